@@ -1,0 +1,1 @@
+"""Entry points: the `lake` command and the Dagster definitions."""

@@ -1,0 +1,1 @@
+"""One module per `lake` command, named after it, each with a click `command`."""

@@ -1,0 +1,1 @@
+"""The work of the lake, with no orchestrator in it."""

@@ -1,0 +1,1 @@
+"""The SQL catalog: rows per drop, version and run, never per document."""

@@ -1,0 +1,1 @@
+"""Exact and verified near deduplication."""

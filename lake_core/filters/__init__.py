@@ -1,0 +1,1 @@
+"""Stages that judge a document's language and quality."""

@@ -1,0 +1,1 @@
+"""From files in the inbox to documents: landing drops and reading their formats."""

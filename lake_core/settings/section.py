@@ -1,0 +1,49 @@
+"""What the parts of lake.yaml have in common."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+# Marks a field whose values may be personal or secret: `Field(json_schema_extra=PRIVATE)`.
+# Manifests, which are widely read and beyond erasure, leave its values out.
+PRIVATE: dict[str, Any] = {"private": True}
+
+
+class Section(BaseModel):
+    """A mapping in lake.yaml. A validator's `ValueError` is shown after the line and the key."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True, allow_inf_nan=False)
+
+
+class Content(Section):
+    """What a source holds, which chooses the defaults of its other settings."""
+
+    modality: Literal["text", "image", "table"] = "text"
+    kind: Literal["prose", "code", "chat"] = "prose"
+
+
+def _scaled(units: dict[str, int], example: str) -> BeforeValidator:
+    def parse(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        found = re.fullmatch(r"([0-9][0-9_]*(?:\.[0-9]+)?(?:e[0-9]+)?) ?([a-z]*)", value.strip().lower())
+        if not found or found[2] not in units:
+            raise ValueError(f"expected {example}, got {value!r}")
+        return round(float(found[1]) * units[found[2]])
+
+    return BeforeValidator(parse)
+
+
+_POWERS = {"k": 1, "m": 2, "g": 3, "t": 4, "p": 5}
+_BYTES = (
+    {"": 1, "b": 1}
+    | {prefix + end: 1000**power for prefix, power in _POWERS.items() for end in ("", "b")}
+    | {prefix + "ib": 1024**power for prefix, power in _POWERS.items()}
+)
+
+Size = Annotated[int, Field(gt=0), _scaled(_BYTES, "a size such as 256MB")]
+Count = Annotated[
+    int, Field(gt=0), _scaled({"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}, "a count such as 1B")
+]
+Share = Annotated[float, Field(ge=0, le=1)]

@@ -1,0 +1,1 @@
+"""From the documents that a dataset keeps to tokenized shard files."""

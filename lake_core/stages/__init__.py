@@ -1,0 +1,1 @@
+"""How a stage runs: units, cache keys, stored outputs and figures."""

@@ -1,0 +1,89 @@
+"""Models, eval sets, lists and tokenizers that settings name, kept in the curated zone by hash.
+
+A stage holds an `Artifact`, not a path, so that its cache key follows the content, workers on other machines can
+fetch it, and a version can be rebuilt after the original has changed.
+"""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from lake_format.errors import MissingObjectError, SettingsError
+from lake_format.storage import LocalStore, Store
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str  # as the settings wrote it
+    sha256: str
+    store: Store
+
+    def read(self) -> bytes:
+        return self.store.read(self.sha256)
+
+    def path(self) -> Path:
+        """A file with its content on this machine. Its name has no suffix."""
+        if local := self.store.local_path(self.sha256):
+            return local
+        folder = Path(tempfile.gettempdir(), f"lake-artifacts-{os.getuid()}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        copies = LocalStore(folder)
+        if not copies.exists(self.sha256):
+            with self.store.open(self.sha256) as file:
+                copies.write(self.sha256, file)
+        return copies.local_path(self.sha256)
+
+
+class Artifacts:
+    """Turns the names in settings into artifacts, and remembers which were used."""
+
+    def __init__(self, store: Store, folder: Path, recorded: Mapping[str, str] | None = None) -> None:
+        """With `recorded` hashes, names mean what they meant in that earlier build, whatever is on disk now."""
+        self._store = store
+        self._folder = folder
+        self._recorded = recorded
+        self.used: dict[str, str] = {}
+
+    def locate(self, name: str) -> Path:
+        """Where a path in lake.yaml points."""
+        return self._folder / Path(name).expanduser()
+
+    def recorded(self, name: str) -> bool:
+        """Whether the name comes from an earlier build, so that the disk has no say about it."""
+        return self._recorded is not None and name in self._recorded
+
+    def pin(self, name: str, what: str, fetch: Callable[[], Path] | None = None) -> Artifact:
+        """The file at the path `name`, or the one that `fetch` provides. `what` names the setting in errors."""
+        if self._recorded is not None and name in self._recorded:
+            self.used[name] = self._recorded[name]
+        elif name not in self.used:
+            path = fetch() if fetch else self.locate(name)
+            try:
+                self.used[name] = self._keep(path)
+            except OSError as error:
+                raise SettingsError(
+                    f"Cannot read the {what} {path}: {error.strerror}. Paths are relative to lake.yaml."
+                ) from error
+        return Artifact(name, self.used[name], self._store)
+
+    def _keep(self, path: Path) -> str:
+        # Hashing a model of several gigabytes at every sensor tick would be too slow.
+        found = path.stat()
+        seen = f"{path.resolve()}|{found.st_ino}|{found.st_size}|{found.st_mtime_ns}|{found.st_ctime_ns}"
+        memo = f"seen/{hashlib.sha256(os.fsencode(seen)).hexdigest()}"
+        try:
+            sha256 = self._store.read(memo).decode()
+            if self._store.exists(sha256):
+                return sha256
+        except MissingObjectError:
+            pass
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            if not self._store.exists(sha256):
+                file.seek(0)
+                self._store.write(sha256, file)
+        self._store.write(memo, sha256.encode())
+        return sha256

@@ -1,0 +1,1 @@
+"""Publishing numbered versions, and answering questions about them."""

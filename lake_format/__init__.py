@@ -1,0 +1,1 @@
+"""The published format, storage access and errors: what writers and readers must agree on."""

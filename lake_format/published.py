@@ -1,0 +1,136 @@
+"""The published zone: where each thing lies, and which version a name means."""
+
+import re
+from dataclasses import dataclass
+
+import orjson
+
+from lake_format.errors import MissingObjectError, UnknownVersionError, WithdrawnError, check_format
+from lake_format.manifest import FORMAT, Manifest
+from lake_format.names import Ref, did_you_mean
+from lake_format.storage import Store
+
+LAKE_FILE = "lake.json"
+
+
+def manifest_key(dataset: str, number: int) -> str:
+    return f"{dataset}/manifests/{number:06d}.json"
+
+
+def notice_key(dataset: str, number: int) -> str:
+    return f"{dataset}/withdrawn/{number:06d}.json"
+
+
+def shard_key(dataset: str, sha256: str) -> str:
+    return f"{dataset}/shards/{sha256}.parquet"
+
+
+def index_key(dataset: str, sha256: str) -> str:
+    return f"{dataset}/indexes/{sha256}.index"
+
+
+def labels_key(dataset: str, sha256: str) -> str:
+    return f"{dataset}/labels/{sha256}.parquet"
+
+
+def tokenizer_key(dataset: str, sha256: str) -> str:
+    return f"{dataset}/tokenizers/{sha256}.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LakeInfo:
+    """lake.json: what a training job needs to know about the lake."""
+
+    format: int = FORMAT
+    runs: str  # the runs zone: a URL, or a path that may be relative to the published zone
+    require_run: bool = False  # whether streaming tokens outside a training run is an error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """Says that a version was withdrawn."""
+
+    format: int = FORMAT
+    reason: str
+    withdrawn: str  # ISO 8601, UTC
+    replaced_by: str | None = None
+    erasure: str | None = None  # the id of the erasure that withdrew it
+
+
+@dataclass(frozen=True)
+class Published:
+    store: Store
+
+    def info(self) -> LakeInfo:
+        values = orjson.loads(self.store.read(LAKE_FILE))
+        check_format(f"The lake at {self.store.url()}", values.get("format"), FORMAT)
+        return LakeInfo(**values)
+
+    def datasets(self) -> list[str]:
+        return sorted(self.store.folders())
+
+    def numbers(self, dataset: str) -> list[int]:
+        """Every version of the dataset, live or withdrawn, in ascending order."""
+        return self._numbered(f"{dataset}/manifests")
+
+    def withdrawn_numbers(self, dataset: str) -> list[int]:
+        return self._numbered(f"{dataset}/withdrawn")
+
+    def notice(self, dataset: str, number: int) -> Notice | None:
+        try:
+            return Notice(**orjson.loads(self.store.read(notice_key(dataset, number))))
+        except MissingObjectError:
+            return None
+
+    def latest(self, dataset: str) -> Manifest | None:
+        """The live version with the highest position."""
+        withdrawn = set(self.withdrawn_numbers(dataset))
+        best = None
+        for number in reversed(self.numbers(dataset)):
+            # No version's position is above its number, so the rest cannot do better.
+            if best is not None and number <= best.position:
+                break
+            if number not in withdrawn:
+                manifest = self._read(dataset, number)
+                if best is None or manifest.position > best.position:
+                    best = manifest
+        return best
+
+    def manifest(self, ref: Ref | str) -> Manifest:
+        """The manifest that `ref` means. A numbered one is returned even if it was withdrawn."""
+        ref = Ref.parse(ref) if isinstance(ref, str) else ref
+        if ref.number is None:
+            if latest := self.latest(ref.dataset):
+                return latest
+            if numbers := self.numbers(ref.dataset):
+                self.check_live(ref.dataset, numbers[-1])
+            raise self._unknown(ref)
+        try:
+            return self._read(ref.dataset, ref.number)
+        except MissingObjectError:
+            raise self._unknown(ref) from None
+
+    def live_manifest(self, ref: Ref | str) -> Manifest:
+        manifest = self.manifest(ref)
+        self.check_live(manifest.dataset, manifest.number)
+        return manifest
+
+    def check_live(self, dataset: str, number: int) -> None:
+        if notice := self.notice(dataset, number):
+            fix = f"Use its successor, {notice.replaced_by}." if notice.replaced_by else "It has no successor."
+            raise WithdrawnError(
+                f"{dataset}@{number} was withdrawn on {notice.withdrawn[:10]}: {notice.reason.rstrip('.')}. {fix}"
+            )
+
+    def _read(self, dataset: str, number: int) -> Manifest:
+        key = manifest_key(dataset, number)
+        return Manifest.from_json(self.store.read(key), self.store.url(key))
+
+    def _numbered(self, folder: str) -> list[int]:
+        return sorted(int(m[1]) for e in self.store.list(folder) if (m := re.search(r"/([0-9]+)\.json$", e.key)))
+
+    def _unknown(self, ref: Ref) -> UnknownVersionError:
+        if numbers := self.numbers(ref.dataset):
+            return UnknownVersionError(f"There is no version {ref}. The last one is {ref.dataset}@{numbers[-1]}.")
+        hint = did_you_mean(ref.dataset, set(self.datasets()) - {ref.dataset}) or " Run `lake build` to publish one."
+        return UnknownVersionError(f"No version of `{ref.dataset}` is published in {self.store.url()}.{hint}")

@@ -1,0 +1,85 @@
+"""What every storage back end offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+Bytes = bytes | bytearray | memoryview
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    size: int
+    modified: float  # seconds since the epoch
+
+
+class Store(ABC):
+    """Objects under `/`-separated keys, in a folder or below an S3 prefix.
+
+    A write is atomic: readers see all of an object or none of it. A store can be pickled and used after a fork.
+    Failures are `StorageError`s that name the place; reading what is absent is a `MissingObjectError`.
+    """
+
+    @abstractmethod
+    def url(self, key: str = "") -> str:
+        """An absolute path or an `s3://` URL."""
+
+    @abstractmethod
+    def child(self, prefix: str) -> "Store":
+        """The store whose keys are this one's below `prefix`."""
+
+    @abstractmethod
+    def read(self, key: str) -> bytes: ...
+
+    @abstractmethod
+    def read_range(self, key: str, start: int, length: int) -> bytes:
+        """Fewer than `length` bytes come back only when the object ends first."""
+
+    @abstractmethod
+    def open(self, key: str) -> BinaryIO:
+        """A buffered, seekable reader, for objects too large to hold in memory."""
+
+    @abstractmethod
+    def stat(self, key: str) -> Entry | None: ...
+
+    @abstractmethod
+    def list(self, prefix: str = "") -> Iterator[Entry]:
+        """Every object below the folder `prefix`, at any depth, in no promised order. Keys include the prefix."""
+
+    @abstractmethod
+    def folders(self, prefix: str = "") -> Iterator[str]:
+        """The names of the folders directly below `prefix`."""
+
+    @abstractmethod
+    def write(self, key: str, data: Bytes | BinaryIO) -> None:
+        """Create or replace. A file is read from its position to its end; if reading raises, nothing is stored."""
+
+    @abstractmethod
+    def create(self, key: str, data: Bytes | BinaryIO) -> bool:
+        """Write only if the key is free. Among racing writers exactly one gets True."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """Remove the object, with every old version of it. A missing one is no error."""
+
+    @abstractmethod
+    def forget_history(self, key: str) -> None:
+        """Remove the versions that an overwrite left behind, on back ends that keep them."""
+
+    @abstractmethod
+    def discard_partial_writes(self) -> None:
+        """Remove what killed writers left. The caller makes sure that nobody is writing."""
+
+    def local_path(self, key: str = "") -> Path | None:
+        """Where the object lies on this machine's file system, if it does."""
+        return None
+
+    def exists(self, key: str) -> bool:
+        return self.stat(key) is not None
+
+    def delete_folder(self, prefix: str) -> None:
+        for entry in tuple(self.list(prefix)):
+            self.delete(entry.key)
