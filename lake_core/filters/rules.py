@@ -1,0 +1,89 @@
+"""The built-in quality rules, and the presets that choose among them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Preset = Literal["gopher", "fineweb", "code", "chat", "none"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Removes a document whose `measure` is beyond the limit. A measure that does not apply is NaN, and passes."""
+
+    name: str
+    measure: str
+    bound: Literal["at least", "at most"]
+    limit: float
+    is_share: bool = False
+
+
+def _most(name: str, limit: float, measure: str | None = None, *, share: bool = False) -> Rule:
+    return Rule(name, measure or name, "at most", limit, share)
+
+
+def _least(name: str, limit: float, measure: str, *, share: bool = False) -> Rule:
+    return Rule(name, measure, "at least", limit, share)
+
+
+_REPETITION = (
+    _most("repeated_paragraphs", 0.30, share=True),
+    _most("repeated_paragraph_characters", 0.20, share=True),
+    _most("repeated_lines", 0.30, share=True),
+    _most("repeated_line_characters", 0.20, share=True),
+    *(_most(f"top_{n}_gram", limit) for n, limit in {2: 0.20, 3: 0.18, 4: 0.16}.items()),
+    *(_most(f"repeated_{n}_grams", (20 - n) / 100, share=True) for n in range(5, 11)),
+)
+_QUALITY = (
+    _least("too_short", 50, "length"),
+    _most("too_long", 100_000, "words"),
+    _least("short_words", 3, "word_length"),
+    _most("long_words", 10, "word_length"),
+    _most("hashes", 0.1),
+    _most("ellipses", 0.1),
+    _most("bullet_lines", 0.9, share=True),
+    _most("ellipsis_lines", 0.3, share=True),
+    _least("few_letter_words", 0.8, "letter_tokens", share=True),
+    _least("few_stop_words", 2, "stop_words"),
+    _least("few_letters", 0.6, "letters", share=True),
+)
+_C4 = (
+    _most("lorem_ipsum", 0),
+    _most("curly_bracket", 0),
+    _least("few_sentences", 5, "sentences"),
+)
+_FINEWEB = (
+    _least("few_punctuated_lines", 0.12, "punctuated_lines", share=True),
+    _most("short_lines", 0.67, share=True),
+    _most("repeated_kept_lines", 0.01, share=True),
+    _most("many_newlines", 0.3, "newlines"),
+)
+_CODE = (
+    _most("long_line", 1000, "longest_line"),
+    _most("long_lines", 100, "mean_line"),
+    _least("few_alphanumerics", 0.25, "alphanumerics", share=True),
+    _most("generated", 0),
+    _most("encoded_data", 0.5, share=True),
+)
+_CHAT = (
+    _least("few_turns", 2, "turns"),
+    _most("empty_turns", 0),
+    _most("repeated_turns", 0.5, share=True),
+    _most("looping", 0.8, "repeated_10_grams", share=True),
+)
+
+# In order: the first rule that fails names the removal.
+PRESETS: Mapping[Preset, tuple[Rule, ...]] = {
+    "gopher": _REPETITION + _QUALITY,
+    "fineweb": _REPETITION + _QUALITY + _C4 + _FINEWEB,
+    "code": _CODE,
+    "chat": _CHAT,
+    "none": (),
+}
+RULES = {rule.name: rule for rules in PRESETS.values() for rule in rules}
+
+# The limits behind `fineweb`'s edits to lines and its idea of a short line. They are set like a rule's limit.
+LINE_LIMITS: Mapping[str, float] = {"line_min_words": 3, "line_max_word_length": 1000, "short_line_length": 30}
+
+# A language label is trusted above this score.
+CONFIDENT = 0.65
