@@ -1,0 +1,1 @@
+"""Finding documents that contain an item of an eval set."""

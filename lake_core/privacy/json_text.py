@@ -1,0 +1,69 @@
+"""The strings, keys and numbers of a JSON text, and changing some while every other byte stays."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|(-?[0-9][0-9.eE+-]*+)|([{\[])|[}\]]')
+# Keys that say nothing of their own. Before such a value stands the last one, as a question stands before its answer.
+_TURN_KEYS = ("content", "text", "value")
+_CONTEXT_LENGTH = 60
+
+
+class Leaf(NamedTuple):
+    start: int
+    end: int
+    value: str
+    key: str | None  # None for a key itself
+    context: str  # read before the value, so that {"phone": 5550123} counts as a phone number
+    siblings: set[str]  # the keys of the object around it
+
+
+def leaves(text: str) -> list[Leaf]:
+    json.loads(text, parse_int=str)  # Anything between the tokens of a broken text would pass unscreened.
+    found = []
+    outer: list[tuple[str, str, set[str]]] = []
+    parent = key = last_turn = ""
+    siblings: set[str] = set()
+    for token in _TOKEN.finditer(text):
+        string, colon, number, opening = token.groups()
+        if string:
+            value = json.loads(string).encode(errors="replace").decode() if "\\" in string else string[1:-1]
+            if colon:
+                key = value
+                siblings.add(key)
+                found.append(Leaf(*token.span(1), value, None, "", siblings))
+                continue
+        elif number:
+            value = number
+        else:
+            if opening:
+                outer.append((parent, key, siblings))
+                if opening == "{":
+                    parent, siblings = key, set()
+            else:
+                parent, key, siblings = outer.pop()
+            continue
+        context = f"{parent[-_CONTEXT_LENGTH:]} {key[-_CONTEXT_LENGTH:]}: "
+        if key in _TURN_KEYS:
+            context, last_turn = f"{last_turn} {parent[-_CONTEXT_LENGTH:]}\n", value[-_CONTEXT_LENGTH:]
+        found.append(Leaf(*token.span(), value, key, context, siblings))
+    return found
+
+
+def rewrite(text: str, found: Sequence[Leaf], values: Mapping[int, str]) -> str:
+    """The text with new values, as strings, for some of its leaves. Keys that would collide are numbered."""
+    pieces, done = [], 0
+    copies: dict[tuple[int, str], int] = {}
+    for index in sorted(values):
+        leaf, value = found[index], values[index]
+        if leaf.key is None:
+            stem = (id(leaf.siblings), value)
+            while value in leaf.siblings:
+                copies[stem] = copies.get(stem, 1) + 1
+                value = f"{stem[1]} #{copies[stem]}"
+            leaf.siblings.add(value)
+        pieces += [text[done : leaf.start], json.dumps(value, ensure_ascii=False)]
+        done = leaf.end
+    return "".join([*pieces, text[done:]])
