@@ -1,0 +1,34 @@
+"""The program that a `ProcessPool` worker runs."""
+
+import gc
+import importlib
+import os
+import sys
+import threading
+from multiprocessing.connection import Connection
+
+from lake_core.engine.base import attempt
+
+
+def main(descriptor: int, modules: list[str]) -> None:
+    threading.Thread(target=_exit_with_driver, daemon=True).start()
+    # Tasks make many short-lived objects and few cycles, and each full collection walks all of numba.
+    gc.set_threshold(100_000)
+    for module in modules:
+        importlib.import_module(module)
+    channel = Connection(descriptor)
+    try:
+        while True:
+            channel.send(attempt(channel.recv()))
+    except (EOFError, ConnectionError):
+        return
+
+
+def _exit_with_driver() -> None:
+    """Nothing is ever written to standard input, so reading returns when the driver is gone, however it went."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2:])
