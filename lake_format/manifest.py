@@ -23,8 +23,10 @@ class Shard:
     tokens: int
     groups: int
     index: str  # SHA-256 of its index file
+    index_head: int  # bytes at the start of the index that a token stream needs
     content: str  # the sum of its rows' hashes, in hex; see `lake_format.fingerprint`
     erased_tokens: int = 0  # the holes that erased documents left in the reading order
+    erased_documents: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,47 @@
+"""Fingerprints: hashes of what the rows hold, whatever their files look like.
+
+Row hashes are added, so neither the rows' order nor their division into shards matters.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_format.manifest import MixPart, Shard
+
+_MODULUS = 1 << 256
+_STOOD_FOR_BY_ID = ("text", "messages", "image")
+
+
+def content_sum(rows: pa.RecordBatch) -> int:
+    """The sum of the rows' hashes. A row is hashed as `LENGTH:VALUE` or `-` for each column, then its tokens."""
+    names = [name for name in rows.schema.names if name not in (*_STOOD_FOR_BY_ID, "tokens")]
+    fields = pc.binary_join_element_wise(*(_delimited(rows[name]) for name in names), "").cast(pa.binary())
+    records = pc.binary_join_element_wise(fields, rows["tokens"], b"")
+    digests = b"".join([hashlib.sha256(record).digest() for record in records.to_pylist()])
+    words = np.frombuffer(digests, "<u4").reshape(-1, 8).sum(axis=0, dtype=np.uint64)
+    return sum(int(word) << (32 * place) for place, word in enumerate(words))
+
+
+def content_hex(sums: Iterable[int]) -> str:
+    return f"{sum(sums) % _MODULUS:064x}"
+
+
+def fingerprint(shards: Iterable[Shard]) -> str:
+    total = content_hex(int(shard.content, 16) for shard in shards)
+    return hashlib.sha256(f"rows 1 {total}".encode()).hexdigest()
+
+
+def mix_fingerprint(parts: Iterable[MixPart]) -> str:
+    listed = sorted(f"{part.fingerprint}:{part.weight:.12g}" for part in parts)
+    return hashlib.sha256(f"mix 1 {' '.join(listed)}".encode()).hexdigest()
+
+
+def _delimited(column: pa.Array) -> pa.Array:
+    if pa.types.is_float32(column.type):
+        column = column.view(pa.uint32())  # bits, because the printing of floats may change between releases
+    text = column.cast(pa.string())
+    return pc.binary_join_element_wise(pc.binary_length(text).cast(pa.string()), text, ":").fill_null("-")

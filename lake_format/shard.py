@@ -1,0 +1,222 @@
+"""Writing a shard with its index, erasing documents from one, and checking one."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lake_format.errors import DamagedError, LakeError
+from lake_format.fingerprint import content_hex, content_sum
+from lake_format.index import (
+    DOCUMENT,
+    GROUP,
+    HOLE,
+    IndexHead,
+    Records,
+    checksum,
+    encode_head,
+    read_head,
+    read_records,
+)
+from lake_format.manifest import Shard
+from lake_format.schema import shard_schema
+from lake_format.storage import Bytes
+
+# A reader holds about one group of tokens for each row of its batch, and makes one request for each group.
+GROUP_TOKEN_BYTES = 1 << 20
+# Where tokens are a small part of the rows, a group is closed at this many times that size, all columns counted.
+_ROW_BYTES_FACTOR = 16
+_TOKEN_COLUMNS = ("token_count", "tokens")
+_FEW_VALUES = ["source", "split", "license", "language"]
+
+
+@dataclass(frozen=True)
+class EncodedShard:
+    entry: Shard
+    data: Bytes
+    index: Bytes
+
+
+def encode_shard(rows: pa.Table, token_width: int, *, group_bytes: int = GROUP_TOKEN_BYTES) -> EncodedShard:
+    """`rows` has the shard schema, is sorted by id, and is of one source and one split."""
+    schema = _schema_of(rows.schema)
+    sources, splits = rows["source"].unique().to_pylist(), rows["split"].unique().to_pylist()
+    if len(sources) != 1 or len(splits) != 1:
+        raise ValueError(f"A shard holds rows of one source and one split, not of {sources} and {splits}.")
+    rows = rows.select(schema.names)
+    groups = (rows.slice(start, stop - start) for start, stop in pairwise(_cuts(rows, group_bytes)))
+    return _encode(groups, schema, sources[0], splits[0], token_width, np.empty(0, HOLE))
+
+
+def without_documents(entry: Shard, data: Bytes, index: Bytes, ids: Iterable[str], token_width: int) -> EncodedShard:
+    """The same groups less the documents `ids`, which leave holes. Ids that the shard lacks are ignored."""
+    if problems := _hash_problems(entry, data, index):
+        raise DamagedError(f"Shard {entry.sha256} cannot be rewritten: {problems[0]}. Restore it from a backup.")
+    head, file = read_head(entry, index), pq.ParquetFile(pa.BufferReader(data))
+    unwanted = pa.array(list(ids), pa.string())
+    kept, holes = [], [head.holes]
+    for group, rows in enumerate(_stored_groups(file, head)):
+        erased = pc.is_in(rows["id"], unwanted).to_numpy()
+        new = np.empty(erased.sum(), HOLE)
+        new["group"], new["tokens"] = group, rows["token_count"].to_numpy()[erased]
+        new["place"] = np.flatnonzero(head.places(group) >= 0)[erased]
+        holes.append(new)
+        kept.append(rows.filter(~erased))
+    ordered = np.sort(np.concatenate(holes), order=["group", "place"])
+    return _encode(kept, _schema_of(file.schema_arrow), entry.source, entry.split, token_width, ordered)
+
+
+def check_shard(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
+    """What is wrong between a manifest's entry, the shard's bytes and its index. Empty if nothing is."""
+    if problems := _hash_problems(entry, data, index):
+        return problems
+    try:
+        head, file = read_head(entry, index), pq.ParquetFile(pa.BufferReader(data))
+        batches = [_as_batch(rows, _schema_of(rows.schema)) for rows in _stored_groups(file, head)]
+        found = _describe(data, [_summarize(rows, head.token_width) for rows in batches], head.token_width, head.holes)
+        read_records(entry, index)
+    except (LakeError, ValueError, OSError, IndexError, pa.ArrowException) as error:
+        return [f"the file and its index cannot be read together ({type(error).__name__})"]
+    for name in ("source", "split"):
+        if any(set(rows[name].unique().to_pylist()) - {getattr(entry, name)} for rows in batches):
+            problems.append(f"the manifest's `{name}` does not match the rows")
+    expected = replace(found.entry, source=entry.source, split=entry.split)
+    differing = [f.name for f in fields(Shard) if getattr(expected, f.name) != getattr(entry, f.name)]
+    return problems + [f"the manifest's `{name}` does not match the rows" for name in differing]
+
+
+def _hash_problems(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
+    files = (("file", data, entry.sha256), ("index", index, entry.index))
+    return [f"the {what} does not match its SHA-256" for what, b, sha in files if hashlib.sha256(b).hexdigest() != sha]
+
+
+def _schema_of(schema: pa.Schema) -> pa.Schema:
+    return shard_schema("image" if "image" in schema.names else "text")
+
+
+def _stored_groups(file: pq.ParquetFile, head: IndexHead) -> Iterator[pa.Table]:
+    stored = 0
+    for documents in head.groups["documents"]:
+        yield file.read_row_group(stored, use_threads=False) if documents else file.schema_arrow.empty_table()
+        stored += bool(documents)
+
+
+def _cuts(rows: pa.Table, group_bytes: int) -> list[int]:
+    """Row numbers that divide the rows into groups of even size, so that there is no runt at the end."""
+    sizes = {
+        name: pc.binary_length(rows[name]).fill_null(0).to_numpy().astype(np.int64)
+        for name in ("id", "text", "messages", "metadata", "image", "tokens")
+        if name in rows.schema.names
+    }
+    ends = np.cumsum(np.maximum(sizes["tokens"] * _ROW_BYTES_FACTOR, sum(sizes.values())))
+    count = max(1, int(ends[-1]) // (group_bytes * _ROW_BYTES_FACTOR))
+    inner = np.searchsorted(ends, np.arange(1, count) * (ends[-1] // count)) + 1
+    return sorted({0, *inner.tolist(), len(rows)})
+
+
+@dataclass(frozen=True)
+class _Summary:
+    records: Records
+    content: int
+
+
+def _as_batch(rows: pa.Table, schema: pa.Schema) -> pa.RecordBatch:
+    # Pages are cut at chunk edges, so the bytes would otherwise depend on how the rows arrived.
+    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in rows.columns]
+    return pa.record_batch([c.cast(field.type) for c, field in zip(columns, schema, strict=True)], schema=schema)
+
+
+def _summarize(rows: pa.RecordBatch, token_width: int) -> _Summary:
+    counts = rows["token_count"].to_numpy().astype(np.int64)
+    if not np.array_equal(pc.binary_length(rows["tokens"]).to_numpy(), counts * token_width):
+        raise ValueError(f"`tokens` must hold `token_count` ids of {token_width} bytes each.")
+    ids = rows["id"].to_pylist()
+    if set(map(len, ids)) - {32}:
+        raise ValueError("A document's id must be 32 hexadecimal digits.")
+    records = np.empty(len(rows), DOCUMENT)
+    records["id"], records["tokens"] = np.frombuffer(bytes.fromhex("".join(ids)), "V16"), counts
+    return _Summary(records, content_sum(rows))
+
+
+def _encode(
+    groups: Iterable[pa.Table], schema: pa.Schema, source: str, split: str, token_width: int, holes: Records
+) -> EncodedShard:
+    sink, summaries = pa.BufferOutputStream(), []
+    uncompressed = (*_TOKEN_COLUMNS, "image")
+    numeric = [field.name for field in schema if pa.types.is_integer(field.type) or pa.types.is_floating(field.type)]
+    with pq.ParquetWriter(
+        sink,
+        schema,
+        compression={name: "none" if name in uncompressed else "zstd" for name in schema.names},
+        compression_level={name: 1 for name in schema.names if name not in uncompressed},
+        use_dictionary=_FEW_VALUES,
+        write_statistics=[*numeric, "source", "split"],  # those of other columns would copy text into the footer
+        store_schema=False,
+        data_page_version="1.0",
+        # One page for each column of a group, so that a reader finds the values at the column's end.
+        data_page_size=(1 << 31) - 1,
+        max_rows_per_page=1 << 30,
+    ) as writer:
+        for rows in groups:
+            batch = _as_batch(rows, schema)
+            summaries.append(_summarize(batch, token_width))
+            if len(batch):
+                writer.write_batch(batch, row_group_size=len(batch))
+    shard = _describe(memoryview(sink.getvalue()).cast("B"), summaries, token_width, holes)
+    return replace(shard, entry=replace(shard.entry, source=source, split=split))
+
+
+def _describe(data: Bytes, summaries: list[_Summary], token_width: int, holes: Records) -> EncodedShard:
+    """The index of a finished file, and its entry but for source and split."""
+    view, metadata = memoryview(data), pq.read_metadata(pa.BufferReader(data))
+    groups, stored, end = np.zeros(len(summaries), GROUP), 0, 0
+    for number, summary in enumerate(summaries):
+        counts = summary.records["tokens"]
+        start = tokens_start = counts_end = end
+        if len(counts):
+            tokens_start, counts_end, end = _token_range(metadata.row_group(stored))
+            _check_layout(view[tokens_start:counts_end], view[counts_end:end], counts, token_width)
+            stored += 1
+        checks = checksum(view[start:tokens_start]), checksum(view[tokens_start:end])
+        groups[number] = (start, tokens_start, counts_end, end, len(counts), counts.sum(), *checks)
+    sha256, documents = hashlib.sha256(view).hexdigest(), b"".join(s.records.tobytes() for s in summaries)
+    head = encode_head(IndexHead(token_width, groups, holes, checksum(view[end:]), checksum(documents)), sha256)
+    index = head + documents
+    entry = Shard(
+        sha256=sha256,
+        bytes=len(view),
+        source="",
+        split="",
+        documents=int(groups["documents"].sum()),
+        tokens=int(groups["tokens"].sum()),
+        groups=len(groups),
+        index=hashlib.sha256(index).hexdigest(),
+        index_head=len(head),
+        content=content_hex(summary.content for summary in summaries),
+        erased_tokens=int(holes["tokens"].sum()),
+        erased_documents=len(holes),
+    )
+    return EncodedShard(entry, data, index)
+
+
+def _token_range(group: pq.RowGroupMetaData) -> tuple[int, int, int]:
+    counts, tokens = group.column(group.num_columns - 2), group.column(group.num_columns - 1)
+    return (
+        counts.data_page_offset,
+        counts.data_page_offset + counts.total_compressed_size,
+        tokens.data_page_offset + tokens.total_compressed_size,
+    )
+
+
+def _check_layout(counts_column: memoryview, tokens_column: memoryview, counts: Records, token_width: int) -> None:
+    """Readers cut tokens out of the file without a Parquet library, so a writer that lays them out otherwise fails."""
+    lengths = counts.astype(np.int64) * token_width
+    starts = len(tokens_column) - np.cumsum(lengths[::-1] + 4)[::-1]
+    prefixes = np.frombuffer(tokens_column, np.uint8)[starts[:, None] + np.arange(4)].view("<u4")[:, 0]
+    if counts_column[-4 * len(counts) :] != counts.tobytes() or not np.array_equal(prefixes, lengths):
+        raise LakeError(f"pyarrow {pa.__version__} did not write tokens as one plain page. Install another release.")
