@@ -1,0 +1,1 @@
+"""Images: checks, metadata stripping and perceptual hashes."""

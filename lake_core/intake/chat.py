@@ -1,0 +1,37 @@
+"""The plain rendering of a conversation."""
+
+import json
+from typing import Any
+
+_ROLE_KEYS = ("role", "from", "speaker")
+_CONTENT_KEYS = ("content", "value", "text")
+
+
+def render(messages: list[Any]) -> str:
+    """One `role: content` paragraph per message. Tool calls follow the content, as JSON."""
+    return "\n\n".join(f"{role}: {said}" if role else said for role, said in map(turn, messages))
+
+
+def turn(message: Any) -> tuple[str, str]:
+    """A message's role and what it says, either of which may be empty."""
+    if not isinstance(message, dict):
+        return "", _plain(message)
+    said = (_first(message, _CONTENT_KEYS), message.get("tool_calls") or message.get("function_call"))
+    return _plain(_first(message, _ROLE_KEYS)), "\n".join(filter(None, map(_plain, said)))
+
+
+def _first(message: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    return next((message[key] for key in keys if message.get(key) is not None), None)
+
+
+def _plain(content: Any) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(_plain, content)))
+    if isinstance(content, dict):
+        if isinstance(content.get("text"), str):
+            return str(content["text"])
+        if str(content.get("type")).startswith(("image", "input_image", "audio", "input_audio", "file")):
+            return ""  # often megabytes of base64
+    return json.dumps(content, ensure_ascii=False, default=str)
