@@ -1,5 +1,6 @@
 """The kinds of personal data, and what stands in their place."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 EMAIL = "EMAIL_ADDRESS"
@@ -25,3 +26,14 @@ class Finding(NamedTuple):
 
 def placeholder(kind: str) -> str:
     return f"<{kind}>"
+
+
+def in_bytes(text: str, findings: Sequence[Finding], shift: int = 0) -> list[Finding]:
+    """Findings counted in characters of `text`, counted in its UTF-8 bytes from `shift` instead."""
+    if text.isascii():
+        return [Finding(start + shift, end + shift, kind) for start, end, kind in findings]
+    places, done = {}, 0
+    for place in sorted({place for finding in findings for place in finding[:2]}):
+        shift += len(text[done:place].encode(errors="surrogateescape"))
+        places[place], done = shift, place
+    return [Finding(places[start], places[end], kind) for start, end, kind in findings]

@@ -4,11 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from lake_core.privacy import json_text, kinds
 from lake_core.privacy.finder import find_built_in, find_pattern, load_recognizers, suspect_json
+from lake_core.privacy.folding import fold
 from lake_core.privacy.kinds import Finding, placeholder
 from lake_core.privacy.names import NameModel
 from lake_core.privacy.settings import PiiSettings
@@ -110,6 +112,7 @@ class Redactor:
         return known is not None and end <= known.end()
 
     def _is_allowed(self, found: str, kind: str) -> bool:
+        found = fold(unquote(found))
         domain = "@" + found.rpartition("@")[2].casefold()
         return _comparable(found) in self._allowed or (kind == kinds.EMAIL and domain in self._allowed)
 

@@ -1,0 +1,116 @@
+"""Screening: what it finds, what it leaves alone, and how fast, beside Presidio as it ships."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from benchmarks.data import records
+from lake_core.privacy import finder, kinds
+from lake_core.privacy.recognizers.presidio import MODULES, recognizer
+from lake_core.privacy.settings import PiiSettings
+from lake_core.privacy.stage import ScreeningStage, rescan
+from lake_core.settings.section import Content
+
+TARGETS = {kinds.EMAIL: 99, kinds.IBAN: 99, kinds.SSN: 99, kinds.IP: 99, kinds.CARD: 95, kinds.PHONE: 80}
+STAGE = ScreeningStage(PiiSettings(), Content())
+Find = Callable[[str], list[kinds.Finding]]
+
+
+def ours(text: str) -> list[kinds.Finding]:
+    return finder.find_built_in(pa.array([text])).get(0, [])
+
+
+def stock_presidio() -> Find:
+    """Its six recognizers with no score threshold. Only the suffix list differs: it is not downloaded."""
+    from presidio_analyzer.predefined_recognizers import PhoneRecognizer
+
+    recognizers = [*map(recognizer, MODULES), PhoneRecognizer()]
+
+    def find(text: str) -> list[kinds.Finding]:
+        results = [result for one in recognizers for result in one.analyze(text, list(TARGETS))]
+        return kinds.in_bytes(text, [kinds.Finding(found.start, found.end, found.entity_type) for found in results])
+
+    return find
+
+
+def recall(find: Find) -> dict[str, tuple[int, int]]:
+    """By kind, the labelled spans that one finding covers from end to end, and all of them."""
+    found, total = Counter[str](), Counter[str]()
+    for record in records("pii"):
+        spans = [kinds.Finding(span["start"], span["end"], span["kind"]) for span in record["spans"]]
+        findings = find(record["text"])
+        for start, end, kind in kinds.in_bytes(record["text"], spans):
+            total[kind] += 1
+            found[kind] += any(finding.start <= start and end <= finding.end for finding in findings)
+    return {kind: (found[kind], total[kind]) for kind in TARGETS}
+
+
+def changed_eval_items(find: Find) -> int:
+    return sum(any(find(value) for value in item.values()) for item in records("evals"))
+
+
+def lost_by_the_scan(texts: list[str]) -> tuple[int, int]:
+    values = pa.array(texts)
+    scanned, whole = finder.find_built_in(values), finder.find_built_in(values, finder.whole_texts)
+    return sum(len(set(whole[row]) - set(scanned[row])) for row in whole), sum(len(set(one)) for one in whole.values())
+
+
+def batches(pages: list[dict[str, str]]) -> list[pa.RecordBatch]:
+    rows = [{**page, "source_id": page["id"], "metadata": json.dumps({"source": page["source"]})} for page in pages]
+    return pa.Table.from_pylist(rows, pa.schema([(name, pa.string()) for name in STAGE.reads])).to_batches(250)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def published(batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = STAGE.judge(batch).columns
+    merged = {name: pa.compute.coalesce(columns[name], batch[name]) for name in STAGE.reads}
+    return pa.RecordBatch.from_pydict({**merged, "id": columns["id"]})
+
+
+def import_seconds(code: str) -> float:
+    timed = f"import time, numba, pyarrow.compute, pydantic; t = time.process_time(); {code}; print(time.process_time() - t)"
+    return float(subprocess.run([sys.executable, "-c", timed], check=True, capture_output=True).stdout)
+
+
+def main() -> None:
+    pages = records("web-text")
+    texts = [page["text"] for page in pages]
+    megabytes = sum(len(text.encode()) for text in texts) / 1e6
+    raw = batches(pages)
+    STAGE.warm_up()
+    ours("+44 20 7946 0958 a@example.org")
+    # Once only, as a second pass would meet numbers and domains that have been looked up already.
+    screening = seconds(lambda: [STAGE.judge(batch) for batch in raw])
+    screened = [published(batch) for batch in raw]
+    rescanning = seconds(lambda: [rescan(STAGE, batch) for batch in screened])
+    stock = stock_presidio()
+    sample = random.Random(0).sample(texts, 40)
+    stock_rate = sum(len(text.encode()) for text in sample) / 1e6 / seconds(lambda: [stock(text) for text in sample])
+
+    print(f"{'':36}{'lake':>12}{'Presidio':>12}  target")
+    mine, theirs = recall(ours), recall(stock)
+    for kind, target in TARGETS.items():
+        shares = "".join(f"{found / total:12.1%}" for found, total in (mine[kind], theirs[kind]))
+        print(f"{f'recall, {kind} ({mine[kind][1]})':36}{shares}  {target}%")
+    print(f"{'eval items changed':36}{changed_eval_items(ours):12}{changed_eval_items(stock):12}  at most 2")
+    lost, total = lost_by_the_scan(texts)
+    print(f"{f'lost by the scan, of {total}':36}{lost:12}{'':12}  0")
+    print(f"{'MB per CPU-second':36}{megabytes / screening:12.1f}{stock_rate:12.2f}")
+    print(f"{'MB per CPU-second, final check':36}{megabytes / rescanning:12.1f}")
+    start = import_seconds("from lake_core.privacy import finder; finder.load_recognizers()")
+    print(f"{'start-up, CPU-seconds':36}{start:12.2f}{import_seconds('import presidio_analyzer'):12.2f}")
+
+
+if __name__ == "__main__":
+    main()
