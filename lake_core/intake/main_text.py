@@ -1,0 +1,61 @@
+"""The main text of an HTML page."""
+
+import re
+
+from resiliparse.extract.html2text import extract_plain_text
+
+from lake_format.errors import MissingExtraError
+
+# Parsing time grows with the square of the depth. Browsers stop nesting at about 500.
+MAX_DEPTH = 4000
+MAX_TAGS = 500_000
+
+_TAG = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9-]*)")
+# These have no end tag, or are closed by the next of their kind.
+_FLAT = frozenset(
+    {"a", "area", "base", "br", "circle", "col", "dd", "dt", "embed", "hr", "img", "input", "li", "link", "meta"}
+    | {"option", "p", "param", "path", "rect", "source", "td", "th", "tr", "track", "use", "wbr"}
+)
+_WIDE_SPAN = re.compile(r"""span\s*=\s*(?:"\s*\d{3,}\s*"|'\s*\d{3,}\s*'|\d{3,})""", re.IGNORECASE)
+
+
+def beyond_limits(html: str) -> str | None:
+    """Why a page is too costly to parse, judged by its size and never by the clock."""
+    tags = html.count("<")
+    if tags <= MAX_DEPTH:
+        return None
+    if tags > MAX_TAGS:
+        return f"the page has more than {MAX_TAGS:,} tags, which is the limit"
+    depth = 0
+    unclosed: dict[str, int] = {}
+    for closing, name in _TAG.findall(html):
+        name = name.lower()
+        if name not in _FLAT and (not closing or unclosed.get(name)):
+            step = -1 if closing else 1
+            unclosed[name] = unclosed.get(name, 0) + step
+            depth += step
+            if depth > MAX_DEPTH:
+                return f"the page nests tags more than {MAX_DEPTH:,} deep, which is the limit"
+    return None
+
+
+def main_text(html: str, extractor: str) -> str:
+    if extractor == "trafilatura":
+        return _by_trafilatura(html)
+    return extract_plain_text(html, main_content=True, alt_texts=False, list_bullets=False, comments=False)
+
+
+def check_extractor(extractor: str) -> None:
+    """Raise `MissingExtraError` if the extractor is not installed."""
+    main_text("<p>text</p>", extractor)
+
+
+def _by_trafilatura(html: str) -> str:
+    try:
+        import trafilatura
+    except ImportError:
+        raise MissingExtraError.of("trafilatura", "`extractor: trafilatura`") from None
+    try:
+        return trafilatura.extract(_WIDE_SPAN.sub("span=1", html), include_comments=False, deduplicate=False) or ""
+    except RecursionError:
+        return main_text(html, "resiliparse")

@@ -1,0 +1,38 @@
+"""A raw record: one numbered part of a file, as the file has it, whatever the settings."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+# Larger records are refused. A worker holds several copies of a document while it screens and tokenizes it.
+MAX_RECORD_BYTES = 32 << 20
+
+# json: an object, with its UTF-8 source in `body`. row: of a table. none: see the record's `reason`.
+# text, html and image: a whole file or a crawled page, undecoded in `body`.
+Form = Literal["json", "row", "text", "html", "image", "none"]
+
+
+@dataclass(slots=True)
+class RawRecord:
+    form: Form
+    raw_bytes: int  # the share of the landed file that it stands for
+    body: bytes = b""
+    fields: dict[str, Any] | None = None  # JSON values, and also bytes and Decimal
+    reason: str | None = None  # why no settings can make a document of it
+    detail: str | None = None
+    number: int = 0
+    path: str | None = None  # within the file, if that is an archive
+    lost: bool = False  # the file holds bytes for it that `body` does not
+    attached: tuple["RawRecord", ...] = ()  # an image's sidecars, or a page's request; erased with it
+
+
+def unreadable(detail: str, body: bytes, size: int | None = None, *, lost: bool = False) -> RawRecord:
+    return RawRecord("none", len(body) if size is None else size, body, None, "unreadable", detail, lost=lost)
+
+
+def too_large(place: str, size: int) -> RawRecord:
+    detail = f"{place} is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB a record; split it into smaller records"
+    return RawRecord("none", size, reason="too_large", detail=detail, lost=True)
+
+
+def skipped(detail: str, body: bytes) -> RawRecord:
+    return RawRecord("none", len(body), body, reason="skipped", detail=detail)
