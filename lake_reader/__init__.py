@@ -1,1 +1,7 @@
 """What a training job imports."""
+
+from lake_reader.documents import DocumentStream
+from lake_reader.stream import PackedBatch, TokenStream
+from lake_reader.version import Version, open_version
+
+__all__ = ["DocumentStream", "PackedBatch", "TokenStream", "Version", "open_version"]

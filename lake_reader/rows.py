@@ -1,0 +1,85 @@
+"""Reading a group's rows from checked bytes, and joining labels to them."""
+
+import mmap
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lake_format.index import IndexHead
+from lake_format.manifest import Manifest, Shard
+from lake_reader.fetch import Fetcher
+from lake_reader.packing import Array
+
+_TOKEN_COLUMNS = {"token_count", "tokens"}
+
+
+class RowReader:
+    def __init__(self, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+        self._footers = lru_cache(64)(self._footer)
+        self._manifests: dict[str, Manifest] = {}
+
+    def read(self, manifest: Manifest, shard: Shard, head: IndexHead, group: int, columns: list[str]) -> pa.Table:
+        """The group must not be empty."""
+        self._manifests[manifest.name] = manifest
+        metadata = self._footers(manifest.name, shard, head.footer_start, head.footer_checksum)
+        start, tokens_start, _, end, _, _, columns_checksum, tokens_checksum = head.groups[group].item()
+        ranges = [(start, tokens_start, columns_checksum)] if set(columns) - _TOKEN_COLUMNS else []
+        ranges += [(tokens_start, end, tokens_checksum)] if set(columns) & _TOKEN_COLUMNS else []
+        # The Parquet reader sees a file that is blank but for the checked ranges. Blank pages take no memory.
+        image = mmap.mmap(-1, shard.bytes, mmap.MAP_PRIVATE)
+        for first, last, expected in ranges:
+            image[first:last] = self._fetcher.shard_range(manifest, shard, first, last, expected)
+        file = pq.ParquetFile(pa.BufferReader(pa.py_buffer(image)), metadata=metadata, pre_buffer=False)
+        stored = int(np.count_nonzero(head.groups["documents"][:group]))
+        return file.read_row_group(stored, columns, use_threads=False)
+
+    def _footer(self, version: str, shard: Shard, start: int, expected: int) -> pq.FileMetaData:
+        data = self._fetcher.shard_range(self._manifests[version], shard, start, shard.bytes, expected)
+        return pq.read_metadata(pa.BufferReader(data))
+
+
+class Labels:
+    """The label tables of a version's parts, held in memory."""
+
+    def __init__(self, fetcher: Fetcher, manifests: Sequence[Manifest], columns: Sequence[str]) -> None:
+        self._tables: dict[str, list[tuple[Array, pa.Table]]] = {manifest.name: [] for manifest in manifests}
+        for manifest in manifests:
+            for listed in manifest.labels:
+                if wanted := [name for name in listed.columns if name in columns]:
+                    file = pq.ParquetFile(pa.BufferReader(fetcher.labels(manifest.dataset, listed)))
+                    table = file.read(["id", *wanted], use_threads=False).sort_by("id").combine_chunks()
+                    self._tables[manifest.name].append((_keys(table), table.select(wanted)))
+        self.types = {
+            name: _common_type([t[name].type for ts in self._tables.values() for _, t in ts if name in t.schema.names])
+            for name in columns
+        }
+
+    def joined(self, version: str, rows: pa.Table) -> pa.Table:
+        """`rows` with every label column: null where no table has the document, else from the first that does."""
+        keys, matches = _keys(rows), []
+        for known, table in self._tables[version]:
+            if len(known):
+                places = known.searchsorted(keys).clip(max=len(known) - 1)
+                matches.append(table.take(pa.array(places, mask=known[places] != keys)))
+        for name, kind in self.types.items():
+            options = [table[name].cast(kind) for table in matches if name in table.schema.names]
+            column = options[0] if options else pa.nulls(len(rows), kind)
+            for other in options[1:]:
+                column = column.fill_null(other)
+            rows = rows.append_column(name, column)
+        return rows
+
+
+def _keys(table: pa.Table) -> Array:
+    return np.array(table["id"].to_pylist(), "S32")
+
+
+def _common_type(kinds: list[pa.DataType]) -> pa.DataType:
+    try:
+        return pa.unify_schemas([pa.schema([("", kind)]) for kind in kinds], promote_options="permissive")[0].type
+    except pa.ArrowException:
+        return pa.string()

@@ -1,0 +1,111 @@
+"""Which documents a token stream reads at which steps. Manifests and indexes suffice, so withdrawn versions answer."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from lake_format.errors import UsageError
+from lake_format.index import Records, hex_ids, read_head, read_records
+from lake_format.manifest import Manifest, Shard
+from lake_format.published import Published
+from lake_reader.fetch import Fetcher
+from lake_reader.order import Piece
+from lake_reader.packing import reading_order
+from lake_reader.parts import parts_of
+from lake_reader.plan import Plan, StreamSettings
+
+_SCHEMA = pa.schema([("id", pa.string()), ("source", pa.string()), ("version", pa.string())])
+_INDEXES_AT_ONCE = 32
+
+
+def documents_in_steps(published: Published, manifest: Manifest, settings: StreamSettings, steps: range) -> pa.Table:
+    """The `id`, `source` and `version` (the part, in a mix) of each document with a token in these global batches."""
+    with _planned(published, manifest, settings, steps) as (plan, fetcher):
+        wanted: defaultdict[tuple[int, int], list[Piece]] = defaultdict(list)
+        for lane in plan.lanes:
+            for piece in plan.pieces(lane, steps.start, steps.stop):
+                wanted[lane.part, piece.shard].append(piece)
+        tables = [_SCHEMA.empty_table()]
+        for part, number, shard, index in _indexes(plan, fetcher, sorted(wanted)):
+            records = read_records(shard, index)
+            rows = np.unique(np.concatenate([_rows_in(piece, records) for piece in wanted[part, number]]))
+            names = [pa.repeat(name, len(rows)) for name in (shard.source, plan.parts[part].manifest.name)]
+            tables.append(pa.table([hex_ids(records[rows]), *names], schema=_SCHEMA))
+        return pa.concat_tables(tables)
+
+
+def steps_of_document(
+    published: Published, manifest: Manifest, settings: StreamSettings, id: str, steps: range, source: str | None = None
+) -> list[int]:
+    """Those of `steps` whose global batch has a token of the document. Giving its `source` spares reading indexes."""
+    try:
+        key = np.frombuffer(bytes.fromhex(id), "V16").reshape(1)[0]
+    except ValueError:
+        raise UsageError("A document's id is 32 hexadecimal digits.") from None
+    found: set[int] = set()
+    with _planned(published, manifest, settings, steps) as (plan, fetcher):
+        candidates = [
+            (part, number)
+            for part, shards in enumerate(plan.shards)
+            for number, shard in enumerate(shards)
+            if source in (None, shard.source)
+        ]
+        for part, number, shard, index in _indexes(plan, fetcher, candidates):
+            records, head = read_records(shard, index), read_head(shard, index)
+            for row in np.flatnonzero(records["id"] == key):
+                group = int(np.cumsum(head.groups["documents"]).searchsorted(row, "right"))
+                rows = head.rows_of(group)
+                found.update(_steps(plan, part, number, group, records["tokens"][rows], row - rows.start, steps))
+    return sorted(step for step in found if step in steps)
+
+
+@contextlib.contextmanager
+def _planned(
+    published: Published, manifest: Manifest, settings: StreamSettings, steps: range
+) -> Iterator[tuple[Plan, Fetcher]]:
+    if steps.start < 0 or steps.step != 1:
+        raise UsageError(f"Steps count from 0 and must be consecutive, which {steps} is not.")
+    with contextlib.closing(Fetcher(published.store)) as fetcher:
+        yield Plan(manifest, parts_of(published, manifest), settings, fetcher.heads), fetcher
+
+
+def _indexes(plan: Plan, fetcher: Fetcher, shards: list[tuple[int, int]]) -> Iterator[tuple[int, int, Shard, bytes]]:
+    for first in range(0, len(shards), _INDEXES_AT_ONCE):
+        some = [(part, number, plan.shards[part][number]) for part, number in shards[first : first + _INDEXES_AT_ONCE]]
+        futures = [fetcher.pool.submit(fetcher.index, plan.parts[p].manifest.dataset, shard) for p, _, shard in some]
+        for named, future in zip(some, futures, strict=True):
+            yield *named, fetcher.wait(future)
+
+
+def _rows_in(piece: Piece, records: Records) -> Records:
+    rows = piece.head.rows_of(piece.group)
+    counts = records["tokens"][rows]
+    numbers, ends = reading_order(piece, counts)
+    touched = numbers[ends.searchsorted(piece.start, "right") : ends.searchsorted(piece.stop, "left") + 1]
+    touched = touched[touched < len(counts)]
+    return rows.start + touched[counts[touched] > 0]
+
+
+def _steps(plan: Plan, part: int, shard: int, group: int, counts: Records, row: int, steps: range) -> Iterator[int]:
+    """Steps at which a row of a group is read, in every epoch of its part that `steps` reach into."""
+    seq_len, length = plan.settings.seq_len, int(counts[row])
+    lanes_by_epoch = defaultdict(list)
+    for lane in plan.lanes:
+        if lane.part == part and length:
+            first, last = lane.taken_before(steps.start), lane.taken_before(steps.stop)
+            for epoch in range(first // lane.length, -(-last // lane.length)):
+                lanes_by_epoch[epoch].append(lane)
+    for epoch, lanes in lanes_by_epoch.items():
+        order = plan.order(part, epoch)
+        group_start, piece = order.group_at(shard, group)
+        numbers, ends = reading_order(piece, counts)
+        position = group_start + int(ends[numbers == row][0]) - length
+        for lane in lanes:
+            # The order is a ring, so a lane may begin inside the document.
+            ahead = (position - plan.lane_start(lane, epoch)) % order.total
+            for start in range(ahead - order.total, lane.length * seq_len, order.total):
+                sequences = np.arange(max(0, start // seq_len), min(lane.length, -(-(start + length) // seq_len)))
+                yield from lane.steps_of(epoch * lane.length + sequences).tolist()

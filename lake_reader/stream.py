@@ -1,0 +1,227 @@
+"""The token stream that a training loop iterates over."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+from lake_format.errors import LakeError, UsageError, WithdrawnError
+from lake_reader.arguments import check_rank, check_resumable, identity, whole_number
+from lake_reader.fetch import Fetcher
+from lake_reader.opened import Opened, StreamObserver
+from lake_reader.packing import Array
+from lake_reader.parts import layout_digest
+from lake_reader.plan import Plan, StreamSettings
+from lake_reader.prefetch import Prefetcher
+from lake_reader.watch import find_successor
+
+_ENDLESS = 1 << 62
+
+
+class PackedBatch(NamedTuple):
+    tokens: Array
+    segments: Array  # int32, of the same shape: each token's document, counted from 0 within its row
+
+
+@dataclass(frozen=True)
+class StreamStats:
+    batches: int
+    bytes_read: int  # from storage, including what was read ahead
+    bytes_cached: int  # from the cache
+    requests: int
+    startup_seconds: float  # the wait for the first batch
+    wait_seconds: float  # all later waits
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Choices that do not change the order."""
+
+    epochs: int | None
+    rank: int
+    world_size: int
+    boundaries: bool
+    follow_erasures: bool
+    verify: bool
+    timeout: float
+
+
+class TokenStream:
+    """An iterator over one rank's batches. `Version.tokens` makes it; nothing is read before the first batch."""
+
+    _prefetcher: Prefetcher | None = None
+    _observer: StreamObserver | None = None
+
+    def __init__(self, opened: Opened, settings: StreamSettings, options: ReadOptions, start_step: int) -> None:
+        rank, world_size = check_rank(options.rank, options.world_size, opened.manifest, opened.numbered)
+        rows, extra = divmod(settings.global_batch, world_size)
+        if extra:
+            raise UsageError(
+                f"`world_size` ({world_size}) must divide `global_batch` ({settings.global_batch}), "
+                "so that every rank gets as many rows. Change one of them."
+            )
+        if not isinstance(options.timeout, int | float) or not 0 < options.timeout < 1e9:
+            raise UsageError(f"`timeout` must be a positive number of seconds, not {options.timeout!r}.")
+        self._settings, self._options, self._rows = settings, options, range(rank * rows, (rank + 1) * rows)
+        self._pid = os.getpid()
+        self._batches: Iterator[Any] = iter(())
+        self._given, self._startup, self._waited = 0, 0.0, 0.0
+        self._earlier_reads = [0, 0, 0]
+        self._read_from(opened)
+        epochs = options.epochs
+        self._stop = _ENDLESS if epochs is None else whole_number("epochs", epochs, 1) * self.steps_per_epoch
+        self._step = self._checked_step("start_step", start_step)
+
+    @property
+    def version(self) -> str:
+        """The version being read, which changes when the stream follows an erasure."""
+        return self._opened.manifest.name
+
+    @property
+    def step(self) -> int:
+        """The step of the next batch."""
+        return self._step
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self._plan.steps_per_epoch
+
+    @property
+    def total_steps(self) -> int | None:
+        """Over all epochs, counted from step 0; None if the stream is endless."""
+        return None if self._stop == _ENDLESS else self._stop
+
+    @property
+    def stats(self) -> StreamStats:
+        read, cached, requests = self._reads()
+        return StreamStats(self._given, read, cached, requests, self._startup, self._waited)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Plain values, the same on every rank."""
+        return identity(self._opened.manifest, self._layout) | {"settings": asdict(self._settings), "step": self._step}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from a state saved at any world size, on this version or on one that it succeeds."""
+        check_resumable(state, self.state_dict(), self._opened.manifest)
+        step = self._checked_step("step", state["step"])
+        self.close()
+        self._step = step
+
+    def close(self) -> None:
+        """Free the threads and buffers. Iterating again goes on from the same step."""
+        self._stop_reading()
+        observer, self._observer = self._observer, None
+        if observer:
+            observer.closed(self._step)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if self._step >= self._stop:
+            self.close()
+            raise StopIteration
+        if self._pid != os.getpid():
+            self._stop_reading()
+        while True:
+            try:
+                self._watch.check()
+                batch = next(self._batches, None)
+                if batch is None:
+                    batch = self._refill()
+                break
+            except LakeError as error:
+                self._recover(error)
+        self._step += 1
+        self._given += 1
+        if self._observer:
+            self._observer.progressed(self._step)
+        return batch
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if self._prefetcher:
+            self.close()
+
+    @cached_property
+    def _layout(self) -> str:
+        return layout_digest(self._opened.parts, self._settings.split)
+
+    def _checked_step(self, name: str, step: int) -> int:
+        if (step := whole_number(name, step, 0)) > self._stop:
+            raise UsageError(
+                f"`{name}` is {step}, past the end: the stream has {self._stop} steps, "
+                f"{self.steps_per_epoch} in each epoch. Raise `epochs`."
+            )
+        return step
+
+    def _read_from(self, opened: Opened) -> None:
+        self._opened, self._watch = opened, opened.watch()
+        self._fetcher = Fetcher(opened.published.store, opened.cache, self._options.timeout, self._options.verify)
+        self._plan = Plan(opened.manifest, opened.parts, self._settings, self._fetcher.heads)
+
+    def _reads(self) -> list[int]:
+        now = (self._fetcher.bytes_read, self._fetcher.bytes_cached, self._fetcher.requests)
+        return [a + b for a, b in zip(self._earlier_reads, now, strict=True)]
+
+    def _refill(self) -> Any:
+        began, options = time.perf_counter(), self._options
+        if self._prefetcher is None:
+            if self._observer is None and self._opened.observe:
+                observer = self._opened.observe()
+                observer.started(self._opened.manifest, self._settings, self._step, options.rank, options.world_size)
+                self._observer = observer
+            if self._fetcher.closed:
+                self._earlier_reads = self._reads()
+                self._read_from(self._opened)
+            steps = range(self._step, self._stop)
+            self._prefetcher = Prefetcher(self._plan, self._fetcher, self._rows, steps, options.boundaries)
+        block = self._prefetcher.next_block()
+        self._batches = map(PackedBatch, *block) if options.boundaries else iter(block[0])
+        if self._given:
+            self._waited += time.perf_counter() - began
+        else:
+            self._startup += time.perf_counter() - began
+        return next(self._batches)
+
+    def _stop_reading(self) -> None:
+        prefetcher, self._prefetcher, self._batches = self._prefetcher, None, iter(())
+        if self._pid != os.getpid():
+            # The threads, and the report that the observer is writing, stayed with the parent.
+            self._pid, self._observer, self._fetcher.closed = os.getpid(), None, True
+        elif prefetcher:
+            prefetcher.close()
+
+    def _recover(self, error: LakeError) -> None:
+        """Move to the successor, or raise. A missing shard may be the first sign of an erasure."""
+        self._stop_reading()
+        try:
+            self._watch.check_now()
+        except WithdrawnError as withdrawn:
+            if self._options.follow_erasures and self._follow():
+                return
+            error = withdrawn
+        except LakeError:
+            pass  # the first error says more
+        self.close()
+        raise error
+
+    def _follow(self) -> bool:
+        successor = find_successor(self._opened.published, self._opened.manifests(), self._options.timeout)
+        if successor is None or self._opened.manifest.number not in successor.predecessors:
+            return False
+        opened = self._opened.moved_to(successor)
+        if layout_digest(opened.parts, self._settings.split) != self._layout:
+            return False
+        self._earlier_reads = self._reads()
+        self._read_from(opened)
+        if self._observer:
+            self._observer.switched(successor, self._step)
+        return True

@@ -1,0 +1,131 @@
+"""Opening a published version."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lake_format.manifest import Manifest, TokenizerInfo
+from lake_format.names import Ref
+from lake_format.published import Published
+from lake_format.schema import TRAIN_SPLIT
+from lake_reader.arguments import whole_number
+from lake_reader.cache import Cache
+from lake_reader.documents import DocumentSettings, DocumentStream
+from lake_reader.fetch import TIMEOUT
+from lake_reader.location import Location, find_published
+from lake_reader.opened import ObserverFactory, Opened
+from lake_reader.parts import parts_of
+from lake_reader.plan import StreamSettings
+from lake_reader.stream import ReadOptions, TokenStream
+from lake_reader.watch import check_all_live
+
+
+def open_version(
+    ref: str, lake: Location | None = None, *, cache: Location | None = None, cache_size: int | str = "50GB"
+) -> "Version":
+    """Open `web@3`, or `web` for the latest live version.
+
+    `lake` is a lake folder, a storage root or a published zone; by default LAKE_HOME, else the current folder.
+    `cache` is a local folder that keeps up to `cache_size` of what is read. Processes and jobs may share it.
+    """
+    published = find_published(lake)
+    return open_published(published, ref, None if cache is None else Cache.at(cache, cache_size, published))
+
+
+def open_published(published: Published, ref: Ref | str, cache: Cache | None = None) -> "Version":
+    """For callers that have the published zone already."""
+    ref = Ref.parse(ref) if isinstance(ref, str) else ref
+    if cache:
+        cache.drop_withdrawn(published)
+    manifest = published.manifest(ref)
+    opened = Opened(published, manifest, parts_of(published, manifest), ref.number is not None, cache)
+    check_all_live(published, opened.manifests())
+    return Version(opened)
+
+
+class Version:
+    """A published version or mix. It holds no file or connection, so it can be pickled and used after a fork."""
+
+    def __init__(self, opened: Opened) -> None:
+        self._opened = opened
+
+    @property
+    def manifest(self) -> Manifest:
+        return self._opened.manifest
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def fingerprint(self) -> str:
+        return self.manifest.fingerprint
+
+    @property
+    def tokenizer(self) -> TokenizerInfo | None:
+        return self._opened.parts[0].manifest.tokenizer
+
+    @property
+    def splits(self) -> list[str]:
+        return sorted({shard.split for part in self._opened.parts for shard in part.manifest.shards})
+
+    def tokens(
+        self,
+        seq_len: int,
+        global_batch: int,
+        *,
+        seed: int = 0,
+        epochs: int | None = 1,
+        rank: int = 0,
+        world_size: int = 1,
+        start_step: int = 0,
+        split: str = TRAIN_SPLIT,
+        boundaries: bool = False,
+        follow_erasures: bool = False,
+        verify: bool = True,
+        timeout: float = TIMEOUT,
+    ) -> TokenStream:
+        """Shuffled, packed batches: uint16 or uint32 arrays of shape (global_batch // world_size, seq_len).
+
+        The ranks' batches, joined in rank order, are the same at every `world_size`. `epochs=None` never ends.
+        With `boundaries`, each batch is a `PackedBatch`. With `follow_erasures`, a withdrawn version's stream goes on
+        with its successor. `timeout` is the longest wait for storage, in seconds.
+        """
+        settings = StreamSettings(seq_len=seq_len, global_batch=global_batch, seed=seed, split=split)
+        options = ReadOptions(
+            epochs=epochs,
+            rank=rank,
+            world_size=world_size,
+            boundaries=boundaries,
+            follow_erasures=follow_erasures,
+            verify=verify,
+            timeout=timeout,
+        )
+        return TokenStream(self._opened, settings, options, start_step)
+
+    def documents(
+        self,
+        columns: Sequence[str] | None = None,
+        split: str | None = TRAIN_SPLIT,
+        *,
+        batch_size: int = 512,
+        shuffle: bool = False,
+        seed: int = 0,
+        epoch: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        start_step: int = 0,
+    ) -> DocumentStream:
+        """Each document once, over all ranks, as `pyarrow.RecordBatch`es. `split=None` reads every split.
+
+        Attached labels are columns like any other. A mix gives all of its parts' documents; weights apply to tokens.
+        """
+        seed, epoch = whole_number("seed", seed), whole_number("epoch", epoch, 0)
+        settings = DocumentSettings(split=split, shuffle=bool(shuffle), seed=seed, epoch=epoch)
+        return DocumentStream(self._opened, settings, columns, batch_size, rank, world_size, start_step)
+
+    def _observed_by(self, observe: ObserverFactory) -> "Version":
+        """The same version, whose token streams each report to an observer."""
+        return Version(replace(self._opened, observe=observe))
+
+    def __repr__(self) -> str:
+        return f"<Version {self.name}: {self.manifest.documents:,} documents, {self.manifest.tokens:,} tokens>"

@@ -1,0 +1,13 @@
+import pytest
+
+from lake_format.storage import LocalStore
+from tests.support.versions import Zone
+
+
+@pytest.fixture
+def zone(tmp_path):
+    """web@1: 20 training shards of two sources, about 50,000 tokens, and a validation shard."""
+    zone = Zone(LocalStore(tmp_path / "lake" / "published", durable=False))
+    tables = [zone.rows(80, source) for source in ["news"] * 14 + ["wiki"] * 6]
+    zone.publish("web", [*tables, zone.rows(30, "news", "validation")])
+    return zone
