@@ -9,7 +9,7 @@ from lake_core.settings.section import Count, Section
 
 class ImageSettings(Section):
     # Checked on the header, before decoding. At 4 bytes a pixel the default keeps a worker well under 2 GB.
-    max_pixels: Count = 64_000_000
+    max_pixels: Annotated[Count, Field(le=175_000_000)] = 64_000_000
     # Smaller pictures are mostly icons and tracking pixels.
     min_side: Annotated[int, Field(ge=1)] = 32
     # The long side over the short one. Banners and rules lie beyond the default.

@@ -1,6 +1,5 @@
 """How a source's settings turn a raw record into a document."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -21,7 +20,6 @@ Document = tuple[Any, ...]
 # text, messages, image
 _Content = tuple[str, str | None, bytes | None]
 
-_CHARSET = re.compile(rb"""(?:charset|coding)\s*[=:]\s*["']?([-\w]{2,30})""", re.IGNORECASE)
 _EXCHANGES = (
     ("question", "answer"),
     ("prompt", "completion"),
@@ -147,9 +145,7 @@ class Converter:
             if text is None:
                 raise _Refused("skipped", "an image; set `modality: image` on a source of images")
             record = text
-        header = str((record.fields or _NO_FIELDS).get("content_type", "")).encode()
-        declared = _CHARSET.search(header) or _CHARSET.search(record.body, 0, 4096)
-        content = decode(record.body, declared[1].decode() if declared else None)
+        content = decode(record.body, record.declared_encoding)
         if self._settings.kind == "code":
             return content
         if record.form == "text":

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lake_core.intake.records import RawRecord
-from lake_core.intake.streams import Damage
 
 # How far apart the parts of a group may lie. Crawlers interleave captures, and tar lists a folder in any order.
 _WINDOW_BYTES = 128 << 20
@@ -17,40 +16,42 @@ class _Group:
     key: str | None
     parts: list[RawRecord]
     leader: RawRecord | None = None
+    memory: int = 0
 
 
-def gather(parts: Iterator[tuple[RawRecord, str | None, bool]]) -> Iterator[RawRecord]:
-    """From (record, key, whether it leads): each leader with the others of its key attached, and the rest as it is."""
+def gather(records: Iterator[RawRecord]) -> Iterator[RawRecord]:
+    """Each record that leads a group with the group's others attached, and the rest as they are."""
     waiting: deque[_Group] = deque()
     by_key: dict[str | None, _Group] = {}
     held = 0
-    try:
-        for record, key, leads in parts:
-            group = by_key.get(key)
-            if group is None or (leads and group.leader):
-                waiting.append(group := _Group(key, []))
-                if key is not None:
-                    by_key[key] = group
-            group.parts.append(record)
-            group.leader = record if leads else group.leader
-            held += _weight(record)
-            while waiting and (held > _WINDOW_BYTES or waiting[0].key is None):
-                oldest = waiting.popleft()
-                held -= sum(map(_weight, oldest.parts))
-                if by_key.get(oldest.key) is oldest:
-                    del by_key[oldest.key]
-                yield from _joined(oldest)
-    except Damage:
-        for group in waiting:
-            yield from _joined(group)
-        raise
+    for record in records:
+        if record.group is None and not waiting:
+            yield record
+            continue
+        group = by_key.get(record.group)
+        if group is None or (record.leads and group.leader):
+            waiting.append(group := _Group(record.group, []))
+            if record.group is not None:
+                by_key[record.group] = group
+        group.parts.append(record)
+        group.leader = record if record.leads else group.leader
+        group.memory += (memory := _memory(record))
+        held += memory
+        while waiting and (held > _WINDOW_BYTES or waiting[0].key is None):
+            oldest = waiting.popleft()
+            held -= oldest.memory
+            if by_key.get(oldest.key) is oldest:
+                del by_key[oldest.key]
+            yield from _joined(oldest)
     for group in waiting:
         yield from _joined(group)
 
 
-def _weight(record: RawRecord) -> int:
-    """Roughly its memory: parsed fields take several times their source."""
-    return _RECORD_OVERHEAD + (4 * record.raw_bytes if record.form in ("json", "row") else len(record.body))
+def _memory(record: RawRecord) -> int:
+    """Roughly what a record takes. Parsed fields take several times their source."""
+    if record.form == "row":
+        return _RECORD_OVERHEAD + len(repr(record.fields))
+    return _RECORD_OVERHEAD + len(record.body) * (4 if record.form == "json" else 1)
 
 
 def _joined(group: _Group) -> list[RawRecord]:

@@ -10,15 +10,16 @@ from typing import IO, BinaryIO
 from lake_core.intake import compression, encodings, sniffing
 from lake_core.intake.contract import Piece, is_skipped, suffix_of
 from lake_core.intake.formats import archives, delimited, json_values, jsonl, parquet, survivors, warc, whole
-from lake_core.intake.records import RawRecord, unreadable
+from lake_core.intake.gathering import gather
+from lake_core.intake.records import RawRecord
 from lake_core.intake.sniffing import HEAD
-from lake_core.intake.streams import CHUNK, Damage, LandedFile, Overexpansion, Stream
+from lake_core.intake.streams import Damage, LandedFile, Overexpansion, Stream
+from lake_core.intake.weighing import weighed
 
 # Layers of compression and archives within each other: `.jsonl.gz` in a `.tar.gz` is three.
 MAX_LAYERS = 6
 
 _WHOLE_FILE = Piece()
-_WEIGHING_BYTES = 4 << 20
 _NOT_DATA = "left beside the data by an operating system or a tool"
 _UNKNOWN = "the content is in no format that can be read; convert it to one, such as JSONL, or remove the file"
 
@@ -59,7 +60,9 @@ def read_records(file: BinaryIO, name: str, piece: Piece | None = None) -> Itera
         stream = _stream_at(landed, piece.first_byte, piece.end_byte or size)
         records = jsonl.read(stream, encodings.legacy_encoding(head), piece.first_line)
     else:
-        records = _weighed(_Unwrapper(landed).read(stream, name, 0), landed, size)
+        # A zip file is read by seeking, which leaves the stream at its start.
+        unwrapped = _Unwrapper(landed).read(stream, name, 0)
+        records = gather(weighed(unwrapped, size, lambda: stream.position or landed.consumed))
     number = piece.first_record
     for record in records:
         if record.reason:
@@ -140,7 +143,7 @@ class _Unwrapper:
             except Overexpansion:
                 raise
             except Damage as damage:
-                yield _damaged(damage, max(len(damage.held), _rest_of(stream)))
+                yield damage.record(max(len(damage.held), _rest_of(stream)))
 
         return archives.read(members, read_member)
 
@@ -203,47 +206,10 @@ def _read_text(stream: Stream, head: bytes, suffix: str) -> Iterator[RawRecord]:
     return delimited.read(stream, encoding, layout) if layout else jsonl.read(stream, encoding)
 
 
-def _damaged(damage: Damage, size: int) -> RawRecord:
-    return unreadable(str(damage), damage.held, size, lost=True)
-
-
 def _ending_in_damage(records: Iterator[RawRecord], size: int) -> Iterator[RawRecord]:
     try:
         for record in records:
             size -= record.raw_bytes
             yield record
     except Damage as damage:
-        yield _damaged(damage, max(size, 0))
-
-
-def _weighed(records: Iterator[RawRecord], landed: LandedFile, size: int) -> Iterator[RawRecord]:
-    """Turn the readers' sizes, which are those after unpacking, into shares that add up to the file's size."""
-    held: list[RawRecord] = []
-    weight = given = 0
-    try:
-        for record in records:
-            if weight >= _WEIGHING_BYTES or len(held) >= 20_000:
-                # Readers hold some records back, so the bytes read so far overstate what these stand for.
-                given += _share_out(held, max(0, min(landed.consumed - CHUNK // 2, size) - given, 0), weight)
-                yield from held
-                held, weight = [], 0
-            held.append(record)
-            weight += record.raw_bytes
-    except Damage as damage:
-        unread = max(0, size - landed.consumed) if given or held else size
-        held.append(_damaged(damage, len(damage.held)))
-        _share_out(held, size - given - unread, weight + len(damage.held))
-        held[-1].raw_bytes += unread
-    else:
-        _share_out(held, size - given, weight)
-    yield from held
-
-
-def _share_out(records: list[RawRecord], amount: int, weight: int) -> int:
-    seen = given = 0
-    for record in records:
-        seen += record.raw_bytes
-        due = amount * seen // weight if weight else amount
-        record.raw_bytes = due - given
-        given = due
-    return given
+        yield damage.record(max(size, 0))

@@ -1,6 +1,7 @@
 """A raw record: one numbered part of a file, as the file has it, whatever the settings."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 # Larger records are refused. A worker holds several copies of a document while it screens and tokenizes it.
@@ -9,6 +10,8 @@ MAX_RECORD_BYTES = 32 << 20
 # json: an object, with its UTF-8 source in `body`. row: of a table. none: see the record's `reason`.
 # text, html and image: a whole file or a crawled page, undecoded in `body`.
 Form = Literal["json", "row", "text", "html", "image", "none"]
+
+_CHARSET = re.compile(rb"""(?:charset|coding)\s*[=:]\s*["']?([-\w]{2,30})""", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -23,6 +26,16 @@ class RawRecord:
     path: str | None = None  # within the file, if that is an archive
     lost: bool = False  # the file holds bytes for it that `body` does not
     attached: tuple["RawRecord", ...] = ()  # an image's sidecars, or a page's request; erased with it
+    # Set by a reader for `gathering`, which attaches the records of a group to the one that leads it.
+    group: str | None = field(default=None, compare=False)
+    leads: bool = field(default=False, compare=False)
+
+    @property
+    def declared_encoding(self) -> str | None:
+        """What an HTTP header, a `meta` tag or a coding comment says that a text or a page is in."""
+        header = str(self.fields.get("content_type", "")) if self.fields else ""
+        found = _CHARSET.search(header.encode()) or _CHARSET.search(self.body, 0, 4096)
+        return found[1].decode() if found else None
 
 
 def unreadable(detail: str, body: bytes, size: int | None = None, *, lost: bool = False) -> RawRecord:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
-from lake_core.intake.records import MAX_RECORD_BYTES
+from lake_core.intake.records import MAX_RECORD_BYTES, RawRecord, unreadable
 from lake_format.errors import StorageError
 
 CHUNK = 1 << 18
@@ -18,6 +18,9 @@ class Damage(Exception):
     """Nothing more can be read from a stream. The message is fit for the ledger."""
 
     held = b""  # what was read of the record that the damage cut off
+
+    def record(self, size: int) -> RawRecord:
+        return unreadable(str(self), self.held, size, lost=True)
 
 
 class Overexpansion(Damage):

@@ -9,7 +9,6 @@ from typing import Any
 from lake_core.intake import compression
 from lake_core.intake.contract import SIDECAR_SUFFIXES, sample_of, suffix_of
 from lake_core.intake.encodings import repair
-from lake_core.intake.gathering import gather
 from lake_core.intake.records import RawRecord
 from lake_core.intake.streams import CHUNK, Damage, LandedFile, Stream
 
@@ -23,19 +22,18 @@ _ZIP_ERRORS = (*compression.ERRORS, zipfile.BadZipFile, struct.error, ValueError
 
 def read(members: Iterator[Member], read_member: ReadMember) -> Iterator[RawRecord]:
     """The members' records. An image takes in its sidecars, as in WebDataset."""
-    return gather(_samples(members, read_member))
-
-
-def _samples(members: Iterator[Member], read_member: ReadMember) -> Iterator[tuple[RawRecord, str | None, bool]]:
     for position, (path, stream) in enumerate(members, 1):
         path = repair(path).removeprefix("./")
         sidecar = suffix_of(path) in SIDECAR_SUFFIXES
         for count, record in enumerate(read_member(stream, path)):
-            pairs = count == 0 and record.path is None and (sidecar or record.form == "image")
+            if record.group is not None:
+                record.group = f"{position}/{record.group}"  # a group within a member stays there
+            elif count == 0 and record.path is None and (sidecar or record.form == "image"):
+                record.group, record.leads = f"/{sample_of(path)}", record.form == "image"
             record.path = path if record.path is None else f"{path}/{record.path}"
             if record.detail and record.reason != "not_a_page":
                 record.detail = f"archive member {position:,}: {record.detail}"
-            yield record, sample_of(path) if pairs else None, record.form == "image"
+            yield record
 
 
 def tar_members(stream: Stream) -> Iterator[Member]:

@@ -10,7 +10,6 @@ from typing import Any
 from fastwarc.warc import WarcRecord
 
 from lake_core.intake.encodings import is_binary, wide_encoding
-from lake_core.intake.gathering import gather
 from lake_core.intake.records import MAX_RECORD_BYTES, Form, RawRecord, too_large, unreadable
 from lake_core.intake.streams import CHUNK, LandedFile, Stream
 
@@ -27,11 +26,7 @@ _FORMS: dict[str, Form] = {
 
 
 def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
-    return gather(_entries(stream, landed))
-
-
-def _entries(stream: Stream, landed: LandedFile) -> Iterator[tuple[RawRecord, str | None, bool]]:
-    """Each entry with its URL, and whether it is content, which the other entries of that URL belong to."""
+    """A record for each entry, grouped by URL under the one that has the content."""
     while head := stream.peek(4096) or stream.read(1):
         if not head.strip(b"\r\n\0"):
             stream.read(len(head))
@@ -40,7 +35,7 @@ def _entries(stream: Stream, landed: LandedFile) -> Iterator[tuple[RawRecord, st
         header = _HEADER.match(head) or _HEADER.match(stream.peek(CHUNK))
         length = header and _LENGTH.search(header[1])
         if not header or not length:
-            yield unreadable(f"{place} has no valid header; copy the file again", _to_next_entry(stream)), None, False
+            yield unreadable(f"{place} has no valid header; copy the file again", _to_next_entry(stream))
             continue
         stream.read(header.start(1))
         size = len(header[1]) + int(length[1])
@@ -56,7 +51,8 @@ def _entries(stream: Stream, landed: LandedFile) -> Iterator[tuple[RawRecord, st
         url = headers.get("Warc-Target-Uri", "").strip("<>") or None
         known = {"id": headers.get("Warc-Record-Id"), "url": url, "date": headers.get("Warc-Date"), "warc": headers}
         record.fields = known | (record.fields or {})
-        yield record, url, headers.get("Warc-Type", "").lower() in (*_CONTENT_TYPES, "revisit")
+        record.group, record.leads = url, headers.get("Warc-Type", "").lower() in (*_CONTENT_TYPES, "revisit")
+        yield record
 
 
 def _header_lines(header: bytes) -> list[tuple[str, str]]:
