@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Preset = Literal["gopher", "fineweb", "code", "chat", "none"]
 
@@ -17,6 +17,13 @@ class Rule:
     limit: float
     is_share: bool = False
 
+    def fails(self, values: Any) -> Any:
+        """For a number or an array of them."""
+        return values < self.limit if self.bound == "at least" else values > self.limit
+
+    def in_words(self) -> str:
+        return f"{self.bound} {self.limit:g}"
+
 
 def _most(name: str, limit: float, measure: str | None = None, *, share: bool = False) -> Rule:
     return Rule(name, measure or name, "at most", limit, share)
@@ -26,6 +33,7 @@ def _least(name: str, limit: float, measure: str, *, share: bool = False) -> Rul
     return Rule(name, measure, "at least", limit, share)
 
 
+_EMPTY = (_least("empty", 1, "filled_lines"),)
 _REPETITION = (
     _most("repeated_paragraphs", 0.30, share=True),
     _most("repeated_paragraph_characters", 0.20, share=True),
@@ -53,8 +61,9 @@ _C4 = (
     _least("few_sentences", 5, "sentences"),
 )
 _FINEWEB = (
-    _least("few_punctuated_lines", 0.12, "punctuated_lines", share=True),
-    _most("short_lines", 0.67, share=True),
+    _least("no_lines_left", 1, "kept_lines"),
+    _least("few_punctuated_lines", 0.12, "punctuated_kept_lines", share=True),
+    _most("short_lines", 0.67, "short_kept_lines", share=True),
     _most("repeated_kept_lines", 0.01, share=True),
     _most("many_newlines", 0.3, "newlines"),
 )
@@ -69,21 +78,22 @@ _CHAT = (
     _least("few_turns", 2, "turns"),
     _most("empty_turns", 0),
     _most("repeated_turns", 0.5, share=True),
-    _most("looping", 0.8, "repeated_10_grams", share=True),
+    _most("looping", 0.6, "repeated_10_grams", share=True),
 )
 
 # In order: the first rule that fails names the removal.
 PRESETS: Mapping[Preset, tuple[Rule, ...]] = {
-    "gopher": _REPETITION + _QUALITY,
-    "fineweb": _REPETITION + _QUALITY + _C4 + _FINEWEB,
-    "code": _CODE,
-    "chat": _CHAT,
+    "gopher": _EMPTY + _REPETITION + _QUALITY,
+    "fineweb": _EMPTY + _REPETITION + _QUALITY + _C4 + _FINEWEB,
+    "code": _EMPTY + _CODE,
+    "chat": _EMPTY + _CHAT,
     "none": (),
 }
 RULES = {rule.name: rule for rules in PRESETS.values() for rule in rules}
+BLOCK_RULES = ("blocked_domain", "blocked_url")
 
 # The limits behind `fineweb`'s edits to lines and its idea of a short line. They are set like a rule's limit.
-LINE_LIMITS: Mapping[str, float] = {"line_min_words": 3, "line_max_word_length": 1000, "short_line_length": 30}
+LINE_LIMITS: Mapping[str, int] = {"line_min_words": 3, "line_max_word_length": 1000, "short_line_length": 30}
 
 # A language label is trusted above this score.
 CONFIDENT = 0.65

@@ -1,0 +1,19 @@
+"""The models and lists that this process has loaded. A stage is pickled to workers, so it cannot hold them."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# Enough for all that one source uses, while a process that builds many sources lets go of the earlier ones' models.
+_LIMIT = 8
+_recent: dict[Hashable, Any] = {}
+
+
+def loaded(key: Hashable, load: Callable[[], T]) -> T:
+    """What `load` gives. The key must hold the content hash of all that it reads."""
+    value = _recent.pop(key) if key in _recent else load()
+    _recent[key] = value
+    while len(_recent) > _LIMIT:
+        del _recent[next(iter(_recent))]
+    return value
