@@ -29,16 +29,20 @@ _RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
     scan.IBAN: (accounts.find_ibans,),
 }
 _MARKERS = (
-    *(Marker(f"{left}{pad}at", scan.EMAIL, after=2) for left, _ in ("()", "<>") for pad in ("", " ")),
-    *(Marker(f"at{pad}]", scan.EMAIL, before=2) for pad in ("", " ")),
-    *(Marker(f"at{pad}}}", scan.EMAIL, before=2) for pad in ("", " ")),
-    *(Marker(word, scan.EMAIL) for word in ("_at_", "#64;", "#064;", "#x40;")),
+    *(Marker(f"at{pad}{right}", scan.EMAIL, before=2) for right in "]}" for pad in ("", " ")),
+    *(
+        Marker(f"{left}{pad}at{tail}{right}", scan.EMAIL)
+        for left, right in ("()", "<>")
+        for pad in ("", " ")
+        for tail in ("", " ")
+    ),
+    *(Marker(word, scan.EMAIL) for word in ("_at_", "&#64;", "&#064;", "&#x40;")),
     *(Marker(f" at {provider}", scan.EMAIL) for provider in emails.PROVIDERS),
     *(Marker(word, scan.EMAIL, before=160) for word in (" dot ", "_dot_", "#46;", "#046;", ". ]", ". )", ". >")),
     *(Marker(f"{left}{pad}dot", scan.EMAIL, before=160) for left in "[(<" for pad in ("", " ")),
     *(Marker(word, scan.EMAIL, before=160) for word in ("[.]", "(.)", "<.>", " .]", " .)", " .>")),
     *(Marker(start, scan.SECRET, followed_by=scan.TOKEN) for starts in secrets.TOKENS for start in starts),
-    *(Marker(scheme, scan.SECRET, followed_by=scan.TOKEN) for scheme in secrets.SCHEMES),
+    *(Marker(scheme.strip(), scan.SECRET, after=1) for scheme in secrets.SCHEMES),
     *(Marker(name, scan.SECRET, before=8, after=6, followed_by=scan.ASSIGNMENT) for name in secrets.NAMES),
     *(Marker(field, scan.SECRET, before=1) for field in secrets.URL_FIELDS),
     *(
@@ -74,8 +78,13 @@ def suspect_json(values: pa.Array) -> list[int]:
 
 
 def find_built_in(
-    values: pa.Array, windows: Callable[[pa.Array], scan.Integers] = candidates, depth: int = _ENCODING_DEPTH
+    values: pa.Array,
+    windows: Callable[[pa.Array], scan.Integers] = candidates,
+    clean: set[tuple[int, int, int, bytes]] | None = None,
+    depth: int = _ENCODING_DEPTH,
 ) -> Findings:
+    """`clean` gathers the windows that held nothing, so that the next round of redaction need not read them again."""
+    clean = set() if clean is None else clean
     data, offsets = as_buffers(values)
     view = data.data
     found: Findings = defaultdict(list)
@@ -84,7 +93,10 @@ def find_built_in(
         if family == scan.ENCODED:
             encoded += [(row, start + at - offsets[row], word) for at, word in percent.encoded_words(view[start:end])]
             continue
-        text = _decode(view[low:high])
+        content = view[low:high].tobytes()
+        if (window := (family, start - low, end - low, content)) in clean:
+            continue
+        text = _decode(content)
         folded = fold(text)
         if len(text) == high - low:
             start, end = start - low, end - low
@@ -92,9 +104,11 @@ def find_built_in(
             start, end = len(_decode(view[low:start])), len(text) - len(_decode(view[end:high]))
         if findings := [finding for find in _RECOGNIZERS[family] for finding in find(folded, start, end)]:
             found[row] += in_bytes(text, findings, low - int(offsets[row]))
+        else:
+            clean.add(window)
     if encoded and depth:
         decoded = pa.array([percent.decode(word) for _, _, word in encoded], pa.binary())
-        for index, findings in find_built_in(decoded, windows, depth - 1).items():
+        for index, findings in find_built_in(decoded, windows, clean, depth - 1).items():
             row, at, word = encoded[index]
             places = percent.places(word)
             found[row] += [
@@ -116,5 +130,5 @@ def _marked(text: bytes, kind: str) -> Iterator[Finding]:
             yield Finding(match.start() - 2 * earlier, match.end() - 2 * earlier - 2, kind)
 
 
-def _decode(data: memoryview) -> str:
+def _decode(data: bytes | memoryview) -> str:
     return str(data, "utf-8", "surrogateescape")  # Percent escapes can spell any bytes.

@@ -47,7 +47,8 @@ def leaves(text: str) -> list[Leaf]:
             continue
         context = f"{parent[-_CONTEXT_LENGTH:]} {key[-_CONTEXT_LENGTH:]}: "
         if key in _TURN_KEYS:
-            context, last_turn = f"{last_turn} {parent[-_CONTEXT_LENGTH:]}\n", value[-_CONTEXT_LENGTH:]
+            label = "" if parent in _TURN_KEYS else parent[-_CONTEXT_LENGTH:]
+            context, last_turn = f"{last_turn} {label}\n", value[-_CONTEXT_LENGTH:]
         found.append(Leaf(*token.span(), value, key, context, siblings))
     return found
 

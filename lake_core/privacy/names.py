@@ -1,11 +1,179 @@
-"""Names and places, found by a model."""
+"""Names and places, found by a spaCy or transformers model through Presidio."""
 
+import hashlib
+import importlib.util
+import json
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from lake_format.errors import SettingsError
+from lake_core.privacy.kinds import Finding, in_bytes
+from lake_core.privacy.settings import NameSettings
+from lake_core.stages.artifacts import Artifact, Artifacts
+from lake_format.errors import LakeError, MissingExtraError, SettingsError
+from lake_format.storage import LocalStore
 
-NameModel = Any
+Analyze = Callable[[str], list[Any]]
+
+# spaCy refuses a million characters, and a transformer reads 512 tokens, which can be as few characters.
+_CHUNK = {"spacy": 20_000, "transformers": 480}
+_OVERLAP = 80
+_WORTH_READING = re.compile(r"[^\W\d_]{2}")
+_loaded: dict[str, Analyze] = {}
 
 
-def pin_name_model(settings: Any, artifacts: Any) -> NameModel:
-    raise SettingsError("`pii.names` is not available.")
+@dataclass(frozen=True)
+class NameModel:
+    settings: NameSettings
+    files: tuple[tuple[str, Artifact], ...]  # by path within the model's folder
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return ("spacy",) if self.settings.engine == "spacy" else ("torch", "transformers")
+
+    def identity(self) -> dict[str, Any]:
+        hashes = json.dumps([(path, file.sha256) for path, file in self.files])
+        model = hashlib.sha256(hashes.encode()).hexdigest()
+        return {"engine": self.settings.engine, "kinds": sorted(self.settings.kinds), "model": model}
+
+    def find(self, texts: Sequence[str]) -> list[list[Finding]]:
+        """The findings in each text, in bytes. Texts are read one by one, so that none depends on its neighbours."""
+        key = json.dumps(self.identity())
+        if key not in _loaded:
+            _loaded[key] = self._load()
+        return [in_bytes(text, list(self._find(text, _loaded[key]))) for text in texts]
+
+    def _find(self, text: str, analyze: Analyze) -> Iterator[Finding]:
+        size = _CHUNK[self.settings.engine]
+        for start in range(0, max(1, len(text) - _OVERLAP), size - _OVERLAP):
+            chunk = text[start : start + size]
+            for result in analyze(chunk) if _WORTH_READING.search(chunk) else ():
+                if result.entity_type in self.settings.kinds:
+                    yield Finding(start + result.start, start + result.end, result.entity_type)
+
+    def _load(self) -> Analyze:
+        load = _load_spacy if self.settings.engine == "spacy" else _load_transformers
+        with tempfile.TemporaryDirectory() as folder:
+            for path, file in self.files:
+                link = Path(folder, path)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(file.path().resolve())
+            try:
+                return load(folder)
+            except LakeError:
+                raise
+            except Exception as error:
+                raise SettingsError(
+                    f"`pii.names`: {self.settings.model} is not a {self.settings.engine} model that finds names "
+                    f"({type(error).__name__}: {error}). Check `engine` and `model`."
+                ) from error
+
+
+def pin_name_model(settings: NameSettings, artifacts: Artifacts) -> NameModel:
+    """Keep each of the model's files by hash, and the list of them, so that a rebuild needs nothing else."""
+    if settings.engine == "transformers" and importlib.util.find_spec("transformers") is None:
+        raise MissingExtraError.of("transformers", "`pii.names` with `engine: transformers`")
+    folder = Path() if artifacts.recorded(settings.model) else _model_folder(settings, artifacts)
+    paths = json.loads(artifacts.pin(settings.model, "model for names", lambda: _listing(folder)).read())
+
+    def pin(path: str) -> Artifact:
+        return artifacts.pin(f"{settings.model}/{path}", "model for names", lambda: folder / path)
+
+    return NameModel(settings, tuple((path, pin(path)) for path in paths))
+
+
+def _listing(folder: Path) -> Path:
+    paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    listing = json.dumps([path for path in paths if not re.search(r"(^|/)(\.|__pycache__)", path)]).encode()
+    scratch = Path(tempfile.gettempdir(), f"lake-artifacts-{os.getuid()}")
+    scratch.mkdir(mode=0o700, exist_ok=True)
+    copies, key = LocalStore(scratch), hashlib.sha256(listing).hexdigest()
+    if not copies.exists(key):
+        copies.write(key, listing)
+    return copies.local_path(key)
+
+
+def _model_folder(settings: NameSettings, artifacts: Artifacts) -> Path:
+    if (folder := artifacts.locate(settings.model)).is_dir():
+        return folder if settings.engine == "transformers" else _spacy_data(folder)
+    if settings.engine == "transformers":
+        return _download(settings.model)
+    package = importlib.util.find_spec(settings.model) if settings.model.isidentifier() else None
+    if package is None or package.origin is None:
+        raise SettingsError(
+            f"`pii.names`: the spaCy model {settings.model} is neither installed nor a folder. "
+            f"Install it with: python -m spacy download {settings.model}"
+        )
+    return _spacy_data(Path(package.origin).parent)
+
+
+def _spacy_data(folder: Path) -> Path:
+    for config in (folder / "config.cfg", *sorted(folder.glob("*/config.cfg"))):
+        if config.is_file():
+            return config.parent
+    raise SettingsError(f"`pii.names`: {folder} has no config.cfg, so it is not a spaCy model. Check `model`.")
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    wanted = ["*.json", "*.txt", "*.model", "*.safetensors"]
+    for offline in (True, False):  # A copy at hand keeps its meaning, whatever the hub has since.
+        try:
+            folder = Path(
+                snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*", local_files_only=offline)
+            )
+        except Exception:  # The hub's errors have no common base.
+            continue
+        if any(folder.glob("*.safetensors")):
+            return folder
+    raise SettingsError(
+        f"`pii.names`: {name} is not a folder, and no model with safetensors weights could be downloaded under that "
+        "name from the Hugging Face hub. Check the name and the connection."
+    )
+
+
+def _load_spacy(folder: str) -> Analyze:
+    import spacy
+    from presidio_analyzer.nlp_engine import NerModelConfiguration, SpacyNlpEngine
+    from presidio_analyzer.predefined_recognizers import SpacyRecognizer
+
+    pipeline = spacy.load(folder, exclude=["tagger", "parser", "lemmatizer", "attribute_ruler", "morphologizer"])
+    labels = {
+        label for name, found in pipeline.pipe_labels.items() if name in ("ner", "entity_ruler") for label in found
+    }
+    mapping = {"PERSON": "PERSON", "PER": "PERSON", "GPE": "LOCATION", "LOC": "LOCATION", "LOCATION": "LOCATION"}
+    if labels.isdisjoint(mapping):
+        raise ValueError("it has no label for people or places")
+    configuration = NerModelConfiguration(
+        model_to_presidio_entity_mapping=mapping, labels_to_ignore=sorted(labels - set(mapping))
+    )
+    engine = SpacyNlpEngine(ner_model_configuration=configuration)
+    engine.nlp = {"en": pipeline}  # Its own loader would download a model, and use a GPU whose results differ.
+    recognizer = SpacyRecognizer()
+    return lambda text: recognizer.analyze(text, ["PERSON", "LOCATION"], engine.process_text(text, "en"))
+
+
+def _load_transformers(folder: str) -> Analyze:
+    from presidio_analyzer.predefined_recognizers.ner.huggingface_ner_recognizer import HuggingFaceNerRecognizer
+
+    recognizer = HuggingFaceNerRecognizer(
+        model_name=folder, device="cpu", aggregation_strategy="first", chunk_size=_CHUNK["transformers"] + 1
+    )
+    recognizer.load()
+    pipeline = recognizer.ner_pipeline
+    labels = {recognizer.label_mapping.get(label.rpartition("-")[2]) for label in pipeline.model.config.label2id}
+    if labels.isdisjoint({"PERSON", "LOCATION"}):
+        raise ValueError("it has no label for people or places")
+
+    def analyze(text: str) -> list[Any]:
+        # The recognizer would take an error in the model for a text without names, so the model runs outside it.
+        predictions = pipeline(text)
+        recognizer.ner_pipeline = lambda _: predictions
+        return recognizer.analyze(text, ["PERSON", "LOCATION"])
+
+    return analyze

@@ -29,6 +29,7 @@ class Redactor:
     def __init__(self, pii: PiiSettings, names: NameModel | None) -> None:
         self._patterns = pii.patterns
         self._names = names
+        self._clean: set[tuple[int, int, int, bytes]] = set()
         self._allowed = _allow_list(pii.allow)
         self._rank = {kind: rank for rank, kind in enumerate(pii.kinds)}
         self._placeholders = re.compile("|".join(map(placeholder, pii.kinds + kinds.NAMES)).encode())
@@ -70,7 +71,7 @@ class Redactor:
     def _redact(self, values: pa.Array, prose: Sequence[int], skip: Mapping[int, int]) -> Redacted:
         """One round. The first `skip[row]` bytes of a value are context, and are left out of the result."""
         binary = values.view(pa.binary())
-        found = find_built_in(values)
+        found = find_built_in(values, clean=self._clean)
         extra: list[tuple[int, list[Finding]]] = []
         if self._patterns or self._names:
             bare = [value and value[skip.get(row, 0) :] for row, value in enumerate(binary.to_pylist())]

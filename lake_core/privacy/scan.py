@@ -69,13 +69,17 @@ def make_tables(markers: tuple[Marker, ...]) -> Tables:
     classes[_codes("\t\n\v\f\r")] = _SPACE
     words = np.zeros((len(markers), 32), np.uint8)
     rows = []
-    for index, (word, *fields) in enumerate(markers):
+    for index, (word, *fields) in enumerate(sorted(markers, key=lambda marker: _last_gram(marker.word))):
         spelled = [code | 0x20 for code in word.encode()]
         words[index, : len(spelled)] = spelled
-        gram = _gram(int.from_bytes(bytes(spelled[-3:])))
+        gram = _last_gram(word)
         rows.append([gram, len(spelled), *fields])
         grams[gram] = grams[gram] or index + 1  # the first marker to try
     return Tables(plain, classes, stops, grams, words, np.array(rows, np.int64))
+
+
+def _last_gram(word: str) -> int:
+    return _gram.py_func(int.from_bytes(word.encode()[-3:]))
 
 
 def _codes(characters: Iterable[str]) -> list[int]:
@@ -235,10 +239,10 @@ def scan(
             if at == end:
                 break
             for index in range(grams[gram] - 1 if grams[gram] else len(markers), len(markers)):
+                if markers[index, 0] != gram:
+                    break
                 length, family, followed_by = markers[index, 1], markers[index, 2], markers[index, 5]
-                if markers[index, 0] == gram and _marker_ends_at(
-                    data, at + 1, first, end, words[index], length, followed_by
-                ):
+                if _marker_ends_at(data, at + 1, first, end, words[index], length, followed_by):
                     stop = min(end, at + 1 + markers[index, 4])
                     if family == SECRET:
                         stop = secret_end = _word_end(data, max(stop, secret_end), end)
@@ -257,7 +261,11 @@ def scan(
                 if character in (50, 51) and _character(data, _step(data, at, 4, first, end), end, plain)[0] == 58:
                     _mark(found, spans, row, ADDRESS, at, _step(data, at, 56, first, end))
             elif character == 64:
-                _mark(found, spans, row, EMAIL, _step(data, at, -2, first, end), after)
+                # A handle such as @name has white space before it, and none after.
+                if at > first and (
+                    data[at - 1] > 32 or _character(data, after, end, plain)[0] in (32, 41, 62, 93, 125)
+                ):
+                    _mark(found, spans, row, EMAIL, _step(data, at, -2, first, end), after)
                 start = _word_start(data, at, max(first, at - 512))
                 for slash in range(start, at - 2):
                     if data[slash] == 58 and data[slash + 1] == 47:

@@ -22,6 +22,8 @@ _NORTH_AMERICAN = re.compile(
     r"(?:\(\d{3}\)[ .-]{0,3}\d{3}(?: - |[ .-])?|[2-9]\d\d(?:[ /-]\d{3}-|\.\d{3}\.))\d{4}(?!\d|[.-]\d| ?= ?-?\d)",
     re.ASCII,
 )
+# So usual a shape that the country's numbering plan, which is slow to load, need not be asked.
+_PLAINLY_INTERNATIONAL = re.compile(r"\(?\+(?!.*000 ?000)(?=\d{1,3}\D+\d+\D+\d)[1-9](?:\D{0,2}\d){9,11}", re.ASCII)
 _NATIONAL = re.compile(
     r"(?:1 )?[2-9]\d\d [2-9]\d\d \d{4}|\(0\d{1,4}\) ?\d{3,4}[ -]?\d{3,4}|0[1-9]\d{0,3}(?: \d{2,4}){2,4}"
     r"|0[1-9](?:\.\d\d){4}|0[1-9]\d{0,2}-\d{3,4}-\d{4}|07\d{3} \d{6}|00[1-9]\d{0,2}(?:[ -]\d{2,4}){3,4}"
@@ -73,7 +75,8 @@ def find_phones(text: str, start: int, end: int) -> Iterator[Finding]:
         first, last = run.span()
         if last - first < FEWEST_DIGITS:
             continue
-        spans = [found.span() for found in _NORTH_AMERICAN.finditer(text, first, last + 5) if found.end() <= last]
+        american = _NORTH_AMERICAN.finditer(text, first, last + 5) if last - first >= 12 else ()
+        spans = [found.span() for found in american if found.end() <= last]
         if "+" in run[0][:2] and (stop := _international_end(text, first, last)):
             spans = [(first, stop), *(span for span in spans if span[0] >= stop)]
         for left, right in spans or _national_spans(text, first, last):
@@ -87,6 +90,8 @@ def _international_end(text: str, first: int, last: int) -> int | None:
     before = text[max(0, first - 2) : first]
     if before[-1:].isdigit() or (text[first + 1] == " " and before.rstrip()[-1:] in (*"0123456789)",)):
         return None  # a sum
+    if _PLAINLY_INTERNATIONAL.fullmatch(text, first, last):
+        return last
     digits, ends = "", []
     for group in _GROUP.finditer(text, first, min(last, first + 48)):
         digits += group[0]
