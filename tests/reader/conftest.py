@@ -1,6 +1,7 @@
 import pytest
 
 from lake_format.storage import LocalStore
+from tests.support.minio import bucket, minio  # noqa: F401
 from tests.support.versions import Zone
 
 

@@ -1,0 +1,266 @@
+"""A store below a prefix of an S3 bucket. Credentials and endpoint come from the standard AWS settings."""
+
+import builtins
+import contextlib
+import io
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, BinaryIO, TypeVar
+
+from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError, UsageError
+from lake_format.storage.base import Bytes, Entry, Store
+from lake_format.storage.s3_client import RefusedError, request
+
+T = TypeVar("T")
+
+_PART_BYTES = 16 << 20
+_PARTS_PER_DOUBLING = 1000  # S3 takes 10,000 parts, so they grow until any object fits
+_READ_BUFFER = 4 << 20
+_PAGE = 1000
+_WRITER = "lake-writer"  # metadata by which a writer knows its own object when the answer to its request was lost
+_NEXT_PAGE = {
+    "NextContinuationToken": "ContinuationToken",
+    "NextKeyMarker": "KeyMarker",
+    "NextVersionIdMarker": "VersionIdMarker",
+    "NextUploadIdMarker": "UploadIdMarker",
+}
+
+
+@dataclass(frozen=True)
+class S3Store(Store):
+    bucket: str
+    prefix: str = ""  # with no slash at either end
+    storage_class: str | None = None
+    endpoint: str | None = None  # by default AWS_ENDPOINT_URL, else AWS
+    patience: float = 30.0  # seconds for which a failing request is tried again
+
+    @classmethod
+    def from_url(cls, url: str, *, storage_class: str | None = None, endpoint: str | None = None) -> "S3Store":
+        bucket, _, prefix = url.removeprefix("s3://").partition("/")
+        if not url.startswith("s3://") or not re.fullmatch(r"[A-Za-z0-9._-]{3,255}", bucket):
+            # The URL is not repeated, as it may have keys in it.
+            raise UsageError("An S3 location is written s3://bucket/prefix. Credentials go in the AWS settings.")
+        return cls(bucket, prefix.strip("/"), storage_class, endpoint)
+
+    def url(self, key: str = "") -> str:
+        return f"s3://{self.bucket}/{self._key(key)}".rstrip("/")
+
+    def child(self, prefix: str) -> "S3Store":
+        return replace(self, prefix=self._key(prefix).strip("/"))
+
+    def read(self, key: str) -> bytes:
+        return self._get(key)
+
+    def read_range(self, key: str, start: int, length: int) -> bytes:
+        return self._range(key, start, length)
+
+    def open(self, key: str) -> BinaryIO:
+        found = self._call("read", key, "head_object")
+        # An object that is replaced meanwhile fails to be read, rather than giving parts of both.
+        file = _RangeFile(lambda start, n: self._range(key, start, n, IfMatch=found["ETag"]), found["ContentLength"])
+        return io.BufferedReader(file, _READ_BUFFER)
+
+    def stat(self, key: str) -> Entry | None:
+        if not self._key(key):
+            return None
+        try:
+            found = self._call("read", key, "head_object")
+        except MissingObjectError:
+            return None
+        return Entry(key, found["ContentLength"], found["LastModified"].timestamp())
+
+    def list(self, prefix: str = "") -> Iterator[Entry]:
+        for page in self._pages("list_objects_v2", prefix, Prefix=self._folder(prefix), MaxKeys=_PAGE):
+            for item in page.get("Contents", ()):
+                if not item["Key"].endswith("/"):  # consoles make such objects to show empty folders
+                    yield Entry(self._relative(item["Key"]), item["Size"], item["LastModified"].timestamp())
+
+    def folders(self, prefix: str = "") -> Iterator[str]:
+        folder = self._folder(prefix)
+        for page in self._pages("list_objects_v2", prefix, Prefix=folder, Delimiter="/", MaxKeys=_PAGE):
+            yield from (item["Prefix"][len(folder) : -1] for item in page.get("CommonPrefixes", ()))
+
+    def write(self, key: str, data: Bytes | BinaryIO) -> None:
+        self._upload(key, data, {})
+
+    def create(self, key: str, data: Bytes | BinaryIO) -> bool:
+        return self._upload(key, data, {"IfNoneMatch": "*"})
+
+    def delete(self, key: str) -> None:
+        versions = self._versions(key)
+        if versions is None:
+            self._call("delete", key, "delete_object")
+        self._delete_versions(versions or [])
+
+    def delete_folder(self, prefix: str) -> None:
+        versions = self._versions(prefix, below=True)
+        if versions is None:
+            super().delete_folder(prefix)
+        self._delete_versions(versions or [])
+
+    def forget_history(self, key: str) -> None:
+        self._delete_versions([version for version in self._versions(key) or [] if not version["IsLatest"]])
+
+    def discard_partial_writes(self) -> None:
+        # Some servers match a prefix of uploads only against whole keys, so the filtering is done here.
+        for page in self._pages("list_multipart_uploads", ""):
+            for upload in page.get("Uploads", ()):
+                if upload["Key"].startswith(self._folder("")):
+                    self._abort(self._relative(upload["Key"]), upload["UploadId"])
+
+    def _key(self, key: str) -> str:
+        if key.startswith("/") or ".." in key.split("/"):
+            raise StorageError(f"The key {key!r} points outside {self.url()}.")
+        return f"{self.prefix}/{key}" if self.prefix and key else self.prefix or key
+
+    def _folder(self, prefix: str) -> str:
+        return f"{self._key(prefix.strip('/'))}/".lstrip("/")
+
+    def _relative(self, full_key: str) -> str:
+        return full_key.removeprefix(self._folder(""))
+
+    def _request(self, action: str, key: str, call: Callable[[Any], T]) -> T:
+        return request(call, action, self.url(key), self.endpoint, self.patience)
+
+    def _call(self, action: str, key: str, method: str, **arguments: Any) -> Any:
+        arguments |= {"Bucket": self.bucket, "Key": self._key(key)}
+        return self._request(action, key, lambda client: getattr(client, method)(**arguments))
+
+    def _get(self, key: str, **arguments: str) -> bytes:
+        arguments |= {"Bucket": self.bucket, "Key": self._key(key)}
+        return self._request("read", key, lambda client: client.get_object(**arguments)["Body"].read())
+
+    def _range(self, key: str, start: int, length: int, **conditions: str) -> bytes:
+        try:
+            return self._get(key, Range=f"bytes={start}-{start + max(1, length) - 1}", **conditions)[:length]
+        except RefusedError as error:
+            if error.code != "InvalidRange":
+                raise
+            return b""
+
+    def _pages(self, method: str, prefix: str, **arguments: Any) -> Iterator[Any]:
+        while True:
+            page = self._request("list", prefix, lambda c: getattr(c, method)(Bucket=self.bucket, **arguments))
+            yield page
+            if not page.get("IsTruncated"):
+                return
+            arguments.update({name: page[answer] for answer, name in _NEXT_PAGE.items() if page.get(answer)})
+
+    def _versions(self, key: str, below: bool = False) -> builtins.list[Any] | None:
+        """Versions and delete markers of a key, or of all below it. None if the server has no notion of versions."""
+        prefix, found = self._folder(key) if below else self._key(key), []
+        try:
+            for page in self._pages("list_object_versions", key, Prefix=prefix, MaxKeys=_PAGE):
+                items = [*page.get("Versions", ()), *page.get("DeleteMarkers", ())]
+                found += [item for item in items if below or item["Key"] == prefix]
+                if not below and any(item["Key"] != prefix for item in items):
+                    break  # a key sorts before all that it is a prefix of
+        except RefusedError as error:
+            if error.code != "NotImplemented":
+                raise
+            return None
+        return found
+
+    def _delete_versions(self, versions: builtins.list[Any]) -> None:
+        # The current one goes last, or a kill in between would bring an old one back.
+        for version in sorted(versions, key=lambda version: version["IsLatest"]):
+            self._call("delete", self._relative(version["Key"]), "delete_object", VersionId=version["VersionId"])
+
+    def _upload(self, key: str, data: Bytes | BinaryIO, condition: dict[str, str]) -> bool:
+        writer = uuid.uuid4().hex
+        settings = {"Metadata": {_WRITER: writer}} | (
+            {"StorageClass": self.storage_class} if self.storage_class else {}
+        )
+        parts = _parts(data)
+        first, second = next(parts, b""), next(parts, None)
+        try:
+            if second is None:
+                self._call("write", key, "put_object", Body=first, **settings, **condition)
+            else:
+                self._upload_parts(key, chain([first, second], parts), settings, condition)
+        except RefusedError as error:
+            if error.code in ("PreconditionFailed", "NoSuchUpload") and self._writer_of(key) == writer:
+                return True
+            if error.code == "PreconditionFailed":
+                return False
+            raise
+        return True
+
+    def _upload_parts(self, key: str, parts: Iterator[bytes], settings: Any, condition: dict[str, str]) -> None:
+        upload = self._call("write", key, "create_multipart_upload", **settings)["UploadId"]
+        try:
+            sent = []
+            for number, part in enumerate(parts, 1):
+                answer = self._call("write", key, "upload_part", UploadId=upload, PartNumber=number, Body=part)
+                sent.append({"PartNumber": number, "ETag": answer["ETag"]})
+            whole = {"UploadId": upload, "MultipartUpload": {"Parts": sent}}
+            self._call("write", key, "complete_multipart_upload", **whole, **condition)
+        except BaseException:
+            with contextlib.suppress(StorageError):
+                replace(self, patience=min(self.patience, 2.0))._abort(key, upload)
+            raise
+
+    def _abort(self, key: str, upload: str) -> None:
+        try:
+            self._call("abandon an upload of", key, "abort_multipart_upload", UploadId=upload)
+        except RefusedError as error:
+            if error.code != "NoSuchUpload":
+                raise
+
+    def _writer_of(self, key: str) -> str | None:
+        try:
+            metadata = self._call("read", key, "head_object")["Metadata"]
+        except (MissingObjectError, AccessDeniedError):
+            return None
+        return {name.lower(): value for name, value in metadata.items()}.get(_WRITER)
+
+
+def _parts(data: Bytes | BinaryIO) -> Iterator[bytes]:
+    """Every part but the last has the full size, however little a read returns."""
+    file = io.BytesIO(data) if isinstance(data, bytes | bytearray | memoryview) else data
+    count = 0
+    while True:
+        size, pieces = _PART_BYTES << count // _PARTS_PER_DOUBLING, []
+        while size and (piece := file.read(size)):
+            pieces.append(piece)
+            size -= len(piece)
+        if pieces:
+            yield b"".join(pieces)
+        if size:
+            return
+        count += 1
+
+
+class _RangeFile(io.RawIOBase):
+    def __init__(self, read_range: Callable[[int, int], bytes], size: int) -> None:
+        self._read_range, self._size, self._position = read_range, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
+            raise OSError("Cannot seek to before the start of an object.")
+        self._position = position
+        return position
+
+    def readall(self) -> bytes:
+        return self._take(self._size)
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._take(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _take(self, count: int) -> bytes:
+        count = min(count, self._size - self._position)
+        data = self._read_range(self._position, count) if count > 0 else b""
+        self._position += len(data)
+        return data

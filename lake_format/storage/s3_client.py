@@ -1,0 +1,121 @@
+"""Requests to S3: one client for each process, retries with a deadline, and errors that name the place."""
+
+import os
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError
+
+T = TypeVar("T")
+
+_CONNECTIONS = 64
+_TRANSIENT_CODES = {"ConditionalRequestConflict", "IncompleteBody", "InternalError", "RequestTimeout", "SlowDown"}
+_CREDENTIAL_CODES = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "SignatureDoesNotMatch"}
+# A change to one of these makes another client.
+_VARIABLES = (
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_PROFILE",
+    "AWS_REGION",
+)
+
+# By process id, because a connection or a lock inherited across a fork hangs or gives another request's bytes.
+_clients: dict[tuple[object, ...], Any] = {}
+_locks: dict[int, threading.Lock] = {}
+
+
+class RefusedError(StorageError):
+    """S3 answered with an error code that the caller may know what to do about."""
+
+    code = ""
+
+
+def request(call: Callable[[Any], T], action: str, url: str, endpoint: str | None, patience: float) -> T:
+    """`call(client)`, tried again for up to `patience` seconds. It must read the whole body of its response."""
+    from botocore import exceptions
+    from urllib3.exceptions import HTTPError
+
+    broken = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError)
+    deadline, pause = time.monotonic() + patience, 0.05
+    while True:
+        try:
+            client = _client(endpoint)
+            return call(client)
+        except exceptions.ClientError as error:
+            # Only the code is passed on: the server's message can quote the access key and the signed request.
+            problem = error.response.get("Error", {}).get("Code", "")
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            if problem not in _TRANSIENT_CODES and status not in (408, 429, 500, 502, 503, 504):
+                raise _explained(f"Cannot {action} {url}", problem, status) from None
+        except (*broken, ConnectionError, TimeoutError) as error:
+            problem = type(error).__name__
+        except exceptions.NoCredentialsError:
+            raise AccessDeniedError(
+                f"Cannot {action} {url}: no AWS credentials were found. "
+                "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or use a role."
+            ) from None
+        except exceptions.BotoCoreError as error:
+            raise StorageError(
+                f"Cannot {action} {url}: {type(error).__name__}. Check the bucket's name and the AWS settings."
+            ) from None
+        if time.monotonic() >= deadline:
+            host = urlsplit(_client(endpoint).meta.endpoint_url).netloc.rpartition("@")[2]
+            raise StorageError(
+                f"Cannot {action} {url}: S3 at {host} kept failing for {patience:g} s ({problem}). "
+                "Check that it is running and can be reached, and AWS_ENDPOINT_URL."
+            )
+        time.sleep(min(random.uniform(pause / 2, pause), max(0.0, deadline - time.monotonic())))
+        pause = min(2 * pause, 4.0)
+
+
+def _explained(failure: str, code: str, status: int) -> StorageError:
+    if code == "NoSuchBucket":
+        return StorageError(f"{failure}: the bucket does not exist. Create it, or correct its name.")
+    if code in ("NoSuchKey", "404"):
+        return MissingObjectError(f"{failure}: it does not exist.")
+    if code in _CREDENTIAL_CODES:
+        return AccessDeniedError(f"{failure}: S3 does not accept the credentials ({code}). Renew or correct them.")
+    if status == 403:
+        return AccessDeniedError(f"{failure}: access is denied. `lake policy` prints the permissions for each role.")
+    error = RefusedError(f"{failure}: S3 refused the request ({code or status}).")
+    error.code = code
+    return error
+
+
+def _client(endpoint: str | None) -> Any:
+    key = (os.getpid(), endpoint, *map(os.environ.get, _VARIABLES))
+    if key not in _clients:
+        with _locks.setdefault(os.getpid(), threading.Lock()):
+            if key not in _clients:
+                _clients[key] = _new_client(endpoint)
+    return _clients[key]
+
+
+def _new_client(endpoint: str | None) -> Any:
+    import boto3
+    from botocore.config import Config
+
+    config = Config(
+        connect_timeout=10,
+        read_timeout=20,
+        retries={"total_max_attempts": 1},  # botocore's own retries would miss bodies that are cut off
+        max_pool_connections=_CONNECTIONS,
+        tcp_keepalive=True,
+        # Many servers that speak S3 refuse the optional checksums, and the lake has its own.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    try:
+        session = boto3.session.Session(region_name=os.environ.get("AWS_REGION"))
+        return session.client("s3", endpoint_url=endpoint, config=config)
+    except ValueError:
+        raise StorageError(
+            "The S3 endpoint is not a URL. Set AWS_ENDPOINT_URL to one like https://host:9000."
+        ) from None

@@ -1,0 +1,1 @@
+from tests.support.minio import bucket, minio  # noqa: F401
