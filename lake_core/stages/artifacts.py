@@ -42,7 +42,7 @@ class Artifacts:
 
     def __init__(self, store: Store, folder: Path, recorded: Mapping[str, str] | None = None) -> None:
         """With `recorded` hashes, names mean what they meant in that earlier build, whatever is on disk now."""
-        self._store = store
+        self.store = store
         self._folder = folder
         self._recorded = recorded
         self.used: dict[str, str] = {}
@@ -67,7 +67,7 @@ class Artifacts:
                 raise SettingsError(
                     f"Cannot read the {what} {path}: {error.strerror}. Paths are relative to lake.yaml."
                 ) from error
-        return Artifact(name, self.used[name], self._store)
+        return Artifact(name, self.used[name], self.store)
 
     def _keep(self, path: Path) -> str:
         # Hashing a model of several gigabytes at every sensor tick would be too slow.
@@ -75,15 +75,15 @@ class Artifacts:
         seen = f"{path.resolve()}|{found.st_ino}|{found.st_size}|{found.st_mtime_ns}|{found.st_ctime_ns}"
         memo = f"seen/{hashlib.sha256(os.fsencode(seen)).hexdigest()}"
         try:
-            sha256 = self._store.read(memo).decode()
-            if self._store.exists(sha256):
+            sha256 = self.store.read(memo).decode()
+            if self.store.exists(sha256):
                 return sha256
         except MissingObjectError:
             pass
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            if not self._store.exists(sha256):
+            if not self.store.exists(sha256):
                 file.seek(0)
-                self._store.write(sha256, file)
-        self._store.write(memo, sha256.encode())
+                self.store.write(sha256, file)
+        self.store.write(memo, sha256.encode())
         return sha256

@@ -27,3 +27,10 @@ def from_buffers(
     validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
     buffers = [validity, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
+
+
+def id_numbers(ids: pa.ChunkedArray) -> npt.NDArray[np.uint64]:
+    """Document ids as rows of two numbers, which sort as the ids do."""
+    data, offsets = as_buffers(ids.combine_chunks())
+    raw = bytes.fromhex(data[offsets[0] : offsets[-1]].tobytes().decode())
+    return np.frombuffer(raw, ">u8").astype(np.uint64).reshape(-1, 2)

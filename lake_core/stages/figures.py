@@ -21,6 +21,7 @@ class Figures:
     bytes_in: int = 0
     bytes_out: int = 0
     removed: Mapping[str, int] = field(default_factory=dict)  # by reason
+    removed_bytes: Mapping[str, int] = field(default_factory=dict)
     counts: Mapping[str, int] = field(default_factory=dict)
     notes: Sequence[str] = ()  # a few sentences on unreadable parts, which give file numbers and no names
     worker: str = ""
@@ -48,12 +49,16 @@ def count_values(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
 def compare(before: pa.Table, after: pa.Table) -> Figures:
     """The figures of a stage that turned one layer's base columns into the other's."""
     came, left = before["reason"].is_null(), after["reason"].is_null()
+    gone = pa.table({"reason": after["reason"], "size": before["size"]}).filter(pc.and_not(came, left))
+    sizes = gone["size"].to_numpy()
+    removed = count_values(gone["reason"])
     return Figures(
         records_in=before["reason"].null_count,
         records_out=after["reason"].null_count,
         bytes_in=pc.sum(before["size"].filter(came), min_count=0).as_py(),
         bytes_out=pc.sum(after["size"].filter(left), min_count=0).as_py(),
-        removed=count_values(after["reason"].filter(came)),
+        removed=removed,
+        removed_bytes={reason: int(sizes[pc.equal(gone["reason"], reason).to_numpy()].sum()) for reason in removed},
     )
 
 
@@ -92,3 +97,20 @@ def by_worker(name: str, figures: Sequence[Figures]) -> dict[str, StageFigures]:
 def passed_on(figures: Figures) -> Figures:
     """The figures of a stage that has nothing to do, after one with these."""
     return Figures(figures.records_out, figures.records_out, figures.bytes_out, figures.bytes_out)
+
+
+def stage_of(reason: str) -> str:
+    return reason.partition(":")[0]
+
+
+def in_steps(figures: Figures, stages: Sequence[str]) -> dict[str, Figures]:
+    """One pass that removed documents for several stages' reasons, told as if the stages had run in turn."""
+    steps, records, size = {}, figures.records_in, figures.bytes_in
+    for stage in stages:
+        removed = {reason: count for reason, count in figures.removed.items() if stage_of(reason) == stage}
+        left, size_left = records - sum(removed.values()), size - sum(figures.removed_bytes[r] for r in removed)
+        steps[stage] = replace(
+            figures, records_in=records, records_out=left, bytes_in=size, bytes_out=size_left, removed=removed
+        )
+        records, size = left, size_left
+    return steps

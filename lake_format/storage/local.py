@@ -52,7 +52,7 @@ class LocalStore(Store):
                 found = self.local_path(key).stat()
             except (FileNotFoundError, NotADirectoryError):
                 return None
-        return Entry(key, found.st_size, found.st_mtime) if stat.S_ISREG(found.st_mode) else None
+        return Entry(key, found.st_size, _changed(found)) if stat.S_ISREG(found.st_mode) else None
 
     def list(self, prefix: str = "") -> Iterator[Entry]:
         return (entry for entry in self._walk(prefix.strip("/")) if _PARTIAL not in entry.key)
@@ -106,7 +106,7 @@ class LocalStore(Store):
                     found = item.stat()
                 except FileNotFoundError:
                     continue
-                yield Entry(key, found.st_size, found.st_mtime)
+                yield Entry(key, found.st_size, _changed(found))
 
     @contextlib.contextmanager
     def _staged(self, key: str, data: Bytes | BinaryIO) -> Iterator[Path]:
@@ -153,3 +153,8 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _changed(found: os.stat_result) -> float:
+    # A copy can keep the original's modification time, even one in the future, but cannot set this one.
+    return found.st_ctime

@@ -1,0 +1,112 @@
+"""Connecting to the catalog, and bringing its schema up to date."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from lake_core.catalog.locks import advisory_lock, file_lock
+from lake_format.errors import LakeError, MissingExtraError, NewerFormatError, SettingsError
+
+REVISION_TABLE = "lake_revision"
+_MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+class CatalogError(LakeError):
+    """The catalog could not be reached, or refused a statement."""
+
+
+def catalog_url(text: str, folder: Path) -> sa.URL:
+    """The `catalog` setting as a URL, with a SQLite path made absolute."""
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if url and url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
+        return url.set(database=str((folder / url.database).resolve()))
+    if url and url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg2")
+    raise SettingsError("expected sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE.")
+
+
+class Catalog:
+    def __init__(self, url: sa.URL) -> None:
+        self.url = url
+        self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        options = {"timeout": 60} if self.file else {"connect_timeout": 10, "keepalives_idle": 30}
+        try:
+            # Without a pool no connection outlives its use, so none is ever shared with a child process.
+            self._engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=options, hide_parameters=True)
+        except ImportError:
+            raise MissingExtraError.of("postgres", "A PostgreSQL catalog") from None
+        if self.file:
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+            sa.event.listen(self._engine, "begin", _begin_sqlite)
+        self._migrate()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self.explained(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction, which commits unless the block raises."""
+        with self.explained(), self._engine.execution_options(lake_writes=True).begin() as connection:
+            yield connection
+
+    def lock(self, name: str, *, shared: bool = False) -> AbstractContextManager[None]:
+        """Wait for a lock that holds across processes, and frees itself if its holder dies. It is not re-entrant."""
+        if self.file:
+            return file_lock(self.file.with_name(f".{self.file.name}.locks"), name, shared)
+        return advisory_lock(self.read(), name, shared)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            cause = " ".join(str(error.orig).split()).rstrip(".")
+            raise CatalogError(
+                f"The catalog at {self.file or self.url.set(query={})} failed: {cause}. "
+                "Check `catalog` in lake.yaml, and that this user can reach it and write to it."
+            ) from None
+
+    def _migrate(self) -> None:
+        if self.file and not self.file.exists():
+            try:
+                self.file.parent.mkdir(parents=True, exist_ok=True)
+                self.file.touch(mode=0o600)
+            except OSError as error:
+                raise CatalogError(f"Cannot create the catalog {self.file}: {error.strerror}.") from None
+        # Importing Alembic is slow, so the newest revision is read from the migrations' file names.
+        newest = max(path.name.partition("_")[0] for path in (_MIGRATIONS / "versions").glob("[0-9]*.py"))
+        with self.read() as connection:
+            started = sa.inspect(connection).has_table(REVISION_TABLE)
+            found = connection.scalar(sa.text(f"SELECT version_num FROM {REVISION_TABLE}")) if started else None
+        if found and found > newest:
+            raise NewerFormatError(
+                f"The catalog has revision {found}, and this release knows up to {newest}. "
+                "Upgrade training-data-lake to open this lake."
+            )
+        if found != newest:
+            from alembic import command
+            from alembic.config import Config
+
+            with self.lock("the catalog's schema"), self.write() as connection:
+                config = Config(attributes={"connection": connection})
+                config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+                command.upgrade(config, "head")
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # `_begin_sqlite` starts transactions, so that schema changes are in them too
+    connection.execute("PRAGMA secure_delete = ON")
+
+
+def _begin_sqlite(connection: sa.Connection) -> None:
+    # A transaction that reads and then writes would fail at once, without waiting, if another had written meanwhile.
+    if connection.get_execution_options().get("lake_writes"):
+        connection.exec_driver_sql("BEGIN IMMEDIATE")

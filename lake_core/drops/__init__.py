@@ -1,0 +1,1 @@
+"""Drops: landing them in the raw zone, from the inbox or from anywhere, and cutting them into units."""

@@ -1,0 +1,132 @@
+"""The inbox: `SOURCE/DROP/files`, or loose files in `SOURCE/`."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from lake_core.catalog.drops import Drop
+from lake_core.drops.landing import ChangedFileError, Incoming, land
+from lake_core.drops.naming import drop_order, name_from_time, usable_name
+from lake_core.intake.contract import is_skipped
+from lake_core.lake import Lake
+from lake_core.progress import Progress, log
+from lake_format.errors import MissingObjectError
+from lake_format.names import NAME_RULE, is_name
+from lake_format.storage import Entry
+
+_MARKER = "_SUCCESS"
+_UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
+# Of the files that are not landed, only these are deleted: another hidden file might matter to someone.
+_LITTER = frozenset({_MARKER, ".DS_Store", "Thumbs.db", "desktop.ini"})
+_LONGEST_WAIT = 60
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A drop that lies in the inbox."""
+
+    source: str
+    folder: str  # empty for loose files
+    entries: tuple[Entry, ...]
+
+    def name_of(self, entry: Entry) -> str:
+        return entry.key.split("/", 2 if self.folder else 1)[-1]
+
+    @property
+    def data(self) -> list[Entry]:
+        return [entry for entry in self.entries if not is_skipped(self.name_of(entry))]
+
+    @property
+    def drop(self) -> str:
+        if self.folder:
+            return usable_name(self.folder)
+        # The same name again if a crash comes between landing the files and deleting them.
+        return name_from_time(datetime.fromtimestamp(max(entry.modified for entry in self.data), UTC))
+
+    def seconds_to_wait(self, settle_seconds: float) -> float:
+        """How long until it counts as complete, if nothing changes."""
+        if any(self.name_of(entry) == _MARKER for entry in self.entries):
+            return 0
+        if any(entry.key.lower().endswith(_UNFINISHED) for entry in self.entries):
+            return float("inf")
+        return max(0, max(entry.modified for entry in self.entries) + settle_seconds - time.time())
+
+
+@dataclass(frozen=True)
+class Inbox:
+    arrivals: list[Arrival]
+    problems: list[str]  # about what cannot be landed; they name folders, so they are for the terminal only
+
+
+def look(lake: Lake, source: str | None = None) -> Inbox:
+    grouped: dict[tuple[str, str], list[Entry]] = {}
+    problems = set()
+    for entry in lake.zones.inbox.list(source or ""):
+        top, *rest = entry.key.split("/")
+        if is_skipped(top):
+            continue
+        if not rest:
+            problems.add(f"{top} lies directly in the inbox. Move it into a source's folder, such as inbox/news/.")
+        elif not is_name(top):
+            problems.add(f"The inbox folder {top!r} cannot name a source. Rename it, using {NAME_RULE}.")
+        elif parent := lake.settings.source(top).derived_from:
+            problems.add(f"`{top}` is derived from `{parent}` and takes no drops. Move them to inbox/{parent}/.")
+        elif len(rest) == 1 or not (is_skipped(rest[0]) or is_skipped(f"{rest[0]}/file")):
+            grouped.setdefault((top, rest[0] if len(rest) > 1 else ""), []).append(entry)
+    arrivals = [Arrival(top, folder, tuple(entries)) for (top, folder), entries in sorted(grouped.items())]
+    return Inbox([arrival for arrival in arrivals if arrival.data], sorted(problems))
+
+
+def ready_sources(lake: Lake) -> list[str]:
+    settle = lake.settings.settle_seconds
+    return sorted({arrival.source for arrival in look(lake).arrivals if not arrival.seconds_to_wait(settle)})
+
+
+def wait_until_settled(lake: Lake) -> None:
+    """Give drops that have just been copied, or still are, up to a minute to become complete."""
+    deadline, said = time.monotonic() + _LONGEST_WAIT, False
+    while True:
+        waits = {a: wait for a in look(lake).arrivals if (wait := a.seconds_to_wait(lake.settings.settle_seconds))}
+        if not (soon := [wait for wait in waits.values() if time.monotonic() + wait < deadline]):
+            break
+        if not said:
+            log.info("Waiting for the inbox to stop changing. A %s file in a drop says that it is complete.", _MARKER)
+            said = True
+        time.sleep(min(max(soon), 1) + 0.01)
+    for arrival in waits:
+        log.warning("Drop %s of %s is still being copied, so it stays in the inbox.", arrival.drop, arrival.source)
+
+
+def land_inbox(lake: Lake, source: str, progress: Progress | None = None) -> list[Drop]:
+    """Land the source's complete drops, and take them out of the inbox."""
+    landed = []
+    with lake.catalog.lock(f"the inbox of {source}"):
+        for arrival in sorted(look(lake, source).arrivals, key=lambda arrival: drop_order(arrival.drop)):
+            if arrival.seconds_to_wait(lake.settings.settle_seconds):
+                continue
+            files = [Incoming(arrival.name_of(e), e.size, partial(lake.zones.inbox.open, e.key)) for e in arrival.data]
+            try:
+                drop = land(lake, source, arrival.drop, files, progress)
+            except (ChangedFileError, MissingObjectError):
+                log.warning("Drop %s of %s changed as it was read, so it stays in the inbox.", arrival.drop, source)
+                continue
+            if skipped := len(arrival.entries) - len(files):
+                log.info("Skipped %d hidden or marker files in drop %s of %s.", skipped, arrival.drop, source)
+            _clear(lake, arrival)
+            landed += [drop] if drop else []
+    return landed
+
+
+def _clear(lake: Lake, arrival: Arrival) -> None:
+    inbox = lake.zones.inbox
+    litter = [entry for entry in arrival.entries if entry.key.rpartition("/")[2] in _LITTER]
+    for entry in [*sorted(arrival.data, key=lambda entry: entry.modified), *litter]:
+        if inbox.stat(entry.key) == entry:  # else it has changed since, and lands again
+            inbox.delete(entry.key)
+    if arrival.folder and (folder := inbox.local_path(f"{arrival.source}/{arrival.folder}")):
+        for inner, _, _ in os.walk(folder, topdown=False):
+            with suppress(OSError):
+                os.rmdir(inner)

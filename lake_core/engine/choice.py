@@ -1,0 +1,11 @@
+"""The engine that settings ask for."""
+
+from lake_core.engine.base import Engine
+from lake_core.engine.pool import ProcessPool
+from lake_core.progress import Progress
+from lake_core.settings.model import LakeSettings
+
+
+def make_engine(settings: LakeSettings, workers: int | None = None, progress: Progress | None = None) -> Engine:
+    """No worker starts until there is work."""
+    return ProcessPool(workers, progress)

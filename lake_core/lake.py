@@ -1,0 +1,111 @@
+"""A lake: its settings, its zones and its catalog."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import orjson
+
+from lake_core.settings.load import SETTINGS_FILE, load_settings
+from lake_core.stages.artifacts import Artifacts
+from lake_format.errors import MissingObjectError, SettingsError, StorageError, UsageError
+from lake_format.published import LAKE_FILE, LakeInfo, Published
+from lake_format.storage import LocalStore, Store, open_store
+
+if TYPE_CHECKING:
+    from lake_core.catalog.database import Catalog
+
+# Other users may add files to the runs zone, but not list it or replace each other's.
+_MODES = {"inbox": 0o700, "raw": 0o700, "curated": 0o700, "published": 0o755, "runs": 0o1733}
+
+
+@dataclass(frozen=True)
+class Zones:
+    inbox: Store
+    raw: Store
+    curated: Store
+    published: Store
+    runs: Store
+
+
+class Lake:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        self.settings, self.document = load_settings(self.folder / SETTINGS_FILE)
+        self.zones = Zones(**{zone.name: self._zone(zone.name) for zone in fields(Zones)})
+        self.published = Published(self.zones.published)
+        self._held: bool | None = None  # whether the hold of `in_use` is exclusive
+        self._check_zones_apart()
+        with suppress(MissingObjectError):
+            self.published.info()  # refuses a lake of a newer format
+
+    @cached_property
+    def catalog(self) -> "Catalog":
+        from lake_core.catalog.database import Catalog, catalog_url
+
+        try:
+            url = catalog_url(self.settings.catalog, self.folder)
+        except SettingsError as error:
+            raise self.document.error(("catalog",), str(error)) from None
+        return Catalog(url)
+
+    def artifacts(self, recorded: dict[str, str] | None = None) -> Artifacts:
+        return Artifacts(self.zones.curated.child("artifacts"), self.folder, recorded)
+
+    @contextmanager
+    def in_use(self, *, exclusive: bool = False) -> Iterator[None]:
+        """Held by all that adds to the lake, any number at once, and exclusively by what rewrites or deletes files."""
+        if self._held is not None:
+            assert self._held or not exclusive, "a shared hold cannot become exclusive"
+            yield
+            return
+        with self.catalog.lock("the lake", shared=not exclusive):
+            self._held = exclusive
+            try:
+                yield
+            finally:
+                self._held = None
+
+    def prepare(self) -> None:
+        """Make the zones, closed to other users, and tell readers where things are. Every writer starts with this."""
+        for name, mode in _MODES.items():
+            if (folder := getattr(self.zones, name).local_path()) and not folder.is_dir():
+                try:
+                    folder.mkdir(mode, parents=True, exist_ok=True)
+                    folder.chmod(mode)
+                except OSError as error:
+                    raise StorageError(f"Cannot make the {name} zone {folder}: {error.strerror}.") from None
+        published, runs = self.zones.published.local_path(), self.zones.runs.local_path()
+        where = os.path.relpath(runs, published) if published and runs else self.zones.runs.url()
+        _keep(self.zones.published, LAKE_FILE, orjson.dumps(LakeInfo(runs=where, require_run=self.settings.require_run)))
+        if published == self.folder / "published":
+            LocalStore(self.folder).delete(".published")
+        else:
+            _keep(LocalStore(self.folder), ".published", f"{self.zones.published.url()}\n".encode())
+
+    def _zone(self, name: str) -> Store:
+        own = getattr(self.settings.zones, name)
+        try:
+            return open_store(own, self.folder) if own else open_store(self.settings.storage, self.folder).child(name)
+        except UsageError as error:
+            raise self.document.error(("zones", name) if own else ("storage",), str(error)) from None
+
+    def _check_zones_apart(self) -> None:
+        """Overlapping zones would show raw data to trainers, or let the emptying of the inbox delete it."""
+        urls = {name: getattr(self.zones, name).url().rstrip("/") + "/" for name in _MODES}
+        for name, url in urls.items():
+            for other, outer in urls.items():
+                if other != name and url.startswith(outer):
+                    place = ("zones", name if getattr(self.settings.zones, name) else other)
+                    raise self.document.error(place, f"the {name} zone lies within the {other} zone. Keep them apart.")
+
+
+def _keep(store: Store, key: str, data: bytes) -> None:
+    with suppress(MissingObjectError):
+        if store.read(key) == data:
+            return
+    store.write(key, data)

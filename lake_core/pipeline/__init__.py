@@ -1,0 +1,1 @@
+"""The pipeline as a whole: plans from settings, and the builds that carry them out."""

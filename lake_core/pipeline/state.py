@@ -1,0 +1,95 @@
+"""What is waiting, stale or failed: the lake's own state, compared with the last attempts.
+
+`lake status`, `lake build` and the sensors all decide from this, so none of them needs a cursor.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from lake_core import clock
+from lake_core.catalog.attempts import Attempt, Kind, last_attempts
+from lake_core.lake import Lake
+from lake_core.pipeline.plans import Planner, WaitingError
+from lake_core.stages.keys import cache_key
+from lake_core.versions.mixes import UnpublishedPartError, resolve_parts
+from lake_format.errors import LakeError, SettingsError
+from lake_format.manifest import Manifest
+
+# `invalid` is a problem with settings that no attempt can get past; `blocked` is a failure further up.
+State = Literal["current", "stale", "failed", "invalid", "blocked", "waiting"]
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 30, 3600
+
+
+@dataclass(frozen=True)
+class Standing:
+    kind: Kind
+    name: str
+    state: State
+    message: str = ""
+    last: Attempt | None = None  # the last attempt, if it worked from the present drops and settings
+
+    @property
+    def due(self) -> bool:
+        """Whether a sensor should try now. The same attempt is repeated at ever longer intervals."""
+        if self.state not in ("stale", "failed"):
+            return False
+        if self.last is None or self.last.outcome == "done" or (self.last.outcome, self.last.tries) == ("started", 1):
+            return True
+        pause = min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(self.last.tries, 10))
+        return clock.seconds_since(self.last.updated) > pause
+
+
+def mix_key(parts: Sequence[tuple[Manifest, float]]) -> str:
+    return cache_key([(manifest.name, weight) for manifest, weight in parts])
+
+
+class Survey:
+    def __init__(self, lake: Lake) -> None:
+        self._lake = lake
+        self.planner = Planner(lake)
+        self._attempts = last_attempts(lake.catalog)
+
+    def all(self) -> list[Standing]:
+        settings = self._lake.settings
+        sources = sorted({*self.planner.source_names(), *settings.sources})
+        return [*map(self.source, sources), *map(self.dataset, settings.datasets), *map(self.mix, settings.mixes)]
+
+    def source(self, name: str) -> Standing:
+        try:
+            plan = self.planner.source(name)
+        except SettingsError as error:
+            return Standing("source", name, "invalid", str(error))
+        return self._compare("source", name, plan.key) if plan.drops else Standing("source", name, "waiting", "No drops yet.")
+
+    def dataset(self, name: str) -> Standing:
+        try:
+            plan = self.planner.dataset(name)
+        except WaitingError as error:
+            return Standing("dataset", name, "waiting", str(error))
+        except SettingsError as error:
+            return Standing("dataset", name, "invalid", str(error))
+        if failed := [source.name for source in plan.inputs if self.source(source.name).state == "failed"]:
+            return Standing("dataset", name, "blocked", f"Its source `{failed[0]}` failed. No version until it is mended.")
+        return self._compare("dataset", name, plan.key)
+
+    def mix(self, name: str) -> Standing:
+        try:
+            return self._compare("mix", name, mix_key(resolve_parts(self._lake, self._lake.settings.mixes[name])))
+        except UnpublishedPartError as error:
+            return Standing("mix", name, "waiting", str(error))
+        except LakeError as error:
+            return Standing("mix", name, "blocked", str(error))
+
+    def _compare(self, kind: Kind, name: str, key: str) -> Standing:
+        last = self._attempts.get((kind, name))
+        if last is None:
+            return Standing(kind, name, "stale", "Not built yet.")
+        if last.key != key:
+            return Standing(kind, name, "stale", "Its drops or settings have changed since the last build.")
+        if last.outcome == "started":
+            return Standing(kind, name, "stale", "A build is under way, or was stopped.", last)
+        if last.outcome == "done" and kind != "source" and not self._lake.published.numbers(name):
+            return Standing(kind, name, "stale", "Its versions are missing from the published zone.")
+        return Standing(kind, name, "current" if last.outcome == "done" else "failed", last.message, last)

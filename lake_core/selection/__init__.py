@@ -1,0 +1,1 @@
+"""Which of its sources' documents a dataset takes, and in which split."""

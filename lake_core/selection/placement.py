@@ -1,0 +1,41 @@
+"""Samples and splits. Both follow a document's `key`, which outlasts any change of settings."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import numpy.typing as npt
+import xxhash
+
+from lake_format.schema import TRAIN_SPLIT
+
+Keys = npt.NDArray[np.uint64]
+
+
+def _draw(keys: Keys, purpose: str) -> npt.NDArray[np.float64]:
+    """A uniform number in [0, 1) for each key, independent between purposes."""
+    values = keys ^ np.uint64(xxhash.xxh3_64_intdigest(purpose.encode()))
+    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        values = (values ^ (values >> np.uint64(31))) * np.uint64(factor)
+    return ((values ^ (values >> np.uint64(31))) >> np.uint64(11)) / float(1 << 53)
+
+
+def in_sample(keys: Keys, fraction: float, seed: int) -> npt.NDArray[np.bool_]:
+    """With one seed, a smaller sample is part of every larger one."""
+    return _draw(keys, f"sample {seed}") < fraction
+
+
+def split_names(splits: Mapping[str, float]) -> list[str]:
+    return [TRAIN_SPLIT, *sorted(splits)]
+
+
+def split_numbers(keys: Keys, splits: Mapping[str, float]) -> npt.NDArray[np.int64]:
+    """Each key's position in `split_names`.
+
+    Each split draws for itself from what the earlier ones left, so adding or enlarging one never returns a held-out
+    document to training.
+    """
+    numbers, left = np.zeros(len(keys), np.int64), 1.0
+    for number, name in enumerate(sorted(splits), start=1):
+        numbers[(numbers == 0) & (_draw(keys, f"split {name}") < splits[name] / left)] = number
+        left -= splits[name]
+    return numbers

@@ -1,0 +1,145 @@
+"""Loading lake.yaml, with every problem tied to its line."""
+
+import os
+import re
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from lake_core.settings.document import Document, Place
+from lake_core.settings.model import LabelSettings, LakeSettings
+from lake_format.errors import SettingsError
+from lake_format.names import Ref, did_you_mean, is_name
+
+SETTINGS_FILE = "lake.yaml"
+_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_EXPECTED = {
+    "dict_type": "a mapping of keys to values",
+    "model_type": "a mapping of keys to values",
+    "tuple_type": "a list such as [a, b]",
+    "list_type": "a list such as [a, b]",
+    "string_type": "text",
+    "too_short": "at least one entry",
+}
+
+
+def load_settings(path: Path) -> tuple[LakeSettings, Document]:
+    try:
+        document = Document.read(path)
+    except FileNotFoundError:
+        raise SettingsError(
+            f"There is no lake in {path.parent}: it has no {path.name}. "
+            "Make one with `lake init DIR`, or name one with --lake or LAKE_HOME."
+        ) from None
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+    values = _expand(document, {} if document.values is None else document.values, ())
+    if isinstance(values, dict) and isinstance(sources := values.get("sources"), dict):
+        values["sources"] = {name: _inherit(document, sources, name, ()) for name in sources}
+    try:
+        settings = LakeSettings.model_validate(values)
+    except ValidationError as error:
+        problems = [document.describe(problem["loc"], _explain(problem)) for problem in error.errors()]
+        raise SettingsError("\n".join(list(dict.fromkeys(problems))[:10])) from None
+    _check_references(document, settings)
+    return settings, document
+
+
+def _expand(document: Document, value: Any, place: Place) -> Any:
+    """Fill in ${VARIABLES} where addresses and credentials go: not in what shapes the data, which manifests record."""
+    if isinstance(value, dict):
+        return {key: _expand(document, item, (*place, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(document, item, (*place, number)) for number, item in enumerate(value)]
+    if not isinstance(value, str) or not _is_address(place):
+        return value
+    if unset := [name for name in _VARIABLE.findall(value) if name not in os.environ]:
+        raise document.error(place, f"the environment variable {unset[0]} is not set. Set it, or write the value here.")
+    return _VARIABLE.sub(lambda found: os.environ[found[1]], value)
+
+
+def _is_address(place: Place) -> bool:
+    return bool(place) and (place[0] not in ("sources", "datasets", "mixes") or place[2:3] == ("kafka",))
+
+
+def _inherit(document: Document, sources: dict[str, Any], name: str, children: tuple[str, ...]) -> Any:
+    """A source's values on top of those of the source that it is derived from."""
+    own = {} if sources.get(name) is None else sources[name]
+    if not isinstance(own, dict) or not isinstance(own.get("from"), str | int):
+        return own
+    if name in children:
+        raise document.error(("sources", name, "from"), "this leads back to the source itself.")
+    return _merge(_inherit(document, sources, str(own["from"]), (*children, name)), own)
+
+
+def _merge(base: Any, over: Any) -> Any:
+    if isinstance(base, dict) and isinstance(over, dict):
+        return base | {key: _merge(base.get(key), value) for key, value in over.items()}
+    return over
+
+
+def _explain(problem: ErrorDetails) -> str:
+    kind, place, given = problem["type"], problem["loc"], problem["input"]
+    if kind == "extra_forbidden":
+        return f"unknown key.{did_you_mean(str(place[-1]), _keys_at(place[:-1]))}"
+    if kind == "missing":
+        return f"`{place[-1]}` is required."
+    if kind in ("value_error", "assertion_error"):
+        message = str(problem["ctx"]["error"])
+        return message if message.endswith((".", "?")) else f"{message}."
+    expected = _EXPECTED.get(kind) or re.sub(r"^\w+ should (be )?|, unable to .*", "", problem["msg"])
+    hint = did_you_mean(given, re.findall("'([^']*)'", expected)) if kind == "literal_error" and isinstance(given, str) else ""
+    # A connection string with a mistake in it still holds a password.
+    shown = "something else" if _is_address(place) and kind.endswith("_type") else repr(given)[:60]
+    return f"expected {expected}, got {'nothing' if given is None else shown}.{hint if '?' in hint else ''}"
+
+
+def _keys_at(place: Place) -> list[str]:
+    section: type[BaseModel] = LakeSettings
+    for step in place:
+        if isinstance(step, str) and step in section.model_fields:
+            section = next(_sections(section.model_fields[step].annotation), section)
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _sections(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and not typing.get_args(annotation) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _sections(argument)
+
+
+def _check_references(document: Document, settings: LakeSettings) -> None:
+    for name, dataset in settings.datasets.items():
+        kinds = {settings.source(entry).modality if is_name(entry) else "text" for entry in dataset.sources}
+        place = ("datasets", name, "sources")
+        if "table" in kinds:
+            raise document.error(place, "a table is no source of documents. Attach it with `labels`.")
+        if len(kinds) > 1:
+            raise document.error(place, "a dataset holds text or images, not both. Make one of each.")
+        if dataset.sample and dataset.sample.tokens and dataset.tokenizer.name == "none":
+            raise document.error(("datasets", name, "sample"), "`tokens` needs a tokenizer. Use `fraction`.")
+        for number, labels in enumerate(dataset.labels):
+            _check_labels(document, settings, name, number, labels)
+    for name, weights in settings.mixes.items():
+        if name in settings.datasets:
+            raise document.error(("mixes", name), "a dataset has this name too. Rename one.")
+        for part in weights:
+            if Ref.parse(part).dataset in settings.mixes:
+                raise document.error(("mixes", name, part), "a mix cannot hold a mix. List that one's parts instead.")
+
+
+def _check_labels(document: Document, settings: LakeSettings, name: str, number: int, labels: LabelSettings) -> None:
+    place, dataset = ("datasets", name, "labels", number), settings.datasets[name]
+    if settings.source(labels.source).modality != "table":
+        raise document.error((*place, "source"), f"declare `{labels.source}` under `sources` with `modality: table`.")
+    if labels.source in [other.source for other in dataset.labels[:number]]:
+        raise document.error((*place, "source"), "this table is attached already. Derive a source with `from` for more.")
+    if labels.of is None and (len(dataset.sources) > 1 or not is_name(dataset.sources[0])):
+        raise document.error(place, "say with `of` which source's record ids the keys are.")
+    if labels.of and labels.of not in settings.sources_of(name, [labels.of]):
+        raise document.error((*place, "of"), f"the dataset has no such source.{did_you_mean(labels.of, dataset.sources)}")

@@ -1,0 +1,173 @@
+"""What lake.yaml may say. docs/settings.md describes each key."""
+
+import fnmatch
+from collections.abc import Collection
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from lake_core.decontamination.settings import EvalSet
+from lake_core.filters.settings import FilterSettings
+from lake_core.images.settings import ImageSettings
+from lake_core.intake.settings import ReadingSettings
+from lake_core.privacy.settings import PiiSettings
+from lake_core.settings.section import PRIVATE, Count, Section, Share, Size
+from lake_format.names import NAME_RULE, Ref, is_name
+from lake_format.schema import TRAIN_SPLIT
+
+
+def _name(text: str) -> str:
+    if not is_name(text):
+        raise ValueError(f"{text!r} cannot be a name: use {NAME_RULE}")
+    return text
+
+
+def _switch(value: object) -> object:
+    """`false` switches a section off, and `true` takes its defaults."""
+    word = str(value).lower()
+    return None if word in ("false", "no", "off") else {} if word in ("true", "yes", "on") else value
+
+
+def _one_or_more(value: object) -> object:
+    return () if value is None else (value,) if isinstance(value, str | int | dict) else value
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Threshold = Annotated[float, Field(ge=0.3, le=1)]
+
+
+class NearDedupAcross(Section):
+    threshold: Threshold = 0.8
+
+
+class NearDedup(NearDedupAcross):
+    scope: Literal["source", "drop"] = "source"
+
+
+class SourceSettings(ReadingSettings, FilterSettings):
+    derived_from: Name | None = Field(default=None, alias="from")
+    license: str = "unknown"
+    owner: str = "unknown"
+    near_dedup: Annotated[NearDedup | None, BeforeValidator(_switch)] = NearDedup()
+    pii: PiiSettings = PiiSettings()
+    images: ImageSettings = ImageSettings()
+    max_unreadable: Share = 0.1
+
+    @property
+    def reading(self) -> ReadingSettings:
+        return ReadingSettings.model_construct(**{name: getattr(self, name) for name in ReadingSettings.model_fields})
+
+
+class Sample(Section):
+    tokens: Count | None = None
+    fraction: Annotated[float, Field(gt=0, le=1)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
+
+    @model_validator(mode="after")
+    def _one_measure(self) -> Self:
+        if (self.tokens is None) == (self.fraction is None):
+            raise ValueError("give either `tokens`, such as 1B, or `fraction`, such as 0.01")
+        return self
+
+
+class TokenizerSettings(Section):
+    name: str = Field(default="openai-community/gpt2", min_length=1)
+    revision: str | None = None
+    # A token or its id. Left out, it is what the tokenizer's own files say; `bos: false` adds none.
+    bos: bool | int | str | None = None
+    eos: int | str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: object) -> object:
+        return {"name": "none"} if value is None else {"name": value} if isinstance(value, str) else value
+
+
+class LabelSettings(Section):
+    source: Name  # a table
+    of: Name | None = None  # the source whose record ids the keys are; needed when the dataset has several
+    key: str = "id"  # the table's column that holds them
+
+
+class DatasetSettings(Section):
+    sources: Annotated[tuple[str, ...], BeforeValidator(_one_or_more), Field(min_length=1)]
+    description: str = ""
+    # It may quote a person's URL in order to leave it out.
+    where: str = Field(default="true", min_length=1, json_schema_extra=PRIVATE)
+    sample: Sample | None = None
+    near_dedup: Annotated[NearDedupAcross | None, BeforeValidator(_switch)] = NearDedupAcross()
+    decontaminate: Annotated[tuple[EvalSet, ...], BeforeValidator(_one_or_more)] = ()
+    labels: Annotated[tuple[LabelSettings, ...], BeforeValidator(_one_or_more)] = ()
+    tokenizer: TokenizerSettings = TokenizerSettings()
+    shard_size: Size = 256_000_000
+    splits: dict[Name, Annotated[float, Field(gt=0, lt=1)]] = {}
+    auto_publish: bool = True
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _from_boolean(cls, value: object) -> object:
+        return str(value).lower() if isinstance(value, bool) else value
+
+    @field_validator("shard_size")
+    @classmethod
+    def _in_range(cls, size: int) -> int:
+        if not 1000 <= size <= 1 << 30:
+            raise ValueError(f"expected a size from 1KB to 1GiB, such as 256MB, got {size:,} bytes")
+        return size
+
+    @field_validator("splits")
+    @classmethod
+    def _leave_some_for_training(cls, splits: dict[str, float]) -> dict[str, float]:
+        if TRAIN_SPLIT in splits or sum(splits.values()) >= 1:
+            raise ValueError(f"`{TRAIN_SPLIT}` is what the other splits leave: do not list it, and keep their sum under 1")
+        return splits
+
+
+class Zones(Section):
+    inbox: str | None = None
+    raw: str | None = None
+    curated: str | None = None
+    published: str | None = None
+    runs: str | None = None
+
+
+Weights = Annotated[
+    dict[Annotated[str, AfterValidator(lambda text: str(Ref.parse(text)))], Annotated[float, Field(gt=0)]],
+    Field(min_length=1),
+]
+
+
+class LakeSettings(Section):
+    storage: str = "."
+    zones: Zones = Zones()
+    catalog: str = Field(default="sqlite:///catalog.db", repr=False)
+    engine: Literal["local", "ray"] = "local"
+    require_run: bool = False
+    settle_seconds: Annotated[float, Field(ge=0)] = 5  # how long a drop in the inbox must lie unchanged
+    sources: dict[Name, SourceSettings] = {}
+    datasets: dict[Name, DatasetSettings] = {}
+    mixes: dict[Name, Weights] = {}
+
+    @field_validator("zones", "sources", "datasets", "mixes", mode="before")
+    @classmethod
+    def _empty_section(cls, value: Any) -> object:
+        return {} if value is None else value
+
+    def source(self, name: str) -> SourceSettings:
+        return self.sources.get(name) or SourceSettings()
+
+    def origin(self, name: str) -> str:
+        """The source whose drops `name` reads."""
+        while parent := self.source(name).derived_from:
+            name = parent
+        return name
+
+    def sources_of(self, dataset: str, landed: Collection[str]) -> list[str]:
+        """The dataset's sources in order. A pattern stands for the text sources that have drops and are not derived."""
+        plain = sorted(n for n in landed if self.source(n).modality == "text" and not self.source(n).derived_from)
+        found = [
+            name
+            for entry in self.datasets[dataset].sources
+            for name in ([entry] if is_name(entry) else [n for n in plain if fnmatch.fnmatchcase(n, entry)])
+        ]
+        return list(dict.fromkeys(found))

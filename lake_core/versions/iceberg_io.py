@@ -1,0 +1,61 @@
+"""pyiceberg's file access, through the lake's own stores: the same credentials, retries and atomic writes."""
+
+import io
+
+from pyiceberg.io import FileIO, InputFile, InputStream, OutputFile, OutputStream
+
+from lake_format.errors import MissingObjectError
+from lake_format.storage import Store, open_store
+
+
+class _Pending(io.BytesIO):
+    """Stored when it is closed."""
+
+    def __init__(self, store: Store, key: str) -> None:
+        super().__init__()
+        self._store, self._key = store, key
+
+    def close(self) -> None:
+        if not self.closed:
+            data = self.getvalue()
+            super().close()
+            self._store.write(self._key, data)
+
+
+class _Object(InputFile, OutputFile):
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
+        folder, _, self.key = location.rpartition("/")
+        self.store = open_store(folder)
+
+    def __len__(self) -> int:
+        if entry := self.store.stat(self.key):
+            return entry.size
+        raise FileNotFoundError(self.location)
+
+    def exists(self) -> bool:
+        return self.store.exists(self.key)
+
+    def open(self, seekable: bool = True) -> InputStream:
+        try:
+            return io.BytesIO(self.store.read(self.key))
+        except MissingObjectError:
+            raise FileNotFoundError(self.location) from None
+
+    def create(self, overwrite: bool = False) -> OutputStream:
+        return _Pending(self.store, self.key)  # pyiceberg gives every file a new name
+
+    def to_input_file(self) -> InputFile:
+        return self
+
+
+class StoreFileIO(FileIO):
+    def new_input(self, location: str) -> InputFile:
+        return _Object(location)
+
+    def new_output(self, location: str) -> OutputFile:
+        return _Object(location)
+
+    def delete(self, location: str | InputFile | OutputFile) -> None:
+        file = _Object(location if isinstance(location, str) else location.location)
+        file.store.delete(file.key)
