@@ -85,7 +85,11 @@ def test_the_order_is_pinned(mixed):
     ]
     documents = open_version("web@1", mixed.url).documents(["id"], shuffle=True, seed=7)
     found.append("".join(id for batch in documents for id in batch["id"].to_pylist()).encode())
-    assert [hashlib.sha256(data).hexdigest()[:16] for data in found] == ["61a7ab02dffe1728", "be38bdf93d12340d", "c2a37d09fc2a5860"]
+    assert [hashlib.sha256(data).hexdigest()[:16] for data in found] == [
+        "61a7ab02dffe1728",
+        "be38bdf93d12340d",
+        "c2a37d09fc2a5860",
+    ]
 
 
 def test_seeds_and_epochs_give_different_orders_even_in_one_group(zone):

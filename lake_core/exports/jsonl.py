@@ -1,0 +1,12 @@
+"""JSON Lines: every column but `tokens`. Images are base64."""
+
+from pathlib import Path
+
+from lake_core.exports.rows import Rows, in_files, to_json
+
+
+def write(rows: Rows, folder: Path) -> None:
+    lines = (to_json({k: v for k, v in record.items() if k != "tokens"}) + b"\n" for record in rows.records())
+    for number, some in in_files(lines):
+        with open(folder / f"part-{number:05d}.jsonl", "wb") as file:
+            file.writelines(some)
