@@ -11,7 +11,7 @@ import argparse
 import math
 import random
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -28,7 +28,8 @@ from benchmarks.filters import reasons
 _PASSAGE = re.compile(r"(?:[^\n]{20,400}?[.!?] (?=[A-Z])|[^\n]{0,400}(?:\n+|\Z)|[^\n]{1,400} |[^\n]{1,400})")
 _NOT_LETTER = re.compile(r"[^\w\s]|\d")
 # With fewer passages, or fewer choices for one, two copies of a layout could come out nearly the same.
-_MIN_PASSAGES, _MIN_CHOICES = 6, 100
+_MIN_PASSAGES, _MIN_CHOICES = 6, 8
+_MIN_GROUP = 200
 _PILOT_DOCUMENTS = 1500
 _REMEMBERED = 2000  # documents that later ones may duplicate
 
@@ -80,10 +81,10 @@ class _Recombiner:
         # Rare shapes are pooled with their neighbours in this order.
         groups: list[list[str]] = [[]]
         for shape in sorted(by_shape):
-            if len(groups[-1]) >= _MIN_CHOICES:
+            if len(groups[-1]) >= _MIN_GROUP:
                 groups.append([])
             groups[-1] += by_shape[shape]
-        if len(groups) > 1 and len(groups[-1]) < _MIN_CHOICES:
+        if len(groups) > 1 and len(groups[-1]) < _MIN_GROUP:
             groups[-2:] = [groups[-2] + groups[-1]]
         places = {}
         for group in groups:
@@ -93,9 +94,19 @@ class _Recombiner:
         layouts = []
         for page in pages:
             distinct = {passage: index for index, passage in enumerate(dict.fromkeys(page))}
-            firsts, choices = np.array([places[passage] for passage in distinct]).T
+            firsts, choices = np.array(list(_share_out([places[passage] for passage in distinct]))).T
             layouts.append(_Layout(firsts, choices, np.array([distinct[passage] for passage in page])))
         return layouts
+
+
+def _share_out(groups: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Give each passage of a page its own part of its group, so that two are not swapped for the same one."""
+    wanted, served = Counter(groups), Counter[tuple[int, int]]()
+    for group in groups:
+        first, size = group
+        parts = max(min(wanted[group], size // _MIN_CHOICES), 1)
+        yield first + served[group] % parts * (size // parts), size // parts
+        served[group] += 1
 
 
 def _passes(texts: list[str]) -> list[bool]:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from lake_core.filters.characters import (
     ALPHANUMERIC,
+    SPACE,
     Bytes,
     Classes,
     Positions,
@@ -47,13 +48,14 @@ def measure_code(array: pa.Array) -> dict[str, Values]:
 def _measure(data: Bytes, starts: Positions, ends: Positions, classes: Classes, values: Values) -> None:
     for row in range(len(starts)):
         at = starts[row]
-        characters = alphanumerics = encoded = run = 0
+        characters = solid = alphanumerics = encoded = run = 0
         while at < ends[row]:
             code, at = decode(data, at)
             characters += 1
+            solid += classes[code] & SPACE == 0
             alphanumerics += classes[code] & ALPHANUMERIC != 0
             run = run + 1 if code < 128 and _ENCODING[code] else 0
             if run >= _ENCODED_RUN:
                 encoded += run if run == _ENCODED_RUN else 1
-        values[row, 0] = alphanumerics / characters
+        values[row, 0] = alphanumerics / solid  # indentation does not count against code
         values[row, 1] = encoded / characters

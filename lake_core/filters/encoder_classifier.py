@@ -24,7 +24,7 @@ _GPU_BATCH = 32
 _MAX_TOKENS = 512
 # Far more text than those tokens can hold, so that a huge document is not tokenized whole.
 _MAX_CHARACTERS = 32 * _MAX_TOKENS
-_ACTIVATIONS = {"gelu": functional.gelu, "relu": functional.relu}
+_ACTIVATIONS: dict[str, Any] = {"gelu": functional.gelu, "relu": functional.relu}
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,8 @@ class Encoder:
         return (logits if problem == "regression" or len(self.labels) == 1 else logits.softmax(1)).numpy()
 
     def _tokens(self, text: str) -> list[int]:
-        options = {"encode_special_tokens": True, "padding": None, "truncation": None}
-        ids = list(self._tokenizer.encode(text[:_MAX_CHARACTERS], **options).ids)
+        start = text[:_MAX_CHARACTERS]
+        ids = list(self._tokenizer.encode(start, encode_special_tokens=True, padding=None, truncation=None).ids)
         return ids if len(ids) <= self._max_tokens else ids[: self._max_tokens - 1] + ids[-1:]
 
     def _logits(self, tokens: list[list[int]]) -> Any:
@@ -132,13 +132,17 @@ class Encoder:
             hidden += types[0]
         hidden = self._normalize(hidden, f"{embeddings}.LayerNorm")
 
-        layers, heads, activation = (self._config[key] for key in family.settings)
+        layers, heads, activation = (self._config[name] for name in family.settings)
         for layer in range(layers):
             *projections, mix, norm, widen, narrow, last_norm = (
                 f"{family.body}.{family.layer}.{layer}.{part}" for part in family.attention + family.feed_forward
             )
-            split = (self._linear(hidden, name).unflatten(2, (heads, -1)).transpose(1, 2) for name in projections)
-            attended = functional.scaled_dot_product_attention(*split, attn_mask=padded[:, None, None, :] >= 0)
+            query, key, value = (
+                self._linear(hidden, name).unflatten(2, (heads, -1)).transpose(1, 2) for name in projections
+            )
+            attended = functional.scaled_dot_product_attention(
+                query, key, value, attn_mask=padded[:, None, None, :] >= 0
+            )
             hidden = self._normalize(hidden + self._linear(attended.transpose(1, 2).flatten(2), mix), norm)
             widened = _ACTIVATIONS[activation](self._linear(hidden, widen))
             hidden = self._normalize(hidden + self._linear(widened, narrow), last_norm)

@@ -78,7 +78,7 @@ def _average(
             slot = ((low ^ high * ODD) * ODD >> np.uint64(64 - _MEMORY_BITS)) * np.uint64(short)
             vector = sums[slot] if short else long_word[0]
             if short and known[slot, 0] == low and known[slot, 1] == high:
-                count = np.int64(known[slot, 2])
+                count = int(np.int64(known[slot, 2]))
             else:
                 count = _sum_word(data, start, at, weights, vector)
                 if short:

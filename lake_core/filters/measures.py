@@ -12,7 +12,14 @@ from lake_core.filters.rules import CONFIDENT
 from lake_core.stages.buffers import from_buffers
 
 _ENGLISH_ONLY = ("word_length", "letter_tokens", "stop_words")
-_OF_EDITED_TEXT = ("kept_lines", "punctuated_kept_lines", "short_kept_lines", "repeated_kept_lines", "newlines")
+# Measures of lines, taken again after C4's edits.
+_OF_KEPT_LINES = {
+    "kept_lines": "filled_lines",
+    "kept_line_breaks": "line_breaks",
+    "punctuated_kept_lines": "punctuated_lines",
+    "short_kept_lines": "short_lines",
+    "repeated_kept_lines": "repeated_line_content",
+}
 
 
 class Measures:
@@ -45,7 +52,8 @@ class Measures:
             lines.MEASURES: lambda rows: self._lines(self._texts.take(rows)),
             words.MEASURES: self._words,
             c4.MEASURES: self._c4,
-            _OF_EDITED_TEXT: self._of_edited_text,
+            tuple(_OF_KEPT_LINES): self._kept_lines,
+            ("newlines",): self._newlines,
             code.MEASURES: lambda rows: code.measure_code(self._batch["text"].take(rows)),
             chat.MEASURES: lambda rows: chat.measure_chat(self._batch["messages"].take(rows)),
         }
@@ -76,11 +84,14 @@ class Measures:
         edited, places = self._edited(rows)
         return {name: values[places] for name, values in edited.measures.items()}
 
-    def _of_edited_text(self, rows: Positions) -> dict[str, Values]:
+    def _edited_texts(self, rows: Positions) -> Texts:
         edited, places = self._edited(rows)
-        texts = Texts.between(edited.data, edited.offsets).take(places)
-        found = self._lines(texts)
-        newlines = found["line_breaks"] / np.maximum(words.measure_words(texts, n_grams=False)["tokens"], 1)
-        names = ("filled_lines", "punctuated_lines", "short_lines", "repeated_line_content")
-        values = (*(found[name] for name in names), newlines)
-        return dict(zip(_OF_EDITED_TEXT, values, strict=True))
+        return Texts.between(edited.data, edited.offsets).take(places)
+
+    def _kept_lines(self, rows: Positions) -> dict[str, Values]:
+        found = self._lines(self._edited_texts(rows))
+        return {name: found[source] for name, source in _OF_KEPT_LINES.items()}
+
+    def _newlines(self, rows: Positions) -> dict[str, Values]:
+        tokens = words.measure_words(self._edited_texts(rows), n_grams=False)["tokens"]
+        return {"newlines": self.of("kept_line_breaks", rows) / np.maximum(tokens, 1)}

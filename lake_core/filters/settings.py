@@ -73,7 +73,7 @@ class PerplexitySettings(ModelSettings):
 
 
 class ClassifierSettings(ModelSettings):
-    label: str | None = None  # the class whose probability is the score
+    label: str | None = Field(None, coerce_numbers_to_str=True)  # the class whose probability is the score
     revision: str | None = None  # of a model on the Hugging Face hub
 
 
