@@ -9,13 +9,18 @@ from collections import Counter
 from collections.abc import Callable
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from benchmarks.data import records
+from benchmarks.data import WORK, records
 from lake_core.privacy import finder, kinds
+from lake_core.privacy.names import pin_name_model
+from lake_core.privacy.recognizers import emails, phones
 from lake_core.privacy.recognizers.presidio import MODULES, recognizer
-from lake_core.privacy.settings import PiiSettings
+from lake_core.privacy.settings import NameSettings, PiiSettings
 from lake_core.privacy.stage import ScreeningStage, rescan
 from lake_core.settings.section import Content
+from lake_core.stages.artifacts import Artifacts
+from lake_format.storage import LocalStore
 
 TARGETS = {kinds.EMAIL: 99, kinds.IBAN: 99, kinds.SSN: 99, kinds.IP: 99, kinds.CARD: 95, kinds.PHONE: 80}
 STAGE = ScreeningStage(PiiSettings(), Content())
@@ -48,7 +53,7 @@ def recall(find: Find) -> dict[str, tuple[int, int]]:
         for start, end, kind in kinds.in_bytes(record["text"], spans):
             total[kind] += 1
             found[kind] += any(finding.start <= start and end <= finding.end for finding in findings)
-    return {kind: (found[kind], total[kind]) for kind in TARGETS}
+    return {kind: (found[kind], total[kind]) for kind in total}
 
 
 def changed_eval_items(find: Find) -> int:
@@ -74,7 +79,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def published(batch: pa.RecordBatch) -> pa.RecordBatch:
     columns = STAGE.judge(batch).columns
-    merged = {name: pa.compute.coalesce(columns[name], batch[name]) for name in STAGE.reads}
+    merged = {name: pc.coalesce(columns[name], batch[name]) for name in STAGE.reads}
     return pa.RecordBatch.from_pydict({**merged, "id": columns["id"]})
 
 
@@ -83,14 +88,28 @@ def import_seconds(code: str) -> float:
     return float(subprocess.run([sys.executable, "-c", timed], check=True, capture_output=True).stdout)
 
 
+def names() -> None:
+    """Recall and speed with each engine's default model."""
+    for engine in ("spacy", "transformers"):
+        model = pin_name_model(NameSettings(engine=engine), Artifacts(LocalStore(WORK / "models"), WORK))
+        model.find([])
+        started = time.process_time()
+        counts = recall(lambda text, model=model: model.find([text])[0])
+        rate = sum(len(record["text"]) for record in records("pii")) / 1e3 / (time.process_time() - started)
+        people, places = (found / total for found, total in (counts["PERSON"], counts["GPE"]))
+        print(f"{model.settings.model:24} people {people:.1%}  places {places:.1%}  {rate:.1f} KB per CPU-second")
+
+
 def main() -> None:
     pages = records("web-text")
     texts = [page["text"] for page in pages]
     megabytes = sum(len(text.encode()) for text in texts) / 1e6
     raw = batches(pages)
     STAGE.warm_up()
-    ours("+44 20 7946 0958 a@example.org")
-    # Once only, as a second pass would meet numbers and domains that have been looked up already.
+    # The first pass also loads the suffix list and the numbering plans that it meets.
+    first_pass = seconds(lambda: [STAGE.judge(batch) for batch in raw])
+    emails._known_host.cache_clear()
+    phones._likeness.cache_clear()
     screening = seconds(lambda: [STAGE.judge(batch) for batch in raw])
     screened = [published(batch) for batch in raw]
     rescanning = seconds(lambda: [rescan(STAGE, batch) for batch in screened])
@@ -109,8 +128,9 @@ def main() -> None:
     print(f"{'MB per CPU-second':36}{megabytes / screening:12.1f}{stock_rate:12.2f}")
     print(f"{'MB per CPU-second, final check':36}{megabytes / rescanning:12.1f}")
     start = import_seconds("from lake_core.privacy import finder; finder.load_recognizers()")
+    start += max(0, first_pass - screening)
     print(f"{'start-up, CPU-seconds':36}{start:12.2f}{import_seconds('import presidio_analyzer'):12.2f}")
 
 
 if __name__ == "__main__":
-    main()
+    names() if "--names" in sys.argv else main()

@@ -19,6 +19,7 @@ from lake_core.intake.records import RawRecord
 from lake_core.stages.artifacts import Artifact
 from lake_format.errors import SettingsError
 
+# A dataset may name dozens of sets, and every batch needs them all, so none is let go.
 _loaded: dict[tuple[str, str, tuple[str, ...]], "LoadedSet"] = {}
 
 

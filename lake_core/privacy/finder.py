@@ -36,7 +36,7 @@ _MARKERS = (
         for pad in ("", " ")
         for tail in ("", " ")
     ),
-    *(Marker(word, scan.EMAIL) for word in ("_at_", "&#64;", "&#064;", "&#x40;")),
+    *(Marker(word, scan.EMAIL) for word in ("_at_", "（at）", "［at］", "（ａｔ）", "&#64;", "&#064;", "&#x40;")),
     *(Marker(f" at {provider}", scan.EMAIL) for provider in emails.PROVIDERS),
     *(Marker(word, scan.EMAIL, before=160) for word in (" dot ", "_dot_", "#46;", "#046;", ". ]", ". )", ". >")),
     *(Marker(f"{left}{pad}dot", scan.EMAIL, before=160) for left in "[(<" for pad in ("", " ")),

@@ -1,4 +1,4 @@
-"""Names and places, found by a spaCy or transformers model through Presidio."""
+"""Names and places, found by a spaCy model through Presidio, or by a Hugging Face model."""
 
 import hashlib
 import importlib.util
@@ -11,19 +11,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lake_core.privacy.kinds import Finding, in_bytes
+from lake_core.filters.loaded import loaded
+from lake_core.privacy.kinds import NAMES, Finding, in_bytes
 from lake_core.privacy.settings import NameSettings
 from lake_core.stages.artifacts import Artifact, Artifacts
 from lake_format.errors import LakeError, MissingExtraError, SettingsError
 from lake_format.storage import LocalStore
 
-Analyze = Callable[[str], list[Any]]
+Analyze = Callable[[str], list[Finding]]
 
-# spaCy refuses a million characters, and a transformer reads 512 tokens, which can be as few characters.
-_CHUNK = {"spacy": 20_000, "transformers": 480}
+# A model's memory grows with the text, and spaCy refuses a million characters.
+_CHUNK = 20_000
 _OVERLAP = 80
 _WORTH_READING = re.compile(r"[^\W\d_]{2}")
-_loaded: dict[str, Analyze] = {}
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class NameModel:
 
     @property
     def libraries(self) -> tuple[str, ...]:
-        return ("spacy",) if self.settings.engine == "spacy" else ("torch", "transformers")
+        return ("spacy",) if self.settings.engine == "spacy" else ("tokenizers", "torch")
 
     def identity(self) -> dict[str, Any]:
         hashes = json.dumps([(path, file.sha256) for path, file in self.files])
@@ -42,18 +42,15 @@ class NameModel:
 
     def find(self, texts: Sequence[str]) -> list[list[Finding]]:
         """The findings in each text, in bytes. Texts are read one by one, so that none depends on its neighbours."""
-        key = json.dumps(self.identity())
-        if key not in _loaded:
-            _loaded[key] = self._load()
-        return [in_bytes(text, list(self._find(text, _loaded[key]))) for text in texts]
+        analyze = loaded(("names", json.dumps(self.identity())), self._load)
+        return [in_bytes(text, list(self._find(text, analyze))) for text in texts]
 
     def _find(self, text: str, analyze: Analyze) -> Iterator[Finding]:
-        size = _CHUNK[self.settings.engine]
-        for start in range(0, max(1, len(text) - _OVERLAP), size - _OVERLAP):
-            chunk = text[start : start + size]
+        for start in range(0, max(1, len(text) - _OVERLAP), _CHUNK - _OVERLAP):
+            chunk = text[start : start + _CHUNK]
             for result in analyze(chunk) if _WORTH_READING.search(chunk) else ():
-                if result.entity_type in self.settings.kinds:
-                    yield Finding(start + result.start, start + result.end, result.entity_type)
+                if result.kind in self.settings.kinds:
+                    yield Finding(start + result.start, start + result.end, result.kind)
 
     def _load(self) -> Analyze:
         load = _load_spacy if self.settings.engine == "spacy" else _load_transformers
@@ -75,7 +72,7 @@ class NameModel:
 
 def pin_name_model(settings: NameSettings, artifacts: Artifacts) -> NameModel:
     """Keep each of the model's files by hash, and the list of them, so that a rebuild needs nothing else."""
-    if settings.engine == "transformers" and importlib.util.find_spec("transformers") is None:
+    if settings.engine == "transformers" and not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
         raise MissingExtraError.of("transformers", "`pii.names` with `engine: transformers`")
     folder = Path() if artifacts.recorded(settings.model) else _model_folder(settings, artifacts)
     paths = json.loads(artifacts.pin(settings.model, "model for names", lambda: _listing(folder)).read())
@@ -121,7 +118,7 @@ def _spacy_data(folder: Path) -> Path:
 def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
-    wanted = ["*.json", "*.txt", "*.model", "*.safetensors"]
+    wanted = ["*.json", "vocab.txt", "model.safetensors"]
     for offline in (True, False):  # A copy at hand keeps its meaning, whatever the hub has since.
         try:
             folder = Path(
@@ -155,25 +152,15 @@ def _load_spacy(folder: str) -> Analyze:
     engine = SpacyNlpEngine(ner_model_configuration=configuration)
     engine.nlp = {"en": pipeline}  # Its own loader would download a model, and use a GPU whose results differ.
     recognizer = SpacyRecognizer()
-    return lambda text: recognizer.analyze(text, ["PERSON", "LOCATION"], engine.process_text(text, "en"))
+
+    def analyze(text: str) -> list[Finding]:
+        results = recognizer.analyze(text, list(NAMES), engine.process_text(text, "en"))
+        return [Finding(result.start, result.end, result.entity_type) for result in results]
+
+    return analyze
 
 
 def _load_transformers(folder: str) -> Analyze:
-    from presidio_analyzer.predefined_recognizers.ner.huggingface_ner_recognizer import HuggingFaceNerRecognizer
+    from lake_core.privacy.token_classifier import TokenClassifier
 
-    recognizer = HuggingFaceNerRecognizer(
-        model_name=folder, device="cpu", aggregation_strategy="first", chunk_size=_CHUNK["transformers"] + 1
-    )
-    recognizer.load()
-    pipeline = recognizer.ner_pipeline
-    labels = {recognizer.label_mapping.get(label.rpartition("-")[2]) for label in pipeline.model.config.label2id}
-    if labels.isdisjoint({"PERSON", "LOCATION"}):
-        raise ValueError("it has no label for people or places")
-
-    def analyze(text: str) -> list[Any]:
-        # The recognizer would take an error in the model for a text without names, so the model runs outside it.
-        predictions = pipeline(text)
-        recognizer.ner_pipeline = lambda _: predictions
-        return recognizer.analyze(text, ["PERSON", "LOCATION"])
-
-    return analyze
+    return TokenClassifier(Path(folder))

@@ -31,7 +31,7 @@ _NATIONAL = re.compile(
 _YEAR = r"(?:1[89]|20)\d\d"
 _DAY = r"(?:[0-2]?\d|3[01])"
 _NOT_A_PHONE = re.compile(
-    rf"(?:{_YEAR}([./-]){_DAY}\1{_DAY}|{_DAY}([./-]) ?{_DAY}\2 ?{_YEAR})(?!\d|[./-]\d).*"  # dates
+    rf"\(?(?:{_YEAR}([./-]){_DAY}\1{_DAY}|{_DAY}([./-]) ?{_DAY}\2 ?{_YEAR})(?!\d|[./-]\d).*"  # dates
     rf"|\(?{_YEAR}(?: ?[/-] ?| ){_YEAR}|(?:\d\d? )?\(?{_YEAR}\)? \(?\d\d?(?: \d\d?)?|\d+ \({_YEAR}"
     r"|\d+\.\d{1,2}|\d{1,2}\.\d+|\d+\.\d\d? ?[ /-] ?\d.*|.*[ /-]\d+\.\d\d?|.*[1-9]\d*00 ?- ?\d+000"  # amounts and ranges
     r"|[1-9]\d{0,2}(?:[ .]?\d{3})*[ .]?000|97[89][ -]?\d(?:[ -]?\d){9}|\d\d?\.\d\.\d+(?:\.\d+)*"  # and ISBNs, versions
