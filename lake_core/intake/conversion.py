@@ -13,6 +13,7 @@ from lake_core.intake.fields import MISSING, Field, listed, unpacked
 from lake_core.intake.formats.jsonl import as_fields
 from lake_core.intake.records import RawRecord
 from lake_core.intake.settings import ReadingSettings
+from lake_core.intake.sniffing import UNKNOWN_FORMAT, promises_data
 from lake_core.intake.values import TooDeep, as_text, content_hash, has_float, parse_exactly, to_json
 
 # reason, detail, key, source_id, url, license, text, messages, metadata, image. Plain tuples, for speed.
@@ -67,10 +68,10 @@ class Converter:
         source_id = url = licence = metadata = None
         key = 0
         try:
-            source_id = self._id.find(fields)
+            source_id = fields.get(self._id.name) or self._id.find(fields)
             if type(source_id) is not str or not source_id:
                 source_id = self._other_id(record, name, source_id)
-            url = self._url.find(fields)
+            url = fields.get(self._url.name) or self._url.find(fields)
             url = (url.strip() or None) if type(url) is str else None
             if url:
                 key = xxhash.xxh3_64_intdigest(url.encode())
@@ -79,7 +80,7 @@ class Converter:
             elif record.body:
                 key = xxhash.xxh3_64_intdigest(record.body)
             if record.reason:
-                return record.reason, record.detail, key, source_id, url, None, None, None, None, None
+                raise _Refused(record.reason, record.detail)
             text, messages, image = self._content(record, fields)
             if "\0" in text:
                 text = text.replace("\0", "")
@@ -96,7 +97,7 @@ class Converter:
 
     def _other_id(self, record: RawRecord, name: str, value: Any) -> str | None:
         if value is MISSING or value is None or value == "":
-            if record.form in ("json", "row") or (record.form == "none" and record.reason != "too_large"):
+            if record.form in ("json", "row") or (record.form == "none" and record.path is None):
                 return None
             return repair(name) if record.path is None else f"{repair(name)}/{record.path}"
         if type(value) is int:
@@ -111,15 +112,22 @@ class Converter:
     def _excused(self, record: RawRecord, name: str) -> tuple[str, str] | None:
         """Files that rightly lie beside code or images are not a fault of the drop."""
         suffix = suffix_of(record.path or name)
-        if self._settings.modality == "image" and suffix in SIDECAR_SUFFIXES:
+        if self._settings.modality == "image" and suffix in SIDECAR_SUFFIXES and not record.reason:
             return "caption", "a sidecar, which is read with the image of the same name"
-        if self._settings.kind == "code" and suffix in ("json", "csv", "tsv", "ipynb") and record.fields is not None:
+        if self._settings.kind == "code" and record.detail and record.detail.endswith(UNKNOWN_FORMAT):
+            return None if promises_data(suffix) else ("skipped", "a binary file")
+        if (
+            self._settings.kind == "code"
+            and suffix in ("json", "csv", "tsv", "ipynb")
+            and record.fields
+            and not record.reason
+        ):
             return "skipped", f"a data file with no field {self._text.name!r} (it has: {listed(record.fields)})"
         return None
 
     def _prose(self, record: RawRecord, fields: dict[str, Any]) -> _Content:
         if record.form == "json" or record.form == "row":
-            text = self._text.find(fields)
+            text = fields.get(self._text.name) or self._text.find(fields)
             if type(text) is not str:
                 text = self._other_text(text, fields)
         else:
@@ -133,10 +141,9 @@ class Converter:
             raise _no_field("text_field", self._text, fields)
         if value is None or isinstance(value, bytes):
             return decode(value or b"")
-        if isinstance(value, list) and all(isinstance(item, str) for item in value):
-            return "\n".join(value)
-        if isinstance(value, list | dict):
-            raise _no_field("text_field", self._text, fields)
+        if isinstance(value, list | dict):  # paragraphs of one document or a column of many: there is no telling
+            fix = f"write one record for each document, or set `text_field` to a part of it (it has: {listed(fields)})"
+            raise _Refused("no_field", f"{self._text.name!r} holds a list or an object and not a string; {fix}")
         raise _Refused("no_text", "the text is a number or a truth value")
 
     def _whole_text(self, record: RawRecord) -> str:

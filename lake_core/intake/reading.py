@@ -21,7 +21,6 @@ MAX_LAYERS = 6
 
 _WHOLE_FILE = Piece()
 _NOT_DATA = "left beside the data by an operating system or a tool"
-_UNKNOWN = "the content is in no format that can be read; convert it to one, such as JSONL, or remove the file"
 
 
 def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[Piece]:
@@ -56,7 +55,8 @@ def read_records(file: BinaryIO, name: str, piece: Piece | None = None) -> Itera
         records = iter([whole.read(stream, "none", "skipped", _NOT_DATA)])
     elif sniffing.signature_of(head) == "parquet":
         records = _ending_in_damage(parquet.read(landed, size, landed, piece), size)
-    elif piece != _WHOLE_FILE:
+    elif piece != _WHOLE_FILE or (size > HEAD and _is_plain_jsonl(head, name)):
+        # The hot path. Lines are their own share of the file, and none belongs with another.
         stream = _stream_at(landed, piece.first_byte, piece.end_byte or size)
         records = jsonl.read(stream, encodings.legacy_encoding(head), piece.first_line)
     else:
@@ -196,7 +196,7 @@ def _read_text(stream: Stream, head: bytes, suffix: str) -> Iterator[RawRecord]:
     if found in ("text", "html"):
         return iter([whole.read(stream, "html" if found == "html" else "text")])
     if found == "binary" and head:
-        return iter([whole.read(stream, "none", "unreadable", _UNKNOWN)])
+        return iter([whole.read(stream, "none", "unreadable", sniffing.UNKNOWN_FORMAT)])
     if mac_lines:
         stream = Stream(chunk.replace(b"\r", b"\n") for chunk in stream.chunks())
     encoding = encodings.legacy_encoding(head)

@@ -2,10 +2,13 @@
 
 import re
 
+from lake_core.intake import compression
 from lake_core.intake.contract import IMAGE_SUFFIXES
 from lake_core.intake.encodings import is_binary
+from lake_core.intake.formats.jsonl import COMMENT_MARKS
 
 HEAD = 1 << 16
+UNKNOWN_FORMAT = "the content is in no format that can be read; convert it to one, such as JSONL, or remove the file"
 
 _SIGNATURES = re.compile(
     rb"(?P<parquet>PAR1[\0-\x1f])|(?P<zip>PK(?:\x03\x04|\x05\x06))|(?P<tar>.{257}ustar(?:\x0000|  \0))"
@@ -15,7 +18,7 @@ _SIGNATURES = re.compile(
     re.DOTALL,
 )
 _HTML = re.compile(rb"(?:\s++|<\?xml[^>]*+>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body)[\s>]", re.I | re.DOTALL)
-_JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
+_JSON = re.compile(rb'\s*+(?:(?://|#|```)[^\n]*+\s*+){0,20}(?:\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
 _OBJECT_LINE = re.compile(rb'\x1e?\{\s*".*\}\s*')
 
 _JSONL_SUFFIXES = frozenset({"jsonl", "ndjson", "jsonlines", "ldjson"})
@@ -37,13 +40,17 @@ def text_format(head: bytes, suffix: str) -> str:
     lines = [line for line in head.split(b"\n", 40)[:40] if line.strip()]
     start = head.lstrip()[:1]
     whole = lines[:-1] if len(head) >= HEAD and len(lines) > 1 else lines
-    objects = sum(1 for line in whole if _OBJECT_LINE.fullmatch(line))
+    objects = sum(1 for line in whole if b"{" in line[:2] and _OBJECT_LINE.fullmatch(line))
     is_open = suffix in _OPEN_SUFFIXES or not suffix.isalpha()
     if objects * 2 > len(whole) and len(lines) > 1 and start != b"[" and (is_open or objects == len(whole)):
         return "jsonl"
     if _JSON.match(head) and is_open:
-        one_a_line = start == b"{" and (suffix in _JSONL_SUFFIXES or objects > 1) and not _opens_block(lines[0])
-        return "jsonl" if one_a_line else "json"
+        first = next((line for line in lines if not line.lstrip().startswith(COMMENT_MARKS)), b"")
+        one_a_line = (
+            first.lstrip()[:1] == b"{" and (suffix in _JSONL_SUFFIXES or objects > 1) and not _opens_block(first)
+        )
+        if lines[:1] == [first] or suffix == "json" or suffix in _JSONL_SUFFIXES:
+            return "jsonl" if one_a_line else "json"
     if suffix in _JSONL_SUFFIXES and objects:
         return "jsonl"
     if is_binary(head):
@@ -64,6 +71,10 @@ def fallback_format(suffix: str) -> str:
     if suffix in _JSONL_SUFFIXES or suffix == "json":
         return "jsonl"
     return "binary" if suffix in _CONTAINER_SUFFIXES else "text"
+
+
+def promises_data(suffix: str) -> bool:
+    return suffix in _JSONL_SUFFIXES | _TABLE_SUFFIXES | _CONTAINER_SUFFIXES | compression.SUFFIXES
 
 
 def _opens_block(line: bytes) -> bool:

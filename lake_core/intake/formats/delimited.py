@@ -16,9 +16,8 @@ _SEPARATORS = ",\t;|"
 _KNOWN_NAMES = CONTENT_NAMES | {"id", "url", "label", "question", "answer", "prompt"}
 _MAX_TITLE_ROWS = 30
 _CONTENT_HEADER = re.compile(
-    rb'^(?:[\w ."-]{0,40}[,\t;|])*? *"?(?:%s)"?(?:[,\t;|][\w ."-]{0,40})*\r?$'
-    % "|".join(sorted(CONTENT_NAMES)).encode(),
-    re.IGNORECASE | re.MULTILINE,
+    rb'(?:[\w ."-]{0,40}+[,\t;|])*? *+"?(?:%b)"? *+(?:[,\t;|][\w ."-]{0,40}+)*+\r?' % "|".join(CONTENT_NAMES).encode(),
+    re.IGNORECASE,
 )
 
 
@@ -44,7 +43,7 @@ class _Row:
 
 def may_be_table(head: bytes) -> bool:
     """A quick look for a header with a text column, which spares most plain text files the search for a layout."""
-    return bool(_CONTENT_HEADER.search(head, 0, 2048))
+    return any(len(line) < 1000 and _CONTENT_HEADER.fullmatch(line) for line in head[:4096].split(b"\n")[:8])
 
 
 def find_layout(head: bytes, encoding: str | None) -> Layout | None:
@@ -82,7 +81,7 @@ def _title_like(cells: list[str]) -> bool:
 
 def read(stream: Stream, encoding: str | None, layout: Layout) -> Iterator[RawRecord]:
     names = _distinct(layout.names)
-    lines = (line if isinstance(line, int) else decode(line, encoding).replace("\r\n", "\n") for line in stream.lines())
+    lines = _decoded(stream, encoding)
     header, any_rows = b"", False
     for row in _rows(lines, layout.separator, layout.padded):
         cells, place = row.cells, f"line {row.line:,}"
@@ -103,6 +102,18 @@ def read(stream: Stream, encoding: str | None, layout: Layout) -> Iterator[RawRe
             yield _record(row, cells, names, layout)
     if not any_rows:
         yield RawRecord("none", len(header), header, None, "no_text", "the table has a header and no rows")
+
+
+def _decoded(stream: Stream, encoding: str | None) -> Iterator[str | int]:
+    for line in stream.lines():
+        if isinstance(line, int):
+            yield line
+            continue
+        try:
+            text = line.decode().removeprefix("\ufeff")
+        except UnicodeDecodeError:
+            text = decode(line, encoding)
+        yield text[:-2] + "\n" if text.endswith("\r\n") else text
 
 
 def _record(row: _Row, cells: list[str], names: list[str], layout: Layout) -> RawRecord:

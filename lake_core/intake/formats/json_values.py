@@ -11,7 +11,7 @@ from lake_core.intake.streams import CHUNK, Damage, Stream
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|' + _STRING + rb")*+", re.DOTALL)
 _STRING_REST = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
-_SCALAR = re.compile(_STRING + rb'|[^\s"\[\]{},][^\n"\[\]{},]*+', re.DOTALL)
+_SCALAR = re.compile(_STRING + rb'|(?://|#|```)[^\n]*+|[^\s"\[\]{},][^\n"\[\]{},]*+', re.DOTALL)
 _GAP = re.compile(rb"(?:[\s,\x1a\x1e\0]++|\xef\xbb\xbf)*+")
 _SIMPLE = rb"(?:" + _STRING + rb"|[-+.\w]++|[\[{](?:[^\"\[\]{}]++|" + _STRING + rb")*+[\]}])"
 _KEY = re.compile(rb'[\s,]*+"([^"\\]*+)"\s*+:\s*+')
@@ -25,6 +25,7 @@ def read(stream: Stream, encoding: str | None) -> Iterator[RawRecord]:
     wrapper = stream.read(_wrapper_length(stream.peek(CHUNK)))
     in_array = bool(wrapper)
     count = 0
+    seen_object = False
     while first := _skip_gap(stream):
         if first == (b"]" if in_array else b"["):
             stream.read(1)
@@ -36,7 +37,13 @@ def read(stream: Stream, encoding: str | None) -> Iterator[RawRecord]:
         count += 1
         source = _next_value(stream)
         place = f"JSON value {count:,}"
-        yield too_large(place, source) if isinstance(source, int) else json_record(source, encoding, place)
+        seen_object |= first == b"{"
+        if isinstance(source, int):
+            yield too_large(place, source)
+        elif seen_object and first == b'"':
+            yield unreadable(f"{place} is a loose string among objects; mend the brackets before it", source)
+        else:
+            yield json_record(source, encoding, place)
     if in_array:
         yield unreadable("the JSON array is not closed, so the file was probably cut short; copy it again", wrapper)
 

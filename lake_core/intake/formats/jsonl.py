@@ -1,6 +1,7 @@
 """JSON Lines: a record for each line that is not blank."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,13 +9,15 @@ import orjson
 
 from lake_core.intake.contract import Piece
 from lake_core.intake.encodings import decode
-from lake_core.intake.records import RawRecord, too_large, unreadable
+from lake_core.intake.records import RawRecord, skipped, too_large, unreadable
 from lake_core.intake.streams import Stream
 from lake_core.intake.values import TooDeep, parse_exactly
 
 # What is left of an array that was written one element a line, and the marks of old editors and RFC 7464.
 _FILLER = b" \t\r\n\x0b\x0c\x1a\x1e\0[],\xef\xbb\xbf\xc2\xa0"
 _BRACE = ord("{")
+COMMENT_MARKS = (b"//", b"#", b"```")
+_LAST_COMMA = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+(?:[}\]]|$))', re.DOTALL)
 
 
 def read(stream: Stream, encoding: str | None, first_line: int = 1) -> Iterator[RawRecord]:
@@ -52,10 +55,14 @@ def split(stream: Stream, target_bytes: int) -> list[Piece]:
 
 def json_record(source: bytes, encoding: str | None, place: str) -> RawRecord:
     """One JSON value as a record, repaired if it can be."""
+    if source.lstrip(_FILLER).startswith(COMMENT_MARKS):
+        return skipped(f"{place} is a comment", source)
     try:
         body, fields = source, as_fields(orjson.loads(source))
     except ValueError:
-        body = decode(source, encoding).strip(" \t\r\n\ufeff\xa0\x1a\x1e\0").removesuffix(",").encode()
+        body = decode(source, encoding).strip(" \t\r\n\ufeff\xa0\x1a\x1e\0").encode()
+        if body.startswith(b"{") and re.search(rb",\s*+(?:[}\]]|$)", body):
+            body = _LAST_COMMA.sub(rb"\1", body)
         try:
             fields = fields_of(body)
         except json.JSONDecodeError as error:
