@@ -78,18 +78,20 @@ def _edit(
         at, end, written = starts[row], ends[row], offsets[row]
         lorem_ipsum = brackets = sentences = removed = 0
         while at < end:
-            line_end, words, longest = _read_line(data, at, end, classes)
+            line_end = _line_end(data, at, end, classes)
             first, last = trim(data, at, line_end, classes)
             at = after_break(data, line_end, end)
-            removed += words > 0
-            if words < min_words or longest > max_word_length:
+            if first == last:
+                continue
+            if not _words_fit(data, first, last, classes, min_words, max_word_length):
+                removed += 1
                 continue
             copied, found = _copy_line(data, first, last, classes, out, written)
             lorem_ipsum += found & _LOREM_IPSUM != 0
             brackets += found & (_BRACKET | _JAVASCRIPT) == _BRACKET
             if found & (_JAVASCRIPT | _POLICY):
+                removed += 1
                 continue
-            removed -= words > 0
             first, last = trim(out, written, copied, classes)
             if first == last:
                 continue
@@ -112,20 +114,31 @@ def _edit(
 
 
 @step
-def _read_line(data: Bytes, at: int, end: int, classes: Classes) -> tuple[int, int, int]:
-    """The end of the line that begins at a position, its whitespace-separated words, and the longest's length."""
-    words = length = longest = 0
+def _line_end(data: Bytes, at: int, end: int, classes: Classes) -> int:
     while at < end:
+        if 0x20 <= data[np.uint64(at)] < 0x80:
+            at += 1
+            continue
         code, after = decode(data, at)
-        kind = classes[code]
-        if kind & LINE_BREAK:
+        if classes[code] & LINE_BREAK:
             break
-        # Arithmetic in place of a branch, which would be mispredicted at every word.
-        length = (length + 1) & ((kind & SPACE) - 1)
-        words += length == 1
-        longest = max(longest, length)
         at = after
-    return at, words, longest
+    return at
+
+
+@step
+def _words_fit(data: Bytes, at: int, end: int, classes: Classes, min_words: int, max_word_length: int) -> bool:
+    """Whether a line has enough whitespace-separated words, and none that is too long."""
+    words = length = 0
+    while at < end:
+        code, at = decode(data, at)
+        length = 0 if classes[code] & SPACE else length + 1
+        words += length == 1
+        if length > max_word_length:
+            return False
+        if words >= min_words and length + end - at <= max_word_length:
+            return True
+    return words >= min_words
 
 
 @step

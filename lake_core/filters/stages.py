@@ -31,7 +31,7 @@ def setting_behind(reason: str) -> str:
     if stage != "heuristics":
         return {"too_low": f"{stage}.min", "too_high": f"{stage}.max"}.get(rule, stage)
     if rule in BLOCK_RULES:
-        return "block or block_lists"
+        return "block"
     if rule in RULES:
         return f"rules.{rule}"
     return "filters" if rule else "quality"

@@ -23,9 +23,8 @@ Einige alte Mühlen sind von dort noch zu sehen, obwohl die meisten ihre Räder 
 Eine davon wurde zu einem Museum über Heimatgeschichte, das jedes Wochenende geöffnet hat."""
 
 _PIECES = (
-    *"the|of|and|The|cat|cat|sat|it's|(on)|3.5|é|e\u0301|中文|ไทย|हिन्दी।|。|𝒳|😀|©|$|#|.|...|…|!|?|-|•|{|[|]".split(
-        "|"
-    ),
+    *("the", "of", "and", "The", "cat", "cat", "sat", "it's", "(on)", "3.5", "é", "e\u0301", "中文", "ไทย", "हिन्दी।"),
+    *("。", "𝒳", "😀", "©", "$", "#", ".", "...", "…", "!", "?", "-", "•", "{", "[", "]"),
     *("[1]", "[]", "[٣]", "[edit]", "[edit", "[citation needed]", "Lorem Ipsum", "JavaScript", "java", "script"),
     *("Terms of Use", "uses cookies", "a b c d e f g h i j k ", "one more line\n", "A" * 59, "\0"),
     *(" ", " ", " ", " ", "\t", "\u00a0", "\u3000", "\x1f", "\n", "\n", "\n\n", "\r\n", "\r", "\x85", "\u2028"),

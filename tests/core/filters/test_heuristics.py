@@ -103,7 +103,8 @@ def test_the_declaration_passes_in_nearly_every_language(filters):
 
 
 def test_a_short_chinese_article_passes_although_it_has_few_tokens(filters):
-    text = "这条河发源于北部山区，向南流入大海，沿途经过许多种植小麦的农场。\n过去人们用船把粮食运到市场，如今河边的小路成了夏天散步的好去处。"
+    text = "这条河发源于北部山区，向南流入大海，沿途经过许多种植小麦的农场。\n"
+    text += "过去人们用船把粮食运到市场，如今河边的小路成了夏天散步的好去处。"
     assert filters.reasons([text, text[:30]]) == [None, "heuristics:too_short"]
 
 

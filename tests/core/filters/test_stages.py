@@ -97,7 +97,7 @@ print(sorted({"numba", "fasttext", "torch", "scipy", "regex", "huggingface_hub"}
         ("language:other_language", "languages"),
         ("language:low_score", "min_language_score"),
         ("heuristics:too_short", "rules.too_short"),
-        ("heuristics:blocked_url", "block or block_lists"),
+        ("heuristics:blocked_url", "block"),
         ("heuristics:has_recipe", "filters"),
         ("perplexity:too_high", "perplexity.max"),
         ("classifier:too_low", "classifier.min"),
