@@ -37,7 +37,7 @@ class Lane:
     start: int
     length: int
 
-    @property
+    @cached_property
     def always(self) -> bool:
         return len(self.offsets) == _PERIOD
 

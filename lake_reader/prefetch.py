@@ -4,57 +4,51 @@ import contextlib
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterator
 from itertools import islice
-from weakref import WeakValueDictionary
 
 import numpy as np
 
 from lake_reader.fetch import Fetcher
+from lake_reader.groups import Group, Groups
 from lake_reader.lanes import Lane
-from lake_reader.order import Piece
-from lake_reader.packing import Array, unpack_group
+from lake_reader.packing import Array
 from lake_reader.plan import Plan
 
 # Batches are built many steps at a time, so that Python's cost per row is paid rarely.
-_BLOCK_BYTES = 2 << 20
-_READY_BYTES = 32 << 20
-# Requested ahead of need, over all of a rank's lanes.
-_AHEAD_BYTES = 96 << 20
-_AHEAD_GROUPS = 128
+_BLOCK_BYTES = 4 << 20
 _MOST_STEPS_A_BLOCK = 256
-
-Group = Future[list[Array]]
+_READY_BYTES = 64 << 20
+# Requested ahead of need, over all of a rank's lanes.
+_AHEAD_BYTES = 128 << 20
+_AHEAD_GROUPS = 160
 
 
 class _LaneReader:
-    def __init__(self, pieces: Iterator[Piece], request: Callable[[Piece], Group], tokens: int, groups: int) -> None:
-        self._pieces, self._request, self._most_tokens, self._most_groups = pieces, request, tokens, groups
+    def __init__(self, lane: Lane, stretches: Iterator[tuple[Group, int, int]], tokens: int, groups: int) -> None:
+        self.lane, self._stretches, self._most_tokens, self._most_groups = lane, stretches, tokens, groups
         self._queued: deque[tuple[Group, int, int]] = deque()
         self._queued_tokens = 0
 
     def request_ahead(self, groups: int | None = None) -> None:
         while self._queued_tokens < self._most_tokens and len(self._queued) < (groups or self._most_groups):
-            if (piece := next(self._pieces, None)) is None:
+            if (stretch := next(self._stretches, None)) is None:
                 return
-            self._queued.append((self._request(piece), piece.start, piece.stop))
-            self._queued_tokens += piece.stop - piece.start
+            self._queued.append(stretch)
+            self._queued_tokens += stretch[2] - stretch[1]
 
-    def take(self, count: int, fetcher: Fetcher) -> list[Array]:
+    def take(self, count: int) -> list[Array]:
         """The next `count` values of each plane."""
         taken = []
         while count:
-            if not self._queued:
-                self.request_ahead()
             group, start, stop = self._queued.popleft()
             end = min(stop, start + count)
-            taken.append([plane[start:end] for plane in fetcher.wait(group)])
+            taken.append([plane[start:end] for plane in group.planes()])
             if end < stop:
                 self._queued.appendleft((group, end, stop))
             count -= end - start
             self._queued_tokens -= end - start
-        self.request_ahead()
+            self.request_ahead()
         return taken[0] if len(taken) == 1 else [np.concatenate(plane) for plane in zip(*taken, strict=True)]
 
 
@@ -67,7 +61,6 @@ class Prefetcher:
         self._block_steps = min(_MOST_STEPS_A_BLOCK, max(1, _BLOCK_BYTES // batch_bytes))
         depth = max(2, _READY_BYTES // max(_BLOCK_BYTES, batch_bytes))
         self._ready: queue.Queue[list[Array] | BaseException] = queue.Queue(depth)
-        self._groups: WeakValueDictionary[tuple[str, int, int], Group] = WeakValueDictionary()
         self._closed = False
         threading.Thread(target=self._run, name="lake-prefetch", daemon=True).start()
 
@@ -97,7 +90,7 @@ class Prefetcher:
         except BaseException as error:
             self._ready.put(error)
 
-    def _readers(self) -> list[tuple[Lane, _LaneReader]]:
+    def _readers(self) -> list[_LaneReader]:
         plan, start, stop = self._plan, self._steps.start, self._steps.stop
         lanes = [lane for lane in plan.lanes if lane.row in self._rows]
         # All first indexes, then all first groups, are asked for at once: the first batch takes two round trips.
@@ -106,43 +99,28 @@ class Prefetcher:
                 for number in order.shards_in(order.window_at(position)):
                     self._fetcher.request_head(plan.parts[lane.part].manifest.dataset, plan.shards[lane.part][number])
         tokens = max(2 * self._block_steps * plan.settings.seq_len, _AHEAD_BYTES // plan.tokenizer.width // len(lanes))
-        groups = max(2, _AHEAD_GROUPS // len(lanes))
-        readers = [
-            (lane, _LaneReader(plan.pieces(lane, start, stop), self._requester(lane.part), tokens, groups))
-            for lane in lanes
-        ]
-        for depth in range(1, groups + 1):
-            for _, reader in readers:
+        most, groups = max(2, _AHEAD_GROUPS // len(lanes)), Groups(plan, self._fetcher, self._boundaries)
+        readers = [_LaneReader(lane, groups.stretches(lane, start, stop), tokens, most) for lane in lanes]
+        for depth in range(1, most + 1):
+            for reader in readers:
                 reader.request_ahead(depth)
         return readers
 
-    def _requester(self, part: int) -> Callable[[Piece], Group]:
-        def request(piece: Piece) -> Group:
-            name = (piece.key, piece.shard, piece.group)  # in a small version, many lanes are in the same group
-            if (group := self._groups.get(name)) is None:
-                group = self._groups[name] = self._fetcher.pool.submit(self._read_group, part, piece)
-            return group
-
-        return request
-
-    def _read_group(self, part: int, piece: Piece) -> list[Array]:
-        _, start, _, end, documents, _, _, expected = piece.head.groups[piece.group].item()
-        manifest, shard = self._plan.parts[part].manifest, self._plan.shards[part][piece.shard]
-        data = self._fetcher.shard_range(manifest, shard, start, end, expected) if documents else b""
-        return unpack_group(piece, data, self._plan.tokenizer, self._boundaries)
-
-    def _block(self, readers: list[tuple[Lane, _LaneReader]], start: int, stop: int) -> list[Array]:
+    def _block(self, readers: list[_LaneReader], start: int, stop: int) -> list[Array]:
         seq_len = self._plan.settings.seq_len
         shape = (stop - start, len(self._rows), seq_len)
         planes = [np.empty(shape, f"u{self._plan.tokenizer.width}")]
         if self._boundaries:
             planes.append(np.empty(shape, np.int32))
-        for lane, reader in readers:
-            first, last = lane.taken_before(start), lane.taken_before(stop)
-            if first < last:
-                steps = slice(None) if lane.always else lane.steps_of(np.arange(first, last)) - start
-                for plane, values in zip(planes, reader.take((last - first) * seq_len, self._fetcher), strict=True):
-                    plane[steps, lane.row - self._rows.start] = values.reshape(-1, seq_len)
+        for reader in readers:
+            lane, count = reader.lane, stop - start
+            steps: slice | Array = slice(None)
+            if not lane.always:
+                steps = lane.steps_of(np.arange(lane.taken_before(start), lane.taken_before(stop))) - start
+                if not (count := len(steps)):
+                    continue
+            for plane, values in zip(planes, reader.take(count * seq_len), strict=True):
+                plane[steps, lane.row - self._rows.start] = values.reshape(count, seq_len)
         if self._boundaries:
             planes[1][..., 0] = 0
             np.cumsum(planes[1], axis=2, out=planes[1])

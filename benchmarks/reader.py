@@ -1,0 +1,112 @@
+"""The token stream against its peers, and what it reads, holds and makes the consumer wait."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from benchmarks import reader_data, reader_peers
+from benchmarks.peers import peer_python
+from benchmarks.reader_peers import BATCH, SEQ_LEN, tokens_per_cpu_second
+from lake_core.exports import export_version
+from lake_format.storage import LocalStore
+from lake_reader import open_version
+from tests.support import QUIET_ENVIRONMENT
+from tests.support.versions import Zone
+
+_PEERS = {"litdata": ["litdata==0.2.76", "torch==2.13.0"], "mosaic": ["mosaicml-streaming==0.13.0", "torch==2.13.0"]}
+
+
+def run_peer(peer: str, job: str, folder: Path) -> Any:
+    command = [peer_python(peer, _PEERS[peer]), "-P", reader_peers.__file__, job, folder]
+    environment = os.environ | QUIET_ENVIRONMENT | {"LITDATA_DISABLE_VERSION_CHECK": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"{peer} failed:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def our_rate(zone: Path) -> float:
+    """The best of three epochs, as for LitData and the memmap. Opening, planning and all threads are counted."""
+    return max(tokens_per_cpu_second(lambda: open_version("web@1", zone).tokens(SEQ_LEN, BATCH)) for _ in range(3))
+
+
+def one_rank(zone: Path, rank: int) -> tuple[int, int]:
+    """Bytes read, and peak memory."""
+    stream = open_version("web@1", zone).tokens(SEQ_LEN, 64, rank=rank, world_size=8)
+    for _ in stream:
+        pass
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return stream.stats.bytes_read, int(peak) * 1024
+
+
+def waiting_share(zone: Path, rate: float) -> float:
+    """Of the time after the first batch, for a consumer that sleeps so as to take `rate` tokens a second."""
+    stream = open_version("web@1", zone).tokens(SEQ_LEN, BATCH)
+    next(stream)
+    began = time.perf_counter()
+    for number, batch in enumerate(stream, 1):
+        if (early := began + number * batch.size / rate - time.perf_counter()) > 0:
+            time.sleep(early)
+    return stream.stats.wait_seconds / (time.perf_counter() - began)
+
+
+def resume_seconds(zone: Path) -> float:
+    """From opening the version to the first batch of a late step."""
+    began = time.perf_counter()
+    version = open_version("web@2", zone)
+    with version.tokens(SEQ_LEN, 4096, rank=77, world_size=128, start_step=300_000) as stream:
+        next(stream)
+        return time.perf_counter() - began
+
+
+def import_seconds() -> float:
+    code = "import time; began = time.perf_counter(); import lake_reader; print(time.perf_counter() - began)"
+    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(3))
+
+
+def mosaic_reads_our_export() -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        zone = Zone(LocalStore(Path(scratch, "published")))
+        zone.publish("web", [zone.rows(500), zone.rows(500, "wiki")])
+        version = open_version("web", scratch)
+        rows = pa.Table.from_batches(version.documents()).to_pylist()
+        expected = [[r["id"], r["text"], r["url"], np.frombuffer(r["tokens"], "<u4").tolist()] for r in rows]
+        return run_peer("mosaic", "read_mds", export_version(version, Path(scratch, "mds"), "mds").folder) == expected
+
+
+def main() -> None:
+    zone = reader_data.build()
+    rates = {
+        "LitData TokensLoader": run_peer("litdata", "litdata", reader_data.FOLDER),
+        "lake_reader, verified": (ours := our_rate(zone)),
+        "memmap, unchecked": reader_peers.memmap(reader_data.FOLDER),
+        "Mosaic StreamingDataset": run_peer("mosaic", "mosaic", reader_data.FOLDER),
+    }
+    print(f"Shuffled {BATCH} x {SEQ_LEN} batches   M tokens per CPU-second   times LitData")
+    for name, rate in rates.items():
+        print(f"{name:<29}{rate / 1e6:>23,.0f}{rate / rates['LitData TokensLoader']:>16.2f}")
+    with ProcessPoolExecutor(2, get_context("spawn"), max_tasks_per_child=1) as pool:
+        read, peaks = zip(*pool.map(one_rank, [zone] * 8, range(8)), strict=True)
+    print(f"8 ranks, bytes read over token bytes   {sum(read) / 2 / open_version('web@1', zone).manifest.tokens:.3f}")
+    print(f"8 ranks, largest peak memory           {max(peaks) / 1e6:.0f} MB")
+    print(f"Waiting at half the rate               {waiting_share(zone, ours / 2):.2%}")
+    print(f"First batch, {reader_data.MANY_SHARDS:,} shards            {resume_seconds(zone):.2f} s")
+    print(f"import lake_reader                     {import_seconds():.2f} s")
+    if not mosaic_reads_our_export():
+        raise SystemExit("mosaicml-streaming read other rows than were exported.")
+    print("mosaicml-streaming reads the export    yes")
+
+
+if __name__ == "__main__":
+    main()
