@@ -9,13 +9,14 @@ from typing import Any
 
 from fastwarc.warc import WarcRecord
 
-from lake_core.intake.encodings import is_binary, wide_encoding
+from lake_core.intake.encodings import decode, is_binary, wide_encoding
 from lake_core.intake.records import MAX_RECORD_BYTES, Form, RawRecord, too_large, unreadable
 from lake_core.intake.streams import CHUNK, LandedFile, Stream
 
 _HEADER = re.compile(rb"[\r\n]*+(WARC/\d\.\d+\r?\n(?:[^\r\n][^\n]*+\n)++\r?\n)")
 _LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,18})[ \t]*\r?\n", re.IGNORECASE)
 _NEXT = re.compile(rb"WARC/\d\.\d+\r?\n")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_TYPES = ("response", "resource", "conversion")
 _FORMS: dict[str, Form] = {
     "text/html": "html",
@@ -79,7 +80,8 @@ def _parse(entry: bytes, place: str, landed: LandedFile) -> RawRecord:
         status = None if http is None else http.status_code
         fields: dict[str, Any] = {"content_type": content_type}
         if http is not None:
-            fields["http"] = [http.status_line, *(f"{name}: {value}" for name, value in http.items())]
+            # As they were sent, for erasure to search: fastwarc takes every header for Latin-1.
+            fields["http"] = decode(b"".join(_BLANK_LINE.split(entry, 2)[1:2]))
     except (OSError, ValueError):
         return unreadable(f"{place} cannot be parsed; copy the file again", entry)
     landed.charge(max(0, len(body) - len(entry)))
