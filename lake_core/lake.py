@@ -81,7 +81,9 @@ class Lake:
                     raise StorageError(f"Cannot make the {name} zone {folder}: {error.strerror}.") from None
         published, runs = self.zones.published.local_path(), self.zones.runs.local_path()
         where = os.path.relpath(runs, published) if published and runs else self.zones.runs.url()
-        _keep(self.zones.published, LAKE_FILE, orjson.dumps(LakeInfo(runs=where, require_run=self.settings.require_run)))
+        _keep(
+            self.zones.published, LAKE_FILE, orjson.dumps(LakeInfo(runs=where, require_run=self.settings.require_run))
+        )
         if published == self.folder / "published":
             LocalStore(self.folder).delete(".published")
         else:

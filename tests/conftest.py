@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import settings
 
 from tests.support import QUIET_ENVIRONMENT
@@ -9,3 +10,10 @@ os.environ.pop("LAKE_HOME", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def box(tmp_path):
+    from tests.support.lakes import Sandbox
+
+    return Sandbox(tmp_path / "lake")

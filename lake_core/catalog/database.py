@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from lake_core.catalog.locks import advisory_lock, file_lock
+from lake_core.catalog.locks import LockHeldError, advisory_lock, file_lock
 from lake_format.errors import LakeError, MissingExtraError, NewerFormatError, SettingsError
 
 REVISION_TABLE = "lake_revision"
@@ -57,11 +57,18 @@ class Catalog:
         with self.explained(), self._engine.execution_options(lake_writes=True).begin() as connection:
             yield connection
 
-    def lock(self, name: str, *, shared: bool = False) -> AbstractContextManager[None]:
+    def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[None]:
         """Wait for a lock that holds across processes, and frees itself if its holder dies. It is not re-entrant."""
         if self.file:
-            return file_lock(self.file.with_name(f".{self.file.name}.locks"), name, shared)
-        return advisory_lock(self.read(), name, shared)
+            return file_lock(self.file.with_name(f".{self.file.name}.locks"), name, shared, wait)
+        return advisory_lock(self.read(), name, shared, wait)
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with self.lock(name, shared=True, wait=False):
+                return False
+        except LockHeldError:
+            return True
 
     @contextmanager
     def explained(self) -> Iterator[None]:

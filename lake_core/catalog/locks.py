@@ -16,12 +16,18 @@ def _number(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
 
 
-def _say_waiting(name: str) -> None:
+class LockHeldError(Exception):
+    """Someone else has the lock, and the caller would not wait."""
+
+
+def _before_waiting(name: str, wait: bool) -> None:
+    if not wait:
+        raise LockHeldError(name)
     log.info("Waiting for another process to finish with %s.", name)
 
 
 @contextmanager
-def file_lock(folder: Path, name: str, shared: bool) -> Iterator[None]:
+def file_lock(folder: Path, name: str, shared: bool, wait: bool) -> Iterator[None]:
     mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     with ExitStack() as stack:
         try:
@@ -32,20 +38,22 @@ def file_lock(folder: Path, name: str, shared: bool) -> Iterator[None]:
         try:
             fcntl.flock(file, mode | fcntl.LOCK_NB)
         except BlockingIOError:
-            _say_waiting(name)
+            _before_waiting(name, wait)
             fcntl.flock(file, mode)
         yield
 
 
 @contextmanager
-def advisory_lock(session: AbstractContextManager[sa.Connection], name: str, shared: bool) -> Iterator[None]:
+def advisory_lock(
+    session: AbstractContextManager[sa.Connection], name: str, shared: bool, wait: bool
+) -> Iterator[None]:
     """PostgreSQL holds it for as long as the session's connection lasts."""
     kind, number = "advisory_lock_shared" if shared else "advisory_lock", {"number": _number(name)}
     with session as connection:
         # Without these the server would keep the lock of a machine that lost power for two hours.
         connection.execute(sa.text("SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"))
         if not connection.scalar(sa.text(f"SELECT pg_try_{kind}(:number)"), number):
-            _say_waiting(name)
+            _before_waiting(name, wait)
             connection.execute(sa.text(f"SELECT pg_{kind}(:number)"), number)
         connection.commit()
         yield

@@ -18,7 +18,9 @@ def in_step(catalog: Catalog, published: Published, dataset: str) -> bool:
     return (
         [row.number for row in rows] == published.numbers(dataset)
         and [row.number for row in withdrawn] == published.withdrawn_numbers(dataset)
-        and not any((n := published.notice(dataset, row.number)) and n.replaced_by for row in withdrawn if not row.replaced_by)
+        and not any(
+            (n := published.notice(dataset, row.number)) and n.replaced_by for row in withdrawn if not row.replaced_by
+        )
     )
 
 

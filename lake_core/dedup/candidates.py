@@ -17,7 +17,7 @@ from lake_format.storage import Store
 _LINKS = """
     WITH shared AS (
         SELECT key, min(document) AS anchor FROM entries GROUP BY key
-        HAVING min(variety) <> max(variety) AND max(document) >= $first_new
+        HAVING min(variety) <> max(variety) AND max(document) >= {first_new:d}
     )
     SELECT document, anchor, bool_or(near) AS near FROM entries JOIN shared USING (key) GROUP BY document, anchor
 """
@@ -79,7 +79,7 @@ class Join:
         links = pa.table({})
         if parts := list(receive(self.scratch, "keys", self.senders, self.number)):
             with connect({"entries": pa.concat_tables(parts)}) as database:
-                links = database.execute(_LINKS, {"first_new": self.first_new << ROW_BITS}).to_arrow_table()
+                links = database.sql(_LINKS.format(first_new=self.first_new << ROW_BITS)).to_arrow_table()
         send(self.scratch, f"links/{self.number}", links, np.zeros(len(links), np.int64), 1)
         return len(links)
 

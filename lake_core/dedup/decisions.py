@@ -113,8 +113,7 @@ class Decide:
             documents = self._receive(spill)
             decisions = _DECISION.empty_table()
             if documents:
-                with mmap.mmap(spill.fileno(), 0, access=mmap.ACCESS_READ) as features:
-                    decisions = self._judge(documents, features)
+                decisions = self._judge(documents, mmap.mmap(spill.fileno(), 0, access=mmap.ACCESS_READ))
         teams = team_of(decisions["document"].to_numpy(), self.first_positions)
         send(self.scratch, f"decisions/{self.number}", decisions, teams, len(self.first_positions))
 
@@ -145,12 +144,11 @@ class Decide:
         twins, similarities, skipped = np.full(count, -1), np.zeros(count), np.zeros(count, np.int64)
         described = (buckets, 1 + within.shape[1], sources, documents["settled"].to_numpy().copy())
         spans = np.column_stack([documents["start"].to_numpy(), documents["stop"].to_numpy()])
+        compared = (np.frombuffer(features, np.uint64), spans, np.array(thresholds))
         state = (np.zeros(slot_bounds[-1], np.int64), slot_bounds, np.zeros(len(sizes), np.int64))
         for first in range(0, count, _STRIDE):
             stop = min(count, first + _STRIDE)
-            compared = (np.frombuffer(features, np.uint64), spans, np.array(thresholds))
             judge(first, stop, *described, *compared, *state, twins, similarities, skipped)
-            del compared  # the map cannot be closed while an array views it
             features.madvise(mmap.MADV_DONTNEED)
 
         twin = documents.select(["id", "key"]).take(pa.array(twins, mask=twins < 0))

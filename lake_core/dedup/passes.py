@@ -38,13 +38,17 @@ class Contender:
     pool: Sequence[DropUnits]
 
 
-def deduplicate(workspace: Workspace, label: str, sources: Sequence[Contender], policy: Policy) -> list[list[DropUnits]]:
+def deduplicate(
+    workspace: Workspace, label: str, sources: Sequence[Contender], policy: Policy
+) -> list[list[DropUnits]]:
     """Each source's pool under a layer of decisions."""
     turns = sorted(
         ((source, place) for source, contender in enumerate(sources) for place in range(len(contender.pool))),
         key=lambda turn: (drop_order(sources[turn[0]].pool[turn[1]].name), turn[0]),
     )
-    nearnesses = [nearness and (nearness, stage_key(nearness.signatures)) for nearness in (*policy.within, policy.across)]
+    nearnesses = [
+        nearness and (nearness, stage_key(nearness.signatures)) for nearness in (*policy.within, policy.across)
+    ]
     keys, key = {}, cache_key(VERSION, BUCKET_LIMIT, nearnesses)
     decided: dict[tuple[int, int], DropUnits] = {}
     for number, (source, place) in enumerate(turns):

@@ -80,9 +80,9 @@ def look(lake: Lake, source: str | None = None) -> Inbox:
     return Inbox([arrival for arrival in arrivals if arrival.data], sorted(problems))
 
 
-def ready_sources(lake: Lake) -> list[str]:
-    settle = lake.settings.settle_seconds
-    return sorted({arrival.source for arrival in look(lake).arrivals if not arrival.seconds_to_wait(settle)})
+def complete_arrivals(lake: Lake, source: str | None = None) -> list[Arrival]:
+    complete = [one for one in look(lake, source).arrivals if not one.seconds_to_wait(lake.settings.settle_seconds)]
+    return sorted(complete, key=lambda arrival: drop_order(arrival.drop))
 
 
 def wait_until_settled(lake: Lake) -> None:
@@ -104,17 +104,15 @@ def land_inbox(lake: Lake, source: str, progress: Progress | None = None) -> lis
     """Land the source's complete drops, and take them out of the inbox."""
     landed = []
     with lake.catalog.lock(f"the inbox of {source}"):
-        for arrival in sorted(look(lake, source).arrivals, key=lambda arrival: drop_order(arrival.drop)):
-            if arrival.seconds_to_wait(lake.settings.settle_seconds):
-                continue
+        for arrival in complete_arrivals(lake, source):
             files = [Incoming(arrival.name_of(e), e.size, partial(lake.zones.inbox.open, e.key)) for e in arrival.data]
             try:
                 drop = land(lake, source, arrival.drop, files, progress)
             except (ChangedFileError, MissingObjectError):
                 log.warning("Drop %s of %s changed as it was read, so it stays in the inbox.", arrival.drop, source)
                 continue
-            if skipped := len(arrival.entries) - len(files):
-                log.info("Skipped %d hidden or marker files in drop %s of %s.", skipped, arrival.drop, source)
+            if skipped := sum(arrival.name_of(e) != _MARKER for e in arrival.entries) - len(files):
+                log.info("Hidden and marker files skipped in drop %s of %s: %d.", arrival.drop, source, skipped)
             _clear(lake, arrival)
             landed += [drop] if drop else []
     return landed

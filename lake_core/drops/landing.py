@@ -125,4 +125,6 @@ class _SameAgain(io.RawIOBase):
 
 
 def _changed() -> ChangedFileError:
-    return ChangedFileError("A file changed while it was being landed, so no drop was made. Land it once it is complete.")
+    return ChangedFileError(
+        "A file changed while it was being landed, so no drop was made. Land it once it is complete."
+    )

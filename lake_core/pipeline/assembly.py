@@ -95,7 +95,9 @@ class Assembly:
     def labels(self) -> list[LabelTable]:
         ledgers = {source.name: drops for source, drops in zip(self.plan.sources, self.ledgers, strict=True)}
         attachments = [
-            Attachment(one, table.plan.screening, table.after("screened"), ledgers.get(one.of or self.plan.sources[0].name, []))
+            Attachment(
+                one, table.plan.screening, table.after("screened"), ledgers.get(one.of or self.plan.sources[0].name, [])
+            )
             for one, table in zip(self.plan.settings.labels, self.tables, strict=True)
             if table.plan.drops
         ]

@@ -68,13 +68,17 @@ class Curation:
         tops = [unit.top for unit in units_of(self.after(stage))]
         if stage in DEDUP_STAGES and self.plan.settings.modality != "table":
             own = [in_steps(top.figures, DEDUP_STAGES)[stage] for top in tops]
-            return own if stage == "exact_dedup" or self.nearness else [replace(one, worker="", cpu_seconds=0) for one in own]
+            return (
+                own
+                if stage == "exact_dedup" or self.nearness
+                else [replace(one, worker="", cpu_seconds=0) for one in own]
+            )
         return [top.figures if top.stage == stage else passed_on(top.figures) for top in tops]
 
     def warnings(self, stage: str) -> list[str]:
         if stage == "extracted":
             return [
-                f"{self.plan.name}, drop {drop.name}: {count:,} unreadable parts went to the ledger. {_notes(drop)}"
+                f"{self.plan.name}, drop {drop.name}: the ledger has {count:,} unreadable part{'s' * (count > 1)}. {_notes(drop)}"
                 for drop in self.after(stage)
                 if (count := _counted(drop, "unreadable"))
             ]

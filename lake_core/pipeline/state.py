@@ -61,7 +61,11 @@ class Survey:
             plan = self.planner.source(name)
         except SettingsError as error:
             return Standing("source", name, "invalid", str(error))
-        return self._compare("source", name, plan.key) if plan.drops else Standing("source", name, "waiting", "No drops yet.")
+        return (
+            self._compare("source", name, plan.key)
+            if plan.drops
+            else Standing("source", name, "waiting", "No drops yet.")
+        )
 
     def dataset(self, name: str) -> Standing:
         try:
@@ -71,7 +75,9 @@ class Survey:
         except SettingsError as error:
             return Standing("dataset", name, "invalid", str(error))
         if failed := [source.name for source in plan.inputs if self.source(source.name).state == "failed"]:
-            return Standing("dataset", name, "blocked", f"Its source `{failed[0]}` failed. No version until it is mended.")
+            return Standing(
+                "dataset", name, "blocked", f"Its source `{failed[0]}` failed. No version until it is mended."
+            )
         return self._compare("dataset", name, plan.key)
 
     def mix(self, name: str) -> Standing:

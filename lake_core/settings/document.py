@@ -61,7 +61,9 @@ class Document:
     def _convert(self, node: yaml.Node, place: Place) -> Any:
         self.lines.setdefault(place, node.start_mark.line + 1)
         if len(self.lines) > _MOST_VALUES:
-            raise SettingsError(f"{self.path} holds over {_MOST_VALUES:,} values. Put long lists in files of their own.")
+            raise SettingsError(
+                f"{self.path} holds over {_MOST_VALUES:,} values. Put long lists in files of their own."
+            )
         if isinstance(node, yaml.SequenceNode):
             return [self._convert(item, (*place, number)) for number, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
@@ -82,7 +84,9 @@ class Document:
                     merged = self._mapping(other, place) | merged
             elif key.value in own:
                 first = self.lines[(*place, key.value)]
-                raise SettingsError(f"{self.path}, line {line}: `{key.value}` is already set on line {first}. Keep one.")
+                raise SettingsError(
+                    f"{self.path}, line {line}: `{key.value}` is already set on line {first}. Keep one."
+                )
             else:
                 self.lines[(*place, key.value)] = line
                 own[key.value] = self._convert(value, (*place, key.value))

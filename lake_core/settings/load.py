@@ -92,7 +92,11 @@ def _explain(problem: ErrorDetails) -> str:
         message = str(problem["ctx"]["error"])
         return message if message.endswith((".", "?")) else f"{message}."
     expected = _EXPECTED.get(kind) or re.sub(r"^\w+ should (be )?|, unable to .*", "", problem["msg"])
-    hint = did_you_mean(given, re.findall("'([^']*)'", expected)) if kind == "literal_error" and isinstance(given, str) else ""
+    hint = (
+        did_you_mean(given, re.findall("'([^']*)'", expected))
+        if kind == "literal_error" and isinstance(given, str)
+        else ""
+    )
     # A connection string with a mistake in it still holds a password.
     shown = "something else" if _is_address(place) and kind.endswith("_type") else repr(given)[:60]
     return f"expected {expected}, got {'nothing' if given is None else shown}.{hint if '?' in hint else ''}"
@@ -138,8 +142,12 @@ def _check_labels(document: Document, settings: LakeSettings, name: str, number:
     if settings.source(labels.source).modality != "table":
         raise document.error((*place, "source"), f"declare `{labels.source}` under `sources` with `modality: table`.")
     if labels.source in [other.source for other in dataset.labels[:number]]:
-        raise document.error((*place, "source"), "this table is attached already. Derive a source with `from` for more.")
+        raise document.error(
+            (*place, "source"), "this table is attached already. Derive a source with `from` for more."
+        )
     if labels.of is None and (len(dataset.sources) > 1 or not is_name(dataset.sources[0])):
         raise document.error(place, "say with `of` which source's record ids the keys are.")
     if labels.of and labels.of not in settings.sources_of(name, [labels.of]):
-        raise document.error((*place, "of"), f"the dataset has no such source.{did_you_mean(labels.of, dataset.sources)}")
+        raise document.error(
+            (*place, "of"), f"the dataset has no such source.{did_you_mean(labels.of, dataset.sources)}"
+        )

@@ -119,7 +119,9 @@ class DatasetSettings(Section):
     @classmethod
     def _leave_some_for_training(cls, splits: dict[str, float]) -> dict[str, float]:
         if TRAIN_SPLIT in splits or sum(splits.values()) >= 1:
-            raise ValueError(f"`{TRAIN_SPLIT}` is what the other splits leave: do not list it, and keep their sum under 1")
+            raise ValueError(
+                f"`{TRAIN_SPLIT}` is what the other splits leave: do not list it, and keep their sum under 1"
+            )
         return splits
 
 

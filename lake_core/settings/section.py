@@ -13,7 +13,9 @@ PRIVATE: dict[str, Any] = {"private": True}
 class Section(BaseModel):
     """A mapping in lake.yaml. A validator's `ValueError` is shown after the line and the key."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, serialize_by_alias=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
 
 class Content(Section):

@@ -56,7 +56,9 @@ def write_labels(workspace: Workspace, dataset: str, attachments: Sequence[Attac
         if found and workspace.published.exists(labels_key(dataset, found["sha256"])):
             tables.append(LabelTable(**found))
         else:
-            tables += workspace.engine.run("labels", [_Match(workspace.outputs, workspace.published, dataset, one, taken)])
+            tables += workspace.engine.run(
+                "labels", [_Match(workspace.outputs, workspace.published, dataset, one, taken)]
+            )
             remember(workspace.outputs, memo, tables[-1])
     return tables
 
@@ -101,9 +103,13 @@ class _Match:
         landed = read_columns(self.store, unit.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
         seen: set[str] = set()
         keyed = 0
-        for raw, clean in zip(map(orjson.loads, landed), map(orjson.loads, screened["metadata"].to_pylist()), strict=True):
+        for raw, clean in zip(
+            map(orjson.loads, landed), map(orjson.loads, screened["metadata"].to_pylist()), strict=True
+        ):
             seen.update(clean)
-            name = next((n for n in (settings.key, *raw) if n in raw and n.strip().lower() == settings.key.lower()), None)
+            name = next(
+                (n for n in (settings.key, *raw) if n in raw and n.strip().lower() == settings.key.lower()), None
+            )
             if name is not None:
                 keyed += 1
                 if raw[name] not in (None, ""):

@@ -61,7 +61,9 @@ def _local_file(settings: TokenizerSettings, artifacts: Artifacts) -> Path | Non
     path = artifacts.locate(settings.name)
     if path.is_dir():
         return path / "tokenizer.json"
-    is_path = path.exists() or path.suffix == ".json" or settings.name[0] == "." or not _HUB_NAME.fullmatch(settings.name)
+    is_path = (
+        path.exists() or path.suffix == ".json" or settings.name[0] == "." or not _HUB_NAME.fullmatch(settings.name)
+    )
     return path if is_path else None
 
 

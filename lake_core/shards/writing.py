@@ -57,7 +57,9 @@ class _Segment:
 
 def write_shards(workspace: Workspace, dataset: str, sources: Sequence[SourceRows], shard_size: int) -> list[Written]:
     segments = [segment for source in sources for segment in _segments(dataset, source, shard_size)]
-    present = {entry.key for folder in ("shards", "indexes") for entry in workspace.published.list(f"{dataset}/{folder}")}
+    present = {
+        entry.key for folder in ("shards", "indexes") for entry in workspace.published.list(f"{dataset}/{folder}")
+    }
     written: dict[str, Written] = {}
     for segment in segments:
         if found := recall(workspace.outputs, segment.memo):
@@ -69,7 +71,11 @@ def write_shards(workspace: Workspace, dataset: str, sources: Sequence[SourceRow
             remember(workspace.outputs, segment.memo, result)
             written[segment.memo] = result
     tokenizer = sources[0].shape.tokenizer
-    if tokenizer and tokenizer.file and not workspace.published.exists(key := tokenizer_key(dataset, tokenizer.file.sha256)):
+    if (
+        tokenizer
+        and tokenizer.file
+        and not workspace.published.exists(key := tokenizer_key(dataset, tokenizer.file.sha256))
+    ):
         workspace.published.create(key, tokenizer.file.read())
     return [written[segment.memo] for segment in segments]
 

@@ -65,7 +65,9 @@ def sync_tables(lake: Lake, dataset: str) -> None:
 
         def mirror(identifier: tuple[str, str], folder: str, schema: pa.Schema) -> _Mirror:
             if identifier not in mirrors:
-                mirrors[identifier] = _Mirror(catalog.create_table(identifier, schema, store.url(f"{dataset}/{folder}")))
+                mirrors[identifier] = _Mirror(
+                    catalog.create_table(identifier, schema, store.url(f"{dataset}/{folder}"))
+                )
             mirrors[identifier].admit(schema, partitioned=identifier[0] == DATASETS)
             return mirrors[identifier]
 
@@ -77,7 +79,9 @@ def sync_tables(lake: Lake, dataset: str) -> None:
             for labels in manifest.labels:  # before the data's own tag, which says that the version is done
                 key = labels_key(dataset, labels.sha256)
                 schema = pq.read_schema(pa.BufferReader(store.read(key)))
-                table = mirror((LABELS, labels_table(dataset, labels.source)), f"iceberg-labels/{labels.source}", schema)
+                table = mirror(
+                    (LABELS, labels_table(dataset, labels.source)), f"iceberg-labels/{labels.source}", schema
+                )
                 table.tag(number, {store.url(key): _File(labels.rows, labels.bytes)}, on_main)
             table = mirror((DATASETS, dataset), "iceberg", shard_schema(manifest.modality))
             table.tag(number, _shard_files(manifest, store.url), on_main)
@@ -97,7 +101,9 @@ def files_of(table: Table, ref: str) -> dict[str, DataFile]:
     """The data files of a tag or a branch, by path."""
     snapshot = table.snapshot_by_name(ref)
     manifests = snapshot.manifests(table.io) if snapshot else []
-    return {e.data_file.file_path: e.data_file for manifest in manifests for e in manifest.fetch_manifest_entry(table.io)}
+    return {
+        e.data_file.file_path: e.data_file for manifest in manifests for e in manifest.fetch_manifest_entry(table.io)
+    }
 
 
 class _Mirror:
@@ -107,7 +113,9 @@ class _Mirror:
     def admit(self, schema: pa.Schema, partitioned: bool) -> None:
         """Make the table's columns those of a version. Older snapshots keep the schema that they had."""
         have = {field.name: _plain(field.type) for field in self.table.schema().as_arrow()}
-        if stale := [name for name, kind in have.items() if name not in schema.names or schema.field(name).type != kind]:
+        if stale := [
+            name for name, kind in have.items() if name not in schema.names or schema.field(name).type != kind
+        ]:
             with self.table.update_schema() as update:
                 for name in stale:
                     update.delete_column((name,))
@@ -130,7 +138,9 @@ class _Mirror:
         """Point the main branch at the latest version, and forget every snapshot that no live version has."""
         refs, tags = self.table.refs(), {tag_of(number) for number in live}
         updates: list[RemoveSnapshotRefUpdate | SetSnapshotRefUpdate] = [
-            RemoveSnapshotRefUpdate(ref_name=name) for name in refs if name == _SIDE or (_is_tag(name) and name not in tags)
+            RemoveSnapshotRefUpdate(ref_name=name)
+            for name in refs
+            if name == _SIDE or (_is_tag(name) and name not in tags)
         ]
         head = refs.get(tag_of(latest)) if latest else None
         if head is None and files_of(self.table, _MAIN):

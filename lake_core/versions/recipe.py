@@ -52,12 +52,16 @@ def write_recipe(curated: Store, recipe: Recipe) -> str:
 
 def read_recipe(curated: Store, manifest: Manifest) -> Recipe:
     if manifest.recipe is None:
-        raise UsageError(f"{manifest.name} is a mix. Ask about its parts: {', '.join(p.version for p in manifest.parts)}.")
+        raise UsageError(
+            f"{manifest.name} is a mix. Ask about its parts: {', '.join(p.version for p in manifest.parts)}."
+        )
     values = orjson.loads(curated.read(recipe_path(manifest.recipe)))
     check_format(f"The recipe of {manifest.name}", values.get("format"), FORMAT)
     for name in ("sources", "tables"):
         values[name] = [
-            SourceRecipe(**s | {"drops": [*map(Drop.from_json, s["drops"])], "units": [*map(Unit.from_json, s["units"])]})
+            SourceRecipe(
+                **s | {"drops": [*map(Drop.from_json, s["drops"])], "units": [*map(Unit.from_json, s["units"])]}
+            )
             for s in values[name]
         ]
     values["workers"] = {

@@ -13,7 +13,18 @@ from lake_format.manifest import Manifest
 from lake_format.mix import part_epochs
 from lake_format.published import labels_key, shard_key
 
-_COPIED = ("dataset", "number", "created", "fingerprint", "modality", "documents", "tokens", "bytes", "counts", "provenance")
+_COPIED = (
+    "dataset",
+    "number",
+    "created",
+    "fingerprint",
+    "modality",
+    "documents",
+    "tokens",
+    "bytes",
+    "counts",
+    "provenance",
+)
 
 
 def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:

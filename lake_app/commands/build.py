@@ -1,0 +1,40 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake, workers_option
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("build")
+@click.argument("datasets", metavar="[DATASET]...", nargs=-1)
+@workers_option
+@json_option
+@with_lake
+def command(lake: "Lake", datasets: tuple[str, ...], workers: int | None, as_json: bool) -> int:
+    """Land the inbox, curate what is new, and publish what has changed."""
+    from lake_app.bars import Bars
+    from lake_app.building import build_lake
+    from lake_app.showing import headline, print_funnel
+    from lake_core.engine.choice import make_engine
+    from lake_core.versions.summary import summarize_version
+
+    with make_engine(lake.settings, workers, Bars()) as engine:
+        outcome = build_lake(lake, engine, datasets)
+    if as_json:
+        terminal.print_json([summarize_version(lake, manifest) | {"new": new} for manifest, new in outcome.versions])
+    else:
+        for manifest, new in outcome.versions:
+            if new:
+                terminal.say(f"Published {manifest.name}: {headline(manifest)}.")
+                print_funnel(manifest)
+            else:
+                terminal.say(f"Nothing new to publish for {manifest.dataset}: the last version is {manifest.name}.")
+    if not lake.settings.datasets:
+        terminal.note("warning: lake.yaml has no `datasets`, so there is nothing to publish.")
+    for failure in outcome.failures:
+        terminal.fail(failure)
+    return max((failure.exit_status for failure in outcome.failures), default=0)

@@ -1,0 +1,23 @@
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import click
+
+from lake_app import terminal
+from lake_app.demo import DEMO_FOLDER
+from lake_app.options import chosen_folder, json_option
+
+
+@click.command("demo")
+@click.argument("folder", metavar="[DIR]", required=False)
+@json_option
+def command(folder: str | None, as_json: bool) -> None:
+    """Tell the whole story on sample data, in DIR (default: demo-lake)."""
+    from lake_app.demo.story import run_demo
+    from lake_core.versions.summary import summarize_version
+
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        lake = run_demo(Path(chosen_folder(folder) or DEMO_FOLDER).expanduser())
+    if as_json:
+        terminal.print_json(summarize_version(lake, lake.published.manifest("web")))

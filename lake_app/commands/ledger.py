@@ -1,0 +1,33 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+_SHOWN = ("source", "drop", "file", "record", "source_id", "outcome", "reason", "id", "duplicate_of", "detail")
+
+
+@click.command("ledger")
+@click.argument("ref")
+@click.option("--reason", metavar="PREFIX", help="Only records dropped for this, such as heuristics or near_dedup.")
+@json_option
+@with_lake
+def command(lake: "Lake", ref: str, reason: str | None, as_json: bool) -> None:
+    """List the fate of every input record: tab-separated, or as JSON Lines."""
+    import pyarrow.compute as pc
+
+    from lake_core.versions.ledger import ledger_tables
+
+    manifest = lake.published.manifest(ref)
+    if not as_json:
+        terminal.say("\t".join(_SHOWN))
+    for table in ledger_tables(lake, manifest):
+        for row in (table.filter(pc.starts_with(table["reason"], reason)) if reason else table).to_pylist():
+            if as_json:
+                terminal.print_json(row, indent=False)
+            else:
+                terminal.say("\t".join("" if row[key] is None else " ".join(str(row[key]).split()) for key in _SHOWN))

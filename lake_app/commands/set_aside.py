@@ -1,0 +1,27 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("set-aside")
+@click.argument("source")
+@click.argument("drop")
+@click.option("--file", "files", multiple=True, metavar="NAME_OR_NUMBER", help="Default: every file of the drop.")
+@click.option("--undo", is_flag=True, help="Take the files back in.")
+@json_option
+@with_lake
+def command(lake: "Lake", source: str, drop: str, files: tuple[str, ...], undo: bool, as_json: bool) -> None:
+    """Leave a bad file or drop out of later builds. It stays in the raw zone, and the ledger says so."""
+    from lake_core.drops.aside import set_aside
+
+    names = set_aside(lake, source, drop, files, undo)
+    if as_json:
+        terminal.print_json({"source": source, "drop": drop, "set_aside": names})
+    else:
+        terminal.say(f"Drop {drop} of {source} has {terminal.plural(len(names), 'file')} set aside. Run `lake build`.")

@@ -1,0 +1,27 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("show")
+@click.argument("ref")
+@click.option("--by-worker", is_flag=True, help="Add each worker's figures for each stage.")
+@json_option
+@with_lake
+def command(lake: "Lake", ref: str, by_worker: bool, as_json: bool) -> None:
+    """Describe one version, with its funnel."""
+    from lake_app.showing import print_version
+    from lake_core.versions.summary import summarize_version
+
+    manifest = lake.published.manifest(ref)
+    summary = summarize_version(lake, manifest)
+    if as_json:
+        terminal.print_json(summary)
+    else:
+        print_version(manifest, summary, by_worker)

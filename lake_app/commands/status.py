@@ -1,0 +1,45 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("status")
+@json_option
+@with_lake
+def command(lake: "Lake", as_json: bool) -> None:
+    """Say what is waiting, stale or failed, and why."""
+    from lake_core.pipeline.status import lake_status
+
+    status = lake_status(lake)
+    if as_json:
+        terminal.print_json(status)
+        return
+    size = terminal.size
+    tables = {
+        ("inbox", "drop", "files", "size", "state"): [
+            (a["source"], a["drop"], a["files"], size(a["bytes"]), a["state"]) for a in status["inbox"]
+        ],
+        ("source", "drops", "files", "size", "state"): [
+            (s["name"], s["drops"], s["files"], size(s["bytes"]), s["state"]) for s in status["sources"]
+        ],
+        ("dataset", "latest", "state"): [(d["name"], d["latest"], d["state"]) for d in status["datasets"]],
+    }
+    for header, rows in tables.items():
+        if rows:
+            terminal.print_table(header, rows)
+            terminal.say()
+    for item in (*status["sources"], *status["datasets"]):
+        for line in item["message"].splitlines():
+            terminal.say(f"{item['name']}: {line}")
+        for file in item.get("files_named", ()):
+            terminal.say(
+                f"  file {file['number']} of drop {file['drop']} is {file['name']}{' (set aside)' * file['set_aside']}"
+            )
+    for problem in status["problems"]:
+        terminal.say(problem)

@@ -1,0 +1,37 @@
+import os
+import socket
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import with_lake
+from lake_format.errors import LakeError
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+_HOST = "127.0.0.1"  # the UI has no login
+
+
+@click.command("ui")
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@with_lake
+def command(lake: "Lake", port: int) -> None:
+    """Run Dagster's UI and the sensors, on loopback."""
+    from lake_resources.instance import dagster_home
+
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise LakeError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
+        ) from None
+    lake.prepare()
+    home = dagster_home(lake)
+    terminal.note(f"The UI will be at http://{_HOST}:{port} in a few seconds. Ctrl-C stops it and the sensors.")
+    terminal.note(f"Copy a folder to {lake.zones.inbox.url('SOURCE')}/ and it becomes a version.")
+    os.environ.update(LAKE_HOME=str(lake.folder), DAGSTER_HOME=str(home), DAGSTER_DISABLE_TELEMETRY="1")
+    options = ["-m", "lake_app.definitions", "-d", str(home), "-h", _HOST, "-p", str(port), "--log-level", "warning"]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "dagster", "dev", *options])

@@ -1,0 +1,3 @@
+"""`lake demo`: the whole story on sample data."""
+
+DEMO_FOLDER = "demo-lake"

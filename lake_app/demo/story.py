@@ -1,0 +1,98 @@
+"""The steps of the demo."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from lake_app.bars import Bars
+from lake_app.building import build_lake
+from lake_app.demo.samples import write_samples
+from lake_app.showing import headline, print_funnel
+from lake_app.terminal import say
+from lake_core.catalog.drops import drops_by_source
+from lake_core.creation import create_lake
+from lake_core.engine.choice import make_engine
+from lake_core.lake import Lake
+from lake_core.settings.load import SETTINGS_FILE
+from lake_format.errors import UsageError
+from lake_format.manifest import Manifest
+from lake_reader import open_version
+
+_SETTINGS = """\
+# The demo's settings. `lake init` writes a file that explains more of them.
+sources:
+  news: {license: CC0-1.0, owner: newsroom, languages: [en]}
+  blogs: {license: CC0-1.0, owner: community, languages: [en]}
+datasets:
+  web:
+    sources: ["*"]
+    tokenizer: bytes                # needs no download; the default is openai-community/gpt2
+    splits: {validation: 0.05}
+"""
+
+
+def run_demo(folder: Path) -> Lake:
+    _clear(folder)
+    lake = create_lake(folder, _SETTINGS)
+    _heading(f"Two sample drops go into {lake.zones.inbox.url()}, with duplicates, junk and invented personal data")
+    write_samples(Path(lake.zones.inbox.url()))
+    manifest = _build(lake)
+    _show_redactions(lake, manifest)
+    _say_next(lake, manifest)
+    return lake
+
+
+def _clear(folder: Path) -> None:
+    """Remove an earlier demo, unless someone has made the lake their own."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    settings = folder / SETTINGS_FILE
+    if settings.is_file() and settings.read_bytes() == _SETTINGS.encode():
+        lake = Lake(folder)
+        drops = {drop.name for drops in drops_by_source(lake.catalog).values() for drop in drops}
+        own = {SETTINGS_FILE, "catalog.db", "inbox", "raw", "curated", "published", "runs", "lineage"}
+        strangers = [
+            path
+            for path in folder.iterdir()
+            if path.name not in own and not path.name.startswith((".dagster", ".catalog"))
+        ]
+        if drops <= {"first-crawl"} and not strangers and not any(lake.zones.inbox.list()):
+            shutil.rmtree(folder)
+            return
+    raise UsageError(
+        f"{folder} holds more than an earlier demo, so it was left alone. Name a new folder: lake demo DIR"
+    )
+
+
+def _heading(text: str) -> None:
+    say(f"\n== {text}")
+
+
+def _build(lake: Lake) -> Manifest:
+    _heading("lake build (the first one on a machine also compiles the kernels)")
+    with make_engine(lake.settings, progress=Bars()) as engine:
+        outcome = build_lake(lake, engine)
+    if outcome.failures:
+        raise outcome.failures[0]
+    [(manifest, _)] = outcome.versions
+    say(f"Published {manifest.name}: {headline(manifest)}.")
+    print_funnel(manifest)
+    return manifest
+
+
+def _show_redactions(lake: Lake, manifest: Manifest) -> None:
+    _heading("What a training job reads")
+    texts = [
+        text for batch in open_version(manifest.name, lake.folder).documents(["text"]) for text in batch[0].to_pylist()
+    ]
+    for sentence in sorted({text.rpartition(". ")[2] for text in texts if "<" in text.rpartition(". ")[2]}):
+        say(f"  ... {sentence}")
+
+
+def _say_next(lake: Lake, manifest: Manifest) -> None:
+    program = "lake" if shutil.which("lake") else str(Path(sys.executable).with_name("lake"))
+    command = shlex.join([program, "--lake", str(lake.folder)])
+    _heading("Next")
+    say(f"  {command} show {manifest.dataset}")
+    say(f"  {command} ui      # then open http://127.0.0.1:3000")

@@ -1,0 +1,87 @@
+"""A version, for the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lake_app.terminal import plural, print_table, say, size
+from lake_format.manifest import Manifest
+
+
+def headline(manifest: Manifest) -> str:
+    held = (
+        f"from {plural(len(manifest.parts), 'part')}"
+        if manifest.parts
+        else f"in {plural(len(manifest.shards), 'shard')}"
+    )
+    return (
+        f"{plural(manifest.documents, 'document')}, {plural(manifest.tokens, 'token')}, {size(manifest.bytes)} {held}"
+    )
+
+
+def print_funnel(manifest: Manifest) -> None:
+    rows = [
+        (
+            s.name,
+            s.records_in,
+            s.records_out,
+            size(s.bytes_out),
+            f"{s.p50_ms:,.0f}",
+            f"{s.p99_ms:,.0f}",
+            _why(s.removed, s.counts),
+        )
+        for s in manifest.stages
+        if s.removed or s.cpu_seconds
+    ]
+    if rows:
+        print_table(("stage", "in", "out", "size", "p50 ms", "p99 ms", "removed (counted)"), rows)
+
+
+def print_version(manifest: Manifest, summary: Mapping[str, Any], workers: bool) -> None:
+    say(f"{manifest.name} ({summary['status']}): {headline(manifest)}")
+    withdrawn, iceberg = summary["withdrawn"], summary["iceberg"]
+    facts = {
+        "withdrawn": withdrawn and f"{withdrawn['time'][:10]}: {withdrawn['reason']}",
+        "replaced by": summary["replaced_by"],
+        "succeeds": ", ".join(summary["succeeds"][-1:]),
+        "created": manifest.created,
+        "fingerprint": manifest.fingerprint,
+        "tokenizer": manifest.tokenizer.name if manifest.tokenizer else "none",
+        **{f"by {name}": _listed(counts) for name, counts in manifest.counts.items()},
+        "labels": "; ".join(
+            f"{t.source} ({', '.join(t.columns)}) on {plural(t.rows, 'document')}, {t.unmatched:,} unmatched"
+            for t in manifest.labels
+        ),
+        "iceberg": iceberg["tag"] and f"tag {iceberg['tag']} in {iceberg['metadata_location']}",
+    }
+    for name, value in facts.items():
+        if value:
+            say(f"  {name:<12} {value}")
+    say()
+    if manifest.parts:
+        rows = [(part["version"], f"{part['weight']:.1%}", f"{part['epochs']:.2f}") for part in summary["parts"]]
+        print_table(("part", "share of tokens", "epochs"), rows)
+    print_funnel(manifest)
+    if workers:
+        say()
+        print_table(
+            ("stage", "worker", "in", "out", "bytes in", "bytes out", "p50 ms", "p99 ms", "removed"),
+            (
+                (stage["name"], *(w[key] for key in _WORKER_KEYS), _why(w["removed"], {}))
+                for stage in summary["stages"]
+                for w in stage["workers"]
+            ),
+        )
+
+
+_WORKER_KEYS = ("name", "records_in", "records_out", "bytes_in", "bytes_out", "p50_ms", "p99_ms")
+
+
+def _listed(counts: Mapping[str, int], most: int = 6) -> str:
+    shown = ", ".join(f"{name} {count:,}" for name, count in list(counts.items())[:most])
+    return shown + (f" and {len(counts) - most} more" if len(counts) > most else "")
+
+
+def _why(removed: Mapping[str, int], counts: Mapping[str, int]) -> str:
+    rules = _listed({reason.rpartition(":")[2]: count for reason, count in removed.items()}, 3)
+    counted = _listed({name: count for name, count in counts.items() if not name.startswith("unreadable")}, 3)
+    return f"{rules} ({counted})".strip() if counted else rules

@@ -1,0 +1,51 @@
+"""Putting assets, jobs, sensors and resources together for one lake."""
+
+from functools import partial
+from pathlib import Path
+
+import dagster as dg
+
+from lake_assets.shape import Shape
+from lake_assets.sources import SOURCE_JOB
+from lake_core.lake import Lake
+from lake_core.pipeline.build import Build
+from lake_core.progress import log
+from lake_resources.lake import EngineResource, LakeResource, build_resource
+from lake_sensors.building import new_drops, stale_datasets
+from lake_sensors.reloading import reload_definitions
+from lake_sensors.ticks import lake_sensor
+
+
+def job_definitions(folder: Path, shape: Shape, shared: Build | None = None) -> dg.Definitions:
+    resources = {"lake": LakeResource(folder=str(folder)), "engine": EngineResource(), "build": build_resource(shared)}
+    # The engine's workers run within a step; a process for each step would only add seconds.
+    return dg.Definitions.merge(
+        *shape.definitions(), dg.Definitions(resources=resources, executor=dg.in_process_executor)
+    )
+
+
+def lake_definitions(folder: Path) -> dg.Definitions:
+    """This never fails on a bad lake: a failed load would take away the sensors that notice the mend."""
+    try:
+        shape = Shape.of(Lake(folder))
+    except Exception as error:
+        log.warning("Only the sources' assets are loaded. %s", error)
+        shape = Shape()
+
+    def graph_changes(context: dg.SensorEvaluationContext, lake: Lake) -> str:
+        return "The graph is up to date." if Shape.of(lake) == shape else reload_definitions(context)
+
+    definitions = job_definitions(folder, shape)
+    jobs = {job.name: job for job in definitions.jobs or ()}
+    publishing = [job for name, job in jobs.items() if name.startswith("publish_")]
+    sensors = [
+        lake_sensor("new_drops", "Curates each source that has new drops or settings.", new_drops, [jobs[SOURCE_JOB]]),
+        lake_sensor(
+            "stale_datasets",
+            "Publishes each dataset that has changed, once all of its sources are curated.",
+            partial(stale_datasets, shape),
+            publishing,
+        ),
+        lake_sensor("graph_changes", "Reloads the definitions when the lake has outgrown them.", graph_changes),
+    ]
+    return dg.Definitions.merge(definitions, dg.Definitions(sensors=sensors))

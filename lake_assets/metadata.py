@@ -1,0 +1,54 @@
+"""Figures as Dagster metadata. Only plain values and tables: Markdown would not stay text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+
+from lake_core.pipeline.build import StageReport
+from lake_core.versions.publish import Publication
+from lake_format.manifest import StageFigures
+
+_FIGURES = ("records_in", "records_out", "bytes_in", "bytes_out", "p50_ms", "p99_ms", "cpu_seconds")
+_MOST_ROWS = 200
+
+
+def stage_metadata(report: StageReport) -> dict[str, Any]:
+    total = report.total
+    tables = {
+        "removed": [{"reason": reason, "records": count} for reason, count in total.removed.items()],
+        "counts": [{"what": what, "count": count} for what, count in total.counts.items()],
+        "workers": [{"worker": worker, **_row(figures)} for worker, figures in report.workers.items()],
+    }
+    return {
+        **{name: getattr(total, name) for name in _FIGURES},
+        "dagster/partition_row_count": total.records_out,
+        **{name: table(rows) for name, rows in tables.items() if rows},
+        **({"warnings": dg.MetadataValue.text("\n".join(report.warnings))} if report.warnings else {}),
+    }
+
+
+def version_metadata(publication: Publication) -> dict[str, Any]:
+    manifest = publication.manifest
+    funnel = [{"stage": stage.name, **_row(stage)} for stage in manifest.stages]
+    return {
+        "version": dg.MetadataValue.text(manifest.name),
+        "outcome": dg.MetadataValue.text(str(publication)),
+        "fingerprint": dg.MetadataValue.text(manifest.fingerprint),
+        "dagster/row_count": manifest.documents,
+        "tokens": manifest.tokens,
+        "bytes": manifest.bytes,
+        "shards": len(manifest.shards),
+        **({"funnel": table(funnel)} if funnel else {}),
+    }
+
+
+def table(rows: Sequence[Mapping[str, str | int | float]]) -> dg.TableMetadataValue:
+    kinds = {str: "string", int: "int", float: "float"}
+    schema = dg.TableSchema([dg.TableColumn(name, kinds[type(value)]) for name, value in rows[0].items()])
+    return dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows[:_MOST_ROWS]], schema)
+
+
+def _row(figures: StageFigures) -> dict[str, Any]:
+    removed = ", ".join(f"{reason} {count:,}" for reason, count in figures.removed.items())
+    return {name: getattr(figures, name) for name in _FIGURES} | {"removed": removed}

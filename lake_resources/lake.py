@@ -1,0 +1,57 @@
+"""The lake, its engine, and the build that a run's steps share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import dagster as dg
+
+from lake_core.engine.base import Engine
+from lake_core.engine.choice import make_engine
+from lake_core.lake import Lake
+from lake_core.pipeline.build import Build
+
+# Runs take these locks in turn, so that one which was killed can be told from one that is slow.
+_RUN_LOCKS = 1024
+
+
+def run_lock(run_id: str) -> str:
+    return f"Dagster runs {int(run_id.replace('-', ''), 16) % _RUN_LOCKS}"
+
+
+class LakeResource(dg.ConfigurableResource[None]):
+    """The lake whose lake.yaml is in `folder`. Its settings are read anew for every run and sensor tick."""
+
+    folder: str
+
+    def open(self) -> Lake:
+        return Lake(self.folder)
+
+
+class EngineResource(dg.ConfigurableResource[None]):
+    """The engine that lake.yaml names, with `workers` processes: by default one per core."""
+
+    workers: int | None = None
+
+    def open(self, lake: Lake) -> Engine:
+        return make_engine(lake.settings, self.workers)
+
+
+def build_resource(shared: Build | None = None) -> dg.ResourceDefinition:
+    """A build of the run's own; or the `shared` one, whose workers serve all the runs of one `lake build`."""
+
+    @contextmanager
+    def own(context: dg.InitResourceContext) -> Iterator[Build]:
+        lake = context.resources.lake.open()
+        with context.resources.engine.open(lake) as engine, Build(lake, engine) as build:
+            yield build
+
+    @dg.resource(required_resource_keys={"lake", "engine"}, description="The state that the steps of a run share.")
+    def build(context: dg.InitResourceContext) -> Iterator[Build]:
+        assert context.run is not None
+        with (
+            nullcontext(shared) if shared else own(context) as opened,
+            opened.lake.catalog.lock(run_lock(context.run.run_id), shared=True),
+        ):
+            yield opened
+
+    return build

@@ -1,0 +1,59 @@
+"""The sensors that turn a folder in the inbox into a published version.
+
+They keep no cursor and listen to no run's status: each tick compares the lake's state with the last attempts. A
+condition on Dagster's events would publish although a source's newest drop has just failed.
+"""
+
+import time
+
+import dagster as dg
+
+from lake_assets.datasets import publish_job
+from lake_assets.partitions import SOURCES, add_partitions, cover_dataset
+from lake_assets.shape import Shape
+from lake_assets.sources import SOURCE_JOB
+from lake_core.drops.inbox import complete_arrivals
+from lake_core.lake import Lake
+from lake_core.pipeline.state import Survey
+from lake_core.stages.keys import cache_key
+from lake_core.versions.publish import repair
+from lake_sensors.ticks import RunsUnderWay
+
+_RELAND_SECONDS = 120
+
+
+def new_drops(context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest]:
+    busy, survey = RunsUnderWay(context.instance, lake).sources, Survey(lake)
+    # A run key stops a drop that cannot be landed from being tried at every tick.
+    wanted: dict[str, str | None] = {
+        arrival.source: cache_key(arrival, time.time() // _RELAND_SECONDS) for arrival in complete_arrivals(lake)
+    }
+    names = survey.planner.source_names()
+    wanted |= {name: None for name in names if survey.source(name).due}
+    add_partitions(context.instance, SOURCES, sorted({*names, *wanted}))
+    return [
+        dg.RunRequest(run_key=key, job_name=SOURCE_JOB, partition_key=source)
+        for source, key in wanted.items()
+        if source not in busy
+    ]
+
+
+def stale_datasets(loaded: Shape, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest]:
+    # In this order, a drop cannot slip between the inbox, its run and the catalog unseen.
+    arriving = {arrival.source for arrival in complete_arrivals(lake)}
+    under_way, survey, settings = RunsUnderWay(context.instance, lake), Survey(lake), lake.settings
+    unsettled = arriving | under_way.sources
+    requests = []
+    for name, sources in Shape.of(lake).datasets.items():
+        tags = cover_dataset(context.instance, name, sources)
+        if name not in loaded.datasets or publish_job(name) in under_way.jobs:
+            continue
+        repair(lake, name)
+        inputs = {*sources, *map(settings.origin, sources), *settings.sources_of(name, unsettled)}
+        ready = inputs.isdisjoint(unsettled) and all(survey.source(source).state == "current" for source in sources)
+        if ready and settings.datasets[name].auto_publish and survey.dataset(name).due:
+            requests.append(dg.RunRequest(job_name=publish_job(name), tags=tags))
+    for name in settings.mixes:
+        if name in loaded.mixes and publish_job(name) not in under_way.jobs and survey.mix(name).due:
+            requests.append(dg.RunRequest(job_name=publish_job(name)))
+    return requests
