@@ -17,7 +17,7 @@ _SAMPLE = 1 << 16
 # Statistical detectors confuse the Latin code pages when accents are few, so these are told apart by whether
 # the accented letters that they give belong to one language. The earlier page wins a tie.
 _LATIN_PAGES = ("cp1252", "cp1250", "mac-roman", "iso8859-2", "cp1254", "cp850", "cp1257")
-_WESTERN = ("àâçéèêëîïôùûüœ", "äöüßé", "áéíñóúü", "áâãàçéêíóôõú", "àèéìòù", "åäöé", "æøåé", "áðéíóúýþæö")
+_WESTERN = ("àâçéèêëîïôùûüœ", "äöüßé", "áéíñóúü", "áâãàçéêíóôõú", "àèéìòù", "åäöé", "æøåé", "áðéíóúþæö")
 _OTHER = ("ąćęłńóśźż", "áčďéěíňóřšťúůýž", "áéíóöőúüű", "çğıöşüâİ", "ăâîşţ", "čćđšž", "ąčęėįšųūž", "āčēģīķļņšūž")
 _PUNCTUATION = "‘’“”„–—…€£§°«»©®™•·¿¡ºª×±½²µ\xa0"
 _OTHER_SCRIPTS = ["cp1251", "koi8_r", "cp866", "cp1253", "cp1255", "cp1256", "cp874"]
@@ -81,7 +81,7 @@ def _fit(text: str, page: str) -> float:
         for before, c, after in re.findall(r"(?=(.)([^\0-\x7f])(.))", text)
     )
     # Names from several languages in one file are far more common than the other pages, which must win clearly.
-    return letters + marks + strangers / 2 - 2 * misplaced + (0.5 + counts.total() / 6) * (page == "cp1252")
+    return letters + marks + strangers / 2 - 2 * misplaced + (0.5 + counts.total() / 14) * (page == "cp1252")
 
 
 def decode(data: bytes, declared: str | None = None) -> str:

@@ -87,6 +87,8 @@ def unpacked(value: Any) -> Any:
 
 def listed(fields: dict[str, Any]) -> str:
     """The fields' names for a message. A table without a header has cells for names, so only plain ones show."""
+    if any(re.search(r"\w@\w|://|(?:\S+\s+){6}|\d[\d -]{6}", key[:200]) for key in fields):
+        return f"{len(fields)} fields named like data, as when a table has no header row"
     names = [
         name
         for key, value in fields.items()

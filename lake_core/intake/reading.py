@@ -191,8 +191,8 @@ def _read_text(stream: Stream, head: bytes, suffix: str) -> Iterator[RawRecord]:
     if found == "table" or (found == "maybe_table" and delimited.may_be_table(head)):
         layout = delimited.find_layout(head, encodings.legacy_encoding(head))
     if found == "maybe_table":
-        is_table = layout and layout.names_content and len(layout.names) > 1
-        found = "table" if is_table else sniffing.fallback_format(suffix)
+        layout = layout if layout and layout.is_unmistakable else None
+        found = "table" if layout else sniffing.fallback_format(suffix)
     if found in ("text", "html"):
         return iter([whole.read(stream, "html" if found == "html" else "text")])
     if found == "binary" and head:

@@ -27,10 +27,13 @@ class Layout:
     header_line: int
     names: tuple[str, ...]
     padded: bool  # a space follows each separator
+    regular: bool  # there are rows, and nearly all are as wide as the header
 
     @property
-    def names_content(self) -> bool:
-        return not CONTENT_NAMES.isdisjoint(map(fold, self.names))
+    def is_unmistakable(self) -> bool:
+        """Enough to overrule a file's name. Prose and captions such as `text, logo, white` are not."""
+        has_text = not CONTENT_NAMES.isdisjoint(map(fold, self.names))
+        return has_text and len(self.names) > 1 and self.regular and not self.padded
 
 
 @dataclass
@@ -68,7 +71,7 @@ def find_layout(head: bytes, encoding: str | None) -> Layout | None:
             score = (known and (len(named) > 1 or widest == 1), plausible, -position, fitting * len(named))
             if best is None or score > best[0]:
                 padded = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
-                best = score, Layout(separator, row.line, names, padded)
+                best = score, Layout(separator, row.line, names, padded, below.count(len(names)) > 0.6 * len(below))
             if score[0] or (plausible and not _title_like(named)):
                 break
     return best[1] if best else None

@@ -46,8 +46,8 @@ def test_an_unclear_text_field_gets_a_list_of_the_fields(record, settings):
 
 
 def test_a_table_without_a_header_shows_no_cell_in_its_message():
-    rows = read("secret.csv", b"ann@a.example,Ann lives at 4 Elm Road,555 0100\nbo@a.example,Bo does not,555 0101\n")
-    assert reasons(rows) == ["no_field"] and "3 not shown" in rows[0]["detail"]
+    rows = read("secret.csv", b"Ann Smith,ann@a.example,Likes it\nBo Jones,bo@a.example,Does not\n")
+    assert reasons(rows) == ["no_field"] and "no header row" in rows[0]["detail"] and "Ann" not in rows[0]["detail"]
 
 
 def test_nested_fields_can_be_named_in_any_format():

@@ -42,6 +42,8 @@ def test_encodings_and_line_endings_change_nothing(name, ending, encoding):
         ("cp932", "昨日の夜、私たちは古い町を長い間歩いて、子供の頃に読んだ本について話しました。表も見ました。"),
         ("gb18030", "昨天晚上我们在老城里走了很久，谈到了我们小时候读过的书，还有那些已经不在的朋友。"),
         ("cp1250", "Wczoraj wieczorem długo chodziliśmy po mieście i rozmawialiśmy o książkach z dzieciństwa."),
+        ("cp1254", "Dün akşam eski şehirde uzun süre yürüdük ve çocukluğumuzda okuduğumuz kitapları konuştuk."),
+        ("cp1252", "José Muñoz met Søren and Hélène in São Paulo."),
         ("cp1252", "The price is £5, or “about” €6 in Köln."),
     ],
 )
@@ -79,6 +81,14 @@ def test_a_stray_quote_or_separator_costs_one_row():
 
 def test_quotes_in_an_unquoted_tsv_are_text():
     assert texts(read("a.tsv", b'id\ttext\n1\t"Go," he said\n2\tplain\n')) == ['"Go," he said', "plain"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["text, logo, white", "text,logo,white", "Code, Content\nFirst, we look.\nThen, we act.", '[1] {"a": 1} is JSON.'],
+)
+def test_prose_is_not_taken_for_records(text):
+    assert texts(read("a.txt", text.encode())) == [text]
 
 
 def test_a_table_of_one_column_keeps_its_commas():
