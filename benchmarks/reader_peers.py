@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -78,5 +79,7 @@ def read_mds(folder: Path) -> list[Any]:
 
 
 if __name__ == "__main__":
+    # Mosaic imports torchvision for its image datasets, unused here, and that fails beside a CPU-only torch.
+    sys.modules["streaming.vision"] = ModuleType("streaming.vision")
     jobs = {job.__name__: job for job in (memmap, litdata, mosaic, read_mds)}
     print(json.dumps(jobs[sys.argv[1]](Path(sys.argv[2]))))

@@ -134,6 +134,9 @@ class TokenStream:
                 break
             except LakeError as error:
                 self._recover(error)
+            except Exception:
+                self.close()  # or the next call would wait for a thread that has ended
+                raise
         self._step += 1
         self._given += 1
         if self._observer:

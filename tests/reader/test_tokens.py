@@ -236,3 +236,17 @@ def test_the_import_loads_nothing_heavy():
     code = "import sys, lake_reader; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"boto3", "dagster", "numba", "pandas", "pyiceberg", "spacy", "torch"} & set(loaded)
+
+
+def test_a_slow_file_system_is_read_by_many_threads_with_the_same_result(zone, monkeypatch):
+    version, real, threads = open_version("web@1", zone.url), LocalStore.read_range, set()
+    expected = read(version)
+
+    def slow(store, key, *span):
+        if key.endswith(".parquet"):
+            threads.add(threading.current_thread().name)
+            threading.Event().wait(0.005)
+        return real(store, key, *span)
+
+    monkeypatch.setattr(LocalStore, "read_range", slow)
+    assert np.array_equal(read(version), expected) and len(threads) > 2
