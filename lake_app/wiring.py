@@ -12,6 +12,7 @@ from lake_core.pipeline.build import Build
 from lake_core.progress import log
 from lake_resources.lake import EngineResource, LakeResource, build_resource
 from lake_sensors.building import new_drops, stale_datasets
+from lake_sensors.erasing import erasure_sensors
 from lake_sensors.reloading import reload_definitions
 from lake_sensors.ticks import lake_sensor
 
@@ -47,5 +48,6 @@ def lake_definitions(folder: Path) -> dg.Definitions:
             publishing,
         ),
         lake_sensor("graph_changes", "Reloads the definitions when the lake has outgrown them.", graph_changes),
+        *erasure_sensors(jobs),
     ]
     return dg.Definitions.merge(definitions, dg.Definitions(sensors=sensors))

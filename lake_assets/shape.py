@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import dagster as dg
 
 from lake_assets.datasets import dataset_definitions, mix_definitions
+from lake_assets.erasure import erasure_definitions
 from lake_assets.sources import source_definitions
 from lake_core.lake import Lake
 from lake_core.pipeline.plans import Planner
@@ -34,6 +35,7 @@ class Shape:
     def definitions(self) -> list[dg.Definitions]:
         return [
             source_definitions(),
+            erasure_definitions(),
             *(dataset_definitions(name, sources) for name, sources in self.datasets.items()),
             *(mix_definitions(name, datasets) for name, datasets in self.mixes.items()),
         ]

@@ -53,7 +53,8 @@ class RunsUnderWay:
         for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
             run = record.dagster_run
             age = time.time() - record.update_timestamp.timestamp()
-            if not run.is_queued and age > _START_UP_SECONDS and not lake.catalog.is_locked(run_lock(run.run_id)):
+            waiting = run.status == dg.DagsterRunStatus.QUEUED
+            if not waiting and age > _START_UP_SECONDS and not lake.catalog.is_locked(run_lock(run.run_id)):
                 instance.report_run_failed(run, "Its process is gone. The next run goes on from what it stored.")
             elif run.job_name == SOURCE_JOB:
                 self.sources.add(run.tags.get("dagster/partition", ""))

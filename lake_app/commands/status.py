@@ -21,7 +21,7 @@ def command(lake: "Lake", as_json: bool) -> None:
         terminal.print_json(status)
         return
     size = terminal.size
-    tables = {
+    tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
         ("inbox", "drop", "files", "size", "state"): [
             (a["source"], a["drop"], a["files"], size(a["bytes"]), a["state"]) for a in status["inbox"]
         ],

@@ -67,7 +67,7 @@ class Assembly:
         For one source with nothing left out, this is the source's own pass, and is found under the same keys.
         """
         near = self.plan.settings.near_dedup if len(self.curations) > 1 else None
-        across = near and nearness(self._workspace, self.plan.modality, near.threshold)
+        across = nearness(self._workspace, self.plan.modality, near.threshold) if near else None
         policy = Policy(tuple(curation.nearness for curation in self.curations), across)
         pools = zip(self.curations, self.decontaminated, strict=True)
         contenders = [Contender(curation.after("screened"), pool) for curation, pool in pools]

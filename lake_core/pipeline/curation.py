@@ -78,7 +78,8 @@ class Curation:
     def warnings(self, stage: str) -> list[str]:
         if stage == "extracted":
             return [
-                f"{self.plan.name}, drop {drop.name}: the ledger has {count:,} unreadable part{'s' * (count > 1)}. {_notes(drop)}"
+                f"{self.plan.name}, drop {drop.name}: the ledger has {count:,} unreadable part{'s' * (count > 1)}. "
+                f"{_notes(drop)}"
                 for drop in self.after(stage)
                 if (count := _counted(drop, "unreadable"))
             ]
@@ -87,7 +88,9 @@ class Curation:
     @property
     def nearness(self) -> Nearness | None:
         near = self.plan.settings.near_dedup
-        return near and nearness(self._workspace, self.plan.settings.modality, near.threshold, near.scope == "drop")
+        if near is None:
+            return None
+        return nearness(self._workspace, self.plan.settings.modality, near.threshold, near.scope == "drop")
 
     def _run(self, stage: str) -> list[DropUnits]:
         if stage == "extracted":

@@ -107,7 +107,8 @@ def provenance(plan: DatasetPlan, settings_file: Path) -> dict[str, Any]:
         "stage_versions": {"extracted": contract.VERSION, "dedup": policy.VERSION, writing.STAGE: writing.VERSION}
         | {stage.name: stage.version for stage in stages},
         "libraries": library_versions({*_ALWAYS_USED, *libraries, *(n for stage in stages for n in stage.libraries)}),
-        "artifacts": {name: sha256 for one in (*plan.inputs, plan) for name, sha256 in one.artifacts.items()},
+        "artifacts": {name: sha256 for one in plan.inputs for name, sha256 in one.artifacts.items()}
+        | {**plan.artifacts},
         "commits": {"product": _product_commit(), "settings": settings and asdict(settings)},
     }
 

@@ -73,7 +73,8 @@ def _inherit(document: Document, sources: dict[str, Any], name: str, children: t
         return own
     if name in children:
         raise document.error(("sources", name, "from"), "this leads back to the source itself.")
-    return _merge(_inherit(document, sources, str(own["from"]), (*children, name)), own)
+    parent = _inherit(document, sources, str(own["from"]), (*children, name))
+    return _merge(parent | {"kafka": None}, own) if isinstance(parent, dict) else own
 
 
 def _merge(base: Any, over: Any) -> Any:

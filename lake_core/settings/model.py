@@ -7,9 +7,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from lake_core.decontamination.settings import EvalSet
+from lake_core.deployment.settings import RaySettings, S3Settings
+from lake_core.drops.kafka_settings import KafkaSettings
 from lake_core.filters.settings import FilterSettings
 from lake_core.images.settings import ImageSettings
 from lake_core.intake.settings import ReadingSettings
+from lake_core.lineage.settings import LineageSettings
 from lake_core.privacy.settings import PiiSettings
 from lake_core.settings.section import PRIVATE, Count, Section, Share, Size
 from lake_format.names import NAME_RULE, Ref, is_name
@@ -52,6 +55,8 @@ class SourceSettings(ReadingSettings, FilterSettings):
     pii: PiiSettings = PiiSettings()
     images: ImageSettings = ImageSettings()
     max_unreadable: Share = 0.1
+    # Left out of every record of a build: it holds credentials, and does not shape the data.
+    kafka: KafkaSettings | None = Field(default=None, exclude=True)
 
     @property
     def reading(self) -> ReadingSettings:
@@ -100,7 +105,7 @@ class DatasetSettings(Section):
     labels: Annotated[tuple[LabelSettings, ...], BeforeValidator(_one_or_more)] = ()
     tokenizer: TokenizerSettings = TokenizerSettings()
     shard_size: Size = 256_000_000
-    splits: dict[Name, Annotated[float, Field(gt=0, lt=1)]] = {}
+    splits: dict[Name, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
     auto_publish: bool = True
 
     @field_validator("where", mode="before")
@@ -144,11 +149,14 @@ class LakeSettings(Section):
     zones: Zones = Zones()
     catalog: str = Field(default="sqlite:///catalog.db", repr=False)
     engine: Literal["local", "ray"] = "local"
+    s3: S3Settings = S3Settings()
+    ray: RaySettings = RaySettings()
+    lineage: LineageSettings = LineageSettings()
     require_run: bool = False
     settle_seconds: Annotated[float, Field(ge=0)] = 5  # how long a drop in the inbox must lie unchanged
-    sources: dict[Name, SourceSettings] = {}
-    datasets: dict[Name, DatasetSettings] = {}
-    mixes: dict[Name, Weights] = {}
+    sources: dict[Name, SourceSettings] = Field(default_factory=dict)
+    datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
+    mixes: dict[Name, Weights] = Field(default_factory=dict)
 
     @field_validator("zones", "sources", "datasets", "mixes", mode="before")
     @classmethod

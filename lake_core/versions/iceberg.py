@@ -13,6 +13,7 @@ from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.exceptions import NoSuchTableError
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.table import Table
+from pyiceberg.table.refs import SnapshotRefType
 from pyiceberg.table.update import RemoveSnapshotRefUpdate, SetSnapshotRefUpdate
 from pyiceberg.typedef import Record
 
@@ -146,7 +147,9 @@ class _Mirror:
         if head is None and files_of(self.table, _MAIN):
             self._commit(_MAIN, {})
         elif head and (_MAIN not in refs or refs[_MAIN].snapshot_id != head.snapshot_id):
-            updates.append(SetSnapshotRefUpdate(ref_name=_MAIN, type="branch", snapshot_id=head.snapshot_id))
+            updates.append(
+                SetSnapshotRefUpdate(ref_name=_MAIN, type=SnapshotRefType.BRANCH, snapshot_id=head.snapshot_id)
+            )
         if updates:
             self.table.catalog.commit_table(self.table, (), tuple(updates))
             self.table.refresh()

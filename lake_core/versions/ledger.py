@@ -17,7 +17,7 @@ _STORED = ("source_id", "reason", "id", "duplicate_of", "similarity", "detail")
 
 
 def ledger_tables(lake: Lake, manifest: Manifest) -> Iterator[pa.Table]:
-    """A table per unit, in the order of sources, drops, files and records. It names files, so it is for the terminal."""
+    """A table per unit, in order of source and drop. It names files, so it is for the terminal only."""
 
     @lru_cache(maxsize=1)
     def file_names(folder: str) -> pa.Array:

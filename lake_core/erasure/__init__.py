@@ -1,0 +1,1 @@
+"""Erasing records from every zone, and keeping them from coming back."""

@@ -1,0 +1,1 @@
+"""Training runs and models, the answers to lineage questions, and OpenLineage events."""

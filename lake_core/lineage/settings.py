@@ -1,0 +1,7 @@
+"""The `lineage` settings."""
+
+from lake_core.settings.section import Section
+
+
+class LineageSettings(Section):
+    namespace: str = "lake"
