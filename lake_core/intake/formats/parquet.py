@@ -14,6 +14,7 @@ from lake_core.intake.values import plain
 # A damaged file fails in Thrift, in a decoder, or when a value becomes a Python object.
 _ERRORS = (pa.ArrowException, OSError, ValueError, OverflowError, LookupError)
 _BATCH_BYTES = 2 << 20
+_WORST_BATCH_BYTES = 64 << 20
 
 
 def _open(file: Any) -> pq.ParquetFile:
@@ -55,10 +56,8 @@ def _read_group(parquet: pq.ParquetFile, index: int, landed: LandedFile) -> Iter
     """Exactly as many records as the footer promises, so that damage moves no later record's number."""
     group = parquet.metadata.row_group(index)
     left = group.num_rows
-    # The footer's sizes are those after dictionary encoding, so they can only lower the batch size.
-    batch_size = max(1, min(256, _BATCH_BYTES * left // max(group.total_byte_size, 1)))
     try:
-        for batch in parquet.iter_batches(batch_size, [index], use_threads=False):
+        for batch in parquet.iter_batches(_batch_size(group), [index], use_threads=False):
             landed.charge(batch.nbytes // 16)  # a column of one value rightly expands far more than gzip can
             for record in _records(batch.slice(0, left), index):
                 left -= 1
@@ -68,6 +67,15 @@ def _read_group(parquet: pq.ParquetFile, index: int, landed: LandedFile) -> Iter
     for _ in range(left):
         landed.charge(64)
         yield unreadable(f"row group {index} of the Parquet file is damaged; copy the file again", b"", lost=True)
+
+
+def _batch_size(group: pq.RowGroupMetaData) -> int:
+    """The footer counts a dictionary's value once, so any row may be nearly as large as the whole group.
+
+    The columns' own metadata would say more, but pyarrow aborts the process when that is damaged.
+    """
+    size = max(group.total_byte_size, 1)
+    return max(1, min(256, _BATCH_BYTES * group.num_rows // size, max(32, _WORST_BATCH_BYTES // size)))
 
 
 def _records(batch: pa.RecordBatch, index: int) -> list[RawRecord]:

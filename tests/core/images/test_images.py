@@ -69,7 +69,7 @@ def test_limits_are_settings_and_are_explained():
 @pytest.mark.parametrize("orientation", [1, 2, 3, 6, 7])
 @pytest.mark.parametrize(
     ("kind", "options"),
-    [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {}), ("WEBP", {}), ("GIF", {}), ("TIFF", {})],
+    [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {}), ("WEBP", {}), ("GIF", {}), ("TIFF", {}), ("AVIF", {})],
 )
 def test_metadata_goes_and_the_pixels_stay_upright(kind, options, orientation):
     original = with_metadata(kind, orientation, **options)

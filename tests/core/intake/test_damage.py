@@ -2,6 +2,7 @@ import gzip
 import io
 import zipfile
 
+import pyarrow as pa
 import pytest
 import zstandard
 from hypothesis import given, settings
@@ -133,6 +134,13 @@ def test_a_file_that_expands_a_thousandfold_is_refused():
         {f"{n}.zip": samples.zipped({"a.txt": block}) for n in range(3)} | {"z": gzip.compress(block) * 300}
     )
     assert "400-fold" in read("a.zip", nested)[-1]["detail"]
+
+
+def test_one_large_parquet_value_in_every_row_is_refused_too():
+    column = pa.DictionaryArray.from_arrays([0] * 3000, ["ab " * 1_000_000])
+    data = samples.parquet(pa.table({"text": column}), store_schema=False, compression="zstd")
+    details = [record.detail for record in read_records(io.BytesIO(data), "a.parquet")]
+    assert len(details) < 1000 and "400-fold" in details[-1]
 
 
 def test_nesting_has_limits():
