@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+import phonenumbers
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -56,6 +57,20 @@ def recall(find: Find) -> dict[str, tuple[int, int]]:
     return {kind: (found[kind], total[kind]) for kind in total}
 
 
+def world_phones(find: Find) -> tuple[int, int]:
+    """libphonenumber's examples for every region: alone with their country code, and in national form after "Tel:"."""
+    found = []
+    for region in sorted(phonenumbers.SUPPORTED_REGIONS):
+        for line in (phonenumbers.PhoneNumberType.FIXED_LINE, phonenumbers.PhoneNumberType.MOBILE):
+            if (number := phonenumbers.example_number_for_type(region, line)) is None:
+                continue
+            for before, form in (("See ", "INTERNATIONAL"), ("See ", "E164"), ("Tel: ", "NATIONAL")):
+                written = phonenumbers.format_number(number, getattr(phonenumbers.PhoneNumberFormat, form))
+                start, end = len(before), len(before) + len(written)
+                found.append(any(one.start <= start and end <= one.end for one in find(f"{before}{written}, thanks")))
+    return sum(found), len(found)
+
+
 def changed_eval_items(find: Find) -> int:
     return sum(any(find(value) for value in item.values()) for item in records("evals"))
 
@@ -84,7 +99,9 @@ def published(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def import_seconds(code: str) -> float:
-    timed = f"import time, numba, pyarrow.compute, pydantic; t = time.process_time(); {code}; print(time.process_time() - t)"
+    # Every worker pays for numba and Arrow in any case.
+    shared = "import time, pydantic, pyarrow; from lake_core.dedup import words; words.word_hashes(pyarrow.array(['']))"
+    timed = f"{shared}; t = time.process_time(); {code}; print(time.process_time() - t)"
     return float(subprocess.run([sys.executable, "-c", timed], check=True, capture_output=True).stdout)
 
 
@@ -122,6 +139,8 @@ def main() -> None:
     for kind, target in TARGETS.items():
         shares = "".join(f"{found / total:12.1%}" for found, total in (mine[kind], theirs[kind]))
         print(f"{f'recall, {kind} ({mine[kind][1]})':36}{shares}  {target}%")
+    (found, total), (stock_found, _) = world_phones(ours), world_phones(stock)
+    print(f"{f'recall, phones of the world ({total})':36}{found / total:12.1%}{stock_found / total:12.1%}")
     print(f"{'eval items changed':36}{changed_eval_items(ours):12}{changed_eval_items(stock):12}  at most 2")
     lost, total = lost_by_the_scan(texts)
     print(f"{f'lost by the scan, of {total}':36}{lost:12}{'':12}  0")

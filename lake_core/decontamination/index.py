@@ -55,7 +55,9 @@ def build_index(items: Sequence[Item]) -> Index:
 
     group = np.cumsum(_changes(grams)) - 1
     sharing = np.bincount(group, _changes(grams) | _changes(item[texts]))[group]
-    stock = sharing > MOST_ITEMS
+    # Rows of small numbers, such as 0 0 1 0 1 or the primes, turn up in any table or test suite.
+    small = np.isin(words, word_hashes(pa.array(map(str, range(100))))[0])
+    stock = (sharing > MOST_ITEMS) | np.all([small[places + step] for step in range(GRAM)], axis=0)
     own = np.ones(len(words), np.bool_)
     for step in range(GRAM):
         own[places[stock] + step] = False

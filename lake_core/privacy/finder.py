@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +51,9 @@ _MARKERS = (
         for end in ("--", " --", " block")
     ),
 )
+# A count or a time, in seconds or milliseconds, is personal only beside a cue.
+_JSON_COUNT = r'": ?(?:\d{7,11}|1[0-7]\d{11})[,}]'
+_JSON_CUES = f"{phones.ANY_CUE.pattern}|ssn|ss ?#|itin|soc"
 _ENCODING_DEPTH = 3  # a link inside a redirect inside a tracker
 
 
@@ -67,14 +71,16 @@ def whole_texts(values: pa.Array) -> scan.Integers:
     """Every text as a candidate of every family: the slow reference for `candidates`."""
     _, offsets = as_buffers(values)
     families = set(range(scan.FAMILIES)) - {scan.NUMBER}
-    bounds = enumerate(zip(offsets, offsets[1:], strict=False))
+    bounds = enumerate(pairwise(offsets))
     return np.array([(row, family, start, start, end, end) for row, (start, end) in bounds for family in families])
 
 
 def suspect_json(values: pa.Array) -> list[int]:
-    """The rows whose JSON text is worth taking apart. An escape can hide anything."""
-    escaped = pc.indices_nonzero(pc.match_substring(values, "\\").fill_null(False))
-    return sorted({*candidates(values)[:, 0].tolist(), *escaped.to_pylist()})
+    """The rows whose JSON text is worth taking apart. Two of its escapes can hide a candidate from the scan."""
+    escaped = pc.indices_nonzero(pc.match_substring_regex(values, r"\\[u/]").fill_null(False))
+    cued = pc.match_substring_regex(values, _JSON_CUES, ignore_case=True)
+    plain = pc.if_else(cued, values, pc.replace_substring_regex(values, _JSON_COUNT, '":0,'))
+    return sorted({*candidates(plain)[:, 0].tolist(), *escaped.to_pylist()})
 
 
 def find_built_in(

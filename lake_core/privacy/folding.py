@@ -15,6 +15,7 @@ PLAIN = (
 
 _LOOK_ALIKE = re.compile(f"[{''.join(PLAIN)}]")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _PLACEHOLDER = re.compile("|".join(map(kinds.placeholder, kinds.BUILT_IN)))
 
 
@@ -26,3 +27,7 @@ def fold(text: str) -> str:
     if "<" in text:  # The words of <PHONE_NUMBER> are no cue for the number after it.
         text = _PLACEHOLDER.sub(lambda found: "*" * len(found[0]), text)
     return text
+
+
+def is_within_uuid(text: str, start: int, end: int) -> bool:
+    return _UUID.search(text, max(0, end - 36), start + 36) is not None

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import pairwise
 
 import pyarrow as pa
 
@@ -21,4 +22,4 @@ def content_ids(columns: Sequence[pa.Array]) -> list[str]:
 def _values(column: pa.Array) -> list[memoryview]:
     data, offsets = as_buffers(column.fill_null("") if column.null_count else column)
     view, bounds = data.data, offsets.tolist()
-    return [view[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+    return [view[start:end] for start, end in pairwise(bounds)]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|(-?[0-9][0-9.eE+-]*+)|([{\[])|[}\]]')
@@ -53,8 +53,9 @@ def leaves(text: str) -> list[Leaf]:
     return found
 
 
-def rewrite(text: str, found: Sequence[Leaf], values: Mapping[int, str]) -> str:
-    """The text with new values, as strings, for some of its leaves. Keys that would collide are numbered."""
+def rewrite(text: str, values: Mapping[int, str]) -> str:
+    """The text with new values, as strings, for the leaves at some positions. Colliding keys are numbered."""
+    found = leaves(text)
     pieces, done = [], 0
     copies: dict[tuple[int, str], int] = {}
     for index in sorted(values):

@@ -52,21 +52,24 @@ class Redactor:
 
     def _redact_json(self, values: pa.Array, first: bool) -> Redacted:
         rows = range(len(values)) if self._patterns or self._names else suspect_json(values)
-        texts = {row: text for row in rows if (text := values[row].as_py()) is not None}
-        leaves = {row: json_text.leaves(text) for row, text in texts.items()}
-        flat = [(row, index, leaf) for row in leaves for index, leaf in enumerate(leaves[row])]
-        strings = pa.array([leaf.context + leaf.value for _, _, leaf in flat], pa.string())
-        skip = {number: len(leaf.context.encode()) for number, (_, _, leaf) in enumerate(flat)}
-        prose = [number for number, (_, _, leaf) in enumerate(flat) if first and leaf.key not in (None, "role")]
+        strings: list[str] = []
+        places: list[tuple[int, int]] = []
+        skip: dict[int, int] = {}
+        prose = []
+        for row in rows:
+            for index, leaf in enumerate(json_text.leaves(values[row].as_py()) if values[row].is_valid else ()):
+                if first and self._names and leaf.key not in (None, "role"):
+                    prose.append(len(strings))
+                skip[len(strings)] = len(leaf.context.encode())
+                strings.append(leaf.context + leaf.value)
+                places.append((row, index))
         changes: dict[int, dict[int, str]] = defaultdict(dict)
         counts: dict[int, Counter[str]] = defaultdict(Counter)
-        for number, (value, found) in self._redact(strings, prose, skip).items():
-            row, index, _ = flat[number]
+        for number, (value, found) in self._redact(pa.array(strings, pa.string()), prose, skip).items():
+            row, index = places[number]
             changes[row][index] = value.decode()
             counts[row].update(found)
-        return {
-            row: (json_text.rewrite(texts[row], leaves[row], changes[row]).encode(), counts[row]) for row in changes
-        }
+        return {row: (json_text.rewrite(values[row].as_py(), changes[row]).encode(), counts[row]) for row in changes}
 
     def _redact(self, values: pa.Array, prose: Sequence[int], skip: Mapping[int, int]) -> Redacted:
         """One round. The first `skip[row]` bytes of a value are context, and are left out of the result."""

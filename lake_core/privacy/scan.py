@@ -5,15 +5,15 @@ It may mark too much, never too little. Its reference is the recognizers run on 
 
 from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 from numba import njit
 
 from lake_core.privacy.folding import PLAIN
+from lake_core.privacy.harmless import Bytes, helper, is_harmless, is_within_uuid
 
-Bytes = npt.NDArray[np.uint8]
 Integers = npt.NDArray[np.int64]
 
 # The families of candidates. Each goes to its own recognizers.
@@ -28,9 +28,6 @@ MARGINS = np.array([200, 4, 0, 64, 64, 40, 72, 0])
 
 _OTHER, _DIGIT, _SEPARATOR, _LETTER, _SPACE = range(5)
 _GRAM_BITS = 15
-
-# These allocate nothing, and counting references to their arrays would take most of the time.
-_helper = njit(cache=True, _nrt=False)
 
 
 class Marker(NamedTuple):
@@ -91,8 +88,8 @@ def _gram(recent: int) -> int:
     return ((((recent | 0x202020) & 0xFFFFFF) * 0x9E3779B1) & 0xFFFFFFFF) >> (32 - _GRAM_BITS)
 
 
-@_helper
-def _character(data: Bytes, at: int, end: int, plain: Bytes) -> tuple[int, int]:
+@helper
+def _character(data: Bytes, at: int, end: int, plain: Bytes) -> tuple[Any, int]:
     """The ASCII character that the one at `at` folds to, or 0, and where the next one begins."""
     if at >= end:
         return 0, at + 1
@@ -106,7 +103,7 @@ def _character(data: Bytes, at: int, end: int, plain: Bytes) -> tuple[int, int]:
     return 0, at + 1
 
 
-@_helper
+@helper
 def _step(data: Bytes, at: int, count: int, first: int, end: int) -> int:
     """The place `count` characters on, or back if it is negative, within the text."""
     way = 1 if count > 0 else -1
@@ -131,7 +128,7 @@ def _mark(found: list[Integers], open_spans: Integers, row: int, family: int, st
     span[0], span[1], span[2], span[3] = row, family, start, end
 
 
-@_helper
+@helper
 def _number(data: Bytes, at: int, end: int, plain: Bytes, classes: Bytes) -> tuple[int, int, int]:
     """For digits with up to three separators between them: where they end, their count, and the count of dots."""
     stop, digits, dots, gap = at, 0, 0, 0
@@ -146,20 +143,16 @@ def _number(data: Bytes, at: int, end: int, plain: Bytes, classes: Bytes) -> tup
     return stop, digits, dots
 
 
-@_helper
-def _is_iso_date(data: Bytes, at: int, stop: int) -> bool:
-    if stop - at != 10 or data[at + 4] != 45 or data[at + 7] != 45 or data[max(0, at - 1)] == 43:
-        return False
-    century = (data[at] - 48) * 10 + data[at + 1] - 48
-    return 19 <= century <= 20 and 48 <= data[at + 5] <= 49 and 48 <= data[at + 8] <= 50
-
-
-@_helper
+@helper
 def _starts_iban(data: Bytes, at: int, first: int, end: int, plain: Bytes, classes: Bytes) -> bool:
     """Whether two letters stand before this digit, and enough digits follow it among letters and single spaces."""
-    for back in (1, 2):
-        if classes[_character(data, _step(data, at, -back, first, end), end, plain)[0]] != _LETTER:
+    start = at
+    for _ in range(2):
+        start = _step(data, start, -1, first, end)
+        if classes[_character(data, start, end, plain)[0]] != _LETTER:
             return False
+    if (start > first and classes[data[start - 1]] == _DIGIT) or is_within_uuid(data, start, at, first, end):
+        return False
     digits = length = 0
     spaced = False
     while length < 32:
@@ -173,21 +166,21 @@ def _starts_iban(data: Bytes, at: int, first: int, end: int, plain: Bytes, class
     return length >= 13 and digits >= 6
 
 
-@_helper
+@helper
 def _word_end(data: Bytes, at: int, end: int) -> int:
     while at < end and data[at] > 32:
         at += 1
     return at
 
 
-@_helper
+@helper
 def _word_start(data: Bytes, at: int, first: int) -> int:
     while at > first and data[at - 1] > 32:
         at -= 1
     return at
 
 
-@_helper
+@helper
 def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, length: int, followed_by: int) -> bool:
     if after - length < first:
         return False
@@ -204,7 +197,7 @@ def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, 
     return True
 
 
-@_helper
+@helper
 def _next_stop(data: Bytes, at: int, end: int, stops: Bytes, grams: Bytes) -> tuple[int, int]:
     """The next byte that may begin a candidate or end a marker, and the hash there. Nearly all time is spent here."""
     recent = np.int64(data[at - 2]) << 8 | data[at - 1] if at >= 2 else np.int64(data[0])
@@ -251,12 +244,12 @@ def scan(
             if classes[character] == _DIGIT:
                 if at >= number_end:
                     number_end, digits, dots = _number(data, at, end, plain, classes)
-                    if digits >= 7 and not _is_iso_date(data, at, number_end):
+                    if digits >= 7 and not is_harmless(data, at, number_end, first, end):
                         start = _step(data, at, -4, first, end)
                         _mark(found, spans, row, LONG_NUMBER if digits >= 9 else NUMBER, start, number_end)
                     if digits >= 4 and dots >= 3:
                         _mark(found, spans, row, ADDRESS, at, number_end)
-                    if digits >= 1 and at - first >= 2 and _starts_iban(data, at, first, end, plain, classes):
+                    if at - first >= 2 and _starts_iban(data, at, first, end, plain, classes):
                         _mark(found, spans, row, IBAN, _step(data, at, -2, first, end), after)
                 if character in (50, 51) and _character(data, _step(data, at, 4, first, end), end, plain)[0] == 58:
                     _mark(found, spans, row, ADDRESS, at, _step(data, at, 56, first, end))

@@ -46,7 +46,7 @@ class NameSettings(Section):
 class PiiSettings(Section):
     action: Action = "redact"
     # By kind, where it differs from `action`.
-    actions: dict[str, Action] = {}
+    actions: dict[str, Action] = Field({})
     # Values that stay as they are. `@example.org` stands for every address at that domain.
     allow: tuple[str, ...] = Field((), json_schema_extra=PRIVATE)
     # More kinds, each with a regular expression. RE2 runs them, because its time is linear in the text.

@@ -69,7 +69,7 @@ class TokenClassifier:
         return self._encode(" " * spaced + word[0], special=False)[:_TOKENS_A_WORD]
 
     def _encode(self, text: str, *, special: bool) -> list[int]:
-        options = {"encode_special_tokens": True, "padding": None, "truncation": None}
+        options: dict[str, Any] = {"encode_special_tokens": True, "padding": None, "truncation": None}
         return list(self._tokenizer.encode(text, add_special_tokens=special, **options).ids)
 
     def _windows(self, lengths: list[int]) -> Iterator[slice]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from lake_core.privacy.folding import is_within_uuid
 from lake_core.privacy.kinds import CARD, IBAN, SSN, Finding
 from lake_core.privacy.recognizers.presidio import recognizer
 
@@ -38,7 +39,7 @@ _SSN_CUE = re.compile(r"(?<![a-z])(?:ssns?|ss ?#|itin)(?![a-z])|social[ _-]?sec|
 
 _IBAN = re.compile(r"(?<![A-Za-z0-9])(?=([A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,30}))", re.ASCII)
 _GROUP = re.compile(r"[A-Za-z0-9]+")
-IBAN_DIGITS = 6  # the fewest digits that are taken for an IBAN
+_IBAN_DIGITS = 6  # the fewest, here and in the scan
 
 
 def _before(text: str, place: int) -> str:
@@ -62,7 +63,7 @@ def _is_card(text: str, found: re.Match[str]) -> bool:
     if len(set(digits)) == 1 or not recognizer("CreditCardRecognizer").validate_result(digits):
         return False
     before = _before(text, found.start())
-    if _OTHER_NUMBER.search(before):
+    if _OTHER_NUMBER.search(before) or is_within_uuid(text, *found.span()):
         return False
     # One number in ten passes the check digit, so an unusual one needs a word to go with it.
     if _CARD_CUE.search(before + text[found.end() : found.end() + 32].lower()):
@@ -91,7 +92,7 @@ def find_ibans(text: str, start: int, end: int) -> Iterator[Finding]:
         code = ""
         for group in _GROUP.finditer(text, found.start(), found.end(1) + 1):
             code += group[0].upper()
-            could_be = 15 <= len(code) <= 34 and sum(map(str.isdigit, code)) >= IBAN_DIGITS
+            could_be = 15 <= len(code) <= 34 and sum(map(str.isdigit, code)) >= _IBAN_DIGITS
             if could_be and recognizer("IbanRecognizer").validate_result(code):
                 yield Finding(found.start(), group.end(), IBAN)
                 break

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from lake_core.privacy.folding import is_within_uuid
 from lake_core.privacy.kinds import PHONE, Finding
 from lake_core.privacy.recognizers.addresses import DOTTED_QUAD
 
@@ -33,7 +34,7 @@ _DAY = r"(?:[0-2]?\d|3[01])"
 _NOT_A_PHONE = re.compile(
     rf"\(?(?:{_YEAR}([./-]){_DAY}\1{_DAY}|{_DAY}([./-]) ?{_DAY}\2 ?{_YEAR})(?!\d|[./-]\d).*"  # dates
     rf"|\(?{_YEAR}(?: ?[/-] ?| ){_YEAR}|(?:\d\d? )?\(?{_YEAR}\)? \(?\d\d?(?: \d\d?)?|\d+ \({_YEAR}"
-    r"|\d+\.\d{1,2}|\d{1,2}\.\d+|\d+\.\d\d? ?[ /-] ?\d.*|.*[ /-]\d+\.\d\d?|.*[1-9]\d*00 ?- ?\d+000"  # amounts and ranges
+    r"|\d+\.\d{1,2}|\d{1,2}\.\d+|\d+\.\d\d? ?[ /-] ?\d.*|.*[ /-]\d+\.\d\d?|\d+00 ?- ?\d+000"  # amounts and ranges
     r"|[1-9]\d{0,2}(?:[ .]?\d{3})*[ .]?000|97[89][ -]?\d(?:[ -]?\d){9}|\d\d?\.\d\.\d+(?:\.\d+)*"  # and ISBNs, versions
     r"|(?:\d+\D+)*?(?:\d\D+){3}\d.*"  # page links and scores
 )
@@ -46,9 +47,9 @@ _AMOUNT_AFTER = re.compile(
 # Words that name a phone, and words that only lead up to a number, as in "reach me at".
 NOUNS = (
     "phone", "phones", "telephone", "cellphone", "phonenumber", "tel", "ph", "fax", "telefax", "mobile", "mob", "cell",
-    "whatsapp", "sms", "hotline", "helpline", "landline", "msisdn", "telefon", "telefono", "teléfono", "telefone", "fone",
+    "whatsapp", "sms", "hotline", "helpline", "landline", "msisdn", "telefon", "telefono", "teléfono", "telefone",
     "téléphone", "tél", "telefoon", "telefonnummer", "rufnummer", "handy", "mobil", "móvil", "celular", "cellulare",
-    "tlf", "puh", "puhelin", "телефон", "телефону", "тел",
+    "tlf", "puh", "puhelin", "телефон", "телефону", "тел", "fone",
 )  # fmt: skip
 VERBS = (
     "call", "calls", "called", "calling", "dial", "ring", "text", "contact", "reach", "reached", "answering",
@@ -59,7 +60,7 @@ _CUE = re.compile(
     rf"(?<![^\W\d_])(?:({'|'.join(NOUNS)}|(?:my|our|his|her|your|their) number)|{'|'.join(VERBS)})(?![^\W\d_])"
     rf"|({'|'.join(UNSPACED)})"
 )
-_ANY_CUE = re.compile("|".join([*NOUNS, *VERBS, *UNSPACED, "number"]))
+ANY_CUE = re.compile("|".join([*NOUNS, *VERBS, *UNSPACED, "number"]))
 _CUE_AFTER = re.compile(r"[ (-]{1,2}(?:phone|tel|fax|mobile|cell|office|home|work)(?![a-z:]| [a-z])")
 _FILLER = re.compile(
     r"(?:[\W\d_]|[^\x00-\u052f]|(?:numbers?|num|no|nr|is|was|me|us|him|her|them|at|on|to|or|and|now|today|free|toll"
@@ -129,25 +130,27 @@ def _national_spans(text: str, first: int, last: int) -> list[tuple[int, int]]:
         return []
     before = text[max(0, first - _REACH) : first]
     after = text[last : last + 16].lower()
-    evident = 9 < digits <= (_MOST_DIGITS if written.startswith("00") else 11)
-    evident = evident and _NATIONAL.fullmatch(written) and not before[-1:].isalnum()
+    usual_length = 9 < digits <= (_MOST_DIGITS if written.startswith("00") else 11)
+    evident = usual_length and _NATIONAL.fullmatch(written) and not before[-1:].isalnum()
     if not (evident or _has_cue(before, after, grouped=not written.isdigit())):
         return []
     if _NOT_A_PHONE.fullmatch(written) or DOTTED_QUAD.fullmatch(written) or _AMOUNT_BEFORE.search(before[-9:].lower()):
         return []
-    return [] if _AMOUNT_AFTER.match(after) and not _EXTENSION.match(after) else [(first, last)]
+    if (_AMOUNT_AFTER.match(after) and not _EXTENSION.match(after)) or is_within_uuid(text, first, last):
+        return []
+    return [(first, last)]
 
 
 def _has_cue(before: str, after: str, *, grouped: bool) -> bool:
     """A bare row of digits needs the cue right before it. A grouped one may have it earlier in the sentence."""
-    if _CUE_AFTER.match(after):
+    if _CUE_AFTER.match(after) and not re.search(r"[A-Za-z]\Z", before):
         return True
-    if not _ANY_CUE.search(before.lower()):
+    if not ANY_CUE.search(before.lower()):
         return False
     before = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", before).lower()
     for cue in _CUE.finditer(before):
         gap = before[cue.end() :]
-        if re.search(r"[a-z]$", gap) or _OTHER_LABEL.search(gap):
+        if re.search(r"[a-z]\Z", gap) or _OTHER_LABEL.search(gap):
             continue
         if _FILLER.fullmatch(gap) and (cue.lastindex or grouped or _is_spoken(cue[0], gap)):
             return True

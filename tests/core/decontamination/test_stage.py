@@ -141,6 +141,12 @@ def test_what_many_items_share_does_not_count(stage_of):
         assert judge(stage, f"{stock} {questions[2]}") == [("rivers", "item 3")]
 
 
+def test_a_row_of_small_numbers_is_no_evidence(stage_of):
+    primes = "2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61"
+    question = f"Tom wrote down {primes} and then crossed out every third. What is left?"
+    assert removed(stage_of({"primes.jsonl": [{"question": question}]}), primes, question) == [False, True]
+
+
 def test_a_question_that_comes_many_times_is_no_stock_phrase(stage_of):
     assert removed(stage_of({"repeats.jsonl": [{"id": n, "question": FERRY} for n in range(9)]}), FERRY) == [True]
 

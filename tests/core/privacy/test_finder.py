@@ -1,3 +1,5 @@
+import json
+
 import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,6 +7,8 @@ from hypothesis import strategies as st
 from benchmarks import privacy
 from benchmarks.data import records
 from lake_core.privacy import finder
+from lake_core.privacy.redaction import Redactor
+from lake_core.privacy.settings import PiiSettings
 from tests.support import public_data
 from tests.support.personal_data import awkward_texts
 
@@ -31,6 +35,11 @@ def test_recall_meets_its_targets():
         assert 100 * found >= target * total > 0, kind
 
 
+def test_phone_numbers_of_every_region_are_found():
+    found, total = privacy.world_phones(privacy.ours)
+    assert found >= 0.95 * total > 1000
+
+
 def test_eval_items_are_left_alone():
     public_data("evals")
     assert privacy.changed_eval_items(privacy.ours) <= 2
@@ -40,3 +49,19 @@ def test_a_heap_of_candidates_is_read_once():
     text = "a@ 1234567 1.1.1 key=(at) %41 -----BEGIN PRIVATE KEY----- " * 2000
     windows = finder.candidates(pa.array([text]))
     assert (windows[:, 5] - windows[:, 2]).sum() < 30 * len(text)
+
+
+@settings(max_examples=150)
+@given(
+    st.dictionaries(
+        st.sampled_from(["time", "homePhone", "SSN", "card", "api_key"]) | awkward_texts,
+        st.sampled_from([5550132, 536904399, 1700000000000, 4111111111111111]) | awkward_texts,
+        max_size=2,
+    ),
+    st.booleans(),
+)
+def test_json_that_is_not_taken_apart_holds_nothing(value, escaped):
+    values = pa.array([json.dumps(value, ensure_ascii=escaped)])
+    # With a pattern of the user's own, every row is taken apart.
+    thorough = Redactor(PiiSettings(patterns={"absent": "zzz"}), None)
+    assert Redactor(PiiSettings(), None).redact_json(values) == thorough.redact_json(values)

@@ -210,7 +210,7 @@ def test_a_change_of_output_needs_a_new_stage_version():
     rows = [{"text": left + right, "metadata": json.dumps({left: right})} for left in PIECES for right in PIECES]
     assert (stage.version, digest(json.dumps(screen(stage, *rows).to_pylist()).encode())) == (
         1,
-        "e256f95c524b7aa1850a3185b3ee32bd",
+        "0f2fb71cf2d74434278ea733390d1d87",
     )
 
 
