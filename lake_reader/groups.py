@@ -16,8 +16,8 @@ from lake_reader.order import Piece
 from lake_reader.packing import Array, unpack_group
 from lake_reader.plan import Plan
 
-# A read is slow if it takes longer than this, for each megabyte. Storage is slow if half of the last few reads were.
-_SLOW_SECONDS = 0.001
+# A read is slow if it takes longer than this, for each megabyte. Storage is slow if most of the last few reads were.
+_SLOW_SECONDS = 0.0015
 _READS_JUDGED = 16
 
 
@@ -61,7 +61,7 @@ class Groups:
             yield group, piece.start, piece.stop
 
     def adapt(self) -> None:
-        was_slow, self._slow = self._slow, self._remote or 2 * self._slow_reads.count(True) >= _READS_JUDGED
+        was_slow, self._slow = self._slow, self._remote or self._slow_reads.count(True) >= 0.75 * _READS_JUDGED
         if self._slow and not was_slow:
             for group in list(self._wanted.values()):
                 group.read_ahead()

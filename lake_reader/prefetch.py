@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import threading
+import weakref
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
@@ -16,7 +17,7 @@ from lake_reader.packing import Array
 from lake_reader.plan import Plan
 
 # Batches are built many steps at a time, so that Python's cost per row is paid rarely.
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 16 << 20
 _MOST_STEPS_A_BLOCK = 256
 _READY_BYTES = 64 << 20
 # Requested ahead of need, over all of a rank's lanes.
@@ -37,19 +38,55 @@ class _LaneReader:
             self._queued.append(stretch)
             self._queued_tokens += stretch[2] - stretch[1]
 
-    def take(self, count: int) -> list[Array]:
-        """The next `count` values of each plane."""
-        taken = []
-        while count:
+    def fill(self, targets: list[Array]) -> None:
+        """Write the lane's next sequences into an array of (steps, seq_len) for each plane."""
+        at, size = 0, targets[0].size
+        while at < size:
             group, start, stop = self._queued.popleft()
-            end = min(stop, start + count)
-            taken.append([plane[start:end] for plane in group.planes()])
+            end = min(stop, start + size - at)
+            for target, plane in zip(targets, group.planes(), strict=True):
+                _write(target, at, plane[start:end])
             if end < stop:
                 self._queued.appendleft((group, end, stop))
-            count -= end - start
+            at += end - start
             self._queued_tokens -= end - start
             self.request_ahead()
-        return taken[0] if len(taken) == 1 else [np.concatenate(plane) for plane in zip(*taken, strict=True)]
+
+
+def _write(target: Array, at: int, values: Array) -> None:
+    """`target.flat[at:at + len(values)] = values`, at the speed of a plain copy although the rows lie apart."""
+    width = target.shape[1]
+    row, column = divmod(at, width)
+    if column:
+        first, values = values[: width - column], values[width - column :]
+        target[row, column : column + len(first)] = first
+        row += 1
+    rows, rest = divmod(len(values), width)
+    target[row : row + rows] = values[: rows * width].reshape(rows, width)
+    if rest:
+        target[row + rows, :rest] = values[-rest:]
+
+
+class _Buffers:
+    """Arrays that are used again once no view of them is left, because fresh memory costs a page fault a page."""
+
+    def __init__(self, shape: tuple[int, ...], kind: str, most: int) -> None:
+        self._shape, self._kind = shape, kind
+        self._owners: deque[Array] = deque(maxlen=most)
+        self._lent: deque[weakref.ref[Array]] = deque(maxlen=most)
+
+    def get(self) -> Array:
+        free = next((i for i, lent in enumerate(self._lent) if lent() is None), None)
+        if free is None:
+            owner = np.empty(self._shape, self._kind)
+        else:
+            owner = self._owners[free]
+            del self._owners[free], self._lent[free]
+        # Made through a memoryview, so that every view derived from it keeps `lease` alive rather than `owner`.
+        lease = np.frombuffer(owner.data, self._kind)
+        self._owners.append(owner)
+        self._lent.append(weakref.ref(lease))
+        return lease.reshape(self._shape)
 
 
 class Prefetcher:
@@ -58,9 +95,12 @@ class Prefetcher:
     def __init__(self, plan: Plan, fetcher: Fetcher, rows: range, steps: range, boundaries: bool) -> None:
         self._plan, self._fetcher, self._rows, self._steps, self._boundaries = plan, fetcher, rows, steps, boundaries
         batch_bytes = len(rows) * plan.settings.seq_len * (plan.tokenizer.width + 4 * boundaries)
-        self._block_steps = min(_MOST_STEPS_A_BLOCK, max(1, _BLOCK_BYTES // batch_bytes))
+        self._block_steps = min(_MOST_STEPS_A_BLOCK, steps.stop - steps.start, max(1, _BLOCK_BYTES // batch_bytes))
         depth = max(2, _READY_BYTES // max(_BLOCK_BYTES, batch_bytes))
         self._ready: queue.Queue[list[Array] | BaseException] = queue.Queue(depth)
+        shape = (self._block_steps, len(rows), plan.settings.seq_len)
+        kinds = [f"u{plan.tokenizer.width}", *(["i4"] if boundaries else [])]
+        self._buffers = [_Buffers(shape, kind, depth + 3) for kind in kinds]
         self._closed = False
         threading.Thread(target=self._run, name="lake-prefetch", daemon=True).start()
 
@@ -98,7 +138,7 @@ class Prefetcher:
             for order, position, _ in islice(plan.spans(lane, start, stop), 1):
                 for number in order.shards_in(order.window_at(position)):
                     self._fetcher.request_head(plan.parts[lane.part].manifest.dataset, plan.shards[lane.part][number])
-        tokens = max(2 * self._block_steps * plan.settings.seq_len, _AHEAD_BYTES // plan.tokenizer.width // len(lanes))
+        tokens = max(self._block_steps * plan.settings.seq_len, _AHEAD_BYTES // plan.tokenizer.width // len(lanes))
         most, groups = max(2, _AHEAD_GROUPS // len(lanes)), Groups(plan, self._fetcher, self._boundaries)
         readers = [_LaneReader(lane, groups.stretches(lane, start, stop), tokens, most) for lane in lanes]
         for depth in range(1, most + 1):
@@ -107,20 +147,17 @@ class Prefetcher:
         return readers
 
     def _block(self, readers: list[_LaneReader], start: int, stop: int) -> list[Array]:
-        seq_len = self._plan.settings.seq_len
-        shape = (stop - start, len(self._rows), seq_len)
-        planes = [np.empty(shape, f"u{self._plan.tokenizer.width}")]
-        if self._boundaries:
-            planes.append(np.empty(shape, np.int32))
+        planes = [buffers.get()[: stop - start] for buffers in self._buffers]
         for reader in readers:
-            lane, count = reader.lane, stop - start
-            steps: slice | Array = slice(None)
-            if not lane.always:
-                steps = lane.steps_of(np.arange(lane.taken_before(start), lane.taken_before(stop))) - start
-                if not (count := len(steps)):
-                    continue
-            for plane, values in zip(planes, reader.take(count * seq_len), strict=True):
-                plane[steps, lane.row - self._rows.start] = values.reshape(count, seq_len)
+            lane, row = reader.lane, reader.lane.row - self._rows.start
+            if lane.always:
+                reader.fill([plane[:, row] for plane in planes])
+                continue
+            steps = lane.steps_of(np.arange(lane.taken_before(start), lane.taken_before(stop))) - start
+            turns = [np.empty((len(steps), plane.shape[2]), plane.dtype) for plane in planes]
+            reader.fill(turns)
+            for plane, values in zip(planes, turns, strict=True):
+                plane[steps, row] = values
         if self._boundaries:
             planes[1][..., 0] = 0
             np.cumsum(planes[1], axis=2, out=planes[1])

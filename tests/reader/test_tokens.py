@@ -250,3 +250,9 @@ def test_a_slow_file_system_is_read_by_many_threads_with_the_same_result(zone, m
 
     monkeypatch.setattr(LocalStore, "read_range", slow)
     assert np.array_equal(read(version), expected) and len(threads) > 2
+
+
+def test_a_batch_that_is_kept_is_never_overwritten(zone):
+    stream = open_version("web@1", zone.url).tokens(4, 1, epochs=2)
+    kept = [(batch[0, 1:], batch[0, 1:].copy()) for batch in islice(stream, 0, None, 1000)]
+    assert len(kept) > 20 and all(np.array_equal(*pair) for pair in kept)
