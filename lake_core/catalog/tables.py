@@ -1,6 +1,6 @@
 """The catalog's tables. A change here needs a migration, and a test fails without one."""
 
-from sqlalchemy import JSON, BigInteger, Column, Integer, MetaData, String, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, MetaData, String, Table, Text, false
 
 metadata = MetaData()
 
@@ -47,6 +47,19 @@ versions = Table(
     Column("documents", BigInteger, nullable=False),
     Column("tokens", BigInteger, nullable=False),
     Column("bytes", BigInteger, nullable=False),
+    Column("latest", Boolean, nullable=False, server_default=false(), index=True),  # what the bare name means
+)
+
+# What a version is found by: each source, origin, part, owner, language and licence, and its description.
+terms = Table(
+    "terms",
+    metadata,
+    Column("dataset", String, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("kind", String, primary_key=True),
+    Column("value", String, primary_key=True),
+    Column("documents", BigInteger, nullable=False),
+    Index("ix_terms_value", "kind", "value", "dataset", "number"),
 )
 
 # Copies outside the lake, which an erasure's receipt must name.
@@ -60,4 +73,79 @@ exports = Table(
     Column("location", Text, nullable=False),
     Column("exported", String, nullable=False),
     Column("exported_by", String, nullable=False),
+)
+
+# Training runs. Of each time the latest is kept, so the order in which reports come does not matter.
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("name", String, nullable=False, index=True),
+    Column("started", String, nullable=False),
+    Column("launched", String, nullable=False),  # this and the next two are empty until it happens
+    Column("completed", String, nullable=False),
+    Column("failed", String, nullable=False),
+    Column("attempt", Integer, nullable=False),  # how often it was seen to start again after an end
+)
+
+# Each different code and parameters that a run was started or resumed with.
+launches = Table(
+    "launches",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("run", String, nullable=False, index=True),
+    Column("time", String, nullable=False),
+    Column("commit", String),
+    Column("dirty", Boolean, nullable=False),
+    Column("params", JSON, nullable=False),
+)
+
+uses = Table(
+    "uses",
+    metadata,
+    Column("run", String, primary_key=True),
+    Column("version", String, primary_key=True, index=True),
+    Column("fingerprint", String, nullable=False),
+)
+
+# The columns are those of `lake_format.run_report.Stretch`.
+stretches = Table(
+    "stretches",
+    metadata,
+    Column("run", String, primary_key=True),
+    Column("id", String, primary_key=True),
+    Column("version", String, nullable=False),
+    Column("began", String, nullable=False),
+    Column("seq_len", BigInteger, nullable=False),
+    Column("global_batch", BigInteger, nullable=False),
+    Column("seed", String, nullable=False),
+    Column("split", String, nullable=False),
+    Column("rank", BigInteger, nullable=False),
+    Column("world_size", BigInteger, nullable=False),
+    Column("start", BigInteger, nullable=False),
+    Column("stop", BigInteger, nullable=False),
+    Column("closed", Boolean, nullable=False),
+    Column("succeeds", String),
+)
+
+# A name may be logged at several steps, and by several runs.
+models = Table(
+    "models",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("name", String, nullable=False, index=True),
+    Column("run", String, nullable=False, index=True),
+    Column("logged", String, nullable=False, index=True),
+    Column("uri", Text),
+    Column("step", BigInteger),
+    Column("metrics", JSON, nullable=False),
+    Column("parent", String, index=True),
+)
+
+# OpenLineage events that no transport has accepted yet.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("event", JSON, nullable=False),
 )

@@ -1,0 +1,78 @@
+"""One hop at a time along the catalog's edges: source, version, mix, run, model and fine-tuned model."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import sqlalchemy as sa
+
+from lake_core.catalog.lookups import among, rows_with
+from lake_core.catalog.tables import models, terms, uses, versions
+
+
+def version_order(name: str) -> tuple[str, int]:
+    dataset, _, number = name.partition("@")
+    return dataset, int(number)
+
+
+def versions_with(connection: sa.Connection, kinds: Collection[str], values: Iterable[str]) -> set[str]:
+    query = sa.select(terms.c.dataset, terms.c.number).where(terms.c.kind.in_(kinds))
+    return {f"{dataset}@{number}" for dataset, number in rows_with(connection, query, terms.c.value, values)}
+
+
+def with_mixes(connection: sa.Connection, names: Collection[str]) -> set[str]:
+    return {*names, *versions_with(connection, ["part"], names)}
+
+
+def with_parts(connection: sa.Connection, names: Collection[str]) -> set[str]:
+    return {*names, *(row.value for row in terms_of_versions(connection, names, ["part"]))}
+
+
+def terms_of_versions(connection: sa.Connection, names: Collection[str], kinds: Collection[str]) -> list[Any]:
+    # Without the concatenation SQLite would go by the index on `kind`, which nearly every row has.
+    return _of_versions(connection, sa.select(terms).where(terms.c.kind.concat("").in_(kinds)), terms, names)
+
+
+def version_rows(connection: sa.Connection, names: Collection[str]) -> dict[str, Any]:
+    return {
+        f"{row.dataset}@{row.number}": row for row in _of_versions(connection, sa.select(versions), versions, names)
+    }
+
+
+def _of_versions(
+    connection: sa.Connection, query: sa.Select[Any], table: sa.Table, names: Collection[str]
+) -> list[Any]:
+    name = table.c.dataset.concat("@").concat(sa.cast(table.c.number, sa.String))
+    datasets = {name.partition("@")[0] for name in names}
+    return rows_with(connection, query.where(among(connection, name, names)), table.c.dataset, datasets)
+
+
+def uses_by(connection: sa.Connection, column: str, values: Iterable[str]) -> list[Any]:
+    """(run, version) pairs, by `run` or by `version`."""
+    return rows_with(connection, sa.select(uses.c.run, uses.c.version), uses.c[column], values)
+
+
+def models_by(connection: sa.Connection, column: str, values: Iterable[str]) -> list[Any]:
+    """(name, run, parent, step, logged) rows, by `name`, `run` or `parent`."""
+    query = sa.select(models.c.name, models.c.run, models.c.parent, models.c.step, models.c.logged)
+    return rows_with(connection, query, models.c[column], values)
+
+
+def ancestors(connection: sa.Connection, names: Collection[str]) -> list[Any]:
+    """The rows of these models, and of all that they were fine-tuned from."""
+    return _follow(connection, names, "name", "parent")
+
+
+def descendants(connection: sa.Connection, names: Collection[str]) -> list[Any]:
+    """The rows of all models that were fine-tuned from these, nearest first."""
+    return _follow(connection, names, "parent", "name")
+
+
+def _follow(connection: sa.Connection, names: Collection[str], by: str, onward: str) -> list[Any]:
+    rows: list[Any] = []
+    visited, frontier = set(names), set(names)
+    while frontier:
+        found = models_by(connection, by, frontier)
+        rows += found
+        frontier = {getattr(row, onward) for row in found} - visited - {None}
+        visited |= frontier
+    return rows

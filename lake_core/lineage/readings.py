@@ -1,0 +1,45 @@
+"""What a run's token streams read, with the ranks' reports joined."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from lake_core.catalog.runs import Run
+
+_SAME = ("version", "seq_len", "global_batch", "seed", "split", "world_size", "succeeds")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The steps from `start` up to, and without, `stop`. A resume, or a switch to a successor, begins another."""
+
+    version: str
+    seq_len: int
+    global_batch: int
+    seed: str
+    split: str
+    world_size: int
+    succeeds: str | None  # the withdrawn version that it left at `start`
+    start: int
+    stop: int
+    closed: bool  # else the job is running or was killed, and may have gone further
+    began: str
+
+    @property
+    def order(self) -> tuple[int, int, str, str]:
+        return self.seq_len, self.global_batch, self.seed, self.split
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"seed": int(self.seed) if len(self.seed) < 19 else self.seed}
+
+
+def readings_of(run: Run) -> list[Reading]:
+    """Oldest first. Ranks that switched to a successor at different steps give one for each of those steps."""
+    joined: dict[tuple[Any, ...], Reading] = {}
+    repeats: dict[tuple[Any, ...], int] = {}
+    for row in sorted(run.stretches.values(), key=lambda row: row["began"]):
+        key = tuple(row[name] for name in (*_SAME, "start"))
+        repeats[key, row["rank"]] = nth = repeats.get((key, row["rank"]), 0) + 1
+        own = Reading(**{name: row[name] for name in (*_SAME, "start", "stop", "closed", "began")})
+        first = joined.get((key, nth), own)
+        joined[key, nth] = replace(first, stop=max(first.stop, own.stop), closed=first.closed and own.closed)
+    return list(joined.values())

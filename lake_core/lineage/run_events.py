@@ -1,0 +1,47 @@
+"""A training run as OpenLineage events."""
+
+from typing import Any
+
+from lake_core.catalog.runs import Row, Run
+from lake_core.lake import Lake
+from lake_core.lineage import events
+from lake_core.lineage.events import Dataset, Event, EventType
+from lake_core.lineage.readings import readings_of
+
+
+def run_events(lake: Lake, before: Run | None, after: Run) -> list[Event]:
+    """What a collector has to hear, having heard of `before`. A run that starts again after an end is a new one."""
+    moments: list[tuple[EventType, str | None]] = []
+    fresh = before is None or before.attempt != after.attempt
+    if fresh:
+        moments.append(("START", after.launched if before else after.started))
+    if after.status != "started" and (fresh or (before and before.status != after.status)):
+        moments.append(("FAIL", after.failed) if after.status == "failed" else ("COMPLETE", after.completed))
+    if before and not moments and (before.uses, before.models) != (after.uses, after.models):
+        moments.append(("RUNNING" if after.status == "started" else "OTHER", None))
+    if not moments:
+        return []
+
+    newest = {model["name"]: model for model in sorted(after.models.values(), key=lambda model: model["logged"])}
+    parents = {model["parent"] for model in after.models.values() if model["parent"]} - set(newest)
+    inputs = [events.version_dataset(lake, name, use["fingerprint"]) for name, use in after.uses.items()]
+    inputs += [events.model_dataset(lake, name) for name in sorted(parents)]
+    outputs = [_model(lake, model) for model in newest.values()]
+    launch: dict[str, Any] = max(after.launches.values(), key=lambda launch: launch["time"], default={})
+    streams = [reading.as_json() for reading in readings_of(after)]
+    facets = {
+        **events.code_facets(launch.get("commit"), launch.get("dirty", False)),
+        "lake_training": {"run": after.id, "params": launch.get("params", {}), "streams": streams},
+    }
+    id = events.run_uuid(lake, "training", after.id, after.attempt)
+    return [events.event(kind, f"train/{after.name}", id, inputs, outputs, facets, time) for kind, time in moments]
+
+
+def _model(lake: Lake, model: Row) -> Dataset:
+    return events.model_dataset(
+        lake,
+        model["name"],
+        version={"datasetVersion": model["id"]},
+        symlinks=model["uri"] and events.symlink(model["uri"], "LOCATION"),
+        lake_model={name: model[name] for name in ("uri", "step", "metrics", "parent")},
+    )
