@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -122,11 +122,15 @@ class Prefetcher:
 
     def _run(self) -> None:
         try:
-            readers = self._readers()
-            for step in range(self._steps.start, self._steps.stop, self._block_steps):
-                if self._closed:
-                    return
-                self._ready.put(self._block(readers, step, min(self._steps.stop, step + self._block_steps)))
+            readers, stop = self._readers(), self._steps.stop
+            starts = takewhile(lambda _: not self._closed, range(self._steps.start, stop, self._block_steps))
+            blocks = (self._block(readers, start, min(stop, start + self._block_steps)) for start in starts)
+            # The consumer starts with a reserve, or the first slow read would stall it.
+            reserve = deque(islice(blocks, self._ready.maxsize))
+            while reserve:
+                self._ready.put(reserve.popleft())
+            for block in blocks:
+                self._ready.put(block)
         except BaseException as error:
             self._ready.put(error)
 
