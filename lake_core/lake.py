@@ -3,45 +3,46 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orjson
 
+from lake_core.deployment.zones import MARKER, PRIVATE_ZONES, ZONES_FILE, Zones
 from lake_core.settings.load import SETTINGS_FILE, load_settings
 from lake_core.stages.artifacts import Artifacts
 from lake_format.errors import MissingObjectError, SettingsError, StorageError, UsageError
 from lake_format.published import LAKE_FILE, LakeInfo, Published
 from lake_format.storage import LocalStore, Store, open_store
+from lake_format.storage.s3 import S3Store
 
 if TYPE_CHECKING:
     from lake_core.catalog.database import Catalog
 
 # Other users may add files to the runs zone, but not list it or replace each other's.
 _MODES = {"inbox": 0o700, "raw": 0o700, "curated": 0o700, "published": 0o755, "runs": 0o1733}
-
-
-@dataclass(frozen=True)
-class Zones:
-    inbox: Store
-    raw: Store
-    curated: Store
-    published: Store
-    runs: Store
+# Storage that does not answer at the start is more likely misnamed than busy, and no work is at stake yet.
+_FIRST_CONTACT_SECONDS = 5.0
 
 
 class Lake:
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, folder: str | os.PathLike[str], *, contact: bool = True) -> None:
+        """Without `contact`, only lake.yaml is read."""
         self.folder = Path(folder).expanduser().resolve()
         self.settings, self.document = load_settings(self.folder / SETTINGS_FILE)
-        self.zones = Zones(**{zone.name: self._zone(zone.name) for zone in fields(Zones)})
+        self.zones = Zones(**{name: self._zone(name) for name in _MODES})
         self.published = Published(self.zones.published)
         self._held: bool | None = None  # whether the hold of `in_use` is exclusive
         self._check_zones_apart()
+        if contact:
+            self.contact()
+
+    def contact(self) -> None:
+        """Raise if the storage cannot be reached, or holds a lake of a newer format."""
         with suppress(MissingObjectError):
-            self.published.info()  # refuses a lake of a newer format
+            Published(impatient(self.zones.published)).info()
 
     @cached_property
     def catalog(self) -> "Catalog":
@@ -79,6 +80,12 @@ class Lake:
                     folder.chmod(mode)
                 except OSError as error:
                     raise StorageError(f"Cannot make the {name} zone {folder}: {error.strerror}.") from None
+            elif not folder and name in PRIVATE_ZONES:
+                _keep(getattr(self.zones, name), MARKER, name.encode())
+        if directions := self.zones.directions():
+            _keep(self.zones.published, ZONES_FILE, directions)
+        elif self.zones.published.exists(ZONES_FILE):
+            self.zones.published.delete(ZONES_FILE)
         published, runs = self.zones.published.local_path(), self.zones.runs.local_path()
         where = os.path.relpath(runs, published) if published and runs else self.zones.runs.url()
         _keep(
@@ -92,9 +99,13 @@ class Lake:
     def _zone(self, name: str) -> Store:
         own = getattr(self.settings.zones, name)
         try:
-            return open_store(own, self.folder) if own else open_store(self.settings.storage, self.folder).child(name)
+            store = open_store(own, self.folder) if own else open_store(self.settings.storage, self.folder).child(name)
         except UsageError as error:
             raise self.document.error(("zones", name) if own else ("storage",), str(error)) from None
+        if isinstance(store, S3Store):
+            s3 = self.settings.s3
+            return replace(store, storage_class=getattr(s3.storage_class, name, None), patience=s3.retry_seconds)
+        return store
 
     def _check_zones_apart(self) -> None:
         """Overlapping zones would show raw data to trainers, or let the emptying of the inbox delete it."""
@@ -104,6 +115,10 @@ class Lake:
                 if other != name and url.startswith(outer):
                     place = ("zones", name if getattr(self.settings.zones, name) else other)
                     raise self.document.error(place, f"the {name} zone lies within the {other} zone. Keep them apart.")
+
+
+def impatient(store: Store) -> Store:
+    return replace(store, patience=min(store.patience, _FIRST_CONTACT_SECONDS)) if isinstance(store, S3Store) else store
 
 
 def _keep(store: Store, key: str, data: bytes) -> None:

@@ -1,18 +1,26 @@
 """The lake's own Dagster instance, which the command line and the UI share."""
 
+import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from lake_core.lake import Lake
+from lake_format.errors import MissingExtraError
 from lake_format.storage import LocalStore
 
 _HEADER = "# Written by `lake`, which keeps it up to date. Remove this line to keep your own changes.\n"
+# The URL holds a password, and the UI shows dagster.yaml, so that file only names this variable.
+_DATABASE_VARIABLE = "LAKE_DAGSTER_DATABASE"
+_SCHEMA = "lake_dagster"  # apart from the catalog's tables, since both have one called `runs`
 
 
 def dagster_home(lake: Lake) -> Path:
-    """The folder for DAGSTER_HOME, with its dagster.yaml in place."""
+    """The folder for DAGSTER_HOME, with its dagster.yaml in place. This process and its children can then open it."""
+    if not lake.catalog.file:
+        os.environ[_DATABASE_VARIABLE] = _database(lake)
     home = lake.folder / ".dagster"
     home.mkdir(mode=0o700, exist_ok=True)
     store, wanted = LocalStore(home), (_HEADER + yaml.safe_dump(_configuration(lake, home))).encode()
@@ -32,10 +40,31 @@ def _configuration(lake: Lake, home: Path) -> dict[str, Any]:
         "retention": {"sensor": {"purge_after_days": {"skipped": 1}}},
         # Capturing output would take the terminal from the progress bars.
         "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
-        # One file for all runs. The default makes and migrates a database for each.
+        **_storage(lake, home),
+    }
+
+
+def _storage(lake: Lake, home: Path) -> dict[str, Any]:
+    if not lake.catalog.file:
+        return {"storage": {"postgres": {"postgres_url": {"env": _DATABASE_VARIABLE}}}}
+    # One file for all runs. The default makes and migrates a database for each.
+    return {
         "event_log_storage": {
             "module": "dagster._core.storage.event_log",
             "class": "ConsolidatedSqliteEventLogStorage",
             "config": {"base_dir": str(home / "events")},
-        },
+        }
     }
+
+
+def _database(lake: Lake) -> str:
+    """The URL of Dagster's own schema in the catalog's database."""
+    if find_spec("dagster_postgres") is None:
+        raise MissingExtraError.of("postgres", "A PostgreSQL catalog")
+    with lake.catalog.lock("Dagster's schema"), lake.catalog.write() as connection:
+        # Even with IF NOT EXISTS, creating it needs a privilege that its user need not have.
+        if not connection.exec_driver_sql(f"SELECT to_regnamespace('{_SCHEMA}')").scalar():
+            connection.exec_driver_sql(f"CREATE SCHEMA {_SCHEMA}")
+    url = lake.catalog.url
+    options = f"{url.query.get('options', '')} -csearch_path={_SCHEMA}".strip()
+    return url.update_query_dict({"options": options}).render_as_string(hide_password=False)

@@ -1,7 +1,8 @@
 """The lake, its engine, and the build that a run's steps share."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 import dagster as dg
 
@@ -9,6 +10,7 @@ from lake_core.engine.base import Engine
 from lake_core.engine.choice import make_engine
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
+from lake_format.errors import LakeError
 
 # Runs take these locks in turn, so that one which was killed can be told from one that is slow.
 _RUN_LOCKS = 1024
@@ -25,6 +27,17 @@ class LakeResource(dg.ConfigurableResource[None]):
 
     def open(self) -> Lake:
         return Lake(self.folder)
+
+
+def storage_resources(folder: Path) -> dict[str, object]:
+    """`lake`, and `s3` if a zone is there. Importing dagster-aws takes seconds, which a local lake is spared."""
+    with suppress(LakeError):  # runs and ticks report bad settings
+        if not all(store.local_path() for _, store in Lake(folder, contact=False).zones):
+            from lake_resources.s3 import S3LakeResource, s3_from_environment
+
+            s3 = s3_from_environment()
+            return {"lake": S3LakeResource(folder=str(folder), s3=s3), "s3": s3}
+    return {"lake": LakeResource(folder=str(folder))}
 
 
 class EngineResource(dg.ConfigurableResource[None]):

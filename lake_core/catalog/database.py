@@ -7,11 +7,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from lake_core.catalog.locks import LockHeldError, advisory_lock, file_lock
+from lake_core.catalog.locks import AdvisoryLocks, LockHeldError, file_lock
 from lake_format.errors import LakeError, MissingExtraError, NewerFormatError, SettingsError
 
 REVISION_TABLE = "lake_revision"
 _MIGRATIONS = Path(__file__).with_name("migrations")
+# In the URL, so that Iceberg and Dagster also give up on a server that has gone silent.
+_TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
 
 
 class CatalogError(LakeError):
@@ -27,7 +29,9 @@ def catalog_url(text: str, folder: Path) -> sa.URL:
     if url and url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
         return url.set(database=str((folder / url.database).resolve()))
     if url and url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg2")
+        if "@" in f"{url.host}{url.database}":  # part of the password would be shown as the host's name
+            raise SettingsError("write an @ in the password as %40, or leave the password out and set PGPASSWORD.")
+        return url.set(drivername="postgresql+psycopg2", query={**_TIMEOUTS, **url.query})
     raise SettingsError("expected sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE.")
 
 
@@ -35,7 +39,8 @@ class Catalog:
     def __init__(self, url: sa.URL) -> None:
         self.url = url
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        options = {"timeout": 60} if self.file else {"connect_timeout": 10, "keepalives_idle": 30}
+        options = {"timeout": 60} if self.file else {}
+        self._advisory = AdvisoryLocks()
         try:
             # Without a pool no connection outlives its use, so none is ever shared with a child process.
             self._engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=options, hide_parameters=True)
@@ -53,15 +58,20 @@ class Catalog:
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """A transaction, which commits unless the block raises."""
+        """A transaction, which commits unless the block raises or a lock has been lost."""
         with self.explained(), self._engine.execution_options(lake_writes=True).begin() as connection:
             yield connection
+            self.confirm_locks()
 
     def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[None]:
         """Wait for a lock that holds across processes, and frees itself if its holder dies. It is not re-entrant."""
         if self.file:
             return file_lock(self.file.with_name(f".{self.file.name}.locks"), name, shared, wait)
-        return advisory_lock(self.read(), name, shared, wait)
+        return self._advisory_lock(name, shared, wait)
+
+    def confirm_locks(self) -> None:
+        """Raise if a lock has been lost with its connection. Call it just before a write that relies on one."""
+        self._advisory.confirm()
 
     def is_locked(self, name: str) -> bool:
         try:
@@ -70,6 +80,10 @@ class Catalog:
         except LockHeldError:
             return True
 
+    def __str__(self) -> str:
+        """Where it is, without the password."""
+        return str(self.file or self.url.set(drivername="postgresql", query={}))
+
     @contextmanager
     def explained(self) -> Iterator[None]:
         try:
@@ -77,9 +91,14 @@ class Catalog:
         except sa.exc.DBAPIError as error:
             cause = " ".join(str(error.orig).split()).rstrip(".")
             raise CatalogError(
-                f"The catalog at {self.file or self.url.set(query={})} failed: {cause}. "
+                f"The catalog at {self} failed: {cause}. "
                 "Check `catalog` in lake.yaml, and that this user can reach it and write to it."
             ) from None
+
+    @contextmanager
+    def _advisory_lock(self, name: str, shared: bool, wait: bool) -> Iterator[None]:
+        with self.read() as connection, self._advisory.hold(connection, name, shared, wait):
+            yield
 
     def _migrate(self) -> None:
         if self.file and not self.file.exists():

@@ -2,14 +2,25 @@
 
 import fcntl
 import hashlib
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from lake_core.progress import log
-from lake_format.errors import StorageError
+from lake_format.errors import LakeError, StorageError
+
+# Without these the server would keep the lock of a machine that lost power for two hours.
+_KEEPALIVES = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+# A lock's session is idle for as long as a build takes. Old servers have no such setting.
+_NO_IDLE_LIMIT = "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'"
+_STILL_HELD = (
+    "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND granted AND pid = pg_backend_pid() "
+    "AND (classid::bigint << 32) + objid::bigint = :number"
+)
 
 
 def _number(name: str) -> int:
@@ -18,6 +29,10 @@ def _number(name: str) -> int:
 
 class LockHeldError(Exception):
     """Someone else has the lock, and the caller would not wait."""
+
+
+class LockLostError(LakeError):
+    """The database has freed a lock that this process was relying on."""
 
 
 def _before_waiting(name: str, wait: bool) -> None:
@@ -43,17 +58,44 @@ def file_lock(folder: Path, name: str, shared: bool, wait: bool) -> Iterator[Non
         yield
 
 
-@contextmanager
-def advisory_lock(
-    session: AbstractContextManager[sa.Connection], name: str, shared: bool, wait: bool
-) -> Iterator[None]:
-    """PostgreSQL holds it for as long as the session's connection lasts."""
-    kind, number = "advisory_lock_shared" if shared else "advisory_lock", {"number": _number(name)}
-    with session as connection:
-        # Without these the server would keep the lock of a machine that lost power for two hours.
-        connection.execute(sa.text("SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"))
-        if not connection.scalar(sa.text(f"SELECT pg_try_{kind}(:number)"), number):
+class AdvisoryLocks:
+    """PostgreSQL holds each lock for as long as its connection lasts, and does not tell the holder when that ends."""
+
+    def __init__(self) -> None:
+        self._held: dict[sa.Connection, str] = {}
+        self._guard = threading.Lock()  # a connection serves one thread at a time
+
+    @contextmanager
+    def hold(self, connection: sa.Connection, name: str, shared: bool, wait: bool) -> Iterator[None]:
+        suffix, number = "_shared" if shared else "", {"number": _number(name)}
+        take = sa.text(f"SELECT pg_try_advisory_lock{suffix}(:number)")
+        connection.execution_options(isolation_level="AUTOCOMMIT")
+        connection.exec_driver_sql(f"{_KEEPALIVES}; {_NO_IDLE_LIMIT}")
+        if not connection.scalar(take, number):
             _before_waiting(name, wait)
-            connection.execute(sa.text(f"SELECT pg_{kind}(:number)"), number)
-        connection.commit()
-        yield
+            pause = 0.01
+            while not connection.scalar(take, number):  # Ctrl-C could not end a wait within the server
+                time.sleep(pause := min(1.5 * pause, 0.5))
+        with self._guard:
+            self._held[connection] = name
+        try:
+            yield
+        finally:
+            with self._guard:
+                del self._held[connection]
+            try:  # closing would free it too, but only a moment later
+                connection.execute(sa.text(f"SELECT pg_advisory_unlock{suffix}(:number)"), number)
+            except sa.exc.SQLAlchemyError:
+                connection.invalidate()
+
+    def confirm(self) -> None:
+        with self._guard:
+            for connection, name in self._held.items():
+                # A connection that was opened again, or a pooler's, is another session, which has no such lock.
+                with suppress(sa.exc.SQLAlchemyError):
+                    if connection.scalar(sa.text(_STILL_HELD), {"number": _number(name)}):
+                        continue
+                raise LockLostError(
+                    f"The connection to PostgreSQL that held the lock on {name} was lost, so this work was not "
+                    "committed. Run the command again. A pooler in front of the catalog must be in session mode."
+                )

@@ -1,11 +1,59 @@
-"""The `s3` and `ray` settings."""
+"""The `s3` and `ray` settings. S3's endpoint, region and credentials come from the standard AWS settings."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from lake_core.settings.section import Section
 
 
+def _readable_at_once(name: str) -> str:
+    if name.upper() in ("GLACIER", "DEEP_ARCHIVE"):
+        raise ValueError(f"{name} takes hours to restore, and erasure must read every file. Use GLACIER_IR")
+    return name.upper()
+
+
+# Not a fixed list, as other servers name their own classes.
+StorageClass = Annotated[str, Field(min_length=1), AfterValidator(_readable_at_once)]
+
+
+class StorageClasses(Section):
+    """The class of new objects, by zone. One name stands for raw and published: much of curated lives for minutes."""
+
+    raw: StorageClass | None = None
+    curated: StorageClass | None = None
+    published: StorageClass | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: object) -> object:
+        return {"raw": value, "published": value} if value is None or isinstance(value, str) else value
+
+
+class ColdRaw(Section):
+    after_days: Annotated[int, Field(ge=0)] = 90
+    storage_class: StorageClass = "GLACIER_IR"
+
+    @model_validator(mode="after")
+    def _old_enough(self) -> Self:
+        if self.storage_class.endswith("_IA") and self.after_days < 30:
+            raise ValueError(f"S3 moves objects to {self.storage_class} only after 30 days or more")
+        return self
+
+
 class S3Settings(Section):
-    storage_class: str | None = None
+    storage_class: StorageClasses = StorageClasses()
+    cold_raw: ColdRaw | None = None  # `lake lifecycle` turns it into a rule of the bucket
+    retry_seconds: Annotated[float, Field(ge=0)] = 30  # for how long a failing request is tried again
 
 
 class RaySettings(Section):
-    address: str | None = None
+    address: str | None = None  # by default RAY_ADDRESS, else the cluster that this machine is part of
+
+    @field_validator("address")
+    @classmethod
+    def _host_and_port(cls, address: str | None) -> str | None:
+        if address and address != "auto" and not re.fullmatch(r"[^\s/@]+:[0-9]{1,5}", address):
+            raise ValueError("expected the head node's HOST:PORT, such as 10.0.0.1:6379, or auto")
+        return address

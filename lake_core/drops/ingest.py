@@ -31,6 +31,8 @@ def ingest(
 
 def _files(lake: Lake, path: str, *, prefixed: bool) -> Iterator[Incoming]:
     if "://" in path:
+        if any(f"{store.url()}/".startswith(f"{path.rstrip('/')}/") for _, store in lake.zones):
+            raise _holds_the_lake(path)
         yield from _objects(path, prefixed)
         return
     local = Path(path).expanduser().absolute()
@@ -39,9 +41,13 @@ def _files(lake: Lake, path: str, *, prefixed: bool) -> Iterator[Incoming]:
     elif not local.is_dir():
         raise UsageError(f"{path} is not a file or a folder. Check the path.")
     elif lake.folder.is_relative_to(local.resolve()):
-        raise UsageError(f"{path} holds the lake itself. Name the files or the folders of data within it.")
+        raise _holds_the_lake(path)
     else:
         yield from _walk(local, f"{local.resolve().name}/" if prefixed else "", ())
+
+
+def _holds_the_lake(path: str) -> UsageError:
+    return UsageError(f"{path} holds the lake itself. Name the files or the folders of data within it.")
 
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[Incoming]:
@@ -66,7 +72,7 @@ def _local(path: Path, name: str) -> Incoming:
 
 def _objects(url: str, prefixed: bool) -> Iterator[Incoming]:
     parent, _, name = url.rstrip("/").rpartition("/")
-    if not parent.endswith("/") and (entry := (store := open_store(parent)).stat(name)):
+    if not url.endswith("/") and not parent.endswith("/") and (entry := (store := open_store(parent)).stat(name)):
         yield Incoming(name, entry.size, partial(store.open, name))
         return
     store = open_store(url)

@@ -2,10 +2,13 @@
 
 from lake_core.engine.base import Engine
 from lake_core.engine.pool import ProcessPool
+from lake_core.engine.ray_engine import RayEngine
 from lake_core.progress import Progress
 from lake_core.settings.model import LakeSettings
 
 
 def make_engine(settings: LakeSettings, workers: int | None = None, progress: Progress | None = None) -> Engine:
-    """No worker starts until there is work."""
+    """No worker starts, and no cluster is asked, until there is work."""
+    if settings.engine == "ray":
+        return RayEngine(settings.ray.address, workers, progress)
     return ProcessPool(workers, progress)

@@ -1,5 +1,6 @@
 """SQL over published versions."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -15,12 +16,15 @@ import pyarrow.parquet as pq
 from lake_core.duck import connect
 from lake_core.lake import Lake
 from lake_core.versions.mixes import data_manifests
-from lake_format.errors import UsageError
+from lake_format.errors import StorageError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.published import labels_key, shard_key
 from lake_format.schema import shard_schema
+from lake_format.storage import Store
+from lake_format.storage.s3_client import request
 
 _UNKNOWN_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
+_S3_FAILURE = re.compile(r"AWS Error (\w+)")
 
 
 @contextmanager
@@ -32,6 +36,10 @@ def run_query(lake: Lake, query: str) -> Iterator[tuple[list[str], Iterator[tupl
             columns = [column[0] for column in database.description or ()]
             yield columns, (row for rows in iter(lambda: database.fetchmany(1000), []) for row in rows)
         except duckdb.Error as error:
+            if failure := _S3_FAILURE.search(str(error)):
+                raise StorageError(
+                    f"Cannot read the shards in {lake.zones.published.url()} ({failure[1]}). `lake doctor` says more."
+                ) from None
             hint = (
                 ' Write a version in double quotes, as in: FROM "web@3"'
                 if re.search(r'(?<!")\b\w+@\d+\b(?!")', query)
@@ -75,5 +83,23 @@ def _attach(lake: Lake, database: duckdb.DuckDBPyConnection, ref: str) -> None:
 def _shards(lake: Lake, manifest: Manifest) -> ds.Dataset:
     store = lake.zones.published
     paths = [store.url(shard_key(manifest.dataset, shard.sha256)).removeprefix("s3://") for shard in manifest.shards]
-    files = pyarrow.fs.LocalFileSystem() if store.local_path() else pyarrow.fs.S3FileSystem()
+    files = pyarrow.fs.LocalFileSystem() if store.local_path() else _s3_files(store)
     return ds.FileSystemDataset.from_paths(paths, shard_schema(manifest.modality), ds.ParquetFileFormat(), files)
+
+
+def _s3_files(store: Store) -> pyarrow.fs.S3FileSystem:
+    """Arrow's own client, told all that boto3 has worked out: left alone, it follows only part of the AWS settings."""
+    import boto3
+
+    client = request(lambda client: client.meta, "read", store.url(), None, 0)
+    credentials = boto3.session.Session().get_credentials().get_frozen_credentials()
+    return pyarrow.fs.S3FileSystem(
+        access_key=credentials.access_key,
+        secret_key=credentials.secret_key,
+        session_token=credentials.token,
+        region=client.region_name.replace("aws-global", "us-east-1"),
+        endpoint_override=client.endpoint_url,
+        tls_ca_file_path=os.environ.get("AWS_CA_BUNDLE"),
+        request_timeout=20,
+        retry_strategy=pyarrow.fs.AwsDefaultS3RetryStrategy(max_attempts=8),
+    )

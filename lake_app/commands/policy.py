@@ -1,0 +1,32 @@
+import os
+
+import click
+
+from lake_app import terminal
+from lake_app.options import chosen_folder, json_option
+
+
+@click.command("policy")
+@click.argument("role", type=click.Choice(["trainer", "producer", "pipeline"]))
+@click.option("--dataset", "datasets", metavar="NAME", multiple=True, help="Limit a trainer to it. May be repeated.")
+@click.option("--source", "sources", metavar="NAME", multiple=True, help="Limit a producer to it. May be repeated.")
+@click.option("--lake", "folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
+@json_option
+def command(role: str, datasets: tuple[str, ...], sources: tuple[str, ...], folder: str | None, as_json: bool) -> None:
+    """Print the IAM policy that gives a role what it needs of this lake, and no more."""
+    from lake_core.deployment import policies
+    from lake_core.lake import Lake
+
+    if (datasets and role != "trainer") or (sources and role != "producer"):
+        raise click.UsageError("--dataset is for a trainer, and --source for a producer.")
+    # Policies are needed before anyone has credentials.
+    lake = Lake(chosen_folder(folder) or os.environ.get("LAKE_HOME") or ".", contact=False)
+    if role == "trainer":
+        readable = policies.with_parts(lake, datasets)
+        if added := [name for name in readable if name not in datasets]:
+            terminal.note(f"A mix is read from its parts, so the policy also covers all of {', '.join(added)}.")
+        terminal.print_json(policies.trainer_policy(lake.zones, readable))
+    elif role == "producer":
+        terminal.print_json(policies.producer_policy(lake.zones, sources))
+    else:
+        terminal.print_json(policies.pipeline_policy(lake.zones))

@@ -1,0 +1,21 @@
+"""What `lake doctor` finds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lake_format.errors import LakeError
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+
+
+def check(name: str, test: Callable[[], str]) -> Finding:
+    """`test` says what it saw, or raises what is wrong."""
+    try:
+        return Finding(name, True, test())
+    except LakeError as error:
+        return Finding(name, False, str(error))

@@ -1,0 +1,49 @@
+"""Where a lake's zones are, and what lets someone without lake.yaml find and test them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+import orjson
+
+from lake_format.errors import MissingObjectError, check_format
+from lake_format.published import Published
+from lake_format.storage import Store, open_store
+
+FORMAT = 1
+PRIVATE_ZONES = ("inbox", "raw", "curated")
+# In each private zone on S3. S3 refuses to read a missing key for want of the right to list, so only a refusal of an
+# object that exists shows that reading is denied.
+MARKER = ".lake-zone"
+# In the published zone, if the private zones are not beside it.
+ZONES_FILE = "zones.json"
+
+
+@dataclass(frozen=True)
+class Zones:
+    inbox: Store
+    raw: Store
+    curated: Store
+    published: Store
+    runs: Store
+
+    @classmethod
+    def around(cls, published: Published) -> "Zones":
+        """From the published zone alone."""
+        store = published.store
+        try:
+            places = orjson.loads(store.read(ZONES_FILE))
+            check_format(store.url(ZONES_FILE), places.get("format"), FORMAT)
+        except MissingObjectError:
+            places = {name: f"{store.url().rpartition('/')[0]}/{name}" for name in PRIVATE_ZONES}
+        private = {name: open_store(places[name]) for name in PRIVATE_ZONES}
+        return cls(**private, published=store, runs=open_store(published.info().runs, store.local_path()))
+
+    def __iter__(self) -> Iterator[tuple[str, Store]]:
+        return ((zone.name, getattr(self, zone.name)) for zone in fields(self))
+
+    def directions(self) -> bytes | None:
+        """The content of ZONES_FILE, if one is needed."""
+        places = {name: store.url() for name, store in self if name in PRIVATE_ZONES}
+        root = self.published.url().rpartition("/")[0]
+        usual = all(url == f"{root}/{name}" for name, url in places.items())
+        return None if usual else orjson.dumps({"format": FORMAT, **places})

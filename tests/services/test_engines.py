@@ -1,0 +1,77 @@
+"""Both engines behave alike."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from lake_core.engine.base import TaskError
+from lake_core.engine.pool import ProcessPool
+from lake_core.engine.ray_engine import RayEngine
+from lake_format.errors import DamagedError
+from tests.support import ROOT, need_module
+from tests.support.ray_tasks import Die, Fail, Held, Square, Variable
+
+
+@pytest.fixture(scope="module", params=["local", "ray"])
+def engine(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("LAKE_DEBUG", raising=False)
+        if request.param == "ray":
+            for name, value in request.getfixturevalue("ray_nodes").environment.items():
+                patch.setenv(name, value)
+        with RayEngine(None) if request.param == "ray" else ProcessPool(2) as engine:
+            yield engine
+
+
+def test_results_come_in_the_order_of_the_tasks(engine):
+    assert engine.workers == 2
+    assert engine.run("squares", [Square(n) for n in range(50)]) == [n * n for n in range(50)]
+
+
+def test_a_worker_uses_one_thread(engine):
+    assert engine.run("threads", [Variable("OMP_NUM_THREADS"), Variable("RAYON_NUM_THREADS")]) == ["1", "1"]
+
+
+def test_an_expected_failure_keeps_its_kind_and_stops_the_other_tasks(engine, tmp_path):
+    with pytest.raises(DamagedError, match="A shard is damaged"):
+        engine.run("failing", [Fail(expected=True), Held(tmp_path, Square(1)), Held(tmp_path, Square(2))])
+    assert engine.run("after", [Square(3), Square(4)]) == [9, 16]  # both cores are free again
+
+
+def test_an_unexpected_failure_is_reported_without_its_message(engine):
+    with pytest.raises(TaskError, match="fail failed with KeyError") as caught:
+        engine.run("failing", [Fail(expected=False)])
+    assert "private words" not in str(caught.value)
+
+
+def test_a_task_whose_worker_dies_once_runs_again(engine, tmp_path):
+    assert engine.run("dying", [Die(tmp_path, times=1), Square(2)]) == [1, 4]
+
+
+def test_a_task_that_kills_its_worker_twice_is_named(engine, tmp_path):
+    with pytest.raises(TaskError, match=r"died twice .* on die"):
+        engine.run("dying", [Die(tmp_path, times=9)])
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+_PRIVATE = """
+import psutil
+from lake_core.engine.ray_engine import RayEngine
+from tests.support.ray_tasks import Square, Variable
+with RayEngine(None) as engine:
+    print(*engine.run("alone", [Square(3), Variable("HOME")]))
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    hosts = {c.laddr.ip for p in family if p.is_running() for c in p.net_connections() if c.status == "LISTEN"}
+    print(*{host.removeprefix("::ffff:") for host in hosts})
+"""
+
+
+def test_without_a_cluster_ray_runs_on_loopback_alone(tmp_path):
+    need_module("ray")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    environment["RAY_TMPDIR"] = str(tmp_path)  # where no cluster has left its address
+    done = subprocess.run([sys.executable, "-c", _PRIVATE], env=environment, cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.splitlines() == [f"9 {os.environ['HOME']}", "127.0.0.1"], done.stderr
+    assert "this machine alone" in done.stderr
