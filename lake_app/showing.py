@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lake_app.terminal import plural, print_table, say, size
+from lake_app.terminal import plural, print_facts, print_table, say, size
 from lake_format.manifest import Manifest
 
 
@@ -53,9 +53,7 @@ def print_version(manifest: Manifest, summary: Mapping[str, Any], workers: bool)
         ),
         "iceberg": iceberg["tag"] and f"tag {iceberg['tag']} in {iceberg['metadata_location']}",
     }
-    for name, value in facts.items():
-        if value:
-            say(f"  {name:<12} {value}")
+    print_facts(facts)
     say()
     if manifest.parts:
         rows = [(part["version"], f"{part['weight']:.1%}", f"{part['epochs']:.2f}") for part in summary["parts"]]

@@ -6,7 +6,7 @@ import logging
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import orjson
 
@@ -66,6 +66,13 @@ def size(count: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    """A line for each that has a value."""
+    for name, value in facts.items():
+        if value:
+            say(f"  {name:<12} {value}")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], widest: int | None = None) -> None:

@@ -56,6 +56,7 @@ class LabelTable:
     rows: int
     columns: list[str]
     unmatched: int  # keys that matched no document
+    types: list[str] = field(default_factory=list)  # of the columns, as Arrow names them
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ TASK_FILES = 2000
 UNIT_BYTES = 20 << 20  # of documents
 UNIT_ROWS = 50_000
 _NOTES = 5
+_NOTED = contract.UNREADABLE | {"too_large"}
 
 
 @dataclass(frozen=True)
@@ -183,13 +184,15 @@ class _Extract:
         table = pa.table(base.columns + documents.select(columns).columns, [*BASE_COLUMNS, *columns])
         write_layer(self.store, layer_path(self.folder, STAGE, key), table)
 
-        bad = documents.select(["file", "record", "detail", "raw_bytes"])
-        bad = bad.filter(pc.is_in(rules, pa.array(sorted(contract.UNREADABLE))))
+        bad = raw_bytes.filter(pc.is_in(rules, pa.array(sorted(contract.UNREADABLE))))
+        noted = documents.select(["file", "record", "detail"]).filter(pc.is_in(rules, pa.array(sorted(_NOTED))))
         landed = pa.table({"reason": pa.nulls(len(base), pa.string()), "size": raw_bytes})
         figures = replace(
             compare(landed, base),
-            counts={UNREADABLE_BYTES: pc.sum(bad["raw_bytes"]).as_py(), "unreadable": len(bad)} if len(bad) else {},
-            notes=["file {file}, record {record}: {detail}".format(**row) for row in bad.slice(0, _NOTES).to_pylist()],
+            counts={UNREADABLE_BYTES: pc.sum(bad, min_count=0).as_py(), "unreadable": len(noted)} if len(noted) else {},
+            notes=[
+                "file {file}, record {record}: {detail}".format(**row) for row in noted.slice(0, _NOTES).to_pylist()
+            ],
         )
         layer = Layer(STAGE, key, tuple(columns), watch.stamp(figures))
         files = documents["file"][0].as_py(), documents["file"][-1].as_py()

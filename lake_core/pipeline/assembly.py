@@ -10,7 +10,7 @@ from lake_core.pipeline.curation import Curation, nearness
 from lake_core.pipeline.plans import DatasetPlan
 from lake_core.selection.ledger import write_ledgers
 from lake_core.selection.sample import sample_fraction
-from lake_core.selection.where import Where
+from lake_core.selection.where import Where, condition_stage
 from lake_core.shards.labels import Attachment, write_labels
 from lake_core.shards.rows import RowShape
 from lake_core.shards.tokenizer import Tokenizer
@@ -32,8 +32,7 @@ def row_shape(plan: DatasetPlan, source: int, tokenizer: Tokenizer | None) -> Ro
 
 
 def where_stage(plan: DatasetPlan, source: int, tokenizer: Tokenizer | None) -> Where | None:
-    condition = plan.settings.where.strip()
-    return None if condition.lower() == "true" else Where(condition, row_shape(plan, source, tokenizer))
+    return condition_stage(plan.settings.where, row_shape(plan, source, tokenizer))
 
 
 class Assembly:

@@ -123,6 +123,13 @@ class Planner:
                 self._sources[name] = SourcePlan.make(name, origin, settings, drops, self._lake.artifacts())
         return self._sources[name]
 
+    def unscored(self, name: str) -> SourcePlan:
+        """The source without its classifier, which need not exist yet."""
+        origin, settings = self._settings.origin(name), self._settings.source(name)
+        with located(self._lake, ("sources", name)):
+            settings = settings.model_copy(update={"classifier": None})
+            return SourcePlan.make(name, origin, settings, self.drops[origin], self._lake.artifacts())
+
     def dataset(self, name: str) -> DatasetPlan:
         if name not in self._settings.datasets:
             known = [*self._settings.datasets, *self._settings.mixes]

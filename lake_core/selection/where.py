@@ -53,7 +53,9 @@ class Where(Stage):
             with connect({"documents": empty}) as database:
                 database.sql("FROM documents").filter(duckdb.SQLExpression(self.condition)).fetchall()
                 [(tree,)] = database.execute("SELECT json_serialize_sql(?)", [f"SELECT {self.condition}"]).fetchall()
-                query = "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT'"
+                query = (
+                    "SELECT function_name FROM duckdb_functions() GROUP BY 1 HAVING bool_and(stability <> 'CONSISTENT')"
+                )
                 unsteady = {name for (name,) in database.execute(query).fetchall()} | _CLOCKS | {"documents"}
         except duckdb.Error as error:
             problem = str(error).splitlines()[0].rstrip(".!")
@@ -87,6 +89,10 @@ class Where(Stage):
         rules = self.judge(document).rules
         passed = rules is None or rules.null_count == 1
         return [Measure("where", str(passed).lower(), self.condition, passed)]
+
+
+def condition_stage(condition: str, shape: RowShape) -> Where | None:
+    return None if condition.strip().lower() == "true" else Where(condition.strip(), shape)
 
 
 def _names(node: Any) -> Iterator[str]:

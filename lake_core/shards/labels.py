@@ -91,7 +91,8 @@ class _Match:
         sha256 = hashlib.sha256(data).hexdigest()
         self.published.create(labels_key(self.dataset, sha256), data)
         unmatched = len(by_key) - len({key for keys in matches.values() for key in keys})
-        return LabelTable(source, sha256, len(data), len(ids), list(columns)[1:], unmatched)
+        names = list(columns)[1:]
+        return LabelTable(source, sha256, len(data), len(ids), names, unmatched, [str(columns[n].type) for n in names])
 
     def _rows(self, unit: Unit) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each row's key as it landed, since screening may have changed it, with its other cells as screened."""

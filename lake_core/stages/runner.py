@@ -103,9 +103,7 @@ class _Judge:
         watch = Stopwatch()
         before = read_base(self.store, self.unit)
         rows = kept_rows(before)
-        documents = read_columns(self.store, self.unit, [c for c in self.stage.reads if c != "drop"], rows)
-        if "drop" in self.stage.reads:
-            documents = documents.append_column("drop", pa.repeat(self.unit.drop, len(rows)))
+        documents = read_columns(self.store, self.unit, self.stage.reads, rows)
         judged = [(len(batch), self.stage.judge(batch)) for batch in batches(documents)]
 
         def column(parts: list[pa.Array]) -> pa.ChunkedArray:

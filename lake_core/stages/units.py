@@ -130,7 +130,7 @@ def kept_rows(table: pa.Table) -> Rows:
 
 def read_columns(store: Store, unit: Unit, columns: Sequence[str], rows: Rows) -> pa.Table:
     """The rows' current values: of each column, the highest layer's that is not null. Absent columns are null."""
-    found: dict[str, pa.ChunkedArray] = {}
+    found = {"drop": pa.chunked_array([pa.repeat(unit.drop, len(rows))])} if "drop" in columns else {}
     for layer in reversed(unit.layers):
         names = [name for name in columns if name in layer.columns and (name not in found or found[name].null_count)]
         if names:

@@ -4,10 +4,14 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from lake_core.engine.base import Engine
 from lake_format.errors import StorageError
 from lake_format.storage import LocalStore, Store
+
+if TYPE_CHECKING:
+    from lake_core.lake import Zones
 
 SCRATCH = "scratch"
 
@@ -19,6 +23,10 @@ class Workspace:
     curated: Store  # holds the drops' file lists
     outputs: Store  # holds layers, memos and scratch files: the curated zone, unless a version is being reproduced
     published: Store
+
+    @classmethod
+    def of(cls, zones: "Zones", engine: Engine) -> "Workspace":
+        return cls(engine, zones.raw, zones.curated, zones.curated, zones.published)
 
     @contextmanager
     def scratch(self) -> Iterator[Store]:

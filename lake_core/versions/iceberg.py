@@ -80,9 +80,8 @@ def sync_tables(lake: Lake, dataset: str) -> None:
             for labels in manifest.labels:  # before the data's own tag, which says that the version is done
                 key = labels_key(dataset, labels.sha256)
                 schema = pq.read_schema(pa.BufferReader(store.read(key)))
-                table = mirror(
-                    (LABELS, labels_table(dataset, labels.source)), f"iceberg-labels/{labels.source}", schema
-                )
+                name = labels_table(dataset, labels)
+                table = mirror((LABELS, name), f"iceberg-labels/{name.partition('+')[2].replace('+', '-')}", schema)
                 table.tag(number, {store.url(key): _File(labels.rows, labels.bytes)}, on_main)
             table = mirror((DATASETS, dataset), "iceberg", shard_schema(manifest.modality))
             table.tag(number, _shard_files(manifest, store.url), on_main)
@@ -112,15 +111,8 @@ class _Mirror:
         self.table = table
 
     def admit(self, schema: pa.Schema, partitioned: bool) -> None:
-        """Make the table's columns those of a version. Older snapshots keep the schema that they had."""
-        have = {field.name: _plain(field.type) for field in self.table.schema().as_arrow()}
-        if stale := [
-            name for name, kind in have.items() if name not in schema.names or schema.field(name).type != kind
-        ]:
-            with self.table.update_schema() as update:
-                for name in stale:
-                    update.delete_column((name,))
-        if stale or set(schema.names) - set(have):
+        """Add what the table lacks for a version with these columns."""
+        if set(schema.names) - set(self.table.schema().column_names):
             with self.table.update_schema() as update:
                 update.union_by_name(schema)
         if partitioned and self.table.spec().is_unpartitioned():
@@ -185,7 +177,3 @@ class _Mirror:
 
 def _is_tag(name: str) -> bool:
     return name[:1] == "v" and name[1:].isdecimal()
-
-
-def _plain(kind: pa.DataType) -> pa.DataType:
-    return {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}.get(kind, kind)

@@ -1,8 +1,11 @@
 """Where a version is in Iceberg. This does not import pyiceberg, which commands that only read can do without."""
 
+import hashlib
+
 import sqlalchemy as sa
 
 from lake_core.catalog.database import Catalog
+from lake_format.manifest import LabelTable
 
 CATALOG_NAME = "lake"
 DATASETS, LABELS = "datasets", "labels"  # namespaces
@@ -12,8 +15,10 @@ def tag_of(number: int) -> str:
     return f"v{number}"
 
 
-def labels_table(dataset: str, source: str) -> str:
-    return f"{dataset}+{source}"  # no name holds a plus sign
+def labels_table(dataset: str, labels: LabelTable) -> str:
+    """Other columns make another table: with one name mapping for all tags, a column could not change its type."""
+    columns = hashlib.sha256(repr((list(labels.columns), list(labels.types))).encode()).hexdigest()[:8]
+    return f"{dataset}+{labels.source}+{columns}"  # no name holds a plus sign
 
 
 def metadata_location(catalog: Catalog, namespace: str, table: str) -> str | None:

@@ -53,7 +53,7 @@ def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
             asdict(table)
             | {
                 "path": url(labels_key(manifest.dataset, table.sha256)),
-                "iceberg": iceberg(LABELS, labels_table(manifest.dataset, table.source)),
+                "iceberg": iceberg(LABELS, labels_table(manifest.dataset, table)),
             }
             for table in manifest.labels
         ],

@@ -71,8 +71,9 @@ class Sandbox:
         self._incoming = 0
         self.configure()
 
-    def configure(self, sources=None, datasets=None, top=None, **web):
-        """Write lake.yaml anew. `web` holds that dataset's settings, and `top` further top-level ones."""
+    def configure(self, sources=None, datasets=None, top=None, over=None, **web):
+        """Write lake.yaml anew. `web` holds that dataset's settings, `over` its sources, and `top` top-level keys."""
+        web |= {"sources": over} if over else {}
         datasets = {
             name: {"sources": ["*"], "tokenizer": "bytes"} | own for name, own in (datasets or {"web": web}).items()
         }

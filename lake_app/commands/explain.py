@@ -1,0 +1,40 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("explain")
+@click.argument("ref")
+@click.option("--id", "id_", metavar="ID", help="A document's id.")
+@click.option("--url", metavar="URL")
+@click.option("--text", metavar="WORDS", help="Text that it holds, as landed or as published, in any case.")
+@click.option("--limit", type=click.IntRange(min=1), default=5, show_default=True, help="The most records to follow.")
+@json_option
+@with_lake
+def command(
+    lake: "Lake", ref: str, id_: str | None, url: str | None, text: str | None, limit: int, as_json: bool
+) -> None:
+    """Follow one document from its raw file to its shard, or to the rule that removed it."""
+    from lake_app.explaining import print_path
+    from lake_core.versions.explain import explain
+    from lake_format.errors import LakeError
+
+    given = {by: value for by, value in {"id": id_ and id_.strip().lower(), "url": url, "text": text}.items() if value}
+    if len(given) != 1:
+        raise click.UsageError("Give one of --id, --url and --text.")
+    [(by, value)], manifest = given.items(), lake.published.manifest(ref)
+    if not (paths := explain(lake, manifest, by, value, limit)):
+        raise LakeError(f"No record that went into {manifest.name} has that {by}. `lake ledger` lists them all.")
+    if as_json:
+        terminal.print_json(paths)
+        return
+    for path in paths:
+        print_path(path)
+    if len(paths) == limit:
+        terminal.note(f"The search stopped at {limit} records. --limit takes more.")

@@ -1,0 +1,41 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake, workers_option
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("overlap")
+@click.argument("ref")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False))
+@click.option("--field", "fields", multiple=True, metavar="NAME", help="Default: every field that holds text.")
+@workers_option
+@json_option
+@with_lake
+def command(lake: "Lake", ref: str, file: str, fields: tuple[str, ...], workers: int | None, as_json: bool) -> None:
+    """Find the documents of a version that hold items of an eval set."""
+    from pathlib import Path
+
+    from lake_app.bars import Bars
+    from lake_core.engine.choice import make_engine
+    from lake_core.versions.overlap import find_overlap
+
+    manifest = lake.published.live_manifest(ref)
+    with make_engine(lake.settings, workers, Bars()) as engine:
+        found = find_overlap(lake, engine, manifest, Path(file), fields)
+    if as_json:
+        terminal.print_json(found)
+        return
+    terminal.say(
+        f"{found['documents']:,} of the {manifest.documents:,} documents of {manifest.name} hold an item of {file}: "
+        f"{found['items_found']:,} of the {found['items_looked_for']:,} items looked for, "
+        f"of {found['items']:,} in the file."
+    )
+    if found["matches"]:
+        columns = ("id", "source", "split", "item", "url")
+        terminal.print_table(columns, ([match[name] for name in columns] for match in found["matches"][:50]), widest=80)
+        terminal.say("Add the file to the dataset's `decontaminate` to publish a version without them.")

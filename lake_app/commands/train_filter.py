@@ -1,0 +1,42 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake, workers_option
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("train-filter")
+@click.option("--good", required=True, metavar="SOURCE", help="A source of the documents that you want more of.")
+@click.option("--ordinary", required=True, metavar="SOURCE", help="A source of the usual kind.")
+@click.option("--out", "--output", "out", required=True, metavar="FILE", help="Where to write the model.")
+@workers_option
+@json_option
+@with_lake
+def command(lake: "Lake", good: str, ordinary: str, out: str, workers: int | None, as_json: bool) -> None:
+    """Fit a fast quality classifier from two sources, and report its held-out AUC."""
+    from dataclasses import asdict
+    from pathlib import Path
+
+    from lake_app.bars import Bars
+    from lake_core.engine.choice import make_engine
+    from lake_core.filters.training import MAX_DOCUMENTS, train_filter
+    from lake_core.pipeline.examples import example_texts
+    from lake_core.pipeline.plans import Planner
+    from lake_core.stages.workspace import Workspace
+
+    with lake.in_use(), make_engine(lake.settings, workers, Bars()) as engine:
+        workspace, planner = Workspace.of(lake.zones, engine), Planner(lake)
+        examples = [example_texts(workspace, planner, source, MAX_DOCUMENTS) for source in (good, ordinary)]
+        trained = train_filter(examples[0], examples[1], Path(out).expanduser().resolve())
+    if as_json:
+        terminal.print_json(asdict(trained))
+        return
+    terminal.say(
+        f"Trained on {trained.good:,} good and {trained.ordinary:,} ordinary documents. AUC {trained.auc:.3f} on "
+        f"{trained.held_out_good:,} and {trained.held_out_ordinary:,} held out (0.5 is chance, 1 is perfect)."
+    )
+    terminal.say(f"Use it in a source's settings: classifier: {{model: {trained.path}}}")

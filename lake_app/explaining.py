@@ -1,0 +1,40 @@
+"""A document's path, for the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lake_app.terminal import print_facts, print_table, say
+
+
+def print_path(path: Mapping[str, Any]) -> None:
+    fate = f"dropped as {path['reason']}" if path["reason"] else "kept"
+    say(f"{path['source']}, drop {path['drop']}, {path['file']}, record {path['record']}: {fate} in {path['version']}")
+    twin, copy = path["twin"], path["duplicate_of"]
+    origin = f" ({twin['source']}, drop {twin['drop']}, {twin['url'] or twin['source_id'] or 'no id'})" if twin else ""
+    print_facts(
+        {
+            "why": path["detail"],
+            "raw file": path["raw_file"],
+            **{name: path[name] for name in ("source_id", "url", "id")},
+            "begins": path["preview"] and " ".join(path["preview"].split())[:100],
+            "redactions": ", ".join(f"{kind} {count}" for kind, count in path["redactions"].items()),
+            "twin": copy and f"{copy}{origin}, similarity {path['similarity']:.3f}",
+            "shard": path["shard"] and f"{path['shard']} ({path['split']})",
+            "versions": ", ".join(path["versions"]),
+            "note": path.get("note"),
+        }
+    )
+    rows = [
+        (stage["stage"], one["rule"], _short(one["value"]), one["limit"], "" if one["passed"] else "FAILED")
+        for stage in path["stages"]
+        for one in stage["measures"]
+        if one["value"] or stage["stage"] != "screened"
+    ]
+    if rows:
+        say()
+        print_table(("stage", "rule", "value", "limit", ""), rows, widest=70)
+    say()
+
+
+def _short(value: float | str) -> float | str:
+    return round(value, 3) if isinstance(value, float) else value

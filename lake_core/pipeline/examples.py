@@ -1,0 +1,32 @@
+"""A source's texts as examples for training a filter."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lake_core.pipeline.curation import Curation
+from lake_core.pipeline.plans import Planner
+from lake_core.stages.runner import units_of
+from lake_core.stages.units import kept_rows, read_base, read_columns
+from lake_core.stages.workspace import Workspace
+from lake_format.errors import UsageError
+from lake_format.names import did_you_mean
+
+
+def example_texts(workspace: Workspace, planner: Planner, source: str, most: int) -> Iterator[str]:
+    """Up to about `most`, from all over the source.
+
+    They are screened and deduplicated, since copies on both sides of the held-out line would flatter the model. They
+    are not scored by a classifier, so that a source can be used to train the very model that it names.
+    """
+    if source not in planner.source_names():
+        raise UsageError(f"The source `{source}` has no drops.{did_you_mean(source, planner.source_names())}")
+    units = units_of(Curation(workspace, planner.unscored(source)).after("near_dedup"))
+    step = max(1.0, sum(unit.top.figures.records_out for unit in units) / most)
+    seen = 0
+    for unit in units:
+        rows = kept_rows(read_base(workspace.outputs, unit))
+        places = seen + np.arange(len(rows))
+        seen += len(rows)
+        if len(rows := rows[places // step != (places - 1) // step]):
+            yield from read_columns(workspace.outputs, unit, ["text"], rows)["text"].to_pylist()

@@ -1,0 +1,37 @@
+"""Plain Python references for dedup."""
+
+import unicodedata
+
+from lake_core.dedup.words import UNSPACED_SCRIPTS
+
+
+def reference_words(text):
+    words, current = [], ""
+    for character in unicodedata.normalize("NFKC", text).lower().replace("ς", "σ"):
+        in_word = unicodedata.category(character)[0] in "LMN"
+        alone = in_word and character > "\u0dff" and any(a <= ord(character) <= b for a, b in UNSPACED_SCRIPTS)
+        if in_word and not alone:
+            current += character
+        else:
+            words += [current, character if alone else ""]
+            current = ""
+    return [word for word in [*words, current] if word]
+
+
+def reference_shingles(text):
+    words = reference_words(text)
+    return {tuple(words[at : at + 5]) for at in range(len(words) - 4)}
+
+
+def reference_jaccard(one, other):
+    return len(one & other) / len(one | other) if one and other else 0.0
+
+
+def reference_dedup(texts, threshold):
+    """The texts that are kept, judging them in the order given and comparing every pair."""
+    kept = {}
+    for text in texts:
+        own = reference_shingles(text)
+        if text not in kept and all(reference_jaccard(own, other) < threshold for other in kept.values()):
+            kept[text] = own
+    return list(kept)
