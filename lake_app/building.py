@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from lake_core.drops.inbox import complete_arrivals, look, wait_until_settled
 from lake_core.engine.base import Engine
 from lake_core.lake import Lake
+from lake_core.lineage.delivery import catch_up
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.state import Standing, Survey
 from lake_core.progress import log
@@ -36,7 +37,9 @@ def build_lake(lake: Lake, engine: Engine, names: Sequence[str] = ()) -> Outcome
     if unknown := [name for name in names if name not in known]:
         raise UsageError(f"lake.yaml has no dataset `{unknown[0]}`.{did_you_mean(unknown[0], known)}")
     with ExitStack() as stack:
-        return _Builder(stack, stack.enter_context(Build(lake, engine)), engine, names).run()
+        outcome = _Builder(stack, stack.enter_context(Build(lake, engine)), engine, names).run()
+    catch_up(lake)
+    return outcome
 
 
 class _Builder:

@@ -5,15 +5,19 @@ from pathlib import Path
 
 import dagster as dg
 
+from lake_assets.lineage import lineage_specs
 from lake_assets.shape import Shape
 from lake_assets.sources import SOURCE_JOB
 from lake_core.lake import Lake
+from lake_core.lineage.graph import Graph
 from lake_core.pipeline.build import Build
 from lake_core.progress import log
 from lake_resources.lake import EngineResource, LakeResource, build_resource
 from lake_sensors.building import new_drops, stale_datasets
 from lake_sensors.erasing import erasure_sensors
+from lake_sensors.lineage import GraphWatch, lineage_delivery, run_reports
 from lake_sensors.reloading import reload_definitions
+from lake_sensors.streams import topic_messages
 from lake_sensors.ticks import lake_sensor
 
 
@@ -33,10 +37,18 @@ def lake_definitions(folder: Path) -> dg.Definitions:
         log.warning("Only the sources' assets are loaded. %s", error)
         shape = Shape()
 
-    def graph_changes(context: dg.SensorEvaluationContext, lake: Lake) -> str:
-        return "The graph is up to date." if Shape.of(lake) == shape else reload_definitions(context)
+    definitions, watch = job_definitions(folder, shape), GraphWatch()
+    try:
+        graph = watch.current(Lake(folder))
+    except Exception as error:
+        log.warning("Versions and models are left out of the graph. %s", error)
+        graph = Graph()
 
-    definitions = job_definitions(folder, shape)
+    def graph_changes(context: dg.SensorEvaluationContext, lake: Lake) -> str:
+        same = Shape.of(lake) == shape and watch.current(lake) == graph
+        return "The graph is up to date." if same else reload_definitions(context)
+
+    specs = lineage_specs(graph, {key for asset in definitions.assets or () for key in getattr(asset, "keys", ())})
     jobs = {job.name: job for job in definitions.jobs or ()}
     publishing = [job for name, job in jobs.items() if name.startswith("publish_")]
     sensors = [
@@ -48,6 +60,10 @@ def lake_definitions(folder: Path) -> dg.Definitions:
             publishing,
         ),
         lake_sensor("graph_changes", "Reloads the definitions when the lake has outgrown them.", graph_changes),
+        lake_sensor("graph_figures", "Gives sources, versions and models their figures.", watch.report_figures),
+        lake_sensor("run_reports", "Takes training jobs' reports into the catalog.", run_reports),
+        lake_sensor("lineage_delivery", "Sends the OpenLineage events that wait in the outbox.", lineage_delivery),
+        lake_sensor("topic_messages", "Lands Kafka topics as drops.", topic_messages, [jobs[SOURCE_JOB]]),
         *erasure_sensors(jobs),
     ]
-    return dg.Definitions.merge(definitions, dg.Definitions(sensors=sensors))
+    return dg.Definitions.merge(definitions, dg.Definitions(assets=specs, sensors=sensors))

@@ -1,6 +1,10 @@
 """Asset checks."""
 
+from collections.abc import Sequence
+
 import dagster as dg
+
+from lake_format.manifest import StageFigures
 
 COUNTS_BALANCE = "counts_balance"
 ALL_ROWS_SCREENED = "all_rows_screened"
@@ -11,7 +15,9 @@ def balance_spec(asset: dg.AssetKey) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec(COUNTS_BALANCE, asset=asset, description=description, blocking=True)
 
 
-def balance_result(records_in: int, records_out: int, removed: int) -> dg.AssetCheckResult:
+def balance_result(figures: Sequence[StageFigures]) -> dg.AssetCheckResult:
+    records_in, records_out = sum(one.records_in for one in figures), sum(one.records_out for one in figures)
+    removed = sum(sum(one.removed.values()) for one in figures)
     return dg.AssetCheckResult(
         check_name=COUNTS_BALANCE,
         passed=records_in == records_out + removed,
@@ -24,7 +30,8 @@ def screened_spec(asset: dg.AssetKey) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec(ALL_ROWS_SCREENED, asset=asset, description=description, blocking=True)
 
 
-def screened_result(scanned: int, written: int) -> dg.AssetCheckResult:
+def screened_result(figures: Sequence[StageFigures]) -> dg.AssetCheckResult:
+    scanned, written = sum(one.records_in for one in figures), sum(one.records_out for one in figures)
     metadata = {"rows_scanned": scanned, "rows_written": written}
     return dg.AssetCheckResult(check_name=ALL_ROWS_SCREENED, passed=scanned == written, metadata=metadata)
 

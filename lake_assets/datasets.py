@@ -3,18 +3,25 @@
 A dataset's steps judge its sources against each other, so any run works on all of them, and reports each partition.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import dagster as dg
 
 from lake_assets import checks
 from lake_assets.metadata import stage_metadata, version_metadata
 from lake_assets.partitions import identifier, sources_of
-from lake_core.pipeline.build import Build, StageReport
+from lake_assets.steps import partition_step, reported
+from lake_core.catalog.versions import sources_in
+from lake_core.lineage.build_events import Step
+from lake_core.lineage.events import version_dataset
+from lake_core.pipeline.build import Build
 from lake_core.pipeline.plans import DATASET_STAGES, SOURCE_STAGES
+from lake_core.reports.plots import removed_by_rule
 from lake_core.shards.tasks import UnscreenedError
 
-Step = Callable[[dg.AssetExecutionContext, Build, str, str], Iterator[object]]
+Steps = Mapping[str, Step]  # by source
+Results = tuple[dg.MaterializeResult[None], dg.AssetCheckResult]
 
 _DESCRIPTIONS = {
     "selected": "The screened documents that meet the dataset's `where`.",
@@ -33,42 +40,34 @@ def published_key(name: str) -> dg.AssetKey:
     return dg.AssetKey([name, "published"])
 
 
-def _report(context: dg.AssetExecutionContext, reports: Mapping[str, StageReport]) -> dg.MaterializeResult[None]:
-    for source in set(context.partition_keys) & set(reports):
-        context.add_asset_metadata(stage_metadata(reports[source]), partition_key=source)
-    return dg.MaterializeResult()
-
-
-def _filter_step(context: dg.AssetExecutionContext, build: Build, dataset: str, stage: str) -> Iterator[object]:
+def _assemble(context: dg.AssetExecutionContext, build: Build, dataset: str, stage: str, steps: Steps) -> Results:
+    check = checks.screened_result if stage == "shards" else checks.balance_result
     reports = build.assemble(dataset, stage)
-    yield _report(context, reports)
-    totals = [report.total for report in reports.values()]
-    removed = sum(sum(total.removed.values()) for total in totals)
-    yield checks.balance_result(sum(t.records_in for t in totals), sum(t.records_out for t in totals), removed)
+    for source, report in reports.items():
+        if source in context.partition_keys:
+            context.add_asset_metadata(stage_metadata(report), partition_key=source)
+        if step := steps.get(source):
+            result = check([report.total])
+            step.counted(report.total)
+            step.checks = {str(result.check_name): result.passed}
+    return dg.MaterializeResult(), check([report.total for report in reports.values()])
 
 
-def _shards_step(context: dg.AssetExecutionContext, build: Build, dataset: str, stage: str) -> Iterator[object]:
-    try:
-        reports = build.assemble(dataset, stage)
-    except UnscreenedError as error:
-        yield checks.unscreened_result(str(error))
-        raise
-    yield _report(context, reports)
-    totals = [report.total for report in reports.values()]
-    yield checks.screened_result(sum(t.records_in for t in totals), sum(t.records_out for t in totals))
-
-
-def _publish_step(context: dg.AssetExecutionContext, build: Build, dataset: str, stage: str) -> Iterator[object]:
+def _publish(context: dg.AssetExecutionContext, build: Build, dataset: str, stage: str, steps: Steps) -> Results:
+    for step in steps.values():
+        step.outputs = []
     publication = build.publish(dataset)
-    yield dg.MaterializeResult(metadata=version_metadata(publication))
-    stages = publication.manifest.stages
-    removed = sum(sum(step.removed.values()) for step in stages)
-    yield checks.balance_result(stages[0].records_in, publication.manifest.documents, removed)
+    manifest = publication.manifest
+    for source, _ in sources_in(manifest):
+        if step := steps.get(source.name):
+            step.outputs = [version_dataset(build.lake, manifest.name, manifest.fingerprint)]
+    whole = replace(manifest.stages[0], records_out=manifest.documents, removed=removed_by_rule(manifest.stages))
+    return dg.MaterializeResult(metadata=version_metadata(publication)), checks.balance_result([whole])
 
 
 def _dataset_asset(dataset: str, stage: str, dependency: dg.AssetDep) -> dg.AssetsDefinition:
-    key = dg.AssetKey([dataset, stage])
-    step: Step = {"shards": _shards_step, "published": _publish_step}.get(stage, _filter_step)
+    key, work = dg.AssetKey([dataset, stage]), _publish if stage == "published" else _assemble
+    name, before = key.to_user_string(), dependency.asset_key.to_user_string()
 
     @dg.multi_asset(
         name=f"{identifier(dataset)}__{stage}",
@@ -80,7 +79,15 @@ def _dataset_asset(dataset: str, stage: str, dependency: dg.AssetDep) -> dg.Asse
         check_specs=[checks.screened_spec(key) if stage == "shards" else checks.balance_spec(key)],
     )
     def asset(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Iterator[object]:
-        yield from step(context, build, dataset, stage)
+        steps = {source: partition_step(build.lake, name, before, source) for source in context.partition_keys}
+        try:
+            with reported(context, build.lake, steps):
+                results = work(context, build, dataset, stage, steps)
+        except UnscreenedError as error:
+            if stage == "shards":
+                yield checks.unscreened_result(str(error))
+            raise
+        yield from results
 
     return asset
 
@@ -100,7 +107,13 @@ def mix_definitions(mix: str, datasets: Sequence[str]) -> dg.Definitions:
     spec = dg.AssetSpec(published_key(mix), deps=map(published_key, datasets), description=description)
 
     @dg.multi_asset(name=f"{identifier(mix)}__published", specs=[spec], group_name="mixes")
-    def asset(build: dg.ResourceParam[Build]) -> dg.MaterializeResult[None]:
-        return dg.MaterializeResult(metadata=version_metadata(build.publish_mix(mix)))
+    def asset(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> dg.MaterializeResult[None]:
+        step = Step(f"{mix}/published", [])
+        with reported(context, build.lake, {mix: step}):
+            publication = build.publish_mix(mix)
+            manifest = publication.manifest
+            step.inputs = [version_dataset(build.lake, part.version, part.fingerprint) for part in manifest.parts]
+            step.outputs = [version_dataset(build.lake, manifest.name, manifest.fingerprint)]
+        return dg.MaterializeResult(metadata=version_metadata(publication))
 
     return dg.Definitions(assets=[asset], jobs=[dg.define_asset_job(publish_job(mix), [asset])])

@@ -1,13 +1,15 @@
-"""Figures as Dagster metadata. Only plain values and tables: Markdown would not stay text."""
+"""Figures as Dagster metadata. Users' text goes into plain values, tables and pictures: Markdown would act on it."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
 
 from lake_core.pipeline.build import StageReport
+from lake_core.reports.plots import Plot, key_plots, personal_data_plot, rules_plot
 from lake_core.versions.publish import Publication
-from lake_format.manifest import StageFigures
+from lake_format.manifest import Manifest, StageFigures
 
 _FIGURES = ("records_in", "records_out", "bytes_in", "bytes_out", "p50_ms", "p99_ms", "cpu_seconds")
 _MOST_ROWS = 200
@@ -24,21 +26,25 @@ def stage_metadata(report: StageReport) -> dict[str, Any]:
         **{name: getattr(total, name) for name in _FIGURES},
         "dagster/partition_row_count": total.records_out,
         **{name: table(rows) for name, rows in tables.items() if rows},
+        **_pictures([rules_plot([total]), personal_data_plot([total])]),
         **({"warnings": dg.MetadataValue.text("\n".join(report.warnings))} if report.warnings else {}),
     }
 
 
 def version_metadata(publication: Publication) -> dict[str, Any]:
-    manifest = publication.manifest
+    return {"outcome": dg.MetadataValue.text(str(publication))} | manifest_metadata(publication.manifest)
+
+
+def manifest_metadata(manifest: Manifest) -> dict[str, Any]:
     funnel = [{"stage": stage.name, **_row(stage)} for stage in manifest.stages]
     return {
         "version": dg.MetadataValue.text(manifest.name),
-        "outcome": dg.MetadataValue.text(str(publication)),
         "fingerprint": dg.MetadataValue.text(manifest.fingerprint),
         "dagster/row_count": manifest.documents,
         "tokens": manifest.tokens,
         "bytes": manifest.bytes,
         "shards": len(manifest.shards),
+        **_pictures(key_plots(manifest)),
         **({"funnel": table(funnel)} if funnel else {}),
     }
 
@@ -47,6 +53,12 @@ def table(rows: Sequence[Mapping[str, str | int | float]]) -> dg.TableMetadataVa
     kinds = {str: "string", int: "int", float: "float"}
     schema = dg.TableSchema([dg.TableColumn(name, kinds[type(value)]) for name, value in rows[0].items()])
     return dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows[:_MOST_ROWS]], schema)
+
+
+def _pictures(plots: Sequence[Plot]) -> dict[str, Any]:
+    encoded = {plot.title: base64.b64encode(plot.svg.encode()).decode() for plot in plots if plot.svg}
+    shown = [f"**{title}**\n\n![{title}](data:image/svg+xml;base64,{data})" for title, data in encoded.items()]
+    return {"plots": dg.MetadataValue.md("\n\n".join(shown))} if shown else {}
 
 
 def _row(figures: StageFigures) -> dict[str, Any]:

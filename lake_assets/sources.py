@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from lake_assets.checks import balance_result, balance_spec
+from lake_assets.checks import COUNTS_BALANCE, balance_result, balance_spec
 from lake_assets.metadata import stage_metadata
 from lake_assets.partitions import SOURCES
+from lake_assets.steps import partition_step, reported
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.plans import SOURCE_STAGES
 
@@ -34,12 +35,18 @@ def _stage_asset(stage: str, before: str | None) -> dg.AssetsDefinition:
         check_specs=[balance_spec(dg.AssetKey(stage))] if before else [],
     )
     def asset(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Iterator[object]:
-        report = build.curate(context.partition_key, stage)
+        source = context.partition_key
+        step = partition_step(build.lake, stage, before, source)
+        with reported(context, build.lake, {source: step}):
+            report = build.curate(source, stage)
+            step.counted(report.total)
+            balance = balance_result([report.total])
+            step.checks = {COUNTS_BALANCE: balance.passed} if before else {}
         for warning in report.warnings:
             context.log.warning(warning)
         yield dg.MaterializeResult(metadata=stage_metadata(report))
         if before:
-            yield balance_result(report.total.records_in, report.total.records_out, sum(report.total.removed.values()))
+            yield balance
 
     return asset
 

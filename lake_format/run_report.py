@@ -122,7 +122,7 @@ class Stretch:
     start: int
     stop: int
     closed: bool = False  # else it may have gone further than `stop`
-    succeeds: str | None = None  # the withdrawn version that the stream left at `start`
+    predecessors: list[int] = field(default_factory=list)  # the version's, by which a switch to a successor is known
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "began", _moment(self.began))
@@ -135,8 +135,8 @@ class Stretch:
         _check_number(self.stop, "stop", self.start)
         _check_flag(self.closed, "closed")
         _check_version(self.version)
-        if self.succeeds is not None:
-            _check_version(self.succeeds)
+        if not isinstance(self.predecessors, list) or any(type(number) is not int for number in self.predecessors):
+            raise UsageError("`predecessors` must be a list of version numbers.")
 
 
 @dataclass(frozen=True, kw_only=True)

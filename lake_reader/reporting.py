@@ -85,7 +85,7 @@ class StreamReporter:
 
     def switched(self, successor: Manifest, step: int) -> None:
         self.closed(step)
-        self._begin(successor, step, asdict(self._stretch) | {"succeeds": self._stretch.version})
+        self._begin(successor, step, asdict(self._stretch))
 
     def closed(self, step: int) -> None:
         self._step = step
@@ -94,7 +94,7 @@ class StreamReporter:
 
     def _begin(self, manifest: Manifest, step: int, shape: dict[str, Any]) -> None:
         own = {"id": uuid.uuid4().hex, "version": manifest.name, "began": _now(), "start": step, "stop": step}
-        stretch = Stretch(**shape | own)
+        stretch = Stretch(**shape | own | {"predecessors": list(manifest.predecessors)})
         self._reporter.send(use=use_of(manifest), stretch=stretch)
         self._stretch, self._step, self._reading = stretch, step, True
         if stretch.rank == 0:

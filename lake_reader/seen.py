@@ -17,12 +17,15 @@ from lake_reader.packing import reading_order
 from lake_reader.parts import parts_of
 from lake_reader.plan import Plan, StreamSettings
 
-_SCHEMA = pa.schema([("id", pa.string()), ("source", pa.string()), ("version", pa.string())])
+_SCHEMA = pa.schema([("id", pa.string()), ("source", pa.string()), ("version", pa.string()), ("shard", pa.int64())])
 _INDEXES_AT_ONCE = 32
 
 
 def documents_in_steps(published: Published, manifest: Manifest, settings: StreamSettings, steps: range) -> pa.Table:
-    """The `id`, `source` and `version` (the part, in a mix) of each document with a token in these global batches."""
+    """The `id`, `source` and `version` (the part, in a mix) of each document with a token in these global batches.
+
+    `shard` is its shard's place among those of the split.
+    """
     with _planned(published, manifest, settings, steps) as (plan, fetcher):
         wanted: defaultdict[tuple[int, int], list[Piece]] = defaultdict(list)
         for lane in plan.lanes:
@@ -32,7 +35,7 @@ def documents_in_steps(published: Published, manifest: Manifest, settings: Strea
         for part, number, shard, index in _indexes(plan, fetcher, sorted(wanted)):
             records = read_records(shard, index)
             rows = np.unique(np.concatenate([_rows_in(piece, records) for piece in wanted[part, number]]))
-            names = [pa.repeat(name, len(rows)) for name in (shard.source, plan.parts[part].manifest.name)]
+            names = [pa.repeat(name, len(rows)) for name in (shard.source, plan.parts[part].manifest.name, number)]
             tables.append(pa.table([hex_ids(records[rows]), *names], schema=_SCHEMA))
         return pa.concat_tables(tables)
 

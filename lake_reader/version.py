@@ -1,8 +1,10 @@
 """Opening a published version."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lake_format.errors import UsageError
 from lake_format.manifest import Manifest, TokenizerInfo
 from lake_format.names import Ref
 from lake_format.published import Published
@@ -100,7 +102,10 @@ class Version:
             verify=verify,
             timeout=timeout,
         )
-        return TokenStream(self._opened, settings, options, start_step)
+        stream = TokenStream(self._opened, settings, options, start_step)
+        if self._opened.observe is None:
+            self._outside_a_run()
+        return stream
 
     def documents(
         self,
@@ -122,6 +127,14 @@ class Version:
         seed, epoch = whole_number("seed", seed), whole_number("epoch", epoch, 0)
         settings = DocumentSettings(split=split, shuffle=bool(shuffle), seed=seed, epoch=epoch)
         return DocumentStream(self._opened, settings, columns, batch_size, rank, world_size, start_step)
+
+    def _outside_a_run(self) -> None:
+        fix = "Open it with `run.open(...)`, inside `with training_run(...) as run`."
+        if self._opened.published.info().require_run:
+            raise UsageError(f"This lake has `require_run`, so {self.name} gives tokens only to a training run. {fix}")
+        warnings.warn(
+            f"Tokens of {self.name} are read outside a training run, so no lineage is kept. {fix}", stacklevel=3
+        )
 
     def _observed_by(self, observe: ObserverFactory) -> "Version":
         """The same version, whose token streams each report to an observer."""

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import orjson
 import sqlalchemy as sa
 
+from lake_core.catalog.database import Catalog
 from lake_core.catalog.lookups import rows_with
 from lake_core.catalog.tables import launches, models, runs, stretches, uses
 from lake_format.run_report import RunReport
@@ -52,6 +53,12 @@ def load_runs(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Run]:
     return {
         row.id: Run(**row._asdict(), **parts[row.id]) for row in rows_with(connection, sa.select(runs), runs.c.id, ids)
     }
+
+
+def newest_models(catalog: Catalog, name: str, most: int) -> list[Row]:
+    query = sa.select(models).where(models.c.name == name).order_by(models.c.logged.desc()).limit(most)
+    with catalog.read() as connection:
+        return [row._asdict() for row in connection.execute(query)]
 
 
 def record_reports(connection: sa.Connection, reports: Sequence[RunReport]) -> list[tuple[Run | None, Run]]:

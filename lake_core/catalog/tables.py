@@ -125,7 +125,7 @@ stretches = Table(
     Column("start", BigInteger, nullable=False),
     Column("stop", BigInteger, nullable=False),
     Column("closed", Boolean, nullable=False),
-    Column("succeeds", String),
+    Column("predecessors", JSON, nullable=False),
 )
 
 # A name may be logged at several steps, and by several runs.

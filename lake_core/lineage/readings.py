@@ -18,7 +18,7 @@ class Reading:
     seed: str
     split: str
     world_size: int
-    succeeds: str | None  # the withdrawn version that it left at `start`
+    succeeds: str | None  # the withdrawn version that it left at `start`, by itself or at a resume
     start: int
     stop: int
     closed: bool  # else the job is running or was killed, and may have gone further
@@ -36,7 +36,12 @@ def readings_of(run: Run) -> list[Reading]:
     """Oldest first. Ranks that switched to a successor at different steps give one for each of those steps."""
     joined: dict[tuple[Any, ...], Reading] = {}
     repeats: dict[tuple[Any, ...], int] = {}
-    for row in sorted(run.stretches.values(), key=lambda row: row["began"]):
+    last_read: dict[tuple[Any, ...], int] = {}
+    for stretch in sorted(run.stretches.values(), key=lambda row: row["began"]):
+        dataset, _, number = stretch["version"].partition("@")
+        stream = dataset, stretch["split"], stretch["rank"]
+        left, last_read[stream] = last_read.get(stream), int(number)
+        row = {**stretch, "succeeds": f"{dataset}@{left}" if left in stretch["predecessors"] else None}
         key = tuple(row[name] for name in (*_SAME, "start"))
         repeats[key, row["rank"]] = nth = repeats.get((key, row["rank"]), 0) + 1
         own = Reading(**{name: row[name] for name in (*_SAME, "start", "stop", "closed", "began")})

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from lake_core.catalog.versions import in_step, sync_versions
 from lake_core.lake import Lake
+from lake_core.lineage.build_events import version_events
+from lake_core.lineage.events import Event
+from lake_core.reports.card import write_card
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
-from lake_format.published import manifest_key
+from lake_format.published import Notice, manifest_key
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ def next_number(lake: Lake, dataset: str) -> int:
 
 def commit(lake: Lake, manifest: Manifest) -> None:
     """This one write makes the version. The caller holds the dataset's lock."""
+    lake.catalog.confirm_locks()
     if not lake.zones.published.create(manifest_key(manifest.dataset, manifest.number), manifest.to_json()):
         raise LakeError(
             f"Another process published {manifest.name} at the same moment, so the two use different catalogs. "
@@ -62,15 +67,20 @@ def commit(lake: Lake, manifest: Manifest) -> None:
 
 
 def derive(lake: Lake, dataset: str) -> None:
-    """Bring the Iceberg table and the catalog in line with the manifests. The caller holds the dataset's lock.
+    """Bring the Iceberg table, the cards, OpenLineage and the catalog in line with the manifests.
 
-    The catalog comes last, so that when it is in step everything is.
+    The caller holds the dataset's lock. The catalog comes last, so that when it is in step everything is.
     """
     if not in_step(lake.catalog, lake.published, dataset):
         from lake_core.versions.iceberg import sync_tables
 
         sync_tables(lake, dataset)
-        sync_versions(lake.catalog, lake.published, dataset)
+        sync_versions(lake.catalog, lake.published, dataset, partial(_announce, lake))
+
+
+def _announce(lake: Lake, manifest: Manifest, notice: Notice | None) -> list[Event]:
+    write_card(lake.zones.published, manifest, notice)
+    return version_events(lake, manifest, notice)
 
 
 def repair(lake: Lake, dataset: str) -> None:

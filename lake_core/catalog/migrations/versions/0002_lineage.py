@@ -39,7 +39,7 @@ def upgrade() -> None:
     _table("uses", ["run", "version"], _all(_TEXT, "run", "version", "fingerprint"), {}, ["version"])
     stretches = _all(_TEXT, "run", "id", "version", "began", "seed", "split") | {"closed": sa.Boolean}
     stretches |= _all(_BIG, "seq_len", "global_batch", "rank", "world_size", "start", "stop")
-    _table("stretches", ["run", "id"], stretches, {"succeeds": _TEXT}, [])
+    _table("stretches", ["run", "id"], stretches | {"predecessors": sa.JSON}, {}, [])
     models = _all(_TEXT, "id", "name", "run", "logged") | {"metrics": sa.JSON}
     optional = {"uri": sa.Text, "step": _BIG, "parent": _TEXT}
     _table("models", ["id"], models, optional, ["name", "run", "logged", "parent"])

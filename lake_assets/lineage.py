@@ -1,0 +1,124 @@
+"""Sources, versions and models as nodes of the asset graph. Nothing computes them; a sensor reports their figures."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import dagster as dg
+
+from lake_assets.datasets import published_key
+from lake_assets.metadata import manifest_metadata, table
+from lake_core.catalog.drops import drops_of
+from lake_core.catalog.runs import newest_models
+from lake_core.catalog.versions import WITHDRAWN
+from lake_core.lake import Lake
+from lake_core.lineage.graph import Graph, VersionNode
+
+Metadata = dict[str, Any]
+
+_MOST_TAGS = 20
+
+
+def source_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey(["source", name])
+
+
+def version_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey(["version", name])
+
+
+def model_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey(["model", name])
+
+
+def lineage_specs(graph: Graph, taken: Collection[dg.AssetKey]) -> list[dg.AssetSpec]:
+    """`taken` are the keys of the assets that compute."""
+    specs = []
+    for name, source in graph.sources.items():
+        deps = [source_key(source.parent)] if source.parent else []
+        tags = _tags(modality=[source.modality], license=[source.license], owner=[source.owner])
+        specs.append(_spec(source_key(name), deps, "A source of raw data.", [source.owner], tags))
+    for name, version in graph.versions.items():
+        terms, maker = version.terms, published_key(version.dataset)
+        deps = [*map(source_key, terms["source"]), *map(version_key, terms["part"]), *[maker] * (maker in taken)]
+        tags = _tags(
+            modality=[version.modality], status=[version.status], license=terms["license"], owner=terms["owner"]
+        )
+        kinds = {WITHDRAWN} if version.status == WITHDRAWN else None
+        specs.append(_spec(version_key(name), deps, _described(version), terms["owner"], tags, kinds))
+    for name, model in graph.models.items():
+        deps = [*map(version_key, model.versions), *map(model_key, model.parents)]
+        about = "A trained model." if model.logged else "A parent model that was trained outside this lake's records."
+        specs.append(_spec(model_key(name), deps, about, [], {}))
+    return [spec for spec in specs if spec.key not in taken]
+
+
+def node_states(lake: Lake, graph: Graph) -> dict[dg.AssetKey, tuple[str, Callable[[], Metadata]]]:
+    """For each node that has figures: a text that changes when they do, and how to get them."""
+    return {
+        **{model_key(n): (m.logged, partial(_of_model, lake, n)) for n, m in graph.models.items() if m.logged},
+        **{version_key(n): (_described(v), partial(_of_version, lake, n, v)) for n, v in graph.versions.items()},
+        **{source_key(n): (str(s.drops), partial(_of_source, lake, n)) for n, s in graph.sources.items() if s.drops},
+    }
+
+
+def _spec(
+    key: dg.AssetKey,
+    deps: Sequence[dg.AssetKey],
+    description: str,
+    owners: Sequence[str],
+    tags: Mapping[str, str],
+    kinds: set[str] | None = None,
+) -> dg.AssetSpec:
+    # Dagster takes an email address or a team.
+    known = [
+        o if re.fullmatch(r"[\w.+-]+@[\w-]+(\.[\w-]+)*\.[a-z]{2,7}", o, re.ASCII) else f"team:{_word(o)}"
+        for o in owners
+        if o != "unknown"
+    ]
+    return dg.AssetSpec(
+        key, deps=deps, description=description, owners=known, tags=tags, kinds=kinds, group_name="lineage"
+    )
+
+
+def _described(version: VersionNode) -> str:
+    if version.status != WITHDRAWN:
+        return "A published mix." if version.terms["part"] else "A published version."
+    return f"WITHDRAWN, and replaced by `{version.replaced_by}`." if version.replaced_by else "WITHDRAWN."
+
+
+def _word(text: str) -> str:
+    """What Dagster accepts in a tag."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", text)[:50] or "_"
+
+
+def _tags(**kinds: Sequence[str]) -> dict[str, str]:
+    """A key has one value, so several licences become the keys `license.MIT`, `license.CC0-1.0` and so on."""
+    tags = {kind: _word(values[0]) if len(values) == 1 else "several" for kind, values in kinds.items() if values}
+    several = {kind: values[:_MOST_TAGS] for kind, values in kinds.items() if len(values) > 1}
+    return tags | {f"{kind}.{_word(value)}": "" for kind, values in several.items() for value in values}
+
+
+def _of_source(lake: Lake, name: str) -> Metadata:
+    drops = drops_of(lake.catalog, name)
+    rows: list[dict[str, Any]] = [
+        {"drop": d.name, "files": d.files, "bytes": d.bytes, "landed": d.landed} for d in drops
+    ]
+    return {"files": sum(d.files for d in drops), "bytes": sum(d.bytes for d in drops), "drops": table(rows[::-1])}
+
+
+def _of_version(lake: Lake, name: str, version: VersionNode) -> Metadata:
+    facts = {"status": version.status, "replaced_by": version.replaced_by}
+    own = {key: dg.MetadataValue.text(value) for key, value in facts.items() if value}
+    return own | manifest_metadata(lake.published.manifest(name))
+
+
+def _of_model(lake: Lake, name: str) -> Metadata:
+    logged = newest_models(lake.catalog, name, 50)
+    rows = [
+        {key: "" if model[key] is None else str(model[key]) for key in ("step", "uri", "run", "parent", "logged")}
+        for model in logged
+    ]
+    newest = {key: dg.MetadataValue.text(value) for key, value in rows[0].items() if value}
+    return newest | {"metrics": dg.MetadataValue.json(logged[0]["metrics"]), "checkpoints": table(rows)}

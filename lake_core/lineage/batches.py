@@ -1,0 +1,110 @@
+"""`lake seen`: the documents in the global batches of a run's steps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lake_core.catalog.runs import Run, load_runs
+from lake_core.catalog.tables import models, runs
+from lake_core.lake import Lake
+from lake_core.lineage import edges
+from lake_core.lineage.documents import stream_settings
+from lake_core.lineage.intake import take_reports
+from lake_core.lineage.previews import add_previews
+from lake_core.lineage.readings import Reading, readings_of
+from lake_core.lineage.tracing import UnknownNameError, runs_named
+from lake_core.progress import log
+from lake_format.errors import DamagedError, LakeError, UsageError
+from lake_format.run_report import check_text
+from lake_format.schema import TRAIN_SPLIT
+from lake_reader.seen import documents_in_steps
+
+MOST_STEPS = 100_000
+
+
+def seen(
+    lake: Lake, name: str, step: int, last_step: int | None = None, *, split: str | None = None, previews: int = 1000
+) -> dict[str, Any]:
+    """The documents with a token in `step`, or in the steps up to and with `last_step`. JSON values.
+
+    `name` is a model's name, a run's id or a run's name. The first `previews` documents come with the start of their
+    text. `split` defaults to the training split, if the run read it.
+    """
+    last = step if last_step is None else last_step
+    if not 0 <= step <= last < min(step + MOST_STEPS, 1 << 40):
+        raise UsageError(f"Steps count from 0. Give one, or a rising range of up to {MOST_STEPS:,}.")
+    take_reports(lake)
+    steps, candidates = range(step, last + 1), _candidates(lake, check_text(name, "name", 400), last)
+    run, found = next(((r, f) for r in candidates if (f := _covering(r, steps, split))), (candidates[0], []))
+    if not found:
+        spans = dict.fromkeys(
+            f"{r.start} to {r.stop - 1} of {r.version} ({r.split})" for r in readings_of(run) if r.stop > r.start
+        )
+        known = f"It read steps {', '.join(list(spans)[:10])}." if spans else "It read no tokens."
+        raise LakeError(f"The run {run.id} has no step {step if step == last else f'from {step} to {last}'}. {known}")
+    if len(candidates) > 1:
+        log.info(
+            "This is %s, the newest of %d runs with such a step. Name a run's id for another.", run.id, len(candidates)
+        )
+    if not any(reading.stop > last for reading, _ in found):
+        reported = max(reading.stop for reading, _ in found)
+        further = "It may have gone further, so later steps are listed as planned"
+        log.warning(
+            "The run is on record for %d steps. %s.",
+            reported,
+            further if any(not r.closed for r, _ in found) else "It ended there",
+        )
+    documents = _documents(lake, run, found)
+    add_previews(lake.published, documents[:previews])
+    return {
+        "run": run.id,
+        "first_step": step,
+        "last_step": last,
+        "streams": [reading.as_json() for reading, _ in found],
+        "ids": [document["id"] for document in documents],
+        "documents": [{key: one.get(key) for key in ("id", "source", "version", "preview")} for one in documents],
+    }
+
+
+def _candidates(lake: Lake, name: str, last: int) -> list[Run]:
+    """Newest first. A job that was resumed under a new id left a model's first steps in an earlier run of its name."""
+    with lake.catalog.read() as connection:
+        if logged := sorted(edges.models_by(connection, "name", [name]), key=lambda model: model.logged):
+            own = load_runs(connection, ids := [model.run for model in logged])[ids[-1]]
+            if logged[-1].step is not None and last >= logged[-1].step:
+                log.warning("%s was logged after %d steps, which count from 0.", name, logged[-1].step)
+            if min((row["start"] for row in own.stretches.values()), default=0):
+                named = runs_named(connection, own.name)
+                ids = [*named[: named.index(own.id) if own.id in named else 0], *ids]
+        elif not (ids := runs_named(connection, name)):
+            raise UnknownNameError.of(connection, "model or run", name, models.c.name, runs.c.name)
+        records = load_runs(connection, ids)
+    return [records[id] for id in dict.fromkeys(reversed(ids))]
+
+
+def _covering(run: Run, steps: range, split: str | None) -> list[tuple[Reading, range]]:
+    """Each reading with its share of the steps. A killed job's last one covers whatever no other does."""
+    readings = readings_of(run)
+    if wanted := split or (TRAIN_SPLIT if any(reading.split == TRAIN_SPLIT for reading in readings) else None):
+        readings = [reading for reading in readings if reading.split == wanted]
+    found = []
+    for reading in readings:
+        resumed = any(
+            other.began > reading.began and other.start >= reading.start and other.stop > reading.stop
+            for other in readings
+        )
+        later = [other.start for other in readings if other.began > reading.began and other.start > reading.start]
+        stop = reading.stop if reading.closed else max(reading.stop, min(later, default=0)) if resumed else steps.stop
+        if share := range(max(steps.start, reading.start), min(steps.stop, stop)):
+            found.append((reading, share))
+    return found
+
+
+def _documents(lake: Lake, run: Run, found: Sequence[tuple[Reading, range]]) -> list[dict[str, Any]]:
+    documents: dict[str, dict[str, Any]] = {}
+    for reading, steps in {(r.version, r.order, steps): (r, steps) for r, steps in found}.values():
+        manifest = lake.published.manifest(reading.version)
+        if run.uses.get(manifest.name, {}).get("fingerprint", manifest.fingerprint) != manifest.fingerprint:
+            raise DamagedError(f"The run {run.id} read another {manifest.name} than this lake holds.")
+        for row in documents_in_steps(lake.published, manifest, stream_settings(reading), steps).to_pylist():
+            documents.setdefault(row["id"], row | {"split": reading.split})
+    return list(documents.values())

@@ -1,0 +1,8 @@
+"""`lake search`, `lake trace` and `lake seen` from Python. Each takes a `Lake` and gives what `--json` prints."""
+
+from lake_core.lake import Lake
+from lake_core.lineage.batches import seen
+from lake_core.lineage.searching import search
+from lake_core.lineage.tracing import trace
+
+__all__ = ["Lake", "search", "seen", "trace"]

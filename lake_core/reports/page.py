@@ -1,0 +1,71 @@
+"""`lake report`: one HTML page that needs no other file and no network."""
+
+from collections import Counter
+from collections.abc import Sequence
+from importlib import resources
+
+import jinja2
+
+from lake_core.catalog.versions import description_of, sources_in
+from lake_core.lake import Lake
+from lake_core.lineage.graph import version_graph
+from lake_core.reports import plots, svg
+from lake_core.reports.card import facts_of, screening_limits
+from lake_core.reports.distributions import histogram_plots, s_curve_plot
+from lake_core.reports.drawing import draw_graph
+from lake_core.versions.mixes import data_manifests
+from lake_format.manifest import Manifest, StageFigures
+
+
+def report_page(lake: Lake, manifest: Manifest) -> str:
+    parts, notice = data_manifests(lake, manifest), lake.published.notice(manifest.dataset, manifest.number)
+    readable = not notice and not any(lake.published.notice(part.dataset, part.number) for part in parts)
+    stages = _stages(parts)
+    sections = {
+        "What was removed": [plots.funnel_plot(stages), plots.rules_plot(stages)],
+        "What it holds": plots.mix_plots(manifest) + histogram_plots(lake, parts, readable),
+        "How it was made": [s_curve_plot(lake, parts), plots.personal_data_plot(stages), plots.timings_plot(stages)],
+    }
+    read = stages[0].records_in if stages else 0
+    template = resources.files("lake_core.reports").joinpath("page.html").read_text("utf-8")
+    return (
+        jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+        .from_string(template)
+        .render(
+            name=manifest.name,
+            notice=notice,
+            description=description_of(manifest),
+            totals={
+                "documents": f"{manifest.documents:,}",
+                "tokens": svg.short(manifest.tokens),
+                "published": _size(manifest.bytes),
+                f"of {read:,} records kept": f"{manifest.documents / max(read, 1):.1%}",
+            },
+            graph=draw_graph(version_graph(lake, manifest.name), manifest.name),
+            sections=sections,
+            sources=sources_in(manifest),
+            rules=plots.removed_by_rule(stages),
+            facts=facts_of(manifest),
+            limits=screening_limits(manifest),
+        )
+    )
+
+
+def _size(count: int) -> str:
+    power = min(5, max(0, len(str(count)) - 1) // 3)
+    return f"{count / 1000**power:.{min(power, 1)}f} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
+
+
+def _stages(parts: Sequence[Manifest]) -> list[StageFigures]:
+    """A mix's funnel is the sum of its parts', with the slowest part's latencies."""
+    stages = []
+    for name in dict.fromkeys(stage.name for part in parts for stage in part.stages):
+        own = [stage for part in parts for stage in part.stages if stage.name == name]
+        sums = ("records_in", "records_out", "bytes_in", "bytes_out", "cpu_seconds")
+        figures = {key: sum(getattr(stage, key) for stage in own) for key in sums}
+        figures |= {key: max(getattr(stage, key) for stage in own) for key in ("p50_ms", "p99_ms")}
+        figures |= {
+            key: sum((Counter(getattr(stage, key)) for stage in own), Counter()) for key in ("removed", "counts")
+        }
+        stages.append(StageFigures(name=name, **figures))
+    return stages

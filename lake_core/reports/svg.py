@@ -1,0 +1,99 @@
+"""Small plots as SVG. They need no script, font or style sheet, so they show in a page and in Dagster alike."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from html import escape
+
+BLUE, ORANGE, GREY, INK = "#3b6fd4", "#e8833a", "#667085", "#1d2433"
+_PALE = "#e4e7ec"
+_WIDTH, _ROW = 520, 24
+_LEFT, _TOP, _BOTTOM, _HEIGHT = 48, 10, 170, 212
+_MOST_BARS = 12
+
+
+def picture(width: float, height: float, title: str, shapes: Iterable[str]) -> str:
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height:g}" viewBox="0 0 {width:g} '
+        f'{height:g}" role="img" aria-label="{_safe(title)}" font-family="system-ui, sans-serif" font-size="12">'
+        f'<rect width="100%" height="100%" fill="#fff"/>{"".join(shapes)}</svg>'
+    )
+
+
+def text(x: float, y: float, words: str, anchor: str = "start", colour: str = INK, most: int = 80) -> str:
+    shown = words if len(words) <= most else words[: most - 1] + "…"
+    whole = f"<title>{_safe(words)}</title>" if shown != words else ""
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="{colour}">{whole}{_safe(shown)}</text>'
+
+
+def box(x: float, y: float, width: float, height: float, colour: str, more: str = 'rx="2"') -> str:
+    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{colour}" {more}/>'
+
+
+def short(number: float) -> str:
+    for limit, unit in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(number) >= limit * 0.9995:
+            return f"{number / limit:.3g}{unit}"
+    return f"{number:.3g}"
+
+
+def bars(title: str, rows: Sequence[tuple[str, float, float, str]], colour: str = BLUE) -> str:
+    """A row is a label, a length, a further length in orange, and what is written after them."""
+    left, longest = 168, max((kept + lost for _, kept, lost, _ in rows), default=0) or 1
+    scale = (_WIDTH - left - 14 - 6.6 * max((len(row[3]) for row in rows), default=0)) / longest
+    shapes = []
+    for at, (label, kept, lost, note) in enumerate(rows):
+        y, middle = at * _ROW + 6, left + (kept and max(1.5, kept * scale))
+        end = middle + (lost and max(1.5, lost * scale))
+        shapes += [text(left - 8, y + 12, label, "end", most=25), box(left, y, middle - left, 16, colour)]
+        shapes += [box(middle, y, end - middle, 16, ORANGE), text(end + 6, y + 12, note, colour=GREY)]
+    return picture(_WIDTH, len(rows) * _ROW + 6, title, shapes)
+
+
+def counts(title: str, values: Mapping[str, int], colour: str = BLUE, total: int | None = None) -> str:
+    """The largest first, each with its share of `total`, and the smallest as one."""
+    ranked, total = sorted(values.items(), key=lambda item: (-item[1], item[0])), total or sum(values.values()) or 1
+    if len(ranked) > _MOST_BARS:
+        rest = ranked[_MOST_BARS - 1 :]
+        ranked[_MOST_BARS - 1 :] = [(f"{len(rest):,} others", sum(count for _, count in rest))]
+    return bars(title, [(name, count, 0, f"{count:,} · {count / total:.1%}") for name, count in ranked], colour)
+
+
+def histogram(title: str, edges: Sequence[float], heights: Sequence[int], unit: str) -> str:
+    """Bins are drawn equally wide, so edges that double make a logarithmic axis."""
+    top, each = max(2, *heights), (_WIDTH - _LEFT - 24) / len(heights)
+    top += top % 2
+    shapes = _axes(unit, lambda share: short(share * top))
+    for at, height in enumerate(heights):
+        tall = height and max(1.0, height / top * (_BOTTOM - _TOP))
+        shapes.append(box(_LEFT + at * each + 0.5, _BOTTOM - tall, each - 1, tall, BLUE, ""))
+    for at in range(0, len(edges), -(-len(heights) // 6)):
+        shapes.append(text(_LEFT + at * each, _BOTTOM + 16, short(edges[at]), "middle", GREY))
+    return picture(_WIDTH, _HEIGHT, title, shapes)
+
+
+def curves(title: str, lines: Sequence[tuple[str, float, Callable[[float], float]]], unit: str) -> str:
+    """Functions from [0, 1] to [0, 1], each with a label and a place to mark."""
+    width, height = _WIDTH - _LEFT - 24, _BOTTOM - _TOP
+    shapes = _axes(unit, lambda share: f"{share:.0%}")
+    shapes += [text(_LEFT + width * n / 5, _BOTTOM + 16, f"{n / 5:g}", "middle", GREY) for n in range(6)]
+    for at, ((label, mark, function), colour) in enumerate(zip(lines, (BLUE, ORANGE, GREY, INK), strict=False)):
+        points = " ".join(
+            f"{_LEFT + width * n / 100:.1f},{_BOTTOM - height * function(n / 100):.1f}" for n in range(101)
+        )
+        shapes += [
+            f'<path d="M{_LEFT + width * mark:.1f} {_TOP}V{_BOTTOM}" stroke="{colour}" stroke-dasharray="4 4"/>',
+            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2.5"/>',
+            text(_LEFT + 8, _TOP + 18 + 16 * at, label, colour=colour),
+        ]
+    return picture(_WIDTH, _HEIGHT, title, shapes)
+
+
+def _axes(unit: str, label: Callable[[float], str]) -> list[str]:
+    shapes = [text((_WIDTH + _LEFT - 24) / 2, _HEIGHT - 6, unit, "middle", GREY)]
+    for share in (0, 0.5, 1):
+        y = _BOTTOM - share * (_BOTTOM - _TOP)
+        shapes += [box(_LEFT, y, _WIDTH - _LEFT - 24, 1, _PALE, ""), text(_LEFT - 6, y + 4, label(share), "end", GREY)]
+    return shapes
+
+
+def _safe(words: str) -> str:
+    return escape("".join(character if character.isprintable() else " " for character in words))
