@@ -10,6 +10,7 @@ from lake_format.errors import UsageError
 # A name becomes a folder, a partition key, an asset key and an Iceberg table, so it is what all of them accept.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 NAME_RULE = "up to 100 letters, digits, `_` and `-`, starting with a letter or digit"
+TRAIN_SPLIT = "train"
 
 
 def is_name(text: str) -> bool:

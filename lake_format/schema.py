@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-TRAIN_SPLIT = "train"
+from lake_format.names import TRAIN_SPLIT as TRAIN_SPLIT
 
 _DOCUMENT = [
     pa.field("id", pa.string(), nullable=False),  # first 128 bits of the SHA-256 of the published content, in hex

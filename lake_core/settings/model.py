@@ -15,8 +15,7 @@ from lake_core.intake.settings import ReadingSettings
 from lake_core.lineage.settings import LineageSettings
 from lake_core.privacy.settings import PiiSettings
 from lake_core.settings.section import PRIVATE, Count, Section, Share, Size
-from lake_format.names import NAME_RULE, Ref, is_name
-from lake_format.schema import TRAIN_SPLIT
+from lake_format.names import NAME_RULE, TRAIN_SPLIT, Ref, is_name
 
 
 def _name(text: str) -> str:
