@@ -6,7 +6,8 @@ import io
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, BinaryIO, TypeVar
 
@@ -20,6 +21,7 @@ _PART_BYTES = 16 << 20
 _PARTS_PER_DOUBLING = 1000  # S3 takes 10,000 parts, so they grow until any object fits
 _READ_BUFFER = 4 << 20
 _PAGE = 1000
+_DELETES_AT_ONCE = 16
 _WRITER = "lake-writer"  # metadata by which a writer knows its own object when the answer to its request was lost
 _NEXT_PAGE = {
     "NextContinuationToken": "ContinuationToken",
@@ -27,6 +29,14 @@ _NEXT_PAGE = {
     "NextVersionIdMarker": "VersionIdMarker",
     "NextUploadIdMarker": "UploadIdMarker",
 }
+
+
+@dataclass(frozen=True)
+class _Entry(Entry):
+    """Compared by content, since a listing and a single object's headers give its time with different precision."""
+
+    modified: float = field(compare=False)
+    etag: str
 
 
 @dataclass(frozen=True)
@@ -70,13 +80,14 @@ class S3Store(Store):
             found = self._call("read", key, "head_object")
         except MissingObjectError:
             return None
-        return Entry(key, found["ContentLength"], found["LastModified"].timestamp())
+        return _Entry(key, found["ContentLength"], found["LastModified"].timestamp(), found["ETag"].strip('"'))
 
     def list(self, prefix: str = "") -> Iterator[Entry]:
         for page in self._pages("list_objects_v2", prefix, Prefix=self._folder(prefix), MaxKeys=_PAGE):
             for item in page.get("Contents", ()):
                 if not item["Key"].endswith("/"):  # consoles make such objects to show empty folders
-                    yield Entry(self._relative(item["Key"]), item["Size"], item["LastModified"].timestamp())
+                    key, modified = self._relative(item["Key"]), item["LastModified"].timestamp()
+                    yield _Entry(key, item["Size"], modified, item["ETag"].strip('"'))
 
     def folders(self, prefix: str = "") -> Iterator[str]:
         folder = self._folder(prefix)
@@ -123,7 +134,19 @@ class S3Store(Store):
         return full_key.removeprefix(self._folder(""))
 
     def _request(self, action: str, key: str, call: Callable[[Any], T]) -> T:
-        return request(call, action, self.url(key), self.endpoint, self.patience)
+        try:
+            return request(call, action, self.url(key), self.endpoint, self.patience)
+        except AccessDeniedError:
+            if action == "read" and self._listed_as_absent(key):
+                raise MissingObjectError(f"Cannot read {self.url(key)}: it does not exist.") from None
+            raise
+
+    def _listed_as_absent(self, key: str) -> bool:
+        """S3 may deny a missing key to one who may list only part of the bucket, as every role's policy has it."""
+        with contextlib.suppress(AccessDeniedError):
+            page = next(self._pages("list_objects_v2", key, Prefix=self._key(key), MaxKeys=1))
+            return all(item["Key"] != self._key(key) for item in page.get("Contents", ()))
+        return False
 
     def _call(self, action: str, key: str, method: str, **arguments: Any) -> Any:
         arguments |= {"Bucket": self.bucket, "Key": self._key(key)}
@@ -165,9 +188,12 @@ class S3Store(Store):
         return found
 
     def _delete_versions(self, versions: builtins.list[Any]) -> None:
-        # The current one goes last, or a kill in between would bring an old one back.
-        for version in sorted(versions, key=lambda version: version["IsLatest"]):
+        def delete(version: Any) -> None:
             self._call("delete", self._relative(version["Key"]), "delete_object", VersionId=version["VersionId"])
+
+        with ThreadPoolExecutor(_DELETES_AT_ONCE) as threads:
+            for latest in (False, True):  # the current ones go last, or a kill in between would bring an old one back
+                tuple(threads.map(delete, [version for version in versions if version["IsLatest"] == latest]))
 
     def _upload(self, key: str, data: Bytes | BinaryIO, condition: dict[str, str]) -> bool:
         writer = uuid.uuid4().hex
