@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: install demo ui test test-all lint bench services constraints
+
+install: .venv/.product
+
+demo: .venv/.product
+	$(BIN)/lake demo
+
+ui: .venv/.product
+	$(BIN)/lake --lake demo-lake ui
+
+# Tests that need a service, a large extra or the public data skip, and say why. .ci/run provides all of them.
+test: .venv/.development
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-all: .venv/.extras test
+
+lint: .venv/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.development
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Pins what is installed now.
+constraints: .venv/.extras
+	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip | sed 's/+.*//' > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, which takes a few minutes the first time."
+	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q lake_*
+	@touch $@
+
+.venv/.development: .venv/.product
+	$(INSTALL) --editable '.[dev,kafka,postgres,ray,trafilatura]'
+	@touch $@
+
+# PyTorch is large, and KenLM needs a C++ compiler.
+.venv/.extras: .venv/.development
+	$(INSTALL) --editable '.[kenlm,torch,transformers]'
+	@touch $@

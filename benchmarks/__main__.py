@@ -1,0 +1,22 @@
+"""`make bench`: every benchmark in turn, or those that are named."""
+
+import subprocess
+import sys
+
+SPEED = ("build", "agreement", "scale", "reader", "faults", "catalog")
+ACCURACY = ("dedup", "privacy", "decontamination", "filters", "extraction", "images")
+
+
+def main(names: list[str]) -> int:
+    failed = []
+    for name in names or (*SPEED, *ACCURACY):
+        print(f"\n=== {name}", flush=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+            failed.append(name)
+    if failed:
+        print(f"\nThese did not finish: {', '.join(failed)}", file=sys.stderr)
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

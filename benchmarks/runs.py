@@ -1,0 +1,84 @@
+"""Running the real `lake` command, and measuring all the processes that it starts."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+
+from benchmarks import corpus
+from benchmarks.data import WORK
+
+FINEWEB = {"quality": "fineweb", "languages": ["en"]}
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    cpu_seconds: float
+    largest_process: int  # peak resident bytes
+    all_processes: int
+    output: str
+
+    def __add__(self, other: "Usage") -> "Usage":
+        peaks = max(self.largest_process, other.largest_process), max(self.all_processes, other.all_processes)
+        return Usage(self.seconds + other.seconds, self.cpu_seconds + other.cpu_seconds, *peaks, other.output)
+
+    @property
+    def version(self) -> dict[str, Any]:
+        """The first version that `lake build --json` printed."""
+        return json.loads(self.output)[0]
+
+
+def lake(*arguments: object) -> Usage:
+    with tempfile.TemporaryFile("w+") as output:
+        started, together = time.perf_counter(), 0
+        process = psutil.Popen([sys.executable, "-m", "lake_app", *map(str, arguments)], stdout=output)
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            with contextlib.suppress(psutil.Error):
+                together = max(together, sum(one.memory_info().rss for one in [process, *process.children()]))
+            time.sleep(0.1)
+        seconds, (_, status, usage) = time.perf_counter() - started, ended
+        if status:
+            raise subprocess.CalledProcessError(status, ["lake", *map(str, arguments)])
+        output.seek(0)
+        return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, together, output.read())
+
+
+def new_lake(name: str, source: dict[str, Any], **dataset: object) -> Path:
+    folder = WORK / "lakes" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    settings = {"sources": {"pages": source}, "datasets": {"web": {"sources": ["pages"], **dataset}}}
+    (folder / "lake.yaml").write_text(yaml.safe_dump(settings))
+    return folder
+
+
+def land_and_build(folder: Path, paths: Sequence[Path], workers: int, drop: str = "d1") -> Usage:
+    landing = lake("--lake", folder, "ingest", "pages", *paths, "--drop", drop)
+    return landing + lake("--lake", folder, "build", "--workers", workers, "--json")
+
+
+def pages(megabytes: float, **options: Any) -> list[Path]:
+    """The generated corpus of this size, which is written once."""
+    folder = WORK / "corpora" / "-".join([f"{megabytes:g}mb", *(f"{key}{value}" for key, value in options.items())])
+    if not (folder / ".complete").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        corpus.generate(folder, megabytes, **options)
+        (folder / ".complete").touch()
+    return sorted(folder.glob("*.jsonl"))
+
+
+def megabytes_of(paths: Sequence[Path]) -> float:
+    return sum(path.stat().st_size for path in paths) / 1e6

@@ -1,0 +1,118 @@
+"""How time and memory grow with the input, and what a small change costs. Every figure is of whole commands."""
+
+import argparse
+import json
+import random
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from benchmarks.data import WORK
+from benchmarks.runs import FINEWEB, Usage, lake, land_and_build, new_lake, pages
+
+UNFILTERED = {"quality": "none"}
+
+
+def report(name: str, usage: Usage) -> None:
+    version = usage.version
+    print(
+        f"{name:<40} {usage.seconds:>6.1f} s  largest process {usage.largest_process / 1e9:.2f} GB  all "
+        f"{usage.all_processes / 1e9:.2f} GB  {version['documents']:>9,} documents in {len(version['shards'])} shards, "
+        f"the largest {max(shard['bytes'] for shard in version['shards']) / 1e6:.0f} MB",
+        flush=True,
+    )
+
+
+def once(name: str, paths: list[Path], source: dict[str, object]) -> Usage:
+    folder = new_lake("scale", source)
+    report(name, usage := land_and_build(folder, paths, 2))
+    shutil.rmtree(folder)
+    return usage
+
+
+def growth() -> None:
+    small = land_and_build(new_lake("scale", FINEWEB, shard_size="16MB"), pages(200), 2)
+    report("200 MB", small)
+    folder = new_lake("scale", FINEWEB, shard_size="16MB")
+    report("2 GB", large := land_and_build(folder, pages(2000), 2))
+    report("then a drop of 1%", added := land_and_build(folder, pages(20, seed=1), 2, "d2"))
+    old = {shard["sha256"] for shard in large.version["shards"]}
+    shared = sum(shard["bytes"] for shard in added.version["shards"] if shard["sha256"] in old) / added.version["bytes"]
+    print(f"ten times the text takes {large.seconds / small.seconds:.1f} times as long")
+    print(
+        f"the 1% drop takes {added.seconds / large.seconds:.1%} of the first build, and shares {shared:.1%} of the bytes"
+    )
+    print(f"a build with nothing to do takes {lake('--lake', folder, 'build').seconds:.1f} s")
+    shutil.rmtree(folder)
+
+
+def demo() -> None:
+    shutil.rmtree(folder := WORK / "lakes" / "demo", ignore_errors=True)
+    lake("demo", folder)
+    print(f"the demo, warm, takes {lake('demo', folder).seconds:.1f} s")
+
+
+def one_file() -> None:
+    once("one JSONL file of 2 GB", pages(2000, file_megabytes=4000), FINEWEB)
+
+
+def tiny_files() -> None:
+    shutil.rmtree(folder := WORK / "tiny", ignore_errors=True)
+    folder.mkdir(parents=True)
+    with pages(60, document_bytes=1000, file_megabytes=100)[0].open() as lines:
+        for number, line in zip(range(50_000), lines, strict=False):
+            (folder / f"{number}.txt").write_text(json.loads(line)["text"])
+    once("50,000 tiny files", [folder], {})
+    shutil.rmtree(folder)
+
+
+def _vocabulary(generator: random.Random) -> list[str]:
+    return ["".join(generator.choices("abcdefghijklmnopqrstuvwxyz", k=generator.randint(3, 7))) for _ in range(5000)]
+
+
+def _written(texts: Iterable[str]) -> list[Path]:
+    path = WORK / "texts.jsonl"
+    with path.open("w") as file:
+        file.writelines(f'{{"text": "{text}"}}\n' for text in texts)
+    return [path]
+
+
+def short_documents() -> None:
+    """Of 30 words each. One in 20 is a copy of an earlier one, and one in 20 a near copy."""
+
+    def texts(generator: random.Random) -> Iterator[str]:
+        words, recent = _vocabulary(generator), [""] * 100_000
+        for number in range(5_000_000):
+            if number % 10 == 9:
+                yield recent[generator.randrange(min(number // 10 + 1, len(recent)))] + " again" * (number % 20 == 9)
+            else:
+                yield (text := " ".join(generator.choices(words, k=30)))
+                if number % 10 == 0:
+                    recent[number // 10 % len(recent)] = text
+
+    once("5,000,000 short documents", _written(texts(random.Random(0))), UNFILTERED)
+
+
+def boilerplate() -> None:
+    generator = random.Random(0)
+    words = _vocabulary(generator)
+    common = " ".join(generator.choices(words, k=300))
+    for name, own in (("above", 33), ("below", 42)):  # similarities of 0.82 and 0.78
+        for count in (50_000, 200_000):
+            texts = (f"{common} {' '.join(generator.choices(words, k=own))}" for _ in range(count))
+            once(f"{count:,} pages just {name} the threshold", _written(texts), UNFILTERED)
+
+
+PARTS = {part.__name__: part for part in (growth, demo, one_file, tiny_files, short_documents, boilerplate)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
+    WORK.mkdir(exist_ok=True)
+    for name in parser.parse_args().parts or PARTS:
+        PARTS[name]()
+
+
+if __name__ == "__main__":
+    main()
