@@ -2,9 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo ui test test-all lint bench services constraints
+.PHONY: install install-all demo ui test lint bench services constraints
 
 install: .venv/.product
+
+install-all: .venv/.extras
 
 demo: .venv/.product
 	$(BIN)/lake demo
@@ -16,7 +18,9 @@ ui: .venv/.product
 test: .venv/.development
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-test-all: .venv/.extras test
+services: .venv/.development
+	scripts/install-services
+	scripts/start-services
 
 lint: .venv/.development
 	$(BIN)/ruff check .

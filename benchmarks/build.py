@@ -31,6 +31,11 @@ def ours(files: list[Path], workers: int) -> Usage:
     return usage
 
 
+def row(name: str, megabytes: float, kept: float, cpu_seconds: float, start_up: float) -> None:
+    rate = megabytes / cpu_seconds
+    print(f"{name:<10} {megabytes:>6.0f} {kept:>6.1%} {cpu_seconds:>7.1f} {start_up:>9.1f} {rate:>13.2f}", flush=True)
+
+
 def compare(name: str, files: list[Path], peer_megabytes: float) -> None:
     small = head(files[0], 1)
     ours(small, 1)  # compiles the kernels and fetches the tokenizer, which happens once per machine
@@ -38,17 +43,12 @@ def compare(name: str, files: list[Path], peer_megabytes: float) -> None:
     megabytes, working = megabytes_of(files) - megabytes_of(small), whole.cpu_seconds - start.cpu_seconds
     records, kept = whole.version["stages"][0]["records_in"], whole.version["documents"]
     print(f"\n{name}\n{'':<10} {'MB':>6} {'kept':>6} {'CPU-s':>7} {'start-up':>9} {'MB per CPU-s':>13}")
-    print(
-        f"{'ours':<10} {megabytes:>6.0f} {kept / records:>6.1%} {working:>7.1f} {start.cpu_seconds:>9.1f} {megabytes / working:>13.2f}"
-    )
+    row("ours", megabytes, kept / records, working, start.cpu_seconds)
     if peer_megabytes:
         sample = head(files[0], peer_megabytes)
         peer = datatrove_peer.build(sample)
-        rate = megabytes_of(sample) / peer.cpu_seconds
-        print(
-            f"{'datatrove':<10} {megabytes_of(sample):>6.0f} {peer.kept / peer.documents:>6.1%} {peer.cpu_seconds:>7.1f} "
-            f"{peer.startup_seconds:>9.1f} {rate:>13.2f}\nours is {megabytes / working / rate:.0f} times as fast"
-        )
+        row("datatrove", megabytes_of(sample), peer.kept / peer.documents, peer.cpu_seconds, peer.startup_seconds)
+        print(f"ours is {megabytes / working * peer.cpu_seconds / megabytes_of(sample):.0f} times as fast")
     stages = {
         stage["name"]: max(0, stage["cpu_seconds"] - early["cpu_seconds"])
         for stage, early in zip(whole.version["stages"], start.version["stages"], strict=True)

@@ -39,9 +39,7 @@ def growth() -> None:
     old = {shard["sha256"] for shard in large.version["shards"]}
     shared = sum(shard["bytes"] for shard in added.version["shards"] if shard["sha256"] in old) / added.version["bytes"]
     print(f"ten times the text takes {large.seconds / small.seconds:.1f} times as long")
-    print(
-        f"the 1% drop takes {added.seconds / large.seconds:.1%} of the first build, and shares {shared:.1%} of the bytes"
-    )
+    print(f"the 1% drop takes {added.seconds / large.seconds:.1%} of the first build; {shared:.1%} of bytes are shared")
     print(f"a build with nothing to do takes {lake('--lake', folder, 'build').seconds:.1f} s")
     shutil.rmtree(folder)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from lake_app.bars import Bars
 from lake_app.building import build_lake
 from lake_app.demo.samples import write_samples
+from lake_app.demo.training import train_and_trace
 from lake_app.showing import headline, print_funnel
 from lake_app.terminal import say
 from lake_core.catalog.drops import drops_by_source
@@ -39,6 +40,8 @@ def run_demo(folder: Path) -> Lake:
     write_samples(Path(lake.zones.inbox.url()))
     manifest = _build(lake)
     _show_redactions(lake, manifest)
+    _heading("A tiny model is trained, and traced both ways")
+    train_and_trace(lake, manifest)
     _say_next(lake, manifest)
     return lake
 
@@ -51,7 +54,18 @@ def _clear(folder: Path) -> None:
     if settings.is_file() and settings.read_bytes() == _SETTINGS.encode():
         lake = Lake(folder)
         drops = {drop.name for drops in drops_by_source(lake.catalog).values() for drop in drops}
-        own = {SETTINGS_FILE, "catalog.db", "inbox", "raw", "curated", "published", "runs", "lineage"}
+        own = {
+            SETTINGS_FILE,
+            "catalog.db",
+            "inbox",
+            "raw",
+            "curated",
+            "published",
+            "runs",
+            "lineage",
+            "models",
+            "reports",
+        }
         strangers = [
             path
             for path in folder.iterdir()

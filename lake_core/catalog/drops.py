@@ -1,35 +1,13 @@
-"""Landed drops."""
+"""The catalog's rows for landed drops."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict
 
 import sqlalchemy as sa
 
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.tables import drops
-from lake_core.drops.naming import drop_folder, drop_order
-
-
-@dataclass(frozen=True)
-class Drop:
-    source: str
-    name: str
-    digest: str  # of its files' names and hashes as they landed
-    files: int
-    bytes: int
-    landed: str
-    set_aside: tuple[int, ...] = ()  # the numbers of the files that builds leave out
-    revision: int = 0  # how many erasures have rewritten its layers
-    offsets: Mapping[str, int] = field(default_factory=dict)  # for a stream: where to go on, by partition
-
-    @classmethod
-    def from_json(cls, values: Mapping[str, Any]) -> "Drop":
-        return cls(**{**values, "set_aside": tuple(values["set_aside"])})
-
-    @property
-    def folder(self) -> str:
-        return drop_folder(self.source, self.name)
+from lake_core.drops.drop import Drop as Drop
+from lake_core.drops.naming import drop_order
 
 
 def drops_by_source(catalog: Catalog, source: str | None = None) -> dict[str, list[Drop]]:

@@ -8,7 +8,7 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.catalog.drops import Drop
+from lake_core.drops.drop import Drop
 from lake_core.drops.listing import RawFile, read_listing
 from lake_core.intake import contract
 from lake_core.intake.contract import InputFile, Piece

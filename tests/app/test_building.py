@@ -23,6 +23,15 @@ from lake_reader import open_version
 from tests.support import ROOT, public_data
 from tests.support.lakes import Sandbox, articles, cli, cli_process, lake_command
 
+STALLING_FILTER = """
+import os, time
+
+def keep(document):
+    if "STALL" in os.environ:
+        open(os.environ["STALL"], "w").close()
+        time.sleep(600)
+    return True
+"""
 SOURCES = ("web-text", "licences", "warc")
 
 
@@ -76,8 +85,8 @@ def test_kept_plus_dropped_equals_the_records_landed(real):
     for source in SOURCES:
         landed = 0
         for path in public_data(source).iterdir():
-            with path.open("rb") as file:
-                landed += sum(1 for _ in (read_records(file, path.name) if source == "warc" else gzip.open(file)))
+            with path.open("rb") if source == "warc" else gzip.open(path) as file:
+                landed += sum(1 for _ in (read_records(file, path.name) if source == "warc" else file))
         assert sum(row["source"] == source for row in ledger) == landed
     assert sum(row["outcome"] == "kept" for row in ledger) == version["documents"]
 
@@ -144,10 +153,9 @@ def test_two_builds_at_once_publish_one_version(box):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_build_leaves_no_process_and_the_next_one_finishes(box, how):
     busy = box.folder / "busy"
-    code = f"import os, time\ndef keep(document):\n    if os.environ.get('STALL'):\n        open({str(busy)!r}, 'w').close()\n        time.sleep(600)\n    return True\n"
-    (box.folder / "stall.py").write_text(code)
+    (box.folder / "stall.py").write_text(STALLING_FILTER)
     box.configure({"a": {"filters": ["stall.py:keep"]}}).land("a", articles(5))
-    command = ["env", "STALL=1", *lake_command("--lake", box.folder, "build")]
+    command = ["env", f"STALL={busy}", *lake_command("--lake", box.folder, "build")]
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as build:
         while not busy.exists():
             assert build.poll() is None, build.stderr.read()
