@@ -1,6 +1,7 @@
 """The `lake` command."""
 
 import importlib
+import io
 import os
 import pkgutil
 import signal
@@ -40,6 +41,8 @@ def cli(context: click.Context, folder: str | None) -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     terminal.show_logs()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show every character
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = cli.main(arguments, "lake", standalone_mode=False)

@@ -17,6 +17,11 @@ _MOST_VALUES = 1_000_000  # aliases can make a small file stand for a huge one
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,18})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
+_SLIPS = {
+    r"^ *\t": "YAML does not allow a tab here. Indent with spaces.",
+    r"^ *\xa0|:\xa0": "this holds a no-break space, as text copied from a web page does. Type a plain space instead.",
+    r"^ *```": "this is a Markdown code fence. Remove it, and the one that closes it.",
+}
 
 
 @dataclass
@@ -27,19 +32,12 @@ class Document:
 
     @classmethod
     def read(cls, path: Path) -> "Document":
-        document = cls(path)
+        document, text = cls(path), _decode(path)
         try:
-            root = yaml.compose(_decode(path), Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            root = yaml.compose(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
             document.values = None if root is None else document._convert(root, ())
         except yaml.MarkedYAMLError as error:
-            mark = error.context_mark if "end of stream" in (error.problem or "") else error.problem_mark
-            opened = error.context_mark and mark and error.context_mark.line != mark.line
-            context = f"{error.context} from line {error.context_mark.line + 1}" if opened else error.context  # type: ignore[union-attr]
-            raise SettingsError(
-                f"{path}, line {mark.line + 1 if mark else 1}: this is not valid YAML "
-                f"({', '.join(filter(None, (context, error.problem)))}). "
-                "Indent with spaces, close every bracket, and quote a value that holds `*`, `: ` or `#`."
-            ) from None
+            raise SettingsError(f"{path}, {_syntax_problem(text, error)}") from None
         except yaml.YAMLError:
             raise SettingsError(f"{path} holds control characters. Save it as plain UTF-8 text.") from None
         except RecursionError:
@@ -91,6 +89,22 @@ class Document:
                 self.lines[(*place, key.value)] = line
                 own[key.value] = self._convert(value, (*place, key.value))
         return merged | own
+
+
+def _syntax_problem(text: str, error: yaml.MarkedYAMLError) -> str:
+    """The line, the cause and the fix. The line itself is not quoted, since it may hold a password."""
+    lines = text.splitlines()
+    marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
+    for number in (near for line in marks for near in (line, line - 1) if near >= 0):
+        for pattern, problem in _SLIPS.items():
+            if re.search(pattern, lines[number]):
+                return f"line {number + 1}: {problem}"
+    begun = f" from line {marks[-1] + 1}" if len(set(marks)) > 1 else ""
+    said = ", ".join(filter(None, (error.context and error.context + begun, error.problem)))
+    return (
+        f"line {marks[0] + 1 if marks else len(lines)}: this is not valid YAML ({said}). "
+        "Line up the keys of a mapping, close every bracket, and quote a value that holds `*`, `: ` or `#`."
+    )
 
 
 def _plain(text: str) -> Any:

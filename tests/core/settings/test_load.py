@@ -42,6 +42,8 @@ def load(tmp_path):
         ("datasets:\n  web:\n    sources: [a]\n    labels: [{source: r}]\n", 4, "modality: table"),
         ("datasets: {web: {sources: [a]}}\nmixes:\n  web: {a@1: 1}\n", 3, "has this name too"),
         ("mixes:\n  m: {a@x: 1}\n", 2, "does not name a version"),
+        ("sources:\n  a:\n    owner:\xa0x\n    kind: code\n", 3, "no-break space"),
+        ("```yaml\nengine: ray\n```\n", 1, "code fence"),
         ("- a\n", 1, "a mapping"),
     ],
 )
