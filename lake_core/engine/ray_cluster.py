@@ -37,6 +37,7 @@ def private_environment(home: Path) -> dict[str, str]:
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     return _QUIET | {
         "HOME": str(home),
+        "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # not a URL, or it would still report that reports are off
         "RAY_TMPDIR": str(home),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_MODE": "token",

@@ -7,7 +7,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, BinaryIO, TypeVar
 
@@ -33,9 +33,8 @@ _NEXT_PAGE = {
 
 @dataclass(frozen=True)
 class _Entry(Entry):
-    """Compared by content, since a listing and a single object's headers give its time with different precision."""
+    """A listing may give milliseconds and a HEAD request does not, so times are cut to seconds and this decides."""
 
-    modified: float = field(compare=False)
     etag: str
 
 
@@ -86,7 +85,7 @@ class S3Store(Store):
         for page in self._pages("list_objects_v2", prefix, Prefix=self._folder(prefix), MaxKeys=_PAGE):
             for item in page.get("Contents", ()):
                 if not item["Key"].endswith("/"):  # consoles make such objects to show empty folders
-                    key, modified = self._relative(item["Key"]), item["LastModified"].timestamp()
+                    key, modified = self._relative(item["Key"]), item["LastModified"].timestamp() // 1
                     yield _Entry(key, item["Size"], modified, item["ETag"].strip('"'))
 
     def folders(self, prefix: str = "") -> Iterator[str]:

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import missing, need_module
-from tests.support.minio import bucket, minio  # noqa: F401
+from tests.support.minio import bucket, free_port, minio  # noqa: F401
 from tests.support.postgres import find_postgres, running_postgres
 from tests.support.ray_cluster import running_ray
 
@@ -25,7 +25,7 @@ def database(postgres):
 def ray_nodes(minio):  # noqa: F811
     need_module("ray")
     # The keys alone: the nodes must learn the endpoint from the driver. Theirs leads to a closed port.
-    with running_ray(minio.environment | {"AWS_ENDPOINT_URL": "http://127.0.0.1:1"}) as cluster:
+    with running_ray(minio.environment | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}"}) as cluster:
         yield cluster
 
 

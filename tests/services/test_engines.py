@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
+import psutil
 import pytest
 
 from lake_core.engine.base import TaskError
@@ -75,3 +77,12 @@ def test_without_a_cluster_ray_runs_on_loopback_alone(tmp_path):
     done = subprocess.run([sys.executable, "-c", _PRIVATE], env=environment, cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.splitlines() == [f"9 {os.environ['HOME']}", "127.0.0.1"], done.stderr
     assert "this machine alone" in done.stderr
+
+
+def test_a_private_cluster_has_nowhere_to_report_to(ray_nodes):
+    """Ray's head tries to send one report even when reports are off."""
+    log = Path(ray_nodes.environment["RAY_TMPDIR"], "ray", "session_latest", "logs", "dashboard.log").read_text()
+    assert "Usage reporting is disabled" in log
+    environment = psutil.Process(ray_nodes.process.pid).environ()
+    assert "://" not in environment["RAY_USAGE_STATS_REPORT_URL"]
+    assert Path(environment["HOME"], "ray_bootstrap_config.yaml").exists()

@@ -7,6 +7,7 @@ from lake_core.drops.listing import read_listing
 from lake_format.errors import SettingsError
 from lake_format.storage import open_store, s3_client
 from tests.support.lakes import articles, jsonl
+from tests.support.minio import free_port
 
 THEIRS = {"ID": "logs", "Status": "Enabled", "Filter": {"Prefix": "logs/"}, "Expiration": {"Days": 7}}
 
@@ -84,7 +85,7 @@ def test_dagsters_s3_resource_says_how_the_lake_is_reached(box, bucket, minio, m
     from lake_resources.s3 import S3LakeResource
 
     box.configure(top={"storage": bucket}).lake.zones.inbox.write("news/a.txt", b"text")
-    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistaken")
     monkeypatch.setenv("OWN_SECRET", minio.secret_key)
     s3 = S3Resource(endpoint_url=minio.endpoint, aws_secret_access_key=dg.EnvVar("OWN_SECRET"))
