@@ -29,6 +29,7 @@ def command(lake: "Lake", as_json: bool) -> None:
             (s["name"], s["drops"], s["files"], size(s["bytes"]), s["state"]) for s in status["sources"]
         ],
         ("dataset", "latest", "state"): [(d["name"], d["latest"], d["state"]) for d in status["datasets"]],
+        ("erasure", "state"): [(e["id"], e["state"]) for e in status["erasures"]],
     }
     for header, rows in tables.items():
         if rows:
@@ -41,5 +42,7 @@ def command(lake: "Lake", as_json: bool) -> None:
             terminal.say(
                 f"  file {file['number']} of drop {file['drop']} is {file['name']}{' (set aside)' * file['set_aside']}"
             )
+    if any(erasure["state"] == "pending" for erasure in status["erasures"]):
+        terminal.say("Nothing is published until the pending erasure is finished. `lake build` finishes it.")
     for problem in status["problems"]:
         terminal.say(problem)

@@ -1,14 +1,16 @@
 """A build: the steps that assets call, on one view of the lake."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from lake_core.catalog.attempts import Kind, last_attempts, record_attempt
-from lake_core.drops.inbox import land_inbox
+from lake_core.drops.arrivals import land_arrivals
 from lake_core.engine.base import Engine
+from lake_core.erasure import journal
+from lake_core.erasure.guard import is_clear
 from lake_core.lake import Lake
 from lake_core.pipeline.assembly import LEDGER_STAGES, Assembly, where_stage
 from lake_core.pipeline.curation import Curation, WarmUp
@@ -39,19 +41,26 @@ class StageReport:
 
 
 class Build:
-    """While one is open, nothing is erased or freed. It works from the drops that had landed at its first stage."""
+    """It works from the drops that had landed at its first stage.
+
+    While one is open nothing is erased or freed, except when it lets go of the lake to finish an erasure itself.
+    """
 
     def __init__(self, lake: Lake, engine: Engine) -> None:
-        self.lake, zones = lake, lake.zones
-        self._workspace = Workspace(engine, zones.raw, zones.curated, zones.curated, zones.published)
+        self.lake, self._workspace = lake, Workspace.of(lake.zones, engine)
         self._curations: dict[str, Curation] = {}
         self._assemblies: dict[str, Assembly] = {}
         self._started: set[tuple[str, str, str]] = set()
         self._held = ExitStack()
+        self._holding = False
 
     def __enter__(self) -> Self:
         self.lake.prepare()
-        self._held.enter_context(self.lake.in_use())
+        with ExitStack() as on_failure:
+            on_failure.callback(self._held.close)
+            self._hold()
+            self._cleared_planner()
+            on_failure.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -59,14 +68,28 @@ class Build:
 
     @cached_property
     def planner(self) -> Planner:
-        return Planner(self.lake)
+        return self._cleared_planner()
 
     def land(self, source: str) -> None:
-        if land_inbox(self.lake, self.lake.settings.origin(source), self._workspace.engine.progress):
-            self.__dict__.pop("planner", None)
-            self._curations, self._assemblies = {}, {}
+        if land_arrivals(self.lake, self.lake.settings.origin(source), self._workspace.engine.progress):
+            self._forget_plans()
+            self._cleared_planner()
+
+    def finish_erasures(self) -> None:
+        """Carry out the pending erasures. This waits for other builds, and needs no open build of its own."""
+        from lake_core.erasure.execution import carry_out
+
+        held = self._holding
+        self._held.close()
+        self._forget_plans()
+        try:
+            carry_out(self.lake, self._workspace.engine)
+        finally:
+            if held:
+                self._hold()
 
     def curate(self, source: str, stage: str) -> StageReport:
+        self._give_way()
         if stage == "raw":
             self.land(source)
         plan = self.planner.source(source)
@@ -84,12 +107,30 @@ class Build:
 
     def assemble(self, dataset: str, stage: str) -> dict[str, StageReport]:
         """One of the dataset's steps before `published`, by source."""
+        self._give_way()
         with self._attempt("dataset", dataset, self.planner.dataset(dataset).key):
             assembly = self._assembly(dataset)
             sources = enumerate(assembly.plan.sources)
             return {source.name: StageReport.of(stage, assembly.figures(stage, number)) for number, source in sources}
 
     def publish(self, dataset: str) -> Publication:
+        return self._after_erasures(self._publish, dataset)
+
+    def publish_mix(self, name: str) -> Publication:
+        return self._after_erasures(self._publish_mix, name)
+
+    def _after_erasures(self, step: Callable[[str], Publication], name: str) -> Publication:
+        while True:
+            self._give_way()
+            with suppress(journal.PendingErasureError):
+                return step(name)
+
+    def _give_way(self) -> None:
+        """Between steps, so that an erasure need not wait for the end of a long build."""
+        if journal.pending(self.lake):
+            self.finish_erasures()
+
+    def _publish(self, dataset: str) -> Publication:
         key = self.planner.dataset(dataset).key
         with self._attempt("dataset", dataset, key):
             assembly = self._assembly(dataset)
@@ -97,6 +138,7 @@ class Build:
             _check_not_empty(draft)
 
             def finish(manifest: Manifest) -> Manifest:
+                journal.refuse_if_pending(self.lake)
                 return replace(manifest, recipe=write_recipe(self.lake.zones.curated, draft_recipe(assembly)))
 
             publication = publish(self.lake, draft, finish)
@@ -108,12 +150,34 @@ class Build:
             record_attempt(self.lake.catalog, "dataset", dataset, key, "done", "\n".join(warnings))
         return publication
 
-    def publish_mix(self, name: str) -> Publication:
+    def _publish_mix(self, name: str) -> Publication:
         parts = resolve_parts(self.lake, self.lake.settings.mixes[name])
+
+        def finish(manifest: Manifest) -> Manifest:
+            journal.refuse_if_pending(self.lake)
+            for part, _ in parts:
+                self.lake.published.check_live(part.dataset, part.number)
+            return manifest
+
         with self._attempt("mix", name, mix_key(parts)), located(self.lake, ("mixes", name)):
-            publication = publish(self.lake, draft_mix(name, parts))
+            publication = publish(self.lake, draft_mix(name, parts), finish)
             record_attempt(self.lake.catalog, "mix", name, mix_key(parts), "done")
         return publication
+
+    def _hold(self) -> None:
+        self._held.enter_context(self.lake.in_use())
+        self._held.callback(setattr, self, "_holding", False)
+        self._holding = True
+
+    def _forget_plans(self) -> None:
+        self.__dict__.pop("planner", None)
+        self._curations, self._assemblies = {}, {}
+
+    def _cleared_planner(self) -> Planner:
+        """One whose drops hold nothing that an erasure has taken out, or is about to."""
+        while not is_clear(self.lake, self._workspace.engine, (planner := Planner(self.lake)).drops):
+            self.finish_erasures()
+        return planner
 
     def _curation(self, source: str) -> Curation:
         if source not in self._curations:
@@ -144,6 +208,8 @@ class Build:
             record_attempt(self.lake.catalog, kind, name, key, "started")
         try:
             yield
+        except journal.PendingErasureError:
+            raise
         except Exception as error:
             message = str(error) if isinstance(error, LakeError) else f"An unexpected {type(error).__name__}."
             with suppress(LakeError):  # a full disk may be the very failure

@@ -7,6 +7,7 @@ from typing import Any
 from lake_core.catalog.drops import Drop
 from lake_core.drops.inbox import look
 from lake_core.drops.listing import read_listing
+from lake_core.erasure.journal import erasures
 from lake_core.lake import Lake
 from lake_core.pipeline.state import Standing, Survey
 
@@ -17,6 +18,7 @@ def lake_status(lake: Lake) -> dict[str, Any]:
     """JSON values."""
     survey, inbox = Survey(lake), look(lake)
     status: dict[str, Any] = {"inbox": [], "sources": [], "datasets": [], "problems": inbox.problems}
+    status["erasures"] = [{"id": id, "state": "done" if done else "pending"} for id, done in erasures(lake).items()]
     for arrival in inbox.arrivals:
         state = "still changing" if arrival.seconds_to_wait(lake.settings.settle_seconds) else "waiting for a build"
         sizes = {"files": len(arrival.data), "bytes": sum(entry.size for entry in arrival.data)}

@@ -1,0 +1,34 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("diff")
+@click.argument("before", metavar="A")
+@click.argument("after", metavar="B")
+@json_option
+@with_lake
+def command(lake: "Lake", before: str, after: str, as_json: bool) -> None:
+    """Say which documents and settings changed from version A to version B."""
+    from lake_core.versions.comparison import compare_versions
+
+    found = compare_versions(lake, lake.published.manifest(before), lake.published.manifest(after))
+    if as_json:
+        terminal.print_json(found)
+        return
+    terminal.say(
+        "From {from} to {to}: {added:,} added, {removed:,} removed, {unchanged:,} unchanged.".format_map(found)
+    )
+    if rows := [(change, *row.values()) for change in ("added", "removed") for row in found[f"{change}_by"]]:
+        terminal.print_table(("", "source", "why the other lacks them", "documents"), rows)
+    if found["settings"]:
+        changes = [(one["name"], str(one["from"]), str(one["to"])) for one in found["settings"]]
+        terminal.print_table(("setting", found["from"], found["to"]), changes, widest=60)
+    shared = f"{terminal.plural(found['shared_shards'], 'shard')} ({terminal.size(found['shared_bytes'])})"
+    terminal.say(f"They share {shared}, and {found['to']} adds {terminal.size(found['new_bytes'])}.")

@@ -1,0 +1,33 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("gc")
+@click.option("--yes", is_flag=True, help="Delete the files. It waits for running builds.")
+@json_option
+@with_lake
+def command(lake: "Lake", yes: bool, as_json: bool) -> None:
+    """Show what no live version or current build needs; with --yes, free it."""
+    from lake_core.versions.garbage import collect_garbage
+
+    garbage, spared = collect_garbage(lake, delete=yes)
+    kinds = [(one.kind, len(one.entries), sum(entry.size for entry in one.entries)) for one in garbage if one.entries]
+    files, size = sum(kind[1] for kind in kinds), sum(kind[2] for kind in kinds)
+    if as_json:
+        by_kind = {kind: {"files": count, "bytes": own} for kind, count, own in kinds}
+        terminal.print_json({"deleted": yes, "files": files, "bytes": size, "kinds": by_kind, "spared": spared})
+        return
+    if kinds:
+        terminal.print_table(("kind", "files", "size"), [(kind, n, terminal.size(own)) for kind, n, own in kinds])
+        terminal.say(f"Freed {terminal.size(size)}." if yes else f"Add --yes to free {terminal.size(size)}.")
+    else:
+        terminal.say("There is nothing to free.")
+    if spared:
+        terminal.say(f"Stage outputs are kept until these are built: {', '.join(spared)}.")

@@ -1,0 +1,42 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake, workers_option
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("reproduce")
+@click.argument("ref")
+@workers_option
+@json_option
+@with_lake
+def command(lake: "Lake", ref: str, workers: int | None, as_json: bool) -> int:
+    """Build a version again from raw, with its recorded settings and no cached output, and compare."""
+    from lake_app.bars import Bars
+    from lake_core.engine.choice import make_engine
+    from lake_core.versions.reproduction import reproduce
+
+    name = lake.published.manifest(ref).name
+    with make_engine(lake.settings, workers, Bars()) as engine:
+        results = reproduce(lake, engine, name)
+    same = all(result["same"] for result in results)
+    if as_json:
+        mix = {"version": name, "same": same, "parts": results}
+        terminal.print_json(results[0] if results[0]["version"] == name else mix)
+        return int(not same)
+    for result in results:
+        if result["same"]:
+            terminal.say(f"{result['version']} is reproduced: the same rows{' and bytes' * result['same_bytes']}.")
+        else:
+            terminal.say(f"{result['version']} differs, first at the stage `{result['first_difference']}`.")
+            for change in result["changed"]:
+                terminal.say("  {name} was {from}, and is {to}".format_map(change))
+            if not result["changed"]:
+                terminal.say("  No recorded code or library version has changed. A raw file or a model may have.")
+        if taken := result["taken_from_ledger"]:
+            terminal.say(f"  {terminal.plural(taken, 'removal')} came from the ledger, since a twin was erased.")
+    return int(not same)

@@ -1,0 +1,75 @@
+"""What a raw record is recognised by, under each of its source's settings."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from lake_core.erasure.holdings import HeldFile
+from lake_core.erasure.selectors import Selector, folded, selectors_of_url
+from lake_core.erasure.tombstones import Features, Tombstones
+from lake_core.images.settings import ImageSettings
+from lake_core.intake.conversion import Converter
+from lake_core.intake.fields import URL_NAMES, Field
+from lake_core.intake.records import RawRecord
+from lake_core.intake.settings import ReadingSettings
+
+
+class Readings:
+    def __init__(self, settings: Sequence[ReadingSettings]) -> None:
+        self.converters = [Converter(one) for one in settings]
+        self.url_fields = [Field(name, URL_NAMES) for name in sorted({one.url_field for one in settings})]
+
+
+@dataclass
+class Content:
+    record: RawRecord
+    file: HeldFile
+    readings: Readings
+
+    def addresses(self) -> Iterator[Selector]:
+        for part in (self.record, *self.record.attached):
+            for field in self.readings.url_fields:
+                if part.fields and isinstance(url := field.find(part.fields), str):
+                    yield from selectors_of_url(url)
+
+    @cached_property
+    def documents(self) -> set[str | bytes]:
+        """Its texts and images. A caption is left out: unrelated pictures share theirs."""
+        converted = (converter.convert(self.record, self.file.name) for converter in self.readings.converters)
+        return {image or text for *_, text, _, _, image in converted if image or text}
+
+    def hashes(self, tombstones: Tombstones) -> Iterator[str]:
+        record = self.record
+        fields = None if record.form == "json" else record.fields
+        if record.path or fields or record.body.strip():
+            yield tombstones.hash("record", ascii((record.path, fields)).encode() + record.body.strip())
+        for document in self.documents:
+            yield tombstones.hash("document", folded(document) if isinstance(document, str) else document)
+
+
+def features(contents: Sequence[Content], kind: str) -> tuple[list[int], Features, npt.NDArray[np.int64]]:
+    """The feature sets of the records' texts or pictures, as dedup compares them, and whose each set is."""
+    wanted = str if kind == "text" else bytes
+    found = [(at, one) for at, content in enumerate(contents) for one in content.documents if isinstance(one, wanted)]
+    if kind == "text":
+        from lake_core.dedup.minhash import shingle_sets
+
+        return [at for at, _ in found], *shingle_sets(pa.array([text for _, text in found], pa.string()))
+    from lake_core.images import likeness
+
+    hashes = [(at, value) for at, image in found if isinstance(image, bytes) and (value := _picture_hash(image))]
+    return [at for at, _ in hashes], *likeness.features(pa.array([value for _, value in hashes], pa.binary()))
+
+
+def _picture_hash(image: bytes) -> bytes | None:
+    from lake_core.images import likeness, pictures
+
+    with suppress(pictures.TooManyPixels, pictures.Undecodable):
+        thumbnail = pictures.decode(image, ImageSettings().max_pixels).thumbnail
+        return likeness.picture_hash(np.asarray(thumbnail.convert("L")))
+    return None

@@ -1,0 +1,69 @@
+"""Keeping erased content from coming back: no drop is built before it has been searched for every tombstone.
+
+A match becomes an erasure of its own, with its own receipt.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
+
+from lake_core.catalog.drops import Drop
+from lake_core.engine.base import Engine
+from lake_core.erasure import journal
+from lake_core.erasure.holdings import current_readings, landed_holding, reading_key
+from lake_core.lake import Lake
+from lake_core.progress import log
+
+_CHECKED = "checked"  # by drop folder: the last erasure that it was searched for, and under which `reading_key`
+
+
+def is_clear(lake: Lake, engine: Engine, drops: Mapping[str, Sequence[Drop]]) -> bool:
+    """Whether these drops may be built. If not, an erasure is pending. The caller holds `lake.in_use()`."""
+    every = [drop for own in drops.values() for drop in own]
+    if not journal.pending(lake) and _unchecked(lake, every):
+        with journal.requests_lock(lake):
+            if not journal.pending(lake):
+                _check(lake, engine, _unchecked(lake, every))
+    return not journal.pending(lake)
+
+
+def _checked(lake: Lake) -> dict[str, list[str]]:
+    return (journal.read_entry(lake, _CHECKED) or {}).get("drops", {})
+
+
+def _unchecked(lake: Lake, drops: Iterable[Drop]) -> list[tuple[Drop, str, list[str]]]:
+    """Each with its `reading_key`, and the erasures since it was last checked."""
+    if not (ids := list(journal.erasures(lake))):
+        return []
+    checked, key_of, found = _checked(lake), cache(partial(reading_key, lake)), []
+    for drop in drops:
+        last, key = checked.get(drop.folder, ("", ""))
+        if since := [id for id in ids if id > last or key != key_of(drop.source)]:
+            found.append((drop, key_of(drop.source), since))
+    return found
+
+
+def _check(lake: Lake, engine: Engine, drops: Sequence[tuple[Drop, str, list[str]]]) -> None:
+    from lake_core.erasure.finding import Finding
+
+    request_of = cache(partial(journal.read_request, lake))
+    groups: defaultdict[tuple[str, ...], list[Drop]] = defaultdict(list)
+    for drop, key, since in drops:
+        groups[tuple(id for id in since if request_of(id).searched.get(drop.folder) != key)].append(drop)
+    for ids, own in groups.items():
+        blank = journal.no_tombstones(lake)
+        if (tombstones := blank.joined(request_of(id).tombstones for id in ids)) == blank:
+            continue
+        holdings = [landed_holding(lake, d.source, d.name, d.folder, current_readings(lake, d.source)) for d in own]
+        finding = Finding(lake, engine, holdings)
+        finding.match(tombstones)
+        finding.add_known_copies()
+        finding.describe(blank, with_sketches=False)
+        request = finding.request(blank, "the lake's tombstones", "It matches content that was erased before.")
+        if request.drops:
+            journal.record_request(lake, request)
+            log.warning(
+                "Erased content has landed again. Erasure %s takes out %d records.", request.id, request.documents
+            )
+    done = {drop.folder: [since[-1], key] for drop, key, since in drops}
+    journal.write_entry(lake, _CHECKED, {"drops": _checked(lake) | done})

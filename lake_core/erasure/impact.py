@@ -1,0 +1,164 @@
+"""Which versions hold what a request erases, and who has used them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import sqlalchemy as sa
+
+from lake_core.catalog.tables import exports
+from lake_core.engine.base import Engine
+from lake_core.erasure.journal import Request
+from lake_core.erasure.layers import Records, rows_among
+from lake_core.lake import Lake
+from lake_core.lineage.usage import runs_of
+from lake_core.stages.units import Unit, kept_rows, read_base, read_columns, read_layer
+from lake_core.versions.inventory import all_manifests, is_live
+from lake_core.versions.recipe import read_recipe
+from lake_format.errors import DamagedError, MissingObjectError
+from lake_format.index import read_documents
+from lake_format.manifest import Manifest, Shard
+from lake_format.published import index_key, labels_key
+from lake_format.storage import Store
+
+_INDEXES_A_TASK = 64
+
+
+@dataclass(frozen=True)
+class Affected:
+    version: str
+    live: bool
+    succeeded: bool  # whether it is due a successor, if any rows are left
+    shards: Sequence[str] = ()  # by SHA-256
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by file: the ids whose label row is erased
+
+
+def assess(lake: Lake, engine: Engine, request: Request) -> list[Affected]:
+    """Versions with data, then mixes. It reads indexes, so it also answers for versions whose shards are gone."""
+    manifests = all_manifests(lake)
+    holding = _shards_holding(lake, engine, request, manifests)
+    held: dict[str, tuple[list[str], dict[str, list[str]]]] = {}
+    for manifest in manifests:
+        shards = [shard.sha256 for shard in manifest.shards if (manifest.dataset, shard) in holding]
+        if (labels := dict(_labels_holding(lake, engine, request, manifest))) or shards:
+            held[manifest.name] = shards, labels
+    held |= {mix.name: ([], {}) for mix in manifests if any(part.version in held for part in mix.parts)}
+
+    by_name = {manifest.name: manifest for manifest in manifests}
+    # A run or a mix that named a predecessor goes on with this version.
+    lines = {n: {n, *(f"{by_name[n].dataset}@{earlier}" for earlier in by_name[n].predecessors)} for n in held}
+    used = {name for use in runs_of(lake, set().union(*lines.values())) for name in use.versions}
+    used |= {part.version for manifest in manifests for part in manifest.parts}
+    used |= {part for parts in lake.settings.mixes.values() for part in parts}
+    used |= {latest.name for name in {by_name[n].dataset for n in held} if (latest := lake.published.latest(name))}
+    return [Affected(n, is_live(lake, by_name[n]), not used.isdisjoint(lines[n]), *held[n]) for n in held]
+
+
+def users(lake: Lake, versions: Collection[str]) -> dict[str, Any]:
+    """JSON values: the runs, models and exports that these versions reached."""
+    uses = runs_of(lake, versions)
+    with lake.catalog.read() as connection:
+        rows = connection.execute(sa.select(exports).order_by(exports.c.id)).mappings().all()
+    shown = ("version", "format", "location", "exported", "exported_by")
+    return {
+        "runs": [use.run for use in uses],
+        "models": sorted({model for use in uses for model in use.models}),
+        "exports": [{name: row[name] for name in shown} for row in rows if row["version"] in versions],
+    }
+
+
+def from_erased_source(request: Request, manifest: Manifest, shard: Shard) -> bool:
+    return any(one.name == shard.source and one.origin in request.tombstones.sources for one in manifest.sources)
+
+
+def _shards_holding(
+    lake: Lake, engine: Engine, request: Request, manifests: Sequence[Manifest]
+) -> set[tuple[str, Shard]]:
+    every = [(manifest, shard) for manifest in manifests for shard in manifest.shards if shard.documents]
+    whole = {(manifest.dataset, shard) for manifest, shard in every if from_erased_source(request, manifest, shard)}
+    rest = list({(manifest.dataset, shard) for manifest, shard in every} - whole) if request.ids else []
+    tasks = [
+        _Holders(lake.zones.published, rest[first : first + _INDEXES_A_TASK], request.ids)
+        for first in range(0, len(rest), _INDEXES_A_TASK)
+    ]
+    return whole.union(*engine.run("reading indexes", tasks))
+
+
+@dataclass(frozen=True)
+class _Holders:
+    store: Store
+    shards: Sequence[tuple[str, Shard]]
+    ids: Sequence[str]
+
+    def __str__(self) -> str:
+        return f"the indexes of {self.shards[0][0]}"
+
+    def run(self) -> list[tuple[str, Shard]]:
+        ids = pa.array(self.ids, pa.string())
+        return [(dataset, shard) for dataset, shard in self.shards if self._holds(dataset, shard, ids)]
+
+    def _holds(self, dataset: str, shard: Shard, ids: pa.Array) -> bool:
+        try:
+            held = read_documents(shard, self.store.read(index_key(dataset, shard.index)))["id"]
+        except (DamagedError, MissingObjectError):
+            return True  # nothing shows that it does not
+        return pc.any(pc.is_in(held, ids)).as_py()
+
+
+def _labels_holding(
+    lake: Lake, engine: Engine, request: Request, manifest: Manifest
+) -> Iterator[tuple[str, list[str]]]:
+    tables = {one.name for one in manifest.sources if one.origin in {drop.source for drop in request.drops}}
+    if not any(table.source in tables for table in manifest.labels):
+        return
+    recipe, erased = read_recipe(lake.zones.curated, manifest), {drop.folder: drop.records for drop in request.drops}
+    attached = [
+        (one, table) for one, table in zip(recipe.settings["labels"], recipe.tables, strict=True) if table.drops
+    ]
+    for (settings, table), published in zip(attached, manifest.labels, strict=True):
+        of = settings["of"] or recipe.sources[0].name
+        ledgers = [unit for source in recipe.sources if source.name == of for unit in source.units]
+        task = _Labelled(lake.zones.curated, table.units, settings["key"], ledgers, erased)
+        [ids] = engine.run("reading labels", [task])
+        if ids and lake.zones.published.exists(key := labels_key(manifest.dataset, published.sha256)):
+            held = pq.read_table(pa.BufferReader(lake.zones.published.read(key)), columns=["id"])
+            ids &= set(held["id"].to_pylist())
+        if ids:
+            yield published.sha256, sorted(ids)
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    """The ids of the documents that got their labels from an erased row."""
+
+    store: Store
+    table: Sequence[Unit]
+    key: str
+    ledgers: Sequence[Unit]
+    erased: Mapping[str, Records]
+
+    def __str__(self) -> str:
+        return "the labels of a version"
+
+    def run(self) -> set[str]:
+        going: set[str] = set()
+        for unit in self.table:
+            base = read_base(self.store, unit)
+            kept = kept_rows(base)
+            rows = read_columns(self.store, unit.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
+            for row, erased in zip(rows, rows_among(base, self.erased.get(unit.folder, {}))[kept], strict=True):
+                (going.add if erased else going.discard)(self._key_of(orjson.loads(row)))  # the newest row wins
+        keys, ids = pa.array(going - {""}, pa.string()), set()
+        for unit in self.ledgers if going else ():
+            ledger = read_layer(self.store, unit.path(unit.top), ["source_id", "id", "reason", "duplicate_of"])
+            published = pc.or_kleene(ledger["reason"].is_null(), pc.equal(ledger["id"], ledger["duplicate_of"]))
+            ids.update(ledger.filter(pc.and_(published, pc.is_in(ledger["source_id"], keys)))["id"].to_pylist())
+        return ids
+
+    def _key_of(self, row: Mapping[str, Any]) -> str:
+        cell = row.get(self.key, next((row[n] for n in row if n.strip().lower() == self.key.lower()), ""))
+        return (cell if isinstance(cell, str) else orjson.dumps(cell).decode()).strip()

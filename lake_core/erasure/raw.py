@@ -1,0 +1,153 @@
+"""Taking records out of received files: in the raw zone, and in the inbox."""
+
+import hashlib
+import io
+import os
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from lake_core.drops.listing import listing_key, raw_key, read_listing, write_listing
+from lake_core.engine.base import Engine
+from lake_core.erasure.finding import Finding
+from lake_core.erasure.holdings import HeldFile, all_holdings, drop_folders
+from lake_core.erasure.journal import FileErasure, Request
+from lake_core.intake.formats import survivors
+from lake_core.intake.survivors import write_survivors
+from lake_core.lake import Lake
+from lake_format.storage import Store
+
+_LONGEST_WAIT = 60
+_ABANDONED_SECONDS = 3600
+_UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
+
+
+@dataclass(frozen=True)
+class RawEdit:
+    """The listing's entry, which named the raw file `before`, comes to name `after`."""
+
+    folder: str
+    number: int
+    before: str
+    after: str
+
+
+def plan_raw_edits(lake: Lake, request: Request) -> list[RawEdit]:
+    """A file is rewritten under its own key if every drop that lists it loses the same records and keeps some.
+
+    Otherwise the drops that lose records get a stand-in, so that another source's copy of the same file, or another
+    picture's equal caption, is not touched, and may still land later.
+    """
+    edits = {(drop.folder, file.number): file for drop in request.drops for file in drop.files}
+    listings = {folder: read_listing(lake.zones.curated, folder) for _, _, folder in drop_folders(lake)}
+    fates: dict[str, set[object]] = {listings[folder][number].sha256: set() for folder, number in edits}
+    for folder, files in listings.items():
+        for number, file in enumerate(files):
+            if file.sha256 in fates:
+                edit = edits.get((folder, number))
+                fates[file.sha256].add(edit and (repr(edit.records), edit.rename, edit.total))
+    planned = []
+    for (folder, number), edit in edits.items():
+        file = listings[folder][number]
+        origin = () if edit.records is None else (file.sha256, PurePosixPath(file.name).suffixes, edit.records)
+        stand_in = hashlib.sha256(ascii(("survivors", edit.total, origin)).encode()).hexdigest()
+        in_place = len(fates[file.sha256]) == 1 and not edit.rename
+        planned.append(RawEdit(folder, number, file.sha256, file.sha256 if in_place else stand_in))
+    return planned
+
+
+@dataclass(frozen=True)
+class _Survive:
+    store: Store
+    file: HeldFile
+    edit: FileErasure
+    key: str
+
+    def __str__(self) -> str:
+        return f"rewriting file {self.edit.number}"
+
+    def run(self) -> None:
+        # The file has no name, so not even a crash leaves it behind.
+        with tempfile.TemporaryFile() as out:
+            if self.edit.records is None:
+                survivors.write(map(survivors.erased, range(self.edit.total)), out)
+            else:
+                with self.store.open(self.file.key) as content:
+                    write_survivors(content, self.file.read_as, self.edit.records, out)
+            out.seek(0, io.SEEK_SET)
+            self.store.write(self.key, out)
+        self.store.forget_history(self.key)
+
+
+def erase_from_raw(lake: Lake, engine: Engine, request: Request, planned: Sequence[RawEdit]) -> None:
+    raw, curated = lake.zones.raw, lake.zones.curated
+    edits = {(drop.folder, file.number): file for drop in request.drops for file in drop.files}
+    listings = {drop.folder: read_listing(curated, drop.folder) for drop in request.drops}
+    tasks: dict[str, _Survive] = {}
+    for one in planned:
+        file, edit = listings[one.folder][one.number], edits[one.folder, one.number]
+        if file.sha256 == one.before:
+            tasks[one.after] = _Survive(raw, HeldFile(file.name, file.key, file.bytes), edit, raw_key(one.after))
+        name = f"erased-{one.number}" if edit.rename else file.name
+        listings[one.folder][one.number] = replace(file, name=name, sha256=one.after)
+    lake.catalog.confirm_locks()
+    engine.run("rewriting raw files", list(tasks.values()))
+    for folder, files in listings.items():
+        write_listing(curated, folder, files)
+        curated.forget_history(listing_key(folder))
+    listed = {file.sha256 for _, _, folder in drop_folders(lake) for file in read_listing(curated, folder)}
+    lake.catalog.confirm_locks()
+    for sha256 in sorted({one.before for one in planned} - listed):
+        raw.delete(raw_key(sha256))
+
+
+def erase_from_unlanded(lake: Lake, engine: Engine, request: Request) -> Iterator[str]:
+    """Search by the tombstones, since these files come and go. Yields those that had to be left."""
+    inbox = lake.zones.inbox
+    seen = {entry.key: entry for entry in inbox.list()}
+    finding = Finding(lake, engine, [holding for holding in all_holdings(lake) if not holding.folder])
+    finding.match(request.tombstones)
+    finding.describe(request.tombstones, with_sketches=False)
+    deletions: defaultdict[bool, list[str]] = defaultdict(list)
+    for place, edit in finding.edits():
+        holding = finding.holdings[place[0]]
+        file = holding.files[edit.number]
+        if holding.store is not inbox:
+            holding.store.delete(file.key)  # a landing that failed left it, and so its original is still there
+        elif file.key not in seen or not _is_at_rest(lake, file.key, seen[file.key].modified):
+            yield f"{holding.describe(edit.number)}, which is still being copied. It is erased when it lands."
+        else:
+            if edit.records is not None:
+                renamed = (
+                    f"{file.key.removesuffix(file.name)}erased-{request.id}-{request.tombstones.hash('', file.key)}"
+                )
+                _Survive(inbox, file, edit, renamed if edit.rename else file.key).run()
+            if edit.rename:
+                deletions[place in finding.whole].append(file.key)
+    # A picture's tombstone is what finds its sidecars, so they go first.
+    for key in deletions[True] + deletions[False]:
+        inbox.delete(key)
+    for entry in inbox.list():
+        inbox.forget_history(entry.key)
+    if root := inbox.local_path():
+        _remove_empty_folders(str(root), depth=2)
+
+
+def _is_at_rest(lake: Lake, key: str, modified: float) -> bool:
+    """Replacing a file that is being written would lose the rest of it."""
+    if key.lower().endswith(_UNFINISHED):
+        return time.time() - modified > _ABANDONED_SECONDS
+    time.sleep(max(0, min(_LONGEST_WAIT, modified + lake.settings.settle_seconds - time.time())))
+    return (now := lake.zones.inbox.stat(key)) is not None and now.modified == modified
+
+
+def _remove_empty_folders(root: str, depth: int) -> None:
+    """Within drops, where a folder's name is part of a file's."""
+    for folder, _, _ in os.walk(root, topdown=False):
+        if os.path.relpath(folder, root).count(os.sep) >= depth:
+            with suppress(OSError):
+                os.rmdir(folder)

@@ -1,0 +1,64 @@
+"""What an erasure would do, or did. Users' scripts rely on these keys."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lake_core.engine.base import Engine
+from lake_core.erasure import journal
+from lake_core.erasure.impact import Affected, assess, users
+from lake_core.erasure.journal import Request
+from lake_core.lake import Lake
+from lake_format.errors import UsageError
+
+_OUT_OF_REACH = (
+    "Exports, saved query results and reports.",
+    "Readers' caches, which drop withdrawn shards when they are next used.",
+    "The originals that were ingested, and messages still in a Kafka topic.",
+    "Backups, snapshots and replicas of the storage and the catalog.",
+    "The weights and checkpoints of models.",
+)
+
+
+def account(
+    lake: Lake, request: Request, affected: Sequence[Affected], successors: Mapping[str, str], left: Sequence[str] = ()
+) -> dict[str, Any]:
+    return {
+        "erasure": request.id,
+        "requested": request.requested,
+        "requested_by": request.requested_by,
+        "reason": request.reason,
+        "selectors": request.selectors,
+        "sources": sorted(request.tombstones.sources),
+        "documents": request.documents,
+        "not_landed": request.not_landed,
+        "ids": request.ids,
+        "records": [
+            {"source": drop.source, "drop": drop.name, "file": file.number, "records": file.records}
+            for drop in request.drops
+            for file in drop.files
+        ],
+        "held_by": [one.version for one in affected],
+        "withdrawn": [one.version for one in affected if one.live],
+        "published": list(successors.values()),
+        "replaced_by": successors,
+        **users(lake, {one.version for one in affected}),
+        "not_searched": request.unsearched,
+        "unreadable_bytes_dropped": request.lost,
+        "still_in": [*request.remains, *left],
+        "out_of_reach": _OUT_OF_REACH,
+    }
+
+
+def preview(lake: Lake, engine: Engine, request: Request) -> dict[str, Any]:
+    with lake.in_use():
+        affected = assess(lake, engine, request)
+    due = [one.version for one in affected if one.live and one.succeeded]
+    return account(lake, request, affected, {}) | {"erasure": None, "finished": None, "due_a_successor": due}
+
+
+def read_receipt(lake: Lake, id: str) -> dict[str, Any]:
+    id = id.zfill(6)
+    if not (known := journal.erasures(lake)).get(id):
+        cause = "is not finished. Run `lake build`" if id in known else "does not exist. `lake status` lists them"
+        raise UsageError(f"Erasure {id} {cause}.")
+    return journal.read_entry(lake, f"{id}/receipt") or {}

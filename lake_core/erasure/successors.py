@@ -1,0 +1,158 @@
+"""Publishing successors, and withdrawing the versions that they succeed."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lake_core import clock
+from lake_core.engine.base import Engine
+from lake_core.erasure.impact import Affected, from_erased_source
+from lake_core.erasure.journal import Request
+from lake_core.lake import Lake
+from lake_core.shards.tasks import COUNTED
+from lake_core.stages.figures import add_counts, count_values
+from lake_core.stages.units import ERASED
+from lake_core.versions.inventory import all_manifests, is_live
+from lake_core.versions.mixes import draft_mix
+from lake_core.versions.publish import commit, dataset_lock, next_number
+from lake_core.versions.withdrawal import post_notices
+from lake_format.errors import DamagedError, MissingObjectError
+from lake_format.fingerprint import fingerprint
+from lake_format.index import read_documents, read_head
+from lake_format.manifest import LabelTable, Manifest, Shard
+from lake_format.published import Notice, index_key, labels_key, shard_key
+from lake_format.shard import without_documents
+from lake_format.storage import Store
+
+
+def replace_versions(lake: Lake, engine: Engine, request: Request, affected: Sequence[Affected]) -> dict[str, str]:
+    """Returns the successors by their predecessors. Whatever an earlier attempt did is found, not done again.
+
+    Every successor is there before the first notice, so that a dataset's name does not mean older data meanwhile.
+    """
+    manifests = {manifest.name: manifest for manifest in all_manifests(lake)}
+    made = {f"{m.dataset}@{m.predecessors[-1]}": m for m in manifests.values() if m.predecessors}
+    live = {one.version: one for one in affected if one.live}
+    rewriter = _Rewriter(lake, engine, request)
+    for name, one in live.items():
+        if name not in made and one.succeeded and is_live(lake, old := manifests[name]):
+            draft = _mix_without(lake, old, live, made) if old.parts else rewriter.version_without(old, one)
+            if draft and draft.documents:
+                with dataset_lock(lake, old.dataset):
+                    draft = replace(draft, position=old.position, predecessors=(*old.predecessors, old.number))
+                    made[name] = replace(draft, number=next_number(lake, old.dataset), created=clock.now())
+                    commit(lake, made[name])
+    successors = {name: made[name].name for name in live if name in made}
+    notice = Notice(reason=request.reason, withdrawn=clock.now(), erasure=request.id)
+    post_notices(lake, [(manifests[name], replace(notice, replaced_by=successors.get(name))) for name in live])
+    return successors
+
+
+def _mix_without(
+    lake: Lake, mix: Manifest, going: Mapping[str, Affected], made: Mapping[str, Manifest]
+) -> Manifest | None:
+    parts = []
+    for part in mix.parts:
+        manifest = made.get(part.version) if part.version in going else lake.published.manifest(part.version)
+        if manifest and is_live(lake, manifest):
+            parts.append((manifest, part.weight))
+    if not parts:
+        return None
+    draft = draft_mix(mix.dataset, parts)
+    if len(parts) < len(mix.parts):
+        return draft
+    # Dividing the weights by their sum again could change their last bit, and with it the reading order.
+    return replace(draft, parts=tuple(replace(n, weight=o.weight) for n, o in zip(draft.parts, mix.parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class _Rewritten:
+    entry: Shard
+    removed: Mapping[str, Mapping[str, int]]  # what to take off the manifest's counts
+
+
+@dataclass(frozen=True)
+class _Rewrite:
+    store: Store
+    version: str
+    dataset: str
+    shard: Shard
+    ids: Sequence[str] | None  # None is all
+
+    def __str__(self) -> str:
+        return f"shard {self.shard.sha256} of {self.dataset}"
+
+    def run(self) -> _Rewritten:
+        old = self.shard
+        try:
+            data = self.store.read(shard_key(self.dataset, old.sha256))
+            index = self.store.read(index_key(self.dataset, old.index))
+            ids = read_documents(old, index)["id"].to_pylist() if self.ids is None else self.ids
+            new = without_documents(old, data, index, ids, read_head(old, index).token_width)
+        except (DamagedError, MissingObjectError) as error:
+            raise DamagedError(f"{error} Or go on without a successor: lake withdraw {self.version}") from None
+        self.store.create(index_key(self.dataset, new.entry.index), new.index)
+        self.store.create(shard_key(self.dataset, new.entry.sha256), new.data)
+        rows = pq.ParquetFile(pa.BufferReader(data)).read(["id", "source", "split", *COUNTED], use_threads=False)
+        gone = rows.filter(pc.is_in(rows["id"], pa.array(ids, pa.string())))
+        return _Rewritten(new.entry, {name: count_values(gone[name]) for name in gone.column_names[1:]})
+
+
+class _Rewriter:
+    """Versions share shards, and each is rewritten once."""
+
+    def __init__(self, lake: Lake, engine: Engine, request: Request) -> None:
+        self._store, self._engine, self._request = lake.zones.published, engine, request
+        self._done: dict[tuple[str, Shard], _Rewritten] = {}
+
+    def version_without(self, old: Manifest, affected: Affected) -> Manifest | None:
+        touched = [shard for shard in old.shards if shard.sha256 in set(affected.shards)]
+        whole = {shard for shard in touched if from_erased_source(self._request, old, shard)}
+        if sum(shard.documents for shard in whole) == old.documents:
+            return None
+        tasks = [
+            _Rewrite(self._store, old.name, old.dataset, shard, None if shard in whole else self._request.ids)
+            for shard in touched
+            if (old.dataset, shard) not in self._done
+        ]
+        results = self._engine.run(f"rewriting {old.name}", tasks)
+        self._done |= {(old.dataset, task.shard): result for task, result in zip(tasks, results, strict=True)}
+        new = {shard: self._done[old.dataset, shard] for shard in touched}
+        shards = tuple(new[shard].entry if shard in new else shard for shard in old.shards)
+        documents, size = sum(shard.documents for shard in shards), sum(shard.bytes for shard in shards)
+        ids = set(self._request.ids)
+        for shard in whole if old.labels else ():
+            ids.update(read_documents(shard, self._store.read(index_key(old.dataset, shard.index)))["id"].to_pylist())
+        *earlier, last = old.stages
+        removed = dict(Counter(last.removed) + Counter({ERASED: old.documents - documents}))
+        return replace(
+            old,
+            fingerprint=fingerprint(shards),
+            documents=documents,
+            tokens=sum(shard.tokens for shard in shards),
+            bytes=size,
+            shards=shards,
+            labels=tuple(self._labels(old.dataset, t, {*ids, *affected.labels.get(t.sha256, ())}) for t in old.labels),
+            counts={
+                name: dict(Counter(own) - Counter(add_counts(one.removed.get(name, {}) for one in new.values())))
+                for name, own in old.counts.items()
+            },
+            stages=(*earlier, replace(last, records_out=documents, bytes_out=size, removed=removed)),
+        )
+
+    def _labels(self, dataset: str, table: LabelTable, ids: set[str]) -> LabelTable:
+        rows = pq.read_table(pa.BufferReader(self._store.read(labels_key(dataset, table.sha256))))
+        left = rows.filter(pc.invert(pc.is_in(rows["id"], pa.array(ids, pa.string()))))
+        if len(left) == len(rows):
+            return table
+        sink = pa.BufferOutputStream()
+        pq.write_table(left, sink, compression="zstd", write_statistics=False, store_schema=False)
+        data = sink.getvalue().to_pybytes()
+        new = replace(table, sha256=hashlib.sha256(data).hexdigest(), bytes=len(data), rows=len(left))
+        self._store.create(labels_key(dataset, new.sha256), data)
+        return new

@@ -1,0 +1,46 @@
+"""Erasing through the core alone, which is far quicker than through Dagster."""
+
+from lake_core.engine.base import InlineEngine
+from lake_core.erasure.execution import carry_out
+from lake_core.erasure.receipts import read_receipt
+from lake_core.erasure.resolution import submit
+from lake_core.erasure.selectors import Selector
+from lake_core.versions.reproduction import reproduce
+from lake_core.versions.verification import verify
+from lake_reader import training_run
+
+MARKER = "Zyxquorble"
+SHAPE = {"seq_len": 64, "global_batch": 4, "seed": 0}
+
+
+def record(box, **selectors):
+    return submit(box.lake, InlineEngine(), [Selector.of(*pair) for pair in selectors.items()], "asked for")
+
+
+def erase(box, **selectors):
+    """The receipt, or None if nothing matches."""
+    carry_out(box.lake, InlineEngine())
+    resolution = record(box, **selectors)
+    carry_out(box.lake, InlineEngine())
+    return None if resolution.is_empty else read_receipt(box.lake, resolution.request.id)
+
+
+def train(box, ref, model):
+    with training_run(f"run-{model}", lake=box.folder) as run:
+        next(iter(run.open(ref).tokens(**SHAPE)))
+        run.log_model(model, step=1)
+
+
+def problems(box, ref):
+    return verify(box.lake, InlineEngine(), ref)[1]
+
+
+def reproduced(box, ref):
+    [result] = reproduce(box.lake, InlineEngine(), ref)
+    return result
+
+
+def stored(box, *zones):
+    """The bytes of every file in these zones."""
+    paths = (path for zone in zones for path in (box.folder / zone).rglob("*") if path.is_file())
+    return {str(path.relative_to(box.folder)): path.read_bytes() for path in paths}
