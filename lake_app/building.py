@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lake_core.drops.inbox import complete_arrivals, look, wait_until_settled
+from lake_core.drops.kafka import topic_sources
 from lake_core.engine.base import Engine
 from lake_core.lake import Lake
 from lake_core.lineage.delivery import catch_up
@@ -85,7 +86,9 @@ class _Builder:
 
     def _land(self) -> None:
         wait_until_settled(self._lake)
-        for source in sorted({arrival.source for arrival in complete_arrivals(self._lake)}):
+        for source in sorted(
+            {*(arrival.source for arrival in complete_arrivals(self._lake)), *topic_sources(self._lake)}
+        ):
             self._try(self._build.land, source)
         for problem in look(self._lake).problems:
             log.warning(problem)

@@ -12,7 +12,7 @@ from lake_core.lake import Lake
 from lake_core.lineage.graph import Graph
 from lake_core.pipeline.build import Build
 from lake_core.progress import log
-from lake_resources.lake import EngineResource, LakeResource, build_resource
+from lake_resources.lake import EngineResource, build_resource, storage_resources
 from lake_sensors.building import new_drops, stale_datasets
 from lake_sensors.erasing import erasure_sensors
 from lake_sensors.lineage import GraphWatch, lineage_delivery, run_reports
@@ -22,10 +22,12 @@ from lake_sensors.ticks import lake_sensor
 
 
 def job_definitions(folder: Path, shape: Shape, shared: Build | None = None) -> dg.Definitions:
-    resources = {"lake": LakeResource(folder=str(folder)), "engine": EngineResource(), "build": build_resource(shared)}
+    resources = {**storage_resources(folder), "engine": EngineResource(), "build": build_resource(shared)}
+    # The UI has every event of a run, and `lake build` tells of failures in its own words.
+    loggers = {"console": dg.colored_console_logger.configured({"log_level": "CRITICAL" if shared else "WARNING"})}
     # The engine's workers run within a step; a process for each step would only add seconds.
     return dg.Definitions.merge(
-        *shape.definitions(), dg.Definitions(resources=resources, executor=dg.in_process_executor)
+        *shape.definitions(), dg.Definitions(resources=resources, loggers=loggers, executor=dg.in_process_executor)
     )
 
 

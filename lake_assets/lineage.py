@@ -45,8 +45,7 @@ def lineage_specs(graph: Graph, taken: Collection[dg.AssetKey]) -> list[dg.Asset
         tags = _tags(
             modality=[version.modality], status=[version.status], license=terms["license"], owner=terms["owner"]
         )
-        kinds = {WITHDRAWN} if version.status == WITHDRAWN else None
-        specs.append(_spec(version_key(name), deps, _described(version), terms["owner"], tags, kinds))
+        specs.append(_spec(version_key(name), deps, _described(version), terms["owner"], tags))
     for name, model in graph.models.items():
         deps = [*map(version_key, model.versions), *map(model_key, model.parents)]
         about = "A trained model." if model.logged else "A parent model that was trained outside this lake's records."
@@ -69,7 +68,6 @@ def _spec(
     description: str,
     owners: Sequence[str],
     tags: Mapping[str, str],
-    kinds: set[str] | None = None,
 ) -> dg.AssetSpec:
     # Dagster takes an email address or a team.
     known = [
@@ -78,7 +76,13 @@ def _spec(
         if o != "unknown"
     ]
     return dg.AssetSpec(
-        key, deps=deps, description=description, owners=known, tags=tags, kinds=kinds, group_name="lineage"
+        key,
+        deps=deps,
+        description=description,
+        owners=known,
+        tags=tags,
+        kinds={key.path[0], *[WITHDRAWN] * (tags.get("status") == WITHDRAWN)},
+        group_name="lineage",
     )
 
 

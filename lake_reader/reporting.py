@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 import time
 import uuid
@@ -76,12 +77,15 @@ class StreamReporter:
         self._step = step
         if time.monotonic() > self._due:
             self._due = time.monotonic() + PROGRESS_SECONDS
-            report = {"stretch": replace(self._stretch, stop=step)}
+            report = {"stretch": replace(self._stretch, stop=step, closed=False)}
             threading.Thread(target=self._reporter.send_or_warn, kwargs=report, name="lake-report").start()
 
     def report_progress(self, closed: bool = False) -> None:
-        if self._reading:
-            self._reporter.send_or_warn(stretch=replace(self._stretch, stop=self._step, closed=closed))
+        # A stream that is collected as Python ends can no longer write.
+        if self._reading and not sys.is_finalizing():
+            last, self._stretch = self._stretch, replace(self._stretch, stop=self._step, closed=closed)
+            if self._stretch != last:
+                self._reporter.send_or_warn(stretch=self._stretch)
 
     def switched(self, successor: Manifest, step: int) -> None:
         self.closed(step)
@@ -93,7 +97,14 @@ class StreamReporter:
         self._reading = False
 
     def _begin(self, manifest: Manifest, step: int, shape: dict[str, Any]) -> None:
-        own = {"id": uuid.uuid4().hex, "version": manifest.name, "began": _now(), "start": step, "stop": step}
+        own = {
+            "id": uuid.uuid4().hex,
+            "version": manifest.name,
+            "began": _now(),
+            "start": step,
+            "stop": step,
+            "closed": False,
+        }
         stretch = Stretch(**shape | own | {"predecessors": list(manifest.predecessors)})
         self._reporter.send(use=use_of(manifest), stretch=stretch)
         self._stretch, self._step, self._reading = stretch, step, True

@@ -14,11 +14,13 @@ from lake_core.lineage.readings import Reading, readings_of
 from lake_core.lineage.tracing import UnknownNameError, runs_named
 from lake_core.progress import log
 from lake_format.errors import DamagedError, LakeError, UsageError
+from lake_format.names import TRAIN_SPLIT
 from lake_format.run_report import check_text
-from lake_format.schema import TRAIN_SPLIT
 from lake_reader.seen import documents_in_steps
 
 MOST_STEPS = 100_000
+
+Share = tuple[Reading, range]  # a reading, and those of the wanted steps that it covers
 
 
 def seen(
@@ -34,29 +36,18 @@ def seen(
         raise UsageError(f"Steps count from 0. Give one, or a rising range of up to {MOST_STEPS:,}.")
     take_reports(lake)
     steps, candidates = range(step, last + 1), _candidates(lake, check_text(name, "name", 400), last)
-    run, found = next(((r, f) for r in candidates if (f := _covering(r, steps, split))), (candidates[0], []))
+    chosen = _chosen(candidates, steps, split)
+    found = [pair for _, own in chosen for pair in own]
     if not found:
-        spans = dict.fromkeys(
-            f"{r.start} to {r.stop - 1} of {r.version} ({r.split})" for r in readings_of(run) if r.stop > r.start
-        )
-        known = f"It read steps {', '.join(list(spans)[:10])}." if spans else "It read no tokens."
-        raise LakeError(f"The run {run.id} has no step {step if step == last else f'from {step} to {last}'}. {known}")
-    if len(candidates) > 1:
-        log.info(
-            "This is %s, the newest of %d runs with such a step. Name a run's id for another.", run.id, len(candidates)
-        )
-    if not any(reading.stop > last for reading, _ in found):
-        reported = max(reading.stop for reading, _ in found)
-        further = "It may have gone further, so later steps are listed as planned"
-        log.warning(
-            "The run is on record for %d steps. %s.",
-            reported,
-            further if any(not r.closed for r, _ in found) else "It ended there",
-        )
-    documents = _documents(lake, run, found)
+        raise _not_reached(candidates[0], steps)
+    if (reported := max(reading.stop for reading, _ in found)) <= last:
+        ended = all(reading.closed for reading, _ in found)
+        rest = "It ended there." if ended else "It may have gone further, so later steps are listed as planned."
+        log.warning("The run is on record for %d steps. %s", reported, rest)
+    documents = list({one["id"]: one for run, own in chosen for one in _documents(lake, run, own)}.values())
     add_previews(lake.published, documents[:previews])
     return {
-        "run": run.id,
+        "run": chosen[0][0].id,
         "first_step": step,
         "last_step": last,
         "streams": [reading.as_json() for reading, _ in found],
@@ -81,7 +72,29 @@ def _candidates(lake: Lake, name: str, last: int) -> list[Run]:
     return [records[id] for id in dict.fromkeys(reversed(ids))]
 
 
-def _covering(run: Run, steps: range, split: str | None) -> list[tuple[Reading, range]]:
+def _chosen(candidates: Sequence[Run], steps: range, split: str | None) -> list[tuple[Run, list[Share]]]:
+    """The newest run that has any of the steps, and then older ones for the steps before its first."""
+    chosen: list[tuple[Run, list[Share]]] = []
+    passed_over = 0
+    for run in candidates:
+        first = min((share.start for _, own in chosen for _, share in own), default=steps.stop)
+        if own := _covering(run, range(steps.start, first), split):
+            chosen.append((run, own))
+        elif _covering(run, steps, split):
+            passed_over += 1
+    if passed_over:
+        log.warning("This is %s. %d older runs have the step too: name a run's id.", chosen[0][0].id, passed_over)
+    return chosen
+
+
+def _not_reached(run: Run, steps: range) -> LakeError:
+    readings = [reading for reading in readings_of(run) if reading.stop > reading.start]
+    spans = dict.fromkeys(f"{r.start} to {r.stop - 1} of {r.version} ({r.split})" for r in readings[:10])
+    known = f"It read steps {', '.join(spans)}." if spans else "It read no tokens."
+    return LakeError(f"The run {run.id} has no step {steps[0]}{f' to {steps[-1]}' * (len(steps) > 1)}. {known}")
+
+
+def _covering(run: Run, steps: range, split: str | None) -> list[Share]:
     """Each reading with its share of the steps. A killed job's last one covers whatever no other does."""
     readings = readings_of(run)
     if wanted := split or (TRAIN_SPLIT if any(reading.split == TRAIN_SPLIT for reading in readings) else None):
@@ -99,7 +112,7 @@ def _covering(run: Run, steps: range, split: str | None) -> list[tuple[Reading, 
     return found
 
 
-def _documents(lake: Lake, run: Run, found: Sequence[tuple[Reading, range]]) -> list[dict[str, Any]]:
+def _documents(lake: Lake, run: Run, found: Sequence[Share]) -> list[dict[str, Any]]:
     documents: dict[str, dict[str, Any]] = {}
     for reading, steps in {(r.version, r.order, steps): (r, steps) for r, steps in found}.values():
         manifest = lake.published.manifest(reading.version)

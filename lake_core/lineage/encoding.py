@@ -11,6 +11,11 @@ from lake_core.lineage.events import FORMAT, Dataset, Event
 from lake_format.errors import check_format
 
 _PRODUCER = f"pkg:generic/training-data-lake@{metadata.version('training-data-lake')}"
+# The client names a later revision of this schema, which collectors may lack. The fields in use are the same.
+_ASSERTIONS_SCHEMA = (
+    "https://openlineage.io/spec/facets/1-1-0/DataQualityAssertionsDatasetFacet.json"
+    "#/$defs/DataQualityAssertionsDatasetFacet"
+)
 
 _KINDS: dict[str, Any] = {
     "dataQualityAssertions": facets.data_quality_assertions_dataset.DataQualityAssertionsDatasetFacet,
@@ -60,5 +65,7 @@ def _made(given: Mapping[str, Any], base: Any, apart: Collection[str]) -> tuple[
         else base(producer=_PRODUCER).with_additional_properties(**values)
         for name, values in given.items()
     }
+    if checks := made.get("dataQualityAssertions"):
+        checks._schemaURL = _ASSERTIONS_SCHEMA
     separate = {name: made.pop(name) for name in apart if name in made}
     return made, separate

@@ -93,9 +93,9 @@ def _graph(
     lake: Lake, connection: sa.Connection, kept: Collection[str], names: Collection[str], all_sources: bool
 ) -> Graph:
     nodes = _version_nodes(connection, kept)
-    landed = dict(
-        connection.execute(sa.select(drops.c.source, sa.func.count()).group_by(drops.c.source)).tuples().all()
-    )
+    landed = {
+        row[0]: row[1] for row in connection.execute(sa.select(drops.c.source, sa.func.count()).group_by("source"))
+    }
     wanted = {source for node in nodes.values() for source in node.terms["source"]}
     wanted |= {*landed, *lake.settings.sources} if all_sources else set()
     sources, default = {}, lake.settings.source("")

@@ -23,8 +23,12 @@ def report_page(lake: Lake, manifest: Manifest) -> str:
     stages = _stages(parts)
     sections = {
         "What was removed": [plots.funnel_plot(stages), plots.rules_plot(stages)],
-        "What it holds": plots.mix_plots(manifest) + histogram_plots(lake, parts, readable),
-        "How it was made": [s_curve_plot(lake, parts), plots.personal_data_plot(stages), plots.timings_plot(stages)],
+        "What it holds": [
+            *plots.mix_plots(manifest),
+            plots.personal_data_plot(stages),
+            *histogram_plots(lake, parts, readable),
+        ],
+        "How it was made": [s_curve_plot(lake, parts), plots.timings_plot(stages)],
     }
     read = stages[0].records_in if stages else 0
     template = resources.files("lake_core.reports").joinpath("page.html").read_text("utf-8")

@@ -27,8 +27,7 @@ def rules_plot(stages: Sequence[StageFigures]) -> Plot:
     title, removed = "Removed, by rule", removed_by_rule(stages)
     if not removed:
         return Plot(title, "No document was removed.", "")
-    rules = Counter(reason.rpartition(":")[2] for reason in removed)
-    named = {reason if rules[rule := reason.rpartition(":")[2]] > 1 else rule: n for reason, n in removed.items()}
+    named = {reason.removeprefix("heuristics:"): count for reason, count in removed.items()}
     return Plot(
         title, "With the share of all records read.", svg.counts(title, named, svg.ORANGE, stages[0].records_in)
     )
@@ -54,7 +53,7 @@ def timings_plot(stages: Sequence[StageFigures]) -> Plot:
         for s in stages
         if s.cpu_seconds
     ]
-    note = "CPU time, then the median and 99th percentile for a unit of work. Stages that share a pass each show it."
+    note = "CPU time, then the median and 99th percentile for a unit of work."
     return Plot("Stage timings", note, svg.bars("Stage timings", rows, svg.GREY))
 
 

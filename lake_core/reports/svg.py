@@ -37,13 +37,13 @@ def short(number: float) -> str:
 
 def bars(title: str, rows: Sequence[tuple[str, float, float, str]], colour: str = BLUE) -> str:
     """A row is a label, a length, a further length in orange, and what is written after them."""
-    left, longest = 168, max((kept + lost for _, kept, lost, _ in rows), default=0) or 1
+    left, longest = 180, max((kept + lost for _, kept, lost, _ in rows), default=0) or 1
     scale = (_WIDTH - left - 14 - 6.6 * max((len(row[3]) for row in rows), default=0)) / longest
     shapes = []
     for at, (label, kept, lost, note) in enumerate(rows):
         y, middle = at * _ROW + 6, left + (kept and max(1.5, kept * scale))
         end = middle + (lost and max(1.5, lost * scale))
-        shapes += [text(left - 8, y + 12, label, "end", most=25), box(left, y, middle - left, 16, colour)]
+        shapes += [text(left - 8, y + 12, label, "end", most=26), box(left, y, middle - left, 16, colour)]
         shapes += [box(middle, y, end - middle, 16, ORANGE), text(end + 6, y + 12, note, colour=GREY)]
     return picture(_WIDTH, len(rows) * _ROW + 6, title, shapes)
 
@@ -65,7 +65,7 @@ def histogram(title: str, edges: Sequence[float], heights: Sequence[int], unit: 
     for at, height in enumerate(heights):
         tall = height and max(1.0, height / top * (_BOTTOM - _TOP))
         shapes.append(box(_LEFT + at * each + 0.5, _BOTTOM - tall, each - 1, tall, BLUE, ""))
-    for at in range(0, len(edges), -(-len(heights) // 6)):
+    for at in range(0, len(edges), -(-len(heights) // 5)):
         shapes.append(text(_LEFT + at * each, _BOTTOM + 16, short(edges[at]), "middle", GREY))
     return picture(_WIDTH, _HEIGHT, title, shapes)
 

@@ -39,7 +39,13 @@ def publish(lake: Lake, draft: Manifest, finish: Callable[[Manifest], Manifest] 
     published, dataset = lake.published, draft.dataset
     with lake.in_use(), dataset_lock(lake, dataset):
         latest = published.latest(dataset)
-        withdrawn = (published.manifest(f"{dataset}@{n}") for n in reversed(published.withdrawn_numbers(dataset)))
+        # What an erasure took cannot come back, and if that was labels alone, the rows may be published with new ones.
+        by_hand = [
+            n
+            for n in published.withdrawn_numbers(dataset)
+            if not getattr(published.notice(dataset, n), "erasure", None)
+        ]
+        withdrawn = (published.manifest(f"{dataset}@{n}") for n in reversed(by_hand))
         if latest and (_essence(latest) == _essence(draft) or _overtaken(draft, latest)):
             result = Publication(latest, new=False)
         elif same := next((old for old in withdrawn if old.fingerprint == draft.fingerprint), None):

@@ -1,0 +1,94 @@
+"""The UI and its sensors are slow to start, so one lake goes through the whole story."""
+
+import shutil
+from urllib.parse import unquote
+
+from lake_core.questions import trace
+from lake_reader import training_run
+from tests.support import public_data
+from tests.support.ui import browser_page, running_ui
+
+SOURCES = ["licences", "warc", "web-text"]
+
+
+def test_folders_become_a_version_and_the_ui_leads_from_a_source_to_its_model(box):
+    folders = {name: public_data(name) for name in SOURCES}
+    box.configure(top={"settle_seconds": 2}).lake.prepare()
+    with running_ui(box.folder) as ui:
+        ui.until(ui.sensors)
+        for name, folder in folders.items():
+            shutil.copytree(folder, box.folder / "inbox" / name / "first", copy_function=shutil.copyfile)
+            (box.folder / "inbox" / name / "first").chmod(0o755)
+        ui.until(
+            lambda: (
+                sorted(box.lake.published.latest("web").counts["source"]) == SOURCES
+                if box.lake.published.numbers("web")
+                else None
+            )
+        )
+        version = box.lake.published.latest("web").name
+        assert {run["jobName"] for run in ui.runs()} == {"curate", "publish_web"}
+
+        a_broken_lake_yaml_leaves_the_sensors_alive(box, ui)
+
+        manual = {"sources": ["licences"], "auto_publish": False}
+        box.configure(datasets={"web": {}, "legal": manual})
+        with training_run("baseline", box.folder) as run:
+            next(run.open(version).tokens(128, 4))
+            run.log_model("tiny", step=1)
+        graph = ui.until(lambda: {"model/tiny", "legal/published"} <= set(found := ui.graph()) and found)
+        assert graph["model/tiny"] == {f"version/{version}"}
+        assert graph[f"version/{version}"] == {"web/published", *(f"source/{name}" for name in SOURCES)}
+
+        with browser_page() as page:
+            materialize(ui, page, "legal/published", "licences", confirm=True)
+            materialize(ui, page, "heuristics", "warc")
+            ui.until(lambda: "version/legal@1" in ui.graph())
+            the_assets_show_figures_and_checks(ui, page)
+            follow(ui, page, ["source/warc", f"version/{version}", "model/tiny"])
+    assert trace(box.lake, source="licences")["models"] == ["tiny"]
+
+
+def a_broken_lake_yaml_leaves_the_sensors_alive(box, ui):
+    sensors = set(ui.sensors())
+    (box.folder / "lake.yaml").write_text("datasets: [\n")
+    ui.ask('mutation {reloadRepositoryLocation(repositoryLocationName: "lake_app.definitions") {__typename}}')
+    ui.until(lambda: "not valid YAML" in ui.sensors()["graph_changes"])
+    assert set(ui.sensors()) == sensors
+    assert "near_dedup" in ui.graph()
+
+
+def materialize(ui, page, asset, partition, confirm=False):
+    before = {run["id"] for run in ui.runs()}
+    page.goto(f"{ui.url}/assets/{asset}")
+    page.get_by_role("button", name="Materialize").first.click()
+    dialog = page.get_by_role("dialog")
+    if confirm:  # that the assets above it have never run
+        dialog.get_by_role("button", name="Confirm").click()
+    dialog.get_by_text("Select a partition or create one").click()
+    page.get_by_role("menuitem").filter(has_text=partition).click()
+    dialog.get_by_text("Launch runs to materialize").click()
+    dialog.get_by_role("button", name="Launch 1 run").click()
+    ended = ui.until(
+        lambda: [r["status"] for r in ui.runs() if r["id"] not in before and r["status"] in ("SUCCESS", "FAILURE")]
+    )
+    assert ended == ["SUCCESS"]
+
+
+def the_assets_show_figures_and_checks(ui, page):
+    page.goto(f"{ui.url}/assets/heuristics?view=partitions&partition=warc")
+    page.get_by_text("records_out").first.wait_for()
+    page.goto(f"{ui.url}/assets/legal/published?view=checks")
+    page.get_by_text("counts_balance").first.wait_for()
+    page.get_by_text("Succeeded").first.wait_for()
+    page.goto(f"{ui.url}/assets/legal/published?view=partitions&partition=licences")
+    page.get_by_text("Show Markdown").first.click()
+    page.wait_for_function("document.querySelector('img[alt=Funnel]')?.naturalWidth > 0")
+
+
+def follow(ui, page, path):
+    """Each asset's page links to the next one as lying downstream."""
+    page.goto(f"{ui.url}/assets/{path[0]}")
+    for asset in path[1:]:
+        page.get_by_role("link", name=asset.rpartition("/")[2]).first.click()
+        page.wait_for_url(lambda url, asset=asset: asset in unquote(url))

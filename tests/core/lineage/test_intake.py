@@ -1,0 +1,171 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lake_core.catalog.outbox import count_waiting
+from lake_core.lineage.intake import SET_ASIDE, take_reports
+from lake_core.questions import trace
+from lake_format.errors import UsageError
+from lake_reader import open_version, reporting, training_run
+from tests.support import ROOT, need_module
+
+JOB = """
+import os, sys
+from lake_reader import training_run
+with training_run("job", sys.argv[1]) as run:
+    stream = run.open("web").tokens(32, 4)
+    next(stream)
+    os.kill(os.getpid(), 9)
+"""
+
+
+def record(box, run):
+    [found] = trace(box.lake, run=run)["records"]
+    return found
+
+
+def test_a_killed_job_is_on_record_with_its_commit(box, zone, tmp_path):
+    script = tmp_path / "code" / "train.py"
+    script.parent.mkdir()
+    script.write_text(JOB)
+    git = ["git", "-C", script.parent, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for arguments in ("init", "add .", "commit -m start"):
+        subprocess.run([*git, *arguments.split()], check=True, capture_output=True)
+    script.write_text(JOB + "# changed\n")
+    job = subprocess.run([sys.executable, script, box.folder], env=os.environ | {"PYTHONPATH": str(ROOT)}, umask=0o077)
+    assert job.returncode == -signal.SIGKILL
+    assert {path.stat().st_mode & 0o777 for path in (box.folder / "runs").iterdir()} == {0o644}
+    found, commit = record(box, "job"), subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    assert found["status"] == "started"
+    assert found["opened"] == [{"version": "web@1", "fingerprint": zone.published.manifest("web").fingerprint}]
+    assert [(s["start"], s["closed"]) for s in found["streams"]] == [(0, False)]
+    assert [(launch["commit"], launch["dirty"]) for launch in found["launches"]] == [(commit, True)]
+
+
+def test_ranks_and_resumes_under_one_launcher_make_one_run(box, zone, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "77")
+    for rank, world_size, start in [(0, 2, 0), (1, 2, 0), (0, 1, 2)]:
+        with training_run("train", box.folder) as run:
+            stream = run.open("web@1").tokens(32, 4, rank=rank, world_size=world_size, start_step=start)
+            next(stream), next(stream)
+            run.log_model("tiny", step=start + 2, metrics={"loss": np.float32(0.5), "norm": float("nan")})
+    found = record(box, "train")
+    assert (found["run"], found["status"]) == ("train-77", "completed")
+    assert [(s["start"], s["stop"], s["world_size"]) for s in found["streams"]] == [(0, 2, 2), (2, 4, 1)]
+    assert [(m["step"], m["metrics"]) for m in found["models"]] == [(n, {"loss": 0.5, "norm": None}) for n in (2, 4)]
+
+
+def test_one_failed_rank_fails_the_run(box, zone):
+    with (
+        training_run("train", box.folder, run_id="x"),
+        pytest.raises(ZeroDivisionError),
+        training_run("train", box.folder, run_id="x"),
+    ):
+        raise ZeroDivisionError
+    assert record(box, "x")["status"] == "failed"
+
+
+def test_a_long_stream_reports_its_progress(box, zone, monkeypatch):
+    monkeypatch.setattr(reporting, "PROGRESS_SECONDS", -1)
+    stream = training_run("train", box.folder).open("web").tokens(32, 4)
+    next(stream), next(stream)
+    for thread in threading.enumerate():
+        if thread.name == "lake-report":
+            thread.join()
+    assert [(s["stop"], s["closed"]) for s in record(box, "train")["streams"]] == [(2, False)]
+
+
+def test_reports_give_the_same_record_one_by_one_backwards_and_twice(box, zone, tmp_path):
+    with training_run("train", box.folder, params={"lr": 1}) as run:
+        list(run.open("web").tokens(32, 4))
+        run.log_model("tiny", step=3)
+    reports = {path: path.read_bytes() for path in sorted((box.folder / "runs").iterdir())}
+    for path in reports:
+        path.unlink()
+    for path in reversed(reports):
+        path.write_bytes(reports[path])
+        assert take_reports(box.lake) == 1
+    first, events = record(box, "train"), count_waiting(box.lake.catalog)
+    for path, data in reports.items():
+        path.write_bytes(data)
+    assert (record(box, "train"), count_waiting(box.lake.catalog)) == (first, events)
+    assert (first["status"], first["streams"][0]["closed"]) == ("completed", True)
+    assert not any((box.folder / "runs").iterdir())
+
+
+GOOD = {"format": 1, "run": "r", "name": "n", "time": "2026-01-01T00:00:00Z"}
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        b"",
+        b"\xff{",
+        b"[]",
+        b" " * (2 << 20),
+        GOOD | {"run": 5},
+        GOOD | {"time": "soon"},
+        GOOD | {"other": 1},
+        GOOD | {"use": {"version": "../raw@1", "fingerprint": "f"}},
+        GOOD | {"model": {"name": "a\0b"}},
+        GOOD | {"model": {"name": "m", "step": 1 << 63}},
+        GOOD | {"launch": {"params": json.loads('{"a":' * 300 + "1" + "}" * 300)}},
+    ],
+    ids=range(11),
+)
+def test_a_malformed_report_is_set_aside_and_the_rest_are_taken(box, report):
+    box.lake.prepare()
+    data = report if isinstance(report, bytes) else json.dumps(report).encode()
+    (box.folder / "runs" / "bad.json").write_bytes(data)
+    (box.folder / "runs" / "good.json").write_text(json.dumps(GOOD))
+    result = box.cli("trace", "--run", "r", "--json")
+    assert result.json["runs"] == ["r"]
+    assert "set aside" in result.err
+    assert [path.read_bytes() for path in (box.folder / "curated" / SET_ASIDE).iterdir()] == [data]
+
+
+def test_links_and_reports_of_a_later_release_are_left_where_they_are(box):
+    box.lake.prepare()
+    (box.folder / "runs" / "link.json").symlink_to(box.folder / "lake.yaml")
+    (box.folder / "runs" / "new.json").write_text(json.dumps(GOOD | {"format": 2}))
+    assert take_reports(box.lake) == 0
+    assert len(list((box.folder / "runs").iterdir())) == 2
+
+
+def test_secrets_in_parameters_and_uris_reach_no_file(box, zone):
+    params = {"hub": {"hf_token": "s3cr3t"}, "db": "postgresql://me:s3cr3t@db/x", "eos_token": "</s>", "out": Path("o")}
+    with training_run("train", box.folder, params=params) as run:
+        run.log_model("tiny", uri="https://store/tiny?X-Amz-Signature=s3cr3t")
+    assert not any(b"s3cr3t" in path.read_bytes() for path in (box.folder / "runs").iterdir())
+    kept = {"hub": {"hf_token": "(hidden)"}, "db": "postgresql://db/x", "eos_token": "</s>", "out": "o"}
+    assert record(box, "train")["launches"][0]["params"] == kept
+
+
+def test_tokens_outside_a_run_warn_and_a_setting_forbids_them(box, zone):
+    with pytest.warns(UserWarning, match="outside a training run"):
+        open_version("web", box.folder).tokens(32, 4)
+    box.configure(top={"require_run": True}).lake.prepare()
+    with pytest.raises(UsageError, match="require_run"):
+        open_version("web", box.folder).tokens(32, 4)
+    with warnings.catch_warnings(action="error"), training_run("train", box.folder) as run:
+        assert next(run.open("web").tokens(32, 4)).shape == (4, 32)
+
+
+def test_an_active_mlflow_run_is_tagged(box, zone, tmp_path, monkeypatch):
+    need_module("mlflow")
+    import mlflow
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    with mlflow.start_run() as active, training_run("train", box.folder) as run:
+        version = run.open("web")
+    tags = mlflow.get_run(active.info.run_id).data.tags
+    assert (tags["lake.version"], tags["lake.fingerprint"]) == ("web@1", version.fingerprint)

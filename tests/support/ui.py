@@ -1,0 +1,95 @@
+"""`lake ui` in a process of its own, and a browser that can reach nothing else."""
+
+import contextlib
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import time
+import urllib.request
+
+import psutil
+
+from tests.support import missing, need_module
+from tests.support.lakes import lake_command
+
+PATIENCE = 150
+
+
+class Ui:
+    def __init__(self, url, log):
+        self.url, self._log = url, log
+
+    def ask(self, query):
+        request = urllib.request.Request(
+            f"{self.url}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
+        )
+        with urllib.request.urlopen(request, timeout=60) as response:
+            return json.load(response)["data"]
+
+    def until(self, condition):
+        """The condition's first true value. The server may be starting or reloading meanwhile."""
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            with contextlib.suppress(OSError, KeyError, TypeError):
+                if value := condition():
+                    return value
+            time.sleep(1)
+        raise AssertionError(f"It did not happen. The UI's output ends:\n{self._log.read_text()[-4000:]}")
+
+    def graph(self):
+        """Each asset, with those directly above it."""
+        nodes = self.ask("{assetNodes {assetKey {path} dependencyKeys {path}}}")["assetNodes"]
+        return {"/".join(n["assetKey"]["path"]): {"/".join(k["path"]) for k in n["dependencyKeys"]} for n in nodes}
+
+    def runs(self):
+        query = "{runsOrError {... on Runs {results {id jobName status}}}}"
+        return self.ask(query)["runsOrError"]["results"]
+
+    def sensors(self):
+        """What each sensor said at its last tick."""
+        fields = "sensors {name sensorState {ticks(limit: 1) {skipReason}}}"
+        found = self.ask("{repositoriesOrError {... on RepositoryConnection {nodes {" + fields + "}}}}")
+        return {
+            sensor["name"]: "".join(tick["skipReason"] or "" for tick in sensor["sensorState"]["ticks"])
+            for node in found["repositoriesOrError"]["nodes"]
+            for sensor in node["sensors"]
+        }
+
+
+@contextlib.contextmanager
+def running_ui(folder):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    log = folder.with_name("ui.log")
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            lake_command("--lake", folder, "ui", "--port", port),
+            stdout=output,
+            stderr=output,
+            # A test run in the background ignores SIGINT, and its children would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+    try:
+        yield Ui(f"http://127.0.0.1:{port}", log)
+    finally:
+        family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+        process.send_signal(signal.SIGINT)
+        for left in psutil.wait_procs(family, 20)[1]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                left.kill()
+
+
+@contextlib.contextmanager
+def browser_page():
+    """It can reach loopback and no other host."""
+    need_module("playwright")
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or missing("chromium is not installed")
+    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as browser:
+        page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page.set_default_timeout(PATIENCE * 400)
+        yield page
