@@ -15,6 +15,8 @@ from lake_core.pipeline.build import Build
 from lake_format.errors import LakeError
 from lake_resources.instance import dagster_home
 
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
 
 class Runs:
     """Each method is one run, and raises what made it fail."""
@@ -47,7 +49,7 @@ class Runs:
     def execute(self, job: str, tags: Mapping[str, str], config: Mapping[str, object] | None = None) -> None:
         try:
             self._definitions.resolve_job_def(job).execute_in_process(
-                run_config=dict(config or {}), instance=self._instance, tags=tags
+                run_config=_QUIET | dict(config or {}), instance=self._instance, tags=tags
             )
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None

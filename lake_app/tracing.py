@@ -69,7 +69,7 @@ def _print_record(record: Mapping[str, Any]) -> None:
             _pairs(model["metrics"]),
             model["uri"],
         )
-        say(f"  model  {', '.join([model['name'], *filter(None, facts)])}")
+        say(f"  model  {', '.join([model['name'], *(fact for fact in facts if fact)])}")
 
 
 def _print_reads(answer: Mapping[str, Any]) -> None:

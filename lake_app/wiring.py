@@ -23,11 +23,9 @@ from lake_sensors.ticks import lake_sensor
 
 def job_definitions(folder: Path, shape: Shape, shared: Build | None = None) -> dg.Definitions:
     resources = {**storage_resources(folder), "engine": EngineResource(), "build": build_resource(shared)}
-    # The UI has every event of a run, and `lake build` tells of failures in its own words.
-    loggers = {"console": dg.colored_console_logger.configured({"log_level": "CRITICAL" if shared else "WARNING"})}
     # The engine's workers run within a step; a process for each step would only add seconds.
     return dg.Definitions.merge(
-        *shape.definitions(), dg.Definitions(resources=resources, loggers=loggers, executor=dg.in_process_executor)
+        *shape.definitions(), dg.Definitions(resources=resources, executor=dg.in_process_executor)
     )
 
 

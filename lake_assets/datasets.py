@@ -59,8 +59,8 @@ def _publish(context: dg.AssetExecutionContext, build: Build, dataset: str, stag
     publication = build.publish(dataset)
     manifest = publication.manifest
     for source, _ in sources_in(manifest):
-        if step := steps.get(source.name):
-            step.outputs = [version_dataset(build.lake, manifest.name, manifest.fingerprint)]
+        if source.name in steps:
+            steps[source.name].outputs = [version_dataset(build.lake, manifest.name, manifest.fingerprint)]
     whole = replace(manifest.stages[0], records_out=manifest.documents, removed=removed_by_rule(manifest.stages))
     return dg.MaterializeResult(metadata=version_metadata(publication)), checks.balance_result([whole])
 

@@ -97,7 +97,7 @@ class StreamReporter:
         self._reading = False
 
     def _begin(self, manifest: Manifest, step: int, shape: dict[str, Any]) -> None:
-        own = {
+        own: dict[str, Any] = {
             "id": uuid.uuid4().hex,
             "version": manifest.name,
             "began": _now(),
@@ -105,7 +105,7 @@ class StreamReporter:
             "stop": step,
             "closed": False,
         }
-        stretch = Stretch(**shape | own | {"predecessors": list(manifest.predecessors)})
+        stretch = Stretch(**(shape | own | {"predecessors": list(manifest.predecessors)}))
         self._reporter.send(use=use_of(manifest), stretch=stretch)
         self._stretch, self._step, self._reading = stretch, step, True
         if stretch.rank == 0:

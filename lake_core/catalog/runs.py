@@ -46,7 +46,7 @@ class Run:
 
 
 def load_runs(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Run]:
-    parts: dict[str, dict[str, dict[str, Row]]] = {id: {name: {} for name in _PARTS} for id in ids}
+    parts: dict[str, dict[str, Any]] = {id: {name: {} for name in _PARTS} for id in ids}
     for name, (table, key) in _PARTS.items():
         for row in rows_with(connection, sa.select(table), table.c.run, ids):
             parts[row.run][name][getattr(row, key)] = row._asdict()
@@ -69,7 +69,7 @@ def record_reports(connection: sa.Connection, reports: Sequence[RunReport]) -> l
     known = load_runs(connection, list(by_run))
     pairs = [(known.get(id), _merged(known.get(id), own)) for id, own in by_run.items()]
     changes = [(before, after) for before, after in pairs if before != after]
-    heads = [(before and _head(before), _head(after)) for before, after in changes]
+    heads = [(_head(before) if before else None, _head(after)) for before, after in changes]
     _store(connection, runs, heads)
     for name, (table, _) in _PARTS.items():
         rows = [

@@ -27,7 +27,7 @@ def holders_of(published: Published, id: str) -> dict[str, str]:
     """The versions that hold the document, withdrawn ones too, each with its source there."""
     if not re.fullmatch(r"[0-9a-fA-F]{32}", id):
         raise UsageError("A document's id is 32 hexadecimal digits. `lake explain REF --url URL` finds one.")
-    found = {}
+    found: dict[str, str] = {}
     for dataset in published.datasets():
         manifests = [published.manifest(f"{dataset}@{number}") for number in published.numbers(dataset)]
         found |= {manifest.name: shard.source for manifest, shard in holders(published, manifests, id.lower())}
@@ -37,7 +37,7 @@ def holders_of(published: Published, id: str) -> dict[str, str]:
 def reads_of(published: Published, id: str, names: Collection[str], runs: Iterable[Run]) -> dict[str, Any]:
     """`reads` has each run that opened one of the versions `names`. `read` is null where the record cannot tell."""
     manifest_of, runs = cache(published.manifest), sorted(runs, key=lambda run: run.started)
-    reads = []
+    reads: list[dict[str, Any]] = []
     for run in runs:
         if opened := set(run.uses) & set(names):
             readings = readings_of(run)

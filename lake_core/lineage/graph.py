@@ -123,7 +123,8 @@ def _version_nodes(connection: sa.Connection, names: Collection[str]) -> dict[st
 
 def _model_nodes(connection: sa.Connection, names: Collection[str], kept: Collection[str]) -> dict[str, ModelNode]:
     rows = sorted(edges.models_by(connection, "name", names), key=lambda model: model.logged)
-    of_run, used = defaultdict(set), defaultdict(set)
+    of_run: defaultdict[str, set[str]] = defaultdict(set)
+    used: defaultdict[str, set[str]] = defaultdict(set)
     for run, version in edges.uses_by(connection, "run", {model.run for model in rows}):
         of_run[run].add(version)
     parents: dict[str, set[str]] = {name: set() for name in names}

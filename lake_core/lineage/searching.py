@@ -46,7 +46,7 @@ def search(
         if lake.catalog.file and not "".join((*words, *exact.values())).isascii():  # SQLite's own knows only ASCII
             connection.connection.create_function("lower", 1, str.lower)
         query = sa.select(versions.c.number, *(versions.c[name] for name in _COLUMNS)).where(*conditions)
-        found = {
+        found: dict[tuple[str, int], dict[str, Any]] = {
             (row[1], row[0]): {"version": f"{row[1]}@{row[0]}", "description": ""}
             | dict(zip(_COLUMNS, row[1:], strict=True))
             | {name: {} for name in _COUNTED.values()}

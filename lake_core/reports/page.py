@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from importlib import resources
+from typing import Any
 
 import jinja2
 
@@ -66,7 +67,7 @@ def _stages(parts: Sequence[Manifest]) -> list[StageFigures]:
     for name in dict.fromkeys(stage.name for part in parts for stage in part.stages):
         own = [stage for part in parts for stage in part.stages if stage.name == name]
         sums = ("records_in", "records_out", "bytes_in", "bytes_out", "cpu_seconds")
-        figures = {key: sum(getattr(stage, key) for stage in own) for key in sums}
+        figures: dict[str, Any] = {key: sum(getattr(stage, key) for stage in own) for key in sums}
         figures |= {key: max(getattr(stage, key) for stage in own) for key in ("p50_ms", "p99_ms")}
         figures |= {
             key: sum((Counter(getattr(stage, key)) for stage in own), Counter()) for key in ("removed", "counts")
