@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lake_app.bars import Bars
 from lake_app.building import build_lake
+from lake_app.demo.erasing import erase_on_request
 from lake_app.demo.samples import write_samples
 from lake_app.demo.training import train_and_trace
 from lake_app.showing import headline, print_funnel
@@ -42,6 +43,7 @@ def run_demo(folder: Path) -> Lake:
     _show_redactions(lake, manifest)
     _heading("A tiny model is trained, and traced both ways")
     train_and_trace(lake, manifest)
+    erase_on_request(lake)
     _say_next(lake, manifest)
     return lake
 

@@ -13,18 +13,8 @@ from lake_core.pipeline.state import Survey
 from lake_core.privacy.stage import ScreeningStage
 from lake_core.shards.tasks import UnscreenedError
 from lake_format.errors import LakeError
+from tests.support.engines import Counting
 from tests.support.lakes import Sandbox, articles, jsonl
-
-
-class Counting(InlineEngine):
-    def __init__(self):
-        super().__init__()
-        self.tasks = {}
-
-    def run(self, label, tasks):
-        if tasks and label != "loading":
-            self.tasks.setdefault(label, []).extend(map(str, tasks))
-        return super().run(label, tasks)
 
 
 def states(box):

@@ -1,0 +1,14 @@
+from lake_core.engine.base import InlineEngine
+
+
+class Counting(InlineEngine):
+    """Remembers the tasks that it ran, by label."""
+
+    def __init__(self):
+        super().__init__()
+        self.tasks = {}
+
+    def run(self, label, tasks):
+        if tasks and label != "loading":
+            self.tasks.setdefault(label, []).extend(map(str, tasks))
+        return super().run(label, tasks)
