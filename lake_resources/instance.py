@@ -1,14 +1,18 @@
 """The lake's own Dagster instance, which the command line and the UI share."""
 
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
 import yaml
 
 from lake_core.lake import Lake
-from lake_format.errors import MissingExtraError
+from lake_format.errors import LakeError, MissingExtraError
 from lake_format.storage import LocalStore
 
 _HEADER = "# Written by `lake`, which keeps it up to date. Remove this line to keep your own changes.\n"
@@ -28,6 +32,30 @@ def dagster_home(lake: Lake) -> Path:
     if found != wanted and found.startswith(_HEADER.encode()):
         store.write("dagster.yaml", wanted)
     return home
+
+
+@contextmanager
+def explained_storage(lake: Lake) -> Iterator[None]:
+    """Within it, a failure of Dagster's database is the catalog's error, with no traceback and no line per retry."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not str(record.msg).startswith("Retrying failed database connection")
+
+    logging.root.addFilter(is_news)
+    try:
+        yield
+    except LakeError:
+        raise
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, sa.exc.OperationalError):
+            cause = cause.__cause__ or cause.__context__
+        if cause is None or lake.catalog.file:
+            raise
+        with lake.catalog.explained():
+            raise cause from None
+    finally:
+        logging.root.removeFilter(is_news)
 
 
 def _configuration(lake: Lake, home: Path) -> dict[str, Any]:

@@ -34,4 +34,5 @@ def command(lake: "Lake", port: int) -> None:
     terminal.note(f"Copy a folder to {lake.zones.inbox.url('SOURCE')}/ and it becomes a version.")
     os.environ.update(LAKE_HOME=str(lake.folder), DAGSTER_HOME=str(home), DAGSTER_DISABLE_TELEMETRY="1")
     options = ["-m", "lake_app.definitions", "-d", str(home), "-h", _HOST, "-p", str(port), "--log-level", "warning"]
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "dagster", "dev", *options])
+    quiet = "-Wignore:Function `dev_command`"  # it advises a tool that needs a project layout of its own
+    os.execv(sys.executable, [sys.executable, "-P", quiet, "-m", "dagster", "dev", *options])

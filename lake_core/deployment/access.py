@@ -88,6 +88,9 @@ def _on_s3(store: S3Store, known_key: str) -> set[str]:
         "write": ask("put_object", Key=nothing, Body=b"probe", ContentMD5=_NOT_THE_BODY),
         "delete": ask("delete_object", Key=nothing),
     }
+    if answers["read"] is None and answers["list"] is not None:
+        with suppress(AccessDeniedError):  # in a new lake the object is missing, which S3 may deny rather than say
+            answers["read"] = None if store.exists(known_key) else {}
     if answers["delete"] is None:
         with suppress(RefusedError):  # a server may have no notion of versions
             answers["delete"] = ask("delete_object", Key=nothing, VersionId="null")

@@ -18,7 +18,7 @@ def examine(
 ) -> tuple[str, Iterator[Finding]]:
     """The role, which by default is the one that the permissions suggest, and the findings as they are made.
 
-    `location` is a lake folder, or, for a trainer or a producer, whatever `open_version` takes.
+    `location` is a lake folder, or, for a trainer, whatever `open_version` takes.
     """
     named = [check_name(name, "dataset") for name in datasets]
     lake, zones, unusable = _open(location)

@@ -16,9 +16,9 @@ from lake_core.engine.base import Engine
 from lake_core.engine.choice import make_engine
 from lake_core.engine.ray_engine import RayEngine
 from lake_core.lake import Lake
-from lake_core.pipeline.build import Build
+from lake_core.pipeline.assembly import where_stage
 from lake_core.pipeline.curation import WarmUp
-from lake_core.pipeline.plans import WaitingError, located
+from lake_core.pipeline.plans import Planner, WaitingError, located
 from lake_core.shards.tokenizer_files import find_tokenizer
 from lake_core.stages.keys import library_versions
 from lake_core.stages.workspace import SCRATCH
@@ -39,11 +39,11 @@ def check_services(lake: Lake) -> Iterator[Finding]:
         yield (workers := check("engine", partial(_engine, lake, engine)))
         if not (storage.ok and catalog.ok and workers.ok):
             return
-        with Build(lake, engine) as build:
-            for name in sorted({*build.planner.source_names(), *lake.settings.sources}):
-                yield check(f"models of {name}", partial(_source, build, engine, name))
-            for name in lake.settings.datasets:
-                yield check(f"dataset {name}", partial(_dataset, build, name))
+        planner = Planner(lake)  # not a build, which would carry out pending erasures
+        for name in sorted({*planner.source_names(), *lake.settings.sources}):
+            yield check(f"source {name}", partial(_source, lake, planner, engine, name))
+        for name in lake.settings.datasets:
+            yield check(f"dataset {name}", partial(_dataset, lake, planner, engine, name))
 
 
 def _storage(lake: Lake) -> str:
@@ -123,18 +123,20 @@ def _engine(lake: Lake, engine: Engine) -> str:
     return summary
 
 
-def _source(build: Build, engine: Engine, name: str) -> str:
-    stages = {label: stage for label, stage in build.planner.source(name).stages.items() if stage}
-    with located(build.lake, ("sources", name)):
+def _source(lake: Lake, planner: Planner, engine: Engine, name: str) -> str:
+    stages = {label: stage for label, stage in planner.source(name).stages.items() if stage}
+    with located(lake, ("sources", name)):
         engine.run("loading", [WarmUp(tuple(stages.values()))])
-    return f"These stages load: {', '.join(stages)}."
+    return f"These stages load their models: {', '.join(stages)}."
 
 
-def _dataset(build: Build, name: str) -> str:
+def _dataset(lake: Lake, planner: Planner, engine: Engine, name: str) -> str:
+    with located(lake, ("datasets", name, "tokenizer")):
+        tokenizer = find_tokenizer(lake.settings.datasets[name].tokenizer, lake.artifacts())
     try:
-        build.check(name)
+        plan = planner.dataset(name)
     except WaitingError as error:
-        with located(build.lake, ("datasets", name, "tokenizer")):
-            find_tokenizer(build.lake.settings.datasets[name].tokenizer, build.lake.artifacts())
         return f"Its tokenizer loads. {error}"
+    with located(lake, ("datasets", name)):
+        engine.run("loading", [WarmUp(tuple(filter(None, (where_stage(plan, 0, tokenizer), plan.decontamination))))])
     return "Its tokenizer, condition and eval sets load."

@@ -112,7 +112,9 @@ class S3Store(Store):
         self._delete_versions(versions or [])
 
     def forget_history(self, key: str) -> None:
-        self._delete_versions([version for version in self._versions(key) or [] if not version["IsLatest"]])
+        """With an empty key, of the whole store: that reaches objects which others have hidden by deleting them."""
+        versions = self._versions(key, below=not key) or []
+        self._delete_versions([version for version in versions if not version["IsLatest"]])
 
     def discard_partial_writes(self) -> None:
         # Some servers match a prefix of uploads only against whole keys, so the filtering is done here.

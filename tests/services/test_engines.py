@@ -13,7 +13,8 @@ from lake_core.engine.pool import ProcessPool
 from lake_core.engine.ray_engine import RayEngine
 from lake_format.errors import DamagedError
 from tests.support import ROOT, need_module
-from tests.support.ray_tasks import Die, Fail, Held, Square, Variable
+from tests.support.ray_tasks import Held, Square, Variable
+from tests.support.tasks import Die, Fail
 
 
 @pytest.fixture(scope="module", params=["local", "ray"])
@@ -38,24 +39,25 @@ def test_a_worker_uses_one_thread(engine):
 
 def test_an_expected_failure_keeps_its_kind_and_stops_the_other_tasks(engine, tmp_path):
     with pytest.raises(DamagedError, match="A shard is damaged"):
-        engine.run("failing", [Fail(expected=True), Held(tmp_path, Square(1)), Held(tmp_path, Square(2))])
+        engine.run(
+            "failing", [Fail(DamagedError("A shard is damaged.")), Held(tmp_path, Square(1)), Held(tmp_path, Square(2))]
+        )
     assert engine.run("after", [Square(3), Square(4)]) == [9, 16]  # both cores are free again
 
 
 def test_an_unexpected_failure_is_reported_without_its_message(engine):
-    with pytest.raises(TaskError, match="fail failed with KeyError") as caught:
-        engine.run("failing", [Fail(expected=False)])
+    with pytest.raises(TaskError, match="failed with KeyError") as caught:
+        engine.run("failing", [Fail(KeyError("private words"))])
     assert "private words" not in str(caught.value)
 
 
 def test_a_task_whose_worker_dies_once_runs_again(engine, tmp_path):
-    assert engine.run("dying", [Die(tmp_path, times=1), Square(2)]) == [1, 4]
+    assert engine.run("dying", [Die(tmp_path / "once"), Square(2)]) == ["survived", 4]
 
 
-def test_a_task_that_kills_its_worker_twice_is_named(engine, tmp_path):
-    with pytest.raises(TaskError, match=r"died twice .* on die"):
-        engine.run("dying", [Die(tmp_path, times=9)])
-    assert len(list(tmp_path.iterdir())) == 2
+def test_a_task_that_kills_its_worker_twice_is_named(engine):
+    with pytest.raises(TaskError, match=r"died twice .* on the fatal unit"):
+        engine.run("dying", [Die(None)])
 
 
 _PRIVATE = """

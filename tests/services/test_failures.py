@@ -2,9 +2,12 @@
 
 import pytest
 
+from lake_core.engine.base import InlineEngine
+from lake_format.errors import StorageError
 from tests.support import need_module
 from tests.support.lakes import articles
 from tests.support.minio import free_port
+from tests.support.proxy import FaultyProxy
 
 
 def contents(box):
@@ -25,6 +28,23 @@ def test_keys_that_s3_does_not_accept(box, bucket, monkeypatch, command):
     result = box.configure(top={"storage": bucket}).cli(command)
     said = result.err + result.out
     assert result.status == 1 and "does not accept the credentials" in said and "mistaken-secret" not in said
+
+
+def test_s3_that_fails_in_the_middle_of_a_build(box, bucket, minio, monkeypatch):
+    class Outage(InlineEngine):
+        def run(self, label, tasks):
+            if label == "shards":
+                proxy.script.extend(["503"] * 999)
+            return super().run(label, tasks)
+
+    with FaultyProxy(minio.port) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.endpoint)
+        box.configure(top={"storage": bucket, "s3": {"retry_seconds": 0.2}}).land("news", articles(3))
+        with pytest.raises(StorageError, match=f"S3 at 127.0.0.1:{proxy.server_port} kept failing"):
+            box.build(engine=Outage())
+        proxy.script.clear()
+        assert box.lake.published.datasets() == []
+        assert box.build().name == "web@1"
 
 
 def test_a_bucket_that_does_not_exist(box, bucket):

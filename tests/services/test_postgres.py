@@ -84,3 +84,20 @@ def test_a_build_that_lost_its_lock_publishes_nothing(box, postgres, database):
         box.build(engine=Interrupted())
     assert box.lake.published.numbers("web") == []
     assert box.build().name == "web@1"
+
+
+def test_a_build_whose_database_goes_away_names_it(box, postgres, database, monkeypatch):
+    from lake_core.pipeline.build import Build
+
+    def cut_off(*_):
+        postgres.execute(f"ALTER DATABASE {sa.make_url(database).database} ALLOW_CONNECTIONS false")
+        end_connections(postgres, database)
+        return curate(*_)
+
+    curate = Build.curate
+    monkeypatch.setattr(Build, "curate", cut_off)
+    monkeypatch.setattr("dagster_postgres.utils.calculate_delay", lambda **_: 0)
+    box.land("news", articles(3))
+    result = box.cli("build")
+    assert result.status == 1 and f"127.0.0.1:{postgres.port}/" in result.err and "secret" not in result.err
+    assert box.lake.published.datasets() == []

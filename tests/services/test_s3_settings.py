@@ -103,10 +103,11 @@ def test_the_sensor_asks_for_a_run_when_a_drop_reaches_the_inbox(box, bucket):
     assert "s3" in definitions.resources
 
     def requested():
-        with dg.DagsterInstance.ephemeral() as instance:
-            context = dg.build_sensor_context(
-                instance=instance, definitions=definitions, resources=definitions.resources
-            )
+        lake = {"lake": definitions.resources["lake"]}
+        with (
+            dg.instance_for_test({"telemetry": {"enabled": False}}) as instance,
+            dg.build_sensor_context(instance=instance, definitions=definitions, resources=lake) as context,
+        ):
             return definitions.resolve_sensor_def("new_drops").evaluate_tick(context).run_requests
 
     assert requested() == []

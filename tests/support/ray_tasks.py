@@ -1,21 +1,13 @@
 """Tasks that show how an engine behaves. They are in a module that its workers can import."""
 
 import os
-import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from lake_format.errors import DamagedError
-
-
-class Probe:
-    def __str__(self):
-        return type(self).__name__.lower()
-
 
 @dataclass
-class Square(Probe):
+class Square:
     number: int
 
     def run(self):
@@ -23,7 +15,7 @@ class Square(Probe):
 
 
 @dataclass
-class Variable(Probe):
+class Variable:
     name: str
 
     def run(self):
@@ -31,30 +23,7 @@ class Variable(Probe):
 
 
 @dataclass
-class Fail(Probe):
-    expected: bool
-
-    def run(self):
-        raise DamagedError("A shard is damaged.") if self.expected else KeyError("private " + "words")
-
-
-@dataclass
-class Die(Probe):
-    """Kills its worker the first `times` times."""
-
-    folder: Path
-    times: int
-
-    def run(self):
-        deaths = len(list(self.folder.iterdir()))
-        if deaths < self.times:
-            (self.folder / str(deaths)).touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        return deaths
-
-
-@dataclass
-class Held(Probe):
+class Held:
     """Leaves its worker's process id in the folder, and runs its task only once the folder holds `go`."""
 
     folder: Path
