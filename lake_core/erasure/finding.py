@@ -121,7 +121,7 @@ class Finding:
                 records = {n: sorted(own) for (of, n), own in self.found.records.items() if of == at}
                 paths = layer_paths(store, holding.folder, with_ids=True) if records or ids else ()
                 tasks += [(at, Identify(store, some, records, ids, twins)) for some in paths]
-        known = set()
+        known: set[str] = set()
         for (at, _), rows in zip(tasks, self._engine.run("finding ids", [task for _, task in tasks]), strict=True):
             for file, record, id, twin in rows:
                 self.found.records.setdefault((at, file), set()).add(record)

@@ -76,8 +76,8 @@ def all_holdings(lake: Lake) -> list[Holding]:
     former: defaultdict[str, list[ReadingSettings]] = defaultdict(list)
     for manifest in {one.recipe: one for one in all_manifests(lake) if one.recipe}.values():
         recipe = read_recipe(lake.zones.curated, manifest)
-        for source in (*recipe.sources, *recipe.tables):
-            former[source.origin].append(SourceSettings.model_validate(source.settings).reading)
+        for used in (*recipe.sources, *recipe.tables):
+            former[used.origin].append(SourceSettings.model_validate(used.settings).reading)
 
     def readings(source: str) -> list[ReadingSettings]:
         return list(dict.fromkeys([*current_readings(lake, source), *former[source]]))

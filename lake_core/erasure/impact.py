@@ -123,12 +123,22 @@ def _labels_holding(
         of = settings["of"] or recipe.sources[0].name
         ledgers = [unit for source in recipe.sources if source.name == of for unit in source.units]
         task = _Labelled(lake.zones.curated, table.units, settings["key"], ledgers, erased)
-        [ids] = engine.run("reading labels", [task])
-        if ids and lake.zones.published.exists(key := labels_key(manifest.dataset, published.sha256)):
-            held = pq.read_table(pa.BufferReader(lake.zones.published.read(key)), columns=["id"])
-            ids &= set(held["id"].to_pylist())
+        held = _ids_in(lake.zones.published, labels_key(manifest.dataset, published.sha256))
+        try:
+            [ids] = engine.run("reading labels", [task])
+        except (DamagedError, MissingObjectError):
+            ids = held or set()  # nothing shows which rows are whose, and an erasure must not get stuck
+        ids = ids if held is None else ids & held
         if ids:
             yield published.sha256, sorted(ids)
+
+
+def _ids_in(store: Store, key: str) -> set[str] | None:
+    """None if the label file is damaged, or went with a withdrawn version."""
+    try:
+        return set(pq.read_table(pa.BufferReader(store.read(key)), columns=["id"])["id"].to_pylist())
+    except (MissingObjectError, OSError, pa.ArrowException):
+        return None
 
 
 @dataclass(frozen=True)

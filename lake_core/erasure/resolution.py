@@ -1,6 +1,7 @@
 """From selectors to a request. Nothing here changes the lake but `submit`, and that only by recording the request."""
 
 import getpass
+import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -49,7 +50,7 @@ def resolve(lake: Lake, engine: Engine, selectors: Collection[Selector], reason:
             sources=frozenset(one.value for one in matched if one.kind == "source"),
         )
         request = replace(
-            finding.request(named.joined([selected, copies]), getpass.getuser(), without_selectors(reason, selectors)),
+            finding.request(named.joined([selected, copies]), _user(), without_selectors(reason, selectors)),
             selectors=dict(Counter(one.kind for one in sorted(matched))),
             remains=[without_selectors(line, selectors) for line in _remains(lake, engine, finding.holdings, matched)],
         )
@@ -65,6 +66,13 @@ def submit(lake: Lake, engine: Engine, selectors: Collection[Selector], reason: 
         if not resolution.is_empty:
             journal.record_request(lake, resolution.request)
     return resolution
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()}"
 
 
 def _check(lake: Lake, selectors: Collection[Selector]) -> None:

@@ -95,7 +95,9 @@ class _Rewrite:
             ids = read_documents(old, index)["id"].to_pylist() if self.ids is None else self.ids
             new = without_documents(old, data, index, ids, read_head(old, index).token_width)
         except (DamagedError, MissingObjectError) as error:
-            raise DamagedError(f"{error} Or go on without a successor: lake withdraw {self.version}") from None
+            raise DamagedError(
+                f"{error} Or go on without a successor: lake withdraw {self.version} --reason TEXT"
+            ) from None
         self.store.create(index_key(self.dataset, new.entry.index), new.index)
         self.store.create(shard_key(self.dataset, new.entry.sha256), new.data)
         rows = pq.ParquetFile(pa.BufferReader(data)).read(["id", "source", "split", *COUNTED], use_threads=False)

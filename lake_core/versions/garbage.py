@@ -94,7 +94,7 @@ class _Needs:
         self.curated.update(unit.path(layer) for one in recipe.tables for unit in one.units for layer in unit.layers)
         if live:
             self._add_artifacts(
-                *manifest.provenance["artifacts"].values(), manifest.tokenizer and manifest.tokenizer.sha256
+                *manifest.provenance["artifacts"].values(), manifest.tokenizer.sha256 if manifest.tokenizer else None
             )
 
     def _add_source(self, curation: Curation) -> None:
@@ -111,7 +111,7 @@ class _Needs:
             raise _NotStoredError
         plan = survey.planner.dataset(name)
         tokenizer = find_tokenizer(plan.settings.tokenizer, self._lake.artifacts())
-        self._add_artifacts(*plan.artifacts.values(), tokenizer and tokenizer.info.sha256)
+        self._add_artifacts(*plan.artifacts.values(), tokenizer.info.sha256 if tokenizer else None)
         assembly = Assembly(self._workspace, plan, [Curation(self._workspace, one) for one in plan.inputs], tokenizer)
         sized = plan.settings.sample and plan.settings.sample.tokens  # sizing it is work, and its ledgers are quick
         for drops in assembly.deduplicated if sized else assembly.ledgers:

@@ -55,7 +55,7 @@ def reproduce(lake: Lake, engine: Engine, ref: str) -> list[dict[str, Any]]:
 def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]:
     recipe, own = read_recipe(lake.zones.curated, manifest), Workspace.of(lake.zones, engine)
     plan, removals = _recorded_plan(lake, manifest, recipe), _orphaned_removals(lake.zones.curated, recipe)
-    tokenizer = manifest.tokenizer and recorded_tokenizer(manifest.tokenizer, lake.artifacts().store)
+    tokenizer = recorded_tokenizer(manifest.tokenizer, lake.artifacts().store) if manifest.tokenizer else None
     with own.scratch() as scratch:
         workspace = replace(own, outputs=scratch.child("outputs"), published=scratch.child("published"))
         again = _Again(workspace, plan, tokenizer, recipe.fraction, removals)

@@ -7,7 +7,7 @@ from lake_core.engine.base import InlineEngine
 from lake_core.erasure import journal
 from lake_core.erasure.selectors import Selector, read_selectors
 from lake_core.pipeline import build as building
-from lake_format.errors import UsageError, WithdrawnError
+from lake_format.errors import DamagedError, UsageError, WithdrawnError
 from lake_reader import open_version, watch
 from tests.support.erasing import MARKER, SHAPE, erase, problems, record, reproduced, stored, train
 from tests.support.lakes import articles, jsonl
@@ -218,3 +218,47 @@ def test_selectors_are_read_from_a_file_as_people_save_it(tmp_path):
     (tmp_path / "list.csv").write_text("url a.example\nann@example.com\n")
     with pytest.raises(UsageError, match="line 2: Begin it with"):
         read_selectors(tmp_path / "list.csv")
+
+
+def test_a_run_is_followed_through_two_erasures(box):
+    box.land("news", [SECRET, *TEXTS[:4]])
+    box.build()
+    train(box, "web@1", "tiny")
+    box.land("news", TEXTS[4:6], "d2")
+    box.build()
+    erase(box, containing=MARKER)
+    receipt = erase(box, containing=TEXTS[0][:150])
+    assert receipt["replaced_by"] == {"web@3": "web@5", "web@4": "web@6"}
+    assert (receipt["held_by"], receipt["models"]) == (["web@1", "web@2", "web@3", "web@4"], ["tiny"])
+    assert (box.lake.published.manifest("web@5").predecessors, box.texts("web@5")) == ((1, 3), sorted(TEXTS[1:4]))
+
+
+def test_a_sample_is_reproduced_after_the_twins_of_its_copies_are_erased(box):
+    box.configure(sample={"fraction": 0.5}).land("a", pages(TEXTS[:16], "a.example"))
+    box.land("b", pages(TEXTS, "b.example"), "d2")
+    box.build()
+    erase(box, source="a")
+    assert reproduced(box, "web")["same"]
+
+
+def test_a_damaged_shard_holds_an_erasure_up_until_its_version_is_withdrawn(box):
+    box.land("news", [SECRET, *TEXTS[:3]])
+    box.build()
+    [shard] = box.folder.glob("published/web/shards/*")
+    shard.write_bytes(b"damaged" + shard.read_bytes())
+    with pytest.raises(DamagedError, match="lake withdraw web@1"):
+        erase(box, containing=MARKER)
+    box.cli("withdraw", "web@1", "--reason", "damaged")
+    assert (box.build().name, box.texts()) == ("web@2", sorted(TEXTS[:3]))
+    assert files_holding(box.folder, MARKER) == []
+
+
+def test_a_file_that_is_still_being_copied_is_named_and_erased_when_it_lands(box):
+    (drop := box.folder / "inbox/news/d1").mkdir(parents=True)
+    (drop / "a.jsonl.part").write_bytes(data := jsonl([SECRET, *TEXTS[:2]]))
+    assert "still being copied" in erase(box, containing=MARKER)["still_in"][0]
+    assert (drop / "a.jsonl.part").rename(drop / "a.jsonl").read_bytes() == data
+    with building.Build(box.lake, InlineEngine()) as build:
+        build.land("news")
+    assert files_holding(box.folder, MARKER) == []
+    assert box.build().documents == 2

@@ -52,9 +52,10 @@ def kill_at_every_write(box, work):
         shutil.rmtree(box.folder)
         shutil.copytree(saved, box.folder)
         if not killed_at(step, work):
-            return step - 1
+            break
         work()
         assert state(box) == expected, f"killed at write {step}"
+    return step - 1
 
 
 @pytest.fixture
