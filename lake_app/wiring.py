@@ -1,5 +1,6 @@
 """Putting assets, jobs, sensors and resources together for one lake."""
 
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +32,7 @@ def job_definitions(folder: Path, shape: Shape, shared: Build | None = None) -> 
 
 def lake_definitions(folder: Path) -> dg.Definitions:
     """This never fails on a bad lake: a failed load would take away the sensors that notice the mend."""
+    warnings.filterwarnings("ignore", category=dg.BetaWarning)  # Dagster warns of its own use of a sensor's `owners`
     try:
         shape = Shape.of(Lake(folder))
     except Exception as error:

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import orjson
 
 from lake_format.errors import UsageError, check_format
-from lake_format.names import Ref
+from lake_format.names import is_name
 
 FORMAT = 1
 MOST_BYTES = 1 << 20
@@ -26,7 +26,7 @@ _SECRET_NAME = re.compile(
     r"|(^|hf|hub|api|auth|access|bearer|session|github)[_.-]?token$",
     re.IGNORECASE,
 )
-_URL_LOGIN = re.compile(r"(?<=://)[^/?#\s]*:[^/?#\s]*@")
+_URL_LOGIN = re.compile(r"(?<=://)[^/?#\s:]*:[^/?#\s]*@|(?<=https://)[^/?#\s]*@")
 _URL_SECRET = re.compile(r"([?&][\w-]{0,40}(?:sig|signature|token|key|credential|secret|password)=)[^&\s]*", re.I)
 
 
@@ -63,9 +63,12 @@ def _check_flag(value: object, what: str) -> None:
 
 
 def _check_version(value: object) -> None:
-    if not isinstance(value, str) or not re.fullmatch(r"[\w-]+@[1-9][0-9]{0,8}", value):
+    if (
+        not isinstance(value, str)
+        or not re.fullmatch(r"[^@]+@[1-9][0-9]{0,8}", value)
+        or not is_name(value.partition("@")[0])
+    ):
         raise UsageError("`version` must be a numbered version, such as web@3.")
-    Ref.parse(value)
 
 
 def _values(value: object, what: str) -> Any:

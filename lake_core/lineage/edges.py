@@ -8,6 +8,8 @@ import sqlalchemy as sa
 from lake_core.catalog.lookups import among, rows_with
 from lake_core.catalog.tables import models, terms, uses, versions
 
+_MODELS = sa.select(models.c.name, models.c.run, models.c.parent, models.c.step, models.c.logged)
+
 
 def version_order(name: str) -> tuple[str, int]:
     dataset, _, number = name.partition("@")
@@ -53,8 +55,7 @@ def uses_by(connection: sa.Connection, column: str, values: Iterable[str]) -> li
 
 def models_by(connection: sa.Connection, column: str, values: Iterable[str]) -> list[Any]:
     """(name, run, parent, step, logged) rows, by `name`, `run` or `parent`."""
-    query = sa.select(models.c.name, models.c.run, models.c.parent, models.c.step, models.c.logged)
-    return rows_with(connection, query, models.c[column], values)
+    return rows_with(connection, _MODELS, models.c[column], values)
 
 
 def ancestors(connection: sa.Connection, names: Collection[str]) -> list[Any]:
@@ -63,16 +64,13 @@ def ancestors(connection: sa.Connection, names: Collection[str]) -> list[Any]:
 
 
 def descendants(connection: sa.Connection, names: Collection[str]) -> list[Any]:
-    """The rows of all models that were fine-tuned from these, nearest first."""
+    """The rows of all models that were fine-tuned from these, oldest first."""
     return _follow(connection, names, "parent", "name")
 
 
 def _follow(connection: sa.Connection, names: Collection[str], by: str, onward: str) -> list[Any]:
-    rows: list[Any] = []
-    visited, frontier = set(names), set(names)
-    while frontier:
-        found = models_by(connection, by, frontier)
-        rows += found
-        frontier = {getattr(row, onward) for row in found} - visited - {None}
-        visited |= frontier
-    return rows
+    """In one query, since each of thousands of checkpoints may name the one before. UNION ends a cycle."""
+    line = sa.select(models.c[by].label("name")).where(among(connection, models.c[by], names)).cte(recursive=True)
+    line = line.union(sa.select(models.c[onward]).join(line, models.c[by] == line.c.name))
+    rows = connection.execute(_MODELS.where(models.c[by].in_(sa.select(line.c.name)))).all()
+    return sorted(rows, key=lambda model: model.logged)

@@ -56,12 +56,16 @@ def graph_stamp(lake: Lake) -> object:
 
 
 def lake_graph(lake: Lake) -> Graph:
-    """The newest models with their parents. Past the bound on versions, only theirs and each dataset's latest."""
+    """The newest models, and at most as many of their ancestors.
+
+    Past the bound on versions, only theirs and each dataset's latest."""
     bounds = lake.settings.lineage
     with lake.catalog.read() as connection:
         newest = sa.select(models.c.name).group_by(models.c.name).order_by(sa.func.max(models.c.logged).desc())
         names = set(connection.scalars(newest.limit(bounds.graph_models)))
-        line = edges.ancestors(connection, names)
+        newest_first = [model.parent for model in reversed(edges.ancestors(connection, names)) if model.parent]
+        names |= set([name for name in dict.fromkeys(newest_first) if name not in names][: bounds.graph_models])
+        line = edges.models_by(connection, "name", names)
         kept = {version for _, version in edges.uses_by(connection, "run", {model.run for model in line})}
         listed = sa.select(versions.c.dataset, versions.c.number)
         if len(connection.execute(listed.limit(bounds.graph_versions + 1)).all()) > bounds.graph_versions:
@@ -75,7 +79,6 @@ def lake_graph(lake: Lake) -> Graph:
             kept |= {f"{dataset}@{number}" for dataset, number in chosen.items()}
         else:
             kept |= {f"{dataset}@{number}" for dataset, number in connection.execute(listed)}
-        names |= {model.parent for model in line if model.parent}
         return _graph(lake, connection, edges.with_parts(connection, kept), names, all_sources=True)
 
 

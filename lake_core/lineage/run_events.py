@@ -2,11 +2,16 @@
 
 from typing import Any
 
+import orjson
+
 from lake_core.catalog.runs import Row, Run
 from lake_core.lake import Lake
 from lake_core.lineage import events
 from lake_core.lineage.events import Dataset, Event, EventType
 from lake_core.lineage.readings import readings_of
+
+# An event that a collector refuses for its size would hold up all others. The catalog has what these leave out.
+_MOST_STREAMS, _MOST_BYTES = 200, 32_000
 
 
 def run_events(lake: Lake, before: Run | None, after: Run) -> list[Event]:
@@ -31,10 +36,18 @@ def run_events(lake: Lake, before: Run | None, after: Run) -> list[Event]:
     streams = [reading.as_json() for reading in readings_of(after)]
     facets = {
         **events.code_facets(launch.get("commit"), launch.get("dirty", False)),
-        "lake_training": {"run": after.id, "params": launch.get("params", {}), "streams": streams},
+        "lake_training": {
+            "run": after.id,
+            "params": _small(launch.get("params", {})),
+            "streams": streams[-_MOST_STREAMS:],
+        },
     }
     id = events.run_uuid(lake, "training", after.id, after.attempt)
     return [events.event(kind, f"train/{after.name}", id, inputs, outputs, facets, time) for kind, time in moments]
+
+
+def _small(value: object) -> object:
+    return value if len(orjson.dumps(value)) <= _MOST_BYTES else None
 
 
 def _model(lake: Lake, model: Row) -> Dataset:
@@ -43,5 +56,5 @@ def _model(lake: Lake, model: Row) -> Dataset:
         model["name"],
         version={"datasetVersion": model["id"]},
         symlinks=model["uri"] and events.symlink(model["uri"], "LOCATION"),
-        lake_model={name: model[name] for name in ("uri", "step", "metrics", "parent")},
+        lake_model={name: _small(model[name]) for name in ("uri", "step", "metrics", "parent")},
     )

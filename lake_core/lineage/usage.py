@@ -32,8 +32,8 @@ def runs_of(lake: Lake, versions: Collection[str]) -> list[RunUse]:
     by_model: defaultdict[str, set[str]] = defaultdict(set)
     for model in own:
         by_model[model.name] |= by_run[model.run]
-    while behind := [model for model in tuned if not by_model[model.parent] <= by_model[model.name]]:
-        for model in behind + tuned:
+    while any(not by_model[model.parent] <= by_model[model.name] for model in tuned):
+        for model in tuned:
             by_model[model.name] |= by_model[model.parent]
     names = defaultdict(set)
     for model in own + tuned:

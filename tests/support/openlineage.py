@@ -39,7 +39,7 @@ def models_below(events, source):
     for event in events:
         for one in event["inputs"]:
             below[one["namespace"], one["name"]] |= {(out["namespace"], out["name"]) for out in event["outputs"]}
-    reached = {key for key in below if key[1].endswith(f"/raw/{source}")}
+    reached = {key for key in below if key[1].split("/")[-2:] == ["raw", source]}
     while further := {key for above in reached for key in below[above]} - reached:
         reached |= further
     return sorted(name.removeprefix("model/") for _, name in reached if name.startswith("model/"))

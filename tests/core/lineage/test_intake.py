@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -61,6 +62,12 @@ def test_ranks_and_resumes_under_one_launcher_make_one_run(box, zone, monkeypatc
     assert (found["run"], found["status"]) == ("train-77", "completed")
     assert [(s["start"], s["stop"], s["world_size"]) for s in found["streams"]] == [(0, 2, 2), (2, 4, 1)]
     assert [(m["step"], m["metrics"]) for m in found["models"]] == [(n, {"loss": 0.5, "norm": None}) for n in (2, 4)]
+
+
+def test_a_version_that_was_sent_to_a_worker_still_reports_to_its_run(box, zone):
+    with training_run("train", box.folder) as run:
+        steps = len(list(pickle.loads(pickle.dumps(run.open("web"))).tokens(32, 4)))
+    assert [stream["stop"] for stream in record(box, "train")["streams"]] == [steps]
 
 
 def test_one_failed_rank_fails_the_run(box, zone):
