@@ -106,7 +106,9 @@ def test_the_sensor_asks_for_a_run_when_a_drop_reaches_the_inbox(box, bucket):
         lake = {"lake": definitions.resources["lake"]}
         with (
             dg.instance_for_test({"telemetry": {"enabled": False}}) as instance,
-            dg.build_sensor_context(instance=instance, definitions=definitions, resources=lake) as context,
+            dg.build_sensor_context(
+                instance_ref=instance.get_ref(), definitions=definitions, resources=lake
+            ) as context,
         ):
             return definitions.resolve_sensor_def("new_drops").evaluate_tick(context).run_requests
 
