@@ -105,7 +105,8 @@ class StreamReporter:
             "stop": step,
             "closed": False,
         }
-        stretch = Stretch(**(shape | own | {"predecessors": list(manifest.predecessors)}))
+        own["predecessors"] = list(manifest.predecessors)
+        stretch = Stretch(**shape | own)
         self._reporter.send(use=use_of(manifest), stretch=stretch)
         self._stretch, self._step, self._reading = stretch, step, True
         if stretch.rank == 0:

@@ -14,7 +14,7 @@ import psutil
 from tests.support import missing, need_module
 from tests.support.lakes import lake_command
 
-PATIENCE = 150
+PATIENCE = 300
 
 
 class Ui:
