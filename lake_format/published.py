@@ -83,27 +83,19 @@ class Published:
             return None
 
     def latest(self, dataset: str) -> Manifest | None:
-        """The live version with the highest position."""
-        withdrawn = set(self.withdrawn_numbers(dataset))
-        best = None
-        for number in reversed(self.numbers(dataset)):
-            # No version's position is above its number, so the rest cannot do better.
-            if best is not None and number <= best.position:
-                break
-            if number not in withdrawn:
-                manifest = self._read(dataset, number)
-                if best is None or manifest.position > best.position:
-                    best = manifest
-        return best
+        """The live version with the highest position; None if there is none, or an erasure left nothing of the newest."""
+        newest = self._newest(dataset)
+        return newest if newest and not self.notice(dataset, newest.number) else None
 
     def manifest(self, ref: Ref | str) -> Manifest:
         """The manifest that `ref` means. A numbered one is returned even if it was withdrawn."""
         ref = Ref.parse(ref) if isinstance(ref, str) else ref
         if ref.number is None:
-            if latest := self.latest(ref.dataset):
-                return latest
-            if numbers := self.numbers(ref.dataset):
-                self.check_live(ref.dataset, numbers[-1])
+            numbers, newest = self.numbers(ref.dataset), self._newest(ref.dataset)
+            if numbers:
+                self.check_live(ref.dataset, newest.number if newest else numbers[-1])
+            if newest:
+                return newest
             raise self._unknown(ref)
         try:
             return self._read(ref.dataset, ref.number)
@@ -121,6 +113,21 @@ class Published:
             raise WithdrawnError(
                 f"{dataset}@{number} was withdrawn on {notice.withdrawn[:10]}: {notice.reason.rstrip('.')}. {fix}"
             )
+
+    def _newest(self, dataset: str) -> Manifest | None:
+        """Withdrawing by hand goes back to the version before. An erasure must not make a name mean older data."""
+        withdrawn = set(self.withdrawn_numbers(dataset))
+        best = None
+        for number in reversed(self.numbers(dataset)):
+            # No version's position is above its number, so the rest cannot do better.
+            if best is not None and number <= best.position:
+                break
+            notice = self.notice(dataset, number) if number in withdrawn else None
+            if notice is None or (notice.erasure and not notice.replaced_by):
+                manifest = self._read(dataset, number)
+                if best is None or manifest.position > best.position:
+                    best = manifest
+        return best
 
     def _read(self, dataset: str, number: int) -> Manifest:
         key = manifest_key(dataset, number)

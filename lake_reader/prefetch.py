@@ -5,7 +5,7 @@ import queue
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
 import numpy as np
@@ -17,9 +17,10 @@ from lake_reader.packing import Array
 from lake_reader.plan import Plan
 
 # Batches are built many steps at a time, so that Python's cost per row is paid rarely.
-_BLOCK_BYTES = 16 << 20
-_MOST_STEPS_A_BLOCK = 256
-_READY_BYTES = 64 << 20
+_BLOCK_BYTES = 8 << 20
+_MOST_STEPS_A_BLOCK = 128
+_READY_BYTES = 32 << 20
+_ROW_BYTES = 1_300_000  # written ahead for each row: a little more than a usual group
 # Requested ahead of need, over all of a rank's lanes.
 _AHEAD_BYTES = 128 << 20
 _AHEAD_GROUPS = 160
@@ -30,6 +31,7 @@ class _LaneReader:
         self.lane, self._stretches, self._most_tokens, self._most_groups = lane, stretches, tokens, groups
         self._queued: deque[tuple[Group, int, int]] = deque()
         self._queued_tokens = 0
+        self._written = 0  # tokens, from the start of the next block
 
     def request_ahead(self, groups: int | None = None) -> None:
         while self._queued_tokens < self._most_tokens and len(self._queued) < (groups or self._most_groups):
@@ -38,19 +40,28 @@ class _LaneReader:
             self._queued.append(stretch)
             self._queued_tokens += stretch[2] - stretch[1]
 
-    def fill(self, targets: list[Array]) -> None:
-        """Write the lane's next sequences into an array of (steps, seq_len) for each plane."""
-        at, size = 0, targets[0].size
-        while at < size:
+    def fill(self, blocks: Sequence[Sequence[Array]], row: int, needed: int) -> None:
+        """Write the lane's next tokens into its row of `blocks`, which are arrays of (steps, rows, seq_len) by plane.
+
+        It stops at the end of the group that holds the first block's last token, `needed`, or where the blocks end.
+        Writing a group out at once, while it is in the processor's cache, is much faster than coming back to it.
+        """
+        size = blocks[0][0].shape[0] * blocks[0][0].shape[2]
+        while self._written < needed:
             group, start, stop = self._queued.popleft()
-            end = min(stop, start + size - at)
-            for target, plane in zip(targets, group.planes(), strict=True):
-                _write(target, at, plane[start:end])
-            if end < stop:
-                self._queued.appendleft((group, end, stop))
-            at += end - start
-            self._queued_tokens -= end - start
+            planes, first = group.planes(), start
+            while start < stop and (number := self._written // size) < len(blocks):
+                at = self._written % size
+                end = min(stop, start + size - at)
+                for target, plane in zip(blocks[number], planes, strict=True):
+                    _write(target[:, row], at, plane[start:end])
+                self._written += end - start
+                start = end
+            if start < stop:
+                self._queued.appendleft((group, start, stop))
+            self._queued_tokens -= start - first
             self.request_ahead()
+        self._written -= needed
 
 
 def _write(target: Array, at: int, values: Array) -> None:
@@ -100,7 +111,10 @@ class Prefetcher:
         self._ready: queue.Queue[list[Array] | BaseException] = queue.Queue(depth)
         shape = (self._block_steps, len(rows), plan.settings.seq_len)
         kinds = [f"u{plan.tokenizer.width}", *(["i4"] if boundaries else [])]
-        self._buffers = [_Buffers(shape, kind, depth + 3) for kind in kinds]
+        steps_ahead = min(plan.steps_per_epoch, _ROW_BYTES // (plan.settings.seq_len * plan.tokenizer.width))
+        self._span = 1 + -(-steps_ahead // self._block_steps)  # how many blocks are being written at a time
+        self._buffers = [_Buffers(shape, kind, depth + 2 + self._span) for kind in kinds]
+        self._begun: deque[list[Array]] = deque()
         self._closed = False
         threading.Thread(target=self._run, name="lake-prefetch", daemon=True).start()
 
@@ -151,17 +165,20 @@ class Prefetcher:
         return readers
 
     def _block(self, readers: list[_LaneReader], start: int, stop: int) -> list[Array]:
-        planes = [buffers.get()[: stop - start] for buffers in self._buffers]
+        left, seq_len = -(-(self._steps.stop - start) // self._block_steps), self._plan.settings.seq_len
+        while len(self._begun) < min(self._span, left):
+            self._begun.append([buffers.get() for buffers in self._buffers])
         for reader in readers:
             lane, row = reader.lane, reader.lane.row - self._rows.start
             if lane.always:
-                reader.fill([plane[:, row] for plane in planes])
+                reader.fill(self._begun, row, (stop - start) * seq_len)
                 continue
             steps = lane.steps_of(np.arange(lane.taken_before(start), lane.taken_before(stop))) - start
-            turns = [np.empty((len(steps), plane.shape[2]), plane.dtype) for plane in planes]
-            reader.fill(turns)
-            for plane, values in zip(planes, turns, strict=True):
-                plane[steps, row] = values
+            turns = [np.empty((len(steps), 1, seq_len), plane.dtype) for plane in self._begun[0]]
+            reader.fill([turns], 0, len(steps) * seq_len)
+            for plane, values in zip(self._begun[0], turns, strict=True):
+                plane[steps, row] = values[:, 0]
+        planes = [plane[: stop - start] for plane in self._begun.popleft()]
         if self._boundaries:
             planes[1][..., 0] = 0
             np.cumsum(planes[1], axis=2, out=planes[1])

@@ -18,7 +18,7 @@ from lake_format.names import NAME_RULE, is_name
 from lake_format.storage import Entry
 
 _MARKER = "_SUCCESS"
-_UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
+UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
 # Of the files that are not landed, only these are deleted: another hidden file might matter to someone.
 _LITTER = frozenset({_MARKER, ".DS_Store", "Thumbs.db", "desktop.ini"})
 _LONGEST_WAIT = 60
@@ -50,7 +50,7 @@ class Arrival:
         """How long until it counts as complete, if nothing changes."""
         if any(self.name_of(entry) == _MARKER for entry in self.entries):
             return 0
-        if any(entry.key.lower().endswith(_UNFINISHED) for entry in self.entries):
+        if any(entry.key.lower().endswith(UNFINISHED) for entry in self.entries):
             return float("inf")
         return max(0, max(entry.modified for entry in self.entries) + settle_seconds - time.time())
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from lake_core.deployment.zones import MARKER
 from lake_core.drops.listing import listing_key, read_listing
 from lake_core.intake.contract import is_skipped, suffix_of
 from lake_core.intake.settings import ReadingSettings
@@ -14,8 +15,6 @@ from lake_core.stages.keys import cache_key
 from lake_core.versions.inventory import all_manifests
 from lake_core.versions.recipe import read_recipe
 from lake_format.storage import Entry, Store
-
-_ZONE_MARKER = ".lake-zone"
 
 
 @dataclass(frozen=True)
@@ -83,12 +82,12 @@ def all_holdings(lake: Lake) -> list[Holding]:
         return list(dict.fromkeys([*current_readings(lake, source), *former[source]]))
 
     holdings = [landed_holding(lake, *place, readings(place[0])) for place in drop_folders(lake)]
-    listed = {_ZONE_MARKER, *(file.key for holding in holdings for file in holding.files)}
+    listed = {MARKER, *(file.key for holding in holdings for file in holding.files)}
     strays = tuple(HeldFile("file", e.key, e.size) for e in lake.zones.raw.list() if e.key not in listed)
     holdings.append(Holding("", "", None, lake.zones.raw, strays, (ReadingSettings(),)))
     waiting: defaultdict[tuple[str, ...], list[Entry]] = defaultdict(list)
     for entry in sorted(lake.zones.inbox.list(), key=lambda entry: entry.key):
-        if entry.key != _ZONE_MARKER:
+        if entry.key != MARKER:
             waiting[tuple(entry.key.split("/")[:-1][:2])].append(entry)
     for folders, entries in waiting.items():
         source, drop = (*folders, "", "")[:2]

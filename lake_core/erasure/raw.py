@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from lake_core.drops.inbox import UNFINISHED
 from lake_core.drops.listing import listing_key, raw_key, read_listing, write_listing
 from lake_core.engine.base import Engine
 from lake_core.erasure.finding import Finding
@@ -23,7 +24,6 @@ from lake_format.storage import Store
 
 _LONGEST_WAIT = 60
 _ABANDONED_SECONDS = 3600
-_UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
 
 
 @dataclass(frozen=True)
@@ -131,15 +131,14 @@ def erase_from_unlanded(lake: Lake, engine: Engine, request: Request) -> Iterato
     # A picture's tombstone is what finds its sidecars, so they go first.
     for key in deletions[True] + deletions[False]:
         inbox.delete(key)
-    for entry in inbox.list():
-        inbox.forget_history(entry.key)
+    inbox.forget_history("")  # of all of it: a file that its producer deleted is in no listing
     if root := inbox.local_path():
         _remove_empty_folders(str(root), depth=2)
 
 
 def _is_at_rest(lake: Lake, key: str, modified: float) -> bool:
     """Replacing a file that is being written would lose the rest of it."""
-    if key.lower().endswith(_UNFINISHED):
+    if key.lower().endswith(UNFINISHED):
         return time.time() - modified > _ABANDONED_SECONDS
     time.sleep(max(0, min(_LONGEST_WAIT, modified + lake.settings.settle_seconds - time.time())))
     return (now := lake.zones.inbox.stat(key)) is not None and now.modified == modified

@@ -4,21 +4,27 @@ The shards themselves are the data files. Everything here can be repeated, so a 
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyiceberg.catalog.sql import SqlCatalog
-from pyiceberg.exceptions import NoSuchTableError
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.table import Table
-from pyiceberg.table.refs import SnapshotRefType
 from pyiceberg.table.update import RemoveSnapshotRefUpdate, SetSnapshotRefUpdate
 from pyiceberg.typedef import Record
 
 from lake_core.lake import Lake
-from lake_core.versions.iceberg_names import CATALOG_NAME, DATASETS, LABELS, labels_table, tag_of
+from lake_core.versions.iceberg_names import (
+    CATALOG_NAME,
+    DATASETS,
+    LABELS,
+    labels_table,
+    moved_tables,
+    table_locations,
+    tag_of,
+)
 from lake_format.errors import StorageError
 from lake_format.manifest import Manifest
 from lake_format.published import labels_key, shard_key
@@ -58,11 +64,9 @@ def sync_tables(lake: Lake, dataset: str) -> None:
     live = sorted(set(published.numbers(dataset)) - set(published.withdrawn_numbers(dataset)))
     latest = published.latest(dataset)
     with open_catalog(lake) as catalog:
-        mirrors: dict[tuple[str, str], _Mirror] = {}
-        for identifier in [(DATASETS, dataset), *catalog.list_tables(LABELS)]:
-            if identifier[1].partition("+")[0] == dataset:
-                with suppress(NoSuchTableError):
-                    mirrors[identifier[0], identifier[1]] = _Mirror(catalog.load_table(identifier))
+        for identifier in moved_tables(lake, dataset):
+            catalog.drop_table(identifier)  # only the catalog's row: its files belong to the lake that was copied
+        mirrors = {identifier: _Mirror(catalog.load_table(identifier)) for identifier in table_locations(lake, dataset)}
 
         def mirror(identifier: tuple[str, str], folder: str, schema: pa.Schema) -> _Mirror:
             if identifier not in mirrors:
@@ -139,9 +143,8 @@ class _Mirror:
         if head is None and files_of(self.table, _MAIN):
             self._commit(_MAIN, {})
         elif head and (_MAIN not in refs or refs[_MAIN].snapshot_id != head.snapshot_id):
-            updates.append(
-                SetSnapshotRefUpdate(ref_name=_MAIN, type=SnapshotRefType.BRANCH, snapshot_id=head.snapshot_id)
-            )
+            move = {"ref_name": _MAIN, "type": "branch", "snapshot_id": head.snapshot_id}
+            updates.append(SetSnapshotRefUpdate.model_validate(move))
         if updates:
             self.table.catalog.commit_table(self.table, (), tuple(updates))
             self.table.refresh()

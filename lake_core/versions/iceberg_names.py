@@ -4,7 +4,7 @@ import hashlib
 
 import sqlalchemy as sa
 
-from lake_core.catalog.database import Catalog
+from lake_core.lake import Lake
 from lake_format.manifest import LabelTable
 
 CATALOG_NAME = "lake"
@@ -21,12 +21,19 @@ def labels_table(dataset: str, labels: LabelTable) -> str:
     return f"{dataset}+{labels.source}+{columns}"  # no name holds a plus sign
 
 
-def metadata_location(catalog: Catalog, namespace: str, table: str) -> str | None:
+def table_locations(lake: Lake, dataset: str) -> dict[tuple[str, str], str]:
+    """The metadata file of the dataset's table and of each of its label tables, by namespace and name."""
     query = sa.text(
-        "SELECT metadata_location FROM iceberg_tables "
-        "WHERE catalog_name = :catalog AND table_namespace = :namespace AND table_name = :table"
+        "SELECT table_namespace, table_name, metadata_location FROM iceberg_tables "
+        "WHERE catalog_name = :catalog AND (table_name = :dataset OR substr(table_name, 1, :length) = :prefix)"
     )
-    with catalog.read() as connection:
-        if not sa.inspect(connection).has_table("iceberg_tables"):
-            return None
-        return connection.scalar(query, {"catalog": CATALOG_NAME, "namespace": namespace, "table": table})
+    values = {"catalog": CATALOG_NAME, "dataset": dataset, "prefix": f"{dataset}+", "length": len(dataset) + 1}
+    with lake.catalog.read() as connection:
+        rows = connection.execute(query, values) if sa.inspect(connection).has_table("iceberg_tables") else ()
+        return {(space, name): location for space, name, location in rows if space in (DATASETS, LABELS)}
+
+
+def moved_tables(lake: Lake, dataset: str) -> list[tuple[str, str]]:
+    """Iceberg records absolute paths, so in a lake that was copied or moved these tables have to be made anew."""
+    here = lake.zones.published.url(dataset) + "/"
+    return [table for table, location in table_locations(lake, dataset).items() if not location.startswith(here)]

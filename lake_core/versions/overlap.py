@@ -32,7 +32,9 @@ class _Scan:
 
     def run(self) -> tuple[int, set[str], list[dict[str, Any]]]:
         """How many documents hold an item, which items, and the first of those documents."""
-        count, items, matches = 0, set(), []
+        count = 0
+        items: set[str] = set()
+        matches: list[dict[str, Any]] = []
         with self.published.open(self.key) as file:
             for batch in pq.ParquetFile(file).iter_batches(512, columns=["id", "source", "split", "url", "text"]):
                 details = self.stage.judge(batch).columns["detail"]

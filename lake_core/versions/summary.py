@@ -5,7 +5,7 @@ from typing import Any
 
 from lake_core.catalog.versions import LIVE, WITHDRAWN
 from lake_core.lake import Lake
-from lake_core.versions.iceberg_names import DATASETS, LABELS, labels_table, metadata_location, tag_of
+from lake_core.versions.iceberg_names import DATASETS, LABELS, labels_table, table_locations, tag_of
 from lake_core.versions.mixes import data_manifests
 from lake_core.versions.recipe import read_recipe
 from lake_format.errors import AccessDeniedError, MissingObjectError
@@ -32,8 +32,10 @@ def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
     notice, parts = lake.published.notice(manifest.dataset, manifest.number), data_manifests(lake, manifest)
     url, workers = lake.zones.published.url, _workers(lake, manifest)
 
+    locations = table_locations(lake, manifest.dataset)
+
     def iceberg(namespace: str, table: str) -> dict[str, str | None]:
-        location = None if manifest.parts else metadata_location(lake.catalog, namespace, table)
+        location = None if manifest.parts else locations.get((namespace, table))
         return {"metadata_location": location, "tag": tag_of(manifest.number) if location and not notice else None}
 
     return {

@@ -11,9 +11,10 @@ from lake_core.catalog.versions import LIVE
 from lake_core.engine.base import Engine
 from lake_core.lake import Lake
 from lake_core.stages.units import Unit, read_base
-from lake_core.versions.iceberg_names import DATASETS, LABELS, labels_table, tag_of
+from lake_core.versions.iceberg_names import DATASETS, LABELS, labels_table, moved_tables, tag_of
 from lake_core.versions.inventory import is_live
 from lake_core.versions.mixes import data_manifests
+from lake_core.versions.publish import repair
 from lake_core.versions.recipe import read_recipe
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.fingerprint import fingerprint, mix_fingerprint
@@ -26,12 +27,14 @@ _DERIVED = "If a crash came just after publishing, `lake build` mends it."
 
 
 def verify(lake: Lake, engine: Engine, ref: str) -> tuple[Manifest, list[str]]:
-    """A sentence for each thing that is damaged. Nothing is mended."""
+    """A sentence for each thing that is damaged. Nothing is mended, but for the Iceberg paths of a moved lake."""
     with lake.in_use():
         manifest = lake.published.live_manifest(ref)
         parts = data_manifests(lake, manifest)
         problems = [*_check_mix(lake, manifest, parts), *_check_catalog(lake, manifest)] if manifest.parts else []
         for part in (part for part in parts if is_live(lake, part)):
+            if moved_tables(lake, part.dataset):
+                repair(lake, part.dataset)
             checks = [_CheckShard(lake.zones.published, part.dataset, shard) for shard in part.shards]
             problems += [problem for found in engine.run(f"checking {part.name}", checks) for problem in found]
             problems += [*_check_manifest(lake, part), *_check_files(lake, part), *_check_iceberg(lake, part)]

@@ -26,9 +26,7 @@ class LocalStore(Store):
         return str(self.local_path(key))
 
     def local_path(self, key: str = "") -> Path:
-        if key.startswith("/") or ".." in key.split("/"):
-            raise StorageError(f"The key {key!r} points outside {self.root}.")
-        return self.root / key
+        return self.root / self._checked(key)
 
     def child(self, prefix: str) -> "LocalStore":
         return replace(self, root=self.local_path(prefix))
@@ -38,9 +36,16 @@ class LocalStore(Store):
             return self.local_path(key).read_bytes()
 
     def read_range(self, key: str, start: int, length: int) -> bytes:
-        with self._explained("read", key), open(self.local_path(key), "rb") as file:
-            file.seek(start)
-            return file.read(length)
+        # The reader's hot path, so with no Path and no file object.
+        with self._explained("read", key):
+            descriptor = os.open(f"{self.root}/{self._checked(key)}", os.O_RDONLY)
+            try:
+                data = os.pread(descriptor, length, start)
+                while len(data) < length and (more := os.pread(descriptor, length - len(data), start + len(data))):
+                    data += more
+                return data
+            finally:
+                os.close(descriptor)
 
     def open(self, key: str) -> BinaryIO:
         with self._explained("read", key):
@@ -87,6 +92,11 @@ class LocalStore(Store):
         for entry in self._walk(""):
             if _PARTIAL in entry.key:
                 self.delete(entry.key)
+
+    def _checked(self, key: str) -> str:
+        if key.startswith("/") or ".." in key.split("/"):
+            raise StorageError(f"The key {key!r} points outside {self.root}.")
+        return key
 
     def _scan(self, prefix: str) -> tuple[os.DirEntry[str], ...]:
         with self._explained("list", prefix):

@@ -65,11 +65,17 @@ def cli_process(*arguments, **options):
 class Sandbox:
     """A lake with the dataset `web` over all sources and the `bytes` tokenizer, unless it is configured otherwise."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, configured=True):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._incoming = 0
-        self.configure()
+        if configured:
+            self.configure()
+
+    @classmethod
+    def at(cls, folder):
+        """A lake that is there already."""
+        return cls(folder, configured=False)
 
     def configure(self, sources=None, datasets=None, top=None, over=None, **web):
         """Write lake.yaml anew. `web` holds that dataset's settings, `over` its sources, and `top` top-level keys."""
