@@ -1,5 +1,5 @@
 import sys
 
-from lake_app.cli import main
+from lake_app.cli import run
 
-sys.exit(main())
+sys.exit(run())

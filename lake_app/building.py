@@ -12,7 +12,9 @@ from lake_core.engine.base import Engine
 from lake_core.lake import Lake
 from lake_core.lineage.delivery import catch_up
 from lake_core.pipeline.build import Build
+from lake_core.pipeline.plans import SourcePlan
 from lake_core.pipeline.state import Standing, Survey
+from lake_core.pipeline.warming import Preload
 from lake_core.progress import log
 from lake_core.versions.publish import repair
 from lake_format.errors import LakeError, SettingsError, UsageError
@@ -21,9 +23,6 @@ from lake_format.names import did_you_mean
 
 if TYPE_CHECKING:
     from lake_app.runs import Runs
-
-# What workers import while the driver imports Dagster.
-_PRELOAD = ("lake_core.pipeline.assembly", "lake_core.intake.documents", "lake_core.dedup.minhash")
 
 
 @dataclass
@@ -50,11 +49,13 @@ class _Builder:
         self._mixes = [name for name in self._lake.settings.mixes if name in names or not names]
         self._outcome = Outcome()
         self._waiting: list[str] = []
+        self._stale: list[SourcePlan] = []
 
     @cached_property
     def _runs(self) -> "Runs":
         """A build with nothing to do never gets here, and so never pays for importing Dagster."""
-        self._engine.start(_PRELOAD)
+        stages = {stage.name: stage for plan in self._stale for stage in plan.stages.values() if stage}
+        self._engine.start(Preload(tuple(stages.values())))
         from lake_app.runs import Runs
 
         return self._stack.enter_context(Runs(self._build))
@@ -67,6 +68,7 @@ class _Builder:
         datasets = [survey.dataset(name) for name in self._datasets]
         if invalid := [standing for standing in sources + datasets if standing.state == "invalid"]:
             raise SettingsError(invalid[0].message)
+        self._stale = [survey.planner.source(source.name) for source in sources if source.state != "current"]
         for standing in datasets:
             if standing.state not in ("current", "waiting"):
                 self._runs.check(standing.name)
@@ -86,9 +88,8 @@ class _Builder:
 
     def _land(self) -> None:
         wait_until_settled(self._lake)
-        for source in sorted(
-            {*(arrival.source for arrival in complete_arrivals(self._lake)), *topic_sources(self._lake)}
-        ):
+        arriving = {arrival.source for arrival in complete_arrivals(self._lake)}
+        for source in sorted(arriving.union(topic_sources(self._lake))):
             self._try(self._build.land, source)
         for problem in look(self._lake).problems:
             log.warning(problem)

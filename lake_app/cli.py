@@ -1,5 +1,6 @@
 """The `lake` command."""
 
+import gc
 import importlib
 import io
 import os
@@ -39,11 +40,21 @@ def cli(context: click.Context, folder: str | None) -> None:
     context.obj = folder
 
 
+def run() -> int:
+    """As a process of its own."""
+    # Imports make many lasting objects. Collecting among them, at exit too, costs a quarter of a short command.
+    gc.set_threshold(200_000, 20, 20)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return main()
+    finally:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> int:
     terminal.show_logs()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show every character
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = cli.main(arguments, "lake", standalone_mode=False)
         sys.stdout.flush()

@@ -13,7 +13,7 @@ from lake_assets.shape import Shape
 from lake_assets.sources import SOURCE_JOB
 from lake_core.pipeline.build import Build
 from lake_format.errors import LakeError
-from lake_resources.instance import dagster_home
+from lake_resources.instance import dagster_home, explained_storage
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -39,18 +39,22 @@ class Runs:
         self._build.check(dataset)
 
     def curate(self, source: str) -> None:
-        add_partitions(self._instance, SOURCES, [source])
+        with explained_storage(self._build.lake):
+            add_partitions(self._instance, SOURCES, [source])
         self.execute(SOURCE_JOB, {"dagster/partition": source})
 
     def publish(self, name: str) -> None:
         sources = self._shape.datasets.get(name)
-        self.execute(publish_job(name), cover_dataset(self._instance, name, sources) if sources else {})
+        with explained_storage(self._build.lake):
+            tags = cover_dataset(self._instance, name, sources) if sources else {}
+        self.execute(publish_job(name), tags)
 
     def execute(self, job: str, tags: Mapping[str, str], config: Mapping[str, object] | None = None) -> None:
         try:
-            self._definitions.resolve_job_def(job).execute_in_process(
-                run_config=_QUIET | dict(config or {}), instance=self._instance, tags=tags
-            )
+            with explained_storage(self._build.lake):
+                self._definitions.resolve_job_def(job).execute_in_process(
+                    run_config=_QUIET | dict(config or {}), instance=self._instance, tags=tags
+                )
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.DagsterError as error:

@@ -83,7 +83,7 @@ class Published:
             return None
 
     def latest(self, dataset: str) -> Manifest | None:
-        """The live version with the highest position; None if there is none, or an erasure left nothing of the newest."""
+        """The live version with the highest position, unless an erasure left nothing of a newer one."""
         newest = self._newest(dataset)
         return newest if newest and not self.notice(dataset, newest.number) else None
 

@@ -62,6 +62,7 @@ def _configuration(lake: Lake, home: Path) -> dict[str, Any]:
     return {
         "telemetry": {"enabled": False},
         "nux": {"enabled": False},
+        "python_logs": {"python_log_level": "WARNING"},
         # Each run uses every core. A second one lets a small drop pass a large one.
         "concurrency": {"runs": {"max_concurrent_runs": 2}},
         "sensors": {"use_threads": True, "num_workers": 2},

@@ -17,8 +17,8 @@ from lake_core.engine.choice import make_engine
 from lake_core.engine.ray_engine import RayEngine
 from lake_core.lake import Lake
 from lake_core.pipeline.assembly import where_stage
-from lake_core.pipeline.curation import WarmUp
 from lake_core.pipeline.plans import Planner, WaitingError, located
+from lake_core.pipeline.warming import WarmUp
 from lake_core.shards.tokenizer_files import find_tokenizer
 from lake_core.stages.keys import library_versions
 from lake_core.stages.workspace import SCRATCH

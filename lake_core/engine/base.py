@@ -52,8 +52,8 @@ class Engine(ABC):
     def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
         """Each task's position and result, as they finish."""
 
-    def start(self, modules: Sequence[str] = ()) -> None:  # noqa: B027
-        """Begin starting workers that import `modules`, while the caller does something else. Optional."""
+    def start(self, preload: Task[None] | None = None) -> None:  # noqa: B027
+        """Begin starting workers while the caller does something else. They may run `preload`, heedless of errors."""
 
     def close(self) -> None:  # noqa: B027
         """End every worker."""

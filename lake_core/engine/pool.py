@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
 from lake_core.engine.base import ONE_THREAD, Engine, Result, Task, worker_died
@@ -23,12 +24,12 @@ def available_cores() -> int:
 
 
 class _Worker:
-    def __init__(self, modules: Sequence[str]) -> None:
+    def __init__(self, preload: Task[None] | None = None) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             # Its own process group keeps Ctrl-C for the driver, which then ends it. Standard output may be JSON.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "lake_core.engine.worker", str(theirs.fileno()), *modules],
+                [sys.executable, "-P", "-m", "lake_core.engine.worker", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=2,
@@ -36,6 +37,8 @@ class _Worker:
                 process_group=0,
             )
         self.channel = Connection(ours.detach())
+        with suppress(ConnectionError):  # its first task finds out that it died
+            self.channel.send(preload)
 
     def end(self) -> str:
         """Stop it, and say how it ended."""
@@ -51,9 +54,9 @@ class ProcessPool(Engine):
         super().__init__(workers or available_cores(), progress)
         self._idle: list[_Worker] = []
 
-    def start(self, modules: Sequence[str] = ()) -> None:
+    def start(self, preload: Task[None] | None = None) -> None:
         # More than a few are started only when there are tasks for them.
-        self._idle += [_Worker(modules) for _ in range(min(self.workers, 4) - len(self._idle))]
+        self._idle += [_Worker(preload) for _ in range(min(self.workers, 4) - len(self._idle))]
 
     def close(self) -> None:
         while self._idle:
@@ -66,7 +69,7 @@ class ProcessPool(Engine):
         try:
             while waiting or busy:
                 while waiting and len(busy) < self.workers:
-                    worker, number = self._idle.pop() if self._idle else _Worker(()), waiting.popleft()
+                    worker, number = self._idle.pop() if self._idle else _Worker(), waiting.popleft()
                     busy[worker.channel] = worker, number
                     try:
                         worker.channel.send(tasks[number])

@@ -1,7 +1,6 @@
 """The program that a `ProcessPool` worker runs."""
 
 import gc
-import importlib
 import os
 import sys
 import threading
@@ -10,14 +9,14 @@ from multiprocessing.connection import Connection
 from lake_core.engine.base import attempt
 
 
-def main(descriptor: int, modules: list[str]) -> None:
+def main(descriptor: int) -> None:
     threading.Thread(target=_exit_with_driver, daemon=True).start()
     # Tasks make many short-lived objects and few cycles, and each full collection walks all of numba.
     gc.set_threshold(100_000)
-    for module in modules:
-        importlib.import_module(module)
     channel = Connection(descriptor)
     try:
+        if preload := channel.recv():
+            attempt(preload)
         while True:
             channel.send(attempt(channel.recv()))
     except (EOFError, ConnectionError):
@@ -31,4 +30,4 @@ def _exit_with_driver() -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2:])
+    main(int(sys.argv[1]))

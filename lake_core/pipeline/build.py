@@ -13,10 +13,11 @@ from lake_core.erasure import journal
 from lake_core.erasure.guard import is_clear
 from lake_core.lake import Lake
 from lake_core.pipeline.assembly import LEDGER_STAGES, Assembly, where_stage
-from lake_core.pipeline.curation import Curation, WarmUp
+from lake_core.pipeline.curation import Curation
 from lake_core.pipeline.drafting import draft_manifest, draft_recipe
 from lake_core.pipeline.plans import SOURCE_STAGES, Planner, located
 from lake_core.pipeline.state import mix_key
+from lake_core.pipeline.warming import WarmUp
 from lake_core.shards.tokenizer_files import find_tokenizer
 from lake_core.stages.figures import Figures, add_counts, by_worker, summarize
 from lake_core.stages.workspace import Workspace

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lake_core.dedup.banding import choose_banding
 from lake_core.dedup.passes import Contender, deduplicate
@@ -10,9 +10,9 @@ from lake_core.dedup.policy import DEDUP_STAGES, Nearness, Policy, Signatures
 from lake_core.drops.extraction import UNREADABLE_BYTES, extract
 from lake_core.filters.stages import setting_behind
 from lake_core.pipeline.plans import SOURCE_STAGES, SourcePlan
+from lake_core.pipeline.warming import WarmUp
 from lake_core.stages.figures import Figures, add_counts, in_steps, passed_on, stage_of
 from lake_core.stages.runner import DropUnits, run_stage, units_of
-from lake_core.stages.stage import Stage
 from lake_core.stages.units import ERASED
 from lake_core.stages.workspace import Workspace
 from lake_format.errors import LakeError
@@ -24,18 +24,6 @@ _NOT_JUDGED = {ERASED, *(f"extracted:{rule}" for rule in ("set_aside", "skipped"
 
 class SourceError(LakeError):
     """A source cannot go into a version as it is."""
-
-
-@dataclass(frozen=True)
-class WarmUp:
-    stages: tuple[Stage, ...]
-
-    def __str__(self) -> str:
-        return "loading models"
-
-    def run(self) -> None:
-        for stage in self.stages:
-            stage.warm_up()
 
 
 def nearness(workspace: Workspace, modality: str, threshold: float, per_drop: bool = False) -> Nearness:

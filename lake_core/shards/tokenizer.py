@@ -60,7 +60,7 @@ class Tokenizer:
 
 def _spelled_out(tokenizer: Any, special: int) -> list[int]:
     """The ids of a token's characters, one by one."""
-    spelled = []
+    spelled: list[int] = []
     for character in tokenizer.id_to_token(special):
         own = tokenizer.token_to_id(character)
         spelled += tokenizer.encode(character, add_special_tokens=False, **PLAIN).ids if own is None else [own]

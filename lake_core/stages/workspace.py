@@ -11,7 +11,7 @@ from lake_format.errors import StorageError
 from lake_format.storage import LocalStore, Store
 
 if TYPE_CHECKING:
-    from lake_core.lake import Zones
+    from lake_core.deployment.zones import Zones
 
 SCRATCH = "scratch"
 

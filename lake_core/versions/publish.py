@@ -1,6 +1,6 @@
 """The commit of a version, and the repair of what derives from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +10,7 @@ from lake_core.lake import Lake
 from lake_core.lineage.build_events import version_events
 from lake_core.lineage.events import Event
 from lake_core.reports.card import write_card
+from lake_core.versions.iceberg_names import moved_tables
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
 from lake_format.published import Notice, manifest_key
@@ -39,16 +40,11 @@ def publish(lake: Lake, draft: Manifest, finish: Callable[[Manifest], Manifest] 
     published, dataset = lake.published, draft.dataset
     with lake.in_use(), dataset_lock(lake, dataset):
         latest = published.latest(dataset)
-        # What an erasure took cannot come back, and if that was labels alone, the rows may be published with new ones.
-        by_hand = [
-            n
-            for n in published.withdrawn_numbers(dataset)
-            if not getattr(published.notice(dataset, n), "erasure", None)
-        ]
-        withdrawn = (published.manifest(f"{dataset}@{n}") for n in reversed(by_hand))
         if latest and (_essence(latest) == _essence(draft) or _overtaken(draft, latest)):
             result = Publication(latest, new=False)
-        elif same := next((old for old in withdrawn if old.fingerprint == draft.fingerprint), None):
+        elif same := next(
+            (old for old in _withdrawn_by_hand(lake, dataset) if old.fingerprint == draft.fingerprint), None
+        ):
             result = Publication(same, new=False, withdrawn=True)
         else:
             number = next_number(lake, dataset)
@@ -77,7 +73,7 @@ def derive(lake: Lake, dataset: str) -> None:
 
     The caller holds the dataset's lock. The catalog comes last, so that when it is in step everything is.
     """
-    if not in_step(lake.catalog, lake.published, dataset):
+    if _needs_repair(lake, dataset):
         from lake_core.versions.iceberg import sync_tables
 
         sync_tables(lake, dataset)
@@ -91,9 +87,20 @@ def _announce(lake: Lake, manifest: Manifest, notice: Notice | None) -> list[Eve
 
 def repair(lake: Lake, dataset: str) -> None:
     """Finish what a crash after a commit left undone."""
-    if not in_step(lake.catalog, lake.published, dataset):
+    if _needs_repair(lake, dataset):
         with lake.in_use(), dataset_lock(lake, dataset):
             derive(lake, dataset)
+
+
+def _needs_repair(lake: Lake, dataset: str) -> bool:
+    return not in_step(lake.catalog, lake.published, dataset) or bool(moved_tables(lake, dataset))
+
+
+def _withdrawn_by_hand(lake: Lake, dataset: str) -> Iterator[Manifest]:
+    """What an erasure took cannot come back, and if that was labels alone, the rows may be published with new ones."""
+    for number in reversed(lake.published.withdrawn_numbers(dataset)):
+        if (notice := lake.published.notice(dataset, number)) and not notice.erasure:
+            yield lake.published.manifest(f"{dataset}@{number}")
 
 
 def _essence(manifest: Manifest) -> object:

@@ -175,7 +175,14 @@ def test_the_demo_runs_from_a_wheel_and_leaves_other_folders_alone(tmp_path):
     )
     result = cli_process("demo", tmp_path / "demo", cwd=tmp_path / "site")
     assert result.status == 0, result.err
-    for words in ("Published web@1", "near_dedup", "<EMAIL_ADDRESS>", "lake trace --model", "Receipt of erasure", "ui "):
+    for words in (
+        "Published web@1",
+        "near_dedup",
+        "<EMAIL_ADDRESS>",
+        "lake trace --model",
+        "Receipt of erasure",
+        "ui ",
+    ):
         assert words in result.out
     Sandbox(tmp_path / "mine")
     assert cli("demo", tmp_path / "mine").status == 2

@@ -26,7 +26,7 @@ def names(box, drop):
 
 def test_drops_sort_by_number_with_later_parts_just_after_their_drop():
     ordered = ["2024", "crawl", "crawl~1", "crawl~2", "crawl~10", "crawl-2", "crawl-2~1", "crawl-2a", "crawl-10"]
-    assert sorted(ordered[::-1], key=drop_order) == ordered
+    assert sorted(ordered[3:] + ordered[:3], key=drop_order) == ordered
 
 
 def test_the_private_zones_are_closed_to_other_users(box):

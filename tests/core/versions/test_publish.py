@@ -1,3 +1,5 @@
+import shutil
+
 import orjson
 import polars as pl
 import pytest
@@ -6,10 +8,11 @@ from pyiceberg.table import StaticTable
 from lake_core.catalog.versions import in_step
 from lake_core.versions import iceberg
 from lake_core.versions.publish import repair
-from lake_format.errors import NewerFormatError, SettingsError
+from lake_format.errors import NewerFormatError, SettingsError, WithdrawnError
 from lake_format.published import Notice, notice_key
 from lake_reader import open_version
-from tests.support.lakes import articles
+from tests.support.erasing import erase, stored
+from tests.support.lakes import Sandbox, articles
 
 
 def iceberg_table(box):
@@ -47,6 +50,29 @@ def test_after_a_withdrawal_the_tag_is_gone_main_goes_back_and_the_rows_are_not_
     assert iceberg_rows(box, "main") == reader_rows(box, "web") == reader_rows(box, "web@1")
     publication = box.publish()
     assert (publication.new, publication.withdrawn) == (False, True)
+
+
+def test_an_erasure_that_leaves_nothing_of_the_latest_does_not_turn_the_name_back(box):
+    for source in "ab":
+        box.land(source, articles(3, seed=source))
+        box.configure(over=[source]).build()
+    erase(box, source="b")
+    with pytest.raises(WithdrawnError, match=r"web@2 was withdrawn.*no successor"):
+        box.rows("web")
+    assert (len(box.rows("web@1")), iceberg_rows(box, "main")) == (3, [])
+    assert box.configure(over=["a"]).build().name == "web@3"
+    assert box.texts("web") == box.texts("web@1")
+
+
+def test_a_copy_of_a_lake_gets_iceberg_tables_of_its_own_and_leaves_the_original_alone(two_versions, tmp_path):
+    before = stored(two_versions, ".")
+    copy = Sandbox.at(shutil.copytree(two_versions.folder, tmp_path / "copy"))
+    copy.land("a", articles(5, seed=2), "d2")
+    copy.build()
+    assert stored(two_versions, ".") == before
+    shutil.rmtree(two_versions.folder)
+    for number in (1, 2, 3):
+        assert iceberg_rows(copy, f"v{number}") == reader_rows(copy, f"web@{number}")
 
 
 def test_a_crash_after_the_commit_is_repaired_by_the_next_build(box, monkeypatch):

@@ -1,0 +1,30 @@
+"""Tasks that only load things into a worker."""
+
+import importlib
+from dataclasses import dataclass
+
+from lake_core.stages.stage import Stage
+
+_MODULES = ("lake_core.intake.documents", "lake_core.drops.extraction", "lake_core.dedup.passes", "duckdb")
+
+
+@dataclass(frozen=True)
+class WarmUp:
+    stages: tuple[Stage, ...]
+
+    def __str__(self) -> str:
+        return "loading models"
+
+    def run(self) -> None:
+        for stage in self.stages:
+            stage.warm_up()
+
+
+@dataclass(frozen=True)
+class Preload(WarmUp):
+    """All that a build is likely to need, for a worker that would otherwise idle while the driver starts."""
+
+    def run(self) -> None:
+        for module in _MODULES:
+            importlib.import_module(module)
+        super().run()
