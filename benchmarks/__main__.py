@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-SPEED = ("build", "agreement", "scale", "reader", "faults", "catalog")
-ACCURACY = ("dedup", "privacy", "decontamination", "filters", "extraction", "images")
+SPEED = ("build", "agreement", "scale", "reader", "reader_s3", "faults", "catalog")
+ACCURACY = ("dedup", "privacy", "decontamination", "filters", "extraction", "images", "erasure")
 
 
 def main(names: list[str]) -> int:

@@ -1,89 +1,56 @@
-"""Images: copies found, distinct pictures kept, GPS tags removed, and photographs per CPU-second."""
+"""Images through the whole build: copies found, distinct pictures kept, GPS tags removed, photographs a CPU-second."""
 
-import io
-import time
-from collections import Counter
-from itertools import pairwise
+import json
+import random
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-import pyarrow as pa
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
-from benchmarks.data import public_data
-from lake_core.images.likeness import band_keys, features
-from lake_core.images.settings import ImageSettings
-from lake_core.images.stage import image_stage
-from lake_core.stages.stage import Verdicts
+from benchmarks.data import WORK, public_data
+from benchmarks.runs import Usage, lake, land_and_build, new_lake
+from lake_reader import open_version
+from tests.support.pictures import encoded, has_gps, pictures_with_copies
 
-THRESHOLD = 0.8
-# Scale, format and quality.
-COPIES = [
-    (1, "JPEG", 90),
-    (1, "JPEG", 30),
-    (0.75, "WEBP", 70),
-    (0.5, "JPEG", 60),
-    (0.25, "JPEG", 75),
-    (1.5, "JPEG", 80),
-]
+PHOTOGRAPHS = 5000
 
 
-def copy_of(data: bytes, scale: float, kind: str, quality: int) -> bytes:
-    image = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
-    out = io.BytesIO()
-    image.resize((round(image.width * scale), round(image.height * scale))).save(out, kind, quality=quality)
-    return out.getvalue()
+def build(files: Iterable[tuple[str, bytes]]) -> tuple[Path, Usage]:
+    shutil.rmtree(incoming := WORK / "images", ignore_errors=True)
+    incoming.mkdir(parents=True)
+    for name, data in files:
+        (incoming / name).write_bytes(data)
+    folder = new_lake("images", {"modality": "image"})
+    return folder, land_and_build(folder, [incoming], 1)
 
 
-def judge(images: list[bytes]) -> Verdicts:
-    return image_stage(ImageSettings()).judge(pa.record_batch({"image": pa.array(images, pa.binary())}))
-
-
-def twins(hashes: pa.Array) -> list[int | None]:
-    """For each picture, the earlier kept one that shares a band key and reaches the threshold, as dedup decides."""
-    values, offsets = features(hashes)
-    sets = [set(values[start:end].tolist()) for start, end in pairwise(offsets)]
-    buckets: dict[int, list[int]] = {}
-    found: list[int | None] = []
-    for position, keys in enumerate(band_keys(hashes).tolist()):
-        own = sets[position]
-        candidates = sorted({other for key in keys for other in buckets.get(key, ())})
-        found.append(next((n for n in candidates if len(own & sets[n]) / len(own | sets[n]) >= THRESHOLD), None))
-        if found[-1] is None:
-            for key in keys:
-                buckets.setdefault(key, []).append(position)
-    return found
-
-
-def has_gps(data: bytes) -> bool:
-    return bool(Image.open(io.BytesIO(data)).getexif().get_ifd(ExifTags.IFD.GPSInfo))
+def photographs(count: int) -> Iterator[tuple[str, bytes]]:
+    """JPEGs of 500 x 400, each a blend of crops of two photographs, so that nearly all differ."""
+    generator = random.Random(0)
+    originals = [Image.open(file).convert("RGB") for file in sorted(public_data("images/photos").iterdir())]
+    for number in range(count):
+        crops = [ImageOps.fit(one, (500, 400), bleed=generator.random() / 4) for one in generator.sample(originals, 2)]
+        yield f"{number}.jpg", encoded(Image.blend(*crops, generator.uniform(0.3, 0.7)))
 
 
 def main() -> None:
-    folder = public_data("images")
-    files = [*sorted(folder.glob("photos/*")), *sorted(folder.glob("gps/*")), folder / "orientation/Landscape_1.jpg"]
-    originals = [file.read_bytes() for file in files]
-    turned = [file.read_bytes() for file in sorted(folder.glob("orientation/*")) if file not in files]
-    copies = [copy_of(data, *recipe) for recipe in COPIES for data in originals]
-    images = originals + copies + turned
-    picture_of = [n % len(originals) for n in range(len(originals + copies))] + [len(originals) - 1] * len(turned)
+    files = pictures_with_copies(public_data("images"))
+    folder, _ = build(files.items())
+    ledger = [json.loads(line) for line in lake("--lake", folder, "ledger", "web", "--json").output.splitlines()]
+    picture_of = {row["id"]: row["file"].split("+")[0] for row in ledger if row["outcome"] == "kept"}
+    distinct = len({name.split("+")[0] for name in files})
+    right = [picture_of[row["duplicate_of"]] == row["file"].split("+")[0] for row in ledger if row["duplicate_of"]]
+    published = [data for batch in open_version("web", folder).documents(["image"]) for data in batch[0].to_pylist()]
+    print(f"copies removed               {sum(right)} of {len(files) - distinct}")
+    print(f"taken for another picture    {right.count(False)} of {len(files)} ({distinct} distinct pictures)")
+    print(
+        f"files with GPS tags          {sum(map(has_gps, files.values()))} before, {sum(map(has_gps, published))} after"
+    )
 
-    columns = judge(images).columns
-    found = twins(columns["picture_hash"])
-    outcome = Counter("kept" if twin is None else picture_of[twin] == picture_of[n] for n, twin in enumerate(found))
-    published = [new or old for new, old in zip(columns["image"].to_pylist(), images, strict=True)]
-
-    photographs = []
-    for data in originals:
-        out = io.BytesIO()
-        ImageOps.fit(Image.open(io.BytesIO(data)).convert("RGB"), (500, 400)).save(out, "JPEG", quality=90)
-        photographs += [out.getvalue()] * 20
-    start = time.process_time()
-    band_keys(judge(photographs).columns["picture_hash"])
-    rate = len(photographs) / (time.process_time() - start)
-
-    print(f"copies removed               {outcome[True]} of {len(copies + turned)}")
-    print(f"taken for another picture    {outcome[False]} of {len(images)} ({len(originals)} distinct pictures)")
-    print(f"files with GPS tags          {sum(map(has_gps, images))} before, {sum(map(has_gps, published))} after")
-    print(f"500 x 400 JPEG a CPU-second  {rate:.0f} (checked, stripped and hashed)")
+    (_, start), (_, whole) = build(photographs(10)), build(photographs(PHOTOGRAPHS + 10))
+    rate = PHOTOGRAPHS / (whole.cpu_seconds - start.cpu_seconds)
+    print(f"500 x 400 JPEG a CPU-second  {rate:.0f}, landed to published; {whole.version['documents']:,} kept")
 
 
 if __name__ == "__main__":

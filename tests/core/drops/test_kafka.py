@@ -2,12 +2,16 @@ import json
 import subprocess
 import sys
 
+import dagster as dg
 import pytest
 
 from lake_core.catalog.drops import drops_of
 from lake_core.drops import kafka
 from lake_core.drops.listing import read_listing
+from lake_core.engine.base import InlineEngine
+from lake_core.pipeline.build import Build
 from lake_format.errors import SettingsError
+from lake_sensors.streams import topic_messages
 from tests.support import need_module
 from tests.support.lakes import articles
 
@@ -92,6 +96,18 @@ def test_messages_are_due_by_size_or_by_age_and_land_in_drops_that_sort_in_time(
     assert len(landed) >= 3
     assert drops_of(box.lake.catalog, "feed") == landed
     assert not kafka.is_due(box.lake, "feed")
+
+
+def test_the_sensor_asks_for_a_run_when_messages_are_due_and_the_run_lands_them(box, cluster):
+    cluster.send(json.dumps({"text": text}) for text in articles(3))
+    with dg.DagsterInstance.ephemeral() as instance, dg.build_sensor_context(instance=instance) as context:
+        assert "No topic has enough" in topic_messages(context, box.lake)
+        cluster.configure(drop_seconds=0)
+        [request] = topic_messages(context, box.lake)
+    assert (request.job_name, request.partition_key) == ("curate", "feed")
+    with Build(box.lake, InlineEngine()) as build:
+        build.curate("feed", "raw")
+    assert len(landed_lines(box)) == 3
 
 
 def test_a_consumer_killed_at_any_point_lands_every_message_exactly_once(box, cluster):
