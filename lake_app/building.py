@@ -70,7 +70,7 @@ class _Builder:
             raise SettingsError(invalid[0].message)
         self._stale = [survey.planner.source(source.name) for source in sources if source.state != "current"]
         for standing in datasets:
-            if standing.state not in ("current", "waiting"):
+            if standing.state not in ("current", "waiting", "erased"):
                 self._runs.check(standing.name)
         failed = {s.name for s in sources if s.state != "current" and not self._try(self._runs.curate, s.name)}
         survey = Survey(self._lake)
@@ -100,6 +100,8 @@ class _Builder:
         before = published.numbers(name)
         if standing.state == "waiting":
             self._waiting.append(f"`{name}` cannot be built yet. {standing.message}")
+        elif standing.state == "erased":
+            log.warning("`%s` is not built. %s", name, standing.message)
         elif standing.state == "current" or self._try(self._runs.publish, name):
             self._warn(standing_of(Survey(self._lake), name), was=None)
             manifest = published.latest(name) or published.manifest(f"{name}@{published.numbers(name)[-1]}")

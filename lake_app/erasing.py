@@ -1,9 +1,13 @@
 """`lake erase`: recording a request, running its job, and telling what came of it."""
 
+import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from lake_app.terminal import note, plural, print_table, say
+from lake_core.drops.listing import RawFile, read_listing
+from lake_core.drops.naming import drop_folder
 from lake_core.engine.base import Engine
 from lake_core.erasure.journal import pending
 from lake_core.erasure.receipts import preview, read_receipt
@@ -52,18 +56,35 @@ def _name_unmatched(resolution: Resolution) -> None:
         note(f"warning: nothing matches --{one.kind} {one.value}")
 
 
-def print_account(account: Mapping[str, Any]) -> None:
+def _with_names(lake: Lake, account: Mapping[str, Any]) -> dict[str, Any]:
+    """A receipt is stored, so it gives files by number. The person at the terminal needs their present names."""
+
+    @cache
+    def listing(source: str, drop: str) -> list[RawFile]:
+        return read_listing(lake.zones.curated, drop_folder(source, drop))
+
+    def named(line: str) -> str:
+        found = re.fullmatch(r"file ([0-9]+) of drop (.*) of ([\w-]+)", line)
+        return f"{line}: {listing(found[3], found[2])[int(found[1])].name}" if found else line
+
+    records = [one | {"file": listing(one["source"], one["drop"])[one["file"]].name} for one in account["records"]]
+    lists = {key: list(map(named, account[key])) for key in ("not_searched", "unreadable_bytes_dropped")}
+    return {**account, **lists, "records": records}
+
+
+def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
     """A receipt, or what an erasure would do."""
-    done, documents = account["finished"], plural(account["documents"], "document")
+    account, done = _with_names(lake, account), account["finished"]
+    documents = plural(account["documents"], "record") + ", copies included" * (set(account["selectors"]) != {"source"})
     if done:
         say(f"Receipt of erasure {account['erasure']}")
         say(f"Requested {account['requested']} by {account['requested_by']}, and finished {done}.")
         say(f"Reason: {account['reason']}")
         if account["selectors"]:
             say(f"Selected by: {', '.join(f'--{kind} ({count})' for kind, count in account['selectors'].items())}")
-        say(f"Erased {documents}, copies included.")
+        say(f"Erased {documents}.")
     elif account["selectors"]:
-        say(f"This would erase {documents}, copies included.")
+        say(f"This would erase {documents}.")
     else:
         say("Nothing matches, so nothing was changed.")
     if account["selectors"] or done:

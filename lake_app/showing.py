@@ -18,6 +18,10 @@ def headline(manifest: Manifest) -> str:
     )
 
 
+def file_line(file: Mapping[str, Any]) -> str:
+    return f"file {file['number']} of drop {file['drop']} is {file['name']}{' (set aside)' * file['set_aside']}"
+
+
 def print_funnel(manifest: Manifest) -> None:
     rows = [
         (

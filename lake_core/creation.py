@@ -3,7 +3,7 @@
 from importlib import resources
 from pathlib import Path
 
-from lake_core.lake import Lake
+from lake_core.lake import Lake, check_folder
 from lake_core.settings.load import SETTINGS_FILE
 from lake_format.errors import UsageError
 from lake_format.storage import LocalStore
@@ -12,6 +12,7 @@ from lake_format.storage import LocalStore
 def create_lake(folder: Path, settings: str | None = None) -> Lake:
     """With the commented template as its lake.yaml, unless `settings` is given."""
     folder = folder.expanduser().resolve()
+    check_folder(folder)
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder for the lake.")
     text = settings or resources.files("lake_core.settings").joinpath("template.yaml").read_text("utf-8")

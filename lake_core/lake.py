@@ -1,6 +1,7 @@
 """A lake: its settings, its zones and its catalog."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -27,10 +28,18 @@ _MODES = {"inbox": 0o700, "raw": 0o700, "curated": 0o700, "published": 0o755, "r
 _FIRST_CONTACT_SECONDS = 5.0
 
 
+def check_folder(folder: Path) -> None:
+    if found := re.search("%[0-9A-Fa-f]{2}", str(folder)):
+        raise UsageError(
+            f"Dagster cannot keep its files under {folder}, for the `{found[0]}` in it. Use another folder."
+        )
+
+
 class Lake:
     def __init__(self, folder: str | os.PathLike[str], *, contact: bool = True) -> None:
         """Without `contact`, only lake.yaml is read."""
         self.folder = Path(folder).expanduser().resolve()
+        check_folder(self.folder)
         self.settings, self.document = load_settings(self.folder / SETTINGS_FILE)
         self.zones = Zones(**{name: self._zone(name) for name in _MODES})
         self.published = Published(self.zones.published)

@@ -102,6 +102,12 @@ class Published:
         except MissingObjectError:
             raise self._unknown(ref) from None
 
+    def successor(self, ref: Ref) -> Ref:
+        """What stands for a numbered version now, after any erasures."""
+        while ref.number and (notice := self.notice(ref.dataset, ref.number)) and notice.replaced_by:
+            ref = Ref.parse(notice.replaced_by)
+        return ref
+
     def live_manifest(self, ref: Ref | str) -> Manifest:
         manifest = self.manifest(ref)
         self.check_live(manifest.dataset, manifest.number)

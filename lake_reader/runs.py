@@ -49,10 +49,12 @@ class TrainingRun:
         self._opened: dict[str, str] = {}
         self._reporter.send(launch=Launch(params=_json_values(params, "params"), **_code()))
 
-    def open(self, ref: str, *, cache: Location | None = None, cache_size: int | str = "50GB") -> Version:
+    def open(
+        self, ref: str, *, cache: Location | None = None, cache_size: int | str = "50GB", follow_erasures: bool = False
+    ) -> Version:
         """As `open_version`. The version goes on record, and so does each of its token streams."""
         kept = None if cache is None else Cache.at(cache, cache_size, self._published)
-        version = open_published(self._published, ref, kept)
+        version = open_published(self._published, ref, kept, follow_erasures)
         self._note(version.manifest)
         return version._observed_by(self._streams)
 

@@ -22,33 +22,43 @@ from lake_reader.watch import check_all_live
 
 
 def open_version(
-    ref: str, lake: Location | None = None, *, cache: Location | None = None, cache_size: int | str = "50GB"
+    ref: str,
+    lake: Location | None = None,
+    *,
+    cache: Location | None = None,
+    cache_size: int | str = "50GB",
+    follow_erasures: bool = False,
 ) -> "Version":
     """Open `web@3`, or `web` for the latest live version.
 
     `lake` is a lake folder, a storage root or a published zone; by default LAKE_HOME, else the current folder.
     `cache` is a local folder that keeps up to `cache_size` of what is read. Processes and jobs may share it.
+    With `follow_erasures`, a version that an erasure replaced stands for its successor, here and in its streams.
     """
     published = find_published(lake)
-    return open_published(published, ref, None if cache is None else Cache.at(cache, cache_size, published))
+    return open_published(
+        published, ref, None if cache is None else Cache.at(cache, cache_size, published), follow_erasures
+    )
 
 
-def open_published(published: Published, ref: Ref | str, cache: Cache | None = None) -> "Version":
+def open_published(
+    published: Published, ref: Ref | str, cache: Cache | None = None, follow_erasures: bool = False
+) -> "Version":
     """For callers that have the published zone already."""
     ref = Ref.parse(ref) if isinstance(ref, str) else ref
     if cache:
         cache.drop_withdrawn(published)
-    manifest = published.manifest(ref)
+    manifest = published.manifest(published.successor(ref) if follow_erasures else ref)
     opened = Opened(published, manifest, parts_of(published, manifest), ref.number is not None, cache)
     check_all_live(published, opened.manifests())
-    return Version(opened)
+    return Version(opened, follow_erasures)
 
 
 class Version:
     """A published version or mix. It holds no file or connection, so it can be pickled and used after a fork."""
 
-    def __init__(self, opened: Opened) -> None:
-        self._opened = opened
+    def __init__(self, opened: Opened, follow_erasures: bool = False) -> None:
+        self._opened, self._follows = opened, follow_erasures
 
     @property
     def manifest(self) -> Manifest:
@@ -98,7 +108,7 @@ class Version:
             rank=rank,
             world_size=world_size,
             boundaries=boundaries,
-            follow_erasures=follow_erasures,
+            follow_erasures=follow_erasures or self._follows,
             verify=verify,
             timeout=timeout,
         )
@@ -138,7 +148,7 @@ class Version:
 
     def _observed_by(self, observe: ObserverFactory) -> "Version":
         """The same version, whose token streams each report to an observer."""
-        return Version(replace(self._opened, observe=observe))
+        return Version(replace(self._opened, observe=observe), self._follows)
 
     def __repr__(self) -> str:
         return f"<Version {self.name}: {self.manifest.documents:,} documents, {self.manifest.tokens:,} tokens>"

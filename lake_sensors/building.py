@@ -19,21 +19,26 @@ from lake_core.stages.keys import cache_key
 from lake_core.versions.publish import repair
 from lake_sensors.ticks import RunsUnderWay
 
-_RELAND_SECONDS = 120
+_REPEAT_SECONDS = 120
+# A dataset is published when its sources are at rest. One that is fed without pause is published this often.
+_LONGEST_WAIT_SECONDS = 600
+
+
+def _run_key(cause: str) -> str:
+    """A run can fail before it records an attempt, if the engine is down, say. This spaces out its repeats."""
+    return cache_key(cause, time.time() // _REPEAT_SECONDS)
 
 
 def new_drops(context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest]:
     busy, survey = RunsUnderWay(context.instance, lake).sources, Survey(lake)
-    # A run key stops a drop that cannot be landed from being tried at every tick.
-    wanted: dict[str, str | None] = {
-        arrival.source: cache_key(arrival, time.time() // _RELAND_SECONDS) for arrival in complete_arrivals(lake)
-    }
     names = survey.planner.source_names()
-    wanted |= {name: None for name in names if survey.source(name).due}
+    wanted = {standing.name: standing.stamp for standing in map(survey.source, names) if standing.due}
+    for arrival in complete_arrivals(lake):
+        wanted[arrival.source] = wanted.get(arrival.source, "") + ascii(arrival)
     add_partitions(context.instance, SOURCES, sorted({*names, *wanted}))
     return [
-        dg.RunRequest(run_key=key, job_name=SOURCE_JOB, partition_key=source)
-        for source, key in wanted.items()
+        dg.RunRequest(_run_key(cause), job_name=SOURCE_JOB, partition_key=source)
+        for source, cause in wanted.items()
         if source not in busy
     ]
 
@@ -50,10 +55,11 @@ def stale_datasets(loaded: Shape, context: dg.SensorEvaluationContext, lake: Lak
             continue
         repair(lake, name)
         inputs = {*sources, *map(settings.origin, sources), *settings.sources_of(name, unsettled)}
-        ready = inputs.isdisjoint(unsettled) and all(survey.source(source).state == "current" for source in sources)
-        if ready and settings.datasets[name].auto_publish and survey.dataset(name).due:
-            requests.append(dg.RunRequest(job_name=publish_job(name), tags=tags))
+        if settings.datasets[name].auto_publish and (standing := survey.dataset(name)).due:
+            at_rest = inputs.isdisjoint(unsettled) and all(survey.source(one).state == "current" for one in sources)
+            if at_rest or survey.unpublished_seconds(name) > _LONGEST_WAIT_SECONDS:
+                requests.append(dg.RunRequest(_run_key(standing.stamp), job_name=publish_job(name), tags=tags))
     for name in settings.mixes:
-        if name in loaded.mixes and publish_job(name) not in under_way.jobs and survey.mix(name).due:
-            requests.append(dg.RunRequest(job_name=publish_job(name)))
+        if name in loaded.mixes and publish_job(name) not in under_way.jobs and (standing := survey.mix(name)).due:
+            requests.append(dg.RunRequest(_run_key(standing.stamp), job_name=publish_job(name)))
     return requests

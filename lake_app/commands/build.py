@@ -18,8 +18,9 @@ def command(lake: "Lake", datasets: tuple[str, ...], workers: int | None, as_jso
     """Land the inbox, curate what is new, and publish what has changed."""
     from lake_app.bars import Bars
     from lake_app.building import build_lake
-    from lake_app.showing import headline, print_funnel
+    from lake_app.showing import file_line, headline, print_funnel
     from lake_core.engine.choice import make_engine
+    from lake_core.pipeline.status import lake_status
     from lake_core.versions.summary import summarize_version
 
     with make_engine(lake.settings, workers, Bars()) as engine:
@@ -31,10 +32,18 @@ def command(lake: "Lake", datasets: tuple[str, ...], workers: int | None, as_jso
             if new:
                 terminal.say(f"Published {manifest.name}: {headline(manifest)}.")
                 print_funnel(manifest)
+            elif lake.published.notice(manifest.dataset, manifest.number):
+                terminal.say(
+                    f"{manifest.dataset} has no live version: the rows of {manifest.name} were withdrawn. "
+                    "Change its drops or settings."
+                )
             else:
                 terminal.say(f"Nothing new to publish for {manifest.dataset}: the last version is {manifest.name}.")
     if not lake.settings.datasets:
         terminal.note("warning: lake.yaml has no `datasets`, so there is nothing to publish.")
     for failure in outcome.failures:
         terminal.fail(failure)
+    for source in lake_status(lake)["sources"] if outcome.failures else ():
+        for file in source["files_named"] if source["state"] == "failed" else ():
+            terminal.note(f"{source['name']}: {file_line(file)}")
     return max((failure.exit_status for failure in outcome.failures), default=0)

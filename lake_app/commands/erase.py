@@ -58,4 +58,4 @@ def command(
     if as_json:
         terminal.print_json(account)
     else:
-        print_account(account)
+        print_account(lake, account)

@@ -30,7 +30,10 @@ def command(
         raise click.UsageError("Give one of --id, --url and --text.")
     [(by, value)], manifest = given.items(), lake.published.manifest(ref)
     if not (paths := explain(lake, manifest, by, value, limit)):
-        raise LakeError(f"No record that went into {manifest.name} has that {by}. `lake ledger` lists them all.")
+        raise LakeError(
+            f"No record that went into {manifest.name} has that {by}. "
+            "`lake ledger` lists them; of an erased one only its number is left."
+        )
     if as_json:
         terminal.print_json(paths)
         return

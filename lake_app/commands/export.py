@@ -41,4 +41,6 @@ def command(lake: "Lake", ref: str, folder: str, format_: str, split: str, all_s
         terminal.print_json(asdict(export))
     else:
         held = f"{terminal.plural(export.documents, 'document')}, {terminal.size(export.bytes)}"
+        if left := version.manifest.documents - export.documents:
+            held += f" of the split {split}; --all-splits adds the other {left:,}"
         terminal.say(f"Exported {export.version} to {export.folder}: {held}. An erasure cannot reach this copy.")

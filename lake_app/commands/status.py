@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 @with_lake
 def command(lake: "Lake", as_json: bool) -> None:
     """Say what is waiting, stale or failed, and why."""
+    from lake_app.showing import file_line
     from lake_core.pipeline.status import lake_status
 
     status = lake_status(lake)
@@ -39,9 +40,7 @@ def command(lake: "Lake", as_json: bool) -> None:
         for line in item["message"].splitlines():
             terminal.say(f"{item['name']}: {line}")
         for file in item.get("files_named", ()):
-            terminal.say(
-                f"  file {file['number']} of drop {file['drop']} is {file['name']}{' (set aside)' * file['set_aside']}"
-            )
+            terminal.say(f"  {file_line(file)}")
     if any(erasure["state"] == "pending" for erasure in status["erasures"]):
         terminal.say("Nothing is published until the pending erasure is finished. `lake build` finishes it.")
     for problem in status["problems"]:

@@ -14,4 +14,4 @@ _REASON = "The author asked us to delete the article"
 def erase_on_request(lake: Lake) -> None:
     say(f'\n== lake erase --containing {REQUESTER} --reason "{_REASON}" --yes')
     with make_engine(lake.settings, progress=Bars()) as engine:
-        print_account(erase(lake, engine, [Selector.of("containing", REQUESTER)], _REASON))
+        print_account(lake, erase(lake, engine, [Selector.of("containing", REQUESTER)], _REASON))

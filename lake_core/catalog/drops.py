@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.tables import drops
-from lake_core.drops.drop import Drop as Drop
+from lake_core.drops.drop import Drop
 from lake_core.drops.naming import drop_order
 
 

@@ -77,12 +77,14 @@ class Fetch:
             content = read_columns(self.store, member.unit, nearness.signatures.reads, rows[near])
             sets = pa.chunked_array([_lists(*nearness.signatures.features(batch)) for batch in batches(content)])
             features = spread(sets, np.flatnonzero(near), len(rows))
-        known = read_columns(self.store, member.unit, ["id", "key"], rows)
+        known = read_columns(self.store, member.unit, ["id", "key", "width", "height"], rows)
+        width, height = (known[name].cast(pa.int64()).fill_null(0) for name in ("width", "height"))
         return pa.table(
             {
                 "document": table["document"],
                 "group": table["group"],
                 "turn": np.full(len(rows), member.turn),
+                "pixels": pc.multiply(width, height),
                 "source": np.full(len(rows), member.source),
                 "settled": np.full(len(rows), member.decided is not None),
                 "id": known["id"],
@@ -128,7 +130,7 @@ class Decide:
             parts.append(narrow.append_column("start", [stops - lengths]).append_column("stop", [stops]))
         spill.write(bytes(8))  # an empty file cannot be mapped
         spill.flush()
-        order = [("turn", "ascending"), ("id", "ascending"), ("document", "ascending")]
+        order = [("turn", "ascending"), ("pixels", "descending"), ("id", "ascending"), ("document", "ascending")]
         return pa.concat_tables(parts).sort_by(order) if parts else None
 
     def _judge(self, documents: pa.Table, features: mmap.mmap) -> pa.Table:

@@ -1,8 +1,8 @@
 """One dedup pass over the drops of one source or several.
 
-Documents are judged in the order (drop, source, id, file, record), and one goes only when an earlier kept one is close
-enough. So a drop's decisions depend on nothing after it: they are stored under a key that chains the drops up to it,
-and a build judges only the drops from the first that has none.
+Documents are judged in the order (drop, source, larger picture, id, file, record), and one goes only when an earlier
+kept one is close enough. So a drop's decisions depend on nothing after it: they are stored under a key that chains the
+drops up to it, and a build judges only the drops from the first that has none.
 
 The steps are `Spread`, `Join`, `Connect`, `Fetch`, `Decide` and `Mark`. Rows pass between them through scratch
 storage, and the driver sees only counts.

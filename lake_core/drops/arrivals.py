@@ -1,6 +1,6 @@
 """Landing whatever waits for a source."""
 
-from lake_core.catalog.drops import Drop
+from lake_core.drops.drop import Drop
 from lake_core.drops.inbox import land_inbox
 from lake_core.drops.kafka import land_topic
 from lake_core.lake import Lake

@@ -24,6 +24,8 @@ def set_aside(lake: Lake, source: str, name: str, files: Sequence[str] = (), und
         if unknown := [file for file in files if file not in numbers]:
             raise UsageError(f"Drop {name} has no file {unknown[0]!r}.{did_you_mean(unknown[0], names)}")
         chosen = {numbers[file] for file in files} or set(range(len(names)))
+        if undo and chosen.isdisjoint(drops[name].set_aside):
+            raise UsageError(f"That is not set aside in drop {name}. `lake status` lists what is.")
         aside = sorted(set(drops[name].set_aside) - chosen if undo else chosen.union(drops[name].set_aside))
         update_drop(lake.catalog, drops[name], set_aside=aside)
     return [names[number] for number in aside]

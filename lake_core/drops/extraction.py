@@ -62,7 +62,8 @@ def extract(workspace: Workspace, settings: ReadingSettings, drops: Sequence[Dro
             remember(store, memo_path(drop.folder, STAGE, key), units)
         else:
             units = [Unit.from_json(unit) for unit in found]
-        extracted.append(DropUnits(drop.name, drop.folder, key, drop.revision, tuple(units)))
+        tops = cache_key(key, [unit.top.key for unit in units])
+        extracted.append(DropUnits(drop.name, drop.folder, tops, drop.revision, tuple(units)))
     return extracted
 
 
@@ -142,7 +143,7 @@ class _Extract:
         if (found := recall(self.store, memo)) is not None:
             return [Unit.from_json(unit) for unit in found]
         watch = Stopwatch()
-        units = [self._write(cache_key(self.key, number), table, watch) for number, table in enumerate(self._tables())]
+        units = [self._write(table, watch) for table in self._tables()]
         remember(self.store, memo, units)
         return units
 
@@ -175,7 +176,9 @@ class _Extract:
             notes = [{"file": n, "record": 0, "reason": SET_ASIDE, "raw_bytes": 0, "key": 0} for n in self.set_aside]
             yield pa.Table.from_pylist(notes, document_schema(self.settings))
 
-    def _write(self, key: str, documents: pa.Table, watch: Stopwatch) -> Unit:
+    def _write(self, documents: pa.Table, watch: Stopwatch) -> Unit:
+        # Erased records take no room, so extracting again may cut elsewhere. A key must always mean the same records.
+        key = cache_key(self.key, documents["file"][0].as_py(), documents["record"][0].as_py(), len(documents))
         rules, raw_bytes = documents["reason"], documents["raw_bytes"]
         reasons = pc.if_else(pc.equal(rules, ERASED), rules, pc.binary_join_element_wise(STAGE, rules, ":"))
         sizes = content_sizes(documents, self.settings.modality == "image")

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from lake_core.catalog.drops import Drop
+from lake_core.drops.drop import Drop
 from lake_core.drops.landing import ChangedFileError, Incoming, land
 from lake_core.drops.naming import drop_order, name_from_time, usable_name
 from lake_core.intake.contract import is_skipped
 from lake_core.lake import Lake
 from lake_core.progress import Progress, log
-from lake_format.errors import MissingObjectError
+from lake_format.errors import AccessDeniedError, MissingObjectError
 from lake_format.names import NAME_RULE, is_name
 from lake_format.storage import Entry
 
@@ -48,10 +48,12 @@ class Arrival:
 
     def seconds_to_wait(self, settle_seconds: float) -> float:
         """How long until it counts as complete, if nothing changes."""
-        if any(self.name_of(entry) == _MARKER for entry in self.entries):
-            return 0
         if any(entry.key.lower().endswith(UNFINISHED) for entry in self.entries):
             return float("inf")
+        # rsync and `aws s3 sync` copy in order of name, so the marker can come before the data that it vouches for.
+        newest = max(entry.modified for entry in self.data)
+        if any(self.name_of(entry) == _MARKER and entry.modified >= newest for entry in self.entries):
+            return 0
         return max(0, max(entry.modified for entry in self.entries) + settle_seconds - time.time())
 
 
@@ -102,20 +104,32 @@ def wait_until_settled(lake: Lake) -> None:
 
 def land_inbox(lake: Lake, source: str, progress: Progress | None = None) -> list[Drop]:
     """Land the source's complete drops, and take them out of the inbox."""
-    landed = []
+    landed, denied = [], []
     with lake.catalog.lock(f"the inbox of {source}"):
         for arrival in complete_arrivals(lake, source):
-            files = [Incoming(arrival.name_of(e), e.size, partial(lake.zones.inbox.open, e.key)) for e in arrival.data]
             try:
-                drop = land(lake, source, arrival.drop, files, progress)
+                landed.append(_land(lake, arrival, progress))
             except (ChangedFileError, MissingObjectError):
                 log.warning("Drop %s of %s changed as it was read, so it stays in the inbox.", arrival.drop, source)
-                continue
-            if skipped := sum(arrival.name_of(e) != _MARKER for e in arrival.entries) - len(files):
-                log.info("Hidden and marker files skipped in drop %s of %s: %d.", arrival.drop, source, skipped)
-            _clear(lake, arrival)
-            landed += [drop] if drop else []
-    return landed
+            except AccessDeniedError as error:
+                if lake.zones.inbox.url() not in str(error):
+                    raise
+                denied.append(arrival.drop)  # the error names a file, and would reach Dagster's log
+    if denied:
+        raise AccessDeniedError(
+            f"A file of drop {denied[0]} in {lake.zones.inbox.url(source)} cannot be read or removed. "
+            "Give the lake's user the right to do both."
+        )
+    return [drop for drop in landed if drop]
+
+
+def _land(lake: Lake, arrival: Arrival, progress: Progress | None) -> Drop | None:
+    files = [Incoming(arrival.name_of(e), e.size, partial(lake.zones.inbox.open, e.key)) for e in arrival.data]
+    drop = land(lake, arrival.source, arrival.drop, files, progress)
+    if skipped := sum(arrival.name_of(entry) != _MARKER for entry in arrival.entries) - len(files):
+        log.info("Hidden and marker files skipped in drop %s of %s: %d.", arrival.drop, arrival.source, skipped)
+    _clear(lake, arrival)
+    return drop
 
 
 def _clear(lake: Lake, arrival: Arrival) -> None:

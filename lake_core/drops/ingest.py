@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from lake_core.catalog.drops import Drop
+from lake_core.drops.drop import Drop
 from lake_core.drops.landing import Incoming, land
 from lake_core.drops.naming import name_from_time
 from lake_core.intake.contract import is_skipped
@@ -23,7 +23,7 @@ def ingest(
     found = [file for path in dict.fromkeys(paths) for file in _files(lake, path, prefixed=len(paths) > 1)]
     files = [file for file in found if not is_skipped(file.name)]
     if skipped := [file.name for file in found if is_skipped(file.name)]:
-        log.info("Skipped %d hidden or marker files, such as %s.", len(skipped), skipped[0])
+        log.info("Hidden and marker files skipped: %d, such as %s.", len(skipped), skipped[0])
     if not files:
         raise UsageError(f"There are no data files in {', '.join(paths)}.")
     return land(lake, source, name_from_time() if drop is None else drop, _named_apart(files), progress)

@@ -14,7 +14,8 @@ from typing import Any
 
 import orjson
 
-from lake_core.catalog.drops import Drop, drops_of
+from lake_core.catalog.drops import drops_of
+from lake_core.drops.drop import Drop
 from lake_core.drops.kafka_settings import KafkaSettings
 from lake_core.drops.landing import Incoming, land
 from lake_core.drops.naming import name_from_time

@@ -11,7 +11,8 @@ from typing import Any, BinaryIO
 import xxhash
 
 from lake_core import clock
-from lake_core.catalog.drops import Drop, add_drop, drops_of
+from lake_core.catalog.drops import add_drop, drops_of
+from lake_core.drops.drop import Drop
 from lake_core.drops.listing import RawFile, raw_key, read_listing, write_listing
 from lake_core.drops.naming import check_drop_name, drop_order, join_name, split_name
 from lake_core.lake import Lake

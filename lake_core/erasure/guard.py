@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 
-from lake_core.catalog.drops import Drop
+from lake_core.drops.drop import Drop
 from lake_core.engine.base import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.holdings import current_readings, landed_holding, reading_key

@@ -16,7 +16,8 @@ from lake_core.erasure.journal import Request
 from lake_core.erasure.layers import Records, rows_among
 from lake_core.lake import Lake
 from lake_core.lineage.usage import runs_of
-from lake_core.stages.units import Unit, kept_rows, read_base, read_columns, read_layer
+from lake_core.shards.labels import key_of, published_records
+from lake_core.stages.units import Unit, kept_rows, read_base, read_columns
 from lake_core.versions.inventory import all_manifests, is_live
 from lake_core.versions.recipe import read_recipe
 from lake_format.errors import DamagedError, MissingObjectError
@@ -161,14 +162,8 @@ class _Labelled:
             kept = kept_rows(base)
             rows = read_columns(self.store, unit.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
             for row, erased in zip(rows, rows_among(base, self.erased.get(unit.folder, {}))[kept], strict=True):
-                (going.add if erased else going.discard)(self._key_of(orjson.loads(row)))  # the newest row wins
+                (going.add if erased else going.discard)(key_of(orjson.loads(row), self.key))  # the newest row wins
         keys, ids = pa.array(going - {""}, pa.string()), set()
         for unit in self.ledgers if going else ():
-            ledger = read_layer(self.store, unit.path(unit.top), ["source_id", "id", "reason", "duplicate_of"])
-            published = pc.or_kleene(ledger["reason"].is_null(), pc.equal(ledger["id"], ledger["duplicate_of"]))
-            ids.update(ledger.filter(pc.and_(published, pc.is_in(ledger["source_id"], keys)))["id"].to_pylist())
+            ids.update(published_records(self.store, unit, keys)["id"].to_pylist())
         return ids
-
-    def _key_of(self, row: Mapping[str, Any]) -> str:
-        cell = row.get(self.key, next((row[n] for n in row if n.strip().lower() == self.key.lower()), ""))
-        return (cell if isinstance(cell, str) else orjson.dumps(cell).decode()).strip()

@@ -80,8 +80,15 @@ def pending(lake: Lake) -> list[str]:
 
 
 def refuse_if_pending(lake: Lake) -> None:
-    if waiting := pending(lake):
+    """It waits for a search that is under way, which may have passed this build's outputs before they were there."""
+    with requests_lock(lake):
+        waiting = pending(lake)
+    if waiting:
         raise PendingErasureError(f"Erasure {waiting[0]} is not finished, so nothing was published. Run `lake build`.")
+
+
+def erased_sources(lake: Lake) -> set[str]:
+    return {source for id in erasures(lake) for source in read_request(lake, id).tombstones.sources}
 
 
 def next_id(lake: Lake) -> str:

@@ -1,6 +1,5 @@
 """Publishing successors, and withdrawing the versions that they succeed."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,8 @@ from lake_core.engine.base import Engine
 from lake_core.erasure.impact import Affected, from_erased_source
 from lake_core.erasure.journal import Request
 from lake_core.lake import Lake
-from lake_core.shards.tasks import COUNTED
+from lake_core.shards.labels import store_labels
+from lake_core.shards.tasks import COUNTED, count_rows
 from lake_core.stages.figures import add_counts, count_values
 from lake_core.stages.units import ERASED
 from lake_core.versions.inventory import all_manifests, is_live
@@ -82,6 +82,7 @@ class _Rewrite:
     version: str
     dataset: str
     shard: Shard
+    license: str  # of its source
     ids: Sequence[str] | None  # None is all
 
     def __str__(self) -> str:
@@ -102,7 +103,8 @@ class _Rewrite:
         self.store.create(shard_key(self.dataset, new.entry.sha256), new.data)
         rows = pq.ParquetFile(pa.BufferReader(data)).read(["id", "source", "split", *COUNTED], use_threads=False)
         gone = rows.filter(pc.is_in(rows["id"], pa.array(ids, pa.string())))
-        return _Rewritten(new.entry, {name: count_values(gone[name]) for name in gone.column_names[1:]})
+        removed = {name: count_values(gone[name]) for name in ("source", "split")}
+        return _Rewritten(new.entry, removed | count_rows(gone, self.license))
 
 
 class _Rewriter:
@@ -117,8 +119,16 @@ class _Rewriter:
         whole = {shard for shard in touched if from_erased_source(self._request, old, shard)}
         if sum(shard.documents for shard in whole) == old.documents:
             return None
+        licenses = {source.name: source.license for source in old.sources}
         tasks = [
-            _Rewrite(self._store, old.name, old.dataset, shard, None if shard in whole else self._request.ids)
+            _Rewrite(
+                self._store,
+                old.name,
+                old.dataset,
+                shard,
+                licenses[shard.source],
+                None if shard in whole else self._request.ids,
+            )
             for shard in touched
             if (old.dataset, shard) not in self._done
         ]
@@ -152,9 +162,5 @@ class _Rewriter:
         left = rows.filter(pc.invert(pc.is_in(rows["id"], pa.array(ids, pa.string()))))
         if len(left) == len(rows):
             return table
-        sink = pa.BufferOutputStream()
-        pq.write_table(left, sink, compression="zstd", write_statistics=False, store_schema=False)
-        data = sink.getvalue().to_pybytes()
-        new = replace(table, sha256=hashlib.sha256(data).hexdigest(), bytes=len(data), rows=len(left))
-        self._store.create(labels_key(dataset, new.sha256), data)
-        return new
+        sha256, size = store_labels(self._store, dataset, left)
+        return replace(table, sha256=sha256, bytes=size, rows=len(left))

@@ -230,4 +230,6 @@ def _no_field(setting: str, field: Field, fields: dict[str, Any]) -> _Refused:
     found = f"no single usable field {field.name!r}; the record has: {listed(fields)}"
     if setting == "text_field" and not {"messages", "conversations"}.isdisjoint(fields):
         return _Refused("no_field", f"{found}. Set `kind: chat` on a source of conversations")
+    if setting == "text_field" and "image" in fields:
+        return _Refused("no_field", f"{found}. Set `modality: image` on a source of images")
     return _Refused("no_field", f"{found}. Set the source's `{setting}` to the right one")

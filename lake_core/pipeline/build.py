@@ -92,7 +92,11 @@ class Build:
     def curate(self, source: str, stage: str) -> StageReport:
         self._give_way()
         if stage == "raw":
-            self.land(source)
+            try:
+                self.land(source)
+            except LakeError:
+                with self._attempt("source", source, self.planner.source(source).key):
+                    raise  # so that `lake status` tells of it
         plan = self.planner.source(source)
         with self._attempt("source", source, plan.key):
             curation = self._curation(source)
@@ -144,7 +148,7 @@ class Build:
 
             publication = publish(self.lake, draft, finish)
             warnings = [str(publication)] * publication.withdrawn + [
-                f"{table.unmatched:,} keys of `{table.source}` match no document of {dataset}."
+                f"Keys of `{table.source}` that match no document of {dataset}: {table.unmatched:,}."
                 for table in draft.labels
                 if table.unmatched
             ]
@@ -221,8 +225,9 @@ class Build:
 def _check_not_empty(draft: Manifest) -> None:
     if not draft.documents:
         removed = add_counts(step.removed for step in draft.stages if step.name in LEDGER_STAGES)
-        cause = f"Most went as {next(iter(removed))}." if removed else "Its sources hold none."
-        raise LakeError(
-            f"No document is left for `{draft.dataset}`, so nothing was published. {cause} "
-            "Check its `where`, `sample` and `decontaminate` in lake.yaml."
+        cause = (
+            f"Most went as {next(iter(removed))}. Check its `where`, `sample` and `decontaminate` in lake.yaml."
+            if removed
+            else "What its sources held was erased, set aside or empty. Land another drop."
         )
+        raise LakeError(f"No document is left for `{draft.dataset}`, so nothing was published. {cause}")

@@ -9,6 +9,7 @@ from lake_core.dedup.passes import Contender, deduplicate
 from lake_core.dedup.policy import DEDUP_STAGES, Nearness, Policy, Signatures
 from lake_core.drops.extraction import UNREADABLE_BYTES, extract
 from lake_core.filters.stages import setting_behind
+from lake_core.images.stage import RULE_SETTINGS
 from lake_core.pipeline.plans import SOURCE_STAGES, SourcePlan
 from lake_core.pipeline.warming import WarmUp
 from lake_core.stages.figures import Figures, add_counts, in_steps, passed_on, stage_of
@@ -18,8 +19,9 @@ from lake_core.stages.workspace import Workspace
 from lake_format.errors import LakeError
 
 _NEARLY_ALL = 0.9
-# Records that are no documents to begin with, or that a person took out, say nothing about the settings.
-_NOT_JUDGED = {ERASED, *(f"extracted:{rule}" for rule in ("set_aside", "skipped", "not_a_page", "caption"))}
+# These say nothing about the settings: what a person took out, and what lies beside the documents, if there are any.
+_TAKEN_OUT = {ERASED, "extracted:set_aside"}
+_NO_DOCUMENTS = {f"extracted:{rule}" for rule in ("skipped", "not_a_page", "caption")}
 
 
 class SourceError(LakeError):
@@ -40,7 +42,8 @@ class Curation:
 
     def warm_up(self) -> None:
         """Fail now, before any work, if a model cannot be used."""
-        task, engine = WarmUp(tuple(filter(None, self.plan.stages.values()))), self._workspace.engine
+        task = WarmUp(tuple(filter(None, self.plan.stages.values())), self.plan.settings.extractor)
+        engine = self._workspace.engine
         # The workers that the source will keep busy may as well load side by side.
         engine.run("loading", [task] * min(engine.workers, 1 + (sum(drop.bytes for drop in self.plan.drops) >> 24)))
 
@@ -66,8 +69,8 @@ class Curation:
     def warnings(self, stage: str) -> list[str]:
         if stage == "extracted":
             return [
-                f"{self.plan.name}, drop {drop.name}: the ledger has {count:,} unreadable part{'s' * (count > 1)}. "
-                f"{_notes(drop)}"
+                f"The ledger has {count:,} unreadable part{'s' * (count > 1)} from drop {drop.name} "
+                f"of `{self.plan.name}`. {_notes(drop)}"
                 for drop in self.after(stage)
                 if (count := _counted(drop, "unreadable"))
             ]
@@ -94,7 +97,8 @@ class Curation:
             return deduplicate(self._workspace, stage, [Contender(screened, screened)], policy)[0]
         before = self.after(SOURCE_STAGES[SOURCE_STAGES.index(stage) - 1])
         drops = run_stage(self._workspace, self.plan.stages[stage], before)
-        if stage == "screened" and (loss := self._heavy_loss(drops, 1)):
+        # If an erasure took the documents that passed, the settings are not to blame.
+        if stage == "screened" and not any(map(_was_erased_from, drops)) and (loss := self._heavy_loss(drops, 1)):
             raise SourceError(loss)
         return drops
 
@@ -112,14 +116,15 @@ class Curation:
         """A sentence, if the settings remove at least this share of the source."""
         units = units_of(screened)
         removed = add_counts(layer.figures.removed for unit in units for layer in unit.layers)
-        removed = {reason: count for reason, count in removed.items() if reason not in _NOT_JUDGED}
-        lost, kept = sum(removed.values()), sum(unit.top.figures.records_out for unit in units)
+        kept = sum(unit.top.figures.records_out for unit in units)
+        removed = {reason: count for reason, count in removed.items() if reason not in _TAKEN_OUT}
+        if kept or not removed.keys() <= _NO_DOCUMENTS:
+            removed = {reason: count for reason, count in removed.items() if reason not in _NO_DOCUMENTS}
+        lost = sum(removed.values())
         if not lost or lost < share * (lost + kept):
             return None
         reason = next(iter(removed))
-        setting = {"extracted": "text_field", "screened": "pii"}.get(stage_of(reason)) or (
-            "images" if self.plan.settings.modality == "image" else setting_behind(reason)
-        )
+        setting = _setting_for(reason, self.plan.settings.modality)
         prose = self.plan.settings.modality == "text" and self.plan.settings.kind == "prose"
         other = " If it is code or chat, set `kind`; `quality: none` turns the rules off."
         return (
@@ -127,6 +132,20 @@ class Curation:
             f"`{self.plan.name}`, {removed[reason]:,} of them as {reason}. See `sources.{self.plan.name}.{setting}` "
             f"in lake.yaml.{other if prose and stage_of(reason) == 'heuristics' else ''}"
         )
+
+
+def _setting_for(reason: str, modality: str) -> str:
+    stage, _, rule = reason.partition(":")
+    if stage == "extracted":
+        return "modality" if reason in _NO_DOCUMENTS else "text_field"
+    if stage == "screened":
+        return "pii"
+    return RULE_SETTINGS.get(rule, "images") if modality == "image" else setting_behind(reason)
+
+
+def _was_erased_from(drop: DropUnits) -> bool:
+    """A recipe has a drop's revision as it was then, so a rebuild can tell only from the raw files."""
+    return bool(drop.revision) or any(ERASED in unit.layers[0].figures.removed for unit in drop.units)
 
 
 def _counted(drop: DropUnits, name: str) -> int:

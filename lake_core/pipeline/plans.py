@@ -7,19 +7,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from lake_core.catalog.drops import Drop, drops_by_source
+from lake_core.catalog.drops import drops_by_source
 from lake_core.decontamination.stage import decontamination_stage
 from lake_core.dedup import policy
+from lake_core.drops.drop import Drop
 from lake_core.drops.extraction import extraction_key
 from lake_core.filters.stages import filter_stages
 from lake_core.images.stage import image_stage
 from lake_core.lake import Lake
 from lake_core.privacy.stage import screening_stage
+from lake_core.selection import ledger
+from lake_core.selection.where import Where
 from lake_core.settings.document import Place
 from lake_core.settings.model import DatasetSettings, SourceSettings
-from lake_core.shards.tokenizer_files import tokenizer_key
+from lake_core.shards import labels, writing
+from lake_core.shards.tokenizer_files import tokenizer_identity
 from lake_core.stages.artifacts import Artifacts
-from lake_core.stages.keys import cache_key, stage_key
+from lake_core.stages.keys import cache_key, library_versions, stage_key
 from lake_core.stages.stage import Stage
 from lake_format.errors import LakeError, SettingsError, UsageError
 from lake_format.names import did_you_mean
@@ -66,7 +70,7 @@ class SourcePlan:
             extraction_key(self.settings.reading),
             self.settings.max_unreadable,
             [stage and stage_key(stage) for stage in self.stages.values()],
-            (policy.VERSION, near and near.model_dump()),
+            (policy.VERSION, policy.Signatures.version, near and near.model_dump()),
         )
 
 
@@ -95,6 +99,7 @@ class DatasetPlan:
             self.settings.model_dump(mode="json", exclude={"auto_publish", "description"}),
             self.decontamination and stage_key(self.decontamination),
             self.tokenizer,
+            (Where.version, ledger.FORMAT, writing.VERSION, labels.VERSION, library_versions(["duckdb", "tokenizers"])),
         )
 
 
@@ -112,8 +117,8 @@ class Planner:
 
     def inputs_of(self, dataset: str) -> list[str]:
         """The dataset's sources, then its label tables, whether or not they have drops."""
-        labels = self._settings.datasets[dataset].labels
-        return [*self._settings.sources_of(dataset, self.drops), *(one.source for one in labels)]
+        tables = self._settings.datasets[dataset].labels
+        return [*self._settings.sources_of(dataset, self.drops), *(one.source for one in tables)]
 
     def source(self, name: str) -> SourcePlan:
         if name not in self._sources:
@@ -139,7 +144,7 @@ class Planner:
         with located(self._lake, ("datasets", name, "decontaminate")):
             decontamination = decontamination_stage(settings.decontaminate, artifacts)
         with located(self._lake, ("datasets", name, "tokenizer")):
-            tokenizer = tokenizer_key(settings.tokenizer, artifacts)
+            tokenizer = tokenizer_identity(settings.tokenizer, artifacts)
         if empty := [source for source in sources if not source.drops]:
             hint = did_you_mean(empty[0].origin, self.drops)
             raise WaitingError(
@@ -148,7 +153,7 @@ class Planner:
             )
         if not sources:
             raise WaitingError("None of its sources has a drop. Land one with `lake ingest SOURCE PATH`.")
-        tables = tuple(self.source(labels.source) for labels in settings.labels)
+        tables = tuple(self.source(one.source) for one in settings.labels)
         return DatasetPlan(name, settings, sources, tables, decontamination, tokenizer, dict(artifacts.used))
 
 

@@ -4,20 +4,22 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from lake_core import clock
 from lake_core.catalog.attempts import Attempt, Kind, last_attempts
+from lake_core.erasure.journal import erased_sources
 from lake_core.lake import Lake
-from lake_core.pipeline.plans import Planner, WaitingError
+from lake_core.pipeline.plans import Planner, SourcePlan, WaitingError
 from lake_core.stages.keys import cache_key
 from lake_core.versions.mixes import UnpublishedPartError, resolve_parts
 from lake_format.errors import LakeError, SettingsError
 from lake_format.manifest import Manifest
 
 # `invalid` is a problem with settings that no attempt can get past; `blocked` is a failure further up.
-State = Literal["current", "stale", "failed", "invalid", "blocked", "waiting"]
+State = Literal["current", "stale", "failed", "invalid", "blocked", "waiting", "erased"]
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 30, 3600
 
@@ -29,6 +31,7 @@ class Standing:
     state: State
     message: str = ""
     last: Attempt | None = None  # the last attempt, if it worked from the present drops and settings
+    stamp: str = ""  # changes with the drops, the settings and each attempt
 
     @property
     def due(self) -> bool:
@@ -78,6 +81,8 @@ class Survey:
             return Standing(
                 "dataset", name, "blocked", f"Its source `{failed[0]}` failed. No version until it is mended."
             )
+        if all(map(self.is_erased, plan.sources)):
+            return Standing("dataset", name, "erased", "All of its sources were erased. Give it others, or remove it.")
         return self._compare("dataset", name, plan.key)
 
     def mix(self, name: str) -> Standing:
@@ -88,12 +93,28 @@ class Survey:
         except LakeError as error:
             return Standing("mix", name, "blocked", str(error))
 
+    def is_erased(self, source: SourcePlan) -> bool:
+        return any(drop.revision for drop in source.drops) and source.origin in self._erased
+
+    @cached_property
+    def _erased(self) -> set[str]:
+        return erased_sources(self._lake)
+
+    def unpublished_seconds(self, dataset: str) -> float:
+        """How long the oldest drop has waited that landed after the dataset's last attempt."""
+        last = self._attempts.get(("dataset", dataset))
+        drops = (drop for source in self.planner.inputs_of(dataset) for drop in self.planner.source(source).drops)
+        return max((clock.seconds_since(d.landed) for d in drops if not last or d.landed > last.updated), default=0)
+
     def _compare(self, kind: Kind, name: str, key: str) -> Standing:
         last = self._attempts.get((kind, name))
+        return replace(self._since(last, kind, name, key), stamp=cache_key(kind, name, key, last))
+
+    def _since(self, last: Attempt | None, kind: Kind, name: str, key: str) -> Standing:
         if last is None:
             return Standing(kind, name, "stale", "Not built yet.")
         if last.key != key:
-            return Standing(kind, name, "stale", "Its drops or settings have changed since the last build.")
+            return Standing(kind, name, "stale", "Drops, settings or an erasure have changed it since the last build.")
         if last.outcome == "started":
             return Standing(kind, name, "stale", "A build is under way, or was stopped.", last)
         if last.outcome == "done" and kind != "source" and not self._lake.published.numbers(name):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lake_core.catalog.drops import Drop
+from lake_core.drops.drop import Drop
 from lake_core.drops.inbox import look
 from lake_core.drops.listing import read_listing
 from lake_core.erasure.journal import erasures
@@ -28,9 +28,15 @@ def lake_status(lake: Lake) -> dict[str, Any]:
         if standing.kind == "source":
             drops = survey.planner.drops.get(lake.settings.origin(standing.name), [])
             item |= {"drops": len(drops), "files": sum(d.files for d in drops), "bytes": sum(d.bytes for d in drops)}
+            if standing.state != "invalid" and survey.is_erased(survey.planner.source(standing.name)):
+                item |= {"state": "erased", "bytes": 0, "message": "It was erased, as is whatever lands in it."}
             status["sources"].append(item | {"files_named": list(_files_named(lake, standing, drops))})
         else:
             latest = lake.published.latest(standing.name)
+            if latest is None and standing.state == "current":
+                item["message"] = (
+                    "It has no live version. The same rows are not published again: change its drops or settings."
+                )
             status["datasets"].append(item | {"latest": latest and latest.name})
     return status
 

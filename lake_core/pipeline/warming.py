@@ -11,11 +11,16 @@ _MODULES = ("lake_core.intake.documents", "lake_core.drops.extraction", "lake_co
 @dataclass(frozen=True)
 class WarmUp:
     stages: tuple[Stage, ...]
+    extractor: str | None = None
 
     def __str__(self) -> str:
         return "loading models"
 
     def run(self) -> None:
+        if self.extractor:
+            from lake_core.intake.main_text import check_extractor
+
+            check_extractor(self.extractor)
         for stage in self.stages:
             stage.warm_up()
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,14 +85,10 @@ class _Match:
             while free.lower() in {known.lower() for known in (*self.taken, *columns)}:
                 free = f"{source}_{free}"
             columns[free] = _typed([row.get(name) for row in rows])
-        sink = pa.BufferOutputStream()
-        pq.write_table(pa.table(columns), sink, compression="zstd", write_statistics=False, store_schema=False)
-        data = sink.getvalue().to_pybytes()
-        sha256 = hashlib.sha256(data).hexdigest()
-        self.published.create(labels_key(self.dataset, sha256), data)
+        sha256, size = store_labels(self.published, self.dataset, pa.table(columns))
         unmatched = len(by_key) - len({key for keys in matches.values() for key in keys})
         names = list(columns)[1:]
-        return LabelTable(source, sha256, len(data), len(ids), names, unmatched, [str(columns[n].type) for n in names])
+        return LabelTable(source, sha256, size, len(ids), names, unmatched, [str(columns[n].type) for n in names])
 
     def _rows(self, unit: Unit) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each row's key as it landed, since screening may have changed it, with its other cells as screened."""
@@ -108,13 +104,10 @@ class _Match:
             map(orjson.loads, landed), map(orjson.loads, screened["metadata"].to_pylist()), strict=True
         ):
             seen.update(clean)
-            name = next(
-                (n for n in (settings.key, *raw) if n in raw and n.strip().lower() == settings.key.lower()), None
-            )
-            if name is not None:
+            if (name := key_column(raw, settings.key)) is not None:
                 keyed += 1
-                if raw[name] not in (None, ""):
-                    yield _text(raw[name]).strip(), {other: cell for other, cell in clean.items() if other != name}
+                if key := key_of(raw, settings.key):
+                    yield key, {other: cell for other, cell in clean.items() if other != name}
         if landed and not keyed:
             raise SettingsError(
                 f"The table `{settings.source}` has no column `{settings.key}` in {unit}."
@@ -125,12 +118,37 @@ class _Match:
         """For each published id, the keys that name it: the kept record's own first, then its exact copies'."""
         found: dict[str, list[str]] = {}
         for unit in units_of(self.attachment.ledgers):
-            ledger = read_layer(self.store, unit.path(unit.top), ["source_id", "id", "reason", "duplicate_of"])
-            published = pc.or_kleene(ledger["reason"].is_null(), pc.equal(ledger["id"], ledger["duplicate_of"]))
-            for row in ledger.filter(pc.and_(published, pc.is_in(ledger["source_id"], keys))).to_pylist():
+            for row in published_records(self.store, unit, keys).to_pylist():
                 own = found.setdefault(row["id"], [])
                 own.insert(0 if row["reason"] is None else len(own), row["source_id"])
         return found
+
+
+def key_column(row: Mapping[str, Any], key: str) -> str | None:
+    return key if key in row else next((name for name in row if name.strip().lower() == key.lower()), None)
+
+
+def key_of(row: Mapping[str, Any], key: str) -> str:
+    """Empty if the row has none."""
+    name = key_column(row, key)
+    return "" if name is None or row[name] is None else _text(row[name]).strip()
+
+
+def published_records(store: Store, ledger: Unit, keys: pa.Array) -> pa.Table:
+    """The ledger's records with these ids of their own that were published, themselves or as an exact copy."""
+    rows = read_layer(store, ledger.path(ledger.top), ["source_id", "id", "reason", "duplicate_of"])
+    published = pc.or_kleene(rows["reason"].is_null(), pc.equal(rows["id"], rows["duplicate_of"]))
+    return rows.filter(pc.and_(published, pc.is_in(rows["source_id"], keys)))
+
+
+def store_labels(published: Store, dataset: str, table: pa.Table) -> tuple[str, int]:
+    """The file's SHA-256 and size."""
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd", write_statistics=False, store_schema=False)
+    data = sink.getvalue().to_pybytes()
+    sha256 = hashlib.sha256(data).hexdigest()
+    published.create(labels_key(dataset, sha256), data)
+    return sha256, len(data)
 
 
 def _text(cell: object) -> str:

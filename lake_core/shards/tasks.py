@@ -1,5 +1,6 @@
 """The two tasks that make a segment's shards: tokenizing each unit, then gathering a range of ids from all of them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from lake_core.selection.placement import split_names
 from lake_core.shards.rows import RowShape
 from lake_core.stages.buffers import id_numbers
 from lake_core.stages.exchange import receive_range, send
-from lake_core.stages.figures import Figures, Stopwatch, count_values
+from lake_core.stages.figures import Figures, Stopwatch, add_counts, count_values
 from lake_core.stages.stage import Stage
 from lake_core.stages.units import Unit, batches, kept_rows, read_base, read_columns
 from lake_format.errors import LakeError
@@ -26,6 +27,13 @@ from lake_format.storage import Store
 BUCKET_BITS = 6
 BUCKETS = 1 << BUCKET_BITS
 COUNTED = ("language", "license")
+_LICENSE = re.compile(
+    r"[\w.+-]{1,40}(?-i: (OR|AND|WITH) [\w.+-]{1,40}){0,3}"
+    r"|(cc0?|creative commons|public domain|all rights reserved|apache|bsd|mit|[al]?gpl|gnu|mpl|odc)"
+    r"([ -](by|nc|nd|sa|attribution|licen[cs]e|clause|[al]?gpl|v?[0-9.]+))*"
+    r"|https?://(www\.)?(creativecommons|opensource|spdx)\.org/[\w./-]{1,60}",
+    re.IGNORECASE | re.ASCII,
+)
 _COMPRESSED_SHARE = 0.45  # of text, under zstd; an estimate, so that cuts do not depend on the library's version
 
 
@@ -45,6 +53,17 @@ def scan_again(screening: Stage, batch: pa.RecordBatch, store: Store, unit: Unit
         f"The scan before publishing found {found} in {unit}, so nothing was published. Delete the .json files in "
         f"{store.url(unit.folder)} and build again; if it fails again, set `pii: {{action: drop}}` for the source."
     )
+
+
+def count_rows(rows: pa.Table, stated_license: str) -> dict[str, dict[str, int]]:
+    """Rows by each of COUNTED, for the manifest.
+
+    A record's licence field is free text that may name a person, and erasure cannot reach a manifest. So a value that
+    does not look like the name of a licence counts as `other`.
+    """
+    licenses = count_values(rows["license"]).items()
+    named = ({name if name == stated_license or _LICENSE.fullmatch(name) else "other": n} for name, n in licenses)
+    return {"language": count_values(rows["language"]), "license": add_counts(named)}
 
 
 def stored_sizes(rows: pa.Table) -> npt.NDArray[np.int64]:
@@ -90,7 +109,7 @@ class Tokenize:
         send(self.scratch, self.key, rows, buckets, len(names) * BUCKETS)
         return Tokenized(
             np.bincount(buckets, stored_sizes(rows), len(names) * BUCKETS).astype(np.int64),
-            {name: count_values(rows[name]) for name in COUNTED},
+            count_rows(rows, self.shape.license),
             watch.stamp(Figures(records_in=len(rows), bytes_in=self.unit.top.figures.bytes_out)),
         )
 

@@ -22,7 +22,7 @@ _CONFIGS = ("tokenizer_config.json", "special_tokens_map.json", "config.json")
 _HUB_NAME = re.compile(r"[\w.-]+(/[\w.-]+)?")
 
 
-def tokenizer_key(settings: TokenizerSettings, artifacts: Artifacts) -> str:
+def tokenizer_identity(settings: TokenizerSettings, artifacts: Artifacts) -> str:
     """Changes when the settings or a local tokenizer's files do. It asks nothing of the network."""
     if not (path := _local_file(settings, artifacts)):
         return cache_key(settings.model_dump())
@@ -38,7 +38,7 @@ def find_tokenizer(settings: TokenizerSettings, artifacts: Artifacts) -> Tokeniz
         if settings.bos or settings.eos is not None:
             raise SettingsError("`bytes` ends each document with the id 256, and takes no `bos` or `eos`.")
         return Tokenizer(_BYTES, None)
-    memo = f"tokenizers/{tokenizer_key(settings, artifacts)}.json"
+    memo = f"tokenizers/{tokenizer_identity(settings, artifacts)}.json"
     if (found := recall(artifacts.store, memo)) and artifacts.store.exists(found["sha256"]):
         return recorded_tokenizer(TokenizerInfo(**found), artifacts.store)
     if path := _local_file(settings, artifacts):

@@ -105,7 +105,7 @@ class _Needs:
             self._add_layers(run_stage(self._workspace, curation.nearness.signatures, curation.after("screened")))
 
     def _add_dataset(self, survey: Survey, name: str) -> None:
-        if (state := survey.dataset(name).state) == "waiting":
+        if (state := survey.dataset(name).state) in ("waiting", "erased"):
             return
         if state != "current":
             raise _NotStoredError

@@ -6,7 +6,7 @@ from dataclasses import replace
 from lake_core import clock
 from lake_core.lake import Lake
 from lake_core.stages.figures import add_counts
-from lake_format.errors import LakeError, SettingsError, UnknownVersionError
+from lake_format.errors import LakeError, SettingsError, UnknownVersionError, WithdrawnError
 from lake_format.fingerprint import mix_fingerprint
 from lake_format.manifest import Manifest, MixPart, SourceInfo
 from lake_format.names import Ref
@@ -20,13 +20,13 @@ def resolve_parts(lake: Lake, weights: Mapping[str, float]) -> list[tuple[Manife
     """The live version that each name means now. One that an erasure replaced stands for its successor."""
     parts = []
     for text, weight in weights.items():
-        ref = Ref.parse(text)
-        while ref.number and (notice := lake.published.notice(ref.dataset, ref.number)) and notice.replaced_by:
-            ref = Ref.parse(notice.replaced_by)
+        ref = lake.published.successor(Ref.parse(text))
         try:
             parts.append((lake.published.live_manifest(ref), weight))
         except UnknownVersionError as error:
             raise UnpublishedPartError(str(error)) from None
+        except WithdrawnError as error:
+            raise WithdrawnError(f"{error} Name another version for it under `mixes` in lake.yaml.") from None
     return parts
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from lake_core.catalog.drops import Drop
+from lake_core.drops.drop import Drop
 from lake_core.stages.keys import cache_key
 from lake_core.stages.units import Unit
 from lake_format.errors import UsageError, check_format

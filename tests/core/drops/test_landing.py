@@ -9,7 +9,8 @@ from lake_core.drops.ingest import ingest
 from lake_core.drops.landing import ChangedFileError, Incoming, land
 from lake_core.drops.listing import read_listing
 from lake_core.drops.naming import drop_order
-from lake_format.errors import UsageError
+from lake_format.errors import AccessDeniedError, UsageError
+from lake_format.storage import LocalStore
 from tests.support.lakes import articles, jsonl
 
 
@@ -89,6 +90,31 @@ def test_a_drop_waits_until_it_has_settled_or_is_marked_and_then_leaves_the_inbo
     [drop] = inbox.land_inbox(box.lake, "a")
     assert (drop.name, names(box, drop)) == ("crawl 1", ["inner/x.jsonl"])
     assert list((box.folder / "inbox/a").iterdir()) == []
+
+
+def test_a_marker_that_was_copied_before_the_data_vouches_for_nothing(box):
+    box.configure(top={"settle_seconds": 3600})
+    marker, data = put(box, "a/d/_SUCCESS", b""), put(box, "a/d/part-0.jsonl")
+    while data.stat().st_ctime <= marker.stat().st_ctime:
+        data.touch()
+    assert inbox.land_inbox(box.lake, "a") == []
+
+
+def test_a_file_that_cannot_be_read_holds_up_no_other_drop_and_is_not_named(box, monkeypatch):
+    put(box, "a/d1/ann-lee.jsonl")
+    put(box, "a/d2/x.jsonl")
+    opened = LocalStore.open
+
+    def refuse(store, key):
+        if "ann-lee" in key:
+            raise AccessDeniedError(f"Cannot read {store.url(key)}: permission denied.")
+        return opened(store, key)
+
+    monkeypatch.setattr(LocalStore, "open", refuse)
+    with pytest.raises(AccessDeniedError, match="drop d1") as raised:
+        inbox.land_inbox(box.lake, "a")
+    assert ("ann-lee" in str(raised.value), raised.value.__context__) == (False, None)
+    assert [drop.name for drop in drops_of(box.lake.catalog, "a")] == ["d2"]
 
 
 def test_an_unfinished_download_holds_its_drop_back(box):

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 import pytest
+from PIL import Image
 
 from lake_core.drops import extraction
 from lake_core.drops.aside import set_aside
@@ -15,6 +16,7 @@ from lake_core.shards.tasks import UnscreenedError
 from lake_format.errors import LakeError
 from tests.support.engines import Counting
 from tests.support.lakes import Sandbox, articles, jsonl
+from tests.support.pictures import encoded
 
 
 def states(box):
@@ -106,6 +108,13 @@ def test_settings_that_remove_nearly_all_warn_and_those_that_remove_all_fail(box
     box.land("a", articles(1), "d2")
     box.build()
     assert "remove 30 of the 31 records" in Survey(box.lake).source("a").message
+
+
+def test_pictures_in_a_text_source_fail_it_and_the_message_names_the_setting(box):
+    box.land("a", articles(1))
+    box.land("b", files={"x.jpg": encoded(Image.new("RGB", (64, 64)))})
+    with pytest.raises(SourceError, match=r"sources\.b\.modality"):
+        box.build()
 
 
 def test_a_dataset_with_no_rows_is_not_published(box):

@@ -20,6 +20,7 @@ def test_one_of_each_picture_is_published_with_no_gps_tag_and_its_caption_screen
     assert box.build().modality == "image"
     rows = box.rows()
     assert sorted(row["source_id"].split("+")[0] for row in rows) == pictures
+    assert not [row["source_id"] for row in rows if row["source_id"].endswith("+0.jpeg")], "the larger one stays"
     assert {row["text"] for row in rows} == {"Taken by <EMAIL_ADDRESS>"}
     assert any(map(has_gps, files.values()))
     for row in rows:
