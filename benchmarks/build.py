@@ -57,9 +57,10 @@ def compare(name: str, files: list[Path], peer_megabytes: float) -> None:
         if seconds > 0.05:
             print(f"  {stage:<24} {seconds:>6.1f} s {seconds / working:>5.0%}")
     two, start_two = ours(files, 2), ours(small, 2)
+    one, both = whole.last_seconds, two.last_seconds
     print(
-        f"one worker {whole.seconds:.1f} s, two {two.seconds:.1f} s: {whole.seconds / two.seconds:.2f} times as fast; "
-        f"{(whole.seconds - start.seconds) / (two.seconds - start_two.seconds):.2f} with start-up apart"
+        f"`lake build` takes {one:.1f} s on one worker and {both:.1f} s on two: {one / both:.2f} times as fast, and "
+        f"{(one - start.last_seconds) / (both - start_two.last_seconds):.2f} with start-up apart"
     )
 
 

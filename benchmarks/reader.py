@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -25,6 +26,7 @@ from tests.support import QUIET_ENVIRONMENT
 from tests.support.versions import Zone
 
 _PEERS = {"litdata": ["litdata==0.2.76", "torch==2.13.0"], "mosaic": ["mosaicml-streaming==0.13.0", "torch==2.13.0"]}
+warnings.filterwarnings("ignore", "Tokens of .* outside a training run")
 
 
 def run_peer(peer: str, job: str, folder: Path) -> Any:
@@ -100,7 +102,8 @@ def main() -> None:
         read, peaks = zip(*pool.map(one_rank, [zone] * 8, range(8)), strict=True)
     print(f"8 ranks, bytes read over token bytes   {sum(read) / 2 / open_version('web@1', zone).manifest.tokens:.3f}")
     print(f"8 ranks, largest peak memory           {max(peaks) / 1e6:.0f} MB")
-    print(f"Waiting at half the rate               {waiting_share(zone, ours / 2):.2%}")
+    waits = sorted(waiting_share(zone, ours / 2) for _ in range(5))
+    print(f"Waiting at half the rate               {waits[2]:.2%}, the median of 5 epochs; at worst {waits[-1]:.2%}")
     print(f"First batch, {reader_data.MANY_SHARDS:,} shards            {resume_seconds(zone):.2f} s")
     print(f"import lake_reader                     {import_seconds():.2f} s")
     if not mosaic_reads_our_export():

@@ -29,10 +29,13 @@ class Usage:
     largest_process: int  # peak resident bytes
     all_processes: int
     output: str
+    last_seconds: float  # of the last command alone
 
     def __add__(self, other: "Usage") -> "Usage":
         peaks = max(self.largest_process, other.largest_process), max(self.all_processes, other.all_processes)
-        return Usage(self.seconds + other.seconds, self.cpu_seconds + other.cpu_seconds, *peaks, other.output)
+        return Usage(
+            self.seconds + other.seconds, self.cpu_seconds + other.cpu_seconds, *peaks, other.output, other.seconds
+        )
 
     @property
     def version(self) -> dict[str, Any]:
@@ -52,7 +55,7 @@ def lake(*arguments: object) -> Usage:
         if status:
             raise subprocess.CalledProcessError(status, ["lake", *map(str, arguments)])
         output.seek(0)
-        return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, together, output.read())
+        return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, together, output.read(), seconds)
 
 
 def new_lake(name: str, source: dict[str, Any], **dataset: object) -> Path:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lake_format.manifest import TokenizerInfo
 from lake_reader.order import Ints, Piece
@@ -36,17 +37,20 @@ def unpack_group(piece: Piece, data: bytes, tokenizer: TokenizerInfo, boundaries
     numbers, ends = reading_order(piece, counts)
 
     # Seen as a binary array of lengths and documents by turns, the bytes are stripped and shuffled in one copy.
-    steps = np.zeros(2 * len(numbers) + 1, np.int64)
+    steps = np.zeros(2 * len(numbers) + 2, np.int64)  # the last value is empty
     steps[0] = len(data) - 4 * documents - width * tokens
     steps[1 : 2 * documents : 2] = 4
     steps[2 : 2 * documents + 1 : 2] = counts * width
     if len(holes):
-        steps[2 * documents + 2 :: 2] = holes * width
+        steps[2 * documents + 2 : -1 : 2] = holes * width
         data += tokenizer.eos.to_bytes(width, "little") * int(holes.sum())
     buffers = [None, pa.py_buffer(steps.cumsum()), pa.py_buffer(data)]
     values = pa.Array.from_buffers(pa.large_binary(), len(steps) - 1, buffers)
-    wanted = pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(2 * numbers + 1)])
-    planes = [np.frombuffer(values.take(wanted).buffers()[2], f"<u{width}", int(ends[-1]))]
+    # Arrow reserves the mean length for each index. Padding with the empty value saves it from growing the result.
+    indices = np.full(len(steps), len(steps) - 2)
+    indices[: len(numbers)] = 2 * numbers + 1
+    wanted = pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])
+    planes = [np.frombuffer(pc.call_function("array_take", [values, wanted]).buffers()[2], f"<u{width}", int(ends[-1]))]
     if boundaries:
         starts = np.zeros(ends[-1] + 1, bool)
         starts[0] = starts[ends] = True
