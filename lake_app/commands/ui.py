@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import sys
 from typing import TYPE_CHECKING
@@ -35,4 +36,6 @@ def command(lake: "Lake", port: int) -> None:
     os.environ.update(LAKE_HOME=str(lake.folder), DAGSTER_HOME=str(home), DAGSTER_DISABLE_TELEMETRY="1")
     options = ["-m", "lake_app.definitions", "-d", str(home), "-h", _HOST, "-p", str(port), "--log-level", "warning"]
     quiet = "-Wignore:Function `dev_command`"  # it advises a tool that needs a project layout of its own
+    # A script's background job starts with SIGINT ignored, and Dagster would then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execv(sys.executable, [sys.executable, "-P", quiet, "-m", "dagster", "dev", *options])
