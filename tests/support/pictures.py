@@ -21,6 +21,11 @@ def encoded(image, kind="JPEG", quality=90):
     return out.getvalue()
 
 
+def copy_of(data, scale, kind, quality):
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
+    return encoded(image.resize((round(image.width * scale), round(image.height * scale))), kind, quality)
+
+
 def has_gps(data):
     return bool(Image.open(io.BytesIO(data)).getexif().get_ifd(ExifTags.IFD.GPSInfo))
 
@@ -30,8 +35,6 @@ def pictures_with_copies(folder, copies=COPIES):
     files = {f"landscape+{file.name}": file.read_bytes() for file in sorted(folder.glob("orientation/*"))}
     for file in [*sorted(folder.glob("photos/*")), *sorted(folder.glob("gps/*"))]:
         files[f"{file.stem}+{file.suffix}"] = file.read_bytes()
-        image = ImageOps.exif_transpose(Image.open(file)).convert("RGB")
         for number, (scale, kind, quality) in enumerate(copies):
-            resized = image.resize((round(image.width * scale), round(image.height * scale)))
-            files[f"{file.stem}+{number}.{kind.lower()}"] = encoded(resized, kind, quality)
+            files[f"{file.stem}+{number}.{kind.lower()}"] = copy_of(file.read_bytes(), scale, kind, quality)
     return files

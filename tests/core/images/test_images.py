@@ -2,6 +2,7 @@ import hashlib
 import io
 import pickle
 import random
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +11,32 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageDraw, ImageOps, PngImagePlugin
 
-from benchmarks.images import COPIES, copy_of, has_gps, judge, twins
 from lake_core.images.likeness import BANDS, band_keys, features
 from lake_core.images.settings import ImageSettings
 from lake_core.images.stage import image_stage
 from tests.support import public_data
+from tests.support.pictures import COPIES, copy_of, has_gps
 
 SECRET = b"taken-by-someone"
+
+
+def judge(images):
+    return image_stage(ImageSettings()).judge(pa.record_batch({"image": pa.array(images, pa.binary())}))
+
+
+def twins(hashes):
+    """For each picture, the earlier kept one that shares a band key and reaches the threshold, as dedup decides."""
+    values, offsets = features(hashes)
+    sets = [set(values[start:end].tolist()) for start, end in pairwise(offsets)]
+    buckets, found = {}, []
+    for position, keys in enumerate(band_keys(hashes).tolist()):
+        own = sets[position]
+        candidates = sorted({other for key in keys for other in buckets.get(key, ())})
+        found.append(next((n for n in candidates if len(own & sets[n]) / len(own | sets[n]) >= 0.8), None))
+        if found[-1] is None:
+            for key in keys:
+                buckets.setdefault(key, []).append(position)
+    return found
 
 
 def scene(seed=0, size=(120, 80)):
