@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from lake_reader.fetch import Fetcher
 from lake_reader.lanes import Lane
 from lake_reader.order import Piece
-from lake_reader.packing import Array, unpack_group
+from lake_reader.packing import Array, Unpacker
 from lake_reader.plan import Plan
 
 # A read is slow if it takes longer than this, for each megabyte. Storage is slow if most of the last few reads were.
@@ -25,19 +25,25 @@ class Group:
     def __init__(self, groups: "Groups", part: int, piece: Piece) -> None:
         self._groups, self._part, self._piece = groups, part, piece
         self._future: Future[bytes] | None = None
+        self._unpacker: Unpacker | None = None
         self._planes: list[Array] | None = None
 
     def read_ahead(self) -> None:
         if self._future is None and self._planes is None:
             self._future = self._groups.fetcher.pool.submit(self._groups.read, self._part, self._piece)
 
+    def prepare(self) -> None:
+        if self._unpacker is None and self._planes is None:
+            self._unpacker = Unpacker(self._piece, self._groups.plan.tokenizer)
+
     def planes(self) -> list[Array]:
         if self._planes is None:
             groups = self._groups
             groups.adapt()
+            unpacker = self._unpacker or Unpacker(self._piece, groups.plan.tokenizer)
             data = groups.fetcher.wait(self._future) if self._future else groups.read(self._part, self._piece)
-            self._planes = unpack_group(self._piece, data, groups.plan.tokenizer, groups.boundaries)
-            self._future = None
+            self._planes = unpacker.planes(data, groups.boundaries)
+            self._future = self._unpacker = None
         return self._planes
 
 

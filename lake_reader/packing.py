@@ -12,47 +12,61 @@ from lake_reader.order import Ints, Piece
 
 Array = npt.NDArray[Any]
 
+_BINARY, _NUMBER, _TAKE = pa.large_binary(), pa.int64(), pc.get_function("array_take")
+
+
+def _reading_numbers(piece: Piece, rows: int) -> Ints:
+    numbers, holes = piece.document_order(), piece.head.holes_in(piece.group)
+    if not len(holes):
+        return numbers
+    places = piece.head.places(piece.group)
+    places[holes["place"]] = rows + np.arange(len(holes))
+    return places[numbers]
+
 
 def reading_order(piece: Piece, counts: Array) -> tuple[Ints, Ints]:
     """The group's documents as they are read: their numbers, and where each ends.
 
     `counts` are the stored rows' token counts. Numbers past the last row are the holes.
     """
-    numbers, holes = piece.document_order(), piece.head.holes_in(piece.group)
-    if len(holes):
-        places = piece.head.places(piece.group)
-        places[holes["place"]] = len(counts) + np.arange(len(holes))
-        numbers, counts = places[numbers], np.concatenate([counts, holes["tokens"]])
-    return numbers, np.cumsum(counts[numbers], dtype=np.int64)
+    numbers, holes = _reading_numbers(piece, len(counts)), piece.head.holes_in(piece.group)
+    return numbers, np.cumsum(np.concatenate([counts, holes["tokens"]])[numbers], dtype=np.int64)
 
 
-def unpack_group(piece: Piece, data: bytes, tokenizer: TokenizerInfo, boundaries: bool) -> list[Array]:
-    """The whole group's tokens and, on request, a flag on each document's first token.
+class Unpacker:
+    """Holds all that can be worked out for one group before its bytes are read.
 
-    `data` is the `token_count` column and the `tokens` column, whose values each follow a 4-byte length.
+    Those are the `token_count` column and the `tokens` column, whose values each follow a 4-byte length. Seen as a
+    binary array of lengths and documents by turns, they are stripped and shuffled in one copy.
     """
-    _, tokens_start, counts_end, _, documents, tokens, _, _ = piece.head.groups[piece.group].item()
-    width, holes = tokenizer.width, piece.head.holes_in(piece.group)["tokens"]
-    counts = np.frombuffer(data, "<i4", documents, counts_end - tokens_start - 4 * documents)
-    numbers, ends = reading_order(piece, counts)
 
-    # Seen as a binary array of lengths and documents by turns, the bytes are stripped and shuffled in one copy.
-    steps = np.zeros(2 * len(numbers) + 2, np.int64)  # the last value is empty
-    steps[0] = len(data) - 4 * documents - width * tokens
-    steps[1 : 2 * documents : 2] = 4
-    steps[2 : 2 * documents + 1 : 2] = counts * width
-    if len(holes):
-        steps[2 * documents + 2 : -1 : 2] = holes * width
-        data += tokenizer.eos.to_bytes(width, "little") * int(holes.sum())
-    buffers = [None, pa.py_buffer(steps.cumsum()), pa.py_buffer(data)]
-    values = pa.Array.from_buffers(pa.large_binary(), len(steps) - 1, buffers)
-    # Arrow reserves the mean length for each index. Padding with the empty value saves it from growing the result.
-    indices = np.full(len(steps), len(steps) - 2)
-    indices[: len(numbers)] = 2 * numbers + 1
-    wanted = pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])
-    planes = [np.frombuffer(pc.call_function("array_take", [values, wanted]).buffers()[2], f"<u{width}", int(ends[-1]))]
-    if boundaries:
-        starts = np.zeros(ends[-1] + 1, bool)
-        starts[0] = starts[ends] = True
-        planes.append(starts[:-1])
-    return planes
+    def __init__(self, piece: Piece, tokenizer: TokenizerInfo) -> None:
+        _, start, counts_end, end, documents, tokens, _, _ = piece.head.groups[piece.group].item()
+        self._width, self._documents, self._tokens = tokenizer.width, documents, tokens
+        self._counts_start = counts_end - start - 4 * documents
+        self._numbers = numbers = _reading_numbers(piece, documents)
+        self._sizes = sizes = np.zeros(2 * len(numbers) + 2, np.int64)  # the last value is empty
+        sizes[0] = end - start - 4 * documents - self._width * tokens
+        sizes[1 : 2 * documents : 2] = 4
+        self._filling = b""
+        if len(holes := piece.head.holes_in(piece.group)):
+            sizes[2 * documents + 2 : -1 : 2] = holes["tokens"] * self._width
+            self._tokens += (erased := int(holes["tokens"].sum()))
+            self._filling = tokenizer.eos.to_bytes(self._width, "little") * erased
+        # Arrow reserves the mean length for each index. Padding with the empty value saves it from growing the result.
+        indices = np.full(len(sizes), len(sizes) - 2)
+        indices[: len(numbers)] = 2 * numbers + 1
+        self._wanted = pa.Array.from_buffers(_NUMBER, len(indices), [None, pa.py_buffer(indices)])
+
+    def planes(self, data: bytes, boundaries: bool) -> list[Array]:
+        """The whole group's tokens and, on request, a flag on each document's first token."""
+        sizes, counts = self._sizes, np.frombuffer(data, "<i4", self._documents, self._counts_start)
+        sizes[2 : 2 * self._documents + 1 : 2] = counts * self._width
+        buffers = [None, pa.py_buffer(sizes.cumsum()), pa.py_buffer(data + self._filling if self._filling else data)]
+        taken = _TAKE.call([pa.Array.from_buffers(_BINARY, len(sizes) - 1, buffers), self._wanted])
+        planes = [np.frombuffer(taken.buffers()[2], f"<u{self._width}", self._tokens)]
+        if boundaries:
+            starts = np.zeros(self._tokens + 1, bool)
+            starts[0] = starts[sizes[2::2][self._numbers].cumsum() // self._width] = True
+            planes.append(starts[:-1])
+        return planes

@@ -40,6 +40,11 @@ class _LaneReader:
             self._queued.append(stretch)
             self._queued_tokens += stretch[2] - stretch[1]
 
+    def prepare(self) -> None:
+        self.request_ahead()
+        if self._queued:
+            self._queued[0][0].prepare()
+
     def fill(self, blocks: Sequence[Sequence[Array]], row: int, needed: int) -> None:
         """Write the lane's next tokens into its row of `blocks`, which are arrays of (steps, rows, seq_len) by plane.
 
@@ -60,7 +65,8 @@ class _LaneReader:
             if start < stop:
                 self._queued.appendleft((group, start, stop))
             self._queued_tokens -= start - first
-            self.request_ahead()
+            if self._written < needed:
+                self.request_ahead()
         self._written -= needed
 
 
@@ -168,6 +174,9 @@ class Prefetcher:
         left, seq_len = -(-(self._steps.stop - start) // self._block_steps), self._plan.settings.seq_len
         while len(self._begun) < min(self._span, left):
             self._begun.append([buffers.get() for buffers in self._buffers])
+        # Copying a group empties the processor's caches, so small steps cost far less when they are done together.
+        for reader in readers:
+            reader.prepare()
         for reader in readers:
             lane, row = reader.lane, reader.lane.row - self._rows.start
             if lane.always:

@@ -36,8 +36,8 @@ class LocalStore(Store):
             return self.local_path(key).read_bytes()
 
     def read_range(self, key: str, start: int, length: int) -> bytes:
-        # The reader's hot path, so with no Path and no file object.
-        with self._explained("read", key):
+        # The reader's hot path, so with no Path, file object or context manager.
+        try:
             descriptor = os.open(f"{self.root}/{self._checked(key)}", os.O_RDONLY)
             try:
                 data = os.pread(descriptor, length, start)
@@ -46,6 +46,9 @@ class LocalStore(Store):
                 return data
             finally:
                 os.close(descriptor)
+        except OSError:
+            with self._explained("read", key):
+                raise
 
     def open(self, key: str) -> BinaryIO:
         with self._explained("read", key):
