@@ -12,7 +12,6 @@ from lake_core.engine.base import Engine
 from lake_core.lake import Lake
 from lake_core.lineage.delivery import catch_up
 from lake_core.pipeline.build import Build
-from lake_core.pipeline.plans import SourcePlan
 from lake_core.pipeline.state import Standing, Survey
 from lake_core.pipeline.warming import Preload
 from lake_core.progress import log
@@ -49,13 +48,12 @@ class _Builder:
         self._mixes = [name for name in self._lake.settings.mixes if name in names or not names]
         self._outcome = Outcome()
         self._waiting: list[str] = []
-        self._stale: list[SourcePlan] = []
+        self._preload = Preload(())
 
     @cached_property
     def _runs(self) -> "Runs":
         """A build with nothing to do never gets here, and so never pays for importing Dagster."""
-        stages = {stage.name: stage for plan in self._stale for stage in plan.stages.values() if stage}
-        self._engine.start(Preload(tuple(stages.values())))
+        self._engine.start(self._preload)
         from lake_app.runs import Runs
 
         return self._stack.enter_context(Runs(self._build))
@@ -68,10 +66,12 @@ class _Builder:
         datasets = [survey.dataset(name) for name in self._datasets]
         if invalid := [standing for standing in sources + datasets if standing.state == "invalid"]:
             raise SettingsError(invalid[0].message)
-        self._stale = [survey.planner.source(source.name) for source in sources if source.state != "current"]
-        for standing in datasets:
-            if standing.state not in ("current", "waiting", "erased"):
-                self._runs.check(standing.name)
+        due = [standing.name for standing in datasets if standing.state not in ("current", "waiting", "erased")]
+        stale = [survey.planner.source(source.name) for source in sources if source.state != "current"]
+        stages = {stage.name: stage for plan in stale for stage in plan.stages.values() if stage}
+        self._preload = Preload(tuple(stages.values()), tokenizer=self._build.tokenizer(due[0]) if due else None)
+        for name in due:
+            self._runs.check(name)
         failed = {s.name for s in sources if s.state != "current" and not self._try(self._runs.curate, s.name)}
         survey = Survey(self._lake)
         for source in sources:

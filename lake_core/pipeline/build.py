@@ -18,6 +18,7 @@ from lake_core.pipeline.drafting import draft_manifest, draft_recipe
 from lake_core.pipeline.plans import SOURCE_STAGES, Planner, located
 from lake_core.pipeline.state import mix_key
 from lake_core.pipeline.warming import WarmUp
+from lake_core.shards.tokenizer import Tokenizer
 from lake_core.shards.tokenizer_files import find_tokenizer
 from lake_core.stages.figures import Figures, add_counts, by_worker, summarize
 from lake_core.stages.workspace import Workspace
@@ -105,6 +106,11 @@ class Build:
                 warnings = [warning for earlier in SOURCE_STAGES for warning in curation.warnings(earlier)]
                 record_attempt(self.lake.catalog, "source", source, plan.key, "done", "\n".join(warnings))
         return report
+
+    def tokenizer(self, dataset: str) -> Tokenizer | None:
+        settings = self.planner.dataset(dataset).settings.tokenizer
+        with located(self.lake, ("datasets", dataset, "tokenizer")):
+            return find_tokenizer(settings, self.lake.artifacts())
 
     def check(self, dataset: str) -> None:
         """Raise now if the dataset's condition, tokenizer, eval sets or its sources' models cannot be used."""
@@ -196,9 +202,7 @@ class Build:
 
     def _assembly(self, dataset: str) -> Assembly:
         if dataset not in self._assemblies:
-            plan, engine = self.planner.dataset(dataset), self._workspace.engine
-            with located(self.lake, ("datasets", dataset, "tokenizer")):
-                tokenizer = find_tokenizer(plan.settings.tokenizer, self.lake.artifacts())
+            plan, engine, tokenizer = self.planner.dataset(dataset), self._workspace.engine, self.tokenizer(dataset)
             for setting, stage in (("where", where_stage(plan, 0, tokenizer)), ("decontaminate", plan.decontamination)):
                 with located(self.lake, ("datasets", dataset, setting)):
                     engine.run("loading", [WarmUp((stage,))] if stage else [])

@@ -3,6 +3,7 @@
 import importlib
 from dataclasses import dataclass
 
+from lake_core.shards.tokenizer import Tokenizer, compiled
 from lake_core.stages.stage import Stage
 
 _MODULES = ("lake_core.intake.documents", "lake_core.drops.extraction", "lake_core.dedup.passes", "duckdb")
@@ -29,7 +30,11 @@ class WarmUp:
 class Preload(WarmUp):
     """All that a build is likely to need, for a worker that would otherwise idle while the driver starts."""
 
+    tokenizer: Tokenizer | None = None
+
     def run(self) -> None:
         for module in _MODULES:
             importlib.import_module(module)
         super().run()
+        if self.tokenizer and self.tokenizer.file:
+            compiled(self.tokenizer.file)
