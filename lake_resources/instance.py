@@ -79,8 +79,8 @@ def _storage(lake: Lake, home: Path) -> dict[str, Any]:
     # One file for all runs. The default makes and migrates a database for each.
     return {
         "event_log_storage": {
-            "module": "dagster._core.storage.event_log",
-            "class": "ConsolidatedSqliteEventLogStorage",
+            "module": "lake_resources.event_log",
+            "class": "EventLog",
             "config": {"base_dir": str(home / "events")},
         }
     }
