@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from lake_core.drops.inbox import complete_arrivals, look, wait_until_settled
@@ -22,6 +23,9 @@ from lake_format.names import did_you_mean
 
 if TYPE_CHECKING:
     from lake_app.runs import Runs
+
+# Slow to import, and needed only when a build ends.
+_LATE_MODULES = ("lake_core.versions.iceberg", "lake_core.lineage.transports")
 
 
 @dataclass
@@ -56,6 +60,8 @@ class _Builder:
         self._engine.start(self._preload)
         from lake_app.runs import Runs
 
+        for module in _LATE_MODULES:
+            self._engine.when_idle(partial(import_module, module))
         return self._stack.enter_context(Runs(self._build))
 
     def run(self) -> Outcome:

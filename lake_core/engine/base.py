@@ -3,7 +3,7 @@
 import os
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, Self, TypeVar
 
 from lake_core.progress import Progress
@@ -54,6 +54,9 @@ class Engine(ABC):
 
     def start(self, preload: Task[None] | None = None) -> None:  # noqa: B027
         """Begin starting workers while the caller does something else. They may run `preload`, heedless of errors."""
+
+    def when_idle(self, chore: Callable[[], object]) -> None:  # noqa: B027
+        """Something that the caller's thread may do while it waits for a step's last tasks. It may never be done."""
 
     def close(self) -> None:  # noqa: B027
         """End every worker."""

@@ -10,7 +10,7 @@ import socket
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
@@ -18,13 +18,15 @@ from lake_core.engine.base import ONE_THREAD, Engine, Result, Task, worker_died
 from lake_core.progress import Progress
 from lake_format.errors import LakeError
 
+_EARLY_WORKERS = 4
+
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Worker:
-    def __init__(self, preload: Task[None] | None = None) -> None:
+    def __init__(self, preload: Task[None] | None) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             # Its own process group keeps Ctrl-C for the driver, which then ends it. Standard output may be JSON.
@@ -37,8 +39,11 @@ class _Worker:
                 process_group=0,
             )
         self.channel = Connection(ours.detach())
-        with suppress(ConnectionError):  # its first task finds out that it died
-            self.channel.send(preload)
+        self.send(preload)
+
+    def send(self, task: Task[object] | None) -> None:
+        with suppress(ConnectionError):  # it is dead, which reading from it reports
+            self.channel.send(task)
 
     def end(self) -> str:
         """Stop it, and say how it ended."""
@@ -50,47 +55,72 @@ class _Worker:
 
 
 class ProcessPool(Engine):
+    """Workers start when tasks are waiting, and a task goes to whichever is ready first."""
+
     def __init__(self, workers: int | None = None, progress: Progress | None = None) -> None:
         super().__init__(workers or available_cores(), progress)
+        self._preload: Task[None] | None = None
+        self._starting: list[_Worker] = []
         self._idle: list[_Worker] = []
+        self._chores: deque[Callable[[], object]] = deque()
 
     def start(self, preload: Task[None] | None = None) -> None:
-        # More than a few are started only when there are tasks for them.
-        self._idle += [_Worker(preload) for _ in range(min(self.workers, 4) - len(self._idle))]
+        self._preload = preload
+        # The caller keeps a core for itself.
+        self._have_free(max(1, min(self.workers, available_cores() - 1, _EARLY_WORKERS)))
+
+    def when_idle(self, chore: Callable[[], object]) -> None:
+        self._chores.append(chore)
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().end()
+        for workers in (self._starting, self._idle):
+            while workers:
+                workers.pop().end()
 
     def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
         waiting = deque(range(len(tasks)))
-        busy: dict[Connection, tuple[_Worker, int]] = {}
+        busy: dict[_Worker, int] = {}
         died: set[int] = set()
         try:
             while waiting or busy:
-                while waiting and len(busy) < self.workers:
-                    worker, number = self._idle.pop() if self._idle else _Worker(), waiting.popleft()
-                    busy[worker.channel] = worker, number
+                while waiting and self._idle:
+                    worker = self._idle.pop()
+                    busy[worker] = waiting.popleft()
+                    worker.send(tasks[busy[worker]])
+                self._have_free(min(len(waiting), self.workers - len(busy)))
+                if self._chores and busy and not waiting:
+                    self._chores.popleft()()
+                for worker in self._answering(busy):
                     try:
-                        worker.channel.send(tasks[number])
-                    except ConnectionError:
-                        continue  # it is dead, which reading from it reports
-                ready = wait(list(busy))
-                for channel in [channel for channel in busy if channel in ready]:
-                    worker, number = busy[channel]
-                    try:
-                        result = channel.recv()
+                        result = worker.channel.recv()
                     except (EOFError, OSError):
-                        how = busy.pop(channel)[0].end()
+                        number, how = busy.pop(worker), worker.end()
                         if number in died:
                             raise worker_died(tasks[number], how) from None
                         died.add(number)
                         waiting.appendleft(number)
                         continue
-                    self._idle.append(busy.pop(channel)[0])
+                    number = busy.pop(worker)
+                    self._idle.append(worker)
                     if isinstance(result, LakeError):
                         raise result
                     yield number, result
         finally:
-            for worker, _ in busy.values():
+            for worker in busy:
                 worker.end()
+
+    def _have_free(self, count: int) -> None:
+        for _ in range(count - len(self._idle) - len(self._starting)):
+            self._starting.append(_Worker(self._preload))
+
+    def _answering(self, busy: Collection[_Worker]) -> list[_Worker]:
+        """Waits for any worker. Those that have started become idle, and the busy ones that have answered are given."""
+        ready = wait([worker.channel for worker in (*busy, *self._starting)])
+        for worker in [worker for worker in self._starting if worker.channel in ready]:
+            try:
+                worker.channel.recv()
+            except (EOFError, OSError):
+                self._preload = None  # which may be what killed it; its first task finds out that it is dead
+            self._starting.remove(worker)
+            self._idle.append(worker)
+        return [worker for worker in busy if worker.channel in ready]

@@ -17,6 +17,7 @@ def main(descriptor: int) -> None:
     try:
         if preload := channel.recv():
             attempt(preload)
+        channel.send(None)  # ready
         while True:
             channel.send(attempt(channel.recv()))
     except (EOFError, ConnectionError):

@@ -43,9 +43,7 @@ class Curation:
     def warm_up(self) -> None:
         """Fail now, before any work, if a model cannot be used."""
         task = WarmUp(tuple(filter(None, self.plan.stages.values())), self.plan.settings.extractor)
-        engine = self._workspace.engine
-        # The workers that the source will keep busy may as well load side by side.
-        engine.run("loading", [task] * min(engine.workers, 1 + (sum(drop.bytes for drop in self.plan.drops) >> 24)))
+        self._workspace.engine.run("loading", [task])
 
     def after(self, stage: str) -> list[DropUnits]:
         if stage not in self._after:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,3 +36,30 @@ class Fail:
 
     def run(self):
         raise self.error
+
+
+@dataclass
+class Meet:
+    """Ends only once `count` processes have come, so they must run side by side."""
+
+    folder: Path
+    count: int
+
+    def run(self):
+        (self.folder / str(os.getpid())).touch()
+        deadline = time.monotonic() + 60
+        while len(list(self.folder.iterdir())) < self.count:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return os.getpid()
+
+
+@dataclass
+class StallAllButFirst:
+    mark: Path
+
+    def run(self):
+        try:
+            self.mark.touch(exist_ok=False)
+        except FileExistsError:
+            time.sleep(3600)

@@ -6,20 +6,46 @@ import pytest
 from lake_core.engine.base import TaskError
 from lake_core.engine.pool import ProcessPool
 from lake_format.errors import SettingsError
-from tests.support.tasks import Die, Fail, Identify
+from tests.support.tasks import Die, Fail, Identify, Meet, StallAllButFirst
 
 
 def workers():
     return [child for child in psutil.Process().children() if "lake_core.engine.worker" in child.cmdline()]
 
 
-def test_results_come_in_the_order_of_the_tasks_from_every_worker_and_none_is_left():
+def test_results_come_in_the_order_of_the_tasks_from_every_worker_and_none_is_left(tmp_path):
     with ProcessPool(2) as pool:
+        pids = pool.run("work", [Meet(tmp_path, 2)] * 2)
         results = pool.run("work", [Identify(number) for number in range(6)])
         assert len(workers()) == 2
     assert [number for number, _ in results] == list(range(6))
-    assert len({pid for _, pid in results} - {os.getpid()}) == 2
+    assert {pid for _, pid in results} == set(pids) - {os.getpid()}
     assert not workers()
+
+
+def test_no_task_waits_for_a_worker_that_is_slow_to_start(tmp_path):
+    with ProcessPool(2) as pool:
+        pool.start(StallAllButFirst(tmp_path / "first"))
+        pool.run("work", [Identify(0)])
+        results = pool.run("work", [Identify(number) for number in range(4)])
+        assert len(workers()) == 2
+    assert len({pid for _, pid in results}) == 1
+    assert not workers()
+
+
+def test_a_preload_that_kills_its_worker_is_given_up():
+    with ProcessPool(1) as pool:
+        pool.start(Die(None))
+        assert pool.run("work", [Identify(7)])[0][0] == 7
+
+
+def test_a_chore_is_done_once_while_the_last_task_runs(tmp_path):
+    done = []
+    with ProcessPool(1) as pool:
+        pool.when_idle(lambda: done.append((tmp_path / "driver").touch()))
+        pool.run("work", [Identify(0), Meet(tmp_path, 2)])
+        pool.run("work", [Identify(1)])
+    assert len(done) == 1
 
 
 def test_a_task_whose_worker_dies_runs_again_and_fails_clearly_the_second_time(tmp_path):
