@@ -9,42 +9,30 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import torch
-from safetensors.torch import load_file
 from tokenizers import Tokenizer
-from torch.nn import functional
 
 from lake_core.privacy.kinds import LOCATION, PERSON, Finding
+from lake_core.stages.encoder import FAMILIES, Encoder, is_supported, one_thread
 
 _KINDS = {"PER": PERSON, "PERSON": PERSON, "LOC": LOCATION, "LOCATION": LOCATION, "GPE": LOCATION}
-_MODEL_TYPES = ("bert", "roberta", "xlm-roberta")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]{1,40}|\S")
 _TOKENS_A_WORD = 8  # The first one decides, so the rest of a long word can go.
 _OVERLAP = 16  # words
-# The parts of torch's encoder layer, by the names that they have in these models.
-_LAYER_PARTS = {
-    "self_attn.out_proj": "attention.output.dense",
-    "norm1": "attention.output.LayerNorm",
-    "linear1": "intermediate.dense",
-    "linear2": "output.dense",
-    "norm2": "output.LayerNorm",
-}
 
 
 class TokenClassifier:
     def __init__(self, folder: Path) -> None:
-        config = self._config = json.loads((folder / "config.json").read_bytes())
-        if config["model_type"] not in _MODEL_TYPES:
-            raise ValueError(f"its type is {config['model_type']}, and not one of {', '.join(_MODEL_TYPES)}")
+        config = json.loads((folder / "config.json").read_bytes())
+        if not is_supported(config):
+            raise ValueError(
+                f"its type is {config['model_type']}, and not one of {', '.join(FAMILIES)} with absolute positions"
+            )
         self._labels = {int(index): label for index, label in config["id2label"].items()}
         if not any(label.rpartition("-")[2] in _KINDS for label in self._labels.values()):
             raise ValueError("it has no label for people or places")
-        stored = load_file(folder / "model.safetensors")
-        self._weights = {_plain_name(name): value.float().clone() for name, value in stored.items()}
-        self._layers = [self._layer(f"encoder.layer.{number}") for number in range(config["num_hidden_layers"])]
+        self._encoder = Encoder(config, folder / "model.safetensors")
         self._tokenizer = _tokenizer(folder).compile()
-        self._first_position = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
-        self._room = min(config["max_position_embeddings"] - self._first_position, 512) - 2
+        self._room = self._encoder.max_tokens - 2
         self._begin, self._end = self._encode("", special=True)
         self("a")
 
@@ -82,40 +70,9 @@ class TokenClassifier:
             yield slice(start, end)
 
     def _classify(self, tokens: list[int]) -> list[int]:
-        weights, threads = self._weights, torch.get_num_threads()
-        torch.set_num_threads(1)  # The number of threads changes the last digits, and with them a close call.
-        try:
-            with torch.inference_mode():
-                hidden = weights["embeddings.word_embeddings.weight"][[self._begin, *tokens, self._end]]
-                hidden += weights["embeddings.position_embeddings.weight"][self._first_position :][: len(hidden)]
-                hidden += weights["embeddings.token_type_embeddings.weight"][0]
-                norm = weights["embeddings.LayerNorm.weight"], weights["embeddings.LayerNorm.bias"]
-                hidden = functional.layer_norm(hidden, norm[0].shape, *norm, self._config["layer_norm_eps"])
-                for layer in self._layers:
-                    hidden = layer(hidden)
-                scores = functional.linear(hidden[1:-1], weights["classifier.weight"], weights["classifier.bias"])
-                return scores.argmax(1).tolist()
-        finally:
-            torch.set_num_threads(threads)
-
-    def _layer(self, prefix: str) -> Any:
-        config, state = self._config, {}
-        for end in ("weight", "bias"):
-            heads = [self._weights.pop(f"{prefix}.attention.self.{part}.{end}") for part in ("query", "key", "value")]
-            state[f"self_attn.in_proj_{end}"] = torch.cat(heads)
-            state |= {
-                f"{ours}.{end}": self._weights.pop(f"{prefix}.{name}.{end}") for ours, name in _LAYER_PARTS.items()
-            }
-        sizes = config["hidden_size"], config["num_attention_heads"], config["intermediate_size"]
-        layer = torch.nn.TransformerEncoderLayer(
-            *sizes, 0, config["hidden_act"], config["layer_norm_eps"], device="meta"
-        )
-        layer.load_state_dict(state, assign=True)
-        return layer.eval()
-
-
-def _plain_name(name: str) -> str:
-    return re.sub(r"^(?:ro)?berta?\.", "", name).replace(".gamma", ".weight").replace(".beta", ".bias")
+        with one_thread():
+            hidden = self._encoder.encode([[self._begin, *tokens, self._end]])
+            return self._encoder.linear(hidden[0, 1:-1], "classifier").argmax(1).tolist()
 
 
 def _tokenizer(folder: Path) -> Tokenizer:
