@@ -64,9 +64,14 @@ class _Builder:
             self._engine.when_idle(partial(import_module, module))
         return self._stack.enter_context(Runs(self._build))
 
+    @cached_property
+    def _survey(self) -> Survey:
+        """Made again after each step that may have changed the lake."""
+        return Survey(self._lake)
+
     def run(self) -> Outcome:
         self._land()
-        survey = Survey(self._lake)
+        survey = self._survey
         needed = {source for name in self._datasets for source in survey.planner.inputs_of(name)}
         sources = [survey.source(n) for n in survey.planner.source_names() if n in needed or not self._named]
         datasets = [survey.dataset(name) for name in self._datasets]
@@ -79,7 +84,7 @@ class _Builder:
         for name in due:
             self._runs.check(name)
         failed = {s.name for s in sources if s.state != "current" and not self._try(self._runs.curate, s.name)}
-        survey = Survey(self._lake)
+        survey = self._survey
         for source in sources:
             self._warn(survey.source(source.name), was=source)
         for name in self._datasets:
@@ -101,7 +106,7 @@ class _Builder:
             log.warning(problem)
 
     def _publish(self, name: str, standing_of: Callable[[Survey, str], Standing]) -> None:
-        published, standing = self._lake.published, standing_of(Survey(self._lake), name)
+        published, standing = self._lake.published, standing_of(self._survey, name)
         repair(self._lake, name)
         before = published.numbers(name)
         if standing.state == "waiting":
@@ -109,7 +114,7 @@ class _Builder:
         elif standing.state == "erased":
             log.warning("`%s` is not built. %s", name, standing.message)
         elif standing.state == "current" or self._try(self._runs.publish, name):
-            self._warn(standing_of(Survey(self._lake), name), was=None)
+            self._warn(standing_of(self._survey, name), was=None)
             manifest = published.latest(name) or published.manifest(f"{name}@{published.numbers(name)[-1]}")
             self._outcome.versions.append((manifest, manifest.number not in before))
 
@@ -132,4 +137,6 @@ class _Builder:
         except LakeError as error:
             self._outcome.failures.append(error)
             return False
+        finally:
+            self.__dict__.pop("_survey", None)
         return True
