@@ -106,7 +106,7 @@ def read_head(entry: Shard, index: Bytes) -> IndexHead:
     return head
 
 
-def read_records(entry: Shard, index: Bytes) -> Records:
+def document_records(entry: Shard, index: Bytes) -> Records:
     """The shard's documents in row order, as DOCUMENT records."""
     data = memoryview(index)[entry.index_head :]
     if checksum(data) != read_head(entry, index).documents_checksum:
@@ -114,9 +114,9 @@ def read_records(entry: Shard, index: Bytes) -> Records:
     return np.frombuffer(data, DOCUMENT)
 
 
-def read_documents(entry: Shard, index: Bytes) -> pa.Table:
+def document_table(entry: Shard, index: Bytes) -> pa.Table:
     """The shard's `id` and `token_count` columns, from its index file alone."""
-    records = read_records(entry, index)
+    records = document_records(entry, index)
     return pa.table({"id": hex_ids(records), "token_count": records["tokens"].astype(np.int32)})
 
 

@@ -19,9 +19,9 @@ from lake_format.index import (
     IndexHead,
     Records,
     checksum,
+    document_records,
     encode_head,
     read_head,
-    read_records,
 )
 from lake_format.manifest import Shard
 from lake_format.schema import shard_schema
@@ -79,7 +79,7 @@ def check_shard(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
         head, file = read_head(entry, index), pq.ParquetFile(pa.BufferReader(data))
         batches = [_as_batch(rows, _schema_of(rows.schema)) for rows in _stored_groups(file, head)]
         found = _describe(data, [_summarize(rows, head.token_width) for rows in batches], head.token_width, head.holes)
-        read_records(entry, index)
+        document_records(entry, index)
     except (LakeError, ValueError, OSError, IndexError, pa.ArrowException) as error:
         return [f"the file and its index cannot be read together ({type(error).__name__})"]
     for name in ("source", "split"):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from lake_format.errors import UsageError
-from lake_format.index import Records, hex_ids, read_head, read_records
+from lake_format.index import Records, document_records, hex_ids, read_head
 from lake_format.manifest import Manifest, Shard
 from lake_format.published import Published
 from lake_reader.fetch import Fetcher
@@ -33,7 +33,7 @@ def documents_in_steps(published: Published, manifest: Manifest, settings: Strea
                 wanted[lane.part, piece.shard].append(piece)
         tables = [_SCHEMA.empty_table()]
         for part, number, shard, index in _indexes(plan, fetcher, sorted(wanted)):
-            records = read_records(shard, index)
+            records = document_records(shard, index)
             rows = np.unique(np.concatenate([_rows_in(piece, records) for piece in wanted[part, number]]))
             names = [pa.repeat(name, len(rows)) for name in (shard.source, plan.parts[part].manifest.name, number)]
             tables.append(pa.table([hex_ids(records[rows]), *names], schema=_SCHEMA))
@@ -57,7 +57,7 @@ def steps_of_document(
             if source in (None, shard.source)
         ]
         for part, number, shard, index in _indexes(plan, fetcher, candidates):
-            records, head = read_records(shard, index), read_head(shard, index)
+            records, head = document_records(shard, index), read_head(shard, index)
             for row in np.flatnonzero(records["id"] == key):
                 group = int(np.cumsum(head.groups["documents"]).searchsorted(row, "right"))
                 rows = head.rows_of(group)

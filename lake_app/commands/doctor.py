@@ -21,17 +21,17 @@ def command(role: str | None, datasets: tuple[str, ...], source: str | None, fol
     """Check storage, catalog, engine and models; or prove what a trainer can and cannot reach."""
     from lake_core.deployment.doctor import examine
 
-    role, findings = examine(chosen_folder(folder) or os.environ.get("LAKE_HOME") or ".", role, datasets, source)
+    role, diagnoses = examine(chosen_folder(folder) or os.environ.get("LAKE_HOME") or ".", role, datasets, source)
     found = []
     if not as_json:
         terminal.say(f"Role: {role}")
-    for finding in findings:
-        found.append(finding)
+    for diagnosis in diagnoses:
+        found.append(diagnosis)
         if not as_json:
-            terminal.say(f"{'ok' if finding.ok else 'FAILED':<8}{finding.name:<20} {finding.detail}")
-    failed = sum(not finding.ok for finding in found)
+            terminal.say(f"{'ok' if diagnosis.ok else 'FAILED':<8}{diagnosis.name:<20} {diagnosis.detail}")
+    failed = sum(not diagnosis.ok for diagnosis in found)
     if as_json:
-        terminal.print_json({"role": role, "ok": not failed, "checks": [asdict(finding) for finding in found]})
+        terminal.print_json({"role": role, "ok": not failed, "checks": [asdict(diagnosis) for diagnosis in found]})
     else:
         terminal.say(f"{terminal.plural(failed, 'check')} failed." if failed else "All is in order.")
     return 1 if failed else 0

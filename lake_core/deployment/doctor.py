@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lake_core.deployment import roles
-from lake_core.deployment.findings import Finding
+from lake_core.deployment.diagnoses import Diagnosis
 from lake_core.deployment.zones import Zones
 from lake_core.lake import Lake
 from lake_format.errors import LakeError, SettingsError, UsageError
@@ -15,8 +15,8 @@ from lake_reader.location import find_published
 
 def examine(
     location: str, role: str | None = None, datasets: Sequence[str] = (), source: str | None = None
-) -> tuple[str, Iterator[Finding]]:
-    """The role, which by default is the one that the permissions suggest, and the findings as they are made.
+) -> tuple[str, Iterator[Diagnosis]]:
+    """The role, which by default is the one that the permissions suggest, and the diagnoses as they are made.
 
     `location` is a lake folder, or, for a trainer, whatever `open_version` takes.
     """
@@ -25,16 +25,16 @@ def examine(
     try:
         access = roles.find_access(zones, source and check_name(source, "source"))
     except LakeError as error:
-        return role or "unknown", iter([Finding("storage", False, str(error))])
+        return role or "unknown", iter([Diagnosis("storage", False, str(error))])
     # With no settings at hand, only a trainer's question can be meant: is this identity safe to train with?
     role = role or (roles.likely_role(access) if lake or _has_settings(location) else "trainer")
     if role == "pipeline" and unusable:
         raise unusable
 
-    def findings() -> Iterator[Finding]:
+    def diagnoses() -> Iterator[Diagnosis]:
         checked = list(roles.check_zones(zones, access, role))
         yield from checked
-        if role == "pipeline" and lake and all(finding.ok for finding in checked):
+        if role == "pipeline" and lake and all(diagnosis.ok for diagnosis in checked):
             from lake_core.deployment.services import check_services
 
             yield from check_services(lake)
@@ -43,7 +43,7 @@ def examine(
             if zones.published.local_path() and _has_settings(location):
                 yield roles.check_settings_closed(Path(location).expanduser().resolve())
 
-    return role, findings()
+    return role, diagnoses()
 
 
 def _open(location: str) -> tuple[Lake | None, Zones, LakeError | None]:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from lake_core.deployment.access import ACTIONS, allowed, can_change_below
-from lake_core.deployment.findings import Finding, check
+from lake_core.deployment.diagnoses import Diagnosis, check
 from lake_core.deployment.zones import MARKER, PRIVATE_ZONES, Zones
 from lake_core.lake import impatient
 from lake_format.errors import AccessDeniedError, LakeError
@@ -41,7 +41,7 @@ def likely_role(access: Access) -> str:
     return "producer" if "write" in access["inbox"] else "trainer" if "read" in access["published"] else "pipeline"
 
 
-def check_zones(zones: Zones, access: Access, role: str) -> Iterator[Finding]:
+def check_zones(zones: Zones, access: Access, role: str) -> Iterator[Diagnosis]:
     for name, store in zones:
         needed, harmless = _ROLES[role].get(name, (set(), set()))
         can, lacking, extra = access[name], needed - access[name], access[name] - needed - harmless
@@ -52,25 +52,25 @@ def check_zones(zones: Zones, access: Access, role: str) -> Iterator[Finding]:
         detail += f". A {role} must not be able to {_words(extra)}" if extra else ""
         if lacking or extra:
             detail += ". Check the folder's owner and mode" if store.local_path() else f". See `lake policy {role}`"
-        yield Finding(name, not (lacking or extra), f"{detail}.")
+        yield Diagnosis(name, not (lacking or extra), f"{detail}.")
 
 
-def check_datasets(published: Published, named: list[str]) -> Iterator[Finding]:
+def check_datasets(published: Published, named: list[str]) -> Iterator[Diagnosis]:
     """Whether the latest version of each dataset is readable and safe from this identity."""
     try:
         names = named or published.datasets()
     except AccessDeniedError:
-        yield Finding("datasets", True, "This identity is limited to some datasets. Name them with --dataset to try.")
+        yield Diagnosis("datasets", True, "This identity is limited to some datasets. Name them with --dataset to try.")
         return
     for name in names:
         yield check(f"dataset {name}", partial(_try_dataset, published, name))
 
 
-def check_settings_closed(folder: Path) -> Finding:
+def check_settings_closed(folder: Path) -> Diagnosis:
     """Whoever can change the lake's settings or its catalog can have anything published."""
     if writable := [path for path in (folder, *folder.glob("*.*")) if os.access(path, os.W_OK, effective_ids=True)]:
-        return Finding("lake folder", False, f"This user can change {writable[0]}. Only the lake's owner should.")
-    return Finding("lake folder", True, f"{folder}: cannot change the settings or the catalog.")
+        return Diagnosis("lake folder", False, f"This user can change {writable[0]}. Only the lake's owner should.")
+    return Diagnosis("lake folder", True, f"{folder}: cannot change the settings or the catalog.")
 
 
 def _try_dataset(published: Published, name: str) -> str:

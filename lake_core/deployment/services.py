@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from lake_core.catalog.drops import drops_by_source
-from lake_core.deployment.findings import Finding, check
+from lake_core.deployment.diagnoses import Diagnosis, check
 from lake_core.deployment.zones import PRIVATE_ZONES
 from lake_core.drops.listing import read_listing
 from lake_core.engine.base import Engine
@@ -32,7 +32,7 @@ _LIBRARIES = (
 )
 
 
-def check_services(lake: Lake) -> Iterator[Finding]:
+def check_services(lake: Lake) -> Iterator[Diagnosis]:
     yield (storage := check("storage", partial(_storage, lake)))
     yield (catalog := check("catalog", partial(_catalog, lake)))
     with make_engine(lake.settings) as engine:

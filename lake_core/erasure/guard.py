@@ -44,7 +44,7 @@ def _unchecked(lake: Lake, drops: Iterable[Drop]) -> list[tuple[Drop, str, list[
 
 
 def _check(lake: Lake, engine: Engine, drops: Sequence[tuple[Drop, str, list[str]]]) -> None:
-    from lake_core.erasure.finding import Finding
+    from lake_core.erasure.sweep import Sweep
 
     request_of = cache(partial(journal.read_request, lake))
     groups: defaultdict[tuple[str, ...], list[Drop]] = defaultdict(list)
@@ -55,11 +55,11 @@ def _check(lake: Lake, engine: Engine, drops: Sequence[tuple[Drop, str, list[str
         if (tombstones := blank.joined(request_of(id).tombstones for id in ids)) == blank:
             continue
         holdings = [landed_holding(lake, d.source, d.name, d.folder, current_readings(lake, d.source)) for d in own]
-        finding = Finding(lake, engine, holdings)
-        finding.match(tombstones)
-        finding.add_known_copies()
-        finding.describe(blank, with_sketches=False)
-        request = finding.request(blank, "the lake's tombstones", "It matches content that was erased before.")
+        sweep = Sweep(lake, engine, holdings)
+        sweep.match(tombstones)
+        sweep.add_known_copies()
+        sweep.describe(blank, with_sketches=False)
+        request = sweep.request(blank, "the lake's tombstones", "It matches content that was erased before.")
         if request.drops:
             journal.record_request(lake, request)
             log.warning(

@@ -21,7 +21,7 @@ from lake_core.stages.units import Unit, kept_rows, read_base, read_columns
 from lake_core.versions.inventory import all_manifests, is_live
 from lake_core.versions.recipe import read_recipe
 from lake_format.errors import DamagedError, MissingObjectError
-from lake_format.index import read_documents
+from lake_format.index import document_table
 from lake_format.manifest import Manifest, Shard
 from lake_format.published import index_key, labels_key
 from lake_format.storage import Store
@@ -104,7 +104,7 @@ class _Holders:
 
     def _holds(self, dataset: str, shard: Shard, ids: pa.Array) -> bool:
         try:
-            held = read_documents(shard, self.store.read(index_key(dataset, shard.index)))["id"]
+            held = document_table(shard, self.store.read(index_key(dataset, shard.index)))["id"]
         except (DamagedError, MissingObjectError):
             return True  # nothing shows that it does not
         return pc.any(pc.is_in(held, ids)).as_py()

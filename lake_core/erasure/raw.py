@@ -14,9 +14,9 @@ from pathlib import PurePosixPath
 from lake_core.drops.inbox import UNFINISHED
 from lake_core.drops.listing import listing_key, raw_key, read_listing, write_listing
 from lake_core.engine.base import Engine
-from lake_core.erasure.finding import Finding
 from lake_core.erasure.holdings import HeldFile, all_holdings, drop_folders
 from lake_core.erasure.journal import FileErasure, Request
+from lake_core.erasure.sweep import Sweep
 from lake_core.intake.formats import survivors
 from lake_core.intake.survivors import write_survivors
 from lake_core.lake import Lake
@@ -109,12 +109,12 @@ def erase_from_unlanded(lake: Lake, engine: Engine, request: Request) -> Iterato
     """Search by the tombstones, since these files come and go. Yields those that had to be left."""
     inbox = lake.zones.inbox
     seen = {entry.key: entry for entry in inbox.list()}
-    finding = Finding(lake, engine, [holding for holding in all_holdings(lake) if not holding.folder])
-    finding.match(request.tombstones)
-    finding.describe(request.tombstones, with_sketches=False)
+    sweep = Sweep(lake, engine, [holding for holding in all_holdings(lake) if not holding.folder])
+    sweep.match(request.tombstones)
+    sweep.describe(request.tombstones, with_sketches=False)
     deletions: defaultdict[bool, list[str]] = defaultdict(list)
-    for place, edit in finding.edits():
-        holding = finding.holdings[place[0]]
+    for place, edit in sweep.edits():
+        holding = sweep.holdings[place[0]]
         file = holding.files[edit.number]
         if holding.store is not inbox:
             holding.store.delete(file.key)  # a landing that failed left it, and so its original is still there
@@ -127,7 +127,7 @@ def erase_from_unlanded(lake: Lake, engine: Engine, request: Request) -> Iterato
                 )
                 _Survive(inbox, file, edit, renamed if edit.rename else file.key).run()
             if edit.rename:
-                deletions[place in finding.whole].append(file.key)
+                deletions[place in sweep.whole].append(file.key)
     # A picture's tombstone is what finds its sidecars, so they go first.
     for key in deletions[True] + deletions[False]:
         inbox.delete(key)

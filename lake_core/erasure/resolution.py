@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 from lake_core.engine.base import Engine
 from lake_core.erasure import journal
-from lake_core.erasure.finding import Finding
 from lake_core.erasure.holdings import HeldFile, Holding, all_holdings
 from lake_core.erasure.journal import Request
 from lake_core.erasure.scans import Search, containing, in_tasks
 from lake_core.erasure.selectors import Selector, folded, without_selectors
+from lake_core.erasure.sweep import Sweep
 from lake_core.intake.settings import ReadingSettings
 from lake_core.lake import Lake
 from lake_core.versions.inventory import all_manifests
@@ -35,24 +35,24 @@ class Resolution:
 def resolve(lake: Lake, engine: Engine, selectors: Collection[Selector], reason: str) -> Resolution:
     _check(lake, selectors)
     with lake.in_use():
-        finding, blank = Finding(lake, engine, all_holdings(lake)), journal.no_tombstones(lake)
-        finding.select(selectors)
-        selected, exact = finding.describe(blank, with_sketches=True)
-        finding.match(replace(selected, sources=frozenset(s.value for s in selectors if s.kind == "source")), exact)
-        finding.add_known_copies()
+        sweep, blank = Sweep(lake, engine, all_holdings(lake)), journal.no_tombstones(lake)
+        sweep.select(selectors)
+        selected, exact = sweep.describe(blank, with_sketches=True)
+        sweep.match(replace(selected, sources=frozenset(s.value for s in selectors if s.kind == "source")), exact)
+        sweep.add_known_copies()
         # Copies get no sketch, so that erasure does not creep along a chain of similar pages.
-        copies, _ = finding.describe(blank, with_sketches=False)
-        holders = {Selector("source", finding.holdings[at].source) for (at, _), _ in finding.edits()}
-        matched = (finding.found.matched | holders).intersection(selectors)
+        copies, _ = sweep.describe(blank, with_sketches=False)
+        holders = {Selector("source", sweep.holdings[at].source) for (at, _), _ in sweep.edits()}
+        matched = (sweep.found.matched | holders).intersection(selectors)
         named = replace(
             blank,
             hashes=frozenset(blank.hash(one.kind, one.value) for one in matched if one.kind in ("url", "domain")),
             sources=frozenset(one.value for one in matched if one.kind == "source"),
         )
         request = replace(
-            finding.request(named.joined([selected, copies]), _user(), without_selectors(reason, selectors)),
+            sweep.request(named.joined([selected, copies]), _user(), without_selectors(reason, selectors)),
             selectors=dict(Counter(one.kind for one in sorted(matched))),
-            remains=[without_selectors(line, selectors) for line in _remains(lake, engine, finding.holdings, matched)],
+            remains=[without_selectors(line, selectors) for line in _remains(lake, engine, sweep.holdings, matched)],
         )
     return Resolution(request, [one for one in dict.fromkeys(selectors) if one not in matched])
 

@@ -23,7 +23,7 @@ from lake_core.versions.publish import commit, dataset_lock, next_number
 from lake_core.versions.withdrawal import post_notices
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.fingerprint import fingerprint
-from lake_format.index import read_documents, read_head
+from lake_format.index import document_table, read_head
 from lake_format.manifest import LabelTable, Manifest, Shard
 from lake_format.published import Notice, index_key, labels_key, shard_key
 from lake_format.shard import without_documents
@@ -93,7 +93,7 @@ class _Rewrite:
         try:
             data = self.store.read(shard_key(self.dataset, old.sha256))
             index = self.store.read(index_key(self.dataset, old.index))
-            ids = read_documents(old, index)["id"].to_pylist() if self.ids is None else self.ids
+            ids = document_table(old, index)["id"].to_pylist() if self.ids is None else self.ids
             new = without_documents(old, data, index, ids, read_head(old, index).token_width)
         except (DamagedError, MissingObjectError) as error:
             raise DamagedError(
@@ -139,7 +139,7 @@ class _Rewriter:
         documents, size = sum(shard.documents for shard in shards), sum(shard.bytes for shard in shards)
         ids = set(self._request.ids)
         for shard in whole if old.labels else ():
-            ids.update(read_documents(shard, self._store.read(index_key(old.dataset, shard.index)))["id"].to_pylist())
+            ids.update(document_table(shard, self._store.read(index_key(old.dataset, shard.index)))["id"].to_pylist())
         *earlier, last = old.stages
         removed = dict(Counter(last.removed) + Counter({ERASED: old.documents - documents}))
         return replace(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lake_format.index import hex_ids, read_head, read_records
+from lake_format.index import document_records, hex_ids, read_head
 from lake_format.manifest import Manifest
 from lake_format.names import Ref
 from lake_format.published import Published
@@ -32,7 +32,7 @@ def add_previews(published: Published, documents: Sequence[dict[str, Any]]) -> N
             for shard in Part(manifest, 1).shards(split)[number : number + 1] if manifest else ():
                 assert manifest is not None
                 index = fetcher.index(manifest.dataset, shard)
-                head, ids = read_head(shard, index), hex_ids(read_records(shard, index)).to_pylist()
+                head, ids = read_head(shard, index), hex_ids(document_records(shard, index)).to_pylist()
                 rows = [row for row, id in enumerate(ids) if id in wanted]
                 for group in np.unique(np.cumsum(head.groups["documents"]).searchsorted(rows, "right")).tolist():
                     table = reader.read(manifest, shard, head, group, ["id", "text"])

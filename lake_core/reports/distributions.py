@@ -12,7 +12,7 @@ from lake_core.dedup.banding import choose_banding
 from lake_core.lake import Lake
 from lake_core.reports import svg
 from lake_core.reports.plots import Plot
-from lake_format.index import read_records
+from lake_format.index import document_records
 from lake_format.manifest import Manifest
 from lake_format.published import index_key, shard_key
 
@@ -38,7 +38,7 @@ def histogram_plots(lake: Lake, parts: Sequence[Manifest], readable: bool) -> li
     for part, shard in shards[:_MOST_SHARDS]:
         if part.tokenizer:
             index = lake.zones.published.read(index_key(part.dataset, shard.index))
-            values["tokens"].append(read_records(shard, index)["tokens"])
+            values["tokens"].append(document_records(shard, index)["tokens"])
         if readable:
             with lake.zones.published.open(shard_key(part.dataset, shard.sha256)) as file:
                 _read_columns(pq.ParquetFile(file), not part.tokenizer, values)

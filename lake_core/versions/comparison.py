@@ -11,7 +11,7 @@ from lake_core.lake import Lake
 from lake_core.stages.units import ERASED, read_layer
 from lake_core.versions.mixes import data_manifests
 from lake_core.versions.recipe import read_recipe
-from lake_format.index import read_documents
+from lake_format.index import document_table
 from lake_format.manifest import Manifest
 from lake_format.published import index_key
 
@@ -69,7 +69,7 @@ def _documents(lake: Lake, manifest: Manifest) -> pa.Table:
         pa.table({"id": ids, "source": pa.repeat(shard.source, len(ids))})
         for part in data_manifests(lake, manifest)
         for shard in part.shards
-        for ids in [read_documents(shard, lake.zones.published.read(index_key(part.dataset, shard.index)))["id"]]
+        for ids in [document_table(shard, lake.zones.published.read(index_key(part.dataset, shard.index)))["id"]]
     ]
     return pa.concat_tables(tables).group_by("id").aggregate([("source", "min")]).rename_columns(["id", "source"])
 

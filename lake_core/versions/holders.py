@@ -5,7 +5,7 @@ from functools import cache
 
 import pyarrow.compute as pc
 
-from lake_format.index import read_documents
+from lake_format.index import document_table
 from lake_format.manifest import Manifest, Shard
 from lake_format.published import Published, index_key
 
@@ -18,7 +18,7 @@ def holders(
     @cache  # versions share most of their shards
     def holds(dataset: str, shard: Shard) -> bool:
         index = published.store.read(index_key(dataset, shard.index))
-        return bool(pc.any(pc.equal(read_documents(shard, index)["id"], id)).as_py())
+        return bool(pc.any(pc.equal(document_table(shard, index)["id"], id)).as_py())
 
     for manifest in manifests:
         shards = (shard for shard in manifest.shards if source in (None, shard.source))

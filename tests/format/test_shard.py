@@ -8,7 +8,7 @@ import pytest
 
 from lake_format.errors import DamagedError
 from lake_format.fingerprint import fingerprint, mix_fingerprint
-from lake_format.index import read_documents, read_head
+from lake_format.index import document_table, read_head
 from lake_format.manifest import MixPart
 from lake_format.shard import check_shard, encode_shard, without_documents
 from tests.support.versions import make_rows
@@ -32,7 +32,7 @@ def test_a_shard_is_plain_parquet_and_its_index_lists_its_documents():
     shard = encode()
     assert read(shard).equals(ROWS)
     assert pl.read_parquet(bytes(shard.data))["tokens"].to_list() == ROWS["tokens"].to_pylist()
-    assert read_documents(shard.entry, shard.index).to_pydict() == ROWS.select(["id", "token_count"]).to_pydict()
+    assert document_table(shard.entry, shard.index).to_pydict() == ROWS.select(["id", "token_count"]).to_pydict()
     assert (shard.entry.documents, shard.entry.tokens) == (400, sum(ROWS["token_count"].to_pylist()))
     assert check_shard(shard.entry, shard.data, shard.index) == []
 
@@ -99,7 +99,7 @@ def test_damage_is_named():
         index = bytearray(shard.index)
         index[place] ^= 1
         with pytest.raises(DamagedError, match=shard.entry.sha256):
-            read_documents(shard.entry, index)
+            document_table(shard.entry, index)
 
 
 def test_tokens_of_the_wrong_width_are_refused():

@@ -7,15 +7,15 @@ from lake_format.errors import LakeError
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     name: str
     ok: bool
     detail: str
 
 
-def check(name: str, test: Callable[[], str]) -> Finding:
+def check(name: str, test: Callable[[], str]) -> Diagnosis:
     """`test` says what it saw, or raises what is wrong."""
     try:
-        return Finding(name, True, test())
+        return Diagnosis(name, True, test())
     except LakeError as error:
-        return Finding(name, False, str(error))
+        return Diagnosis(name, False, str(error))

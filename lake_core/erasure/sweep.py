@@ -17,7 +17,7 @@ from lake_core.intake.contract import pair_sidecars
 from lake_core.lake import Lake
 
 
-class Finding:
+class Sweep:
     def __init__(self, lake: Lake, engine: Engine, holdings: Sequence[Holding]) -> None:
         self._lake, self._engine, self.holdings = lake, engine, holdings
         self.found = Found()
