@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,14 +45,14 @@ class Usage:
 
 
 def lake(*arguments: object) -> Usage:
-    with tempfile.TemporaryFile("w+") as output:
+    with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor(1) as waiter:
         started, together = time.perf_counter(), 0
         process = psutil.Popen([sys.executable, "-m", "lake_app", *map(str, arguments)], stdout=output)
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        ended = waiter.submit(os.wait4, process.pid, 0)
+        while not wait([ended], 0.1).done:
             with contextlib.suppress(psutil.Error):
                 together = max(together, sum(one.memory_info().rss for one in [process, *process.children()]))
-            time.sleep(0.1)
-        seconds, (_, status, usage) = time.perf_counter() - started, ended
+        seconds, (_, status, usage) = time.perf_counter() - started, ended.result()
         if status:
             raise subprocess.CalledProcessError(status, ["lake", *map(str, arguments)])
         output.seek(0)

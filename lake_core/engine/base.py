@@ -1,9 +1,11 @@
 """The one interface through which all heavy work runs."""
 
+import importlib
 import os
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
 from lake_core.progress import Progress
@@ -26,6 +28,18 @@ class Task(Protocol[Result_co]):
 
     def __str__(self) -> str:
         """What it works on, for errors: drops and file numbers, never file names."""
+
+
+@dataclass(frozen=True)
+class Import:
+    modules: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "loading libraries"
+
+    def run(self) -> None:
+        for module in self.modules:
+            importlib.import_module(module)
 
 
 class TaskError(LakeError):
@@ -52,7 +66,7 @@ class Engine(ABC):
     def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
         """Each task's position and result, as they finish."""
 
-    def start(self, preload: Task[None] | None = None) -> None:  # noqa: B027
+    def start(self, preload: Task[None]) -> None:  # noqa: B027
         """Begin starting workers while the caller does something else. They may run `preload`, heedless of errors."""
 
     def when_idle(self, chore: Callable[[], object]) -> None:  # noqa: B027

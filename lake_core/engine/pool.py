@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
-from lake_core.engine.base import ONE_THREAD, Engine, Result, Task, worker_died
+from lake_core.engine.base import ONE_THREAD, Engine, Import, Result, Task, worker_died
 from lake_core.progress import Progress
 from lake_format.errors import LakeError
 
@@ -26,7 +26,7 @@ def available_cores() -> int:
 
 
 class _Worker:
-    def __init__(self, preload: Task[None] | None) -> None:
+    def __init__(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             # Its own process group keeps Ctrl-C for the driver, which then ends it. Standard output may be JSON.
@@ -39,9 +39,8 @@ class _Worker:
                 process_group=0,
             )
         self.channel = Connection(ours.detach())
-        self.send(preload)
 
-    def send(self, task: Task[object] | None) -> None:
+    def send(self, task: Task[object]) -> None:
         with suppress(ConnectionError):  # it is dead, which reading from it reports
             self.channel.send(task)
 
@@ -59,13 +58,15 @@ class ProcessPool(Engine):
 
     def __init__(self, workers: int | None = None, progress: Progress | None = None) -> None:
         super().__init__(workers or available_cores(), progress)
-        self._preload: Task[None] | None = None
-        self._starting: list[_Worker] = []
+        self._preload: Task[None] = Import()
+        self._starting: dict[_Worker, int] = {}  # with the number of preloads that each has yet to finish
         self._idle: list[_Worker] = []
         self._chores: deque[Callable[[], object]] = deque()
 
-    def start(self, preload: Task[None] | None = None) -> None:
+    def start(self, preload: Task[None]) -> None:
         self._preload = preload
+        for worker in list(self._starting):
+            self._load(worker)
         # The caller keeps a core for itself.
         self._have_free(max(1, min(self.workers, available_cores() - 1, _EARLY_WORKERS)))
 
@@ -73,9 +74,10 @@ class ProcessPool(Engine):
         self._chores.append(chore)
 
     def close(self) -> None:
-        for workers in (self._starting, self._idle):
-            while workers:
-                workers.pop().end()
+        while self._starting:
+            self._starting.popitem()[0].end()
+        while self._idle:
+            self._idle.pop().end()
 
     def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
         waiting = deque(range(len(tasks)))
@@ -111,7 +113,11 @@ class ProcessPool(Engine):
 
     def _have_free(self, count: int) -> None:
         for _ in range(count - len(self._idle) - len(self._starting)):
-            self._starting.append(_Worker(self._preload))
+            self._load(_Worker())
+
+    def _load(self, worker: _Worker) -> None:
+        self._starting[worker] = self._starting.get(worker, 0) + 1
+        worker.send(self._preload)
 
     def _answering(self, busy: Collection[_Worker]) -> list[_Worker]:
         """Waits for any worker. Those that have started become idle, and the busy ones that have answered are given."""
@@ -120,7 +126,9 @@ class ProcessPool(Engine):
             try:
                 worker.channel.recv()
             except (EOFError, OSError):
-                self._preload = None  # which may be what killed it; its first task finds out that it is dead
-            self._starting.remove(worker)
-            self._idle.append(worker)
+                self._preload = Import()  # the preload may be what killed it; its first task finds out that it is dead
+            self._starting[worker] -= 1
+            if not self._starting[worker]:
+                del self._starting[worker]
+                self._idle.append(worker)
         return [worker for worker in busy if worker.channel in ready]

@@ -38,7 +38,7 @@ class RayEngine(Engine):
     def workers(self) -> int:  # type: ignore[override]
         return self._limit or max(1, self._cores())
 
-    def start(self, preload: Task[None] | None = None) -> None:
+    def start(self, preload: Task[None]) -> None:
         self._ray()
 
     def close(self) -> None:

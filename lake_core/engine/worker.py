@@ -15,9 +15,6 @@ def main(descriptor: int) -> None:
     gc.set_threshold(100_000)
     channel = Connection(descriptor)
     try:
-        if preload := channel.recv():
-            attempt(preload)
-        channel.send(None)  # ready
         while True:
             channel.send(attempt(channel.recv()))
     except (EOFError, ConnectionError):

@@ -1,12 +1,10 @@
 """Tasks that only load things into a worker."""
 
-import importlib
 from dataclasses import dataclass
 
+from lake_core.pipeline.libraries import BUILD_LIBRARIES
 from lake_core.shards.tokenizer import Tokenizer, compiled
 from lake_core.stages.stage import Stage
-
-_MODULES = ("lake_core.intake.documents", "lake_core.drops.extraction", "lake_core.dedup.passes", "duckdb")
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,7 @@ class Preload(WarmUp):
     tokenizer: Tokenizer | None = None
 
     def run(self) -> None:
-        for module in _MODULES:
-            importlib.import_module(module)
+        BUILD_LIBRARIES.run()
         super().run()
         if self.tokenizer and self.tokenizer.file:
             compiled(self.tokenizer.file)

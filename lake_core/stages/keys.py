@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
+from typing import TYPE_CHECKING
 
 import orjson
 
-from lake_core.stages.stage import Stage
+if TYPE_CHECKING:  # landing a drop needs keys, and should not pay for Arrow
+    from lake_core.stages.stage import Stage
 
 
 def cache_key(*parts: object) -> str:
@@ -19,7 +21,7 @@ def library_versions(names: Iterable[str]) -> dict[str, str]:
     return {name: _version(name) for name in sorted(names)}
 
 
-def stage_key(stage: Stage) -> str:
+def stage_key(stage: "Stage") -> str:
     """Stands for everything that shapes a stage's output, apart from its input."""
     return cache_key(stage.name, stage.version, dict(stage.identity()), library_versions(stage.libraries))
 
