@@ -9,11 +9,14 @@ from lake_format.errors import SettingsError
 from tests.support.tasks import Die, Fail, Identify, Meet, StallAllButFirst
 
 
+@pytest.fixture
 def workers():
-    return [child for child in psutil.Process().children() if "lake_core.engine.worker" in child.cmdline()]
+    """Lists the processes that the test has started, with those that are dead and were not waited for."""
+    earlier = set(psutil.Process().children())
+    return lambda: set(psutil.Process().children()) - earlier
 
 
-def test_results_come_in_the_order_of_the_tasks_from_every_worker_and_none_is_left(tmp_path):
+def test_results_come_in_the_order_of_the_tasks_from_every_worker_and_none_is_left(tmp_path, workers):
     with ProcessPool(2) as pool:
         pids = pool.run("work", [Meet(tmp_path, 2)] * 2)
         results = pool.run("work", [Identify(number) for number in range(6)])
@@ -23,7 +26,7 @@ def test_results_come_in_the_order_of_the_tasks_from_every_worker_and_none_is_le
     assert not workers()
 
 
-def test_no_task_waits_for_a_worker_that_is_slow_to_start(tmp_path):
+def test_no_task_waits_for_a_worker_that_is_slow_to_start(tmp_path, workers):
     with ProcessPool(2) as pool:
         pool.start(StallAllButFirst(tmp_path / "first"))
         pool.run("work", [Identify(0)])
