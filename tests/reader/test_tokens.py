@@ -225,6 +225,8 @@ def test_s3_gives_the_right_bytes_through_faults_and_after_a_fork(bucket, minio,
     child = context.Process(target=lambda: results.put(list(stream)), daemon=True)
     child.start()
     assert np.array_equal(results.get(timeout=60), expected[1:]) and np.array_equal(list(stream), expected[1:])
+    child.join(60)
+    assert child.exitcode == 0
     with FaultyProxy(minio.port, rate=0.2) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.endpoint)
         assert np.array_equal(read(open_version("web@1", zone.url), 2), expected)
