@@ -109,7 +109,7 @@ def _print_reach(account: Mapping[str, Any]) -> None:
 
     if files := account["records"]:
         rows = [(f["source"], f["drop"], f["file"], _numbers(f["records"])) for f in files[:_MOST_FILES]]
-        print_table(("source", "drop", "file", "records"), rows, widest=60)
+        print_table(("source", "drop", "file", "record numbers"), rows, widest=60)
     if len(files) > _MOST_FILES:
         say(f"and {plural(len(files) - _MOST_FILES, 'more file')}, which --json lists.")
     if account["not_landed"]:
