@@ -53,17 +53,18 @@ def build_resource(shared: Build | None = None) -> dg.ResourceDefinition:
     """A build of the run's own; or the `shared` one, whose workers serve all the runs of one `lake build`."""
 
     @contextmanager
-    def own(context: dg.InitResourceContext) -> Iterator[Build]:
-        lake = context.resources.lake.open()
+    def own(context: dg.InitResourceContext, lake: Lake) -> Iterator[Build]:
         with context.resources.engine.open(lake) as engine, Build(lake, engine) as build:
             yield build
 
     @dg.resource(required_resource_keys={"lake", "engine"}, description="The state that the steps of a run share.")
     def build(context: dg.InitResourceContext) -> Iterator[Build]:
         assert context.run is not None
+        lake = shared.lake if shared else context.resources.lake.open()
+        # The lock comes first: opening a build can wait a long time for an erasure.
         with (
-            nullcontext(shared) if shared else own(context) as opened,
-            opened.lake.catalog.lock(run_lock(context.run.run_id), shared=True),
+            lake.catalog.lock(run_lock(context.run.run_id), shared=True),
+            nullcontext(shared) if shared else own(context, lake) as opened,
         ):
             yield opened
 

@@ -74,8 +74,9 @@ class Catalog:
         self._advisory.confirm()
 
     def is_locked(self, name: str) -> bool:
+        """Whether anyone holds it. The probe is exclusive, since a shared one would pass a shared holder."""
         try:
-            with self.lock(name, shared=True, wait=False):
+            with self.lock(name, wait=False):
                 return False
         except LockHeldError:
             return True
