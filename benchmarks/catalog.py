@@ -17,7 +17,7 @@ from benchmarks.data import WORK
 from lake_core.catalog import tables
 from lake_core.catalog.runs import record_reports
 from lake_core.catalog.versions import terms_of
-from lake_core.creation import create_lake
+from lake_core.deployment.creation import create_lake
 from lake_core.lake import Lake
 from lake_format.manifest import Manifest, SourceInfo
 from lake_format.published import manifest_key

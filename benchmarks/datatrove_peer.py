@@ -54,7 +54,7 @@ def decisions(files: Sequence[Path]) -> list[str | None]:
 
 
 def _ask(job: str, files: Sequence[Path], **more: str) -> Any:
-    from lake_core.filters.language_weights import model_path
+    from lake_core.stages.filters.language_weights import model_path
 
     python = peer_python("datatrove", REQUIREMENTS)
     WORK.mkdir(exist_ok=True)

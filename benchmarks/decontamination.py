@@ -11,10 +11,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from benchmarks.data import public_data, records
-from lake_core.decontamination.settings import EvalSet
-from lake_core.decontamination.stage import decontamination_stage
-from lake_core.stages.artifacts import Artifacts
-from lake_core.stages.stage import Stage
+from lake_core.runtime.artifacts import Artifacts
+from lake_core.runtime.stage import Stage
+from lake_core.settings.eval_sets import EvalSet
+from lake_core.stages.decontaminate.stage import decontamination_stage
 from lake_format.storage import LocalStore
 
 SETS = {"gsm8k.jsonl": "question", "humaneval.jsonl.gz": "prompt"}

@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.data import public_data
-from lake_core.creation import create_lake
-from lake_core.dedup.judging import jaccard
-from lake_core.dedup.minhash import shingle_sets
-from lake_core.drops.ingest import ingest
-from lake_core.engine.base import InlineEngine
+from lake_core.base.tasks import InlineEngine
+from lake_core.deployment.creation import create_lake
 from lake_core.erasure.execution import carry_out
 from lake_core.erasure.resolution import submit
 from lake_core.erasure.selectors import Selector
 from lake_core.erasure.tombstones import NearCopies, Tombstones
+from lake_core.landing.ingest import ingest
 from lake_core.pipeline.build import Build
+from lake_core.stages.dedup.greedy import jaccard
+from lake_core.stages.dedup.minhash import shingle_sets
 from lake_reader import open_version
 
 _BANDS = ((0.0, 0.6), (0.6, 0.7), (0.7, 0.8), (0.8, 0.85), (0.85, 1.01))

@@ -16,9 +16,9 @@ import pyarrow.parquet as pq
 import zstandard
 
 from benchmarks.data import public_data, records
-from lake_core.intake.contract import InputFile
-from lake_core.intake.documents import read_documents
-from lake_core.intake.settings import ReadingSettings
+from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.extract.contract import InputFile
+from lake_core.stages.extract.documents import read_documents
 
 Files = list[tuple[str, bytes]]
 

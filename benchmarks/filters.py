@@ -13,9 +13,9 @@ from typing import Any
 import pyarrow as pa
 
 from benchmarks.data import WORK, records
-from lake_core.filters.settings import FilterSettings
-from lake_core.filters.stages import filter_stages
-from lake_core.stages.artifacts import Artifacts
+from lake_core.runtime.artifacts import Artifacts
+from lake_core.settings.filters import FilterSettings
+from lake_core.stages.filters.stages import filter_stages
 from lake_format.storage import LocalStore
 
 _BATCH_CHARACTERS = 4_000_000
@@ -93,7 +93,7 @@ def _accuracy() -> bool:
 
 
 def _speed() -> None:
-    from lake_core.filters.training import train_filter
+    from lake_core.stages.filters.trainer import train_filter
 
     pages = records("web-text")
     texts = [page["text"] for page in pages]

@@ -13,22 +13,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.data import WORK, records
-from lake_core.privacy import finder, kinds
-from lake_core.privacy.names import pin_name_model
-from lake_core.privacy.recognizers import emails, phones
-from lake_core.privacy.recognizers.presidio import MODULES, recognizer
-from lake_core.privacy.settings import NameSettings, PiiSettings
-from lake_core.privacy.stage import ScreeningStage, rescan
+from lake_core.base import pii
+from lake_core.runtime.artifacts import Artifacts
+from lake_core.settings.privacy import NameSettings, PiiSettings
 from lake_core.settings.section import Content
-from lake_core.stages.artifacts import Artifacts
+from lake_core.stages.privacy import finder
+from lake_core.stages.privacy.names import pin_name_model
+from lake_core.stages.privacy.recognizers import emails, phones
+from lake_core.stages.privacy.recognizers.presidio import MODULES, recognizer
+from lake_core.stages.privacy.stage import ScreeningStage, rescan
 from lake_format.storage import LocalStore
 
-TARGETS = {kinds.EMAIL: 99, kinds.IBAN: 99, kinds.SSN: 99, kinds.IP: 99, kinds.CARD: 95, kinds.PHONE: 80}
+TARGETS = {pii.EMAIL: 99, pii.IBAN: 99, pii.SSN: 99, pii.IP: 99, pii.CARD: 95, pii.PHONE: 80}
 STAGE = ScreeningStage(PiiSettings(), Content())
-Find = Callable[[str], list[kinds.Finding]]
+Find = Callable[[str], list[pii.Finding]]
 
 
-def ours(text: str) -> list[kinds.Finding]:
+def ours(text: str) -> list[pii.Finding]:
     return finder.find_built_in(pa.array([text])).get(0, [])
 
 
@@ -38,9 +39,9 @@ def stock_presidio() -> Find:
 
     recognizers = [*map(recognizer, MODULES), PhoneRecognizer()]
 
-    def find(text: str) -> list[kinds.Finding]:
+    def find(text: str) -> list[pii.Finding]:
         results = [result for one in recognizers for result in one.analyze(text, list(TARGETS))]
-        return kinds.in_bytes(text, [kinds.Finding(found.start, found.end, found.entity_type) for found in results])
+        return pii.in_bytes(text, [pii.Finding(found.start, found.end, found.entity_type) for found in results])
 
     return find
 
@@ -49,9 +50,9 @@ def recall(find: Find) -> dict[str, tuple[int, int]]:
     """By kind, the labelled spans that one finding covers from end to end, and all of them."""
     found, total = Counter[str](), Counter[str]()
     for record in records("pii"):
-        spans = [kinds.Finding(span["start"], span["end"], span["kind"]) for span in record["spans"]]
+        spans = [pii.Finding(span["start"], span["end"], span["kind"]) for span in record["spans"]]
         findings = find(record["text"])
-        for start, end, kind in kinds.in_bytes(record["text"], spans):
+        for start, end, kind in pii.in_bytes(record["text"], spans):
             total[kind] += 1
             found[kind] += any(finding.start <= start and end <= finding.end for finding in findings)
     return {kind: (found[kind], total[kind]) for kind in total}

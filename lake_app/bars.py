@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from lake_app import terminal
-from lake_core.progress import Progress
+from lake_core.base.progress import Progress
 
 _LOG_SECONDS = 15
 

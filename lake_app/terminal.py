@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import orjson
 
-from lake_core.progress import log
+from lake_core.base.progress import log
 from lake_format.errors import LakeError
 
 # Text from documents and file names must not drive the terminal.

@@ -9,15 +9,15 @@ import dagster as dg
 from lake_assets.lineage import lineage_specs
 from lake_assets.shape import Shape
 from lake_assets.sources import SOURCE_JOB
+from lake_core.base.progress import log
 from lake_core.lake import Lake
 from lake_core.lineage.graph import Graph
 from lake_core.pipeline.build import Build
-from lake_core.progress import log
 from lake_resources.lake import EngineResource, build_resource, storage_resources
-from lake_sensors.building import new_drops, stale_datasets
-from lake_sensors.erasing import erasure_sensors
+from lake_sensors.builds import new_drops, stale_datasets
+from lake_sensors.erasures import erasure_sensors
 from lake_sensors.lineage import GraphWatch, lineage_delivery, run_reports
-from lake_sensors.reloading import reload_definitions
+from lake_sensors.reload import reload_definitions
 from lake_sensors.streams import topic_messages
 from lake_sensors.ticks import lake_sensor
 

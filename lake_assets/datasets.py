@@ -13,12 +13,11 @@ from lake_assets.metadata import stage_metadata, version_metadata
 from lake_assets.partitions import identifier, sources_of
 from lake_assets.steps import partition_step, reported
 from lake_core.catalog.versions import sources_in
-from lake_core.lineage.build_events import Step
-from lake_core.lineage.events import version_dataset
+from lake_core.events.steps import Step
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.plans import DATASET_STAGES, SOURCE_STAGES
-from lake_core.reports.plots import removed_by_rule
-from lake_core.shards.tasks import UnscreenedError
+from lake_core.publishing.card import removed_by_rule
+from lake_core.stages.shards.tasks import UnscreenedError
 
 Steps = Mapping[str, Step]  # by source
 Results = tuple[dg.MaterializeResult[None], dg.AssetCheckResult]
@@ -60,7 +59,7 @@ def _publish(context: dg.AssetExecutionContext, build: Build, dataset: str, stag
     manifest = publication.manifest
     for source, _ in sources_in(manifest):
         if source.name in steps:
-            steps[source.name].outputs = [version_dataset(build.lake, manifest.name, manifest.fingerprint)]
+            steps[source.name].outputs = [build.lake.event_names.version(manifest.name, manifest.fingerprint)]
     whole = replace(manifest.stages[0], records_out=manifest.documents, removed=removed_by_rule(manifest.stages))
     return dg.MaterializeResult(metadata=version_metadata(publication)), checks.balance_result([whole])
 
@@ -112,8 +111,8 @@ def mix_definitions(mix: str, datasets: Sequence[str]) -> dg.Definitions:
         with reported(context, build.lake, {mix: step}):
             publication = build.publish_mix(mix)
             manifest = publication.manifest
-            step.inputs = [version_dataset(build.lake, part.version, part.fingerprint) for part in manifest.parts]
-            step.outputs = [version_dataset(build.lake, manifest.name, manifest.fingerprint)]
+            step.inputs = [build.lake.event_names.version(part.version, part.fingerprint) for part in manifest.parts]
+            step.outputs = [build.lake.event_names.version(manifest.name, manifest.fingerprint)]
         return dg.MaterializeResult(metadata=version_metadata(publication))
 
     return dg.Definitions(assets=[asset], jobs=[dg.define_asset_job(publish_job(mix), [asset])])

@@ -7,8 +7,8 @@ from typing import Any
 import dagster as dg
 
 from lake_core.pipeline.build import StageReport
+from lake_core.publishing.commit import Publication
 from lake_core.reports.plots import Plot, key_plots, personal_data_plot, rules_plot
-from lake_core.versions.publish import Publication
 from lake_format.manifest import Manifest, StageFigures
 
 _FIGURES = ("records_in", "records_out", "bytes_in", "bytes_out", "p50_ms", "p99_ms", "cpu_seconds")

@@ -5,9 +5,8 @@ from contextlib import AbstractContextManager
 
 import dagster as dg
 
+from lake_core.events.steps import Step, recorded
 from lake_core.lake import Lake
-from lake_core.lineage.build_events import Step, recorded
-from lake_core.lineage.events import source_dataset, stage_dataset
 
 
 def partition_step(lake: Lake, asset: str, before: str | None, source: str) -> Step:
@@ -15,10 +14,12 @@ def partition_step(lake: Lake, asset: str, before: str | None, source: str) -> S
     if before is None:
         origin = lake.settings.origin(source)
         return Step(
-            f"{asset}/{source}", [source_dataset(lake, origin)] * (origin != source), [source_dataset(lake, source)]
+            f"{asset}/{source}",
+            [lake.event_names.source(origin)] * (origin != source),
+            [lake.event_names.source(source)],
         )
-    read = source_dataset(lake, source) if before == "raw" else stage_dataset(lake, before, source)
-    return Step(f"{asset}/{source}", [read], [stage_dataset(lake, asset, source)])
+    read = lake.event_names.source(source) if before == "raw" else lake.event_names.stage(before, source)
+    return Step(f"{asset}/{source}", [read], [lake.event_names.stage(asset, source)])
 
 
 def reported(context: dg.AssetExecutionContext, lake: Lake, steps: Mapping[str, Step]) -> AbstractContextManager[None]:

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from lake_core.deployment.zones import MARKER, PRIVATE_ZONES, ZONES_FILE, Zones
+from lake_core.base.openlineage import EventNames
+from lake_core.base.zones import MARKER, PRIVATE_ZONES, ZONES_FILE, Zones
+from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.load import SETTINGS_FILE, load_settings
-from lake_core.stages.artifacts import Artifacts
 from lake_format.errors import MissingObjectError, SettingsError, StorageError, UsageError
 from lake_format.published import LAKE_FILE, LakeInfo, Published
 from lake_format.storage import LocalStore, Store, open_store
@@ -43,6 +44,7 @@ class Lake:
         self.settings, self.document = load_settings(self.folder / SETTINGS_FILE)
         self.zones = Zones(**{name: self._zone(name) for name in _MODES})
         self.published = Published(self.zones.published)
+        self.event_names = EventNames(self.zones, self.settings.lineage.namespace)
         self._held: bool | None = None  # whether the hold of `in_use` is exclusive
         self._check_zones_apart()
         if contact:

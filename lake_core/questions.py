@@ -2,7 +2,7 @@
 
 from lake_core.lake import Lake
 from lake_core.lineage.batches import seen
-from lake_core.lineage.searching import search
-from lake_core.lineage.tracing import trace
+from lake_core.lineage.search import search
+from lake_core.lineage.trace import trace
 
 __all__ = ["Lake", "search", "seen", "trace"]

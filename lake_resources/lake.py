@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from lake_core.engine.base import Engine
+from lake_core.base.tasks import Engine
 from lake_core.engine.choice import make_engine
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build

@@ -6,11 +6,11 @@ from itertools import islice
 import dagster as dg
 
 from lake_assets.lineage import node_states
+from lake_core.base.progress import log
+from lake_core.events.delivery import try_delivery
 from lake_core.lake import Lake
-from lake_core.lineage.delivery import try_delivery
 from lake_core.lineage.graph import Graph, graph_stamp, lake_graph
-from lake_core.lineage.intake import take_reports
-from lake_core.progress import log
+from lake_core.lineage.run_reports import take_reports
 from lake_format.errors import LakeError
 
 _STATE_TAG = "lake/state"

@@ -6,8 +6,8 @@ import dagster as dg
 
 from lake_assets.partitions import SOURCES, add_partitions
 from lake_assets.sources import SOURCE_JOB
-from lake_core.drops.kafka import KafkaError, is_due, topic_sources
 from lake_core.lake import Lake
+from lake_core.landing.kafka import KafkaError, is_due, topic_sources
 from lake_sensors.ticks import RunsUnderWay
 
 

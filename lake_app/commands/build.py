@@ -6,7 +6,7 @@ from lake_app import terminal
 from lake_app.options import json_option, with_lake, workers_option
 
 if TYPE_CHECKING:
-    from lake_app.building import Outcome
+    from lake_app.builder import Outcome
     from lake_core.lake import Lake
 
 
@@ -24,16 +24,16 @@ def command(lake: "Lake", datasets: tuple[str, ...], workers: int | None, as_jso
     with make_engine(lake.settings, workers, Bars()) as engine:
         if lake.settings.engine == "local":  # a cluster is not asked until there is work
             engine.start(BUILD_LIBRARIES)
-        from lake_app.building import build_lake
+        from lake_app.builder import build_lake
 
         outcome = build_lake(lake, engine, datasets)
     return _report(lake, outcome, as_json)
 
 
 def _report(lake: "Lake", outcome: "Outcome", as_json: bool) -> int:
-    from lake_app.showing import file_line, headline, print_funnel
-    from lake_core.pipeline.status import lake_status
-    from lake_core.versions.summary import summarize_version
+    from lake_app.output.versions import file_line, headline, print_funnel
+    from lake_core.audit.status import lake_status
+    from lake_core.audit.summary import summarize_version
 
     if as_json:
         terminal.print_json([summarize_version(lake, manifest) | {"new": new} for manifest, new in outcome.versions])

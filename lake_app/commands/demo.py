@@ -15,7 +15,7 @@ from lake_app.options import chosen_folder, json_option
 def command(folder: str | None, as_json: bool) -> None:
     """Tell the whole story on sample data, in DIR (default: demo-lake)."""
     from lake_app.demo.story import run_demo
-    from lake_core.versions.summary import summarize_version
+    from lake_core.audit.summary import summarize_version
 
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         lake = run_demo(Path(chosen_folder(folder) or DEMO_FOLDER).expanduser())

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @with_lake
 def command(lake: "Lake", before: str, after: str, as_json: bool) -> None:
     """Say which documents and settings changed from version A to version B."""
-    from lake_core.versions.comparison import compare_versions
+    from lake_core.audit.diff import compare_versions
 
     found = compare_versions(lake, lake.published.manifest(before), lake.published.manifest(after))
     if as_json:

@@ -41,7 +41,7 @@ def command(
 ) -> None:
     """Show what an erasure would reach; with --yes, erase it from every zone. Each selector may be repeated."""
     from lake_app.bars import Bars
-    from lake_app.erasing import erase, print_account, show_impact
+    from lake_app.eraser import erase, print_account, show_impact
     from lake_core.engine.choice import make_engine
     from lake_core.erasure.receipts import read_receipt
     from lake_core.erasure.selectors import Selector, read_selectors

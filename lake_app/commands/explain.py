@@ -21,8 +21,8 @@ def command(
     lake: "Lake", ref: str, id_: str | None, url: str | None, text: str | None, limit: int, as_json: bool
 ) -> None:
     """Follow one document from its raw file to its shard, or to the rule that removed it."""
-    from lake_app.explaining import print_path
-    from lake_core.versions.explain import explain
+    from lake_app.output.paths import print_path
+    from lake_core.audit.explain import explain
     from lake_format.errors import LakeError
 
     given = {by: value for by, value in {"id": id_ and id_.strip().lower(), "url": url, "text": text}.items() if value}

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @with_lake
 def command(lake: "Lake", yes: bool, as_json: bool) -> None:
     """Show what no live version or current build needs; with --yes, free it."""
-    from lake_core.versions.garbage import collect_garbage
+    from lake_core.audit.garbage import collect_garbage
 
     garbage, spared = collect_garbage(lake, delete=yes)
     kinds = [(one.kind, len(one.entries), sum(entry.size for entry in one.entries)) for one in garbage if one.entries]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def command(lake: "Lake", source: str, paths: tuple[str, ...], drop: str | None, as_json: bool) -> None:
     """Land files, folders or S3 URLs as a drop. The originals are left alone."""
     from lake_app.bars import Bars
-    from lake_core.drops.ingest import ingest
+    from lake_core.landing.ingest import ingest
 
     landed = ingest(lake, source, paths, drop, Bars())
     files, size = (landed.files, landed.bytes) if landed else (0, 0)

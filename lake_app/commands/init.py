@@ -13,7 +13,7 @@ from lake_app.options import chosen_folder, json_option
 @json_option
 def command(folder: str | None, as_json: bool) -> None:
     """Make a lake with a commented lake.yaml."""
-    from lake_core.creation import create_lake
+    from lake_core.deployment.creation import create_lake
 
     lake = create_lake(Path(chosen_folder(folder) or os.environ.get("LAKE_HOME") or "."))
     if as_json:

@@ -20,7 +20,7 @@ def command(lake: "Lake", ref: str, reason: str | None, as_json: bool) -> None:
     """List the fate of every input record: tab-separated, or as JSON Lines."""
     import pyarrow.compute as pc
 
-    from lake_core.versions.ledger import ledger_tables
+    from lake_core.audit.ledger import ledger_tables
 
     manifest = lake.published.manifest(ref)
     if not as_json:

@@ -21,8 +21,8 @@ def command(lake: "Lake", ref: str, file: str, fields: tuple[str, ...], workers:
     from pathlib import Path
 
     from lake_app.bars import Bars
+    from lake_core.audit.overlap import find_overlap
     from lake_core.engine.choice import make_engine
-    from lake_core.versions.overlap import find_overlap
 
     manifest = lake.published.live_manifest(ref)
     with make_engine(lake.settings, workers, Bars()) as engine:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @with_lake
 def command(lake: "Lake", ref: str, output: Path | None, as_json: bool) -> None:
     """Write one self-contained HTML page on a version, and print its path."""
-    from lake_core.lineage.delivery import announcing_reports
+    from lake_core.lineage.run_reports import announcing_reports
     from lake_core.reports.page import report_page
 
     manifest = lake.published.manifest(ref)

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 def command(lake: "Lake", ref: str, workers: int | None, as_json: bool) -> int:
     """Build a version again from raw, with its recorded settings and no cached output, and compare."""
     from lake_app.bars import Bars
+    from lake_core.audit.reproduce import reproduce
     from lake_core.engine.choice import make_engine
-    from lake_core.versions.reproduction import reproduce
 
     name = lake.published.manifest(ref).name
     with make_engine(lake.settings, workers, Bars()) as engine:

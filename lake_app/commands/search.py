@@ -25,7 +25,7 @@ _MOST_ROWS = 200
 @with_lake
 def command(lake: "Lake", words: tuple[str, ...], as_json: bool, **conditions: Any) -> None:
     """Find datasets by name, description, source, owner, language, licence or size."""
-    from lake_core.lineage.searching import search
+    from lake_core.lineage.search import search
 
     found = search(lake, words, **conditions)
     if as_json:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def command(lake: "Lake", name: str, step: str, split: str | None, previews: int, as_json: bool) -> None:
     """List the documents in a step's global batch, or in a range of steps."""
     from lake_core.lineage.batches import seen
-    from lake_core.lineage.delivery import announcing_reports
+    from lake_core.lineage.run_reports import announcing_reports
 
     if not (steps := re.fullmatch(r"([0-9]{1,18})(?:(?:-|\.\.)([0-9]{1,18}))?", step)):
         raise click.BadParameter("give a step such as 1200, or a range such as 1200-1210.", param_hint="--step")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @with_lake
 def command(lake: "Lake", source: str, drop: str, files: tuple[str, ...], undo: bool, as_json: bool) -> None:
     """Leave a bad file or drop out of later builds. It stays in the raw zone, and the ledger says so."""
-    from lake_core.drops.aside import set_aside
+    from lake_core.landing.aside import set_aside
 
     names = set_aside(lake, source, drop, files, undo)
     if as_json:

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 @with_lake
 def command(lake: "Lake", ref: str, by_worker: bool, as_json: bool) -> None:
     """Describe one version, with its funnel."""
-    from lake_app.showing import print_version
-    from lake_core.versions.summary import summarize_version
+    from lake_app.output.versions import print_version
+    from lake_core.audit.summary import summarize_version
 
     manifest = lake.published.manifest(ref)
     summary = summarize_version(lake, manifest)

@@ -20,7 +20,7 @@ def command(lake: "Lake", query: str, as_json: bool) -> None:
     """Query versions with DuckDB, as in: SELECT count(*) FROM "web@3"."""
     from itertools import islice
 
-    from lake_core.versions.query import run_query
+    from lake_core.audit.sql import run_query
 
     with run_query(lake, query) as (columns, rows):
         if as_json:

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 @with_lake
 def command(lake: "Lake", as_json: bool) -> None:
     """Say what is waiting, stale or failed, and why."""
-    from lake_app.showing import file_line
-    from lake_core.pipeline.status import lake_status
+    from lake_app.output.versions import file_line
+    from lake_core.audit.status import lake_status
 
     status = lake_status(lake)
     if as_json:

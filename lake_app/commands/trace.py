@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 @with_lake
 def command(lake: "Lake", all_files: bool, as_json: bool, **subject: Any) -> None:
     """Follow lineage between sources, versions and models."""
-    from lake_app.tracing import print_trace
-    from lake_core.lineage.delivery import announcing_reports
-    from lake_core.lineage.tracing import trace
+    from lake_app.output.traces import print_trace
+    from lake_core.lineage.run_reports import announcing_reports
+    from lake_core.lineage.trace import trace
 
     with announcing_reports(lake):
         answer = trace(lake, **subject, most_files=None if all_files else 1000 if as_json else 10)

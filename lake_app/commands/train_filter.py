@@ -23,10 +23,10 @@ def command(lake: "Lake", good: str, ordinary: str, out: str, workers: int | Non
 
     from lake_app.bars import Bars
     from lake_core.engine.choice import make_engine
-    from lake_core.filters.training import MAX_DOCUMENTS, train_filter
     from lake_core.pipeline.examples import example_texts
     from lake_core.pipeline.plans import Planner
-    from lake_core.stages.workspace import Workspace
+    from lake_core.runtime.workspace import Workspace
+    from lake_core.stages.filters.trainer import MAX_DOCUMENTS, train_filter
 
     with lake.in_use(), make_engine(lake.settings, workers, Bars()) as engine:
         workspace, planner = Workspace.of(lake.zones, engine), Planner(lake)

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 def command(lake: "Lake", ref: str, workers: int | None, as_json: bool) -> int:
     """Check a version's stored bytes, manifest, Iceberg tag, catalog row and ledger against each other."""
     from lake_app.bars import Bars
+    from lake_core.audit.verify import verify
     from lake_core.engine.choice import make_engine
-    from lake_core.versions.verification import verify
 
     with make_engine(lake.settings, workers, Bars()) as engine:
         manifest, problems = verify(lake, engine, ref)

@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 def command(lake: "Lake", ref: str, reason: str, as_json: bool) -> None:
     """Stop all reading of a version, and of the mixes that hold it. This cannot be undone."""
     from lake_core.erasure.impact import users
-    from lake_core.versions.withdrawal import withdraw
+    from lake_core.events.delivery import deliver
+    from lake_core.publishing.withdrawal import withdraw
 
     version = lake.published.manifest(ref)
     withdrawn = withdraw(lake, version.name, reason)
+    deliver(lake)
     reached, latest = users(lake, [version.name, *withdrawn]), lake.published.latest(version.dataset)
     if as_json:
         terminal.print_json({"withdrawn": withdrawn, "latest": latest and latest.name} | reached)

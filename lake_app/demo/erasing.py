@@ -2,7 +2,7 @@
 
 from lake_app.bars import Bars
 from lake_app.demo.samples import REQUESTER
-from lake_app.erasing import erase, print_account
+from lake_app.eraser import erase, print_account
 from lake_app.terminal import say
 from lake_core.engine.choice import make_engine
 from lake_core.erasure.selectors import Selector

@@ -6,14 +6,14 @@ import sys
 from pathlib import Path
 
 from lake_app.bars import Bars
-from lake_app.building import build_lake
+from lake_app.builder import build_lake
 from lake_app.demo.erasing import erase_on_request
 from lake_app.demo.samples import write_samples
 from lake_app.demo.training import train_and_trace
-from lake_app.showing import headline, print_funnel
+from lake_app.output.versions import headline, print_funnel
 from lake_app.terminal import say
 from lake_core.catalog.drops import drops_by_source
-from lake_core.creation import create_lake
+from lake_core.deployment.creation import create_lake
 from lake_core.engine.choice import make_engine
 from lake_core.lake import Lake
 from lake_core.settings.load import SETTINGS_FILE

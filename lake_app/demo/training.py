@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from lake_app.output.traces import print_trace
 from lake_app.terminal import print_table, say
-from lake_app.tracing import print_trace
 from lake_core.lake import Lake
-from lake_core.lineage.delivery import catch_up
+from lake_core.lineage.run_reports import catch_up
 from lake_core.questions import seen, trace
 from lake_format.manifest import Manifest
 from lake_reader import training_run

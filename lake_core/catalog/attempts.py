@@ -5,7 +5,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from lake_core import clock
+from lake_core.base import clock
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.tables import attempts
 

@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 import sqlalchemy as sa
 
+from lake_core.base.drop import Drop
+from lake_core.base.drop_names import drop_order
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.tables import drops
-from lake_core.drops.drop import Drop
-from lake_core.drops.naming import drop_order
 
 
 def drops_by_source(catalog: Catalog, source: str | None = None) -> dict[str, list[Drop]]:

@@ -2,7 +2,7 @@
 
 import getpass
 
-from lake_core import clock
+from lake_core.base import clock
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.tables import exports
 from lake_format.manifest import Manifest

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from lake_core.progress import log
+from lake_core.base.progress import log
 from lake_format.errors import LakeError, StorageError
 
 # Without these the server would keep the lock of a machine that lost power for two hours.

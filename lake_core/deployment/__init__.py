@@ -1,1 +1,1 @@
-"""A lake on S3, PostgreSQL and Ray: its settings, its permissions and checking its set-up."""
+"""Setting a lake up, and checking its storage, catalog, engine and permissions."""

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from lake_core.base.zones import Zones
 from lake_core.deployment import roles
 from lake_core.deployment.diagnoses import Diagnosis
-from lake_core.deployment.zones import Zones
 from lake_core.lake import Lake
 from lake_format.errors import LakeError, SettingsError, UsageError
 from lake_format.names import check_name

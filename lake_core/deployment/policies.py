@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lake_core.deployment.zones import ZONES_FILE, Zones
+from lake_core.base.zones import ZONES_FILE, Zones
 from lake_core.lake import Lake
 from lake_format.errors import UsageError
 from lake_format.names import Ref, check_name, did_you_mean

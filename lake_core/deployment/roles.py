@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from lake_core.base.zones import MARKER, PRIVATE_ZONES, Zones
 from lake_core.deployment.access import ACTIONS, allowed, can_change_below
 from lake_core.deployment.diagnoses import Diagnosis, check
-from lake_core.deployment.zones import MARKER, PRIVATE_ZONES, Zones
 from lake_core.lake import impatient
 from lake_format.errors import AccessDeniedError, LakeError
 from lake_format.published import LAKE_FILE, Published, index_key, shard_key

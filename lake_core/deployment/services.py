@@ -8,20 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from lake_core.base.keys import library_versions
+from lake_core.base.listing import read_listing
+from lake_core.base.tasks import Engine
+from lake_core.base.zones import PRIVATE_ZONES
 from lake_core.catalog.drops import drops_by_source
 from lake_core.deployment.diagnoses import Diagnosis, check
-from lake_core.deployment.zones import PRIVATE_ZONES
-from lake_core.drops.listing import read_listing
-from lake_core.engine.base import Engine
 from lake_core.engine.choice import make_engine
 from lake_core.engine.ray_engine import RayEngine
 from lake_core.lake import Lake
 from lake_core.pipeline.assembly import where_stage
 from lake_core.pipeline.plans import Planner, WaitingError, located
-from lake_core.pipeline.warming import WarmUp
-from lake_core.shards.tokenizer_files import find_tokenizer
-from lake_core.stages.keys import library_versions
-from lake_core.stages.workspace import SCRATCH
+from lake_core.pipeline.warm_up import WarmUp
+from lake_core.runtime.workspace import SCRATCH
+from lake_core.stages.shards.tokenizer_files import find_tokenizer
 from lake_format.errors import LakeError, MissingObjectError, StorageError
 from lake_format.storage import Store
 

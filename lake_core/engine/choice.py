@@ -1,9 +1,9 @@
 """The engine that settings ask for."""
 
-from lake_core.engine.base import Engine
+from lake_core.base.progress import Progress
+from lake_core.base.tasks import Engine
 from lake_core.engine.pool import ProcessPool
 from lake_core.engine.ray_engine import RayEngine
-from lake_core.progress import Progress
 from lake_core.settings.model import LakeSettings
 
 

@@ -14,8 +14,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
-from lake_core.engine.base import ONE_THREAD, Engine, Import, Result, Task, worker_died
-from lake_core.progress import Progress
+from lake_core.base.progress import Progress
+from lake_core.base.tasks import ONE_THREAD, Engine, Import, Result, Task, worker_died
 from lake_format.errors import LakeError
 
 _EARLY_WORKERS = 4

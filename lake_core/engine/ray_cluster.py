@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from lake_core.engine.base import ONE_THREAD
-from lake_core.progress import log
+from lake_core.base.progress import log
+from lake_core.base.tasks import ONE_THREAD
 from lake_format.errors import LakeError, MissingExtraError, SettingsError
 
 # Ray shows a job's environment in its logs and dashboard, so no secret is among these. Nodes have their own keys.

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
-from lake_core.engine.base import Engine, Result, Task, attempt, worker_died
+from lake_core.base.progress import Progress, log
+from lake_core.base.tasks import Engine, Result, Task, attempt, worker_died
 from lake_core.engine.ray_cluster import ClusterError, answers, joined, unreachable
-from lake_core.progress import Progress, log
 from lake_format.errors import AccessDeniedError, LakeError
 
 _MOST_NODES_LOST = 5  # under one task; more, and the task is the likely cause

@@ -6,7 +6,7 @@ import sys
 import threading
 from multiprocessing.connection import Connection
 
-from lake_core.engine.base import attempt
+from lake_core.base.tasks import attempt
 
 
 def main(descriptor: int) -> None:

@@ -12,11 +12,11 @@ import pyarrow as pa
 from lake_core.erasure.holdings import HeldFile
 from lake_core.erasure.selectors import Selector, folded, selectors_of_url
 from lake_core.erasure.tombstones import Features, Tombstones
-from lake_core.images.settings import ImageSettings
-from lake_core.intake.conversion import Converter
-from lake_core.intake.fields import URL_NAMES, Field
-from lake_core.intake.records import RawRecord
-from lake_core.intake.settings import ReadingSettings
+from lake_core.settings.images import ImageSettings
+from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.extract.conversion import Converter
+from lake_core.stages.extract.fields import URL_NAMES, Field
+from lake_core.stages.extract.records import RawRecord
 
 
 class Readings:
@@ -57,17 +57,17 @@ def features(contents: Sequence[Content], kind: str) -> tuple[list[int], Feature
     wanted = str if kind == "text" else bytes
     found = [(at, one) for at, content in enumerate(contents) for one in content.documents if isinstance(one, wanted)]
     if kind == "text":
-        from lake_core.dedup.minhash import shingle_sets
+        from lake_core.stages.dedup.minhash import shingle_sets
 
         return [at for at, _ in found], *shingle_sets(pa.array([text for _, text in found], pa.string()))
-    from lake_core.images import likeness
+    from lake_core.stages.images import likeness
 
     hashes = [(at, value) for at, image in found if isinstance(image, bytes) and (value := _picture_hash(image))]
     return [at for at, _ in hashes], *likeness.features(pa.array([value for _, value in hashes], pa.binary()))
 
 
 def _picture_hash(image: bytes) -> bytes | None:
-    from lake_core.images import likeness, pictures
+    from lake_core.stages.images import likeness, pictures
 
     with suppress(pictures.TooManyPixels, pictures.Undecodable):
         thumbnail = pictures.decode(image, ImageSettings().max_pixels).thumbnail

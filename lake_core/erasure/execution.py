@@ -9,10 +9,10 @@ from typing import Any
 
 import orjson
 
-from lake_core import clock
+from lake_core.base import clock
+from lake_core.base.tasks import Engine
 from lake_core.catalog.attempts import last_attempts, record_attempt
 from lake_core.catalog.drops import drops_by_source, update_drop
-from lake_core.engine.base import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.impact import Affected, assess
 from lake_core.erasure.journal import Request
@@ -20,9 +20,9 @@ from lake_core.erasure.layers import Blank, drop_notes, layer_paths
 from lake_core.erasure.raw import RawEdit, erase_from_raw, erase_from_unlanded, plan_raw_edits
 from lake_core.erasure.receipts import account
 from lake_core.erasure.successors import replace_versions
+from lake_core.events.delivery import deliver
 from lake_core.lake import Lake
-from lake_core.lineage.delivery import deliver
-from lake_core.versions.inventory import all_manifests, data_keys, discard_leftovers, is_live, stored_data
+from lake_core.publishing.inventory import all_manifests, data_keys, discard_leftovers, is_live, stored_data
 
 
 def carry_out(lake: Lake, engine: Engine) -> None:

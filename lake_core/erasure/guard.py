@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 
-from lake_core.drops.drop import Drop
-from lake_core.engine.base import Engine
+from lake_core.base.drop import Drop
+from lake_core.base.progress import log
+from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.holdings import current_readings, landed_holding, reading_key
 from lake_core.lake import Lake
-from lake_core.progress import log
 
 _CHECKED = "checked"  # by drop folder: the last erasure that it was searched for, and under which `reading_key`
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from lake_core.deployment.zones import MARKER
-from lake_core.drops.listing import listing_key, read_listing
-from lake_core.intake.contract import is_skipped, suffix_of
-from lake_core.intake.settings import ReadingSettings
+from lake_core.base.keys import cache_key
+from lake_core.base.listing import listing_key, read_listing
+from lake_core.base.zones import MARKER
 from lake_core.lake import Lake
+from lake_core.publishing.inventory import all_manifests
+from lake_core.publishing.recipe import read_recipe
 from lake_core.settings.model import SourceSettings
-from lake_core.stages.keys import cache_key
-from lake_core.versions.inventory import all_manifests
-from lake_core.versions.recipe import read_recipe
+from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.extract.contract import is_skipped, suffix_of
 from lake_format.storage import Entry, Store
 
 

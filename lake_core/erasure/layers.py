@@ -10,8 +10,8 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.selection.ledger import LAYER as LEDGER
-from lake_core.stages.units import BASE_COLUMNS, ERASED, read_layer, write_layer
+from lake_core.runtime.units import BASE_COLUMNS, ERASED, read_layer, write_layer
+from lake_core.stages.select.ledger import LAYER as LEDGER
 from lake_format.errors import DamagedError
 from lake_format.storage import Store
 

@@ -11,15 +11,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from lake_core.drops.inbox import UNFINISHED
-from lake_core.drops.listing import listing_key, raw_key, read_listing, write_listing
-from lake_core.engine.base import Engine
+from lake_core.base.listing import listing_key, raw_key, read_listing, write_listing
+from lake_core.base.tasks import Engine
 from lake_core.erasure.holdings import HeldFile, all_holdings, drop_folders
 from lake_core.erasure.journal import FileErasure, Request
 from lake_core.erasure.sweep import Sweep
-from lake_core.intake.formats import survivors
-from lake_core.intake.survivors import write_survivors
 from lake_core.lake import Lake
+from lake_core.landing.inbox import UNFINISHED
+from lake_core.stages.extract.formats import survivors
+from lake_core.stages.extract.survivors import write_survivors
 from lake_format.storage import Store
 
 _LONGEST_WAIT = 60

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lake_core.engine.base import Engine
+from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.impact import Affected, assess, users
 from lake_core.erasure.journal import Request

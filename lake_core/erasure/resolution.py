@@ -7,18 +7,18 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from lake_core.engine.base import Engine
+from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.holdings import HeldFile, Holding, all_holdings
 from lake_core.erasure.journal import Request
 from lake_core.erasure.scans import Search, containing, in_tasks
 from lake_core.erasure.selectors import Selector, folded, without_selectors
 from lake_core.erasure.sweep import Sweep
-from lake_core.intake.settings import ReadingSettings
 from lake_core.lake import Lake
-from lake_core.versions.inventory import all_manifests
-from lake_core.versions.recipe import read_recipe
-from lake_core.versions.withdrawal import check_reason
+from lake_core.publishing.inventory import all_manifests
+from lake_core.publishing.recipe import read_recipe
+from lake_core.publishing.withdrawal import check_reason
+from lake_core.settings.reading import ReadingSettings
 from lake_format.errors import UsageError
 
 

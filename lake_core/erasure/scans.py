@@ -11,10 +11,10 @@ from lake_core.erasure.contents import Content, Readings, features
 from lake_core.erasure.holdings import HeldFile, Holding
 from lake_core.erasure.selectors import Selector, folded
 from lake_core.erasure.tombstones import Features, NearCopies, Tombstones
-from lake_core.intake.reading import read_records
-from lake_core.intake.searching import searchable
-from lake_core.intake.settings import ReadingSettings
-from lake_core.stages.units import ERASED
+from lake_core.runtime.units import ERASED
+from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.extract.files import read_records
+from lake_core.stages.extract.search_text import searchable
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.storage import Store
 

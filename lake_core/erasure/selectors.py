@@ -72,7 +72,7 @@ class Selector:
 
 def read_selectors(path: Path) -> list[Selector]:
     """One a line, as in `url https://example.org/page` or `containing,"Ann Lee"`."""
-    from lake_core.intake.encodings import decode
+    from lake_core.stages.extract.encodings import decode
 
     selectors = []
     for number, line in enumerate(map(str.strip, decode(path.read_bytes()).splitlines()), start=1):

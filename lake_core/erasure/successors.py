@@ -8,19 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lake_core import clock
-from lake_core.engine.base import Engine
+from lake_core.base import clock
+from lake_core.base.tasks import Engine
 from lake_core.erasure.impact import Affected, from_erased_source
 from lake_core.erasure.journal import Request
 from lake_core.lake import Lake
-from lake_core.shards.labels import store_labels
-from lake_core.shards.tasks import COUNTED, count_rows
-from lake_core.stages.figures import add_counts, count_values
-from lake_core.stages.units import ERASED
-from lake_core.versions.inventory import all_manifests, is_live
-from lake_core.versions.mixes import draft_mix
-from lake_core.versions.publish import commit, dataset_lock, next_number
-from lake_core.versions.withdrawal import post_notices
+from lake_core.publishing.commit import commit, dataset_lock, next_number
+from lake_core.publishing.inventory import all_manifests, is_live
+from lake_core.publishing.mixes import draft_mix
+from lake_core.publishing.withdrawal import post_notices
+from lake_core.runtime.figures import add_counts, count_values
+from lake_core.runtime.units import ERASED
+from lake_core.stages.shards.labels import store_labels
+from lake_core.stages.shards.tasks import COUNTED, count_rows
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.fingerprint import fingerprint
 from lake_format.index import document_table, read_head

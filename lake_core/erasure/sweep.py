@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from lake_core import clock
-from lake_core.engine.base import Engine
+from lake_core.base import clock
+from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.holdings import Holding, reading_key
 from lake_core.erasure.journal import DropErasure, FileErasure, Request
@@ -13,8 +13,8 @@ from lake_core.erasure.layers import Identify, layer_paths
 from lake_core.erasure.scans import Describe, Found, Place, Search, Tally, in_tasks
 from lake_core.erasure.selectors import Selector
 from lake_core.erasure.tombstones import Features, Tombstones
-from lake_core.intake.contract import pair_sidecars
 from lake_core.lake import Lake
+from lake_core.stages.extract.contract import pair_sidecars
 
 
 class Sweep:

@@ -33,7 +33,7 @@ class Tombstones:
 
     def sketch(self, values: Features, offsets: npt.NDArray[np.int64]) -> npt.NDArray[np.uint8]:
         """A row for each set of features."""
-        from lake_core.dedup.minhash import signatures
+        from lake_core.stages.dedup.minhash import signatures
 
         salted = (values ^ np.uint64(int(self.hash("sketch", ""), 16) >> 64)) * np.uint64(0x9E3779B97F4A7C15)
         minima = np.hstack([signatures(half, offsets) for half in (salted, salted >> np.uint64(32))])
@@ -80,7 +80,7 @@ class NearCopies:
                 yield row
 
     def _is_near(self, sketch: npt.NDArray[np.uint8], features: Features, owners: npt.NDArray[np.intp]) -> bool:
-        from lake_core.dedup.judging import jaccard
+        from lake_core.stages.dedup.greedy import jaccard
 
         estimates = (self._sketches[owners] == sketch).mean(axis=1)
         for at in np.flatnonzero(estimates >= NEAR - 0.2).tolist():

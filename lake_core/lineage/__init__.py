@@ -1,1 +1,1 @@
-"""Training runs and models, the answers to lineage questions, and OpenLineage events."""
+"""Training runs and models, and the answers to lineage questions."""

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+from lake_core.base.progress import log
 from lake_core.catalog.runs import Run, load_runs
 from lake_core.catalog.tables import models, runs
 from lake_core.lake import Lake
 from lake_core.lineage import edges
 from lake_core.lineage.documents import stream_settings
-from lake_core.lineage.intake import take_reports
 from lake_core.lineage.previews import add_previews
 from lake_core.lineage.readings import Reading, readings_of
-from lake_core.lineage.tracing import UnknownNameError, runs_named
-from lake_core.progress import log
+from lake_core.lineage.run_reports import take_reports
+from lake_core.lineage.trace import UnknownNameError, runs_named
 from lake_format.errors import DamagedError, LakeError, UsageError
 from lake_format.names import TRAIN_SPLIT
 from lake_format.run_report import check_text

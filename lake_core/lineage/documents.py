@@ -7,7 +7,7 @@ from typing import Any
 
 from lake_core.catalog.runs import Run
 from lake_core.lineage.readings import Reading, readings_of
-from lake_core.versions.holders import holders
+from lake_core.publishing.holders import holders
 from lake_format.errors import LakeError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.published import Published

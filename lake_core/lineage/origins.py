@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
+from lake_core.base.drop_names import drop_folder, drop_order
+from lake_core.base.listing import read_listing
+from lake_core.base.progress import log
 from lake_core.catalog.versions import sources_in
-from lake_core.drops.listing import read_listing
-from lake_core.drops.naming import drop_folder, drop_order
 from lake_core.lake import Lake
-from lake_core.progress import log
 from lake_format.errors import AccessDeniedError, MissingObjectError, UnknownVersionError
 from lake_format.manifest import DropInfo
 

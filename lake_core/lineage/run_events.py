@@ -4,10 +4,10 @@ from typing import Any
 
 import orjson
 
+from lake_core.base import openlineage
+from lake_core.base.openlineage import Dataset, Event, EventType
 from lake_core.catalog.runs import Row, Run
 from lake_core.lake import Lake
-from lake_core.lineage import events
-from lake_core.lineage.events import Dataset, Event, EventType
 from lake_core.lineage.readings import readings_of
 
 # An event that a collector refuses for its size would hold up all others. The catalog has what these leave out.
@@ -29,21 +29,21 @@ def run_events(lake: Lake, before: Run | None, after: Run) -> list[Event]:
 
     newest = {model["name"]: model for model in sorted(after.models.values(), key=lambda model: model["logged"])}
     parents = {model["parent"] for model in after.models.values() if model["parent"]} - set(newest)
-    inputs = [events.version_dataset(lake, name, use["fingerprint"]) for name, use in after.uses.items()]
-    inputs += [events.model_dataset(lake, name) for name in sorted(parents)]
+    inputs = [lake.event_names.version(name, use["fingerprint"]) for name, use in after.uses.items()]
+    inputs += [lake.event_names.model(name) for name in sorted(parents)]
     outputs = [_model(lake, model) for model in newest.values()]
     launch: dict[str, Any] = max(after.launches.values(), key=lambda launch: launch["time"], default={})
     streams = [reading.as_json() for reading in readings_of(after)]
     facets = {
-        **events.code_facets(launch.get("commit"), launch.get("dirty", False)),
+        **openlineage.code_facets(launch.get("commit"), launch.get("dirty", False)),
         "lake_training": {
             "run": after.id,
             "params": _small(launch.get("params", {})),
             "streams": streams[-_MOST_STREAMS:],
         },
     }
-    id = events.run_uuid(lake, "training", after.id, after.attempt)
-    return [events.event(kind, f"train/{after.name}", id, inputs, outputs, facets, time) for kind, time in moments]
+    id = lake.event_names.run("training", after.id, after.attempt)
+    return [openlineage.event(kind, f"train/{after.name}", id, inputs, outputs, facets, time) for kind, time in moments]
 
 
 def _small(value: object) -> object:
@@ -51,10 +51,9 @@ def _small(value: object) -> object:
 
 
 def _model(lake: Lake, model: Row) -> Dataset:
-    return events.model_dataset(
-        lake,
+    return lake.event_names.model(
         model["name"],
         version={"datasetVersion": model["id"]},
-        symlinks=model["uri"] and events.symlink(model["uri"], "LOCATION"),
+        symlinks=model["uri"] and openlineage.symlink(model["uri"], "LOCATION"),
         lake_model={name: _small(model[name]) for name in ("uri", "step", "metrics", "parent")},
     )

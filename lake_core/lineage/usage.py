@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lake_core.lake import Lake
 from lake_core.lineage import edges
-from lake_core.lineage.intake import take_reports
+from lake_core.lineage.run_reports import take_reports
 
 
 @dataclass(frozen=True)

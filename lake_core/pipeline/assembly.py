@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from lake_core.dedup.passes import Contender, deduplicate
-from lake_core.dedup.policy import Policy
 from lake_core.pipeline.curation import Curation, nearness
 from lake_core.pipeline.plans import DatasetPlan
-from lake_core.selection.ledger import write_ledgers
-from lake_core.selection.sample import sample_fraction
-from lake_core.selection.where import Where, condition_stage
-from lake_core.shards.labels import Attachment, write_labels
-from lake_core.shards.rows import RowShape
-from lake_core.shards.tokenizer import Tokenizer
-from lake_core.shards.writing import SourceRows, Written, write_shards
-from lake_core.stages.figures import Figures, in_steps, passed_on
-from lake_core.stages.runner import DropUnits, run_stage, units_of
-from lake_core.stages.units import Unit
-from lake_core.stages.workspace import Workspace
+from lake_core.runtime.figures import Figures, in_steps, passed_on
+from lake_core.runtime.runner import DropUnits, run_stage, units_of
+from lake_core.runtime.units import Unit
+from lake_core.runtime.workspace import Workspace
+from lake_core.stages.dedup.passes import Contender, deduplicate
+from lake_core.stages.dedup.policy import Policy
+from lake_core.stages.select.ledger import write_ledgers
+from lake_core.stages.select.sample import sample_fraction
+from lake_core.stages.select.where import Where, condition_stage
+from lake_core.stages.shards.labels import Attachment, write_labels
+from lake_core.stages.shards.rows import RowShape
+from lake_core.stages.shards.stage import SourceRows, Written, write_shards
+from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.manifest import LabelTable
 
 BySource = list[list[DropUnits]]

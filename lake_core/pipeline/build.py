@@ -6,25 +6,25 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from lake_core.base.tasks import Engine
 from lake_core.catalog.attempts import Kind, last_attempts, record_attempt
-from lake_core.drops.arrivals import land_arrivals
-from lake_core.engine.base import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.guard import is_clear
 from lake_core.lake import Lake
+from lake_core.landing.arrivals import land_arrivals
 from lake_core.pipeline.assembly import LEDGER_STAGES, Assembly, where_stage
 from lake_core.pipeline.curation import Curation
-from lake_core.pipeline.drafting import draft_manifest, draft_recipe
+from lake_core.pipeline.drafts import draft_manifest, draft_recipe
 from lake_core.pipeline.plans import SOURCE_STAGES, Planner, located
 from lake_core.pipeline.state import mix_key
-from lake_core.pipeline.warming import WarmUp
-from lake_core.shards.tokenizer import Tokenizer
-from lake_core.shards.tokenizer_files import find_tokenizer
-from lake_core.stages.figures import Figures, add_counts, by_worker, summarize
-from lake_core.stages.workspace import Workspace
-from lake_core.versions.mixes import draft_mix, resolve_parts
-from lake_core.versions.publish import Publication, publish
-from lake_core.versions.recipe import write_recipe
+from lake_core.pipeline.warm_up import WarmUp
+from lake_core.publishing.commit import Publication, publish
+from lake_core.publishing.mixes import draft_mix, resolve_parts
+from lake_core.publishing.recipe import write_recipe
+from lake_core.runtime.figures import Figures, add_counts, by_worker, summarize
+from lake_core.runtime.workspace import Workspace
+from lake_core.stages.shards.tokenizer import Tokenizer
+from lake_core.stages.shards.tokenizer_files import find_tokenizer
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest, StageFigures
 

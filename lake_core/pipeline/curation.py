@@ -4,18 +4,18 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lake_core.dedup.banding import choose_banding
-from lake_core.dedup.passes import Contender, deduplicate
-from lake_core.dedup.policy import DEDUP_STAGES, Nearness, Policy, Signatures
-from lake_core.drops.extraction import UNREADABLE_BYTES, extract
-from lake_core.filters.stages import setting_behind
-from lake_core.images.stage import RULE_SETTINGS
 from lake_core.pipeline.plans import SOURCE_STAGES, SourcePlan
-from lake_core.pipeline.warming import WarmUp
-from lake_core.stages.figures import Figures, add_counts, in_steps, passed_on, stage_of
-from lake_core.stages.runner import DropUnits, run_stage, units_of
-from lake_core.stages.units import ERASED
-from lake_core.stages.workspace import Workspace
+from lake_core.pipeline.warm_up import WarmUp
+from lake_core.runtime.figures import Figures, add_counts, in_steps, passed_on, stage_of
+from lake_core.runtime.runner import DropUnits, run_stage, units_of
+from lake_core.runtime.units import ERASED
+from lake_core.runtime.workspace import Workspace
+from lake_core.stages.dedup.bands import choose_banding
+from lake_core.stages.dedup.passes import Contender, deduplicate
+from lake_core.stages.dedup.policy import DEDUP_STAGES, Nearness, Policy, Signatures
+from lake_core.stages.extract.stage import UNREADABLE_BYTES, extract
+from lake_core.stages.filters.stages import setting_behind
+from lake_core.stages.images.stage import RULE_SETTINGS
 from lake_format.errors import LakeError
 
 _NEARLY_ALL = 0.9

@@ -6,9 +6,9 @@ import numpy as np
 
 from lake_core.pipeline.curation import Curation
 from lake_core.pipeline.plans import Planner
-from lake_core.stages.runner import units_of
-from lake_core.stages.units import kept_rows, read_base, read_columns
-from lake_core.stages.workspace import Workspace
+from lake_core.runtime.runner import units_of
+from lake_core.runtime.units import kept_rows, read_base, read_columns
+from lake_core.runtime.workspace import Workspace
 from lake_format.errors import UsageError
 from lake_format.names import did_you_mean
 

@@ -1,7 +1,13 @@
 """What the workers of any build import. Naming it imports nothing, so that they can begin before the driver has."""
 
-from lake_core.engine.base import Import
+from lake_core.base.tasks import Import
 
 BUILD_LIBRARIES = Import(
-    ("lake_core.intake.documents", "lake_core.drops.extraction", "lake_core.dedup.passes", "duckdb", "numba")
+    (
+        "lake_core.stages.extract.documents",
+        "lake_core.stages.extract.stage",
+        "lake_core.stages.dedup.passes",
+        "duckdb",
+        "numba",
+    )
 )

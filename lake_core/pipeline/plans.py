@@ -7,24 +7,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from lake_core.base.drop import Drop
+from lake_core.base.keys import cache_key, library_versions
 from lake_core.catalog.drops import drops_by_source
-from lake_core.decontamination.stage import decontamination_stage
-from lake_core.dedup import policy
-from lake_core.drops.drop import Drop
-from lake_core.drops.extraction import extraction_key
-from lake_core.filters.stages import filter_stages
-from lake_core.images.stage import image_stage
 from lake_core.lake import Lake
-from lake_core.privacy.stage import screening_stage
-from lake_core.selection import ledger
-from lake_core.selection.where import Where
+from lake_core.runtime.artifacts import Artifacts
+from lake_core.runtime.stage import Stage, stage_key
 from lake_core.settings.document import Place
 from lake_core.settings.model import DatasetSettings, SourceSettings
-from lake_core.shards import labels, writing
-from lake_core.shards.tokenizer_files import tokenizer_identity
-from lake_core.stages.artifacts import Artifacts
-from lake_core.stages.keys import cache_key, library_versions, stage_key
-from lake_core.stages.stage import Stage
+from lake_core.stages.decontaminate.stage import decontamination_stage
+from lake_core.stages.dedup import policy
+from lake_core.stages.extract.stage import extraction_key
+from lake_core.stages.filters.stages import filter_stages
+from lake_core.stages.images.stage import image_stage
+from lake_core.stages.privacy.stage import screening_stage
+from lake_core.stages.select import ledger
+from lake_core.stages.select.where import Where
+from lake_core.stages.shards import labels
+from lake_core.stages.shards import stage as writing
+from lake_core.stages.shards.tokenizer_files import tokenizer_identity
 from lake_format.errors import LakeError, SettingsError, UsageError
 from lake_format.names import did_you_mean
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from lake_core import clock
+from lake_core.base import clock
+from lake_core.base.keys import cache_key
 from lake_core.catalog.attempts import Attempt, Kind, last_attempts
 from lake_core.erasure.journal import erased_sources
 from lake_core.lake import Lake
 from lake_core.pipeline.plans import Planner, SourcePlan, WaitingError
-from lake_core.stages.keys import cache_key
-from lake_core.versions.mixes import UnpublishedPartError, resolve_parts
+from lake_core.publishing.mixes import UnpublishedPartError, resolve_parts
 from lake_format.errors import LakeError, SettingsError
 from lake_format.manifest import Manifest
 

@@ -8,10 +8,10 @@ import numpy.typing as npt
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lake_core.dedup.banding import choose_banding
 from lake_core.lake import Lake
 from lake_core.reports import svg
 from lake_core.reports.plots import Plot
+from lake_core.stages.dedup.bands import choose_banding
 from lake_format.index import document_records
 from lake_format.manifest import Manifest
 from lake_format.published import index_key, shard_key

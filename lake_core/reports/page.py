@@ -10,11 +10,11 @@ import jinja2
 from lake_core.catalog.versions import description_of, sources_in
 from lake_core.lake import Lake
 from lake_core.lineage.graph import version_graph
+from lake_core.publishing.card import facts_of, removed_by_rule, screening_limits
+from lake_core.publishing.mixes import data_manifests
 from lake_core.reports import plots, svg
-from lake_core.reports.card import facts_of, screening_limits
 from lake_core.reports.distributions import histogram_plots, s_curve_plot
-from lake_core.reports.drawing import draw_graph
-from lake_core.versions.mixes import data_manifests
+from lake_core.reports.graph_svg import draw_graph
 from lake_format.manifest import Manifest, StageFigures
 
 
@@ -49,7 +49,7 @@ def report_page(lake: Lake, manifest: Manifest) -> str:
             graph=draw_graph(version_graph(lake, manifest.name), manifest.name),
             sections=sections,
             sources=sources_in(manifest),
-            rules=plots.removed_by_rule(stages),
+            rules=removed_by_rule(stages),
             facts=facts_of(manifest),
             limits=screening_limits(manifest),
         )

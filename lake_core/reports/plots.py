@@ -1,9 +1,9 @@
 """The plots that a manifest alone can give."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lake_core.publishing.card import personal_data, removed_by_rule
 from lake_core.reports import svg
 from lake_format.manifest import Manifest, StageFigures
 
@@ -31,14 +31,6 @@ def rules_plot(stages: Sequence[StageFigures]) -> Plot:
     return Plot(
         title, "With the share of all records read.", svg.counts(title, named, svg.ORANGE, stages[0].records_in)
     )
-
-
-def removed_by_rule(stages: Sequence[StageFigures]) -> dict[str, int]:
-    return dict(sum((Counter(stage.removed) for stage in stages), Counter()).most_common())
-
-
-def personal_data(stages: Sequence[StageFigures]) -> Mapping[str, int]:
-    return next((stage.counts for stage in stages if stage.name == "screened"), {})
 
 
 def personal_data_plot(stages: Sequence[StageFigures]) -> Plot:

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from lake_core.decontamination.settings import EvalSet
-from lake_core.deployment.settings import RaySettings, S3Settings
-from lake_core.drops.kafka_settings import KafkaSettings
-from lake_core.filters.settings import FilterSettings
-from lake_core.images.settings import ImageSettings
-from lake_core.intake.settings import ReadingSettings
-from lake_core.lineage.settings import LineageSettings
-from lake_core.privacy.settings import PiiSettings
+from lake_core.settings.deployment import RaySettings, S3Settings
+from lake_core.settings.eval_sets import EvalSet
+from lake_core.settings.filters import FilterSettings
+from lake_core.settings.images import ImageSettings
+from lake_core.settings.kafka import KafkaSettings
+from lake_core.settings.lineage import LineageSettings
+from lake_core.settings.privacy import PiiSettings
+from lake_core.settings.reading import ReadingSettings
 from lake_core.settings.section import PRIVATE, Count, Section, Share, Size
 from lake_format.names import NAME_RULE, TRAIN_SPLIT, Ref, is_name
 

@@ -1,1 +1,1 @@
-"""How a stage runs: units, cache keys, stored outputs and figures."""
+"""The stages, a folder each, and the registry that puts them in order."""

@@ -17,8 +17,8 @@ from pyiceberg.table import StaticTable
 from tokenizers import Tokenizer
 
 from lake_app.wiring import lake_definitions
-from lake_core.intake.reading import read_records
 from lake_core.pipeline.plans import DATASET_STAGES, SOURCE_STAGES
+from lake_core.stages.extract.files import read_records
 from lake_reader import open_version
 from tests.support import ROOT, public_data
 from tests.support.lakes import Sandbox, articles, cli, cli_process, lake_command

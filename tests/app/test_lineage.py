@@ -5,9 +5,9 @@ import orjson
 
 from lake_app.demo.training import MODEL, train_and_trace
 from lake_app.wiring import lake_definitions
-from lake_core.lineage.intake import take_reports
+from lake_core.lineage.run_reports import take_reports
+from lake_core.publishing.commit import repair
 from lake_core.questions import trace
-from lake_core.versions.publish import repair
 from lake_format.published import Notice, notice_key
 from lake_reader import training_run
 from lake_sensors.lineage import GraphWatch

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lake_core.lineage.delivery import catch_up
-from lake_core.versions.withdrawal import withdraw
+from lake_core.lineage.run_reports import catch_up
+from lake_core.publishing.withdrawal import withdraw
 from lake_reader import training_run
 from tests.support.erasing import MARKER, SHAPE, erase, train
 from tests.support.lakes import Sandbox, articles

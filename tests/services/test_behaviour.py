@@ -7,10 +7,10 @@ import time
 import polars as pl
 import pytest
 
-from lake_core.drops.inbox import land_inbox
 from lake_core.engine.pool import ProcessPool
 from lake_core.engine.ray_engine import RayEngine
-from lake_core.lineage.intake import take_reports
+from lake_core.landing.inbox import land_inbox
+from lake_core.lineage.run_reports import take_reports
 from lake_format.published import index_key, shard_key
 from lake_reader import training_run
 from tests.support.lakes import Sandbox, articles, jsonl
@@ -91,7 +91,7 @@ def test_a_training_run_reads_and_is_recorded(built):
 
 
 def test_a_drop_in_the_inbox_makes_a_version_and_polars_reads_both_tags(built, reference, minio):
-    from lake_core.versions.iceberg import open_catalog
+    from lake_core.publishing.iceberg.tables import open_catalog
 
     box, engine = built
     lake = box.lake

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lake_core.engine.base import TaskError
+from lake_core.base.tasks import TaskError
 from lake_core.engine.pool import ProcessPool
 from lake_core.engine.ray_engine import RayEngine
 from lake_format.errors import DamagedError

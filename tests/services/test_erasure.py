@@ -8,11 +8,11 @@ import sys
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lake_core.engine.base import InlineEngine
+from lake_core.audit.verify import verify
+from lake_core.base.tasks import InlineEngine
 from lake_core.erasure.execution import carry_out
 from lake_core.erasure.resolution import submit
 from lake_core.erasure.selectors import Selector
-from lake_core.versions.verification import verify
 from tests.support import ROOT
 from tests.support.lakes import articles, jsonl
 
@@ -23,7 +23,7 @@ DOOMED = f"{articles(1, seed=99)[0]} It was signed by {MARKER} himself."
 # It does its imports, says so, and starts when its input ends.
 _WRITER = """
 import sys
-import lake_core.versions.iceberg
+import lake_core.publishing.iceberg.tables
 from lake_core.lake import Lake
 from lake_core.drops.ingest import ingest
 from lake_core.engine.base import InlineEngine

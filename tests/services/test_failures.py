@@ -2,7 +2,7 @@
 
 import pytest
 
-from lake_core.engine.base import InlineEngine
+from lake_core.base.tasks import InlineEngine
 from lake_format.errors import StorageError
 from tests.support import need_module
 from tests.support.lakes import articles

@@ -1,5 +1,5 @@
-from lake_core.lineage.delivery import catch_up
 from lake_core.lineage.graph import graph_stamp, lake_graph
+from lake_core.lineage.run_reports import catch_up
 from lake_core.questions import search, seen, trace
 from lake_reader import training_run
 from tests.support.lakes import articles

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from lake_core.lineage.intake import take_reports
+from lake_core.lineage.run_reports import take_reports
 from lake_format.errors import AccessDeniedError
 from lake_format.published import manifest_key, shard_key
 from lake_reader import open_version, training_run

@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from lake_core.base.tasks import InlineEngine
 from lake_core.catalog.database import REVISION_TABLE
 from lake_core.catalog.drops import drops_by_source
 from lake_core.catalog.locks import LockHeldError, LockLostError
 from lake_core.catalog.tables import metadata
-from lake_core.engine.base import InlineEngine
 from tests.support.lakes import articles
 
 _HOLD = """
@@ -61,7 +61,7 @@ def test_a_lock_frees_itself_when_its_holder_dies(box):
 
 
 def test_nothing_is_written_under_a_lock_that_was_lost(box, postgres, database):
-    from lake_core.drops.landing import Incoming, land
+    from lake_core.landing.drops import Incoming, land
 
     def open_and_lose():
         end_connections(postgres, database)

@@ -1,9 +1,9 @@
 import pytest
 from botocore.stub import Stubber
 
+from lake_core.base.listing import read_listing
 from lake_core.catalog.drops import drops_of
 from lake_core.deployment.lifecycle import apply_rules
-from lake_core.drops.listing import read_listing
 from lake_format.errors import SettingsError
 from lake_format.storage import open_store, s3_client
 from tests.support.lakes import articles, jsonl

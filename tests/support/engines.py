@@ -1,4 +1,4 @@
-from lake_core.engine.base import InlineEngine
+from lake_core.base.tasks import InlineEngine
 
 
 class Counting(InlineEngine):

@@ -1,12 +1,12 @@
 """Erasing through the core alone, which is far quicker than through Dagster."""
 
-from lake_core.engine.base import InlineEngine
+from lake_core.audit.reproduce import reproduce
+from lake_core.audit.verify import verify
+from lake_core.base.tasks import InlineEngine
 from lake_core.erasure.execution import carry_out
 from lake_core.erasure.receipts import read_receipt
 from lake_core.erasure.resolution import submit
 from lake_core.erasure.selectors import Selector
-from lake_core.versions.reproduction import reproduce
-from lake_core.versions.verification import verify
 from lake_reader import training_run
 
 MARKER = "Zyxquorble"

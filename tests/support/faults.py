@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from lake_core.catalog.drops import drops_by_source
-from lake_core.drops.inbox import land_inbox
-from lake_core.drops.ingest import ingest
+from lake_core.landing.inbox import land_inbox
+from lake_core.landing.ingest import ingest
 from lake_format.errors import LakeError
 from tests.support.lakes import Sandbox, articles, jsonl
 

@@ -13,11 +13,11 @@ import yaml
 
 from lake_app.cli import main
 from lake_app.demo.samples import article
-from lake_core.drops.ingest import ingest
-from lake_core.engine.base import InlineEngine
+from lake_core.audit.ledger import ledger_tables
+from lake_core.base.tasks import InlineEngine
 from lake_core.lake import Lake
+from lake_core.landing.ingest import ingest
 from lake_core.pipeline.build import Build
-from lake_core.versions.ledger import ledger_tables
 from lake_reader import open_version
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from lake_core.dedup.words import UNSPACED_SCRIPTS
+from lake_core.stages.dedup.words import UNSPACED_SCRIPTS
 
 
 def reference_words(text):

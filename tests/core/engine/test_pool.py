@@ -3,7 +3,7 @@ import os
 import psutil
 import pytest
 
-from lake_core.engine.base import TaskError
+from lake_core.base.tasks import TaskError
 from lake_core.engine.pool import ProcessPool
 from lake_format.errors import SettingsError
 from tests.support.tasks import Die, Fail, Identify, Meet, StallAllButFirst

@@ -1,9 +1,9 @@
 import dagster as dg
 
 from lake_app.wiring import lake_definitions
+from lake_core.audit.garbage import collect_garbage
 from lake_core.erasure import journal
-from lake_core.versions.garbage import collect_garbage
-from lake_sensors.erasing import pending_erasures
+from lake_sensors.erasures import pending_erasures
 from tests.support.erasing import MARKER, erase, problems, record, reproduced
 from tests.support.lakes import articles, jsonl
 from tests.support.minio import bucket, minio  # noqa: F401

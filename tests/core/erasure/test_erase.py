@@ -3,7 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from lake_core.engine.base import InlineEngine
+from lake_core.base.tasks import InlineEngine
 from lake_core.erasure import journal
 from lake_core.erasure.selectors import Selector, read_selectors
 from lake_core.pipeline import build as building

@@ -6,11 +6,11 @@ import traceback
 
 import pytest
 
+from lake_core.audit.garbage import collect_garbage
 from lake_core.catalog.drops import drops_by_source
 from lake_core.erasure import journal
 from lake_core.erasure.receipts import read_receipt
-from lake_core.versions.garbage import collect_garbage
-from lake_core.versions.inventory import all_manifests, is_live
+from lake_core.publishing.inventory import all_manifests, is_live
 from tests.support.erasing import MARKER, erase, problems, stored
 from tests.support.faults import Injector
 from tests.support.lakes import articles, jsonl

@@ -5,8 +5,8 @@ import random
 from PIL import Image
 
 from lake_core.catalog.drops import drops_of
-from lake_core.drops.aside import set_aside
-from tests.core.intake import samples
+from lake_core.landing.aside import set_aside
+from tests.core.stages.extract import samples
 from tests.support.erasing import MARKER, erase, problems, train
 from tests.support.lakes import articles, jsonl
 from tests.support.traces import files_holding

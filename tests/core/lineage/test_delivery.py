@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from lake_core.catalog.outbox import count_waiting
-from lake_core.lineage.delivery import catch_up, try_delivery
-from lake_core.lineage.intake import take_reports
+from lake_core.events.delivery import try_delivery
+from lake_core.lineage.run_reports import catch_up, take_reports
 from lake_reader import training_run
 from tests.support.minio import free_port
 from tests.support.openlineage import models_below, validate, written_events

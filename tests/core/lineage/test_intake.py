@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from lake_core.catalog.outbox import count_waiting
-from lake_core.lineage.intake import SET_ASIDE, take_reports
+from lake_core.lineage.run_reports import SET_ASIDE, take_reports
 from lake_core.questions import trace
 from lake_format.errors import UsageError
 from lake_reader import open_version, reporting, training_run

@@ -5,14 +5,14 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 
-from lake_core.drops import extraction
-from lake_core.drops.aside import set_aside
-from lake_core.engine.base import InlineEngine
+from lake_core.base.tasks import InlineEngine
+from lake_core.landing.aside import set_aside
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.curation import SourceError
 from lake_core.pipeline.state import Survey
-from lake_core.privacy.stage import ScreeningStage
-from lake_core.shards.tasks import UnscreenedError
+from lake_core.stages.extract import stage as extraction
+from lake_core.stages.privacy.stage import ScreeningStage
+from lake_core.stages.shards.tasks import UnscreenedError
 from lake_format.errors import LakeError
 from tests.support.engines import Counting
 from tests.support.lakes import Sandbox, articles, jsonl

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from lake_core.audit.garbage import collect_garbage
+from lake_core.publishing.withdrawal import withdraw
 from lake_core.questions import trace
-from lake_core.versions.garbage import collect_garbage
-from lake_core.versions.withdrawal import withdraw
 from lake_format.errors import WithdrawnError
 from tests.support.engines import Counting
 from tests.support.erasing import erase, problems, reproduced, train

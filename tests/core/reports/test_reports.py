@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 import orjson
 import pytest
 
-from lake_core.lineage.delivery import catch_up
+from lake_core.lineage.run_reports import catch_up
+from lake_core.publishing.card import card_key, write_card
+from lake_core.publishing.commit import repair
 from lake_core.questions import search, trace
-from lake_core.reports.card import card_key, write_card
-from lake_core.versions.publish import repair
 from lake_format.published import Notice, notice_key
 from lake_reader import training_run
 from tests.support.lakes import articles

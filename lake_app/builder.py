@@ -1,0 +1,142 @@
+"""`lake build`: which runs are needed, in which order, and what came of them."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from lake_core.base.progress import log
+from lake_core.base.tasks import Engine
+from lake_core.lake import Lake
+from lake_core.landing.inbox import complete_arrivals, look, wait_until_settled
+from lake_core.landing.kafka import topic_sources
+from lake_core.lineage.run_reports import catch_up
+from lake_core.pipeline.build import Build
+from lake_core.pipeline.state import Standing, Survey
+from lake_core.pipeline.warm_up import Preload
+from lake_core.publishing.commit import repair
+from lake_format.errors import LakeError, SettingsError, UsageError
+from lake_format.manifest import Manifest
+from lake_format.names import did_you_mean
+
+if TYPE_CHECKING:
+    from lake_app.runs import Runs
+
+# Slow to import, and needed only when a build ends.
+_LATE_MODULES = ("lake_core.publishing.iceberg.tables", "lake_core.events.transports")
+
+
+@dataclass
+class Outcome:
+    versions: list[tuple[Manifest, bool]] = field(default_factory=list)  # each with whether it is new
+    failures: list[LakeError] = field(default_factory=list)
+
+
+def build_lake(lake: Lake, engine: Engine, names: Sequence[str] = ()) -> Outcome:
+    """Bring the named datasets and mixes up to date, or all. One that fails does not hold up those apart from it."""
+    known = [*lake.settings.datasets, *lake.settings.mixes]
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(f"lake.yaml has no dataset `{unknown[0]}`.{did_you_mean(unknown[0], known)}")
+    with ExitStack() as stack:
+        outcome = _Builder(stack, stack.enter_context(Build(lake, engine)), engine, names).run()
+    catch_up(lake)
+    return outcome
+
+
+class _Builder:
+    def __init__(self, stack: ExitStack, build: Build, engine: Engine, names: Sequence[str]) -> None:
+        self._stack, self._build, self._engine, self._lake, self._named = stack, build, engine, build.lake, names
+        self._datasets = [name for name in self._lake.settings.datasets if name in names or not names]
+        self._mixes = [name for name in self._lake.settings.mixes if name in names or not names]
+        self._outcome = Outcome()
+        self._waiting: list[str] = []
+        self._preload = Preload(())
+
+    @cached_property
+    def _runs(self) -> "Runs":
+        """A build with nothing to do never gets here, and so never pays for importing Dagster."""
+        self._engine.start(self._preload)
+        from lake_app.runs import Runs
+
+        for module in _LATE_MODULES:
+            self._engine.when_idle(partial(import_module, module))
+        return self._stack.enter_context(Runs(self._build))
+
+    @cached_property
+    def _survey(self) -> Survey:
+        """Made again after each step that may have changed the lake."""
+        return Survey(self._lake)
+
+    def run(self) -> Outcome:
+        self._land()
+        survey = self._survey
+        needed = {source for name in self._datasets for source in survey.planner.inputs_of(name)}
+        sources = [survey.source(n) for n in survey.planner.source_names() if n in needed or not self._named]
+        datasets = [survey.dataset(name) for name in self._datasets]
+        if invalid := [standing for standing in sources + datasets if standing.state == "invalid"]:
+            raise SettingsError(invalid[0].message)
+        due = [standing.name for standing in datasets if standing.state not in ("current", "waiting", "erased")]
+        stale = [survey.planner.source(source.name) for source in sources if source.state != "current"]
+        stages = {stage.name: stage for plan in stale for stage in plan.stages.values() if stage}
+        self._preload = Preload(tuple(stages.values()), tokenizer=self._build.tokenizer(due[0]) if due else None)
+        for name in due:
+            self._runs.check(name)
+        failed = {s.name for s in sources if s.state != "current" and not self._try(self._runs.curate, s.name)}
+        survey = self._survey
+        for source in sources:
+            self._warn(survey.source(source.name), was=source)
+        for name in self._datasets:
+            if broken := failed.intersection(survey.planner.inputs_of(name)):
+                self._outcome.failures.append(LakeError(f"No version of `{name}`, since `{min(broken)}` failed."))
+            else:
+                self._publish(name, Survey.dataset)
+        for name in self._mixes:
+            self._publish(name, Survey.mix)
+        self._report_waiting(bool(survey.planner.drops))
+        return self._outcome
+
+    def _land(self) -> None:
+        wait_until_settled(self._lake)
+        arriving = {arrival.source for arrival in complete_arrivals(self._lake)}
+        for source in sorted(arriving.union(topic_sources(self._lake))):
+            self._try(self._build.land, source)
+        for problem in look(self._lake).problems:
+            log.warning(problem)
+
+    def _publish(self, name: str, standing_of: Callable[[Survey, str], Standing]) -> None:
+        published, standing = self._lake.published, standing_of(self._survey, name)
+        repair(self._lake, name)
+        before = published.numbers(name)
+        if standing.state == "waiting":
+            self._waiting.append(f"`{name}` cannot be built yet. {standing.message}")
+        elif standing.state == "erased":
+            log.warning("`%s` is not built. %s", name, standing.message)
+        elif standing.state == "current" or self._try(self._runs.publish, name):
+            self._warn(standing_of(self._survey, name), was=None)
+            manifest = published.latest(name) or published.manifest(f"{name}@{published.numbers(name)[-1]}")
+            self._outcome.versions.append((manifest, manifest.number not in before))
+
+    def _report_waiting(self, has_drops: bool) -> None:
+        """A dataset that waits for its first drop is a failure only if it was asked for, or nothing else was built."""
+        for message in self._waiting:
+            if self._named or (has_drops and not self._outcome.versions):
+                self._outcome.failures.append(LakeError(message))
+            else:
+                log.warning(message)
+
+    def _warn(self, standing: Standing, was: Standing | None) -> None:
+        if standing.state == "current" and not (was and was.state == "current"):
+            for line in standing.message.splitlines():
+                log.warning(line)
+
+    def _try(self, step: Callable[[str], object], name: str) -> bool:
+        try:
+            step(name)
+        except LakeError as error:
+            self._outcome.failures.append(error)
+            return False
+        finally:
+            self.__dict__.pop("_survey", None)
+        return True

@@ -1,0 +1,1 @@
+"""Questions about versions and their records, and the proofs behind them."""

@@ -1,0 +1,155 @@
+"""One document's path from its raw file to its shard, or to the rule that removed it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.base.listing import read_listing
+from lake_core.lake import Lake
+from lake_core.pipeline.plans import SourcePlan
+from lake_core.publishing.holders import holders
+from lake_core.publishing.mixes import data_manifests
+from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
+from lake_core.runtime.figures import stage_of
+from lake_core.runtime.stage import Stage
+from lake_core.runtime.units import Unit, read_columns, read_layer
+from lake_core.settings.model import DatasetSettings, SourceSettings
+from lake_core.stages.decontaminate.stage import decontamination_stage
+from lake_core.stages.select.where import condition_stage
+from lake_core.stages.shards.rows import RowShape
+from lake_core.stages.shards.tokenizer_files import recorded_tokenizer
+from lake_format.errors import MissingObjectError
+from lake_format.manifest import Manifest
+from lake_format.published import shard_key
+
+_FREED = "`lake gc` has freed this version's stage outputs, so only the ledger can tell of it."
+_PREVIEW = 200
+
+
+@dataclass(frozen=True)
+class _Found:
+    manifest: Manifest
+    recipe: Recipe
+    source: SourceRecipe
+    unit: Unit
+    row: int
+
+
+def explain(lake: Lake, manifest: Manifest, by: str, value: str, most: int) -> list[dict[str, Any]]:
+    """The records whose `id` or `url` is the value, or whose `text` holds it, as JSON values for the terminal."""
+    paths = [_path(lake, found) for found in islice(_search(lake, manifest, by, value), most)]
+    return sorted(paths, key=lambda path: path["outcome"] != "kept")
+
+
+def _search(lake: Lake, manifest: Manifest, by: str, value: str) -> Iterator[_Found]:
+    for part in data_manifests(lake, manifest):
+        recipe = read_recipe(lake.zones.curated, part)
+        for source in recipe.sources:
+            for unit in source.units:
+                hits = np.zeros(unit.rows, np.bool_)
+                for column in _searched(lake, unit, by):
+                    found = (
+                        pc.match_substring(column, value, ignore_case=True) if by == "text" else pc.equal(column, value)
+                    )
+                    hits |= found.fill_null(False).to_numpy()
+                yield from (_Found(part, recipe, source, unit, row) for row in np.flatnonzero(hits).tolist())
+
+
+def _searched(lake: Lake, unit: Unit, by: str) -> Iterator[pa.ChunkedArray]:
+    """The column as it landed and as each stage changed it, so that either form finds the record."""
+    for layer in unit.layers:
+        if by in layer.columns and (by != "id" or layer is unit.top):
+            try:
+                yield read_layer(lake.zones.curated, unit.path(layer), [by])[by]
+            except MissingObjectError:
+                if by == "text":
+                    raise MissingObjectError(f"{_FREED} Ask by --id or --url.") from None
+
+
+def _path(lake: Lake, found: _Found) -> dict[str, Any]:
+    store, unit, rows = lake.zones.curated, found.unit, np.array([found.row])
+    [entry] = read_layer(store, unit.path(unit.top), rows=rows).to_pylist()
+    file = read_listing(store, unit.folder)[entry["file"]]
+    path = {
+        "version": found.manifest.name,
+        "source": found.source.name,
+        "drop": unit.drop,
+        "file": file.name,
+        "raw_file": lake.zones.raw.url(file.key),
+        "outcome": "dropped" if entry["reason"] else "kept",
+        **{name: entry[name] for name in ("record", "source_id", "url", "id", "reason", "detail")},
+        **{name: entry[name] for name in ("duplicate_of", "similarity")},
+        "twin": entry["duplicate_of"] and _twin(lake, found.manifest, entry["duplicate_of"]),
+    }
+    try:
+        [last] = read_columns(store, unit, ["text", "redactions"], rows).to_pylist()
+        path["preview"] = last["text"] and last["text"][:_PREVIEW]
+        path["redactions"] = orjson.loads(last["redactions"] or "{}")
+        path["stages"] = list(_stages(lake, found, entry["reason"]))
+    except MissingObjectError:
+        path |= {"preview": None, "redactions": {}, "stages": [], "note": _FREED}
+    return path | _whereabouts(lake, found, entry["id"])
+
+
+def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str, Any]]:
+    """Each stage that saw the record measures it again, from the input that it had."""
+    unit, stages = found.unit, _recorded_stages(lake, found)
+    if stage_of(reason or "") in ("extracted", "erased"):
+        return
+    for before, layer in zip(unit.layers, unit.layers[1:], strict=False):
+        if stage := stages.get(layer.stage):
+            table = read_columns(lake.zones.curated, unit.up_to(before.stage), stage.reads, np.array([found.row]))
+            measures = stage.measure(table.combine_chunks().to_batches()[0])
+            [own] = read_layer(lake.zones.curated, unit.path(layer), ["reason"], np.array([found.row])).to_pylist()
+            yield {"stage": layer.stage, "passed": not own["reason"], "measures": [asdict(one) for one in measures]}
+            if own["reason"]:
+                return
+
+
+def _recorded_stages(lake: Lake, found: _Found) -> dict[str, Stage | None]:
+    source, dataset, info = (
+        found.source,
+        DatasetSettings.model_validate(found.recipe.settings),
+        found.manifest.tokenizer,
+    )
+    settings = SourceSettings.model_validate(source.settings)
+    plan = SourcePlan.make(source.name, source.origin, settings, (), lake.artifacts(dict(source.artifacts)))
+    artifacts = lake.artifacts(dict(found.recipe.artifacts))
+    tokenizer = recorded_tokenizer(info, artifacts.store) if info else None
+    shape = RowShape(source.name, settings.modality, settings.license, dataset.splits, tokenizer)
+    return {
+        **plan.stages,
+        "selected": condition_stage(dataset.where, shape),
+        "decontaminated": decontamination_stage(dataset.decontaminate, artifacts),
+    }
+
+
+def _twin(lake: Lake, manifest: Manifest, id: str) -> dict[str, Any] | None:
+    for found in _search(lake, manifest, "id", id):
+        [entry] = read_layer(
+            lake.zones.curated, found.unit.path(found.unit.top), rows=np.array([found.row])
+        ).to_pylist()
+        if entry["reason"] is None:
+            where = {"source": found.source.name, "drop": found.unit.drop}
+            return where | {name: entry[name] for name in ("id", "source_id", "url")}
+    return None
+
+
+def _whereabouts(lake: Lake, found: _Found, id: str | None) -> dict[str, Any]:
+    """The shard of this version that holds the content, and every version that does."""
+    published = lake.published
+    names = (f"{dataset}@{n}" for dataset in published.datasets() for n in published.numbers(dataset)) if id else ()
+    related = [m for m in map(published.manifest, names) if found.source.origin in {s.origin for s in m.sources}]
+    held = {manifest.name: shard for manifest, shard in holders(published, related, id or "")}
+    shard = held.get(found.manifest.name)
+    return {
+        "shard": shard and published.store.url(shard_key(found.manifest.dataset, shard.sha256)),
+        "split": shard and shard.split,
+        "versions": [m.name for m in related if m.name in held or any(part.version in held for part in m.parts)],
+    }

@@ -1,0 +1,64 @@
+"""Checking a published version against an eval set that it was not built with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from lake_core.base.tasks import Engine
+from lake_core.lake import Lake
+from lake_core.publishing.mixes import data_manifests
+from lake_core.runtime.artifacts import Artifacts
+from lake_core.runtime.workspace import Workspace
+from lake_core.settings.eval_sets import EvalSet
+from lake_core.stages.decontaminate.stage import DecontaminationStage, decontamination_stage
+from lake_format.manifest import Manifest
+from lake_format.published import shard_key
+from lake_format.storage import Store
+
+MOST_LISTED = 1000
+
+
+@dataclass(frozen=True)
+class _Scan:
+    published: Store
+    key: str
+    stage: DecontaminationStage
+
+    def __str__(self) -> str:
+        return f"the shard {self.key}"
+
+    def run(self) -> tuple[int, set[str], list[dict[str, Any]]]:
+        """How many documents hold an item, which items, and the first of those documents."""
+        count = 0
+        items: set[str] = set()
+        matches: list[dict[str, Any]] = []
+        with self.published.open(self.key) as file:
+            for batch in pq.ParquetFile(file).iter_batches(512, columns=["id", "source", "split", "url", "text"]):
+                details = self.stage.judge(batch).columns["detail"]
+                found = batch.drop_columns("text").append_column("item", details).filter(details.is_valid()).to_pylist()
+                count += len(found)
+                items.update(match["item"] for match in found)
+                matches += found[: MOST_LISTED - len(matches)]
+        return count, items, matches
+
+
+def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fields: Sequence[str]) -> dict[str, Any]:
+    """JSON values. A document is counted once, under the item that it holds most of."""
+    with lake.in_use(), Workspace.of(lake.zones, engine).scratch() as scratch:
+        stage = decontamination_stage([EvalSet(path=str(path), fields=tuple(fields))], Artifacts(scratch, Path.cwd()))
+        assert isinstance(stage, DecontaminationStage)
+        [(looked_for, items_in_file)] = stage.coverage().values()
+        keys = [shard_key(part.dataset, s.sha256) for part in data_manifests(lake, manifest) for s in part.shards]
+        results = engine.run("overlap", [_Scan(lake.zones.published, key, stage) for key in keys])
+    return {
+        "version": manifest.name,
+        "sha256": stage.sets[0].file.sha256,
+        "items": items_in_file,
+        "items_looked_for": looked_for,
+        "items_found": len({item for _, items, _ in results for item in items}),
+        "documents": sum(count for count, _, _ in results),
+        "matches": [match for _, _, matches in results for match in matches][:MOST_LISTED],
+    }

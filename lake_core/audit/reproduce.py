@@ -1,0 +1,209 @@
+"""`lake reproduce`: building a version again from raw, with its recorded settings and no stored output."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.audit.diff import differences
+from lake_core.base.keys import cache_key
+from lake_core.base.tasks import Engine
+from lake_core.erasure import journal
+from lake_core.lake import Lake
+from lake_core.pipeline.assembly import Assembly, BySource
+from lake_core.pipeline.curation import Curation
+from lake_core.pipeline.drafts import provenance
+from lake_core.pipeline.plans import DOCUMENT_STAGES, DatasetPlan, SourcePlan
+from lake_core.publishing.mixes import data_manifests
+from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
+from lake_core.runtime.figures import compare, stage_of
+from lake_core.runtime.runner import DropUnits, add_layers, units_of
+from lake_core.runtime.units import ERASED, Layer, Unit, layer_path, read_base, read_layer, write_layer
+from lake_core.runtime.workspace import Workspace
+from lake_core.settings.model import DatasetSettings, SourceSettings
+from lake_core.stages.decontaminate.stage import decontamination_stage
+from lake_core.stages.select.ledger import SAMPLED_OUT
+from lake_core.stages.select.placement import in_sample
+from lake_core.stages.shards.tokenizer import Tokenizer
+from lake_core.stages.shards.tokenizer_files import recorded_tokenizer
+from lake_format.errors import DamagedError, LakeError, MissingObjectError
+from lake_format.fingerprint import fingerprint
+from lake_format.manifest import Manifest
+from lake_format.storage import Store
+
+_LAYERED = ("extracted", *DOCUMENT_STAGES, "selected", "decontaminated")
+_DECIDED = ("exact_dedup", "near_dedup", "cross_source_dedup", "selected")
+# By drop, the (file, record) of each removal that is taken over, with its reason.
+Removals = Mapping[str, Mapping[tuple[int, int], str]]
+
+
+def reproduce(lake: Lake, engine: Engine, ref: str) -> list[dict[str, Any]]:
+    """JSON values for the version, or for each part of a mix."""
+    with lake.in_use():
+        if waiting := journal.pending(lake):
+            raise LakeError(f"Erasure {waiting[0]} is not finished. Run `lake build`, then this again.")
+        parts = data_manifests(lake, lake.published.live_manifest(ref))
+        return [_reproduce(lake, engine, lake.published.live_manifest(part.name)) for part in parts]
+
+
+def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]:
+    recipe, own = read_recipe(lake.zones.curated, manifest), Workspace.of(lake.zones, engine)
+    plan, removals = _recorded_plan(lake, manifest, recipe), _orphaned_removals(lake.zones.curated, recipe)
+    tokenizer = recorded_tokenizer(manifest.tokenizer, lake.artifacts().store) if manifest.tokenizer else None
+    with own.scratch() as scratch:
+        workspace = replace(own, outputs=scratch.child("outputs"), published=scratch.child("published"))
+        again = _Again(workspace, plan, tokenizer, recipe.fraction, removals)
+        shards = [shard for written in again.written for shard in written.shards]
+        stage = None
+        if fingerprint(shards) != manifest.fingerprint:
+            stage = _first_difference(lake.zones.curated, workspace, recipe, again)
+        # A successor's labels are its predecessor's less some rows, where a build would fall back on older rows.
+        elif not manifest.predecessors and [t.sha256 for t in again.labels] != [t.sha256 for t in manifest.labels]:
+            stage = "labels"
+    now = provenance(plan, lake.document.path)
+    return {
+        "version": manifest.name,
+        "same": stage is None,
+        "fingerprint": fingerprint(shards),
+        "recorded_fingerprint": manifest.fingerprint,
+        "same_bytes": {shard.sha256 for shard in shards} == {shard.sha256 for shard in manifest.shards},
+        "first_difference": stage,
+        "taken_from_ledger": sum(len(rows) for source in removals for rows in source.values()),
+        "changed": differences(_code(manifest.provenance), _code(now)),
+    }
+
+
+def _code(made: Mapping[str, Any]) -> dict[str, Any]:
+    return {"stages": made["stage_versions"], "libraries": made["libraries"], "commit": made["commits"]["product"]}
+
+
+def _recorded_plan(lake: Lake, manifest: Manifest, recipe: Recipe) -> DatasetPlan:
+    def source(one: SourceRecipe) -> SourcePlan:
+        settings = SourceSettings.model_validate(one.settings)
+        return SourcePlan.make(one.name, one.origin, settings, one.drops, lake.artifacts(dict(one.artifacts)))
+
+    settings = DatasetSettings.model_validate(recipe.settings)
+    decontamination = decontamination_stage(settings.decontaminate, lake.artifacts(dict(recipe.artifacts)))
+    sources, tables = tuple(map(source, recipe.sources)), tuple(map(source, recipe.tables))
+    return DatasetPlan(manifest.dataset, settings, sources, tables, decontamination, "", recipe.artifacts)
+
+
+def _orphaned_removals(store: Store, recipe: Recipe) -> list[Removals]:
+    """By source, the records that went for a twin which has since been erased. Raw alone would bring them back."""
+
+    def ledger(unit: Unit) -> pa.Table:
+        return read_layer(store, unit.path(unit.top), ["file", "record", "reason", "id", "duplicate_of"])
+
+    units = [unit for source in recipe.sources for unit in source.units]
+    found: list[defaultdict[str, dict[tuple[int, int], str]]] = [defaultdict(dict) for _ in recipe.sources]
+    if not any(pc.any(pc.equal(read_base(store, unit)["reason"], ERASED)).as_py() for unit in units):
+        return [{} for _ in found]
+    twins = pa.chunked_array([c for u in units for c in ledger(u)["duplicate_of"].drop_null().chunks], pa.string())
+    gone = set(twins.unique().to_pylist())
+    for table in map(ledger, units):
+        gone -= set(table.filter(pc.and_(table["reason"].is_null(), pc.is_in(table["id"], twins)))["id"].to_pylist())
+    for own, source in zip(found, recipe.sources, strict=True):
+        for unit in source.units:
+            table = ledger(unit)
+            taken = pc.is_in(table["duplicate_of"], pa.array(gone, pa.string())).to_numpy()
+            if recipe.fraction < 1:
+                # The ledger names no twin for a copy that is out of the sample because its twin is.
+                keys = read_layer(store, unit.path(unit.layers[0]), ["key"])["key"].fill_null(0).to_numpy()
+                drawn = in_sample(keys, recipe.fraction, recipe.settings["sample"]["seed"])
+                taken = taken | drawn & pc.equal(table["reason"], SAMPLED_OUT).fill_null(False).to_numpy()
+            own[unit.drop] |= {(row["file"], row["record"]): row["reason"] for row in table.filter(taken).to_pylist()}
+    return [*found]
+
+
+class _Again(Assembly):
+    def __init__(
+        self, workspace: Workspace, plan: DatasetPlan, tokenizer: Tokenizer | None, share: float, taken: list[Removals]
+    ) -> None:
+        super().__init__(workspace, plan, [Curation(workspace, source) for source in plan.inputs], tokenizer)
+        self._share, self._taken = share, taken
+
+    @cached_property
+    def fraction(self) -> float:
+        return self._share
+
+    @cached_property
+    def decontaminated(self) -> BySource:
+        return [self._without(drops, own) for drops, own in zip(super().decontaminated, self._taken, strict=True)]
+
+    def _without(self, drops: list[DropUnits], removals: Removals) -> list[DropUnits]:
+        if not any(removals.values()):
+            return drops
+        identity, store = cache_key(repr(removals)), self._workspace.outputs
+        return add_layers(
+            self._workspace, drops, "taken", identity, lambda u: _Take(store, identity, u, removals.get(u.drop, {}))
+        )
+
+
+@dataclass(frozen=True)
+class _Take:
+    store: Store
+    identity: str
+    unit: Unit
+    removals: Mapping[tuple[int, int], str]
+
+    def __str__(self) -> str:
+        return f"the recorded removals of {self.unit}"
+
+    def run(self) -> Layer:
+        before, key = read_base(self.store, self.unit), cache_key(self.identity, self.unit.top.key)
+        places = zip(before["file"].to_pylist(), before["record"].to_pylist(), strict=True)
+        reasons = pa.array([self.removals.get(place) for place in places], pa.string())
+        after = before.set_column(2, "reason", pc.coalesce(before["reason"], reasons))
+        write_layer(self.store, layer_path(self.unit.folder, "taken", key), after)
+        return Layer("taken", key, (), compare(before, after))
+
+
+def _first_difference(curated: Store, workspace: Workspace, recipe: Recipe, again: Assembly) -> str:
+    sides = [
+        (curated, [unit for source in recipe.sources for unit in source.units]),
+        (workspace.outputs, [unit for drops in again.ledgers for unit in units_of(drops)]),
+    ]
+    for stage, by_ledger in [*((stage, False) for stage in _LAYERED), *((stage, True) for stage in _DECIDED)]:
+        recorded, rebuilt = (
+            workspace.engine.run("comparing", [_Digest(store, unit, stage, by_ledger) for unit in units])
+            for store, units in sides
+        )
+        if None not in recorded and sum(filter(None, recorded)) != sum(filter(None, rebuilt)):
+            return stage
+    return "shards"
+
+
+@dataclass(frozen=True)
+class _Digest:
+    """The sum of the hashes of what a stage said about each record, which is the same however units were cut."""
+
+    store: Store
+    unit: Unit
+    stage: str
+    by_ledger: bool
+
+    def __str__(self) -> str:
+        return f"{self.stage} of {self.unit}"
+
+    def run(self) -> int | None:
+        try:
+            if self.by_ledger:
+                table = read_base(self.store, self.unit).drop_columns("size")
+                table = table.filter(
+                    np.array([stage_of(r or "") == self.stage for r in table["reason"].to_pylist()], bool)
+                )
+            elif layer := next((one for one in self.unit.layers if one.stage == self.stage), None):
+                table = read_layer(self.store, self.unit.path(layer))
+                table = table.filter(pc.not_equal(table["reason"], ERASED).fill_null(True))
+            else:
+                return 0
+        except (DamagedError, MissingObjectError):
+            return None
+        rows: Sequence[object] = table.to_pylist()
+        return sum(int.from_bytes(hashlib.sha256(ascii((self.unit.folder, row)).encode()).digest()) for row in rows)

@@ -1,0 +1,105 @@
+"""SQL over published versions."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.fs
+import pyarrow.parquet as pq
+
+from lake_core.base.duck import connect
+from lake_core.lake import Lake
+from lake_core.publishing.mixes import data_manifests
+from lake_format.errors import StorageError, UsageError
+from lake_format.manifest import Manifest
+from lake_format.published import labels_key, shard_key
+from lake_format.schema import shard_schema
+from lake_format.storage import Store
+from lake_format.storage.s3_client import request
+
+_UNKNOWN_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
+_S3_FAILURE = re.compile(r"AWS Error (\w+)")
+
+
+@contextmanager
+def run_query(lake: Lake, query: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
+    """The names of the result's columns, and its rows. The query can read versions and nothing else."""
+    with tempfile.TemporaryDirectory(prefix="lake-sql-") as spill, connect({}, spill_to=spill) as database:
+        try:
+            _execute(lake, database, query)
+            columns = [column[0] for column in database.description or ()]
+            yield columns, (row for rows in iter(lambda: database.fetchmany(1000), []) for row in rows)
+        except duckdb.Error as error:
+            if failure := _S3_FAILURE.search(str(error)):
+                raise StorageError(
+                    f"Cannot read the shards in {lake.zones.published.url()} ({failure[1]}). `lake doctor` says more."
+                ) from None
+            hint = (
+                ' Write a version in double quotes, as in: FROM "web@3"'
+                if re.search(r'(?<!")\b\w+@\d+\b(?!")', query)
+                else ""
+            )
+            raise UsageError(f"{str(error).rstrip()}{hint and chr(10)}{hint.strip()}") from None
+
+
+def _execute(lake: Lake, database: duckdb.DuckDBPyConnection, query: str) -> None:
+    """DuckDB knows best which names in a query are tables, so each version is attached when it asks for it."""
+    if not (statements := database.extract_statements(query)):
+        raise UsageError('The query is empty. Try: SELECT count(*) FROM "web@3"')
+    attached: set[str] = set()
+    for statement in statements:
+        while True:
+            try:
+                database.execute(statement)
+                break
+            except duckdb.CatalogException as error:
+                if not (unknown := _UNKNOWN_TABLE.search(str(error))) or unknown[1] in attached:
+                    raise
+                attached.add(unknown[1])
+                _attach(lake, database, unknown[1])
+
+
+def _attach(lake: Lake, database: duckdb.DuckDBPyConnection, ref: str) -> None:
+    selects = []
+    for part in data_manifests(lake, lake.published.live_manifest(ref)):
+        lake.published.check_live(part.dataset, part.number)
+        # These names are made of checked names and numbers alone.
+        database.register(f"{part.name} shards", _shards(lake, part))
+        joins = ""
+        for labels in part.labels:
+            data = lake.zones.published.read(labels_key(part.dataset, labels.sha256))
+            database.register(f"{part.name} {labels.source} labels", pq.read_table(pa.BufferReader(data)))
+            joins += f' LEFT JOIN "{part.name} {labels.source} labels" USING (id)'
+        selects.append(f'SELECT * FROM "{part.name} shards"{joins}')
+    database.execute(f'CREATE VIEW "{ref}" AS {" UNION ALL BY NAME ".join(selects)}')
+
+
+def _shards(lake: Lake, manifest: Manifest) -> ds.Dataset:
+    store = lake.zones.published
+    paths = [store.url(shard_key(manifest.dataset, shard.sha256)).removeprefix("s3://") for shard in manifest.shards]
+    files = pyarrow.fs.LocalFileSystem() if store.local_path() else _s3_files(store)
+    return ds.FileSystemDataset.from_paths(paths, shard_schema(manifest.modality), ds.ParquetFileFormat(), files)
+
+
+def _s3_files(store: Store) -> pyarrow.fs.S3FileSystem:
+    """Arrow's own client, told all that boto3 has worked out: left alone, it follows only part of the AWS settings."""
+    import boto3
+
+    client = request(lambda client: client.meta, "read", store.url(), None, 0)
+    credentials = boto3.session.Session().get_credentials().get_frozen_credentials()
+    return pyarrow.fs.S3FileSystem(
+        access_key=credentials.access_key,
+        secret_key=credentials.secret_key,
+        session_token=credentials.token,
+        region=client.region_name.replace("aws-global", "us-east-1"),
+        endpoint_override=client.endpoint_url,
+        tls_ca_file_path=os.environ.get("AWS_CA_BUNDLE"),
+        request_timeout=20,
+        retry_strategy=pyarrow.fs.AwsDefaultS3RetryStrategy(max_attempts=8),
+    )

@@ -1,0 +1,59 @@
+"""`lake status`. It names files, so it is for the terminal only."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lake_core.base.drop import Drop
+from lake_core.base.listing import read_listing
+from lake_core.erasure.journal import erasures
+from lake_core.lake import Lake
+from lake_core.landing.inbox import look
+from lake_core.pipeline.state import Standing, Survey
+
+_MOST_FILES = 10
+
+
+def lake_status(lake: Lake) -> dict[str, Any]:
+    """JSON values."""
+    survey, inbox = Survey(lake), look(lake)
+    status: dict[str, Any] = {"inbox": [], "sources": [], "datasets": [], "problems": inbox.problems}
+    status["erasures"] = [{"id": id, "state": "done" if done else "pending"} for id, done in erasures(lake).items()]
+    for arrival in inbox.arrivals:
+        state = "still changing" if arrival.seconds_to_wait(lake.settings.settle_seconds) else "waiting for a build"
+        sizes = {"files": len(arrival.data), "bytes": sum(entry.size for entry in arrival.data)}
+        status["inbox"].append({"source": arrival.source, "drop": arrival.drop, "state": state} | sizes)
+    for standing in survey.all():
+        item: dict[str, Any] = {"name": standing.name, "state": standing.state, "message": standing.message}
+        if standing.kind == "source":
+            drops = survey.planner.drops.get(lake.settings.origin(standing.name), [])
+            item |= {"drops": len(drops), "files": sum(d.files for d in drops), "bytes": sum(d.bytes for d in drops)}
+            if standing.state != "invalid" and survey.is_erased(survey.planner.source(standing.name)):
+                item |= {"state": "erased", "bytes": 0, "message": "It was erased, as is whatever lands in it."}
+            status["sources"].append(item | {"files_named": list(_files_named(lake, standing, drops))})
+        else:
+            latest = lake.published.latest(standing.name)
+            if latest is None and standing.state == "current":
+                item["message"] = (
+                    "It has no live version. The same rows are not published again: change its drops or settings."
+                )
+            status["datasets"].append(item | {"latest": latest and latest.name})
+    return status
+
+
+def _files_named(lake: Lake, standing: Standing, drops: Sequence[Drop]) -> Iterator[dict[str, Any]]:
+    """The names behind the file numbers in the source's messages, and those of the files that are set aside."""
+    for drop in drops:
+        lines = [
+            line for line in standing.message.splitlines() if re.search(rf"drop {re.escape(drop.name)}[ :,]", line)
+        ]
+        numbers = {int(found) for line in lines for found in re.findall(r"\bfile ([0-9]+)[,.]", line)}
+        if wanted := sorted(n for n in {*numbers, *drop.set_aside[:_MOST_FILES]} if n < drop.files):
+            files = read_listing(lake.zones.curated, drop.folder)
+            for number in wanted:
+                yield {
+                    "drop": drop.name,
+                    "number": number,
+                    "name": files[number].name,
+                    "set_aside": number in drop.set_aside,
+                }

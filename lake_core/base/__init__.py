@@ -1,0 +1,1 @@
+"""What every layer uses: hashes, the clock, progress, drops, zones, and the interface to engines."""

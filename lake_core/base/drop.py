@@ -1,0 +1,28 @@
+"""A landed drop."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from lake_core.base.drop_names import drop_folder
+
+
+@dataclass(frozen=True)
+class Drop:
+    source: str
+    name: str
+    digest: str  # of its files' names and hashes as they landed
+    files: int
+    bytes: int
+    landed: str
+    set_aside: tuple[int, ...] = ()  # the numbers of the files that builds leave out
+    revision: int = 0  # how many erasures have rewritten its layers
+    offsets: Mapping[str, int] = field(default_factory=dict)  # for a stream: where to go on, by partition
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> "Drop":
+        return cls(**{**values, "set_aside": tuple(values["set_aside"])})
+
+    @property
+    def folder(self) -> str:
+        return drop_folder(self.source, self.name)

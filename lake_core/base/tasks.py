@@ -1,0 +1,112 @@
+"""The one interface through which all heavy work runs."""
+
+import importlib
+import os
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
+
+from lake_core.base.progress import Progress
+from lake_format.errors import LakeError
+
+Result_co = TypeVar("Result_co", covariant=True)
+Result = TypeVar("Result")
+
+# A worker is one core's worth of work; libraries that start their own threads would only compete with the others.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+
+
+class Task(Protocol[Result_co]):
+    """A picklable unit of work. It may run twice, so it writes only under keys that its input decides.
+
+    Its result is small: documents go from task to task through storage, never through the driver.
+    """
+
+    def run(self) -> Result_co: ...
+
+    def __str__(self) -> str:
+        """What it works on, for errors: drops and file numbers, never file names."""
+
+
+@dataclass(frozen=True)
+class Import:
+    modules: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "loading libraries"
+
+    def run(self) -> None:
+        for module in self.modules:
+            importlib.import_module(module)
+
+
+class TaskError(LakeError):
+    """A task raised something unexpected, or its worker died."""
+
+
+class Engine(ABC):
+    def __init__(self, workers: int, progress: Progress | None = None) -> None:
+        self.workers = workers
+        self.progress = progress or Progress()
+
+    def run(self, label: str, tasks: Sequence[Task[Result]]) -> list[Result]:
+        """The tasks' results, in the tasks' order. The first failure stops the rest and is raised."""
+        if not tasks:
+            return []
+        results: dict[int, Result] = {}
+        with self.progress.bar(label, len(tasks)) as advance:
+            for number, result in self._completed(tasks):
+                results[number] = result
+                advance(1)
+        return [results[number] for number in range(len(tasks))]
+
+    @abstractmethod
+    def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
+        """Each task's position and result, as they finish."""
+
+    def start(self, preload: Task[None]) -> None:  # noqa: B027
+        """Begin starting workers while the caller does something else. They may run `preload`, heedless of errors."""
+
+    def when_idle(self, chore: Callable[[], object]) -> None:  # noqa: B027
+        """Something that the caller's thread may do while it waits for a step's last tasks. It may never be done."""
+
+    def close(self) -> None:  # noqa: B027
+        """End every worker."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class InlineEngine(Engine):
+    """Runs tasks in the calling process: for small jobs, debuggers and profilers."""
+
+    def __init__(self, progress: Progress | None = None) -> None:
+        super().__init__(1, progress)
+
+    def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
+        return ((number, task.run()) for number, task in enumerate(tasks))
+
+
+def attempt(task: Task[Result]) -> Result | LakeError:
+    """Run a task on a worker, turning any failure into an error that is safe to log."""
+    try:
+        return task.run()
+    except LakeError as error:
+        return type(error)(str(error))  # without its cause, which may not pickle
+    except Exception as error:
+        # An exception's own message can quote a document, and logs are beyond erasure.
+        where = "".join(traceback.format_tb(error.__traceback__)[-4:])
+        shown = f": {error}" if os.environ.get("LAKE_DEBUG") else ". Run again with LAKE_DEBUG=1 to see its message"
+        return TaskError(f"Work on {task} failed with {type(error).__name__}{shown}.\n{where}")
+
+
+def worker_died(task: Task[object], how: str) -> TaskError:
+    return TaskError(
+        f"A worker died twice ({how}) on {task}. If memory ran out, use fewer --workers; "
+        "if one file is the cause, `lake set-aside` lets the rest go on."
+    )

@@ -1,0 +1,1 @@
+"""OpenLineage events of builds, and their delivery."""

@@ -1,0 +1,54 @@
+"""The work on asset partitions as OpenLineage events."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from lake_core.base import openlineage
+from lake_core.base.openlineage import Dataset, Event, EventType, Facets
+from lake_core.catalog.outbox import enqueue
+from lake_core.lake import Lake
+from lake_format.errors import LakeError
+from lake_format.manifest import StageFigures
+
+
+@dataclass
+class Step:
+    """One partition of one asset. The work fills in its outputs and checks."""
+
+    job: str
+    inputs: Sequence[Dataset]
+    outputs: Sequence[Dataset] = ()
+    checks: dict[str, bool] = field(default_factory=dict)
+
+    def counted(self, figures: StageFigures) -> None:
+        statistics = {"outputStatistics": {"rowCount": figures.records_out, "size": figures.bytes_out}}
+        self.outputs = [output | {"facets": output["facets"] | statistics} for output in self.outputs]
+
+
+@contextmanager
+def recorded(lake: Lake, steps: Mapping[str, Step], parent_job: str, parent_run: str) -> Iterator[None]:
+    """Queues START for each step, and COMPLETE or FAIL when the block ends."""
+
+    def queue(kind: EventType, facets: Facets) -> None:
+        facets = {"parent": {"job": parent_job, "run": parent_run}, **facets}
+        with lake.catalog.write() as connection:
+            enqueue(connection, [_step_event(lake, step, kind, parent_run, facets) for step in steps.values()])
+
+    queue("START", {})
+    try:
+        yield
+    except BaseException as error:
+        # The class alone: a collector is beyond erasure's reach, and a message may quote lake.yaml.
+        message = f"{type(error).__name__}. `lake status` gives the cause."
+        with suppress(LakeError):  # a full disk may be the very failure
+            queue("FAIL", {"errorMessage": {"message": message, "programmingLanguage": "python"}})
+        raise
+    queue("COMPLETE", {})
+
+
+def _step_event(lake: Lake, step: Step, kind: EventType, parent_run: str, facets: Facets) -> Event:
+    assertions = [{"assertion": name, "success": passed} for name, passed in step.checks.items()]
+    checked = {"dataQualityAssertions": {"assertions": assertions}} if assertions else {}
+    inputs = [one | {"facets": one["facets"] | checked} for one in step.inputs]
+    return openlineage.event(kind, step.job, lake.event_names.run(parent_run, step.job), inputs, step.outputs, facets)

@@ -1,1 +1,0 @@
-"""From files in the inbox to documents: landing drops and reading their formats."""

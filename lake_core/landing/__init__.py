@@ -1,0 +1,1 @@
+"""Landing drops: from the inbox, from files and buckets, and from Kafka."""

@@ -1,0 +1,144 @@
+"""The inbox: `SOURCE/DROP/files`, or loose files in `SOURCE/`."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from lake_core.base.drop import Drop
+from lake_core.base.drop_names import drop_order, name_from_time, usable_name
+from lake_core.base.progress import Progress, log
+from lake_core.lake import Lake
+from lake_core.landing.drops import ChangedFileError, Incoming, land
+from lake_core.stages.extract.contract import is_skipped
+from lake_format.errors import AccessDeniedError, MissingObjectError
+from lake_format.names import NAME_RULE, is_name
+from lake_format.storage import Entry
+
+_MARKER = "_SUCCESS"
+UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
+# Of the files that are not landed, only these are deleted: another hidden file might matter to someone.
+_LITTER = frozenset({_MARKER, ".DS_Store", "Thumbs.db", "desktop.ini"})
+_LONGEST_WAIT = 60
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A drop that lies in the inbox."""
+
+    source: str
+    folder: str  # empty for loose files
+    entries: tuple[Entry, ...]
+
+    def name_of(self, entry: Entry) -> str:
+        return entry.key.split("/", 2 if self.folder else 1)[-1]
+
+    @property
+    def data(self) -> list[Entry]:
+        return [entry for entry in self.entries if not is_skipped(self.name_of(entry))]
+
+    @property
+    def drop(self) -> str:
+        if self.folder:
+            return usable_name(self.folder)
+        # The same name again if a crash comes between landing the files and deleting them.
+        return name_from_time(datetime.fromtimestamp(max(entry.modified for entry in self.data), UTC))
+
+    def seconds_to_wait(self, settle_seconds: float) -> float:
+        """How long until it counts as complete, if nothing changes."""
+        if any(entry.key.lower().endswith(UNFINISHED) for entry in self.entries):
+            return float("inf")
+        # rsync and `aws s3 sync` copy in order of name, so the marker can come before the data that it vouches for.
+        newest = max(entry.modified for entry in self.data)
+        if any(self.name_of(entry) == _MARKER and entry.modified >= newest for entry in self.entries):
+            return 0
+        return max(0, max(entry.modified for entry in self.entries) + settle_seconds - time.time())
+
+
+@dataclass(frozen=True)
+class Inbox:
+    arrivals: list[Arrival]
+    problems: list[str]  # about what cannot be landed; they name folders, so they are for the terminal only
+
+
+def look(lake: Lake, source: str | None = None) -> Inbox:
+    grouped: dict[tuple[str, str], list[Entry]] = {}
+    problems = set()
+    for entry in lake.zones.inbox.list(source or ""):
+        top, *rest = entry.key.split("/")
+        if is_skipped(top):
+            continue
+        if not rest:
+            problems.add(f"{top} lies directly in the inbox. Move it into a source's folder, such as inbox/news/.")
+        elif not is_name(top):
+            problems.add(f"The inbox folder {top!r} cannot name a source. Rename it, using {NAME_RULE}.")
+        elif parent := lake.settings.source(top).derived_from:
+            problems.add(f"`{top}` is derived from `{parent}` and takes no drops. Move them to inbox/{parent}/.")
+        elif len(rest) == 1 or not (is_skipped(rest[0]) or is_skipped(f"{rest[0]}/file")):
+            grouped.setdefault((top, rest[0] if len(rest) > 1 else ""), []).append(entry)
+    arrivals = [Arrival(top, folder, tuple(entries)) for (top, folder), entries in sorted(grouped.items())]
+    return Inbox([arrival for arrival in arrivals if arrival.data], sorted(problems))
+
+
+def complete_arrivals(lake: Lake, source: str | None = None) -> list[Arrival]:
+    complete = [one for one in look(lake, source).arrivals if not one.seconds_to_wait(lake.settings.settle_seconds)]
+    return sorted(complete, key=lambda arrival: drop_order(arrival.drop))
+
+
+def wait_until_settled(lake: Lake) -> None:
+    """Give drops that have just been copied, or still are, up to a minute to become complete."""
+    deadline, said = time.monotonic() + _LONGEST_WAIT, False
+    while True:
+        waits = {a: wait for a in look(lake).arrivals if (wait := a.seconds_to_wait(lake.settings.settle_seconds))}
+        if not (soon := [wait for wait in waits.values() if time.monotonic() + wait < deadline]):
+            break
+        if not said:
+            log.info("Waiting for the inbox to stop changing. A %s file in a drop says that it is complete.", _MARKER)
+            said = True
+        time.sleep(min(max(soon), 1) + 0.01)
+    for arrival in waits:
+        log.warning("Drop %s of %s is still being copied, so it stays in the inbox.", arrival.drop, arrival.source)
+
+
+def land_inbox(lake: Lake, source: str, progress: Progress | None = None) -> list[Drop]:
+    """Land the source's complete drops, and take them out of the inbox."""
+    landed, denied = [], []
+    with lake.catalog.lock(f"the inbox of {source}"):
+        for arrival in complete_arrivals(lake, source):
+            try:
+                landed.append(_land(lake, arrival, progress))
+            except (ChangedFileError, MissingObjectError):
+                log.warning("Drop %s of %s changed as it was read, so it stays in the inbox.", arrival.drop, source)
+            except AccessDeniedError as error:
+                if lake.zones.inbox.url() not in str(error):
+                    raise
+                denied.append(arrival.drop)  # the error names a file, and would reach Dagster's log
+    if denied:
+        raise AccessDeniedError(
+            f"A file of drop {denied[0]} in {lake.zones.inbox.url(source)} cannot be read or removed. "
+            "Give the lake's user the right to do both."
+        )
+    return [drop for drop in landed if drop]
+
+
+def _land(lake: Lake, arrival: Arrival, progress: Progress | None) -> Drop | None:
+    files = [Incoming(arrival.name_of(e), e.size, partial(lake.zones.inbox.open, e.key)) for e in arrival.data]
+    drop = land(lake, arrival.source, arrival.drop, files, progress)
+    if skipped := sum(arrival.name_of(entry) != _MARKER for entry in arrival.entries) - len(files):
+        log.info("Hidden and marker files skipped in drop %s of %s: %d.", arrival.drop, arrival.source, skipped)
+    _clear(lake, arrival)
+    return drop
+
+
+def _clear(lake: Lake, arrival: Arrival) -> None:
+    inbox = lake.zones.inbox
+    litter = [entry for entry in arrival.entries if entry.key.rpartition("/")[2] in _LITTER]
+    for entry in [*sorted(arrival.data, key=lambda entry: entry.modified), *litter]:
+        if inbox.stat(entry.key) == entry:  # else it has changed since, and lands again
+            inbox.delete(entry.key)
+    if arrival.folder and (folder := inbox.local_path(f"{arrival.source}/{arrival.folder}")):
+        for inner, _, _ in os.walk(folder, topdown=False):
+            with suppress(OSError):
+                os.rmdir(inner)

@@ -1,0 +1,106 @@
+"""Taking training jobs' reports from the runs zone into the catalog.
+
+A report that is in the catalog moves to the curated zone, so the work follows the number of new reports alone.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from lake_core.base.progress import log
+from lake_core.catalog.outbox import enqueue
+from lake_core.catalog.runs import record_reports
+from lake_core.events.delivery import deliver
+from lake_core.lake import Lake
+from lake_format.errors import LakeError, MissingObjectError, NewerFormatError, StorageError
+from lake_format.run_report import MOST_BYTES, RunReport
+from lake_format.storage import Store
+
+TAKEN, SET_ASIDE = "run-reports/taken", "run-reports/set-aside"
+_AT_ONCE = 2000
+
+
+def take_reports(lake: Lake) -> int:
+    """Returns how many were taken. Taking one twice, as after a crash, changes nothing."""
+    if not _waiting(lake.zones.runs):
+        return 0
+    with lake.catalog.lock("the run reports"):
+        keys = _waiting(lake.zones.runs)
+        return sum(_take(lake, keys[first : first + _AT_ONCE]) for first in range(0, len(keys), _AT_ONCE))
+
+
+def catch_up(lake: Lake) -> None:
+    """Take new reports in and deliver what waits. Neither can fail the work that this follows."""
+    try:
+        take_reports(lake)
+    except LakeError as error:
+        log.warning("Run reports are left for later. %s", error)
+    deliver(lake)
+
+
+@contextmanager
+def announcing_reports(lake: Lake) -> Iterator[None]:
+    """For a question: new reports are in before it, and their events go out after it. Without any, nothing is sent."""
+    taken = take_reports(lake)
+    try:
+        yield
+    finally:
+        if taken:
+            deliver(lake)
+
+
+def _waiting(zone: Store) -> list[str]:
+    folder = zone.local_path()
+    if folder is None:
+        return sorted(entry.key for entry in zone.list() if "/" not in entry.key)
+    # Other users write here. Their links could lead to what they may not read, and their folders may be closed to us.
+    try:
+        with os.scandir(folder) as items:
+            return sorted(i.name for i in items if i.is_file(follow_symlinks=False) and not i.name.startswith("."))
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise StorageError(f"Cannot list the runs zone {folder}: {error.strerror}. Run as the lake's owner.") from None
+
+
+def _take(lake: Lake, keys: Sequence[str]) -> int:
+    from lake_core.lineage.run_events import run_events
+
+    reports = {key: report for key in keys if (report := _read(lake, key))}
+    if not reports:
+        return 0
+    lines = b"".join(report.to_json() + b"\n" for report in reports.values())
+    day = min(report.time for report in reports.values())[:10]
+    lake.zones.curated.create(f"{TAKEN}/{day}/{hashlib.sha256(lines).hexdigest()[:32]}.jsonl", lines)
+    with lake.catalog.write() as connection:
+        changes = record_reports(connection, list(reports.values()))
+        enqueue(connection, [event for before, after in changes for event in run_events(lake, before, after)])
+    for key in reports:
+        lake.zones.runs.delete(key)
+    return len(reports)
+
+
+def _read(lake: Lake, key: str) -> RunReport | None:
+    zone = lake.zones.runs
+    try:
+        data = zone.read_range(key, 0, MOST_BYTES + 1)
+    except MissingObjectError:
+        return None
+    except StorageError as error:
+        log.warning("A run report is left for later. %s", error)
+        return None
+    try:
+        report = RunReport.from_json(data)
+        report.to_json()  # with defaults filled in, it must still be of a size that can be kept
+    except NewerFormatError as error:
+        log.warning("The run report %s is left for later. %s", zone.url(key), error)
+    except LakeError as error:
+        place = f"{SET_ASIDE}/{hashlib.sha256(os.fsencode(key) + data).hexdigest()[:32]}"
+        log.warning("A malformed run report was set aside as %s. %s", lake.zones.curated.url(place), error)
+        with suppress(MissingObjectError), zone.open(key) as file:
+            lake.zones.curated.write(place, file)
+        zone.delete(key)
+    else:
+        return report
+    return None

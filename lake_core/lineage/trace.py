@@ -1,0 +1,160 @@
+"""`lake trace`: from a model back to raw files, and from a source, version or document forward to models."""
+
+from collections.abc import Collection
+from typing import Any
+
+import sqlalchemy as sa
+
+from lake_core.catalog.runs import Run, load_runs
+from lake_core.catalog.tables import drops, models, runs
+from lake_core.catalog.versions import WITHDRAWN
+from lake_core.lake import Lake
+from lake_core.lineage import edges
+from lake_core.lineage.origins import origins_of
+from lake_core.lineage.readings import readings_of
+from lake_core.lineage.run_reports import take_reports
+from lake_format.errors import LakeError, UsageError
+from lake_format.names import Ref, did_you_mean
+from lake_format.run_report import check_text
+
+Answer = dict[str, Any]
+_MOST_OFFERED = 2000
+
+
+class UnknownNameError(LakeError, LookupError):
+    """The catalog has no such source, run or model."""
+
+    @classmethod
+    def of(cls, connection: sa.Connection, what: str, name: str, *columns: sa.Column[str]) -> "UnknownNameError":
+        known = {one for c in columns for one in connection.scalars(sa.select(c).distinct().limit(_MOST_OFFERED))}
+        return cls(f"No {what} named `{name}` is on record.{did_you_mean(name, known) or ' There is none yet.'}")
+
+
+def trace(
+    lake: Lake,
+    *,
+    model: str | None = None,
+    run: str | None = None,
+    source: str | None = None,
+    version: str | None = None,
+    id: str | None = None,
+    most_files: int | None = 1000,
+) -> Answer:
+    """The `sources`, `versions`, `runs` and `models` that one thing is joined to, and more; see docs/lineage.md."""
+    given = {"model": model, "run": run, "source": source, "version": version, "id": id}
+    given = {what: check_text(name, what, 400) for what, name in given.items() if name is not None}
+    if len(given) != 1:
+        raise UsageError("Name one thing to trace: a model, a run, a source, a version or a document's id.")
+    take_reports(lake)
+    if id is not None:
+        return _from_document(lake, id)
+    if version is not None:
+        return _from_version(lake, version, most_files)
+    return _from_source(lake, source) if source is not None else _back(lake, model, run, most_files)
+
+
+def runs_named(connection: sa.Connection, name: str) -> list[str]:
+    """The id of the run with this id, else those of all runs with this name, oldest first."""
+    found = sa.select(runs.c.id).order_by(runs.c.started)
+    return [*connection.scalars(found.where(runs.c.id == name))] or [
+        *connection.scalars(found.where(runs.c.name == name))
+    ]
+
+
+def _back(lake: Lake, model: str | None, run: str | None, most_files: int | None) -> Answer:
+    with lake.catalog.read() as connection:
+        if model is not None:
+            ids, own = [], edges.models_by(connection, "name", [model])
+            if not own and not edges.models_by(connection, "parent", [model]):
+                raise UnknownNameError.of(connection, "model", model, models.c.name)
+        elif ids := runs_named(connection, run or ""):
+            own = edges.models_by(connection, "run", ids)
+        else:
+            raise UnknownNameError.of(connection, "run", run or "", runs.c.name)
+        line = own + edges.ancestors(connection, {row.parent for row in own if row.parent})
+        records = load_runs(connection, list({*ids, *(row.run for row in line)}))
+        names = edges.with_parts(connection, {name for record in records.values() for name in record.uses})
+        lineage = {name for row in line for name in (row.name, row.parent) if name} | ({model} if model else set())
+        tuned = edges.descendants(connection, {model} if model else {row.name for row in own})
+        answer = _answer(connection, _sources(connection, names), names, records, lineage)
+    return answer | {
+        "descendants": sorted({row.name for row in tuned} - lineage),
+        "records": [_record(record) for record in sorted(records.values(), key=lambda record: record.started)],
+        **origins_of(lake, names, most_files),
+    }
+
+
+def _from_source(lake: Lake, source: str) -> Answer:
+    with lake.catalog.read() as connection:
+        names = edges.versions_with(connection, ["source", "origin"], [source])
+        landed = connection.scalar(sa.select(drops.c.name).where(drops.c.source == source).limit(1))
+        if not names and not landed and source not in lake.settings.sources:
+            raise UnknownNameError.of(connection, "source", source, drops.c.source)
+        return _answer(connection, [source], names, *_forward(connection, names))
+
+
+def _from_version(lake: Lake, ref: str, most_files: int | None) -> Answer:
+    name = str(Ref.parse(ref))
+    with lake.catalog.read() as connection:
+        if "@" not in name or not edges.version_rows(connection, [name]):
+            numbers = lake.published.numbers(name) if "@" not in name else []
+            gone = numbers and numbers == lake.published.withdrawn_numbers(name)
+            name = lake.published.manifest(f"{name}@{numbers[-1]}" if gone else name).name
+        onward, behind = edges.with_mixes(connection, [name]), edges.with_parts(connection, [name])
+        answer = _answer(connection, _sources(connection, behind), onward | behind, *_forward(connection, onward))
+    return answer | origins_of(lake, behind, most_files)
+
+
+def _from_document(lake: Lake, id: str) -> Answer:
+    from lake_core.lineage.documents import holders_of, reads_of
+
+    holders = holders_of(lake.published, id)
+    with lake.catalog.read() as connection:
+        names = edges.with_mixes(connection, holders)
+        ids, reached = _forward(connection, names)
+        answer = _answer(connection, set(holders.values()), names, ids, reached)
+        records = load_runs(connection, list(ids))
+    return answer | reads_of(lake.published, id, names, records.values())
+
+
+def _forward(connection: sa.Connection, names: Collection[str]) -> tuple[set[str], set[str]]:
+    """The ids of the runs, and the names of the models."""
+    ids = {run for run, _ in edges.uses_by(connection, "version", names)}
+    own = {row.name for row in edges.models_by(connection, "run", ids)}
+    tuned = edges.descendants(connection, own)
+    return ids | {row.run for row in tuned}, own | {row.name for row in tuned}
+
+
+def _sources(connection: sa.Connection, names: Collection[str]) -> set[str]:
+    return {row.value for row in edges.terms_of_versions(connection, names, ["source", "origin"])}
+
+
+def _answer(
+    connection: sa.Connection, sources: Collection[str], names: Collection[str], ids: Collection[str], reached: set[str]
+) -> Answer:
+    rows = edges.version_rows(connection, names)
+    return {
+        "sources": sorted(sources),
+        "versions": sorted(names, key=edges.version_order),
+        "runs": sorted(ids),
+        "models": sorted(reached),
+        "withdrawn": {name: row.replaced_by for name, row in rows.items() if row.status == WITHDRAWN},
+    }
+
+
+def _record(run: Run) -> dict[str, Any]:
+    def listed(rows: Collection[dict[str, Any]], order: str) -> list[dict[str, Any]]:
+        return [
+            {k: v for k, v in row.items() if k not in ("id", "run")} for row in sorted(rows, key=lambda r: r[order])
+        ]
+
+    return {
+        "run": run.id,
+        "name": run.name,
+        "status": run.status,
+        "started": run.started,
+        "launches": listed(run.launches.values(), "time"),
+        "opened": listed(run.uses.values(), "version"),
+        "streams": [reading.as_json() for reading in readings_of(run)],
+        "models": listed(run.models.values(), "logged"),
+    }

@@ -1,0 +1,1 @@
+"""Committing and withdrawing versions, and what derives from a manifest."""

@@ -1,0 +1,87 @@
+"""The dataset card: a Markdown page of figures beside each manifest."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from lake_core.catalog.versions import description_of, sources_in
+from lake_format.manifest import Manifest, StageFigures
+from lake_format.published import Notice, manifest_key
+from lake_format.storage import Store
+
+_MOST_ROWS = 50
+
+
+def card_key(dataset: str, number: int) -> str:
+    return manifest_key(dataset, number).removesuffix(".json") + ".md"
+
+
+def write_card(published: Store, manifest: Manifest, notice: Notice | None) -> None:
+    """The same manifest and notice give the same bytes, so a repair may write it again."""
+    published.write(
+        card_key(manifest.dataset, manifest.number), "\n\n".join(_blocks(manifest, notice)).encode() + b"\n"
+    )
+
+
+def screening_limits(manifest: Manifest) -> str:
+    limits = "Screening finds personal data and secrets by rules, and can miss some."
+    return limits + " Captions are screened. Faces and text inside pictures are not screened." * (
+        manifest.modality == "image"
+    )
+
+
+def removed_by_rule(stages: Sequence[StageFigures]) -> dict[str, int]:
+    return dict(sum((Counter(stage.removed) for stage in stages), Counter()).most_common())
+
+
+def personal_data(stages: Sequence[StageFigures]) -> Mapping[str, int]:
+    return next((stage.counts for stage in stages if stage.name == "screened"), {})
+
+
+def facts_of(manifest: Manifest) -> dict[str, str]:
+    facts = {
+        "Created": f"{manifest.created[:16].replace('T', ' ')} UTC",
+        "Modality": manifest.modality,
+        "Tokenizer": manifest.tokenizer.name if manifest.tokenizer else "none",
+        "Splits": ", ".join(f"{name} {count:,}" for name, count in manifest.counts.get("split", {}).items()),
+        "Labels": ", ".join(f"{table.source} on {table.rows:,} documents" for table in manifest.labels),
+        "Succeeds": ", ".join(f"{manifest.dataset}@{number}" for number in manifest.predecessors[-1:]),
+        "Fingerprint": manifest.fingerprint,
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _blocks(manifest: Manifest, notice: Notice | None) -> Iterable[str]:
+    yield f"# {_plain(manifest.name)}"
+    if notice:
+        successor = f"Its successor is {_plain(notice.replaced_by)}." if notice.replaced_by else "It has no successor."
+        yield f"**Withdrawn** on {notice.withdrawn[:10]}. It can no longer be read or reproduced. {successor}"
+    if description := description_of(manifest):
+        yield f"Description: {_plain(description)}"
+    sizes = {"Documents": manifest.documents, "Tokens": manifest.tokens, "Bytes": manifest.bytes}
+    yield _table(("", ""), [*sizes.items(), *facts_of(manifest).items()])
+    sources = [(s.name, s.owner, s.license, len(s.drops), documents) for s, documents in sources_in(manifest)]
+    sections: dict[str, tuple[Sequence[str], Sequence[Sequence[object]]]] = {
+        "Parts": (("version", "share of tokens"), [(part.version, f"{part.weight:.1%}") for part in manifest.parts]),
+        "Sources": (("source", "owner", "licence", "drops", "documents"), sources),
+        "Languages": (("language", "documents"), [*manifest.counts.get("language", {}).items()]),
+        "Licences": (("licence", "documents"), [*manifest.counts.get("license", {}).items()]),
+        "Funnel": (("stage", "in", "out"), [(s.name, s.records_in, s.records_out) for s in manifest.stages]),
+        "Removed": (("rule", "records"), [*removed_by_rule(manifest.stages).items()]),
+        "Personal data found": (("kind", "count"), [*personal_data(manifest.stages).items()]),
+    }
+    for title, (header, rows) in sections.items():
+        if rows:
+            yield f"## {title}\n\n{_table(header, rows)}"
+    yield f"## Limits\n\n{screening_limits(manifest)}"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    cells = [[f"{cell:,}" if isinstance(cell, int) else _plain(str(cell)) for cell in row] for row in rows[:_MOST_ROWS]]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *cells])
+    return table + (f"\n\nThe manifest has {len(rows) - _MOST_ROWS:,} more." if len(rows) > _MOST_ROWS else "")
+
+
+def _plain(text: str) -> str:
+    """On one line, with nothing that Markdown would act on."""
+    return re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", " ".join(text.split()))

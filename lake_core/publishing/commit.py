@@ -1,0 +1,118 @@
+"""The commit of a version, and the repair of what derives from it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from lake_core.base.openlineage import Event
+from lake_core.catalog.versions import in_step, sync_versions
+from lake_core.lake import Lake
+from lake_core.publishing.announcements import version_events
+from lake_core.publishing.card import write_card
+from lake_core.publishing.iceberg.names import moved_tables
+from lake_format.errors import LakeError
+from lake_format.manifest import Manifest
+from lake_format.published import Notice, manifest_key
+
+
+@dataclass(frozen=True)
+class Publication:
+    manifest: Manifest
+    new: bool  # else it is the version that already holds the same
+    withdrawn: bool = False
+
+    def __str__(self) -> str:
+        if self.withdrawn:
+            return f"{self.manifest.name} was withdrawn and its rows have not changed, so nothing was published."
+        return f"Published {self.manifest.name}." if self.new else f"{self.manifest.name} is up to date."
+
+
+def dataset_lock(lake: Lake, dataset: str) -> AbstractContextManager[None]:
+    return lake.catalog.lock(f"the versions of {dataset}")
+
+
+def publish(lake: Lake, draft: Manifest, finish: Callable[[Manifest], Manifest] = lambda m: m) -> Publication:
+    """Give the draft the next number, unless it would add nothing.
+
+    `finish` runs under the lock, just before the commit. It may complete the manifest, or raise to stop it.
+    """
+    published, dataset = lake.published, draft.dataset
+    with lake.in_use(), dataset_lock(lake, dataset):
+        latest = published.latest(dataset)
+        if latest and (_essence(latest) == _essence(draft) or _overtaken(draft, latest)):
+            result = Publication(latest, new=False)
+        elif same := next(
+            (old for old in _withdrawn_by_hand(lake, dataset) if old.fingerprint == draft.fingerprint), None
+        ):
+            result = Publication(same, new=False, withdrawn=True)
+        else:
+            number = next_number(lake, dataset)
+            result = Publication(finish(replace(draft, number=number, position=number)), new=True)
+            commit(lake, result.manifest)
+        derive(lake, dataset)
+    return result
+
+
+def next_number(lake: Lake, dataset: str) -> int:
+    return max(lake.published.numbers(dataset), default=0) + 1
+
+
+def commit(lake: Lake, manifest: Manifest) -> None:
+    """This one write makes the version. The caller holds the dataset's lock."""
+    lake.catalog.confirm_locks()
+    if not lake.zones.published.create(manifest_key(manifest.dataset, manifest.number), manifest.to_json()):
+        raise LakeError(
+            f"Another process published {manifest.name} at the same moment, so the two use different catalogs. "
+            "Give every writer of this lake the same `catalog`, and build again."
+        )
+
+
+def derive(lake: Lake, dataset: str) -> None:
+    """Bring the Iceberg table, the cards, OpenLineage and the catalog in line with the manifests.
+
+    The caller holds the dataset's lock. The catalog comes last, so that when it is in step everything is.
+    """
+    if _needs_repair(lake, dataset):
+        from lake_core.publishing.iceberg.tables import sync_tables
+
+        sync_tables(lake, dataset)
+        sync_versions(lake.catalog, lake.published, dataset, partial(_announce, lake))
+
+
+def _announce(lake: Lake, manifest: Manifest, notice: Notice | None) -> list[Event]:
+    write_card(lake.zones.published, manifest, notice)
+    return version_events(lake, manifest, notice)
+
+
+def repair(lake: Lake, dataset: str) -> None:
+    """Finish what a crash after a commit left undone."""
+    if _needs_repair(lake, dataset):
+        with lake.in_use(), dataset_lock(lake, dataset):
+            derive(lake, dataset)
+
+
+def _needs_repair(lake: Lake, dataset: str) -> bool:
+    return not in_step(lake.catalog, lake.published, dataset) or bool(moved_tables(lake, dataset))
+
+
+def _withdrawn_by_hand(lake: Lake, dataset: str) -> Iterator[Manifest]:
+    """What an erasure took cannot come back, and if that was labels alone, the rows may be published with new ones."""
+    for number in reversed(lake.published.withdrawn_numbers(dataset)):
+        if (notice := lake.published.notice(dataset, number)) and not notice.erasure:
+            yield lake.published.manifest(f"{dataset}@{number}")
+
+
+def _essence(manifest: Manifest) -> object:
+    """What has to differ for a new version to be worth publishing."""
+    shard_size = manifest.provenance.get("settings", {}).get("dataset", {}).get("shard_size")
+    tokenizer = manifest.tokenizer and replace(manifest.tokenizer, name="")
+    labels = [(table.source, table.sha256) for table in manifest.labels]
+    licences = {(s.name, s.license) for s in manifest.sources if s.name in manifest.counts.get("source", ())}
+    return manifest.fingerprint, shard_size, tokenizer, labels, licences
+
+
+def _overtaken(draft: Manifest, latest: Manifest) -> bool:
+    """Whether a build that began later, with more drops, has published meanwhile. `web` must not go back in time."""
+    own = {source.origin: set(source.drops) for source in draft.sources}
+    return not draft.parts and any(set(s.drops) > own[s.origin] for s in latest.sources if s.origin in own)

@@ -1,0 +1,182 @@
+"""Iceberg tables that mirror the manifests: a tag per live version, and the latest one on the main branch.
+
+The shards themselves are the data files. Everything here can be repeated, so a crash is mended by running it again.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.table import Table
+from pyiceberg.table.update import RemoveSnapshotRefUpdate, SetSnapshotRefUpdate
+from pyiceberg.typedef import Record
+
+from lake_core.lake import Lake
+from lake_core.publishing.iceberg.names import (
+    CATALOG_NAME,
+    DATASETS,
+    LABELS,
+    labels_table,
+    moved_tables,
+    table_locations,
+    tag_of,
+)
+from lake_format.errors import StorageError
+from lake_format.manifest import Manifest
+from lake_format.published import labels_key, shard_key
+from lake_format.schema import shard_schema
+
+_MAIN, _SIDE = "main", "staging"
+_NAME_MAPPING = "schema.name-mapping.default"
+
+
+@dataclass(frozen=True)
+class _File:
+    rows: int
+    bytes: int
+    partition: tuple[str, ...] = ()
+
+
+@contextmanager
+def open_catalog(lake: Lake) -> Iterator[SqlCatalog]:
+    uri = lake.catalog.url
+    uri = uri.update_query_dict({"timeout": "60"}) if lake.catalog.file else uri
+    properties = {"py-io-impl": "lake_core.publishing.iceberg.files.StoreFileIO", "uri": uri.render_as_string(False)}
+    with lake.catalog.explained():
+        with lake.catalog.lock("Iceberg's catalog"):  # the first to come creates its tables and namespaces
+            catalog = SqlCatalog(CATALOG_NAME, **properties)
+            for namespace in (DATASETS, LABELS):
+                catalog.create_namespace_if_not_exists(namespace)
+        try:
+            yield catalog
+        except OSError as error:
+            raise StorageError(f"Cannot use the Iceberg tables in {lake.zones.published.url()}: {error}") from error
+        finally:
+            catalog.close()
+
+
+def sync_tables(lake: Lake, dataset: str) -> None:
+    published, store = lake.published, lake.zones.published
+    live = sorted(set(published.numbers(dataset)) - set(published.withdrawn_numbers(dataset)))
+    latest = published.latest(dataset)
+    with open_catalog(lake) as catalog:
+        for identifier in moved_tables(lake, dataset):
+            catalog.drop_table(identifier)  # only the catalog's row: its files belong to the lake that was copied
+        mirrors = {identifier: _Mirror(catalog.load_table(identifier)) for identifier in table_locations(lake, dataset)}
+
+        def mirror(identifier: tuple[str, str], folder: str, schema: pa.Schema) -> _Mirror:
+            if identifier not in mirrors:
+                mirrors[identifier] = _Mirror(
+                    catalog.create_table(identifier, schema, store.url(f"{dataset}/{folder}"))
+                )
+            mirrors[identifier].admit(schema, partitioned=identifier[0] == DATASETS)
+            return mirrors[identifier]
+
+        tagged = mirrors[DATASETS, dataset].table.refs() if (DATASETS, dataset) in mirrors else {}
+        for number in live:
+            if tag_of(number) in tagged or (manifest := published.manifest(f"{dataset}@{number}")).parts:
+                continue
+            on_main = latest is not None and number == latest.number
+            for labels in manifest.labels:  # before the data's own tag, which says that the version is done
+                key = labels_key(dataset, labels.sha256)
+                schema = pq.read_schema(pa.BufferReader(store.read(key)))
+                name = labels_table(dataset, labels)
+                table = mirror((LABELS, name), f"iceberg-labels/{name.partition('+')[2].replace('+', '-')}", schema)
+                table.tag(number, {store.url(key): _File(labels.rows, labels.bytes)}, on_main)
+            table = mirror((DATASETS, dataset), "iceberg", shard_schema(manifest.modality))
+            table.tag(number, _shard_files(manifest, store.url), on_main)
+        for table in mirrors.values():
+            table.keep_only(live, latest.number if latest else None)
+
+
+def _shard_files(manifest: Manifest, url: Callable[[str], str]) -> dict[str, _File]:
+    return {
+        url(shard_key(manifest.dataset, shard.sha256)): _File(shard.documents, shard.bytes, (shard.source, shard.split))
+        for shard in manifest.shards
+        if shard.documents
+    }
+
+
+def files_of(table: Table, ref: str) -> dict[str, DataFile]:
+    """The data files of a tag or a branch, by path."""
+    snapshot = table.snapshot_by_name(ref)
+    manifests = snapshot.manifests(table.io) if snapshot else []
+    return {
+        e.data_file.file_path: e.data_file for manifest in manifests for e in manifest.fetch_manifest_entry(table.io)
+    }
+
+
+class _Mirror:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def admit(self, schema: pa.Schema, partitioned: bool) -> None:
+        """Add what the table lacks for a version with these columns."""
+        if set(schema.names) - set(self.table.schema().column_names):
+            with self.table.update_schema() as update:
+                update.union_by_name(schema)
+        if partitioned and self.table.spec().is_unpartitioned():
+            with self.table.update_spec() as spec:
+                spec.add_identity("source").add_identity("split")
+        # Shards carry no field ids, so that one file can serve any table. Columns are found by name.
+        if self.table.properties.get(_NAME_MAPPING) != (mapping := self.table.schema().name_mapping.model_dump_json()):
+            self.table.transaction().set_properties({_NAME_MAPPING: mapping}).commit_transaction()
+
+    def tag(self, number: int, files: Mapping[str, _File], on_main: bool) -> None:
+        if tag_of(number) not in self.table.refs():  # pyiceberg would silently move it
+            branch = _MAIN if on_main else _SIDE
+            self.table.manage_snapshots().create_tag(self._commit(branch, files), tag_of(number)).commit()
+
+    def keep_only(self, live: list[int], latest: int | None) -> None:
+        """Point the main branch at the latest version, and forget every snapshot that no live version has."""
+        refs, tags = self.table.refs(), {tag_of(number) for number in live}
+        updates: list[RemoveSnapshotRefUpdate | SetSnapshotRefUpdate] = [
+            RemoveSnapshotRefUpdate(ref_name=name)
+            for name in refs
+            if name == _SIDE or (_is_tag(name) and name not in tags)
+        ]
+        head = refs.get(tag_of(latest)) if latest else None
+        if head is None and files_of(self.table, _MAIN):
+            self._commit(_MAIN, {})
+        elif head and (_MAIN not in refs or refs[_MAIN].snapshot_id != head.snapshot_id):
+            move = {"ref_name": _MAIN, "type": "branch", "snapshot_id": head.snapshot_id}
+            updates.append(SetSnapshotRefUpdate.model_validate(move))
+        if updates:
+            self.table.catalog.commit_table(self.table, (), tuple(updates))
+            self.table.refresh()
+        used = {ref.snapshot_id for ref in self.table.refs().values()}
+        if unused := [snapshot.snapshot_id for snapshot in self.table.snapshots() if snapshot.snapshot_id not in used]:
+            self.table.maintenance.expire_snapshots().by_ids(unused).commit()
+
+    def _commit(self, branch: str, files: Mapping[str, _File]) -> int:
+        """A snapshot on the branch that holds exactly these files."""
+        current = files_of(self.table, branch)
+        with self.table.transaction() as transaction:
+            update = transaction.update_snapshot(branch=branch if self.table.snapshots() else _MAIN)
+            with update.overwrite() if current.keys() - files.keys() else update.fast_append() as change:
+                for path in current.keys() - files.keys():
+                    change.delete_data_file(current[path])
+                for path in sorted(files.keys() - current.keys()):
+                    change.append_data_file(self._data_file(path, files[path]))
+        return change.snapshot_id
+
+    def _data_file(self, path: str, file: _File) -> DataFile:
+        # No column statistics: they would copy text to where erasure cannot reach.
+        data_file = DataFile.from_args(
+            content=DataFileContent.DATA,
+            file_path=path,
+            file_format=FileFormat.PARQUET,
+            partition=Record(*file.partition),
+            record_count=file.rows,
+            file_size_in_bytes=file.bytes,
+        )
+        data_file.spec_id = self.table.spec().spec_id
+        return data_file
+
+
+def _is_tag(name: str) -> bool:
+    return name[:1] == "v" and name[1:].isdecimal()

@@ -1,0 +1,46 @@
+"""Withdrawing versions: a notice in the published zone, which every reader looks for."""
+
+from collections.abc import Sequence
+
+import orjson
+
+from lake_core.base import clock
+from lake_core.lake import Lake
+from lake_core.publishing.commit import dataset_lock, derive
+from lake_core.publishing.inventory import all_manifests, is_live
+from lake_format.errors import UsageError
+from lake_format.manifest import Manifest
+from lake_format.published import Notice, notice_key
+
+_LONGEST_REASON = 1000
+
+
+def check_reason(reason: str) -> str:
+    reason = " ".join(reason.encode(errors="replace").decode().split())
+    if not 0 < len(reason) <= _LONGEST_REASON:
+        raise UsageError(
+            f"Give a --reason of 1 to {_LONGEST_REASON:,} characters. Everyone who can read the lake sees it."
+        )
+    return reason
+
+
+def withdraw(lake: Lake, ref: str, reason: str) -> list[str]:
+    """Withdraw a version and the mixes that hold it. Returns those of them that were live."""
+    notice = Notice(reason=check_reason(reason), withdrawn=clock.now())
+    with lake.in_use():
+        version = lake.published.manifest(ref)
+        mixes = [mix for mix in all_manifests(lake) if any(part.version == version.name for part in mix.parts)]
+        live = [manifest.name for manifest in (version, *mixes) if is_live(lake, manifest)]
+        post_notices(lake, [(manifest, notice) for manifest in (version, *mixes)])
+    return live
+
+
+def post_notices(lake: Lake, notices: Sequence[tuple[Manifest, Notice]]) -> None:
+    """A version's first notice stands. Older versions go first, so that a dataset's name never falls back to one."""
+    for manifest, notice in sorted(notices, key=lambda pair: (not pair[0].parts, pair[0].position)):
+        with dataset_lock(lake, manifest.dataset):
+            lake.catalog.confirm_locks()
+            lake.zones.published.create(notice_key(manifest.dataset, manifest.number), orjson.dumps(notice))
+    for dataset in dict.fromkeys(manifest.dataset for manifest, _ in notices):
+        with dataset_lock(lake, dataset):
+            derive(lake, dataset)

@@ -1,0 +1,1 @@
+"""How a stage runs: units, layers, stored outputs and figures."""

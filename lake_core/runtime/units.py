@@ -1,0 +1,162 @@
+"""Units and their layers.
+
+A unit is a bounded run of one drop's records. Each stage adds a layer to it: a Parquet file with one row per record,
+kept or not. Every layer starts with `file`, `record`, `reason` (null while the record is kept) and `size` (bytes of
+content), so the top layer alone says what is left, and erasure can find a record in any layer.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lake_core.runtime.figures import Figures
+from lake_format.errors import DamagedError
+from lake_format.storage import Store
+
+Rows = npt.NDArray[np.int64]
+BASE_COLUMNS = ("file", "record", "reason", "size")
+ERASED = "erased"  # the reason of a record that an erasure removed
+
+_BATCH_BYTES = 2 << 20
+
+
+@dataclass(frozen=True)
+class Layer:
+    stage: str
+    key: str
+    columns: tuple[str, ...]
+    figures: Figures
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> "Layer":
+        return cls(values["stage"], values["key"], tuple(values["columns"]), Figures(**values["figures"]))
+
+
+@dataclass(frozen=True)
+class Unit:
+    folder: str  # where its drop's layers lie
+    drop: str
+    files: tuple[int, int]  # the numbers of its first and last file
+    rows: int
+    weight: int  # its share of the drop's landed bytes, or more if they were highly compressed
+    layers: tuple[Layer, ...]
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> "Unit":
+        layers = tuple(map(Layer.from_json, values["layers"]))
+        return cls(values["folder"], values["drop"], tuple(values["files"]), values["rows"], values["weight"], layers)
+
+    @property
+    def top(self) -> Layer:
+        return self.layers[-1]
+
+    @property
+    def columns(self) -> set[str]:
+        return {column for layer in self.layers for column in layer.columns}
+
+    def under(self, layer: Layer) -> "Unit":
+        return replace(self, layers=(*self.layers, layer))
+
+    def up_to(self, stage: str) -> "Unit":
+        """The unit as that stage left it."""
+        return replace(self, layers=self.layers[: [layer.stage for layer in self.layers].index(stage) + 1])
+
+    def path(self, layer: Layer) -> str:
+        return layer_path(self.folder, layer.stage, layer.key)
+
+    def __str__(self) -> str:
+        first, last = self.files
+        return f"drop {self.drop}, " + (f"file {first}" if first == last else f"files {first} to {last}")
+
+
+def layer_path(folder: str, stage: str, key: str) -> str:
+    return f"{folder}/{stage}-{key}.parquet"
+
+
+def write_layer(store: Store, path: str, table: pa.Table) -> None:
+    # Small row groups let later steps fetch a few documents without decoding the rest.
+    group_rows = max(1, len(table) * _BATCH_BYTES // max(table.nbytes, 1))
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        table,
+        sink,
+        row_group_size=group_rows,
+        compression="lz4",  # read several times in a build, so speed counts for more than size
+        use_dictionary=["reason"],
+        column_encoding={"file": "DELTA_BINARY_PACKED", "record": "DELTA_BINARY_PACKED"},
+        write_statistics=False,  # they would hold text
+        write_page_checksum=True,
+    )
+    store.write(path, memoryview(sink.getvalue()))
+
+
+def read_layer(store: Store, path: str, columns: Sequence[str] | None = None, rows: Rows | None = None) -> pa.Table:
+    """Columns of one layer; with ascending `rows`, only those rows, decoding only their row groups."""
+    with store.open(path) as file:
+        try:
+            parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=store.local_path() is None)
+            if rows is None or len(rows) == parquet.metadata.num_rows:
+                return parquet.read(columns, use_threads=False)
+            sizes = np.array([parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)])
+            ends = np.cumsum(sizes)
+            groups, places = np.unique(np.searchsorted(ends, rows, side="right"), return_inverse=True)
+            parts = [
+                parquet.read_row_group(group, columns, use_threads=False).take(
+                    rows[places == place] - (ends[group] - sizes[group])
+                )
+                for place, group in enumerate(groups.tolist())
+            ]
+            return pa.concat_tables(parts) if parts else parquet.read_row_groups([], columns, use_threads=False)
+        except (pa.ArrowInvalid, OSError) as error:
+            raise DamagedError(
+                f"The stage output {store.url(path)} is damaged. Delete the .json files in its folder, "
+                "and the next build computes it again."
+            ) from error
+
+
+def read_base(store: Store, unit: Unit) -> pa.Table:
+    return read_layer(store, unit.path(unit.top), BASE_COLUMNS)
+
+
+def kept_rows(table: pa.Table) -> Rows:
+    return np.flatnonzero(table["reason"].is_null().to_numpy())
+
+
+def read_columns(store: Store, unit: Unit, columns: Sequence[str], rows: Rows) -> pa.Table:
+    """The rows' current values: of each column, the highest layer's that is not null. Absent columns are null."""
+    found = {"drop": pa.chunked_array([pa.repeat(unit.drop, len(rows))])} if "drop" in columns else {}
+    for layer in reversed(unit.layers):
+        names = [name for name in columns if name in layer.columns and (name not in found or found[name].null_count)]
+        if names:
+            table = read_layer(store, unit.path(layer), names, rows)
+            found |= {name: _overlay(found.get(name), table[name]) for name in names}
+    return pa.table({name: found.get(name, pa.nulls(len(rows), pa.string())) for name in columns})
+
+
+def _overlay(upper: pa.ChunkedArray | None, lower: pa.ChunkedArray) -> pa.ChunkedArray:
+    return lower if upper is None or upper.null_count == len(upper) else pc.coalesce(upper, lower)
+
+
+def batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
+    """The table in contiguous batches of a few megabytes; one empty batch if it has no rows."""
+    if not len(table):
+        yield pa.RecordBatch.from_pylist([], schema=table.schema)
+        return
+    step = max(1, len(table) * _BATCH_BYTES // max(table.nbytes, 1))
+    for start in range(0, len(table), step):
+        yield from table.slice(start, step).combine_chunks().to_batches()
+
+
+def spread(values: pa.Array | pa.ChunkedArray, rows: Rows, length: int) -> pa.Array | pa.ChunkedArray:
+    """A column of `length` that holds the values at `rows`, and null elsewhere."""
+    if len(rows) == length:
+        return values
+    places = np.full(length, -1)
+    places[rows] = np.arange(len(rows))
+    return values.take(pa.array(places, mask=places < 0))

@@ -1,0 +1,40 @@
+"""How signatures are cut into LSH bands."""
+
+from dataclasses import dataclass
+
+import orjson
+
+from lake_core.base.keys import cache_key, library_versions
+from lake_format.errors import MissingObjectError
+from lake_format.storage import Store
+
+SHINGLE_WORDS = 5
+PERMUTATIONS = 128
+# The cost of proposing a pair below the threshold, and of missing one above it. Exact Jaccard judges every
+# proposal, so a wrong one costs only time.
+_WEIGHTS = (0.01, 0.99)
+
+
+@dataclass(frozen=True)
+class Banding:
+    bands: int
+    rows: int
+
+    def recall(self, similarity: float) -> float:
+        """The chance that a pair this similar shares a band: the S-curve."""
+        return 1 - (1 - similarity**self.rows) ** self.bands
+
+
+def choose_banding(threshold: float, memos: Store) -> Banding:
+    """datasketch's choice for the threshold, remembered in `memos` because importing it takes seconds."""
+    key = f"banding/{cache_key(threshold, PERMUTATIONS, _WEIGHTS, library_versions(['datasketch']))}.json"
+    try:
+        return Banding(**orjson.loads(memos.read(key)))
+    except MissingObjectError:
+        from datasketch import MinHashLSH
+
+        # datasketch refuses a single band, which is what it would choose for a threshold very near 1.
+        index = MinHashLSH(threshold=min(threshold, 0.97), num_perm=PERMUTATIONS, weights=_WEIGHTS)
+        banding = Banding(index.b, index.r)
+        memos.write(key, orjson.dumps(banding))
+        return banding

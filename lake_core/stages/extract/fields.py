@@ -1,0 +1,99 @@
+"""Finding a named field in a record whose writer spelled, cased or nested it differently."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from lake_core.stages.extract.values import parse_exactly
+
+TEXT_NAMES = ("content", "contents", "body", "raw_content", "raw_text", "full_text", "document", "article", "code")
+CAPTION_NAMES = ("caption", "txt", "alt_text", "alt", "description")
+MESSAGES_NAMES = ("conversations", "conversation", "dialog", "dialogue", "chat")
+IMAGE_NAMES = ("img", "image_bytes", "jpg", "jpeg", "png", "webp", "bytes")
+ID_NAMES = ("_id", "doc_id", "document_id")
+URL_NAMES = ("uri", "meta.url", "metadata.url")
+# Names that mark an object as a record, and a row as a header.
+CONTENT_NAMES = frozenset({"text", "messages", "caption", *TEXT_NAMES, *MESSAGES_NAMES})
+
+MISSING: Any = object()
+
+_REMEMBERED_LAYOUTS = 1024
+
+
+def fold(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip(" \t\ufeff\xa0").casefold())
+
+
+class Field:
+    """Finds one field. The answer depends on the record alone, so it is the same in any piece and after erasure."""
+
+    def __init__(self, name: str, others: Iterable[str] = ()) -> None:
+        self.name = name
+        self._others = tuple(others)
+        self._routes: dict[tuple[str, ...], list[list[tuple[str, str]]]] = {}
+
+    def find(self, fields: dict[str, Any]) -> Any:
+        """The value, or MISSING if no field fits or several do."""
+        value = fields.get(self.name, MISSING)
+        if value is not MISSING:
+            return value
+        layout = tuple(fields)
+        ranks = self._routes.get(layout)
+        if ranks is None:
+            if len(self._routes) >= _REMEMBERED_LAYOUTS:
+                self._routes.clear()
+            ranks = [_routes(layout, [self.name]), _routes(layout, self._others)]
+            ranks = self._routes[layout] = [routes for routes in ranks if routes]
+        for routes in ranks:
+            found = [value for key, rest in routes if (value := _follow(fields[key], rest)) is not MISSING]
+            if found:
+                return found[0] if len(found) == 1 else MISSING
+        return MISSING
+
+
+def _routes(keys: Iterable[str], names: Iterable[str]) -> list[tuple[str, str]]:
+    """Each key that a name is or begins with, and the rest of that name."""
+    return [
+        (key, name[len(folded) + 1 :])
+        for key, folded in [(key, fold(key)) for key in keys]
+        for name in map(fold, names)
+        if name == folded or name.startswith(folded + ".")
+    ]
+
+
+def _follow(value: Any, path: str) -> Any:
+    if not path:
+        return value
+    value = unpacked(value)
+    if isinstance(value, list):
+        value = {str(position): item for position, item in enumerate(value)}
+    if not isinstance(value, dict):
+        return None if value is None else MISSING
+    if path in value:
+        return value[path]
+    routes = _routes(value, [path])
+    return _follow(value[routes[0][0]], routes[0][1]) if len(routes) == 1 else MISSING
+
+
+def unpacked(value: Any) -> Any:
+    """Tables hold nested values as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return parse_exactly(value)
+        except ValueError:
+            pass
+    return value
+
+
+def listed(fields: dict[str, Any]) -> str:
+    """The fields' names for a message. A table without a header has cells for names, so only plain ones show."""
+    if any(re.search(r"\w@\w|://|(?:\S+\s+){6}|\d[\d -]{6}", key[:200]) for key in fields):
+        return f"{len(fields)} fields named like data, as when a table has no header row"
+    names = [
+        name
+        for key, value in fields.items()
+        for name in ([f"{key}.{inner}" for inner in value] if isinstance(value, dict) and value else [key])
+    ]
+    shown = [name for name in names if re.fullmatch(r"[^\W\d]{1,30}(?:[ .-][^\W\d]{1,30})?\d?(?: \(\d\))?", name)][:20]
+    hidden = len(names) - len(shown)
+    return ", ".join(shown + [f"{hidden} not shown"] * bool(hidden)) or "none"

@@ -1,0 +1,215 @@
+"""From a landed file to its raw records: unwrap it, choose its reader, and number and weigh what that yields."""
+
+import codecs
+import io
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, BinaryIO
+
+from lake_core.stages.extract import compression, detection, encodings
+from lake_core.stages.extract.contract import Piece, is_skipped, suffix_of
+from lake_core.stages.extract.detection import HEAD
+from lake_core.stages.extract.formats import archives, delimited, json_values, jsonl, parquet, survivors, warc, whole
+from lake_core.stages.extract.groups import gather
+from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.streams import Damage, LandedFile, Overexpansion, Stream
+from lake_core.stages.extract.weights import weighed
+
+# Layers of compression and archives within each other: `.jsonl.gz` in a `.tar.gz` is three.
+MAX_LAYERS = 6
+
+_WHOLE_FILE = Piece()
+_NOT_DATA = "left beside the data by an operating system or a tool"
+
+
+def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[Piece]:
+    """Pieces that cover a file's records. Only plain JSONL, which is scanned once, and Parquet give several."""
+    landed = LandedFile(file)
+    size = landed.seek(0, io.SEEK_END)
+    if size <= target_bytes or is_skipped(name):
+        return [_WHOLE_FILE]
+    stream = _stream_at(landed, 0, size)
+    head = stream.peek(HEAD)
+    if _is_plain_jsonl(head, name):
+        return jsonl.split(stream, target_bytes)
+    if detection.signature_of(head) == "parquet":
+        try:
+            return parquet.split(landed, target_bytes)
+        except Damage:
+            _check_storage(landed)
+    return [_WHOLE_FILE]
+
+
+def read_records(file: BinaryIO, name: str, piece: Piece | None = None) -> Iterator[RawRecord]:
+    """The records of a seekable file, numbered from 0. Damaged content becomes records; failing storage raises."""
+    piece = piece or _WHOLE_FILE
+    landed = LandedFile(file)
+    size = landed.seek(0, io.SEEK_END)
+    stream = _stream_at(landed, 0, size)
+    head = stream.peek(HEAD)
+    if head.startswith(survivors.MAGIC):
+        yield from survivors.read(stream, piece)
+        return
+    if is_skipped(name):
+        records = iter([whole.read(stream, "none", "skipped", _NOT_DATA)])
+    elif detection.signature_of(head) == "parquet":
+        records = _ending_in_damage(parquet.read(landed, size, landed, piece), size)
+    elif piece != _WHOLE_FILE or (size > HEAD and _is_plain_jsonl(head, name)):
+        # The hot path. Lines are their own share of the file, and none belongs with another.
+        stream = _stream_at(landed, piece.first_byte, piece.end_byte or size)
+        records = jsonl.read(stream, encodings.legacy_encoding(head), piece.first_line)
+    else:
+        # A zip file is read by seeking, which leaves the stream at its start.
+        unwrapped = _Unwrapper(landed).read(stream, name, 0)
+        records = gather(weighed(unwrapped, size, lambda: stream.position or landed.consumed))
+    number = piece.first_record
+    for record in records:
+        if record.reason:
+            _check_storage(landed)
+        record.number = number
+        number += 1
+        yield record
+    _check_storage(landed)
+    if number == 0:
+        yield RawRecord("none", size, reason="no_text", detail="the file holds no records")
+
+
+def _check_storage(landed: LandedFile) -> None:
+    """A parser may report a failed read as damage, which would be cached as the file's content."""
+    if landed.failure:
+        raise landed.failure
+
+
+def _stream_at(landed: LandedFile, start: int, end: int) -> Stream:
+    landed.seek(start)
+    return Stream(landed.chunks(end - start))
+
+
+def _is_plain_jsonl(head: bytes, name: str) -> bool:
+    if compression.compression_of(head) or detection.signature_of(head) or encodings.wide_encoding(head):
+        return False
+    text = head.removeprefix(codecs.BOM_UTF8)
+    return not _has_mac_lines(head) and detection.text_format(text, _format_suffix(name)) == "jsonl"
+
+
+def _has_mac_lines(head: bytes) -> bool:
+    return b"\r" in head and head.count(b"\r") > 2 * head.count(b"\n")
+
+
+def _format_suffix(name: str) -> str:
+    while (suffix := suffix_of(name)) in compression.SUFFIXES:
+        name = name.rpartition(".")[0]
+    return suffix
+
+
+class _Unwrapper:
+    """Reads one landed file, and the files within it."""
+
+    def __init__(self, landed: LandedFile) -> None:
+        self._landed = landed
+
+    def read(self, stream: Stream, name: str, layers: int) -> Iterator[RawRecord]:
+        # A generator, so that damage met while choosing the reader is raised where the records are taken.
+        yield from self._reader(stream, name, layers)
+
+    def _reader(self, stream: Stream, name: str, layers: int) -> Iterator[RawRecord]:
+        head = stream.peek(HEAD)
+        method, signature = compression.compression_of(head), detection.signature_of(head)
+        if layers >= MAX_LAYERS and (method or signature in ("tar", "zip")):
+            raise Damage(f"it is packed more than {MAX_LAYERS} layers deep; unpack it")
+        if method:
+            return self._reader(Stream(compression.decompressed(stream, method, self._landed)), name, layers + 1)
+        match signature:
+            case "warc":
+                return warc.read(stream, self._landed)
+            case "tar":
+                return self._archive(archives.tar_members(stream), layers)
+            case "zip" | "parquet":
+                return self._by_seeking(stream, signature, layers)
+            case "image":
+                return iter([whole.read(stream, "image")])
+            case "pdf":
+                return iter([whole.read(stream, "none", "unreadable", "PDF is not read; extract its text first")])
+        return _read_text(stream, head, _format_suffix(name))
+
+    def _archive(self, members: Iterator[archives.Member], layers: int) -> Iterator[RawRecord]:
+        def read_member(stream: Stream, path: str) -> Iterator[RawRecord]:
+            try:
+                if is_skipped(path):
+                    yield whole.read(stream, "none", "skipped", _NOT_DATA)
+                else:
+                    yield from self.read(stream, path, layers + 1)
+            except Overexpansion:
+                raise
+            except Damage as damage:
+                yield damage.record(max(len(damage.held), _rest_of(stream)))
+
+        return archives.read(members, read_member)
+
+    def _by_seeking(self, stream: Stream, signature: str, layers: int) -> Iterator[RawRecord]:
+        with self._seekable(stream, layers) as file:
+            if signature == "zip":
+                yield from self._archive(archives.zip_members(file, self._landed), layers)
+            else:
+                yield from parquet.read(file, stream.position, self._landed, _WHOLE_FILE)
+
+    @contextmanager
+    def _seekable(self, stream: Stream, layers: int) -> Iterator[LandedFile | IO[bytes]]:
+        if layers == 0:
+            self._landed.consumed = 0
+            yield self._landed
+            return
+        # A large one spills to a file that has no name, so not even a crash leaves content behind.
+        with tempfile.SpooledTemporaryFile(64 << 20) as copy:
+            for chunk in stream.chunks():
+                copy.write(chunk)
+            yield copy
+
+
+def _rest_of(stream: Stream) -> int:
+    """The size of what a damaged member still holds, or of all of it if that cannot be told."""
+    try:
+        return stream.skip(1 << 62) or stream.position
+    except Overexpansion:
+        raise
+    except Damage:
+        return max(stream.position, 1)
+
+
+def _read_text(stream: Stream, head: bytes, suffix: str) -> Iterator[RawRecord]:
+    if wide := encodings.wide_encoding(head):
+        stream = Stream(encodings.transcoded(stream.chunks(), wide))
+        head = stream.peek(HEAD)
+    if head.startswith(codecs.BOM_UTF8):
+        stream.read(len(codecs.BOM_UTF8))
+        head = stream.peek(HEAD)
+    if mac_lines := _has_mac_lines(head):
+        head = head.replace(b"\r", b"\n")
+    found = detection.text_format(head, suffix)
+    layout = None
+    if found == "table" or (found == "maybe_table" and delimited.may_be_table(head)):
+        layout = delimited.find_layout(head, encodings.legacy_encoding(head))
+    if found == "maybe_table":
+        layout = layout if layout and layout.is_unmistakable else None
+        found = "table" if layout else detection.fallback_format(suffix)
+    if found in ("text", "html"):
+        return iter([whole.read(stream, "html" if found == "html" else "text")])
+    if found == "binary" and head:
+        return iter([whole.read(stream, "none", "unreadable", detection.UNKNOWN_FORMAT)])
+    if mac_lines:
+        stream = Stream(chunk.replace(b"\r", b"\n") for chunk in stream.chunks())
+    encoding = encodings.legacy_encoding(head)
+    if found == "json":
+        # In several Asian encodings the second byte of a character can look like a bracket or a backslash.
+        return json_values.read(Stream(encodings.transcoded(stream.chunks(), encoding)) if encoding else stream, None)
+    return delimited.read(stream, encoding, layout) if layout else jsonl.read(stream, encoding)
+
+
+def _ending_in_damage(records: Iterator[RawRecord], size: int) -> Iterator[RawRecord]:
+    try:
+        for record in records:
+            size -= record.raw_bytes
+            yield record
+    except Damage as damage:
+        yield damage.record(max(size, 0))

@@ -1,0 +1,113 @@
+"""The stage of cheap rules: block lists, then a preset's rules, then users' own filters."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.runtime.stage import Measure, Stage, Verdicts
+from lake_core.settings.rules import Rule
+from lake_core.stages.filters import user_filter
+from lake_core.stages.filters.block_list import BlockList
+from lake_core.stages.filters.user_filter import UserFilter
+
+
+@dataclass(frozen=True)
+class Heuristics(Stage):
+    name = "heuristics"
+    version = 1
+
+    rules: tuple[Rule, ...]
+    line_limits: Mapping[str, int]
+    edits: bool  # whether the text that goes on is the one after C4's edits
+    is_chat: bool
+    block_list: BlockList | None
+    filters: tuple[UserFilter, ...]
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        wanted = {"text", "language", "language_score", "messages"}
+        wanted |= {"url"} if self.block_list else set()
+        wanted |= set(user_filter.COLUMNS) if self.filters else set()
+        return tuple(name for name in user_filter.COLUMNS if name in wanted and (self.is_chat or name != "messages"))
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return ("regex",)  # for its Unicode tables
+
+    def identity(self) -> Mapping[str, Any]:
+        return {
+            "rules": {rule.name: float(rule.limit) for rule in self.rules},
+            "line_limits": dict(self.line_limits) if self.edits else None,
+            "block_list": self.block_list.identity() if self.block_list else None,
+            "filters": [[own.name, own.code.sha256] for own in self.filters],
+        }
+
+    def warm_up(self) -> None:
+        if self.block_list:
+            self.block_list.hashes()
+        for own in self.filters:
+            own.function()
+        # With no limit to fail, a document reaches every kernel that the rules use.
+        document = {"text": ["a b c"], "language": ["en"], "language_score": [1.0], "messages": ["[]"]}
+        self._measure_rules(pa.record_batch(document))
+
+    def judge(self, batch: pa.RecordBatch) -> Verdicts:
+        from lake_core.stages.filters.measures import Measures
+
+        failed = np.full(len(batch), None, object)
+        if self.block_list:
+            failed[:] = self.block_list.rules(batch["url"].to_pylist())
+        rows = np.flatnonzero(~failed.astype(bool))
+        measures = Measures(batch, self.line_limits)
+        for rule in self.rules:
+            fails = rule.fails(measures.of(rule.measure, rows))
+            failed[rows[fails]] = rule.name
+            rows = rows[~fails]
+
+        columns, counts = {}, {}
+        if self.edits:
+            columns["text"] = measures.edited_text(rows)
+            counts["lines_removed"] = int(measures.of("removed_lines", rows).sum())
+        for own in self.filters:
+            keeps = np.array(own.keeps(_with_text(batch, columns.get("text")).take(rows)), bool)
+            failed[rows[~keeps]] = own.name
+            rows = rows[keeps]
+        return Verdicts(pa.array(failed, pa.string()), columns, counts)
+
+    def measure(self, document: pa.RecordBatch) -> list[Measure]:
+        found = []
+        if self.block_list:
+            (rule,) = self.block_list.rules(document["url"].to_pylist())
+            found.append(Measure(rule or "blocked_url", "listed" if rule else "not listed", "not listed", not rule))
+        of_rules, edited = self._measure_rules(document)
+        found += of_rules
+        # A user's function need not cope with a document that an earlier rule removes.
+        for own in self.filters:
+            if all(measure.passed for measure in found):
+                (keeps,) = own.keeps(_with_text(document, edited))
+                found.append(Measure(own.name, str(keeps), "True", keeps))
+        return found
+
+    def _measure_rules(self, document: pa.RecordBatch) -> tuple[list[Measure], pa.Array | None]:
+        """The rules that apply to a document, and its edited text."""
+        from lake_core.stages.filters.measures import Measures
+
+        measures, row = Measures(document, self.line_limits), np.arange(1)
+        values = {rule: float(measures.of(rule.measure, row)[0]) for rule in self.rules}
+        found = [
+            Measure(rule.name, value, rule.in_words(), not rule.fails(value))
+            for rule, value in values.items()
+            if not math.isnan(value)
+        ]
+        return found, measures.edited_text(row) if self.edits else None
+
+
+def _with_text(batch: pa.RecordBatch, edited: pa.Array | None) -> pa.RecordBatch:
+    if edited is None:
+        return batch
+    return batch.set_column(batch.schema.get_field_index("text"), "text", pc.coalesce(edited, batch["text"]))

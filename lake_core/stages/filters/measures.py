@@ -1,0 +1,97 @@
+"""The values that rules compare with their limits, computed only for the documents that reach each rule."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.runtime.buffers import from_buffers
+from lake_core.settings.rules import CONFIDENT
+from lake_core.stages.filters import c4, chat, code, lines, words
+from lake_core.stages.filters.characters import Positions, Texts, Values
+
+_ENGLISH_ONLY = ("word_length", "letter_tokens", "stop_words")
+# Measures of lines, taken again after C4's edits.
+_OF_KEPT_LINES = {
+    "kept_lines": "filled_lines",
+    "kept_line_breaks": "line_breaks",
+    "punctuated_kept_lines": "punctuated_lines",
+    "short_kept_lines": "short_lines",
+    "repeated_kept_lines": "repeated_line_content",
+}
+
+
+class Measures:
+    """The measures of one batch. One pass over the text gives a whole group of them."""
+
+    def __init__(self, batch: pa.RecordBatch, line_limits: Mapping[str, int]) -> None:
+        self._batch = batch
+        self._texts = Texts.of(batch["text"])
+        self._limits = line_limits
+        self._values: dict[str, Values] = {}
+        self._edits: tuple[Positions, c4.Edited] | None = None
+
+    def of(self, name: str, rows: Positions) -> Values:
+        """One value for each of the rows, which must be among those of every earlier call."""
+        if name not in self._values:
+            for measured, values in self._group(name)(rows).items():
+                self._values[measured] = np.full(len(self._batch), np.nan)
+                self._values[measured][rows] = values
+        return self._values[name][rows]
+
+    def edited_text(self, rows: Positions) -> pa.Array:
+        """For the whole batch: the text after C4's edits where they change one of these rows, and else null."""
+        edited, places = self._edited(rows)
+        wanted = np.full(len(self._batch), -1)
+        wanted[rows] = np.where(edited.changed[places], places, -1)
+        return from_buffers(edited.data, edited.offsets, pa.string()).take(pa.array(wanted, mask=wanted < 0))
+
+    def _group(self, name: str) -> Callable[[Positions], Mapping[str, Values]]:
+        groups: dict[tuple[str, ...], Callable[[Positions], Mapping[str, Values]]] = {
+            lines.MEASURES: lambda rows: self._lines(self._texts.take(rows)),
+            words.MEASURES: self._words,
+            c4.MEASURES: self._c4,
+            tuple(_OF_KEPT_LINES): self._kept_lines,
+            ("newlines",): self._newlines,
+            code.MEASURES: lambda rows: code.measure_code(self._batch["text"].take(rows)),
+            chat.MEASURES: lambda rows: chat.measure_chat(self._batch["messages"].take(rows)),
+        }
+        return next(group for names, group in groups.items() if name in names)
+
+    def _lines(self, texts: Texts) -> dict[str, Values]:
+        return lines.measure_lines(texts, self._limits["short_line_length"])
+
+    def _words(self, rows: Positions) -> dict[str, Values]:
+        values = words.measure_words(self._texts.take(rows))
+        labelled = pc.equal(self._batch["language"], "en").fill_null(False).to_numpy(zero_copy_only=False)
+        scores = self._batch["language_score"].to_numpy(zero_copy_only=False)
+        english = (labelled & (scores > CONFIDENT))[rows]
+        for name in _ENGLISH_ONLY:
+            values[name][~english] = np.nan
+        values["letters"][english] = np.nan
+        return values
+
+    def _edited(self, rows: Positions) -> tuple[c4.Edited, Positions]:
+        """The edits, and the place of each of the rows in them."""
+        if self._edits is None:
+            limits = self._limits["line_min_words"], self._limits["line_max_word_length"]
+            self._edits = rows, c4.edit_lines(self._texts.take(rows), *limits)
+        edited_rows, edited = self._edits
+        return edited, np.searchsorted(edited_rows, rows)
+
+    def _c4(self, rows: Positions) -> dict[str, Values]:
+        edited, places = self._edited(rows)
+        return {name: values[places] for name, values in edited.measures.items()}
+
+    def _edited_texts(self, rows: Positions) -> Texts:
+        edited, places = self._edited(rows)
+        return Texts.between(edited.data, edited.offsets).take(places)
+
+    def _kept_lines(self, rows: Positions) -> dict[str, Values]:
+        found = self._lines(self._edited_texts(rows))
+        return {name: found[source] for name, source in _OF_KEPT_LINES.items()}
+
+    def _newlines(self, rows: Positions) -> dict[str, Values]:
+        tokens = words.measure_words(self._edited_texts(rows), n_grams=False)["tokens"]
+        return {"newlines": self.of("kept_line_breaks", rows) / np.maximum(tokens, 1)}

@@ -1,0 +1,53 @@
+"""Finds a Hugging Face model's files, in a folder or on the hub, and pins them by hash."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from lake_core.runtime.artifacts import Artifact, Artifacts
+from lake_core.settings.filters import ClassifierSettings
+from lake_format.errors import SettingsError
+
+_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_FILE_ENDINGS = (".bin", ".ftz", ".model", ".filter", ".safetensors", ".json")
+
+
+def names_an_encoder(settings: ClassifierSettings, artifacts: Artifacts) -> bool:
+    """Whether `model` is a folder or a name on the hub. A mistyped path must not be sent to the hub as a name."""
+    if artifacts.recorded(settings.model):
+        return False
+    path = artifacts.locate(settings.model)
+    if artifacts.recorded(_name(settings, _FILES[0])) or path.is_dir():
+        return True
+    return bool(_HUB_NAME.fullmatch(settings.model)) and path.suffix not in _FILE_ENDINGS and not path.parent.exists()
+
+
+def pin_encoder(settings: ClassifierSettings, artifacts: Artifacts) -> dict[str, Artifact]:
+    return {
+        file: artifacts.pin(_name(settings, file), "classifier's file", partial(_fetch, settings, artifacts, file))
+        for file in _FILES
+    }
+
+
+def _name(settings: ClassifierSettings, file: str) -> str:
+    return f"{settings.model}{'@' + settings.revision if settings.revision else ''}/{file}"
+
+
+def _fetch(settings: ClassifierSettings, artifacts: Artifacts, file: str) -> Path:
+    if (folder := artifacts.locate(settings.model)).is_dir():
+        return folder / file
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        # The copy at hand wins, so that `lake status` needs no network and an update on the hub rescores nothing.
+        cached = try_to_load_from_cache(settings.model, file, revision=settings.revision)
+        return Path(
+            cached if isinstance(cached, str) else hf_hub_download(settings.model, file, revision=settings.revision)
+        )
+    except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
+        raise SettingsError(
+            f"The classifier {settings.model} is not a path here, and its {file} cannot be fetched from the Hugging "
+            f"Face hub ({type(error).__name__}). Check the name, or name a folder that has {', '.join(_FILES)}."
+        ) from None

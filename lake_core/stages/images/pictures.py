@@ -1,0 +1,125 @@
+"""Decoding an image file, and what follows from its pixels."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from lake_core.stages.images.likeness import SIDE
+from lake_core.stages.images.metadata_removal import MALFORMED, STRIPPERS
+
+# Pillow's other decoders are little used on untrusted files, and one of them runs Ghostscript.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class Undecodable(Exception):
+    pass
+
+
+class TooManyPixels(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Picture:
+    width: int  # upright, like the height and the thumbnail
+    height: int
+    thumbnail: Image.Image  # RGB, SIDE by SIDE
+    stripped: bytes  # the file without metadata
+
+    @property
+    def contrast(self) -> int:
+        return _contrast(self.thumbnail)
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[Image.Image]:
+    """An image whose header has been read. Whatever its content makes Pillow raise becomes `Undecodable`."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            yield image
+    except (MemoryError, TooManyPixels):
+        raise
+    except Image.DecompressionBombError:
+        raise TooManyPixels from None
+    except Exception:
+        raise Undecodable from None
+
+
+def decode(data: bytes, max_pixels: int) -> Picture:
+    with opened(data) as image:
+        width, height = image.size
+        if width * height > max_pixels:
+            raise TooManyPixels
+        # A JPEG is read to its end all the same, but at a fraction of its size.
+        drafted = image.draft(None, (SIDE, SIDE))
+        image.load()
+        if drafted is None:
+            width, height = image.size  # Pillow turns a TIFF as it loads
+        orientation = _orientation(image)
+        thumbnail = _upright(_thumbnail(image, drafted[1] if drafted else None), orientation)
+        if orientation >= 5:
+            width, height = height, width
+        return Picture(width, height, thumbnail, _stripped(data, image, orientation))
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        value = image.getexif().get(ExifTags.Base.Orientation)
+    except Exception:  # broken metadata does not spoil a picture, and is about to go
+        return 1
+    return int(value) if value in _TURNS else 1
+
+
+def _upright(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+
+
+def _eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep grey levels where it should scale them."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    levels = np.nan_to_num(np.asarray(image, np.float32))
+    top = 65535 if image.mode.startswith("I;16") else max(float(levels.max()), 1)
+    return Image.fromarray((levels * (255 / top)).clip(0, 255).round().astype(np.uint8))
+
+
+def _thumbnail(image: Image.Image, box: tuple[float, float, float, float] | None) -> Image.Image:
+    image = _eight_bits(image)
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    small = (image if image.mode == mode else image.convert(mode)).resize((SIDE, SIDE), Image.Resampling.BILINEAR, box)
+    if mode == "RGB":
+        return small
+    # On white, as copies in formats without transparency have it, unless the picture is itself white.
+    white, black = (Image.alpha_composite(Image.new(mode, small.size, colour), small) for colour in ("white", "black"))
+    return (white if _contrast(white) * 8 >= _contrast(black) else black).convert("RGB")
+
+
+def _contrast(thumbnail: Image.Image) -> int:
+    return max(int(np.ptp(np.asarray(band))) for band in thumbnail.split())
+
+
+def _stripped(data: bytes, image: Image.Image, orientation: int) -> bytes:
+    if strip := STRIPPERS.get(image.format or ""):
+        with suppress(*MALFORMED):
+            return strip(data, orientation)
+        raise Undecodable
+    # In the other formats metadata and pixels are not cleanly apart, so the pixels move to a PNG.
+    if image.mode not in ("1", "L", "LA", "RGB", "RGBA", "I;16", "I;16B"):
+        image = _eight_bits(image).convert("RGBA" if image.has_transparency_data else "RGB")
+    out = io.BytesIO()
+    _upright(image, orientation).save(out, "PNG", compress_level=3)
+    return STRIPPERS["PNG"](out.getvalue(), 1)

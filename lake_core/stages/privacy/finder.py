@@ -1,0 +1,140 @@
+"""Finding personal data in a column: the scan proposes windows, and the recognizers decide."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.base.pii import Finding, in_bytes
+from lake_core.runtime.buffers import as_buffers
+from lake_core.stages.privacy import percent, scan
+from lake_core.stages.privacy.lookalikes import fold
+from lake_core.stages.privacy.recognizers import accounts, addresses, emails, phones, presidio, secrets
+from lake_core.stages.privacy.scan import Marker
+
+# By row, in bytes from the start of the row's value.
+Findings = dict[int, list[Finding]]
+Recognizer = Callable[[str, int, int], Iterable[Finding]]
+
+_RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
+    scan.EMAIL: (emails.find_emails,),
+    scan.SECRET: (secrets.find_secrets,),
+    scan.KEY: (secrets.find_private_keys,),
+    scan.NUMBER: (phones.find_phones,),
+    scan.LONG_NUMBER: (accounts.find_cards, accounts.find_ssns, phones.find_phones),
+    scan.ADDRESS: (addresses.find_addresses,),
+    scan.IBAN: (accounts.find_ibans,),
+}
+_MARKERS = (
+    *(Marker(f"at{pad}{right}", scan.EMAIL, before=2) for right in "]}" for pad in ("", " ")),
+    *(
+        Marker(f"{left}{pad}at{tail}{right}", scan.EMAIL)
+        for left, right in ("()", "<>")
+        for pad in ("", " ")
+        for tail in ("", " ")
+    ),
+    *(Marker(word, scan.EMAIL) for word in ("_at_", "（at）", "［at］", "（ａｔ）", "&#64;", "&#064;", "&#x40;")),
+    *(Marker(f" at {provider}", scan.EMAIL) for provider in emails.PROVIDERS),
+    *(Marker(word, scan.EMAIL, before=160) for word in (" dot ", "_dot_", "#46;", "#046;", ". ]", ". )", ". >")),
+    *(Marker(f"{left}{pad}dot", scan.EMAIL, before=160) for left in "[(<" for pad in ("", " ")),
+    *(Marker(word, scan.EMAIL, before=160) for word in ("[.]", "(.)", "<.>", " .]", " .)", " .>")),
+    *(Marker(start, scan.SECRET, followed_by=scan.TOKEN) for starts in secrets.TOKENS for start in starts),
+    *(Marker(scheme.strip(), scan.SECRET, after=1) for scheme in secrets.SCHEMES),
+    *(Marker(name, scan.SECRET, before=8, after=6, followed_by=scan.ASSIGNMENT) for name in secrets.NAMES),
+    *(Marker(field, scan.SECRET, before=1) for field in secrets.URL_FIELDS),
+    *(
+        Marker(secrets.KEY_HEADER + end, scan.KEY, before=40, after=4 * secrets.KEY_LENGTH)
+        for end in ("--", " --", " block")
+    ),
+)
+# A count or a time, in seconds or milliseconds, is personal only beside a cue.
+_JSON_COUNT = r'": ?(?:\d{7,11}|1[0-7]\d{11})[,}]'
+_JSON_CUES = f"{phones.ANY_CUE.pattern}|ssn|ss ?#|itin|soc"
+_ENCODING_DEPTH = 3  # a link inside a redirect inside a tracker
+
+
+def load_recognizers() -> None:
+    for name in presidio.MODULES:
+        presidio.recognizer(name)
+    candidates(pa.array([""]))
+
+
+def candidates(values: pa.Array) -> scan.Integers:
+    return scan.scan(*as_buffers(values), *scan.make_tables(_MARKERS))
+
+
+def whole_texts(values: pa.Array) -> scan.Integers:
+    """Every text as a candidate of every family: the slow reference for `candidates`."""
+    _, offsets = as_buffers(values)
+    families = set(range(scan.FAMILIES)) - {scan.NUMBER}
+    bounds = enumerate(pairwise(offsets))
+    return np.array([(row, family, start, start, end, end) for row, (start, end) in bounds for family in families])
+
+
+def suspect_json(values: pa.Array) -> list[int]:
+    """The rows whose JSON text is worth taking apart. Two of its escapes can hide a candidate from the scan."""
+    escaped = pc.indices_nonzero(pc.match_substring_regex(values, r"\\[u/]").fill_null(False))
+    cued = pc.match_substring_regex(values, _JSON_CUES, ignore_case=True)
+    plain = pc.if_else(cued, values, pc.replace_substring_regex(values, _JSON_COUNT, '":0,'))
+    return sorted({*candidates(plain)[:, 0].tolist(), *escaped.to_pylist()})
+
+
+def find_built_in(
+    values: pa.Array,
+    windows: Callable[[pa.Array], scan.Integers] = candidates,
+    clean: set[tuple[int, int, int, bytes]] | None = None,
+    depth: int = _ENCODING_DEPTH,
+) -> Findings:
+    """`clean` gathers the windows that held nothing, so that the next round of redaction need not read them again."""
+    clean = set() if clean is None else clean
+    data, offsets = as_buffers(values)
+    view = data.data
+    found: Findings = defaultdict(list)
+    encoded: list[tuple[int, int, bytes]] = []
+    for row, family, low, start, end, high in windows(values).tolist():
+        if family == scan.ENCODED:
+            encoded += [(row, start + at - offsets[row], word) for at, word in percent.encoded_words(view[start:end])]
+            continue
+        content = view[low:high].tobytes()
+        if (window := (family, start - low, end - low, content)) in clean:
+            continue
+        text = _decode(content)
+        folded = fold(text)
+        if len(text) == high - low:
+            start, end = start - low, end - low
+        else:
+            start, end = len(_decode(view[low:start])), len(text) - len(_decode(view[end:high]))
+        if findings := [finding for find in _RECOGNIZERS[family] for finding in find(folded, start, end)]:
+            found[row] += in_bytes(text, findings, low - int(offsets[row]))
+        else:
+            clean.add(window)
+    if encoded and depth:
+        decoded = pa.array([percent.decode(word) for _, _, word in encoded], pa.binary())
+        for index, findings in find_built_in(decoded, windows, clean, depth - 1).items():
+            row, at, word = encoded[index]
+            places = percent.places(word)
+            found[row] += [
+                Finding(int(at) + places[start], int(at) + places[end], kind) for start, end, kind in findings
+            ]
+    return found
+
+
+def find_pattern(values: pa.Array, kind: str, pattern: str) -> Findings:
+    """The matches of a user's pattern. RE2 marks them off with two bytes that UTF-8 never uses."""
+    rows = pc.indices_nonzero(pc.match_substring_regex(values, pattern).fill_null(False))
+    marked = pc.replace_substring_regex(values.take(rows), pattern, b"\xfe\\0\xff").view(pa.binary())
+    return {row: list(_marked(text, kind)) for row, text in zip(rows.to_pylist(), marked.to_pylist(), strict=True)}
+
+
+def _marked(text: bytes, kind: str) -> Iterator[Finding]:
+    for earlier, match in enumerate(re.finditer(b"\xfe[^\xff]*\xff", text)):
+        if len(match[0]) > 2:
+            yield Finding(match.start() - 2 * earlier, match.end() - 2 * earlier - 2, kind)
+
+
+def _decode(data: bytes | memoryview) -> str:
+    return str(data, "utf-8", "surrogateescape")  # Percent escapes can spell any bytes.

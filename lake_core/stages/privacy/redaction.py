@@ -1,0 +1,146 @@
+"""Replacing findings with placeholders, again and again until nothing more is found."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from lake_core.base.pii import EMAIL, NAMES, Finding, placeholder
+from lake_core.settings.privacy import PiiSettings
+from lake_core.stages.privacy import json_text
+from lake_core.stages.privacy.finder import find_built_in, find_pattern, load_recognizers, suspect_json
+from lake_core.stages.privacy.lookalikes import fold
+from lake_core.stages.privacy.names import NameModel
+
+# A replacement can uncover a neighbour, by making a word boundary or by bringing a cue word within reach.
+# Real text settles in two or three rounds, and a document that does not settle is held back.
+MAX_ROUNDS = 12
+
+# By row, for the rows that changed: the new value and the count of each kind.
+Redacted = dict[int, tuple[bytes, Counter[str]]]
+
+
+class Redactor:
+    """Redacts columns under one source's settings. Redacting its output again, names apart, changes nothing."""
+
+    def __init__(self, pii: PiiSettings, names: NameModel | None) -> None:
+        self._patterns = pii.patterns
+        self._names = names
+        self._clean: set[tuple[int, int, int, bytes]] = set()
+        self._allowed = _allow_list(pii.allow)
+        self._rank = {kind: rank for rank, kind in enumerate(pii.kinds)}
+        self._placeholders = re.compile("|".join(map(placeholder, pii.kinds + NAMES)).encode())
+
+    def warm_up(self) -> None:
+        load_recognizers()
+        if self._names:
+            self._names.find([])
+
+    def redact_text(self, values: pa.Array, *, prose: bool) -> Redacted:
+        """`prose` says whether a model for names, if there is one, should read the values."""
+
+        def once(texts: pa.Array, first: bool) -> Redacted:
+            return self._redact(texts, range(len(texts)) if first and prose else (), {})
+
+        return _settle(values, once)
+
+    def redact_json(self, values: pa.Array) -> Redacted:
+        return _settle(values, self._redact_json)
+
+    def _redact_json(self, values: pa.Array, first: bool) -> Redacted:
+        rows = range(len(values)) if self._patterns or self._names else suspect_json(values)
+        strings: list[str] = []
+        places: list[tuple[int, int]] = []
+        skip: dict[int, int] = {}
+        prose = []
+        for row in rows:
+            for index, leaf in enumerate(json_text.leaves(values[row].as_py()) if values[row].is_valid else ()):
+                if first and self._names and leaf.key not in (None, "role"):
+                    prose.append(len(strings))
+                skip[len(strings)] = len(leaf.context.encode())
+                strings.append(leaf.context + leaf.value)
+                places.append((row, index))
+        changes: dict[int, dict[int, str]] = defaultdict(dict)
+        counts: dict[int, Counter[str]] = defaultdict(Counter)
+        for number, (value, found) in self._redact(pa.array(strings, pa.string()), prose, skip).items():
+            row, index = places[number]
+            changes[row][index] = value.decode()
+            counts[row].update(found)
+        return {row: (json_text.rewrite(values[row].as_py(), changes[row]).encode(), counts[row]) for row in changes}
+
+    def _redact(self, values: pa.Array, prose: Sequence[int], skip: Mapping[int, int]) -> Redacted:
+        """One round. The first `skip[row]` bytes of a value are context, and are left out of the result."""
+        binary = values.view(pa.binary())
+        found = find_built_in(values, clean=self._clean)
+        extra: list[tuple[int, list[Finding]]] = []
+        if self._patterns or self._names:
+            bare = [value and value[skip.get(row, 0) :] for row, value in enumerate(binary.to_pylist())]
+            for kind, pattern in self._patterns.items():
+                extra += find_pattern(pa.array(bare, pa.binary()).view(pa.string()), kind, pattern).items()
+            if self._names:
+                rows = [row for row in prose if bare[row]]
+                extra += zip(rows, self._names.find([bare[row].decode() for row in rows]), strict=True)
+        for row, findings in extra:
+            shift = skip.get(row, 0)
+            found.setdefault(row, []).extend(Finding(start + shift, end + shift, kind) for start, end, kind in findings)
+        redacted = {}
+        for row, findings in found.items():
+            value, counts = self._replace(binary[row].as_py(), findings, skip.get(row, 0))
+            if counts:
+                redacted[row] = value, counts
+        return redacted
+
+    def _replace(self, value: bytes, findings: Iterable[Finding], done: int) -> tuple[bytes, Counter[str]]:
+        """Findings that overlap become one, of the kind that starts first."""
+        pieces: list[bytes] = []
+        counts: Counter[str] = Counter()
+        allowed_until = 0
+        for start, end, kind in sorted(findings, key=lambda found: (found.start, -found.end, self._rank[found.kind])):
+            if end <= max(done, allowed_until) or self._within_placeholder(value, start, end):
+                continue
+            if self._allowed and self._is_allowed(value[start:end].decode(), kind):
+                allowed_until = end
+                continue
+            if start >= done or not pieces:
+                pieces += [value[done:start], placeholder(kind).encode()]
+                counts[kind] += 1
+            done = end
+        return b"".join([*pieces, value[done:]]), counts
+
+    def _within_placeholder(self, value: bytes, start: int, end: int) -> bool:
+        opening = value.rfind(b"<", max(0, start - 42), start + 1)
+        known = self._placeholders.match(value, opening) if opening >= 0 else None
+        return known is not None and end <= known.end()
+
+    def _is_allowed(self, found: str, kind: str) -> bool:
+        found = fold(unquote(found))
+        domain = "@" + found.rpartition("@")[2].casefold()
+        return _comparable(found) in self._allowed or (kind == EMAIL and domain in self._allowed)
+
+
+def _settle(values: pa.Array, once: Callable[[pa.Array, bool], Redacted]) -> Redacted:
+    settled = latest = once(values, True)
+    for _ in range(MAX_ROUNDS):
+        if not latest:
+            return settled
+        rows = list(latest)
+        again = once(pa.array([latest[row][0] for row in rows], pa.binary()).view(pa.string()), False)
+        latest = {rows[index]: (value, settled[rows[index]][1] + found) for index, (value, found) in again.items()}
+        settled = settled | latest
+    raise RuntimeError("redaction did not settle")
+
+
+@lru_cache(maxsize=16)
+def _allow_list(values: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(_comparable, values))
+
+
+def _comparable(value: str) -> str:
+    """Case never matters, and neither does the way a number is grouped, except in an address."""
+    value = value.strip().casefold()
+    if re.search(r"[@:]|^(?:\d{1,3}\.){3}\d{1,3}$", value):
+        return value
+    return re.sub(r"[\s()+./\u2010-\u2015-]", "", value)

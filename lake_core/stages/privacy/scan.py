@@ -1,0 +1,288 @@
+"""The candidate scan: one pass over a column's bytes that marks the few places worth a recognizer's time.
+
+It may mark too much, never too little. Its reference is the recognizers run on whole texts.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+from numba import njit
+
+from lake_core.stages.privacy.harmless import Bytes, helper, is_harmless, is_within_uuid
+from lake_core.stages.privacy.lookalikes import PLAIN
+
+Integers = npt.NDArray[np.int64]
+
+# The families of candidates. Each goes to its own recognizers.
+EMAIL, SECRET, KEY, NUMBER, LONG_NUMBER, ADDRESS, IBAN, ENCODED = range(8)
+FAMILIES = 8
+
+# What must follow a marker.
+ANYTHING, TOKEN, ASSIGNMENT = range(3)
+
+# The characters of context on each side of a candidate, which covers the reach of every recognizer.
+MARGINS = np.array([200, 4, 0, 64, 64, 40, 72, 0])
+
+_OTHER, _DIGIT, _SEPARATOR, _LETTER, _SPACE = range(5)
+_GRAM_BITS = 15
+
+
+class Marker(NamedTuple):
+    """A word of three bytes or more, in either case, that makes a candidate."""
+
+    word: str
+    family: int
+    before: int = 0  # how many bytes ahead of it the finding may begin
+    after: int = 0
+    followed_by: int = ANYTHING
+
+
+class Tables(NamedTuple):
+    plain: Bytes  # the ASCII character that each code point folds to, or 0
+    classes: Bytes  # by ASCII character
+    stops: Bytes  # by byte: whether the scan has to look closer
+    grams: Bytes  # by hash of three bytes: whether a marker may end here
+    words: Bytes  # one row per marker
+    markers: Integers  # one row per marker: hash, length, then the fields of `Marker`
+
+
+@cache
+def make_tables(markers: tuple[Marker, ...]) -> Tables:
+    plain = np.zeros(0x10000, np.uint8)
+    plain[:128] = np.arange(128)
+    classes, stops = np.zeros(256, np.uint8), np.zeros(256, np.uint8)
+    grams = np.zeros(1 << _GRAM_BITS, np.uint8)
+    for character, folded in PLAIN.items():
+        plain[ord(character)] = ord(folded)
+        if folded in "0123456789@":
+            stops[character.encode()[0]] = 1
+    stops[_codes("0123456789@%")] = 1
+    classes[_codes("0123456789")] = _DIGIT
+    classes[_codes(" -./()+")] = _SEPARATOR
+    classes[_codes("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")] = _LETTER
+    classes[_codes("\t\n\v\f\r")] = _SPACE
+    words = np.zeros((len(markers), 32), np.uint8)
+    rows = []
+    for index, (word, *fields) in enumerate(sorted(markers, key=lambda marker: _last_gram(marker.word))):
+        spelled = [code | 0x20 for code in word.encode()]
+        words[index, : len(spelled)] = spelled
+        gram = _last_gram(word)
+        rows.append([gram, len(spelled), *fields])
+        grams[gram] = grams[gram] or index + 1  # the first marker to try
+    return Tables(plain, classes, stops, grams, words, np.array(rows, np.int64))
+
+
+def _last_gram(word: str) -> int:
+    return _gram.py_func(int.from_bytes(word.encode()[-3:]))
+
+
+def _codes(characters: Iterable[str]) -> list[int]:
+    return [ord(character) for character in characters]
+
+
+@njit(cache=True, inline="always")
+def _gram(recent: int) -> int:
+    return ((((recent | 0x202020) & 0xFFFFFF) * 0x9E3779B1) & 0xFFFFFFFF) >> (32 - _GRAM_BITS)
+
+
+@helper
+def _character(data: Bytes, at: int, end: int, plain: Bytes) -> tuple[Any, int]:
+    """The ASCII character that the one at `at` folds to, or 0, and where the next one begins."""
+    if at >= end:
+        return 0, at + 1
+    lead = np.int64(data[at])
+    if lead < 0x80:
+        return lead, at + 1
+    if 0xC0 <= lead < 0xE0 and at + 1 < end:
+        return np.int64(plain[(lead & 0x1F) << 6 | data[at + 1] & 0x3F]), at + 2
+    if 0xE0 <= lead < 0xF0 and at + 2 < end:
+        return np.int64(plain[(lead & 0xF) << 12 | (data[at + 1] & 0x3F) << 6 | data[at + 2] & 0x3F]), at + 3
+    return 0, at + 1
+
+
+@helper
+def _step(data: Bytes, at: int, count: int, first: int, end: int) -> int:
+    """The place `count` characters on, or back if it is negative, within the text."""
+    way = 1 if count > 0 else -1
+    for _ in range(abs(count)):
+        if not first <= at + way <= end:
+            break
+        at += way
+        while first < at < end and data[at] & 0xC0 == 0x80:
+            at += way
+    return at
+
+
+@njit(cache=True)
+def _mark(found: list[Integers], open_spans: Integers, row: int, family: int, start: int, end: int) -> None:
+    """Add a candidate. One that is close to the last of its family joins it, so that no text is read often."""
+    span = open_spans[family]
+    if span[0] == row and start <= span[3] + 8:
+        span[2], span[3] = min(span[2], start), max(span[3], end)
+        return
+    if span[0] >= 0:
+        found.append(span.copy())
+    span[0], span[1], span[2], span[3] = row, family, start, end
+
+
+@helper
+def _number(data: Bytes, at: int, end: int, plain: Bytes, classes: Bytes) -> tuple[int, int, int]:
+    """For digits with up to three separators between them: where they end, their count, and the count of dots."""
+    stop, digits, dots, gap = at, 0, 0, 0
+    while gap <= 3:
+        character, at = _character(data, at, end, plain)
+        if classes[character] == _DIGIT:
+            stop, digits, gap = at, digits + 1, 0
+        elif classes[character] == _SEPARATOR:
+            gap, dots = gap + 1, dots + (character == 46)
+        else:
+            break
+    return stop, digits, dots
+
+
+@helper
+def _starts_iban(data: Bytes, at: int, first: int, end: int, plain: Bytes, classes: Bytes) -> bool:
+    """Whether two letters stand before this digit, and enough digits follow it among letters and single spaces."""
+    start = at
+    for _ in range(2):
+        start = _step(data, start, -1, first, end)
+        if classes[_character(data, start, end, plain)[0]] != _LETTER:
+            return False
+    if (start > first and classes[data[start - 1]] == _DIGIT) or is_within_uuid(data, start, at, first, end):
+        return False
+    digits = length = 0
+    spaced = False
+    while length < 32:
+        character, at = _character(data, at, end, plain)
+        if classes[character] == _DIGIT or (classes[character] == _LETTER and length >= 2):
+            digits, length, spaced = digits + (classes[character] == _DIGIT), length + 1, False
+        elif character in (32, 45) and length >= 2 and not spaced:
+            spaced = True
+        else:
+            break
+    return length >= 13 and digits >= 6
+
+
+@helper
+def _word_end(data: Bytes, at: int, end: int) -> int:
+    while at < end and data[at] > 32:
+        at += 1
+    return at
+
+
+@helper
+def _word_start(data: Bytes, at: int, first: int) -> int:
+    while at > first and data[at - 1] > 32:
+        at -= 1
+    return at
+
+
+@helper
+def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, length: int, followed_by: int) -> bool:
+    if after - length < first:
+        return False
+    for index in range(length):
+        if data[after - length + index] | 0x20 != word[index]:
+            return False
+    if followed_by == TOKEN:
+        return _word_end(data, after, min(end, after + 15)) == after + 15
+    if followed_by == ASSIGNMENT:
+        for at in range(after, min(end, after + 3)):
+            if data[at] in (58, 61):
+                return _word_end(data, at + 2, min(end, at + 20)) == at + 20
+        return False
+    return True
+
+
+@helper
+def _next_stop(data: Bytes, at: int, end: int, stops: Bytes, grams: Bytes) -> tuple[int, int]:
+    """The next byte that may begin a candidate or end a marker, and the hash there. Nearly all time is spent here."""
+    recent = np.int64(data[at - 2]) << 8 | data[at - 1] if at >= 2 else np.int64(data[0])
+    while at < end:
+        byte = data[np.uint64(at)]
+        recent = recent << 8 | byte
+        if stops[byte] | grams[np.uint64(_gram(recent))]:
+            break
+        at += 1
+    return at, _gram(recent)
+
+
+@njit(cache=True)
+def scan(
+    data: Bytes,
+    offsets: Integers,
+    plain: Bytes,
+    classes: Bytes,
+    stops: Bytes,
+    grams: Bytes,
+    words: Bytes,
+    markers: Integers,
+) -> Integers:
+    """A line per candidate: row, family, then window start, start, end and window end as offsets into `data`."""
+    found = [np.zeros(4, np.int64) for _ in range(0)]
+    spans = np.full((FAMILIES, 4), -1, np.int64)
+    for row in range(len(offsets) - 1):
+        first, end = offsets[row], offsets[row + 1]
+        at = number_end = encoded_end = secret_end = first
+        while at < end:
+            at, gram = _next_stop(data, at, end, stops, grams)
+            if at == end:
+                break
+            for index in range(grams[gram] - 1 if grams[gram] else len(markers), len(markers)):
+                if markers[index, 0] != gram:
+                    break
+                length, family, followed_by = markers[index, 1], markers[index, 2], markers[index, 5]
+                if _marker_ends_at(data, at + 1, first, end, words[index], length, followed_by):
+                    stop = min(end, at + 1 + markers[index, 4])
+                    if family == SECRET:
+                        stop = secret_end = _word_end(data, max(stop, secret_end), end)
+                    _mark(found, spans, row, family, max(first, at + 1 - length - markers[index, 3]), stop)
+            character, after = _character(data, at, end, plain)
+            if classes[character] == _DIGIT:
+                if at >= number_end:
+                    number_end, digits, dots = _number(data, at, end, plain, classes)
+                    if digits >= 7 and not is_harmless(data, at, number_end, first, end):
+                        start = _step(data, at, -4, first, end)
+                        _mark(found, spans, row, LONG_NUMBER if digits >= 9 else NUMBER, start, number_end)
+                    if digits >= 4 and dots >= 3:
+                        _mark(found, spans, row, ADDRESS, at, number_end)
+                    if at - first >= 2 and _starts_iban(data, at, first, end, plain, classes):
+                        _mark(found, spans, row, IBAN, _step(data, at, -2, first, end), after)
+                if character in (50, 51) and _character(data, _step(data, at, 4, first, end), end, plain)[0] == 58:
+                    _mark(found, spans, row, ADDRESS, at, _step(data, at, 56, first, end))
+            elif character == 64:
+                # A handle such as @name has white space before it, and none after.
+                if at > first and (
+                    data[at - 1] > 32 or _character(data, after, end, plain)[0] in (32, 41, 62, 93, 125)
+                ):
+                    _mark(found, spans, row, EMAIL, _step(data, at, -2, first, end), after)
+                start = _word_start(data, at, max(first, at - 512))
+                for slash in range(start, at - 2):
+                    if data[slash] == 58 and data[slash + 1] == 47:
+                        secret_end = _word_end(data, max(at, secret_end), end)
+                        _mark(found, spans, row, SECRET, slash, secret_end)
+                        break
+            if at >= encoded_end and at + 2 < end and classes[data[at + 1 + (character != 37)]] == _DIGIT:
+                escape = character == 37 and 50 <= data[at + 1] <= 55
+                if escape or (classes[character] == _DIGIT and data[at + 1] == 43):
+                    encoded_end = _word_end(data, at, end)
+                    _mark(found, spans, row, ENCODED, _word_start(data, at, first), encoded_end)
+            at += 1
+    for family in range(FAMILIES):
+        if spans[family, 0] >= 0:
+            found.append(spans[family])
+    windows = np.empty((len(found), 6), np.int64)
+    for index, span in enumerate(found):
+        row, family, start, stop = span[0], span[1], span[2], span[3]
+        first, end = offsets[row], offsets[row + 1]
+        while start > first and data[start] & 0xC0 == 0x80:
+            start -= 1
+        while stop < end and data[stop] & 0xC0 == 0x80:
+            stop += 1
+        low, high = _step(data, start, -MARGINS[family], first, end), _step(data, stop, MARGINS[family], first, end)
+        for column, value in enumerate((row, family, low, start, stop, high)):
+            windows[index, column] = value
+    return windows

@@ -1,0 +1,130 @@
+"""The `screened` stage, and the check that its work holds in new shards."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pyarrow as pa
+
+from lake_core.runtime.artifacts import Artifacts
+from lake_core.runtime.stage import Measure, Stage, Verdicts
+from lake_core.settings.privacy import PiiSettings
+from lake_core.settings.section import Content
+from lake_core.stages.privacy.identifiers import content_ids
+from lake_core.stages.privacy.names import NameModel, pin_name_model
+
+if TYPE_CHECKING:
+    from lake_core.stages.privacy.documents import Screened
+
+FAILED = "failed"
+# What `rescan` reports for an `id`, or a conversation's `text`, that does not follow from the content.
+MISMATCH = "mismatch"
+
+
+@dataclass(frozen=True)
+class ScreeningStage(Stage):
+    name: ClassVar[str] = "screened"
+    version: ClassVar[int] = 1
+
+    pii: PiiSettings
+    content: Content
+    names: NameModel | None = None
+
+    @property
+    def is_chat(self) -> bool:
+        return self.content.modality == "text" and self.content.kind == "chat"
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        return ("text", "source_id", "url", "license", "metadata", *(["messages"] if self.is_chat else []))
+
+    @property
+    def identified_by(self) -> tuple[str, ...]:
+        """The columns that a document's `id` is the hash of."""
+        if self.is_chat:
+            return ("messages",)
+        return {"text": ("text",), "image": ("image", "text"), "table": ("metadata",)}[self.content.modality]
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.text_columns + self.identified_by))
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return ("presidio-analyzer", "phonenumbers", "tldextract", *(self.names.libraries if self.names else ()))
+
+    def identity(self) -> Mapping[str, Any]:
+        private = json.dumps([sorted(self.pii.allow), self.pii.patterns], sort_keys=True)
+        return {
+            "identified_by": list(self.identified_by),
+            "drops": [kind for kind in self.pii.kinds if self.pii.drops(kind)],
+            "allow_and_patterns": hashlib.sha256(private.encode()).hexdigest(),
+            "names": self.names.identity() if self.names else None,
+        }
+
+    def warm_up(self) -> None:
+        from lake_core.stages.privacy.redaction import Redactor
+
+        Redactor(self.pii, self.names).warm_up()
+
+    def judge(self, batch: pa.RecordBatch) -> Verdicts:
+        screened = self._screen(batch)
+        rules: list[str | None] = [None] * batch.num_rows
+        redactions: list[str | None] = [None] * batch.num_rows
+        counts: Counter[str] = Counter()
+        for row, found in screened.counts.items():
+            rules[row] = next((kind for kind in self.pii.kinds if kind in found and self.pii.drops(kind)), None)
+            redactions[row] = json.dumps(found, sort_keys=True, separators=(",", ":"))
+            counts.update(found)
+        for row in screened.failed:
+            rules[row] = FAILED
+        columns = {name: screened.changes(name) for name in self.text_columns}
+        ids = content_ids([screened.column(name) for name in self.identified_by])
+        # The hash of text that is still unscreened would give that text away to anyone who can guess it.
+        columns["id"] = pa.array([None if row in screened.failed else id for row, id in enumerate(ids)], pa.string())
+        columns["redactions"] = pa.array(redactions, pa.string())
+        return Verdicts(pa.array(rules, pa.string()), columns, dict(sorted(counts.items())))
+
+    def measure(self, document: pa.RecordBatch) -> list[Measure]:
+        screened = self._screen(document)
+        if screened.failed:
+            return [Measure(FAILED, screened.failed[0], "screened without an error", False)]
+        found = screened.counts.get(0, Counter())
+        return [
+            Measure(kind, found[kind], "none", not found[kind])
+            if self.pii.drops(kind)
+            else Measure(kind, found[kind], "redacted", True)
+            for kind in self.pii.kinds
+        ]
+
+    def _screen(self, batch: pa.RecordBatch, *, with_names: bool = True) -> "Screened":
+        from lake_core.stages.privacy.documents import screen_documents
+        from lake_core.stages.privacy.redaction import Redactor
+
+        redactor = Redactor(self.pii, self.names if with_names else None)
+        return screen_documents(batch, self.text_columns, redactor)
+
+
+def screening_stage(pii: PiiSettings, content: Content, artifacts: Artifacts) -> Stage:
+    return ScreeningStage(pii, content, pin_name_model(pii.names, artifacts) if pii.names else None)
+
+
+def rescan(stage: Stage, batch: pa.RecordBatch) -> list[tuple[int, str, str]]:
+    """(row, column, kind) for all that must not be published in rows with `id` and the columns that `stage` reads.
+
+    A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced.
+    """
+    if not isinstance(stage, ScreeningStage):
+        raise TypeError(f"expected the screening stage, got {stage.name}")
+    problems = set(stage._screen(batch, with_names=False).places)
+    if stage.is_chat:
+        from lake_core.stages.privacy.documents import renderings
+
+        pairs = zip(batch["text"].to_pylist(), renderings(batch["messages"]), strict=True)
+        problems |= {(row, "text", MISMATCH) for row, (text, due) in enumerate(pairs) if due not in (None, text)}
+    ids = zip(batch["id"].to_pylist(), content_ids([batch[name] for name in stage.identified_by]), strict=True)
+    problems |= {(row, "id", MISMATCH) for row, (given, due) in enumerate(ids) if given != due}
+    return sorted(problems)

@@ -1,0 +1,74 @@
+"""A dataset's last word on each record: the ledger layer.
+
+It stands alone, so that it can outlive the layers below it. The sample is drawn here, from the deduplicated documents,
+so that a sample is exactly a part of the whole dataset.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from lake_core.base.keys import cache_key
+from lake_core.runtime.figures import Stopwatch, compare
+from lake_core.runtime.runner import DropUnits, add_layers
+from lake_core.runtime.units import Layer, Unit, kept_rows, layer_path, read_base, read_columns, write_layer
+from lake_core.runtime.workspace import Workspace
+from lake_core.stages.select.placement import in_sample
+from lake_format.storage import Store
+
+LAYER = "ledger"
+FORMAT = 1
+SAMPLED_OUT = "selected:sample"
+# Among a ledger layer's counts: a hash of which rows it keeps, for the keys of the shards.
+KEPT_ROWS = "kept_rows_hash"
+
+
+def write_ledgers(workspace: Workspace, drops: Sequence[DropUnits], fraction: float, seed: int) -> list[DropUnits]:
+    identity = cache_key(LAYER, FORMAT, fraction, seed if fraction < 1 else 0)
+    return add_layers(
+        workspace, drops, LAYER, identity, lambda unit: _Conclude(workspace.outputs, identity, unit, fraction, seed)
+    )
+
+
+@dataclass(frozen=True)
+class _Conclude:
+    store: Store
+    identity: str
+    unit: Unit
+    fraction: float
+    seed: int
+
+    def __str__(self) -> str:
+        return f"the ledger of {self.unit}"
+
+    def run(self) -> Layer:
+        watch, unit, every = Stopwatch(), self.unit, np.arange(self.unit.rows)
+        base = read_base(self.store, unit)
+        raw = read_columns(self.store, unit.up_to("extracted"), ["source_id", "url", "key"], every)
+        last = read_columns(self.store, unit, ["id", "duplicate_of", "similarity", "detail", "twin_key"], every)
+        reasons, twins, similarities = base["reason"], last["duplicate_of"], last["similarity"]
+        if self.fraction < 1:
+            keys = pc.coalesce(last["twin_key"], raw["key"], pa.scalar(0, pa.uint64())).to_numpy()
+            out = pc.and_(pc.or_(reasons.is_null(), twins.is_valid()), ~in_sample(keys, self.fraction, self.seed))
+            reasons = pc.if_else(out, SAMPLED_OUT, reasons)
+            twins, similarities = pc.if_else(out, None, twins), pc.if_else(out, None, similarities)
+        columns = {
+            "source_id": raw["source_id"],
+            "url": raw["url"],
+            "id": last["id"],
+            "duplicate_of": twins,
+            "similarity": similarities,
+            "detail": last["detail"],
+        }
+        table = base.set_column(2, "reason", reasons)
+        for name, values in columns.items():
+            table = table.append_column(name, values)
+        key = cache_key(self.identity, unit.top.key)
+        write_layer(self.store, layer_path(unit.folder, LAYER, key), table)
+        figures = compare(read_base(self.store, unit.up_to("screened")), table)
+        figures = replace(figures, counts={KEPT_ROWS: xxhash.xxh3_64_intdigest(kept_rows(table).tobytes())})
+        return Layer(LAYER, key, tuple(columns), watch.stamp(figures))

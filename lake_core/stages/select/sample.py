@@ -1,0 +1,55 @@
+"""Turning a sample's size in tokens into a share of the documents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lake_core.runtime.runner import DropUnits, units_of
+from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
+from lake_core.runtime.workspace import Workspace
+from lake_core.settings.model import Sample
+from lake_core.stages.shards.tokenizer import Tokenizer
+from lake_format.storage import Store
+
+_PROBED_UNITS = 8  # of each source
+_PROBED_DOCUMENTS = 500  # of each unit
+
+
+def sample_fraction(
+    workspace: Workspace, sample: Sample, tokenizer: Tokenizer | None, sources: Sequence[Sequence[DropUnits]]
+) -> float:
+    """The share of the deduplicated documents to take. Tokens per byte are measured on a few of each source's."""
+    if sample.fraction is not None:
+        return sample.fraction
+    assert sample.tokens is not None and tokenizer is not None
+    tokens = 0.0
+    for drops in sources:
+        if units := [unit for unit in units_of(drops) if unit.top.figures.records_out]:
+            probes = [_Probe(workspace.outputs, tokenizer, units[at]) for at in _spaced(len(units), _PROBED_UNITS)]
+            counted, size = np.sum(workspace.engine.run("sizing the sample", probes), axis=0)
+            tokens += sum(unit.top.figures.bytes_out for unit in units) * counted / max(size, 1)
+    return min(1.0, float(sample.tokens / max(tokens, 1)))
+
+
+def _spaced(count: int, most: int) -> list[int]:
+    return np.linspace(0, count - 1, min(count, most)).astype(int).tolist()
+
+
+@dataclass(frozen=True)
+class _Probe:
+    store: Store
+    tokenizer: Tokenizer
+    unit: Unit
+
+    def __str__(self) -> str:
+        return f"sizing the sample on {self.unit}"
+
+    def run(self) -> tuple[int, int]:
+        base = read_base(self.store, self.unit)
+        rows = kept_rows(base)
+        rows = rows[_spaced(len(rows), _PROBED_DOCUMENTS)]
+        texts = read_columns(self.store, self.unit, ["text"], rows)
+        tokens = sum(pc.sum(self.tokenizer.encode(batch["text"])[0], min_count=0).as_py() for batch in batches(texts))
+        return tokens, pc.sum(base["size"].take(rows), min_count=0).as_py()

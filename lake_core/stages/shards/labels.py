@@ -1,0 +1,167 @@
+"""Label tables: matched to a source's own record ids in the curated zone, and published by document `id`."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lake_core.base.keys import cache_key
+from lake_core.runtime.memos import memo_path, recall, remember
+from lake_core.runtime.runner import DropUnits, units_of
+from lake_core.runtime.stage import Stage
+from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns, read_layer
+from lake_core.runtime.workspace import Workspace
+from lake_core.settings.model import LabelSettings
+from lake_core.stages.shards.tasks import scan_again
+from lake_format.errors import LakeError, SettingsError
+from lake_format.manifest import LabelTable
+from lake_format.names import did_you_mean
+from lake_format.published import labels_key
+from lake_format.schema import shard_schema
+from lake_format.storage import Store
+
+VERSION = 1
+MOST_ROWS = 10_000_000  # a table is matched in one worker's memory
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_BOOLEANS = {"true": True, "false": False}
+
+
+@dataclass(frozen=True)
+class Attachment:
+    settings: LabelSettings
+    screening: Stage
+    table: Sequence[DropUnits]  # as screened
+    ledgers: Sequence[DropUnits]  # of the source that it describes
+
+
+def write_labels(workspace: Workspace, dataset: str, attachments: Sequence[Attachment]) -> list[LabelTable]:
+    tables: list[LabelTable] = []
+    for one in attachments:
+        if sum(unit.rows for unit in units_of(one.table)) > MOST_ROWS:
+            raise LakeError(
+                f"The table `{one.settings.source}` has over {MOST_ROWS:,} rows. Set its old drops aside, "
+                "or carry such values as fields of the records."
+            )
+        taken = (*shard_schema("image").names, *(column for table in tables for column in table.columns))
+        inputs = [(drop.key, drop.revision) for drop in (*one.table, *one.ledgers)]
+        memo = memo_path(f"segments/{dataset}", "labels", cache_key(VERSION, one.settings.model_dump(), taken, inputs))
+        found = recall(workspace.outputs, memo)
+        if found and workspace.published.exists(labels_key(dataset, found["sha256"])):
+            tables.append(LabelTable(**found))
+        else:
+            tables += workspace.engine.run(
+                "labels", [_Match(workspace.outputs, workspace.published, dataset, one, taken)]
+            )
+            remember(workspace.outputs, memo, tables[-1])
+    return tables
+
+
+@dataclass(frozen=True)
+class _Match:
+    store: Store
+    published: Store
+    dataset: str
+    attachment: Attachment
+    taken: tuple[str, ...]  # column names
+
+    def __str__(self) -> str:
+        return f"the labels of {self.attachment.settings.source}"
+
+    def run(self) -> LabelTable:
+        by_key = dict(pair for unit in units_of(self.attachment.table) for pair in self._rows(unit))  # the newest wins
+        matches = self._matches(pa.array(list(by_key), pa.string()))
+        ids = sorted(matches)
+        rows = [by_key[matches[id][0]] for id in ids]
+        source, columns = self.attachment.settings.source, {"id": pa.array(ids, pa.string())}
+        for name in dict.fromkeys(name for row in by_key.values() for name in row):
+            free = name
+            while free.lower() in {known.lower() for known in (*self.taken, *columns)}:
+                free = f"{source}_{free}"
+            columns[free] = _typed([row.get(name) for row in rows])
+        sha256, size = store_labels(self.published, self.dataset, pa.table(columns))
+        unmatched = len(by_key) - len({key for keys in matches.values() for key in keys})
+        names = list(columns)[1:]
+        return LabelTable(source, sha256, size, len(ids), names, unmatched, [str(columns[n].type) for n in names])
+
+    def _rows(self, unit: Unit) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each row's key as it landed, since screening may have changed it, with its other cells as screened."""
+        settings, screening = self.attachment.settings, self.attachment.screening
+        kept = kept_rows(read_base(self.store, unit))
+        screened = read_columns(self.store, unit, ["id", *screening.reads], kept)
+        for batch in batches(screened):
+            scan_again(screening, batch, self.store, unit)
+        landed = read_columns(self.store, unit.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
+        seen: set[str] = set()
+        keyed = 0
+        for raw, clean in zip(
+            map(orjson.loads, landed), map(orjson.loads, screened["metadata"].to_pylist()), strict=True
+        ):
+            seen.update(clean)
+            if (name := key_column(raw, settings.key)) is not None:
+                keyed += 1
+                if key := key_of(raw, settings.key):
+                    yield key, {other: cell for other, cell in clean.items() if other != name}
+        if landed and not keyed:
+            raise SettingsError(
+                f"The table `{settings.source}` has no column `{settings.key}` in {unit}."
+                f"{did_you_mean(settings.key, seen)} Set `key` in the dataset's `labels`, or use `lake set-aside`."
+            )
+
+    def _matches(self, keys: pa.Array) -> dict[str, list[str]]:
+        """For each published id, the keys that name it: the kept record's own first, then its exact copies'."""
+        found: dict[str, list[str]] = {}
+        for unit in units_of(self.attachment.ledgers):
+            for row in published_records(self.store, unit, keys).to_pylist():
+                own = found.setdefault(row["id"], [])
+                own.insert(0 if row["reason"] is None else len(own), row["source_id"])
+        return found
+
+
+def key_column(row: Mapping[str, Any], key: str) -> str | None:
+    return key if key in row else next((name for name in row if name.strip().lower() == key.lower()), None)
+
+
+def key_of(row: Mapping[str, Any], key: str) -> str:
+    """Empty if the row has none."""
+    name = key_column(row, key)
+    return "" if name is None or row[name] is None else _text(row[name]).strip()
+
+
+def published_records(store: Store, ledger: Unit, keys: pa.Array) -> pa.Table:
+    """The ledger's records with these ids of their own that were published, themselves or as an exact copy."""
+    rows = read_layer(store, ledger.path(ledger.top), ["source_id", "id", "reason", "duplicate_of"])
+    published = pc.or_kleene(rows["reason"].is_null(), pc.equal(rows["id"], rows["duplicate_of"]))
+    return rows.filter(pc.and_(published, pc.is_in(rows["source_id"], keys)))
+
+
+def store_labels(published: Store, dataset: str, table: pa.Table) -> tuple[str, int]:
+    """The file's SHA-256 and size."""
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd", write_statistics=False, store_schema=False)
+    data = sink.getvalue().to_pybytes()
+    sha256 = hashlib.sha256(data).hexdigest()
+    published.create(labels_key(dataset, sha256), data)
+    return sha256, len(data)
+
+
+def _text(cell: object) -> str:
+    return cell if isinstance(cell, str) else orjson.dumps(cell).decode()
+
+
+def _typed(cells: Sequence[object]) -> pa.Array:
+    """A column of the narrowest type that loses nothing: `4` becomes a number, and `007` stays text."""
+    texts = [None if cell in (None, "") else _text(cell) for cell in cells]
+    present = [text for text in texts if text is not None]
+    if present and all(text.lower() in _BOOLEANS for text in present):
+        return pa.array([text and _BOOLEANS[text.lower()] for text in texts], pa.bool_())
+    for pattern, kind in ((_INTEGER, pa.int64()), (_NUMBER, pa.float64())):
+        if present and all(map(pattern.fullmatch, present)):
+            return pa.array(texts, pa.string()).cast(kind)
+    return pa.array(texts, pa.string())

@@ -1,0 +1,57 @@
+"""From a source's screened columns to the columns of a shard."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.stages.select.placement import split_names, split_numbers
+from lake_core.stages.shards.tokenizer import Tokenizer
+from lake_format.schema import shard_schema
+
+# The stored column that each computed one is made from.
+_MADE_FROM = {"source": None, "split": "key", "token_count": "text", "tokens": "text"}
+
+
+@dataclass(frozen=True)
+class RowShape:
+    """What a dataset adds to one source's documents."""
+
+    source: str
+    modality: str
+    license: str  # of the documents that state none
+    splits: Mapping[str, float]
+    tokenizer: Tokenizer | None
+
+    @property
+    def schema(self) -> pa.Schema:
+        return shard_schema(self.modality)
+
+    @property
+    def token_width(self) -> int:
+        return self.tokenizer.info.width if self.tokenizer else 0
+
+    def reads(self, columns: Sequence[str]) -> list[str]:
+        """The stored columns that `build` needs for these."""
+        return list(dict.fromkeys(filter(None, (_MADE_FROM.get(name, name) for name in columns))))
+
+    def identity(self, columns: Sequence[str]) -> dict[str, Any]:
+        """The settings that shape these columns."""
+        tokenizer = self.tokenizer and self.tokenizer.identity()
+        settings = {"source": self.source, "license": self.license, "split": self.splits, "token_count": tokenizer}
+        return {name: settings.get(name) for name in columns}
+
+    def build(self, stored: pa.RecordBatch, columns: Sequence[str]) -> dict[str, pa.Array]:
+        made = {"source": pa.repeat(self.source, len(stored))}
+        if "split" in columns:
+            made["split"] = pc.take(split_names(self.splits), split_numbers(stored["key"].to_numpy(), self.splits))
+        if "license" in columns:
+            made["license"] = stored["license"].fill_null(self.license)
+        if "token_count" in columns:
+            none = pa.array(np.zeros(len(stored), np.int32)), pa.repeat(b"", len(stored))
+            made["token_count"], made["tokens"] = self.tokenizer.encode(stored["text"]) if self.tokenizer else none
+        schema = self.schema
+        return {name: (made[name] if name in made else stored[name]).cast(schema.field(name).type) for name in columns}

@@ -1,0 +1,169 @@
+"""The two tasks that make a segment's shards: tokenizing each unit, then gathering a range of ids from all of them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.runtime.buffers import id_numbers
+from lake_core.runtime.exchange import receive_range, send
+from lake_core.runtime.figures import Figures, Stopwatch, add_counts, count_values
+from lake_core.runtime.stage import Stage
+from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
+from lake_core.stages.privacy.stage import rescan
+from lake_core.stages.select.placement import split_names
+from lake_core.stages.shards.rows import RowShape
+from lake_format.errors import LakeError
+from lake_format.manifest import Shard
+from lake_format.published import index_key, shard_key
+from lake_format.shard import encode_shard
+from lake_format.storage import Store
+
+# Rows travel in buckets: one per split and per value of the first bits of the id.
+BUCKET_BITS = 6
+BUCKETS = 1 << BUCKET_BITS
+COUNTED = ("language", "license")
+_LICENSE = re.compile(
+    r"[\w.+-]{1,40}(?-i: (OR|AND|WITH) [\w.+-]{1,40}){0,3}"
+    r"|(cc0?|creative commons|public domain|all rights reserved|apache|bsd|mit|[al]?gpl|gnu|mpl|odc)"
+    r"([ -](by|nc|nd|sa|attribution|licen[cs]e|clause|[al]?gpl|v?[0-9.]+))*"
+    r"|https?://(www\.)?(creativecommons|opensource|spdx)\.org/[\w./-]{1,60}",
+    re.IGNORECASE | re.ASCII,
+)
+_COMPRESSED_SHARE = 0.45  # of text, under zstd; an estimate, so that cuts do not depend on the library's version
+
+
+class UnscreenedError(LakeError):
+    """A row on its way into a shard did not pass the second scan."""
+
+
+def scan_again(screening: Stage, batch: pa.RecordBatch, store: Store, unit: Unit) -> None:
+    """The blocking check. It runs before anything is written, so nothing unscreened is ever under published."""
+    if batch["id"].null_count:
+        found = "a row that was never screened"
+    elif problems := rescan(screening, batch):
+        found = f"{problems[0][2]} in the column `{problems[0][1]}`"
+    else:
+        return
+    raise UnscreenedError(
+        f"The scan before publishing found {found} in {unit}, so nothing was published. Delete the .json files in "
+        f"{store.url(unit.folder)} and build again; if it fails again, set `pii: {{action: drop}}` for the source."
+    )
+
+
+def count_rows(rows: pa.Table, stated_license: str) -> dict[str, dict[str, int]]:
+    """Rows by each of COUNTED, for the manifest.
+
+    A record's licence field is free text that may name a person, and erasure cannot reach a manifest. So a value that
+    does not look like the name of a licence counts as `other`.
+    """
+    licenses = count_values(rows["license"]).items()
+    named = ({name if name == stated_license or _LICENSE.fullmatch(name) else "other": n} for name, n in licenses)
+    return {"language": count_values(rows["language"]), "license": add_counts(named)}
+
+
+def stored_sizes(rows: pa.Table) -> npt.NDArray[np.int64]:
+    """About how many bytes of a shard each row takes."""
+    sizes = np.zeros(len(rows))
+    for field in rows.schema:
+        if field.type in (pa.string(), pa.binary()):
+            lengths = pc.binary_length(rows[field.name]).fill_null(0).to_numpy()
+            sizes += lengths * (_COMPRESSED_SHARE if field.type == pa.string() else 1)
+    return sizes.astype(np.int64) + 16
+
+
+@dataclass(frozen=True)
+class Tokenized:
+    bucket_sizes: npt.NDArray[np.int64]
+    counts: Mapping[str, Mapping[str, int]]
+    figures: Figures
+
+
+@dataclass(frozen=True)
+class Tokenize:
+    store: Store
+    scratch: Store
+    shape: RowShape
+    screening: Stage
+    unit: Unit  # with its ledger on top
+    key: str
+
+    def __str__(self) -> str:
+        return f"tokenizing {self.unit} of {self.shape.source}"
+
+    def run(self) -> Tokenized:
+        watch, schema = Stopwatch(), self.shape.schema
+        kept = kept_rows(read_base(self.store, self.unit))
+        stored = read_columns(self.store, self.unit.up_to(self.screening.name), self.shape.reads(schema.names), kept)
+        parts = []
+        for batch in batches(stored):
+            scan_again(self.screening, batch, self.store, self.unit)
+            parts.append(pa.record_batch(self.shape.build(batch, schema.names), schema=schema))
+        rows, names = pa.Table.from_batches(parts), split_names(self.shape.splits)
+        prefixes = (id_numbers(rows["id"])[:, 0] >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
+        buckets = pc.index_in(rows["split"], pa.array(names)).to_numpy() * BUCKETS + prefixes
+        send(self.scratch, self.key, rows, buckets, len(names) * BUCKETS)
+        return Tokenized(
+            np.bincount(buckets, stored_sizes(rows), len(names) * BUCKETS).astype(np.int64),
+            count_rows(rows, self.shape.license),
+            watch.stamp(Figures(records_in=len(rows), bytes_in=self.unit.top.figures.bytes_out)),
+        )
+
+
+@dataclass(frozen=True)
+class Assemble:
+    scratch: Store
+    published: Store
+    dataset: str
+    shape: RowShape
+    shard_size: int
+    senders: tuple[str, ...]
+    buckets: range  # those of one split whose ids share a prefix
+
+    def __str__(self) -> str:
+        return f"a shard of {self.shape.source}"
+
+    def run(self) -> tuple[list[Shard], Figures]:
+        watch = Stopwatch()
+        parts: dict[int, list[pa.Table]] = {}
+        for sender in self.senders:
+            for bucket, table in receive_range(self.scratch, sender, self.buckets.start, self.buckets.stop):
+                parts.setdefault(bucket, []).append(table)
+        rows = pa.concat_tables(pa.concat_tables(parts.pop(bucket)).sort_by("id") for bucket in sorted(parts))
+        shards = []
+        for first, stop in self._cuts(id_numbers(rows["id"])[:, 0], stored_sizes(rows), 0):
+            shard = encode_shard(rows.slice(first, stop - first), self.shape.token_width)
+            # The index goes first: it is how an erasure finds a shard that no manifest came to list.
+            self.published.create(index_key(self.dataset, shard.entry.index), shard.index)
+            self.published.create(shard_key(self.dataset, shard.entry.sha256), shard.data)
+            shards.append(shard.entry)
+        return shards, watch.stamp(Figures(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
+
+    def _cuts(self, ids: npt.NDArray[np.uint64], sizes: npt.NDArray[np.int64], first: int) -> Iterator[tuple[int, int]]:
+        """Row ranges from splitting at the first bit in which the ids differ, until each range fits."""
+        if sizes.sum() <= self.shard_size or ids[0] == ids[-1]:
+            yield first, first + len(ids)
+            return
+        bit = int(ids[0] ^ ids[-1]).bit_length() - 1
+        middle = int(np.searchsorted(ids, np.uint64(int(ids[-1]) >> bit << bit)))
+        yield from self._cuts(ids[:middle], sizes[:middle], first)
+        yield from self._cuts(ids[middle:], sizes[middle:], first + middle)
+
+
+def bucket_ranges(sizes: npt.NDArray[np.int64], shard_size: int) -> Iterator[range]:
+    """The buckets of each `Assemble`: each split's are halved until they fit a shard."""
+
+    def halve(buckets: range) -> Iterator[range]:
+        size = sizes[buckets.start : buckets.stop].sum()
+        if size > shard_size and len(buckets) > 1:
+            yield from halve(buckets[: len(buckets) // 2])
+            yield from halve(buckets[len(buckets) // 2 :])
+        elif size:
+            yield buckets
+
+    for first in range(0, len(sizes), BUCKETS):
+        yield from halve(range(first, first + BUCKETS))

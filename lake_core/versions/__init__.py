@@ -1,1 +1,0 @@
-"""Publishing numbered versions, and answering questions about them."""

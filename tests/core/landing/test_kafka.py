@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from lake_core.base.listing import read_listing
+from lake_core.base.tasks import InlineEngine
+from lake_core.catalog.drops import drops_of
+from lake_core.landing import kafka
+from lake_core.pipeline.build import Build
+from lake_format.errors import SettingsError
+from lake_sensors.streams import topic_messages
+from tests.support import need_module
+from tests.support.lakes import articles
+
+# Lands the topic, and kills itself just before or just after the nth write to storage or to the catalog.
+KILLED_CONSUMER = """
+import os, sys
+from lake_core.drops import kafka, landing
+from lake_core.lake import Lake
+from lake_format.storage import LocalStore
+
+left = int(sys.argv[2])
+
+def fatal(function):
+    def wrapped(*arguments):
+        global left
+        for step in (lambda: None, lambda: function(*arguments)):
+            step()
+            if (left := left - 1) == 0:
+                os.kill(os.getpid(), 9)
+    return wrapped
+
+LocalStore.write, landing.add_drop = fatal(LocalStore.write), fatal(landing.add_drop)
+kafka.land_topic(Lake(sys.argv[1]), "feed")
+"""
+
+
+@pytest.fixture
+def cluster(box):
+    need_module("confluent_kafka")
+    from confluent_kafka import Producer
+
+    class Cluster:
+        producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+        servers = ",".join(f"127.0.0.1:{broker.port}" for broker in producer.list_topics(timeout=20).brokers.values())
+
+        def configure(self, **settings):
+            box.configure(
+                {"feed": {"quality": "none", "kafka": {"topic": "pages", "servers": self.servers} | settings}}
+            )
+
+        def send(self, values):
+            for number, value in enumerate(values):
+                self.producer.produce("pages", value, partition=number % 2)
+            assert self.producer.flush(20) == 0
+
+    made = Cluster()
+    made.configure()
+    return made
+
+
+def landed_lines(box):
+    lake = box.lake
+    files = [file for drop in drops_of(lake.catalog, "feed") for file in read_listing(lake.zones.curated, drop.folder)]
+    return sorted(line for file in files for line in lake.zones.raw.read(file.key).splitlines())
+
+
+def test_every_message_becomes_one_record_whatever_it_holds(box, cluster):
+    texts = articles(30)
+    odd = [
+        json.dumps({"text": "spread over lines"}, indent=2),
+        "plain text,\nin two lines",
+        '{"cut',
+        b"\xff\n\xfe",
+        None,
+    ]
+    cluster.send([*(json.dumps({"text": text}) for text in texts), *odd])
+    assert len(kafka.land_topic(box.lake, "feed")) == 1
+    assert kafka.land_topic(box.lake, "feed") == []
+    box.build()
+    assert box.texts() == sorted([*texts, "spread over lines", "plain text,\nin two lines"])
+    assert len(box.ledger()) == 35
+
+
+def test_messages_are_due_by_size_or_by_age_and_land_in_drops_that_sort_in_time(box, cluster):
+    cluster.send(json.dumps({"text": text}) for text in articles(10))
+    assert not kafka.is_due(box.lake, "feed")
+    cluster.configure(drop_seconds=0)
+    assert kafka.is_due(box.lake, "feed")
+    cluster.configure(drop_size="3kB")
+    assert kafka.is_due(box.lake, "feed")
+    landed = kafka.land_topic(box.lake, "feed")
+    assert len(landed) >= 3
+    assert drops_of(box.lake.catalog, "feed") == landed
+    assert not kafka.is_due(box.lake, "feed")
+
+
+def test_the_sensor_asks_for_a_run_when_messages_are_due_and_the_run_lands_them(box, cluster):
+    cluster.send(json.dumps({"text": text}) for text in articles(3))
+    with dg.DagsterInstance.ephemeral() as instance, dg.build_sensor_context(instance=instance) as context:
+        assert "No topic has enough" in topic_messages(context, box.lake)
+        cluster.configure(drop_seconds=0)
+        [request] = topic_messages(context, box.lake)
+    assert (request.job_name, request.partition_key) == ("curate", "feed")
+    with Build(box.lake, InlineEngine()) as build:
+        build.curate("feed", "raw")
+    assert len(landed_lines(box)) == 3
+
+
+def test_a_consumer_killed_at_any_point_lands_every_message_exactly_once(box, cluster):
+    cluster.configure(drop_size=60)
+    box.lake.prepare()
+    sent = []
+    for point in range(1, 10):  # a drop takes three writes, or four with two partitions
+        batch = [json.dumps({"text": f"message {point}.{n}"}).encode() for n in range(6)]
+        cluster.send(batch)
+        sent += batch
+        assert subprocess.run([sys.executable, "-c", KILLED_CONSUMER, box.folder, str(point)]).returncode == -9
+    assert 0 < len(landed_lines(box)) < len(sent)
+    kafka.land_topic(box.lake, "feed")
+    assert landed_lines(box) == sorted(sent)
+
+
+def test_credentials_stay_out_of_errors_and_of_what_a_build_records(box, cluster):
+    cluster.configure(options={"security.protocol": "hunter2"})
+    with pytest.raises(SettingsError, match=r"kafka\.options") as raised:
+        kafka.land_topic(box.lake, "feed")
+    assert "hunter2" not in str(raised.value)
+    box.land("feed", articles(1))
+    box.build()
+    assert [f.name for f in box.folder.rglob("*") if f.is_file() and b"hunter2" in f.read_bytes()] == ["lake.yaml"]

@@ -1,0 +1,116 @@
+import hashlib
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from lake_core.settings.rules import LINE_LIMITS, RULES
+from lake_core.stages.filters.stages import setting_behind
+from tests.core.stages.filters.samples import ARTICLE, GERMAN, awkward_texts
+from tests.support import ROOT
+
+# Stored outputs are found by version, so a change to a digest must come with a higher version of its stage.
+GOLDEN = {"language": (1, "e2bce20b3078261a"), "heuristics": (1, "c19e71caddafe512")}
+
+
+def test_outputs_are_those_of_the_stages_versions(filters):
+    texts = [ARTICLE * 20 + GERMAN * 15, *awkward_texts(40)]
+    texts += [f"{prose}\n{text[:size]}" for text in texts[1:] for prose, size in ((ARTICLE, 150), (GERMAN, 60))]
+    labelled = filters.run(texts, quality="none")
+    documents = [
+        row | {"messages": json.dumps([{"role": "user", "content": w} for w in row["text"].split(" ")[:4]])}
+        for row in labelled
+    ]
+    outputs = {"language": [(row["language"], round(row["language_score"], 3)) for row in labelled], "heuristics": []}
+    for settings in ({}, {"quality": "fineweb"}, {"kind": "code"}, {"kind": "chat"}):
+        stages = filters.stages(**settings)
+        stage = stages["heuristics"]
+        batch = filters.batch(stage, documents)
+        verdicts = stage.judge(batch)
+        outputs["heuristics"] += [array.to_pylist() for array in (verdicts.rules, *verdicts.columns.values())]
+        outputs["heuristics"] += [
+            [(m.rule, m.value) for m in stage.measure(batch.slice(row, 1))] for row in range(len(batch))
+        ]
+    digests = {name: hashlib.sha256(json.dumps(output).encode()).hexdigest()[:16] for name, output in outputs.items()}
+    assert {name: (stages[name].version, digest) for name, digest in digests.items()} == GOLDEN
+
+
+@pytest.mark.parametrize(
+    ("settings", "active"),
+    [
+        ({}, ["language", "heuristics"]),
+        ({"quality": "none"}, ["language"]),
+        ({"quality": "none", "block": ["a.example"]}, ["language", "heuristics"]),
+        ({"modality": "image"}, []),
+        ({"modality": "table"}, []),
+    ],
+)
+def test_a_stage_with_nothing_to_do_is_none(filters, settings, active):
+    stages = filters.stages(**settings)
+    assert list(stages) == ["language", "heuristics", "perplexity", "classifier"]
+    assert [name for name, stage in stages.items() if stage] == active
+
+
+@pytest.mark.parametrize("settings", [{"quality": "fineweb", "block": "a.example"}, {"kind": "code"}, {"kind": "chat"}])
+def test_an_empty_batch_gets_the_same_columns(filters, settings):
+    for stage in filter(None, filters.stages(**settings).values()):
+        none, one = (stage.judge(filters.batch(stage, rows)) for rows in ([], [{"text": ""}]))
+        assert (len(none.rules), none.rules.type) == (0, one.rules.type)
+        assert {n: c.type for n, c in none.columns.items()} == {n: c.type for n, c in one.columns.items()}
+
+
+def test_each_setting_changes_the_identity_of_its_own_stage_only(filters):
+    def changed(**settings):
+        before, after = filters.stages(quality="fineweb"), filters.stages(quality="fineweb", **settings)
+        return [
+            n
+            for n, stage in before.items()
+            if stage and json.dumps(stage.identity()) != json.dumps(after[n].identity())
+        ]
+
+    assert changed(languages=["en"]) == changed(min_language_score=0.5) == ["language"]
+    assert changed(rules={"too_short": 5}) == changed(rules={"line_min_words": 1}) == ["heuristics"]
+    assert changed(block=["a.example"]) == ["heuristics"]
+    assert changed(rules={"too_short": 50}, min_language_score=0.65) == []
+
+
+def test_making_stages_loads_nothing_heavy(tmp_path):
+    (tmp_path / "model").write_text("anything")
+    script = """
+import sys, pathlib
+from lake_core.filters.stages import Artifacts, FilterSettings, filter_stages
+from lake_format.storage import LocalStore
+folder = pathlib.Path(sys.argv[1])
+settings = FilterSettings(classifier="model", block_lists="model")
+for stage in filter(None, filter_stages(settings, Artifacts(LocalStore(folder / "kept"), folder)).values()):
+    stage.identity()
+print(sorted({"numba", "fasttext", "torch", "scipy", "regex", "huggingface_hub"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], cwd=ROOT, text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("reason", "setting"),
+    [
+        ("language:other_language", "languages"),
+        ("language:low_score", "min_language_score"),
+        ("heuristics:too_short", "rules.too_short"),
+        ("heuristics:blocked_url", "block"),
+        ("heuristics:has_recipe", "filters"),
+        ("perplexity:too_high", "perplexity.max"),
+        ("classifier:too_low", "classifier.min"),
+    ],
+)
+def test_a_reason_leads_to_its_setting(reason, setting):
+    assert setting_behind(reason) == setting
+
+
+def test_the_manual_gives_every_rule_with_its_limit():
+    documented = {}
+    for names, limits in re.findall(
+        r"^\| (`.*?) \| (?:under |over )?([0-9][^|]*) \|", (ROOT / "docs/filters.md").read_text(), re.M
+    ):
+        documented |= zip(re.findall(r"`(\w+)`", names), map(float, limits.split(", ")), strict=True)
+    assert documented == {name: rule.limit for name, rule in RULES.items()} | LINE_LIMITS
