@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lake_core.pipeline.libraries import BUILD_LIBRARIES
 from lake_core.runtime.stage import Stage
-from lake_core.stages.shards.tokenizer import Tokenizer, compiled
+from lake_core.stages.shards.tokenizer import Tokenizer, encoder_of
 
 
 @dataclass(frozen=True)
@@ -34,4 +34,4 @@ class Preload(WarmUp):
         BUILD_LIBRARIES.run()
         super().run()
         if self.tokenizer and self.tokenizer.file:
-            compiled(self.tokenizer.file)
+            encoder_of(self.tokenizer.file)

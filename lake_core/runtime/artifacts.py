@@ -7,7 +7,8 @@ fetch it, and a version can be rebuilt after the original has changed.
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,3 +88,14 @@ class Artifacts:
                 self.store.write(sha256, file)
         self.store.write(memo, sha256.encode())
         return sha256
+
+
+@contextmanager
+def laid_out(files: Iterable[tuple[str, Artifact]]) -> Iterator[Path]:
+    """A folder that has each artifact under its path, for a library that loads a model from one."""
+    with tempfile.TemporaryDirectory() as folder:
+        for path, file in files:
+            link = Path(folder, path)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(file.path().resolve())
+        yield Path(folder)

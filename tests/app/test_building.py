@@ -14,7 +14,6 @@ import polars as pl
 import psutil
 import pytest
 from pyiceberg.table import StaticTable
-from tokenizers import Tokenizer
 
 from lake_app.wiring import lake_definitions
 from lake_core.pipeline.plans import DATASET_STAGES, SOURCE_STAGES
@@ -22,6 +21,7 @@ from lake_core.stages.extract.files import read_records
 from lake_reader import open_version
 from tests.support import ROOT, public_data
 from tests.support.lakes import Sandbox, articles, cli, cli_process, lake_command
+from tests.support.tokens import decoder
 
 STALLING_FILTER = """
 import os, time
@@ -60,7 +60,7 @@ def test_polars_gets_the_readers_rows_from_the_tag_and_tokens_decode_to_the_text
     )
     assert pl.scan_iceberg(table, snapshot_id=snapshot).collect().sort("id").to_dicts() == rows
     assert {row["source"] for row in rows} == set(SOURCES)
-    tokenizer = Tokenizer.from_file(next((folder / "published/main/tokenizers").iterdir())).compile()
+    tokenizer = decoder(next((folder / "published/main/tokenizers").iterdir()))
     for row in rows[::5]:
         assert (
             tokenizer.decode(np.frombuffer(row["tokens"], "<u2")[:-1].tolist(), skip_special_tokens=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from lake_core.runtime.artifacts import Artifact
+from lake_core.runtime.artifacts import Artifact, laid_out
 from lake_core.runtime.loaded import loaded
 from lake_core.settings.filters import ClassifierSettings
 from lake_core.stages.filters.scores import Scores, ScoringStage
@@ -71,7 +71,7 @@ class EncoderClassifier(ScoringStage):
 
     @property
     def libraries(self) -> tuple[str, ...]:
-        return ("tokenizers", "torch")
+        return ("tokenizers", "torch", "transformers")
 
     def model_hashes(self) -> Mapping[str, str]:
         return {name: file.sha256 for name, file in self.files.items()}
@@ -82,7 +82,8 @@ class EncoderClassifier(ScoringStage):
     def _load(self) -> Scorer:
         from lake_core.stages.filters.encoder_classifier import load_encoder_classifier
 
-        model = load_encoder_classifier({name: file.path() for name, file in self.files.items()}, self.settings.model)
+        with laid_out(self.files.items()) as folder:
+            model = load_encoder_classifier(folder, self.settings.model)
         one_output = len(model.labels) == 1 and self.settings.label is None
         index = 0 if one_output else choose_label(self.settings, model.labels)
         return lambda texts: model.score(texts.to_pylist())[:, index]

@@ -1,17 +1,15 @@
-"""Runs Hugging Face sequence classifiers of the BERT family."""
+"""Runs Hugging Face sequence classifiers."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import torch
-from safetensors import SafetensorError
-from tokenizers import Tokenizer
 
-from lake_core.stages.filters.encoder import FAMILIES, MAX_TOKENS, Encoder, is_supported, one_thread
+from lake_core.runtime.tokenizers import Encoder
+from lake_core.runtime.transformers import MAX_TOKENS, inference, load_model, token_limit
 from lake_format.errors import SettingsError
 
 _GPU_BATCH = 32
@@ -19,20 +17,12 @@ _GPU_BATCH = 32
 _MAX_CHARACTERS = 32 * MAX_TOKENS
 
 
-def load_encoder_classifier(files: Mapping[str, Path], name: str) -> "SequenceClassifier":
+def load_encoder_classifier(folder: Path, name: str) -> "SequenceClassifier":
     try:
-        config = json.loads(files["config.json"].read_bytes())
-        if not is_supported(config):
-            raise SettingsError(
-                f"The classifier {name} is of type {config['model_type']}. "
-                f"These are supported, with absolute positions: {', '.join(FAMILIES)}."
-            )
-        model = SequenceClassifier(config, files["tokenizer.json"], files["model.safetensors"])
+        model = SequenceClassifier(folder)
         model.score(["a"])
-    except SettingsError:
-        raise
-    except (KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else type(error).__name__
+    except Exception as error:  # the libraries' errors have no common base
+        cause = str(error).strip().partition("\n")[0].replace(str(folder), name)[:200].rstrip(".")
         raise SettingsError(
             f"Cannot load the classifier {name} ({cause}). It must be a whole model for sequence classification."
         ) from None
@@ -40,13 +30,12 @@ def load_encoder_classifier(files: Mapping[str, Path], name: str) -> "SequenceCl
 
 
 class SequenceClassifier:
-    def __init__(self, config: Mapping[str, Any], tokenizer: Path, weights: Path) -> None:
-        self._config, self._device = config, "cuda" if torch.cuda.is_available() else "cpu"
-        self._encoder = Encoder(config, weights, self._device)
-        self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
-        names = config.get("id2label") or {}
-        outputs = len(self._encoder.weights[f"{self._encoder.family.head[1]}.bias"])
-        self.labels = [str(names.get(str(index), f"LABEL_{index}")) for index in range(outputs)]
+    def __init__(self, folder: Path) -> None:
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._model = load_model("AutoModelForSequenceClassification", folder).to(self._device)
+        self._encoder = Encoder((folder / "tokenizer.json").read_text("utf-8-sig"))
+        self._config, self._limit = self._model.config, token_limit(self._model)
+        self.labels = [str(self._config.id2label[index]) for index in range(self._config.num_labels)]
 
     def score(self, texts: Sequence[str], batch_size: int | None = None) -> npt.NDArray[np.float32]:
         """A row for each text: the labels' probabilities, or the raw outputs of a regression."""
@@ -55,22 +44,22 @@ class SequenceClassifier:
         by_length = sorted(range(len(texts)), key=lambda row: len(tokens[row]))
         # Padding changes the last digits of a score. A CPU gains nothing from batches, so there each text runs alone
         # and its score is the same in any build.
-        size = batch_size or (_GPU_BATCH if self._device == "cuda" else 1)
-        with one_thread():
+        size = batch_size or (_GPU_BATCH if self._device == "cuda" and self._config.pad_token_id is not None else 1)
+        with inference():
             for start in range(0, len(texts), size):
                 rows = by_length[start : start + size]
                 logits[rows] = self._logits([tokens[row] for row in rows]).cpu()
-        problem = self._config.get("problem_type")
+        problem = self._config.problem_type
         if problem == "multi_label_classification":
             return logits.double().sigmoid().float().numpy()
         return (logits if problem == "regression" or len(self.labels) == 1 else logits.softmax(1)).numpy()
 
     def _tokens(self, text: str) -> list[int]:
-        start = text[:_MAX_CHARACTERS]
-        ids = list(self._tokenizer.encode(start, encode_special_tokens=True, padding=None, truncation=None).ids)
-        return ids if len(ids) <= self._encoder.max_tokens else ids[: self._encoder.max_tokens - 1] + ids[-1:]
+        ids = self._encoder.encode(text[:_MAX_CHARACTERS], framed=True) or self._encoder.encode(" ")
+        return ids if len(ids) <= self._limit else ids[: self._limit - 1] + ids[-1:]
 
     def _logits(self, tokens: list[list[int]]) -> Any:
-        encoder, family = self._encoder, self._encoder.family
-        pooled = family.head_activation(encoder.linear(encoder.encode(tokens)[:, 0], family.head[0]))
-        return encoder.linear(pooled, family.head[1])
+        width = max(map(len, tokens))
+        padded = torch.tensor([ids + [-1] * (width - len(ids)) for ids in tokens], device=self._device)
+        ids = torch.where(padded < 0, self._config.pad_token_id or 0, padded)
+        return self._model(input_ids=ids, attention_mask=(padded >= 0).long()).logits

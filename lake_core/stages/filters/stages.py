@@ -78,7 +78,7 @@ def _classifier(settings: FilterSettings, artifacts: Artifacts) -> Stage | None:
     if settings.classifier is None:
         return None
     if names_an_encoder(settings.classifier, artifacts):
-        _require("transformers", "A Hugging Face classifier", "torch", "safetensors")
+        _require("transformers", "A Hugging Face classifier", "torch", "transformers")
         return EncoderClassifier(settings.classifier, pin_encoder(settings.classifier, artifacts))
     return FileClassifier(settings.classifier, artifacts.pin(settings.classifier.model, "classifier"))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lake_core.base.pii import NAMES, Finding, in_bytes
-from lake_core.runtime.artifacts import Artifact, Artifacts
+from lake_core.runtime.artifacts import Artifact, Artifacts, laid_out
 from lake_core.runtime.loaded import loaded
 from lake_core.settings.privacy import NameSettings
 from lake_format.errors import LakeError, MissingExtraError, SettingsError
@@ -33,7 +33,7 @@ class NameModel:
 
     @property
     def libraries(self) -> tuple[str, ...]:
-        return ("spacy",) if self.settings.engine == "spacy" else ("tokenizers", "torch")
+        return ("spacy",) if self.settings.engine == "spacy" else ("tokenizers", "torch", "transformers")
 
     def identity(self) -> dict[str, Any]:
         hashes = json.dumps([(path, file.sha256) for path, file in self.files])
@@ -54,11 +54,7 @@ class NameModel:
 
     def _load(self) -> Analyze:
         load = _load_spacy if self.settings.engine == "spacy" else _load_transformers
-        with tempfile.TemporaryDirectory() as folder:
-            for path, file in self.files:
-                link = Path(folder, path)
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(file.path().resolve())
+        with laid_out(self.files) as folder:
             try:
                 return load(folder)
             except LakeError:
@@ -72,7 +68,7 @@ class NameModel:
 
 def pin_name_model(settings: NameSettings, artifacts: Artifacts) -> NameModel:
     """Keep each of the model's files by hash, and the list of them, so that a rebuild needs nothing else."""
-    if settings.engine == "transformers" and not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
+    if settings.engine == "transformers" and not all(map(importlib.util.find_spec, ("torch", "transformers"))):
         raise MissingExtraError.of("transformers", "`pii.names` with `engine: transformers`")
     folder = Path() if artifacts.recorded(settings.model) else _model_folder(settings, artifacts)
     paths = json.loads(artifacts.pin(settings.model, "model for names", lambda: _listing(folder)).read())
@@ -118,7 +114,7 @@ def _spacy_data(folder: Path) -> Path:
 def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
-    wanted = ["*.json", "vocab.txt", "model.safetensors"]
+    wanted = ["*.json", "*.txt", "*.model", "model.safetensors"]
     for offline in (True, False):  # A copy at hand keeps its meaning, whatever the hub has since.
         try:
             folder = Path(
@@ -134,7 +130,7 @@ def _download(name: str) -> Path:
     )
 
 
-def _load_spacy(folder: str) -> Analyze:
+def _load_spacy(folder: Path) -> Analyze:
     import spacy
     from presidio_analyzer.nlp_engine import NerModelConfiguration, SpacyNlpEngine
     from presidio_analyzer.predefined_recognizers import SpacyRecognizer
@@ -160,7 +156,7 @@ def _load_spacy(folder: str) -> Analyze:
     return analyze
 
 
-def _load_transformers(folder: str) -> Analyze:
+def _load_transformers(folder: Path) -> Analyze:
     from lake_core.stages.privacy.token_classifier import TokenClassifier
 
-    return TokenClassifier(Path(folder))
+    return TokenClassifier(folder)

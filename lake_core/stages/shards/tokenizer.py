@@ -11,10 +11,8 @@ import pyarrow as pa
 from lake_core.base.keys import library_versions
 from lake_core.runtime.artifacts import Artifact
 from lake_core.runtime.buffers import as_buffers, from_buffers
+from lake_core.runtime.tokenizers import Encoder
 from lake_format.manifest import TokenizerInfo
-
-# Text is only ever text: a page that spells out `<|endoftext|>` must not end its document there.
-PLAIN: dict[str, Any] = {"encode_special_tokens": True, "padding": None, "truncation": None}
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Tokenizer:
             ids, bounds = as_buffers(texts)
             ids, lengths = ids[bounds[0] : bounds[-1]], np.diff(bounds)
         else:
-            ids, lengths = self._ids(compiled(self.file), texts.to_pylist())
+            ids, lengths = self._ids(encoder_of(self.file), texts.to_pylist())
         counts = lengths + (1 if self.info.bos is None else 2)
         offsets = np.concatenate([[0], np.cumsum(counts)])
         tokens, inner = np.empty(offsets[-1], f"<u{self.info.width}"), np.ones(offsets[-1], np.bool_)
@@ -41,35 +39,29 @@ class Tokenizer:
         tokens[inner] = ids
         return pa.array(counts, pa.int32()), from_buffers(tokens.view(np.uint8), offsets * self.info.width, pa.binary())
 
-    def _ids(self, tokenizer: Any, texts: list[str]) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
-        encoded = tokenizer.encode_batch(texts, add_special_tokens=False, **PLAIN)
-        parts = [np.from_dlpack(one.ids_dlpack) for one in encoded if len(one)]
-        ids = np.concatenate(parts) if parts else np.zeros(0, np.int64)
-        lengths = np.array([len(one) for one in encoded], np.int64)
+    def _ids(self, encoder: Encoder, texts: list[str]) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
+        ids, lengths = encoder.encode_all(texts)
         # A SentencePiece vocabulary has `</s>` as a piece, so its model can still match one that is typed out.
-        for special in {self.info.bos, self.info.eos} & tokenizer.added_tokens.keys():
-            if len(places := np.flatnonzero(ids == special)):
-                spelled = _spelled_out(tokenizer, special)
-                lengths += np.bincount(np.searchsorted(np.cumsum(lengths), places, "right"), minlength=len(lengths)) * (
-                    len(spelled) - 1
-                )
+        for special in encoder.added_ids().intersection([self.info.bos, self.info.eos]):
+            places = np.flatnonzero(ids == special)
+            if len(places):
+                spelled = _spelled_out(encoder, special)
+                owners = np.searchsorted(np.cumsum(lengths), places, "right")
+                lengths += np.bincount(owners, minlength=len(lengths)) * (len(spelled) - 1)
                 ids = np.repeat(ids, np.where(ids == special, len(spelled), 1))
                 ids[ids == special] = np.tile(spelled, len(places))
         return ids, lengths
 
 
-def _spelled_out(tokenizer: Any, special: int) -> list[int]:
+def _spelled_out(encoder: Encoder, special: int) -> list[int]:
     """The ids of a token's characters, one by one."""
     spelled: list[int] = []
-    for character in tokenizer.id_to_token(special):
-        own = tokenizer.token_to_id(character)
-        spelled += tokenizer.encode(character, add_special_tokens=False, **PLAIN).ids if own is None else [own]
+    for character in encoder.token_of(special):
+        own = encoder.id_of(character)
+        spelled += encoder.encode(character) if own is None else [own]
     return spelled
 
 
 @lru_cache(maxsize=2)
-def compiled(file: Artifact) -> Any:
-    import tokenizers
-
-    tokenizers.set_max_threads(1)  # the engine has a worker on every core
-    return tokenizers.Tokenizer.from_str(file.read().decode("utf-8-sig")).compile()
+def encoder_of(file: Artifact) -> Encoder:
+    return Encoder(file.read().decode("utf-8-sig"))

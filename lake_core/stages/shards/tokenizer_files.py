@@ -12,7 +12,7 @@ from lake_core.base.keys import cache_key
 from lake_core.runtime.artifacts import Artifact, Artifacts
 from lake_core.runtime.memos import recall, remember
 from lake_core.settings.model import TokenizerSettings
-from lake_core.stages.shards.tokenizer import PLAIN, Tokenizer, compiled
+from lake_core.stages.shards.tokenizer import Tokenizer, encoder_of
 from lake_format.errors import SettingsError
 from lake_format.manifest import TokenizerInfo
 from lake_format.storage import Store
@@ -99,13 +99,13 @@ def _read_config(path: Path | None) -> dict[str, Any]:
 
 def _describe(settings: TokenizerSettings, file: Artifact, config: Callable[[str], dict[str, Any]]) -> TokenizerInfo:
     try:
-        tokenizer = compiled(file)
+        tokenizer = encoder_of(file)
     except Exception as error:  # the library raises plain exceptions
         raise SettingsError(f"`{settings.name}` is not a tokenizer.json that can be loaded: {error}.") from None
-    vocabulary = max(tokenizer.get_vocab().values()) + 1
+    vocabulary = tokenizer.vocabulary_size()
 
     def number(token: int | str) -> int:
-        found = token if isinstance(token, int) else tokenizer.token_to_id(token)
+        found = token if isinstance(token, int) else tokenizer.id_of(token)
         if found is None or not 0 <= found < vocabulary:
             raise SettingsError(f"The tokenizer `{settings.name}` has no token {token!r}. Check `bos` and `eos`.")
         return found
@@ -119,7 +119,7 @@ def _describe(settings: TokenizerSettings, file: Artifact, config: Callable[[str
         return None
 
     # What the tokenizer itself puts round a text.
-    bare, full = (tokenizer.encode("a", add_special_tokens=special, **PLAIN).ids for special in (False, True))
+    bare, full = tokenizer.encode("a"), tokenizer.encode("a", framed=True)
     before = full[0] if len(full) > len(bare) and full[:1] != bare[:1] else None
     after = full[-1] if len(full) > len(bare) and full[-1:] != bare[-1:] else None
 

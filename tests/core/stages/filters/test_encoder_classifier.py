@@ -24,7 +24,7 @@ SCORES = {
 @pytest.fixture(autouse=True)
 def models(tmp_path):
     need_module("torch")
-    need_module("safetensors")
+    need_module("transformers")
     for family in SCORES:
         shutil.copytree(ENCODERS / family, tmp_path / family)
         shutil.copy(ENCODERS / "tokenizer.json", tmp_path / family)
@@ -46,7 +46,7 @@ def test_scores_are_those_of_transformers_whatever_the_neighbours(filters, famil
 def test_padded_batches_give_the_same_scores(tmp_path, family):
     from lake_core.stages.filters.encoder_classifier import load_encoder_classifier
 
-    model = load_encoder_classifier({path.name: path for path in (tmp_path / family).iterdir()}, family)
+    model = load_encoder_classifier(tmp_path / family, family)
     assert list(model.score(TEXTS, batch_size=3)[:, -1]) == pytest.approx(SCORES[family], abs=2e-5)
 
 
@@ -79,7 +79,7 @@ def test_an_earlier_build_is_repeated_after_the_folder_has_gone(filters, tmp_pat
         ("tokenizer.json", "{}", "Cannot load the classifier"),
         ("model.safetensors", "cut short", "Cannot load the classifier"),
         ("config.json", "<html>", "Cannot load the classifier"),
-        ("config.json", json.dumps({"model_type": "llama"}), "of type llama.*bert, roberta"),
+        ("config.json", json.dumps({"model_type": "unheard-of"}), "Cannot load the classifier.*unheard-of"),
         ("config.json", (ENCODERS / "roberta/config.json").read_text(), "for sequence classification"),
     ],
     ids=range(6),

@@ -80,7 +80,7 @@ def test_making_stages_loads_nothing_heavy(tmp_path):
     (tmp_path / "model").write_text("anything")
     script = """
 import sys, pathlib
-from lake_core.filters.stages import Artifacts, FilterSettings, filter_stages
+from lake_core.stages.filters.stages import Artifacts, FilterSettings, filter_stages
 from lake_format.storage import LocalStore
 folder = pathlib.Path(sys.argv[1])
 settings = FilterSettings(classifier="model", block_lists="model")

@@ -258,7 +258,7 @@ def test_a_missing_or_damaged_model_is_an_error_before_any_work(artifacts, ruler
 
 def test_a_hugging_face_model_finds_names_beyond_its_first_512_tokens(artifacts):
     need_module("torch")
-    need_module("safetensors")
+    need_module("transformers")
     try:
         stage = make_stage(artifacts=artifacts, names={"engine": "transformers"})
     except SettingsError as error:

@@ -5,10 +5,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
 
 from lake_format.errors import SettingsError
 from tests.support.lakes import articles
+from tests.support.tokens import decoder
 
 GPT2 = "openai-community/gpt2"
 AWKWARD = "A page that spells out <|endoftext|> and </s>, with 中文, emoji 😀 and  spaces.\n\n"
@@ -22,7 +22,7 @@ def test_gpt2_tokens_decode_to_the_text_and_only_the_last_ends_it(box):
     box.configure({"a": {"quality": "none"}}, tokenizer=GPT2).land("a", [AWKWARD, *articles(3)])
     manifest = box.build()
     stored = box.folder / "published/web/tokenizers" / f"{manifest.tokenizer.sha256}.json"
-    tokenizer = Tokenizer.from_file(stored).compile()
+    tokenizer = decoder(stored)
     assert (manifest.tokenizer.width, manifest.tokenizer.bos) == (2, None)
     for text, ids in tokens_of(box, manifest).items():
         assert (ids.index(50256), tokenizer.decode(ids[:-1])) == (len(ids) - 1, text)
@@ -37,7 +37,7 @@ def test_a_large_vocabulary_gets_32_bits_and_its_own_begin_and_end_tokens(box):
     assert max(ids) > 65535
     assert not {0, 2} & set(ids[1:-1])
     stored = box.folder / "published/web/tokenizers" / f"{manifest.tokenizer.sha256}.json"
-    assert "and </s>, with" in Tokenizer.from_file(stored).compile().decode(ids)
+    assert "and </s>, with" in decoder(stored).decode(ids)
 
 
 def test_special_tokens_of_a_local_tokenizer_are_never_guessed(box):

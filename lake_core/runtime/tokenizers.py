@@ -1,0 +1,58 @@
+"""The tokenizers library, whose releases 0.23 and 1.x have different interfaces and give the same ids.
+
+1.x is several times as fast, but transformers cannot be installed beside it.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+
+class Encoder:
+    """One tokenizer.json. Text is only ever text: a page that spells out `<|endoftext|>` gets ordinary ids for it."""
+
+    def __init__(self, description: str) -> None:
+        import tokenizers
+
+        library: Any = tokenizers
+        self._inner = library.Tokenizer.from_str(description)
+        self._compiled = hasattr(self._inner, "compile")
+        self._options: dict[str, Any] = {}
+        if self._compiled:
+            library.set_max_threads(1)  # the engine has a worker on every core
+            self._inner = self._inner.compile()
+            self._options = {"encode_special_tokens": True, "padding": None, "truncation": None}
+        else:
+            self._inner.encode_special_tokens = True
+            self._inner.no_padding()
+            self._inner.no_truncation()
+
+    def encode(self, text: str, *, framed: bool = False) -> list[int]:
+        """With `framed`, between the tokens that the tokenizer itself puts round a text."""
+        return list(self._inner.encode(text, add_special_tokens=framed, **self._options).ids)
+
+    def encode_all(self, texts: Sequence[str]) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
+        """All their ids end to end, and how many each text has."""
+        if self._compiled:
+            encoded = self._inner.encode_batch(texts, add_special_tokens=False, **self._options)
+            parts = [np.from_dlpack(one.ids_dlpack) for one in encoded if len(one)]
+            ids = np.concatenate(parts) if parts else np.zeros(0, np.int64)
+        else:
+            encoded = self._inner.encode_batch_fast(texts, add_special_tokens=False)
+            ids = np.fromiter(chain.from_iterable(one.ids for one in encoded), np.int64)
+        return ids, np.array([len(one) for one in encoded], np.int64)
+
+    def added_ids(self) -> set[int]:
+        return set(self._inner.added_tokens if self._compiled else self._inner.get_added_tokens_decoder())
+
+    def vocabulary_size(self) -> int:
+        return max(self._inner.get_vocab().values()) + 1
+
+    def id_of(self, token: str) -> int | None:
+        return self._inner.token_to_id(token)
+
+    def token_of(self, id: int) -> str:
+        return self._inner.id_to_token(id)
