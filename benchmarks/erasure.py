@@ -17,6 +17,7 @@ from lake_core.erasure.selectors import Selector
 from lake_core.erasure.tombstones import NearCopies, Tombstones
 from lake_core.landing.ingest import ingest
 from lake_core.pipeline.build import Build
+from lake_core.pipeline.publication import publish_version
 from lake_core.stages.dedup.greedy import jaccard
 from lake_core.stages.dedup.minhash import shingle_sets
 from lake_reader import open_version
@@ -48,7 +49,7 @@ def main() -> None:
         ingest(lake, "web", [str(path) for path in files], "d1")
         started = time.process_time()
         with Build(lake, engine) as build:
-            size = build.publish("web").manifest.stages[0].bytes_out
+            size = publish_version(build, "web").manifest.stages[0].bytes_out
         built = time.process_time()
         texts = [
             text for batch in open_version("web", lake.folder).documents(["text"]) for text in batch[0].to_pylist()

@@ -19,6 +19,7 @@ from benchmarks.data import public_data, records
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import InputFile
 from lake_core.stages.extract.documents import read_documents
+from lake_core.stages.modalities import TEXT
 
 Files = list[tuple[str, bytes]]
 
@@ -29,7 +30,7 @@ def read(files: Files, settings: ReadingSettings) -> tuple[pa.Table, float]:
     seconds = []
     for _ in range(3):
         start = time.process_time()
-        batches = list(read_documents(inputs, settings))
+        batches = list(read_documents(inputs, settings, TEXT))
         seconds.append(time.process_time() - start)
     return pa.Table.from_batches(batches), min(seconds)
 

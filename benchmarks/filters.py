@@ -15,7 +15,7 @@ import pyarrow as pa
 from benchmarks.data import WORK, records
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.filters import FilterSettings
-from lake_core.stages.filters.stages import filter_stages
+from lake_core.stages.filters.stages import TEXT_FILTERS
 from lake_format.storage import LocalStore
 
 _BATCH_CHARACTERS = 4_000_000
@@ -28,8 +28,8 @@ def reasons(
     **settings: Any,
 ) -> list[str | None]:
     """Each text's ledger reason under a source's settings. Each stage's bytes and CPU-seconds go into `costs`."""
-    made = filter_stages(FilterSettings(**settings), Artifacts(LocalStore(WORK / "artifacts"), WORK))
-    stages = [stage for stage in made.values() if stage]
+    artifacts = Artifacts(LocalStore(WORK / "artifacts"), WORK)
+    stages = [stage for make in TEXT_FILTERS.values() if (stage := make(FilterSettings(**settings), artifacts))]
     for stage in stages:
         stage.warm_up()
     found: list[str | None] = [None] * len(texts)

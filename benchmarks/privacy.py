@@ -101,7 +101,8 @@ def published(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def import_seconds(code: str) -> float:
     # Every worker pays for numba and Arrow in any case.
-    shared = "import time, pydantic, pyarrow; from lake_core.dedup import words; words.word_hashes(pyarrow.array(['']))"
+    shared = "import time, pydantic, pyarrow; from lake_core.stages.dedup import words; "
+    shared += "words.word_hashes(pyarrow.array(['']))"
     timed = f"{shared}; t = time.process_time(); {code}; print(time.process_time() - t)"
     return float(subprocess.run([sys.executable, "-c", timed], check=True, capture_output=True).stdout)
 
@@ -147,7 +148,7 @@ def main() -> None:
     print(f"{f'lost by the scan, of {total}':36}{lost:12}{'':12}  0")
     print(f"{'MB per CPU-second':36}{megabytes / screening:12.1f}{stock_rate:12.2f}")
     print(f"{'MB per CPU-second, final check':36}{megabytes / rescanning:12.1f}")
-    start = import_seconds("from lake_core.privacy import finder; finder.load_recognizers()")
+    start = import_seconds("from lake_core.stages.privacy import finder; finder.load_recognizers()")
     start += max(0, first_pass - screening)
     print(f"{'start-up, CPU-seconds':36}{start:12.2f}{import_seconds('import presidio_analyzer'):12.2f}")
 

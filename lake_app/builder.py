@@ -79,8 +79,8 @@ class _Builder:
             raise SettingsError(invalid[0].message)
         due = [standing.name for standing in datasets if standing.state not in ("current", "waiting", "erased")]
         stale = [survey.planner.source(source.name) for source in sources if source.state != "current"]
-        stages = {stage.name: stage for plan in stale for stage in plan.stages.values() if stage}
-        self._preload = Preload(tuple(stages.values()), tokenizer=self._build.tokenizer(due[0]) if due else None)
+        stages = {stage.name: stage for plan in stale for stage in plan.chain.stages}
+        self._preload = Preload(tuple(stages.values()), survey.planner.runnable(due[0]).tokenizer if due else None)
         for name in due:
             self._runs.check(name)
         failed = {s.name for s in sources if s.state != "current" and not self._try(self._runs.curate, s.name)}

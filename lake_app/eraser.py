@@ -45,10 +45,9 @@ def erase(lake: Lake, engine: Engine, selectors: Sequence[Selector], reason: str
 
 def _run_job(lake: Lake, engine: Engine, request: str) -> None:
     from lake_app.runs import Runs
-    from lake_assets.erasure import ERASE_JOB, erasure_config
 
     with Runs(Build(lake, engine)) as runs:
-        runs.execute(ERASE_JOB, {}, erasure_config(request))
+        runs.erase(request)
 
 
 def _name_unmatched(resolution: Resolution) -> None:

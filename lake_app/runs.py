@@ -6,14 +6,15 @@ from typing import Self
 
 import dagster as dg
 
-from lake_app.wiring import job_definitions
-from lake_assets.datasets import publish_job
-from lake_assets.partitions import SOURCES, add_partitions, cover_dataset
-from lake_assets.shape import Shape
-from lake_assets.sources import SOURCE_JOB
+from lake_app.wiring import IN_PROCESS, job_definitions
+from lake_assets.erasure import erasure_config
+from lake_assets.partitions import add_partitions, cover_dataset
 from lake_core.pipeline.build import Build
+from lake_core.pipeline.shape import Shape
 from lake_format.errors import LakeError
 from lake_resources.instance import dagster_home, explained_storage
+from lake_resources.lake import lake_resources
+from lake_resources.names import Names
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -24,7 +25,9 @@ class Runs:
     def __init__(self, build: Build) -> None:
         warnings.filterwarnings("ignore", category=dg.BetaWarning)
         self._build, self._shape = build, Shape.of(build.lake)
-        self._definitions = job_definitions(build.lake.folder, self._shape, build)
+        self._names = Names(str(build.lake.folder))
+        resources = dg.Definitions(resources=lake_resources(self._names, shared=build))
+        self._definitions = dg.Definitions.merge(job_definitions(self._names, self._shape), resources, IN_PROCESS)
         with build.lake.catalog.lock("Dagster's storage"):  # two first builds would both create it
             self._instance = dg.DagsterInstance.from_config(str(dagster_home(build.lake)))
 
@@ -36,20 +39,23 @@ class Runs:
 
     def check(self, dataset: str) -> None:
         """Not a run: it finds what would make the dataset's run fail, before its sources take hours."""
-        self._build.check(dataset)
+        self._build.dataset(dataset)
 
     def curate(self, source: str) -> None:
         with explained_storage(self._build.lake):
-            add_partitions(self._instance, SOURCES, [source])
-        self.execute(SOURCE_JOB, {"dagster/partition": source})
+            add_partitions(self._instance, self._names.sources, [source])
+        self._execute(self._names.source_job, {"dagster/partition": source})
 
     def publish(self, name: str) -> None:
-        sources = self._shape.datasets.get(name)
+        sources = self._shape.datasets[name].sources if name in self._shape.datasets else []
         with explained_storage(self._build.lake):
-            tags = cover_dataset(self._instance, name, sources) if sources else {}
-        self.execute(publish_job(name), tags)
+            tags = cover_dataset(self._instance, self._names, name, sources) if sources else {}
+        self._execute(self._names.publish_job(name), tags)
 
-    def execute(self, job: str, tags: Mapping[str, str], config: Mapping[str, object] | None = None) -> None:
+    def erase(self, request: str) -> None:
+        self._execute(self._names.erase_job, {}, erasure_config(self._names, request))
+
+    def _execute(self, job: str, tags: Mapping[str, str], config: Mapping[str, object] | None = None) -> None:
         try:
             with explained_storage(self._build.lake):
                 self._definitions.resolve_job_def(job).execute_in_process(

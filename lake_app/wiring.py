@@ -6,66 +6,87 @@ from pathlib import Path
 
 import dagster as dg
 
+from lake_app.drawn import Drawn
+from lake_assets.datasets import dataset_definitions
+from lake_assets.erasure import erasure_definitions
 from lake_assets.lineage import lineage_specs
-from lake_assets.shape import Shape
-from lake_assets.sources import SOURCE_JOB
-from lake_core.base.progress import log
+from lake_assets.mixes import mix_definitions
+from lake_assets.settings import settings_definitions
+from lake_assets.sources import source_definitions
 from lake_core.lake import Lake
-from lake_core.lineage.graph import Graph
-from lake_core.pipeline.build import Build
-from lake_resources.lake import EngineResource, build_resource, storage_resources
+from lake_core.pipeline.shape import Shape
+from lake_resources.lake import lake_resources
+from lake_resources.names import Names
 from lake_sensors.builds import new_drops, stale_datasets
-from lake_sensors.erasures import erasure_sensors
+from lake_sensors.erasures import pending_erasures
 from lake_sensors.lineage import GraphWatch, lineage_delivery, run_reports
-from lake_sensors.reload import reload_definitions
+from lake_sensors.reload import RELOAD_BY_HAND, reload_definitions
+from lake_sensors.runs import OwnRuns
+from lake_sensors.settings import UnaffectedSources, check_settings
 from lake_sensors.streams import topic_messages
-from lake_sensors.ticks import lake_sensor
+from lake_sensors.ticks import lake_sensor, running_sensor
+
+# The engine's workers run within a step, so a process for the step would only add seconds.
+IN_PROCESS = dg.Definitions(executor=dg.in_process_executor)
 
 
-def job_definitions(folder: Path, shape: Shape, shared: Build | None = None) -> dg.Definitions:
-    resources = {**storage_resources(folder), "engine": EngineResource(), "build": build_resource(shared)}
-    # The engine's workers run within a step; a process for each step would only add seconds.
+def job_definitions(names: Names, shape: Shape) -> dg.Definitions:
     return dg.Definitions.merge(
-        *shape.definitions(), dg.Definitions(resources=resources, executor=dg.in_process_executor)
+        source_definitions(names, shape.nodes),
+        erasure_definitions(names),
+        *(dataset_definitions(names, shape, name) for name in shape.datasets),
+        *(mix_definitions(names, name, node) for name, node in shape.mixes.items()),
     )
 
 
 def lake_definitions(folder: Path) -> dg.Definitions:
-    """This never fails on a bad lake: a failed load would take away the sensors that notice the mend."""
+    """For a code location that holds nothing else."""
     warnings.filterwarnings("ignore", category=dg.BetaWarning)  # Dagster warns of its own use of a sensor's `owners`
-    try:
-        shape = Shape.of(Lake(folder))
-    except Exception as error:
-        log.warning("Only the sources' assets are loaded. %s", error)
-        shape = Shape()
+    names = Names(str(folder))
+    return dg.Definitions.merge(all_definitions(names, lake_resources(names), reload=True), IN_PROCESS)
 
-    definitions, watch = job_definitions(folder, shape), GraphWatch()
-    try:
-        graph = watch.current(Lake(folder))
-    except Exception as error:
-        log.warning("Versions and models are left out of the graph. %s", error)
-        graph = Graph()
+
+def all_definitions(names: Names, resources: dict[str, object], *, reload: bool) -> dg.Definitions:
+    """This never fails on a bad lake: a failed load would take away the sensors that notice the mend."""
+    watch = GraphWatch(names)
+    drawn = Drawn.load(Path(names.folder), resources[names.of("lake")], watch)
+    computed = job_definitions(names, drawn.shape)
+    taken = {key for asset in computed.assets or () for key in getattr(asset, "keys", ())}
+    specs = lineage_specs(names, drawn.graph, taken)
 
     def graph_changes(context: dg.SensorEvaluationContext, lake: Lake) -> str:
-        same = Shape.of(lake) == shape and watch.current(lake) == graph
-        return "The graph is up to date." if same else reload_definitions(context)
+        if Drawn.of(lake, watch, drawn) == drawn:
+            return "The graph is up to date."
+        return reload_definitions(context) if reload else RELOAD_BY_HAND
 
-    specs = lineage_specs(graph, {key for asset in definitions.assets or () for key in getattr(asset, "keys", ())})
-    jobs = {job.name: job for job in definitions.jobs or ()}
-    publishing = [job for name, job in jobs.items() if name.startswith("publish_")]
+    runs, sensor = OwnRuns(names, drawn.shape), partial(lake_sensor, names)
+    jobs = {job.name: job for job in computed.jobs or ()}
+    curating, erasing = [jobs.pop(names.source_job)], [jobs.pop(names.erase_job)]
     sensors = [
-        lake_sensor("new_drops", "Curates each source that has new drops or settings.", new_drops, [jobs[SOURCE_JOB]]),
-        lake_sensor(
+        sensor("new_drops", "Curates each source that has new drops or settings.", partial(new_drops, runs), curating),
+        sensor(
             "stale_datasets",
             "Publishes each dataset that has changed, once all of its sources are curated.",
-            partial(stale_datasets, shape),
-            publishing,
+            partial(stale_datasets, runs),
+            list(jobs.values()),
         ),
-        lake_sensor("graph_changes", "Reloads the definitions when the lake has outgrown them.", graph_changes),
-        lake_sensor("graph_figures", "Gives sources, versions and models their figures.", watch.report_figures),
-        lake_sensor("run_reports", "Takes training jobs' reports into the catalog.", run_reports),
-        lake_sensor("lineage_delivery", "Sends the OpenLineage events that wait in the outbox.", lineage_delivery),
-        lake_sensor("topic_messages", "Lands Kafka topics as drops.", topic_messages, [jobs[SOURCE_JOB]]),
-        *erasure_sensors(jobs),
+        sensor("topic_messages", "Lands Kafka topics as drops.", partial(topic_messages, runs), curating),
+        sensor("pending_erasures", "Finishes erasures that were cut short.", partial(pending_erasures, runs), erasing),
+        sensor("graph_changes", "Reloads the definitions when the lake has outgrown them.", graph_changes),
+        sensor("graph_figures", "Gives sources, versions and models their figures.", watch.report_figures),
+        sensor(
+            "unaffected_sources",
+            "Keeps a source fresh when another source's settings change.",
+            UnaffectedSources(names, drawn.shape).tick,
+        ),
+        sensor("run_reports", "Takes training jobs' reports into the catalog.", run_reports),
+        sensor("lineage_delivery", "Sends the OpenLineage events that wait in the outbox.", lineage_delivery),
+        running_sensor(
+            names,
+            "settings_check",
+            "Fails the check of lake_yaml while it cannot be used.",
+            partial(check_settings, names),
+        ),
     ]
-    return dg.Definitions.merge(definitions, dg.Definitions(assets=specs, sensors=sensors))
+    own = dg.Definitions(assets=specs, sensors=sensors, resources=resources)
+    return dg.Definitions.merge(computed, settings_definitions(names), own)

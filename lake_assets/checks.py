@@ -15,10 +15,11 @@ def balance_spec(asset: dg.AssetKey) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec(COUNTS_BALANCE, asset=asset, description=description, blocking=True)
 
 
-def balance_result(figures: Sequence[StageFigures]) -> dg.AssetCheckResult:
+def balance_result(asset: dg.AssetKey, figures: Sequence[StageFigures]) -> dg.AssetCheckResult:
     records_in, records_out = sum(one.records_in for one in figures), sum(one.records_out for one in figures)
     removed = sum(sum(one.removed.values()) for one in figures)
     return dg.AssetCheckResult(
+        asset_key=asset,
         check_name=COUNTS_BALANCE,
         passed=records_in == records_out + removed,
         metadata={"records_in": records_in, "records_out": records_out, "removed": removed},
@@ -30,12 +31,14 @@ def screened_spec(asset: dg.AssetKey) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec(ALL_ROWS_SCREENED, asset=asset, description=description, blocking=True)
 
 
-def screened_result(figures: Sequence[StageFigures]) -> dg.AssetCheckResult:
+def screened_result(asset: dg.AssetKey, figures: Sequence[StageFigures]) -> dg.AssetCheckResult:
     scanned, written = sum(one.records_in for one in figures), sum(one.records_out for one in figures)
     metadata = {"rows_scanned": scanned, "rows_written": written}
-    return dg.AssetCheckResult(check_name=ALL_ROWS_SCREENED, passed=scanned == written, metadata=metadata)
+    return dg.AssetCheckResult(
+        asset_key=asset, check_name=ALL_ROWS_SCREENED, passed=scanned == written, metadata=metadata
+    )
 
 
-def unscreened_result(problem: str) -> dg.AssetCheckResult:
+def unscreened_result(asset: dg.AssetKey, problem: str) -> dg.AssetCheckResult:
     metadata = {"problem": dg.MetadataValue.text(problem)}
-    return dg.AssetCheckResult(check_name=ALL_ROWS_SCREENED, passed=False, metadata=metadata)
+    return dg.AssetCheckResult(asset_key=asset, check_name=ALL_ROWS_SCREENED, passed=False, metadata=metadata)

@@ -1,118 +1,163 @@
-"""The assets of one dataset or mix, and its job.
+"""The assets of one dataset, and its job.
 
-A dataset's steps judge its sources against each other, so any run works on all of them, and reports each partition.
+A dataset's stages judge its sources against each other, so any run works on all of them, and reports each partition.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import dagster as dg
 
 from lake_assets import checks
 from lake_assets.metadata import stage_metadata, version_metadata
-from lake_assets.partitions import identifier, sources_of
-from lake_assets.steps import partition_step, reported
+from lake_assets.results import Results
+from lake_assets.sources import run_source_stage
+from lake_assets.steps import partition_step
+from lake_assets.versions import Stamp
+from lake_core.base.keys import cache_key
 from lake_core.catalog.versions import sources_in
 from lake_core.events.steps import Step
-from lake_core.pipeline.build import Build
-from lake_core.pipeline.plans import DATASET_STAGES, SOURCE_STAGES
+from lake_core.pipeline.publication import publish_version
+from lake_core.pipeline.shape import SKIPPED, Node, Shape
+from lake_core.pipeline.steps import assemble
 from lake_core.publishing.card import removed_by_rule
+from lake_core.stages.registry import PUBLISHED
+from lake_core.stages.shards.stage import Shards
 from lake_core.stages.shards.tasks import UnscreenedError
-
-Steps = Mapping[str, Step]  # by source
-Results = tuple[dg.MaterializeResult[None], dg.AssetCheckResult]
-
-_DESCRIPTIONS = {
-    "selected": "The screened documents that meet the dataset's `where`.",
-    "decontaminated": "The documents that hold no item of the dataset's eval sets.",
-    "cross_source_dedup": "One copy of each document, over all of the dataset's sources.",
-    "shards": "The sample, tokenized and written as Parquet shards by source and split.",
-    "published": "The numbered version: its manifest, and its Iceberg snapshot and tag.",
-}
+from lake_format.errors import LakeError
+from lake_resources.names import Names, identifier
 
 
-def publish_job(name: str) -> str:
-    return f"publish_{identifier(name)}"
+def dataset_definitions(names: Names, shape: Shape, dataset: str) -> dg.Definitions:
+    own = shape.datasets[dataset]
 
+    def dependency(stage: str, sources: list[str]) -> dg.AssetDep:
+        if stage in own.nodes:
+            return dg.AssetDep(names.key(dataset, stage))
+        landed = [source for source in sources if source in own.sources]
+        mapping = dg.SpecificPartitionsPartitionMapping(landed) if landed else dg.AllPartitionMapping()
+        return dg.AssetDep(names.key(stage), partition_mapping=mapping)
 
-def published_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey([name, "published"])
-
-
-def _assemble(context: dg.AssetExecutionContext, build: Build, dataset: str, stage: str, steps: Steps) -> Results:
-    check = checks.screened_result if stage == "shards" else checks.balance_result
-    reports = build.assemble(dataset, stage)
-    for source, report in reports.items():
-        if source in context.partition_keys:
-            context.add_asset_metadata(stage_metadata(report), partition_key=source)
-        if step := steps.get(source):
-            result = check([report.total])
-            step.counted(report.total)
-            step.checks = {str(result.check_name): result.passed}
-    return dg.MaterializeResult(), check([report.total for report in reports.values()])
-
-
-def _publish(context: dg.AssetExecutionContext, build: Build, dataset: str, stage: str, steps: Steps) -> Results:
-    for step in steps.values():
-        step.outputs = []
-    publication = build.publish(dataset)
-    manifest = publication.manifest
-    for source, _ in sources_in(manifest):
-        if source.name in steps:
-            steps[source.name].outputs = [build.lake.event_names.version(manifest.name, manifest.fingerprint)]
-    whole = replace(manifest.stages[0], records_out=manifest.documents, removed=removed_by_rule(manifest.stages))
-    return dg.MaterializeResult(metadata=version_metadata(publication)), checks.balance_result([whole])
-
-
-def _dataset_asset(dataset: str, stage: str, dependency: dg.AssetDep) -> dg.AssetsDefinition:
-    key, work = dg.AssetKey([dataset, stage]), _publish if stage == "published" else _assemble
-    name, before = key.to_user_string(), dependency.asset_key.to_user_string()
+    specs = [
+        dg.AssetSpec(
+            names.key(dataset, name),
+            deps=[dependency(*edge) for edge in _joined(own.nodes, node).items()],
+            description=node.description,
+            code_version=node.code_version,
+            skippable=True,
+        )
+        for name, node in own.nodes.items()
+    ]
 
     @dg.multi_asset(
-        name=f"{identifier(dataset)}__{stage}",
-        specs=[
-            dg.AssetSpec(key, deps=[dependency], description=_DESCRIPTIONS[stage], partitions_def=sources_of(dataset))
-        ],
-        group_name=f"dataset_{identifier(dataset)}",
+        name=names.of(f"dataset_{identifier(dataset)}"),
+        specs=specs,
+        group_name=names.of(f"dataset_{identifier(dataset)}"),
+        partitions_def=names.sources_of(dataset),
         backfill_policy=dg.BackfillPolicy.single_run(),
-        check_specs=[checks.screened_spec(key) if stage == "shards" else checks.balance_spec(key)],
+        check_specs=[
+            (checks.screened_spec if name == Shards.name else checks.balance_spec)(names.key(dataset, name))
+            for name in own.nodes
+        ],
+        required_resource_keys={names.of("build")},
+        can_subset=True,
     )
-    def asset(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Iterator[object]:
-        steps = {source: partition_step(build.lake, name, before, source) for source in context.partition_keys}
+    def assets(context: dg.AssetExecutionContext) -> Iterator[object]:
+        yield from _DatasetRun(Results(context, names), shape, dataset).run()
+
+    description = "Publishes a version if the rows have changed."
+    job = dg.define_asset_job(names.publish_job(dataset), [assets], description=description, tags=names.run_tags)
+    return dg.Definitions(assets=[assets], jobs=[job])
+
+
+def _joined(nodes: Mapping[str, Node], node: Node) -> dict[str, list[str]]:
+    """A step has one partition mapping for each input, so an edge has the sources of all the stages that share it."""
+    return {
+        stage: list(dict.fromkeys(source for other in nodes.values() for source in other.inputs.get(stage, ())))
+        for stage in node.inputs
+    }
+
+
+class _DatasetRun:
+    def __init__(self, results: Results, shape: Shape, dataset: str) -> None:
+        self._results, self._build, self._names = results, results.build, results.names
+        self._source_nodes, self._nodes, self._dataset = shape.nodes, shape.datasets[dataset].nodes, dataset
+        self._plan = self._build.planner.dataset(dataset)
+        self._sources = [source.name for source in self._plan.inputs if source.drops]
+
+    def run(self) -> Iterator[object]:
+        wanted = {name for name in self._nodes if self._results.is_wanted(self._key(name))}
+        wanted.update(self._plan.publishing if PUBLISHED in wanted else ())
+        # A stage runs for all of its sources, so what one of them needs of it is needed of all.
+        for chain in [*self._plan.chains.values()] * 2:
+            wanted.update(name for name in chain.with_ancestors(wanted) if name in self._plan.stages)
+        for source in self._sources:
+            for name in self._plan.chains[source].with_ancestors(wanted):
+                if name in self._source_nodes:
+                    yield from run_source_stage(self._results, self._source_nodes[name], source, name)
+        for name in (name for name in self._nodes if name in wanted):
+            if name == PUBLISHED:
+                yield from self._publish()
+            elif name in self._plan.stages:
+                yield from self._assemble(name)
+            else:
+                yield from self._results.skipped(self._key(name), self._stamp(name, SKIPPED))
+
+    def _assemble(self, stage: str) -> Iterator[object]:
+        key, check = self._key(stage), checks.screened_result if stage == Shards.name else checks.balance_result
+        steps = self._steps(stage, {s: self._plan.chains[s].inputs[stage] for s in self._plan.stages[stage]})
         try:
-            with reported(context, build.lake, steps):
-                results = work(context, build, dataset, stage, steps)
+            with self._results.announced(steps):
+                reports = assemble(self._build, self._dataset, stage)
+                for source, step in steps.items():
+                    result = check(key, [reports[source].total])
+                    step.counted(reports[source].total)
+                    step.checks = {str(result.check_name): result.passed}
         except UnscreenedError as error:
-            if stage == "shards":
-                yield checks.unscreened_result(str(error))
+            if stage == Shards.name:
+                with suppress(LakeError):  # the scan's own error says more
+                    yield from self._results.checked(checks.unscreened_result(key, str(error)))
             raise
-        yield from results
+        stamp = self._stamp(stage, cache_key([(source, report.key) for source, report in reports.items()]))
+        figures = {source: stage_metadata(reports[source]) if source in reports else {} for source in self._sources}
+        yield from self._results.materialized(key, stamp, figures)
+        yield from self._results.checked(check(key, [report.total for report in reports.values()]))
 
-    return asset
-
-
-def dataset_definitions(dataset: str, sources: Sequence[str]) -> dg.Definitions:
-    mapping = dg.SpecificPartitionsPartitionMapping(list(sources)) if sources else dg.AllPartitionMapping()
-    dependencies = [dg.AssetDep(SOURCE_STAGES[-1], partition_mapping=mapping)]
-    dependencies += [dg.AssetDep([dataset, stage]) for stage in DATASET_STAGES[:-1]]
-    assets = [_dataset_asset(dataset, *pair) for pair in zip(DATASET_STAGES, dependencies, strict=True)]
-    job = dg.define_asset_job(publish_job(dataset), assets, description="Publishes a version if the rows have changed.")
-    return dg.Definitions(assets=assets, jobs=[job])
-
-
-def mix_definitions(mix: str, datasets: Sequence[str]) -> dg.Definitions:
-    """`datasets` are those of its parts that are in the graph."""
-    description = "A numbered mix of other versions, which copies no data."
-    spec = dg.AssetSpec(published_key(mix), deps=map(published_key, datasets), description=description)
-
-    @dg.multi_asset(name=f"{identifier(mix)}__published", specs=[spec], group_name="mixes")
-    def asset(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> dg.MaterializeResult[None]:
-        step = Step(f"{mix}/published", [])
-        with reported(context, build.lake, {mix: step}):
-            publication = build.publish_mix(mix)
+    def _publish(self) -> Iterator[object]:
+        plan, key = self._plan, self._key(PUBLISHED)
+        steps = self._steps(PUBLISHED, {s: [n for n in plan.publishing if s in plan.stages[n]] for s in self._sources})
+        with self._results.announced(steps):
+            for step in steps.values():
+                step.outputs = []
+            publication = publish_version(self._build, self._dataset)
             manifest = publication.manifest
-            step.inputs = [build.lake.event_names.version(part.version, part.fingerprint) for part in manifest.parts]
-            step.outputs = [build.lake.event_names.version(manifest.name, manifest.fingerprint)]
-        return dg.MaterializeResult(metadata=version_metadata(publication))
+            for source, _ in sources_in(manifest):
+                if source.name in steps:
+                    steps[source.name].outputs = [
+                        self._build.lake.event_names.version(manifest.name, manifest.fingerprint)
+                    ]
+        settings = manifest.provenance.get("settings_key", plan.settings_key)
+        stamp, metadata = replace(self._stamp(PUBLISHED, manifest.name), code=settings), version_metadata(publication)
+        if self._results.is_outdated(key, self._sources, stamp):
+            yield from self._results.materialized(key, stamp, dict.fromkeys(self._sources, metadata))
+        else:
+            self._results.unchanged(key, {"outcome": metadata["outcome"]})
+        whole = replace(manifest.stages[0], records_out=manifest.documents, removed=removed_by_rule(manifest.stages))
+        yield from self._results.checked(checks.balance_result(key, [whole]))
 
-    return dg.Definitions(assets=[asset], jobs=[dg.define_asset_job(publish_job(mix), [asset])])
+    def _key(self, stage: str) -> dg.AssetKey:
+        return self._names.key(self._dataset, stage) if stage in self._nodes else self._names.key(stage)
+
+    def _stamp(self, stage: str, data: str) -> Stamp:
+        node = self._nodes[stage]
+        return Stamp(data, node.code_version, frozenset(map(self._key, node.inputs)))
+
+    def _steps(self, stage: str, inputs: Mapping[str, list[str]]) -> dict[str, Step]:
+        def asset(name: str) -> str:
+            return f"{self._dataset}/{name}" if name in self._nodes else name
+
+        names = self._build.lake.event_names
+        return {
+            source: partition_step(names, asset(stage), [*map(asset, own)], source) for source, own in inputs.items()
+        }

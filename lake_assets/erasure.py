@@ -4,8 +4,7 @@ import dagster as dg
 
 from lake_core.erasure.receipts import read_receipt
 from lake_core.pipeline.build import Build
-
-ERASE_JOB = "erase"
+from lake_resources.names import Names
 
 
 class ErasureConfig(dg.Config):
@@ -13,21 +12,22 @@ class ErasureConfig(dg.Config):
     request: str
 
 
-def erasure_config(request: str) -> dict[str, object]:
-    return {"ops": {"carry_out": {"config": {"request": request}}}}
+def erasure_config(names: Names, request: str) -> dict[str, object]:
+    return {"ops": {names.of("carry_out"): {"config": {"request": request}}}}
 
 
-@dg.op
-def carry_out(context: dg.OpExecutionContext, config: ErasureConfig, build: dg.ResourceParam[Build]) -> None:
-    build.finish_erasures()
-    receipt = read_receipt(build.lake, config.request)
-    context.add_output_metadata({name: receipt[name] for name in ("documents", "withdrawn", "published", "models")})
+def erasure_definitions(names: Names) -> dg.Definitions:
+    @dg.op(name=names.of("carry_out"), required_resource_keys={names.of("build")})
+    def carry_out(context: dg.OpExecutionContext, config: ErasureConfig) -> None:
+        build: Build = getattr(context.resources, names.of("build"))
+        build.finish_erasures()
+        receipt = read_receipt(build.lake, config.request)
+        context.add_output_metadata({name: receipt[name] for name in ("documents", "withdrawn", "published", "models")})
 
+    description = "Finishes a request that `lake erase --yes` has recorded, and those before it."
 
-@dg.job(name=ERASE_JOB, description="Finishes a request that `lake erase --yes` has recorded, and those before it.")
-def erase() -> None:
-    carry_out()
+    @dg.job(name=names.erase_job, description=description, tags=names.run_tags)
+    def erase() -> None:
+        carry_out()
 
-
-def erasure_definitions() -> dg.Definitions:
     return dg.Definitions(jobs=[erase])

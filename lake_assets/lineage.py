@@ -7,54 +7,50 @@ from typing import Any
 
 import dagster as dg
 
-from lake_assets.datasets import published_key
 from lake_assets.metadata import manifest_metadata, table
 from lake_core.catalog.drops import drops_of
 from lake_core.catalog.runs import newest_models
 from lake_core.catalog.versions import WITHDRAWN
 from lake_core.lake import Lake
 from lake_core.lineage.graph import Graph, VersionNode
+from lake_core.stages.registry import PUBLISHED
+from lake_resources.names import Names
 
 Metadata = dict[str, Any]
 
-_MOST_TAGS = 20
+_KINDS = ("source", "version", "model")
+_MOST_TAGS = 50
 
 
-def source_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey(["source", name])
-
-
-def version_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey(["version", name])
-
-
-def model_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey(["model", name])
-
-
-def lineage_specs(graph: Graph, taken: Collection[dg.AssetKey]) -> list[dg.AssetSpec]:
+def lineage_specs(names: Names, graph: Graph, taken: Collection[dg.AssetKey]) -> list[dg.AssetSpec]:
     """`taken` are the keys of the assets that compute."""
+    source_key, version_key, model_key = (partial(names.key, kind) for kind in _KINDS)
     specs = []
     for name, source in graph.sources.items():
         deps = [source_key(source.parent)] if source.parent else []
         tags = _tags(modality=[source.modality], license=[source.license], owner=[source.owner])
-        specs.append(_spec(source_key(name), deps, "A source of raw data.", [source.owner], tags))
+        specs.append(_spec(names, source_key(name), deps, "A source of raw data.", [source.owner], tags))
     for name, version in graph.versions.items():
-        terms, maker = version.terms, published_key(version.dataset)
+        terms, maker = version.terms, names.key(version.dataset, PUBLISHED)
         deps = [*map(source_key, terms["source"]), *map(version_key, terms["part"]), *[maker] * (maker in taken)]
         tags = _tags(
-            modality=[version.modality], status=[version.status], license=terms["license"], owner=terms["owner"]
+            modality=[version.modality],
+            status=[version.status],
+            language=terms["language"],
+            license=terms["license"],
+            owner=terms["owner"],
         )
-        specs.append(_spec(version_key(name), deps, _described(version), terms["owner"], tags))
+        specs.append(_spec(names, version_key(name), deps, _described(version), terms["owner"], tags))
     for name, model in graph.models.items():
         deps = [*map(version_key, model.versions), *map(model_key, model.parents)]
         about = "A trained model." if model.logged else "A parent model that was trained outside this lake's records."
-        specs.append(_spec(model_key(name), deps, about, [], {}))
+        specs.append(_spec(names, model_key(name), deps, about, [], {}))
     return [spec for spec in specs if spec.key not in taken]
 
 
-def node_states(lake: Lake, graph: Graph) -> dict[dg.AssetKey, tuple[str, Callable[[], Metadata]]]:
+def node_states(names: Names, lake: Lake, graph: Graph) -> dict[dg.AssetKey, tuple[str, Callable[[], Metadata]]]:
     """For each node that has figures: a text that changes when they do, and how to get them."""
+    source_key, version_key, model_key = (partial(names.key, kind) for kind in _KINDS)
     return {
         **{model_key(n): (m.logged, partial(_of_model, lake, n)) for n, m in graph.models.items() if m.logged},
         **{version_key(n): (_described(v), partial(_of_version, lake, n, v)) for n, v in graph.versions.items()},
@@ -63,6 +59,7 @@ def node_states(lake: Lake, graph: Graph) -> dict[dg.AssetKey, tuple[str, Callab
 
 
 def _spec(
+    names: Names,
     key: dg.AssetKey,
     deps: Sequence[dg.AssetKey],
     description: str,
@@ -81,8 +78,8 @@ def _spec(
         description=description,
         owners=known,
         tags=tags,
-        kinds={key.path[0], *[WITHDRAWN] * (tags.get("status") == WITHDRAWN)},
-        group_name="lineage",
+        kinds={key.path[-2], *[WITHDRAWN] * (tags.get("status") == WITHDRAWN)},
+        group_name=names.of("lineage"),
     )
 
 
@@ -98,10 +95,10 @@ def _word(text: str) -> str:
 
 
 def _tags(**kinds: Sequence[str]) -> dict[str, str]:
-    """A key has one value, so several licences become the keys `license.MIT`, `license.CC0-1.0` and so on."""
+    """A key has one value, so each value is also a key, such as `license.MIT`, which finds all that have it."""
     tags = {kind: _word(values[0]) if len(values) == 1 else "several" for kind, values in kinds.items() if values}
-    several = {kind: values[:_MOST_TAGS] for kind, values in kinds.items() if len(values) > 1}
-    return tags | {f"{kind}.{_word(value)}": "" for kind, values in several.items() for value in values}
+    listed = {kind: kinds[kind][:_MOST_TAGS] for kind in ("language", "license", "owner") if kind in kinds}
+    return tags | {f"{kind}.{_word(value)}": "" for kind, values in listed.items() for value in values}
 
 
 def _of_source(lake: Lake, name: str) -> Metadata:
@@ -113,9 +110,16 @@ def _of_source(lake: Lake, name: str) -> Metadata:
 
 
 def _of_version(lake: Lake, name: str, version: VersionNode) -> Metadata:
+    manifest = lake.published.manifest(name)
     facts = {"status": version.status, "replaced_by": version.replaced_by}
+    if notice := lake.published.notice(manifest.dataset, manifest.number):
+        # An erasure's reason may speak of a person, and Dagster's events are beyond erasure.
+        facts |= {
+            "withdrawn": notice.withdrawn,
+            "reason": f"Erasure {notice.erasure}" if notice.erasure else notice.reason,
+        }
     own = {key: dg.MetadataValue.text(value) for key, value in facts.items() if value}
-    return own | manifest_metadata(lake.published.manifest(name))
+    return own | manifest_metadata(manifest)
 
 
 def _of_model(lake: Lake, name: str) -> Metadata:

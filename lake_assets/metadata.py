@@ -2,11 +2,12 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import dagster as dg
 
-from lake_core.pipeline.build import StageReport
+from lake_core.pipeline.steps import StageReport
 from lake_core.publishing.commit import Publication
 from lake_core.reports.plots import Plot, key_plots, personal_data_plot, rules_plot
 from lake_format.manifest import Manifest, StageFigures
@@ -40,11 +41,13 @@ def manifest_metadata(manifest: Manifest) -> dict[str, Any]:
     return {
         "version": dg.MetadataValue.text(manifest.name),
         "fingerprint": dg.MetadataValue.text(manifest.fingerprint),
+        "created": dg.MetadataValue.timestamp(datetime.fromisoformat(manifest.created)),
         "dagster/row_count": manifest.documents,
         "tokens": manifest.tokens,
         "bytes": manifest.bytes,
         "shards": len(manifest.shards),
         **_pictures(key_plots(manifest)),
+        "settings": dg.MetadataValue.json(manifest.provenance.get("settings") or {"parts": _parts(manifest)}),
         **({"funnel": table(funnel)} if funnel else {}),
     }
 
@@ -64,3 +67,7 @@ def _pictures(plots: Sequence[Plot]) -> dict[str, Any]:
 def _row(figures: StageFigures) -> dict[str, Any]:
     removed = ", ".join(f"{reason} {count:,}" for reason, count in figures.removed.items())
     return {name: getattr(figures, name) for name in _FIGURES} | {"removed": removed}
+
+
+def _parts(mix: Manifest) -> dict[str, float]:
+    return {part.version: part.weight for part in mix.parts}

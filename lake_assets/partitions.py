@@ -1,21 +1,10 @@
 """Everything is partitioned by source. The sets are dynamic, so a new source needs no reload."""
 
-import hashlib
 from collections.abc import Sequence
 
 import dagster as dg
 
-SOURCES = dg.DynamicPartitionsDefinition(name="sources")
-
-
-def sources_of(dataset: str) -> dg.DynamicPartitionsDefinition:
-    return dg.DynamicPartitionsDefinition(name=f"sources of {dataset}")
-
-
-def identifier(name: str) -> str:
-    """The name as Dagster's jobs and steps need it, still different from every other."""
-    plain = name.replace("-", "_")
-    return plain if plain == name else f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+from lake_resources.names import Names
 
 
 def add_partitions(
@@ -27,11 +16,11 @@ def add_partitions(
         instance.add_dynamic_partitions(partitions.name, new)
 
 
-def cover_dataset(instance: dg.DagsterInstance, dataset: str, sources: Sequence[str]) -> dict[str, str]:
+def cover_dataset(instance: dg.DagsterInstance, names: Names, dataset: str, sources: Sequence[str]) -> dict[str, str]:
     """Make the dataset's partitions its sources. Returns the tags of a run that covers them all."""
-    partitions = sources_of(dataset)
+    partitions = names.sources_of(dataset)
     assert partitions.name is not None
-    add_partitions(instance, SOURCES, sources)
+    add_partitions(instance, names.sources, sources)
     add_partitions(instance, partitions, sources)
     known = instance.get_dynamic_partitions(partitions.name)
     for key in set(known) - set(sources):

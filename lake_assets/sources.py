@@ -1,57 +1,77 @@
-"""The assets that every source goes through, and their job."""
+"""The assets of the sources' stages, and their job. One step runs whichever of them are selected."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 
 import dagster as dg
 
 from lake_assets.checks import COUNTS_BALANCE, balance_result, balance_spec
 from lake_assets.metadata import stage_metadata
-from lake_assets.partitions import SOURCES
-from lake_assets.steps import partition_step, reported
-from lake_core.pipeline.build import Build
-from lake_core.pipeline.plans import SOURCE_STAGES
-
-SOURCE_JOB = "curate"
-
-_DESCRIPTIONS = {
-    "raw": "The source's files as they were received. Materializing it lands what is complete in the inbox.",
-    "extracted": "A document for each record that could be read, with the main text of HTML.",
-    "language": "Each document's language, and only the wanted languages.",
-    "heuristics": "The documents that pass the quality rules.",
-    "perplexity": "The documents that a KenLM model finds fluent, if the source names one.",
-    "classifier": "The documents that a quality classifier accepts, if the source names one.",
-    "screened": "The documents with personal data and secrets replaced by placeholders.",
-    "exact_dedup": "The documents that are no copy of an earlier one.",
-    "near_dedup": "The documents with no earlier kept one above the similarity threshold.",
-}
+from lake_assets.results import Results
+from lake_assets.steps import partition_step
+from lake_assets.versions import Stamp
+from lake_core.pipeline.shape import SKIPPED, Node
+from lake_core.pipeline.steps import curate
+from lake_core.stages.registry import RAW
+from lake_resources.names import Names
 
 
-def _stage_asset(stage: str, before: str | None) -> dg.AssetsDefinition:
+def source_definitions(names: Names, nodes: Mapping[str, Node]) -> dg.Definitions:
+    specs = [
+        dg.AssetSpec(
+            names.key(name),
+            deps=[names.key(earlier) for earlier in node.inputs],
+            description=node.description,
+            code_version=node.code_version,
+            skippable=True,
+        )
+        for name, node in nodes.items()
+    ]
+
     @dg.multi_asset(
-        name=stage,
-        specs=[dg.AssetSpec(stage, deps=[before] if before else [], description=_DESCRIPTIONS[stage])],
-        group_name="curation",
-        partitions_def=SOURCES,
-        check_specs=[balance_spec(dg.AssetKey(stage))] if before else [],
+        name=names.of("curation"),
+        specs=specs,
+        group_name=names.of("curation"),
+        partitions_def=names.sources,
+        check_specs=[balance_spec(names.key(name)) for name in nodes if name != RAW],
+        required_resource_keys={names.of("build")},
+        can_subset=True,
     )
-    def asset(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Iterator[object]:
-        source = context.partition_key
-        step = partition_step(build.lake, stage, before, source)
-        with reported(context, build.lake, {source: step}):
-            report = build.curate(source, stage)
-            step.counted(report.total)
-            balance = balance_result([report.total])
-            step.checks = {COUNTS_BALANCE: balance.passed} if before else {}
-        for warning in report.warnings:
-            context.log.warning(warning)
-        yield dg.MaterializeResult(metadata=stage_metadata(report))
-        if before:
-            yield balance
+    def assets(context: dg.AssetExecutionContext) -> Iterator[object]:
+        results, source = Results(context, names), context.partition_key
+        if results.is_selected(names.key(RAW)):
+            results.build.land(source)
+        chain = results.build.planner.source(source).chain
+        wanted = [name for name in nodes if results.is_wanted(names.key(name))]
+        needed = chain.with_ancestors(wanted)
+        for name, node in nodes.items():
+            if name in needed:
+                yield from run_source_stage(results, node, source, name)
+            else:
+                yield from results.skipped(names.key(name), source_stamp(names, node, SKIPPED, SKIPPED))
 
-    return asset
+    description = "Lands one source's drops and curates them."
+    job = dg.define_asset_job(names.source_job, [assets], description=description, tags=names.run_tags)
+    return dg.Definitions(assets=[assets], jobs=[job])
 
 
-def source_definitions() -> dg.Definitions:
-    assets = [_stage_asset(stage, before) for before, stage in zip((None, *SOURCE_STAGES), SOURCE_STAGES, strict=False)]
-    job = dg.define_asset_job(SOURCE_JOB, assets, description="Lands one source's drops and curates them.")
-    return dg.Definitions(assets=assets, jobs=[job])
+def source_stamp(names: Names, node: Node, data: str, settings: str) -> Stamp:
+    return Stamp(data, node.code_version, frozenset(map(names.key, node.inputs)), settings)
+
+
+def run_source_stage(results: Results, node: Node, source: str, stage: str) -> Iterator[object]:
+    """One that the run did not ask for is reported only if Dagster's last word on it is out of date."""
+    build, key = results.build, results.names.key(stage)
+    plan, wanted = build.planner.source(source), results.is_wanted(key)
+    step = partition_step(build.lake.event_names, stage, plan.chain.inputs[stage], source, plan.origin)
+    with results.announced({source: step}) if wanted else nullcontext():
+        report = curate(build, source, stage)
+        balance = balance_result(key, [report.total])
+        step.counted(report.total)
+        step.checks = {} if stage == RAW else {COUNTS_BALANCE: balance.passed}
+    stamp = source_stamp(results.names, node, report.key, plan.chain.settings_keys[stage])
+    if wanted or results.is_outdated(key, [source], stamp):
+        with nullcontext() if wanted else results.announced({source: step}):
+            results.warn(report.warnings)
+        yield from results.materialized(key, stamp, {source: stage_metadata(report)})
+    yield from results.checked(balance)

@@ -1,26 +1,15 @@
-"""Telling OpenLineage about the partitions that an asset works on."""
+"""The partitions that an asset works on, as OpenLineage jobs."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 
-import dagster as dg
-
-from lake_core.events.steps import Step, recorded
-from lake_core.lake import Lake
+from lake_core.base.openlineage import EventNames
+from lake_core.events.steps import Step
+from lake_core.stages.registry import RAW
 
 
-def partition_step(lake: Lake, asset: str, before: str | None, source: str) -> Step:
-    """`before` is the asset that it reads. The partitions of `raw` are the sources themselves."""
-    if before is None:
-        origin = lake.settings.origin(source)
-        return Step(
-            f"{asset}/{source}",
-            [lake.event_names.source(origin)] * (origin != source),
-            [lake.event_names.source(source)],
-        )
-    read = lake.event_names.source(source) if before == "raw" else lake.event_names.stage(before, source)
-    return Step(f"{asset}/{source}", [read], [lake.event_names.stage(asset, source)])
-
-
-def reported(context: dg.AssetExecutionContext, lake: Lake, steps: Mapping[str, Step]) -> AbstractContextManager[None]:
-    return recorded(lake, steps, context.run.job_name, context.run.run_id)
+def partition_step(names: EventNames, asset: str, inputs: Sequence[str], source: str, origin: str = "") -> Step:
+    """`inputs` are the assets that it reads. The partitions of `raw` are the sources themselves."""
+    if asset == RAW:
+        return Step(f"{asset}/{source}", [names.source(origin)] * (origin != source), [names.source(source)])
+    read = [names.source(source) if name == RAW else names.stage(name, source) for name in inputs]
+    return Step(f"{asset}/{source}", read, [names.stage(asset, source)])

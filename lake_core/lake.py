@@ -19,6 +19,7 @@ from lake_format.errors import MissingObjectError, SettingsError, StorageError, 
 from lake_format.published import LAKE_FILE, LakeInfo, Published
 from lake_format.storage import LocalStore, Store, open_store
 from lake_format.storage.s3 import S3Store
+from lake_format.storage.s3_client import STANDARD, Connection
 
 if TYPE_CHECKING:
     from lake_core.catalog.database import Catalog
@@ -37,10 +38,11 @@ def check_folder(folder: Path) -> None:
 
 
 class Lake:
-    def __init__(self, folder: str | os.PathLike[str], *, contact: bool = True) -> None:
+    def __init__(self, folder: str | os.PathLike[str], *, contact: bool = True, s3: Connection = STANDARD) -> None:
         """Without `contact`, only lake.yaml is read."""
         self.folder = Path(folder).expanduser().resolve()
         check_folder(self.folder)
+        self._s3 = s3
         self.settings, self.document = load_settings(self.folder / SETTINGS_FILE)
         self.zones = Zones(**{name: self._zone(name) for name in _MODES})
         self.published = Published(self.zones.published)
@@ -115,7 +117,8 @@ class Lake:
             raise self.document.error(("zones", name) if own else ("storage",), str(error)) from None
         if isinstance(store, S3Store):
             s3 = self.settings.s3
-            return replace(store, storage_class=getattr(s3.storage_class, name, None), patience=s3.retry_seconds)
+            storage_class = getattr(s3.storage_class, name, None)
+            return replace(store, storage_class=storage_class, connection=self._s3, patience=s3.retry_seconds)
         return store
 
     def _check_zones_apart(self) -> None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_format.manifest import MixPart, Shard
+from lake_format.schema import BUILT_IN_COLUMNS
 
 _MODULUS = 1 << 256
 _STOOD_FOR_BY_ID = ("text", "messages", "image")
@@ -19,7 +20,11 @@ _STOOD_FOR_BY_ID = ("text", "messages", "image")
 def content_sum(rows: pa.RecordBatch) -> int:
     """The sum of the rows' hashes. A row is hashed as `LENGTH:VALUE` or `-` for each column, then its tokens."""
     names = [name for name in rows.schema.names if name not in (*_STOOD_FOR_BY_ID, "tokens")]
-    fields = pc.binary_join_element_wise(*(_delimited(rows[name]) for name in names), "").cast(pa.binary())
+    parts = []
+    for name in names:
+        parts += [] if name in BUILT_IN_COLUMNS else [f"{name}="]
+        parts.append(_delimited(rows[name]))
+    fields = pc.binary_join_element_wise(*parts, "").cast(pa.binary())
     records = pc.binary_join_element_wise(fields, rows["tokens"], b"")
     digests = b"".join([hashlib.sha256(record).digest() for record in records.to_pylist()])
     words = np.frombuffer(digests, "<u4").reshape(-1, 8).sum(axis=0, dtype=np.uint64)
@@ -41,7 +46,7 @@ def mix_fingerprint(parts: Iterable[MixPart]) -> str:
 
 
 def _delimited(column: pa.Array) -> pa.Array:
-    if pa.types.is_float32(column.type):
-        column = column.view(pa.uint32())  # bits, because the printing of floats may change between releases
+    if pa.types.is_floating(column.type):  # by its bits, because the printing of floats may change between releases
+        column = column.view(pa.uint32() if pa.types.is_float32(column.type) else pa.uint64())
     text = column.cast(pa.string())
     return pc.binary_join_element_wise(pc.binary_length(text).cast(pa.string()), text, ":").fill_null("-")

@@ -8,7 +8,8 @@ import orjson
 
 from lake_format.errors import DamagedError, check_format
 
-FORMAT = 1
+FORMAT = 2
+_SINCE_FORMAT_2 = ("columns",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +108,8 @@ class Manifest:
     bytes: int
     shards: tuple[Shard, ...] = ()  # in the order that readers plan from
     parts: tuple[MixPart, ...] = ()  # a mix has parts and no shards
+    # The columns that users' stages added, with their Arrow types. A shard has only those of its own source.
+    columns: Mapping[str, str] = field(default_factory=dict)
     labels: tuple[LabelTable, ...] = ()
     predecessors: tuple[int, ...] = ()  # the versions that it succeeds after erasures, oldest first
     sources: tuple[SourceInfo, ...] = ()
@@ -122,7 +125,8 @@ class Manifest:
         return f"{self.dataset}@{self.number}"
 
     def to_json(self) -> "Json":
-        return orjson.dumps(self)
+        # The successor of a format 1 version is one too.
+        return orjson.dumps({k: v for k, v in vars(self).items() if self.format > 1 or k not in _SINCE_FORMAT_2})
 
     @classmethod
     def from_json(cls, data: "Json", place: str) -> "Manifest":

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import orjson
 
 from lake_format.errors import MissingObjectError, UnknownVersionError, WithdrawnError, check_format
-from lake_format.manifest import FORMAT, Manifest
+from lake_format.manifest import Manifest
 from lake_format.names import Ref, did_you_mean
 from lake_format.storage import Store
 
+FORMAT = 1  # of lake.json and of notices
 LAKE_FILE = "lake.json"
 
 

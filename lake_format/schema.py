@@ -1,5 +1,8 @@
 """The columns of a shard."""
 
+from collections.abc import Mapping
+from itertools import chain
+
 import pyarrow as pa
 
 from lake_format.names import TRAIN_SPLIT as TRAIN_SPLIT
@@ -27,5 +30,20 @@ _TOKENS = [
 ]
 
 
-def shard_schema(modality: str) -> pa.Schema:
-    return pa.schema(_DOCUMENT + (_IMAGE if modality == "image" else []) + _TOKENS)
+_OF_MODALITY = {"image": _IMAGE}
+
+BUILT_IN_COLUMNS = tuple(field.name for field in (*_DOCUMENT, *chain(*_OF_MODALITY.values()), *_TOKENS))
+
+
+def shard_schema(modality: str, columns: Mapping[str, str] | None = None) -> pa.Schema:
+    """`columns` are those that users' stages add, with the names of their types."""
+    added = [pa.field(name, pa.type_for_alias(kind)) for name, kind in sorted((columns or {}).items())]
+    return pa.schema(_DOCUMENT + _OF_MODALITY.get(modality, []) + added + _TOKENS)
+
+
+def schema_of(found: pa.Schema) -> pa.Schema:
+    """The shard schema that has these columns."""
+    modality = next((name for name, own in _OF_MODALITY.items() if own[0].name in found.names), "text")
+    return shard_schema(
+        modality, {field.name: str(field.type) for field in found if field.name not in BUILT_IN_COLUMNS}
+    )

@@ -24,7 +24,7 @@ from lake_format.index import (
     read_head,
 )
 from lake_format.manifest import Shard
-from lake_format.schema import shard_schema
+from lake_format.schema import BUILT_IN_COLUMNS, schema_of
 from lake_format.storage import Bytes
 
 # A reader holds about one group of tokens for each row of its batch, and makes one request for each group.
@@ -44,7 +44,7 @@ class EncodedShard:
 
 def encode_shard(rows: pa.Table, token_width: int, *, group_bytes: int = GROUP_TOKEN_BYTES) -> EncodedShard:
     """`rows` has the shard schema, is sorted by id, and is of one source and one split."""
-    schema = _schema_of(rows.schema)
+    schema = schema_of(rows.schema)
     sources, splits = rows["source"].unique().to_pylist(), rows["split"].unique().to_pylist()
     if len(sources) != 1 or len(splits) != 1:
         raise ValueError(f"A shard holds rows of one source and one split, not of {sources} and {splits}.")
@@ -68,7 +68,7 @@ def without_documents(entry: Shard, data: Bytes, index: Bytes, ids: Iterable[str
         holes.append(new)
         kept.append(rows.filter(~erased))
     ordered = np.sort(np.concatenate(holes), order=["group", "place"])
-    return _encode(kept, _schema_of(file.schema_arrow), entry.source, entry.split, token_width, ordered)
+    return _encode(kept, schema_of(file.schema_arrow), entry.source, entry.split, token_width, ordered)
 
 
 def check_shard(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
@@ -77,7 +77,7 @@ def check_shard(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
         return problems
     try:
         head, file = read_head(entry, index), pq.ParquetFile(pa.BufferReader(data))
-        batches = [_as_batch(rows, _schema_of(rows.schema)) for rows in _stored_groups(file, head)]
+        batches = [_as_batch(rows, schema_of(rows.schema)) for rows in _stored_groups(file, head)]
         found = _describe(data, [_summarize(rows, head.token_width) for rows in batches], head.token_width, head.holes)
         document_records(entry, index)
     except (LakeError, ValueError, OSError, IndexError, pa.ArrowException) as error:
@@ -95,10 +95,6 @@ def _hash_problems(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
     return [f"the {what} does not match its SHA-256" for what, b, sha in files if hashlib.sha256(b).hexdigest() != sha]
 
 
-def _schema_of(schema: pa.Schema) -> pa.Schema:
-    return shard_schema("image" if "image" in schema.names else "text")
-
-
 def _stored_groups(file: pq.ParquetFile, head: IndexHead) -> Iterator[pa.Table]:
     stored = 0
     for documents in head.groups["documents"]:
@@ -108,9 +104,10 @@ def _stored_groups(file: pq.ParquetFile, head: IndexHead) -> Iterator[pa.Table]:
 
 def _cuts(rows: pa.Table, group_bytes: int) -> list[int]:
     """Row numbers that divide the rows into groups of even size, so that there is no runt at the end."""
+    added = [field.name for field in rows.schema if field.name not in BUILT_IN_COLUMNS and field.type == pa.string()]
     sizes = {
         name: pc.binary_length(rows[name]).fill_null(0).to_numpy().astype(np.int64)
-        for name in ("id", "text", "messages", "metadata", "image", "tokens")
+        for name in ("id", "text", "messages", "metadata", "image", "tokens", *added)
         if name in rows.schema.names
     }
     ends = np.cumsum(np.maximum(sizes["tokens"] * _ROW_BYTES_FACTOR, sum(sizes.values())))

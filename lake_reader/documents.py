@@ -123,7 +123,7 @@ class _Reader:
         self._shards = [(part.manifest, shard) for part in opened.parts for shard in part.shards(settings.split)]
         key = f"documents seed {settings.seed} epoch {settings.epoch}" if settings.shuffle else None
         self._order = Order(Extent.of([shard for _, shard in self._shards], "documents"), key, self._heads)
-        stored = shard_schema(opened.parts[0].manifest.modality)
+        stored = shard_schema(opened.manifest.modality, opened.manifest.columns)
         labels = [name for name in columns if name not in stored.names]
         self._labels = Labels(self._fetcher, [part.manifest for part in opened.parts], labels)
         self._stored = [name for name in stored.names if name in columns or (labels and name == "id")]
@@ -192,6 +192,8 @@ class _Reader:
     def _read(self, number: int, head: IndexHead, group: int) -> pa.Table:
         manifest, shard = self._shards[number]
         table = self._rows.read(manifest, shard, head, group, self._stored)
+        for name in set(self._stored).difference(table.column_names):  # another source's stages added it
+            table = table.append_column(name, pa.nulls(len(table)))
         if self._labels.types:
             table = self._labels.joined(manifest.name, table)
         return table.select(self._columns).cast(self._schema)
@@ -224,7 +226,7 @@ def _share(spans: list[range], rank: int, ranks: int, skip: int) -> list[range]:
 
 def _checked_columns(opened: Opened, columns: Sequence[str] | None) -> list[str]:
     labels = [name for part in opened.parts for table in part.manifest.labels for name in table.columns]
-    known = list(dict.fromkeys([*shard_schema(opened.parts[0].manifest.modality).names, *labels]))
+    known = list(dict.fromkeys([*shard_schema(opened.manifest.modality, opened.manifest.columns).names, *labels]))
     if columns is None:
         return known
     wanted = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))

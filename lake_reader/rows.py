@@ -23,7 +23,7 @@ class RowReader:
         self._manifests: dict[str, Manifest] = {}
 
     def read(self, manifest: Manifest, shard: Shard, head: IndexHead, group: int, columns: list[str]) -> pa.Table:
-        """The group must not be empty."""
+        """Those of the columns that the shard has. The group must not be empty."""
         self._manifests[manifest.name] = manifest
         metadata = self._footers(manifest.name, shard, head.footer_start, head.footer_checksum)
         start, tokens_start, _, end, _, _, columns_checksum, tokens_checksum = head.groups[group].item()
@@ -35,7 +35,9 @@ class RowReader:
             image[first:last] = self._fetcher.shard_range(manifest, shard, first, last, expected)
         file = pq.ParquetFile(pa.BufferReader(pa.py_buffer(image)), metadata=metadata, pre_buffer=False)
         stored = int(np.count_nonzero(head.groups["documents"][:group]))
-        return file.read_row_group(stored, columns, use_threads=False)
+        return file.read_row_group(
+            stored, [name for name in columns if name in metadata.schema.names], use_threads=False
+        )
 
     def _footer(self, version: str, shard: Shard, start: int, expected: int) -> pq.FileMetaData:
         data = self._fetcher.shard_range(self._manifests[version], shard, start, shard.bytes, expected)

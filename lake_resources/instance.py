@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -19,6 +20,8 @@ _HEADER = "# Written by `lake`, which keeps it up to date. Remove this line to k
 # The URL holds a password, and the UI shows dagster.yaml, so that file only names this variable.
 _DATABASE_VARIABLE = "LAKE_DAGSTER_DATABASE"
 _SCHEMA = "lake_dagster"  # apart from the catalog's tables, since both have one called `runs`
+_EVENT_LOG = {"module": "dagster._core.storage.event_log", "class": "ConsolidatedSqliteEventLogStorage"}
+_FORMER_EVENT_LOG = "lake_resources.event_log"  # the dagster.yaml of a format 1 lake names it; it wrote the same file
 
 
 def dagster_home(lake: Lake) -> Path:
@@ -31,6 +34,9 @@ def dagster_home(lake: Lake) -> Path:
     found = store.read("dagster.yaml") if store.exists("dagster.yaml") else _HEADER.encode()
     if found != wanted and found.startswith(_HEADER.encode()):
         store.write("dagster.yaml", wanted)
+    elif _FORMER_EVENT_LOG.encode() in found:  # its user has kept their own changes
+        renamed = found.decode().replace(_FORMER_EVENT_LOG, _EVENT_LOG["module"])
+        store.write("dagster.yaml", re.sub(r"\bEventLog\b", _EVENT_LOG["class"], renamed).encode())
     return home
 
 
@@ -79,8 +85,7 @@ def _storage(lake: Lake, home: Path) -> dict[str, Any]:
     # One file for all runs. The default makes and migrates a database for each.
     return {
         "event_log_storage": {
-            "module": "lake_resources.event_log",
-            "class": "EventLog",
+            **_EVENT_LOG,
             "config": {"base_dir": str(home / "events")},
         }
     }

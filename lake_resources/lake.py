@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
@@ -11,6 +11,7 @@ from lake_core.engine.choice import make_engine
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 from lake_format.errors import LakeError
+from lake_resources.names import Names
 
 # Runs take these locks in turn, so that one which was killed can be told from one that is slow.
 _RUN_LOCKS = 1024
@@ -29,15 +30,26 @@ class LakeResource(dg.ConfigurableResource[None]):
         return Lake(self.folder)
 
 
-def storage_resources(folder: Path) -> dict[str, object]:
+def lake_resources(
+    names: Names, s3: object | None = None, workers: int | None = None, shared: Build | None = None
+) -> dict[str, object]:
+    resources = {
+        **_storage_resources(names.folder, s3),
+        "engine": EngineResource(workers=workers),
+        "build": _build_resource(names, shared),
+    }
+    return {names.of(name): resource for name, resource in resources.items()}
+
+
+def _storage_resources(folder: str, s3: Any) -> dict[str, object]:
     """`lake`, and `s3` if a zone is there. Importing dagster-aws takes seconds, which a local lake is spared."""
     with suppress(LakeError):  # runs and ticks report bad settings
-        if not all(store.local_path() for _, store in Lake(folder, contact=False).zones):
+        if s3 or not all(store.local_path() for _, store in Lake(folder, contact=False).zones):
             from lake_resources.s3 import S3LakeResource, s3_from_environment
 
-            s3 = s3_from_environment()
-            return {"lake": S3LakeResource(folder=str(folder), s3=s3), "s3": s3}
-    return {"lake": LakeResource(folder=str(folder))}
+            s3 = s3 or s3_from_environment()
+            return {"lake": S3LakeResource(folder=folder, s3=s3), "s3": s3}
+    return {"lake": LakeResource(folder=folder)}
 
 
 class EngineResource(dg.ConfigurableResource[None]):
@@ -49,18 +61,21 @@ class EngineResource(dg.ConfigurableResource[None]):
         return make_engine(lake.settings, self.workers)
 
 
-def build_resource(shared: Build | None = None) -> dg.ResourceDefinition:
+def _build_resource(names: Names, shared: Build | None) -> dg.ResourceDefinition:
     """A build of the run's own; or the `shared` one, whose workers serve all the runs of one `lake build`."""
 
     @contextmanager
     def own(context: dg.InitResourceContext, lake: Lake) -> Iterator[Build]:
-        with context.resources.engine.open(lake) as engine, Build(lake, engine) as build:
+        with getattr(context.resources, names.of("engine")).open(lake) as engine, Build(lake, engine) as build:
             yield build
 
-    @dg.resource(required_resource_keys={"lake", "engine"}, description="The state that the steps of a run share.")
+    @dg.resource(
+        required_resource_keys={names.of("lake"), names.of("engine")},
+        description="The state that the steps of a run share.",
+    )
     def build(context: dg.InitResourceContext) -> Iterator[Build]:
         assert context.run is not None
-        lake = shared.lake if shared else context.resources.lake.open()
+        lake = shared.lake if shared else getattr(context.resources, names.of("lake")).open()
         # The lock comes first: opening a build can wait a long time for an erasure.
         with (
             lake.catalog.lock(run_lock(context.run.run_id), shared=True),

@@ -7,6 +7,7 @@ from dagster_aws.s3 import S3Resource
 
 from lake_core.lake import Lake
 from lake_format.errors import SettingsError
+from lake_format.storage.s3_client import Connection
 from lake_resources.lake import LakeResource
 
 _ADDRESS = {"endpoint_url": "AWS_ENDPOINT_URL", "region_name": "AWS_REGION", "profile_name": "AWS_PROFILE"}
@@ -29,14 +30,12 @@ class S3LakeResource(LakeResource):
     s3: S3Resource
 
     def open(self) -> Lake:
-        # Every worker makes its own client, so the resource's values go where each of them looks.
         if self.s3.use_unsigned_session or self.s3.verify is False or not self.s3.use_ssl:
             raise SettingsError(
                 "A lake's requests are always signed and verified. For a server of your own, set AWS_CA_BUNDLE, "
                 "or give the S3 resource an http:// `endpoint_url`."
             )
-        if self.s3.aws_access_key_id and not self.s3.aws_session_token:
-            os.environ.pop(_KEYS["aws_session_token"], None)  # it belongs to other keys
+        # A value that only repeats this machine's variable is left to each worker's own, as on a Ray node.
         values = {variable: getattr(self.s3, field) for field, variable in (_ADDRESS | _KEYS).items()}
-        os.environ.update({variable: value for variable, value in values.items() if value})
-        return super().open()
+        own = [None if value == os.environ.get(variable) else value for variable, value in values.items()]
+        return Lake(self.folder, s3=Connection(*own))

@@ -1,6 +1,6 @@
 """The sensors that turn a folder in the inbox into a published version.
 
-They keep no cursor and listen to no run's status: each tick compares the lake's state with the last attempts. A
+Each tick compares the lake's state with the last attempts. A
 condition on Dagster's events would publish although a source's newest drop has just failed.
 """
 
@@ -8,20 +8,20 @@ import time
 
 import dagster as dg
 
-from lake_assets.datasets import publish_job
-from lake_assets.partitions import SOURCES, add_partitions, cover_dataset
-from lake_assets.shape import Shape
-from lake_assets.sources import SOURCE_JOB
+from lake_assets.partitions import add_partitions, cover_dataset
 from lake_core.base.keys import cache_key
 from lake_core.lake import Lake
-from lake_core.landing.inbox import complete_arrivals
+from lake_core.landing.inbox import complete_arrivals, look
+from lake_core.pipeline.shape import landed_inputs
 from lake_core.pipeline.state import Survey
 from lake_core.publishing.commit import repair
-from lake_sensors.ticks import RunsUnderWay
+from lake_core.settings.model import LakeSettings
+from lake_sensors.runs import OwnRuns
 
 _REPEAT_SECONDS = 120
 # A dataset is published when its sources are at rest. One that is fed without pause is published this often.
 _LONGEST_WAIT_SECONDS = 600
+_STOPPED = "The run of `{}` was terminated. It stays stopped until its input changes, or someone starts it."
 
 
 def _run_key(cause: str) -> str:
@@ -29,37 +29,51 @@ def _run_key(cause: str) -> str:
     return cache_key(cause, time.time() // _REPEAT_SECONDS)
 
 
-def new_drops(context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest]:
-    busy, survey = RunsUnderWay(context.instance, lake).sources, Survey(lake)
-    names = survey.planner.source_names()
-    wanted = {standing.name: standing.stamp for standing in map(survey.source, names) if standing.due}
-    for arrival in complete_arrivals(lake):
-        wanted[arrival.source] = wanted.get(arrival.source, "") + ascii(arrival)
-    add_partitions(context.instance, SOURCES, sorted({*names, *wanted}))
-    return [
-        dg.RunRequest(_run_key(cause), job_name=SOURCE_JOB, partition_key=source)
-        for source, cause in wanted.items()
-        if source not in busy
+def new_drops(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest] | str:
+    job, busy, survey = runs.names.source_job, runs.under_way(context.instance, lake.catalog), Survey(lake)
+    standings = [survey.source(name) for name in survey.planner.source_names()]
+    stamps = {(job, standing.name): standing.stamp for standing in standings}
+    due = {(job, standing.name) for standing in standings if standing.due}
+    inbox = look(lake)
+    for arrival in inbox.complete(lake.settings.settle_seconds):
+        stamps[job, arrival.source] = cache_key(stamps.get((job, arrival.source)), ascii(arrival))
+        due.add((job, arrival.source))
+    add_partitions(context.instance, runs.names.sources, sorted(source for _, source in stamps))
+    stopped = runs.stopped(context, stamps)
+    requests = [
+        dg.RunRequest(_run_key(stamps[work]), job_name=job, partition_key=work[1])
+        for work in sorted(due - busy - stopped)
     ]
+    return requests or " ".join([*inbox.problems, *(_STOPPED.format(source) for _, source in sorted(stopped & due))])
 
 
-def stale_datasets(loaded: Shape, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest]:
+def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest] | str:
     # In this order, a drop cannot slip between the inbox, its run and the catalog unseen.
     arriving = {arrival.source for arrival in complete_arrivals(lake)}
-    under_way, survey, settings = RunsUnderWay(context.instance, lake), Survey(lake), lake.settings
-    unsettled = arriving | under_way.sources
+    busy, survey, settings = runs.under_way(context.instance, lake.catalog), Survey(lake), lake.settings
+    unsettled = arriving | {source for _, source in busy if source}
+    standings = {name: survey.dataset(name) for name in settings.datasets if name in runs.shape.datasets}
+    standings |= {name: survey.mix(name) for name in settings.mixes if name in runs.shape.mixes}
+    works = {name: (runs.names.publish_job(name), "") for name in standings}
+    stopped = runs.stopped(context, {works[name]: standing.stamp for name, standing in standings.items()})
     requests = []
-    for name, sources in Shape.of(lake).datasets.items():
-        tags = cover_dataset(context.instance, name, sources)
-        if name not in loaded.datasets or publish_job(name) in under_way.jobs:
-            continue
-        repair(lake, name)
-        inputs = {*sources, *map(settings.origin, sources), *settings.sources_of(name, unsettled)}
-        if settings.datasets[name].auto_publish and (standing := survey.dataset(name)).due:
-            at_rest = inputs.isdisjoint(unsettled) and all(survey.source(one).state == "current" for one in sources)
-            if at_rest or survey.unpublished_seconds(name) > _LONGEST_WAIT_SECONDS:
-                requests.append(dg.RunRequest(_run_key(standing.stamp), job_name=publish_job(name), tags=tags))
-    for name in settings.mixes:
-        if name in loaded.mixes and publish_job(name) not in under_way.jobs and (standing := survey.mix(name)).due:
-            requests.append(dg.RunRequest(_run_key(standing.stamp), job_name=publish_job(name)))
-    return requests
+    for name, standing in standings.items():
+        tags, ready = {}, works[name] not in busy
+        if name in settings.datasets:
+            sources = landed_inputs(survey.planner, name)
+            tags = cover_dataset(context.instance, runs.names, name, sources)
+            if ready:
+                repair(lake, name)
+            ready = ready and standing.due and _may_publish(settings, survey, name, unsettled)
+        if ready and standing.due and works[name] not in stopped:
+            requests.append(dg.RunRequest(_run_key(standing.stamp), job_name=works[name][0], tags=tags))
+    return requests or " ".join(_STOPPED.format(n) for n in standings if works[n] in stopped and standings[n].due)
+
+
+def _may_publish(settings: LakeSettings, survey: Survey, dataset: str, unsettled: set[str]) -> bool:
+    if not settings.datasets[dataset].auto_publish:
+        return False
+    sources = landed_inputs(survey.planner, dataset)
+    inputs = {*sources, *map(settings.origin, sources), *settings.sources_of(dataset, unsettled)}
+    at_rest = inputs.isdisjoint(unsettled) and all(survey.source(one).state == "current" for one in sources)
+    return at_rest or survey.unpublished_seconds(dataset) > _LONGEST_WAIT_SECONDS

@@ -1,26 +1,21 @@
 """The sensor that finishes an erasure which was cut short."""
 
 import time
-from collections.abc import Mapping
 
 import dagster as dg
 
-from lake_assets.erasure import ERASE_JOB, erasure_config
+from lake_assets.erasure import erasure_config
 from lake_core.erasure.journal import pending
 from lake_core.lake import Lake
-from lake_sensors.ticks import RunsUnderWay, lake_sensor
+from lake_sensors.runs import OwnRuns
 
 _RETRY_SECONDS = 300
 
 
-def pending_erasures(context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest]:
-    if not (waiting := pending(lake)) or ERASE_JOB in RunsUnderWay(context.instance, lake).jobs:
+def pending_erasures(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest]:
+    """A terminated erasure is started again too: nothing is published until it is finished."""
+    job, waiting = runs.names.erase_job, pending(lake)
+    if not waiting or (job, "") in runs.under_way(context.instance, lake.catalog):
         return []
     key = f"{waiting[-1]}-{time.time() // _RETRY_SECONDS:.0f}"  # one that fails is not tried at every tick
-    return [dg.RunRequest(run_key=key, job_name=ERASE_JOB, run_config=erasure_config(waiting[-1]))]
-
-
-def erasure_sensors(jobs: Mapping[str, object]) -> list[dg.SensorDefinition]:
-    return [
-        lake_sensor("pending_erasures", "Finishes erasures that were cut short.", pending_erasures, [jobs[ERASE_JOB]])
-    ]
+    return [dg.RunRequest(run_key=key, job_name=job, run_config=erasure_config(runs.names, waiting[-1]))]

@@ -12,9 +12,11 @@ from lake_core.lake import Lake
 from lake_core.lineage.graph import Graph, graph_stamp, lake_graph
 from lake_core.lineage.run_reports import take_reports
 from lake_format.errors import LakeError
+from lake_resources.names import Names
 
 _STATE_TAG = "lake/state"
 _NODES_PER_TICK = 50
+_FIGURES_VERSION = 2  # raise it when nodes get other figures, so that those of an old lake get them too
 
 
 def run_reports(context: dg.SensorEvaluationContext, lake: Lake) -> str:
@@ -29,7 +31,8 @@ def lineage_delivery(context: dg.SensorEvaluationContext, lake: Lake) -> str:
 class GraphWatch:
     """What it remembers only saves work: after a reload it starts from the catalog and Dagster's events."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: Names) -> None:
+        self._names = names
         self._last: tuple[object, Graph] = (None, Graph())
         self._reported: dict[dg.AssetKey, str] = {}
 
@@ -39,7 +42,7 @@ class GraphWatch:
         return self._last[1]
 
     def report_figures(self, context: dg.SensorEvaluationContext, lake: Lake) -> str:
-        nodes = node_states(lake, self.current(lake))
+        nodes = node_states(self._names, lake, self.current(lake))
         doubtful = [*islice((key for key in nodes if self._reported.get(key) != _tag(nodes[key][0])), _NODES_PER_TICK)]
         events = context.instance.get_latest_materialization_events(doubtful) if doubtful else {}
         for key in doubtful:
@@ -55,4 +58,4 @@ class GraphWatch:
 
 
 def _tag(state: str) -> str:
-    return hashlib.sha256(state.encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{_FIGURES_VERSION} {state}".encode()).hexdigest()[:16]

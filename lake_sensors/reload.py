@@ -4,8 +4,8 @@ import threading
 from contextlib import suppress
 
 import dagster as dg
-from dagster._core.errors import DagsterUserCodeUnreachableError
-from dagster._core.remote_origin import GrpcServerCodeLocationOrigin
+
+RELOAD_BY_HAND = "The lake has changed. Reload the definitions to see it."
 
 _RELOAD_SECONDS = 120
 _reloading = threading.Lock()
@@ -13,13 +13,13 @@ _reloading = threading.Lock()
 
 def reload_definitions(context: dg.SensorEvaluationContext) -> str:
     """Ask this code location's own server to load it again. The UI and the daemon then follow."""
-    origin = context.code_location_origin
-    if not isinstance(origin, GrpcServerCodeLocationOrigin):
-        return "The lake has changed. Reload the definitions to see it."
+    create_client = getattr(context.code_location_origin, "create_client", None)
+    if create_client is None:  # it is not served by a process that can reload it
+        return RELOAD_BY_HAND
 
     def reload() -> None:
-        with suppress(DagsterUserCodeUnreachableError):  # a reload ends this very process
-            origin.create_client().reload_code(timeout=_RELOAD_SECONDS)
+        with suppress(dg.DagsterError):  # a reload ends this very process
+            create_client().reload_code(timeout=_RELOAD_SECONDS)
         _reloading.release()
 
     if _reloading.acquire(blocking=False):

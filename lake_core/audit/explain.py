@@ -12,18 +12,13 @@ import pyarrow.compute as pc
 
 from lake_core.base.listing import read_listing
 from lake_core.lake import Lake
-from lake_core.pipeline.plans import SourcePlan
+from lake_core.pipeline.plans import recorded_plan
 from lake_core.publishing.holders import holders
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
+from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.figures import stage_of
-from lake_core.runtime.stage import Stage
 from lake_core.runtime.units import Unit, read_columns, read_layer
-from lake_core.settings.model import DatasetSettings, SourceSettings
-from lake_core.stages.decontaminate.stage import decontamination_stage
-from lake_core.stages.select.where import condition_stage
-from lake_core.stages.shards.rows import RowShape
-from lake_core.stages.shards.tokenizer_files import recorded_tokenizer
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import shard_key
@@ -99,35 +94,20 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
 
 def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str, Any]]:
     """Each stage that saw the record measures it again, from the input that it had."""
-    unit, stages = found.unit, _recorded_stages(lake, found)
+    store, unit, rows = lake.zones.curated, found.unit, np.array([found.row])
     if stage_of(reason or "") in ("extracted", "erased"):
         return
+    stages = recorded_plan(found.manifest, found.recipe, lake.artifacts).chains[found.source.name].by_name
     for before, layer in zip(unit.layers, unit.layers[1:], strict=False):
-        if stage := stages.get(layer.stage):
-            table = read_columns(lake.zones.curated, unit.up_to(before.stage), stage.reads, np.array([found.row]))
-            measures = stage.measure(table.combine_chunks().to_batches()[0])
-            [own] = read_layer(lake.zones.curated, unit.path(layer), ["reason"], np.array([found.row])).to_pylist()
+        if isinstance(stage := stages.get(layer.stage), DocumentStage):
+            given = read_columns(store, unit.up_to(before.stage), stage.reads, rows)
+            [own] = read_layer(store, unit.path(layer), rows=rows).to_pylist()
+            as_screened = read_columns(store, unit, list(stage.columns), rows).to_pylist()
+            measures = stage.measure(given.combine_chunks().to_batches()[0])
+            measures += stage.recount(own | (as_screened[0] if as_screened else {}))
             yield {"stage": layer.stage, "passed": not own["reason"], "measures": [asdict(one) for one in measures]}
             if own["reason"]:
                 return
-
-
-def _recorded_stages(lake: Lake, found: _Found) -> dict[str, Stage | None]:
-    source, dataset, info = (
-        found.source,
-        DatasetSettings.model_validate(found.recipe.settings),
-        found.manifest.tokenizer,
-    )
-    settings = SourceSettings.model_validate(source.settings)
-    plan = SourcePlan.make(source.name, source.origin, settings, (), lake.artifacts(dict(source.artifacts)))
-    artifacts = lake.artifacts(dict(found.recipe.artifacts))
-    tokenizer = recorded_tokenizer(info, artifacts.store) if info else None
-    shape = RowShape(source.name, settings.modality, settings.license, dataset.splits, tokenizer)
-    return {
-        **plan.stages,
-        "selected": condition_stage(dataset.where, shape),
-        "decontaminated": decontamination_stage(dataset.decontaminate, artifacts),
-    }
 
 
 def _twin(lake: Lake, manifest: Manifest, id: str) -> dict[str, Any] | None:

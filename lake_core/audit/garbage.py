@@ -8,18 +8,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lake_core.base.tasks import Engine, Result, Task
+from lake_core.base.tasks import NoEngine, NotStoredError
 from lake_core.lake import Lake
-from lake_core.pipeline.assembly import Assembly
-from lake_core.pipeline.curation import Curation, nearness
 from lake_core.pipeline.state import Survey
+from lake_core.pipeline.walks import DatasetWalk, SourceWalk
 from lake_core.publishing.inventory import all_manifests, data_keys, discard_leftovers, index_keys, is_live, stored_data
 from lake_core.publishing.recipe import read_recipe, recipe_path
 from lake_core.runtime.memos import recall
-from lake_core.runtime.runner import DropUnits, run_stage, units_of
-from lake_core.runtime.units import layer_path
+from lake_core.runtime.units import DropUnits, layer_path, units_of
 from lake_core.runtime.workspace import SCRATCH, Workspace
-from lake_core.stages.shards.tokenizer_files import find_tokenizer
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
 from lake_format.storage import Entry, Store
@@ -46,20 +43,9 @@ def collect_garbage(lake: Lake, *, delete: bool) -> tuple[list[Garbage], list[st
     return garbage, sorted({*needs.unbuilt_sources, *needs.unbuilt_datasets})
 
 
-class _NotStoredError(LakeError):
-    """A build would have work to do."""
-
-
-class _NoEngine(Engine):
-    """With it, a build gets exactly as far as stored outputs reach."""
-
-    def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
-        raise _NotStoredError
-
-
 class _Needs:
     def __init__(self, lake: Lake) -> None:
-        self._lake, self._workspace = lake, Workspace.of(lake.zones, _NoEngine(1))
+        self._lake, self._workspace = lake, Workspace.of(lake.zones, NoEngine())
         self.curated: set[str] = set()
         self.published: set[str] = set()
         self.withdrawn: set[str] = set()
@@ -71,7 +57,7 @@ class _Needs:
         self.folders = {drop.folder: drop.source for drops in survey.planner.drops.values() for drop in drops}
         for name in survey.planner.source_names():
             try:
-                self._add_source(Curation(self._workspace, survey.planner.source(name)))
+                self._add_source(SourceWalk(self._workspace, survey.planner.source(name)))
             except LakeError:
                 self.unbuilt_sources.add(lake.settings.origin(name))
         for name in lake.settings.datasets:
@@ -97,29 +83,26 @@ class _Needs:
                 *manifest.provenance["artifacts"].values(), manifest.tokenizer.sha256 if manifest.tokenizer else None
             )
 
-    def _add_source(self, curation: Curation) -> None:
-        self._add_artifacts(*curation.plan.artifacts.values())
-        for stage in ("exact_dedup", "near_dedup"):
-            self._add_layers(curation.after(stage))
-        if curation.nearness and curation.plan.settings.modality != "table":
-            self._add_layers(run_stage(self._workspace, curation.nearness.signatures, curation.after("screened")))
+    def _add_source(self, walk: SourceWalk) -> None:
+        self._add_artifacts(*walk.plan.artifacts.values())
+        for stage in walk.plan.chain.stages:
+            self._add_layers(
+                [*walk.output(stage.name).drops, *stage.other_layers(self._workspace, walk.inputs(stage.name))]
+            )
 
     def _add_dataset(self, survey: Survey, name: str) -> None:
         if (state := survey.dataset(name).state) in ("waiting", "erased"):
             return
         if state != "current":
-            raise _NotStoredError
-        plan = survey.planner.dataset(name)
-        tokenizer = find_tokenizer(plan.settings.tokenizer, self._lake.artifacts())
-        self._add_artifacts(*plan.artifacts.values(), tokenizer.info.sha256 if tokenizer else None)
-        assembly = Assembly(self._workspace, plan, [Curation(self._workspace, one) for one in plan.inputs], tokenizer)
-        sized = plan.settings.sample and plan.settings.sample.tokens  # sizing it is work, and its ledgers are quick
-        for drops in assembly.deduplicated if sized else assembly.ledgers:
-            self._add_layers(drops)
-        if plan.settings.near_dedup and len(plan.sources) > 1:
-            signatures = nearness(self._workspace, plan.modality, plan.settings.near_dedup.threshold).signatures
-            for curation in assembly.curations:
-                self._add_layers(run_stage(self._workspace, signatures, curation.after("screened")))
+            raise NotStoredError
+        walk = DatasetWalk(self._workspace, survey.planner.runnable(name))
+        tokenizer = walk.plan.tokenizer
+        self._add_artifacts(*walk.plan.artifacts.values(), tokenizer.info.sha256 if tokenizer else None)
+        for own in walk.plan.stages.values():
+            for source, stage in own.items():
+                if not stage.publishes:  # the versions say which of those files are needed
+                    self._add_layers(walk.output(stage.name, source).drops)
+                    self._add_layers(stage.other_layers(self._workspace, walk.inputs(stage.name, source)))
 
     def _add_layers(self, drops: Sequence[DropUnits]) -> None:
         self.curated.update(unit.path(layer) for unit in units_of(drops) for layer in unit.layers)

@@ -4,7 +4,6 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,28 +15,38 @@ from lake_core.base.keys import cache_key
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
 from lake_core.lake import Lake
-from lake_core.pipeline.assembly import Assembly, BySource
-from lake_core.pipeline.curation import Curation
 from lake_core.pipeline.drafts import provenance
-from lake_core.pipeline.plans import DOCUMENT_STAGES, DatasetPlan, SourcePlan
+from lake_core.pipeline.graph import Chain, merged_order
+from lake_core.pipeline.plans import DatasetPlan, recorded_plan
+from lake_core.pipeline.walks import DatasetWalk
 from lake_core.publishing.mixes import data_manifests
-from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
+from lake_core.publishing.recipe import Recipe, read_recipe
+from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.figures import compare, stage_of
-from lake_core.runtime.runner import DropUnits, add_layers, units_of
-from lake_core.runtime.units import ERASED, Layer, Unit, layer_path, read_base, read_layer, write_layer
+from lake_core.runtime.layers import add_layers
+from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
+from lake_core.runtime.units import (
+    ERASED,
+    Layer,
+    Unit,
+    layer_path,
+    read_base,
+    read_layer,
+    units_of,
+    write_layer,
+)
 from lake_core.runtime.workspace import Workspace
-from lake_core.settings.model import DatasetSettings, SourceSettings
-from lake_core.stages.decontaminate.stage import decontamination_stage
+from lake_core.settings.model import Sample
+from lake_core.stages.dedup.stages import CopiesAcrossSources
+from lake_core.stages.extract.stage import Extraction
 from lake_core.stages.select.ledger import SAMPLED_OUT
 from lake_core.stages.select.placement import in_sample
-from lake_core.stages.shards.tokenizer import Tokenizer
-from lake_core.stages.shards.tokenizer_files import recorded_tokenizer
+from lake_core.stages.shards.stage import Shards
 from lake_format.errors import DamagedError, LakeError, MissingObjectError
 from lake_format.fingerprint import fingerprint
 from lake_format.manifest import Manifest
 from lake_format.storage import Store
 
-_LAYERED = ("extracted", *DOCUMENT_STAGES, "selected", "decontaminated")
 _DECIDED = ("exact_dedup", "near_dedup", "cross_source_dedup", "selected")
 # By drop, the (file, record) of each removal that is taken over, with its reason.
 Removals = Mapping[str, Mapping[tuple[int, int], str]]
@@ -54,17 +63,17 @@ def reproduce(lake: Lake, engine: Engine, ref: str) -> list[dict[str, Any]]:
 
 def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]:
     recipe, own = read_recipe(lake.zones.curated, manifest), Workspace.of(lake.zones, engine)
-    plan, removals = _recorded_plan(lake, manifest, recipe), _orphaned_removals(lake.zones.curated, recipe)
-    tokenizer = recorded_tokenizer(manifest.tokenizer, lake.artifacts().store) if manifest.tokenizer else None
+    plan, removals = recorded_plan(manifest, recipe, lake.artifacts), _orphaned_removals(lake.zones.curated, recipe)
     with own.scratch() as scratch:
         workspace = replace(own, outputs=scratch.child("outputs"), published=scratch.child("published"))
-        again = _Again(workspace, plan, tokenizer, recipe.fraction, removals)
-        shards = [shard for written in again.written for shard in written.shards]
+        again = DatasetWalk(workspace, _as_recorded(plan, recipe.fraction, removals))
+        shards = [shard for output in again.published() for shard in output.shards]
+        labels = [table.sha256 for output in again.published() for table in output.labels]
         stage = None
         if fingerprint(shards) != manifest.fingerprint:
             stage = _first_difference(lake.zones.curated, workspace, recipe, again)
         # A successor's labels are its predecessor's less some rows, where a build would fall back on older rows.
-        elif not manifest.predecessors and [t.sha256 for t in again.labels] != [t.sha256 for t in manifest.labels]:
+        elif not manifest.predecessors and labels != [t.sha256 for t in manifest.labels]:
             stage = "labels"
     now = provenance(plan, lake.document.path)
     return {
@@ -81,17 +90,6 @@ def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]
 
 def _code(made: Mapping[str, Any]) -> dict[str, Any]:
     return {"stages": made["stage_versions"], "libraries": made["libraries"], "commit": made["commits"]["product"]}
-
-
-def _recorded_plan(lake: Lake, manifest: Manifest, recipe: Recipe) -> DatasetPlan:
-    def source(one: SourceRecipe) -> SourcePlan:
-        settings = SourceSettings.model_validate(one.settings)
-        return SourcePlan.make(one.name, one.origin, settings, one.drops, lake.artifacts(dict(one.artifacts)))
-
-    settings = DatasetSettings.model_validate(recipe.settings)
-    decontamination = decontamination_stage(settings.decontaminate, lake.artifacts(dict(recipe.artifacts)))
-    sources, tables = tuple(map(source, recipe.sources)), tuple(map(source, recipe.tables))
-    return DatasetPlan(manifest.dataset, settings, sources, tables, decontamination, "", recipe.artifacts)
 
 
 def _orphaned_removals(store: Store, recipe: Recipe) -> list[Removals]:
@@ -121,28 +119,42 @@ def _orphaned_removals(store: Store, recipe: Recipe) -> list[Removals]:
     return [*found]
 
 
-class _Again(Assembly):
-    def __init__(
-        self, workspace: Workspace, plan: DatasetPlan, tokenizer: Tokenizer | None, share: float, taken: list[Removals]
-    ) -> None:
-        super().__init__(workspace, plan, [Curation(workspace, source) for source in plan.inputs], tokenizer)
-        self._share, self._taken = share, taken
+def _as_recorded(plan: DatasetPlan, fraction: float, removals: Sequence[Removals]) -> DatasetPlan:
+    """With the share that the sample took then, and with the removals that raw alone would not repeat."""
+    chains = dict(plan.chains)
+    for source, own in zip(plan.sources, removals, strict=True):
+        stages: list[Stage] = []
+        for stage in chains[source.name].stages:
+            if isinstance(stage, CopiesAcrossSources) and any(own.values()):
+                stages.append(_Taken(own))
+            if isinstance(stage, Shards) and stage.sample:
+                stage = replace(stage, sample=Sample(fraction=fraction, seed=stage.sample.seed))
+            stages.append(stage)
+        chains[source.name] = Chain(tuple(stages))
+    return replace(plan, chains=chains)
 
-    @cached_property
-    def fraction(self) -> float:
-        return self._share
 
-    @cached_property
-    def decontaminated(self) -> BySource:
-        return [self._without(drops, own) for drops, own in zip(super().decontaminated, self._taken, strict=True)]
+@dataclass(frozen=True)
+class _Taken(Stage):
+    name = "taken"
+    version = 1
 
-    def _without(self, drops: list[DropUnits], removals: Removals) -> list[DropUnits]:
-        if not any(removals.values()):
-            return drops
-        identity, store = cache_key(repr(removals)), self._workspace.outputs
-        return add_layers(
-            self._workspace, drops, "taken", identity, lambda u: _Take(store, identity, u, removals.get(u.drop, {}))
-        )
+    removals: Removals
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ()
+
+    def identity(self) -> Mapping[str, Any]:
+        return {"removals": repr(self.removals)}
+
+    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+        identity = stage_key(self)
+
+        def task(unit: Unit) -> _Take:
+            return _Take(workspace.outputs, identity, unit, self.removals.get(unit.drop, {}))
+
+        return Output.of_layers(add_layers(workspace, inputs.drops, self.name, identity, task))
 
 
 @dataclass(frozen=True)
@@ -164,12 +176,19 @@ class _Take:
         return Layer("taken", key, (), compare(before, after))
 
 
-def _first_difference(curated: Store, workspace: Workspace, recipe: Recipe, again: Assembly) -> str:
+def _first_difference(curated: Store, workspace: Workspace, recipe: Recipe, again: DatasetWalk) -> str:
     sides = [
         (curated, [unit for source in recipe.sources for unit in source.units]),
-        (workspace.outputs, [unit for drops in again.ledgers for unit in units_of(drops)]),
+        (
+            workspace.outputs,
+            [unit for output in again.outputs(Shards.name).values() for unit in units_of(output.drops)],
+        ),
     ]
-    for stage, by_ledger in [*((stage, False) for stage in _LAYERED), *((stage, True) for stage in _DECIDED)]:
+    layered = merged_order(
+        [stage.name for stage in chain.stages if isinstance(stage, Extraction | DocumentStage)]
+        for chain in again.plan.chains.values()
+    )
+    for stage, by_ledger in [*((stage, False) for stage in layered), *((stage, True) for stage in _DECIDED)]:
         recorded, rebuilt = (
             workspace.engine.run("comparing", [_Digest(store, unit, stage, by_ledger) for unit in units])
             for store, units in sides

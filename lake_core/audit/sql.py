@@ -21,6 +21,7 @@ from lake_format.manifest import Manifest
 from lake_format.published import labels_key, shard_key
 from lake_format.schema import shard_schema
 from lake_format.storage import Store
+from lake_format.storage.s3 import S3Store
 from lake_format.storage.s3_client import request
 
 _UNKNOWN_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
@@ -84,15 +85,16 @@ def _shards(lake: Lake, manifest: Manifest) -> ds.Dataset:
     store = lake.zones.published
     paths = [store.url(shard_key(manifest.dataset, shard.sha256)).removeprefix("s3://") for shard in manifest.shards]
     files = pyarrow.fs.LocalFileSystem() if store.local_path() else _s3_files(store)
-    return ds.FileSystemDataset.from_paths(paths, shard_schema(manifest.modality), ds.ParquetFileFormat(), files)
+    return ds.FileSystemDataset.from_paths(
+        paths, shard_schema(manifest.modality, manifest.columns), ds.ParquetFileFormat(), files
+    )
 
 
 def _s3_files(store: Store) -> pyarrow.fs.S3FileSystem:
     """Arrow's own client, told all that boto3 has worked out: left alone, it follows only part of the AWS settings."""
-    import boto3
-
-    client = request(lambda client: client.meta, "read", store.url(), None, 0)
-    credentials = boto3.session.Session().get_credentials().get_frozen_credentials()
+    assert isinstance(store, S3Store)
+    client = request(lambda client: client.meta, "read", store.url(), store.connection, 0)
+    credentials = store.connection.session().get_credentials().get_frozen_credentials()
     return pyarrow.fs.S3FileSystem(
         access_key=credentials.access_key,
         secret_key=credentials.secret_key,

@@ -42,6 +42,17 @@ class Import:
             importlib.import_module(module)
 
 
+@dataclass(frozen=True)
+class Needs:
+    """What each task of a step needs, besides a core."""
+
+    gpus: float = 0  # a fraction lets several workers share one
+    memory: int = 0  # bytes
+
+
+ONE_CORE = Needs()
+
+
 class TaskError(LakeError):
     """A task raised something unexpected, or its worker died."""
 
@@ -51,20 +62,24 @@ class Engine(ABC):
         self.workers = workers
         self.progress = progress or Progress()
 
-    def run(self, label: str, tasks: Sequence[Task[Result]]) -> list[Result]:
+    def run(self, label: str, tasks: Sequence[Task[Result]], needs: Needs = ONE_CORE) -> list[Result]:
         """The tasks' results, in the tasks' order. The first failure stops the rest and is raised."""
         if not tasks:
             return []
+        self.require(label, needs)
         results: dict[int, Result] = {}
         with self.progress.bar(label, len(tasks)) as advance:
-            for number, result in self._completed(tasks):
+            for number, result in self._completed(tasks, needs):
                 results[number] = result
                 advance(1)
         return [results[number] for number in range(len(tasks))]
 
     @abstractmethod
-    def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
+    def _completed(self, tasks: Sequence[Task[Result]], needs: Needs) -> Iterator[tuple[int, Result]]:
         """Each task's position and result, as they finish."""
+
+    def require(self, label: str, needs: Needs) -> None:  # noqa: B027
+        """Raise if no worker could ever meet the needs of the stage called `label`."""
 
     def start(self, preload: Task[None]) -> None:  # noqa: B027
         """Begin starting workers while the caller does something else. They may run `preload`, heedless of errors."""
@@ -88,8 +103,22 @@ class InlineEngine(Engine):
     def __init__(self, progress: Progress | None = None) -> None:
         super().__init__(1, progress)
 
-    def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
+    def _completed(self, tasks: Sequence[Task[Result]], needs: Needs) -> Iterator[tuple[int, Result]]:
         return ((number, task.run()) for number, task in enumerate(tasks))
+
+
+class NotStoredError(LakeError):
+    """A build would have work to do."""
+
+
+class NoEngine(Engine):
+    """With it, a build gets exactly as far as stored outputs reach."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
+
+    def _completed(self, tasks: Sequence[Task[Result]], needs: Needs) -> Iterator[tuple[int, Result]]:
+        raise NotStoredError
 
 
 def attempt(task: Task[Result]) -> Result | LakeError:

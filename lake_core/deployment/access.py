@@ -68,7 +68,7 @@ def _on_s3(store: S3Store, known_key: str) -> set[str]:
         try:
             return request(
                 lambda client: getattr(client, method)(Bucket=store.bucket, **arguments),
-                *("check", store.url(), store.endpoint, store.patience),
+                *("check", store.url(), store.connection, store.patience),
             )
         except AccessDeniedError as error:
             if "credentials" in str(error):  # being nobody proves nothing about the identity that was meant

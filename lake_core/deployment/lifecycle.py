@@ -52,7 +52,7 @@ def _call(raw: S3Store, verb: str, method: str, **arguments: Any) -> dict[str, A
     try:
         return request(
             lambda client: getattr(client, method)(Bucket=raw.bucket, **arguments),
-            *(action, bucket, raw.endpoint, raw.patience),
+            *(action, bucket, raw.connection, raw.patience),
         )
     except AccessDeniedError:
         raise AccessDeniedError(

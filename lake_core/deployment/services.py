@@ -17,9 +17,9 @@ from lake_core.deployment.diagnoses import Diagnosis, check
 from lake_core.engine.choice import make_engine
 from lake_core.engine.ray_engine import RayEngine
 from lake_core.lake import Lake
-from lake_core.pipeline.assembly import where_stage
-from lake_core.pipeline.plans import Planner, WaitingError, located
-from lake_core.pipeline.warm_up import WarmUp
+from lake_core.pipeline.plans import Planner, WaitingError
+from lake_core.pipeline.warm_up import warm_up
+from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.workspace import SCRATCH
 from lake_core.stages.shards.tokenizer_files import find_tokenizer
 from lake_format.errors import LakeError, MissingObjectError, StorageError
@@ -124,19 +124,19 @@ def _engine(lake: Lake, engine: Engine) -> str:
 
 
 def _source(lake: Lake, planner: Planner, engine: Engine, name: str) -> str:
-    stages = {label: stage for label, stage in planner.source(name).stages.items() if stage}
-    with located(lake, ("sources", name)):
-        engine.run("loading", [WarmUp(tuple(stages.values()))])
-    return f"These stages load their models: {', '.join(stages)}."
+    stages = planner.source(name).chain.stages
+    with lake.document.located(("sources", name)):
+        warm_up(engine, stages)
+    return f"These stages load their models: {', '.join(s.name for s in stages if isinstance(s, DocumentStage))}."
 
 
 def _dataset(lake: Lake, planner: Planner, engine: Engine, name: str) -> str:
-    with located(lake, ("datasets", name, "tokenizer")):
-        tokenizer = find_tokenizer(lake.settings.datasets[name].tokenizer, lake.artifacts())
+    with lake.document.located(("datasets", name, "tokenizer")):
+        find_tokenizer(lake.settings.datasets[name].tokenizer, lake.artifacts())
     try:
-        plan = planner.dataset(name)
+        plan = planner.runnable(name)
     except WaitingError as error:
         return f"Its tokenizer loads. {error}"
-    with located(lake, ("datasets", name)):
-        engine.run("loading", [WarmUp(tuple(filter(None, (where_stage(plan, 0, tokenizer), plan.decontamination))))])
+    with lake.document.located(("datasets", name)):
+        warm_up(engine, [next(iter(own.values())) for own in plan.stages.values()])
     return "Its tokenizer, condition and eval sets load."

@@ -10,5 +10,5 @@ from lake_core.settings.model import LakeSettings
 def make_engine(settings: LakeSettings, workers: int | None = None, progress: Progress | None = None) -> Engine:
     """No worker starts, and no cluster is asked, until there is work."""
     if settings.engine == "ray":
-        return RayEngine(settings.ray.address, workers, progress)
+        return RayEngine(settings.ray.address, workers, progress, settings.ray.node_wait_seconds)
     return ProcessPool(workers, progress)

@@ -10,23 +10,21 @@ import socket
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
 from lake_core.base.progress import Progress
-from lake_core.base.tasks import ONE_THREAD, Engine, Import, Result, Task, worker_died
+from lake_core.base.tasks import ONE_CORE, ONE_THREAD, Engine, Import, Needs, Result, Task, worker_died
+from lake_core.engine.machine import available_cores, places_for
 from lake_format.errors import LakeError
 
 _EARLY_WORKERS = 4
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, place: Mapping[str, str]) -> None:
+        self.place = place
         ours, theirs = socket.socketpair()
         with theirs:
             # Its own process group keeps Ctrl-C for the driver, which then ends it. Standard output may be JSON.
@@ -35,7 +33,7 @@ class _Worker:
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=2,
-                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=os.environ | ONE_THREAD | {**place, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                 process_group=0,
             )
         self.channel = Connection(ours.detach())
@@ -58,6 +56,7 @@ class ProcessPool(Engine):
 
     def __init__(self, workers: int | None = None, progress: Progress | None = None) -> None:
         super().__init__(workers or available_cores(), progress)
+        self._places: list[Mapping[str, str]] = []  # the environments that are free, if workers need their own
         self._preload: Task[None] = Import()
         self._starting: dict[_Worker, int] = {}  # with the number of preloads that each has yet to finish
         self._idle: list[_Worker] = []
@@ -70,6 +69,9 @@ class ProcessPool(Engine):
         # The caller keeps a core for itself.
         self._have_free(max(1, min(self.workers, available_cores() - 1, _EARLY_WORKERS)))
 
+    def require(self, label: str, needs: Needs) -> None:
+        places_for(label, needs, self.workers)
+
     def when_idle(self, chore: Callable[[], object]) -> None:
         self._chores.append(chore)
 
@@ -79,7 +81,17 @@ class ProcessPool(Engine):
         while self._idle:
             self._idle.pop().end()
 
-    def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
+    def _completed(self, tasks: Sequence[Task[Result]], needs: Needs) -> Iterator[tuple[int, Result]]:
+        if needs == ONE_CORE:
+            yield from self._dispatch(tasks)
+            return
+        # These workers end with the step, which frees their GPUs and their memory for the next.
+        places = places_for("", needs, self.workers)
+        with ProcessPool(len(places)) as own:
+            own._places += places
+            yield from own._dispatch(tasks)
+
+    def _dispatch(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
         waiting = deque(range(len(tasks)))
         busy: dict[_Worker, int] = {}
         died: set[int] = set()
@@ -97,6 +109,7 @@ class ProcessPool(Engine):
                         result = worker.channel.recv()
                     except (EOFError, OSError):
                         number, how = busy.pop(worker), worker.end()
+                        self._places.append(worker.place)
                         if number in died:
                             raise worker_died(tasks[number], how) from None
                         died.add(number)
@@ -113,7 +126,7 @@ class ProcessPool(Engine):
 
     def _have_free(self, count: int) -> None:
         for _ in range(count - len(self._idle) - len(self._starting)):
-            self._load(_Worker())
+            self._load(_Worker(self._places.pop(0) if self._places else {}))
 
     def _load(self, worker: _Worker) -> None:
         self._starting[worker] = self._starting.get(worker, 0) + 1

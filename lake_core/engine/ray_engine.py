@@ -1,7 +1,7 @@
 """An engine of Ray tasks, one core each. Only tasks and their small results pass through Ray; documents never do."""
 
-import gc
 import pickle
+import sys
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -9,28 +9,23 @@ from functools import cached_property
 from typing import Any
 
 from lake_core.base.progress import Progress, log
-from lake_core.base.tasks import Engine, Result, Task, attempt, worker_died
-from lake_core.engine.ray_cluster import ClusterError, answers, joined, unreachable
-from lake_format.errors import AccessDeniedError, LakeError
+from lake_core.base.tasks import ONE_CORE, Engine, Import, Needs, Result, Task, worker_died
+from lake_core.engine.ray_cluster import ClusterError, answers, find_cluster, joined, unreachable
+from lake_core.engine.ray_workers import Actors, Tasks, work
+from lake_format.errors import LakeError, SettingsError
 
 _MOST_NODES_LOST = 5  # under one task; more, and the task is the likely cause
 _CHECK_SECONDS = 5
 
 
-def _work(pickled: bytes) -> bytes:
-    gc.set_threshold(100_000)  # for the same reason as in the pool's workers
-    result = attempt(pickle.loads(pickled))
-    if isinstance(result, AccessDeniedError):
-        result = AccessDeniedError(f"{result} This was on a Ray node, which uses its own credentials.")
-    return pickle.dumps(result)
-
-
 class RayEngine(Engine):
     """It joins the cluster when there is work. Without `workers` it uses every core, those of new nodes too."""
 
-    def __init__(self, address: str | None, workers: int | None = None, progress: Progress | None = None) -> None:
+    def __init__(
+        self, address: str | None, workers: int | None = None, progress: Progress | None = None, node_wait: float = 0
+    ) -> None:
         self.progress = progress or Progress()
-        self._address, self._limit = address, workers
+        self._address, self._limit, self._node_wait = address, workers, node_wait
         self._head: str | None = None
         self._connection = ExitStack()
 
@@ -40,6 +35,25 @@ class RayEngine(Engine):
 
     def start(self, preload: Task[None]) -> None:
         self._ray()
+
+    def require(self, label: str, needs: Needs) -> None:
+        def is_met() -> bool:
+            nodes = [node["Resources"] for node in self._ray().nodes() if node["Alive"]]
+            return any(node.get("GPU", 0) >= needs.gpus and node.get("memory", 0) >= needs.memory for node in nodes)
+
+        if needs == ONE_CORE or is_met():
+            return
+        wanted = {name: value for name, value in {"GPU": needs.gpus, "memory": needs.memory}.items() if value}
+        problem = f"The stage `{label}` asks for {wanted}, which no node of the Ray cluster has."
+        if self._node_wait and find_cluster(self._address):
+            log.warning("%s Waiting up to %g seconds for one to join.", problem, self._node_wait)
+            # A task that cannot be placed is what asks an autoscaler for the node.
+            asking = Tasks(self._ray(), needs)
+            reference = asking.submit(pickle.dumps(Import()))
+            if self._ray().wait([reference], timeout=self._node_wait)[0]:
+                return
+            asking.stop([reference])
+        raise SettingsError(f"{problem} Add such a node, or lower the stage's `gpus` or `memory`.")
 
     def close(self) -> None:
         self._head = None
@@ -55,9 +69,9 @@ class RayEngine(Engine):
             if node["Alive"] and node["Resources"].get("CPU"):
                 there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
                 # It asks for no core, so that it need not wait for a build.
-                work = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=there)(_work)
+                look = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=there)(work)
                 pending.append(
-                    (f"{node['NodeManagerAddress']} ({node['NodeID'][:8]})", work.remote(pickle.dumps(task)))
+                    (f"{node['NodeManagerAddress']} ({node['NodeID'][:8]})", look.remote(pickle.dumps(task)))
                 )
         results = []
         for name, reference in pending:
@@ -67,23 +81,23 @@ class RayEngine(Engine):
                 results.append((name, _cannot_run(task, error)))
         return results
 
-    def _completed(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result]]:
+    def _completed(self, tasks: Sequence[Task[Result]], needs: Needs) -> Iterator[tuple[int, Result]]:
         ray = self._ray()
         errors = ray.exceptions
-        # Retries are counted here, since Ray's one count cannot tell a lost node from a task that kills its worker.
-        work = ray.remote(num_cpus=1, max_retries=0)(_work)
-        waiting, running, room = deque(range(len(tasks))), dict[Any, int](), self._room()
+        workers = (Actors if needs.gpus else Tasks)(ray, needs)
+        waiting, running, room = deque(range(len(tasks))), dict[Any, int](), self._room(needs)
         died, lost = set[int](), Counter[int]()
         try:
             while waiting or running:
                 while waiting and len(running) < room:
                     number = waiting.popleft()
-                    running[work.remote(pickle.dumps(tasks[number]))] = number
+                    running[workers.submit(pickle.dumps(tasks[number]))] = number
+                workers.release()
                 for reference in self._finished(list(running)):
                     number = running.pop(reference)
                     try:
                         result = pickle.loads(ray.get(reference))
-                    except (errors.WorkerCrashedError, errors.OutOfMemoryError) as error:
+                    except (errors.WorkerCrashedError, errors.OutOfMemoryError, errors.RayActorError) as error:
                         if number in died:
                             raise worker_died(tasks[number], f"Ray's {type(error).__name__}") from None
                         died.add(number)
@@ -96,15 +110,17 @@ class RayEngine(Engine):
                     except errors.RayError as error:
                         raise _cannot_run(tasks[number], error) from None
                     else:
+                        workers.finished(reference, alive=True)
                         if isinstance(result, LakeError):
                             raise result
                         yield number, result
                         continue
+                    workers.finished(reference, alive=False)
                     waiting.appendleft(number)
                 if waiting and len(waiting) % room == 0:
-                    room = self._room()
+                    room = self._room(needs)
         finally:
-            self._cancel(list(running))
+            self._cancel(workers, list(running))
 
     def _finished(self, references: list[Any]) -> list[Any]:
         """At least one, and all that are ready."""
@@ -118,16 +134,16 @@ class RayEngine(Engine):
                 warned = True
         return ray.wait(references, num_returns=len(references), timeout=0)[0]
 
-    def _cancel(self, references: list[Any]) -> None:
+    def _cancel(self, workers: Tasks, references: list[Any]) -> None:
         """Wait for it, too: the caller's locks must outlast the tasks' writes."""
-        if references and self._head and answers(self._head):
-            ray = self._ray()
-            for reference in references:
-                ray.cancel(reference, force=True)
-            ray.wait(references, num_returns=len(references), timeout=2 * _CHECK_SECONDS)
+        if self._head and answers(self._head):
+            workers.stop(references)
+            self._ray().wait(references, num_returns=len(references), timeout=2 * _CHECK_SECONDS)
 
-    def _room(self) -> int:
-        """Tasks in flight. More than there are cores keeps them busy, and asks an autoscaler for more."""
+    def _room(self, needs: Needs) -> int:
+        """Tasks in flight. More than can run keeps the cluster busy, and asks an autoscaler for more."""
+        if needs.gpus:  # one that waits is tied to its actor, so only one does
+            return min(self._limit or sys.maxsize, int(self._ray().cluster_resources().get("GPU", 0) / needs.gpus) + 1)
         return self._limit or 2 * max(1, self._cores())
 
     def _cores(self) -> int:

@@ -14,14 +14,14 @@ from lake_core.erasure.selectors import Selector, folded, selectors_of_url
 from lake_core.erasure.tombstones import Features, Tombstones
 from lake_core.settings.images import ImageSettings
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract.conversion import Converter
 from lake_core.stages.extract.fields import URL_NAMES, Field
 from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.modalities import MODALITIES
 
 
 class Readings:
     def __init__(self, settings: Sequence[ReadingSettings]) -> None:
-        self.converters = [Converter(one) for one in settings]
+        self.converters = [MODALITIES[one.modality].converter(one) for one in settings]
         self.url_fields = [Field(name, URL_NAMES) for name in sorted({one.url_field for one in settings})]
 
 

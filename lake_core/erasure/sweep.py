@@ -15,6 +15,7 @@ from lake_core.erasure.selectors import Selector
 from lake_core.erasure.tombstones import Features, Tombstones
 from lake_core.lake import Lake
 from lake_core.stages.extract.contract import pair_sidecars
+from lake_core.stages.modalities import MODALITIES
 
 
 class Sweep:
@@ -117,7 +118,7 @@ class Sweep:
         store, tasks = self._lake.zones.curated, []
         for at, holding in enumerate(self.holdings):
             # Different people's label rows can be the same once their keys are redacted.
-            if holding.folder and any(reading.modality != "table" for reading in holding.readings):
+            if holding.folder and any(MODALITIES[reading.modality].holds_documents for reading in holding.readings):
                 records = {n: sorted(own) for (of, n), own in self.found.records.items() if of == at}
                 paths = layer_paths(store, holding.folder, with_ids=True) if records or ids else ()
                 tasks += [(at, Identify(store, some, records, ids, twins)) for some in paths]
@@ -135,7 +136,7 @@ class Sweep:
         return {
             (at, image): [(at, number) for number in sidecars]
             for at, holding in enumerate(self.holdings)
-            if any(reading.modality == "image" for reading in holding.readings)
+            if any(MODALITIES[reading.modality].sidecars for reading in holding.readings)
             for image, sidecars in pair_sidecars([file.name for file in holding.files]).items()
         }
 

@@ -60,7 +60,11 @@ class Arrival:
 @dataclass(frozen=True)
 class Inbox:
     arrivals: list[Arrival]
-    problems: list[str]  # about what cannot be landed; they name folders, so they are for the terminal only
+    problems: list[str]  # about what cannot be landed; they name files and folders, so they are never kept
+
+    def complete(self, settle_seconds: float) -> list[Arrival]:
+        complete = [one for one in self.arrivals if not one.seconds_to_wait(settle_seconds)]
+        return sorted(complete, key=lambda arrival: drop_order(arrival.drop))
 
 
 def look(lake: Lake, source: str | None = None) -> Inbox:
@@ -83,8 +87,7 @@ def look(lake: Lake, source: str | None = None) -> Inbox:
 
 
 def complete_arrivals(lake: Lake, source: str | None = None) -> list[Arrival]:
-    complete = [one for one in look(lake, source).arrivals if not one.seconds_to_wait(lake.settings.settle_seconds)]
-    return sorted(complete, key=lambda arrival: drop_order(arrival.drop))
+    return look(lake, source).complete(lake.settings.settle_seconds)
 
 
 def wait_until_settled(lake: Lake) -> None:

@@ -17,7 +17,7 @@ class VersionNode:
     status: str
     replaced_by: str | None
     modality: str
-    terms: Mapping[str, list[str]]  # its values of `source`, `part`, `owner` and `license`
+    terms: Mapping[str, list[str]]  # its values of `source`, `part`, `owner`, `language` and `license`, commonest first
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,10 @@ def _graph(
 
 
 def _version_nodes(connection: sa.Connection, names: Collection[str]) -> dict[str, VersionNode]:
-    kinds, rows = ("source", "part", "owner", "license"), edges.version_rows(connection, names)
+    kinds, rows = ("source", "part", "owner", "language", "license"), edges.version_rows(connection, names)
     terms: dict[str, dict[str, list[str]]] = {name: {kind: [] for kind in kinds} for name in rows}
-    for dataset, number, kind, value, _ in sorted(map(tuple, edges.terms_of_versions(connection, rows, kinds))):
+    found = edges.terms_of_versions(connection, rows, kinds)
+    for dataset, number, kind, value, _ in sorted(found, key=lambda term: (-term.documents, term.value)):
         terms[f"{dataset}@{number}"][kind].append(value)
     for own in terms.values():
         if own["part"]:  # a mix is joined to its sources through its parts

@@ -1,7 +1,6 @@
 """Describing an assembled dataset: its recipe, and its manifest but for the number."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -10,66 +9,43 @@ import orjson
 
 from lake_core.base import clock
 from lake_core.base.keys import library_versions
-from lake_core.pipeline.assembly import LEDGER_STAGES, Assembly
-from lake_core.pipeline.plans import DOCUMENT_STAGES, DatasetPlan, SourcePlan
+from lake_core.pipeline.funnel import funnel, stage_figures
+from lake_core.pipeline.plans import DatasetPlan, SourcePlan
+from lake_core.pipeline.walks import DatasetWalk
 from lake_core.publishing.recipe import Recipe, SourceRecipe
-from lake_core.runtime.figures import Figures, add_counts, by_worker, summarize
-from lake_core.runtime.runner import DropUnits, units_of
-from lake_core.runtime.units import ERASED
+from lake_core.runtime.figures import add_counts, by_worker
+from lake_core.runtime.units import units_of
 from lake_core.settings.public import public_values
-from lake_core.stages.dedup import policy
-from lake_core.stages.extract import contract
-from lake_core.stages.shards import stage as writing
-from lake_core.stages.shards.tasks import COUNTED
+from lake_core.stages.registry import RAW
 from lake_format.commit import commit_of
 from lake_format.fingerprint import fingerprint
-from lake_format.manifest import DropInfo, Manifest, SourceInfo, StageFigures
+from lake_format.manifest import DropInfo, Manifest, SourceInfo
 
 DISTRIBUTION = "training-data-lake"
 _ALWAYS_USED = (DISTRIBUTION, "datasketch", "duckdb", "numba", "numpy", "pyarrow", "tokenizers")
 
 
-def stage_figures(assembly: Assembly) -> dict[str, list[Figures]]:
-    """Each stage of the funnel, over all sources."""
-    sources = range(len(assembly.curations))
-    figures = {
-        stage: [one for curation in assembly.curations for one in curation.figures(stage)]
-        for stage in ("extracted", *DOCUMENT_STAGES)
-    }
-    figures |= {stage: [f for n in sources for f in assembly.final_figures(stage, n)] for stage in LEDGER_STAGES}
-    return figures | {"shards": [one for n in sources for one in assembly.figures("shards", n)]}
-
-
-def funnel(figures: Mapping[str, Sequence[Figures]]) -> tuple[StageFigures, ...]:
-    steps = [summarize(stage, own) for stage, own in figures.items()]
-    # A stored stage's figures still count records that were erased after it ran.
-    for at in reversed(range(len(steps) - 1)):
-        step, following = steps[at], steps[at + 1]
-        if gone := step.records_out - following.records_in:
-            removed = add_counts([step.removed, {ERASED: gone}])
-            steps[at] = replace(step, records_out=following.records_in, bytes_out=following.bytes_in, removed=removed)
-    return tuple(steps)
-
-
-def draft_recipe(assembly: Assembly) -> Recipe:
-    def of(source: SourcePlan, drops: Sequence[DropUnits]) -> SourceRecipe:
+def draft_recipe(walk: DatasetWalk) -> Recipe:
+    def of(source: SourcePlan) -> SourceRecipe:
+        last = walk.output(walk.plan.chains[source.name].last, source.name)
         settings = source.settings.model_dump(mode="json")
-        return SourceRecipe(source.name, source.origin, settings, source.artifacts, source.drops, units_of(drops))
+        return SourceRecipe(source.name, source.origin, settings, source.artifacts, source.drops, units_of(last.drops))
 
     return Recipe(
-        settings=assembly.plan.settings.model_dump(mode="json"),
-        artifacts=assembly.plan.artifacts,
-        fraction=assembly.fraction,
-        sources=[of(*pair) for pair in zip(assembly.plan.sources, assembly.ledgers, strict=True)],
-        tables=[of(table.plan, table.after("screened")) for table in assembly.tables],
-        workers={stage: by_worker(stage, figures) for stage, figures in stage_figures(assembly).items()},
+        settings=walk.plan.settings.model_dump(mode="json"),
+        artifacts=walk.plan.artifacts,
+        fraction=walk.published()[0].fraction,
+        sources=[of(source) for source in walk.plan.sources],
+        tables=[of(table) for table in walk.plan.tables],
+        workers={stage: by_worker(stage, figures) for stage, figures in stage_figures(walk).items()},
     )
 
 
-def draft_manifest(assembly: Assembly, settings_file: Path) -> Manifest:
-    plan, shards = assembly.plan, [shard for written in assembly.written for shard in written.shards]
+def draft_manifest(walk: DatasetWalk, settings_key: str, settings_file: Path) -> Manifest:
+    plan, outputs = walk.plan, walk.published()
+    shards = [shard for output in outputs for shard in output.shards]
     counts = {name: add_counts({getattr(s, name): s.documents} for s in shards) for name in ("source", "split")}
-    counts |= {name: add_counts(written.counts[name] for written in assembly.written) for name in COUNTED}
+    counts |= {name: add_counts(output.counts.get(name, {}) for output in outputs) for name in outputs[0].counts}
     return Manifest(
         dataset=plan.name,
         number=0,
@@ -77,16 +53,17 @@ def draft_manifest(assembly: Assembly, settings_file: Path) -> Manifest:
         created=clock.now(),
         fingerprint=fingerprint(shards),
         modality=plan.modality,
-        tokenizer=assembly.tokenizer.info if assembly.tokenizer else None,
+        tokenizer=plan.tokenizer.info if plan.tokenizer else None,
         documents=sum(shard.documents for shard in shards),
         tokens=sum(shard.tokens for shard in shards),
         bytes=sum(shard.bytes for shard in shards),
         shards=tuple(shards),
-        labels=tuple(assembly.labels),
+        columns=plan.columns,
+        labels=tuple(table for output in outputs for table in output.labels),
         sources=tuple(map(_source_info, plan.inputs)),
         counts=counts,
-        stages=funnel(stage_figures(assembly)),
-        provenance=provenance(plan, settings_file),
+        stages=funnel(stage_figures(walk)),
+        provenance=provenance(plan, settings_file) | {"settings_key": settings_key},
     )
 
 
@@ -96,17 +73,15 @@ def _source_info(source: SourcePlan) -> SourceInfo:
 
 
 def provenance(plan: DatasetPlan, settings_file: Path) -> dict[str, Any]:
-    stages = [*filter(None, [*(stage for s in plan.inputs for stage in s.stages.values()), plan.decontamination])]
-    libraries = {name for source in plan.inputs for name in contract.libraries(source.settings)}
+    stages = [stage for chain in plan.chains.values() for stage in chain.stages]
     settings = commit_of(settings_file)
     return {
         "settings": {
             "dataset": public_values(plan.settings),
             "sources": {source.name: public_values(source.settings) for source in plan.inputs},
         },
-        "stage_versions": {"extracted": contract.VERSION, "dedup": policy.VERSION, writing.STAGE: writing.VERSION}
-        | {stage.name: stage.version for stage in stages},
-        "libraries": library_versions({*_ALWAYS_USED, *libraries, *(n for stage in stages for n in stage.libraries)}),
+        "stage_versions": {stage.family or stage.name: stage.version for stage in stages if stage.name != RAW},
+        "libraries": library_versions({*_ALWAYS_USED, *(n for stage in stages for n in stage.libraries)}),
         "artifacts": {name: sha256 for one in plan.inputs for name, sha256 in one.artifacts.items()}
         | {**plan.artifacts},
         "commits": {"product": _product_commit(), "settings": settings and asdict(settings)},

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lake_core.pipeline.curation import Curation
 from lake_core.pipeline.plans import Planner
-from lake_core.runtime.runner import units_of
-from lake_core.runtime.units import kept_rows, read_base, read_columns
+from lake_core.pipeline.walks import SourceWalk
+from lake_core.runtime.units import kept_rows, read_base, read_columns, units_of
 from lake_core.runtime.workspace import Workspace
 from lake_format.errors import UsageError
 from lake_format.names import did_you_mean
@@ -21,7 +20,8 @@ def example_texts(workspace: Workspace, planner: Planner, source: str, most: int
     """
     if source not in planner.source_names():
         raise UsageError(f"The source `{source}` has no drops.{did_you_mean(source, planner.source_names())}")
-    units = units_of(Curation(workspace, planner.unscored(source)).after("near_dedup"))
+    plan = planner.source_with(source, classifier=None)
+    units = units_of(SourceWalk(workspace, plan).output(plan.chain.stages[-1].name).drops)
     step = max(1.0, sum(unit.top.figures.records_out for unit in units) / most)
     seen = 0
     for unit in units:

@@ -5,7 +5,7 @@ from lake_core.base.tasks import Import
 BUILD_LIBRARIES = Import(
     (
         "lake_core.stages.extract.documents",
-        "lake_core.stages.extract.stage",
+        "lake_core.stages.extract.extraction",
         "lake_core.stages.dedup.passes",
         "duckdb",
         "numba",

@@ -3,35 +3,25 @@
 Making one is cheap and loads no model, so `lake status` and the sensors compare their keys to see what is stale.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from lake_core.base.drop import Drop
-from lake_core.base.keys import cache_key, library_versions
+from lake_core.base.keys import cache_key
 from lake_core.catalog.drops import drops_by_source
 from lake_core.lake import Lake
+from lake_core.pipeline.graph import Chain, merged_order
+from lake_core.publishing.recipe import Recipe, SourceRecipe
 from lake_core.runtime.artifacts import Artifacts
-from lake_core.runtime.stage import Stage, stage_key
-from lake_core.settings.document import Place
-from lake_core.settings.model import DatasetSettings, SourceSettings
-from lake_core.stages.decontaminate.stage import decontamination_stage
-from lake_core.stages.dedup import policy
-from lake_core.stages.extract.stage import extraction_key
-from lake_core.stages.filters.stages import filter_stages
-from lake_core.stages.images.stage import image_stage
-from lake_core.stages.privacy.stage import screening_stage
-from lake_core.stages.select import ledger
-from lake_core.stages.select.where import Where
-from lake_core.stages.shards import labels
-from lake_core.stages.shards import stage as writing
-from lake_core.stages.shards.tokenizer_files import tokenizer_identity
-from lake_format.errors import LakeError, SettingsError, UsageError
+from lake_core.runtime.stage import Stage, published_columns
+from lake_core.settings.model import DatasetSettings, SourceSettings, TokenizerSettings
+from lake_core.stages import registry
+from lake_core.stages.shards.tokenizer import Tokenizer
+from lake_core.stages.shards.tokenizer_files import find_tokenizer, recorded_tokenizer, stand_in
+from lake_format.errors import LakeError, UsageError
+from lake_format.manifest import Manifest
 from lake_format.names import did_you_mean
-
-DOCUMENT_STAGES = ("language", "heuristics", "perplexity", "classifier", "screened")
-SOURCE_STAGES = ("raw", "extracted", *DOCUMENT_STAGES, "exact_dedup", "near_dedup")
-DATASET_STAGES = ("selected", "decontaminated", "cross_source_dedup", "shards", "published")
 
 
 class WaitingError(LakeError):
@@ -40,39 +30,36 @@ class WaitingError(LakeError):
 
 @dataclass(frozen=True)
 class SourcePlan:
-    name: str
+    source: registry.Source
     origin: str
-    settings: SourceSettings
     drops: tuple[Drop, ...]
-    stages: Mapping[str, Stage | None]  # by the names in DOCUMENT_STAGES
-    artifacts: Mapping[str, str]
 
     @classmethod
     def make(
         cls, name: str, origin: str, settings: SourceSettings, drops: Sequence[Drop], artifacts: Artifacts
     ) -> "SourcePlan":
-        stages = filter_stages(settings, artifacts)
-        if settings.modality == "image":
-            stages["heuristics"] = image_stage(settings.images)
-        stages["screened"] = screening_stage(settings.pii, settings, artifacts)
-        return cls(name, origin, settings, tuple(drops), stages, dict(artifacts.used))
+        return cls(registry.source_stages(name, settings, artifacts), origin, tuple(drops))
 
     @property
-    def screening(self) -> Stage:
-        stage = self.stages["screened"]
-        assert stage is not None
-        return stage
+    def name(self) -> str:
+        return self.source.name
 
     @property
+    def settings(self) -> SourceSettings:
+        return self.source.settings
+
+    @property
+    def artifacts(self) -> Mapping[str, str]:
+        return self.source.artifacts.used
+
+    @cached_property
+    def chain(self) -> Chain:
+        return Chain(self.source.stages)
+
+    @cached_property
     def key(self) -> str:
-        near = self.settings.near_dedup
-        return cache_key(
-            [(drop.name, drop.digest, drop.set_aside, drop.revision) for drop in self.drops],
-            extraction_key(self.settings.reading),
-            self.settings.max_unreadable,
-            [stage and stage_key(stage) for stage in self.stages.values()],
-            (policy.VERSION, policy.Signatures.version, near and near.model_dump()),
-        )
+        drops = [(drop.name, drop.digest, drop.set_aside, drop.revision) for drop in self.drops]
+        return cache_key(drops, self.chain.settings_keys)
 
 
 @dataclass(frozen=True)
@@ -81,9 +68,26 @@ class DatasetPlan:
     settings: DatasetSettings
     sources: tuple[SourcePlan, ...]
     tables: tuple[SourcePlan, ...]  # in the order of `settings.labels`
-    decontamination: Stage | None
-    tokenizer: str  # a key; finding the tokenizer itself may need the network
+    tokenizer: Tokenizer | None
+    chains: Mapping[str, Chain]  # by source or table: its own stages, then the dataset's
     artifacts: Mapping[str, str]
+
+    @classmethod
+    def make(
+        cls,
+        name: str,
+        settings: DatasetSettings,
+        sources: Sequence[SourcePlan],
+        tables: Sequence[SourcePlan],
+        tokenizer: Tokenizer | None,
+        artifacts: Artifacts,
+    ) -> "DatasetPlan":
+        chains, every = {}, [plan.source for plan in sources]
+        for plan in (*sources, *tables):
+            dataset = registry.Dataset(name, settings, artifacts, tokenizer, every, plan.source)
+            own = [stage for entry in registry.DATASET_STAGES if (stage := entry.make(dataset))]
+            chains[plan.name] = Chain((*plan.chain.stages, *own))
+        return cls(name, settings, tuple(sources), tuple(tables), tokenizer, chains, artifacts.used)
 
     @property
     def inputs(self) -> tuple[SourcePlan, ...]:
@@ -94,23 +98,43 @@ class DatasetPlan:
         return self.sources[0].settings.modality
 
     @property
+    def columns(self) -> dict[str, str]:
+        return published_columns([stage for source in self.sources for stage in source.chain.stages])
+
+    @cached_property
+    def stages(self) -> dict[str, dict[str, Stage]]:
+        """The dataset's own, in order, each by the sources that have it."""
+        own = {plan.name: self.chains[plan.name].stages[len(plan.chain.stages) :] for plan in self.inputs}
+        found: dict[str, dict[str, Stage]] = {n: {} for n in merged_order([s.name for s in o] for o in own.values())}
+        for source, stages in own.items():
+            for stage in stages:
+                found[stage.name][source] = stage
+        return found
+
+    @property
+    def publishing(self) -> list[str]:
+        """The stages whose files the manifest lists."""
+        return [name for name, own in self.stages.items() if next(iter(own.values())).publishes]
+
+    @cached_property
+    def settings_key(self) -> str:
+        """Stands for all that decides its rows, but for the drops."""
+        chains = [(name, chain.settings_keys) for name, chain in self.chains.items()]
+        return cache_key(chains, self.settings.model_dump(mode="json", exclude={"auto_publish", "description"}))
+
+    @cached_property
     def key(self) -> str:
-        return cache_key(
-            [(source.name, source.key, source.settings.license) for source in self.inputs],
-            self.settings.model_dump(mode="json", exclude={"auto_publish", "description"}),
-            self.decontamination and stage_key(self.decontamination),
-            self.tokenizer,
-            (Where.version, ledger.FORMAT, writing.VERSION, labels.VERSION, library_versions(["duckdb", "tokenizers"])),
-        )
+        return cache_key(self.settings_key, [source.key for source in self.inputs])
 
 
 class Planner:
     """Plans from the lake's settings and from its drops as they are at one moment."""
 
     def __init__(self, lake: Lake) -> None:
-        self._lake, self._settings = lake, lake.settings
+        self._settings, self._located, self._artifacts = lake.settings, lake.document.located, lake.artifacts
         self.drops = drops_by_source(lake.catalog)
         self._sources: dict[str, SourcePlan] = {}
+        self._datasets: dict[str, DatasetPlan] = {}
 
     def source_names(self) -> list[str]:
         """The sources that have drops to work on, their own or their origin's."""
@@ -123,47 +147,62 @@ class Planner:
 
     def source(self, name: str) -> SourcePlan:
         if name not in self._sources:
-            origin, settings = self._settings.origin(name), self._settings.source(name)
-            with located(self._lake, ("sources", name)):
-                drops = self.drops.get(origin, [])
-                self._sources[name] = SourcePlan.make(name, origin, settings, drops, self._lake.artifacts())
+            self._sources[name] = self.source_with(name)
         return self._sources[name]
 
-    def unscored(self, name: str) -> SourcePlan:
-        """The source without its classifier, which need not exist yet."""
-        origin, settings = self._settings.origin(name), self._settings.source(name)
-        with located(self._lake, ("sources", name)):
-            settings = settings.model_copy(update={"classifier": None})
-            return SourcePlan.make(name, origin, settings, self.drops[origin], self._lake.artifacts())
+    def source_with(self, name: str, **changes: object) -> SourcePlan:
+        """Under other settings than its own."""
+        origin, settings = self._settings.origin(name), self._settings.source(name).model_copy(update=changes)
+        with self._located(("sources", name)):
+            return SourcePlan.make(name, origin, settings, self.drops.get(origin, []), self._artifacts())
 
-    def dataset(self, name: str) -> DatasetPlan:
+    def outline(self, name: str) -> DatasetPlan:
+        """Whether or not the sources have drops. Its tokenizer is a stand-in, which needs no network."""
         if name not in self._settings.datasets:
             known = [*self._settings.datasets, *self._settings.mixes]
             raise UsageError(f"lake.yaml has no dataset `{name}`.{did_you_mean(name, known)}")
-        settings, artifacts = self._settings.datasets[name], self._lake.artifacts()
-        sources = tuple(map(self.source, self._settings.sources_of(name, self.drops)))
-        with located(self._lake, ("datasets", name, "decontaminate")):
-            decontamination = decontamination_stage(settings.decontaminate, artifacts)
-        with located(self._lake, ("datasets", name, "tokenizer")):
-            tokenizer = tokenizer_identity(settings.tokenizer, artifacts)
-        if empty := [source for source in sources if not source.drops]:
+        if name not in self._datasets:
+            self._datasets[name] = self._dataset(name, stand_in)
+        return self._datasets[name]
+
+    def dataset(self, name: str) -> DatasetPlan:
+        """The outline of one that can be built."""
+        plan = self.outline(name)
+        if not self._settings.sources_of(name, self.drops):
+            raise WaitingError("None of its sources has a drop. Land one with `lake ingest SOURCE PATH`.")
+        if empty := [source for source in plan.sources if not source.drops]:
             hint = did_you_mean(empty[0].origin, self.drops)
             raise WaitingError(
                 f"Its source `{empty[0].origin}` has no drops.{hint if '?' in hint else ''} "
                 f"Land one with `lake ingest {empty[0].origin} PATH`."
             )
-        if not sources:
-            raise WaitingError("None of its sources has a drop. Land one with `lake ingest SOURCE PATH`.")
-        tables = tuple(self.source(one.source) for one in settings.labels)
-        return DatasetPlan(name, settings, sources, tables, decontamination, tokenizer, dict(artifacts.used))
+        return plan
+
+    def runnable(self, name: str) -> DatasetPlan:
+        """With its real tokenizer. Its keys are not those that attempts record."""
+        self.dataset(name)
+        return self._dataset(name, find_tokenizer)
+
+    def _dataset(self, name: str, find: Callable[[TokenizerSettings, Artifacts], Tokenizer | None]) -> DatasetPlan:
+        settings, artifacts = self._settings.datasets[name], self._artifacts()
+        # While no source matches its patterns, one with the default settings stands for those to come.
+        sources = [self.source(source) for source in self._settings.sources_of(name, self.drops) or [""]]
+        tables = [self.source(one.source) for one in settings.labels]
+        with self._located(("datasets", name, "tokenizer")):
+            tokenizer = find(settings.tokenizer, artifacts)
+        with self._located(("datasets", name)):
+            return DatasetPlan.make(name, settings, sources, tables, tokenizer, artifacts)
 
 
-@contextmanager
-def located(lake: Lake, place: Place) -> Iterator[None]:
-    """Tie a problem with a model, a file or a condition to the line of lake.yaml that names it."""
-    try:
-        yield
-    except SettingsError as error:
-        if str(error).startswith(str(lake.document.path)):
-            raise
-        raise type(error)(lake.document.describe(place, str(error))) from None
+def recorded_plan(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[str, str]], Artifacts]) -> DatasetPlan:
+    """The plan that a version was built from."""
+
+    def source(one: SourceRecipe) -> SourcePlan:
+        settings = SourceSettings.model_validate(one.settings)
+        return SourcePlan.make(one.name, one.origin, settings, one.drops, artifacts(dict(one.artifacts)))
+
+    own = artifacts(dict(recipe.artifacts))
+    tokenizer = recorded_tokenizer(manifest.tokenizer, own.store) if manifest.tokenizer else None
+    sources, tables = [*map(source, recipe.sources)], [*map(source, recipe.tables)]
+    settings = DatasetSettings.model_validate(recipe.settings)
+    return DatasetPlan.make(manifest.dataset, settings, sources, tables, tokenizer, own)

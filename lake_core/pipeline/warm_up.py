@@ -1,27 +1,32 @@
-"""Tasks that only load things into a worker."""
+"""Loading things into workers ahead of the work."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lake_core.base.tasks import ONE_CORE, Engine
 from lake_core.pipeline.libraries import BUILD_LIBRARIES
 from lake_core.runtime.stage import Stage
 from lake_core.stages.shards.tokenizer import Tokenizer, encoder_of
 
 
+def warm_up(engine: Engine, stages: Sequence[Stage]) -> None:
+    """Fail now, before any work, if a model cannot be used or the engine cannot meet a stage's needs."""
+    for stage in stages:
+        engine.require(stage.name, stage.needs)
+    engine.run("loading", [WarmUp(tuple(stages))])
+
+
 @dataclass(frozen=True)
 class WarmUp:
     stages: tuple[Stage, ...]
-    extractor: str | None = None
 
     def __str__(self) -> str:
         return "loading models"
 
     def run(self) -> None:
-        if self.extractor:
-            from lake_core.stages.extract.main_text import check_extractor
-
-            check_extractor(self.extractor)
         for stage in self.stages:
-            stage.warm_up()
+            if stage.needs == ONE_CORE:  # else it is loaded only by a worker that has what it needs
+                stage.warm_up()
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,9 @@ def _inputs(lake: Lake, manifest: Manifest) -> list[Dataset]:
 def _published(lake: Lake, manifest: Manifest) -> Dataset:
     from lake_format.schema import shard_schema
 
-    fields: list[dict[str, Any]] = [{"name": f.name, "type": str(f.type)} for f in shard_schema(manifest.modality)]
+    fields: list[dict[str, Any]] = [
+        {"name": f.name, "type": str(f.type)} for f in shard_schema(manifest.modality, manifest.columns)
+    ]
     fields += [{"name": column} for table in manifest.labels for column in table.columns]
     table = {"namespace": lake.settings.lineage.namespace, "name": f"{DATASETS}.{manifest.dataset}", "type": "TABLE"}
     # A collector joins datasets that share a link, so the table's name carries the version's tag.

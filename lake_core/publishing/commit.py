@@ -11,9 +11,9 @@ from lake_core.lake import Lake
 from lake_core.publishing.announcements import version_events
 from lake_core.publishing.card import write_card
 from lake_core.publishing.iceberg.names import moved_tables
-from lake_format.errors import LakeError
+from lake_format.errors import LakeError, SettingsError
 from lake_format.manifest import Manifest
-from lake_format.published import Notice, manifest_key
+from lake_format.published import Notice, Published, manifest_key
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ def publish(lake: Lake, draft: Manifest, finish: Callable[[Manifest], Manifest] 
         ):
             result = Publication(same, new=False, withdrawn=True)
         else:
+            if draft.columns and not (latest and latest.columns == draft.columns):
+                _check_types(published, draft)
             number = next_number(lake, dataset)
             result = Publication(finish(replace(draft, number=number, position=number)), new=True)
             commit(lake, result.manifest)
@@ -94,6 +96,18 @@ def repair(lake: Lake, dataset: str) -> None:
 
 def _needs_repair(lake: Lake, dataset: str) -> bool:
     return not in_step(lake.catalog, lake.published, dataset) or bool(moved_tables(lake, dataset))
+
+
+def _check_types(published: Published, draft: Manifest) -> None:
+    """A dataset's Iceberg table has one type for each name, under all of its tags."""
+    for number in published.numbers(draft.dataset):
+        earlier = published.manifest(f"{draft.dataset}@{number}")
+        for name, kind in draft.columns.items():
+            if earlier.columns.get(name, kind) != kind and not draft.parts:
+                raise SettingsError(
+                    f"The column `{name}` is {earlier.columns[name]} in {earlier.name} and would now be {kind}. "
+                    "A dataset's column keeps its type, so give the new one another name."
+                )
 
 
 def _withdrawn_by_hand(lake: Lake, dataset: str) -> Iterator[Manifest]:

@@ -50,9 +50,22 @@ def draft_mix(name: str, parts: Sequence[tuple[Manifest, float]]) -> Manifest:
         tokens=sum(manifest.tokens for manifest in manifests),
         bytes=sum(manifest.bytes for manifest in manifests),
         parts=listed,
+        columns=_columns(manifests),
         sources=tuple(sources.values()),
         counts={key: add_counts(m.counts.get(key, {}) for m in manifests) for key in manifests[0].counts},
     )
+
+
+def _columns(manifests: Sequence[Manifest]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    labels = {name for part in manifests for table in part.labels for name in table.columns}
+    for part in manifests:
+        for name, kind in part.columns.items():
+            if columns.setdefault(name, kind) != kind or name in labels:
+                raise SettingsError(
+                    f"`{name}` is another kind of column in {part.name} than in another part. Rename one."
+                )
+    return dict(sorted(columns.items()))
 
 
 def _check(manifests: Sequence[Manifest]) -> None:

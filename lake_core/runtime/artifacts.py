@@ -5,11 +5,14 @@ fetch it, and a version can be rebuilt after the original has changed.
 """
 
 import hashlib
+import json
 import os
+import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from lake_format.errors import MissingObjectError, SettingsError
@@ -29,9 +32,7 @@ class Artifact:
         """A file with its content on this machine. Its name has no suffix."""
         if local := self.store.local_path(self.sha256):
             return local
-        folder = Path(tempfile.gettempdir(), f"lake-artifacts-{os.getuid()}")
-        folder.mkdir(mode=0o700, exist_ok=True)
-        copies = LocalStore(folder)
+        copies = LocalStore(_local_folder())
         if not copies.exists(self.sha256):
             with self.store.open(self.sha256) as file:
                 copies.write(self.sha256, file)
@@ -70,6 +71,23 @@ class Artifacts:
                 ) from error
         return Artifact(name, self.used[name], self.store)
 
+    def pin_bytes(self, name: str, make: Callable[[], bytes]) -> Artifact:
+        """The same for content that is in no file."""
+        if self._recorded is not None and name in self._recorded:
+            self.used[name] = self._recorded[name]
+        elif name not in self.used:
+            data = make()
+            self.used[name] = hashlib.sha256(data).hexdigest()
+            if not self.store.exists(self.used[name]):
+                self.store.write(self.used[name], data)
+        return Artifact(name, self.used[name], self.store)
+
+    def pin_folder(self, name: str, what: str, find: Callable[[], Path]) -> tuple[tuple[str, Artifact], ...]:
+        """Each file by its path in the folder. The list of them is kept too, so that a rebuild needs nothing else."""
+        folder = Path() if self.recorded(name) else find()
+        paths = json.loads(self.pin_bytes(name, lambda: _listing(folder)).read())
+        return tuple((path, self.pin(f"{name}/{path}", what, partial(folder.joinpath, path))) for path in paths)
+
     def _keep(self, path: Path) -> str:
         # Hashing a model of several gigabytes at every sensor tick would be too slow.
         found = path.stat()
@@ -90,12 +108,23 @@ class Artifacts:
         return sha256
 
 
-@contextmanager
-def laid_out(files: Iterable[tuple[str, Artifact]]) -> Iterator[Path]:
+def laid_out(files: Iterable[tuple[str, Artifact]]) -> Path:
     """A folder that has each artifact under its path, for a library that loads a model from one."""
-    with tempfile.TemporaryDirectory() as folder:
-        for path, file in files:
-            link = Path(folder, path)
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(file.path().resolve())
-        yield Path(folder)
+    targets = {path: file.path().resolve() for path, file in files}
+    folder = _local_folder() / hashlib.sha256(ascii(targets).encode()).hexdigest()
+    for path, target in targets.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            (folder / path).symlink_to(target)
+    return folder
+
+
+def _local_folder() -> Path:
+    folder = Path(tempfile.gettempdir(), f"lake-artifacts-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def _listing(folder: Path) -> bytes:
+    paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return json.dumps([path for path in paths if not re.search(r"(^|/)(\.|__pycache__)", path)]).encode()

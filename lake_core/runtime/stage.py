@@ -1,52 +1,92 @@
-"""The contract of a per-document stage."""
+"""What a stage declares. The order of work, keys, the published schema, assets and lineage all follow from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, Self
 
-import pyarrow as pa
-
+from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
+from lake_core.base.tasks import ONE_CORE, Needs
+from lake_core.runtime.figures import Figures
+from lake_core.runtime.units import DropUnits, units_of
+from lake_core.runtime.workspace import Workspace
+from lake_format.manifest import LabelTable, Shard
 
 
 @dataclass(frozen=True)
-class Verdicts:
-    """What a stage says about a batch. Every array has one entry per document of the batch."""
+class Output:
+    """What a stage made of one source."""
 
-    # Strings: null keeps the document, and the name of a rule removes it. None keeps them all.
-    rules: pa.Array | None = None
-    # New columns, the same names and types for every batch. Under the name of an earlier column, such as `text`,
-    # a value replaces the earlier one and a null leaves it, so that text is copied only where it changes.
-    columns: Mapping[str, pa.Array] = field(default_factory=dict)
-    # Added up over batches and shown with the stage's figures.
-    counts: Mapping[str, int] = field(default_factory=dict)
+    key: str  # stands for it, and is its asset's data version
+    drops: Sequence[DropUnits]  # with the stage's layers on top
+    figures: Sequence[Figures]
+    warnings: Sequence[str] = ()
+    # What a stage that writes to the published zone gives the manifest:
+    shards: Sequence[Shard] = ()
+    labels: Sequence[LabelTable] = ()
+    counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    fraction: float = 1.0  # the share that the sample took
+    ledger: Mapping[str, Sequence[Figures]] = field(default_factory=dict)  # its last word on earlier stages, by unit
+
+    @classmethod
+    def of_layers(cls, drops: Sequence[DropUnits]) -> Self:
+        key = cache_key([(drop.name, drop.key, drop.revision) for drop in drops])
+        return cls(key, drops, [unit.top.figures for unit in units_of(drops)])
 
 
 @dataclass(frozen=True)
-class Measure:
-    """One value that a stage measured on one document, for `lake explain`."""
+class Inputs:
+    """What a stage is given of one source: the outputs of the stages that it has an edge from, and no others."""
 
-    rule: str
-    value: float | str
-    limit: str  # in words, such as "at least 50"
-    passed: bool
+    source: str
+    landed: Sequence[Drop]
+    outputs: Mapping[str, Output]
+    drops: Sequence[DropUnits]  # as the stage before it left them
 
 
 class Stage(ABC):
-    """A pure function from a batch of documents and its settings to verdicts.
+    """A stage as one source has it set.
 
-    A stage is a small frozen dataclass that is pickled to workers. Making one imports nothing heavy and loads no
-    model, because `lake status` makes them too; a worker loads those on first use and keeps them.
+    It is a small frozen dataclass that is pickled to workers. Making one imports nothing heavy and loads no model,
+    because `lake status` makes them too; a worker loads those on first use and keeps them.
     """
 
-    name: ClassVar[str]  # the asset, and the first part of a ledger reason
-    version: ClassVar[int]  # raise it whenever the output changes
+    name: str  # the asset, and the first part of a ledger reason
+    version: int  # raise it whenever the output changes
+
+    family: str | None = None  # the name that manifests give its version under, if several stages share one
+    aside = False  # whether the next stage passes it by, and takes the records of the one before
+    publishes = False  # whether it writes files that the manifest lists
 
     @property
     @abstractmethod
     def reads(self) -> tuple[str, ...]:
-        """The columns that `judge` needs."""
+        """The columns that it needs, of the records that the stage before it kept."""
+
+    @property
+    def description(self) -> str:
+        """For one that the registry does not list."""
+        return ""
+
+    @property
+    def uses(self) -> tuple[str, ...]:
+        """The stages aside whose outputs it reads, where the source has them."""
+        return ()
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        """The columns that it adds or changes."""
+        return ()
+
+    @property
+    def columns(self) -> Mapping[str, str]:
+        """Those of them that it adds to the published schema, with their Arrow types."""
+        return {}
+
+    @property
+    def needs(self) -> Needs:
+        return ONE_CORE
 
     @property
     def libraries(self) -> tuple[str, ...]:
@@ -58,20 +98,41 @@ class Stage(ABC):
         """The settings that shape the output, as JSON values, with models and code by content hash."""
 
     @abstractmethod
-    def judge(self, batch: pa.RecordBatch) -> Verdicts:
-        """Judge a few megabytes of documents that every earlier stage kept, possibly none.
+    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+        """Compute whatever is not stored yet."""
 
-        A document's verdict never depends on its neighbours. Text columns are `pa.string()`, and may be slices.
-        """
+    @classmethod
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+        """For all the sources of a dataset, each with its own instance of the stage."""
+        return [stage.run(workspace, inputs) for stage, inputs in sources]
 
-    def measure(self, document: pa.RecordBatch) -> list[Measure]:
-        """The values behind the verdict on a batch of one document."""
+    def other_layers(self, workspace: Workspace, inputs: Inputs) -> list[DropUnits]:
+        """Stored work that is no part of its output, and that a later build goes on from."""
         return []
 
+    def setting_behind(self, rule: str) -> str:
+        """The key, within its source's or dataset's settings, that decides on the removals by this rule."""
+        return self.name
+
     def warm_up(self) -> None:  # noqa: B027
-        """Import and load what `judge` needs, and raise a `SettingsError` if a model or an extra is unusable."""
+        """Import and load what it needs, and raise a `SettingsError` if a model or an extra is unusable."""
+
+
+class JointStage(Stage):
+    """A stage that judges a dataset's sources against each other."""
+
+    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+        return self.run_together(workspace, [(self, inputs)])[0]
+
+    @classmethod
+    @abstractmethod
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]: ...
 
 
 def stage_key(stage: Stage) -> str:
     """Stands for everything that shapes a stage's output, apart from its input."""
     return cache_key(stage.name, stage.version, dict(stage.identity()), library_versions(stage.libraries))
+
+
+def published_columns(stages: Sequence[Stage]) -> dict[str, str]:
+    return dict(sorted(column for stage in stages for column in stage.columns.items()))

@@ -75,6 +75,26 @@ class Unit:
         return f"drop {self.drop}, " + (f"file {first}" if first == last else f"files {first} to {last}")
 
 
+@dataclass(frozen=True)
+class DropUnits:
+    """A drop's units, as some stage left them."""
+
+    name: str
+    folder: str
+    key: str  # stands for the units' top layers
+    revision: int  # how many erasures have rewritten its layers
+    units: tuple[Unit, ...]
+    content: str = "text"  # the column whose bytes are a record's `size`
+
+    def under(self, key: str, layers: Sequence[Layer]) -> "DropUnits":
+        units = tuple(unit.under(layer) for unit, layer in zip(self.units, layers, strict=True))
+        return replace(self, key=key, units=units)
+
+
+def units_of(drops: Sequence[DropUnits]) -> list[Unit]:
+    return [unit for drop in drops for unit in drop.units]
+
+
 def layer_path(folder: str, stage: str, key: str) -> str:
     return f"{folder}/{stage}-{key}.parquet"
 

@@ -50,6 +50,7 @@ class S3Settings(Section):
 
 class RaySettings(Section):
     address: str | None = None  # by default RAY_ADDRESS, else the cluster that this machine is part of
+    node_wait_seconds: Annotated[float, Field(ge=0)] = 600  # for an autoscaler to add a node that a stage needs
 
     @field_validator("address")
     @classmethod

@@ -2,6 +2,8 @@
 
 import codecs
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -56,6 +58,17 @@ class Document:
     def error(self, place: Place, problem: str) -> SettingsError:
         return SettingsError(self.describe(place, problem))
 
+    @contextmanager
+    def located(self, place: Place) -> Iterator[None]:
+        """Tie a problem with a model, a file or a condition to the line that names it, at or below `place`."""
+        try:
+            yield
+        except SettingsError as error:
+            if str(error).startswith(str(self.path)):
+                raise
+            named = [own for own, path in _paths(self.values, ()) if own[: len(place)] == place and path in str(error)]
+            raise type(error)(self.describe(named[0] if named else place, str(error))) from None
+
     def _convert(self, node: yaml.Node, place: Place) -> Any:
         self.lines.setdefault(place, node.start_mark.line + 1)
         if len(self.lines) > _MOST_VALUES:
@@ -89,6 +102,15 @@ class Document:
                 self.lines[(*place, key.value)] = line
                 own[key.value] = self._convert(value, (*place, key.value))
         return merged | own
+
+
+def _paths(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
+    """The files that are named within a value, each with its place."""
+    if isinstance(value, str) and re.search(r"\w[./]\w", value) and " " not in value:
+        yield place, value.partition(":")[0].removeprefix("./")
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _paths(item, (*place, key))
 
 
 def _syntax_problem(text: str, error: yaml.MarkedYAMLError) -> str:

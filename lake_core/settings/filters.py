@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 from lake_core.settings.addresses import parse_entry
 from lake_core.settings.language_codes import LANGUAGE_CODES
 from lake_core.settings.rules import BLOCK_RULES, LINE_LIMITS, PRESETS, RULES, Preset
-from lake_core.settings.section import PRIVATE, Content, Section, Share
+from lake_core.settings.section import PRIVATE, Content, Gpus, Section, Share
 from lake_format.names import did_you_mean
 
 _DEFAULT_PRESETS = {"prose": "gopher", "code": "code", "chat": "chat"}
@@ -75,6 +75,7 @@ class PerplexitySettings(ModelSettings):
 class ClassifierSettings(ModelSettings):
     label: str | None = Field(None, coerce_numbers_to_str=True)  # the class whose probability is the score
     revision: str | None = None  # of a model on the Hugging Face hub
+    gpus: Gpus = 0  # for each worker that runs a Hugging Face model
 
 
 class FilterSettings(Content):

@@ -15,6 +15,7 @@ from lake_core.settings.lineage import LineageSettings
 from lake_core.settings.privacy import PiiSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.settings.section import PRIVATE, Count, Section, Share, Size
+from lake_core.settings.stages import StageEntry
 from lake_format.names import NAME_RULE, TRAIN_SPLIT, Ref, is_name
 
 
@@ -51,6 +52,7 @@ class SourceSettings(ReadingSettings, FilterSettings):
     license: str = "unknown"
     owner: str = "unknown"
     near_dedup: Annotated[NearDedup | None, BeforeValidator(_switch)] = NearDedup()
+    stages: Annotated[tuple[StageEntry, ...], BeforeValidator(_one_or_more)] = ()
     pii: PiiSettings = PiiSettings()
     images: ImageSettings = ImageSettings()
     max_unreadable: Share = 0.1

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 # Marks a field whose values may be personal or secret: `Field(json_schema_extra=PRIVATE)`.
 # Manifests, which are widely read and beyond erasure, leave its values out.
@@ -49,3 +49,12 @@ Count = Annotated[
     int, Field(gt=0), _scaled({"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}, "a count such as 1B")
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _whole_above_one(gpus: float) -> float:
+    if gpus > 1 and gpus % 1:
+        raise ValueError(f"expected a fraction of one GPU or a whole number of them, got {gpus:g}")
+    return gpus
+
+
+Gpus = Annotated[float, Field(ge=0, le=64), AfterValidator(_whole_above_one)]

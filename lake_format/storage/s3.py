@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, TypeVar
 
 from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError, UsageError
 from lake_format.storage.base import Bytes, Entry, Store
-from lake_format.storage.s3_client import RefusedError, request
+from lake_format.storage.s3_client import STANDARD, Connection, RefusedError, request
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ class S3Store(Store):
     bucket: str
     prefix: str = ""  # with no slash at either end
     storage_class: str | None = None
-    endpoint: str | None = None  # by default AWS_ENDPOINT_URL, else AWS
+    connection: Connection = STANDARD
     patience: float = 30.0  # seconds for which a failing request is tried again
 
     @classmethod
@@ -52,7 +52,7 @@ class S3Store(Store):
         if not url.startswith("s3://") or not re.fullmatch(r"[A-Za-z0-9._-]{3,255}", bucket):
             # The URL is not repeated, as it may have keys in it.
             raise UsageError("An S3 location is written s3://bucket/prefix. Credentials go in the AWS settings.")
-        return cls(bucket, prefix.strip("/"), storage_class, endpoint)
+        return cls(bucket, prefix.strip("/"), storage_class, Connection(endpoint))
 
     def url(self, key: str = "") -> str:
         return f"s3://{self.bucket}/{self._key(key)}".rstrip("/")
@@ -136,7 +136,7 @@ class S3Store(Store):
 
     def _request(self, action: str, key: str, call: Callable[[Any], T]) -> T:
         try:
-            return request(call, action, self.url(key), self.endpoint, self.patience)
+            return request(call, action, self.url(key), self.connection, self.patience)
         except AccessDeniedError:
             if action == "read" and self._listed_as_absent(key):
                 raise MissingObjectError(f"Cannot read {self.url(key)}: it does not exist.") from None

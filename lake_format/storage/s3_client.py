@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -31,13 +32,41 @@ _clients: dict[tuple[object, ...], Any] = {}
 _locks: dict[int, threading.Lock] = {}
 
 
+@dataclass(frozen=True)
+class Connection:
+    """How S3 is reached. What it leaves open comes from the standard AWS settings."""
+
+    endpoint: str | None = None
+    region: str | None = None
+    profile: str | None = None
+    key_id: str | None = field(default=None, repr=False)
+    secret: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)
+
+    def session(self) -> Any:
+        import boto3
+
+        keys = {}
+        if self.key_id or self.secret or self.token:
+            keys = {
+                "aws_access_key_id": self.key_id or os.environ.get("AWS_ACCESS_KEY_ID"),
+                "aws_secret_access_key": self.secret or os.environ.get("AWS_SECRET_ACCESS_KEY"),
+                "aws_session_token": self.token or (None if self.key_id else os.environ.get("AWS_SESSION_TOKEN")),
+            }
+        region = self.region or os.environ.get("AWS_REGION")
+        return boto3.session.Session(region_name=region, profile_name=self.profile, **keys)
+
+
+STANDARD = Connection()
+
+
 class RefusedError(StorageError):
     """S3 answered with an error code that the caller may know what to do about."""
 
     code = ""
 
 
-def request(call: Callable[[Any], T], action: str, url: str, endpoint: str | None, patience: float) -> T:
+def request(call: Callable[[Any], T], action: str, url: str, connection: Connection, patience: float) -> T:
     """`call(client)`, tried again for up to `patience` seconds. It must read the whole body of its response."""
     from botocore import exceptions
     from urllib3.exceptions import HTTPError
@@ -46,7 +75,7 @@ def request(call: Callable[[Any], T], action: str, url: str, endpoint: str | Non
     deadline, pause = time.monotonic() + patience, 0.05
     while True:
         try:
-            client = _client(endpoint)
+            client = _client(connection)
             return call(client)
         except exceptions.ClientError as error:
             # Only the code is passed on: the server's message can quote the access key and the signed request.
@@ -66,7 +95,7 @@ def request(call: Callable[[Any], T], action: str, url: str, endpoint: str | Non
                 f"Cannot {action} {url}: {type(error).__name__}. Check the bucket's name and the AWS settings."
             ) from None
         if time.monotonic() >= deadline:
-            host = urlsplit(_client(endpoint).meta.endpoint_url).netloc.rpartition("@")[2]
+            host = urlsplit(_client(connection).meta.endpoint_url).netloc.rpartition("@")[2]
             raise StorageError(
                 f"Cannot {action} {url}: S3 at {host} kept failing for {patience:g} s ({problem}). "
                 "Check that it is running and can be reached, and AWS_ENDPOINT_URL."
@@ -89,17 +118,16 @@ def _explained(failure: str, code: str, status: int) -> StorageError:
     return error
 
 
-def _client(endpoint: str | None) -> Any:
-    key = (os.getpid(), endpoint, *map(os.environ.get, _VARIABLES))
+def _client(connection: Connection) -> Any:
+    key = (os.getpid(), connection, *map(os.environ.get, _VARIABLES))
     if key not in _clients:
         with _locks.setdefault(os.getpid(), threading.Lock()):
             if key not in _clients:
-                _clients[key] = _new_client(endpoint)
+                _clients[key] = _new_client(connection)
     return _clients[key]
 
 
-def _new_client(endpoint: str | None) -> Any:
-    import boto3
+def _new_client(connection: Connection) -> Any:
     from botocore.config import Config
 
     config = Config(
@@ -113,8 +141,7 @@ def _new_client(endpoint: str | None) -> Any:
         response_checksum_validation="when_required",
     )
     try:
-        session = boto3.session.Session(region_name=os.environ.get("AWS_REGION"))
-        return session.client("s3", endpoint_url=endpoint, config=config)
+        return connection.session().client("s3", endpoint_url=connection.endpoint, config=config)
     except ValueError:
         raise StorageError(
             "The S3 endpoint is not a URL. Set AWS_ENDPOINT_URL to one like https://host:9000."

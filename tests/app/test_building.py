@@ -15,8 +15,6 @@ import psutil
 import pytest
 from pyiceberg.table import StaticTable
 
-from lake_app.wiring import lake_definitions
-from lake_core.pipeline.plans import DATASET_STAGES, SOURCE_STAGES
 from lake_core.stages.extract.files import read_records
 from lake_reader import open_version
 from tests.support import ROOT, public_data
@@ -97,8 +95,13 @@ def test_the_runs_are_on_the_instance_that_the_ui_shows_with_figures_and_checks(
         assert sorted(run.job_name for run in instance.get_runs() if run.is_success) == ["curate"] * 3 + [
             "publish_main"
         ]
-        for key in (*([stage] for stage in SOURCE_STAGES), *(["main", stage] for stage in DATASET_STAGES)):
-            assert instance.get_materialized_partitions(dg.AssetKey(key)) == set(SOURCES)
+        for key in ("raw", "extracted", "language", "screened", "near_dedup", "main/shards", "main/published"):
+            assert instance.get_materialized_partitions(dg.AssetKey.from_user_string(key)) == set(SOURCES)
+        for key in map(dg.AssetKey.from_user_string, ("perplexity", "main/selected")):
+            assert not instance.get_materialized_partitions(key)
+            assert (
+                "Skipped" in instance.fetch_observations(key, 1).records[0].asset_observation.metadata["outcome"].text
+            )
         shards = instance.fetch_materializations(dg.AssetKey(["main", "shards"]), 10).records
         figures = {
             record.partition_key: record.asset_materialization.metadata["records_out"].value for record in shards
@@ -109,21 +112,6 @@ def test_the_runs_are_on_the_instance_that_the_ui_shows_with_figures_and_checks(
     heuristics = next(stage for stage in version["stages"] if stage["name"] == "heuristics")
     assert len(heuristics["workers"]) == 2
     assert sum(worker["records_in"] for worker in heuristics["workers"]) == heuristics["records_in"]
-
-
-def test_the_graph_is_the_pipeline_and_a_bad_lake_yaml_leaves_the_sensors(box):
-    box.land("a", articles(1))
-    graph = lake_definitions(box.folder).resolve_asset_graph()
-    chain = [*SOURCE_STAGES, *(f"web/{stage}" for stage in DATASET_STAGES)]
-    parents = {
-        key.to_user_string(): {p.to_user_string() for p in graph.get(key).parent_keys}
-        for key in graph.materializable_asset_keys
-    }
-    assert parents == {key: {before} - {None} for before, key in zip([None, *chain], chain, strict=False)}
-    (box.folder / "lake.yaml").write_text("datasets: [")
-    sensors = lake_definitions(box.folder).get_repository_def().sensor_defs
-    assert {"new_drops", "stale_datasets", "graph_changes"} <= {sensor.name for sensor in sensors}
-    assert {sensor.default_status for sensor in sensors} == {dg.DefaultSensorStatus.RUNNING}
 
 
 def test_a_failed_source_stops_its_datasets_and_no_others(box):

@@ -1,4 +1,5 @@
 from collections import defaultdict
+from datetime import datetime
 
 import dagster as dg
 import orjson
@@ -10,6 +11,7 @@ from lake_core.publishing.commit import repair
 from lake_core.questions import trace
 from lake_format.published import Notice, notice_key
 from lake_reader import training_run
+from lake_resources.names import Names
 from lake_sensors.lineage import GraphWatch
 from tests.support.lakes import articles
 from tests.support.openlineage import models_below, validate, written_events
@@ -41,7 +43,7 @@ def test_a_build_tells_of_every_partition_and_the_demo_model_is_traced(box, caps
         kinds[event["job"]["name"]].append(event["eventType"])
     [(job, own)] = [(job, own) for job, own in kinds.items() if own != ["START", "COMPLETE"]]
     assert (job.rpartition("/")[2], own) == ("junk", ["START", "FAIL"])
-    assert sum(job.endswith("/blogs") for job in kinds) == 14
+    assert sum(job.endswith("/blogs") for job in kinds) == 10
     assert {"publish/web", "train/demo"} <= set(kinds)
     assert [models_below(events, source) for source in ("news", "blogs", "junk")] == [[MODEL], [MODEL], []]
 
@@ -70,9 +72,15 @@ def test_the_graph_has_true_edges_owners_and_tags_and_keeps_to_its_bounds(box):
 
     with dg.DagsterInstance.ephemeral() as instance, dg.build_sensor_context(instance=instance) as context:
         for _ in range(2):
-            GraphWatch().report_figures(context, box.lake)
+            GraphWatch(Names(str(box.folder))).report_figures(context, box.lake)
         [record] = instance.fetch_materializations(dg.AssetKey(["version", "web@2"]), 5).records
         assert record.asset_materialization.metadata["dagster/row_count"].value == 6
+        [record] = instance.fetch_materializations(dg.AssetKey(["version", "web@1"]), 5).records
+        shown = {name: entry.value for name, entry in record.asset_materialization.metadata.items()}
+        assert (shown["reason"], shown["settings"]["sources"]["news"]["owner"]) == ("x", "Data & AI")
+        assert shown["created"] == datetime.fromisoformat(box.lake.published.manifest("web@1").created).timestamp()
+    for name in ("version/web@1", "version/web@2"):  # with one licence, and with two
+        assert {"license.CC_BY_4.0", "language.en", "owner.Data_AI"} <= found[name].tags.keys()
 
     box.configure(sources, top={"lineage": {"graph_versions": 3, "graph_models": 1}})
     kept = {name for name in nodes(box) if not name.startswith("source/")}

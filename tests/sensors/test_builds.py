@@ -3,22 +3,29 @@ import os
 import dagster as dg
 import pytest
 
-from lake_assets.shape import Shape
 from lake_core.base.tasks import InlineEngine
 from lake_core.pipeline.build import Build
-from lake_core.pipeline.curation import SourceError
-from lake_sensors import builds as building
-from tests.support.lakes import articles, jsonl
+from lake_core.stages.extract.stage import SourceError
+from lake_sensors import builds
+from tests.support.lakes import articles, curate_all, jsonl
+from tests.support.sensors import own_runs
 
 
 @pytest.fixture
 def tick(box, monkeypatch):
-    monkeypatch.setattr(building, "_REPEAT_SECONDS", 1e12)
-    with dg.DagsterInstance.ephemeral() as instance, dg.build_sensor_context(instance=instance) as context:
-        yield lambda: [
-            *building.new_drops(context, box.lake),
-            *building.stale_datasets(Shape.of(box.lake), context, box.lake),
-        ]
+    monkeypatch.setattr(builds, "_REPEAT_SECONDS", 1e12)
+    with dg.DagsterInstance.ephemeral() as instance:
+        contexts = {
+            one: dg.build_sensor_context(instance=instance) for one in (builds.new_drops, builds.stale_datasets)
+        }
+
+        def tick():
+            results = [sensor(own_runs(box), context, box.lake) for sensor, context in contexts.items()]
+            tick.said = " ".join(result for result in results if isinstance(result, str))
+            return [request for result in results if isinstance(result, list) for request in result]
+
+        tick.instance = instance
+        yield tick
 
 
 def wanted(requests):
@@ -27,13 +34,13 @@ def wanted(requests):
 
 def curate(box, source):
     with Build(box.lake, InlineEngine()) as build:
-        for stage in ("raw", "near_dedup"):
-            build.curate(source, stage)
+        build.land(source)
+        curate_all(build, source)
 
 
 def arrive(box, path, data):
     file = box.folder / "inbox" / path
-    file.parent.mkdir(parents=True)
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(data)
 
 
@@ -65,5 +72,44 @@ def test_a_source_that_never_comes_to_rest_is_published_all_the_same(box, tick, 
     curate(box, "a")
     arrive(box, "a/d2/x.jsonl", jsonl(articles(3, seed=1)))
     assert wanted(tick()) == ["a"]
-    monkeypatch.setattr(building, "_LONGEST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(builds, "_LONGEST_WAIT_SECONDS", 0)
     assert wanted(tick()) == ["a", "publish_web"]
+
+
+def terminate(box, tick, request, **run):
+    tags = own_runs(box).names.run_tags | request.tags | {"dagster/partition": request.partition_key or ""}
+    run = {"job_name": request.job_name, "tags": tags} | run
+    tick.instance.report_run_canceled(tick.instance.add_run(dg.DagsterRun(**run, status=dg.DagsterRunStatus.STARTED)))
+
+
+def test_a_terminated_run_stays_stopped_until_its_input_changes(box, tick):
+    arrive(box, "a/d1/x.jsonl", jsonl(articles(3)))
+    terminate(box, tick, *tick())
+    assert tick() == tick() == []
+    assert "The run of `a` was terminated" in tick.said
+    arrive(box, "a/d2/x.jsonl", jsonl(articles(3, seed=1)))
+    assert wanted(tick()) == ["a"]
+    curate(box, "a")
+    by_hand = {"job_name": "__ASSET_JOB", "tags": {}, "asset_selection": {dg.AssetKey(["web", "shards"])}}
+    terminate(box, tick, *tick(), **by_hand)
+    assert tick() == tick() == []
+    box.configure(shard_size="1MB")
+    assert wanted(tick()) == ["publish_web"]
+
+
+def test_a_loose_file_is_landed_or_named_with_the_fix(box, tick):
+    arrive(box, "lost.jsonl", jsonl(articles(1)))
+    assert tick() == []
+    assert "lost.jsonl lies directly in the inbox. Move it into a source's folder" in tick.said
+    arrive(box, "a/x.jsonl", jsonl(articles(2)))
+    assert wanted(tick()) == ["a"]
+    curate(box, "a")
+    assert box.build().documents == 2
+
+
+def test_one_source_with_unusable_settings_holds_up_no_other_dataset(box, tick):
+    box.configure({"b": {"block_lists": "absent.txt"}}, {"web": {"sources": ["a"]}, "other": {"sources": ["b"]}})
+    box.land("a", articles(3))
+    box.land("b", articles(3, seed=1))
+    curate(box, "a")
+    assert wanted(tick()) == ["publish_web"]

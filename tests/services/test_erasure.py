@@ -25,9 +25,10 @@ _WRITER = """
 import sys
 import lake_core.publishing.iceberg.tables
 from lake_core.lake import Lake
-from lake_core.drops.ingest import ingest
-from lake_core.engine.base import InlineEngine
+from lake_core.landing.ingest import ingest
+from lake_core.base.tasks import InlineEngine
 from lake_core.pipeline.build import Build
+from lake_core.pipeline.publication import publish_version
 from tests.services.test_erasure import erase
 lake = Lake(sys.argv[1])
 print(flush=True)
@@ -37,8 +38,7 @@ if sys.argv[2] == "erase":
 else:
     ingest(lake, "news", [sys.argv[3]], sys.argv[2])
     with Build(lake, InlineEngine()) as build:
-        build.curate("news", "near_dedup")
-        build.publish("web")
+        publish_version(build, "web")
 """
 
 

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from botocore.stub import Stubber
 
@@ -90,7 +92,9 @@ def test_dagsters_s3_resource_says_how_the_lake_is_reached(box, bucket, minio, m
     monkeypatch.setenv("OWN_SECRET", minio.secret_key)
     s3 = S3Resource(endpoint_url=minio.endpoint, aws_secret_access_key=dg.EnvVar("OWN_SECRET"))
     with dg.build_resources({"lake": S3LakeResource(folder=str(box.folder), s3=s3)}) as resources:
+        before = dict(os.environ)
         assert resources.lake.open().zones.inbox.read("news/a.txt") == b"text"
+        assert dict(os.environ) == before
 
 
 def test_the_sensor_asks_for_a_run_when_a_drop_reaches_the_inbox(box, bucket):

@@ -8,7 +8,7 @@ class Counting(InlineEngine):
         super().__init__()
         self.tasks = {}
 
-    def run(self, label, tasks):
+    def run(self, label, tasks, *needs):
         if tasks and label != "loading":
             self.tasks.setdefault(label, []).extend(map(str, tasks))
-        return super().run(label, tasks)
+        return super().run(label, tasks, *needs)

@@ -18,6 +18,8 @@ from lake_core.base.tasks import InlineEngine
 from lake_core.lake import Lake
 from lake_core.landing.ingest import ingest
 from lake_core.pipeline.build import Build
+from lake_core.pipeline.publication import publish_version
+from lake_core.pipeline.steps import curate
 from lake_reader import open_version
 
 
@@ -62,6 +64,11 @@ def cli_process(*arguments, **options):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
+def curate_all(build, source):
+    for stage in build.planner.source(source).chain.by_name:
+        curate(build, source, stage)
+
+
 class Sandbox:
     """A lake with the dataset `web` over all sources and the `bytes` tokenizer, unless it is configured otherwise."""
 
@@ -103,11 +110,9 @@ class Sandbox:
     def publish(self, name="web", engine=None):
         """Build through the core alone, which is far quicker than through Dagster."""
         with Build(self.lake, engine or InlineEngine()) as build:
-            if name in build.lake.settings.mixes:
-                return build.publish_mix(name)
-            for source in build.planner.inputs_of(name):
-                build.curate(source, "near_dedup")
-            return build.publish(name)
+            for source in () if name in build.lake.settings.mixes else build.planner.inputs_of(name):
+                curate_all(build, source)
+            return publish_version(build, name)
 
     def build(self, name="web", engine=None):
         return self.publish(name, engine).manifest

@@ -21,8 +21,9 @@ class RayCluster:
     def address(self):
         return self.environment["RAY_ADDRESS"]
 
-    def add_node(self):
-        self._ask("add")
+    def add_node(self, gpus=0):
+        """Ray only counts GPUs, so they need not be there."""
+        self._ask(f"add {gpus}")
 
     def kill_node(self):
         self._ask("kill")

@@ -27,8 +27,8 @@ def main():
         nodes = [cluster.add_node()]
         print(cluster.address, file=answers)
         for line in sys.stdin:
-            if line.strip() == "add":
-                nodes.append(cluster.add_node())
+            if line.startswith("add"):
+                nodes.append(cluster.add_node(num_gpus=int(line.split()[1])))
             else:
                 kill(cluster, nodes.pop())
             print("done", file=answers)

@@ -7,6 +7,8 @@ from pyiceberg.io import FileIO, InputFile, InputStream, OutputFile, OutputStrea
 from lake_format.errors import MissingObjectError
 from lake_format.storage import Store, open_store
 
+ZONE = "lake.zone"
+
 
 class _Pending(io.BytesIO):
     """Stored when it is closed."""
@@ -23,10 +25,11 @@ class _Pending(io.BytesIO):
 
 
 class _Object(InputFile, OutputFile):
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, zone: Store) -> None:
         super().__init__(location)
-        folder, _, self.key = location.rpartition("/")
-        self.store = open_store(folder)
+        inside = location.startswith(f"{zone.url()}/")
+        folder, _, name = location.rpartition("/")
+        self.store, self.key = (zone, location[len(zone.url()) + 1 :]) if inside else (open_store(folder), name)
 
     def __len__(self) -> int:
         if entry := self.store.stat(self.key):
@@ -50,12 +53,14 @@ class _Object(InputFile, OutputFile):
 
 
 class StoreFileIO(FileIO):
+    """pyiceberg makes one by name, from its catalog's properties. The property `ZONE` is the published zone."""
+
     def new_input(self, location: str) -> InputFile:
-        return _Object(location)
+        return _Object(location, self.properties[ZONE])
 
     def new_output(self, location: str) -> OutputFile:
-        return _Object(location)
+        return _Object(location, self.properties[ZONE])
 
     def delete(self, location: str | InputFile | OutputFile) -> None:
-        file = _Object(location if isinstance(location, str) else location.location)
+        file = _Object(location if isinstance(location, str) else location.location, self.properties[ZONE])
         file.store.delete(file.key)

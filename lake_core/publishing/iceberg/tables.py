@@ -6,6 +6,7 @@ The shards themselves are the data files. Everything here can be repeated, so a 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +17,7 @@ from pyiceberg.table.update import RemoveSnapshotRefUpdate, SetSnapshotRefUpdate
 from pyiceberg.typedef import Record
 
 from lake_core.lake import Lake
+from lake_core.publishing.iceberg.files import ZONE
 from lake_core.publishing.iceberg.names import (
     CATALOG_NAME,
     DATASETS,
@@ -45,7 +47,11 @@ class _File:
 def open_catalog(lake: Lake) -> Iterator[SqlCatalog]:
     uri = lake.catalog.url
     uri = uri.update_query_dict({"timeout": "60"}) if lake.catalog.file else uri
-    properties = {"py-io-impl": "lake_core.publishing.iceberg.files.StoreFileIO", "uri": uri.render_as_string(False)}
+    properties: dict[str, Any] = {
+        ZONE: lake.zones.published,
+        "py-io-impl": "lake_core.publishing.iceberg.files.StoreFileIO",
+        "uri": uri.render_as_string(False),
+    }
     with lake.catalog.explained():
         with lake.catalog.lock("Iceberg's catalog"):  # the first to come creates its tables and namespaces
             catalog = SqlCatalog(CATALOG_NAME, **properties)
@@ -87,7 +93,7 @@ def sync_tables(lake: Lake, dataset: str) -> None:
                 name = labels_table(dataset, labels)
                 table = mirror((LABELS, name), f"iceberg-labels/{name.partition('+')[2].replace('+', '-')}", schema)
                 table.tag(number, {store.url(key): _File(labels.rows, labels.bytes)}, on_main)
-            table = mirror((DATASETS, dataset), "iceberg", shard_schema(manifest.modality))
+            table = mirror((DATASETS, dataset), "iceberg", shard_schema(manifest.modality, manifest.columns))
             table.tag(number, _shard_files(manifest, store.url), on_main)
         for table in mirrors.values():
             table.keep_only(live, latest.number if latest else None)

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from lake_core.runtime.artifacts import Artifact, Artifacts
-from lake_core.runtime.stage import Measure, Stage, Verdicts
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
 from lake_core.settings.eval_sets import EvalSet
 
 if TYPE_CHECKING:
@@ -32,15 +32,22 @@ class PinnedSet:
 
 
 @dataclass(frozen=True)
-class DecontaminationStage(Stage):
-    name: ClassVar[str] = "decontaminated"
-    version: ClassVar[int] = 1
+class DecontaminationStage(DocumentStage):
+    name = "decontaminated"
+    version = 1
 
     sets: tuple[PinnedSet, ...]
 
     @property
     def reads(self) -> tuple[str, ...]:
         return ("text",)
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return ("detail",)
+
+    def setting_behind(self, rule: str) -> str:
+        return "decontaminate"
 
     def identity(self) -> Mapping[str, Any]:
         return {
@@ -79,7 +86,7 @@ class DecontaminationStage(Stage):
         return ((one.name, one.load().overlaps(words, offsets)) for one in self.sets)
 
 
-def decontamination_stage(sets: Sequence[EvalSet], artifacts: Artifacts) -> Stage | None:
+def decontamination_stage(sets: Sequence[EvalSet], artifacts: Artifacts) -> DocumentStage | None:
     """A set is named after its file, as in `gsm8k`, or after its whole path if another file has the same name."""
     if not sets:
         return None

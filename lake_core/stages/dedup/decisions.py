@@ -18,6 +18,7 @@ from lake_core.stages.dedup.pool import Member, read_keys, rows_of, team_of
 from lake_format.storage import Store
 
 LAYER = "dedup"
+COLUMNS = ("duplicate_of", "twin_key", "similarity")
 _DECISION = pa.schema(
     {
         "document": pa.int64(),
@@ -182,7 +183,7 @@ class Mark:
 
     def _write(self, member: Member, decisions: pa.Table, watch: Stopwatch) -> Layer:
         rows, own = rows_of(member, decisions)
-        before, columns = read_base(self.store, member.unit), ("duplicate_of", "twin_key", "similarity")
+        before, columns = read_base(self.store, member.unit), COLUMNS
         reasons = spread(pc.take(pa.array(REASONS), own["reason"]), rows, len(before))
         after = before.set_column(2, "reason", pc.coalesce(before["reason"], reasons))
         for name in columns:

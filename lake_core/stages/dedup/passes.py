@@ -16,10 +16,11 @@ from typing import Generic
 from lake_core.base.drop_names import drop_order
 from lake_core.base.keys import cache_key
 from lake_core.base.tasks import Result, Task
+from lake_core.runtime.document_stage import run_stage
 from lake_core.runtime.figures import Figures, Stopwatch
-from lake_core.runtime.runner import DropUnits, recall_layers, remember_layers, run_stage
+from lake_core.runtime.layers import recall_layers, remember_layers
 from lake_core.runtime.stage import stage_key
-from lake_core.runtime.units import Layer
+from lake_core.runtime.units import DropUnits, Layer
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup.candidates import Connect, Join, Spread
 from lake_core.stages.dedup.decisions import LAYER, Decide, Fetch, Mark

@@ -1,16 +1,19 @@
 """Which documents count as duplicates of which."""
 
 import unicodedata
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from lake_core.runtime.stage import Stage, Verdicts
-from lake_core.stages.dedup.bands import Banding
+from lake_core.runtime.document_stage import DocumentStage, Verdicts
+from lake_core.stages.dedup.bands import Banding, choose_banding
+from lake_core.stages.images import likeness
+from lake_format.storage import Store
 
 VERSION = 1
 # A document is compared with the first so many kept documents of each of its buckets. Only pages that share most of
@@ -23,43 +26,77 @@ DEDUP_STAGES = ("exact_dedup", "near_dedup", "cross_source_dedup")
 
 
 @dataclass(frozen=True)
-class Signatures(Stage):
+class Signatures(DocumentStage):
     """Adds each document's band keys: documents that share one are candidates. It removes nothing."""
 
-    name: ClassVar[str] = "signatures"
-    version: ClassVar[int] = 1
+    name = "signatures"
+    version = 1
+    compared: ClassVar[str]  # the column that they are made from
+    preferred_by: ClassVar[tuple[str, ...]] = ()  # the columns that choose among copies in one drop
 
-    banding: Banding | None  # None for images, whose hashes have bands of their own
+    banding: Banding | None
+
+    @classmethod
+    def at(cls, threshold: float, memos: Store) -> Self:
+        return cls(None)
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return ("text",) if self.banding else ("picture_hash",)
+        return (self.compared,)
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return ("bands",)
 
     def identity(self) -> Mapping[str, Any]:
         return {"banding": self.banding, "unicode": unicodedata.unidata_version}
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
-        if self.banding:
-            from lake_core.stages.dedup import minhash
-
-            keys = minhash.band_keys(batch["text"], self.banding)
-        else:
-            from lake_core.stages.images import likeness
-
-            keys = likeness.band_keys(batch["picture_hash"])
+        keys = self.band_keys(batch[self.compared])
         kind = pa.binary(keys.shape[1] * 8)
         data = pa.py_buffer(np.ascontiguousarray(keys, "<u8"))
         return Verdicts(columns={"bands": pa.Array.from_buffers(kind, len(keys), [None, data]).cast(pa.binary())})
 
+    @abstractmethod
+    def band_keys(self, values: pa.Array) -> npt.NDArray[np.uint64]: ...
+
+    @abstractmethod
     def features(self, batch: pa.RecordBatch) -> tuple[npt.NDArray[np.uint64], npt.NDArray[np.int64]]:
         """The sorted sets, with offsets, whose exact Jaccard similarity decides between candidates."""
-        if self.banding:
-            from lake_core.stages.dedup import minhash
 
-            return minhash.shingle_sets(batch["text"])
-        from lake_core.stages.images import likeness
 
-        return likeness.features(batch["picture_hash"])
+@dataclass(frozen=True)
+class TextSignatures(Signatures):
+    compared = "text"
+
+    @classmethod
+    def at(cls, threshold: float, memos: Store) -> Self:
+        return cls(choose_banding(threshold, memos))
+
+    def band_keys(self, values: pa.Array) -> npt.NDArray[np.uint64]:
+        from lake_core.stages.dedup import minhash
+
+        assert self.banding is not None
+        return minhash.band_keys(values, self.banding)
+
+    def features(self, batch: pa.RecordBatch) -> tuple[npt.NDArray[np.uint64], npt.NDArray[np.int64]]:
+        from lake_core.stages.dedup import minhash
+
+        return minhash.shingle_sets(batch[self.compared])
+
+
+@dataclass(frozen=True)
+class PictureSignatures(Signatures):
+    """Perceptual hashes have bands of their own, whatever the threshold."""
+
+    compared = "picture_hash"
+    preferred_by = ("width", "height")
+
+    def band_keys(self, values: pa.Array) -> npt.NDArray[np.uint64]:
+        return likeness.band_keys(values)
+
+    def features(self, batch: pa.RecordBatch) -> tuple[npt.NDArray[np.uint64], npt.NDArray[np.int64]]:
+        return likeness.features(batch[self.compared])
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import InputFile
-from lake_core.stages.extract.conversion import Converter
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.modality import Modality
 
 _BATCH_BYTES = 2 << 20
 _ROW_OVERHEAD = 128
@@ -26,14 +26,16 @@ _COLUMNS = [
 ]
 
 
-def document_schema(settings: ReadingSettings) -> pa.Schema:
-    return pa.schema(_COLUMNS + [pa.field("image", pa.binary())] * (settings.modality == "image"))
+def document_schema(modality: Modality) -> pa.Schema:
+    return pa.schema(_COLUMNS + ([pa.field(modality.binary, pa.binary())] if modality.binary else []))
 
 
-def read_documents(files: Iterable[InputFile], settings: ReadingSettings) -> Iterator[pa.RecordBatch]:
+def read_documents(
+    files: Iterable[InputFile], settings: ReadingSettings, modality: Modality
+) -> Iterator[pa.RecordBatch]:
     """Batches of about 2 MB, in the order of the files and their records. A row with no `reason` is a document."""
-    schema = document_schema(settings)
-    convert = Converter(settings).convert
+    schema = document_schema(modality)
+    convert = modality.converter(settings).convert
     rows: list[tuple[Any, ...]] = []
     size = 0
     for file in files:

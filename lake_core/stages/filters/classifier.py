@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from lake_core.base.tasks import Needs
 from lake_core.runtime.artifacts import Artifact, laid_out
 from lake_core.runtime.loaded import loaded
 from lake_core.settings.filters import ClassifierSettings
@@ -64,7 +65,7 @@ class EncoderClassifier(ScoringStage):
 
     name = "classifier"
     column = "quality_score"
-    version = 1
+    version = 2
 
     settings: ClassifierSettings
     files: Mapping[str, Artifact]
@@ -72,6 +73,10 @@ class EncoderClassifier(ScoringStage):
     @property
     def libraries(self) -> tuple[str, ...]:
         return ("tokenizers", "torch", "transformers")
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(gpus=self.settings.gpus)
 
     def model_hashes(self) -> Mapping[str, str]:
         return {name: file.sha256 for name, file in self.files.items()}
@@ -82,8 +87,7 @@ class EncoderClassifier(ScoringStage):
     def _load(self) -> Scorer:
         from lake_core.stages.filters.encoder_classifier import load_encoder_classifier
 
-        with laid_out(self.files.items()) as folder:
-            model = load_encoder_classifier(folder, self.settings.model)
+        model = load_encoder_classifier(laid_out(self.files.items()), self.settings.model)
         one_output = len(model.labels) == 1 and self.settings.label is None
         index = 0 if one_output else choose_label(self.settings, model.labels)
         return lambda texts: model.score(texts.to_pylist())[:, index]

@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.stage import Measure, Stage, Verdicts
-from lake_core.settings.rules import Rule
-from lake_core.stages.filters import user_filter
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
+from lake_core.settings.rules import BLOCK_RULES, RULES, Rule
 from lake_core.stages.filters.block_list import BlockList
 from lake_core.stages.filters.user_filter import UserFilter
+from lake_core.stages.functions.document import COLUMNS
 
 
 @dataclass(frozen=True)
-class Heuristics(Stage):
+class Heuristics(DocumentStage):
     name = "heuristics"
     version = 1
 
@@ -32,26 +32,33 @@ class Heuristics(Stage):
     def reads(self) -> tuple[str, ...]:
         wanted = {"text", "language", "language_score", "messages"}
         wanted |= {"url"} if self.block_list else set()
-        wanted |= set(user_filter.COLUMNS) if self.filters else set()
-        return tuple(name for name in user_filter.COLUMNS if name in wanted and (self.is_chat or name != "messages"))
+        wanted |= set(COLUMNS) if self.filters else set()
+        return tuple(name for name in COLUMNS if name in wanted and (self.is_chat or name != "messages"))
 
     @property
     def libraries(self) -> tuple[str, ...]:
         return ("regex",)  # for its Unicode tables
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return ("text",) if self.edits else ()
+
+    def setting_behind(self, rule: str) -> str:
+        return "block" if rule in BLOCK_RULES else f"rules.{rule}" if rule in RULES else "filters"
 
     def identity(self) -> Mapping[str, Any]:
         return {
             "rules": {rule.name: float(rule.limit) for rule in self.rules},
             "line_limits": dict(self.line_limits) if self.edits else None,
             "block_list": self.block_list.identity() if self.block_list else None,
-            "filters": [[own.name, own.code.sha256] for own in self.filters],
+            "filters": [[own.name, own.code.source.sha256] for own in self.filters],
         }
 
     def warm_up(self) -> None:
         if self.block_list:
             self.block_list.hashes()
         for own in self.filters:
-            own.function()
+            own.code.function(own.name)
         # With no limit to fail, a document reaches every kernel that the rules use.
         document = {"text": ["a b c"], "language": ["en"], "language_score": [1.0], "messages": ["[]"]}
         self._measure_rules(pa.record_batch(document))
@@ -74,7 +81,7 @@ class Heuristics(Stage):
             columns["text"] = measures.edited_text(rows)
             counts["lines_removed"] = int(measures.of("removed_lines", rows).sum())
         for own in self.filters:
-            keeps = np.array(own.keeps(_with_text(batch, columns.get("text")).take(rows)), bool)
+            keeps = np.array(own.keeps(_with_text(batch, columns.get("text")), rows), bool)
             failed[rows[~keeps]] = own.name
             rows = rows[keeps]
         return Verdicts(pa.array(failed, pa.string()), columns, counts)
@@ -89,7 +96,7 @@ class Heuristics(Stage):
         # A user's function need not cope with a document that an earlier rule removes.
         for own in self.filters:
             if all(measure.passed for measure in found):
-                (keeps,) = own.keeps(_with_text(document, edited))
+                (keeps,) = own.keeps(_with_text(document, edited), np.arange(1))
                 found.append(Measure(own.name, str(keeps), "True", keeps))
         return found
 

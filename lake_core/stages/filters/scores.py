@@ -11,7 +11,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.stage import Measure, Stage, Verdicts
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
 from lake_core.settings.filters import ModelSettings
 from lake_core.settings.rules import Rule
 
@@ -19,7 +19,7 @@ Scores = Sequence[float] | npt.NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
-class ScoringStage(Stage):
+class ScoringStage(DocumentStage):
     column: ClassVar[str]
 
     settings: ModelSettings
@@ -35,8 +35,17 @@ class ScoringStage(Stage):
     def reads(self) -> tuple[str, ...]:
         return ("text", "language") if self.settings.languages else ("text",)
 
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def setting_behind(self, rule: str) -> str:
+        return f"{self.name}.{'min' if rule == 'too_low' else 'max'}"
+
     def identity(self) -> Mapping[str, Any]:
-        return self.settings.model_dump(mode="json", exclude={"revision"}) | {"model": dict(self.model_hashes())}
+        return self.settings.model_dump(mode="json", exclude={"revision", "gpus"}) | {
+            "model": dict(self.model_hashes())
+        }
 
     def warm_up(self) -> None:
         self.score(pa.array(["a"]))

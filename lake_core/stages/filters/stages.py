@@ -4,47 +4,27 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from lake_core.runtime.artifacts import Artifacts
-from lake_core.runtime.stage import Stage
+from lake_core.runtime.document_stage import DocumentStage
 from lake_core.settings.filters import FilterSettings
-from lake_core.settings.rules import BLOCK_RULES, CONFIDENT, LINE_LIMITS, PRESETS, RULES
+from lake_core.settings.rules import CONFIDENT, LINE_LIMITS, PRESETS
 from lake_core.stages.filters.block_list import BlockList
 from lake_core.stages.filters.classifier import EncoderClassifier, FileClassifier
 from lake_core.stages.filters.heuristics import Heuristics
-from lake_core.stages.filters.language import Language
+from lake_core.stages.filters.language import Language, language
 from lake_core.stages.filters.model_files import names_an_encoder, pin_encoder
 from lake_core.stages.filters.perplexity import Perplexity
 from lake_core.stages.filters.user_filter import UserFilter
+from lake_core.stages.functions.code import pin_code
 from lake_format.errors import MissingExtraError
 
 
-def filter_stages(settings: FilterSettings, artifacts: Artifacts) -> dict[str, Stage | None]:
-    """The stages in the order in which they run, with None for one that has nothing to do."""
-    makers = {"language": _language, "heuristics": _heuristics, "perplexity": _perplexity, "classifier": _classifier}
-    return {name: make(settings, artifacts) if settings.modality == "text" else None for name, make in makers.items()}
-
-
-def setting_behind(reason: str) -> str:
-    """The key, within a source's settings, that decides on the removals with this ledger reason."""
-    stage, _, rule = reason.partition(":")
-    if stage == "language":
-        return "min_language_score" if rule == "low_score" else "languages"
-    if stage != "heuristics":
-        return {"too_low": f"{stage}.min", "too_high": f"{stage}.max"}.get(rule, stage)
-    if rule in BLOCK_RULES:
-        return "block"
-    if rule in RULES:
-        return f"rules.{rule}"
-    return "filters" if rule else "quality"
-
-
-def _language(settings: FilterSettings, artifacts: Artifacts) -> Stage:
+def _language(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage:
     of_preset = CONFIDENT if settings.quality == "fineweb" else 0.0
-    return Language(
-        settings.languages, of_preset if settings.min_language_score is None else settings.min_language_score
-    )
+    least = of_preset if settings.min_language_score is None else settings.min_language_score
+    return Language(language.declared, {"languages": sorted(set(settings.languages)), "min_score": least}, ("text",))
 
 
-def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> Stage | None:
+def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
     rules = tuple(
         replace(rule, limit=limit)
         for rule in PRESETS[settings.quality]
@@ -53,7 +33,7 @@ def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> Stage | None:
     lists = tuple(artifacts.pin(name, "block list") for name in settings.block_lists)
     block_list = BlockList(settings.block, lists) if settings.block or lists else None
     named = (entry.rpartition(":") for entry in settings.filters)
-    filters = tuple(UserFilter(artifacts.pin(file, "filter file"), function) for file, _, function in named)
+    filters = tuple(UserFilter(pin_code(file, artifacts), function) for file, _, function in named)
     if settings.quality == "none" and not block_list and not filters:
         return None
     return Heuristics(
@@ -66,7 +46,7 @@ def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> Stage | None:
     )
 
 
-def _perplexity(settings: FilterSettings, artifacts: Artifacts) -> Stage | None:
+def _perplexity(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
     if settings.perplexity is None:
         return None
     model = artifacts.pin(settings.perplexity.model, "perplexity model")
@@ -74,7 +54,7 @@ def _perplexity(settings: FilterSettings, artifacts: Artifacts) -> Stage | None:
     return Perplexity(settings.perplexity, model)
 
 
-def _classifier(settings: FilterSettings, artifacts: Artifacts) -> Stage | None:
+def _classifier(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
     if settings.classifier is None:
         return None
     if names_an_encoder(settings.classifier, artifacts):
@@ -86,3 +66,7 @@ def _classifier(settings: FilterSettings, artifacts: Artifacts) -> Stage | None:
 def _require(extra: str, needed_for: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise MissingExtraError.of(extra, needed_for)
+
+
+# Each gives None for a source that leaves it nothing to do.
+TEXT_FILTERS = {"language": _language, "heuristics": _heuristics, "perplexity": _perplexity, "classifier": _classifier}

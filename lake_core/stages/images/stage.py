@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from lake_core.runtime.stage import Measure, Stage, Verdicts
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
 from lake_core.settings.images import ImageSettings
 from lake_core.stages.images.likeness import picture_hash
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from lake_core.stages.images.pictures import Picture
 
 # The setting behind each rule, for the warning that a rule removed most of a source.
-RULE_SETTINGS = {
+_RULE_SETTINGS = {
     "too_many_pixels": "images.max_pixels",
     "too_small": "images.min_side",
     "aspect_ratio": "images.max_aspect_ratio",
@@ -25,14 +25,10 @@ RULE_SETTINGS = {
 _COLUMNS = {"image": pa.binary(), "width": pa.int32(), "height": pa.int32(), "picture_hash": pa.binary()}
 
 
-def image_stage(settings: ImageSettings) -> Stage:
-    return _ImageStage(settings)
-
-
 @dataclass(frozen=True)
-class _ImageStage(Stage):
-    name: ClassVar[str] = "heuristics"
-    version: ClassVar[int] = 1
+class ImageChecks(DocumentStage):
+    name = "heuristics"
+    version = 1
 
     settings: ImageSettings
 
@@ -43,6 +39,13 @@ class _ImageStage(Stage):
     @property
     def libraries(self) -> tuple[str, ...]:
         return ("pillow",)
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return tuple(_COLUMNS)
+
+    def setting_behind(self, rule: str) -> str:
+        return _RULE_SETTINGS.get(rule, "images")
 
     def identity(self) -> Mapping[str, Any]:
         return {"images": self.settings.model_dump(mode="json")}

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from lake_core.stages.privacy.redaction import Redactor
 from lake_format.errors import LakeError
 
+_LABEL_COLUMNS = ("source_id", "url", "license")  # a model for names does not read these
 _JSON_COLUMNS = ("metadata", "messages")
 
 
@@ -76,7 +77,7 @@ def _screen_column(screened: Screened, name: str, values: pa.Array, first_row: i
         if name in _JSON_COLUMNS:
             redacted = redactor.redact_json(values)
         else:
-            redacted = redactor.redact_text(values, prose=name == "text")
+            redacted = redactor.redact_text(values, prose=name not in _LABEL_COLUMNS)
     except (LakeError, MemoryError, ImportError, OSError):
         raise  # The machine or the settings are at fault, and a verdict would be cached for good.
     except Exception as error:

@@ -3,9 +3,7 @@
 import hashlib
 import importlib.util
 import json
-import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +14,6 @@ from lake_core.runtime.artifacts import Artifact, Artifacts, laid_out
 from lake_core.runtime.loaded import loaded
 from lake_core.settings.privacy import NameSettings
 from lake_format.errors import LakeError, MissingExtraError, SettingsError
-from lake_format.storage import LocalStore
 
 Analyze = Callable[[str], list[Finding]]
 
@@ -54,40 +51,22 @@ class NameModel:
 
     def _load(self) -> Analyze:
         load = _load_spacy if self.settings.engine == "spacy" else _load_transformers
-        with laid_out(self.files) as folder:
-            try:
-                return load(folder)
-            except LakeError:
-                raise
-            except Exception as error:
-                raise SettingsError(
-                    f"`pii.names`: {self.settings.model} is not a {self.settings.engine} model that finds names "
-                    f"({type(error).__name__}: {error}). Check `engine` and `model`."
-                ) from error
+        try:
+            return load(laid_out(self.files))
+        except LakeError:
+            raise
+        except Exception as error:
+            raise SettingsError(
+                f"`pii.names`: {self.settings.model} is not a {self.settings.engine} model that finds names "
+                f"({type(error).__name__}: {error}). Check `engine` and `model`."
+            ) from error
 
 
 def pin_name_model(settings: NameSettings, artifacts: Artifacts) -> NameModel:
-    """Keep each of the model's files by hash, and the list of them, so that a rebuild needs nothing else."""
     if settings.engine == "transformers" and not all(map(importlib.util.find_spec, ("torch", "transformers"))):
         raise MissingExtraError.of("transformers", "`pii.names` with `engine: transformers`")
-    folder = Path() if artifacts.recorded(settings.model) else _model_folder(settings, artifacts)
-    paths = json.loads(artifacts.pin(settings.model, "model for names", lambda: _listing(folder)).read())
-
-    def pin(path: str) -> Artifact:
-        return artifacts.pin(f"{settings.model}/{path}", "model for names", lambda: folder / path)
-
-    return NameModel(settings, tuple((path, pin(path)) for path in paths))
-
-
-def _listing(folder: Path) -> Path:
-    paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    listing = json.dumps([path for path in paths if not re.search(r"(^|/)(\.|__pycache__)", path)]).encode()
-    scratch = Path(tempfile.gettempdir(), f"lake-artifacts-{os.getuid()}")
-    scratch.mkdir(mode=0o700, exist_ok=True)
-    copies, key = LocalStore(scratch), hashlib.sha256(listing).hexdigest()
-    if not copies.exists(key):
-        copies.write(key, listing)
-    return copies.local_path(key)
+    files = artifacts.pin_folder(settings.model, "model for names", lambda: _model_folder(settings, artifacts))
+    return NameModel(settings, files)
 
 
 def _model_folder(settings: NameSettings, artifacts: Artifacts) -> Path:

@@ -5,14 +5,13 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from lake_core.runtime.artifacts import Artifacts
-from lake_core.runtime.stage import Measure, Stage, Verdicts
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
 from lake_core.settings.privacy import PiiSettings
-from lake_core.settings.section import Content
 from lake_core.stages.privacy.identifiers import content_ids
 from lake_core.stages.privacy.names import NameModel, pin_name_model
 
@@ -25,28 +24,22 @@ MISMATCH = "mismatch"
 
 
 @dataclass(frozen=True)
-class ScreeningStage(Stage):
-    name: ClassVar[str] = "screened"
-    version: ClassVar[int] = 1
+class ScreeningStage(DocumentStage):
+    name = "screened"
+    version = 1
 
     pii: PiiSettings
-    content: Content
+    identified_by: tuple[str, ...] = ("text",)  # the columns that a document's `id` is the hash of
+    added: tuple[str, ...] = ()  # the string columns of users' stages
     names: NameModel | None = None
 
     @property
     def is_chat(self) -> bool:
-        return self.content.modality == "text" and self.content.kind == "chat"
+        return "messages" in self.identified_by
 
     @property
     def text_columns(self) -> tuple[str, ...]:
-        return ("text", "source_id", "url", "license", "metadata", *(["messages"] if self.is_chat else []))
-
-    @property
-    def identified_by(self) -> tuple[str, ...]:
-        """The columns that a document's `id` is the hash of."""
-        if self.is_chat:
-            return ("messages",)
-        return {"text": ("text",), "image": ("image", "text"), "table": ("metadata",)}[self.content.modality]
+        return ("text", "source_id", "url", "license", "metadata", *(["messages"] if self.is_chat else []), *self.added)
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -55,6 +48,13 @@ class ScreeningStage(Stage):
     @property
     def libraries(self) -> tuple[str, ...]:
         return ("presidio-analyzer", "phonenumbers", "tldextract", *(self.names.libraries if self.names else ()))
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (*self.text_columns, "id", "redactions")
+
+    def setting_behind(self, rule: str) -> str:
+        return "pii"
 
     def identity(self) -> Mapping[str, Any]:
         private = json.dumps([sorted(self.pii.allow), self.pii.patterns], sort_keys=True)
@@ -108,17 +108,17 @@ class ScreeningStage(Stage):
         return screen_documents(batch, self.text_columns, redactor)
 
 
-def screening_stage(pii: PiiSettings, content: Content, artifacts: Artifacts) -> Stage:
-    return ScreeningStage(pii, content, pin_name_model(pii.names, artifacts) if pii.names else None)
+def screening_stage(
+    pii: PiiSettings, artifacts: Artifacts, identified_by: tuple[str, ...] = ("text",), added: tuple[str, ...] = ()
+) -> ScreeningStage:
+    return ScreeningStage(pii, identified_by, added, pin_name_model(pii.names, artifacts) if pii.names else None)
 
 
-def rescan(stage: Stage, batch: pa.RecordBatch) -> list[tuple[int, str, str]]:
+def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str, str]]:
     """(row, column, kind) for all that must not be published in rows with `id` and the columns that `stage` reads.
 
     A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced.
     """
-    if not isinstance(stage, ScreeningStage):
-        raise TypeError(f"expected the screening stage, got {stage.name}")
     problems = set(stage._screen(batch, with_names=False).places)
     if stage.is_chat:
         from lake_core.stages.privacy.documents import renderings

@@ -14,14 +14,19 @@ import xxhash
 
 from lake_core.base.keys import cache_key
 from lake_core.runtime.figures import Stopwatch, compare
-from lake_core.runtime.runner import DropUnits, add_layers
-from lake_core.runtime.units import Layer, Unit, kept_rows, layer_path, read_base, read_columns, write_layer
+from lake_core.runtime.layers import add_layers
+from lake_core.runtime.units import DropUnits, Layer, Unit, kept_rows, layer_path, read_base, read_columns, write_layer
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.select.placement import in_sample
 from lake_format.storage import Store
 
 LAYER = "ledger"
 FORMAT = 1
+# The stages whose removals it counts, in the order of the funnel.
+STAGES = ("exact_dedup", "near_dedup", "selected", "decontaminated", "cross_source_dedup")
+_AS_LANDED = ("source_id", "url", "key")
+_AS_LAST_WRITTEN = ("id", "duplicate_of", "similarity", "detail", "twin_key")
+READS = _AS_LANDED + _AS_LAST_WRITTEN
 SAMPLED_OUT = "selected:sample"
 # Among a ledger layer's counts: a hash of which rows it keeps, for the keys of the shards.
 KEPT_ROWS = "kept_rows_hash"
@@ -48,8 +53,8 @@ class _Conclude:
     def run(self) -> Layer:
         watch, unit, every = Stopwatch(), self.unit, np.arange(self.unit.rows)
         base = read_base(self.store, unit)
-        raw = read_columns(self.store, unit.up_to("extracted"), ["source_id", "url", "key"], every)
-        last = read_columns(self.store, unit, ["id", "duplicate_of", "similarity", "detail", "twin_key"], every)
+        raw = read_columns(self.store, unit.up_to("extracted"), _AS_LANDED, every)
+        last = read_columns(self.store, unit, _AS_LAST_WRITTEN, every)
         reasons, twins, similarities = base["reason"], last["duplicate_of"], last["similarity"]
         if self.fraction < 1:
             keys = pc.coalesce(last["twin_key"], raw["key"], pa.scalar(0, pa.uint64())).to_numpy()

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from lake_core.runtime.runner import DropUnits, units_of
-from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
+from lake_core.runtime.units import DropUnits, Unit, batches, kept_rows, read_base, read_columns, units_of
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import Sample
 from lake_core.stages.shards.tokenizer import Tokenizer

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import orjson
 import pyarrow as pa
 
 from lake_core.base.duck import connect
-from lake_core.runtime.stage import Measure, Stage, Verdicts
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
 from lake_core.stages.shards.rows import RowShape
 from lake_format.errors import SettingsError
 
@@ -18,9 +18,9 @@ _CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "lo
 
 
 @dataclass(frozen=True)
-class Where(Stage):
-    name: ClassVar[str] = "selected"
-    version: ClassVar[int] = 1
+class Where(DocumentStage):
+    name = "selected"
+    version = 1
 
     condition: str
     shape: RowShape
@@ -41,6 +41,9 @@ class Where(Stage):
     @property
     def libraries(self) -> tuple[str, ...]:
         return ("duckdb",)
+
+    def setting_behind(self, rule: str) -> str:
+        return "where"
 
     def identity(self) -> Mapping[str, Any]:
         return {"where": self.condition, "columns": self.shape.identity(self._used)}

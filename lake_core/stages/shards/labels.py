@@ -13,17 +13,16 @@ import pyarrow.parquet as pq
 
 from lake_core.base.keys import cache_key
 from lake_core.runtime.memos import memo_path, recall, remember
-from lake_core.runtime.runner import DropUnits, units_of
-from lake_core.runtime.stage import Stage
-from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns, read_layer
+from lake_core.runtime.units import DropUnits, Unit, batches, kept_rows, read_base, read_columns, read_layer, units_of
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import LabelSettings
+from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.tasks import scan_again
 from lake_format.errors import LakeError, SettingsError
 from lake_format.manifest import LabelTable
 from lake_format.names import did_you_mean
 from lake_format.published import labels_key
-from lake_format.schema import shard_schema
+from lake_format.schema import BUILT_IN_COLUMNS
 from lake_format.storage import Store
 
 VERSION = 1
@@ -36,12 +35,15 @@ _BOOLEANS = {"true": True, "false": False}
 @dataclass(frozen=True)
 class Attachment:
     settings: LabelSettings
-    screening: Stage
+    screening: ScreeningStage
     table: Sequence[DropUnits]  # as screened
     ledgers: Sequence[DropUnits]  # of the source that it describes
 
 
-def write_labels(workspace: Workspace, dataset: str, attachments: Sequence[Attachment]) -> list[LabelTable]:
+def write_labels(
+    workspace: Workspace, dataset: str, attachments: Sequence[Attachment], columns: Sequence[str]
+) -> list[LabelTable]:
+    """`columns` are those that the dataset's stages add, whose names no label can have."""
     tables: list[LabelTable] = []
     for one in attachments:
         if sum(unit.rows for unit in units_of(one.table)) > MOST_ROWS:
@@ -49,7 +51,7 @@ def write_labels(workspace: Workspace, dataset: str, attachments: Sequence[Attac
                 f"The table `{one.settings.source}` has over {MOST_ROWS:,} rows. Set its old drops aside, "
                 "or carry such values as fields of the records."
             )
-        taken = (*shard_schema("image").names, *(column for table in tables for column in table.columns))
+        taken = (*BUILT_IN_COLUMNS, *columns, *(column for table in tables for column in table.columns))
         inputs = [(drop.key, drop.revision) for drop in (*one.table, *one.ledgers)]
         memo = memo_path(f"segments/{dataset}", "labels", cache_key(VERSION, one.settings.model_dump(), taken, inputs))
         found = recall(workspace.outputs, memo)

@@ -1,7 +1,7 @@
 """From a source's screened columns to the columns of a shard."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,11 @@ class RowShape:
     license: str  # of the documents that state none
     splits: Mapping[str, float]
     tokenizer: Tokenizer | None
+    columns: Mapping[str, str] = field(default_factory=dict)  # that its stages add
 
     @property
     def schema(self) -> pa.Schema:
-        return shard_schema(self.modality)
+        return shard_schema(self.modality, self.columns)
 
     @property
     def token_width(self) -> int:

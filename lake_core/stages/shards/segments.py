@@ -6,8 +6,7 @@ changes, so a new drop rewrites at most the drops of the last one, once.
 
 from collections.abc import Iterator, Sequence
 
-from lake_core.runtime.runner import DropUnits
-from lake_core.runtime.units import Unit
+from lake_core.runtime.units import DropUnits, Unit
 
 SHARDS_PER_SEGMENT = 8  # in landed bytes; filters usually leave fewer
 

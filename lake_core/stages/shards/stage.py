@@ -1,130 +1,78 @@
-"""The `shards` stage: writing the segments that have no shards yet."""
+"""The `shards` stage: it draws the sample, writes the ledger, and tokenizes what is left into shards."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.figures import Figures, add_counts
-from lake_core.runtime.memos import memo_path, recall, remember
-from lake_core.runtime.runner import DropUnits
-from lake_core.runtime.stage import Stage
-from lake_core.runtime.units import Unit
+from lake_core.runtime.figures import add_counts, in_steps
+from lake_core.runtime.stage import Inputs, JointStage, Output
+from lake_core.runtime.units import DropUnits, units_of
 from lake_core.runtime.workspace import Workspace
-from lake_core.stages.select.ledger import KEPT_ROWS
+from lake_core.settings.model import Sample
+from lake_core.stages.privacy.stage import ScreeningStage
+from lake_core.stages.select import ledger
+from lake_core.stages.select.sample import sample_fraction
 from lake_core.stages.shards.rows import RowShape
-from lake_core.stages.shards.segments import plan_segments
-from lake_core.stages.shards.tasks import COUNTED, Assemble, Tokenize, bucket_ranges
-from lake_format.manifest import Shard
-from lake_format.published import index_key, shard_key, tokenizer_key
-
-STAGE = "shards"
-VERSION = 1
-_WAVE_BYTES = 512 << 20  # of documents per worker: it bounds scratch space, and the work that a crash loses
+from lake_core.stages.shards.tasks import COUNTED
+from lake_core.stages.shards.waves import STAGE, VERSION, SourceRows, Written, write_shards
+from lake_format.fingerprint import fingerprint
 
 
 @dataclass(frozen=True)
-class SourceRows:
-    """What one source gives a dataset."""
+class Shards(JointStage):
+    name = STAGE
+    version = VERSION
+    publishes = True
 
+    dataset: str
     shape: RowShape
-    screening: Stage
-    ledgers: Sequence[DropUnits]
+    screening: ScreeningStage  # every row is scanned once more
+    shard_size: int
+    sample: Sample | None
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (*self.shape.reads(self.shape.schema.names), *ledger.READS)
 
-@dataclass(frozen=True)
-class Written:
-    """One segment's shards. Only rows that passed the second scan are in them."""
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return ("tokenizers",)
 
-    source: str
-    shards: Sequence[Shard]
-    counts: Mapping[str, Mapping[str, int]]
-    figures: Sequence[Figures]
+    def identity(self) -> Mapping[str, Any]:
+        return {
+            "columns": self.shape.identity(self.shape.schema.names),
+            "shard_size": self.shard_size,
+            "sample": self.sample and self.sample.model_dump(),
+            "ledger": ledger.FORMAT,
+        }
 
     @classmethod
-    def from_json(cls, values: Mapping[str, Any]) -> "Written":
-        shards, figures = [Shard(**s) for s in values["shards"]], [Figures(**f) for f in values["figures"]]
-        return cls(values["source"], shards, values["counts"], figures)
-
-
-@dataclass(frozen=True)
-class _Segment:
-    source: SourceRows
-    units: tuple[Unit, ...]
-    memo: str
-
-
-def write_shards(workspace: Workspace, dataset: str, sources: Sequence[SourceRows], shard_size: int) -> list[Written]:
-    segments = [segment for source in sources for segment in _segments(dataset, source, shard_size)]
-    present = {
-        entry.key for folder in ("shards", "indexes") for entry in workspace.published.list(f"{dataset}/{folder}")
-    }
-    written: dict[str, Written] = {}
-    for segment in segments:
-        if found := recall(workspace.outputs, segment.memo):
-            stored = Written.from_json(found)
-            if all({shard_key(dataset, s.sha256), index_key(dataset, s.index)} <= present for s in stored.shards):
-                written[segment.memo] = stored
-    for wave in _waves([s for s in segments if s.memo not in written], _WAVE_BYTES * workspace.engine.workers):
-        for segment, result in zip(wave, _write_wave(workspace, dataset, wave, shard_size), strict=True):
-            remember(workspace.outputs, segment.memo, result)
-            written[segment.memo] = result
-    tokenizer = sources[0].shape.tokenizer
-    if (
-        tokenizer
-        and tokenizer.file
-        and not workspace.published.exists(key := tokenizer_key(dataset, tokenizer.file.sha256))
-    ):
-        workspace.published.create(key, tokenizer.file.read())
-    return [written[segment.memo] for segment in segments]
-
-
-def _segments(dataset: str, source: SourceRows, shard_size: int) -> Iterator[_Segment]:
-    shape = source.shape.identity(source.shape.schema.names)
-    for planned in plan_segments(source.ledgers, shard_size):
-        if units := tuple(unit for unit in planned if unit.top.figures.records_out):
-            # The key follows which rows are kept, not why, so a change upstream that keeps the same rows costs nothing.
-            rows = [(u.folder, u.up_to(source.screening.name).top.key, u.top.figures.counts[KEPT_ROWS]) for u in units]
-            key = cache_key(VERSION, shape, shard_size, rows)
-            yield _Segment(source, units, memo_path(f"segments/{dataset}", STAGE, key))
-
-
-def _waves(segments: Sequence[_Segment], most_bytes: int) -> Iterator[list[_Segment]]:
-    wave: list[_Segment] = []
-    size = 0
-    for segment in segments:
-        wave.append(segment)
-        size += sum(unit.top.figures.bytes_out for unit in segment.units)
-        if size >= most_bytes or segment is segments[-1]:
-            yield wave
-            wave, size = [], 0
-
-
-def _write_wave(workspace: Workspace, dataset: str, wave: Sequence[_Segment], shard_size: int) -> list[Written]:
-    with workspace.scratch() as scratch:
-        tokenizing = [
-            [
-                Tokenize(workspace.outputs, scratch, segment.source.shape, segment.source.screening, unit, f"{n}-{at}")
-                for at, unit in enumerate(segment.units)
-            ]
-            for n, segment in enumerate(wave)
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+        first: Shards = sources[0][0]
+        fraction, seed = 1.0, 0
+        if first.sample:
+            fraction = sample_fraction(workspace, first.sample, first.shape.tokenizer, [i.drops for _, i in sources])
+            seed = first.sample.seed
+        rows = [
+            SourceRows(stage.shape, stage.screening, ledger.write_ledgers(workspace, inputs.drops, fraction, seed))
+            for stage, inputs in sources
         ]
-        results = iter(workspace.engine.run("tokens", [task for tasks in tokenizing for task in tasks]))
-        tokenized = [list(islice(results, len(tasks))) for tasks in tokenizing]
-        assembling = [
-            [
-                Assemble(scratch, workspace.published, dataset, tasks[0].shape, shard_size, senders, buckets)
-                for senders in [tuple(task.key for task in tasks)]
-                for buckets in bucket_ranges(sum((r.bucket_sizes for r in done[1:]), done[0].bucket_sizes), shard_size)
-            ]
-            for tasks, done in zip(tokenizing, tokenized, strict=True)
+        written = write_shards(workspace, first.dataset, rows, first.shard_size)
+        return [
+            first._output(own.ledgers, [one for one in written if one.source == own.shape.source], fraction)
+            for own in rows
         ]
-        assembled = iter(workspace.engine.run(STAGE, [task for tasks in assembling for task in tasks]))
-    written = []
-    for segment, done, tasks in zip(wave, tokenized, assembling, strict=True):
-        own = list(islice(assembled, len(tasks)))
-        counts = {name: add_counts(result.counts[name] for result in done) for name in COUNTED}
-        figures = [result.figures for result in done] + [figures for _, figures in own]
-        written.append(Written(segment.source.shape.source, [s for shards, _ in own for s in shards], counts, figures))
-    return written
+
+    def _output(self, ledgers: Sequence[DropUnits], written: Sequence[Written], fraction: float) -> Output:
+        shards = [shard for segment in written for shard in segment.shards]
+        steps = [in_steps(unit.top.figures, ledger.STAGES) for unit in units_of(ledgers)]
+        return Output(
+            key=cache_key(fingerprint(shards), self.shard_size),
+            drops=ledgers,
+            figures=[figures for segment in written for figures in segment.figures],
+            shards=shards,
+            counts={name: add_counts(segment.counts[name] for segment in written) for name in COUNTED},
+            fraction=fraction,
+            ledger={stage: [step[stage] for step in steps] for stage in ledger.STAGES},
+        )

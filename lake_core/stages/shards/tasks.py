@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 from lake_core.runtime.buffers import id_numbers
 from lake_core.runtime.exchange import receive_range, send
 from lake_core.runtime.figures import Figures, Stopwatch, add_counts, count_values
-from lake_core.runtime.stage import Stage
 from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
-from lake_core.stages.privacy.stage import rescan
+from lake_core.stages.privacy.stage import ScreeningStage, rescan
 from lake_core.stages.select.placement import split_names
 from lake_core.stages.shards.rows import RowShape
 from lake_format.errors import LakeError
@@ -41,7 +40,7 @@ class UnscreenedError(LakeError):
     """A row on its way into a shard did not pass the second scan."""
 
 
-def scan_again(screening: Stage, batch: pa.RecordBatch, store: Store, unit: Unit) -> None:
+def scan_again(screening: ScreeningStage, batch: pa.RecordBatch, store: Store, unit: Unit) -> None:
     """The blocking check. It runs before anything is written, so nothing unscreened is ever under published."""
     if batch["id"].null_count:
         found = "a row that was never screened"
@@ -88,7 +87,7 @@ class Tokenize:
     store: Store
     scratch: Store
     shape: RowShape
-    screening: Stage
+    screening: ScreeningStage
     unit: Unit  # with its ledger on top
     key: str
 

@@ -1,8 +1,8 @@
 """Finding the tokenizer that settings name, and its begin and end tokens. Nothing is guessed."""
 
-import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,11 @@ def tokenizer_identity(settings: TokenizerSettings, artifacts: Artifacts) -> str
         return cache_key(settings.model_dump())
     configs = [_read_config(path.with_name(name)) for name in _CONFIGS]
     return cache_key(settings.model_dump(), artifacts.pin(settings.name, "tokenizer", lambda: path).sha256, configs)
+
+
+def stand_in(settings: TokenizerSettings, artifacts: Artifacts) -> Tokenizer:
+    """For a plan that is only compared with others. It tokenizes nothing, and asks nothing of the network."""
+    return Tokenizer(replace(_BYTES, sha256=tokenizer_identity(settings, artifacts)), None)
 
 
 def find_tokenizer(settings: TokenizerSettings, artifacts: Artifacts) -> Tokenizer | None:
@@ -68,7 +73,6 @@ def _local_file(settings: TokenizerSettings, artifacts: Artifacts) -> Path | Non
 
 
 def _download(settings: TokenizerSettings, name: str) -> Path | None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     try:

@@ -4,8 +4,7 @@ import threading
 
 from lake_core.catalog import locks
 from lake_core.erasure import journal
-from lake_core.stages.extract import documents
-from lake_core.stages.extract import stage as extraction
+from lake_core.stages.extract import documents, extraction
 from lake_reader import open_version
 from tests.support.erasing import MARKER, SHAPE, erase, reproduced
 from tests.support.lakes import articles

@@ -7,6 +7,7 @@ from lake_sensors.erasures import pending_erasures
 from tests.support.erasing import MARKER, erase, problems, record, reproduced
 from tests.support.lakes import articles, jsonl
 from tests.support.minio import bucket, minio  # noqa: F401
+from tests.support.sensors import own_runs
 from tests.support.traces import files_holding, holds
 
 TEXTS = [f"{articles(1, seed=9)[0]} {MARKER}", *articles(4)]
@@ -17,9 +18,9 @@ def test_the_sensor_finishes_a_request_with_a_job_that_gets_only_its_id(box):
     box.build()
     with dg.DagsterInstance.ephemeral() as instance:
         context = dg.build_sensor_context(instance=instance)
-        assert pending_erasures(context, box.lake) == []
+        assert pending_erasures(own_runs(box), context, box.lake) == []
         record(box, containing=MARKER)
-        [run] = pending_erasures(context, box.lake)
+        [run] = pending_erasures(own_runs(box), context, box.lake)
         assert run.run_config == {"ops": {"carry_out": {"config": {"request": "000001"}}}}
         job = lake_definitions(box.folder).resolve_job_def(run.job_name)
         job.execute_in_process(run.run_config | {"resources": {"engine": {"config": {"workers": 1}}}}, instance)

@@ -14,11 +14,12 @@ from lake_format.errors import SettingsError
 from lake_sensors.streams import topic_messages
 from tests.support import need_module
 from tests.support.lakes import articles
+from tests.support.sensors import own_runs
 
 # Lands the topic, and kills itself just before or just after the nth write to storage or to the catalog.
 KILLED_CONSUMER = """
 import os, sys
-from lake_core.drops import kafka, landing
+from lake_core.landing import drops as landing, kafka
 from lake_core.lake import Lake
 from lake_format.storage import LocalStore
 
@@ -101,12 +102,12 @@ def test_messages_are_due_by_size_or_by_age_and_land_in_drops_that_sort_in_time(
 def test_the_sensor_asks_for_a_run_when_messages_are_due_and_the_run_lands_them(box, cluster):
     cluster.send(json.dumps({"text": text}) for text in articles(3))
     with dg.DagsterInstance.ephemeral() as instance, dg.build_sensor_context(instance=instance) as context:
-        assert "No topic has enough" in topic_messages(context, box.lake)
+        assert "No topic has enough" in topic_messages(own_runs(box), context, box.lake)
         cluster.configure(drop_seconds=0)
-        [request] = topic_messages(context, box.lake)
+        [request] = topic_messages(own_runs(box), context, box.lake)
     assert (request.job_name, request.partition_key) == ("curate", "feed")
     with Build(box.lake, InlineEngine()) as build:
-        build.curate("feed", "raw")
+        build.land("feed")
     assert len(landed_lines(box)) == 3
 
 

@@ -8,9 +8,11 @@ from PIL import Image
 from lake_core.base.tasks import InlineEngine
 from lake_core.landing.aside import set_aside
 from lake_core.pipeline.build import Build
-from lake_core.pipeline.curation import SourceError
+from lake_core.pipeline.publication import publish_version
 from lake_core.pipeline.state import Survey
-from lake_core.stages.extract import stage as extraction
+from lake_core.pipeline.steps import assemble
+from lake_core.stages.extract import extraction
+from lake_core.stages.extract.stage import SourceError
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.tasks import UnscreenedError
 from lake_format.errors import LakeError
@@ -91,7 +93,7 @@ def test_a_failed_drop_blocks_the_dataset_until_it_is_set_aside(box):
     with pytest.raises(SourceError, match=r"drop d2 of `a` is unreadable.*file 0.*lake set-aside a d2"):
         box.build()
     with Build(box.lake, InlineEngine()) as build, pytest.raises(SourceError):
-        build.publish("web")  # as a run of that asset alone would
+        publish_version(build, "web")  # as a run of that asset alone would
     assert states(box) == {"a": "failed", "b": "stale", "web": "blocked"}
     assert "file 0 of drop d2 is bad.jsonl.gz" in box.cli("status").out
     assert box.lake.published.numbers("web") == [1]
@@ -141,10 +143,10 @@ def test_a_row_that_screening_missed_never_reaches_the_published_zone(box, monke
 def test_a_build_that_began_earlier_cannot_publish_older_data_over_newer(box):
     box.land("a", articles(3))
     with Build(box.lake, InlineEngine()) as slow:
-        slow.assemble("web", "shards")
+        assemble(slow, "web", "shards")
         box.land("a", articles(3, seed=1), "d2")
         newer = box.build()
-        assert slow.publish("web").manifest == newer
+        assert publish_version(slow, "web").manifest == newer
 
 
 def test_manifests_and_the_catalog_hold_no_text_and_no_file_name(box):

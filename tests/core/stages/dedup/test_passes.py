@@ -7,7 +7,7 @@ from itertools import combinations
 import pytest
 
 from lake_core.stages.dedup import candidates, decisions, passes
-from lake_core.stages.extract import stage as extraction
+from lake_core.stages.extract import extraction
 from tests.support import public_data
 from tests.support.lakes import Sandbox, articles
 from tests.support.similarity import reference_dedup, reference_jaccard, reference_shingles

@@ -19,6 +19,7 @@ from PIL import Image
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import InputFile, pair_captions
 from lake_core.stages.extract.documents import read_documents
+from lake_core.stages.modalities import MODALITIES
 
 ROWS = [
     {"id": "007", "text": 'The café in Zürich opened, and all came.\nThey said "good".', "url": "https://a.example/1"},
@@ -38,7 +39,8 @@ def read_files(files, piece=None, **settings):
     openers = [partial(io.BytesIO, data) for data in files.values()]
     captions = {image: openers[caption] for image, caption in pair_captions(list(files)).items()}
     inputs = [InputFile(n, name, len(files[name]), openers[n], piece, captions.get(n)) for n, name in enumerate(files)]
-    return [row for batch in read_documents(inputs, ReadingSettings(**settings)) for row in batch.to_pylist()]
+    reading = ReadingSettings(**settings)
+    return [row for batch in read_documents(inputs, reading, MODALITIES[reading.modality]) for row in batch.to_pylist()]
 
 
 def read(name, data, piece=None, **settings):

@@ -11,6 +11,7 @@ from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.chat import render
 from lake_core.stages.extract.contract import UNREADABLE, VERSION, InputFile, is_skipped, pair_captions, pair_sidecars
 from lake_core.stages.extract.documents import read_documents
+from lake_core.stages.modalities import TEXT
 from tests.core.stages.extract import samples
 from tests.core.stages.extract.samples import jsonl, picture, read, read_files, reasons, texts
 from tests.support import ROOT, need_module, public_data
@@ -143,7 +144,7 @@ def test_litter_is_skipped_with_a_note():
 
 def test_batches_span_files_and_stay_small():
     files = (InputFile(n, f"{n}.txt", 2000, lambda: io.BytesIO(b"word " * 400)) for n in range(2500))
-    batches = list(read_documents(files, ReadingSettings()))
+    batches = list(read_documents(files, ReadingSettings(), TEXT))
     assert len(batches) == 3 and max(batch.nbytes for batch in batches) < 2.2e6
 
 

@@ -4,8 +4,9 @@ import pyarrow as pa
 import pytest
 
 from lake_core.runtime.artifacts import Artifacts
-from lake_core.settings.filters import FilterSettings
-from lake_core.stages.filters.stages import filter_stages
+from lake_core.settings.model import SourceSettings
+from lake_core.stages.filters.stages import TEXT_FILTERS
+from lake_core.stages.registry import source_stages
 from lake_format.storage import LocalStore
 
 
@@ -18,8 +19,11 @@ class Filters:
     def artifacts(self, recorded=None):
         return Artifacts(LocalStore(self.folder / "artifacts"), self.folder, recorded)
 
-    def stages(self, **settings):
-        return pickle.loads(pickle.dumps(filter_stages(FilterSettings(**settings), self.artifacts())))
+    def stages(self, artifacts=None, **settings):
+        made = source_stages("news", SourceSettings(**settings), artifacts or self.artifacts()).stages
+        return pickle.loads(
+            pickle.dumps({name: next((s for s in made if s.name == name), None) for name in TEXT_FILTERS})
+        )
 
     def run(self, documents, **settings):
         """Each document as it ends up, with the `reason` that removed it. A string stands for its text."""

@@ -7,8 +7,6 @@ from pathlib import Path
 import huggingface_hub
 import pytest
 
-from lake_core.settings.filters import FilterSettings
-from lake_core.stages.filters.stages import filter_stages
 from lake_format.errors import SettingsError
 from tests.support import need_module
 
@@ -66,10 +64,12 @@ def test_a_name_that_the_hub_lacks_is_refused(filters, monkeypatch):
 
 
 def test_an_earlier_build_is_repeated_after_the_folder_has_gone(filters, tmp_path):
-    settings, first = FilterSettings(classifier="bert"), filters.artifacts()
-    before = filter_stages(settings, first)["classifier"]
+    first = filters.artifacts()
+    before = filters.stages(first, classifier="bert")["classifier"]
     shutil.rmtree(tmp_path / "bert")
-    assert filter_stages(settings, filters.artifacts(first.used))["classifier"].identity() == before.identity()
+    assert (
+        filters.stages(filters.artifacts(first.used), classifier="bert")["classifier"].identity() == before.identity()
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ import sys
 import pytest
 
 from lake_core.settings.rules import LINE_LIMITS, RULES
-from lake_core.stages.filters.stages import setting_behind
 from tests.core.stages.filters.samples import ARTICLE, GERMAN, awkward_texts
-from tests.support import ROOT
+from tests.support import ROOT, need_module
 
 # Stored outputs are found by version, so a change to a digest must come with a higher version of its stage.
 GOLDEN = {"language": (1, "e2bce20b3078261a"), "heuristics": (1, "c19e71caddafe512")}
@@ -43,7 +42,7 @@ def test_outputs_are_those_of_the_stages_versions(filters):
         ({}, ["language", "heuristics"]),
         ({"quality": "none"}, ["language"]),
         ({"quality": "none", "block": ["a.example"]}, ["language", "heuristics"]),
-        ({"modality": "image"}, []),
+        ({"modality": "image"}, ["heuristics"]),
         ({"modality": "table"}, []),
     ],
 )
@@ -80,11 +79,11 @@ def test_making_stages_loads_nothing_heavy(tmp_path):
     (tmp_path / "model").write_text("anything")
     script = """
 import sys, pathlib
-from lake_core.stages.filters.stages import Artifacts, FilterSettings, filter_stages
+from lake_core.stages.registry import Artifacts, SourceSettings, source_stages
 from lake_format.storage import LocalStore
 folder = pathlib.Path(sys.argv[1])
-settings = FilterSettings(classifier="model", block_lists="model")
-for stage in filter(None, filter_stages(settings, Artifacts(LocalStore(folder / "kept"), folder)).values()):
+settings = SourceSettings(classifier="model", block_lists="model")
+for stage in source_stages("news", settings, Artifacts(LocalStore(folder / "kept"), folder)).stages:
     stage.identity()
 print(sorted({"numba", "fasttext", "torch", "scipy", "regex", "huggingface_hub"} & set(sys.modules)))
 """
@@ -103,8 +102,11 @@ print(sorted({"numba", "fasttext", "torch", "scipy", "regex", "huggingface_hub"}
         ("classifier:too_low", "classifier.min"),
     ],
 )
-def test_a_reason_leads_to_its_setting(reason, setting):
-    assert setting_behind(reason) == setting
+def test_a_reason_leads_to_its_setting(filters, tmp_path, reason, setting):
+    need_module("kenlm")
+    (tmp_path / "model").write_text("anything")
+    stage, _, rule = reason.partition(":")
+    assert filters.stages(perplexity="model", classifier="model")[stage].setting_behind(rule) == setting
 
 
 def test_the_manual_gives_every_rule_with_its_limit():

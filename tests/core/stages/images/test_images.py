@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageDraw, ImageOps, PngImagePlugin
 
 from lake_core.settings.images import ImageSettings
 from lake_core.stages.images.likeness import BANDS, band_keys, features
-from lake_core.stages.images.stage import image_stage
+from lake_core.stages.images.stage import ImageChecks
 from tests.support import public_data
 from tests.support.pictures import COPIES, copy_of, has_gps
 
@@ -21,7 +21,7 @@ SECRET = b"taken-by-someone"
 
 
 def judge(images):
-    return image_stage(ImageSettings()).judge(pa.record_batch({"image": pa.array(images, pa.binary())}))
+    return ImageChecks(ImageSettings()).judge(pa.record_batch({"image": pa.array(images, pa.binary())}))
 
 
 def twins(hashes):
@@ -80,10 +80,10 @@ def test_each_rule_names_what_it_removes():
 
 
 def test_limits_are_settings_and_are_explained():
-    stage = pickle.loads(pickle.dumps(image_stage(ImageSettings(min_side=100))))
+    stage = pickle.loads(pickle.dumps(ImageChecks(ImageSettings(min_side=100))))
     measures = stage.measure(pa.record_batch({"image": [saved(scene())]}))
     assert [(m.rule, m.value, m.limit) for m in measures if not m.passed] == [("too_small", 80, "at least 100")]
-    assert stage.identity() != image_stage(ImageSettings()).identity()
+    assert stage.identity() != ImageChecks(ImageSettings()).identity()
 
 
 @pytest.mark.parametrize("orientation", [1, 2, 3, 6, 7])
@@ -114,7 +114,7 @@ def test_real_files_keep_their_pixels_and_lose_their_gps_tags():
         for name in ("gps", "formats", "orientation")
         for file in public_data(f"images/{name}").iterdir()
     ]
-    verdicts = image_stage(ImageSettings(min_side=1, min_contrast=0)).judge(pa.record_batch({"image": files}))
+    verdicts = ImageChecks(ImageSettings(min_side=1, min_contrast=0)).judge(pa.record_batch({"image": files}))
     assert verdicts.rules.null_count == len(files) and any(map(has_gps, files))
     for old, new in zip(files, verdicts.columns["image"].to_pylist(), strict=True):
         assert not has_gps(new or old) and np.array_equal(upright(new or old), upright(old))
@@ -147,7 +147,7 @@ def test_plain_graphics_are_not_alike_for_being_plain():
     stripes = [Image.frombytes("L", (9, 1), random.Random(n).randbytes(9)).resize((90, 60), 0) for n in range(8)]
     blanks = [Image.new("RGB", (40, 40), colour) for colour in ("red", "blue")]
     batch = pa.record_batch({"image": [saved(image) for image in stripes + blanks]})
-    assert twins(image_stage(ImageSettings(min_contrast=0)).judge(batch).columns["picture_hash"]) == [None] * 10
+    assert twins(ImageChecks(ImageSettings(min_contrast=0)).judge(batch).columns["picture_hash"]) == [None] * 10
 
 
 def test_unrelated_pictures_share_no_band_key():
@@ -167,4 +167,4 @@ def test_slices_and_empty_batches_work():
 def test_a_change_of_hash_needs_a_new_version():
     hashes = judge([saved(scene(seed)) for seed in range(3)]).columns["picture_hash"]
     digest = hashlib.sha256(b"".join(hashes.to_pylist()) + band_keys(hashes).tobytes()).hexdigest()[:16]
-    assert (image_stage(ImageSettings()).version, digest) == (1, "a495cb3ba6d5661e")
+    assert (ImageChecks(ImageSettings()).version, digest) == (1, "a495cb3ba6d5661e")

@@ -150,8 +150,8 @@ def test_screening_needs_no_language_model_and_no_socket():
     code = """
 import sys, pyarrow as pa
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit("went online"))
-from lake_core.privacy.stage import PiiSettings, Content, screening_stage
-stage = screening_stage(PiiSettings(), Content(), None)
+from lake_core.stages.privacy.stage import PiiSettings, screening_stage
+stage = screening_stage(PiiSettings(), None)
 stage.identity()
 assert not {"numba", "presidio_analyzer"} & set(sys.modules)
 stage.warm_up()

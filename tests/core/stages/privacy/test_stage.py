@@ -12,6 +12,7 @@ from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.privacy import PiiSettings
 from lake_core.settings.section import Content
 from lake_core.stages.extract.chat import render
+from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.privacy import finder, scan
 from lake_core.stages.privacy.stage import rescan, screening_stage
 from lake_format.errors import SettingsError
@@ -24,7 +25,11 @@ PROSE = Content()
 
 
 def make_stage(content=PROSE, artifacts=None, **pii):
-    return pickle.loads(pickle.dumps(screening_stage(PiiSettings(**pii), content, artifacts)))
+    return pickle.loads(
+        pickle.dumps(
+            screening_stage(PiiSettings(**pii), artifacts, MODALITIES[content.modality].identified_by(content))
+        )
+    )
 
 
 def batch_of(stage, *rows):

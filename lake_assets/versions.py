@@ -1,0 +1,61 @@
+"""Data and code versions, in the tags from which Dagster works out what is stale.
+
+Dagster writes them itself only for the assets that a run selected, and from their inputs as they were when it began.
+A step of the lake may bring an input up to date first, so it writes them too.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import dagster as dg
+
+CODE_VERSION, DATA_VERSION = "dagster/code_version", "dagster/data_version"
+SETTINGS = "lake/settings"  # the part of the code version that is this partition's own
+_INPUT_VERSION, _INPUT_EVENT = "dagster/input_data_version/", "dagster/input_event_pointer/"
+_NONE = "NULL"
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """All that tells one materialization of a partition from another."""
+
+    data: str
+    code: str
+    inputs: frozenset[dg.AssetKey]
+    settings: str = ""
+
+    @classmethod
+    def of(cls, tags: Mapping[str, str]) -> "Stamp":
+        inputs = [tag.removeprefix(_INPUT_EVENT) for tag in tags if tag.startswith(_INPUT_EVENT)]
+        keys = frozenset(map(dg.AssetKey.from_user_string, inputs))
+        return cls(tags.get(DATA_VERSION, ""), tags.get(CODE_VERSION, ""), keys, tags.get(SETTINGS, ""))
+
+    def tags(self, instance: dg.DagsterInstance, earlier: Mapping[str, str] | None = None) -> dict[str, str]:
+        """Each input is as it was in the `earlier` tags, else as it is now."""
+        tags = {DATA_VERSION: self.data, CODE_VERSION: self.code, "dagster/data_version_is_user_provided": "true"}
+        for key in self.inputs:
+            version, event = _INPUT_VERSION + key.to_user_string(), _INPUT_EVENT + key.to_user_string()
+            if earlier and event in earlier:
+                tags |= {version: earlier.get(version, _NONE), event: earlier[event]}
+            elif records := instance.fetch_materializations(key, 1).records:
+                found = records[0].event_log_entry.tags or {}
+                tags |= {version: found.get(DATA_VERSION, _NONE), event: str(records[0].storage_id)}
+            else:
+                tags |= {version: _NONE, event: _NONE}
+        return tags | ({SETTINGS: self.settings} if self.settings else {})
+
+
+def last_materialization(
+    instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None
+) -> dg.AssetMaterialization | None:
+    wanted = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
+    records = instance.fetch_materializations(wanted, 1).records
+    return records[0].asset_materialization if records else None
+
+
+def outdated(
+    instance: dg.DagsterInstance, key: dg.AssetKey, partitions: Iterable[str | None], stamp: Stamp
+) -> list[str | None]:
+    """Those of the partitions whose last materialization is another, or that have none."""
+    found = {partition: last_materialization(instance, key, partition) for partition in partitions}
+    return [partition for partition, last in found.items() if last is None or Stamp.of(last.tags or {}) != stamp]

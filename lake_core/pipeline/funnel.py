@@ -1,0 +1,71 @@
+"""A version's funnel: what each stage did, over all sources."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from lake_core.base.tasks import NoEngine, NotStoredError
+from lake_core.pipeline.graph import merged_order
+from lake_core.pipeline.walks import DatasetWalk, SourceWalk
+from lake_core.runtime.figures import Figures, add_counts, passed_on, summarize
+from lake_core.runtime.stage import Output
+from lake_core.runtime.units import ERASED
+from lake_core.stages.registry import DATASET_STAGES, RAW, in_full
+from lake_format.manifest import StageFigures
+
+
+def stage_figures(walk: DatasetWalk) -> dict[str, list[Figures]]:
+    """A stage that a source skips passes its records on."""
+    own = [entry.name for entry in DATASET_STAGES if not entry.optional]
+    order = merged_order([*in_full(source.chain.stages), *own] for source in walk.plan.sources)
+    figures: dict[str, list[Figures]] = {name: [] for name in order if name != RAW}
+    for source in walk.plan.sources:
+        for name, by_unit in _of_source(walk, source.name, list(figures)):
+            figures[name] += by_unit
+    return figures
+
+
+def _of_source(walk: DatasetWalk, source: str, order: Sequence[str]) -> Iterator[tuple[str, Sequence[Figures]]]:
+    stages = walk.plan.chains[source].by_name
+    last_word = walk.output(order[-1], source).ledger
+    last: Sequence[Figures] = ()
+    timed: set[str] = set()
+    for name in order:
+        if name in last_word:
+            output = _stored(walk, source, name) if name in stages else None
+            # Two stages can find one pass under the same keys, and its time counts once.
+            work = output.figures if output and output.key not in timed else [Figures()] * len(last_word[name])
+            timed.update([output.key] if output else [])
+            last = [_with_times(one, spent) for one, spent in zip(last_word[name], work, strict=True)]
+        else:
+            last = walk.output(name, source).figures if name in stages else [passed_on(one) for one in last]
+        yield name, last
+
+
+def _stored(walk: DatasetWalk, source: str, stage: str) -> Output | None:
+    """No stage aside is run for the sake of its times."""
+    if not walk.plan.chains[source].by_name[stage].aside:
+        return walk.output(stage, source)
+    own = walk.sources[source]
+    stored = SourceWalk(replace(own.workspace, engine=NoEngine()), own.plan)
+    stored.outputs.update(own.outputs)
+    try:
+        return stored.output(stage)
+    except NotStoredError:
+        return None
+
+
+def _with_times(figures: Figures, work: Figures) -> Figures:
+    return replace(
+        figures, counts=work.counts, worker=work.worker, milliseconds=work.milliseconds, cpu_seconds=work.cpu_seconds
+    )
+
+
+def funnel(figures: Mapping[str, Sequence[Figures]]) -> tuple[StageFigures, ...]:
+    steps = [summarize(stage, own) for stage, own in figures.items()]
+    # A stored stage's figures still count records that were erased after it ran.
+    for at in reversed(range(len(steps) - 1)):
+        step, following = steps[at], steps[at + 1]
+        if gone := step.records_out - following.records_in:
+            removed = add_counts([step.removed, {ERASED: gone}])
+            steps[at] = replace(step, records_out=following.records_in, bytes_out=following.bytes_in, removed=removed)
+    return tuple(steps)

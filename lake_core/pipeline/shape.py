@@ -1,0 +1,129 @@
+"""The lake's whole graph as plain values, for an orchestrator to draw."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from lake_core.base.keys import cache_key
+from lake_core.lake import Lake
+from lake_core.pipeline.graph import Chain, merged_order
+from lake_core.pipeline.plans import DatasetPlan, Planner, SourcePlan
+from lake_core.pipeline.state import Survey
+from lake_core.stages.registry import DATASET_STAGES, PUBLISHED, SOURCE_STAGES, in_full
+from lake_format.errors import SettingsError
+from lake_format.names import Ref
+
+T = TypeVar("T")
+
+SKIPPED = "skipped"  # stands for the settings, and for the data, of a stage that is not configured
+_DESCRIPTIONS = {entry.name: entry.description for entry in SOURCE_STAGES}
+_DESCRIPTIONS |= {entry.name: entry.description for entry in DATASET_STAGES}
+_DESCRIPTIONS[PUBLISHED] = "The numbered version: its manifest, and its Iceberg snapshot and tag."
+
+
+@dataclass(frozen=True)
+class Node:
+    description: str
+    code_version: str  # changes with its code and settings, and with those of every stage that it comes from
+    inputs: dict[str, list[str]]  # the stages that it reads, each with the sources for which it does
+
+
+@dataclass(frozen=True)
+class DatasetShape:
+    sources: list[str]  # and tables, as far as they have drops
+    nodes: dict[str, Node]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """When a lake's shape is no longer the one that was loaded, the code location has to be reloaded."""
+
+    nodes: dict[str, Node] = field(default_factory=lambda: _source_nodes([], None))  # of the sources' stages, in order
+    datasets: dict[str, DatasetShape] = field(default_factory=dict)
+    mixes: dict[str, Node] = field(default_factory=dict)  # their inputs are datasets
+    problems: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, lake: Lake, last: "Shape | None" = None) -> "Shape":
+        """A part whose settings cannot be used stays as it was in `last`, and the cause is among the problems."""
+        survey, settings = Survey(lake), lake.settings
+        planner, problems = survey.planner, list[str]()
+
+        def tried(make: Callable[[str], T], name: str) -> T | None:
+            try:
+                return make(name)
+            except SettingsError as error:
+                problems.append(str(error))
+                return None
+
+        def source_nodes(_: str) -> dict[str, Node]:
+            with lake.document.located(("sources",)):
+                return _source_nodes([plan for plan in plans if plan], planner.source(""))
+
+        plans = [tried(planner.source, name) for name in sorted({*settings.sources, *planner.source_names()}) or [""]]
+        nodes = tried(source_nodes, "")
+        if nodes is None or (problems and last):
+            nodes = (last or cls()).nodes
+        datasets = {}
+        for name in settings.datasets:
+            if plan := tried(planner.outline, name):
+                own = _dataset_nodes(plan, _published_under(lake, survey, plan))
+            else:
+                own = last.datasets[name].nodes if last and name in last.datasets else _dataset_nodes(None, SKIPPED)
+            datasets[name] = DatasetShape(landed_inputs(planner, name), own)
+        mixes = {name: _mix_node(weights, list(datasets)) for name, weights in settings.mixes.items()}
+        return cls(nodes, datasets, mixes, list(dict.fromkeys(problems)))
+
+
+def landed_inputs(planner: Planner, dataset: str) -> list[str]:
+    landed = set(planner.source_names())
+    return [source for source in planner.inputs_of(dataset) if source in landed]
+
+
+def _edges(chains: Mapping[str, Chain], stage: str) -> dict[str, list[str]]:
+    edges: dict[str, list[str]] = {}
+    for source, chain in chains.items():
+        for earlier in chain.inputs.get(stage, ()):
+            edges.setdefault(earlier, []).append(source)
+    return edges
+
+
+def _source_nodes(plans: Sequence[SourcePlan], default: SourcePlan | None) -> dict[str, Node]:
+    """One code version serves all partitions. A new source with the default settings leaves it as it is."""
+    chains, nodes = {plan.name: plan.chain for plan in plans}, {}
+    for name in merged_order([in_full([]), *(in_full(chain.stages) for chain in chains.values())]):
+        usual = default.chain.settings_keys.get(name) if default else None
+        keys = {source: chain.settings_keys.get(name) for source, chain in chains.items()}
+        version = cache_key(usual, {source: key for source, key in keys.items() if key != usual})
+        own = next((chain.by_name[name].description for chain in chains.values() if name in chain.by_name), "")
+        inputs = {earlier: list[str]() for earlier in _edges(chains, name)}  # each partition reads its own
+        nodes[name] = Node(_DESCRIPTIONS.get(name, own), version, inputs)
+    return nodes
+
+
+def _dataset_nodes(plan: DatasetPlan | None, published_under: str) -> dict[str, Node]:
+    chains, stages = (plan.chains, plan.stages) if plan else ({}, {})
+    nodes = {}
+    for entry in DATASET_STAGES:
+        keys = {source: chains[source].settings_keys[entry.name] for source in stages.get(entry.name, ())}
+        if keys or not entry.optional:
+            nodes[entry.name] = Node(
+                entry.description, cache_key(keys) if keys else SKIPPED, _edges(chains, entry.name)
+            )
+    written = {name: list(stages[name]) for name in plan.publishing} if plan else {}
+    return nodes | {PUBLISHED: Node(_DESCRIPTIONS[PUBLISHED], published_under, written)}
+
+
+def _published_under(lake: Lake, survey: Survey, plan: DatasetPlan) -> str:
+    """Settings that have turned out to give the latest version again count as those that it was built with.
+
+    Else only a new materialization could make it fresh, and that would set off whatever depends on it.
+    """
+    latest = lake.published.latest(plan.name) if survey.dataset(plan.name).state == "current" else None
+    return latest.provenance.get("settings_key", plan.settings_key) if latest else plan.settings_key
+
+
+def _mix_node(weights: Mapping[str, float], datasets: Sequence[str]) -> Node:
+    parts = sorted({ref.dataset for ref in map(Ref.parse, weights)}.intersection(datasets))
+    description = "A numbered mix of other versions, which copies no data."
+    return Node(description, cache_key(weights), {part: [] for part in parts})

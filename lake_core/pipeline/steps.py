@@ -1,0 +1,44 @@
+"""The steps that assets call: one stage of a source, or of a dataset."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from lake_core.pipeline.build import Build
+from lake_core.runtime.figures import by_worker, summarize
+from lake_core.runtime.stage import Output
+from lake_format.manifest import StageFigures
+
+
+@dataclass(frozen=True)
+class StageReport:
+    """What one stage did to one source."""
+
+    key: str
+    total: StageFigures
+    workers: Mapping[str, StageFigures]
+    warnings: Sequence[str]
+
+    @classmethod
+    def of(cls, stage: str, output: Output) -> "StageReport":
+        return cls(output.key, summarize(stage, output.figures), by_worker(stage, output.figures), output.warnings)
+
+
+def curate(build: Build, source: str, stage: str) -> StageReport:
+    build.give_way()
+    plan = build.planner.source(source)
+    with build.attempts.of("source", source, plan.key):
+        walk = build.source(source)
+        was_whole = walk.outputs.keys() == plan.chain.by_name.keys()
+        report = StageReport.of(stage, walk.output(stage))
+        if not was_whole and walk.outputs.keys() == plan.chain.by_name.keys():
+            warnings = [warning for output in walk.outputs.values() for warning in output.warnings]
+            build.attempts.finish("source", source, plan.key, warnings)
+    return report
+
+
+def assemble(build: Build, dataset: str, stage: str) -> dict[str, StageReport]:
+    """By source."""
+    build.give_way()
+    with build.attempts.of("dataset", dataset, build.planner.dataset(dataset).key):
+        outputs = build.dataset(dataset).outputs(stage)
+    return {source: StageReport.of(stage, output) for source, output in outputs.items()}

@@ -1,0 +1,145 @@
+"""Stages that judge each document on its own."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.base.keys import cache_key
+from lake_core.runtime.figures import Stopwatch, add_counts, compare
+from lake_core.runtime.layers import add_layers
+from lake_core.runtime.memos import memo_path, recall, remember
+from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
+from lake_core.runtime.units import (
+    DropUnits,
+    Layer,
+    Rows,
+    Unit,
+    batches,
+    kept_rows,
+    layer_path,
+    read_base,
+    read_columns,
+    spread,
+    write_layer,
+)
+from lake_core.runtime.workspace import Workspace
+from lake_format.errors import SettingsError
+from lake_format.storage import Store
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """What a stage says about a batch. Every array has one entry per document of the batch."""
+
+    # Strings: null keeps the document, and the name of a rule removes it. None keeps them all.
+    rules: pa.Array | None = None
+    # New columns, the same names and types for every batch. Under the name of an earlier column, such as `text`,
+    # a value replaces the earlier one and a null leaves it, so that text is copied only where it changes.
+    columns: Mapping[str, pa.Array] = field(default_factory=dict)
+    # Added up over batches and shown with the stage's figures.
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One value that a stage measured on one document, for `lake explain`."""
+
+    rule: str
+    value: float | str
+    limit: str  # in words, such as "at least 50"
+    passed: bool
+
+
+class RecordError(SettingsError):
+    """A stage failed on one row of a batch. The place of its record is added to the message."""
+
+    def __init__(self, problem: str, fix: str = "", row: int = 0) -> None:
+        super().__init__(f"{problem}. {fix}")
+        self.problem, self.fix, self.row = problem, fix, row
+
+
+class DocumentStage(Stage):
+    """A pure function from a batch of documents and its settings to verdicts."""
+
+    @abstractmethod
+    def judge(self, batch: pa.RecordBatch) -> Verdicts:
+        """Judge a few megabytes of documents that every earlier stage kept, possibly none.
+
+        A document's verdict never depends on its neighbours. Text columns are `pa.string()`, and may be slices.
+        """
+
+    def measure(self, document: pa.RecordBatch) -> list[Measure]:
+        """The values behind the verdict on a batch of one document."""
+        return []
+
+    def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
+        """What a record's row of this stage's layer tells, for a stage that `lake explain` does not run again."""
+        return []
+
+    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+        return Output.of_layers(run_stage(workspace, self, inputs.drops))
+
+
+def run_stage(workspace: Workspace, stage: DocumentStage | None, drops: Sequence[DropUnits]) -> list[DropUnits]:
+    if stage is None or not drops:
+        return list(drops)
+    identity = stage_key(stage)
+
+    def task(unit: Unit) -> _Judge:
+        return _Judge(workspace.outputs, stage, identity, unit, drops[0].content)
+
+    return add_layers(workspace, drops, stage.name, identity, task, stage.needs)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    store: Store
+    stage: DocumentStage
+    identity: str
+    unit: Unit
+    content: str
+
+    def __str__(self) -> str:
+        return f"{self.stage.name} of {self.unit}"
+
+    def run(self) -> Layer:
+        name, key = self.stage.name, cache_key(self.identity, self.unit.top.key)
+        memo = memo_path(self.unit.folder, name, key)
+        if found := recall(self.store, memo):
+            return Layer.from_json(found)
+        watch = Stopwatch()
+        before = read_base(self.store, self.unit)
+        rows = kept_rows(before)
+        judged = self._judge(before, rows)
+
+        def column(parts: list[pa.Array]) -> pa.ChunkedArray:
+            return spread(pa.chunked_array(parts), rows, len(before))
+
+        added = {label: column([v.columns[label] for _, v in judged]) for label in self.stage.writes}
+        rules = column([pa.nulls(n, pa.string()) if v.rules is None else v.rules.cast(pa.string()) for n, v in judged])
+        reasons = pc.coalesce(before["reason"], pc.binary_join_element_wise(name, rules, ":"))
+        sizes = before["size"]
+        if self.content in added:
+            sizes = pc.coalesce(pc.binary_length(added[self.content]).cast(pa.int64()), sizes)
+        after = pa.table({"file": before["file"], "record": before["record"], "reason": reasons, "size": sizes} | added)
+        write_layer(self.store, layer_path(self.unit.folder, name, key), after)
+        figures = replace(compare(before, after), counts=add_counts(v.counts for _, v in judged))
+        layer = Layer(name, key, tuple(added), watch.stamp(figures))
+        remember(self.store, memo, layer)
+        return layer
+
+    def _judge(self, base: pa.Table, rows: Rows) -> list[tuple[int, Verdicts]]:
+        """Each batch's length, with the verdicts on it."""
+        judged: list[tuple[int, Verdicts]] = []
+        for batch in batches(read_columns(self.store, self.unit, self.stage.reads, rows)):
+            try:
+                judged.append((len(batch), self.stage.judge(batch)))
+            except RecordError as error:
+                row = rows[sum(length for length, _ in judged) + error.row]
+                place = f"drop {self.unit.drop}, file {base['file'][row]}, record {base['record'][row]}"
+                raise SettingsError(f"{error.problem}, at {place}. {error.fix}") from None
+        return judged

@@ -1,0 +1,105 @@
+"""The three dedup stages. Those of a source only mark its copies: each dataset judges what it selected afresh."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lake_core.runtime.document_stage import run_stage
+from lake_core.runtime.figures import in_steps
+from lake_core.runtime.stage import Inputs, JointStage, Output, Stage
+from lake_core.runtime.units import DropUnits
+from lake_core.runtime.workspace import Workspace
+from lake_core.settings.model import NearDedup
+from lake_core.stages.dedup.decisions import COLUMNS
+from lake_core.stages.dedup.passes import Contender, deduplicate
+from lake_core.stages.dedup.policy import DEDUP_STAGES, VERSION, Nearness, Policy, Signatures
+from lake_core.stages.privacy.stage import ScreeningStage
+
+EXACT, NEAR, ACROSS = DEDUP_STAGES
+
+
+@dataclass(frozen=True)
+class _Dedup(Stage):
+    version = VERSION
+    family = "dedup"
+
+    signatures: type[Signatures]
+    near: NearDedup | None = None
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("id", "key", *self.signatures.preferred_by, *([self.signatures.compared] if self.near else []))
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return COLUMNS
+
+    def identity(self) -> Mapping[str, Any]:
+        return {"signatures": self.signatures.version, "near": self.near and self.near.model_dump()}
+
+    def _within(self, workspace: Workspace) -> Nearness | None:
+        if self.near is None:
+            return None
+        signatures = self.signatures.at(self.near.threshold, workspace.outputs)
+        return Nearness(self.near.threshold, signatures, per_drop=self.near.scope == "drop")
+
+
+class _SourceDedup(_Dedup):
+    aside = True
+
+    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+        # The near pass decides on exact copies again, since a copy's twin has to be a document that it keeps.
+        policy = Policy((self._within(workspace),))
+        [drops] = deduplicate(workspace, self.name, [Contender(inputs.drops, inputs.drops)], policy)
+        output = Output.of_layers(drops)
+        return replace(output, figures=[in_steps(one, DEDUP_STAGES)[self.name] for one in output.figures])
+
+    def other_layers(self, workspace: Workspace, inputs: Inputs) -> list[DropUnits]:
+        within = self._within(workspace)
+        return run_stage(workspace, within.signatures, inputs.drops) if within else []
+
+
+class ExactCopies(_SourceDedup):
+    name = EXACT
+
+
+class NearCopies(_SourceDedup):
+    name = NEAR
+
+
+@dataclass(frozen=True)
+class CopiesAcrossSources(_Dedup, JointStage):
+    """A copy comes back when its twin was not selected.
+
+    For one source with nothing left out this is the source's own pass, and is found under the same keys.
+    """
+
+    name = ACROSS
+
+    threshold: float | None = None  # between documents of different sources
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (*super().reads, *([self.signatures.compared] if self.threshold else []))
+
+    @property
+    def uses(self) -> tuple[str, ...]:
+        return (NEAR,)  # for its signatures
+
+    def identity(self) -> Mapping[str, Any]:
+        return {**super().identity(), "across": self.threshold}
+
+    @classmethod
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+        policy = Policy(tuple(stage._within(workspace) for stage, _ in sources), sources[0][0]._across(workspace))
+        contenders = [Contender(inputs.outputs[ScreeningStage.name].drops, inputs.drops) for _, inputs in sources]
+        return [Output.of_layers(drops) for drops in deduplicate(workspace, cls.name, contenders, policy)]
+
+    def other_layers(self, workspace: Workspace, inputs: Inputs) -> list[DropUnits]:
+        across = self._across(workspace)
+        return run_stage(workspace, across.signatures, inputs.outputs[ScreeningStage.name].drops) if across else []
+
+    def _across(self, workspace: Workspace) -> Nearness | None:
+        if self.threshold is None:
+            return None
+        return Nearness(self.threshold, self.signatures.at(self.threshold, workspace.outputs))

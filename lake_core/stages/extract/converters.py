@@ -1,0 +1,160 @@
+"""Finding a raw record's content: a text, a conversation, a picture or a row of a table."""
+
+from typing import Any
+
+from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.extract import chat
+from lake_core.stages.extract import fields as names
+from lake_core.stages.extract.contract import SIDECAR_SUFFIXES, suffix_of
+from lake_core.stages.extract.conversion import Content, Converter, Refused, exactly
+from lake_core.stages.extract.detection import UNKNOWN_FORMAT, promises_data
+from lake_core.stages.extract.encodings import decode, unix_lines
+from lake_core.stages.extract.fields import MISSING, Field, listed, unpacked
+from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.values import as_text, to_json
+
+_EXCHANGES = (
+    ("question", "answer"),
+    ("prompt", "completion"),
+    ("prompt", "response"),
+    ("instruction", "output"),
+    ("instruction", "response"),
+)
+
+
+class TextConverter(Converter):
+    def __init__(self, settings: ReadingSettings) -> None:
+        super().__init__(settings)
+        self._text = self._field("text_field", names.TEXT_NAMES)
+
+    def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:
+        if record.form == "json" or record.form == "row":
+            text = fields.get(self._text.name) or self._text.find(fields)
+            if type(text) is not str:
+                text = self._other_text(text, fields)
+        else:
+            text = self._whole_text(record)
+        if not text or text.isspace() or (text[0] == "\0" and not text.replace("\0", "").strip()):
+            raise Refused("no_text", "the page has no main text" if record.form == "html" else "the text is empty")
+        return text, None, None
+
+    def _other_text(self, value: Any, fields: dict[str, Any]) -> str:
+        if value is MISSING:
+            raise _no_field("text_field", self._text, fields)
+        if value is None or isinstance(value, bytes):
+            return decode(value or b"")
+        if isinstance(value, list | dict):  # paragraphs of one document or a column of many: there is no telling
+            fix = f"write one record for each document, or set `text_field` to a part of it (it has: {listed(fields)})"
+            raise Refused("no_field", f"{self._text.name!r} holds a list or an object and not a string; {fix}")
+        raise Refused("no_text", "the text is a number or a truth value")
+
+    def _whole_text(self, record: RawRecord) -> str:
+        if record.form == "image":
+            text = next((part for part in record.attached if part.form == "text"), None)
+            if text is None:
+                raise Refused("skipped", "an image; set `modality: image` on a source of images")
+            record = text
+        content = decode(record.body, record.declared_encoding)
+        if self._settings.kind == "code":
+            return content
+        if record.form == "text":
+            return unix_lines(content).rstrip("\x1a").strip()
+        from lake_core.stages.extract.main_text import beyond_limits, main_text
+
+        if cause := beyond_limits(content):
+            raise Refused("too_large", cause)
+        return main_text(content.replace("\0", ""), self._settings.extractor)
+
+    def _excused(self, record: RawRecord, suffix: str) -> tuple[str, str] | None:
+        if self._settings.kind != "code":
+            return None
+        if record.detail and record.detail.endswith(UNKNOWN_FORMAT):
+            return None if promises_data(suffix) else ("skipped", "a binary file")
+        if suffix in ("json", "csv", "tsv", "ipynb") and record.fields and not record.reason:
+            return "skipped", f"a data file with no field {self._text.name!r} (it has: {listed(record.fields)})"
+        return None
+
+
+class ChatConverter(Converter):
+    def __init__(self, settings: ReadingSettings) -> None:
+        super().__init__(settings)
+        self._messages = self._field("messages_field", names.MESSAGES_NAMES)
+        self._exchanges = [(Field(asked), Field(answered)) for asked, answered in _EXCHANGES]
+
+    def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:
+        if record.form not in ("json", "row"):
+            raise Refused("skipped", "not a record with fields; a conversation is a JSON object with `messages`")
+        messages = unpacked(exactly(record, fields, self._messages.find))
+        if messages is MISSING:
+            messages = self._exchange(fields)
+        if messages and not (isinstance(messages, list) and all(isinstance(item, dict | str) for item in messages)):
+            raise Refused("no_field", f"{self._messages.name!r} is not a list of messages; set `messages_field`")
+        if not messages or not any(chat.turn(message)[1].strip() for message in messages):
+            raise Refused("no_text", "no message has any content")
+        return chat.render(messages), to_json(messages), None
+
+    def _exchange(self, fields: dict[str, Any]) -> list[dict[str, str]]:
+        for asking, answering in self._exchanges:
+            asked, answered = asking.find(fields), answering.find(fields)
+            if isinstance(asked, str) and isinstance(answered, str):
+                if isinstance(given := fields.get("input"), str) and given:
+                    asked = f"{asked}\n\n{given}"
+                turns = [("user", asked), ("assistant", answered)]
+                if isinstance(system := fields.get("system"), str) and system:
+                    turns.insert(0, ("system", system))
+                return [{"role": role, "content": content} for role, content in turns]
+        raise _no_field("messages_field", self._messages, fields)
+
+
+class ImageConverter(Converter):
+    def __init__(self, settings: ReadingSettings) -> None:
+        super().__init__(settings)
+        self._text = self._field("text_field", names.CAPTION_NAMES)
+        self._image = self._field("image_field", names.IMAGE_NAMES)
+
+    def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:
+        if record.form == "image":
+            image = record.body
+        elif record.form in ("json", "row"):
+            image = self._image.find(fields)
+            image = image.get("bytes", MISSING) if isinstance(image, dict) else image  # as Hugging Face stores it
+            if image is None:
+                raise Refused("unreadable", "the row's image is null; store the image's bytes in the file")
+            if not isinstance(image, bytes):
+                raise _no_field("image_field", self._image, fields)
+        else:
+            raise Refused("skipped", "not an image")
+        for part in record.attached:
+            if part.form in ("text", "html") and suffix_of(part.path or "") != "cls":
+                return unix_lines(decode(part.body)).strip(), None, image
+        caption = self._text.find(fields)
+        caption = caption[0] if isinstance(caption, list) and caption else caption
+        return as_text(caption).strip() if isinstance(caption, str | bytes) else "", None, image
+
+    def _excused(self, record: RawRecord, suffix: str) -> tuple[str, str] | None:
+        if suffix in SIDECAR_SUFFIXES and not record.reason:
+            return "caption", "a sidecar, which is read with the image of the same name"
+        return None
+
+
+class TableConverter(Converter):
+    def __init__(self, settings: ReadingSettings) -> None:
+        super().__init__(settings)
+        self._has_metadata = True
+
+    def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:
+        if record.form not in ("json", "row"):
+            raise Refused("no_field", "not a table; save labels as CSV with a header, JSONL or Parquet")
+        return "", None, None
+
+    def _carried(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields
+
+
+def _no_field(setting: str, field: Field, fields: dict[str, Any]) -> Refused:
+    found = f"no single usable field {field.name!r}; the record has: {listed(fields)}"
+    if setting == "text_field" and not {"messages", "conversations"}.isdisjoint(fields):
+        return Refused("no_field", f"{found}. Set `kind: chat` on a source of conversations")
+    if setting == "text_field" and "image" in fields:
+        return Refused("no_field", f"{found}. Set `modality: image` on a source of images")
+    return Refused("no_field", f"{found}. Set the source's `{setting}` to the right one")

@@ -1,0 +1,209 @@
+"""Cutting a drop's files into tasks, each of which reads its files into units of documents."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.base.drop import Drop
+from lake_core.base.keys import cache_key, library_versions
+from lake_core.base.listing import RawFile, read_listing
+from lake_core.runtime.figures import Stopwatch, compare
+from lake_core.runtime.memos import memo_path, recall, remember
+from lake_core.runtime.units import BASE_COLUMNS, ERASED, DropUnits, Layer, Unit, layer_path, write_layer
+from lake_core.runtime.workspace import Workspace
+from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.extract import contract
+from lake_core.stages.extract.contract import InputFile, Piece
+from lake_core.stages.modality import Modality
+from lake_format.storage import Store
+
+STAGE = "extracted"
+SET_ASIDE = "set_aside"
+UNREADABLE_BYTES = "unreadable_bytes"
+
+TASK_BYTES = 16 << 20  # of raw files
+TASK_FILES = 2000
+UNIT_BYTES = 20 << 20  # of documents
+UNIT_ROWS = 50_000
+_NOTES = 5
+_NOTED = contract.UNREADABLE | {"too_large"}
+
+
+@dataclass(frozen=True)
+class _Part:
+    number: int
+    file: RawFile
+    piece: Piece | None = None
+    caption: RawFile | None = None
+
+
+def extraction_key(settings: ReadingSettings) -> str:
+    libraries = library_versions(contract.libraries(settings))
+    return cache_key(STAGE, contract.VERSION, settings.model_dump(mode="json"), libraries)
+
+
+def extract(
+    workspace: Workspace, settings: ReadingSettings, modality: Modality, drops: Sequence[Drop]
+) -> list[DropUnits]:
+    store, identity = workspace.outputs, extraction_key(settings)
+    keys = [cache_key(identity, drop.digest, drop.set_aside) for drop in drops]
+    stored = [recall(store, memo_path(drop.folder, STAGE, key)) for drop, key in zip(drops, keys, strict=True)]
+    plans = [
+        [] if found is not None else _plan(workspace, settings, modality, identity, drop)
+        for drop, found in zip(drops, stored, strict=True)
+    ]
+    results = iter(workspace.engine.run(STAGE, [task for plan in plans for task in plan]))
+    extracted = []
+    for drop, key, found, plan in zip(drops, keys, stored, plans, strict=True):
+        if found is None:
+            units = [unit for some in islice(results, len(plan)) for unit in some]
+            remember(store, memo_path(drop.folder, STAGE, key), units)
+        else:
+            units = [Unit.from_json(unit) for unit in found]
+        tops = cache_key(key, [unit.top.key for unit in units])
+        extracted.append(DropUnits(drop.name, drop.folder, tops, drop.revision, tuple(units), modality.content))
+    return extracted
+
+
+def _plan(
+    workspace: Workspace, settings: ReadingSettings, modality: Modality, identity: str, drop: Drop
+) -> list["_Extract"]:
+    files, aside = read_listing(workspace.curated, drop.folder), set(drop.set_aside)
+    captions = contract.pair_captions([file.name for file in files]) if modality.sidecars else {}
+    large = {n: file for n, file in enumerate(files) if file.bytes > TASK_BYTES * 1.5 and n not in aside}
+    cuts = [_Cut(workspace.raw, workspace.outputs, drop, number, file) for number, file in large.items()]
+    pieces = dict(zip(large, workspace.engine.run("planning", cuts), strict=True))
+    groups: list[list[_Part]] = []
+    size = TASK_BYTES
+    for number, file in enumerate(files):
+        if number in pieces:
+            groups += [[_Part(number, file, piece)] for piece in pieces[number]]
+            size = TASK_BYTES
+            continue
+        if size + file.bytes > TASK_BYTES or not groups or len(groups[-1]) == TASK_FILES:
+            groups.append([])
+            size = 0
+        groups[-1].append(_Part(number, file))
+        size += file.bytes
+    tasks = []
+    for group in groups:
+        parts = tuple(
+            replace(part, caption=files[captions[part.number]])
+            if part.number in captions and captions[part.number] not in aside
+            else part
+            for part in group
+        )
+        left_out = tuple(part.number for part in parts if part.number in aside)
+        key = cache_key(identity, drop.digest, left_out, [(p.number, p.piece, p.caption is None) for p in parts])
+        tasks.append(
+            _Extract(workspace.raw, workspace.outputs, settings, modality, drop.folder, drop.name, key, parts, left_out)
+        )
+    return tasks
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """Finds where a large file can be split among workers."""
+
+    raw: Store
+    store: Store
+    drop: Drop
+    number: int
+    file: RawFile
+
+    def __str__(self) -> str:
+        return f"drop {self.drop.name}, file {self.number}"
+
+    def run(self) -> list[Piece]:
+        from lake_core.stages.extract.files import plan_pieces
+
+        memo = memo_path(self.drop.folder, "pieces", cache_key(contract.VERSION, self.number, TASK_BYTES))
+        if found := recall(self.store, memo):
+            return [Piece(**piece) for piece in found]
+        with self.raw.open(self.file.key) as file:
+            pieces = plan_pieces(file, self.file.name, TASK_BYTES)
+        remember(self.store, memo, pieces)
+        return pieces
+
+
+@dataclass(frozen=True)
+class _Extract:
+    raw: Store
+    store: Store
+    settings: ReadingSettings
+    modality: Modality
+    folder: str
+    drop: str
+    key: str
+    parts: tuple[_Part, ...]
+    set_aside: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return str(Unit(self.folder, self.drop, (self.parts[0].number, self.parts[-1].number), 0, 0, ()))
+
+    def run(self) -> list[Unit]:
+        memo = memo_path(self.folder, STAGE, self.key)
+        if (found := recall(self.store, memo)) is not None:
+            return [Unit.from_json(unit) for unit in found]
+        watch = Stopwatch()
+        units = [self._write(table, watch) for table in self._tables()]
+        remember(self.store, memo, units)
+        return units
+
+    def _tables(self) -> Iterator[pa.Table]:
+        from lake_core.stages.extract.documents import document_schema, read_documents
+
+        files = (
+            InputFile(
+                part.number,
+                part.file.name,
+                part.file.bytes,
+                partial(self.raw.open, part.file.key),
+                part.piece,
+                partial(self.raw.open, part.caption.key) if part.caption else None,
+            )
+            for part in self.parts
+            if part.number not in self.set_aside
+        )
+        pending: list[pa.RecordBatch] = []
+        size = rows = 0
+        for batch in read_documents(files, self.settings, self.modality):
+            pending.append(batch)
+            size, rows = size + batch.nbytes, rows + len(batch)
+            if size >= UNIT_BYTES or rows >= UNIT_ROWS:
+                yield pa.Table.from_batches(pending)
+                pending, size, rows = [], 0, 0
+        if rows:
+            yield pa.Table.from_batches(pending)
+        if self.set_aside:
+            notes = [{"file": n, "record": 0, "reason": SET_ASIDE, "raw_bytes": 0, "key": 0} for n in self.set_aside]
+            yield pa.Table.from_pylist(notes, document_schema(self.modality))
+
+    def _write(self, documents: pa.Table, watch: Stopwatch) -> Unit:
+        # Erased records take no room, so extracting again may cut elsewhere. A key must always mean the same records.
+        key = cache_key(self.key, documents["file"][0].as_py(), documents["record"][0].as_py(), len(documents))
+        rules, raw_bytes = documents["reason"], documents["raw_bytes"]
+        reasons = pc.if_else(pc.equal(rules, ERASED), rules, pc.binary_join_element_wise(STAGE, rules, ":"))
+        sizes = pc.binary_length(documents[self.modality.content]).cast(pa.int64())
+        base = pa.table([documents["file"], documents["record"], reasons, pc.fill_null(sizes, 0)], BASE_COLUMNS)
+        columns = [name for name in documents.column_names if name not in (*BASE_COLUMNS, "raw_bytes")]
+        table = pa.table(base.columns + documents.select(columns).columns, [*BASE_COLUMNS, *columns])
+        write_layer(self.store, layer_path(self.folder, STAGE, key), table)
+
+        bad = raw_bytes.filter(pc.is_in(rules, pa.array(sorted(contract.UNREADABLE))))
+        noted = documents.select(["file", "record", "detail"]).filter(pc.is_in(rules, pa.array(sorted(_NOTED))))
+        landed = pa.table({"reason": pa.nulls(len(base), pa.string()), "size": raw_bytes})
+        figures = replace(
+            compare(landed, base),
+            counts={UNREADABLE_BYTES: pc.sum(bad, min_count=0).as_py(), "unreadable": len(noted)} if len(noted) else {},
+            notes=[
+                "file {file}, record {record}: {detail}".format(**row) for row in noted.slice(0, _NOTES).to_pylist()
+            ],
+        )
+        layer = Layer(STAGE, key, tuple(columns), watch.stamp(figures))
+        files = documents["file"][0].as_py(), documents["file"][-1].as_py()
+        return Unit(self.folder, self.drop, files, len(base), max(figures.bytes_in, figures.bytes_out // 4), (layer,))

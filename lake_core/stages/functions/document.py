@@ -1,0 +1,25 @@
+"""A document as a user's function is given it."""
+
+from dataclasses import make_dataclass
+from functools import cache
+from typing import Any
+
+import orjson
+import pyarrow as pa
+
+COLUMNS = ("text", "url", "source_id", "license", "language", "language_score", "metadata", "messages")
+_JSON = {"metadata": "{}", "messages": "null"}
+
+
+def documents_in(batch: pa.RecordBatch) -> list[Any]:
+    """Objects that cannot be changed, with an attribute for each column."""
+    columns = batch.to_pydict()
+    for name in _JSON.keys() & columns.keys():
+        columns[name] = [orjson.loads(value or _JSON[name]) for value in columns[name]]
+    document = _document_class(tuple(columns))
+    return [document(*row) for row in zip(*columns.values(), strict=True)]
+
+
+@cache
+def _document_class(names: tuple[str, ...]) -> Any:
+    return make_dataclass("Document", names, frozen=True)

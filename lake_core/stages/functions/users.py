@@ -1,0 +1,238 @@
+"""Users' stages: from the entries of `stages:` in lake.yaml to stages that run their code."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from lake_core.base.keys import cache_key
+from lake_core.engine.pool import ProcessPool
+from lake_core.runtime.artifacts import Artifact, Artifacts, laid_out
+from lake_core.runtime.document_stage import Measure, RecordError
+from lake_core.runtime.loaded import loaded
+from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.stage import Stage
+from lake_core.settings.stages import StageEntry
+from lake_core.stages.functions.code import Code, pin_code
+from lake_core.stages.functions.definition import Declaration, StageFunction
+from lake_core.stages.functions.document import COLUMNS
+from lake_core.stages.functions.stage import FunctionStage
+from lake_format.errors import SettingsError
+from lake_format.names import did_you_mean
+from lake_format.schema import BUILT_IN_COLUMNS
+
+# Names that layers and `where` have a use for.
+_OWN_COLUMNS = {"file", "record", "reason", "size", "key", "detail", "drop", "redactions", "bands", "picture_hash"}
+_OWN_COLUMNS |= {"duplicate_of", "twin_key", "similarity", "copies", "opt_out", *BUILT_IN_COLUMNS}
+_OFFERED_IF_WRITTEN = ("perplexity", "quality_score", "image", "width", "height")
+_FIX = (
+    'Make it cope with that record, or return {"drop": "a_reason"} for it. '
+    "Run again with LAKE_DEBUG=1 to see the exception's message."
+)
+
+Pinned = Artifact | tuple[tuple[str, Artifact], ...]  # a file, or a folder's files by path
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserStage(FunctionStage):
+    code: Code
+    function: str
+    files: tuple[Pinned, ...] = ()
+
+    @property
+    def description(self) -> str:
+        return self.declared.description or "A stage of this lake's own."
+
+    @property
+    def columns(self) -> Mapping[str, str]:
+        return self.declared.columns
+
+    def identity(self) -> Mapping[str, Any]:
+        files = [one.sha256 if isinstance(one, Artifact) else [(p, f.sha256) for p, f in one] for one in self.files]
+        return {"code": self.code.source.sha256, "function": self.function, "settings": self.settings, "files": files}
+
+    def setting_behind(self, rule: str) -> str:
+        return "stages"
+
+    def definition(self) -> StageFunction:
+        return _definition(self.code, self.function)
+
+    def warm_up(self) -> None:
+        self._bound()
+
+    def measure(self, document: pa.RecordBatch) -> list[Measure]:
+        return []  # the code may need a GPU, or be gone
+
+    def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
+        found = [Measure(name, _shown(stored[name]), "any", True) for name in self.columns]
+        if self.editable and stored[self.editable] is not None:
+            found.append(Measure(self.editable, "edited", "any", True))
+        rule = (stored["reason"] or "").partition(":")[2]
+        return [*found, Measure(rule or "drop", "dropped" if rule else "kept", "kept", not rule)]
+
+    def _of_documents(self, documents: list[Any]) -> list[object]:
+        function = self._bound()
+        results: list[object] = []
+        try:
+            results.extend(map(function, documents))
+        except (Exception, SystemExit) as error:
+            raise self._failure(error, len(results)) from None
+        return results
+
+    def _of_batch(self, batch: pa.RecordBatch) -> object:
+        function = self._bound()
+        try:
+            return function(batch)
+        except (Exception, SystemExit) as error:
+            raise self._failure(error, _first_failing(function, batch)) from None
+
+    def _failure(self, error: BaseException, row: int | None) -> RecordError:
+        problem = f"The stage `{self.name}` of {self.code.source.name} raised {self.code.raised(error)}"
+        if row is None:
+            return RecordError(f"{problem} on a batch, though on no one document of it", _FIX.partition(". ")[2])
+        return RecordError(problem, _FIX, row)
+
+    def _bound(self) -> Callable[[Any], object]:
+        """The function, with its model and its settings."""
+        definition = self.definition()
+        if definition.load is None:
+            return partial(definition.function, **self.settings)
+        key = cache_key({**self.identity(), "settings": None})
+        model = loaded(("stage", key), lambda: self._load(definition))
+        return lambda given: definition.function(given, model, **self.settings)
+
+    def _load(self, definition: StageFunction) -> object:
+        assert definition.load is not None
+        paths = []
+        for one in self.files:
+            if isinstance(one, Artifact):
+                name = one.name.rpartition("/")[2]  # a library may go by the suffix
+                paths.append(laid_out([(name, one)]) / name)
+            else:
+                paths.append(laid_out(one))
+        try:
+            return definition.load(*map(str, paths))
+        except (Exception, SystemExit) as error:
+            raise SettingsError(
+                f"`load` of the stage `{self.name}` in {self.code.source.name} raised "
+                f"{self.code.raised(error, private=False)}. It takes a path for each of `files`, and returns the model."
+            ) from None
+
+
+def _shown(value: object) -> float | str:
+    return value if isinstance(value, float | str) else "null" if value is None else str(value).lower()
+
+
+def _first_failing(function: Callable[[Any], object], batch: pa.RecordBatch) -> int | None:
+    def fails(start: int, stop: int) -> bool:
+        try:
+            function(batch.slice(start, stop - start))
+        except (Exception, SystemExit):
+            return True
+        return False
+
+    start, stop = 0, len(batch)
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        start, stop = (start, middle) if fails(start, middle) else (middle, stop)
+    return start if fails(start, stop) else None
+
+
+def _definition(code: Code, function: str) -> StageFunction:
+    found = code.function(function)
+    if not isinstance(found, StageFunction):
+        raise SettingsError(
+            f"`{function}` in {code.source.name} is not a stage. Put @stage above it, from lake_core.plugins. "
+            "A function that returns True or False goes under `filters`."
+        )
+    return found
+
+
+@dataclass(frozen=True)
+class _Declare:
+    code: Code
+    function: str
+
+    def __str__(self) -> str:
+        return f"loading {self.code.source.name}"
+
+    def run(self) -> Declaration:
+        return _definition(self.code, self.function).declared
+
+
+@dataclass(frozen=True)
+class Declared:
+    """An entry of `stages:`, with what its code declares."""
+
+    entry: StageEntry
+    code: Code
+    declaration: Declaration
+
+    @classmethod
+    def of(cls, entry: StageEntry, artifacts: Artifacts) -> "Declared":
+        """The code runs in a process of its own, once: never in a sensor, nor in a code location."""
+        code = pin_code(entry.code, artifacts)
+        memo = f"stages/{cache_key(code.source.sha256, entry.function)}.json"
+        if found := recall(artifacts.store, memo):
+            return cls(entry, code, Declaration(**found))
+        with ProcessPool(1) as pool:
+            [declaration] = pool.run("declaring", [_Declare(code, entry.function)])
+        remember(artifacts.store, memo, declaration)
+        return cls(entry, code, declaration)
+
+    def stage(
+        self, earlier: Sequence[Stage], taken: Collection[str], editable: str, needs_text: bool, artifacts: Artifacts
+    ) -> UserStage:
+        """It follows the stages `earlier`. `taken` are the names that it cannot have."""
+        declared = self.declaration
+        if declared.name in {*taken, *(stage.name for stage in earlier)}:
+            raise self._error(f"another stage is called `{declared.name}`. Give it another `name`.")
+        self._check_settings()
+        self._check_columns(earlier)
+        return UserStage(
+            declared,
+            self.entry.settings,
+            self._given(earlier),
+            editable if declared.edits else None,
+            needs_text,
+            code=self.code,
+            function=self.entry.function,
+            files=tuple(_pin(name, artifacts) for name in declared.files),
+        )
+
+    def _given(self, earlier: Sequence[Stage]) -> tuple[str, ...]:
+        written = {column for stage in earlier for column in stage.writes}
+        offered = [*COLUMNS, *(name for name in _OFFERED_IF_WRITTEN if name in written)]
+        offered += dict.fromkeys(column for stage in earlier for column in stage.columns)
+        for name in self.declaration.reads or ():
+            if name not in offered:
+                raise self._error(f"it reads `{name}`, which no stage before it writes.{did_you_mean(name, offered)}")
+        return tuple(self.declaration.reads or offered)
+
+    def _check_settings(self) -> None:
+        known = self.declaration.settings
+        for name in self.entry.settings.keys() - known.keys():
+            raise self._error(f"it has no setting `{name}`: no such argument follows a `*`.{did_you_mean(name, known)}")
+        for name in {name for name, required in known.items() if required} - self.entry.settings.keys():
+            raise self._error(f"it needs a setting: {{stage: {self.entry.stage}, settings: {{{name}: ...}}}}")
+
+    def _check_columns(self, earlier: Sequence[Stage]) -> None:
+        added = {name: kind for stage in earlier for name, kind in stage.columns.items()}
+        for name, kind in self.declaration.columns.items():
+            if name in _OWN_COLUMNS:
+                hint = " A stage edits it without declaring it." * (name in ("text", "messages"))
+                raise self._error(f"the lake has its own column `{name}`. Give yours another name.{hint}")
+            if added.get(name, kind) != kind:
+                raise self._error(f"an earlier stage has a column `{name}` of another type. Rename one.")
+
+    def _error(self, problem: str) -> SettingsError:
+        return SettingsError(f"The stage {self.entry.stage}: {problem}")
+
+
+def _pin(name: str, artifacts: Artifacts) -> Pinned:
+    folder = f"{name}/"
+    if artifacts.recorded(folder) or (not artifacts.recorded(name) and artifacts.locate(name).is_dir()):
+        return artifacts.pin_folder(folder, "stage's file", lambda: artifacts.locate(name))
+    return artifacts.pin(name, "stage's file")

@@ -1,0 +1,49 @@
+"""Telling a person when the settings remove nearly all of a source."""
+
+from collections.abc import Sequence
+
+from lake_core.runtime.figures import add_counts
+from lake_core.runtime.stage import Stage
+from lake_core.runtime.units import ERASED, DropUnits, units_of
+from lake_core.settings.model import SourceSettings
+from lake_core.stages.extract.extraction import SET_ASIDE, STAGE
+from lake_core.stages.extract.stage import NO_DOCUMENT, SourceError
+from lake_core.stages.filters.heuristics import Heuristics
+
+_NEARLY_ALL = 0.9
+# These say nothing about the settings: what a person took out, and what lies beside the documents, if there are any.
+_TAKEN_OUT = {ERASED, f"{STAGE}:{SET_ASIDE}"}
+_NO_DOCUMENTS = {f"{STAGE}:{rule}" for rule in NO_DOCUMENT}
+
+
+def check_losses(
+    source: str, settings: SourceSettings, stages: Sequence[Stage], left: Sequence[DropUnits]
+) -> list[str]:
+    """A warning if the stages leave little, and an error if they leave nothing."""
+    units = units_of(left)
+    removed = add_counts(layer.figures.removed for unit in units for layer in unit.layers)
+    kept = sum(unit.top.figures.records_out for unit in units)
+    removed = {reason: count for reason, count in removed.items() if reason not in _TAKEN_OUT}
+    if kept or not removed.keys() <= _NO_DOCUMENTS:
+        removed = {reason: count for reason, count in removed.items() if reason not in _NO_DOCUMENTS}
+    lost = sum(removed.values())
+    if not lost or lost < _NEARLY_ALL * (lost + kept):
+        return []
+    reason = next(iter(removed))
+    name, _, rule = reason.partition(":")
+    stage = next(stage for stage in stages if stage.name == name)
+    message = (
+        f"The settings remove {f'{lost:,} of the' if kept else 'all'} {lost + kept:,} records of `{source}`, "
+        f"{removed[reason]:,} of them as {reason}. See `sources.{source}.{stage.setting_behind(rule)}` in lake.yaml."
+    )
+    if isinstance(stage, Heuristics) and settings.kind == "prose":
+        message += " If it is code or chat, set `kind`; `quality: none` turns the rules off."
+    # If an erasure took the documents that passed, the settings are not to blame.
+    if not kept and not any(map(_was_erased_from, left)):
+        raise SourceError(message)
+    return [message]
+
+
+def _was_erased_from(drop: DropUnits) -> bool:
+    """A recipe has a drop's revision as it was then, so a rebuild can tell only from the raw files."""
+    return bool(drop.revision) or any(ERASED in unit.layers[0].figures.removed for unit in drop.units)

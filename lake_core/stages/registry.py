@@ -1,0 +1,214 @@
+"""Every stage, in order. To add one, write it in a folder of its own and give it a line here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from lake_core.runtime.artifacts import Artifacts
+from lake_core.runtime.stage import Stage, published_columns
+from lake_core.settings.model import DatasetSettings, SourceSettings
+from lake_core.stages.decontaminate.stage import decontamination_stage
+from lake_core.stages.dedup.stages import CopiesAcrossSources, ExactCopies, NearCopies
+from lake_core.stages.extract.stage import Extraction, Raw
+from lake_core.stages.functions.definition import PLACES
+from lake_core.stages.functions.users import Declared, UserStage
+from lake_core.stages.modalities import MODALITIES
+from lake_core.stages.modality import Modality
+from lake_core.stages.privacy.stage import ScreeningStage, screening_stage
+from lake_core.stages.select.where import condition_stage
+from lake_core.stages.shards.labels_stage import Labels
+from lake_core.stages.shards.rows import RowShape
+from lake_core.stages.shards.stage import Shards
+from lake_core.stages.shards.tokenizer import Tokenizer
+from lake_format.errors import SettingsError
+
+Context = TypeVar("Context")
+
+RAW, PUBLISHED = Raw.name, "published"  # the two ends, which landing and publishing carry out
+
+
+@dataclass(frozen=True)
+class Entry(Generic[Context]):
+    name: str
+    make: Callable[[Context], Stage | None]  # None where the settings leave it nothing to do
+    description: str
+    optional: bool = False  # whether it is an asset only where it is used
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a source's stage is made from."""
+
+    name: str
+    settings: SourceSettings
+    artifacts: Artifacts
+    stages: tuple[Stage, ...] = ()  # those before it
+
+    @property
+    def modality(self) -> Modality:
+        return MODALITIES[self.settings.modality]
+
+    @property
+    def screening(self) -> ScreeningStage:
+        return next(stage for stage in self.stages if isinstance(stage, ScreeningStage))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What a dataset's stage is made from, for one of its sources or tables."""
+
+    name: str
+    settings: DatasetSettings
+    artifacts: Artifacts
+    tokenizer: Tokenizer | None
+    sources: Sequence[Source]  # all that hold documents
+    source: Source
+
+    @property
+    def shape(self) -> RowShape:
+        source, splits = self.source, self.settings.splits
+        columns = published_columns(source.stages)
+        return RowShape(source.name, source.modality.name, source.settings.license, splits, self.tokenizer, columns)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Those that the stages of any of its sources add."""
+        columns: dict[str, str] = {}
+        for source in self.sources:
+            for name, kind in published_columns(source.stages).items():
+                if columns.setdefault(name, kind) != kind:
+                    raise SettingsError(
+                        f"The column `{name}` has one type in `{source.name}` and another in an earlier source. "
+                        "Give both the same, or rename one."
+                    )
+        return columns
+
+
+def _extraction(source: Source) -> Stage:
+    return Extraction(source.settings.reading, source.modality, source.settings.max_unreadable)
+
+
+def _filter(name: str, description: str) -> Entry[Source]:
+    def make(source: Source) -> Stage | None:
+        own = source.modality.filters.get(name)
+        return own(source.settings, source.artifacts) if own else None
+
+    return Entry(name, make, description)
+
+
+def _screening(source: Source) -> Stage:
+    strings = tuple(name for name, kind in published_columns(source.stages).items() if kind == "string")
+    identified_by = source.modality.identified_by(source.settings)
+    return screening_stage(source.settings.pii, source.artifacts, identified_by, strings)
+
+
+def _exact_copies(source: Source) -> Stage | None:
+    return ExactCopies(source.modality.signatures) if source.modality.signatures else None
+
+
+def _near_copies(source: Source) -> Stage | None:
+    signatures, near = source.modality.signatures, source.settings.near_dedup
+    return NearCopies(signatures, near) if signatures and near else None
+
+
+def _selection(dataset: Dataset) -> Stage | None:
+    if not dataset.source.modality.holds_documents:
+        return None
+    return condition_stage(dataset.settings.where, replace(dataset.shape, columns=dataset.columns))
+
+
+def _decontamination(dataset: Dataset) -> Stage | None:
+    if not dataset.source.modality.holds_documents:
+        return None
+    return decontamination_stage(dataset.settings.decontaminate, dataset.artifacts)
+
+
+def _copies_across_sources(dataset: Dataset) -> Stage | None:
+    signatures = dataset.source.modality.signatures
+    across = dataset.settings.near_dedup if len(dataset.sources) > 1 else None
+    if signatures is None:
+        return None
+    return CopiesAcrossSources(signatures, dataset.source.settings.near_dedup, across.threshold if across else None)
+
+
+def _shards(dataset: Dataset) -> Stage | None:
+    if not dataset.source.modality.holds_documents:
+        return None
+    settings = dataset.settings
+    return Shards(dataset.name, dataset.shape, dataset.source.screening, settings.shard_size, settings.sample)
+
+
+def _labels(dataset: Dataset) -> Stage | None:
+    name, taken = dataset.source.name, tuple(dataset.columns)
+    for table in dataset.settings.labels:
+        if name == table.source:
+            return Labels(dataset.name, taken, table, dataset.source.screening)
+        if name == (table.of or dataset.sources[0].name):
+            return Labels(dataset.name, taken)
+    return None
+
+
+SOURCE_STAGES: tuple[Entry[Source], ...] = (
+    Entry(
+        RAW, lambda _: Raw(), "The source's files as received. Materializing it lands what is complete in the inbox."
+    ),
+    Entry("extracted", _extraction, "A document for each record that could be read, with the main text of HTML."),
+    _filter("language", "Each document's language, and only the wanted languages."),
+    _filter("heuristics", "The documents that pass the quality rules."),
+    _filter("perplexity", "The documents that a KenLM model finds fluent, if the source names one."),
+    _filter("classifier", "The documents that a quality classifier accepts, if the source names one."),
+    Entry("screened", _screening, "The documents with personal data and secrets replaced by placeholders."),
+    Entry("exact_dedup", _exact_copies, "The documents that are no copy of an earlier one of their source."),
+    Entry("near_dedup", _near_copies, "The documents with no earlier kept one above the similarity threshold."),
+)
+DATASET_STAGES: tuple[Entry[Dataset], ...] = (
+    Entry("selected", _selection, "The screened documents that meet the dataset's `where`."),
+    Entry("decontaminated", _decontamination, "The documents that hold no item of the dataset's eval sets."),
+    Entry(
+        "cross_source_dedup", _copies_across_sources, "One copy of each document, over all of the dataset's sources."
+    ),
+    Entry("shards", _shards, "The sample, tokenized and written as Parquet shards by source and split."),
+    Entry("labels", _labels, "The label tables, matched to the published documents.", optional=True),
+)
+# A user's stage cannot have the name of an asset, of a layer or of a reason.
+_TAKEN = {entry.name for entry in SOURCE_STAGES} | {entry.name for entry in DATASET_STAGES}
+_TAKEN |= {PUBLISHED, "lake_yaml", "pieces", "signatures", "dedup", "ledger", "taken", "erased"}
+
+
+def source_stages(name: str, settings: SourceSettings, artifacts: Artifacts) -> Source:
+    """The source with the stages that it configures, its user's among them."""
+    source = Source(name, settings, artifacts)
+    own = list(_declared(source))
+    for entry in SOURCE_STAGES:
+        for declared in (one for one in own if one.declaration.before == entry.name):
+            editable = "messages" if "messages" in source.modality.identified_by(settings) else "text"
+            user_stage = declared.stage(source.stages, _TAKEN, editable, not source.modality.binary, artifacts)
+            source = replace(source, stages=(*source.stages, user_stage))
+        if stage := entry.make(source):
+            source = replace(source, stages=(*source.stages, stage))
+    return source
+
+
+def _declared(source: Source) -> Iterator[Declared]:
+    place = 0
+    for entry in source.settings.stages:
+        if not source.modality.holds_documents:
+            raise SettingsError(f"The stage {entry.stage} needs documents, and `{source.name}` is a table.")
+        declared = Declared.of(entry, source.artifacts)
+        if PLACES.index(declared.declaration.before) < place:
+            raise SettingsError(
+                f"The stage {entry.stage} runs before `{declared.declaration.before}`, and so before a stage that "
+                "is listed ahead of it. List them in the order in which they run."
+            )
+        place = PLACES.index(declared.declaration.before)
+        yield declared
+
+
+def in_full(stages: Sequence[Stage]) -> list[str]:
+    """The names of a source's stages, with the built-in ones that it skips in their places."""
+    own = [stage for stage in stages if isinstance(stage, UserStage)]
+    names = []
+    for entry in SOURCE_STAGES:
+        names += [stage.name for stage in own if stage.declared.before == entry.name]
+        names.append(entry.name)
+    return names

@@ -1,0 +1,57 @@
+"""The `labels` stage: it reads the dataset's tables, and the ledgers of the sources that they describe."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lake_core.base.keys import cache_key
+from lake_core.runtime.figures import Figures, passed_on
+from lake_core.runtime.stage import Inputs, JointStage, Output
+from lake_core.runtime.units import units_of
+from lake_core.runtime.workspace import Workspace
+from lake_core.settings.model import LabelSettings
+from lake_core.stages.privacy.stage import ScreeningStage
+from lake_core.stages.shards.labels import VERSION, Attachment, write_labels
+
+
+@dataclass(frozen=True)
+class Labels(JointStage):
+    name = "labels"
+    version = VERSION
+    publishes = True
+
+    dataset: str
+    taken: tuple[str, ...]  # the columns that the dataset's stages add
+    # These two are None for a source that is described.
+    table: LabelSettings | None = None
+    screening: ScreeningStage | None = None
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("id", *self.screening.reads) if self.screening else ()
+
+    def identity(self) -> Mapping[str, Any]:
+        return {"table": self.table and self.table.model_dump(), "taken": self.taken}
+
+    @classmethod
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+        first: Labels = sources[0][0]
+        ledgers = {inputs.source: inputs.drops for stage, inputs in sources if not stage.table}
+        only = next(iter(ledgers), "")
+        attachments = [
+            Attachment(stage.table, stage.screening, inputs.drops, ledgers.get(stage.table.of or only, []))
+            for stage, inputs in sources
+            if stage.table and inputs.landed
+        ]
+        written = write_labels(workspace, first.dataset, attachments, first.taken)
+        outputs = []
+        for _, inputs in sources:
+            own = [table for table in written if table.source == inputs.source]
+            figures: list[Figures] = [passed_on(unit.top.figures) for unit in units_of(inputs.drops)]
+            warnings = [
+                f"Keys of `{table.source}` that match no document of {first.dataset}: {table.unmatched:,}."
+                for table in own
+                if table.unmatched
+            ]
+            outputs.append(Output(cache_key([t.sha256 for t in own]), inputs.drops, figures, warnings, labels=own))
+        return outputs
