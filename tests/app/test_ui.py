@@ -1,11 +1,14 @@
-"""The UI and its sensors are slow to start, so one lake goes through the whole story."""
+"""The UI and its sensors are slow to start, so each lake goes through a whole story."""
 
+import re
 import shutil
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from lake_core.questions import trace
 from lake_reader import training_run
-from tests.support import public_data
+from tests.support import ROOT, public_data
+from tests.support.lakes import Sandbox, articles
+from tests.support.stages import HEADLINE, titled
 from tests.support.ui import browser_page, running_ui
 
 SOURCES = ["licences", "warc", "web-text"]
@@ -13,7 +16,8 @@ SOURCES = ["licences", "warc", "web-text"]
 
 def test_folders_become_a_version_and_the_ui_leads_from_a_source_to_its_model(box):
     folders = {name: public_data(name) for name in SOURCES}
-    box.configure(top={"settle_seconds": 2}).lake.prepare()
+    sources = {"warc": {"owner": "newsroom", "license": "CC0-1.0"}}
+    box.configure(sources, top={"settle_seconds": 2}).lake.prepare()
     with running_ui(box.folder) as ui:
         ui.until(ui.sensors)
         for name, folder in folders.items():
@@ -29,10 +33,8 @@ def test_folders_become_a_version_and_the_ui_leads_from_a_source_to_its_model(bo
         version = box.lake.published.latest("web").name
         assert {run["jobName"] for run in ui.runs()} == {"curate", "publish_web"}
 
-        a_broken_lake_yaml_leaves_the_sensors_alive(box, ui)
-
         manual = {"sources": ["licences"], "auto_publish": False}
-        box.configure(datasets={"web": {}, "legal": manual})
+        box.configure(sources, datasets={"web": {}, "legal": manual})
         with training_run("baseline", box.folder) as run:
             next(run.open(version).tokens(128, 4))
             run.log_model("tiny", step=1)
@@ -46,16 +48,58 @@ def test_folders_become_a_version_and_the_ui_leads_from_a_source_to_its_model(bo
             ui.until(lambda: "version/legal@1" in ui.graph())
             the_assets_show_figures_and_checks(ui, page)
             follow(ui, page, ["source/warc", f"version/{version}", "model/tiny"])
+            for search in re.findall(r'`((?:owner:|tag:"l)[^`]+)`', (ROOT / "docs/lineage.md").read_text()):
+                page.goto(f"{ui.url}/assets?asset-selection={quote(search.replace('.de', '.en'))}")
+                page.get_by_role("link", name=version).first.wait_for()
     assert trace(box.lake, source="licences")["models"] == ["tiny"]
 
 
-def a_broken_lake_yaml_leaves_the_sensors_alive(box, ui):
-    sensors = set(ui.sensors())
-    (box.folder / "lake.yaml").write_text("datasets: [\n")
-    ui.ask('mutation {reloadRepositoryLocation(repositoryLocationName: "lake_app.definitions") {__typename}}')
-    ui.until(lambda: "not valid YAML" in ui.sensors()["graph_changes"])
-    assert set(ui.sensors()) == sensors
-    assert "near_dedup" in ui.graph()
+def test_a_users_stage_runs_from_the_ui_and_a_change_shows_as_stale_there(box, tmp_path):
+    def configure(lake, too_short):
+        (lake.folder / "mine.py").write_text(HEADLINE)
+        return lake.configure({"news": {"stages": "mine.py:headline", "rules": {"too_short": too_short}}})
+
+    def shards(lake):
+        return [shard.sha256 for shard in lake.lake.published.manifest("web@1").shards]
+
+    texts = [*titled(5), "Title\n" + articles(1, seed=3, paragraphs=20)[0]]
+    by_command = configure(Sandbox(tmp_path / "other"), 50)
+    by_command.land("news", texts)
+    assert by_command.cli("build").status == 0
+    configure(box, 50).land("news", texts)
+    with running_ui(box.folder) as ui:
+        ui.until(lambda: "version/web@1" in ui.graph())
+        assert shards(box) == shards(by_command)
+        first_ticks = ui.first_ticks()
+    with running_ui(box.folder) as ui, browser_page() as page:
+        assert ui.until(ui.first_ticks) == first_ticks
+        ui.stop_sensors("new_drops", "stale_datasets")
+
+        def unsynced():
+            found = []
+            for asset in ("extracted", "language", "heuristics", "headline", "screened", "web/shards", "web/published"):
+                with page.expect_response(lambda response: "AssetPartitionStaleQuery" in response.url):
+                    page.goto(f"{ui.url}/assets/{asset}?view=partitions&partition=news")
+                page.get_by_text("Latest materialization").first.wait_for()
+                page.wait_for_timeout(500)
+                found += [asset] * page.get_by_text("Unsynced").first.is_visible()
+            return found
+
+        assert unsynced() == []
+        before = ui.code_versions()
+        configure(box, 400)
+        ui.until(lambda: ui.code_versions() != before)
+        assert unsynced() == ["heuristics", "headline", "screened", "web/shards", "web/published"]
+        materialize(ui, page, "web/published", "news", confirm=True)
+        graph = ui.until(lambda: "version/web@2" in (found := ui.graph()) and found)
+        assert unsynced() == []
+
+        (box.folder / "lake.yaml").write_text("# settings\ndatasets: [\n")
+        ui.ask('mutation {reloadRepositoryLocation(repositoryLocationName: "lake_app.definitions") {__typename}}')
+        ui.until(lambda: "not valid YAML" in ui.sensors()["settings_check"])
+        assert ui.graph() == graph
+        page.goto(f"{ui.url}/assets/lake_yaml?view=checks")
+        page.get_by_text("lake.yaml, line 2: this is not valid YAML").first.wait_for()
 
 
 def materialize(ui, page, asset, partition, confirm=False):

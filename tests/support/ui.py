@@ -47,14 +47,28 @@ class Ui:
         query = "{runsOrError {... on Runs {results {id jobName status}}}}"
         return self.ask(query)["runsOrError"]["results"]
 
+    def code_versions(self):
+        return {node["id"]: node["opVersion"] for node in self.ask("{assetNodes {id opVersion}}")["assetNodes"]}
+
+    def _sensors(self, fields):
+        found = self.ask("{repositoriesOrError {... on RepositoryConnection {nodes {sensors {name " + fields + "}}}}}")
+        return {sensor["name"]: sensor for node in found["repositoriesOrError"]["nodes"] for sensor in node["sensors"]}
+
+    def first_ticks(self):
+        found = self._sensors("sensorState {ticks(limit: 1000) {timestamp}}")
+        return {name: [tick["timestamp"] for tick in one["sensorState"]["ticks"][-1:]] for name, one in found.items()}
+
+    def stop_sensors(self, *names):
+        for name in names:
+            state = self._sensors("sensorState {id}")[name]["sensorState"]["id"]
+            self.ask(f'mutation {{stopSensor(id: "{state}") {{__typename}}}}')
+
     def sensors(self):
         """What each sensor said at its last tick."""
-        fields = "sensors {name sensorState {ticks(limit: 1) {skipReason}}}"
-        found = self.ask("{repositoriesOrError {... on RepositoryConnection {nodes {" + fields + "}}}}")
+        found = self._sensors("sensorState {ticks(limit: 1) {skipReason}}")
         return {
-            sensor["name"]: "".join(tick["skipReason"] or "" for tick in sensor["sensorState"]["ticks"])
-            for node in found["repositoriesOrError"]["nodes"]
-            for sensor in node["sensors"]
+            name: "".join(tick["skipReason"] or "" for tick in one["sensorState"]["ticks"])
+            for name, one in found.items()
         }
 
 

@@ -1,4 +1,6 @@
+import gzip
 import hashlib
+import re
 from dataclasses import replace
 
 import pyarrow as pa
@@ -157,3 +159,14 @@ def test_manifests_and_the_catalog_hold_no_text_and_no_file_name(box):
     files = [box.folder / "catalog.db", *(box.folder / "published/web").glob("[mi][ac]*/**/*.*")]
     assert len(files) > 3
     assert not [file for file in files if b"private-" in file.read_bytes() or text[:30].encode() in file.read_bytes()]
+
+
+def test_the_advice_on_a_corrupt_file_works_when_it_is_followed(box):
+    whole = gzip.compress(jsonl(articles(20)))
+    box.land("a", files={"pages.jsonl.gz": whole[: len(whole) // 2]})
+    advice = box.cli("build").err
+    assert "copy the file again" in advice
+    box.land("a", files={"pages.jsonl.gz": whole})
+    command = re.search(r"lake (set-aside \S+ \S+)", advice)[1]
+    assert box.cli(*command.split()).status == 0
+    assert box.build().documents == 20
