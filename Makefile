@@ -31,9 +31,10 @@ lint: .venv/.development
 bench: .venv/.development
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Pins what is installed now.
+# Pins what is installed now, but for tokenizers, whose release depends on whether transformers is there.
 constraints: .venv/.extras
-	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip | sed 's/+.*//' > constraints.txt
+	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip --exclude tokenizers \
+		| sed 's/+.*//' > constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -49,7 +50,8 @@ $(BIN)/python:
 	$(INSTALL) --editable '.[dev,kafka,postgres,ray,trafilatura]'
 	@touch $@
 
-# PyTorch is large, and KenLM needs a C++ compiler.
+# PyTorch is large, and KenLM needs a C++ compiler. transformers takes tokenizers back to 0.23, so 1.x is kept apart.
 .venv/.extras: .venv/.development
-	$(INSTALL) --editable '.[kenlm,torch,transformers]'
+	$(INSTALL) --editable '.[kenlm,neighbours,torch,transformers]'
+	$(INSTALL) --no-deps --upgrade --target .venv/tokenizers-1 'tokenizers>=1'
 	@touch $@

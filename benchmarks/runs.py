@@ -1,11 +1,13 @@
 """Running the real `lake` command, and measuring all the processes that it starts."""
 
 import contextlib
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Sequence
@@ -18,8 +20,9 @@ import psutil
 import yaml
 
 from benchmarks import corpus
-from benchmarks.data import WORK
+from benchmarks.data import ROOT, WORK
 
+RELEASE = "75ea173"
 FINEWEB = {"quality": "fineweb", "languages": ["en"]}
 
 
@@ -44,10 +47,27 @@ class Usage:
         return json.loads(self.output)[0]
 
 
-def lake(*arguments: object) -> Usage:
+def released_code() -> Path:
+    """The first release, to compare with."""
+    folder = WORK / "released"
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+    return folder
+
+
+def environment_of(code: Path) -> dict[str, str]:
+    """With tokenizers 1.x, as a plain installation has it."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (code, Path(sys.prefix, "tokenizers-1"))))}
+
+
+def lake(*arguments: object, code: Path = ROOT) -> Usage:
     with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor(1) as waiter:
         started, together = time.perf_counter(), 0
-        process = psutil.Popen([sys.executable, "-m", "lake_app", *map(str, arguments)], stdout=output)
+        process = psutil.Popen(
+            [sys.executable, "-P", "-m", "lake_app", *map(str, arguments)], stdout=output, env=environment_of(code)
+        )
         ended = waiter.submit(os.wait4, process.pid, 0)
         while not wait([ended], 0.1).done:
             with contextlib.suppress(psutil.Error):
@@ -68,9 +88,9 @@ def new_lake(name: str, source: dict[str, Any], **dataset: object) -> Path:
     return folder
 
 
-def land_and_build(folder: Path, paths: Sequence[Path], workers: int, drop: str = "d1") -> Usage:
-    landing = lake("--lake", folder, "ingest", "pages", *paths, "--drop", drop)
-    return landing + lake("--lake", folder, "build", "--workers", workers, "--json")
+def land_and_build(folder: Path, paths: Sequence[Path], workers: int, drop: str = "d1", code: Path = ROOT) -> Usage:
+    landing = lake("--lake", folder, "ingest", "pages", *paths, "--drop", drop, code=code)
+    return landing + lake("--lake", folder, "build", "--workers", workers, "--json", code=code)
 
 
 def pages(megabytes: float, **options: Any) -> list[Path]:

@@ -98,11 +98,11 @@ class _Builder:
         return self._outcome
 
     def _land(self) -> None:
-        wait_until_settled(self._lake)
-        arriving = {arrival.source for arrival in complete_arrivals(self._lake)}
-        for source in sorted(arriving.union(topic_sources(self._lake))):
+        wait_until_settled(self._lake.zones.inbox, self._lake.settings)
+        arriving = {arrival.source for arrival in complete_arrivals(self._lake.zones.inbox, self._lake.settings)}
+        for source in sorted(arriving.union(topic_sources(self._lake.settings))):
             self._try(self._build.land, source)
-        for problem in look(self._lake).problems:
+        for problem in look(self._lake.zones.inbox, self._lake.settings).problems:
             log.warning(problem)
 
     def _publish(self, name: str, standing_of: Callable[[Survey, str], Standing]) -> None:

@@ -28,17 +28,17 @@ def show_impact(lake: Lake, engine: Engine, selectors: Sequence[Selector], reaso
 def erase(lake: Lake, engine: Engine, selectors: Sequence[Selector], reason: str) -> dict[str, Any]:
     """The receipt. Repeating a command that was killed finishes that erasure, and gives its receipt."""
     lake.prepare()
-    if unfinished := pending(lake):
+    if unfinished := pending(lake.zones.curated):
         note(f"Finishing erasure {unfinished[-1]}, which was cut short.")
         _run_job(lake, engine, unfinished[-1])
     resolution = submit(lake, engine, selectors, reason)
     if not resolution.is_empty:
         _name_unmatched(resolution)
         _run_job(lake, engine, resolution.request.id)
-        return read_receipt(lake, resolution.request.id)
+        return read_receipt(lake.zones.curated, resolution.request.id)
     if unfinished:
         note("Nothing else matches.")
-        return read_receipt(lake, unfinished[-1])
+        return read_receipt(lake.zones.curated, unfinished[-1])
     _name_unmatched(resolution)
     return preview(lake, engine, resolution.request)
 

@@ -34,7 +34,13 @@ class Results:
         return bool(outdated(self._instance, key, partitions, stamp))
 
     def announced(self, steps: Mapping[str, Step]) -> AbstractContextManager[None]:
-        return recorded(self.build.lake, steps, self._context.run.job_name, self._context.run.run_id)
+        return recorded(
+            self.build.lake.catalog,
+            self.build.lake.event_names,
+            steps,
+            self._context.run.job_name,
+            self._context.run.run_id,
+        )
 
     def warn(self, warnings: Sequence[str]) -> None:
         for warning in warnings:

@@ -34,7 +34,7 @@ def new_drops(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) ->
     standings = [survey.source(name) for name in survey.planner.source_names()]
     stamps = {(job, standing.name): standing.stamp for standing in standings}
     due = {(job, standing.name) for standing in standings if standing.due}
-    inbox = look(lake)
+    inbox = look(lake.zones.inbox, lake.settings)
     for arrival in inbox.complete(lake.settings.settle_seconds):
         stamps[job, arrival.source] = cache_key(stamps.get((job, arrival.source)), ascii(arrival))
         due.add((job, arrival.source))
@@ -49,7 +49,7 @@ def new_drops(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) ->
 
 def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest] | str:
     # In this order, a drop cannot slip between the inbox, its run and the catalog unseen.
-    arriving = {arrival.source for arrival in complete_arrivals(lake)}
+    arriving = {arrival.source for arrival in complete_arrivals(lake.zones.inbox, lake.settings)}
     busy, survey, settings = runs.under_way(context.instance, lake.catalog), Survey(lake), lake.settings
     unsettled = arriving | {source for _, source in busy if source}
     standings = {name: survey.dataset(name) for name in settings.datasets if name in runs.shape.datasets}

@@ -37,8 +37,8 @@ class GraphWatch:
         self._reported: dict[dg.AssetKey, str] = {}
 
     def current(self, lake: Lake) -> Graph:
-        if (stamp := graph_stamp(lake)) != self._last[0]:
-            self._last = stamp, lake_graph(lake)
+        if (stamp := graph_stamp(lake.catalog, lake.settings)) != self._last[0]:
+            self._last = stamp, lake_graph(lake.catalog, lake.settings)
         return self._last[1]
 
     def report_figures(self, context: dg.SensorEvaluationContext, lake: Lake) -> str:

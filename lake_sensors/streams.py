@@ -11,7 +11,7 @@ from lake_sensors.runs import OwnRuns
 
 
 def topic_messages(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest] | str:
-    if not (sources := topic_sources(lake)):
+    if not (sources := topic_sources(lake.settings)):
         return "No source names a topic."
     busy = {source for _, source in runs.under_way(context.instance, lake.catalog)}
     due, problems = [], []

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import settings
@@ -17,3 +19,14 @@ def box(tmp_path):
     from tests.support.lakes import Sandbox
 
     return Sandbox(tmp_path / "lake")
+
+
+def pytest_pyfunc_call(pyfuncitem):
+    """A test that forks runs in a new process, since a child can crash on the threads that other tests have left."""
+    if pyfuncitem.get_closest_marker("forks") and not os.environ.get("LAKE_TESTS_ALONE"):
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", pyfuncitem.nodeid]
+        options = {"cwd": pyfuncitem.config.rootpath, "env": os.environ | {"LAKE_TESTS_ALONE": "1"}}
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return True
+    return None

@@ -18,7 +18,9 @@ def command(lake: "Lake", before: str, after: str, as_json: bool) -> None:
     """Say which documents and settings changed from version A to version B."""
     from lake_core.audit.diff import compare_versions
 
-    found = compare_versions(lake, lake.published.manifest(before), lake.published.manifest(after))
+    found = compare_versions(
+        lake.published, lake.zones.curated, lake.published.manifest(before), lake.published.manifest(after)
+    )
     if as_json:
         terminal.print_json(found)
         return

@@ -25,7 +25,7 @@ def command(lake: "Lake", ref: str, reason: str | None, as_json: bool) -> None:
     manifest = lake.published.manifest(ref)
     if not as_json:
         terminal.say("\t".join(_SHOWN))
-    for table in ledger_tables(lake, manifest):
+    for table in ledger_tables(lake.published, lake.zones.curated, manifest):
         for row in (table.filter(pc.starts_with(table["reason"], reason)) if reason else table).to_pylist():
             if as_json:
                 terminal.print_json(row, indent=False)

@@ -17,8 +17,8 @@ def command(lake: "Lake", yes: bool, as_json: bool) -> None:
     """Show or set the S3 rule that moves old raw files to a cheaper class, as `s3.cold_raw` says."""
     from lake_core.deployment.lifecycle import apply_rules, wanted_rules
 
-    raw, rules = wanted_rules(lake)
-    changed = yes and apply_rules(lake)
+    raw, rules = wanted_rules(lake.zones.raw, lake.settings)
+    changed = yes and apply_rules(lake.zones.raw, lake.settings)
     if as_json:
         terminal.print_json({"bucket": raw.bucket, "rules": rules, "changed": changed})
         return

@@ -22,7 +22,7 @@ def command(role: str, datasets: tuple[str, ...], sources: tuple[str, ...], fold
     # Policies are needed before anyone has credentials.
     lake = Lake(chosen_folder(folder) or os.environ.get("LAKE_HOME") or ".", contact=False)
     if role == "trainer":
-        readable = policies.with_parts(lake, datasets)
+        readable = policies.with_parts(lake.published, lake.settings, datasets)
         if added := [name for name in readable if name not in datasets]:
             terminal.note(f"A mix is read from its parts, so the policy also covers all of {', '.join(added)}.")
         terminal.print_json(policies.trainer_policy(lake.zones, readable))

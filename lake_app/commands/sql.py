@@ -22,7 +22,7 @@ def command(lake: "Lake", query: str, as_json: bool) -> None:
 
     from lake_core.audit.sql import run_query
 
-    with run_query(lake, query) as (columns, rows):
+    with run_query(lake.published, query) as (columns, rows):
         if as_json:
             names = [name if name not in columns[:at] else f"{name}_{at}" for at, name in enumerate(columns)]
             opened = False

@@ -7,33 +7,33 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.lake import Lake
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
 from lake_core.runtime.units import ERASED, read_layer
 from lake_format.index import document_table
 from lake_format.manifest import Manifest
-from lake_format.published import index_key
+from lake_format.published import Published, index_key
+from lake_format.storage import Store
 
 # Reasons that no ledger gives: the other version never saw the record, or has it with other content.
 NOT_AN_INPUT, CHANGED = "not_an_input", "changed"
 _PLACE = ["source", "drop", "file", "record"]
 
 
-def compare_versions(lake: Lake, before: Manifest, after: Manifest) -> dict[str, Any]:
+def compare_versions(published: Published, curated: Store, before: Manifest, after: Manifest) -> dict[str, Any]:
     """JSON values. A document's reason is why the version that lacks it does."""
-    old, new = _documents(lake, before), _documents(lake, after)
+    old, new = _documents(published, before), _documents(published, after)
     added, removed = new.join(old, "id", join_type="left anti"), old.join(new, "id", join_type="left anti")
-    sizes = [{s.sha256: s.bytes for part in data_manifests(lake, m) for s in part.shards} for m in (before, after)]
+    sizes = [{s.sha256: s.bytes for part in data_manifests(published, m) for s in part.shards} for m in (before, after)]
     return {
         "from": before.name,
         "to": after.name,
         "added": len(added),
         "removed": len(removed),
         "unchanged": len(new) - len(added),
-        "added_by": _explained(lake, added, after, before),
-        "removed_by": _explained(lake, removed, before, after),
-        "settings": differences(_settings(lake, before), _settings(lake, after)),
+        "added_by": _explained(published, curated, added, after, before),
+        "removed_by": _explained(published, curated, removed, before, after),
+        "settings": differences(_settings(curated, before), _settings(curated, after)),
         "shared_shards": len(sizes[0].keys() & sizes[1].keys()),
         "shared_bytes": sum(size for sha256, size in sizes[1].items() if sha256 in sizes[0]),
         "new_bytes": sum(size for sha256, size in sizes[1].items() if sha256 not in sizes[0]),
@@ -52,10 +52,10 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any], above: str 
     return found
 
 
-def _settings(lake: Lake, manifest: Manifest) -> dict[str, Any]:
+def _settings(curated: Store, manifest: Manifest) -> dict[str, Any]:
     if manifest.parts:
         return {"parts": {part.version: part.weight for part in manifest.parts}}
-    recipe = read_recipe(lake.zones.curated, manifest)
+    recipe = read_recipe(curated, manifest)
     return {
         "dataset": recipe.settings,
         "sources": {source.name: source.settings for source in (*recipe.sources, *recipe.tables)},
@@ -64,37 +64,39 @@ def _settings(lake: Lake, manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _documents(lake: Lake, manifest: Manifest) -> pa.Table:
+def _documents(published: Published, manifest: Manifest) -> pa.Table:
     tables = [
         pa.table({"id": ids, "source": pa.repeat(shard.source, len(ids))})
-        for part in data_manifests(lake, manifest)
+        for part in data_manifests(published, manifest)
         for shard in part.shards
-        for ids in [document_table(shard, lake.zones.published.read(index_key(part.dataset, shard.index)))["id"]]
+        for ids in [document_table(shard, published.store.read(index_key(part.dataset, shard.index)))["id"]]
     ]
     return pa.concat_tables(tables).group_by("id").aggregate([("source", "min")]).rename_columns(["id", "source"])
 
 
-def _ledgers(lake: Lake, manifest: Manifest) -> Iterator[pa.Table]:
-    for part in data_manifests(lake, manifest):
-        for source in read_recipe(lake.zones.curated, part).sources:
+def _ledgers(published: Published, curated: Store, manifest: Manifest) -> Iterator[pa.Table]:
+    for part in data_manifests(published, manifest):
+        for source in read_recipe(curated, part).sources:
             for unit in source.units:
-                table = read_layer(lake.zones.curated, unit.path(unit.top), ["file", "record", "reason", "id"])
+                table = read_layer(curated, unit.path(unit.top), ["file", "record", "reason", "id"])
                 table = table.append_column("source", pa.repeat(source.name, unit.rows))
                 yield table.append_column("drop", pa.repeat(unit.drop, unit.rows))
 
 
-def _explained(lake: Lake, documents: pa.Table, holder: Manifest, other: Manifest) -> list[dict[str, Any]]:
+def _explained(
+    published: Published, curated: Store, documents: pa.Table, holder: Manifest, other: Manifest
+) -> list[dict[str, Any]]:
     if not len(documents):
         return []
     kept = pa.concat_tables(
         ledger.filter(pc.and_(ledger["reason"].is_null(), pc.is_in(ledger["id"], documents["id"]))).select(
             [*_PLACE, "id"]
         )
-        for ledger in _ledgers(lake, holder)
+        for ledger in _ledgers(published, curated, holder)
     )
     theirs = pa.concat_tables(
         ledger.select([*_PLACE, "reason"]).join(kept, _PLACE, join_type="inner").select(["id", "reason"])
-        for ledger in _ledgers(lake, other)
+        for ledger in _ledgers(published, curated, other)
     )
     reasons: dict[str, str] = dict.fromkeys(kept["id"].to_pylist(), NOT_AN_INPUT)
     reasons |= zip(theirs["id"].to_pylist(), theirs["reason"].fill_null(CHANGED).to_pylist(), strict=True)

@@ -21,7 +21,8 @@ from lake_core.runtime.figures import stage_of
 from lake_core.runtime.units import Unit, read_columns, read_layer
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
-from lake_format.published import shard_key
+from lake_format.published import Published, shard_key
+from lake_format.storage import Store
 
 _FREED = "`lake gc` has freed this version's stage outputs, so only the ledger can tell of it."
 _PREVIEW = 200
@@ -38,17 +39,19 @@ class _Found:
 
 def explain(lake: Lake, manifest: Manifest, by: str, value: str, most: int) -> list[dict[str, Any]]:
     """The records whose `id` or `url` is the value, or whose `text` holds it, as JSON values for the terminal."""
-    paths = [_path(lake, found) for found in islice(_search(lake, manifest, by, value), most)]
+    paths = [
+        _path(lake, found) for found in islice(_search(lake.published, lake.zones.curated, manifest, by, value), most)
+    ]
     return sorted(paths, key=lambda path: path["outcome"] != "kept")
 
 
-def _search(lake: Lake, manifest: Manifest, by: str, value: str) -> Iterator[_Found]:
-    for part in data_manifests(lake, manifest):
-        recipe = read_recipe(lake.zones.curated, part)
+def _search(published: Published, curated: Store, manifest: Manifest, by: str, value: str) -> Iterator[_Found]:
+    for part in data_manifests(published, manifest):
+        recipe = read_recipe(curated, part)
         for source in recipe.sources:
             for unit in source.units:
                 hits = np.zeros(unit.rows, np.bool_)
-                for column in _searched(lake, unit, by):
+                for column in _searched(curated, unit, by):
                     found = (
                         pc.match_substring(column, value, ignore_case=True) if by == "text" else pc.equal(column, value)
                     )
@@ -56,12 +59,12 @@ def _search(lake: Lake, manifest: Manifest, by: str, value: str) -> Iterator[_Fo
                 yield from (_Found(part, recipe, source, unit, row) for row in np.flatnonzero(hits).tolist())
 
 
-def _searched(lake: Lake, unit: Unit, by: str) -> Iterator[pa.ChunkedArray]:
+def _searched(curated: Store, unit: Unit, by: str) -> Iterator[pa.ChunkedArray]:
     """The column as it landed and as each stage changed it, so that either form finds the record."""
     for layer in unit.layers:
         if by in layer.columns and (by != "id" or layer is unit.top):
             try:
-                yield read_layer(lake.zones.curated, unit.path(layer), [by])[by]
+                yield read_layer(curated, unit.path(layer), [by])[by]
             except MissingObjectError:
                 if by == "text":
                     raise MissingObjectError(f"{_FREED} Ask by --id or --url.") from None
@@ -80,7 +83,8 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
         "outcome": "dropped" if entry["reason"] else "kept",
         **{name: entry[name] for name in ("record", "source_id", "url", "id", "reason", "detail")},
         **{name: entry[name] for name in ("duplicate_of", "similarity")},
-        "twin": entry["duplicate_of"] and _twin(lake, found.manifest, entry["duplicate_of"]),
+        "twin": entry["duplicate_of"]
+        and _twin(lake.published, lake.zones.curated, found.manifest, entry["duplicate_of"]),
     }
     try:
         [last] = read_columns(store, unit, ["text", "redactions"], rows).to_pylist()
@@ -89,7 +93,7 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
         path["stages"] = list(_stages(lake, found, entry["reason"]))
     except MissingObjectError:
         path |= {"preview": None, "redactions": {}, "stages": [], "note": _FREED}
-    return path | _whereabouts(lake, found, entry["id"])
+    return path | _whereabouts(lake.published, found, entry["id"])
 
 
 def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str, Any]]:
@@ -110,20 +114,17 @@ def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str,
                 return
 
 
-def _twin(lake: Lake, manifest: Manifest, id: str) -> dict[str, Any] | None:
-    for found in _search(lake, manifest, "id", id):
-        [entry] = read_layer(
-            lake.zones.curated, found.unit.path(found.unit.top), rows=np.array([found.row])
-        ).to_pylist()
+def _twin(published: Published, curated: Store, manifest: Manifest, id: str) -> dict[str, Any] | None:
+    for found in _search(published, curated, manifest, "id", id):
+        [entry] = read_layer(curated, found.unit.path(found.unit.top), rows=np.array([found.row])).to_pylist()
         if entry["reason"] is None:
             where = {"source": found.source.name, "drop": found.unit.drop}
             return where | {name: entry[name] for name in ("id", "source_id", "url")}
     return None
 
 
-def _whereabouts(lake: Lake, found: _Found, id: str | None) -> dict[str, Any]:
+def _whereabouts(published: Published, found: _Found, id: str | None) -> dict[str, Any]:
     """The shard of this version that holds the content, and every version that does."""
-    published = lake.published
     names = (f"{dataset}@{n}" for dataset in published.datasets() for n in published.numbers(dataset)) if id else ()
     related = [m for m in map(published.manifest, names) if found.source.origin in {s.origin for s in m.sources}]
     held = {manifest.name: shard for manifest, shard in holders(published, related, id or "")}

@@ -39,7 +39,7 @@ def collect_garbage(lake: Lake, *, delete: bool) -> tuple[list[Garbage], list[st
                 lake.catalog.confirm_locks()
                 for entry in some.entries:
                     some.store.delete(entry.key)
-            discard_leftovers(lake)
+            discard_leftovers(lake.zones)
     return garbage, sorted({*needs.unbuilt_sources, *needs.unbuilt_datasets})
 
 
@@ -51,8 +51,8 @@ class _Needs:
         self.withdrawn: set[str] = set()
         self.unbuilt_sources: set[str] = set()
         self.unbuilt_datasets: set[str] = set()
-        for manifest in all_manifests(lake):
-            self._add_version(manifest, is_live(lake, manifest))
+        for manifest in all_manifests(lake.published):
+            self._add_version(manifest, is_live(lake.published, manifest))
         survey = Survey(lake)
         self.folders = {drop.folder: drop.source for drops in survey.planner.drops.values() for drop in drops}
         for name in survey.planner.source_names():
@@ -130,7 +130,7 @@ def _garbage(lake: Lake, needs: _Needs) -> Iterator[Garbage]:
     yield Garbage("stage outputs", curated, layers)
     files = [
         entry
-        for entry in stored_data(lake, ("shards", "labels", "indexes"))
+        for entry in stored_data(lake.published, ("shards", "labels", "indexes"))
         if entry.key not in needs.published
         and (entry.key in needs.withdrawn or entry.key.partition("/")[0] not in needs.unbuilt_datasets)
     ]

@@ -7,26 +7,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.base.listing import read_listing
-from lake_core.lake import Lake
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
 from lake_core.runtime.units import read_layer
 from lake_format.manifest import Manifest
+from lake_format.published import Published
+from lake_format.storage import Store
 
 _STORED = ("source_id", "reason", "id", "duplicate_of", "similarity", "detail")
 
 
-def ledger_tables(lake: Lake, manifest: Manifest) -> Iterator[pa.Table]:
+def ledger_tables(published: Published, curated: Store, manifest: Manifest) -> Iterator[pa.Table]:
     """A table per unit, in order of source and drop. It names files, so it is for the terminal only."""
 
     @lru_cache(maxsize=1)
     def file_names(folder: str) -> pa.Array:
-        return pa.array([file.name for file in read_listing(lake.zones.curated, folder)])
+        return pa.array([file.name for file in read_listing(curated, folder)])
 
-    for part in data_manifests(lake, manifest):
-        for source in read_recipe(lake.zones.curated, part).sources:
+    for part in data_manifests(published, manifest):
+        for source in read_recipe(curated, part).sources:
             for unit in source.units:
-                stored = read_layer(lake.zones.curated, unit.path(unit.top))
+                stored = read_layer(curated, unit.path(unit.top))
                 yield pa.table(
                     {
                         "version": pa.repeat(part.name, unit.rows),

@@ -51,7 +51,9 @@ def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fie
         stage = decontamination_stage([EvalSet(path=str(path), fields=tuple(fields))], Artifacts(scratch, Path.cwd()))
         assert isinstance(stage, DecontaminationStage)
         [(looked_for, items_in_file)] = stage.coverage().values()
-        keys = [shard_key(part.dataset, s.sha256) for part in data_manifests(lake, manifest) for s in part.shards]
+        keys = [
+            shard_key(part.dataset, s.sha256) for part in data_manifests(lake.published, manifest) for s in part.shards
+        ]
         results = engine.run("overlap", [_Scan(lake.zones.published, key, stage) for key in keys])
     return {
         "version": manifest.name,

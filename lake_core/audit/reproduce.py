@@ -55,9 +55,9 @@ Removals = Mapping[str, Mapping[tuple[int, int], str]]
 def reproduce(lake: Lake, engine: Engine, ref: str) -> list[dict[str, Any]]:
     """JSON values for the version, or for each part of a mix."""
     with lake.in_use():
-        if waiting := journal.pending(lake):
+        if waiting := journal.pending(lake.zones.curated):
             raise LakeError(f"Erasure {waiting[0]} is not finished. Run `lake build`, then this again.")
-        parts = data_manifests(lake, lake.published.live_manifest(ref))
+        parts = data_manifests(lake.published, lake.published.live_manifest(ref))
         return [_reproduce(lake, engine, lake.published.live_manifest(part.name)) for part in parts]
 
 

@@ -14,11 +14,10 @@ import pyarrow.fs
 import pyarrow.parquet as pq
 
 from lake_core.base.duck import connect
-from lake_core.lake import Lake
 from lake_core.publishing.mixes import data_manifests
 from lake_format.errors import StorageError, UsageError
 from lake_format.manifest import Manifest
-from lake_format.published import labels_key, shard_key
+from lake_format.published import Published, labels_key, shard_key
 from lake_format.schema import shard_schema
 from lake_format.storage import Store
 from lake_format.storage.s3 import S3Store
@@ -29,17 +28,17 @@ _S3_FAILURE = re.compile(r"AWS Error (\w+)")
 
 
 @contextmanager
-def run_query(lake: Lake, query: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
+def run_query(published: Published, query: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
     """The names of the result's columns, and its rows. The query can read versions and nothing else."""
     with tempfile.TemporaryDirectory(prefix="lake-sql-") as spill, connect({}, spill_to=spill) as database:
         try:
-            _execute(lake, database, query)
+            _execute(published, database, query)
             columns = [column[0] for column in database.description or ()]
             yield columns, (row for rows in iter(lambda: database.fetchmany(1000), []) for row in rows)
         except duckdb.Error as error:
             if failure := _S3_FAILURE.search(str(error)):
                 raise StorageError(
-                    f"Cannot read the shards in {lake.zones.published.url()} ({failure[1]}). `lake doctor` says more."
+                    f"Cannot read the shards in {published.store.url()} ({failure[1]}). `lake doctor` says more."
                 ) from None
             hint = (
                 ' Write a version in double quotes, as in: FROM "web@3"'
@@ -49,7 +48,7 @@ def run_query(lake: Lake, query: str) -> Iterator[tuple[list[str], Iterator[tupl
             raise UsageError(f"{str(error).rstrip()}{hint and chr(10)}{hint.strip()}") from None
 
 
-def _execute(lake: Lake, database: duckdb.DuckDBPyConnection, query: str) -> None:
+def _execute(published: Published, database: duckdb.DuckDBPyConnection, query: str) -> None:
     """DuckDB knows best which names in a query are tables, so each version is attached when it asks for it."""
     if not (statements := database.extract_statements(query)):
         raise UsageError('The query is empty. Try: SELECT count(*) FROM "web@3"')
@@ -63,26 +62,26 @@ def _execute(lake: Lake, database: duckdb.DuckDBPyConnection, query: str) -> Non
                 if not (unknown := _UNKNOWN_TABLE.search(str(error))) or unknown[1] in attached:
                     raise
                 attached.add(unknown[1])
-                _attach(lake, database, unknown[1])
+                _attach(published, database, unknown[1])
 
 
-def _attach(lake: Lake, database: duckdb.DuckDBPyConnection, ref: str) -> None:
+def _attach(published: Published, database: duckdb.DuckDBPyConnection, ref: str) -> None:
     selects = []
-    for part in data_manifests(lake, lake.published.live_manifest(ref)):
-        lake.published.check_live(part.dataset, part.number)
+    for part in data_manifests(published, published.live_manifest(ref)):
+        published.check_live(part.dataset, part.number)
         # These names are made of checked names and numbers alone.
-        database.register(f"{part.name} shards", _shards(lake, part))
+        database.register(f"{part.name} shards", _shards(published, part))
         joins = ""
         for labels in part.labels:
-            data = lake.zones.published.read(labels_key(part.dataset, labels.sha256))
+            data = published.store.read(labels_key(part.dataset, labels.sha256))
             database.register(f"{part.name} {labels.source} labels", pq.read_table(pa.BufferReader(data)))
             joins += f' LEFT JOIN "{part.name} {labels.source} labels" USING (id)'
         selects.append(f'SELECT * FROM "{part.name} shards"{joins}')
     database.execute(f'CREATE VIEW "{ref}" AS {" UNION ALL BY NAME ".join(selects)}')
 
 
-def _shards(lake: Lake, manifest: Manifest) -> ds.Dataset:
-    store = lake.zones.published
+def _shards(published: Published, manifest: Manifest) -> ds.Dataset:
+    store = published.store
     paths = [store.url(shard_key(manifest.dataset, shard.sha256)).removeprefix("s3://") for shard in manifest.shards]
     files = pyarrow.fs.LocalFileSystem() if store.local_path() else _s3_files(store)
     return ds.FileSystemDataset.from_paths(

@@ -10,15 +10,18 @@ from lake_core.erasure.journal import erasures
 from lake_core.lake import Lake
 from lake_core.landing.inbox import look
 from lake_core.pipeline.state import Standing, Survey
+from lake_format.storage import Store
 
 _MOST_FILES = 10
 
 
 def lake_status(lake: Lake) -> dict[str, Any]:
     """JSON values."""
-    survey, inbox = Survey(lake), look(lake)
+    survey, inbox = Survey(lake), look(lake.zones.inbox, lake.settings)
     status: dict[str, Any] = {"inbox": [], "sources": [], "datasets": [], "problems": inbox.problems}
-    status["erasures"] = [{"id": id, "state": "done" if done else "pending"} for id, done in erasures(lake).items()]
+    status["erasures"] = [
+        {"id": id, "state": "done" if done else "pending"} for id, done in erasures(lake.zones.curated).items()
+    ]
     for arrival in inbox.arrivals:
         state = "still changing" if arrival.seconds_to_wait(lake.settings.settle_seconds) else "waiting for a build"
         sizes = {"files": len(arrival.data), "bytes": sum(entry.size for entry in arrival.data)}
@@ -30,7 +33,7 @@ def lake_status(lake: Lake) -> dict[str, Any]:
             item |= {"drops": len(drops), "files": sum(d.files for d in drops), "bytes": sum(d.bytes for d in drops)}
             if standing.state != "invalid" and survey.is_erased(survey.planner.source(standing.name)):
                 item |= {"state": "erased", "bytes": 0, "message": "It was erased, as is whatever lands in it."}
-            status["sources"].append(item | {"files_named": list(_files_named(lake, standing, drops))})
+            status["sources"].append(item | {"files_named": list(_files_named(lake.zones.curated, standing, drops))})
         else:
             latest = lake.published.latest(standing.name)
             if latest is None and standing.state == "current":
@@ -41,7 +44,7 @@ def lake_status(lake: Lake) -> dict[str, Any]:
     return status
 
 
-def _files_named(lake: Lake, standing: Standing, drops: Sequence[Drop]) -> Iterator[dict[str, Any]]:
+def _files_named(curated: Store, standing: Standing, drops: Sequence[Drop]) -> Iterator[dict[str, Any]]:
     """The names behind the file numbers in the source's messages, and those of the files that are set aside."""
     for drop in drops:
         lines = [
@@ -49,7 +52,7 @@ def _files_named(lake: Lake, standing: Standing, drops: Sequence[Drop]) -> Itera
         ]
         numbers = {int(found) for line in lines for found in re.findall(r"\bfile ([0-9]+)[,.]", line)}
         if wanted := sorted(n for n in {*numbers, *drop.set_aside[:_MOST_FILES]} if n < drop.files):
-            files = read_listing(lake.zones.curated, drop.folder)
+            files = read_listing(curated, drop.folder)
             for number in wanted:
                 yield {
                     "drop": drop.name,

@@ -12,6 +12,7 @@ from lake_format.errors import AccessDeniedError, MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.mix import part_epochs
 from lake_format.published import labels_key, shard_key
+from lake_format.storage import Store
 
 _COPIED = (
     "dataset",
@@ -29,10 +30,10 @@ _COPIED = (
 
 def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
     """JSON values. Users' scripts rely on these keys."""
-    notice, parts = lake.published.notice(manifest.dataset, manifest.number), data_manifests(lake, manifest)
-    url, workers = lake.zones.published.url, _workers(lake, manifest)
+    notice, parts = lake.published.notice(manifest.dataset, manifest.number), data_manifests(lake.published, manifest)
+    url, workers = lake.zones.published.url, _workers(lake.zones.curated, manifest)
 
-    locations = table_locations(lake, manifest.dataset)
+    locations = table_locations(lake.catalog, manifest.dataset)
 
     def iceberg(namespace: str, table: str) -> dict[str, str | None]:
         location = None if manifest.parts else locations.get((namespace, table))
@@ -70,9 +71,9 @@ def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _workers(lake: Lake, manifest: Manifest) -> dict[str, list[dict[str, Any]]]:
+def _workers(curated: Store, manifest: Manifest) -> dict[str, list[dict[str, Any]]]:
     try:
-        stages = read_recipe(lake.zones.curated, manifest).workers if manifest.recipe else {}
+        stages = read_recipe(curated, manifest).workers if manifest.recipe else {}
     except (AccessDeniedError, MissingObjectError):
         return {}  # they are in the curated zone, and the rest is worth showing without them
     return {stage: [asdict(f) | {"name": worker} for worker, f in own.items()] for stage, own in stages.items()}

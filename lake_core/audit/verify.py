@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from lake_core.base.tasks import Engine
+from lake_core.catalog.database import Catalog
 from lake_core.catalog.tables import versions
 from lake_core.catalog.versions import LIVE
 from lake_core.lake import Lake
@@ -19,7 +20,7 @@ from lake_core.runtime.units import Unit, read_base
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.fingerprint import fingerprint, mix_fingerprint
 from lake_format.manifest import Manifest, Shard
-from lake_format.published import index_key, labels_key, manifest_key, shard_key, tokenizer_key
+from lake_format.published import Published, index_key, labels_key, manifest_key, shard_key, tokenizer_key
 from lake_format.shard import check_shard
 from lake_format.storage import Store
 
@@ -30,15 +31,23 @@ def verify(lake: Lake, engine: Engine, ref: str) -> tuple[Manifest, list[str]]:
     """A sentence for each thing that is damaged. Nothing is mended, but for the Iceberg paths of a moved lake."""
     with lake.in_use():
         manifest = lake.published.live_manifest(ref)
-        parts = data_manifests(lake, manifest)
-        problems = [*_check_mix(lake, manifest, parts), *_check_catalog(lake, manifest)] if manifest.parts else []
-        for part in (part for part in parts if is_live(lake, part)):
-            if moved_tables(lake, part.dataset):
+        parts = data_manifests(lake.published, manifest)
+        problems = (
+            [*_check_mix(lake.published, manifest, parts), *_check_catalog(lake.catalog, manifest)]
+            if manifest.parts
+            else []
+        )
+        for part in (part for part in parts if is_live(lake.published, part)):
+            if moved_tables(lake.catalog, lake.published, part.dataset):
                 repair(lake, part.dataset)
             checks = [_CheckShard(lake.zones.published, part.dataset, shard) for shard in part.shards]
             problems += [problem for found in engine.run(f"checking {part.name}", checks) for problem in found]
-            problems += [*_check_manifest(lake, part), *_check_files(lake, part), *_check_iceberg(lake, part)]
-            problems += [*_check_catalog(lake, part), *_check_ledger(lake, engine, part)]
+            problems += [
+                *_check_manifest(lake.published, part),
+                *_check_files(lake.published, part),
+                *_check_iceberg(lake, part),
+            ]
+            problems += [*_check_catalog(lake.catalog, part), *_check_ledger(lake.zones.curated, engine, part)]
     return manifest, problems
 
 
@@ -59,30 +68,30 @@ class _CheckShard:
         return [f"{self.store.url(keys[problem.startswith('the index')])}: {problem}." for problem in problems]
 
 
-def _differing(lake: Lake, manifest: Manifest, due: Mapping[str, object]) -> Iterator[str]:
-    place = lake.zones.published.url(manifest_key(manifest.dataset, manifest.number))
+def _differing(published: Published, manifest: Manifest, due: Mapping[str, object]) -> Iterator[str]:
+    place = published.store.url(manifest_key(manifest.dataset, manifest.number))
     for name, value in due.items():
         if getattr(manifest, name) != value:
             yield f"The manifest {place} gives `{name}` as {getattr(manifest, name)}, and its contents as {value}."
 
 
-def _check_manifest(lake: Lake, manifest: Manifest) -> Iterator[str]:
+def _check_manifest(published: Published, manifest: Manifest) -> Iterator[str]:
     sums = {name: sum(getattr(shard, name) for shard in manifest.shards) for name in ("documents", "tokens", "bytes")}
-    yield from _differing(lake, manifest, {**sums, "fingerprint": fingerprint(manifest.shards)})
+    yield from _differing(published, manifest, {**sums, "fingerprint": fingerprint(manifest.shards)})
 
 
-def _check_mix(lake: Lake, mix: Manifest, parts: list[Manifest]) -> Iterator[str]:
+def _check_mix(published: Published, mix: Manifest, parts: list[Manifest]) -> Iterator[str]:
     sums = {name: sum(getattr(part, name) for part in parts) for name in ("documents", "tokens", "bytes")}
-    yield from _differing(lake, mix, {**sums, "fingerprint": mix_fingerprint(mix.parts)})
+    yield from _differing(published, mix, {**sums, "fingerprint": mix_fingerprint(mix.parts)})
     for listed, part in zip(mix.parts, parts, strict=True):
-        if not is_live(lake, part):
+        if not is_live(published, part):
             yield f"Its part {part.name} was withdrawn."
         if listed.fingerprint != part.fingerprint:
             yield f"Its part {part.name} has another fingerprint than the mix records."
 
 
-def _check_files(lake: Lake, manifest: Manifest) -> Iterator[str]:
-    store, files = lake.zones.published, {labels_key(manifest.dataset, t.sha256): t.sha256 for t in manifest.labels}
+def _check_files(published: Published, manifest: Manifest) -> Iterator[str]:
+    store, files = published.store, {labels_key(manifest.dataset, t.sha256): t.sha256 for t in manifest.labels}
     if manifest.tokenizer and manifest.tokenizer.sha256:
         files[tokenizer_key(manifest.dataset, manifest.tokenizer.sha256)] = manifest.tokenizer.sha256
     for key, sha256 in files.items():
@@ -120,9 +129,9 @@ def _check_iceberg(lake: Lake, manifest: Manifest) -> Iterator[str]:
                     yield f"{name} has other files under the tag {tag} than the manifest of {manifest.name}."
 
 
-def _check_catalog(lake: Lake, manifest: Manifest) -> Iterator[str]:
+def _check_catalog(catalog: Catalog, manifest: Manifest) -> Iterator[str]:
     own = sa.select(versions).where(versions.c.dataset == manifest.dataset, versions.c.number == manifest.number)
-    with lake.catalog.read() as connection:
+    with catalog.read() as connection:
         row = connection.execute(own).mappings().first()
     if row is None:
         yield f"The catalog has no row for {manifest.name}. {_DERIVED}"
@@ -133,10 +142,10 @@ def _check_catalog(lake: Lake, manifest: Manifest) -> Iterator[str]:
             yield f"The catalog gives `{name}` of {manifest.name} as {row[name]}, and the published zone as {value}."
 
 
-def _check_ledger(lake: Lake, engine: Engine, manifest: Manifest) -> Iterator[str]:
+def _check_ledger(curated: Store, engine: Engine, manifest: Manifest) -> Iterator[str]:
     try:
-        units = [unit for source in read_recipe(lake.zones.curated, manifest).sources for unit in source.units]
-        kept = sum(engine.run("checking the ledger", [_CountKept(lake.zones.curated, unit) for unit in units]))
+        units = [unit for source in read_recipe(curated, manifest).sources for unit in source.units]
+        kept = sum(engine.run("checking the ledger", [_CountKept(curated, unit) for unit in units]))
     except (DamagedError, MissingObjectError, ValueError) as error:
         yield f"The ledger of {manifest.name} cannot be read. {error}"
         return

@@ -4,17 +4,18 @@ from typing import Any
 
 import xxhash
 
-from lake_core.lake import Lake
+from lake_core.settings.model import LakeSettings
 from lake_format.errors import AccessDeniedError, StorageError, UsageError
+from lake_format.storage import Store
 from lake_format.storage.s3 import S3Store
 from lake_format.storage.s3_client import RefusedError, request
 
 Rule = dict[str, Any]
 
 
-def wanted_rules(lake: Lake) -> tuple[S3Store, list[Rule]]:
+def wanted_rules(raw: Store, settings: LakeSettings) -> tuple[S3Store, list[Rule]]:
     """The raw zone, and the rules that the settings ask of its bucket."""
-    raw, cold = lake.zones.raw, lake.settings.s3.cold_raw
+    cold = settings.s3.cold_raw
     if not isinstance(raw, S3Store):
         raise UsageError("Lifecycle rules are for a raw zone on S3, and this lake's is a folder.")
     if cold is None:
@@ -24,9 +25,9 @@ def wanted_rules(lake: Lake) -> tuple[S3Store, list[Rule]]:
     return raw, [{"ID": _rule_name(raw), "Status": "Enabled", "Filter": where, "Transitions": [move]}]
 
 
-def apply_rules(lake: Lake) -> bool:
+def apply_rules(raw: Store, settings: LakeSettings) -> bool:
     """Returns whether anything changed. S3 replaces a bucket's rules as a whole, so the others are sent back too."""
-    raw, wanted = wanted_rules(lake)
+    raw, wanted = wanted_rules(raw, settings)
     found = _call(raw, "read", "get_bucket_lifecycle_configuration")
     rules = found.get("Rules", [])
     others = [rule for rule in rules if rule.get("ID") != _rule_name(raw)]

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lake_core.base.zones import ZONES_FILE, Zones
-from lake_core.lake import Lake
+from lake_core.settings.model import LakeSettings
 from lake_format.errors import UsageError
 from lake_format.names import Ref, check_name, did_you_mean
-from lake_format.published import LAKE_FILE
+from lake_format.published import LAKE_FILE, Published
 from lake_format.storage import Store
 from lake_format.storage.s3 import S3Store
 
@@ -51,16 +51,16 @@ def pipeline_policy(zones: Zones) -> dict[str, Any]:
     return _policy(*statements)
 
 
-def with_parts(lake: Lake, names: Sequence[str]) -> list[str]:
+def with_parts(published: Published, settings: LakeSettings, names: Sequence[str]) -> list[str]:
     """The datasets, and those that the mixes among them read from, in lake.yaml or in any published version."""
-    known, found = {*lake.settings.datasets, *lake.settings.mixes}, set(names)
+    known, found = {*settings.datasets, *settings.mixes}, set(names)
     for name in names:
-        if name not in known and (name != Ref.parse(name).dataset or not lake.published.numbers(name)):
+        if name not in known and (name != Ref.parse(name).dataset or not published.numbers(name)):
             raise UsageError(f"There is no dataset `{name}`.{did_you_mean(name, known)}")
-        if name not in lake.settings.datasets:
-            parts = list(lake.settings.mixes.get(name, ()))
-            for number in lake.published.numbers(name):
-                parts += [part.version for part in lake.published.manifest(f"{name}@{number}").parts]
+        if name not in settings.datasets:
+            parts = list(settings.mixes.get(name, ()))
+            for number in published.numbers(name):
+                parts += [part.version for part in published.manifest(f"{name}@{number}").parts]
             found |= {Ref.parse(part).dataset for part in parts}
     return sorted(found)
 

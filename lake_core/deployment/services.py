@@ -36,7 +36,7 @@ def check_services(lake: Lake) -> Iterator[Diagnosis]:
     yield (storage := check("storage", partial(_storage, lake)))
     yield (catalog := check("catalog", partial(_catalog, lake)))
     with make_engine(lake.settings) as engine:
-        yield (workers := check("engine", partial(_engine, lake, engine)))
+        yield (workers := check("engine", partial(_engine, lake.zones.curated, engine)))
         if not (storage.ok and catalog.ok and workers.ok):
             return
         planner = Planner(lake)  # not a build, which would carry out pending erasures
@@ -97,8 +97,8 @@ class _Look:
         return self.store.exists(self.key), library_versions(_LIBRARIES) | {"Python": sysconfig.get_python_version()}
 
 
-def _engine(lake: Lake, engine: Engine) -> str:
-    look = _Look(lake.zones.curated, f"{SCRATCH}/doctor-{uuid.uuid4().hex}")
+def _engine(curated: Store, engine: Engine) -> str:
+    look = _Look(curated, f"{SCRATCH}/doctor-{uuid.uuid4().hex}")
     look.store.write(look.key, b"")
     try:
         own = look.run()[1]

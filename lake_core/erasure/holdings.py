@@ -11,7 +11,7 @@ from lake_core.base.zones import MARKER
 from lake_core.lake import Lake
 from lake_core.publishing.inventory import all_manifests
 from lake_core.publishing.recipe import read_recipe
-from lake_core.settings.model import SourceSettings
+from lake_core.settings.model import LakeSettings, SourceSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import is_skipped, suffix_of
 from lake_format.storage import Entry, Store
@@ -47,41 +47,45 @@ class Holding:
         return f"a file in {self.store.url(self.source)} that has not landed"
 
 
-def current_readings(lake: Lake, origin: str) -> list[ReadingSettings]:
-    names = [origin, *(name for name in lake.settings.sources if lake.settings.origin(name) == origin)]
-    return list(dict.fromkeys(lake.settings.source(name).reading for name in names))
+def current_readings(settings: LakeSettings, origin: str) -> list[ReadingSettings]:
+    names = [origin, *(name for name in settings.sources if settings.origin(name) == origin)]
+    return list(dict.fromkeys(settings.source(name).reading for name in names))
 
 
-def reading_key(lake: Lake, origin: str) -> str:
+def reading_key(settings: LakeSettings, origin: str) -> str:
     """Other settings can find other text in the same records, so a search holds only while this is the same."""
-    return cache_key(sorted(reading.model_dump_json() for reading in current_readings(lake, origin)))
+    return cache_key(sorted(reading.model_dump_json() for reading in current_readings(settings, origin)))
 
 
-def drop_folders(lake: Lake) -> Iterator[tuple[str, str, str]]:
+def drop_folders(curated: Store) -> Iterator[tuple[str, str, str]]:
     """Source, name and folder of each drop with a listing, whether or not its landing got as far as the catalog."""
-    curated = lake.zones.curated
     for source in sorted(curated.folders("drops")):
         for name in sorted(curated.folders(f"drops/{source}")):
             if curated.exists(listing_key(folder := f"drops/{source}/{name}")):
                 yield source, unquote(name), folder
 
 
-def landed_holding(lake: Lake, source: str, drop: str, folder: str, readings: list[ReadingSettings]) -> Holding:
-    files = tuple(HeldFile(file.name, file.key, file.bytes) for file in read_listing(lake.zones.curated, folder))
-    return Holding(source, drop, folder, lake.zones.raw, files, tuple(readings))
+def landed_holding(
+    curated: Store, raw: Store, source: str, drop: str, folder: str, readings: list[ReadingSettings]
+) -> Holding:
+    files = tuple(HeldFile(file.name, file.key, file.bytes) for file in read_listing(curated, folder))
+    return Holding(source, drop, folder, raw, files, tuple(readings))
 
 
 def all_holdings(lake: Lake) -> list[Holding]:
     former: defaultdict[str, list[ReadingSettings]] = defaultdict(list)
-    for manifest in {one.recipe: one for one in all_manifests(lake) if one.recipe}.values():
+    for manifest in {one.recipe: one for one in all_manifests(lake.published) if one.recipe}.values():
         recipe = read_recipe(lake.zones.curated, manifest)
         for used in (*recipe.sources, *recipe.tables):
             former[used.origin].append(SourceSettings.model_validate(used.settings).reading)
 
     def readings(source: str) -> list[ReadingSettings]:
-        return list(dict.fromkeys([*current_readings(lake, source), *former[source]]))
+        return list(dict.fromkeys([*current_readings(lake.settings, source), *former[source]]))
 
-    holdings = [landed_holding(lake, *place, readings(place[0])) for place in drop_folders(lake)]
+    holdings = [
+        landed_holding(lake.zones.curated, lake.zones.raw, *place, readings(place[0]))
+        for place in drop_folders(lake.zones.curated)
+    ]
     listed = {MARKER, *(file.key for holding in holdings for file in holding.files)}
     strays = tuple(HeldFile("file", e.key, e.size) for e in lake.zones.raw.list() if e.key not in listed)
     holdings.append(Holding("", "", None, lake.zones.raw, strays, (ReadingSettings(),)))

@@ -23,7 +23,7 @@ from lake_core.stages.shards.labels import key_of, published_records
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.index import document_table
 from lake_format.manifest import Manifest, Shard
-from lake_format.published import index_key, labels_key
+from lake_format.published import Published, index_key, labels_key
 from lake_format.storage import Store
 
 _INDEXES_A_TASK = 64
@@ -40,8 +40,8 @@ class Affected:
 
 def assess(lake: Lake, engine: Engine, request: Request) -> list[Affected]:
     """Versions with data, then mixes. It reads indexes, so it also answers for versions whose shards are gone."""
-    manifests = all_manifests(lake)
-    holding = _shards_holding(lake, engine, request, manifests)
+    manifests = all_manifests(lake.published)
+    holding = _shards_holding(lake.published, engine, request, manifests)
     held: dict[str, tuple[list[str], dict[str, list[str]]]] = {}
     for manifest in manifests:
         shards = [shard.sha256 for shard in manifest.shards if (manifest.dataset, shard) in holding]
@@ -56,7 +56,7 @@ def assess(lake: Lake, engine: Engine, request: Request) -> list[Affected]:
     used |= {part.version for manifest in manifests for part in manifest.parts}
     used |= {part for parts in lake.settings.mixes.values() for part in parts}
     used |= {latest.name for name in {by_name[n].dataset for n in held} if (latest := lake.published.latest(name))}
-    return [Affected(n, is_live(lake, by_name[n]), not used.isdisjoint(lines[n]), *held[n]) for n in held]
+    return [Affected(n, is_live(lake.published, by_name[n]), not used.isdisjoint(lines[n]), *held[n]) for n in held]
 
 
 def users(lake: Lake, versions: Collection[str]) -> dict[str, Any]:
@@ -77,13 +77,13 @@ def from_erased_source(request: Request, manifest: Manifest, shard: Shard) -> bo
 
 
 def _shards_holding(
-    lake: Lake, engine: Engine, request: Request, manifests: Sequence[Manifest]
+    published: Published, engine: Engine, request: Request, manifests: Sequence[Manifest]
 ) -> set[tuple[str, Shard]]:
     every = [(manifest, shard) for manifest in manifests for shard in manifest.shards if shard.documents]
     whole = {(manifest.dataset, shard) for manifest, shard in every if from_erased_source(request, manifest, shard)}
     rest = list({(manifest.dataset, shard) for manifest, shard in every} - whole) if request.ids else []
     tasks = [
-        _Holders(lake.zones.published, rest[first : first + _INDEXES_A_TASK], request.ids)
+        _Holders(published.store, rest[first : first + _INDEXES_A_TASK], request.ids)
         for first in range(0, len(rest), _INDEXES_A_TASK)
     ]
     return whole.union(*engine.run("reading indexes", tasks))

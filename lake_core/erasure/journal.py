@@ -12,9 +12,10 @@ from typing import Any
 
 import orjson
 
+from lake_core.catalog.database import Catalog
 from lake_core.erasure.tombstones import Tombstones
-from lake_core.lake import Lake
 from lake_format.errors import DamagedError, LakeError, MissingObjectError, check_format
+from lake_format.storage import Store
 
 FORMAT = 1
 _FOLDER = "erasures"
@@ -64,59 +65,59 @@ class Request:
     remains: Sequence[str] = field(default_factory=list)  # settings and names that still hold what was searched for
 
 
-def requests_lock(lake: Lake) -> AbstractContextManager[None]:
+def requests_lock(catalog: Catalog) -> AbstractContextManager[None]:
     """Held from the search to the record of a request, within `lake.in_use()`."""
-    return lake.catalog.lock("the erasure requests")
+    return catalog.lock("the erasure requests")
 
 
-def erasures(lake: Lake) -> dict[str, bool]:
+def erasures(curated: Store) -> dict[str, bool]:
     """Whether each is done, oldest first."""
-    keys = {tuple(entry.key.split("/")[1:]) for entry in lake.zones.curated.list(_FOLDER)}
+    keys = {tuple(entry.key.split("/")[1:]) for entry in curated.list(_FOLDER)}
     return {key[0]: (key[0], "receipt.json") in keys for key in sorted(keys) if key[1:] == ("request.json",)}
 
 
-def pending(lake: Lake) -> list[str]:
-    return [id for id, done in erasures(lake).items() if not done]
+def pending(curated: Store) -> list[str]:
+    return [id for id, done in erasures(curated).items() if not done]
 
 
-def refuse_if_pending(lake: Lake) -> None:
+def refuse_if_pending(catalog: Catalog, curated: Store) -> None:
     """It waits for a search that is under way, which may have passed this build's outputs before they were there."""
-    with requests_lock(lake):
-        waiting = pending(lake)
+    with requests_lock(catalog):
+        waiting = pending(curated)
     if waiting:
         raise PendingErasureError(f"Erasure {waiting[0]} is not finished, so nothing was published. Run `lake build`.")
 
 
-def erased_sources(lake: Lake) -> set[str]:
-    return {source for id in erasures(lake) for source in read_request(lake, id).tombstones.sources}
+def erased_sources(curated: Store) -> set[str]:
+    return {source for id in erasures(curated) for source in read_request(curated, id).tombstones.sources}
 
 
-def next_id(lake: Lake) -> str:
-    return f"{max(map(int, erasures(lake)), default=0) + 1:06d}"
+def next_id(curated: Store) -> str:
+    return f"{max(map(int, erasures(curated)), default=0) + 1:06d}"
 
 
-def no_tombstones(lake: Lake) -> Tombstones:
+def no_tombstones(curated: Store) -> Tombstones:
     """An empty set with the lake's salt, which its first erasure chooses."""
-    first = next(iter(erasures(lake)), None)
-    return Tombstones(read_request(lake, first).tombstones.salt if first else secrets.token_hex(16))
+    first = next(iter(erasures(curated)), None)
+    return Tombstones(read_request(curated, first).tombstones.salt if first else secrets.token_hex(16))
 
 
-def record_request(lake: Lake, request: Request) -> None:
+def record_request(curated: Store, request: Request) -> None:
     values = {"format": FORMAT} | vars(request) | {"tombstones": request.tombstones.to_json()}
-    if not lake.zones.curated.create(f"{_FOLDER}/{request.id}/request.json", orjson.dumps(values)):
+    if not curated.create(f"{_FOLDER}/{request.id}/request.json", orjson.dumps(values)):
         raise LakeError(f"Another process recorded erasure {request.id} at the same moment. Run this one again.")
 
 
-def read_request(lake: Lake, id: str) -> Request:
-    if (values := read_entry(lake, f"{id}/request")) is None:
+def read_request(curated: Store, id: str) -> Request:
+    if (values := read_entry(curated, f"{id}/request")) is None:
         raise LakeError(f"There is no erasure {id!r}. `lake status` lists them.")
     values["tombstones"] = Tombstones.from_json(values["tombstones"])
     values["drops"] = [DropErasure(**d | {"files": [FileErasure(**f) for f in d["files"]]}) for d in values["drops"]]
     return Request(**values)
 
 
-def read_entry(lake: Lake, name: str) -> dict[str, Any] | None:
-    store, key = lake.zones.curated, f"{_FOLDER}/{name}.json"
+def read_entry(curated: Store, name: str) -> dict[str, Any] | None:
+    store, key = curated, f"{_FOLDER}/{name}.json"
     try:
         values = orjson.loads(store.read(key))
     except MissingObjectError:
@@ -127,5 +128,5 @@ def read_entry(lake: Lake, name: str) -> dict[str, Any] | None:
     return values
 
 
-def write_entry(lake: Lake, name: str, values: Mapping[str, Any]) -> None:
-    lake.zones.curated.write(f"{_FOLDER}/{name}.json", orjson.dumps({"format": FORMAT, **values}))
+def write_entry(curated: Store, name: str, values: Mapping[str, Any]) -> None:
+    curated.write(f"{_FOLDER}/{name}.json", orjson.dumps({"format": FORMAT, **values}))

@@ -18,6 +18,7 @@ from lake_core.erasure.journal import FileErasure, Request
 from lake_core.erasure.sweep import Sweep
 from lake_core.lake import Lake
 from lake_core.landing.inbox import UNFINISHED
+from lake_core.settings.model import LakeSettings
 from lake_core.stages.extract.formats import survivors
 from lake_core.stages.extract.survivors import write_survivors
 from lake_format.storage import Store
@@ -36,14 +37,14 @@ class RawEdit:
     after: str
 
 
-def plan_raw_edits(lake: Lake, request: Request) -> list[RawEdit]:
+def plan_raw_edits(curated: Store, request: Request) -> list[RawEdit]:
     """A file is rewritten under its own key if every drop that lists it loses the same records and keeps some.
 
     Otherwise the drops that lose records get a stand-in, so that another source's copy of the same file, or another
     picture's equal caption, is not touched, and may still land later.
     """
     edits = {(drop.folder, file.number): file for drop in request.drops for file in drop.files}
-    listings = {folder: read_listing(lake.zones.curated, folder) for _, _, folder in drop_folders(lake)}
+    listings = {folder: read_listing(curated, folder) for _, _, folder in drop_folders(curated)}
     fates: dict[str, set[object]] = {listings[folder][number].sha256: set() for folder, number in edits}
     for folder, files in listings.items():
         for number, file in enumerate(files):
@@ -99,7 +100,9 @@ def erase_from_raw(lake: Lake, engine: Engine, request: Request, planned: Sequen
     for folder, files in listings.items():
         write_listing(curated, folder, files)
         curated.forget_history(listing_key(folder))
-    listed = {file.sha256 for _, _, folder in drop_folders(lake) for file in read_listing(curated, folder)}
+    listed = {
+        file.sha256 for _, _, folder in drop_folders(lake.zones.curated) for file in read_listing(curated, folder)
+    }
     lake.catalog.confirm_locks()
     for sha256 in sorted({one.before for one in planned} - listed):
         raw.delete(raw_key(sha256))
@@ -118,7 +121,9 @@ def erase_from_unlanded(lake: Lake, engine: Engine, request: Request) -> Iterato
         file = holding.files[edit.number]
         if holding.store is not inbox:
             holding.store.delete(file.key)  # a landing that failed left it, and so its original is still there
-        elif file.key not in seen or not _is_at_rest(lake, file.key, seen[file.key].modified):
+        elif file.key not in seen or not _is_at_rest(
+            lake.zones.inbox, lake.settings, file.key, seen[file.key].modified
+        ):
             yield f"{holding.describe(edit.number)}, which is still being copied. It is erased when it lands."
         else:
             if edit.records is not None:
@@ -136,12 +141,12 @@ def erase_from_unlanded(lake: Lake, engine: Engine, request: Request) -> Iterato
         _remove_empty_folders(str(root), depth=2)
 
 
-def _is_at_rest(lake: Lake, key: str, modified: float) -> bool:
+def _is_at_rest(inbox: Store, settings: LakeSettings, key: str, modified: float) -> bool:
     """Replacing a file that is being written would lose the rest of it."""
     if key.lower().endswith(UNFINISHED):
         return time.time() - modified > _ABANDONED_SECONDS
-    time.sleep(max(0, min(_LONGEST_WAIT, modified + lake.settings.settle_seconds - time.time())))
-    return (now := lake.zones.inbox.stat(key)) is not None and now.modified == modified
+    time.sleep(max(0, min(_LONGEST_WAIT, modified + settings.settle_seconds - time.time())))
+    return (now := inbox.stat(key)) is not None and now.modified == modified
 
 
 def _remove_empty_folders(root: str, depth: int) -> None:

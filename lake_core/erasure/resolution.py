@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from lake_core.base.tasks import Engine
+from lake_core.catalog.database import Catalog
 from lake_core.erasure import journal
 from lake_core.erasure.holdings import HeldFile, Holding, all_holdings
 from lake_core.erasure.journal import Request
@@ -18,8 +19,10 @@ from lake_core.lake import Lake
 from lake_core.publishing.inventory import all_manifests
 from lake_core.publishing.recipe import read_recipe
 from lake_core.publishing.withdrawal import check_reason
+from lake_core.settings.model import LakeSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_format.errors import UsageError
+from lake_format.storage import Store
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,9 @@ class Resolution:
 
 
 def resolve(lake: Lake, engine: Engine, selectors: Collection[Selector], reason: str) -> Resolution:
-    _check(lake, selectors)
+    _check(lake.settings, selectors)
     with lake.in_use():
-        sweep, blank = Sweep(lake, engine, all_holdings(lake)), journal.no_tombstones(lake)
+        sweep, blank = Sweep(lake, engine, all_holdings(lake)), journal.no_tombstones(lake.zones.curated)
         sweep.select(selectors)
         selected, exact = sweep.describe(blank, with_sketches=True)
         sweep.match(replace(selected, sources=frozenset(s.value for s in selectors if s.kind == "source")), exact)
@@ -59,12 +62,12 @@ def resolve(lake: Lake, engine: Engine, selectors: Collection[Selector], reason:
 
 def submit(lake: Lake, engine: Engine, selectors: Collection[Selector], reason: str) -> Resolution:
     """Resolve the selectors and, if any matches, record the request. From then on the lake will carry it out."""
-    _check(lake, selectors)
+    _check(lake.settings, selectors)
     reason = check_reason(reason)
-    with lake.in_use(), _inbox_at_rest(lake), journal.requests_lock(lake):
+    with lake.in_use(), _inbox_at_rest(lake.catalog, lake.zones.inbox), journal.requests_lock(lake.catalog):
         resolution = resolve(lake, engine, selectors, reason)
         if not resolution.is_empty:
-            journal.record_request(lake, resolution.request)
+            journal.record_request(lake.zones.curated, resolution.request)
     return resolution
 
 
@@ -75,20 +78,20 @@ def _user() -> str:
         return f"user {os.getuid()}"
 
 
-def _check(lake: Lake, selectors: Collection[Selector]) -> None:
+def _check(settings: LakeSettings, selectors: Collection[Selector]) -> None:
     if not selectors:
         raise UsageError("Say what to erase, with --id, --url, --domain, --source, --containing or --from-file.")
     for name in (one.value for one in selectors if one.kind == "source"):
-        if (origin := lake.settings.origin(name)) != name:
+        if (origin := settings.origin(name)) != name:
             raise UsageError(f"`{name}` is derived from `{origin}` and has no records of its own. Erase `{origin}`.")
 
 
 @contextmanager
-def _inbox_at_rest(lake: Lake) -> Iterator[None]:
+def _inbox_at_rest(catalog: Catalog, inbox: Store) -> Iterator[None]:
     """Else a file could move from the inbox to a drop behind the search's back."""
     with ExitStack() as locks:
-        for source in sorted(lake.zones.inbox.folders()):
-            locks.enter_context(lake.catalog.lock(f"the inbox of {source}"))
+        for source in sorted(inbox.folders()):
+            locks.enter_context(catalog.lock(f"the inbox of {source}"))
         yield
 
 
@@ -98,7 +101,7 @@ def _remains(lake: Lake, engine: Engine, holdings: Sequence[Holding], matched: C
     if not needles:
         return
     texts = {"lake.yaml. Edit it.": lake.document.path.read_text(errors="replace")}
-    for manifest in (one for one in all_manifests(lake) if one.recipe):
+    for manifest in (one for one in all_manifests(lake.published) if one.recipe):
         recipe = read_recipe(lake.zones.curated, manifest)
         settings = [recipe.settings, *(source.settings for source in (*recipe.sources, *recipe.tables))]
         texts[f"the recorded settings of {manifest.name}."] = str(settings)

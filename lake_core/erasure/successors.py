@@ -25,7 +25,7 @@ from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.fingerprint import fingerprint
 from lake_format.index import document_table, read_head
 from lake_format.manifest import LabelTable, Manifest, Shard
-from lake_format.published import Notice, index_key, labels_key, shard_key
+from lake_format.published import Notice, Published, index_key, labels_key, shard_key
 from lake_format.shard import without_documents
 from lake_format.storage import Store
 
@@ -35,18 +35,18 @@ def replace_versions(lake: Lake, engine: Engine, request: Request, affected: Seq
 
     Every successor is there before the first notice, so that a dataset's name does not mean older data meanwhile.
     """
-    manifests = {manifest.name: manifest for manifest in all_manifests(lake)}
+    manifests = {manifest.name: manifest for manifest in all_manifests(lake.published)}
     made = {f"{m.dataset}@{m.predecessors[-1]}": m for m in manifests.values() if m.predecessors}
     live = {one.version: one for one in affected if one.live}
     rewriter = _Rewriter(lake, engine, request)
     for name, one in live.items():
-        if name not in made and one.succeeded and is_live(lake, old := manifests[name]):
-            draft = _mix_without(lake, old, live, made) if old.parts else rewriter.version_without(old, one)
+        if name not in made and one.succeeded and is_live(lake.published, old := manifests[name]):
+            draft = _mix_without(lake.published, old, live, made) if old.parts else rewriter.version_without(old, one)
             if draft and draft.documents:
-                with dataset_lock(lake, old.dataset):
+                with dataset_lock(lake.catalog, old.dataset):
                     draft = replace(draft, position=old.position, predecessors=(*old.predecessors, old.number))
-                    made[name] = replace(draft, number=next_number(lake, old.dataset), created=clock.now())
-                    commit(lake, made[name])
+                    made[name] = replace(draft, number=next_number(lake.published, old.dataset), created=clock.now())
+                    commit(lake.catalog, lake.published, made[name])
     successors = {name: made[name].name for name in live if name in made}
     notice = Notice(reason=request.reason, withdrawn=clock.now(), erasure=request.id)
     post_notices(lake, [(manifests[name], replace(notice, replaced_by=successors.get(name))) for name in live])
@@ -54,12 +54,12 @@ def replace_versions(lake: Lake, engine: Engine, request: Request, affected: Seq
 
 
 def _mix_without(
-    lake: Lake, mix: Manifest, going: Mapping[str, Affected], made: Mapping[str, Manifest]
+    published: Published, mix: Manifest, going: Mapping[str, Affected], made: Mapping[str, Manifest]
 ) -> Manifest | None:
     parts = []
     for part in mix.parts:
-        manifest = made.get(part.version) if part.version in going else lake.published.manifest(part.version)
-        if manifest and is_live(lake, manifest):
+        manifest = made.get(part.version) if part.version in going else published.manifest(part.version)
+        if manifest and is_live(published, manifest):
             parts.append((manifest, part.weight))
     if not parts:
         return None

@@ -86,7 +86,7 @@ class Sweep:
         emptied = {place for place, edit in self.edits() if edit.records is None}
         unsearched, lost = self.found.unsearched - emptied, self.found.lost & self.tallies.keys()
         return Request(
-            id=journal.next_id(self._lake),
+            id=journal.next_id(self._lake.zones.curated),
             requested=clock.now(),
             requested_by=requested_by,
             reason=reason,
@@ -100,7 +100,7 @@ class Sweep:
             ],
             ids=sorted(self.ids),
             tombstones=tombstones,
-            searched={one.folder: reading_key(self._lake, one.source) for one in self.holdings if one.folder},
+            searched={one.folder: reading_key(self._lake.settings, one.source) for one in self.holdings if one.folder},
             unsearched=[self.holdings[at].describe(n) for at, n in sorted(unsearched)],
             lost=[self.holdings[at].describe(n) for at, n in sorted(lost)],
         )

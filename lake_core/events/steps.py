@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from lake_core.base import openlineage
-from lake_core.base.openlineage import Dataset, Event, EventType, Facets
+from lake_core.base.openlineage import Dataset, Event, EventNames, EventType, Facets
+from lake_core.catalog.database import Catalog
 from lake_core.catalog.outbox import enqueue
-from lake_core.lake import Lake
 from lake_format.errors import LakeError
 from lake_format.manifest import StageFigures
 
@@ -27,13 +27,15 @@ class Step:
 
 
 @contextmanager
-def recorded(lake: Lake, steps: Mapping[str, Step], parent_job: str, parent_run: str) -> Iterator[None]:
+def recorded(
+    catalog: Catalog, names: EventNames, steps: Mapping[str, Step], parent_job: str, parent_run: str
+) -> Iterator[None]:
     """Queues START for each step, and COMPLETE or FAIL when the block ends."""
 
     def queue(kind: EventType, facets: Facets) -> None:
         facets = {"parent": {"job": parent_job, "run": parent_run}, **facets}
-        with lake.catalog.write() as connection:
-            enqueue(connection, [_step_event(lake, step, kind, parent_run, facets) for step in steps.values()])
+        with catalog.write() as connection:
+            enqueue(connection, [_step_event(names, step, kind, parent_run, facets) for step in steps.values()])
 
     queue("START", {})
     try:
@@ -47,8 +49,8 @@ def recorded(lake: Lake, steps: Mapping[str, Step], parent_job: str, parent_run:
     queue("COMPLETE", {})
 
 
-def _step_event(lake: Lake, step: Step, kind: EventType, parent_run: str, facets: Facets) -> Event:
+def _step_event(names: EventNames, step: Step, kind: EventType, parent_run: str, facets: Facets) -> Event:
     assertions = [{"assertion": name, "success": passed} for name, passed in step.checks.items()]
     checked = {"dataQualityAssertions": {"assertions": assertions}} if assertions else {}
     inputs = [one | {"facets": one["facets"] | checked} for one in step.inputs]
-    return openlineage.event(kind, step.job, lake.event_names.run(parent_run, step.job), inputs, step.outputs, facets)
+    return openlineage.event(kind, step.job, names.run(parent_run, step.job), inputs, step.outputs, facets)

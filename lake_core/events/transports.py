@@ -15,6 +15,7 @@ from openlineage.client.transport.noop import NoopConfig, NoopTransport
 from lake_core.base.openlineage import Event
 from lake_core.events.client import run_event
 from lake_core.lake import Lake
+from lake_core.settings.model import LakeSettings
 
 EVENTS_FILE = "lineage/events.jsonl"
 _PATIENCE_SECONDS = 5
@@ -26,7 +27,7 @@ def send(lake: Lake, events: Sequence[Event]) -> tuple[int, str | None]:
     logging.getLogger("openlineage.client").setLevel(logging.CRITICAL)
     sent, problem = 0, None
     try:
-        chosen, file = _chosen(lake), lake.folder / EVENTS_FILE
+        chosen, file = _chosen(lake.settings), lake.folder / EVENTS_FILE
         with nullcontext() if chosen else _appending(file):
             default = {"type": "file", "log_file_path": str(file), "append": True}
             transport = get_default_factory().create(_reliable(copy.deepcopy(chosen or default), lake.folder))
@@ -43,10 +44,10 @@ def send(lake: Lake, events: Sequence[Event]) -> tuple[int, str | None]:
     return sent, problem
 
 
-def _chosen(lake: Lake) -> dict[str, Any] | None:
+def _chosen(settings: LakeSettings) -> dict[str, Any] | None:
     """The transport in lake.yaml, else the one in the client's own file or environment variables."""
-    if lake.settings.lineage.transport:
-        return lake.settings.lineage.transport
+    if settings.lineage.transport:
+        return settings.lineage.transport
     own = OpenLineageClient(transport=NoopTransport(NoopConfig())).config.transport
     if own and own.get("type"):
         return own

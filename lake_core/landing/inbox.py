@@ -12,10 +12,11 @@ from lake_core.base.drop_names import drop_order, name_from_time, usable_name
 from lake_core.base.progress import Progress, log
 from lake_core.lake import Lake
 from lake_core.landing.drops import ChangedFileError, Incoming, land
+from lake_core.settings.model import LakeSettings
 from lake_core.stages.extract.contract import is_skipped
 from lake_format.errors import AccessDeniedError, MissingObjectError
 from lake_format.names import NAME_RULE, is_name
-from lake_format.storage import Entry
+from lake_format.storage import Entry, Store
 
 _MARKER = "_SUCCESS"
 UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
@@ -67,10 +68,10 @@ class Inbox:
         return sorted(complete, key=lambda arrival: drop_order(arrival.drop))
 
 
-def look(lake: Lake, source: str | None = None) -> Inbox:
+def look(inbox: Store, settings: LakeSettings, source: str | None = None) -> Inbox:
     grouped: dict[tuple[str, str], list[Entry]] = {}
     problems = set()
-    for entry in lake.zones.inbox.list(source or ""):
+    for entry in inbox.list(source or ""):
         top, *rest = entry.key.split("/")
         if is_skipped(top):
             continue
@@ -78,7 +79,7 @@ def look(lake: Lake, source: str | None = None) -> Inbox:
             problems.add(f"{top} lies directly in the inbox. Move it into a source's folder, such as inbox/news/.")
         elif not is_name(top):
             problems.add(f"The inbox folder {top!r} cannot name a source. Rename it, using {NAME_RULE}.")
-        elif parent := lake.settings.source(top).derived_from:
+        elif parent := settings.source(top).derived_from:
             problems.add(f"`{top}` is derived from `{parent}` and takes no drops. Move them to inbox/{parent}/.")
         elif len(rest) == 1 or not (is_skipped(rest[0]) or is_skipped(f"{rest[0]}/file")):
             grouped.setdefault((top, rest[0] if len(rest) > 1 else ""), []).append(entry)
@@ -86,15 +87,17 @@ def look(lake: Lake, source: str | None = None) -> Inbox:
     return Inbox([arrival for arrival in arrivals if arrival.data], sorted(problems))
 
 
-def complete_arrivals(lake: Lake, source: str | None = None) -> list[Arrival]:
-    return look(lake, source).complete(lake.settings.settle_seconds)
+def complete_arrivals(inbox: Store, settings: LakeSettings, source: str | None = None) -> list[Arrival]:
+    return look(inbox, settings, source).complete(settings.settle_seconds)
 
 
-def wait_until_settled(lake: Lake) -> None:
+def wait_until_settled(inbox: Store, settings: LakeSettings) -> None:
     """Give drops that have just been copied, or still are, up to a minute to become complete."""
     deadline, said = time.monotonic() + _LONGEST_WAIT, False
     while True:
-        waits = {a: wait for a in look(lake).arrivals if (wait := a.seconds_to_wait(lake.settings.settle_seconds))}
+        waits = {
+            a: wait for a in look(inbox, settings).arrivals if (wait := a.seconds_to_wait(settings.settle_seconds))
+        }
         if not (soon := [wait for wait in waits.values() if time.monotonic() + wait < deadline]):
             break
         if not said:
@@ -109,7 +112,7 @@ def land_inbox(lake: Lake, source: str, progress: Progress | None = None) -> lis
     """Land the source's complete drops, and take them out of the inbox."""
     landed, denied = [], []
     with lake.catalog.lock(f"the inbox of {source}"):
-        for arrival in complete_arrivals(lake, source):
+        for arrival in complete_arrivals(lake.zones.inbox, lake.settings, source):
             try:
                 landed.append(_land(lake, arrival, progress))
             except (ChangedFileError, MissingObjectError):
@@ -131,12 +134,11 @@ def _land(lake: Lake, arrival: Arrival, progress: Progress | None) -> Drop | Non
     drop = land(lake, arrival.source, arrival.drop, files, progress)
     if skipped := sum(arrival.name_of(entry) != _MARKER for entry in arrival.entries) - len(files):
         log.info("Hidden and marker files skipped in drop %s of %s: %d.", arrival.drop, arrival.source, skipped)
-    _clear(lake, arrival)
+    _clear(lake.zones.inbox, arrival)
     return drop
 
 
-def _clear(lake: Lake, arrival: Arrival) -> None:
-    inbox = lake.zones.inbox
+def _clear(inbox: Store, arrival: Arrival) -> None:
     litter = [entry for entry in arrival.entries if entry.key.rpartition("/")[2] in _LITTER]
     for entry in [*sorted(arrival.data, key=lambda entry: entry.modified), *litter]:
         if inbox.stat(entry.key) == entry:  # else it has changed since, and lands again

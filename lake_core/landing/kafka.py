@@ -17,10 +17,12 @@ import orjson
 from lake_core.base.drop import Drop
 from lake_core.base.drop_names import name_from_time
 from lake_core.base.progress import Progress, log
+from lake_core.catalog.database import Catalog
 from lake_core.catalog.drops import drops_of
 from lake_core.lake import Lake
 from lake_core.landing.drops import Incoming, land
 from lake_core.settings.kafka import KafkaSettings
+from lake_core.settings.model import LakeSettings
 from lake_format.errors import LakeError, MissingExtraError, SettingsError
 
 _TIMEOUT = 20  # seconds without an answer
@@ -38,14 +40,14 @@ class _Backlog:
     end: int
 
 
-def topic_sources(lake: Lake) -> list[str]:
-    return [name for name, source in lake.settings.sources.items() if source.kafka]
+def topic_sources(settings: LakeSettings) -> list[str]:
+    return [name for name, source in settings.sources.items() if source.kafka]
 
 
 def is_due(lake: Lake, source: str) -> bool:
     """Whether the waiting messages are old enough for a drop, or many enough, going by the first few."""
     with _topic(lake, source) as topic:
-        for backlog in (backlogs := topic.backlogs(_offsets(lake, source))):
+        for backlog in (backlogs := topic.backlogs(_offsets(lake.catalog, source))):
             sample = list(
                 topic.messages(
                     [_Backlog(backlog.partition, backlog.first, min(backlog.end, backlog.first + _PROBED_MESSAGES))]
@@ -65,7 +67,7 @@ def land_topic(lake: Lake, source: str, progress: Progress | None = None) -> lis
     """Land every message that is in the topic now, in drops of at most about `drop_size`."""
     landed: list[Drop | None] = []
     with lake.in_use(), lake.catalog.lock(f"the topic of {source}"), _topic(lake, source) as topic:
-        offsets = _offsets(lake, source)
+        offsets = _offsets(lake.catalog, source)
         files: dict[int, tuple[str, io.BytesIO]] = {}
 
         def flush() -> None:
@@ -102,10 +104,10 @@ def _line(value: bytes | None, text_field: str) -> bytes:
         return b"a message that is not UTF-8, in hex: " + (value or b"").hex().encode() + b"\n"
 
 
-def _offsets(lake: Lake, source: str) -> dict[str, int]:
+def _offsets(catalog: Catalog, source: str) -> dict[str, int]:
     """By the highest, not by the last drop's name, so that a clock that was set back repeats nothing."""
     offsets: dict[str, int] = {}
-    for drop in drops_of(lake.catalog, source):
+    for drop in drops_of(catalog, source):
         offsets |= {key: max(offset, offsets.get(key, 0)) for key, offset in drop.offsets.items()}
     return offsets
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lake_core.base.progress import log
+from lake_core.catalog.database import Catalog
 from lake_core.catalog.runs import Run, load_runs
 from lake_core.catalog.tables import models, runs
 from lake_core.lake import Lake
@@ -15,6 +16,7 @@ from lake_core.lineage.run_reports import take_reports
 from lake_core.lineage.trace import UnknownNameError, runs_named
 from lake_format.errors import DamagedError, LakeError, UsageError
 from lake_format.names import TRAIN_SPLIT
+from lake_format.published import Published
 from lake_format.run_report import check_text
 from lake_reader.seen import documents_in_steps
 
@@ -35,7 +37,7 @@ def seen(
     if not 0 <= step <= last < min(step + MOST_STEPS, 1 << 40):
         raise UsageError(f"Steps count from 0. Give one, or a rising range of up to {MOST_STEPS:,}.")
     take_reports(lake)
-    steps, candidates = range(step, last + 1), _candidates(lake, check_text(name, "name", 400), last)
+    steps, candidates = range(step, last + 1), _candidates(lake.catalog, check_text(name, "name", 400), last)
     chosen = _chosen(candidates, steps, split)
     found = [pair for _, own in chosen for pair in own]
     if not found:
@@ -44,7 +46,7 @@ def seen(
         ended = all(reading.closed for reading, _ in found)
         rest = "It ended there." if ended else "It may have gone further, so later steps are listed as planned."
         log.warning("The run is on record for %d steps. %s", reported, rest)
-    documents = list({one["id"]: one for run, own in chosen for one in _documents(lake, run, own)}.values())
+    documents = list({one["id"]: one for run, own in chosen for one in _documents(lake.published, run, own)}.values())
     add_previews(lake.published, documents[:previews])
     return {
         "run": chosen[0][0].id,
@@ -56,9 +58,9 @@ def seen(
     }
 
 
-def _candidates(lake: Lake, name: str, last: int) -> list[Run]:
+def _candidates(catalog: Catalog, name: str, last: int) -> list[Run]:
     """Newest first. A job that was resumed under a new id left a model's first steps in an earlier run of its name."""
-    with lake.catalog.read() as connection:
+    with catalog.read() as connection:
         if logged := sorted(edges.models_by(connection, "name", [name]), key=lambda model: model.logged):
             own = load_runs(connection, ids := [model.run for model in logged])[ids[-1]]
             if logged[-1].step is not None and last >= logged[-1].step:
@@ -112,12 +114,12 @@ def _covering(run: Run, steps: range, split: str | None) -> list[Share]:
     return found
 
 
-def _documents(lake: Lake, run: Run, found: Sequence[Share]) -> list[dict[str, Any]]:
+def _documents(published: Published, run: Run, found: Sequence[Share]) -> list[dict[str, Any]]:
     documents: dict[str, dict[str, Any]] = {}
     for reading, steps in {(r.version, r.order, steps): (r, steps) for r, steps in found}.values():
-        manifest = lake.published.manifest(reading.version)
+        manifest = published.manifest(reading.version)
         if run.uses.get(manifest.name, {}).get("fingerprint", manifest.fingerprint) != manifest.fingerprint:
             raise DamagedError(f"The run {run.id} read another {manifest.name} than this lake holds.")
-        for row in documents_in_steps(lake.published, manifest, stream_settings(reading), steps).to_pylist():
+        for row in documents_in_steps(published, manifest, stream_settings(reading), steps).to_pylist():
             documents.setdefault(row["id"], row | {"split": reading.split})
     return list(documents.values())

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
+from lake_core.catalog.database import Catalog
 from lake_core.catalog.tables import drops, models, uses, versions
-from lake_core.lake import Lake
 from lake_core.lineage import edges
+from lake_core.settings.model import LakeSettings
 
 
 @dataclass(frozen=True)
@@ -45,22 +46,22 @@ class Graph:
     models: Mapping[str, ModelNode] = field(default_factory=dict)
 
 
-def graph_stamp(lake: Lake) -> object:
+def graph_stamp(catalog: Catalog, settings: LakeSettings) -> object:
     """Cheap to get, and different whenever `lake_graph` may be."""
     withdrawn = versions.c.status != "live"
     queries = [sa.select(sa.func.count()).select_from(table) for table in (drops, versions, uses, models)]
     queries += [sa.select(sa.func.count() + sa.func.count(versions.c.replaced_by)).where(withdrawn)]
-    with lake.catalog.read() as connection:
+    with catalog.read() as connection:
         newest = connection.scalar(sa.select(sa.func.max(models.c.logged)))
-        return [*map(connection.scalar, queries)], newest, lake.settings.sources, lake.settings.lineage
+        return [*map(connection.scalar, queries)], newest, settings.sources, settings.lineage
 
 
-def lake_graph(lake: Lake) -> Graph:
+def lake_graph(catalog: Catalog, settings: LakeSettings) -> Graph:
     """The newest models, and at most as many of their ancestors.
 
     Past the bound on versions, only theirs and each dataset's latest."""
-    bounds = lake.settings.lineage
-    with lake.catalog.read() as connection:
+    bounds = settings.lineage
+    with catalog.read() as connection:
         newest = sa.select(models.c.name).group_by(models.c.name).order_by(sa.func.max(models.c.logged).desc())
         names = set(connection.scalars(newest.limit(bounds.graph_models)))
         newest_first = [model.parent for model in reversed(edges.ancestors(connection, names)) if model.parent]
@@ -79,32 +80,32 @@ def lake_graph(lake: Lake) -> Graph:
             kept |= {f"{dataset}@{number}" for dataset, number in chosen.items()}
         else:
             kept |= {f"{dataset}@{number}" for dataset, number in connection.execute(listed)}
-        return _graph(lake, connection, edges.with_parts(connection, kept), names, all_sources=True)
+        return _graph(settings, connection, edges.with_parts(connection, kept), names, all_sources=True)
 
 
-def version_graph(lake: Lake, name: str) -> Graph:
+def version_graph(catalog: Catalog, settings: LakeSettings, name: str) -> Graph:
     """What the version was made from, and what was made from it."""
-    with lake.catalog.read() as connection:
+    with catalog.read() as connection:
         onward = edges.with_mixes(connection, [name])
         runs = {run for run, _ in edges.uses_by(connection, "version", onward)}
         names = {model.name for model in edges.models_by(connection, "run", runs)}
         names |= {model.name for model in edges.descendants(connection, names)}
-        return _graph(lake, connection, onward | edges.with_parts(connection, [name]), names, all_sources=False)
+        return _graph(settings, connection, onward | edges.with_parts(connection, [name]), names, all_sources=False)
 
 
 def _graph(
-    lake: Lake, connection: sa.Connection, kept: Collection[str], names: Collection[str], all_sources: bool
+    settings: LakeSettings, connection: sa.Connection, kept: Collection[str], names: Collection[str], all_sources: bool
 ) -> Graph:
     nodes = _version_nodes(connection, kept)
     landed = {
         row[0]: row[1] for row in connection.execute(sa.select(drops.c.source, sa.func.count()).group_by("source"))
     }
     wanted = {source for node in nodes.values() for source in node.terms["source"]}
-    wanted |= {*landed, *lake.settings.sources} if all_sources else set()
-    sources, default = {}, lake.settings.source("")
+    wanted |= {*landed, *settings.sources} if all_sources else set()
+    sources, default = {}, settings.source("")
     while wanted:
         name = wanted.pop()
-        own = lake.settings.sources.get(name, default)
+        own = settings.sources.get(name, default)
         sources[name] = SourceNode(own.derived_from, own.modality, own.owner, own.license, landed.get(name, 0))
         wanted |= {own.derived_from} - set(sources) if own.derived_from else set()
     return Graph(dict(sorted(sources.items())), nodes, _model_nodes(connection, names, nodes))

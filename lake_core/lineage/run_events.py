@@ -5,16 +5,15 @@ from typing import Any
 import orjson
 
 from lake_core.base import openlineage
-from lake_core.base.openlineage import Dataset, Event, EventType
+from lake_core.base.openlineage import Dataset, Event, EventNames, EventType
 from lake_core.catalog.runs import Row, Run
-from lake_core.lake import Lake
 from lake_core.lineage.readings import readings_of
 
 # An event that a collector refuses for its size would hold up all others. The catalog has what these leave out.
 _MOST_STREAMS, _MOST_BYTES = 200, 32_000
 
 
-def run_events(lake: Lake, before: Run | None, after: Run) -> list[Event]:
+def run_events(names: EventNames, before: Run | None, after: Run) -> list[Event]:
     """What a collector has to hear, having heard of `before`. A run that starts again after an end is a new one."""
     moments: list[tuple[EventType, str | None]] = []
     fresh = before is None or before.attempt != after.attempt
@@ -29,9 +28,9 @@ def run_events(lake: Lake, before: Run | None, after: Run) -> list[Event]:
 
     newest = {model["name"]: model for model in sorted(after.models.values(), key=lambda model: model["logged"])}
     parents = {model["parent"] for model in after.models.values() if model["parent"]} - set(newest)
-    inputs = [lake.event_names.version(name, use["fingerprint"]) for name, use in after.uses.items()]
-    inputs += [lake.event_names.model(name) for name in sorted(parents)]
-    outputs = [_model(lake, model) for model in newest.values()]
+    inputs = [names.version(name, use["fingerprint"]) for name, use in after.uses.items()]
+    inputs += [names.model(name) for name in sorted(parents)]
+    outputs = [_model(names, model) for model in newest.values()]
     launch: dict[str, Any] = max(after.launches.values(), key=lambda launch: launch["time"], default={})
     streams = [reading.as_json() for reading in readings_of(after)]
     facets = {
@@ -42,7 +41,7 @@ def run_events(lake: Lake, before: Run | None, after: Run) -> list[Event]:
             "streams": streams[-_MOST_STREAMS:],
         },
     }
-    id = lake.event_names.run("training", after.id, after.attempt)
+    id = names.run("training", after.id, after.attempt)
     return [openlineage.event(kind, f"train/{after.name}", id, inputs, outputs, facets, time) for kind, time in moments]
 
 
@@ -50,8 +49,8 @@ def _small(value: object) -> object:
     return value if len(orjson.dumps(value)) <= _MOST_BYTES else None
 
 
-def _model(lake: Lake, model: Row) -> Dataset:
-    return lake.event_names.model(
+def _model(names: EventNames, model: Row) -> Dataset:
+    return names.model(
         model["name"],
         version={"datasetVersion": model["id"]},
         symlinks=model["uri"] and openlineage.symlink(model["uri"], "LOCATION"),

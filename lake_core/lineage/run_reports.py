@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from lake_core.base.progress import log
+from lake_core.base.zones import Zones
 from lake_core.catalog.outbox import enqueue
 from lake_core.catalog.runs import record_reports
 from lake_core.events.delivery import deliver
@@ -67,7 +68,7 @@ def _waiting(zone: Store) -> list[str]:
 def _take(lake: Lake, keys: Sequence[str]) -> int:
     from lake_core.lineage.run_events import run_events
 
-    reports = {key: report for key in keys if (report := _read(lake, key))}
+    reports = {key: report for key in keys if (report := _read(lake.zones, key))}
     if not reports:
         return 0
     lines = b"".join(report.to_json() + b"\n" for report in reports.values())
@@ -75,14 +76,16 @@ def _take(lake: Lake, keys: Sequence[str]) -> int:
     lake.zones.curated.create(f"{TAKEN}/{day}/{hashlib.sha256(lines).hexdigest()[:32]}.jsonl", lines)
     with lake.catalog.write() as connection:
         changes = record_reports(connection, list(reports.values()))
-        enqueue(connection, [event for before, after in changes for event in run_events(lake, before, after)])
+        enqueue(
+            connection, [event for before, after in changes for event in run_events(lake.event_names, before, after)]
+        )
     for key in reports:
         lake.zones.runs.delete(key)
     return len(reports)
 
 
-def _read(lake: Lake, key: str) -> RunReport | None:
-    zone = lake.zones.runs
+def _read(zones: Zones, key: str) -> RunReport | None:
+    zone = zones.runs
     try:
         data = zone.read_range(key, 0, MOST_BYTES + 1)
     except MissingObjectError:
@@ -97,9 +100,9 @@ def _read(lake: Lake, key: str) -> RunReport | None:
         log.warning("The run report %s is left for later. %s", zone.url(key), error)
     except LakeError as error:
         place = f"{SET_ASIDE}/{hashlib.sha256(os.fsencode(key) + data).hexdigest()[:32]}"
-        log.warning("A malformed run report was set aside as %s. %s", lake.zones.curated.url(place), error)
+        log.warning("A malformed run report was set aside as %s. %s", zones.curated.url(place), error)
         with suppress(MissingObjectError), zone.open(key) as file:
-            lake.zones.curated.write(place, file)
+            zones.curated.write(place, file)
         zone.delete(key)
     else:
         return report

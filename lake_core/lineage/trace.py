@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from lake_core.catalog.database import Catalog
 from lake_core.catalog.runs import Run, load_runs
 from lake_core.catalog.tables import drops, models, runs
 from lake_core.catalog.versions import WITHDRAWN
@@ -13,8 +14,10 @@ from lake_core.lineage import edges
 from lake_core.lineage.origins import origins_of
 from lake_core.lineage.readings import readings_of
 from lake_core.lineage.run_reports import take_reports
+from lake_core.settings.model import LakeSettings
 from lake_format.errors import LakeError, UsageError
 from lake_format.names import Ref, did_you_mean
+from lake_format.published import Published
 from lake_format.run_report import check_text
 
 Answer = dict[str, Any]
@@ -47,10 +50,12 @@ def trace(
         raise UsageError("Name one thing to trace: a model, a run, a source, a version or a document's id.")
     take_reports(lake)
     if id is not None:
-        return _from_document(lake, id)
+        return _from_document(lake.catalog, lake.published, id)
     if version is not None:
         return _from_version(lake, version, most_files)
-    return _from_source(lake, source) if source is not None else _back(lake, model, run, most_files)
+    return (
+        _from_source(lake.catalog, lake.settings, source) if source is not None else _back(lake, model, run, most_files)
+    )
 
 
 def runs_named(connection: sa.Connection, name: str) -> list[str]:
@@ -84,11 +89,11 @@ def _back(lake: Lake, model: str | None, run: str | None, most_files: int | None
     }
 
 
-def _from_source(lake: Lake, source: str) -> Answer:
-    with lake.catalog.read() as connection:
+def _from_source(catalog: Catalog, settings: LakeSettings, source: str) -> Answer:
+    with catalog.read() as connection:
         names = edges.versions_with(connection, ["source", "origin"], [source])
         landed = connection.scalar(sa.select(drops.c.name).where(drops.c.source == source).limit(1))
-        if not names and not landed and source not in lake.settings.sources:
+        if not names and not landed and source not in settings.sources:
             raise UnknownNameError.of(connection, "source", source, drops.c.source)
         return _answer(connection, [source], names, *_forward(connection, names))
 
@@ -105,16 +110,16 @@ def _from_version(lake: Lake, ref: str, most_files: int | None) -> Answer:
     return answer | origins_of(lake, behind, most_files)
 
 
-def _from_document(lake: Lake, id: str) -> Answer:
+def _from_document(catalog: Catalog, published: Published, id: str) -> Answer:
     from lake_core.lineage.documents import holders_of, reads_of
 
-    holders = holders_of(lake.published, id)
-    with lake.catalog.read() as connection:
+    holders = holders_of(published, id)
+    with catalog.read() as connection:
         names = edges.with_mixes(connection, holders)
         ids, reached = _forward(connection, names)
         answer = _answer(connection, set(holders.values()), names, ids, reached)
         records = load_runs(connection, list(ids))
-    return answer | reads_of(lake.published, id, names, records.values())
+    return answer | reads_of(published, id, names, records.values())
 
 
 def _forward(connection: sa.Connection, names: Collection[str]) -> tuple[set[str], set[str]]:

@@ -92,7 +92,7 @@ class Build:
 
     def give_way(self) -> None:
         """Between steps, so that an erasure need not wait for the end of a long build."""
-        if journal.pending(self.lake):
+        if journal.pending(self.lake.zones.curated):
             self.finish_erasures()
 
     def _hold(self) -> None:

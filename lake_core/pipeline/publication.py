@@ -34,7 +34,7 @@ def _publish_dataset(build: Build, name: str) -> Publication:
             raise _nothing_left(name, walk)
 
         def finish(manifest: Manifest) -> Manifest:
-            journal.refuse_if_pending(lake)
+            journal.refuse_if_pending(lake.catalog, lake.zones.curated)
             return replace(manifest, recipe=write_recipe(lake.zones.curated, draft_recipe(walk)))
 
         publication = publish(lake, draft, finish)
@@ -46,10 +46,10 @@ def _publish_dataset(build: Build, name: str) -> Publication:
 
 def _publish_mix(build: Build, name: str) -> Publication:
     lake = build.lake
-    parts = resolve_parts(lake, lake.settings.mixes[name])
+    parts = resolve_parts(lake.published, lake.settings.mixes[name])
 
     def finish(manifest: Manifest) -> Manifest:
-        journal.refuse_if_pending(lake)
+        journal.refuse_if_pending(lake.catalog, lake.zones.curated)
         for part, _ in parts:
             lake.published.check_live(part.dataset, part.number)
         return manifest

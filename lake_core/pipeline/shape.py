@@ -12,6 +12,7 @@ from lake_core.pipeline.state import Survey
 from lake_core.stages.registry import DATASET_STAGES, PUBLISHED, SOURCE_STAGES, in_full
 from lake_format.errors import SettingsError
 from lake_format.names import Ref
+from lake_format.published import Published
 
 T = TypeVar("T")
 
@@ -67,7 +68,7 @@ class Shape:
         datasets = {}
         for name in settings.datasets:
             if plan := tried(planner.outline, name):
-                own = _dataset_nodes(plan, _published_under(lake, survey, plan))
+                own = _dataset_nodes(plan, _published_under(lake.published, survey, plan))
             else:
                 own = last.datasets[name].nodes if last and name in last.datasets else _dataset_nodes(None, SKIPPED)
             datasets[name] = DatasetShape(landed_inputs(planner, name), own)
@@ -114,12 +115,12 @@ def _dataset_nodes(plan: DatasetPlan | None, published_under: str) -> dict[str, 
     return nodes | {PUBLISHED: Node(_DESCRIPTIONS[PUBLISHED], published_under, written)}
 
 
-def _published_under(lake: Lake, survey: Survey, plan: DatasetPlan) -> str:
+def _published_under(published: Published, survey: Survey, plan: DatasetPlan) -> str:
     """Settings that have turned out to give the latest version again count as those that it was built with.
 
     Else only a new materialization could make it fresh, and that would set off whatever depends on it.
     """
-    latest = lake.published.latest(plan.name) if survey.dataset(plan.name).state == "current" else None
+    latest = published.latest(plan.name) if survey.dataset(plan.name).state == "current" else None
     return latest.provenance.get("settings_key", plan.settings_key) if latest else plan.settings_key
 
 

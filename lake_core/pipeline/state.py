@@ -87,7 +87,9 @@ class Survey:
 
     def mix(self, name: str) -> Standing:
         try:
-            return self._compare("mix", name, mix_key(resolve_parts(self._lake, self._lake.settings.mixes[name])))
+            return self._compare(
+                "mix", name, mix_key(resolve_parts(self._lake.published, self._lake.settings.mixes[name]))
+            )
         except UnpublishedPartError as error:
             return Standing("mix", name, "waiting", str(error))
         except LakeError as error:
@@ -98,7 +100,7 @@ class Survey:
 
     @cached_property
     def _erased(self) -> set[str]:
-        return erased_sources(self._lake)
+        return erased_sources(self._lake.zones.curated)
 
     def unpublished_seconds(self, dataset: str) -> float:
         """How long the oldest drop has waited that landed after the dataset's last attempt."""

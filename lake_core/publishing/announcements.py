@@ -4,56 +4,62 @@ from collections.abc import Sequence
 from typing import Any
 
 from lake_core.base import openlineage
-from lake_core.base.openlineage import Dataset, Event, Facets
+from lake_core.base.openlineage import Dataset, Event, EventNames, Facets
 from lake_core.catalog.versions import LIVE, WITHDRAWN, sources_in
-from lake_core.lake import Lake
 from lake_core.publishing.iceberg.names import DATASETS, tag_of
+from lake_core.settings.model import LakeSettings
 from lake_format.manifest import Manifest
 from lake_format.published import Notice
 
 
-def version_events(lake: Lake, manifest: Manifest, notice: Notice | None) -> list[Event]:
+def version_events(settings: LakeSettings, names: EventNames, manifest: Manifest, notice: Notice | None) -> list[Event]:
     """Of its publication, or with a notice of its withdrawal. Both follow from what is stored, so both come whole."""
     if notice:
         # Collectors take the standard's DROP for a deletion, and a withdrawn version has to stay in their graphs.
         status = {"status": WITHDRAWN, "replacedBy": notice.replaced_by, "erasure": notice.erasure}
-        output = lake.event_names.version(manifest.name, manifest.fingerprint, lake_status=status)
-        return _whole(lake, f"withdraw/{manifest.dataset}", (manifest.name, notice.replaced_by), [], output, {}, None)
+        output = names.version(manifest.name, manifest.fingerprint, lake_status=status)
+        return _whole(names, f"withdraw/{manifest.dataset}", (manifest.name, notice.replaced_by), [], output, {}, None)
     commit = manifest.provenance.get("commits", {}).get("product") or {}
     code = openlineage.code_facets(commit.get("sha"), commit.get("dirty", False))
-    job, inputs, output = f"publish/{manifest.dataset}", _inputs(lake, manifest), _published(lake, manifest)
-    return _whole(lake, job, (manifest.name, manifest.created), inputs, output, code, manifest.created)
+    job, inputs, output = f"publish/{manifest.dataset}", _inputs(names, manifest), _published(settings, names, manifest)
+    return _whole(names, job, (manifest.name, manifest.created), inputs, output, code, manifest.created)
 
 
 def _whole(
-    lake: Lake, job: str, key: object, inputs: Sequence[Dataset], output: Dataset, facets: Facets, time: str | None
+    names: EventNames,
+    job: str,
+    key: object,
+    inputs: Sequence[Dataset],
+    output: Dataset,
+    facets: Facets,
+    time: str | None,
 ) -> list[Event]:
-    run = lake.event_names.run(job, key)
+    run = names.run(job, key)
     return [
         openlineage.event("START", job, run, inputs, [output], facets, time),
         openlineage.event("COMPLETE", job, run, inputs, [output], facets),
     ]
 
 
-def _inputs(lake: Lake, manifest: Manifest) -> list[Dataset]:
+def _inputs(names: EventNames, manifest: Manifest) -> list[Dataset]:
     if manifest.parts:
-        return [lake.event_names.version(part.version, part.fingerprint) for part in manifest.parts]
+        return [names.version(part.version, part.fingerprint) for part in manifest.parts]
     owners = {name: source.owner for source, _ in sources_in(manifest) for name in (source.origin, source.name)}
-    return [lake.event_names.source(name, ownership={"owners": [{"name": owner}]}) for name, owner in owners.items()]
+    return [names.source(name, ownership={"owners": [{"name": owner}]}) for name, owner in owners.items()]
 
 
-def _published(lake: Lake, manifest: Manifest) -> Dataset:
+def _published(settings: LakeSettings, names: EventNames, manifest: Manifest) -> Dataset:
     from lake_format.schema import shard_schema
 
     fields: list[dict[str, Any]] = [
         {"name": f.name, "type": str(f.type)} for f in shard_schema(manifest.modality, manifest.columns)
     ]
     fields += [{"name": column} for table in manifest.labels for column in table.columns]
-    table = {"namespace": lake.settings.lineage.namespace, "name": f"{DATASETS}.{manifest.dataset}", "type": "TABLE"}
+    table = {"namespace": settings.lineage.namespace, "name": f"{DATASETS}.{manifest.dataset}", "type": "TABLE"}
     # A collector joins datasets that share a link, so the table's name carries the version's tag.
     table["name"] += f"@{tag_of(manifest.number)}"
     succeeds = [f"{manifest.dataset}@{number}" for number in manifest.predecessors]
-    return lake.event_names.version(
+    return names.version(
         manifest.name,
         manifest.fingerprint,
         schema={"fields": fields},

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from lake_core.base.openlineage import Event
+from lake_core.catalog.database import Catalog
 from lake_core.catalog.versions import in_step, sync_versions
 from lake_core.lake import Lake
 from lake_core.publishing.announcements import version_events
@@ -28,8 +29,8 @@ class Publication:
         return f"Published {self.manifest.name}." if self.new else f"{self.manifest.name} is up to date."
 
 
-def dataset_lock(lake: Lake, dataset: str) -> AbstractContextManager[None]:
-    return lake.catalog.lock(f"the versions of {dataset}")
+def dataset_lock(catalog: Catalog, dataset: str) -> AbstractContextManager[None]:
+    return catalog.lock(f"the versions of {dataset}")
 
 
 def publish(lake: Lake, draft: Manifest, finish: Callable[[Manifest], Manifest] = lambda m: m) -> Publication:
@@ -38,32 +39,32 @@ def publish(lake: Lake, draft: Manifest, finish: Callable[[Manifest], Manifest] 
     `finish` runs under the lock, just before the commit. It may complete the manifest, or raise to stop it.
     """
     published, dataset = lake.published, draft.dataset
-    with lake.in_use(), dataset_lock(lake, dataset):
+    with lake.in_use(), dataset_lock(lake.catalog, dataset):
         latest = published.latest(dataset)
         if latest and (_essence(latest) == _essence(draft) or _overtaken(draft, latest)):
             result = Publication(latest, new=False)
         elif same := next(
-            (old for old in _withdrawn_by_hand(lake, dataset) if old.fingerprint == draft.fingerprint), None
+            (old for old in _withdrawn_by_hand(lake.published, dataset) if old.fingerprint == draft.fingerprint), None
         ):
             result = Publication(same, new=False, withdrawn=True)
         else:
             if draft.columns and not (latest and latest.columns == draft.columns):
                 _check_types(published, draft)
-            number = next_number(lake, dataset)
+            number = next_number(lake.published, dataset)
             result = Publication(finish(replace(draft, number=number, position=number)), new=True)
-            commit(lake, result.manifest)
+            commit(lake.catalog, lake.published, result.manifest)
         derive(lake, dataset)
     return result
 
 
-def next_number(lake: Lake, dataset: str) -> int:
-    return max(lake.published.numbers(dataset), default=0) + 1
+def next_number(published: Published, dataset: str) -> int:
+    return max(published.numbers(dataset), default=0) + 1
 
 
-def commit(lake: Lake, manifest: Manifest) -> None:
+def commit(catalog: Catalog, published: Published, manifest: Manifest) -> None:
     """This one write makes the version. The caller holds the dataset's lock."""
-    lake.catalog.confirm_locks()
-    if not lake.zones.published.create(manifest_key(manifest.dataset, manifest.number), manifest.to_json()):
+    catalog.confirm_locks()
+    if not published.store.create(manifest_key(manifest.dataset, manifest.number), manifest.to_json()):
         raise LakeError(
             f"Another process published {manifest.name} at the same moment, so the two use different catalogs. "
             "Give every writer of this lake the same `catalog`, and build again."
@@ -75,7 +76,7 @@ def derive(lake: Lake, dataset: str) -> None:
 
     The caller holds the dataset's lock. The catalog comes last, so that when it is in step everything is.
     """
-    if _needs_repair(lake, dataset):
+    if _needs_repair(lake.catalog, lake.published, dataset):
         from lake_core.publishing.iceberg.tables import sync_tables
 
         sync_tables(lake, dataset)
@@ -84,18 +85,18 @@ def derive(lake: Lake, dataset: str) -> None:
 
 def _announce(lake: Lake, manifest: Manifest, notice: Notice | None) -> list[Event]:
     write_card(lake.zones.published, manifest, notice)
-    return version_events(lake, manifest, notice)
+    return version_events(lake.settings, lake.event_names, manifest, notice)
 
 
 def repair(lake: Lake, dataset: str) -> None:
     """Finish what a crash after a commit left undone."""
-    if _needs_repair(lake, dataset):
-        with lake.in_use(), dataset_lock(lake, dataset):
+    if _needs_repair(lake.catalog, lake.published, dataset):
+        with lake.in_use(), dataset_lock(lake.catalog, dataset):
             derive(lake, dataset)
 
 
-def _needs_repair(lake: Lake, dataset: str) -> bool:
-    return not in_step(lake.catalog, lake.published, dataset) or bool(moved_tables(lake, dataset))
+def _needs_repair(catalog: Catalog, published: Published, dataset: str) -> bool:
+    return not in_step(catalog, published, dataset) or bool(moved_tables(catalog, published, dataset))
 
 
 def _check_types(published: Published, draft: Manifest) -> None:
@@ -110,11 +111,11 @@ def _check_types(published: Published, draft: Manifest) -> None:
                 )
 
 
-def _withdrawn_by_hand(lake: Lake, dataset: str) -> Iterator[Manifest]:
+def _withdrawn_by_hand(published: Published, dataset: str) -> Iterator[Manifest]:
     """What an erasure took cannot come back, and if that was labels alone, the rows may be published with new ones."""
-    for number in reversed(lake.published.withdrawn_numbers(dataset)):
-        if (notice := lake.published.notice(dataset, number)) and not notice.erasure:
-            yield lake.published.manifest(f"{dataset}@{number}")
+    for number in reversed(published.withdrawn_numbers(dataset)):
+        if (notice := published.notice(dataset, number)) and not notice.erasure:
+            yield published.manifest(f"{dataset}@{number}")
 
 
 def _essence(manifest: Manifest) -> object:

@@ -4,25 +4,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from lake_core.base import clock
-from lake_core.lake import Lake
 from lake_core.runtime.figures import add_counts
 from lake_format.errors import LakeError, SettingsError, UnknownVersionError, WithdrawnError
 from lake_format.fingerprint import mix_fingerprint
 from lake_format.manifest import Manifest, MixPart, SourceInfo
 from lake_format.names import Ref
+from lake_format.published import Published
 
 
 class UnpublishedPartError(LakeError):
     """A mix names a version that does not exist yet."""
 
 
-def resolve_parts(lake: Lake, weights: Mapping[str, float]) -> list[tuple[Manifest, float]]:
+def resolve_parts(published: Published, weights: Mapping[str, float]) -> list[tuple[Manifest, float]]:
     """The live version that each name means now. One that an erasure replaced stands for its successor."""
     parts = []
     for text, weight in weights.items():
-        ref = lake.published.successor(Ref.parse(text))
+        ref = published.successor(Ref.parse(text))
         try:
-            parts.append((lake.published.live_manifest(ref), weight))
+            parts.append((published.live_manifest(ref), weight))
         except UnknownVersionError as error:
             raise UnpublishedPartError(str(error)) from None
         except WithdrawnError as error:
@@ -86,6 +86,6 @@ def _check(manifests: Sequence[Manifest]) -> None:
             raise SettingsError(f"{first.name} holds {first.modality} and {part.name} {part.modality}. Mix one kind.")
 
 
-def data_manifests(lake: Lake, manifest: Manifest) -> list[Manifest]:
+def data_manifests(published: Published, manifest: Manifest) -> list[Manifest]:
     """The version itself, or a mix's parts."""
-    return [lake.published.manifest(part.version) for part in manifest.parts] or [manifest]
+    return [published.manifest(part.version) for part in manifest.parts] or [manifest]

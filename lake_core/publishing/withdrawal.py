@@ -29,8 +29,10 @@ def withdraw(lake: Lake, ref: str, reason: str) -> list[str]:
     notice = Notice(reason=check_reason(reason), withdrawn=clock.now())
     with lake.in_use():
         version = lake.published.manifest(ref)
-        mixes = [mix for mix in all_manifests(lake) if any(part.version == version.name for part in mix.parts)]
-        live = [manifest.name for manifest in (version, *mixes) if is_live(lake, manifest)]
+        mixes = [
+            mix for mix in all_manifests(lake.published) if any(part.version == version.name for part in mix.parts)
+        ]
+        live = [manifest.name for manifest in (version, *mixes) if is_live(lake.published, manifest)]
         post_notices(lake, [(manifest, notice) for manifest in (version, *mixes)])
     return live
 
@@ -38,9 +40,9 @@ def withdraw(lake: Lake, ref: str, reason: str) -> list[str]:
 def post_notices(lake: Lake, notices: Sequence[tuple[Manifest, Notice]]) -> None:
     """A version's first notice stands. Older versions go first, so that a dataset's name never falls back to one."""
     for manifest, notice in sorted(notices, key=lambda pair: (not pair[0].parts, pair[0].position)):
-        with dataset_lock(lake, manifest.dataset):
+        with dataset_lock(lake.catalog, manifest.dataset):
             lake.catalog.confirm_locks()
             lake.zones.published.create(notice_key(manifest.dataset, manifest.number), orjson.dumps(notice))
     for dataset in dict.fromkeys(manifest.dataset for manifest, _ in notices):
-        with dataset_lock(lake, dataset):
+        with dataset_lock(lake.catalog, dataset):
             derive(lake, dataset)

@@ -8,13 +8,13 @@ import numpy.typing as npt
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lake_core.lake import Lake
 from lake_core.reports import svg
 from lake_core.reports.plots import Plot
 from lake_core.stages.dedup.bands import choose_banding
 from lake_format.index import document_records
 from lake_format.manifest import Manifest
-from lake_format.published import index_key, shard_key
+from lake_format.published import Published, index_key, shard_key
+from lake_format.storage import Store
 
 _MOST_SHARDS = 32
 _BINS = 30
@@ -29,7 +29,7 @@ _SHOWN = {
 }
 
 
-def histogram_plots(lake: Lake, parts: Sequence[Manifest], readable: bool) -> list[Plot]:
+def histogram_plots(published: Published, parts: Sequence[Manifest], readable: bool) -> list[Plot]:
     """Of a withdrawn version, which is not `readable`, only the indexes are read."""
     shards = sorted(
         ((part, shard) for part in parts for shard in part.shards if shard.documents), key=lambda p: p[1].sha256
@@ -37,10 +37,10 @@ def histogram_plots(lake: Lake, parts: Sequence[Manifest], readable: bool) -> li
     values: dict[str, list[npt.NDArray[Any]]] = {name: [] for name in _SHOWN}
     for part, shard in shards[:_MOST_SHARDS]:
         if part.tokenizer:
-            index = lake.zones.published.read(index_key(part.dataset, shard.index))
+            index = published.store.read(index_key(part.dataset, shard.index))
             values["tokens"].append(document_records(shard, index)["tokens"])
         if readable:
-            with lake.zones.published.open(shard_key(part.dataset, shard.sha256)) as file:
+            with published.store.open(shard_key(part.dataset, shard.sha256)) as file:
                 _read_columns(pq.ParquetFile(file), not part.tokenizer, values)
     sampled = sum(shard.documents for _, shard in shards[:_MOST_SHARDS])
     basis = f"A sample of {sampled:,} documents" if len(shards) > _MOST_SHARDS else "Published documents"
@@ -69,7 +69,7 @@ def _histogram(name: str, values: npt.NDArray[Any], basis: str) -> Plot:
     return Plot(title, note, svg.histogram(title, edges.tolist(), heights.tolist(), unit))
 
 
-def s_curve_plot(lake: Lake, parts: Sequence[Manifest]) -> Plot:
+def s_curve_plot(curated: Store, parts: Sequence[Manifest]) -> Plot:
     title, thresholds = "LSH S-curve", set()
     for part in parts:
         settings = part.provenance.get("settings", {})
@@ -78,7 +78,7 @@ def s_curve_plot(lake: Lake, parts: Sequence[Manifest]) -> Plot:
                 thresholds.add(own["near_dedup"]["threshold"])
     if not thresholds:
         return Plot(title, "No text was searched for near duplicates.", "")
-    bandings = {threshold: choose_banding(threshold, lake.zones.curated) for threshold in sorted(thresholds)}
+    bandings = {threshold: choose_banding(threshold, curated) for threshold in sorted(thresholds)}
     lines = [(f"{b.bands} bands of {b.rows}: {b.recall(t):.1%} at {t:g}", t, b.recall) for t, b in bandings.items()]
     note = "The chance that a pair is proposed. Exact Jaccard then decides, at the dashed threshold."
     return Plot(title, note, svg.curves(title, lines, "Jaccard similarity of the pair"))

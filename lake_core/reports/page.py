@@ -19,7 +19,7 @@ from lake_format.manifest import Manifest, StageFigures
 
 
 def report_page(lake: Lake, manifest: Manifest) -> str:
-    parts, notice = data_manifests(lake, manifest), lake.published.notice(manifest.dataset, manifest.number)
+    parts, notice = data_manifests(lake.published, manifest), lake.published.notice(manifest.dataset, manifest.number)
     readable = not notice and not any(lake.published.notice(part.dataset, part.number) for part in parts)
     stages = _stages(parts)
     sections = {
@@ -27,9 +27,9 @@ def report_page(lake: Lake, manifest: Manifest) -> str:
         "What it holds": [
             *plots.mix_plots(manifest),
             plots.personal_data_plot(stages),
-            *histogram_plots(lake, parts, readable),
+            *histogram_plots(lake.published, parts, readable),
         ],
-        "How it was made": [s_curve_plot(lake, parts), plots.timings_plot(stages)],
+        "How it was made": [s_curve_plot(lake.zones.curated, parts), plots.timings_plot(stages)],
     }
     read = stages[0].records_in if stages else 0
     template = resources.files("lake_core.reports").joinpath("page.html").read_text("utf-8")
@@ -46,7 +46,7 @@ def report_page(lake: Lake, manifest: Manifest) -> str:
                 "published": _size(manifest.bytes),
                 f"of {read:,} records kept": f"{manifest.documents / max(read, 1):.1%}",
             },
-            graph=draw_graph(version_graph(lake, manifest.name), manifest.name),
+            graph=draw_graph(version_graph(lake.catalog, lake.settings, manifest.name), manifest.name),
             sections=sections,
             sources=sources_in(manifest),
             rules=removed_by_rule(stages),

@@ -14,6 +14,7 @@
 #     text_field: text
 #     languages: []                 # e.g. [en, de]; empty keeps all
 #     quality: gopher               # gopher | fineweb | none
+#     stages: []                    # e.g. [mine.py:headline], your own Python
 #     near_dedup: {threshold: 0.8, scope: source}
 #     pii: {action: redact}         # or drop
 #   news_strict: {from: news, quality: fineweb}   # e.g. the same raw data under other settings

@@ -75,7 +75,9 @@ def test_two_lakes_join_a_location_that_has_the_same_names_and_change_nothing_in
     with dg.instance_for_test({"telemetry": {"enabled": False}}) as instance:
         for sensor in ("lake_new_drops", "lake_stale_datasets"):
             resources = {"lake_lake": merged.resources["lake_lake"]}
-            with dg.build_sensor_context(instance=instance, definitions=merged, resources=resources) as context:
+            with dg.build_sensor_context(
+                instance_ref=instance.get_ref(), definitions=merged, resources=resources
+            ) as context:
                 [request] = merged.resolve_sensor_def(sensor).evaluate_tick(context).run_requests
             merged.resolve_job_def(request.job_name).execute_in_process(instance=instance, tags=request.tags)
     assert boxes[0].lake.published.manifest("web").documents == 3

@@ -90,7 +90,7 @@ def test_a_users_stage_runs_from_the_ui_and_a_change_shows_as_stale_there(box, t
         configure(box, 400)
         ui.until(lambda: ui.code_versions() != before)
         assert unsynced() == ["heuristics", "headline", "screened", "web/shards", "web/published"]
-        materialize(ui, page, "web/published", "news", confirm=True)
+        materialize(ui, page, "web/published", "news")
         graph = ui.until(lambda: "version/web@2" in (found := ui.graph()) and found)
         assert unsynced() == []
 

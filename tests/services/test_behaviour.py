@@ -123,7 +123,7 @@ def test_a_node_killed_in_the_middle_of_a_build_changes_no_byte(
         finally:
             (held / "go").touch()
 
-    def run(label, tasks):
+    def run(label, tasks, *needs):
         return RayEngine.run(ray, label, [Held(held, task) for task in tasks] if label == "tokens" else tasks)
 
     monkeypatch.setattr(ray, "run", run)

@@ -32,10 +32,10 @@ def test_keys_that_s3_does_not_accept(box, bucket, monkeypatch, command):
 
 def test_s3_that_fails_in_the_middle_of_a_build(box, bucket, minio, monkeypatch):
     class Outage(InlineEngine):
-        def run(self, label, tasks):
+        def run(self, label, tasks, *needs):
             if label == "shards":
                 proxy.script.extend(["503"] * 999)
-            return super().run(label, tasks)
+            return super().run(label, tasks, *needs)
 
     with FaultyProxy(minio.port) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.endpoint)

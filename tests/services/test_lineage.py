@@ -11,7 +11,7 @@ def test_lineage_answers_on_s3_and_postgresql(box, bucket, database):
     box.configure({"news": {"owner": "Desk"}}, top=top)
     box.land("news", articles(8))
     box.build()
-    before = graph_stamp(box.lake)
+    before = graph_stamp(box.lake.catalog, box.lake.settings)
     for model, parent in (("base", None), ("tuned", "base")):
         with training_run("train", box.folder, run_id="one") as run:
             next(run.open("web").tokens(64, 2))
@@ -22,5 +22,5 @@ def test_lineage_answers_on_s3_and_postgresql(box, bucket, database):
     assert trace(lake, source="news")["models"] == models_below(written_events(box.folder), "news") == ["base", "tuned"]
     assert trace(lake, id=seen(lake, "base", 0)["ids"][0])["models_that_read"] == ["base", "tuned"]
     assert [found["version"] for found in search(lake, "NEW", owner="desk", min_size="1KB")] == ["web@1"]
-    assert graph_stamp(lake) != before
-    assert lake_graph(lake).models["tuned"].versions == ["web@1"]
+    assert graph_stamp(lake.catalog, lake.settings) != before
+    assert lake_graph(lake.catalog, lake.settings).models["tuned"].versions == ["web@1"]

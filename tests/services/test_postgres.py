@@ -74,10 +74,10 @@ def test_nothing_is_written_under_a_lock_that_was_lost(box, postgres, database):
 
 def test_a_build_that_lost_its_lock_publishes_nothing(box, postgres, database):
     class Interrupted(InlineEngine):
-        def run(self, label, tasks):
+        def run(self, label, tasks, *needs):
             if label == "shards":
                 end_connections(postgres, database)
-            return super().run(label, tasks)
+            return super().run(label, tasks, *needs)
 
     box.land("news", articles(5))
     with pytest.raises(LockLostError):
@@ -87,15 +87,14 @@ def test_a_build_that_lost_its_lock_publishes_nothing(box, postgres, database):
 
 
 def test_a_build_whose_database_goes_away_names_it(box, postgres, database, monkeypatch):
-    from lake_core.pipeline.build import Build
+    from lake_core.pipeline.steps import curate
 
     def cut_off(*_):
         postgres.execute(f"ALTER DATABASE {sa.make_url(database).database} ALLOW_CONNECTIONS false")
         end_connections(postgres, database)
         return curate(*_)
 
-    curate = Build.curate
-    monkeypatch.setattr(Build, "curate", cut_off)
+    monkeypatch.setattr("lake_assets.sources.curate", cut_off)
     monkeypatch.setattr("dagster_postgres.utils.calculate_delay", lambda **_: 0)
     box.land("news", articles(3))
     result = box.cli("build")

@@ -63,12 +63,12 @@ def test_the_lifecycle_rule_joins_the_buckets_others_and_leaves_them_again(box, 
         (top, [THEIRS, rule], [THEIRS]),
     ):
         lake = box.configure(top=settings).lake
-        with Stubber(s3_client._client(None)) as stub:
+        with Stubber(s3_client._client(s3_client.STANDARD)) as stub:
             stub.add_response("get_bucket_lifecycle_configuration", {"Rules": before}, {"Bucket": name})
             if after:
                 sent = {"Bucket": name, "LifecycleConfiguration": {"Rules": after}}
                 stub.add_response("put_bucket_lifecycle_configuration", {}, sent)
-            assert apply_rules(lake) == bool(after)
+            assert apply_rules(lake.zones.raw, lake.settings) == bool(after)
             stub.assert_no_pending_responses()
 
 

@@ -126,7 +126,11 @@ class Sandbox:
 
     def ledger(self, ref="web"):
         lake = self.lake
-        return [row for table in ledger_tables(lake, lake.published.manifest(ref)) for row in table.to_pylist()]
+        return [
+            row
+            for table in ledger_tables(lake.published, lake.zones.curated, lake.published.manifest(ref))
+            for row in table.to_pylist()
+        ]
 
     def cli(self, *arguments):
         return cli("--lake", self.folder, *arguments)

@@ -70,9 +70,11 @@ def sync_tables(lake: Lake, dataset: str) -> None:
     live = sorted(set(published.numbers(dataset)) - set(published.withdrawn_numbers(dataset)))
     latest = published.latest(dataset)
     with open_catalog(lake) as catalog:
-        for identifier in moved_tables(lake, dataset):
+        for identifier in moved_tables(lake.catalog, lake.published, dataset):
             catalog.drop_table(identifier)  # only the catalog's row: its files belong to the lake that was copied
-        mirrors = {identifier: _Mirror(catalog.load_table(identifier)) for identifier in table_locations(lake, dataset)}
+        mirrors = {
+            identifier: _Mirror(catalog.load_table(identifier)) for identifier in table_locations(lake.catalog, dataset)
+        }
 
         def mirror(identifier: tuple[str, str], folder: str, schema: pa.Schema) -> _Mirror:
             if identifier not in mirrors:

@@ -8,6 +8,7 @@ from lake_core.base.tasks import InlineEngine
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.steps import assemble, curate
 from lake_core.publishing.iceberg.tables import open_catalog
+from lake_core.stages.privacy.identifiers import content_ids
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_format.errors import WithdrawnError
 from lake_reader import open_version
@@ -29,9 +30,9 @@ class CountingEngine(InlineEngine):
         super().__init__()
         self.labels = set()
 
-    def run(self, label, tasks):
+    def run(self, label, tasks, *needs):
         self.labels |= {label} if tasks else set()
-        return super().run(label, tasks)
+        return super().run(label, tasks, *needs)
 
 
 def test_a_withdrawn_version_and_its_mixes_cannot_be_read_or_reproduced(built):
@@ -90,7 +91,7 @@ def test_reproduce_uses_the_recorded_settings_and_no_stored_output(box):
 
 def test_reproduce_names_the_first_stage_that_differs_and_what_changed(built, monkeypatch):
     monkeypatch.setattr(ScreeningStage, "version", 99)
-    monkeypatch.setattr(ScreeningStage, "identified_by", ("text", "text"))
+    monkeypatch.setattr("lake_core.stages.privacy.stage.content_ids", lambda columns: content_ids(columns * 2))
     result = reproduced(built, "web@1")
     assert (result["same"], result["first_difference"]) == (False, "screened")
     assert [(change["name"], change["to"]) for change in result["changed"] if "stages" in change["name"]] == [

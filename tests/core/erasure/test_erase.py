@@ -7,6 +7,7 @@ from lake_core.base.tasks import InlineEngine
 from lake_core.erasure import journal
 from lake_core.erasure.selectors import Selector, read_selectors
 from lake_core.pipeline import build as building
+from lake_core.pipeline.drafts import draft_manifest
 from lake_format.errors import DamagedError, UsageError, WithdrawnError
 from lake_reader import open_version, watch
 from tests.support.erasing import MARKER, SHAPE, erase, problems, record, reproduced, stored, train
@@ -143,13 +144,13 @@ def test_a_version_with_nothing_left_has_no_successor(box):
 
 def test_a_build_under_way_does_not_publish_what_is_requested_meanwhile(box, monkeypatch):
     box.land("news", [SECRET, *TEXTS[:3]])
-    check = building._check_not_empty
 
-    def request_just_before_the_commit(draft):
-        check(draft)
+    def request_just_before_the_commit(*arguments):
+        draft = draft_manifest(*arguments)
         record(box, containing=MARKER)
+        return draft
 
-    monkeypatch.setattr(building, "_check_not_empty", request_just_before_the_commit)
+    monkeypatch.setattr("lake_core.pipeline.publication.draft_manifest", request_just_before_the_commit)
     assert (box.build().name, box.texts()) == ("web@1", sorted(TEXTS[:3]))
     assert files_holding(box.folder, MARKER) == []
 
@@ -161,7 +162,7 @@ def test_a_build_finishes_a_pending_erasure_and_catches_copies_that_landed_since
     box.land("blogs", [SECRET, *TEXTS[:3]])
     assert box.cli("status", "--json").json["erasures"] == [{"id": "000001", "state": "pending"}]
     with building.Build(box.lake, InlineEngine()):
-        assert journal.erasures(box.lake) == {"000001": True, "000002": True}
+        assert journal.erasures(box.lake.zones.curated) == {"000001": True, "000002": True}
     assert files_holding(box.folder, MARKER) == []
 
 

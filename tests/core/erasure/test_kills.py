@@ -16,6 +16,7 @@ from tests.support.faults import Injector
 from tests.support.lakes import articles, jsonl
 from tests.support.traces import files_holding
 
+pytestmark = pytest.mark.forks
 TEXTS = articles(8)
 
 
@@ -23,8 +24,14 @@ def state(box):
     """All but times, the salt, and the names that Iceberg draws at random."""
     lake, files = box.lake, stored(box, "inbox", "raw", "curated/drops", "curated/recipes", "curated/scratch")
     files |= {k: v for k, v in stored(box, "published").items() if "/iceberg" not in k and k[-3:] not in ("son", ".md")}
-    versions = [(m.name, m.shards, m.labels, m.parts, m.position, is_live(lake, m)) for m in all_manifests(lake)]
-    receipts = [read_receipt(lake, id) | {"requested": "", "finished": ""} for id in journal.erasures(lake)]
+    versions = [
+        (m.name, m.shards, m.labels, m.parts, m.position, is_live(lake.published, m))
+        for m in all_manifests(lake.published)
+    ]
+    receipts = [
+        read_receipt(lake.zones.curated, id) | {"requested": "", "finished": ""}
+        for id in journal.erasures(lake.zones.curated)
+    ]
     damage = [problems(box, name) for name, *_, live in versions if live]
     return files, versions, receipts, damage, drops_by_source(lake.catalog), box.cli("show", "web", "--json").status
 

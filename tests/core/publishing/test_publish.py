@@ -91,8 +91,8 @@ def test_a_lake_or_manifest_of_a_later_format_is_refused(box):
     box.build()
     for path in ("web/manifests/000001.json", "lake.json"):
         file = box.folder / "published" / path
-        file.write_bytes(orjson.dumps(orjson.loads(file.read_bytes()) | {"format": 2, "novelty": 1}))
-        with pytest.raises(NewerFormatError, match=r"format 2.*Upgrade"):
+        file.write_bytes(orjson.dumps(orjson.loads(file.read_bytes()) | {"format": 99, "novelty": 1}))
+        with pytest.raises(NewerFormatError, match=r"format 99.*Upgrade"):
             open_version("web@1", box.folder)
         assert "Upgrade" in box.cli("show", "web@1").err
 
