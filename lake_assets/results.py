@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
 import dagster as dg
@@ -53,12 +54,12 @@ class Results:
         tags = stamp.tags(self._instance) if own or others else {}
         for partition in others:
             self._context.log_event(dg.AssetMaterialization(key, None, partitions[partition], partition, tags))
-        for partition in own:
-            if partition is not None and partitions.get(partition):
+        for partition in own if len(own) > 1 else ():
+            if partitions.get(partition):
                 self._context.add_asset_metadata(partitions[partition], key, partition)
         if own:
-            version = dg.DataVersion(stamp.data)
-            yield dg.MaterializeResult(asset_key=key, metadata=partitions.get(None), data_version=version, tags=tags)
+            version, metadata = dg.DataVersion(stamp.data), partitions.get(own[0]) if len(own) == 1 else None
+            yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version, tags=tags)
 
     def unchanged(self, key: dg.AssetKey, metadata: Metadata) -> None:
         """An observation: it sets off nothing downstream."""
@@ -83,6 +84,9 @@ class Results:
             raise LakeError(f"The check {result.check_name} of {key.to_user_string()} failed, so the build stopped.")
 
     def _own(self, key: dg.AssetKey) -> Sequence[str | None]:
-        if not self.is_selected(key):
-            return []
+        return self._partitions if self.is_selected(key) else []
+
+    @cached_property
+    def _partitions(self) -> Sequence[str | None]:
+        """Dagster asks its database each time."""
         return self._context.partition_keys if self._context.assets_def.partitions_def else [None]

@@ -25,8 +25,14 @@ class Banding:
         return 1 - (1 - similarity**self.rows) ** self.bands
 
 
+# datasketch's choice for the default threshold, which spares most lakes the import. A test compares the two.
+_USUAL = {0.8: Banding(bands=18, rows=7)}
+
+
 def choose_banding(threshold: float, memos: Store) -> Banding:
     """datasketch's choice for the threshold, remembered in `memos` because importing it takes seconds."""
+    if threshold in _USUAL:
+        return _USUAL[threshold]
     key = f"banding/{cache_key(threshold, PERMUTATIONS, _WEIGHTS, library_versions(['datasketch']))}.json"
     try:
         return Banding(**orjson.loads(memos.read(key)))

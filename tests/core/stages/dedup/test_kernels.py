@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lake_core.stages.dedup import minhash
+from lake_core.stages.dedup import bands, minhash
 from lake_core.stages.dedup.bands import Banding, choose_banding
 from lake_core.stages.dedup.greedy import connected_roots, jaccard
 from lake_core.stages.dedup.policy import Signatures
@@ -71,3 +71,9 @@ def test_band_keys_change_only_with_the_stage_version():
     keys = minhash.band_keys(pa.array(["One two, THREE four five six 七八", "too short"]), Banding(18, 7))
     assert not keys[1].any()
     assert (Signatures.version, hashlib.sha256(keys.tobytes()).hexdigest()[:16]) == (1, "df73061f8bcf66ee")
+
+
+def test_the_default_banding_is_datasketchs_choice(tmp_path, monkeypatch):
+    usual = bands.choose_banding(0.8, LocalStore(tmp_path))
+    monkeypatch.setattr(bands, "_USUAL", {})
+    assert bands.choose_banding(0.8, LocalStore(tmp_path)) == usual
