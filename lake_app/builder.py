@@ -16,7 +16,7 @@ from lake_core.lineage.run_reports import catch_up
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.state import Standing, Survey
 from lake_core.pipeline.warm_up import Preload
-from lake_core.publishing.commit import repair
+from lake_core.publishing.commit import finish_publishing
 from lake_format.errors import LakeError, SettingsError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.names import did_you_mean
@@ -107,7 +107,7 @@ class _Builder:
 
     def _publish(self, name: str, standing_of: Callable[[Survey, str], Standing]) -> None:
         published, standing = self._lake.published, standing_of(self._survey, name)
-        repair(self._lake, name)
+        finish_publishing(self._lake, name)
         before = published.numbers(name)
         if standing.state == "waiting":
             self._waiting.append(f"`{name}` cannot be built yet. {standing.message}")

@@ -1,5 +1,6 @@
 """The `lake` command."""
 
+import errno
 import gc
 import importlib
 import io
@@ -72,6 +73,7 @@ def main(arguments: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else the flush at exit fails as well
         return 1
     except OSError as error:
-        terminal.fail(LakeError(f"{error.filename or 'The system'}: {error.strerror or error}."))
+        fix = " Free some space and run it again." * (error.errno in (errno.ENOSPC, errno.EDQUOT))
+        terminal.fail(LakeError(f"{error.filename or 'The system'}: {error.strerror or error}.{fix}"))
         return 1
     return status if isinstance(status, int) else 0

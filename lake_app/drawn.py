@@ -22,10 +22,11 @@ _COPY = ".dagster/graph.json"
 class Drawn:
     shape: Shape = field(default_factory=Shape)
     graph: Graph = field(default_factory=Graph)
+    scrub_schedule: str | None = None
 
     @classmethod
     def of(cls, lake: Lake, watch: GraphWatch, last: "Drawn | None") -> "Drawn":
-        return cls(Shape.of(lake, last.shape if last else None), watch.current(lake))
+        return cls(Shape.of(lake, last.shape if last else None), watch.current(lake), lake.settings.scrub_schedule)
 
     @classmethod
     def load(cls, folder: Path, resource: Any, watch: GraphWatch) -> "Drawn":

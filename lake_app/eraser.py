@@ -7,7 +7,7 @@ from typing import Any
 
 from lake_app.terminal import note, plural, print_table, say
 from lake_core.base.drop_names import drop_folder
-from lake_core.base.listing import RawFile, read_listing
+from lake_core.base.listing import RawFile
 from lake_core.base.tasks import Engine
 from lake_core.erasure.journal import pending
 from lake_core.erasure.receipts import preview, read_receipt
@@ -28,17 +28,17 @@ def show_impact(lake: Lake, engine: Engine, selectors: Sequence[Selector], reaso
 def erase(lake: Lake, engine: Engine, selectors: Sequence[Selector], reason: str) -> dict[str, Any]:
     """The receipt. Repeating a command that was killed finishes that erasure, and gives its receipt."""
     lake.prepare()
-    if unfinished := pending(lake.zones.curated):
+    if unfinished := pending(lake.history):
         note(f"Finishing erasure {unfinished[-1]}, which was cut short.")
         _run_job(lake, engine, unfinished[-1])
     resolution = submit(lake, engine, selectors, reason)
     if not resolution.is_empty:
         _name_unmatched(resolution)
         _run_job(lake, engine, resolution.request.id)
-        return read_receipt(lake.zones.curated, resolution.request.id)
+        return read_receipt(lake.history, resolution.request.id)
     if unfinished:
         note("Nothing else matches.")
-        return read_receipt(lake.zones.curated, unfinished[-1])
+        return read_receipt(lake.history, unfinished[-1])
     _name_unmatched(resolution)
     return preview(lake, engine, resolution.request)
 
@@ -60,7 +60,7 @@ def _with_names(lake: Lake, account: Mapping[str, Any]) -> dict[str, Any]:
 
     @cache
     def listing(source: str, drop: str) -> list[RawFile]:
-        return read_listing(lake.zones.curated, drop_folder(source, drop))
+        return lake.history.listing(drop_folder(source, drop))
 
     def named(line: str) -> str:
         found = re.fullmatch(r"file ([0-9]+) of drop (.*) of ([\w-]+)", line)
@@ -85,7 +85,8 @@ def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
     elif account["selectors"]:
         say(f"This would erase {documents}.")
     else:
-        say("Nothing matches, so nothing was changed.")
+        searched = " in what could be searched" * bool(account["not_searched"])
+        say(f"Nothing matches{searched}, so nothing was changed.")
     if account["selectors"] or done:
         _print_reach(account)
     _print_list("Could not be searched in full", account["not_searched"])

@@ -3,17 +3,37 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from lake_format.envelope import PublicKey
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
 workers_option = click.option("--workers", type=click.IntRange(min=1), help="Default: one per core.")
 
 
+def _public_key(context: click.Context, parameter: click.Parameter, pem: str | None) -> PublicKey | None:
+    return None if pem is None else PublicKey.load(pem)
+
+
+public_key_option = click.option(
+    "--public-key", "key", metavar="PEM", callback=_public_key, help="The file of the public key to trust."
+)
+
+
 def chosen_folder(folder: str | None) -> str | None:
     """The lake that --lake names, before the command or after it."""
     return folder or click.get_current_context().find_root().obj
+
+
+def open_lake(folder: str | None) -> "Lake":
+    from lake_core.lake import Lake
+
+    return Lake(chosen_folder(folder) or os.environ.get("LAKE_HOME") or ".")
 
 
 def with_lake(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -22,8 +42,6 @@ def with_lake(function: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--lake", "lake_folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
     @functools.wraps(function)
     def opened(lake_folder: str | None, **options: Any) -> Any:
-        from lake_core.lake import Lake
-
-        return function(Lake(chosen_folder(lake_folder) or os.environ.get("LAKE_HOME") or "."), **options)
+        return function(open_lake(lake_folder), **options)
 
     return opened

@@ -28,7 +28,10 @@ class Runs:
         self._names = Names(str(build.lake.folder))
         resources = dg.Definitions(resources=lake_resources(self._names, shared=build))
         self._definitions = dg.Definitions.merge(job_definitions(self._names, self._shape), resources, IN_PROCESS)
-        with build.lake.catalog.lock("Dagster's storage"):  # two first builds would both create it
+        with (
+            explained_storage(build.lake),
+            build.lake.catalog.lock("Dagster's storage"),
+        ):  # two first builds would both create it
             self._instance = dg.DagsterInstance.from_config(str(dagster_home(build.lake)))
 
     def __enter__(self) -> Self:

@@ -11,6 +11,7 @@ from lake_assets.datasets import dataset_definitions
 from lake_assets.erasure import erasure_definitions
 from lake_assets.lineage import lineage_specs
 from lake_assets.mixes import mix_definitions
+from lake_assets.scrub import scrub_definitions
 from lake_assets.settings import settings_definitions
 from lake_assets.sources import source_definitions
 from lake_core.lake import Lake
@@ -89,4 +90,6 @@ def all_definitions(names: Names, resources: dict[str, object], *, reload: bool)
         ),
     ]
     own = dg.Definitions(assets=specs, sensors=sensors, resources=resources)
-    return dg.Definitions.merge(computed, settings_definitions(names), own)
+    return dg.Definitions.merge(
+        computed, settings_definitions(names), scrub_definitions(names, drawn.scrub_schedule), own
+    )

@@ -39,6 +39,6 @@ def screened_result(asset: dg.AssetKey, figures: Sequence[StageFigures]) -> dg.A
     )
 
 
-def unscreened_result(asset: dg.AssetKey, problem: str) -> dg.AssetCheckResult:
-    metadata = {"problem": dg.MetadataValue.text(problem)}
-    return dg.AssetCheckResult(asset_key=asset, check_name=ALL_ROWS_SCREENED, passed=False, metadata=metadata)
+def failed_result(asset: dg.AssetKey, check: str, problem: Exception) -> dg.AssetCheckResult:
+    metadata = {"problem": dg.MetadataValue.text(str(problem))}
+    return dg.AssetCheckResult(asset_key=asset, check_name=check, passed=False, metadata=metadata)

@@ -4,7 +4,6 @@ A dataset's stages judge its sources against each other, so any run works on all
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 import dagster as dg
@@ -18,6 +17,7 @@ from lake_assets.versions import Stamp
 from lake_core.base.keys import cache_key
 from lake_core.catalog.versions import sources_in
 from lake_core.events.steps import Step
+from lake_core.pipeline.funnel import UnbalancedError
 from lake_core.pipeline.publication import publish_version
 from lake_core.pipeline.shape import SKIPPED, Node, Shape
 from lake_core.pipeline.steps import assemble
@@ -25,7 +25,6 @@ from lake_core.publishing.card import removed_by_rule
 from lake_core.stages.registry import PUBLISHED
 from lake_core.stages.shards.stage import Shards
 from lake_core.stages.shards.tasks import UnscreenedError
-from lake_format.errors import LakeError
 from lake_resources.names import Names, identifier
 
 
@@ -98,7 +97,11 @@ class _DatasetRun:
                     yield from run_source_stage(self._results, self._source_nodes[name], source, name)
         for name in (name for name in self._nodes if name in wanted):
             if name == PUBLISHED:
-                yield from self._publish()
+                try:
+                    yield from self._publish()
+                except UnbalancedError as error:
+                    yield from self._results.failed(self._key(name), checks.COUNTS_BALANCE, error)
+                    raise
             elif name in self._plan.stages:
                 yield from self._assemble(name)
             else:
@@ -116,8 +119,7 @@ class _DatasetRun:
                     step.checks = {str(result.check_name): result.passed}
         except UnscreenedError as error:
             if stage == Shards.name:
-                with suppress(LakeError):  # the scan's own error says more
-                    yield from self._results.checked(checks.unscreened_result(key, str(error)))
+                yield from self._results.failed(key, checks.ALL_ROWS_SCREENED, error)
             raise
         stamp = self._stamp(stage, cache_key([(source, report.key) for source, report in reports.items()]))
         figures = {source: stage_metadata(reports[source]) if source in reports else {} for source in self._sources}

@@ -21,7 +21,7 @@ def erasure_definitions(names: Names) -> dg.Definitions:
     def carry_out(context: dg.OpExecutionContext, config: ErasureConfig) -> None:
         build: Build = getattr(context.resources, names.of("build"))
         build.finish_erasures()
-        receipt = read_receipt(build.lake.zones.curated, config.request)
+        receipt = read_receipt(build.lake.history, config.request)
         context.add_output_metadata({name: receipt[name] for name in ("documents", "withdrawn", "published", "models")})
 
     description = "Finishes a request that `lake erase --yes` has recorded, and those before it."

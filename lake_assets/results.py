@@ -1,12 +1,13 @@
 """Telling Dagster and OpenLineage what a step did, to the assets that its run selected and to any others."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from typing import Any
 
 import dagster as dg
 
+from lake_assets.checks import failed_result
 from lake_assets.versions import Stamp, last_materialization, outdated
 from lake_core.events.steps import Step, recorded
 from lake_core.pipeline.build import Build
@@ -82,6 +83,11 @@ class Results:
             yield result
         if not result.passed:
             raise LakeError(f"The check {result.check_name} of {key.to_user_string()} failed, so the build stopped.")
+
+    def failed(self, key: dg.AssetKey, check: str, error: LakeError) -> Iterator[object]:
+        """For a check that the work itself has failed. The caller raises the error, which says more."""
+        with suppress(LakeError):
+            yield from self.checked(failed_result(key, check, error))
 
     def _own(self, key: dg.AssetKey) -> Sequence[str | None]:
         return self._partitions if self.is_selected(key) else []

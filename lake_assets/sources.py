@@ -10,6 +10,7 @@ from lake_assets.metadata import stage_metadata
 from lake_assets.results import Results
 from lake_assets.steps import partition_step
 from lake_assets.versions import Stamp
+from lake_core.pipeline.funnel import UnbalancedError
 from lake_core.pipeline.shape import SKIPPED, Node
 from lake_core.pipeline.steps import curate
 from lake_core.stages.registry import RAW
@@ -64,11 +65,15 @@ def run_source_stage(results: Results, node: Node, source: str, stage: str) -> I
     build, key = results.build, results.names.key(stage)
     plan, wanted = build.planner.source(source), results.is_wanted(key)
     step = partition_step(build.lake.event_names, stage, plan.chain.inputs[stage], source, plan.origin)
-    with results.announced({source: step}) if wanted else nullcontext():
-        report = curate(build, source, stage)
-        balance = balance_result(key, [report.total])
-        step.counted(report.total)
-        step.checks = {} if stage == RAW else {COUNTS_BALANCE: balance.passed}
+    try:
+        with results.announced({source: step}) if wanted else nullcontext():
+            report = curate(build, source, stage)
+            balance = balance_result(key, [report.total])
+            step.counted(report.total)
+            step.checks = {} if stage == RAW else {COUNTS_BALANCE: balance.passed}
+    except UnbalancedError as error:
+        yield from results.failed(key, COUNTS_BALANCE, error)
+        raise
     stamp = source_stamp(results.names, node, report.key, plan.chain.settings_keys[stage])
     if wanted or results.is_outdated(key, [source], stamp):
         with nullcontext() if wanted else results.announced({source: step}):

@@ -9,13 +9,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import orjson
-
+from lake_core.base import clock
 from lake_core.base.openlineage import EventNames
+from lake_core.base.tasks import Engine
 from lake_core.base.zones import MARKER, PRIVATE_ZONES, ZONES_FILE, Zones
 from lake_core.runtime.artifacts import Artifacts
+from lake_core.runtime.workspace import Workspace
 from lake_core.settings.load import SETTINGS_FILE, load_settings
-from lake_format.errors import MissingObjectError, SettingsError, StorageError, UsageError
+from lake_format.envelope import PublicKey
+from lake_format.errors import DamagedError, MissingObjectError, SettingsError, StorageError, UsageError
 from lake_format.published import LAKE_FILE, LakeInfo, Published
 from lake_format.storage import LocalStore, Store, open_store
 from lake_format.storage.s3 import S3Store
@@ -23,6 +25,7 @@ from lake_format.storage.s3_client import STANDARD, Connection
 
 if TYPE_CHECKING:
     from lake_core.catalog.database import Catalog
+    from lake_core.history.log import History
 
 # Other users may add files to the runs zone, but not list it or replace each other's.
 _MODES = {"inbox": 0o700, "raw": 0o700, "curated": 0o700, "published": 0o755, "runs": 0o1733}
@@ -42,30 +45,61 @@ class Lake:
         """Without `contact`, only lake.yaml is read."""
         self.folder = Path(folder).expanduser().resolve()
         check_folder(self.folder)
-        self._s3 = s3
+        self._s3, self.opened = s3, clock.now()
         self.settings, self.document = load_settings(self.folder / SETTINGS_FILE)
         self.zones = Zones(**{name: self._zone(name) for name in _MODES})
         self.published = Published(self.zones.published)
         self.event_names = EventNames(self.zones, self.settings.lineage.namespace)
+        self.read_only = False
         self._held: bool | None = None  # whether the hold of `in_use` is exclusive
         self._check_zones_apart()
         if contact:
             self.contact()
 
+    def reopened(self) -> "Lake":
+        """With lake.yaml as it is now."""
+        return Lake(self.folder, contact=False, s3=self._s3)
+
     def contact(self) -> None:
         """Raise if the storage cannot be reached, or holds a lake of a newer format."""
-        with suppress(MissingObjectError):
+        with suppress(MissingObjectError, DamagedError):  # the next writer puts it right
             Published(impatient(self.zones.published)).info()
 
     @cached_property
     def catalog(self) -> "Catalog":
+        return self.open_catalog()
+
+    @cached_property
+    def history(self) -> "History":
+        from lake_core.history.log import History
+
+        return History(self.zones, self.catalog, self.key_path)
+
+    @property
+    def key_path(self) -> Path:
+        return self.folder / Path(self.settings.signing_key).expanduser()
+
+    def open_catalog(self, *, migrate: bool = True) -> "Catalog":
         from lake_core.catalog.database import Catalog, catalog_url
 
         try:
             url = catalog_url(self.settings.catalog, self.folder)
         except SettingsError as error:
             raise self.document.error(("catalog",), str(error)) from None
-        return Catalog(url)
+        return Catalog(url, migrate=migrate)
+
+    def for_reading(self) -> "Lake":
+        """On storage that cannot be written, it works from a copy of the catalog, beside which it can take locks."""
+        from lake_core.catalog.database import Catalog
+
+        file = self.open_catalog(migrate=False).file
+        if file and not os.access(file.parent, os.W_OK):
+            self.catalog, self.read_only = Catalog.temporary(copy_of=file), True
+        return self
+
+    def workspace(self, engine: Engine) -> Workspace:
+        zones = self.zones
+        return Workspace(engine, zones.raw, zones.curated, zones.published, zones.published_copies, self.history)
 
     def artifacts(self, recorded: dict[str, str] | None = None) -> Artifacts:
         return Artifacts(self.zones.curated.child("artifacts"), self.folder, recorded)
@@ -85,7 +119,12 @@ class Lake:
                 self._held = None
 
     def prepare(self) -> None:
-        """Make the zones, closed to other users, and tell readers where things are. Every writer starts with this."""
+        """Every writer starts with this. It refuses if the catalog is not in step with storage."""
+        self.make_zones()
+        self.history.ready()
+
+    def make_zones(self) -> None:
+        """Closed to other users, and with what tells readers where things are."""
         for name, mode in _MODES.items():
             if (folder := getattr(self.zones, name).local_path()) and not folder.is_dir():
                 try:
@@ -99,15 +138,24 @@ class Lake:
             _keep(self.zones.published, ZONES_FILE, directions)
         elif self.zones.published.exists(ZONES_FILE):
             self.zones.published.delete(ZONES_FILE)
-        published, runs = self.zones.published.local_path(), self.zones.runs.local_path()
-        where = os.path.relpath(runs, published) if published and runs else self.zones.runs.url()
-        _keep(
-            self.zones.published, LAKE_FILE, orjson.dumps(LakeInfo(runs=where, require_run=self.settings.require_run))
-        )
-        if published == self.folder / "published":
+        _keep(self.zones.published, LAKE_FILE, self.info().to_json())
+        if self.zones.published.local_path() == self.folder / "published":
             LocalStore(self.folder).delete(".published")
         else:
             _keep(LocalStore(self.folder), ".published", f"{self.zones.published.url()}\n".encode())
+
+    def public_key(self) -> PublicKey:
+        """Of the key that signs the history. A lake that has none yet gets one."""
+        self.history.check()
+        if (head := self.history.head()) is None:
+            self.prepare()
+            return self.public_key()
+        return PublicKey(bytes.fromhex(head.public_key))
+
+    def info(self) -> LakeInfo:
+        published, runs = self.zones.published.local_path(), self.zones.runs.local_path()
+        where = os.path.relpath(runs, published) if published and runs else self.zones.runs.url()
+        return LakeInfo(runs=where, require_run=self.settings.require_run, kms_key=self.settings.s3.kms_key)
 
     def _zone(self, name: str) -> Store:
         own = getattr(self.settings.zones, name)
@@ -118,13 +166,19 @@ class Lake:
         if isinstance(store, S3Store):
             s3 = self.settings.s3
             storage_class = getattr(s3.storage_class, name, None)
-            return replace(store, storage_class=storage_class, connection=self._s3, patience=s3.retry_seconds)
+            return replace(
+                store, storage_class=storage_class, connection=self._s3, kms_key=s3.kms_key, patience=s3.retry_seconds
+            )
         return store
 
     def _check_zones_apart(self) -> None:
         """Overlapping zones would show raw data to trainers, or let the emptying of the inbox delete it."""
         urls = {name: getattr(self.zones, name).url().rstrip("/") + "/" for name in _MODES}
         for name, url in urls.items():
+            if str(self.key_path.resolve()).startswith(url):
+                raise self.document.error(
+                    ("signing_key",), f"it lies within the {name} zone. Keep it outside them all."
+                )
             for other, outer in urls.items():
                 if other != name and url.startswith(outer):
                     place = ("zones", name if getattr(self.settings.zones, name) else other)

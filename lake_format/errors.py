@@ -1,5 +1,7 @@
 """Expected failures. A message gives the cause and the fix, and never holds document text or a secret."""
 
+REPAIR = "Run `lake repair`."  # the advice for whatever is lost or damaged
+
 
 class LakeError(Exception):
     """A failure that the user can act on. The command line prints it without a traceback."""

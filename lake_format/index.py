@@ -12,7 +12,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import xxhash
 
-from lake_format.errors import DamagedError, check_format
+from lake_format.errors import REPAIR, DamagedError, check_format
 from lake_format.manifest import Shard
 from lake_format.storage import Bytes
 
@@ -126,4 +126,4 @@ def hex_ids(records: Records) -> pa.Array:
 
 
 def _damaged(entry: Shard, problem: str) -> DamagedError:
-    return DamagedError(f"The index {entry.index} of shard {entry.sha256} {problem}. Restore it from a backup.")
+    return DamagedError(f"The index {entry.index} of shard {entry.sha256} {problem}. {REPAIR}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from lake_format.errors import DamagedError, check_format
+from lake_format.errors import REPAIR, DamagedError, check_format
 
 FORMAT = 2
 _SINCE_FORMAT_2 = ("columns",)
@@ -142,7 +142,7 @@ class Manifest:
             )
             return cls(**values)
         except (orjson.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
-            raise DamagedError(f"The manifest {place} is damaged ({error}). Restore it from a backup.") from error
+            raise DamagedError(f"The manifest {place} is damaged ({error}). {REPAIR}") from error
 
 
 # Inside the classes above, `bytes` names a field.

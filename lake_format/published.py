@@ -1,21 +1,38 @@
 """The published zone: where each thing lies, and which version a name means."""
 
+import hashlib
 import re
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import orjson
 
-from lake_format.errors import MissingObjectError, UnknownVersionError, WithdrawnError, check_format
+from lake_format.envelope import Envelope, PublicKey, SignatureError
+from lake_format.errors import (
+    REPAIR,
+    DamagedError,
+    MissingObjectError,
+    UnknownVersionError,
+    WithdrawnError,
+    check_format,
+)
 from lake_format.manifest import Manifest
-from lake_format.names import Ref, did_you_mean
+from lake_format.names import Ref, did_you_mean, is_name
 from lake_format.storage import Store
+
+T = TypeVar("T")
 
 FORMAT = 1  # of lake.json and of notices
 LAKE_FILE = "lake.json"
+SIGNATURE_TYPE = "application/vnd.training-data-lake.version+json"
 
 
 def manifest_key(dataset: str, number: int) -> str:
     return f"{dataset}/manifests/{number:06d}.json"
+
+
+def signature_key(dataset: str, number: int) -> str:
+    return f"{dataset}/manifests/{number:06d}.sig"
 
 
 def notice_key(dataset: str, number: int) -> str:
@@ -44,7 +61,12 @@ class LakeInfo:
 
     format: int = FORMAT
     runs: str  # the runs zone: a URL, or a path that may be relative to the published zone
-    require_run: bool = False  # whether streaming tokens outside a training run is an error
+    require_run: bool = False  # whether reading outside a training run is an error
+    kms_key: str | None = None  # that run reports are encrypted with
+
+    def to_json(self) -> bytes:
+        # The first release's readers refuse a key that they do not know.
+        return orjson.dumps({name: value for name, value in vars(self).items() if value is not None})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,14 +83,13 @@ class Notice:
 @dataclass(frozen=True)
 class Published:
     store: Store
+    public_key: PublicKey | None = None  # if given, a manifest that it has not signed is refused
 
     def info(self) -> LakeInfo:
-        values = orjson.loads(self.store.read(LAKE_FILE))
-        check_format(f"The lake at {self.store.url()}", values.get("format"), FORMAT)
-        return LakeInfo(**values)
+        return self._parsed(LakeInfo, LAKE_FILE, f"The lake at {self.store.url()}")
 
     def datasets(self) -> list[str]:
-        return sorted(self.store.folders())
+        return sorted(filter(is_name, self.store.folders()))
 
     def numbers(self, dataset: str) -> list[int]:
         """Every version of the dataset, live or withdrawn, in ascending order."""
@@ -79,7 +100,7 @@ class Published:
 
     def notice(self, dataset: str, number: int) -> Notice | None:
         try:
-            return Notice(**orjson.loads(self.store.read(notice_key(dataset, number))))
+            return self._parsed(Notice, notice_key(dataset, number), f"The withdrawal of {dataset}@{number}")
         except MissingObjectError:
             return None
 
@@ -136,9 +157,38 @@ class Published:
                     best = manifest
         return best
 
+    def statement(self, dataset: str, number: int) -> dict[str, Any] | None:
+        """What the version's signature says, if it has one: with `public_key`, one by that key."""
+        try:
+            envelope = Envelope.parse(self.store.read(signature_key(dataset, number)))
+            if self.public_key and not envelope.is_signed_by(self.public_key):
+                return None
+            return orjson.loads(envelope.payload) if envelope.payload_type == SIGNATURE_TYPE else None
+        except (MissingObjectError, SignatureError, orjson.JSONDecodeError):
+            return None
+
     def _read(self, dataset: str, number: int) -> Manifest:
-        key = manifest_key(dataset, number)
-        return Manifest.from_json(self.store.read(key), self.store.url(key))
+        key, name = manifest_key(dataset, number), f"{dataset}@{number}"
+        data = self.store.read(key)
+        if self.public_key:
+            said = self.statement(dataset, number)
+            if said is None or (said["version"], said["manifest"]) != (name, hashlib.sha256(data).hexdigest()):
+                cause = "has changed since it was signed" if said else f"is not signed by the key {self.public_key.id}"
+                raise SignatureError(
+                    f"{name} {cause}. Check the key, and have the lake's owner run `lake verify {name}`."
+                )
+        manifest = Manifest.from_json(data, self.store.url(key))
+        if manifest.name != name:
+            raise DamagedError(f"{self.store.url(key)} is not the manifest of {name}. {REPAIR}")
+        return manifest
+
+    def _parsed(self, kind: type[T], key: str, what: str) -> T:
+        try:
+            values = orjson.loads(self.store.read(key))
+            check_format(what, values.get("format"), FORMAT)
+            return kind(**values)
+        except (orjson.JSONDecodeError, AttributeError, TypeError):
+            raise DamagedError(f"{self.store.url(key)} is damaged. {REPAIR}") from None
 
     def _numbered(self, folder: str) -> list[int]:
         return sorted(int(m[1]) for e in self.store.list(folder) if (m := re.search(r"/([0-9]+)\.json$", e.key)))

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lake_format.errors import DamagedError, LakeError
+from lake_format.errors import REPAIR, DamagedError, LakeError
 from lake_format.fingerprint import content_hex, content_sum
 from lake_format.index import (
     DOCUMENT,
@@ -56,7 +56,7 @@ def encode_shard(rows: pa.Table, token_width: int, *, group_bytes: int = GROUP_T
 def without_documents(entry: Shard, data: Bytes, index: Bytes, ids: Iterable[str], token_width: int) -> EncodedShard:
     """The same groups less the documents `ids`, which leave holes. Ids that the shard lacks are ignored."""
     if problems := _hash_problems(entry, data, index):
-        raise DamagedError(f"Shard {entry.sha256} cannot be rewritten: {problems[0]}. Restore it from a backup.")
+        raise DamagedError(f"Shard {entry.sha256} cannot be rewritten: {problems[0]}. {REPAIR}")
     head, file = read_head(entry, index), pq.ParquetFile(pa.BufferReader(data))
     unwanted = pa.array(list(ids), pa.string())
     kept, holes = [], [head.holes]
@@ -217,3 +217,11 @@ def _check_layout(counts_column: memoryview, tokens_column: memoryview, counts: 
     prefixes = np.frombuffer(tokens_column, np.uint8)[starts[:, None] + np.arange(4)].view("<u4")[:, 0]
     if counts_column[-4 * len(counts) :] != counts.tobytes() or not np.array_equal(prefixes, lengths):
         raise LakeError(f"pyarrow {pa.__version__} did not write tokens as one plain page. Install another release.")
+
+
+def rebuild_shard(entry: Shard, index: Bytes, rows: pa.Table) -> EncodedShard:
+    """A lost shard, from its index and its rows in any order. The caller compares the result with `entry`."""
+    head, schema = read_head(entry, index), schema_of(rows.schema)
+    rows = rows.select(schema.names).sort_by("id")
+    groups = (rows[head.rows_of(group)] for group in range(len(head.groups)))
+    return _encode(groups, schema, entry.source, entry.split, head.token_width, head.holes)

@@ -19,7 +19,6 @@ from lake_format.index import IndexHead
 from lake_format.names import did_you_mean
 from lake_format.schema import shard_schema
 from lake_reader.arguments import check_rank, check_resumable, identity, whole_number
-from lake_reader.fetch import Fetcher
 from lake_reader.opened import Opened
 from lake_reader.order import Extent, Order, Window, permutation
 from lake_reader.parts import check_split, layout_digest
@@ -118,7 +117,7 @@ class DocumentStream:
 class _Reader:
     def __init__(self, opened: Opened, settings: DocumentSettings, columns: list[str]) -> None:
         self._opened, self._columns = opened, columns
-        self._fetcher = Fetcher(opened.published.store, opened.cache)
+        self._fetcher = opened.fetcher()
         self._rows = RowReader(self._fetcher)
         self._shards = [(part.manifest, shard) for part in opened.parts for shard in part.shards(settings.split)]
         key = f"documents seed {settings.seed} epoch {settings.epoch}" if settings.shuffle else None

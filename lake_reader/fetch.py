@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from typing import TypeVar
 
-from lake_format.errors import AccessDeniedError, DamagedError, MissingObjectError, StorageError
+from lake_format.errors import REPAIR, AccessDeniedError, DamagedError, MissingObjectError, StorageError
 from lake_format.index import IndexHead, checksum, read_head
 from lake_format.manifest import LabelTable, Manifest, Shard
 from lake_format.published import index_key, labels_key, shard_key
@@ -21,14 +21,35 @@ TIMEOUT = 600.0
 # An object store answers in tens of milliseconds, so its rate is set by the number of requests in flight.
 _REMOTE_THREADS = 48
 _LOCAL_THREADS = 8
-_ATTEMPTS = 4
 _HEADS_KEPT = 8192
+
+
+def through_outages(read: Callable[[], T], timeout: float, is_closed: Callable[[], bool] = lambda: False) -> T:
+    """A long job should outlast an outage of its storage."""
+    deadline, pause = time.monotonic() + timeout, 0.1
+    while True:
+        try:
+            return read()
+        except StorageError as error:
+            if isinstance(error, MissingObjectError | AccessDeniedError) or is_closed() or time.monotonic() > deadline:
+                raise
+        time.sleep(pause)
+        pause = min(2 * pause, 2.0)
 
 
 class Fetcher:
     """Belongs to one process. Its threads start with the first request."""
 
-    def __init__(self, store: Store, cache: Cache | None = None, timeout: float = TIMEOUT, verify: bool = True) -> None:
+    def __init__(
+        self,
+        store: Store,
+        cache: Cache | None = None,
+        timeout: float = TIMEOUT,
+        verify: bool = True,
+        signed: bool = False,
+    ) -> None:
+        """With `signed`, whole indexes are read, since the manifest vouches for no part of one."""
+        self._signed = signed
         self.store, self.timeout, self._cache, self._verify = store, timeout, cache, verify
         self.pool = ThreadPoolExecutor(_LOCAL_THREADS if store.local_path() else _REMOTE_THREADS, "lake-fetch")
         self.bytes_read = self.bytes_cached = self.requests = 0
@@ -72,7 +93,7 @@ class Fetcher:
             if len(data) != end - start or (self._verify and checksum(data) != expected):
                 raise DamagedError(
                     f"The shard {self.store.url(key)} is damaged: bytes {start} to {end} do not match their checksum. "
-                    f"Run `lake verify {manifest.name}`, and restore the file from a backup."
+                    f"{REPAIR}"
                 )
             return data
 
@@ -86,13 +107,15 @@ class Fetcher:
             key = index_key(dataset, shard.index)
             return read_head(shard, self._counted(self.store.read_range(key, 0, shard.index_head)))
 
+        if self._signed:
+            return self.pool.submit(lambda: read_head(shard, self.index(dataset, shard)))
         return self.pool.submit(self._retried, read)
 
     def _whole(self, key: str, sha256: str) -> bytes:
         def read() -> bytes:
             data = self._counted(self.store.read(key))
             if hashlib.sha256(data).hexdigest() != sha256:
-                raise DamagedError(f"{self.store.url(key)} does not match its SHA-256. Restore it from a backup.")
+                raise DamagedError(f"{self.store.url(key)} does not match its SHA-256. {REPAIR}")
             return data
 
         return self._retried(read)
@@ -104,15 +127,7 @@ class Fetcher:
         return data
 
     def _retried(self, read: Callable[[], T]) -> T:
-        """Bytes can be damaged on the way, and a long job should outlast a short outage of its storage."""
-        for attempt in range(_ATTEMPTS - 1):
-            try:
-                return read()
-            except DamagedError:
-                if attempt:
-                    raise
-            except StorageError as error:
-                if isinstance(error, MissingObjectError | AccessDeniedError):
-                    raise
-                time.sleep(0.1 * 5**attempt)
-        return read()
+        try:
+            return through_outages(read, self.timeout, lambda: self.closed)
+        except DamagedError:  # it may have been on the way
+            return through_outages(read, self.timeout, lambda: self.closed)

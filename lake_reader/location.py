@@ -2,6 +2,7 @@
 
 import os
 
+from lake_format.envelope import PublicKey
 from lake_format.errors import AccessDeniedError, MissingObjectError, UsageError
 from lake_format.published import LAKE_FILE, Published
 from lake_format.storage import open_store
@@ -12,7 +13,7 @@ POINTER_FILE = ".published"
 Location = str | os.PathLike[str]
 
 
-def find_published(lake: Location | None = None) -> Published:
+def find_published(lake: Location | None = None, public_key: Location | bytes | None = None) -> Published:
     """`lake` is a lake folder, a storage root or a published zone; by default LAKE_HOME, else the current folder."""
     store = open_store(lake or os.environ.get("LAKE_HOME") or ".")
     zones = [store.child("published"), store]
@@ -27,7 +28,7 @@ def find_published(lake: Location | None = None) -> Published:
         except AccessDeniedError as error:  # also S3's answer about a missing key, to one who may not list
             denied = denied or error
         else:
-            return Published(zone)
+            return Published(zone, None if public_key is None else PublicKey.load(public_key))
     raise denied or UsageError(
         f"There is no lake at {zones[-1].url()}: it has no {LAKE_FILE} or published/{LAKE_FILE}. "
         "Pass `lake=` a lake folder, its storage root or its published zone, or set LAKE_HOME."

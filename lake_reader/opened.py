@@ -6,6 +6,7 @@ from typing import Protocol
 from lake_format.manifest import Manifest
 from lake_format.published import Published
 from lake_reader.cache import Cache
+from lake_reader.fetch import TIMEOUT, Fetcher
 from lake_reader.parts import Part, parts_of
 from lake_reader.plan import StreamSettings
 from lake_reader.watch import Watch
@@ -42,13 +43,17 @@ class Opened:
     numbered: bool  # whether it was asked for by number, so that all ranks are sure to have the same one
     cache: Cache | None = None
     observe: ObserverFactory | None = None
+    on_record: bool = False
 
     def manifests(self) -> list[Manifest]:
         """Its own, then its parts' if it is a mix."""
         return [self.manifest, *(part.manifest for part in self.parts if self.manifest.parts)]
 
-    def watch(self) -> Watch:
-        return Watch(self.published, self.manifests(), self.cache)
+    def watch(self, timeout: float = TIMEOUT) -> Watch:
+        return Watch(self.published, self.manifests(), self.cache, timeout)
+
+    def fetcher(self, timeout: float = TIMEOUT, verify: bool = True) -> Fetcher:
+        return Fetcher(self.published.store, self.cache, timeout, verify, signed=self.published.public_key is not None)
 
     def moved_to(self, successor: Manifest) -> "Opened":
         return replace(self, manifest=successor, parts=parts_of(self.published, successor))

@@ -1,5 +1,6 @@
 """Training runs: the record of what a job read, and of the models that came of it."""
 
+import contextlib
 import dataclasses
 import os
 import sys
@@ -12,11 +13,12 @@ from typing import Any, Self
 import orjson
 
 from lake_format.commit import commit_of
-from lake_format.errors import UsageError
+from lake_format.errors import StorageError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.published import Published
 from lake_format.run_report import Launch, Model, check_text
 from lake_format.storage import open_store
+from lake_format.storage.s3 import S3Store
 from lake_reader.arguments import whole_number
 from lake_reader.cache import Cache
 from lake_reader.location import Location, find_published
@@ -28,14 +30,19 @@ _LAUNCHER_IDS = ("SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PBS_JOBID", "LSB_JOBID"
 
 
 def training_run(
-    name: str, lake: Location | None = None, *, params: Mapping[str, Any] | None = None, run_id: str | None = None
+    name: str,
+    lake: Location | None = None,
+    *,
+    params: Mapping[str, Any] | None = None,
+    run_id: str | None = None,
+    public_key: Location | bytes | None = None,
 ) -> "TrainingRun":
     """Start the record of a training run. Use it in a `with` block, on every rank.
 
     Processes with the same `run_id` make one run, be they ranks or resumes. It defaults to LAKE_RUN_ID, else to the
-    name with the launcher's job id, else to the name with a random ending.
+    name with the launcher's job id, else to the name with a random ending. `public_key` is as for `open_version`.
     """
-    return TrainingRun(check_text(name, "name"), find_published(lake), params or {}, run_id)
+    return TrainingRun(check_text(name, "name"), find_published(lake, public_key), params or {}, run_id)
 
 
 class TrainingRun:
@@ -43,7 +50,10 @@ class TrainingRun:
         agreed = _agreed_id(name) if run_id is None else str(run_id)
         self.name, self.id = name, f"{name}-{uuid.uuid4().hex[:12]}" if agreed is None else agreed
         self._published = published
-        zone = open_store(published.info().runs, published.store.local_path())
+        info = published.info()
+        zone = open_store(info.runs, published.store.local_path())
+        zone = dataclasses.replace(zone, kms_key=info.kms_key) if isinstance(zone, S3Store) else zone
+        self._history: list[str] = []  # the entries that published the opened versions
         self._reporter = Reporter(zone, self.id, name, agreed is not None)
         self._streams = StreamReporters(self._reporter)
         self._opened: dict[str, str] = {}
@@ -95,6 +105,9 @@ class TrainingRun:
         if manifest.name not in self._opened:
             self._reporter.send(use=use_of(manifest))
             self._opened[manifest.name] = manifest.fingerprint
+            with contextlib.suppress(StorageError):
+                if said := self._published.statement(manifest.dataset, manifest.number):
+                    self._history.append("{number}:{sha256}".format_map(said["history"]))
         self._tag_mlflow()
 
     def _tag_mlflow(self) -> None:
@@ -103,6 +116,7 @@ class TrainingRun:
         if mlflow is None or not self._opened:
             return
         tags = {"lake.version": ",".join(self._opened), "lake.fingerprint": ",".join(self._opened.values())}
+        tags |= {"lake.history": ",".join(self._history)} if self._history else {}
         try:
             if mlflow.active_run():
                 mlflow.set_tags(tags | {"lake.run": self.id})

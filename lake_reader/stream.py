@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 
 from lake_format.errors import LakeError, UsageError, WithdrawnError
 from lake_reader.arguments import check_rank, check_resumable, identity, whole_number
-from lake_reader.fetch import Fetcher
 from lake_reader.opened import Opened, StreamObserver
 from lake_reader.packing import Array
 from lake_reader.parts import layout_digest
@@ -166,8 +165,8 @@ class TokenStream:
         return step
 
     def _read_from(self, opened: Opened) -> None:
-        self._opened, self._watch = opened, opened.watch()
-        self._fetcher = Fetcher(opened.published.store, opened.cache, self._options.timeout, self._options.verify)
+        self._opened, self._watch = opened, opened.watch(self._options.timeout)
+        self._fetcher = opened.fetcher(self._options.timeout, self._options.verify)
         self._plan = Plan(opened.manifest, opened.parts, self._settings, self._fetcher.heads)
 
     def _reads(self) -> list[int]:

@@ -20,6 +20,8 @@ from lake_reader.plan import StreamSettings
 from lake_reader.stream import ReadOptions, TokenStream
 from lake_reader.watch import check_all_live
 
+_IN_A_RUN = "Open it with `run.open(...)`, inside `with training_run(...) as run`."
+
 
 def open_version(
     ref: str,
@@ -28,14 +30,16 @@ def open_version(
     cache: Location | None = None,
     cache_size: int | str = "50GB",
     follow_erasures: bool = False,
+    public_key: Location | bytes | None = None,
 ) -> "Version":
     """Open `web@3`, or `web` for the latest live version.
 
     `lake` is a lake folder, a storage root or a published zone; by default LAKE_HOME, else the current folder.
     `cache` is a local folder that keeps up to `cache_size` of what is read. Processes and jobs may share it.
     With `follow_erasures`, a version that an erasure replaced stands for its successor, here and in its streams.
+    With `public_key`, PEM or the path of its file, a version that this key has not signed is refused.
     """
-    published = find_published(lake)
+    published = find_published(lake, public_key)
     return open_published(
         published, ref, None if cache is None else Cache.at(cache, cache_size, published), follow_erasures
     )
@@ -136,15 +140,23 @@ class Version:
         """
         seed, epoch = whole_number("seed", seed), whole_number("epoch", epoch, 0)
         settings = DocumentSettings(split=split, shuffle=bool(shuffle), seed=seed, epoch=epoch)
+        if self._opened.observe is None:
+            self._refuse_outside_a_run()
         return DocumentStream(self._opened, settings, columns, batch_size, rank, world_size, start_step)
 
     def _outside_a_run(self) -> None:
-        fix = "Open it with `run.open(...)`, inside `with training_run(...) as run`."
-        if self._opened.published.info().require_run:
-            raise UsageError(f"This lake has `require_run`, so {self.name} gives tokens only to a training run. {fix}")
+        self._refuse_outside_a_run()
         warnings.warn(
-            f"Tokens of {self.name} are read outside a training run, so no lineage is kept. {fix}", stacklevel=3
+            f"Tokens of {self.name} are read outside a training run, so no lineage is kept. {_IN_A_RUN}", stacklevel=3
         )
+
+    def _refuse_outside_a_run(self) -> None:
+        if not self._opened.on_record and self._opened.published.info().require_run:
+            raise UsageError(f"This lake has `require_run`, so {self.name} is read only by a training run. {_IN_A_RUN}")
+
+    def _on_record(self) -> "Version":
+        """For the lake's own commands, which record what they read in another way."""
+        return Version(replace(self._opened, on_record=True), self._follows)
 
     def _observed_by(self, observe: ObserverFactory) -> "Version":
         """The same version, whose token streams each report to an observer."""

@@ -10,6 +10,7 @@ from lake_format.manifest import Manifest
 from lake_format.names import Ref
 from lake_format.published import Published
 from lake_reader.cache import Cache
+from lake_reader.fetch import through_outages
 
 POLL_SECONDS = 15.0
 # No batch is given out on older knowledge than this, be the consumer slow or the storage down.
@@ -27,14 +28,17 @@ def check_all_live(published: Published, manifests: Sequence[Manifest]) -> None:
 class Watch:
     """Looks in the background as long as `check` keeps being called."""
 
-    def __init__(self, published: Published, manifests: Sequence[Manifest], cache: Cache | None) -> None:
+    def __init__(
+        self, published: Published, manifests: Sequence[Manifest], cache: Cache | None, timeout: float
+    ) -> None:
+        self._timeout = timeout
         self._published, self._manifests, self._cache = published, manifests, cache
         self._asked = self._confirmed = float("-inf")
 
     def check(self) -> None:
         now = time.monotonic()
         if now - self._confirmed > TRUST_SECONDS:
-            self.check_now()
+            through_outages(self.check_now, self._timeout)
         elif now - self._asked > POLL_SECONDS:
             self._asked = now
             threading.Thread(target=self._poll, name="lake-watch", daemon=True).start()

@@ -13,13 +13,13 @@ import sqlalchemy as sa
 import yaml
 
 from lake_core.lake import Lake
-from lake_format.errors import LakeError, MissingExtraError
+from lake_format.errors import LakeError, MissingExtraError, StorageError
 from lake_format.storage import LocalStore
+from lake_resources.schema import SCHEMA
 
 _HEADER = "# Written by `lake`, which keeps it up to date. Remove this line to keep your own changes.\n"
 # The URL holds a password, and the UI shows dagster.yaml, so that file only names this variable.
 _DATABASE_VARIABLE = "LAKE_DAGSTER_DATABASE"
-_SCHEMA = "lake_dagster"  # apart from the catalog's tables, since both have one called `runs`
 _EVENT_LOG = {"module": "dagster._core.storage.event_log", "class": "ConsolidatedSqliteEventLogStorage"}
 _FORMER_EVENT_LOG = "lake_resources.event_log"  # the dagster.yaml of a format 1 lake names it; it wrote the same file
 
@@ -42,7 +42,7 @@ def dagster_home(lake: Lake) -> Path:
 
 @contextmanager
 def explained_storage(lake: Lake) -> Iterator[None]:
-    """Within it, a failure of Dagster's database is the catalog's error, with no traceback and no line per retry."""
+    """Within it, a failure of Dagster's database is a plain error, with no traceback and no line per retry."""
 
     def is_news(record: logging.LogRecord) -> bool:
         return not str(record.msg).startswith("Retrying failed database connection")
@@ -56,8 +56,13 @@ def explained_storage(lake: Lake) -> Iterator[None]:
         cause: BaseException | None = error
         while cause and not isinstance(cause, sa.exc.OperationalError):
             cause = cause.__cause__ or cause.__context__
-        if cause is None or lake.catalog.file:
+        if not isinstance(cause, sa.exc.OperationalError):
             raise
+        if lake.catalog.file:
+            raise StorageError(
+                f"Dagster cannot write its records in {lake.folder / '.dagster'}: {cause.orig}. "
+                "If the disk is full, free some space and run it again."
+            ) from None
         with lake.catalog.explained():
             raise cause from None
     finally:
@@ -97,8 +102,7 @@ def _database(lake: Lake) -> str:
         raise MissingExtraError.of("postgres", "A PostgreSQL catalog")
     with lake.catalog.lock("Dagster's schema"), lake.catalog.write() as connection:
         # Even with IF NOT EXISTS, creating it needs a privilege that its user need not have.
-        if not connection.exec_driver_sql(f"SELECT to_regnamespace('{_SCHEMA}')").scalar():
-            connection.exec_driver_sql(f"CREATE SCHEMA {_SCHEMA}")
+        if not connection.exec_driver_sql(f"SELECT to_regnamespace('{SCHEMA}')").scalar():
+            connection.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
     url = lake.catalog.url
-    options = f"{url.query.get('options', '')} -csearch_path={_SCHEMA}".strip()
-    return url.update_query_dict({"options": options}).render_as_string(hide_password=False)
+    return url.update_query_dict({"plugin": "lake_dagster_schema"}, append=True).render_as_string(hide_password=False)

@@ -9,18 +9,21 @@ import time
 import dagster as dg
 
 from lake_assets.partitions import add_partitions, cover_dataset
+from lake_core.base import clock
 from lake_core.base.keys import cache_key
 from lake_core.lake import Lake
 from lake_core.landing.inbox import complete_arrivals, look
 from lake_core.pipeline.shape import landed_inputs
 from lake_core.pipeline.state import Survey
-from lake_core.publishing.commit import repair
+from lake_core.publishing.commit import finish_publishing
 from lake_core.settings.model import LakeSettings
 from lake_sensors.runs import OwnRuns
 
 _REPEAT_SECONDS = 120
 # A dataset is published when its sources are at rest. One that is fed without pause is published this often.
 _LONGEST_WAIT_SECONDS = 600
+_PAUSE_SECONDS = 60
+_NOT_LOADED = "`{}` is built once the code location is reloaded."
 _STOPPED = "The run of `{}` was terminated. It stays stopped until its input changes, or someone starts it."
 
 
@@ -40,6 +43,7 @@ def new_drops(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) ->
         due.add((job, arrival.source))
     add_partitions(context.instance, runs.names.sources, sorted(source for _, source in stamps))
     stopped = runs.stopped(context, stamps)
+    busy |= {(job, source) for source in giving_way(lake.settings, survey)}
     requests = [
         dg.RunRequest(_run_key(stamps[work]), job_name=job, partition_key=work[1])
         for work in sorted(due - busy - stopped)
@@ -51,7 +55,7 @@ def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lak
     # In this order, a drop cannot slip between the inbox, its run and the catalog unseen.
     arriving = {arrival.source for arrival in complete_arrivals(lake.zones.inbox, lake.settings)}
     busy, survey, settings = runs.under_way(context.instance, lake.catalog), Survey(lake), lake.settings
-    unsettled = arriving | {source for _, source in busy if source}
+    curating = {source for _, source in busy if source}
     standings = {name: survey.dataset(name) for name in settings.datasets if name in runs.shape.datasets}
     standings |= {name: survey.mix(name) for name in settings.mixes if name in runs.shape.mixes}
     works = {name: (runs.names.publish_job(name), "") for name in standings}
@@ -63,17 +67,39 @@ def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lak
             sources = landed_inputs(survey.planner, name)
             tags = cover_dataset(context.instance, runs.names, name, sources)
             if ready:
-                repair(lake, name)
-            ready = ready and standing.due and _may_publish(settings, survey, name, unsettled)
+                finish_publishing(lake, name)
+            ready = ready and standing.due and _may_publish(settings, survey, name, arriving, curating)
         if ready and standing.due and works[name] not in stopped:
             requests.append(dg.RunRequest(_run_key(standing.stamp), job_name=works[name][0], tags=tags))
-    return requests or " ".join(_STOPPED.format(n) for n in standings if works[n] in stopped and standings[n].due)
+    waiting = [_STOPPED.format(name) for name in standings if works[name] in stopped and standings[name].due]
+    waiting += [_NOT_LOADED.format(name) for name in (*settings.datasets, *settings.mixes) if name not in standings]
+    return requests or " ".join(waiting)
 
 
-def _may_publish(settings: LakeSettings, survey: Survey, dataset: str, unsettled: set[str]) -> bool:
-    if not settings.datasets[dataset].auto_publish:
+def giving_way(settings: LakeSettings, survey: Survey) -> set[str]:
+    """The sources whose next run waits a moment, so that a dataset that is overdue finds them at rest."""
+    overdue = [name for name in settings.datasets if _is_overdue(settings, survey, name)]
+    standings = (survey.source(source) for name in overdue for source in landed_inputs(survey.planner, name))
+    return {
+        one.name
+        for one in standings
+        if one.state == "current" and one.last and clock.seconds_since(one.last.updated) < _PAUSE_SECONDS
+    }
+
+
+def _is_overdue(settings: LakeSettings, survey: Survey, dataset: str) -> bool:
+    if not settings.datasets[dataset].auto_publish or not survey.dataset(dataset).due:
         return False
+    return survey.unpublished_seconds(dataset) > _LONGEST_WAIT_SECONDS
+
+
+def _may_publish(settings: LakeSettings, survey: Survey, dataset: str, arriving: set[str], curating: set[str]) -> bool:
+    """Never past a source that is being curated or was stopped: the dataset's run would do that work itself."""
     sources = landed_inputs(survey.planner, dataset)
-    inputs = {*sources, *map(settings.origin, sources), *settings.sources_of(dataset, unsettled)}
-    at_rest = inputs.isdisjoint(unsettled) and all(survey.source(one).state == "current" for one in sources)
-    return at_rest or survey.unpublished_seconds(dataset) > _LONGEST_WAIT_SECONDS
+    if not settings.datasets[dataset].auto_publish or any(survey.source(one).state != "current" for one in sources):
+        return False
+    own = {*sources, *map(settings.origin, sources)}
+    inputs = own.union(settings.sources_of(dataset, arriving | curating))
+    return inputs.isdisjoint(arriving | curating) or (
+        own.isdisjoint(curating) and _is_overdue(settings, survey, dataset)
+    )

@@ -14,7 +14,7 @@ _RETRY_SECONDS = 300
 
 def pending_erasures(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest]:
     """A terminated erasure is started again too: nothing is published until it is finished."""
-    job, waiting = runs.names.erase_job, pending(lake.zones.curated)
+    job, waiting = runs.names.erase_job, pending(lake.history)
     if not waiting or (job, "") in runs.under_way(context.instance, lake.catalog):
         return []
     key = f"{waiting[-1]}-{time.time() // _RETRY_SECONDS:.0f}"  # one that fails is not tried at every tick

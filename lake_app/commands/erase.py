@@ -51,7 +51,7 @@ def command(
     if receipt is not None and (selectors or yes):
         raise click.UsageError("--receipt only shows an earlier erasure. Leave it out to erase.")
     if receipt is not None:
-        account = read_receipt(lake.zones.curated, receipt)
+        account = read_receipt(lake.history, receipt)
     else:
         with make_engine(lake.settings, workers, Bars()) as engine:
             account = (erase if yes else show_impact)(lake, engine, selectors, reason)

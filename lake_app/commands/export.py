@@ -18,25 +18,23 @@ if TYPE_CHECKING:
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str, folder: str, format_: str, split: str, all_splits: bool, as_json: bool) -> None:
-    """Copy a version into another tool's format. The catalog records it, because erasure cannot reach it."""
+    """Copy a version into another tool's format. The history records it, because erasure cannot reach it."""
     import socket
     from dataclasses import asdict
     from pathlib import Path
 
-    from lake_core.catalog.exports import forget_export, record_export
     from lake_core.exports import export_version
+    from lake_core.exports.record import recorded_export
+    from lake_core.publishing.signed import signed
     from lake_reader.version import open_published
 
+    lake.prepare()
     with lake.in_use():
-        version = open_published(lake.published, ref)
+        version = open_published(lake.published, ref)._on_record()
         place = f"{socket.gethostname()}:{Path(folder).expanduser().resolve()}"
-        # Recorded first, so that a copy left by a killed export is on record too.
-        record = record_export(lake.catalog, version.manifest, format_, place)
-        try:
+        signed(lake.history, version.manifest)
+        with recorded_export(lake.history, version.manifest, format_, place):
             export = export_version(version, folder, format_, None if all_splits else split)
-        except Exception:
-            forget_export(lake.catalog, record)  # it has removed what it wrote
-            raise
     if as_json:
         terminal.print_json(asdict(export))
     else:

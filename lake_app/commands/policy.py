@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 import click
 
@@ -10,9 +11,12 @@ from lake_app.options import chosen_folder, json_option
 @click.argument("role", type=click.Choice(["trainer", "producer", "pipeline"]))
 @click.option("--dataset", "datasets", metavar="NAME", multiple=True, help="Limit a trainer to it. May be repeated.")
 @click.option("--source", "sources", metavar="NAME", multiple=True, help="Limit a producer to it. May be repeated.")
+@click.option("--part", type=click.IntRange(min=1), help="Print this piece of a policy that is too long for IAM.")
 @click.option("--lake", "folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
 @json_option
-def command(role: str, datasets: tuple[str, ...], sources: tuple[str, ...], folder: str | None, as_json: bool) -> None:
+def command(
+    role: str, datasets: tuple[str, ...], sources: tuple[str, ...], part: int | None, folder: str | None, as_json: bool
+) -> None:
     """Print the IAM policy that gives a role what it needs of this lake, and no more."""
     from lake_core.deployment import policies
     from lake_core.lake import Lake
@@ -25,8 +29,18 @@ def command(role: str, datasets: tuple[str, ...], sources: tuple[str, ...], fold
         readable = policies.with_parts(lake.published, lake.settings, datasets)
         if added := [name for name in readable if name not in datasets]:
             terminal.note(f"A mix is read from its parts, so the policy also covers all of {', '.join(added)}.")
-        terminal.print_json(policies.trainer_policy(lake.zones, readable))
+        make, names = partial(policies.trainer_policy, lake.zones), readable
     elif role == "producer":
-        terminal.print_json(policies.producer_policy(lake.zones, sources))
+        make, names = partial(policies.producer_policy, lake.zones), list(sources)
     else:
         terminal.print_json(policies.pipeline_policy(lake.zones))
+        return
+    pieces = policies.in_pieces(make, names)
+    if part and part > len(pieces):
+        raise click.UsageError(f"This policy has {terminal.plural(len(pieces), 'part')}.")
+    if part is None and len(pieces) > 1:
+        terminal.note(
+            f"warning: IAM takes {policies.MOST_CHARACTERS:,} characters in a policy, and this is longer. "
+            f"Attach it as {len(pieces)} policies, which --part 1 to --part {len(pieces)} print."
+        )
+    terminal.print_json(pieces[part - 1] if part else make(names))

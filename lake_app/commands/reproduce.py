@@ -36,7 +36,7 @@ def command(lake: "Lake", ref: str, workers: int | None, as_json: bool) -> int:
             for change in result["changed"]:
                 terminal.say("  {name} was {from}, and is {to}".format_map(change))
             if not result["changed"]:
-                terminal.say("  No recorded code or library version has changed. A raw file or a model may have.")
+                terminal.say("  No recorded code or library version has changed. That stage may not be repeatable.")
         if taken := result["taken_from_ledger"]:
             terminal.say(f"  {terminal.plural(taken, 'removal')} came from the ledger, since a twin was erased.")
     return int(not same)

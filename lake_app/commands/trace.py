@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 @click.command("trace")
 @click.option("--model", metavar="NAME", help="Back to versions, sources, drops and raw files.")
-@click.option("--run", metavar="NAME", help="The same for a run, by its id or name.")
+@click.option(
+    "--run", metavar="NAME", help="The same for a run, by its id or name. With --model, it picks one of that name."
+)
 @click.option("--source", metavar="NAME", help="Forward to versions and models.")
 @click.option("--version", metavar="REF", help="Both ways.")
 @click.option("--id", metavar="ID", help="A document: forward, and whether each run read it.")

@@ -25,11 +25,10 @@ def command(lake: "Lake", good: str, ordinary: str, out: str, workers: int | Non
     from lake_core.engine.choice import make_engine
     from lake_core.pipeline.examples import example_texts
     from lake_core.pipeline.plans import Planner
-    from lake_core.runtime.workspace import Workspace
     from lake_core.stages.filters.trainer import MAX_DOCUMENTS, train_filter
 
     with lake.in_use(), make_engine(lake.settings, workers, Bars()) as engine:
-        workspace, planner = Workspace.of(lake.zones, engine), Planner(lake)
+        workspace, planner = lake.workspace(engine), Planner(lake)
         examples = [example_texts(workspace, planner, source, MAX_DOCUMENTS) for source in (good, ordinary)]
         trained = train_filter(examples[0], examples[1], Path(out).expanduser().resolve())
     if as_json:

@@ -30,7 +30,7 @@ def command(lake: "Lake", port: int) -> None:
         raise LakeError(
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
         ) from None
-    lake.prepare()
+    lake.make_zones()
     home = dagster_home(lake)
     terminal.note(f"The UI will be at http://{_HOST}:{port} in a few seconds. Ctrl-C stops it and the sensors.")
     terminal.note(f"Copy a folder to {lake.zones.inbox.url('SOURCE')}/ and it becomes a version.")

@@ -9,6 +9,11 @@ _MOST_NAMES = 50
 
 
 def print_trace(answer: Mapping[str, Any]) -> None:
+    if namesakes := answer.get("namesakes"):
+        say(f"{len(namesakes)} runs logged a model of this name. What follows is of them all; --run picks one.")
+        apart = [(one["run"], one["logged"][:16], one["step"], ", ".join(one["versions"])) for one in namesakes]
+        print_table(("run", "logged", "step", "versions"), apart[-_MOST_NAMES:])
+        say()
     successors = {name: f", replaced by {by}" if by else "" for name, by in answer["withdrawn"].items()}
     marked = [f"{name} (withdrawn{successors[name]})" if name in successors else name for name in answer["versions"]]
     for title, names in {

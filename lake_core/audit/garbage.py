@@ -6,7 +6,6 @@ for a build, which may go on from it.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from lake_core.base.tasks import NoEngine, NotStoredError
 from lake_core.lake import Lake
@@ -14,9 +13,10 @@ from lake_core.pipeline.state import Survey
 from lake_core.pipeline.walks import DatasetWalk, SourceWalk
 from lake_core.publishing.inventory import all_manifests, data_keys, discard_leftovers, index_keys, is_live, stored_data
 from lake_core.publishing.recipe import read_recipe, recipe_path
-from lake_core.runtime.memos import recall
-from lake_core.runtime.units import DropUnits, layer_path, units_of
-from lake_core.runtime.workspace import SCRATCH, Workspace
+from lake_core.publishing.signed import check_all_versions
+from lake_core.runtime.memos import layers_in, recall
+from lake_core.runtime.units import DropUnits, units_of
+from lake_core.runtime.workspace import SCRATCH
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
 from lake_format.storage import Entry, Store
@@ -31,22 +31,29 @@ class Garbage:
 
 def collect_garbage(lake: Lake, *, delete: bool) -> tuple[list[Garbage], list[str]]:
     """What is or would be freed, and the sources and datasets that are spared. Deleting waits for running builds."""
+    if delete:
+        lake.prepare()
     with lake.in_use(exclusive=delete):
+        lake.history.check()
+        check_all_versions(lake.history)
         needs = _Needs(lake)
         garbage = list(_garbage(lake, needs))
         if delete:
             for some in garbage:
                 lake.catalog.confirm_locks()
                 for entry in some.entries:
+                    if some.store is lake.zones.published:
+                        lake.zones.published_copies.delete(entry.key)
                     some.store.delete(entry.key)
-            discard_leftovers(lake.zones)
+            discard_leftovers(lake.history)
     return garbage, sorted({*needs.unbuilt_sources, *needs.unbuilt_datasets})
 
 
 class _Needs:
     def __init__(self, lake: Lake) -> None:
-        self._lake, self._workspace = lake, Workspace.of(lake.zones, NoEngine())
-        self.curated: set[str] = set()
+        self._lake, self._workspace = lake, lake.workspace(NoEngine())
+        self._lost = lake.history.given_up()
+        self.curated = {path.removeprefix("curated/") for path in lake.history.hashes_below("curated/")}
         self.published: set[str] = set()
         self.withdrawn: set[str] = set()
         self.unbuilt_sources: set[str] = set()
@@ -70,7 +77,7 @@ class _Needs:
     def _add_version(self, manifest: Manifest, live: bool) -> None:
         self.published.update(index_keys(manifest))
         (self.published if live else self.withdrawn).update(data_keys(manifest))
-        if manifest.recipe is None:
+        if manifest.recipe is None or f"curated/{recipe_path(manifest.recipe)}" in self._lost:
             return
         recipe = read_recipe(self._lake.zones.curated, manifest)
         self.curated.add(recipe_path(manifest.recipe))
@@ -123,7 +130,7 @@ def _garbage(lake: Lake, needs: _Needs) -> Iterator[Garbage]:
     memos = [
         entry
         for folder, entry in in_drops
-        if entry.key.endswith(".json") and not needs.curated.issuperset(_layers_in(recall(curated, entry.key), folder))
+        if entry.key.endswith(".json") and not needs.curated.issuperset(layers_in(recall(curated, entry.key), folder))
     ]
     yield Garbage("memos", curated, memos)
     layers = [entry for _, entry in in_drops if entry.key.endswith(".parquet") and entry.key not in needs.curated]
@@ -140,11 +147,3 @@ def _garbage(lake: Lake, needs: _Needs) -> Iterator[Garbage]:
         copies = [e for e in curated.list("artifacts") if e.key.count("/") == 1 and e.key not in needs.curated]
         yield Garbage("models and lists", curated, copies)
     yield Garbage("scratch", curated, list(curated.list(SCRATCH)))
-
-
-def _layers_in(memo: Any, folder: str) -> Iterator[str]:
-    if isinstance(memo, dict) and "stage" in memo:
-        yield layer_path(folder, memo["stage"], memo["key"])
-    elif isinstance(memo, dict | list):
-        for item in memo.values() if isinstance(memo, dict) else memo:
-            yield from _layers_in(item, folder)

@@ -11,7 +11,6 @@ from lake_core.base.tasks import Engine
 from lake_core.lake import Lake
 from lake_core.publishing.mixes import data_manifests
 from lake_core.runtime.artifacts import Artifacts
-from lake_core.runtime.workspace import Workspace
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.stages.decontaminate.stage import DecontaminationStage, decontamination_stage
 from lake_format.manifest import Manifest
@@ -47,7 +46,7 @@ class _Scan:
 
 def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fields: Sequence[str]) -> dict[str, Any]:
     """JSON values. A document is counted once, under the item that it holds most of."""
-    with lake.in_use(), Workspace.of(lake.zones, engine).scratch() as scratch:
+    with lake.in_use(), lake.workspace(engine).scratch() as scratch:
         stage = decontamination_stage([EvalSet(path=str(path), fields=tuple(fields))], Artifacts(scratch, Path.cwd()))
         assert isinstance(stage, DecontaminationStage)
         [(looked_for, items_in_file)] = stage.coverage().values()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.audit.diff import differences
+from lake_core.audit.signatures import Proof
+from lake_core.audit.verify import check_ledger
 from lake_core.base.keys import cache_key
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
@@ -23,6 +25,7 @@ from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import Recipe, read_recipe
 from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.figures import compare, stage_of
+from lake_core.runtime.hashed import hash_files, hash_in_name
 from lake_core.runtime.layers import add_layers
 from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
 from lake_core.runtime.units import (
@@ -42,10 +45,11 @@ from lake_core.stages.extract.stage import Extraction
 from lake_core.stages.select.ledger import SAMPLED_OUT
 from lake_core.stages.select.placement import in_sample
 from lake_core.stages.shards.stage import Shards
-from lake_format.errors import DamagedError, LakeError, MissingObjectError
+from lake_format.errors import REPAIR, DamagedError, LakeError, MissingObjectError
 from lake_format.fingerprint import fingerprint
 from lake_format.manifest import Manifest
-from lake_format.storage import Store
+from lake_format.published import shard_key
+from lake_format.storage import Entry, Store
 
 _DECIDED = ("exact_dedup", "near_dedup", "cross_source_dedup", "selected")
 # By drop, the (file, record) of each removal that is taken over, with its reason.
@@ -55,17 +59,39 @@ Removals = Mapping[str, Mapping[tuple[int, int], str]]
 def reproduce(lake: Lake, engine: Engine, ref: str) -> list[dict[str, Any]]:
     """JSON values for the version, or for each part of a mix."""
     with lake.in_use():
-        if waiting := journal.pending(lake.zones.curated):
+        if waiting := journal.pending(lake.history):
             raise LakeError(f"Erasure {waiting[0]} is not finished. Run `lake build`, then this again.")
-        parts = data_manifests(lake.published, lake.published.live_manifest(ref))
+        proof, manifest = Proof(lake.history), lake.published.live_manifest(ref)
+        _refuse([*proof.of_history(), *proof.of_dataset(manifest.dataset), *proof.of_version(manifest)])
+        parts = data_manifests(lake.published, manifest)
+        for part in (lake.published.live_manifest(part.name) for part in parts):
+            _refuse([*proof.of_dataset(part.dataset), *proof.of_version(part)])
+            _refuse(list(check_ledger(lake.zones.curated, engine, proof, part)))
+            _refuse(list(_altered_shards(lake.zones.published, engine, part)))
         return [_reproduce(lake, engine, lake.published.live_manifest(part.name)) for part in parts]
 
 
+def _refuse(problems: Sequence[str]) -> None:
+    if problems:
+        raise DamagedError(
+            f"{problems[0].removesuffix(REPAIR).rstrip()} So there is nothing sure to compare with. {REPAIR}"
+        )
+
+
+def _altered_shards(store: Store, engine: Engine, manifest: Manifest) -> Iterator[str]:
+    entries = [Entry(shard_key(manifest.dataset, shard.sha256), shard.bytes, 0) for shard in manifest.shards]
+    for key, found in hash_files(engine, "checking shards", store, entries).items():
+        if found not in (None, hash_in_name(key)):
+            yield f"{store.url(key)} does not match its SHA-256."
+
+
 def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]:
-    recipe, own = read_recipe(lake.zones.curated, manifest), Workspace.of(lake.zones, engine)
+    recipe, own = read_recipe(lake.zones.curated, manifest), lake.workspace(engine)
     plan, removals = recorded_plan(manifest, recipe, lake.artifacts), _orphaned_removals(lake.zones.curated, recipe)
     with own.scratch() as scratch:
-        workspace = replace(own, outputs=scratch.child("outputs"), published=scratch.child("published"))
+        workspace = replace(
+            own, outputs=scratch.child("outputs"), published=scratch.child("published"), copies=scratch.child("copies")
+        )
         again = DatasetWalk(workspace, _as_recorded(plan, recipe.fraction, removals))
         shards = [shard for output in again.published() for shard in output.shards]
         labels = [table.sha256 for output in again.published() for table in output.labels]

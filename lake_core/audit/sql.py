@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -94,13 +95,26 @@ def _s3_files(store: Store) -> pyarrow.fs.S3FileSystem:
     assert isinstance(store, S3Store)
     client = request(lambda client: client.meta, "read", store.url(), store.connection, 0)
     credentials = store.connection.session().get_credentials().get_frozen_credentials()
+    region = request(partial(_region_of, store.bucket), "read", store.url(), store.connection, store.patience)
+    # AWS's endpoints are regional, so Arrow chooses among them.
+    is_aws = re.fullmatch(r"https://s3([.-][a-z0-9-]+)?\.amazonaws\.com(\.cn)?", client.endpoint_url)
     return pyarrow.fs.S3FileSystem(
         access_key=credentials.access_key,
         secret_key=credentials.secret_key,
         session_token=credentials.token,
-        region=client.region_name.replace("aws-global", "us-east-1"),
-        endpoint_override=client.endpoint_url,
+        region=region,
+        endpoint_override=None if is_aws else client.endpoint_url,
         tls_ca_file_path=os.environ.get("AWS_CA_BUNDLE"),
         request_timeout=20,
         retry_strategy=pyarrow.fs.AwsDefaultS3RetryStrategy(max_attempts=8),
     )
+
+
+def _region_of(bucket: str, client: Any) -> str:
+    """boto3 follows a bucket to its region, and Arrow does not. S3 names it even when it denies the request."""
+    try:
+        answer = client.head_bucket(Bucket=bucket)
+    except client.exceptions.ClientError as error:
+        answer = error.response
+    named = answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
+    return named or client.meta.region_name.replace("aws-global", "us-east-1")

@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lake_core.base.drop import Drop
-from lake_core.base.listing import read_listing
 from lake_core.erasure.journal import erasures
+from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.landing.inbox import look
 from lake_core.pipeline.state import Standing, Survey
-from lake_format.storage import Store
 
 _MOST_FILES = 10
 
 
 def lake_status(lake: Lake) -> dict[str, Any]:
     """JSON values."""
+    lake.history.check()
     survey, inbox = Survey(lake), look(lake.zones.inbox, lake.settings)
     status: dict[str, Any] = {"inbox": [], "sources": [], "datasets": [], "problems": inbox.problems}
     status["erasures"] = [
-        {"id": id, "state": "done" if done else "pending"} for id, done in erasures(lake.zones.curated).items()
+        {"id": id, "state": "done" if done else "pending"} for id, done in erasures(lake.history).items()
     ]
     for arrival in inbox.arrivals:
         state = "still changing" if arrival.seconds_to_wait(lake.settings.settle_seconds) else "waiting for a build"
@@ -33,7 +33,7 @@ def lake_status(lake: Lake) -> dict[str, Any]:
             item |= {"drops": len(drops), "files": sum(d.files for d in drops), "bytes": sum(d.bytes for d in drops)}
             if standing.state != "invalid" and survey.is_erased(survey.planner.source(standing.name)):
                 item |= {"state": "erased", "bytes": 0, "message": "It was erased, as is whatever lands in it."}
-            status["sources"].append(item | {"files_named": list(_files_named(lake.zones.curated, standing, drops))})
+            status["sources"].append(item | {"files_named": list(_files_named(lake.history, standing, drops))})
         else:
             latest = lake.published.latest(standing.name)
             if latest is None and standing.state == "current":
@@ -44,7 +44,7 @@ def lake_status(lake: Lake) -> dict[str, Any]:
     return status
 
 
-def _files_named(curated: Store, standing: Standing, drops: Sequence[Drop]) -> Iterator[dict[str, Any]]:
+def _files_named(history: History, standing: Standing, drops: Sequence[Drop]) -> Iterator[dict[str, Any]]:
     """The names behind the file numbers in the source's messages, and those of the files that are set aside."""
     for drop in drops:
         lines = [
@@ -52,7 +52,7 @@ def _files_named(curated: Store, standing: Standing, drops: Sequence[Drop]) -> I
         ]
         numbers = {int(found) for line in lines for found in re.findall(r"\bfile ([0-9]+)[,.]", line)}
         if wanted := sorted(n for n in {*numbers, *drop.set_aside[:_MOST_FILES]} if n < drop.files):
-            files = read_listing(curated, drop.folder)
+            files = history.listing(drop.folder)
             for number in wanted:
                 yield {
                     "drop": drop.name,

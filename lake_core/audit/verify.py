@@ -1,4 +1,4 @@
-"""`lake verify`: checking a version's files, manifest, Iceberg tag, catalog row and ledger against each other."""
+"""`lake verify`: checking a version's files, manifest, Iceberg tag, catalog row and ledger against the history."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -6,49 +6,70 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from lake_core.audit.iceberg import check_tables
+from lake_core.audit.signatures import Proof
+from lake_core.base.keys import stored_sha256
 from lake_core.base.tasks import Engine
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.tables import versions
 from lake_core.catalog.versions import LIVE
 from lake_core.lake import Lake
-from lake_core.publishing.commit import repair
-from lake_core.publishing.iceberg.names import DATASETS, LABELS, labels_table, moved_tables, tag_of
+from lake_core.publishing.commit import finish_publishing
+from lake_core.publishing.iceberg.names import moved_tables
 from lake_core.publishing.inventory import is_live
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
 from lake_core.runtime.units import Unit, read_base
-from lake_format.errors import DamagedError, MissingObjectError
+from lake_format.envelope import PublicKey
+from lake_format.errors import REPAIR, DamagedError, LakeError, MissingObjectError
 from lake_format.fingerprint import fingerprint, mix_fingerprint
 from lake_format.manifest import Manifest, Shard
+from lake_format.names import Ref
 from lake_format.published import Published, index_key, labels_key, manifest_key, shard_key, tokenizer_key
 from lake_format.shard import check_shard
 from lake_format.storage import Store
 
-_DERIVED = "If a crash came just after publishing, `lake build` mends it."
+MALFORMED = (TypeError, ValueError, KeyError, AttributeError)  # what an edited manifest can make any check raise
 
 
-def verify(lake: Lake, engine: Engine, ref: str) -> tuple[Manifest, list[str]]:
-    """A sentence for each thing that is damaged. Nothing is mended, but for the Iceberg paths of a moved lake."""
+def verify(lake: Lake, engine: Engine, ref: str, key: PublicKey | None = None) -> tuple[str, list[str]]:
+    """The version's name, and a sentence for each thing that is damaged.
+
+    Nothing is mended, but for the Iceberg paths of a moved lake.
+    """
     with lake.in_use():
-        manifest = lake.published.live_manifest(ref)
-        parts = data_manifests(lake.published, manifest)
-        problems = (
-            [*_check_mix(lake.published, manifest, parts), *_check_catalog(lake.catalog, manifest)]
-            if manifest.parts
-            else []
-        )
-        for part in (part for part in parts if is_live(lake.published, part)):
-            if moved_tables(lake.catalog, lake.published, part.dataset):
-                repair(lake, part.dataset)
-            checks = [_CheckShard(lake.zones.published, part.dataset, shard) for shard in part.shards]
-            problems += [problem for found in engine.run(f"checking {part.name}", checks) for problem in found]
-            problems += [
-                *_check_manifest(lake.published, part),
-                *_check_files(lake.published, part),
-                *_check_iceberg(lake, part),
-            ]
-            problems += [*_check_catalog(lake.catalog, part), *_check_ledger(lake.zones.curated, engine, part)]
-    return manifest, problems
+        proof = Proof(lake.history, key)
+        problems = [*proof.of_history(), *proof.of_dataset(Ref.parse(ref).dataset)]
+        try:
+            manifest = lake.published.live_manifest(ref)
+            ref = manifest.name
+            problems += _check_version(lake, engine, proof, manifest)
+        except (LakeError, *MALFORMED) as error:
+            if not problems:
+                raise
+            problems += [str(error)] if isinstance(error, LakeError) else []
+    return ref, list(dict.fromkeys(problems))
+
+
+def _check_version(lake: Lake, engine: Engine, proof: Proof, manifest: Manifest) -> Iterator[str]:
+    parts = data_manifests(lake.published, manifest)
+    if manifest.parts:
+        yield from proof.of_version(manifest)
+        yield from _check_mix(lake.published, manifest, parts)
+        yield from _check_catalog(lake.catalog, manifest)
+    for part in (part for part in parts if is_live(lake.published, part)):
+        yield from proof.of_dataset(part.dataset) if manifest.parts else ()
+        yield from proof.of_version(part)
+        moved = moved_tables(lake.catalog, lake.published, part.dataset)
+        if moved and not lake.read_only:
+            finish_publishing(lake, part.dataset)
+        checks = [_CheckShard(lake.zones.published, part.dataset, shard) for shard in part.shards]
+        yield from (problem for found in engine.run(f"checking {part.name}", checks) for problem in found)
+        yield from _check_manifest(lake.published, part)
+        yield from _check_files(lake.published, part)
+        yield from () if moved and lake.read_only else check_tables(lake.catalog, lake.zones.published, part)
+        yield from _check_catalog(lake.catalog, part)
+        yield from check_ledger(lake.zones.curated, engine, proof, part)
 
 
 @dataclass(frozen=True)
@@ -101,40 +122,12 @@ def _check_files(published: Published, manifest: Manifest) -> Iterator[str]:
             yield f"{store.url(key)}: the file does not match its SHA-256."
 
 
-def _check_iceberg(lake: Lake, manifest: Manifest) -> Iterator[str]:
-    from pyiceberg.exceptions import NoSuchTableError
-
-    from lake_core.publishing.iceberg.tables import files_of, open_catalog
-
-    url, dataset, tag = lake.zones.published.url, manifest.dataset, tag_of(manifest.number)
-    shards = {url(shard_key(dataset, s.sha256)): (s.documents, s.bytes) for s in manifest.shards if s.documents}
-    tables = {(DATASETS, dataset): shards} | {
-        (LABELS, labels_table(dataset, t)): {url(labels_key(dataset, t.sha256)): (t.rows, t.bytes)}
-        for t in manifest.labels
-    }
-    with open_catalog(lake) as catalog:
-        for identifier, due in tables.items():
-            name = f"The Iceberg table {'.'.join(identifier)}"
-            try:
-                table = catalog.load_table(identifier)
-                found = {path: (f.record_count, f.file_size_in_bytes) for path, f in files_of(table, tag).items()}
-            except NoSuchTableError:
-                yield f"{name} is missing. {_DERIVED}"
-            except Exception as error:  # damaged JSON and Avro fail in many ways
-                yield f"{name} has a metadata file that is missing or damaged ({type(error).__name__})."
-            else:
-                if tag not in table.refs():
-                    yield f"{name} has no tag {tag}. {_DERIVED}"
-                elif found != due:
-                    yield f"{name} has other files under the tag {tag} than the manifest of {manifest.name}."
-
-
 def _check_catalog(catalog: Catalog, manifest: Manifest) -> Iterator[str]:
     own = sa.select(versions).where(versions.c.dataset == manifest.dataset, versions.c.number == manifest.number)
     with catalog.read() as connection:
         row = connection.execute(own).mappings().first()
     if row is None:
-        yield f"The catalog has no row for {manifest.name}. {_DERIVED}"
+        yield f"The catalog has no row for {manifest.name}."
         return
     due = {name: getattr(manifest, name) for name in ("position", "fingerprint", "documents", "tokens", "bytes")}
     for name, value in (due | {"status": LIVE}).items():
@@ -142,12 +135,15 @@ def _check_catalog(catalog: Catalog, manifest: Manifest) -> Iterator[str]:
             yield f"The catalog gives `{name}` of {manifest.name} as {row[name]}, and the published zone as {value}."
 
 
-def _check_ledger(curated: Store, engine: Engine, manifest: Manifest) -> Iterator[str]:
+def check_ledger(curated: Store, engine: Engine, proof: Proof, manifest: Manifest) -> Iterator[str]:
     try:
         units = [unit for source in read_recipe(curated, manifest).sources for unit in source.units]
-        kept = sum(engine.run("checking the ledger", [_CountKept(curated, unit) for unit in units]))
-    except (DamagedError, MissingObjectError, ValueError) as error:
-        yield f"The ledger of {manifest.name} cannot be read. {error}"
+        due = [proof.hashes.get(f"curated/{unit.path(unit.top)}", "" if proof.hashes else None) for unit in units]
+        kept = sum(
+            engine.run("checking the ledger", [_CountKept(curated, *pair) for pair in zip(units, due, strict=True)])
+        )
+    except (DamagedError, MissingObjectError) as error:
+        yield f"The ledger of {manifest.name} cannot be read. {str(error).removesuffix(REPAIR).rstrip()}"
         return
     if kept != manifest.documents:
         yield f"The ledger of {manifest.name} keeps {kept:,} records, and the manifest has {manifest.documents:,}."
@@ -157,9 +153,13 @@ def _check_ledger(curated: Store, engine: Engine, manifest: Manifest) -> Iterato
 class _CountKept:
     store: Store
     unit: Unit
+    sha256: str | None  # None in a lake that has no history yet
 
     def __str__(self) -> str:
         return f"the ledger of {self.unit}"
 
     def run(self) -> int:
-        return read_base(self.store, self.unit)["reason"].null_count
+        kept, path = read_base(self.store, self.unit)["reason"].null_count, self.unit.path(self.unit.top)
+        if self.sha256 is not None and stored_sha256(self.store, path) != self.sha256:
+            raise DamagedError(f"{self.store.url(path)} is not the file that the history records.")
+        return kept

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from lake_format.errors import check_format
+from lake_format.errors import REPAIR, DamagedError, check_format
 from lake_format.storage import Store
 
 _FORMAT = 1
@@ -23,6 +23,10 @@ class RawFile:
     def key(self) -> str:
         return raw_key(self.sha256)
 
+    @property
+    def path(self) -> str:
+        return f"raw/{self.key}"
+
 
 def raw_key(sha256: str) -> str:
     return f"{sha256[:2]}/{sha256}"
@@ -32,11 +36,23 @@ def listing_key(folder: str) -> str:
     return f"{folder}/files.listing"
 
 
-def write_listing(curated: Store, folder: str, files: Sequence[RawFile]) -> None:
-    curated.write(listing_key(folder), orjson.dumps({"format": _FORMAT, "files": files}))
+def listing_path(folder: str) -> str:
+    return f"curated/{listing_key(folder)}"
+
+
+def encode_listing(files: Sequence[RawFile]) -> bytes:
+    return orjson.dumps({"format": _FORMAT, "files": files})
+
+
+def decode_listing(data: bytes, place: str) -> list[RawFile]:
+    try:
+        values = orjson.loads(data)
+        check_format(place, values.get("format"), _FORMAT)
+        return [RawFile(**file) for file in values["files"]]
+    except (orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
+        raise DamagedError(f"{place} is damaged. {REPAIR}") from None
 
 
 def read_listing(curated: Store, folder: str) -> list[RawFile]:
-    values = orjson.loads(curated.read(listing_key(folder)))
-    check_format(curated.url(listing_key(folder)), values.get("format"), _FORMAT)
-    return [RawFile(**file) for file in values["files"]]
+    """For showing names. What decides on records reads it through the history, which checks it."""
+    return decode_listing(curated.read(listing_key(folder)), curated.url(listing_key(folder)))

@@ -16,6 +16,8 @@ PRIVATE_ZONES = ("inbox", "raw", "curated")
 MARKER = ".lake-zone"
 # In the published zone, if the private zones are not beside it.
 ZONES_FILE = "zones.json"
+# In raw, curated and published: the lake's own records, apart from the zone's data.
+OWN = ".lake"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,28 @@ class Zones:
 
     def __iter__(self) -> Iterator[tuple[str, Store]]:
         return ((zone.name, getattr(self, zone.name)) for zone in fields(self))
+
+    def at(self, path: str) -> tuple[Store, str]:
+        """A path is a zone's name and then a key, as in `published/lake.json`."""
+        zone, _, key = path.partition("/")
+        return getattr(self, zone), key
+
+    def url(self, path: str) -> str:
+        store, key = self.at(path)
+        return store.url(key)
+
+    @property
+    def copies(self) -> Store:
+        """A second copy, by its path, of each small file that cannot be made again from raw."""
+        return self.raw.child(f"{OWN}/copies")
+
+    @property
+    def published_copies(self) -> Store:
+        return self.copies.child("published")
+
+    def delete_published(self, key: str) -> None:
+        self.published_copies.delete(key)
+        self.published.delete(key)
 
     def directions(self) -> bytes | None:
         """The content of ZONES_FILE, if one is needed."""

@@ -1,5 +1,11 @@
 """Connecting to the catalog, and bringing its schema up to date."""
 
+import json
+import re
+import shutil
+import tempfile
+import traceback
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -8,16 +14,28 @@ from typing import Any
 import sqlalchemy as sa
 
 from lake_core.catalog.locks import AdvisoryLocks, LockHeldError, file_lock
-from lake_format.errors import LakeError, MissingExtraError, NewerFormatError, SettingsError
+from lake_format.errors import REPAIR, LakeError, MissingExtraError, NewerFormatError, SettingsError
 
 REVISION_TABLE = "lake_revision"
 _MIGRATIONS = Path(__file__).with_name("migrations")
 # In the URL, so that Iceberg and Dagster also give up on a server that has gone silent.
 _TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
+_DAMAGE = re.compile(
+    "malformed|not a database|unsupported file format|no such (table|column)|has no column|Could not decode"
+    "|(table|relation|index) \\S+ already exists|(relation|column) \\S+ does not exist"
+)
 
 
 class CatalogError(LakeError):
     """The catalog could not be reached, or refused a statement."""
+
+
+class DamagedCatalogError(CatalogError):
+    """Its file or its tables are not what they should be."""
+
+
+def _is_from_a_row(error: Exception) -> bool:
+    return any("sqlalchemy" in frame.filename for frame in traceback.extract_tb(error.__traceback__))
 
 
 def catalog_url(text: str, folder: Path) -> sa.URL:
@@ -36,7 +54,7 @@ def catalog_url(text: str, folder: Path) -> sa.URL:
 
 
 class Catalog:
-    def __init__(self, url: sa.URL) -> None:
+    def __init__(self, url: sa.URL, *, migrate: bool = True) -> None:
         self.url = url
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         options = {"timeout": 60} if self.file else {}
@@ -49,7 +67,19 @@ class Catalog:
         if self.file:
             sa.event.listen(self._engine, "connect", _configure_sqlite)
             sa.event.listen(self._engine, "begin", _begin_sqlite)
-        self._migrate()
+        if migrate:
+            self.migrate()
+
+    @classmethod
+    def temporary(cls, copy_of: Path | None = None) -> "Catalog":
+        """In a private folder that goes with it."""
+        folder = Path(tempfile.mkdtemp(prefix="lake-catalog-"))
+        if copy_of and copy_of.exists():
+            shutil.copyfile(copy_of, folder / "catalog.db")
+        catalog = cls(catalog_url("sqlite:///catalog.db", folder), migrate=False)
+        weakref.finalize(catalog, shutil.rmtree, folder, ignore_errors=True)
+        catalog.migrate()
+        return catalog
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -91,17 +121,23 @@ class Catalog:
             yield
         except sa.exc.DBAPIError as error:
             cause = " ".join(str(error.orig).split()).rstrip(".")
-            raise CatalogError(
-                f"The catalog at {self} failed: {cause}. "
-                "Check `catalog` in lake.yaml, and that this user can reach it and write to it."
-            ) from None
+            fix = "Check `catalog` in lake.yaml, and that this user can reach it and write to it."
+            if _DAMAGE.search(cause):
+                raise DamagedCatalogError(f"The catalog at {self} is damaged: {cause}. {REPAIR}") from None
+            if "is full" in cause or "No space" in cause:
+                fix = "Free some space and run it again."
+            raise CatalogError(f"The catalog at {self} failed: {cause}. {fix}") from None
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            if not _is_from_a_row(error):
+                raise
+            raise DamagedCatalogError(f"The catalog at {self} has a damaged row. {REPAIR}") from None
 
     @contextmanager
     def _advisory_lock(self, name: str, shared: bool, wait: bool) -> Iterator[None]:
         with self.read() as connection, self._advisory.hold(connection, name, shared, wait):
             yield
 
-    def _migrate(self) -> None:
+    def migrate(self) -> None:
         if self.file and not self.file.exists():
             try:
                 self.file.parent.mkdir(parents=True, exist_ok=True)
@@ -113,6 +149,8 @@ class Catalog:
         with self.read() as connection:
             started = sa.inspect(connection).has_table(REVISION_TABLE)
             found = connection.scalar(sa.text(f"SELECT version_num FROM {REVISION_TABLE}")) if started else None
+        if found and not re.fullmatch("[0-9]{4}", str(found)):
+            raise DamagedCatalogError(f"The catalog at {self} has a damaged revision. {REPAIR}")
         if found and found > newest:
             raise NewerFormatError(
                 f"The catalog has revision {found}, and this release knows up to {newest}. "

@@ -1,7 +1,5 @@
 """The catalog's rows for landed drops."""
 
-from dataclasses import asdict
-
 import sqlalchemy as sa
 
 from lake_core.base.drop import Drop
@@ -23,13 +21,3 @@ def drops_by_source(catalog: Catalog, source: str | None = None) -> dict[str, li
 
 def drops_of(catalog: Catalog, source: str) -> list[Drop]:
     return drops_by_source(catalog, source).get(source, [])
-
-
-def add_drop(catalog: Catalog, drop: Drop) -> None:
-    with catalog.write() as connection:
-        connection.execute(drops.insert(), asdict(drop))
-
-
-def update_drop(catalog: Catalog, drop: Drop, **values: object) -> None:
-    with catalog.write() as connection:
-        connection.execute(drops.update().where(drops.c.source == drop.source, drops.c.name == drop.name), values)

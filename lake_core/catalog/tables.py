@@ -4,7 +4,55 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, MetaDa
 
 metadata = MetaData()
 
-# Inserting the row is what lands a drop. Its file names are in the curated zone, where erasure can reach them.
+# Every table but the attempts and the outbox is an index of what storage holds, and `lake repair` can make it again.
+
+# The entries of the history that the catalog has taken in.
+history = Table(
+    "history",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("envelope", Text, nullable=False),
+)
+
+# One row, for the last of them.
+history_head = Table(
+    "history_head",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("sha256", String, nullable=False),
+    Column("public_key", String, nullable=False),  # that signs the next
+    Column("drops", String, nullable=False),  # the sum of the hashes of the rows of `drops`
+    Column("writing", Boolean, nullable=False),  # whether the next may be in storage, its writer having died
+)
+
+# What the history last said of each file that it names.
+hashes = Table(
+    "hashes",
+    metadata,
+    Column("path", String, primary_key=True),
+    Column("sha256", String, nullable=False),  # empty if an erasure is due in a file that it could not read
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("done", Boolean, nullable=False, index=True),
+    Column("sources", JSON, nullable=False),  # that it took whole
+)
+
+erased = Table(
+    "erased",
+    metadata,
+    Column("folder", String, primary_key=True),
+    Column("erasure", String, primary_key=True),
+    Column("files", JSON, nullable=False),
+)
+
+# What is beyond repair, and has been given up.
+losses = Table("losses", metadata, Column("path", String, primary_key=True))
+
+# A drop's file names are in the curated zone, where erasure can reach them.
 drops = Table(
     "drops",
     metadata,

@@ -19,5 +19,5 @@ def create_lake(folder: Path, settings: str | None = None) -> Lake:
     if not LocalStore(folder).create(SETTINGS_FILE, text.encode()):
         raise UsageError(f"{folder} is a lake already, and its {SETTINGS_FILE} was left as it is.")
     lake = Lake(folder)
-    lake.prepare()
+    lake.make_zones()  # no catalog and no key yet, since lake.yaml may come to name others
     return lake

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from lake_core.base.zones import ZONES_FILE, Zones
+import orjson
+
+from lake_core.base.zones import OWN, ZONES_FILE, Zones
 from lake_core.settings.model import LakeSettings
 from lake_format.errors import UsageError
 from lake_format.names import Ref, check_name, did_you_mean
@@ -15,6 +17,7 @@ from lake_format.storage.s3 import S3Store
 
 Statement = dict[str, Any]
 
+MOST_CHARACTERS = 6144  # of a managed policy, white space apart
 _READ = ["s3:GetObject"]
 _WRITE = ["s3:PutObject", "s3:AbortMultipartUpload"]
 _DELETE = ["s3:DeleteObject", "s3:DeleteObjectVersion"]  # erasure must reach old versions
@@ -28,6 +31,12 @@ def trainer_policy(zones: Zones, datasets: Sequence[str] = ()) -> dict[str, Any]
         *_objects("ReadPublished", _READ, zones.published, keys),
         *_listing("ListPublished", ["s3:ListBucket"], zones.published, keys),
         *_objects("ReportRuns", ["s3:PutObject"], zones.runs),
+        *(
+            one | {"Effect": "Deny"}
+            for one in _objects("KeepHistory", _READ, zones.published, [f"{OWN}/*"])
+            if not datasets
+        ),
+        *_encryption(zones.published),
     )
 
 
@@ -35,7 +44,9 @@ def producer_policy(zones: Zones, sources: Sequence[str] = ()) -> dict[str, Any]
     """Add drops to the inbox, or only to these sources. Listing lets a copy that was cut short go on."""
     keys = [f"{check_name(name, 'source')}/*" for name in sources] or ["*"]
     return _policy(
-        *_objects("AddDrops", _WRITE, zones.inbox, keys), *_listing("ListDrops", ["s3:ListBucket"], zones.inbox, keys)
+        *_objects("AddDrops", _WRITE, zones.inbox, keys),
+        *_listing("ListDrops", ["s3:ListBucket"], zones.inbox, keys),
+        *_encryption(zones.inbox),
     )
 
 
@@ -48,7 +59,20 @@ def pipeline_policy(zones: Zones) -> dict[str, Any]:
     # This action takes no condition on the prefix.
     if buckets := sorted({_bucket(store) for _, store in zones if isinstance(store, S3Store)}):
         statements.append(_allow("FindAbandonedUploads", ["s3:ListBucketMultipartUploads"], buckets))
-    return _policy(*statements)
+    return _policy(
+        *statements,
+        *(one for store in [s for _, s in zones if isinstance(s, S3Store)][:1] for one in _encryption(store)),
+    )
+
+
+def in_pieces(make: Callable[[Sequence[str]], dict[str, Any]], names: Sequence[str]) -> list[dict[str, Any]]:
+    """Policies that are each within IAM's limit, and that together allow what `make(names)` does."""
+    groups: list[list[str]] = [[]]
+    for name in names:
+        if groups[-1] and len(orjson.dumps(make([*groups[-1], name]))) > MOST_CHARACTERS:
+            groups.append([])
+        groups[-1].append(name)
+    return [make(group) for group in groups]
 
 
 def with_parts(published: Published, settings: LakeSettings, names: Sequence[str]) -> list[str]:
@@ -72,6 +96,19 @@ def _policy(*statements: Statement) -> dict[str, Any]:
             "and add to runs, and nothing else. Run `lake doctor` as one of them to check. For S3, set `storage`."
         )
     return {"Version": "2012-10-17", "Statement": list(statements)}
+
+
+def _encryption(store: Store) -> Iterator[Statement]:
+    if isinstance(store, S3Store) and (key := store.kms_key):
+        actions, anywhere = (
+            ["kms:Decrypt", "kms:GenerateDataKey"],
+            f"{_bucket(store).partition(':s3:')[0]}:kms:*:*:key/",
+        )
+        if "alias/" in key:  # IAM takes no alias as a resource
+            alias = {"ForAnyValue:StringEquals": {"kms:ResourceAliases": key[key.index("alias/") :]}}
+            yield _allow("UseKey", actions, [f"{anywhere}*"]) | {"Condition": alias}
+        else:
+            yield _allow("UseKey", actions, [key if key.startswith("arn:") else anywhere + key])
 
 
 def _allow(name: str, actions: Sequence[str], resources: Sequence[str]) -> Statement:

@@ -86,18 +86,26 @@ class RayEngine(Engine):
         errors = ray.exceptions
         workers = (Actors if needs.gpus else Tasks)(ray, needs)
         waiting, running, room = deque(range(len(tasks))), dict[Any, int](), self._room(needs)
-        died, lost = set[int](), Counter[int]()
+        died, lost, alone, most = set[int](), Counter[int](), set[int](), sys.maxsize
         try:
             while waiting or running:
                 while waiting and len(running) < room:
                     number = waiting.popleft()
+                    alone.update([number] if most == 1 else [])
                     running[workers.submit(pickle.dumps(tasks[number]))] = number
                 workers.release()
                 for reference in self._finished(list(running)):
                     number = running.pop(reference)
                     try:
                         result = pickle.loads(ray.get(reference))
-                    except (errors.WorkerCrashedError, errors.OutOfMemoryError, errors.RayActorError) as error:
+                    except errors.OutOfMemoryError:
+                        # Ray kills the newest task of a node that is full, whichever task filled it.
+                        if number in alone:
+                            raise _out_of_memory(tasks[number]) from None
+                        most = max(1, (len(running) + 1) // 2)
+                        room = min(room, most)
+                        log.warning("A Ray node ran out of memory, so this step goes on with %d tasks at once.", room)
+                    except (errors.WorkerCrashedError, errors.RayActorError) as error:
                         if number in died:
                             raise worker_died(tasks[number], f"Ray's {type(error).__name__}") from None
                         died.add(number)
@@ -118,7 +126,7 @@ class RayEngine(Engine):
                     workers.finished(reference, alive=False)
                     waiting.appendleft(number)
                 if waiting and len(waiting) % room == 0:
-                    room = self._room(needs)
+                    room = min(most, self._room(needs))
         finally:
             self._cancel(workers, list(running))
 
@@ -165,4 +173,11 @@ def _cannot_run(task: Task[object], error: Exception) -> ClusterError:
     return ClusterError(
         f"Ray could not run {task} ({type(error).__name__}). "
         "Every node needs this release of training-data-lake, with the same libraries. `lake doctor` checks them."
+    )
+
+
+def _out_of_memory(task: Task[object]) -> ClusterError:
+    return ClusterError(
+        f"A Ray node ran out of memory during {task}, although no other task of this build was running. "
+        "Free memory on the nodes, use larger ones, or give the stage `memory` so that Ray finds one that fits."
     )

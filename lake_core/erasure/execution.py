@@ -4,7 +4,6 @@ The plan is fixed before anything changes, every step can be repeated, and the r
 killed anywhere is finished by the next.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -12,92 +11,107 @@ import orjson
 from lake_core.base import clock
 from lake_core.base.tasks import Engine
 from lake_core.catalog.attempts import last_attempts, record_attempt
-from lake_core.catalog.database import Catalog
-from lake_core.catalog.drops import drops_by_source, update_drop
 from lake_core.erasure import journal
+from lake_core.erasure.foreign import erase_foreign_files, files_elsewhere
 from lake_core.erasure.impact import Affected, assess
 from lake_core.erasure.journal import Request
-from lake_core.erasure.layers import Blank, drop_notes, layer_paths
-from lake_core.erasure.raw import RawEdit, erase_from_raw, erase_from_unlanded, plan_raw_edits
+from lake_core.erasure.layers import drop_notes, erase_from_layers
+from lake_core.erasure.raw import (
+    RawEdit,
+    erase_from_unlanded,
+    plan_raw_edits,
+    replaced_raw,
+    rewrite_raw,
+)
 from lake_core.erasure.receipts import account
+from lake_core.erasure.rewriting import Rewriter
 from lake_core.erasure.successors import replace_versions
 from lake_core.events.delivery import deliver
+from lake_core.history.entries import Fact
+from lake_core.history.log import History
 from lake_core.lake import Lake
-from lake_core.publishing.inventory import all_manifests, data_keys, discard_leftovers, is_live, stored_data
-from lake_format.published import Published
-from lake_format.storage import Store
+from lake_core.publishing.inventory import (
+    delete_unlisted_data,
+    discard_leftovers,
+)
+from lake_core.publishing.signed import check_all_versions
+from lake_core.runtime.hashed import hash_in_name
+from lake_core.runtime.memos import recall, remember
 
 
 def carry_out(lake: Lake, engine: Engine) -> None:
     """Finish every pending erasure. It waits for builds and landings, so the caller must not hold the lake."""
     with lake.in_use(exclusive=True):
-        for id in journal.pending(lake.zones.curated):
-            _erase(lake, engine, journal.read_request(lake.zones.curated, id))
+        lake.history.ready()
+        for id in journal.pending(lake.history):
+            _erase(lake, engine, journal.read_request(lake.history, id))
     deliver(lake)
 
 
 def _erase(lake: Lake, engine: Engine, request: Request) -> None:
-    plan = _plan(lake, engine, request)
-    affected = [Affected(**one) for one in plan["versions"]]
+    history, rewriter = lake.history, journal.rewriter_of(lake.zones.curated, request.id)
+    check_all_versions(history)
+    plan = _plan(lake, engine, request, rewriter)
+    affected, edits = [Affected(**one) for one in plan["versions"]], [RawEdit(**one) for one in plan["raw"]]
     successors = replace_versions(lake, engine, request, affected)
-    _delete_unlisted_data(lake.catalog, lake.published)
-    _erase_from_curated(lake, engine, request, plan["revisions"])
-    erase_from_raw(lake, engine, request, [RawEdit(**one) for one in plan["raw"]])
-    left = list(erase_from_unlanded(lake, engine, request))
-    discard_leftovers(lake.zones)
+    left = [*plan.get("elsewhere", ()), *erase_foreign_files(lake, request, affected)]
+    delete_unlisted_data(history)
+    if not history.hashes([journal.paper_path(request.id, "rewritten")]):
+        _rewrite(history, engine, rewriter, request, plan)
+    history.catalog.confirm_locks()
+    for key in replaced_raw(history, edits):
+        lake.zones.raw.delete(key)
+    _forget_messages(lake, request)
+    left += erase_from_unlanded(lake, engine, rewriter, request)
+    rewriter.notes.delete_folder("")
+    discard_leftovers(history)
     receipt = account(lake, request, affected, successors, left) | {"finished": clock.now()}
-    journal.write_entry(lake.zones.curated, f"{request.id}/receipt", receipt)
+    history.append(Fact("erased", request.id), journal.paper(request.id, "receipt", receipt))
 
 
-def _plan(lake: Lake, engine: Engine, request: Request) -> dict[str, Any]:
-    if (stored := journal.read_entry(lake.zones.curated, f"{request.id}/plan")) is not None:
+def _plan(lake: Lake, engine: Engine, request: Request, rewriter: Rewriter) -> dict[str, Any]:
+    key = f"{journal.FOLDER}/{request.id}/plan.json"
+    if (stored := recall(lake.zones.curated, key)) is not None:
         return stored
-    revisions = {drop.folder: drop.revision + 1 for drops in drops_by_source(lake.catalog).values() for drop in drops}
+    revisions = {drop.folder: drop.revision + 1 for drops in lake.history.drops().values() for drop in drops}
+    affected = assess(lake, engine, request)
     plan = {
-        "versions": assess(lake, engine, request),
-        "raw": plan_raw_edits(lake.zones.curated, request),
+        "versions": affected,
+        "elsewhere": files_elsewhere(lake, affected),
+        "raw": plan_raw_edits(lake.history, request),
         "revisions": {drop.folder: revisions.get(drop.folder) for drop in request.drops},
     }
-    journal.write_entry(lake.zones.curated, f"{request.id}/plan", plan)
+    rewriter.notes.delete_folder("")
+    remember(lake.zones.curated, key, plan)
     return orjson.loads(orjson.dumps(plan))
 
 
-def _delete_unlisted_data(catalog: Catalog, published: Published) -> None:
-    """Whatever they hold: nobody may read these, and a build makes again those that it needs."""
-    needed = {
-        key for manifest in all_manifests(published) if is_live(published, manifest) for key in data_keys(manifest)
-    }
-    catalog.confirm_locks()
-    for entry in stored_data(published, ("shards", "labels")):
-        if entry.key not in needed:
-            published.store.delete(entry.key)
+def _rewrite(history: History, engine: Engine, rewriter: Rewriter, request: Request, plan: dict[str, Any]) -> None:
+    """One entry commits the new hashes, listings and revisions together."""
+    hashes = erase_from_layers(history, engine, rewriter, {drop.folder: drop.records for drop in request.drops})
+    # The first release left no notes, so files of an erasure that it began may be rewritten already.
+    edits, checked = [RawEdit(**one) for one in plan["raw"]], "format" not in plan
+    raw, listings = rewrite_raw(history, engine, rewriter, request.drops, edits, checked=checked)
+    drops = [{"source": d.source, "name": d.name, "revision": plan["revisions"][d.folder] or 1} for d in request.drops]
+    papers = listings | _recipes_without_notes(history, request) | journal.paper(request.id, "rewritten", {})
+    history.append(Fact("rewrite", request.id, {"raw": edits, "drops": drops}, hashes | raw), papers)
 
 
-def _erase_from_curated(lake: Lake, engine: Engine, request: Request, revisions: dict[str, int]) -> None:
-    store = lake.zones.curated
-    tasks = [
-        Blank(store, drop.folder, paths, drop.records)
-        for drop in request.drops
-        for paths in layer_paths(store, drop.folder)
-    ]
-    engine.run("rewriting stage outputs", tasks)
-    _erase_notes(lake.zones.curated, request, ["recipes", *(drop.folder for drop in request.drops)])
-    for drops in drops_by_source(lake.catalog).values():
-        for drop in drops:
-            if drop.revision < (revisions.get(drop.folder) or 0):
-                update_drop(lake.catalog, drop, revision=revisions[drop.folder])
+def _recipes_without_notes(history: History, request: Request) -> dict[str, bytes]:
+    """Only those of format 1 have any."""
+    changed, lost = {}, history.given_up()
+    for entry in tuple(history.zones.curated.list("recipes")):
+        path = f"curated/{entry.key}"
+        if len(hash_in_name(path)) < 64 and path not in lost and b'"notes":["' in (data := history.read(path)):
+            value = orjson.loads(data)
+            if sum(drop_notes(value, drop.folder, drop.records) for drop in request.drops):
+                changed[path] = orjson.dumps(value)
+    return changed
+
+
+def _forget_messages(lake: Lake, request: Request) -> None:
+    """An attempt's message quotes the notes on records."""
     origins = {drop.source for drop in request.drops}
     for last in last_attempts(lake.catalog).values():
         if last.kind == "source" and last.message and lake.settings.origin(last.name) in origins:
-            record_attempt(lake.catalog, last.kind, last.name, last.key, last.outcome)  # its message quotes the notes
-
-
-def _erase_notes(curated: Store, request: Request, folders: Sequence[str]) -> None:
-    store = curated
-    for key in [entry.key for folder in folders for entry in store.list(folder)]:
-        if key.endswith(".json") and (key.startswith("recipes/") or "/extracted-" in key):
-            if b'"notes":["' in (data := store.read(key)):
-                value = orjson.loads(data)
-                if sum(drop_notes(value, drop.folder, drop.records) for drop in request.drops):
-                    store.write(key, orjson.dumps(value))
-            store.forget_history(key)
+            record_attempt(lake.catalog, last.kind, last.name, last.key, last.outcome)

@@ -12,32 +12,35 @@ from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.holdings import current_readings, landed_holding, reading_key
+from lake_core.history.log import History
 from lake_core.lake import Lake
+from lake_core.runtime.memos import recall, remember
 from lake_core.settings.model import LakeSettings
 from lake_format.storage import Store
 
-_CHECKED = "checked"  # by drop folder: the last erasure that it was searched for, and under which `reading_key`
+_CHECKED = f"{journal.FOLDER}/checked.json"
+# It has, by drop folder: the last erasure that it was searched for, and under which `reading_key`
 
 
 def is_clear(lake: Lake, engine: Engine, drops: Mapping[str, Sequence[Drop]]) -> bool:
     """Whether these drops may be built. If not, an erasure is pending. The caller holds `lake.in_use()`."""
     every = [drop for own in drops.values() for drop in own]
-    if not journal.pending(lake.zones.curated) and _unchecked(lake.zones.curated, lake.settings, every):
+    if not journal.pending(lake.history) and _unchecked(lake.history, lake.settings, every):
         with journal.requests_lock(lake.catalog):
-            if not journal.pending(lake.zones.curated):
-                _check(lake, engine, _unchecked(lake.zones.curated, lake.settings, every))
-    return not journal.pending(lake.zones.curated)
+            if not journal.pending(lake.history):
+                _check(lake, engine, _unchecked(lake.history, lake.settings, every))
+    return not journal.pending(lake.history)
 
 
 def _checked(curated: Store) -> dict[str, list[str]]:
-    return (journal.read_entry(curated, _CHECKED) or {}).get("drops", {})
+    return (recall(curated, _CHECKED) or {}).get("drops", {})
 
 
-def _unchecked(curated: Store, settings: LakeSettings, drops: Iterable[Drop]) -> list[tuple[Drop, str, list[str]]]:
+def _unchecked(history: History, settings: LakeSettings, drops: Iterable[Drop]) -> list[tuple[Drop, str, list[str]]]:
     """Each with its `reading_key`, and the erasures since it was last checked."""
-    if not (ids := list(journal.erasures(curated))):
+    if not (ids := journal.with_tombstones(history)):
         return []
-    checked, key_of, found = _checked(curated), cache(partial(reading_key, settings)), []
+    checked, key_of, found = _checked(history.zones.curated), cache(partial(reading_key, settings)), []
     for drop in drops:
         last, key = checked.get(drop.folder, ("", ""))
         if since := [id for id in ids if id > last or key != key_of(drop.source)]:
@@ -48,34 +51,26 @@ def _unchecked(curated: Store, settings: LakeSettings, drops: Iterable[Drop]) ->
 def _check(lake: Lake, engine: Engine, drops: Sequence[tuple[Drop, str, list[str]]]) -> None:
     from lake_core.erasure.sweep import Sweep
 
-    request_of = cache(partial(journal.read_request, lake.zones.curated))
+    request_of = cache(partial(journal.read_request, lake.history))
     groups: defaultdict[tuple[str, ...], list[Drop]] = defaultdict(list)
     for drop, key, since in drops:
         groups[tuple(id for id in since if request_of(id).searched.get(drop.folder) != key)].append(drop)
+    unread: set[str | None] = set()  # a file that is mended later has to be searched then
     for ids, own in groups.items():
-        blank = journal.no_tombstones(lake.zones.curated)
+        blank = journal.no_tombstones(lake.history)
         if (tombstones := blank.joined(request_of(id).tombstones for id in ids)) == blank:
             continue
-        holdings = [
-            landed_holding(
-                lake.zones.curated,
-                lake.zones.raw,
-                d.source,
-                d.name,
-                d.folder,
-                current_readings(lake.settings, d.source),
-            )
-            for d in own
-        ]
+        holdings = [landed_holding(lake.history, d, current_readings(lake.settings, d.source)) for d in own]
         sweep = Sweep(lake, engine, holdings)
         sweep.match(tombstones)
         sweep.add_known_copies()
+        unread |= sweep.damaged_folders
         sweep.describe(blank, with_sketches=False)
         request = sweep.request(blank, "the lake's tombstones", "It matches content that was erased before.")
         if request.drops:
-            journal.record_request(lake.zones.curated, request)
+            journal.record_request(lake.history, request)
             log.warning(
                 "Erased content has landed again. Erasure %s takes out %d records.", request.id, request.documents
             )
-    done = {drop.folder: [since[-1], key] for drop, key, since in drops}
-    journal.write_entry(lake.zones.curated, _CHECKED, {"drops": _checked(lake.zones.curated) | done})
+    done = {drop.folder: [since[-1], key] for drop, key, since in drops if drop.folder not in unread}
+    remember(lake.zones.curated, _CHECKED, {"drops": _checked(lake.zones.curated) | done})

@@ -1,16 +1,15 @@
 """Every place where the lake holds files as they were received."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from urllib.parse import unquote
 
-from lake_core.base.keys import cache_key
-from lake_core.base.listing import listing_key, read_listing
-from lake_core.base.zones import MARKER
+from lake_core.base.drop import Drop
+from lake_core.base.keys import cache_key, stored_sha256
+from lake_core.base.zones import MARKER, OWN, Zones
+from lake_core.history.log import History
 from lake_core.lake import Lake
-from lake_core.publishing.inventory import all_manifests
-from lake_core.publishing.recipe import read_recipe
+from lake_core.publishing.inventory import all_recipes
 from lake_core.settings.model import LakeSettings, SourceSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import is_skipped, suffix_of
@@ -22,6 +21,10 @@ class HeldFile:
     name: str
     key: str
     bytes: int
+    sha256: str | None = None  # that it should have, if it has landed
+
+    def is_damaged(self, store: Store) -> bool:
+        return self.sha256 is not None and stored_sha256(store, self.key) != self.sha256
 
     @property
     def read_as(self) -> str:
@@ -57,25 +60,16 @@ def reading_key(settings: LakeSettings, origin: str) -> str:
     return cache_key(sorted(reading.model_dump_json() for reading in current_readings(settings, origin)))
 
 
-def drop_folders(curated: Store) -> Iterator[tuple[str, str, str]]:
-    """Source, name and folder of each drop with a listing, whether or not its landing got as far as the catalog."""
-    for source in sorted(curated.folders("drops")):
-        for name in sorted(curated.folders(f"drops/{source}")):
-            if curated.exists(listing_key(folder := f"drops/{source}/{name}")):
-                yield source, unquote(name), folder
-
-
-def landed_holding(
-    curated: Store, raw: Store, source: str, drop: str, folder: str, readings: list[ReadingSettings]
-) -> Holding:
-    files = tuple(HeldFile(file.name, file.key, file.bytes) for file in read_listing(curated, folder))
-    return Holding(source, drop, folder, raw, files, tuple(readings))
+def landed_holding(history: History, drop: Drop, readings: Sequence[ReadingSettings]) -> Holding:
+    listed = history.listing(drop.folder)
+    rewritten = history.hashes(file.path for file in listed)
+    files = tuple(HeldFile(file.name, file.key, file.bytes, rewritten.get(file.path, file.sha256)) for file in listed)
+    return Holding(drop.source, drop.name, drop.folder, history.zones.raw, files, tuple(readings))
 
 
 def all_holdings(lake: Lake) -> list[Holding]:
     former: defaultdict[str, list[ReadingSettings]] = defaultdict(list)
-    for manifest in {one.recipe: one for one in all_manifests(lake.published) if one.recipe}.values():
-        recipe = read_recipe(lake.zones.curated, manifest)
+    for _, recipe in all_recipes(lake.history):
         for used in (*recipe.sources, *recipe.tables):
             former[used.origin].append(SourceSettings.model_validate(used.settings).reading)
 
@@ -83,11 +77,10 @@ def all_holdings(lake: Lake) -> list[Holding]:
         return list(dict.fromkeys([*current_readings(lake.settings, source), *former[source]]))
 
     holdings = [
-        landed_holding(lake.zones.curated, lake.zones.raw, *place, readings(place[0]))
-        for place in drop_folders(lake.zones.curated)
+        landed_holding(lake.history, d, readings(d.source)) for own in lake.history.drops().values() for d in own
     ]
-    listed = {MARKER, *(file.key for holding in holdings for file in holding.files)}
-    strays = tuple(HeldFile("file", e.key, e.size) for e in lake.zones.raw.list() if e.key not in listed)
+    listed = {file.key for holding in holdings for file in holding.files}
+    strays = tuple(HeldFile("file", e.key, e.size) for e in raw_files(lake.zones) if e.key not in listed)
     holdings.append(Holding("", "", None, lake.zones.raw, strays, (ReadingSettings(),)))
     waiting: defaultdict[tuple[str, ...], list[Entry]] = defaultdict(list)
     for entry in sorted(lake.zones.inbox.list(), key=lambda entry: entry.key):
@@ -98,3 +91,7 @@ def all_holdings(lake: Lake) -> list[Holding]:
         files = tuple(HeldFile(e.key.split("/", len(folders))[-1], e.key, e.size) for e in entries)
         holdings.append(Holding(source, drop, None, lake.zones.inbox, files, tuple(readings(source))))
     return holdings
+
+
+def raw_files(zones: Zones) -> list[Entry]:
+    return [entry for entry in zones.raw.list() if entry.key != MARKER and not entry.key.startswith(f"{OWN}/")]

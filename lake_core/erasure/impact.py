@@ -13,12 +13,11 @@ import sqlalchemy as sa
 from lake_core.base.tasks import Engine
 from lake_core.catalog.tables import exports
 from lake_core.erasure.journal import Request
-from lake_core.erasure.layers import Records, rows_among
 from lake_core.lake import Lake
 from lake_core.lineage.usage import runs_of
 from lake_core.publishing.inventory import all_manifests, is_live
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import Unit, kept_rows, read_base, read_columns
+from lake_core.runtime.units import Records, Unit, kept_rows, read_base, read_columns, rows_among
 from lake_core.stages.shards.labels import key_of, published_records
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.index import document_table

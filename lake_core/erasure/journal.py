@@ -1,7 +1,7 @@
 """The curated zone's record of erasures. None of it holds readable content.
 
-Writing `request.json` commits the lake to an erasure, and `receipt.json` says that it is done. In between it is
-pending, and nothing is published.
+The history's entry with `request.json` commits the lake to an erasure, and the one with `receipt.json` says that it is
+done. In between it is pending, and nothing is published.
 """
 
 import secrets
@@ -11,14 +11,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
+import sqlalchemy as sa
 
+from lake_core.catalog import tables
 from lake_core.catalog.database import Catalog
+from lake_core.erasure.rewriting import Rewriter
 from lake_core.erasure.tombstones import Tombstones
-from lake_format.errors import DamagedError, LakeError, MissingObjectError, check_format
+from lake_core.history.entries import Fact
+from lake_core.history.log import History
+from lake_format.errors import REPAIR, DamagedError, LakeError, check_format
 from lake_format.storage import Store
 
 FORMAT = 1
-_FOLDER = "erasures"
+FOLDER = "erasures"
 
 
 class PendingErasureError(LakeError):
@@ -39,6 +44,10 @@ class DropErasure:
     name: str
     folder: str
     files: Sequence[FileErasure]
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> "DropErasure":
+        return cls(**{**values, "files": [FileErasure(**file) for file in values["files"]]})
 
     @property
     def records(self) -> dict[int, Sequence[int] | None]:
@@ -70,63 +79,83 @@ def requests_lock(catalog: Catalog) -> AbstractContextManager[None]:
     return catalog.lock("the erasure requests")
 
 
-def erasures(curated: Store) -> dict[str, bool]:
+def paper_path(id: str, name: str) -> str:
+    return f"curated/{FOLDER}/{id}/{name}.json"
+
+
+def erasures(history: History) -> dict[str, bool]:
     """Whether each is done, oldest first."""
-    keys = {tuple(entry.key.split("/")[1:]) for entry in curated.list(_FOLDER)}
-    return {key[0]: (key[0], "receipt.json") in keys for key in sorted(keys) if key[1:] == ("request.json",)}
+    if history.head() is None:  # a lake of format 1 that has not been written to since
+        keys = {tuple(entry.key.split("/")[1:]) for entry in history.zones.curated.list(FOLDER)}
+        return {key[0]: (key[0], "receipt.json") in keys for key in sorted(keys) if key[1:] == ("request.json",)}
+    with history.catalog.read() as connection:
+        return {row.id: row.done for row in connection.execute(sa.select(tables.erasures).order_by("id"))}
 
 
-def pending(curated: Store) -> list[str]:
-    return [id for id, done in erasures(curated).items() if not done]
+def pending(history: History) -> list[str]:
+    return [id for id, done in erasures(history).items() if not done]
 
 
-def refuse_if_pending(catalog: Catalog, curated: Store) -> None:
+def refuse_if_pending(history: History) -> None:
     """It waits for a search that is under way, which may have passed this build's outputs before they were there."""
-    with requests_lock(catalog):
-        waiting = pending(curated)
+    with requests_lock(history.catalog):
+        history.ready()
+        waiting = pending(history)
     if waiting:
         raise PendingErasureError(f"Erasure {waiting[0]} is not finished, so nothing was published. Run `lake build`.")
 
 
-def erased_sources(curated: Store) -> set[str]:
-    return {source for id in erasures(curated) for source in read_request(curated, id).tombstones.sources}
+def erased_sources(history: History) -> set[str]:
+    if history.head() is None:
+        return {source for id in erasures(history) for source in read_request(history, id).tombstones.sources}
+    with history.catalog.read() as connection:
+        return {source for sources in connection.scalars(sa.select(tables.erasures.c.sources)) for source in sources}
 
 
-def next_id(curated: Store) -> str:
-    return f"{max(map(int, erasures(curated)), default=0) + 1:06d}"
+def next_id(history: History) -> str:
+    return f"{max(map(int, erasures(history)), default=0) + 1:06d}"
 
 
-def no_tombstones(curated: Store) -> Tombstones:
+def with_tombstones(history: History) -> list[str]:
+    """The erasures whose requests have not been lost."""
+    lost = history.given_up()
+    return [id for id in erasures(history) if paper_path(id, "request") not in lost]
+
+
+def no_tombstones(history: History) -> Tombstones:
     """An empty set with the lake's salt, which its first erasure chooses."""
-    first = next(iter(erasures(curated)), None)
-    return Tombstones(read_request(curated, first).tombstones.salt if first else secrets.token_hex(16))
+    ids = with_tombstones(history)
+    return Tombstones(read_request(history, ids[0]).tombstones.salt if ids else secrets.token_hex(16))
 
 
-def record_request(curated: Store, request: Request) -> None:
-    values = {"format": FORMAT} | vars(request) | {"tombstones": request.tombstones.to_json()}
-    if not curated.create(f"{_FOLDER}/{request.id}/request.json", orjson.dumps(values)):
-        raise LakeError(f"Another process recorded erasure {request.id} at the same moment. Run this one again.")
+def record_request(history: History, request: Request) -> None:
+    """The entry has the records' numbers and ids too, so that they stay erased even if the request is lost."""
+    details = {"documents": request.documents, "drops": request.drops, "ids": request.ids}
+    fact = Fact("erase", request.id, {**details, "sources": sorted(request.tombstones.sources)})
+    values = vars(request) | {"tombstones": request.tombstones.to_json()}
+    history.append(fact, paper(request.id, "request", values), request.requested_by)
 
 
-def read_request(curated: Store, id: str) -> Request:
-    if (values := read_entry(curated, f"{id}/request")) is None:
-        raise LakeError(f"There is no erasure {id!r}. `lake status` lists them.")
+def read_request(history: History, id: str) -> Request:
+    values = read_paper(history, id, "request")
     values["tombstones"] = Tombstones.from_json(values["tombstones"])
-    values["drops"] = [DropErasure(**d | {"files": [FileErasure(**f) for f in d["files"]]}) for d in values["drops"]]
+    values["drops"] = [*map(DropErasure.from_json, values["drops"])]
     return Request(**values)
 
 
-def read_entry(curated: Store, name: str) -> dict[str, Any] | None:
-    store, key = curated, f"{_FOLDER}/{name}.json"
+def paper(id: str, name: str, values: Mapping[str, Any]) -> dict[str, bytes]:
+    return {paper_path(id, name): orjson.dumps({"format": FORMAT, **values})}
+
+
+def read_paper(history: History, id: str, name: str) -> dict[str, Any]:
+    path = paper_path(id, name)
     try:
-        values = orjson.loads(store.read(key))
-    except MissingObjectError:
-        return None
+        values = orjson.loads(history.read(path))
     except orjson.JSONDecodeError:
-        raise DamagedError(f"{store.url(key)} is damaged. Restore it from a backup.") from None
-    check_format(store.url(key), values.pop("format", None), FORMAT)
+        raise DamagedError(f"{history.zones.url(path)} is damaged. {REPAIR}") from None
+    check_format(history.zones.url(path), values.pop("format", None), FORMAT)
     return values
 
 
-def write_entry(curated: Store, name: str, values: Mapping[str, Any]) -> None:
-    curated.write(f"{_FOLDER}/{name}.json", orjson.dumps({"format": FORMAT, **values}))
+def rewriter_of(curated: Store, id: str) -> Rewriter:
+    return Rewriter(curated.child(f"{FOLDER}/{id}/rewriting"))

@@ -6,16 +6,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.units import BASE_COLUMNS, ERASED, read_layer, write_layer
+from lake_core.base.keys import stored_sha256
+from lake_core.base.tasks import Engine
+from lake_core.erasure.rewriting import UNKNOWN, Rewriter
+from lake_core.history.log import History
+from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.units import (
+    BASE_COLUMNS,
+    ERASED,
+    Records,
+    encode_ledger,
+    is_whole,
+    read_layer,
+    rows_among,
+    write_layer,
+    write_ledger,
+)
 from lake_core.stages.select.ledger import LAYER as LEDGER
 from lake_format.errors import DamagedError
 from lake_format.storage import Store
-
-Records = Mapping[int, Sequence[int] | None]  # by file number; None is all of the file's
 
 _LAYERS_A_TASK = 32
 _NOTE = re.compile(r"file ([0-9]+), record ([0-9]+):")
@@ -26,15 +38,6 @@ def layer_paths(store: Store, folder: str, *, with_ids: bool = False) -> Iterato
     starts = tuple(f"{folder}/{stage}" for stage in (("screened-", f"{LEDGER}-") if with_ids else ("",)))
     paths = sorted(e.key for e in store.list(folder) if e.key.endswith(".parquet") and e.key.startswith(starts))
     return (paths[first : first + _LAYERS_A_TASK] for first in range(0, len(paths), _LAYERS_A_TASK))
-
-
-def rows_among(table: pa.Table, records: Records) -> npt.NDArray[np.bool_]:
-    files, numbers = table["file"].to_numpy(), table["record"].to_numpy()
-    mask = np.zeros(len(table), bool)
-    for file in set(np.unique(files).tolist()) & records.keys():
-        own = records[file]
-        mask |= (files == file) & (own is None or np.isin(numbers, own))
-    return mask
 
 
 @dataclass(frozen=True)
@@ -66,38 +69,95 @@ class Identify:
         return found
 
 
+def erase_from_layers(
+    history: History, engine: Engine, rewriter: Rewriter, records: Mapping[str, Records]
+) -> dict[str, str]:
+    """`records` are by drop folder. Returns the new hashes of the ledgers that the history names, by path."""
+    store, tasks = history.zones.curated, []
+    hashes: dict[str, str] = {}
+    for folder, own in records.items():
+        ledgers = history.hashes_below(f"curated/{folder}/{LEDGER}-")
+        hashes |= dict.fromkeys(ledgers, UNKNOWN)  # unless it turns out to be there
+        for paths in layer_paths(store, folder):
+            due = {path: ledgers[f"curated/{path}"] for path in paths if f"curated/{path}" in ledgers}
+            tasks.append(Blank(store, rewriter, folder, paths, own, due))
+    for found in engine.run("rewriting stage outputs", tasks):
+        hashes |= {f"curated/{path}": sha256 for path, sha256 in found.items()}
+    for folder, own in records.items():
+        for key, memo in memos_with_notes(store, folder, own):
+            remember(store, key, memo)
+            store.forget_history(key)
+    known = history.hashes(hashes)
+    return {path: sha256 for path, sha256 in hashes.items() if sha256 != known[path]}
+
+
 @dataclass(frozen=True)
 class Blank:
     """Leaves nothing of the records in these layers but their numbers."""
 
     store: Store
+    rewriter: Rewriter
     folder: str
     paths: Sequence[str]
     records: Records
+    ledgers: Mapping[str, str]  # the hashes of those that the history names
 
     def __str__(self) -> str:
         return f"erasing from {self.folder}"
 
-    def run(self) -> None:
+    def run(self) -> dict[str, str]:
+        hashes = {}
         for path in self.paths:
             try:
-                self._blank(path)
+                if path in self.ledgers:
+                    hashes[path] = self.rewriter.is_done(self.store, path) or self._blank_ledger(path)
+                elif table := self._blanked(path):
+                    write_layer(self.store, path, table)
+                self.store.forget_history(path)
             except DamagedError:
                 # It cannot be searched. Without the memos, the next build computes it again.
                 for entry in tuple(self.store.list(self.folder)):
                     if entry.key.endswith(".json"):
                         self.store.delete(entry.key)
                 self.store.delete(path)
+        return hashes
 
-    def _blank(self, path: str) -> None:
-        going = rows_among(read_layer(self.store, path, BASE_COLUMNS[:2]), self.records)
-        if going.any():
-            table, kept = read_layer(self.store, path), pa.array(np.arange(len(going)), mask=going)
-            columns = {name: table[name].take(kept) for name in table.column_names}
-            columns |= {"file": table["file"], "record": table["record"], "size": columns["size"].fill_null(0)}
-            columns["reason"] = pc.if_else(going, ERASED, table["reason"])
-            write_layer(self.store, path, pa.table(columns))
-            self.store.forget_history(path)
+    def _blank_ledger(self, path: str) -> str:
+        """One that has been altered loses the records too, and gets no hash that would vouch for it."""
+        due = self.ledgers[path]
+        true, table = stored_sha256(self.store, path) == due, self._blanked(path)
+        if table and true:
+            return self.rewriter.write(self.store, path, lambda out: out.write(encode_ledger(table)))
+        if table:
+            write_ledger(self.store, path, table)
+        return due if true else UNKNOWN
+
+    def _blanked(self, path: str) -> pa.Table | None:
+        if not is_whole(self.store.read(path)):
+            raise DamagedError(path)
+        if not holds_any(self.store, path, self.records):
+            return None
+        table = read_layer(self.store, path)
+        going = rows_among(table, self.records)
+        kept = pa.array(np.arange(len(going)), mask=going)
+        columns = {name: table[name].take(kept) for name in table.column_names}
+        columns |= {"file": table["file"], "record": table["record"], "size": columns["size"].fill_null(0)}
+        columns["reason"] = pc.if_else(going, ERASED, table["reason"])
+        return pa.table(columns)
+
+
+def holds_any(store: Store, path: str, records: Records) -> bool:
+    base = read_layer(store, path, BASE_COLUMNS[:3])
+    return bool(set(base["reason"].filter(rows_among(base, records)).unique().to_pylist()) - {ERASED})
+
+
+def memos_with_notes(store: Store, folder: str, records: Records) -> Iterator[tuple[str, Any]]:
+    """Each memo that has a note on these records, as it is without. One that cannot be read comes as None."""
+    for key in [entry.key for entry in store.list(folder)]:
+        if key.endswith(".json") and key.startswith(f"{folder}/extracted-"):
+            memo = recall(store, key)
+            if memo is None or drop_notes(memo, folder, records):
+                yield key, memo
 
 
 def drop_notes(value: Any, folder: str, records: Records) -> bool:

@@ -1,21 +1,27 @@
 """Taking records out of received files: in the raw zone, and in the inbox."""
 
 import hashlib
-import io
 import os
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+from typing import BinaryIO
 
-from lake_core.base.listing import listing_key, raw_key, read_listing, write_listing
+from lake_core.base.listing import (
+    RawFile,
+    encode_listing,
+    listing_path,
+    raw_key,
+)
 from lake_core.base.tasks import Engine
-from lake_core.erasure.holdings import HeldFile, all_holdings, drop_folders
-from lake_core.erasure.journal import FileErasure, Request
+from lake_core.erasure.holdings import HeldFile, all_holdings
+from lake_core.erasure.journal import DropErasure, FileErasure, Request
+from lake_core.erasure.rewriting import UNKNOWN, Rewriter
 from lake_core.erasure.sweep import Sweep
+from lake_core.history.log import LOST, History
 from lake_core.lake import Lake
 from lake_core.landing.inbox import UNFINISHED
 from lake_core.settings.model import LakeSettings
@@ -37,14 +43,18 @@ class RawEdit:
     after: str
 
 
-def plan_raw_edits(curated: Store, request: Request) -> list[RawEdit]:
+def all_listings(history: History) -> dict[str, list[RawFile]]:
+    return {drop.folder: history.listing(drop.folder) for own in history.drops().values() for drop in own}
+
+
+def plan_raw_edits(history: History, request: Request) -> list[RawEdit]:
     """A file is rewritten under its own key if every drop that lists it loses the same records and keeps some.
 
     Otherwise the drops that lose records get a stand-in, so that another source's copy of the same file, or another
     picture's equal caption, is not touched, and may still land later.
     """
     edits = {(drop.folder, file.number): file for drop in request.drops for file in drop.files}
-    listings = {folder: read_listing(curated, folder) for _, _, folder in drop_folders(curated)}
+    listings = all_listings(history)
     fates: dict[str, set[object]] = {listings[folder][number].sha256: set() for folder, number in edits}
     for folder, files in listings.items():
         for number, file in enumerate(files):
@@ -62,8 +72,11 @@ def plan_raw_edits(curated: Store, request: Request) -> list[RawEdit]:
 
 
 @dataclass(frozen=True)
-class _Survive:
+class Survive:
+    """Writes what is left of a file under `key`, and returns its hash."""
+
     store: Store
+    rewriter: Rewriter
     file: HeldFile
     edit: FileErasure
     key: str
@@ -71,44 +84,59 @@ class _Survive:
     def __str__(self) -> str:
         return f"rewriting file {self.edit.number}"
 
-    def run(self) -> None:
-        # The file has no name, so not even a crash leaves it behind.
-        with tempfile.TemporaryFile() as out:
-            if self.edit.records is None:
-                survivors.write(map(survivors.erased, range(self.edit.total)), out)
-            else:
-                with self.store.open(self.file.key) as content:
-                    write_survivors(content, self.file.read_as, self.edit.records, out)
-            out.seek(0, io.SEEK_SET)
-            self.store.write(self.key, out)
+    def run(self) -> str:
+        sha256 = self.rewriter.is_done(self.store, self.key)
+        if sha256 is None and self.edit.records is not None and self.file.is_damaged(self.store):
+            return UNKNOWN  # it is left, since it may be all there is of other people's records
+        sha256 = sha256 or self.rewriter.write(self.store, self.key, self._write)
         self.store.forget_history(self.key)
+        return sha256
+
+    def _write(self, out: BinaryIO) -> None:
+        if self.edit.records is None:
+            survivors.write(map(survivors.erased, range(self.edit.total)), out)
+        else:
+            with self.store.open(self.file.key) as content:
+                write_survivors(content, self.file.read_as, self.edit.records, out)
 
 
-def erase_from_raw(lake: Lake, engine: Engine, request: Request, planned: Sequence[RawEdit]) -> None:
-    raw, curated = lake.zones.raw, lake.zones.curated
-    edits = {(drop.folder, file.number): file for drop in request.drops for file in drop.files}
-    listings = {drop.folder: read_listing(curated, drop.folder) for drop in request.drops}
-    tasks: dict[str, _Survive] = {}
+def rewrite_raw(
+    history: History,
+    engine: Engine,
+    rewriter: Rewriter,
+    drops: Sequence[DropErasure],
+    planned: Sequence[RawEdit],
+    *,
+    checked: bool,
+) -> tuple[dict[str, str], dict[str, bytes]]:
+    """The hashes of the files that it wrote, and the listings that have to change, by path."""
+    edits = {(drop.folder, file.number): file for drop in drops for file in drop.files}
+    before = {drop.folder: history.listing(drop.folder) for drop in drops}
+    after = {folder: list(files) for folder, files in before.items()}
+    due = history.hashes(f"raw/{raw_key(one.before)}" for one in planned)
+    tasks: dict[str, Survive] = {}
     for one in planned:
-        file, edit = listings[one.folder][one.number], edits[one.folder, one.number]
-        if file.sha256 == one.before:
-            tasks[one.after] = _Survive(raw, HeldFile(file.name, file.key, file.bytes), edit, raw_key(one.after))
+        file, edit = before[one.folder][one.number], edits[one.folder, one.number]
+        if file.sha256 == LOST:
+            continue
+        held = HeldFile(file.name, file.key, file.bytes, due.get(file.path, file.sha256))
+        if not checked:
+            held = replace(held, sha256=None)
+        tasks[f"raw/{raw_key(one.after)}"] = Survive(history.zones.raw, rewriter, held, edit, raw_key(one.after))
         name = f"erased-{one.number}" if edit.rename else file.name
-        listings[one.folder][one.number] = replace(file, name=name, sha256=one.after)
-    lake.catalog.confirm_locks()
-    engine.run("rewriting raw files", list(tasks.values()))
-    for folder, files in listings.items():
-        write_listing(curated, folder, files)
-        curated.forget_history(listing_key(folder))
-    listed = {
-        file.sha256 for _, _, folder in drop_folders(lake.zones.curated) for file in read_listing(curated, folder)
-    }
-    lake.catalog.confirm_locks()
-    for sha256 in sorted({one.before for one in planned} - listed):
-        raw.delete(raw_key(sha256))
+        after[one.folder][one.number] = replace(file, name=name, sha256=one.after)
+    history.catalog.confirm_locks()
+    hashes = dict(zip(tasks, engine.run("rewriting raw files", list(tasks.values())), strict=True))
+    return hashes, {listing_path(f): encode_listing(files) for f, files in after.items() if files != before[f]}
 
 
-def erase_from_unlanded(lake: Lake, engine: Engine, request: Request) -> Iterator[str]:
+def replaced_raw(history: History, planned: Sequence[RawEdit]) -> list[str]:
+    """The keys of the originals that no drop lists any more."""
+    listed = {file.sha256 for files in all_listings(history).values() for file in files}
+    return [raw_key(sha256) for sha256 in sorted({one.before for one in planned} - listed)]
+
+
+def erase_from_unlanded(lake: Lake, engine: Engine, rewriter: Rewriter, request: Request) -> Iterator[str]:
     """Search by the tombstones, since these files come and go. Yields those that had to be left."""
     inbox = lake.zones.inbox
     seen = {entry.key: entry for entry in inbox.list()}
@@ -130,7 +158,7 @@ def erase_from_unlanded(lake: Lake, engine: Engine, request: Request) -> Iterato
                 renamed = (
                     f"{file.key.removesuffix(file.name)}erased-{request.id}-{request.tombstones.hash('', file.key)}"
                 )
-                _Survive(inbox, file, edit, renamed if edit.rename else file.key).run()
+                Survive(inbox, rewriter, file, edit, renamed if edit.rename else file.key).run()
             if edit.rename:
                 deletions[place in sweep.whole].append(file.key)
     # A picture's tombstone is what finds its sidecars, so they go first.

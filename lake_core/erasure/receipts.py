@@ -7,9 +7,9 @@ from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.impact import Affected, assess, users
 from lake_core.erasure.journal import Request
+from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_format.errors import UsageError
-from lake_format.storage import Store
 
 _OUT_OF_REACH = (
     "Exports, saved query results and reports.",
@@ -57,9 +57,9 @@ def preview(lake: Lake, engine: Engine, request: Request) -> dict[str, Any]:
     return account(lake, request, affected, {}) | {"erasure": None, "finished": None, "due_a_successor": due}
 
 
-def read_receipt(curated: Store, id: str) -> dict[str, Any]:
+def read_receipt(history: History, id: str) -> dict[str, Any]:
     id = id.zfill(6)
-    if not (known := journal.erasures(curated)).get(id):
+    if not (known := journal.erasures(history)).get(id):
         cause = "is not finished. Run `lake build`" if id in known else "does not exist. `lake status` lists them"
         raise UsageError(f"Erasure {id} {cause}.")
-    return journal.read_entry(curated, f"{id}/receipt") or {}
+    return journal.read_paper(history, id, "receipt")

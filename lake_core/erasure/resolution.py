@@ -1,12 +1,11 @@
 """From selectors to a request. Nothing here changes the lake but `submit`, and that only by recording the request."""
 
-import getpass
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
+from lake_core.base.people import current_user
 from lake_core.base.tasks import Engine
 from lake_core.catalog.database import Catalog
 from lake_core.erasure import journal
@@ -16,8 +15,8 @@ from lake_core.erasure.scans import Search, containing, in_tasks
 from lake_core.erasure.selectors import Selector, folded, without_selectors
 from lake_core.erasure.sweep import Sweep
 from lake_core.lake import Lake
-from lake_core.publishing.inventory import all_manifests
-from lake_core.publishing.recipe import read_recipe
+from lake_core.publishing.inventory import all_recipes
+from lake_core.publishing.signed import check_all_versions
 from lake_core.publishing.withdrawal import check_reason
 from lake_core.settings.model import LakeSettings
 from lake_core.settings.reading import ReadingSettings
@@ -37,8 +36,10 @@ class Resolution:
 
 def resolve(lake: Lake, engine: Engine, selectors: Collection[Selector], reason: str) -> Resolution:
     _check(lake.settings, selectors)
+    lake.history.check()
     with lake.in_use():
-        sweep, blank = Sweep(lake, engine, all_holdings(lake)), journal.no_tombstones(lake.zones.curated)
+        check_all_versions(lake.history)
+        sweep, blank = Sweep(lake, engine, all_holdings(lake)), journal.no_tombstones(lake.history)
         sweep.select(selectors)
         selected, exact = sweep.describe(blank, with_sketches=True)
         sweep.match(replace(selected, sources=frozenset(s.value for s in selectors if s.kind == "source")), exact)
@@ -53,7 +54,7 @@ def resolve(lake: Lake, engine: Engine, selectors: Collection[Selector], reason:
             sources=frozenset(one.value for one in matched if one.kind == "source"),
         )
         request = replace(
-            sweep.request(named.joined([selected, copies]), _user(), without_selectors(reason, selectors)),
+            sweep.request(named.joined([selected, copies]), current_user(), without_selectors(reason, selectors)),
             selectors=dict(Counter(one.kind for one in sorted(matched))),
             remains=[without_selectors(line, selectors) for line in _remains(lake, engine, sweep.holdings, matched)],
         )
@@ -67,15 +68,8 @@ def submit(lake: Lake, engine: Engine, selectors: Collection[Selector], reason: 
     with lake.in_use(), _inbox_at_rest(lake.catalog, lake.zones.inbox), journal.requests_lock(lake.catalog):
         resolution = resolve(lake, engine, selectors, reason)
         if not resolution.is_empty:
-            journal.record_request(lake.zones.curated, resolution.request)
+            journal.record_request(lake.history, resolution.request)
     return resolution
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return f"user {os.getuid()}"
 
 
 def _check(settings: LakeSettings, selectors: Collection[Selector]) -> None:
@@ -101,8 +95,7 @@ def _remains(lake: Lake, engine: Engine, holdings: Sequence[Holding], matched: C
     if not needles:
         return
     texts = {"lake.yaml. Edit it.": lake.document.path.read_text(errors="replace")}
-    for manifest in (one for one in all_manifests(lake.published) if one.recipe):
-        recipe = read_recipe(lake.zones.curated, manifest)
+    for manifest, recipe in all_recipes(lake.history):
         settings = [recipe.settings, *(source.settings for source in (*recipe.sources, *recipe.tables))]
         texts[f"the recorded settings of {manifest.name}."] = str(settings)
     for holding in holdings:

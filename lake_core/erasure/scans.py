@@ -73,6 +73,7 @@ class Found:
     named: set[Place] = field(default_factory=set)  # files whose own name must go
     unsearched: set[Place] = field(default_factory=set)  # files with bytes that could not be read as text
     lost: set[Place] = field(default_factory=set)  # those of them whose rewriting would leave such bytes out
+    damaged: set[Place] = field(default_factory=set)  # those of them that are missing, or do not match their hash
     matched: set[Selector] = field(default_factory=set)
 
     def add(self, other: "Found") -> None:
@@ -81,6 +82,7 @@ class Found:
         self.named |= other.named
         self.unsearched |= other.unsearched
         self.lost |= other.lost
+        self.damaged |= other.damaged
         self.matched |= other.matched
 
 
@@ -98,7 +100,11 @@ class Search:
 
     def run(self) -> Found:
         found = Found()
-        for place in self.files.files:
+        for place, file in self.files.files.items():
+            if file.is_damaged(self.files.store):
+                found.unsearched.add(place)
+                found.damaged.add(place)
+                continue
             try:
                 self._search(place, found)
             except (MissingObjectError, DamagedError):
@@ -172,6 +178,7 @@ class Tally:
     total: int  # records in the file, erased ones included
     going: int
     left: int
+    damaged: bool = False  # it could not be read, so `going` is all that is known
 
 
 @dataclass(frozen=True)
@@ -201,6 +208,9 @@ class Describe:
         exact: dict[bytes, Features] = {}
         room = _EXACT_FEATURES
         for place, numbers in self.records.items():
+            if self.files.files[place].is_damaged(self.files.store):
+                tallies[place] = Tally(0, len(numbers or [0]), int(numbers is not None), damaged=True)
+                continue
             total = gone = left = 0
             for batch in self.files.batches(place):
                 live = [content for content in batch if content.record.reason != ERASED]

@@ -9,25 +9,27 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lake_core.base import clock
+from lake_core.base.keys import stored_sha256
 from lake_core.base.tasks import Engine
 from lake_core.erasure.impact import Affected, from_erased_source
 from lake_core.erasure.journal import Request
 from lake_core.lake import Lake
-from lake_core.publishing.commit import commit, dataset_lock, next_number
+from lake_core.publishing.commit import commit, dataset_lock
 from lake_core.publishing.inventory import all_manifests, is_live
 from lake_core.publishing.mixes import draft_mix
+from lake_core.publishing.signed import next_number
 from lake_core.publishing.withdrawal import post_notices
 from lake_core.runtime.figures import add_counts, count_values
+from lake_core.runtime.hashed import Shelf
 from lake_core.runtime.units import ERASED
 from lake_core.stages.shards.labels import store_labels
 from lake_core.stages.shards.tasks import COUNTED, count_rows
-from lake_format.errors import DamagedError, MissingObjectError
+from lake_format.errors import REPAIR, DamagedError, MissingObjectError
 from lake_format.fingerprint import fingerprint
 from lake_format.index import document_table, read_head
 from lake_format.manifest import LabelTable, Manifest, Shard
 from lake_format.published import Notice, Published, index_key, labels_key, shard_key
 from lake_format.shard import without_documents
-from lake_format.storage import Store
 
 
 def replace_versions(lake: Lake, engine: Engine, request: Request, affected: Sequence[Affected]) -> dict[str, str]:
@@ -45,10 +47,11 @@ def replace_versions(lake: Lake, engine: Engine, request: Request, affected: Seq
             if draft and draft.documents:
                 with dataset_lock(lake.catalog, old.dataset):
                     draft = replace(draft, position=old.position, predecessors=(*old.predecessors, old.number))
-                    made[name] = replace(draft, number=next_number(lake.published, old.dataset), created=clock.now())
-                    commit(lake.catalog, lake.published, made[name])
+                    made[name] = replace(draft, number=next_number(lake.history, old.dataset), created=clock.now())
+                    commit(lake.history, made[name])
     successors = {name: made[name].name for name in live if name in made}
-    notice = Notice(reason=request.reason, withdrawn=clock.now(), erasure=request.id)
+    # Everyone who trains can read a notice, and a reason can hint at the person.
+    notice = Notice(reason=f"Erasure {request.id}", withdrawn=clock.now(), erasure=request.id)
     post_notices(lake, [(manifests[name], replace(notice, replaced_by=successors.get(name))) for name in live])
     return successors
 
@@ -78,29 +81,28 @@ class _Rewritten:
 
 @dataclass(frozen=True)
 class _Rewrite:
-    store: Store
+    shelf: Shelf
     version: str
-    dataset: str
     shard: Shard
     license: str  # of its source
     ids: Sequence[str] | None  # None is all
 
     def __str__(self) -> str:
-        return f"shard {self.shard.sha256} of {self.dataset}"
+        return f"shard {self.shard.sha256} of {self.shelf.dataset}"
 
     def run(self) -> _Rewritten:
-        old = self.shard
+        old, store, dataset = self.shard, self.shelf.published, self.shelf.dataset
         try:
-            data = self.store.read(shard_key(self.dataset, old.sha256))
-            index = self.store.read(index_key(self.dataset, old.index))
+            data = store.read(shard_key(dataset, old.sha256))
+            index = store.read(index_key(dataset, old.index))
             ids = document_table(old, index)["id"].to_pylist() if self.ids is None else self.ids
             new = without_documents(old, data, index, ids, read_head(old, index).token_width)
         except (DamagedError, MissingObjectError) as error:
+            problem = str(error).removesuffix(f" {REPAIR}")
             raise DamagedError(
-                f"{error} Or go on without a successor: lake withdraw {self.version} --reason TEXT"
+                f"{problem} {REPAIR} Or go on without a successor: lake withdraw {self.version} --reason TEXT"
             ) from None
-        self.store.create(index_key(self.dataset, new.entry.index), new.index)
-        self.store.create(shard_key(self.dataset, new.entry.sha256), new.data)
+        self.shelf.add_shard(new)
         rows = pq.ParquetFile(pa.BufferReader(data)).read(["id", "source", "split", *COUNTED], use_threads=False)
         gone = rows.filter(pc.is_in(rows["id"], pa.array(ids, pa.string())))
         removed = {name: count_values(gone[name]) for name in ("source", "split")}
@@ -112,6 +114,7 @@ class _Rewriter:
 
     def __init__(self, lake: Lake, engine: Engine, request: Request) -> None:
         self._store, self._engine, self._request = lake.zones.published, engine, request
+        self._workspace = lake.workspace(engine)
         self._done: dict[tuple[str, Shard], _Rewritten] = {}
 
     def version_without(self, old: Manifest, affected: Affected) -> Manifest | None:
@@ -122,9 +125,8 @@ class _Rewriter:
         licenses = {source.name: source.license for source in old.sources}
         tasks = [
             _Rewrite(
-                self._store,
+                self._workspace.shelf(old.dataset),
                 old.name,
-                old.dataset,
                 shard,
                 licenses[shard.source],
                 None if shard in whole else self._request.ids,
@@ -158,9 +160,12 @@ class _Rewriter:
         )
 
     def _labels(self, dataset: str, table: LabelTable, ids: set[str]) -> LabelTable:
-        rows = pq.read_table(pa.BufferReader(self._store.read(labels_key(dataset, table.sha256))))
+        key = labels_key(dataset, table.sha256)
+        if stored_sha256(self._store, key) != table.sha256:
+            raise DamagedError(f"{self._store.url(key)} is damaged or missing. {REPAIR}")
+        rows = pq.read_table(pa.BufferReader(self._store.read(key)))
         left = rows.filter(pc.invert(pc.is_in(rows["id"], pa.array(ids, pa.string()))))
         if len(left) == len(rows):
             return table
-        sha256, size = store_labels(self._store, dataset, left)
+        sha256, size = store_labels(self._workspace.shelf(dataset), left)
         return replace(table, sha256=sha256, bytes=size, rows=len(left))

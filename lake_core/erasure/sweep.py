@@ -84,9 +84,9 @@ class Sweep:
             if (at, number) not in self._sidecars and self.holdings[at].files[number].bytes
         }
         emptied = {place for place, edit in self.edits() if edit.records is None}
-        unsearched, lost = self.found.unsearched - emptied, self.found.lost & self.tallies.keys()
+        unsearched, lost = (self.found.unsearched - emptied) | self._damaged, self.found.lost & self.tallies.keys()
         return Request(
-            id=journal.next_id(self._lake.zones.curated),
+            id=journal.next_id(self._lake.history),
             requested=clock.now(),
             requested_by=requested_by,
             reason=reason,
@@ -100,10 +100,22 @@ class Sweep:
             ],
             ids=sorted(self.ids),
             tombstones=tombstones,
-            searched={one.folder: reading_key(self._lake.settings, one.source) for one in self.holdings if one.folder},
+            searched={
+                one.folder: reading_key(self._lake.settings, one.source)
+                for one in self.holdings
+                if one.folder and one.folder not in self.damaged_folders
+            },
             unsearched=[self.holdings[at].describe(n) for at, n in sorted(unsearched)],
             lost=[self.holdings[at].describe(n) for at, n in sorted(lost)],
         )
+
+    @property
+    def damaged_folders(self) -> set[str | None]:
+        return {self.holdings[at].folder for at, _ in self._damaged}
+
+    @property
+    def _damaged(self) -> set[Place]:
+        return self.found.damaged | {place for place, tally in self.tallies.items() if tally.damaged}
 
     def _places(self) -> Iterator[Place]:
         return ((at, number) for at, holding in enumerate(self.holdings) for number in range(len(holding.files)))

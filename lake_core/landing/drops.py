@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, BinaryIO
 
 import xxhash
@@ -13,10 +13,11 @@ import xxhash
 from lake_core.base import clock
 from lake_core.base.drop import Drop
 from lake_core.base.drop_names import check_drop_name, drop_order, join_name, split_name
-from lake_core.base.keys import cache_key
-from lake_core.base.listing import RawFile, raw_key, read_listing, write_listing
+from lake_core.base.keys import cache_key, stored_sha256
+from lake_core.base.listing import RawFile, encode_listing, listing_path
 from lake_core.base.progress import Progress, log
-from lake_core.catalog.drops import add_drop, drops_of
+from lake_core.history.entries import Fact
+from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_format.errors import LakeError, UsageError
 from lake_format.names import check_name
@@ -53,18 +54,19 @@ def land(
     lake.prepare()
     with lake.in_use():
         with (progress or Progress()).bar(f"landing {source}", sum(file.size for file in files)) as advance:
-            landed = sorted(_copy_all(lake.zones.raw, files, advance), key=lambda file: file.name)
+            landed = sorted(_copy_all(lake.history, files, advance), key=lambda file: file.name)
+        _warn_if_erased(lake.history, landed)
         with lake.catalog.lock(f"the drops of {source}"):
-            known = drops_of(lake.catalog, source)
+            known = lake.history.drops().get(source, [])
             namesakes = [drop for drop in known if split_name(drop.name)[0] == name]
-            already = {file for drop in namesakes for file in read_listing(lake.zones.curated, drop.folder)}
+            already = {file for drop in namesakes for file in lake.history.listing(drop.folder)}
             if not (new := [file for file in landed if file not in already]):
                 return None
             size = sum(file.bytes for file in new)
             drop = Drop(source, join_name(name, len(namesakes)), cache_key(new), len(new), size, clock.now())
             drop = replace(drop, offsets=offsets or {})
-            write_listing(lake.zones.curated, drop.folder, new)
-            add_drop(lake.catalog, drop)
+            fact = Fact("land", f"{source}/{drop.name}", asdict(drop))
+            lake.history.append(fact, {listing_path(drop.folder): encode_listing(new)})
     if known and drop_order(drop.name) < drop_order(known[-1].name):
         log.warning(
             "Drop %s of %s sorts before drop %s, so the next version may rewrite later shards. "
@@ -74,13 +76,22 @@ def land(
     return drop
 
 
-def _copy_all(raw: Store, files: Sequence[Incoming], advance: Callable[[int], None]) -> list[RawFile]:
+def _warn_if_erased(history: History, files: Sequence[RawFile]) -> None:
+    due = history.hashes(file.path for file in files)
+    if any(stored_sha256(*history.zones.at(path)) != sha256 for path, sha256 in due.items()):
+        log.warning(
+            "A file that was lost is back, with records that were erased. Run `lake repair --yes` to take them out."
+        )
+
+
+def _copy_all(history: History, files: Sequence[Incoming], advance: Callable[[int], None]) -> list[RawFile]:
+    raw = history.zones.raw
     # One flush for a heap of small files is far cheaper than two for each.
     flush_once = isinstance(raw, LocalStore) and len(files) > _MANY_FILES
     target = replace(raw, durable=False) if isinstance(raw, LocalStore) and flush_once else raw
     threads = ThreadPoolExecutor(2 if raw.local_path() else 16)
     try:
-        copied = list(threads.map(lambda file: _copy(target, file, advance), files))
+        copied = list(threads.map(lambda file: _copy(target, history, file, advance), files))
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
     if flush_once:
@@ -88,7 +99,7 @@ def _copy_all(raw: Store, files: Sequence[Incoming], advance: Callable[[int], No
     return copied
 
 
-def _copy(raw: Store, incoming: Incoming, advance: Callable[[int], None]) -> RawFile:
+def _copy(raw: Store, history: History, incoming: Incoming, advance: Callable[[int], None]) -> RawFile:
     with incoming.open() as file:
         sha256, check, size = hashlib.sha256(), xxhash.xxh3_64(), 0
         while chunk := file.read(_CHUNK):
@@ -98,19 +109,30 @@ def _copy(raw: Store, incoming: Incoming, advance: Callable[[int], None]) -> Raw
             advance(len(chunk) // 2)
         if size != incoming.size:
             raise _changed()
-        # What is there stays, even if an erasure has rewritten it since. One cut short by a power failure does not.
-        key = raw_key(sha256.hexdigest())
-        if (found := raw.stat(key)) is None or (size and not found.size):
+        landed = RawFile(os.fsencode(incoming.name).decode(errors="backslashreplace"), sha256.hexdigest(), size)
+        if _is_wanted(raw, history, landed):
             file.seek(0)
-            raw.write(key, io.BufferedReader(_SameAgain(file, check.intdigest()), _CHUNK))
+            raw.write(landed.key, io.BufferedReader(_SameAgain(file, check.intdigest(), size), _CHUNK))
     advance(size - size // 2)
-    return RawFile(os.fsencode(incoming.name).decode(errors="backslashreplace"), sha256.hexdigest(), size)
+    return landed
+
+
+def _is_wanted(raw: Store, history: History, file: RawFile) -> bool:
+    """What is there stays, also if an erasure has rewritten it since, unless it is damaged."""
+    found = stored_sha256(raw, file.key)
+    if found in (None, file.sha256):
+        return found is None
+    if found == history.hashes([file.path]).get(file.path):
+        return False
+    log.warning("%s was damaged, and the file that lands mends it.", raw.url(file.key))
+    return True
 
 
 class _SameAgain(io.RawIOBase):
     """Reads a file a second time, and fails at its end if it is no longer what was hashed."""
 
-    def __init__(self, file: BinaryIO, expected: int) -> None:
+    def __init__(self, file: BinaryIO, expected: int, length: int) -> None:
+        self.length = length
         self._file, self._expected, self._check = file, expected, xxhash.xxh3_64()
 
     def readable(self) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,7 +10,9 @@ from functools import partial
 
 from lake_core.base.drop import Drop
 from lake_core.base.drop_names import drop_order, name_from_time, usable_name
+from lake_core.base.keys import cache_key
 from lake_core.base.progress import Progress, log
+from lake_core.base.zones import OWN
 from lake_core.lake import Lake
 from lake_core.landing.drops import ChangedFileError, Incoming, land
 from lake_core.settings.model import LakeSettings
@@ -19,6 +22,7 @@ from lake_format.names import NAME_RULE, is_name
 from lake_format.storage import Entry, Store
 
 _MARKER = "_SUCCESS"
+_SEEN = f"{OWN}/seen"
 UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
 # Of the files that are not landed, only these are deleted: another hidden file might matter to someone.
 _LITTER = frozenset({_MARKER, ".DS_Store", "Thumbs.db", "desktop.ini"})
@@ -32,6 +36,7 @@ class Arrival:
     source: str
     folder: str  # empty for loose files
     entries: tuple[Entry, ...]
+    appeared: float = 0  # when the last of its backdated files was first seen
 
     def name_of(self, entry: Entry) -> str:
         return entry.key.split("/", 2 if self.folder else 1)[-1]
@@ -55,7 +60,7 @@ class Arrival:
         newest = max(entry.modified for entry in self.data)
         if any(self.name_of(entry) == _MARKER and entry.modified >= newest for entry in self.entries):
             return 0
-        return max(0, max(entry.modified for entry in self.entries) + settle_seconds - time.time())
+        return max(0, max(self.appeared, *(entry.modified for entry in self.entries)) + settle_seconds - time.time())
 
 
 @dataclass(frozen=True)
@@ -83,8 +88,26 @@ def look(inbox: Store, settings: LakeSettings, source: str | None = None) -> Inb
             problems.add(f"`{top}` is derived from `{parent}` and takes no drops. Move them to inbox/{parent}/.")
         elif len(rest) == 1 or not (is_skipped(rest[0]) or is_skipped(f"{rest[0]}/file")):
             grouped.setdefault((top, rest[0] if len(rest) > 1 else ""), []).append(entry)
-    arrivals = [Arrival(top, folder, tuple(entries)) for (top, folder), entries in sorted(grouped.items())]
+    arrivals = [
+        Arrival(top, folder, tuple(entries), _appeared(inbox, entries))
+        for (top, folder), entries in sorted(grouped.items())
+    ]
     return Inbox([arrival for arrival in arrivals if arrival.data], sorted(problems))
+
+
+def _sighting(entries: Sequence[Entry]) -> str | None:
+    backdated = sorted(repr(entry) for entry in entries if entry.is_backdated)
+    return f"{_SEEN}/{cache_key(backdated)}" if backdated else None
+
+
+def _appeared(inbox: Store, entries: Sequence[Entry]) -> float:
+    """S3 dates an upload in parts by its start. So an empty file is left, whose date says when it was seen."""
+    if (key := _sighting(entries)) is None:
+        return 0
+    if not inbox.exists(key):
+        with suppress(AccessDeniedError):
+            inbox.write(key, b"")
+    return seen.modified if (seen := inbox.stat(key)) else time.time()
 
 
 def complete_arrivals(inbox: Store, settings: LakeSettings, source: str | None = None) -> list[Arrival]:
@@ -143,6 +166,8 @@ def _clear(inbox: Store, arrival: Arrival) -> None:
     for entry in [*sorted(arrival.data, key=lambda entry: entry.modified), *litter]:
         if inbox.stat(entry.key) == entry:  # else it has changed since, and lands again
             inbox.delete(entry.key)
+    if key := _sighting(arrival.entries):
+        inbox.delete(key)
     if arrival.folder and (folder := inbox.local_path(f"{arrival.source}/{arrival.folder}")):
         for inner, _, _ in os.walk(folder, topdown=False):
             with suppress(OSError):

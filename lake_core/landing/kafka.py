@@ -1,6 +1,6 @@
 """Landing a Kafka topic as drops.
 
-The offsets to go on from are in the catalog row that lands each drop, and nowhere else. So whenever a consumer dies,
+The offsets to go on from are in the entry that lands each drop, and nowhere else. So whenever a consumer dies,
 its messages have either landed together with their offsets, or are read again.
 """
 
@@ -8,11 +8,10 @@ import io
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
-
-import orjson
 
 from lake_core.base.drop import Drop
 from lake_core.base.drop_names import name_from_time
@@ -21,16 +20,14 @@ from lake_core.catalog.database import Catalog
 from lake_core.catalog.drops import drops_of
 from lake_core.lake import Lake
 from lake_core.landing.drops import Incoming, land
+from lake_core.landing.messages import KafkaError, Lines
 from lake_core.settings.kafka import KafkaSettings
 from lake_core.settings.model import LakeSettings
-from lake_format.errors import LakeError, MissingExtraError, SettingsError
+from lake_format.errors import MissingExtraError, SettingsError
 
 _TIMEOUT = 20  # seconds without an answer
+_PROBE_SECONDS = 10
 _PROBED_MESSAGES = 200
-
-
-class KafkaError(LakeError):
-    """The brokers could not be reached, or refused."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,7 @@ class _Backlog:
     partition: int
     first: int
     end: int
+    low: int  # the oldest offset that the brokers still have
 
 
 def topic_sources(settings: LakeSettings) -> list[str]:
@@ -46,62 +44,54 @@ def topic_sources(settings: LakeSettings) -> list[str]:
 
 def is_due(lake: Lake, source: str) -> bool:
     """Whether the waiting messages are old enough for a drop, or many enough, going by the first few."""
-    with _topic(lake, source) as topic:
-        for backlog in (backlogs := topic.backlogs(_offsets(lake.catalog, source))):
-            sample = list(
-                topic.messages(
-                    [_Backlog(backlog.partition, backlog.first, min(backlog.end, backlog.first + _PROBED_MESSAGES))]
-                )
-            )
-            if not sample:
-                continue
-            waiting = sum(one.end - one.first for one in backlogs)
-            size = waiting * sum(len(message.value() or b"") for message in sample) / len(sample)
-            age = time.time() - min(message.timestamp()[1] for message in sample) / 1000
-            if size >= topic.settings.drop_size or age >= topic.settings.drop_seconds:
-                return True
-    return False
+    deadline = time.monotonic() + _PROBE_SECONDS
+    with _topic(lake, source, _PROBE_SECONDS) as topic:
+        backlogs = []
+        for backlog in topic.backlogs(_offsets(lake.catalog, source)):
+            backlogs += [backlog] if backlog.first < backlog.end else []
+            if time.monotonic() > deadline:
+                return True  # a run has the time to look at all partitions
+        if not (sample := list(islice(topic.messages(backlogs), _PROBED_MESSAGES))):
+            return False
+        waiting = sum(one.end - one.first for one in backlogs)
+        size = waiting * sum(len(message.value() or b"") for message in sample) / len(sample)
+        age = time.time() - min(message.timestamp()[1] for message in sample) / 1000
+        return size >= topic.settings.drop_size or age >= topic.settings.drop_seconds
 
 
 def land_topic(lake: Lake, source: str, progress: Progress | None = None) -> list[Drop]:
     """Land every message that is in the topic now, in drops of at most about `drop_size`."""
     landed: list[Drop | None] = []
+    lake.prepare()
     with lake.in_use(), lake.catalog.lock(f"the topic of {source}"), _topic(lake, source) as topic:
         offsets = _offsets(lake.catalog, source)
+        lines, last = Lines(topic.settings, lake.settings.source(source).text_field), dict[int, Any]()
         files: dict[int, tuple[str, io.BytesIO]] = {}
 
         def flush() -> None:
-            lines = [(name, file.getvalue()) for name, file in files.values()]
-            incoming = [Incoming(name, len(data), partial(io.BytesIO, data)) for name, data in lines]
-            landed.append(land(lake, source, name_from_time(), incoming, progress, dict(offsets)))
+            contents = [(name, file.getvalue()) for name, file in files.values()]
+            incoming = [Incoming(name, len(data), partial(io.BytesIO, data)) for name, data in contents]
+            reached = {topic.key(partition): one.offset() + 1 for partition, one in last.items()}
+            times = {topic.key(partition, one.offset()): one.timestamp()[1] for partition, one in last.items()}
+            landed.append(land(lake, source, name_from_time(), incoming, progress, reached | times))
             files.clear()
 
         size = 0
-        for message in topic.messages(topic.backlogs(offsets)):
+        for message in topic.messages(topic.unread(offsets)):
             partition, offset = message.partition(), message.offset()
             if partition not in files:
                 files[partition] = (
                     f"{topic.settings.topic.lstrip('.')}-{partition:04d}-from-{offset:012d}.jsonl",
                     io.BytesIO(),
                 )
-            size += files[partition][1].write(_line(message.value(), lake.settings.source(source).text_field))
-            offsets[topic.key(partition)] = offset + 1
+            size += files[partition][1].write(lines.of(message.value()))
+            last[partition] = message
             if size >= topic.settings.drop_size:
                 flush()
                 size = 0
         if files:
             flush()
     return [drop for drop in landed if drop]
-
-
-def _line(value: bytes | None, text_field: str) -> bytes:
-    """One line of JSONL for each message, whatever it holds. Broken JSON stays broken, for the ledger to tell."""
-    if value and value.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        return value.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b" ").replace(b"\n", b" ") + b"\n"
-    try:
-        return orjson.dumps({text_field: (value and value.decode()) or None}) + b"\n"
-    except UnicodeDecodeError:
-        return b"a message that is not UTF-8, in hex: " + (value or b"").hex().encode() + b"\n"
 
 
 def _offsets(catalog: Catalog, source: str) -> dict[str, int]:
@@ -113,7 +103,7 @@ def _offsets(catalog: Catalog, source: str) -> dict[str, int]:
 
 
 @contextmanager
-def _topic(lake: Lake, source: str) -> Iterator["_Topic"]:
+def _topic(lake: Lake, source: str, timeout: float = _TIMEOUT) -> Iterator["_Topic"]:
     settings = lake.settings.source(source).kafka
     assert settings is not None
     try:
@@ -135,7 +125,7 @@ def _topic(lake: Lake, source: str) -> Iterator["_Topic"]:
         problem = "librdkafka refuses these. Check their names and values against its configuration list."
         raise SettingsError(lake.document.describe(("sources", source, "kafka", "options"), problem)) from None
     try:
-        yield _Topic(settings, consumer)
+        yield _Topic(settings, consumer, timeout)
     except kafka.KafkaException as error:
         raise KafkaError(
             f"Cannot read the topic {settings.topic} at {settings.servers}: {error.args[0].str()}. "
@@ -149,19 +139,33 @@ def _topic(lake: Lake, source: str) -> Iterator["_Topic"]:
 class _Topic:
     settings: KafkaSettings
     consumer: Any
+    timeout: float
 
-    def key(self, partition: int) -> str:
-        return f"{self.settings.topic}/{partition}"
+    def key(self, partition: int, offset: int | None = None) -> str:
+        """Of the offset to go on from; or, with an `offset`, of that message's time."""
+        return f"{self.settings.topic}/{partition}" + ("" if offset is None else f"@{offset}")
 
-    def backlogs(self, offsets: Mapping[str, int]) -> list[_Backlog]:
+    def unread(self, offsets: Mapping[str, int]) -> list[_Backlog]:
+        """A topic that was made anew and has grown past the old offsets has other messages under them."""
+        backlogs = [one for one in self.backlogs(offsets) if one.first < one.end]
+        known = [one for one in backlogs if one.first > one.low and self.key(one.partition, one.first - 1) in offsets]
+        for message in self.messages([replace(one, first=one.first - 1, end=one.first) for one in known]):
+            if message.timestamp()[1] != offsets[self.key(message.partition(), message.offset())]:
+                raise KafkaError(
+                    f"Partition {message.partition()} of {self.settings.topic} has another message at offset "
+                    f"{message.offset()} than the one that landed, so the topic was made anew. Read it as a new source."
+                )
+        return backlogs
+
+    def backlogs(self, offsets: Mapping[str, int]) -> Iterator[_Backlog]:
         from confluent_kafka import KafkaException, TopicPartition
 
-        name, found = self.settings.topic, []
-        topic = self.consumer.list_topics(name, timeout=_TIMEOUT).topics[name]
+        name = self.settings.topic
+        topic = self.consumer.list_topics(name, timeout=self.timeout).topics[name]
         if topic.error:
             raise KafkaException(topic.error)
         for partition in sorted(topic.partitions):
-            low, high = self.consumer.get_watermark_offsets(TopicPartition(name, partition), timeout=_TIMEOUT)
+            low, high = self.consumer.get_watermark_offsets(TopicPartition(name, partition), timeout=self.timeout)
             first = offsets.get(self.key(partition), low)
             if first > high:
                 raise KafkaError(
@@ -170,9 +174,7 @@ class _Topic:
                 )
             if first < low:
                 log.warning("Kafka deleted %d messages of %s before they could land.", low - first, self.key(partition))
-            if max(first, low) < high:
-                found.append(_Backlog(partition, max(first, low), high))
-        return found
+            yield _Backlog(partition, max(first, low), high, low)
 
     def messages(self, backlogs: list[_Backlog]) -> Iterator[Any]:
         from confluent_kafka import KafkaError as Code
@@ -181,7 +183,7 @@ class _Topic:
         ends = {backlog.partition: backlog.end for backlog in backlogs}
         self.consumer.assign([TopicPartition(self.settings.topic, one.partition, one.first) for one in backlogs])
         while ends:
-            message = self.consumer.poll(_TIMEOUT)
+            message = self.consumer.poll(self.timeout)
             error = Code(Code._TIMED_OUT) if message is None else message.error()
             if error and error.code() != Code._PARTITION_EOF:
                 raise KafkaException(error)

@@ -21,8 +21,13 @@ def run_events(names: EventNames, before: Run | None, after: Run) -> list[Event]
         moments.append(("START", after.launched if before else after.started))
     if after.status != "started" and (fresh or (before and before.status != after.status)):
         moments.append(("FAIL", after.failed) if after.status == "failed" else ("COMPLETE", after.completed))
+    late = None
     if before and not moments and (before.uses, before.models) != (after.uses, after.models):
-        moments.append(("RUNNING" if after.status == "started" else "OTHER", None))
+        if after.status == "started":
+            moments.append(("RUNNING", None))
+        else:  # nothing may follow a run's end, so what is learned afterwards is a whole run of its own
+            late = sorted(after.uses), sorted(after.models)
+            moments += [("START", None), ("FAIL" if after.status == "failed" else "COMPLETE", None)]
     if not moments:
         return []
 
@@ -41,7 +46,7 @@ def run_events(names: EventNames, before: Run | None, after: Run) -> list[Event]
             "streams": streams[-_MOST_STREAMS:],
         },
     }
-    id = names.run("training", after.id, after.attempt)
+    id = names.run("training", after.id, after.attempt, *(late or ()))
     return [openlineage.event(kind, f"train/{after.name}", id, inputs, outputs, facets, time) for kind, time in moments]
 
 

@@ -13,6 +13,7 @@ from lake_core.base.zones import Zones
 from lake_core.catalog.outbox import enqueue
 from lake_core.catalog.runs import record_reports
 from lake_core.events.delivery import deliver
+from lake_core.history.entries import Fact
 from lake_core.lake import Lake
 from lake_format.errors import LakeError, MissingObjectError, NewerFormatError, StorageError
 from lake_format.run_report import MOST_BYTES, RunReport
@@ -26,6 +27,7 @@ def take_reports(lake: Lake) -> int:
     """Returns how many were taken. Taking one twice, as after a crash, changes nothing."""
     if not _waiting(lake.zones.runs):
         return 0
+    lake.history.check()
     with lake.catalog.lock("the run reports"):
         keys = _waiting(lake.zones.runs)
         return sum(_take(lake, keys[first : first + _AT_ONCE]) for first in range(0, len(keys), _AT_ONCE))
@@ -73,13 +75,16 @@ def _take(lake: Lake, keys: Sequence[str]) -> int:
         return 0
     lines = b"".join(report.to_json() + b"\n" for report in reports.values())
     day = min(report.time for report in reports.values())[:10]
-    lake.zones.curated.create(f"{TAKEN}/{day}/{hashlib.sha256(lines).hexdigest()[:32]}.jsonl", lines)
+    path = f"curated/{TAKEN}/{day}/{hashlib.sha256(lines).hexdigest()[:32]}.jsonl"
+    signing = lake.history.can_sign()  # else they are answered from, and stay for someone who has the key
+    if signing and not lake.history.hashes([path]):
+        lake.history.append(Fact("runs", details={"reports": len(reports)}), {path: lines})
     with lake.catalog.write() as connection:
         changes = record_reports(connection, list(reports.values()))
         enqueue(
             connection, [event for before, after in changes for event in run_events(lake.event_names, before, after)]
         )
-    for key in reports:
+    for key in reports if signing else ():
         lake.zones.runs.delete(key)
     return len(reports)
 

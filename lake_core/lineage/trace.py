@@ -1,6 +1,6 @@
 """`lake trace`: from a model back to raw files, and from a source, version or document forward to models."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -46,7 +46,7 @@ def trace(
     """The `sources`, `versions`, `runs` and `models` that one thing is joined to, and more; see docs/lineage.md."""
     given = {"model": model, "run": run, "source": source, "version": version, "id": id}
     given = {what: check_text(name, what, 400) for what, name in given.items() if name is not None}
-    if len(given) != 1:
+    if len(given) != 1 and given.keys() != {"model", "run"}:
         raise UsageError("Name one thing to trace: a model, a run, a source, a version or a document's id.")
     take_reports(lake)
     if id is not None:
@@ -54,7 +54,9 @@ def trace(
     if version is not None:
         return _from_version(lake, version, most_files)
     return (
-        _from_source(lake.catalog, lake.settings, source) if source is not None else _back(lake, model, run, most_files)
+        _from_source(lake.catalog, lake.settings, source)
+        if source is not None
+        else answer_for_model(lake, model, run, most_files)
     )
 
 
@@ -66,27 +68,53 @@ def runs_named(connection: sa.Connection, name: str) -> list[str]:
     ]
 
 
-def _back(lake: Lake, model: str | None, run: str | None, most_files: int | None) -> Answer:
+def answer_for_model(lake: Lake, model: str | None, run: str | None, most_files: int | None) -> Answer:
+    """Or for a run. With both, it is that run's model, apart from others of the same name."""
     with lake.catalog.read() as connection:
         if model is not None:
             ids, own = [], edges.models_by(connection, "name", [model])
             if not own and not edges.models_by(connection, "parent", [model]):
                 raise UnknownNameError.of(connection, "model", model, models.c.name)
+            if run is not None:
+                chosen = runs_named(connection, run)
+                if not (own := [row for row in own if row.run in chosen]):
+                    raise UnknownNameError(
+                        f"No run `{run}` logged `{model}`. `lake trace --model` lists those that did."
+                    )
         elif ids := runs_named(connection, run or ""):
             own = edges.models_by(connection, "run", ids)
         else:
             raise UnknownNameError.of(connection, "run", run or "", runs.c.name)
-        line = own + edges.ancestors(connection, {row.parent for row in own if row.parent})
+        line = own + _parents_of(connection, own)
         records = load_runs(connection, list({*ids, *(row.run for row in line)}))
         names = edges.with_parts(connection, {name for record in records.values() for name in record.uses})
         lineage = {name for row in line for name in (row.name, row.parent) if name} | ({model} if model else set())
         tuned = edges.descendants(connection, {model} if model else {row.name for row in own})
         answer = _answer(connection, _sources(connection, names), names, records, lineage)
     return answer | {
+        "namesakes": _namesakes(own, records) if model is not None else [],
         "descendants": sorted({row.name for row in tuned} - lineage),
         "records": [_record(record) for record in sorted(records.values(), key=lambda record: record.started)],
         **origins_of(lake, names, most_files),
     }
+
+
+def _parents_of(connection: sa.Connection, own: Sequence[Any]) -> list[Any]:
+    """A model cannot come from a namesake of its parent that was logged after it."""
+    found = edges.ancestors(connection, {row.parent for row in own if row.parent})
+    newest = max((row.logged for row in own), default="")
+    earlier = {row.name for row in found if row.logged <= newest}
+    return [row for row in found if row.logged <= newest or row.name not in earlier]
+
+
+def _namesakes(own: Sequence[Any], records: Mapping[str, Run]) -> list[dict[str, Any]]:
+    """Each run that logged a model of this name, if several did."""
+    last = {row.run: row for row in sorted(own, key=lambda row: row.logged)}
+    apart = [
+        {"run": r.run, "logged": r.logged, "step": r.step, "versions": sorted(records[r.run].uses)}
+        for r in last.values()
+    ]
+    return apart if len(apart) > 1 else []
 
 
 def _from_source(catalog: Catalog, settings: LakeSettings, source: str) -> Answer:

@@ -13,7 +13,6 @@ from lake_core.pipeline.attempts import Attempts
 from lake_core.pipeline.plans import Planner
 from lake_core.pipeline.walks import DatasetWalk, SourceWalk
 from lake_core.pipeline.warm_up import warm_up
-from lake_core.runtime.workspace import Workspace
 from lake_format.errors import LakeError
 
 
@@ -24,7 +23,7 @@ class Build:
     """
 
     def __init__(self, lake: Lake, engine: Engine) -> None:
-        self.lake, self.attempts, self._workspace = lake, Attempts(lake.catalog), Workspace.of(lake.zones, engine)
+        self.lake, self.attempts, self._workspace = lake, Attempts(lake.catalog), lake.workspace(engine)
         self._sources: dict[str, SourceWalk] = {}
         self._datasets: dict[str, DatasetWalk] = {}
         self._held = ExitStack()
@@ -92,7 +91,7 @@ class Build:
 
     def give_way(self) -> None:
         """Between steps, so that an erasure need not wait for the end of a long build."""
-        if journal.pending(self.lake.zones.curated):
+        if journal.pending(self.lake.history):
             self.finish_erasures()
 
     def _hold(self) -> None:

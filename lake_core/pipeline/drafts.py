@@ -46,6 +46,7 @@ def draft_manifest(walk: DatasetWalk, settings_key: str, settings_file: Path) ->
     shards = [shard for output in outputs for shard in output.shards]
     counts = {name: add_counts({getattr(s, name): s.documents} for s in shards) for name in ("source", "split")}
     counts |= {name: add_counts(output.counts.get(name, {}) for output in outputs) for name in outputs[0].counts}
+    erased_from = [drop.folder for source in plan.sources for drop in source.drops if drop.revision]
     return Manifest(
         dataset=plan.name,
         number=0,
@@ -62,7 +63,7 @@ def draft_manifest(walk: DatasetWalk, settings_key: str, settings_file: Path) ->
         labels=tuple(table for output in outputs for table in output.labels),
         sources=tuple(map(_source_info, plan.inputs)),
         counts=counts,
-        stages=funnel(stage_figures(walk)),
+        stages=funnel(stage_figures(walk), walk.workspace.record.count_erased(erased_from)),
         provenance=provenance(plan, settings_file) | {"settings_key": settings_key},
     )
 

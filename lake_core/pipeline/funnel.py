@@ -10,7 +10,19 @@ from lake_core.runtime.figures import Figures, add_counts, passed_on, summarize
 from lake_core.runtime.stage import Output
 from lake_core.runtime.units import ERASED
 from lake_core.stages.registry import DATASET_STAGES, RAW, in_full
+from lake_format.errors import REPAIR, LakeError
 from lake_format.manifest import StageFigures
+
+
+class UnbalancedError(LakeError):
+    """Records went missing that no rule removed and no erasure took."""
+
+    @classmethod
+    def between(cls, step: StageFigures, following: StageFigures) -> "UnbalancedError":
+        return cls(
+            f"`{step.name}` passed on {step.records_out:,} records and `{following.name}` got "
+            f"{following.records_in:,}, and no erasure explains that, so nothing was published. {REPAIR}"
+        )
 
 
 def stage_figures(walk: DatasetWalk) -> dict[str, list[Figures]]:
@@ -60,12 +72,24 @@ def _with_times(figures: Figures, work: Figures) -> Figures:
     )
 
 
-def funnel(figures: Mapping[str, Sequence[Figures]]) -> tuple[StageFigures, ...]:
+def funnel(figures: Mapping[str, Sequence[Figures]], erased: int) -> tuple[StageFigures, ...]:
+    """A stored stage's figures still count records that were erased after it ran: at most `erased` of them."""
     steps = [summarize(stage, own) for stage, own in figures.items()]
-    # A stored stage's figures still count records that were erased after it ran.
+    for step in steps:
+        if step.records_in != step.records_out + sum(step.removed.values()):
+            raise UnbalancedError(
+                f"`{step.name}` got {step.records_in:,} records and accounts for "
+                f"{step.records_out + sum(step.removed.values()):,}, so nothing was published. {REPAIR}"
+            )
+    has_erasures = erased > 0
     for at in reversed(range(len(steps) - 1)):
         step, following = steps[at], steps[at + 1]
-        if gone := step.records_out - following.records_in:
+        gone = step.records_out - following.records_in
+        erased -= max(gone, 0)
+        # The last step reads the ledger, which is never older than an erasure.
+        if erased < 0 or (gone and (at == len(steps) - 2 or not has_erasures)):
+            raise UnbalancedError.between(step, following)
+        if gone:
             removed = add_counts([step.removed, {ERASED: gone}])
             steps[at] = replace(step, records_out=following.records_in, bytes_out=following.bytes_in, removed=removed)
     return tuple(steps)

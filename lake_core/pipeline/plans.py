@@ -9,7 +9,6 @@ from functools import cached_property
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
-from lake_core.catalog.drops import drops_by_source
 from lake_core.lake import Lake
 from lake_core.pipeline.graph import Chain, merged_order
 from lake_core.publishing.recipe import Recipe, SourceRecipe
@@ -132,7 +131,7 @@ class Planner:
 
     def __init__(self, lake: Lake) -> None:
         self._settings, self._located, self._artifacts = lake.settings, lake.document.located, lake.artifacts
-        self.drops = drops_by_source(lake.catalog)
+        self.drops = lake.history.drops()
         self._sources: dict[str, SourcePlan] = {}
         self._datasets: dict[str, DatasetPlan] = {}
 

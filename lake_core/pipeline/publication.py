@@ -1,16 +1,19 @@
 """The last step: making a version of what a dataset's stages wrote, or of a mix's parts."""
 
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 from lake_core.erasure import journal
+from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.drafts import draft_manifest, draft_recipe
+from lake_core.pipeline.plans import DatasetPlan, Planner
 from lake_core.pipeline.state import mix_key
 from lake_core.pipeline.walks import DatasetWalk
 from lake_core.publishing.commit import Publication, publish
 from lake_core.publishing.mixes import draft_mix, resolve_parts
-from lake_core.publishing.recipe import write_recipe
+from lake_core.publishing.recipe import Recipe
+from lake_core.publishing.signed import check_versions, signed
 from lake_core.runtime.figures import add_counts
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
@@ -33,11 +36,11 @@ def _publish_dataset(build: Build, name: str) -> Publication:
         if not draft.documents:
             raise _nothing_left(name, walk)
 
-        def finish(manifest: Manifest) -> Manifest:
-            journal.refuse_if_pending(lake.catalog, lake.zones.curated)
-            return replace(manifest, recipe=write_recipe(lake.zones.curated, draft_recipe(walk)))
+        def finish() -> Recipe:
+            journal.refuse_if_pending(lake.history)
+            return draft_recipe(walk)
 
-        publication = publish(lake, draft, finish)
+        publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline))
         warnings = [str(publication)] * publication.withdrawn
         warnings += [warning for output in walk.published() for warning in output.warnings]
         build.attempts.finish("dataset", name, outline.key, warnings)
@@ -46,18 +49,41 @@ def _publish_dataset(build: Build, name: str) -> Publication:
 
 def _publish_mix(build: Build, name: str) -> Publication:
     lake = build.lake
-    parts = resolve_parts(lake.published, lake.settings.mixes[name])
+    parts = [
+        (signed(lake.history, part), weight)
+        for part, weight in resolve_parts(lake.published, lake.settings.mixes[name])
+    ]
+    for part, _ in parts:
+        check_versions(lake.history, part.dataset)
 
-    def finish(manifest: Manifest) -> Manifest:
-        journal.refuse_if_pending(lake.catalog, lake.zones.curated)
+    def is_outdated(latest: Manifest) -> bool:
+        now = _settings_now(lake, latest)
+        return now is not None and now.settings.mixes.get(name) != lake.settings.mixes[name]
+
+    def finish() -> None:
+        journal.refuse_if_pending(lake.history)
         for part, _ in parts:
             lake.published.check_live(part.dataset, part.number)
-        return manifest
 
     with build.attempts.of("mix", name, mix_key(parts)), lake.document.located(("mixes", name)):
-        publication = publish(lake, draft_mix(name, parts), finish)
+        publication = publish(lake, draft_mix(name, parts), finish, is_outdated)
         build.attempts.finish("mix", name, mix_key(parts))
     return publication
+
+
+def _settings_now(lake: Lake, latest: Manifest) -> Lake | None:
+    """The lake opened again, if another build has published since this one read lake.yaml."""
+    return lake.reopened() if latest.created > lake.opened else None
+
+
+def _is_outdated(lake: Lake, outline: DatasetPlan, latest: Manifest) -> bool:
+    """A build under older settings must not publish over one under newer."""
+    if latest.provenance.get("settings_key") == outline.settings_key or (now := _settings_now(lake, latest)) is None:
+        return False
+    return (
+        outline.name not in now.settings.datasets
+        or Planner(now).outline(outline.name).settings_key != outline.settings_key
+    )
 
 
 def _nothing_left(name: str, walk: DatasetWalk) -> LakeError:

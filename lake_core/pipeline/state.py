@@ -100,7 +100,7 @@ class Survey:
 
     @cached_property
     def _erased(self) -> set[str]:
-        return erased_sources(self._lake.zones.curated)
+        return erased_sources(self._lake.history)
 
     def unpublished_seconds(self, dataset: str) -> float:
         """How long the oldest drop has waited that landed after the dataset's last attempt."""

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from lake_core.pipeline.build import Build
+from lake_core.pipeline.funnel import UnbalancedError
 from lake_core.runtime.figures import by_worker, summarize
 from lake_core.runtime.stage import Output
+from lake_core.stages.registry import RAW
 from lake_format.manifest import StageFigures
 
 
@@ -30,6 +32,12 @@ def curate(build: Build, source: str, stage: str) -> StageReport:
         walk = build.source(source)
         was_whole = walk.outputs.keys() == plan.chain.by_name.keys()
         report = StageReport.of(stage, walk.output(stage))
+        previous = plan.chain.previous[stage]
+        if previous and previous != RAW and not plan.chain.by_name[stage].aside:
+            before = summarize(previous, walk.output(previous).figures)
+            gone = abs(before.records_out - report.total.records_in)
+            if gone and gone > build.lake.history.count_erased(drop.folder for drop in plan.drops):
+                raise UnbalancedError.between(before, report.total)
         if not was_whole and walk.outputs.keys() == plan.chain.by_name.keys():
             warnings = [warning for output in walk.outputs.values() for warning in output.warnings]
             build.attempts.finish("source", source, plan.key, warnings)

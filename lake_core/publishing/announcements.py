@@ -6,23 +6,29 @@ from typing import Any
 from lake_core.base import openlineage
 from lake_core.base.openlineage import Dataset, Event, EventNames, Facets
 from lake_core.catalog.versions import LIVE, WITHDRAWN, sources_in
+from lake_core.history.index import Head
 from lake_core.publishing.iceberg.names import DATASETS, tag_of
 from lake_core.settings.model import LakeSettings
 from lake_format.manifest import Manifest
 from lake_format.published import Notice
 
 
-def version_events(settings: LakeSettings, names: EventNames, manifest: Manifest, notice: Notice | None) -> list[Event]:
+def version_events(
+    settings: LakeSettings, names: EventNames, manifest: Manifest, notice: Notice | None, head: Head | None
+) -> list[Event]:
     """Of its publication, or with a notice of its withdrawal. Both follow from what is stored, so both come whole."""
+    # A collector keeps what the holder of the signing key cannot rewrite.
+    seen: Facets = {"lake_history": {"number": head.number, "sha256": head.sha256}} if head else {}
+    # Marquez draws a job's last run alone, so each version has a job of its own.
     if notice:
         # Collectors take the standard's DROP for a deletion, and a withdrawn version has to stay in their graphs.
         status = {"status": WITHDRAWN, "replacedBy": notice.replaced_by, "erasure": notice.erasure}
         output = names.version(manifest.name, manifest.fingerprint, lake_status=status)
-        return _whole(names, f"withdraw/{manifest.dataset}", (manifest.name, notice.replaced_by), [], output, {}, None)
+        return _whole(names, f"withdraw/{manifest.name}", (manifest.name, notice.replaced_by), [], output, seen, None)
     commit = manifest.provenance.get("commits", {}).get("product") or {}
     code = openlineage.code_facets(commit.get("sha"), commit.get("dirty", False))
-    job, inputs, output = f"publish/{manifest.dataset}", _inputs(names, manifest), _published(settings, names, manifest)
-    return _whole(names, job, (manifest.name, manifest.created), inputs, output, code, manifest.created)
+    job, inputs, output = f"publish/{manifest.name}", _inputs(names, manifest), _published(settings, names, manifest)
+    return _whole(names, job, (manifest.name, manifest.created), inputs, output, {**code, **seen}, manifest.created)
 
 
 def _whole(

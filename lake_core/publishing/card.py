@@ -16,11 +16,12 @@ def card_key(dataset: str, number: int) -> str:
     return manifest_key(dataset, number).removesuffix(".json") + ".md"
 
 
+def card_of(manifest: Manifest, notice: Notice | None) -> bytes:
+    return "\n\n".join(_blocks(manifest, notice)).encode() + b"\n"
+
+
 def write_card(published: Store, manifest: Manifest, notice: Notice | None) -> None:
-    """The same manifest and notice give the same bytes, so a repair may write it again."""
-    published.write(
-        card_key(manifest.dataset, manifest.number), "\n\n".join(_blocks(manifest, notice)).encode() + b"\n"
-    )
+    published.write(card_key(manifest.dataset, manifest.number), card_of(manifest, notice))
 
 
 def screening_limits(manifest: Manifest) -> str:

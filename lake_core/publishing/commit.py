@@ -1,4 +1,4 @@
-"""The commit of a version, and the repair of what derives from it."""
+"""The commit of a version, and what derives from it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -8,11 +8,15 @@ from functools import partial
 from lake_core.base.openlineage import Event
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.versions import in_step, sync_versions
+from lake_core.history.entries import Fact
+from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.publishing.announcements import version_events
 from lake_core.publishing.card import write_card
 from lake_core.publishing.iceberg.names import moved_tables
-from lake_format.errors import LakeError, SettingsError
+from lake_core.publishing.recipe import Recipe, encode_recipe, recipe_path
+from lake_core.publishing.signed import check_versions, next_number, signed
+from lake_format.errors import SettingsError
 from lake_format.manifest import Manifest
 from lake_format.published import Notice, Published, manifest_key
 
@@ -33,42 +37,50 @@ def dataset_lock(catalog: Catalog, dataset: str) -> AbstractContextManager[None]
     return catalog.lock(f"the versions of {dataset}")
 
 
-def publish(lake: Lake, draft: Manifest, finish: Callable[[Manifest], Manifest] = lambda m: m) -> Publication:
-    """Give the draft the next number, unless it would add nothing.
+def publish(
+    lake: Lake,
+    draft: Manifest,
+    finish: Callable[[], Recipe | None] = lambda: None,
+    is_outdated: Callable[[Manifest], bool] = lambda latest: False,
+) -> Publication:
+    """Give the draft the next number, unless it would add nothing, or the latest version has overtaken it.
 
-    `finish` runs under the lock, just before the commit. It may complete the manifest, or raise to stop it.
+    `finish` runs under the lock, just before the commit. It gives the recipe, or raises to stop the commit.
     """
     published, dataset = lake.published, draft.dataset
     with lake.in_use(), dataset_lock(lake.catalog, dataset):
+        lake.history.ready()
+        check_versions(lake.history, dataset)
         latest = published.latest(dataset)
-        if latest and (_essence(latest) == _essence(draft) or _overtaken(draft, latest)):
+        latest = latest and signed(lake.history, latest)
+        withdrawn = (signed(lake.history, old) for old in _withdrawn_by_hand(published, dataset))
+        if latest and (_essence(latest) == _essence(draft) or _overtaken(draft, latest) or is_outdated(latest)):
             result = Publication(latest, new=False)
-        elif same := next(
-            (old for old in _withdrawn_by_hand(lake.published, dataset) if old.fingerprint == draft.fingerprint), None
-        ):
+        elif same := next((old for old in withdrawn if old.fingerprint == draft.fingerprint), None):
             result = Publication(same, new=False, withdrawn=True)
         else:
             if draft.columns and not (latest and latest.columns == draft.columns):
                 _check_types(published, draft)
-            number = next_number(lake.published, dataset)
-            result = Publication(finish(replace(draft, number=number, position=number)), new=True)
-            commit(lake.catalog, lake.published, result.manifest)
+            number = next_number(lake.history, dataset)
+            result = Publication(
+                commit(lake.history, replace(draft, number=number, position=number), finish()), new=True
+            )
         derive(lake, dataset)
     return result
 
 
-def next_number(published: Published, dataset: str) -> int:
-    return max(published.numbers(dataset), default=0) + 1
-
-
-def commit(catalog: Catalog, published: Published, manifest: Manifest) -> None:
-    """This one write makes the version. The caller holds the dataset's lock."""
-    catalog.confirm_locks()
-    if not published.store.create(manifest_key(manifest.dataset, manifest.number), manifest.to_json()):
-        raise LakeError(
-            f"Another process published {manifest.name} at the same moment, so the two use different catalogs. "
-            "Give every writer of this lake the same `catalog`, and build again."
-        )
+def commit(history: History, manifest: Manifest, recipe: Recipe | None = None) -> Manifest:
+    """The history's entry makes the version. The caller holds the dataset's lock."""
+    papers, ledgers = {}, {}
+    if recipe:
+        key, data = encode_recipe(recipe)
+        manifest, papers[f"curated/{recipe_path(key)}"] = replace(manifest, recipe=key), data
+        ledgers = {f"curated/{u.path(u.top)}": u.top.sha256 for source in recipe.sources for u in source.units}
+    known = history.hashes(ledgers)
+    papers[f"published/{manifest_key(manifest.dataset, manifest.number)}"] = manifest.to_json()
+    files = {path: sha256 for path, sha256 in ledgers.items() if path not in known}
+    history.append(Fact("publish", manifest.name, {"fingerprint": manifest.fingerprint}, files), papers)
+    return manifest
 
 
 def derive(lake: Lake, dataset: str) -> None:
@@ -76,7 +88,7 @@ def derive(lake: Lake, dataset: str) -> None:
 
     The caller holds the dataset's lock. The catalog comes last, so that when it is in step everything is.
     """
-    if _needs_repair(lake.catalog, lake.published, dataset):
+    if _is_behind(lake.catalog, lake.published, dataset):
         from lake_core.publishing.iceberg.tables import sync_tables
 
         sync_tables(lake, dataset)
@@ -85,17 +97,18 @@ def derive(lake: Lake, dataset: str) -> None:
 
 def _announce(lake: Lake, manifest: Manifest, notice: Notice | None) -> list[Event]:
     write_card(lake.zones.published, manifest, notice)
-    return version_events(lake.settings, lake.event_names, manifest, notice)
+    return version_events(lake.settings, lake.event_names, manifest, notice, lake.history.head())
 
 
-def repair(lake: Lake, dataset: str) -> None:
-    """Finish what a crash after a commit left undone."""
-    if _needs_repair(lake.catalog, lake.published, dataset):
+def finish_publishing(lake: Lake, dataset: str) -> None:
+    """Do what a crash after a commit left undone."""
+    check_versions(lake.history, dataset)
+    if _is_behind(lake.catalog, lake.published, dataset):
         with lake.in_use(), dataset_lock(lake.catalog, dataset):
             derive(lake, dataset)
 
 
-def _needs_repair(catalog: Catalog, published: Published, dataset: str) -> bool:
+def _is_behind(catalog: Catalog, published: Published, dataset: str) -> bool:
     return not in_step(catalog, published, dataset) or bool(moved_tables(catalog, published, dataset))
 
 

@@ -4,19 +4,19 @@ It holds what a manifest may not or need not: private settings, and the units wh
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
 
 from lake_core.base.drop import Drop
-from lake_core.base.keys import cache_key
+from lake_core.base.keys import sha256_of
 from lake_core.runtime.units import Unit
-from lake_format.errors import UsageError, check_format
+from lake_format.errors import REPAIR, DamagedError, MissingObjectError, UsageError, check_format
 from lake_format.manifest import Manifest, StageFigures
 from lake_format.storage import Store
 
-FORMAT = 1
+FORMAT = 2  # it has no notes on records, so no erasure has to rewrite it
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,18 @@ def recipe_path(key: str) -> str:
     return f"recipes/{key}.json"
 
 
-def write_recipe(curated: Store, recipe: Recipe) -> str:
-    key = cache_key(recipe)
-    curated.create(recipe_path(key), orjson.dumps(recipe))
-    return key
+def encode_recipe(recipe: Recipe) -> tuple[str, bytes]:
+    """With its key."""
+
+    def bare(source: SourceRecipe) -> SourceRecipe:
+        units = [
+            replace(unit, layers=tuple(replace(one, figures=replace(one.figures, notes=())) for one in unit.layers))
+            for unit in source.units
+        ]
+        return replace(source, units=units)
+
+    data = orjson.dumps(replace(recipe, sources=[*map(bare, recipe.sources)], tables=[*map(bare, recipe.tables)]))
+    return sha256_of(data), data
 
 
 def read_recipe(curated: Store, manifest: Manifest) -> Recipe:
@@ -55,8 +63,18 @@ def read_recipe(curated: Store, manifest: Manifest) -> Recipe:
         raise UsageError(
             f"{manifest.name} is a mix. Ask about its parts: {', '.join(p.version for p in manifest.parts)}."
         )
-    values = orjson.loads(curated.read(recipe_path(manifest.recipe)))
-    check_format(f"The recipe of {manifest.name}", values.get("format"), FORMAT)
+    key = recipe_path(manifest.recipe)
+    try:
+        data = curated.read(key)
+        if manifest.format == 1 or sha256_of(data) == manifest.recipe:
+            return _decode(orjson.loads(data), manifest.name)
+    except (MissingObjectError, orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
+        pass
+    raise DamagedError(f"{curated.url(key)}, the recipe of {manifest.name}, is damaged or missing. {REPAIR}")
+
+
+def _decode(values: dict[str, Any], version: str) -> Recipe:
+    check_format(f"The recipe of {version}", values.get("format"), FORMAT)
     for name in ("sources", "tables"):
         values[name] = [
             SourceRecipe(

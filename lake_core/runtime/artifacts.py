@@ -12,11 +12,15 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
-from lake_format.errors import MissingObjectError, SettingsError
-from lake_format.storage import LocalStore, Store
+from lake_core.base.keys import cache_key, sha256_of, stored_sha256
+from lake_format.errors import REPAIR, DamagedError, MissingObjectError, SettingsError
+from lake_format.storage import Entry, LocalStore, Store
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,17 +30,31 @@ class Artifact:
     store: Store
 
     def read(self) -> bytes:
-        return self.store.read(self.sha256)
+        data = self._stored(self.store.read)
+        if sha256_of(data) != self.sha256:
+            raise self._damaged()
+        return data
 
     def path(self) -> Path:
         """A file with its content on this machine. Its name has no suffix."""
-        if local := self.store.local_path(self.sha256):
-            return local
-        copies = LocalStore(_local_folder())
-        if not copies.exists(self.sha256):
-            with self.store.open(self.sha256) as file:
-                copies.write(self.sha256, file)
-        return copies.local_path(self.sha256)
+        if (path := self.store.local_path(self.sha256)) is None:
+            copies = LocalStore(_local_folder())
+            path = copies.local_path(self.sha256)
+            if not _is_named_by_hash(path):
+                with self._stored(self.store.open) as file:
+                    copies.write(self.sha256, file)
+        if not _is_named_by_hash(path):
+            raise self._damaged()
+        return path
+
+    def _stored(self, get: Callable[[str], T]) -> T:
+        try:
+            return get(self.sha256)
+        except MissingObjectError:
+            raise self._damaged() from None
+
+    def _damaged(self) -> DamagedError:
+        return DamagedError(f"{self.store.url(self.sha256)}, the copy of {self.name}, is damaged or missing. {REPAIR}")
 
 
 class Artifacts:
@@ -94,8 +112,8 @@ class Artifacts:
         seen = f"{path.resolve()}|{found.st_ino}|{found.st_size}|{found.st_mtime_ns}|{found.st_ctime_ns}"
         memo = f"seen/{hashlib.sha256(os.fsencode(seen)).hexdigest()}"
         try:
-            sha256 = self.store.read(memo).decode()
-            if self.store.exists(sha256):
+            sha256, _, check = self.store.read(memo).decode(errors="replace").partition(" ")
+            if check == cache_key(memo, sha256) and self.store.exists(sha256):
                 return sha256
         except MissingObjectError:
             pass
@@ -104,7 +122,7 @@ class Artifacts:
             if not self.store.exists(sha256):
                 file.seek(0)
                 self.store.write(sha256, file)
-        self.store.write(memo, sha256.encode())
+        self.store.write(memo, f"{sha256} {cache_key(memo, sha256)}".encode())
         return sha256
 
 
@@ -117,6 +135,16 @@ def laid_out(files: Iterable[tuple[str, Artifact]]) -> Path:
         with suppress(FileExistsError):
             (folder / path).symlink_to(target)
     return folder
+
+
+def _is_named_by_hash(path: Path) -> bool:
+    entry = LocalStore(path.parent).stat(path.name)
+    return entry is not None and _hash_once(path, entry) == path.name
+
+
+@cache
+def _hash_once(path: Path, unchanged_since: Entry) -> str | None:
+    return stored_sha256(LocalStore(path.parent), path.name)
 
 
 def _local_folder() -> Path:

@@ -89,14 +89,14 @@ def run_stage(workspace: Workspace, stage: DocumentStage | None, drops: Sequence
         return list(drops)
     identity = stage_key(stage)
 
-    def task(unit: Unit) -> _Judge:
-        return _Judge(workspace.outputs, stage, identity, unit, drops[0].content)
+    def task(unit: Unit) -> Judge:
+        return Judge(workspace.outputs, stage, identity, unit, drops[0].content)
 
     return add_layers(workspace, drops, stage.name, identity, task, stage.needs)
 
 
 @dataclass(frozen=True)
-class _Judge:
+class Judge:
     store: Store
     stage: DocumentStage
     identity: str
@@ -111,7 +111,12 @@ class _Judge:
         memo = memo_path(self.unit.folder, name, key)
         if found := recall(self.store, memo):
             return Layer.from_json(found)
-        watch = Stopwatch()
+        layer = self.write(key)
+        remember(self.store, memo, layer)
+        return layer
+
+    def write(self, key: str) -> Layer:
+        name, watch = self.stage.name, Stopwatch()
         before = read_base(self.store, self.unit)
         rows = kept_rows(before)
         judged = self._judge(before, rows)
@@ -128,9 +133,7 @@ class _Judge:
         after = pa.table({"file": before["file"], "record": before["record"], "reason": reasons, "size": sizes} | added)
         write_layer(self.store, layer_path(self.unit.folder, name, key), after)
         figures = replace(compare(before, after), counts=add_counts(v.counts for _, v in judged))
-        layer = Layer(name, key, tuple(added), watch.stamp(figures))
-        remember(self.store, memo, layer)
-        return layer
+        return Layer(name, key, tuple(added), watch.stamp(figures))
 
     def _judge(self, base: pa.Table, rows: Rows) -> list[tuple[int, Verdicts]]:
         """Each batch's length, with the verdicts on it."""

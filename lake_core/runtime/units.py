@@ -14,16 +14,25 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import xxhash
 
+from lake_core.base.keys import sha256_of
 from lake_core.runtime.figures import Figures
-from lake_format.errors import DamagedError
+from lake_format.errors import REPAIR, DamagedError, MissingObjectError
 from lake_format.storage import Store
 
 Rows = npt.NDArray[np.int64]
+Records = Mapping[int, Sequence[int] | None]  # by file number; None is all of the file's
+
 BASE_COLUMNS = ("file", "record", "reason", "size")
 ERASED = "erased"  # the reason of a record that an erasure removed
 
 _BATCH_BYTES = 2 << 20
+# A layer's footer holds the checksum of the whole file, taken with zeros in its place.
+_CHECK_KEY, _UNCHECKED = b"lake-xxh3", b"xxh3=" + b"0" * 16
+_FOOTER_END = 4096
+_LEDGER_GROUP_ROWS = 10_000
+_DAMAGE = (pa.ArrowException, OSError, UnicodeError)
 
 
 @dataclass(frozen=True)
@@ -32,10 +41,17 @@ class Layer:
     key: str
     columns: tuple[str, ...]
     figures: Figures
+    sha256: str = ""  # of a ledger as it was written; the history has its hash after an erasure
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "Layer":
-        return cls(values["stage"], values["key"], tuple(values["columns"]), Figures(**values["figures"]))
+        return cls(
+            values["stage"],
+            values["key"],
+            tuple(values["columns"]),
+            Figures(**values["figures"]),
+            values.get("sha256", ""),
+        )
 
 
 @dataclass(frozen=True)
@@ -99,49 +115,109 @@ def layer_path(folder: str, stage: str, key: str) -> str:
     return f"{folder}/{stage}-{key}.parquet"
 
 
-def write_layer(store: Store, path: str, table: pa.Table) -> None:
+def encode_layer(table: pa.Table, group_rows: int | None = None) -> memoryview:
     # Small row groups let later steps fetch a few documents without decoding the rest.
-    group_rows = max(1, len(table) * _BATCH_BYTES // max(table.nbytes, 1))
+    group_rows = group_rows or max(1, len(table) * _BATCH_BYTES // max(table.nbytes, 1))
     sink = pa.BufferOutputStream()
-    pq.write_table(
-        table,
+    with pq.ParquetWriter(
         sink,
-        row_group_size=group_rows,
+        table.schema,
         compression="lz4",  # read several times in a build, so speed counts for more than size
         use_dictionary=["reason"],
         column_encoding={"file": "DELTA_BINARY_PACKED", "record": "DELTA_BINARY_PACKED"},
         write_statistics=False,  # they would hold text
         write_page_checksum=True,
-    )
-    store.write(path, memoryview(sink.getvalue()))
+        store_schema=False,
+    ) as writer:
+        writer.write_table(table, group_rows)
+        writer.add_key_value_metadata({_CHECK_KEY: _UNCHECKED})
+    data = memoryview(sink.getvalue()).cast("B")
+    place = _place_of_check(data)
+    assert place is not None
+    data[place] = xxhash.xxh3_64_hexdigest(data).encode()
+    return data
+
+
+def write_layer(store: Store, path: str, table: pa.Table) -> None:
+    store.write(path, encode_layer(table))
+
+
+def encode_ledger(table: pa.Table) -> memoryview:
+    """The same rows give the same bytes, however they came to be."""
+    return encode_layer(table.combine_chunks(), _LEDGER_GROUP_ROWS)
+
+
+def write_ledger(store: Store, path: str, table: pa.Table) -> str:
+    """Returns its SHA-256."""
+    data = encode_ledger(table)
+    store.write(path, data)
+    return sha256_of(data)
+
+
+def is_whole(data: bytes) -> bool:
+    """Of a layer's file. One from a lake of format 1 has the checksums of its pages alone."""
+    if place := _place_of_check(data):
+        zeroed = bytearray(data)
+        zeroed[place] = b"0" * 16
+        return xxhash.xxh3_64_hexdigest(zeroed).encode() == data[place]
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        return b"ARROW:schema" in (file.metadata.metadata or {}) and len(file.read(use_threads=False)) > 0
+    except _DAMAGE:
+        return False
+
+
+def _place_of_check(data: bytes | memoryview) -> slice | None:
+    start = max(0, len(data) - _FOOTER_END)
+    found = bytes(data[start:]).rfind(_UNCHECKED[:5])
+    return None if found < 0 else slice(start + found + 5, start + found + len(_UNCHECKED))
 
 
 def read_layer(store: Store, path: str, columns: Sequence[str] | None = None, rows: Rows | None = None) -> pa.Table:
     """Columns of one layer; with ascending `rows`, only those rows, decoding only their row groups."""
-    with store.open(path) as file:
-        try:
+    try:
+        with store.open(path) as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=store.local_path() is None)
-            if rows is None or len(rows) == parquet.metadata.num_rows:
-                return parquet.read(columns, use_threads=False)
-            sizes = np.array([parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)])
-            ends = np.cumsum(sizes)
-            groups, places = np.unique(np.searchsorted(ends, rows, side="right"), return_inverse=True)
-            parts = [
-                parquet.read_row_group(group, columns, use_threads=False).take(
-                    rows[places == place] - (ends[group] - sizes[group])
-                )
-                for place, group in enumerate(groups.tolist())
-            ]
-            return pa.concat_tables(parts) if parts else parquet.read_row_groups([], columns, use_threads=False)
-        except (pa.ArrowInvalid, OSError) as error:
-            raise DamagedError(
-                f"The stage output {store.url(path)} is damaged. Delete the .json files in its folder, "
-                "and the next build computes it again."
-            ) from error
+            table = _read_rows(parquet, columns, rows)
+            due = parquet.metadata.num_rows if rows is None else len(rows)
+            if len(table) == due and set(columns or BASE_COLUMNS) <= set(table.column_names):
+                return table
+    except MissingObjectError:
+        raise MissingObjectError(f"The stage output {store.url(path)} is missing. {REPAIR}") from None
+    except (*_DAMAGE, IndexError):
+        pass
+    raise DamagedError(f"The stage output {store.url(path)} is damaged. {REPAIR}")
+
+
+def _read_rows(parquet: pq.ParquetFile, columns: Sequence[str] | None, rows: Rows | None) -> pa.Table:
+    if rows is None or len(rows) == parquet.metadata.num_rows:
+        return parquet.read(columns, use_threads=False)
+    sizes = np.array([parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)])
+    ends = np.cumsum(sizes)
+    groups, places = np.unique(np.searchsorted(ends, rows, side="right"), return_inverse=True)
+    parts = [
+        parquet.read_row_group(group, columns, use_threads=False).take(
+            rows[places == place] - (ends[group] - sizes[group])
+        )
+        for place, group in enumerate(groups.tolist())
+    ]
+    return pa.concat_tables(parts) if parts else parquet.read_row_groups([], columns, use_threads=False)
 
 
 def read_base(store: Store, unit: Unit) -> pa.Table:
-    return read_layer(store, unit.path(unit.top), BASE_COLUMNS)
+    base = read_layer(store, unit.path(unit.top), BASE_COLUMNS)
+    if len(base) != unit.rows:
+        raise DamagedError(f"The stage output {store.url(unit.path(unit.top))} has lost or gained rows. {REPAIR}")
+    return base
+
+
+def rows_among(table: pa.Table, records: Records) -> npt.NDArray[np.bool_]:
+    files, numbers = table["file"].to_numpy(), table["record"].to_numpy()
+    mask = np.zeros(len(table), bool)
+    for file in set(np.unique(files).tolist()) & records.keys():
+        own = records[file]
+        mask |= (files == file) & (own is None or np.isin(numbers, own))
+    return mask
 
 
 def kept_rows(table: pa.Table) -> Rows:

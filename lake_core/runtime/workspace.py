@@ -1,29 +1,43 @@
 """Where a build reads and writes, and on what it runs."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import Protocol
 
+from lake_core.base.listing import RawFile
 from lake_core.base.tasks import Engine
-from lake_core.base.zones import Zones
+from lake_core.runtime.hashed import Shelf
 from lake_format.errors import StorageError
 from lake_format.storage import LocalStore, Store
 
 SCRATCH = "scratch"
 
 
+class Record(Protocol):
+    """What stages ask of the lake's history."""
+
+    def listing(self, folder: str) -> list[RawFile]: ...
+
+    def hashes(self, paths: Iterable[str]) -> dict[str, str]: ...
+
+    def count_erased(self, folders: Iterable[str]) -> int: ...
+
+    def erased_in(self, folder: str) -> dict[int, list[int] | None]: ...
+
+
 @dataclass(frozen=True)
 class Workspace:
     engine: Engine
     raw: Store
-    curated: Store  # holds the drops' file lists
     outputs: Store  # holds layers, memos and scratch files: the curated zone, unless a version is being reproduced
     published: Store
+    copies: Store  # of its indexes and labels
+    record: Record
 
-    @classmethod
-    def of(cls, zones: Zones, engine: Engine) -> "Workspace":
-        return cls(engine, zones.raw, zones.curated, zones.curated, zones.published)
+    def shelf(self, dataset: str) -> Shelf:
+        return Shelf(self.published, self.copies, dataset)
 
     @contextmanager
     def scratch(self) -> Iterator[Store]:

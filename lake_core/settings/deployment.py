@@ -45,6 +45,7 @@ class ColdRaw(Section):
 class S3Settings(Section):
     storage_class: StorageClasses = StorageClasses()
     cold_raw: ColdRaw | None = None  # `lake lifecycle` turns it into a rule of the bucket
+    kms_key: str | None = None  # the id, ARN or alias of the KMS key that new objects are encrypted with
     retry_seconds: Annotated[float, Field(ge=0)] = 30  # for how long a failing request is tried again
 
 
@@ -58,3 +59,19 @@ class RaySettings(Section):
         if address and address != "auto" and not re.fullmatch(r"[^\s/@]+:[0-9]{1,5}", address):
             raise ValueError("expected the head node's HOST:PORT, such as 10.0.0.1:6379, or auto")
         return address
+
+
+def check_cron(text: str) -> str:
+    """Dagster would refuse to load the whole code location for a bad one."""
+    fields = text.split()
+    bounds = ((0, 59), (0, 23), (1, 28), (1, 12), (0, 6))
+
+    def fits(part: str, low: int, high: int) -> bool:
+        found = re.fullmatch(r"(?:\*|([0-9]+)(?:-([0-9]+))?)(?:/[1-9][0-9]?)?", part)
+        return found is not None and all(low <= int(number) <= high for number in found.groups() if number)
+
+    if len(fields) != 5 or not all(
+        fits(p, *b) for field, b in zip(fields, bounds, strict=True) for p in field.split(",")
+    ):
+        raise ValueError(f'expected five numeric cron fields, such as "0 3 * * 0", with no day past 28, got {text!r}')
+    return " ".join(fields)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from lake_core.settings.deployment import RaySettings, S3Settings
+from lake_core.settings.deployment import RaySettings, S3Settings, check_cron
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.settings.filters import FilterSettings
 from lake_core.settings.images import ImageSettings
@@ -153,6 +153,10 @@ class LakeSettings(Section):
     s3: S3Settings = S3Settings()
     ray: RaySettings = RaySettings()
     lineage: LineageSettings = LineageSettings()
+    signing_key: str = ".keys/signing.pem"
+    scrub_schedule: Annotated[str, AfterValidator(check_cron)] | None = (
+        None  # cron, in UTC, for `lake verify --all` under Dagster
+    )
     require_run: bool = False
     settle_seconds: Annotated[float, Field(ge=0)] = 5  # how long a drop in the inbox must lie unchanged
     sources: dict[Name, SourceSettings] = Field(default_factory=dict)

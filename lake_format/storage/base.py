@@ -15,6 +15,11 @@ class Entry:
     size: int
     modified: float  # seconds since the epoch
 
+    @property
+    def is_backdated(self) -> bool:
+        """Whether `modified` is when its writing began, which may be long before it appeared."""
+        return False
+
 
 class Store(ABC):
     """Objects under `/`-separated keys, in a folder or below an S3 prefix.

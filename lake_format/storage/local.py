@@ -21,6 +21,7 @@ _PARTIAL = ".lake-partial-"
 class LocalStore(Store):
     root: Path
     durable: bool = True  # whether a finished write must survive a power cut; scratch files need not
+    mode: int = 0o666  # of new files, less the umask
 
     def url(self, key: str = "") -> str:
         return str(self.local_path(key))
@@ -129,7 +130,7 @@ class LocalStore(Store):
         with self._explained("write", key):
             folder.mkdir(parents=True, exist_ok=True)
             try:
-                with open(partial, "xb") as file:
+                with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, self.mode)) as file:
                     if isinstance(data, bytes | bytearray | memoryview):
                         file.write(data)
                     else:

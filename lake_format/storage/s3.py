@@ -4,25 +4,21 @@ import builtins
 import contextlib
 import io
 import re
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any, BinaryIO, TypeVar
 
 from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError, UsageError
 from lake_format.storage.base import Bytes, Entry, Store
 from lake_format.storage.s3_client import STANDARD, Connection, RefusedError, request
+from lake_format.storage.s3_upload import Upload
 
 T = TypeVar("T")
 
-_PART_BYTES = 16 << 20
-_PARTS_PER_DOUBLING = 1000  # S3 takes 10,000 parts, so they grow until any object fits
 _READ_BUFFER = 4 << 20
 _PAGE = 1000
 _DELETES_AT_ONCE = 16
-_WRITER = "lake-writer"  # metadata by which a writer knows its own object when the answer to its request was lost
 _NEXT_PAGE = {
     "NextContinuationToken": "ContinuationToken",
     "NextKeyMarker": "KeyMarker",
@@ -37,12 +33,17 @@ class _Entry(Entry):
 
     etag: str
 
+    @property
+    def is_backdated(self) -> bool:
+        return "-" in self.etag  # it came in parts
+
 
 @dataclass(frozen=True)
 class S3Store(Store):
     bucket: str
     prefix: str = ""  # with no slash at either end
     storage_class: str | None = None
+    kms_key: str | None = None  # that the server encrypts new objects with
     connection: Connection = STANDARD
     patience: float = 30.0  # seconds for which a failing request is tried again
 
@@ -52,7 +53,7 @@ class S3Store(Store):
         if not url.startswith("s3://") or not re.fullmatch(r"[A-Za-z0-9._-]{3,255}", bucket):
             # The URL is not repeated, as it may have keys in it.
             raise UsageError("An S3 location is written s3://bucket/prefix. Credentials go in the AWS settings.")
-        return cls(bucket, prefix.strip("/"), storage_class, Connection(endpoint))
+        return cls(bucket, prefix.strip("/"), storage_class, connection=Connection(endpoint))
 
     def url(self, key: str = "") -> str:
         return f"s3://{self.bucket}/{self._key(key)}".rstrip("/")
@@ -67,7 +68,7 @@ class S3Store(Store):
         return self._range(key, start, length)
 
     def open(self, key: str) -> BinaryIO:
-        found = self._call("read", key, "head_object")
+        found = self.call("read", key, "head_object")
         # An object that is replaced meanwhile fails to be read, rather than giving parts of both.
         file = _RangeFile(lambda start, n: self._range(key, start, n, IfMatch=found["ETag"]), found["ContentLength"])
         return io.BufferedReader(file, _READ_BUFFER)
@@ -76,7 +77,7 @@ class S3Store(Store):
         if not self._key(key):
             return None
         try:
-            found = self._call("read", key, "head_object")
+            found = self.call("read", key, "head_object")
         except MissingObjectError:
             return None
         return _Entry(key, found["ContentLength"], found["LastModified"].timestamp(), found["ETag"].strip('"'))
@@ -94,15 +95,15 @@ class S3Store(Store):
             yield from (item["Prefix"][len(folder) : -1] for item in page.get("CommonPrefixes", ()))
 
     def write(self, key: str, data: Bytes | BinaryIO) -> None:
-        self._upload(key, data, {})
+        Upload(self, key, {}).send(data)
 
     def create(self, key: str, data: Bytes | BinaryIO) -> bool:
-        return self._upload(key, data, {"IfNoneMatch": "*"})
+        return Upload(self, key, {"IfNoneMatch": "*"}).send(data)
 
     def delete(self, key: str) -> None:
         versions = self._versions(key)
         if versions is None:
-            self._call("delete", key, "delete_object")
+            self.call("delete", key, "delete_object")
         self._delete_versions(versions or [])
 
     def delete_folder(self, prefix: str) -> None:
@@ -121,7 +122,10 @@ class S3Store(Store):
         for page in self._pages("list_multipart_uploads", ""):
             for upload in page.get("Uploads", ()):
                 if upload["Key"].startswith(self._folder("")):
-                    self._abort(self._relative(upload["Key"]), upload["UploadId"])
+                    Upload(self, self._relative(upload["Key"]), {}).abort(upload["UploadId"])
+
+    def impatient(self) -> "S3Store":
+        return replace(self, patience=min(self.patience, 2.0))
 
     def _key(self, key: str) -> str:
         if key.startswith("/") or ".." in key.split("/"):
@@ -149,7 +153,7 @@ class S3Store(Store):
             return all(item["Key"] != self._key(key) for item in page.get("Contents", ()))
         return False
 
-    def _call(self, action: str, key: str, method: str, **arguments: Any) -> Any:
+    def call(self, action: str, key: str, method: str, **arguments: Any) -> Any:
         arguments |= {"Bucket": self.bucket, "Key": self._key(key)}
         return self._request(action, key, lambda client: getattr(client, method)(**arguments))
 
@@ -190,75 +194,11 @@ class S3Store(Store):
 
     def _delete_versions(self, versions: builtins.list[Any]) -> None:
         def delete(version: Any) -> None:
-            self._call("delete", self._relative(version["Key"]), "delete_object", VersionId=version["VersionId"])
+            self.call("delete", self._relative(version["Key"]), "delete_object", VersionId=version["VersionId"])
 
         with ThreadPoolExecutor(_DELETES_AT_ONCE) as threads:
             for latest in (False, True):  # the current ones go last, or a kill in between would bring an old one back
                 tuple(threads.map(delete, [version for version in versions if version["IsLatest"] == latest]))
-
-    def _upload(self, key: str, data: Bytes | BinaryIO, condition: dict[str, str]) -> bool:
-        writer = uuid.uuid4().hex
-        settings = {"Metadata": {_WRITER: writer}} | (
-            {"StorageClass": self.storage_class} if self.storage_class else {}
-        )
-        parts = _parts(data)
-        first, second = next(parts, b""), next(parts, None)
-        try:
-            if second is None:
-                self._call("write", key, "put_object", Body=first, **settings, **condition)
-            else:
-                self._upload_parts(key, chain([first, second], parts), settings, condition)
-        except RefusedError as error:
-            if error.code in ("PreconditionFailed", "NoSuchUpload") and self._writer_of(key) == writer:
-                return True
-            if error.code == "PreconditionFailed":
-                return False
-            raise
-        return True
-
-    def _upload_parts(self, key: str, parts: Iterator[bytes], settings: Any, condition: dict[str, str]) -> None:
-        upload = self._call("write", key, "create_multipart_upload", **settings)["UploadId"]
-        try:
-            sent = []
-            for number, part in enumerate(parts, 1):
-                answer = self._call("write", key, "upload_part", UploadId=upload, PartNumber=number, Body=part)
-                sent.append({"PartNumber": number, "ETag": answer["ETag"]})
-            whole = {"UploadId": upload, "MultipartUpload": {"Parts": sent}}
-            self._call("write", key, "complete_multipart_upload", **whole, **condition)
-        except BaseException:
-            with contextlib.suppress(StorageError):
-                replace(self, patience=min(self.patience, 2.0))._abort(key, upload)
-            raise
-
-    def _abort(self, key: str, upload: str) -> None:
-        try:
-            self._call("abandon an upload of", key, "abort_multipart_upload", UploadId=upload)
-        except RefusedError as error:
-            if error.code != "NoSuchUpload":
-                raise
-
-    def _writer_of(self, key: str) -> str | None:
-        try:
-            metadata = self._call("read", key, "head_object")["Metadata"]
-        except (MissingObjectError, AccessDeniedError):
-            return None
-        return {name.lower(): value for name, value in metadata.items()}.get(_WRITER)
-
-
-def _parts(data: Bytes | BinaryIO) -> Iterator[bytes]:
-    """Every part but the last has the full size, however little a read returns."""
-    file = io.BytesIO(data) if isinstance(data, bytes | bytearray | memoryview) else data
-    count = 0
-    while True:
-        size, pieces = _PART_BYTES << count // _PARTS_PER_DOUBLING, []
-        while size and (piece := file.read(size)):
-            pieces.append(piece)
-            size -= len(piece)
-        if pieces:
-            yield b"".join(pieces)
-        if size:
-            return
-        count += 1
 
 
 class _RangeFile(io.RawIOBase):

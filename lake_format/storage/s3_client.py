@@ -14,8 +14,9 @@ from lake_format.errors import AccessDeniedError, MissingObjectError, StorageErr
 T = TypeVar("T")
 
 _CONNECTIONS = 64
-_TRANSIENT_CODES = {"ConditionalRequestConflict", "IncompleteBody", "InternalError", "RequestTimeout", "SlowDown"}
-_CREDENTIAL_CODES = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "SignatureDoesNotMatch"}
+_YOUNG_SECONDS = 2.0
+_TRANSIENT_CODES = {"IncompleteBody", "InternalError", "RequestTimeout", "SlowDown"}
+_CREDENTIAL_CODES = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "InvalidTokenId", "SignatureDoesNotMatch"}
 # A change to one of these makes another client.
 _VARIABLES = (
     "AWS_ENDPOINT_URL",
@@ -28,7 +29,7 @@ _VARIABLES = (
 )
 
 # By process id, because a connection or a lock inherited across a fork hangs or gives another request's bytes.
-_clients: dict[tuple[object, ...], Any] = {}
+_clients: dict[tuple[object, ...], tuple[Any, float]] = {}
 _locks: dict[int, threading.Lock] = {}
 
 
@@ -73,6 +74,7 @@ def request(call: Callable[[Any], T], action: str, url: str, connection: Connect
 
     broken = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError)
     deadline, pause = time.monotonic() + patience, 0.05
+    renewed = False
     while True:
         try:
             client = _client(connection)
@@ -81,6 +83,11 @@ def request(call: Callable[[Any], T], action: str, url: str, connection: Connect
             # Only the code is passed on: the server's message can quote the access key and the signed request.
             problem = error.response.get("Error", {}).get("Code", "")
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            # An answer to HEAD has no code. A new client reads the credentials anew, which an agent may have renewed.
+            if problem in (*_CREDENTIAL_CODES, "400", "403") and not renewed:
+                renewed = True
+                if _forget(connection, client):
+                    continue
             if problem not in _TRANSIENT_CODES and status not in (408, 429, 500, 502, 503, 504):
                 raise _explained(f"Cannot {action} {url}", problem, status) from None
         except (*broken, ConnectionError, TimeoutError) as error:
@@ -113,18 +120,34 @@ def _explained(failure: str, code: str, status: int) -> StorageError:
         return AccessDeniedError(f"{failure}: S3 does not accept the credentials ({code}). Renew or correct them.")
     if status == 403:
         return AccessDeniedError(f"{failure}: access is denied. `lake policy` prints the permissions for each role.")
-    error = RefusedError(f"{failure}: S3 refused the request ({code or status}).")
+    fix = " Check `s3.kms_key`, and that this identity may use it." * code.lower().startswith("kms")
+    error = RefusedError(f"{failure}: S3 refused the request ({code or status}).{fix}")
     error.code = code
     return error
 
 
+def _identity(connection: Connection) -> tuple[object, ...]:
+    return os.getpid(), connection, *map(os.environ.get, _VARIABLES)
+
+
 def _client(connection: Connection) -> Any:
-    key = (os.getpid(), connection, *map(os.environ.get, _VARIABLES))
-    if key not in _clients:
+    key = _identity(connection)
+    if (found := _clients.get(key)) is None:
         with _locks.setdefault(os.getpid(), threading.Lock()):
-            if key not in _clients:
-                _clients[key] = _new_client(connection)
-    return _clients[key]
+            if (found := _clients.get(key)) is None:
+                found = _clients[key] = _new_client(connection), time.monotonic()
+    return found[0]
+
+
+def _forget(connection: Connection, client: Any) -> bool:
+    """Returns whether the next request gets another client. One that is new is kept: a denial may be meant."""
+    with _locks.setdefault(os.getpid(), threading.Lock()):
+        present, made = _clients.get(_identity(connection), (None, 0.0))
+        if present is client and time.monotonic() - made < _YOUNG_SECONDS:
+            return False
+        if present is client:
+            del _clients[_identity(connection)]
+    return True
 
 
 def _new_client(connection: Connection) -> Any:

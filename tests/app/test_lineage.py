@@ -7,7 +7,7 @@ import orjson
 from lake_app.demo.training import MODEL, train_and_trace
 from lake_app.wiring import lake_definitions
 from lake_core.lineage.run_reports import take_reports
-from lake_core.publishing.commit import repair
+from lake_core.publishing.commit import finish_publishing
 from lake_core.questions import trace
 from lake_format.published import Notice, notice_key
 from lake_reader import training_run
@@ -59,7 +59,7 @@ def test_the_graph_has_true_edges_owners_and_tags_and_keeps_to_its_bounds(box):
             run.open(ref)
             run.log_model(model, parent=parent)
     box.lake.zones.published.write(notice_key("web", 1), orjson.dumps(Notice(reason="x", withdrawn="2026-01-01")))
-    repair(box.lake, "web")
+    finish_publishing(box.lake, "web")
 
     found = nodes(box)
     assert above(found["version/web@1"]) == {"source/news", "web/published"}

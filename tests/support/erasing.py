@@ -22,7 +22,7 @@ def erase(box, **selectors):
     carry_out(box.lake, InlineEngine())
     resolution = record(box, **selectors)
     carry_out(box.lake, InlineEngine())
-    return None if resolution.is_empty else read_receipt(box.lake.zones.curated, resolution.request.id)
+    return None if resolution.is_empty else read_receipt(box.lake.history, resolution.request.id)
 
 
 def train(box, ref, model):

@@ -3,16 +3,17 @@
 The shards themselves are the data files. Everything here can be repeated, so a crash is mended by running it again.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import sqlalchemy as sa
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
-from pyiceberg.table import Table
+from pyiceberg.table import StaticTable, Table
 from pyiceberg.table.update import RemoveSnapshotRefUpdate, SetSnapshotRefUpdate
 from pyiceberg.typedef import Record
 
@@ -27,12 +28,15 @@ from lake_core.publishing.iceberg.names import (
     table_locations,
     tag_of,
 )
-from lake_format.errors import StorageError
+from lake_format.errors import REPAIR, DamagedError, LakeError
 from lake_format.manifest import Manifest
 from lake_format.published import labels_key, shard_key
 from lake_format.schema import shard_schema
+from lake_format.storage import Store
 
 _MAIN, _SIDE = "main", "staging"
+# The data files are the versions' shards, which another engine's expiry of snapshots must not delete.
+_PROPERTIES = {"gc.enabled": "false"}
 _NAME_MAPPING = "schema.name-mapping.default"
 
 
@@ -43,15 +47,15 @@ class _File:
     partition: tuple[str, ...] = ()
 
 
+def file_access(published: Store) -> dict[str, Any]:
+    return {ZONE: published, "py-io-impl": "lake_core.publishing.iceberg.files.StoreFileIO"}
+
+
 @contextmanager
 def open_catalog(lake: Lake) -> Iterator[SqlCatalog]:
     uri = lake.catalog.url
     uri = uri.update_query_dict({"timeout": "60"}) if lake.catalog.file else uri
-    properties: dict[str, Any] = {
-        ZONE: lake.zones.published,
-        "py-io-impl": "lake_core.publishing.iceberg.files.StoreFileIO",
-        "uri": uri.render_as_string(False),
-    }
+    properties = file_access(lake.zones.published) | {"uri": uri.render_as_string(False)}
     with lake.catalog.explained():
         with lake.catalog.lock("Iceberg's catalog"):  # the first to come creates its tables and namespaces
             catalog = SqlCatalog(CATALOG_NAME, **properties)
@@ -59,8 +63,13 @@ def open_catalog(lake: Lake) -> Iterator[SqlCatalog]:
                 catalog.create_namespace_if_not_exists(namespace)
         try:
             yield catalog
-        except OSError as error:
-            raise StorageError(f"Cannot use the Iceberg tables in {lake.zones.published.url()}: {error}") from error
+        except (LakeError, sa.exc.DBAPIError):
+            raise
+        except Exception as error:  # damaged JSON and Avro fail in many ways
+            place = lake.zones.published.url()
+            raise DamagedError(
+                f"An Iceberg table in {place} cannot be used ({type(error).__name__}). {REPAIR}"
+            ) from error
         finally:
             catalog.close()
 
@@ -98,7 +107,37 @@ def sync_tables(lake: Lake, dataset: str) -> None:
             table = mirror((DATASETS, dataset), "iceberg", shard_schema(manifest.modality, manifest.columns))
             table.tag(number, _shard_files(manifest, store.url), on_main)
         for table in mirrors.values():
+            table.set_properties(_PROPERTIES)
             table.keep_only(live, latest.number if latest else None)
+
+
+def stale_tags(lake: Lake, dataset: str, live: Collection[int]) -> list[str]:
+    """A sentence for each table that cannot be read, or still has a version that is not live. It writes nothing."""
+    problems = []
+    for identifier, location in table_locations(lake.catalog, dataset).items():
+        name = f"The Iceberg table {'.'.join(identifier)}"
+        try:
+            table = StaticTable.from_metadata(location, file_access(lake.zones.published))
+            files_of(table, _MAIN)
+        except Exception as error:  # damaged JSON and Avro fail in many ways
+            problems.append(f"{name} has a metadata file that is missing or damaged ({type(error).__name__}).")
+        else:
+            problems += [
+                f"{name} still has the tag {t}." for t in table.refs() if _is_tag(t) and int(t[1:]) not in live
+            ]
+    return problems
+
+
+def rebuild_tables(lake: Lake, dataset: str) -> None:
+    """From the manifests alone. The caller holds the dataset's lock."""
+    with open_catalog(lake) as catalog:
+        for identifier in table_locations(lake.catalog, dataset):
+            catalog.drop_table(identifier)
+    for folder in ("iceberg", "iceberg-labels"):
+        for entry in tuple(lake.zones.published.list(f"{dataset}/{folder}")):
+            if "/metadata/" in entry.key:
+                lake.zones.published.delete(entry.key)
+    sync_tables(lake, dataset)
 
 
 def _shard_files(manifest: Manifest, url: Callable[[str], str]) -> dict[str, _File]:
@@ -131,8 +170,11 @@ class _Mirror:
             with self.table.update_spec() as spec:
                 spec.add_identity("source").add_identity("split")
         # Shards carry no field ids, so that one file can serve any table. Columns are found by name.
-        if self.table.properties.get(_NAME_MAPPING) != (mapping := self.table.schema().name_mapping.model_dump_json()):
-            self.table.transaction().set_properties({_NAME_MAPPING: mapping}).commit_transaction()
+        self.set_properties({_NAME_MAPPING: self.table.schema().name_mapping.model_dump_json(), **_PROPERTIES})
+
+    def set_properties(self, properties: Mapping[str, str]) -> None:
+        if any(self.table.properties.get(name) != value for name, value in properties.items()):
+            self.table.transaction().set_properties(dict(properties)).commit_transaction()
 
     def tag(self, number: int, files: Mapping[str, _File], on_main: bool) -> None:
         if tag_of(number) not in self.table.refs():  # pyiceberg would silently move it

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-import orjson
-
 from lake_core.base.keys import cache_key, library_versions
-from lake_format.errors import MissingObjectError
+from lake_core.runtime.memos import recall, remember
 from lake_format.storage import Store
 
 SHINGLE_WORDS = 5
@@ -34,13 +32,12 @@ def choose_banding(threshold: float, memos: Store) -> Banding:
     if threshold in _USUAL:
         return _USUAL[threshold]
     key = f"banding/{cache_key(threshold, PERMUTATIONS, _WEIGHTS, library_versions(['datasketch']))}.json"
-    try:
-        return Banding(**orjson.loads(memos.read(key)))
-    except MissingObjectError:
-        from datasketch import MinHashLSH
+    if found := recall(memos, key):
+        return Banding(**found)
+    from datasketch import MinHashLSH
 
-        # datasketch refuses a single band, which is what it would choose for a threshold very near 1.
-        index = MinHashLSH(threshold=min(threshold, 0.97), num_perm=PERMUTATIONS, weights=_WEIGHTS)
-        banding = Banding(index.b, index.r)
-        memos.write(key, orjson.dumps(banding))
-        return banding
+    # datasketch refuses a single band, which is what it would choose for a threshold very near 1.
+    index = MinHashLSH(threshold=min(threshold, 0.97), num_perm=PERMUTATIONS, weights=_WEIGHTS)
+    banding = Banding(index.b, index.r)
+    remember(memos, key, banding)
+    return banding

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
-from lake_core.base.listing import RawFile, read_listing
 from lake_core.runtime.figures import Stopwatch, compare
 from lake_core.runtime.memos import memo_path, recall, remember
 from lake_core.runtime.units import BASE_COLUMNS, ERASED, DropUnits, Layer, Unit, layer_path, write_layer
@@ -18,6 +17,7 @@ from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
 from lake_core.stages.extract.contract import InputFile, Piece
+from lake_core.stages.extract.raw import Landed
 from lake_core.stages.modality import Modality
 from lake_format.storage import Store
 
@@ -35,10 +35,20 @@ _NOTED = contract.UNREADABLE | {"too_large"}
 
 @dataclass(frozen=True)
 class _Part:
-    number: int
-    file: RawFile
+    landed: Landed
     piece: Piece | None = None
-    caption: RawFile | None = None
+    caption: Landed | None = None
+
+    @property
+    def number(self) -> int:
+        return self.landed.number
+
+    def opened(self) -> InputFile:
+        """A file that is read in pieces was checked when it was cut."""
+        file = self.landed.file
+        content = partial(self.landed.store.open, file.key) if self.piece else self.landed.in_memory()
+        caption = self.caption.in_memory() if self.caption else None
+        return InputFile(self.number, file.name, file.bytes, content, self.piece, caption)
 
 
 def extraction_key(settings: ReadingSettings) -> str:
@@ -53,7 +63,7 @@ def extract(
     keys = [cache_key(identity, drop.digest, drop.set_aside) for drop in drops]
     stored = [recall(store, memo_path(drop.folder, STAGE, key)) for drop, key in zip(drops, keys, strict=True)]
     plans = [
-        [] if found is not None else _plan(workspace, settings, modality, identity, drop)
+        [] if found is not None else plan_tasks(workspace, settings, modality, drop)
         for drop, found in zip(drops, stored, strict=True)
     ]
     results = iter(workspace.engine.run(STAGE, [task for plan in plans for task in plan]))
@@ -69,70 +79,68 @@ def extract(
     return extracted
 
 
-def _plan(
-    workspace: Workspace, settings: ReadingSettings, modality: Modality, identity: str, drop: Drop
-) -> list["_Extract"]:
-    files, aside = read_listing(workspace.curated, drop.folder), set(drop.set_aside)
+def plan_tasks(workspace: Workspace, settings: ReadingSettings, modality: Modality, drop: Drop) -> list["Extract"]:
+    files, aside, identity = workspace.record.listing(drop.folder), set(drop.set_aside), extraction_key(settings)
+    rewritten = workspace.record.hashes(file.path for file in files)
+    landed = [
+        Landed(workspace.raw, drop, n, file, rewritten.get(file.path, file.sha256)) for n, file in enumerate(files)
+    ]
     captions = contract.pair_captions([file.name for file in files]) if modality.sidecars else {}
-    large = {n: file for n, file in enumerate(files) if file.bytes > TASK_BYTES * 1.5 and n not in aside}
-    cuts = [_Cut(workspace.raw, workspace.outputs, drop, number, file) for number, file in large.items()]
+    large = [n for n, file in enumerate(files) if file.bytes > TASK_BYTES * 1.5 and n not in aside]
+    cuts = [_Cut(workspace.outputs, landed[number]) for number in large]
     pieces = dict(zip(large, workspace.engine.run("planning", cuts), strict=True))
     groups: list[list[_Part]] = []
     size = TASK_BYTES
     for number, file in enumerate(files):
         if number in pieces:
-            groups += [[_Part(number, file, piece)] for piece in pieces[number]]
+            groups += [[_Part(landed[number], piece)] for piece in pieces[number]]
             size = TASK_BYTES
             continue
         if size + file.bytes > TASK_BYTES or not groups or len(groups[-1]) == TASK_FILES:
             groups.append([])
             size = 0
-        groups[-1].append(_Part(number, file))
+        groups[-1].append(_Part(landed[number]))
         size += file.bytes
     tasks = []
     for group in groups:
         parts = tuple(
-            replace(part, caption=files[captions[part.number]])
+            replace(part, caption=landed[captions[part.number]])
             if part.number in captions and captions[part.number] not in aside
             else part
             for part in group
         )
         left_out = tuple(part.number for part in parts if part.number in aside)
         key = cache_key(identity, drop.digest, left_out, [(p.number, p.piece, p.caption is None) for p in parts])
-        tasks.append(
-            _Extract(workspace.raw, workspace.outputs, settings, modality, drop.folder, drop.name, key, parts, left_out)
-        )
+        tasks.append(Extract(workspace.outputs, settings, modality, drop.folder, drop.name, key, parts, left_out))
     return tasks
 
 
 @dataclass(frozen=True)
 class _Cut:
-    """Finds where a large file can be split among workers."""
+    """Checks a large file, and finds where it can be split among workers."""
 
-    raw: Store
     store: Store
-    drop: Drop
-    number: int
-    file: RawFile
+    landed: Landed
 
     def __str__(self) -> str:
-        return f"drop {self.drop.name}, file {self.number}"
+        return f"drop {self.landed.drop.name}, file {self.landed.number}"
 
     def run(self) -> list[Piece]:
         from lake_core.stages.extract.files import plan_pieces
 
-        memo = memo_path(self.drop.folder, "pieces", cache_key(contract.VERSION, self.number, TASK_BYTES))
+        landed = self.landed
+        landed.check()
+        memo = memo_path(landed.drop.folder, "pieces", cache_key(contract.VERSION, landed.number, TASK_BYTES))
         if found := recall(self.store, memo):
             return [Piece(**piece) for piece in found]
-        with self.raw.open(self.file.key) as file:
-            pieces = plan_pieces(file, self.file.name, TASK_BYTES)
+        with landed.store.open(landed.file.key) as file:
+            pieces = plan_pieces(file, landed.file.name, TASK_BYTES)
         remember(self.store, memo, pieces)
         return pieces
 
 
 @dataclass(frozen=True)
-class _Extract:
-    raw: Store
+class Extract:
     store: Store
     settings: ReadingSettings
     modality: Modality
@@ -157,18 +165,7 @@ class _Extract:
     def _tables(self) -> Iterator[pa.Table]:
         from lake_core.stages.extract.documents import document_schema, read_documents
 
-        files = (
-            InputFile(
-                part.number,
-                part.file.name,
-                part.file.bytes,
-                partial(self.raw.open, part.file.key),
-                part.piece,
-                partial(self.raw.open, part.caption.key) if part.caption else None,
-            )
-            for part in self.parts
-            if part.number not in self.set_aside
-        )
+        files = (part.opened() for part in self.parts if part.number not in self.set_aside)
         pending: list[pa.RecordBatch] = []
         size = rows = 0
         for batch in read_documents(files, self.settings, self.modality):

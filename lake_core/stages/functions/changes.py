@@ -91,18 +91,23 @@ class Changes:
         due = "a list of messages" if name == "messages" else _PYTHON_NAMES[self._types[name]]
         found = type(listed[row]).__name__
         problem = f"a value of type {found}" + " that is out of range or not valid" * (found == due)
-        raise self._error(
-            f"returned {problem} for `{name}`", f"Return {due} or None, or declare another type in `columns`.", row
+        fix = f"Return {due} or None" + ", or declare another type in `columns`" * (
+            name not in (DROP, "text", "messages")
         )
+        if name == DROP:
+            fix = 'Return a reason, as in {"drop": "too_short"}, or None to keep it'
+        elif found == "Tensor":
+            fix = "Call `.tolist()` on it"
+        raise self._error(f"returned {problem} for `{name}`", f"{fix}.", row)
 
     def _check_known(self, name: object, row: int) -> None:
         if name not in self._types:
             # A name that is no identifier may be a piece of the document.
             shown = f"`{name}`" if isinstance(name, str) and name.isidentifier() else "a key"
-            hint = did_you_mean(str(name), self._types)
-            raise self._error(
-                f"returned {shown}, which it may not write", f"Declare a new column in `columns`.{hint}", row
-            )
+            fix = f"Declare a new column in `columns`.{did_you_mean(str(name), self._types)}"
+            if name in ("text", "messages"):
+                fix = "Unless it says `edits=False`, a stage edits `text`, or `messages` for `kind: chat`."
+            raise self._error(f"returned {shown}, which it may not write", fix, row)
 
     def _error(self, problem: str, fix: str, row: int = 0) -> RecordError:
         return RecordError(f"The stage {self._stage} {problem}", fix, row)
@@ -126,7 +131,8 @@ def _converted(values: Any, kind: pa.DataType) -> pa.Array:
     array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
     found = array.type
     if pa.types.is_floating(kind) and (pa.types.is_floating(found) or pa.types.is_integer(found)):
-        return array.cast(kind, safe=False)
+        numbers = array.cast(kind, safe=False)
+        return pc.if_else(pc.is_nan(numbers), None, numbers)  # in `where`, NaN would be above every limit
     is_text = pa.types.is_large_string(found) or pa.types.is_string_view(found)
     alike = is_text if kind == pa.string() else pa.types.is_integer(found) and pa.types.is_integer(kind)
     if not (found == kind or alike or array.null_count == len(array)):

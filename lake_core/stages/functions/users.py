@@ -1,11 +1,13 @@
 """Users' stages: from the entries of `stages:` in lake.yaml to stages that run their code."""
 
+import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import FrozenInstanceError, dataclass
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
+from pydantic import TypeAdapter, ValidationError
 
 from lake_core.base.keys import cache_key
 from lake_core.engine.pool import ProcessPool
@@ -27,6 +29,7 @@ from lake_format.schema import BUILT_IN_COLUMNS
 _OWN_COLUMNS = {"file", "record", "reason", "size", "key", "detail", "drop", "redactions", "bands", "picture_hash"}
 _OWN_COLUMNS |= {"duplicate_of", "twin_key", "similarity", "copies", "opt_out", *BUILT_IN_COLUMNS}
 _OFFERED_IF_WRITTEN = ("perplexity", "quality_score", "image", "width", "height")
+_KINDS: dict[str, Any] = {"bool": bool, "int": int | float, "float": float}
 _FIX = (
     'Make it cope with that record, or return {"drop": "a_reason"} for it. '
     "Run again with LAKE_DEBUG=1 to see the exception's message."
@@ -90,18 +93,49 @@ class UserStage(FunctionStage):
 
     def _failure(self, error: BaseException, row: int | None) -> RecordError:
         problem = f"The stage `{self.name}` of {self.code.source.name} raised {self.code.raised(error)}"
+        if fix := self._slip(error):
+            return RecordError(problem, fix, row or 0)
         if row is None:
             return RecordError(f"{problem} on a batch, though on no one document of it", _FIX.partition(". ")[2])
         return RecordError(problem, _FIX, row)
 
+    def _slip(self, error: BaseException) -> str | None:
+        """A mistake in the code, which no record is to blame for. Nothing of a document is quoted."""
+        if isinstance(error, ImportError | NameError) and error.name:
+            return f"Install or import `{error.name}`."
+        if isinstance(error, FrozenInstanceError):
+            return 'A document cannot be changed. Return the changes, as in {"text": ...}.'
+        if isinstance(error, AttributeError) and type(error.obj).__name__ == "Document":
+            name = str(error.name)
+            fix = "Add it to `reads`." if name in COLUMNS else did_you_mean(name, self.given).strip()
+            return f"A document has no `{name}` here. {fix}"
+        if isinstance(error, TypeError) and str(error).startswith(("'Document' object", "object of type 'Document'")):
+            return "A document has attributes, as in `document.text`. For Arrow batches, say `batched=True`."
+        return None
+
     def _bound(self) -> Callable[[Any], object]:
         """The function, with its model and its settings."""
         definition = self.definition()
+        settings = self._typed_settings(definition.function)
         if definition.load is None:
-            return partial(definition.function, **self.settings)
+            return partial(definition.function, **settings)
         key = cache_key({**self.identity(), "settings": None})
         model = loaded(("stage", key), lambda: self._load(definition))
-        return lambda given: definition.function(given, model, **self.settings)
+        return lambda given: definition.function(given, model, **settings)
+
+    def _typed_settings(self, function: Callable[..., object]) -> dict[str, Any]:
+        """lake.yaml leaves `no` and `1e-3` as text, so each goes by its argument's annotation, or else its default."""
+        typed, parameters = dict(self.settings), inspect.signature(function).parameters
+        for name, value in self.settings.items():
+            stated = getattr(parameters[name].annotation, "__name__", str(parameters[name].annotation))
+            kind = _KINDS.get(stated.partition(" ")[0]) or _KINDS.get(type(parameters[name].default).__name__)
+            if kind and isinstance(value, str):
+                try:
+                    typed[name] = TypeAdapter(kind).validate_python(value)
+                except ValidationError:
+                    due = "true or false" if kind is bool else "a number"
+                    raise SettingsError(f"The setting `{name}` of the stage `{self.name}` must be {due}.") from None
+        return typed
 
     def _load(self, definition: StageFunction) -> object:
         assert definition.load is not None

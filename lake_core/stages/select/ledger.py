@@ -15,13 +15,26 @@ import xxhash
 from lake_core.base.keys import cache_key
 from lake_core.runtime.figures import Stopwatch, compare
 from lake_core.runtime.layers import add_layers
-from lake_core.runtime.units import DropUnits, Layer, Unit, kept_rows, layer_path, read_base, read_columns, write_layer
+from lake_core.runtime.units import (
+    ERASED,
+    DropUnits,
+    Layer,
+    Records,
+    Unit,
+    kept_rows,
+    layer_path,
+    read_base,
+    read_columns,
+    rows_among,
+    write_ledger,
+)
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.select.placement import in_sample
+from lake_format.errors import REPAIR, DamagedError
 from lake_format.storage import Store
 
 LAYER = "ledger"
-FORMAT = 1
+FORMAT = 2
 # The stages whose removals it counts, in the order of the funnel.
 STAGES = ("exact_dedup", "near_dedup", "selected", "decontaminated", "cross_source_dedup")
 _AS_LANDED = ("source_id", "url", "key")
@@ -34,18 +47,25 @@ KEPT_ROWS = "kept_rows_hash"
 
 def write_ledgers(workspace: Workspace, drops: Sequence[DropUnits], fraction: float, seed: int) -> list[DropUnits]:
     identity = cache_key(LAYER, FORMAT, fraction, seed if fraction < 1 else 0)
-    return add_layers(
-        workspace, drops, LAYER, identity, lambda unit: _Conclude(workspace.outputs, identity, unit, fraction, seed)
-    )
+    erased = {drop.folder: workspace.record.erased_in(drop.folder) for drop in drops if drop.revision}
+
+    def task(unit: Unit) -> Conclude:
+        return Conclude(
+            workspace.outputs, cache_key(identity, unit.top.key), unit, fraction, seed, erased.get(unit.folder, {})
+        )
+
+    return add_layers(workspace, drops, LAYER, identity, task)
 
 
 @dataclass(frozen=True)
-class _Conclude:
+class Conclude:
     store: Store
-    identity: str
+    key: str
     unit: Unit
     fraction: float
     seed: int
+    erased: Records
+    elsewhere: Store | None = None  # to write it to
 
     def __str__(self) -> str:
         return f"the ledger of {self.unit}"
@@ -53,6 +73,10 @@ class _Conclude:
     def run(self) -> Layer:
         watch, unit, every = Stopwatch(), self.unit, np.arange(self.unit.rows)
         base = read_base(self.store, unit)
+        if not pc.all(
+            pc.equal(base["reason"].filter(rows_among(base, self.erased)), ERASED).fill_null(False), min_count=0
+        ).as_py():
+            raise DamagedError(f"A stage output of {unit} has erased records again, as an older backup has. {REPAIR}")
         raw = read_columns(self.store, unit.up_to("extracted"), _AS_LANDED, every)
         last = read_columns(self.store, unit, _AS_LAST_WRITTEN, every)
         reasons, twins, similarities = base["reason"], last["duplicate_of"], last["similarity"]
@@ -72,8 +96,7 @@ class _Conclude:
         table = base.set_column(2, "reason", reasons)
         for name, values in columns.items():
             table = table.append_column(name, values)
-        key = cache_key(self.identity, unit.top.key)
-        write_layer(self.store, layer_path(unit.folder, LAYER, key), table)
+        sha256 = write_ledger(self.elsewhere or self.store, layer_path(unit.folder, LAYER, self.key), table)
         figures = compare(read_base(self.store, unit.up_to("screened")), table)
         figures = replace(figures, counts={KEPT_ROWS: xxhash.xxh3_64_intdigest(kept_rows(table).tobytes())})
-        return Layer(LAYER, key, tuple(columns), watch.stamp(figures))
+        return Layer(LAYER, self.key, tuple(columns), watch.stamp(figures), sha256)

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lake_core.base.keys import cache_key
+from lake_core.base.keys import cache_key, stored_sha256
+from lake_core.runtime.hashed import Shelf
 from lake_core.runtime.memos import memo_path, recall, remember
 from lake_core.runtime.units import DropUnits, Unit, batches, kept_rows, read_base, read_columns, read_layer, units_of
 from lake_core.runtime.workspace import Workspace
@@ -55,12 +56,10 @@ def write_labels(
         inputs = [(drop.key, drop.revision) for drop in (*one.table, *one.ledgers)]
         memo = memo_path(f"segments/{dataset}", "labels", cache_key(VERSION, one.settings.model_dump(), taken, inputs))
         found = recall(workspace.outputs, memo)
-        if found and workspace.published.exists(labels_key(dataset, found["sha256"])):
+        if found and stored_sha256(workspace.published, labels_key(dataset, found["sha256"])) == found["sha256"]:
             tables.append(LabelTable(**found))
         else:
-            tables += workspace.engine.run(
-                "labels", [_Match(workspace.outputs, workspace.published, dataset, one, taken)]
-            )
+            tables += workspace.engine.run("labels", [_Match(workspace.outputs, workspace.shelf(dataset), one, taken)])
             remember(workspace.outputs, memo, tables[-1])
     return tables
 
@@ -68,8 +67,7 @@ def write_labels(
 @dataclass(frozen=True)
 class _Match:
     store: Store
-    published: Store
-    dataset: str
+    shelf: Shelf
     attachment: Attachment
     taken: tuple[str, ...]  # column names
 
@@ -87,7 +85,7 @@ class _Match:
             while free.lower() in {known.lower() for known in (*self.taken, *columns)}:
                 free = f"{source}_{free}"
             columns[free] = _typed([row.get(name) for row in rows])
-        sha256, size = store_labels(self.published, self.dataset, pa.table(columns))
+        sha256, size = store_labels(self.shelf, pa.table(columns))
         unmatched = len(by_key) - len({key for keys in matches.values() for key in keys})
         names = list(columns)[1:]
         return LabelTable(source, sha256, size, len(ids), names, unmatched, [str(columns[n].type) for n in names])
@@ -143,13 +141,13 @@ def published_records(store: Store, ledger: Unit, keys: pa.Array) -> pa.Table:
     return rows.filter(pc.and_(published, pc.is_in(rows["source_id"], keys)))
 
 
-def store_labels(published: Store, dataset: str, table: pa.Table) -> tuple[str, int]:
+def store_labels(shelf: Shelf, table: pa.Table) -> tuple[str, int]:
     """The file's SHA-256 and size."""
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", write_statistics=False, store_schema=False)
     data = sink.getvalue().to_pybytes()
     sha256 = hashlib.sha256(data).hexdigest()
-    published.create(labels_key(dataset, sha256), data)
+    shelf.add_with_copy(labels_key(shelf.dataset, sha256), data)
     return sha256, len(data)
 
 

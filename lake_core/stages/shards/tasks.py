@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from lake_core.runtime.buffers import id_numbers
 from lake_core.runtime.exchange import receive_range, send
 from lake_core.runtime.figures import Figures, Stopwatch, add_counts, count_values
+from lake_core.runtime.hashed import Shelf
 from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
 from lake_core.stages.privacy.stage import ScreeningStage, rescan
 from lake_core.stages.select.placement import split_names
 from lake_core.stages.shards.rows import RowShape
 from lake_format.errors import LakeError
 from lake_format.manifest import Shard
-from lake_format.published import index_key, shard_key
 from lake_format.shard import encode_shard
 from lake_format.storage import Store
 
@@ -116,8 +116,7 @@ class Tokenize:
 @dataclass(frozen=True)
 class Assemble:
     scratch: Store
-    published: Store
-    dataset: str
+    shelf: Shelf
     shape: RowShape
     shard_size: int
     senders: tuple[str, ...]
@@ -136,9 +135,7 @@ class Assemble:
         shards = []
         for first, stop in self._cuts(id_numbers(rows["id"])[:, 0], stored_sizes(rows), 0):
             shard = encode_shard(rows.slice(first, stop - first), self.shape.token_width)
-            # The index goes first: it is how an erasure finds a shard that no manifest came to list.
-            self.published.create(index_key(self.dataset, shard.entry.index), shard.index)
-            self.published.create(shard_key(self.dataset, shard.entry.sha256), shard.data)
+            self.shelf.add_shard(shard)
             shards.append(shard.entry)
         return shards, watch.stamp(Figures(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
 

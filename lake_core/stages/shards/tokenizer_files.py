@@ -73,21 +73,28 @@ def _local_file(settings: TokenizerSettings, artifacts: Artifacts) -> Path | Non
 
 
 def _download(settings: TokenizerSettings, name: str) -> Path | None:
+    """None only if the Hub says that there is no such file: what is found is kept for good."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     try:
-        if isinstance(cached := try_to_load_from_cache(settings.name, name, revision=settings.revision), str):
-            return Path(cached)
+        if (cached := try_to_load_from_cache(settings.name, name, revision=settings.revision)) is not None:
+            return Path(cached) if isinstance(cached, str) else None
         return Path(hf_hub_download(settings.name, name, revision=settings.revision))
-    except (errors.HfHubHTTPError, errors.EntryNotFoundError, OSError, ValueError):
+    except errors.RemoteEntryNotFoundError:
         return None
+    except Exception:  # its HTTP library's errors come through too
+        raise _unavailable(settings, name) from None
 
 
 def _download_tokenizer(settings: TokenizerSettings) -> Path:
     if path := _download(settings, "tokenizer.json"):
         return path
-    raise SettingsError(
-        f"Cannot get tokenizer.json of `{settings.name}` from the Hugging Face Hub. Check the name, the revision and "
+    raise _unavailable(settings, "tokenizer.json")
+
+
+def _unavailable(settings: TokenizerSettings, name: str) -> SettingsError:
+    return SettingsError(
+        f"Cannot get {name} of `{settings.name}` from the Hugging Face Hub. Check the name, the revision and "
         "the network, and set HF_TOKEN for a gated model; or name a local tokenizer.json, or `bytes`."
     )
 

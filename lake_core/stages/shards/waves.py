@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from lake_core.base.keys import cache_key
+from lake_core.base.keys import cache_key, stored_sha256
 from lake_core.runtime.figures import Figures, add_counts
+from lake_core.runtime.hashed import hash_files, hash_in_name
 from lake_core.runtime.memos import memo_path, recall, remember
 from lake_core.runtime.units import DropUnits, Unit
 from lake_core.runtime.workspace import Workspace
@@ -56,27 +57,39 @@ class _Segment:
 
 def write_shards(workspace: Workspace, dataset: str, sources: Sequence[SourceRows], shard_size: int) -> list[Written]:
     segments = [segment for source in sources for segment in _segments(dataset, source, shard_size)]
-    present = {
-        entry.key for folder in ("shards", "indexes") for entry in workspace.published.list(f"{dataset}/{folder}")
-    }
-    written: dict[str, Written] = {}
-    for segment in segments:
-        if found := recall(workspace.outputs, segment.memo):
-            stored = Written.from_json(found)
-            if all({shard_key(dataset, s.sha256), index_key(dataset, s.index)} <= present for s in stored.shards):
-                written[segment.memo] = stored
+    written = _still_stored(workspace, dataset, segments)
     for wave in _waves([s for s in segments if s.memo not in written], _WAVE_BYTES * workspace.engine.workers):
         for segment, result in zip(wave, _write_wave(workspace, dataset, wave, shard_size), strict=True):
             remember(workspace.outputs, segment.memo, result)
             written[segment.memo] = result
     tokenizer = sources[0].shape.tokenizer
-    if (
-        tokenizer
-        and tokenizer.file
-        and not workspace.published.exists(key := tokenizer_key(dataset, tokenizer.file.sha256))
-    ):
-        workspace.published.create(key, tokenizer.file.read())
+    if tokenizer and tokenizer.file:
+        key = tokenizer_key(dataset, tokenizer.file.sha256)
+        if stored_sha256(workspace.published, key) != tokenizer.file.sha256:
+            workspace.published.write(key, tokenizer.file.read())
     return [written[segment.memo] for segment in segments]
+
+
+def _still_stored(workspace: Workspace, dataset: str, segments: Sequence[_Segment]) -> dict[str, Written]:
+    """By memo. A file that has changed since its memo was written is hashed, so that no version inherits damage."""
+    store = workspace.published
+    present = {entry.key: entry for folder in ("shards", "indexes") for entry in store.list(f"{dataset}/{folder}")}
+    memos = {entry.key: entry.modified for entry in workspace.outputs.list(f"segments/{dataset}")}
+    written, doubtful = {}, {}
+    for memo in (segment.memo for segment in segments if segment.memo in memos):
+        if found := recall(workspace.outputs, memo):
+            stored = Written.from_json(found)
+            keys = [key for s in stored.shards for key in (shard_key(dataset, s.sha256), index_key(dataset, s.index))]
+            if all(key in present for key in keys):
+                written[memo] = stored
+                doubtful[memo] = [present[key] for key in keys if present[key].modified >= memos[memo]]
+    hashes = hash_files(workspace.engine, "checking shards", store, [e for own in doubtful.values() for e in own])
+    for memo, entries in doubtful.items():
+        if any(hashes[entry.key] != hash_in_name(entry.key) for entry in entries):
+            del written[memo]
+        elif entries:
+            remember(workspace.outputs, memo, written[memo])
+    return written
 
 
 def _segments(dataset: str, source: SourceRows, shard_size: int) -> Iterator[_Segment]:
@@ -113,7 +126,7 @@ def _write_wave(workspace: Workspace, dataset: str, wave: Sequence[_Segment], sh
         tokenized = [list(islice(results, len(tasks))) for tasks in tokenizing]
         assembling = [
             [
-                Assemble(scratch, workspace.published, dataset, tasks[0].shape, shard_size, senders, buckets)
+                Assemble(scratch, workspace.shelf(dataset), tasks[0].shape, shard_size, senders, buckets)
                 for senders in [tuple(task.key for task in tasks)]
                 for buckets in bucket_ranges(sum((r.bucket_sizes for r in done[1:]), done[0].bucket_sizes), shard_size)
             ]

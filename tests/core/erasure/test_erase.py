@@ -162,7 +162,7 @@ def test_a_build_finishes_a_pending_erasure_and_catches_copies_that_landed_since
     box.land("blogs", [SECRET, *TEXTS[:3]])
     assert box.cli("status", "--json").json["erasures"] == [{"id": "000001", "state": "pending"}]
     with building.Build(box.lake, InlineEngine()):
-        assert journal.erasures(box.lake.zones.curated) == {"000001": True, "000002": True}
+        assert journal.erasures(box.lake.history) == {"000001": True, "000002": True}
     assert files_holding(box.folder, MARKER) == []
 
 

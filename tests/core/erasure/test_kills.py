@@ -29,8 +29,7 @@ def state(box):
         for m in all_manifests(lake.published)
     ]
     receipts = [
-        read_receipt(lake.zones.curated, id) | {"requested": "", "finished": ""}
-        for id in journal.erasures(lake.zones.curated)
+        read_receipt(lake.history, id) | {"requested": "", "finished": ""} for id in journal.erasures(lake.history)
     ]
     damage = [problems(box, name) for name, *_, live in versions if live]
     return files, versions, receipts, damage, drops_by_source(lake.catalog), box.cli("show", "web", "--json").status

@@ -6,7 +6,7 @@ import pytest
 from pyiceberg.table import StaticTable
 
 from lake_core.catalog.versions import in_step
-from lake_core.publishing.commit import repair
+from lake_core.publishing.commit import finish_publishing
 from lake_core.publishing.iceberg import tables as iceberg
 from lake_format.errors import NewerFormatError, SettingsError, WithdrawnError
 from lake_format.published import Notice, notice_key
@@ -45,7 +45,7 @@ def test_polars_reads_each_tag_and_gets_the_readers_rows(two_versions):
 def test_after_a_withdrawal_the_tag_is_gone_main_goes_back_and_the_rows_are_not_republished(two_versions):
     box = two_versions
     box.lake.zones.published.write(notice_key("web", 2), orjson.dumps(Notice(reason="bad", withdrawn="2030-01-01")))
-    repair(box.lake, "web")
+    finish_publishing(box.lake, "web")
     assert set(iceberg_table(box).refs()) == {"main", "v1"}
     assert iceberg_rows(box, "main") == reader_rows(box, "web") == reader_rows(box, "web@1")
     publication = box.publish()

@@ -8,7 +8,7 @@ import pytest
 
 from lake_core.lineage.run_reports import catch_up
 from lake_core.publishing.card import card_key, write_card
-from lake_core.publishing.commit import repair
+from lake_core.publishing.commit import finish_publishing
 from lake_core.questions import search, trace
 from lake_format.published import Notice, notice_key
 from lake_reader import training_run
@@ -70,7 +70,7 @@ def test_a_withdrawn_version_stays_everywhere_and_is_marked(built):
     notice = Notice(reason="A licence ended", withdrawn="2026-02-03T00:00:00Z")
     built.lake.zones.published.write(notice_key("web", 1), orjson.dumps(notice))
     built.lake.zones.published.delete_folder("web/shards")
-    repair(built.lake, "web")
+    finish_publishing(built.lake, "web")
     catch_up(built.lake)
     assert "**Withdrawn** on 2026-02-03" in card(built)
     assert "Withdrawn on 2026-02-03: A licence ended" in page(built, "web@1")

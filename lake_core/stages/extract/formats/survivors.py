@@ -17,7 +17,7 @@ from lake_core.stages.extract.contract import Piece
 from lake_core.stages.extract.formats.jsonl import fields_of
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.streams import Stream
-from lake_format.errors import DamagedError, check_format
+from lake_format.errors import REPAIR, DamagedError, check_format
 
 FORMAT = 1
 # A frame header for 20 bytes of content, the header of one raw block, and the start of that block.
@@ -56,7 +56,7 @@ def read(stream: Stream, piece: Piece) -> Iterator[RawRecord]:
             else:
                 yield erased(number)
     except (*compression.ERRORS, struct.error, ValueError, LookupError, TypeError, ArithmeticError):
-        raise DamagedError("A raw file that erasure rewrote is damaged. Restore it from a backup.") from None
+        raise DamagedError(f"A raw file that erasure rewrote is damaged. {REPAIR}") from None
 
 
 def _describe(record: RawRecord, blobs: bytearray) -> dict[str, Any]:

@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, public_key_option, with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+    from lake_format.envelope import PublicKey
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("log")
+@click.option("--check", is_flag=True, help="Verify the chain, its signatures and each zone's copy of it.")
+@click.option("--against", "--attestation", type=_FILE, help="Also check that it holds what this attestation saw.")
+@public_key_option
+@click.option("--last", type=click.IntRange(min=1), help="Show only so many entries. Default: all.")
+@json_option
+@with_lake
+def command(
+    lake: "Lake", check: bool, against: Path | None, key: "PublicKey | None", last: int | None, as_json: bool
+) -> int:
+    """Show the signed history: who landed, published, withdrew, erased, exported and repaired what."""
+    from lake_app.output.history import entry_as_json, print_entries
+    from lake_core.audit.attestation import missing_from
+    from lake_core.audit.signatures import Proof
+
+    proof = Proof(lake.for_reading().history, key)
+    problems, head = list(proof.of_history()), proof.chain.head
+    if against and (problem := missing_from(proof.chain, against)):
+        problems.append(problem)
+    entries, checking = list(proof.chain.entries.values())[-(last or 0) :], bool(check or against or key)
+    if as_json:
+        ending = head and {"number": head.number, "sha256": head.sha256, "key": head.next_key.id}
+        listed = [entry_as_json(entry) for entry in entries]
+        terminal.print_json({"ok": not problems, "problems": problems, "head": ending, "entries": listed})
+    elif not checking:
+        print_entries(entries)
+        for problem in problems:
+            terminal.note(f"warning: {problem}")
+    elif problems:
+        terminal.say("\n  ".join(["The history fails its check:", *problems]))
+    elif head:
+        terminal.say(f"The history is whole, up to entry {head.number}, whose hash is {head.sha256}.")
+        terminal.say(f"Its key is {head.next_key.id}." + " No key was at hand to compare it with." * (not proof.keys))
+        for entry, fact in proof.chain.facts("replace-key", "repair"):
+            if fact.action == "replace-key" or fact.details["given_up"]:
+                what = "a lost key was replaced" if fact.action == "replace-key" else "lost files were given up"
+                terminal.say(f"At entry {entry.number}, {what}.")
+    else:
+        print_entries([])
+    return int(checking and bool(problems))

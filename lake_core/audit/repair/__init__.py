@@ -1,0 +1,1 @@
+"""`lake repair` and `lake verify --all`: finding what is lost or damaged, and making it again."""

@@ -1,0 +1,125 @@
+"""Checking the stage outputs, and erasing again what a backup has brought back into them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from lake_core.audit.repair.findings import Scrub
+from lake_core.audit.repair.units import Rebuilder
+from lake_core.audit.repair.versions import Version, Versions, is_being_rewritten
+from lake_core.base.keys import sha256_of
+from lake_core.erasure import journal
+from lake_core.erasure.layers import erase_from_layers, holds_any, memos_with_notes
+from lake_core.erasure.rewriting import Rewriter
+from lake_core.runtime.hashed import in_fair_tasks
+from lake_core.runtime.memos import layers_in, recall
+from lake_core.runtime.units import Records, is_whole
+from lake_core.stages.dedup.decisions import LAYER as DEDUP
+from lake_format.errors import DamagedError
+from lake_format.storage import Store
+
+_BACK, _DAMAGED, _MISSING = "has erased records again", "is damaged", "is missing"
+
+
+def mend_layers(scrub: Scrub, versions: Versions) -> None:
+    store, history = scrub.lake.zones.curated, scrub.lake.history
+    states, memos = _survey(scrub)
+    if back := {path for path, state in states.items() if state == _BACK}:
+        for path in sorted(back):
+            scrub.found("erased", f"{store.url(path)} {_BACK}.")
+        if scrub.mending:
+            records = {folder: history.erased_in(folder) for folder in {path.rpartition("/")[0] for path in back}}
+            with scrub.lake.workspace(scrub.engine).scratch() as notes:
+                erase_from_layers(history, scrub.engine, Rewriter(notes), records)
+            states, memos = _survey(scrub)
+    needed = _needed(versions)
+    vouched = {path for paths in memos.values() for path in paths or ()}
+    faulty = {path: state for path, state in states.items() if state == _DAMAGED}
+    faulty |= dict.fromkeys((needed.keys() | vouched) - states.keys(), _MISSING)
+    rebuilder = Rebuilder(scrub, versions, set(faulty), whole=states.keys() - faulty.keys())
+    for path, state in sorted(faulty.items()):
+        if scrub.mending and state == _DAMAGED and path not in needed:
+            store.delete(path)
+    reasons = {path: rebuilder.rebuild(path) for path in sorted(faulty)}
+    for key, paths in memos.items():
+        if paths is None:
+            scrub.found("memo", f"{store.url(key)} {_DAMAGED}.", partial(store.delete, key))
+        elif scrub.mending and not rebuilder.whole.issuperset(paths):
+            store.delete(key)
+    if scrub.mending and faulty:
+        reasons = rebuilder.finish(reasons)
+    for path, state in sorted(faulty.items()):
+        if reasons[path] and path in needed:
+            advice = (
+                f"{reasons[path]} Restore it from a backup. Its versions can be read, but not verified or explained."
+            )
+            names, problem = versions.names(needed[path].__contains__), f"{store.url(path)} {state}."
+            scrub.beyond_repair("layer", f"curated/{path}", problem, advice, names, partial(store.delete, path))
+        else:
+            scrub.found("layer", f"{store.url(path)} {state}.")
+
+
+def _needed(versions: Versions) -> dict[str, list[Version]]:
+    """Every ledger, and what explains a live version. Its dedup decisions are all in its ledger."""
+    needed = defaultdict(list)
+    for version in versions.all:
+        sources, tables = (version.recipe.sources, version.recipe.tables) if version.recipe else ((), ())
+        for source in (*sources, *tables):
+            for unit in source.units:
+                for layer in unit.layers if version.live or source in tables else [unit.top]:
+                    if layer.stage != DEDUP:
+                        needed[unit.path(layer)].append(version)
+    return needed
+
+
+def _survey(scrub: Scrub) -> tuple[dict[str, str], dict[str, list[str] | None]]:
+    """What is wrong with each stored layer, if anything, and the layers that each memo vouches for."""
+    store, history, tasks = scrub.lake.zones.curated, scrub.lake.history, []
+    due = scrub.chain.hashes() | scrub.hashes
+    waiting = journal.pending(history)
+    unfinished = {
+        d["folder"] for _, f in scrub.chain.facts("erase") if f.subject in waiting for d in f.details["drops"]
+    }
+    back: dict[str, str] = {}
+    for drop in (drop for own in history.drops().values() for drop in own):
+        erased = {} if drop.folder in unfinished else history.erased_in(drop.folder)
+        entries = [entry for entry in store.list(drop.folder) if entry.key.endswith((".parquet", ".json"))]
+        for keys in in_fair_tasks(entries):
+            hashes = {key: due[f"curated/{key}"] for key in keys if f"curated/{key}" in due}
+            tasks.append(_Check(store, drop.folder, keys, erased, hashes))
+        back |= {key: _BACK for key, memo in (memos_with_notes(store, drop.folder, erased) if erased else ()) if memo}
+    results = scrub.engine.run("checking stage outputs", tasks)
+    states = {key: state for own, _ in results for key, state in own.items()}
+    states |= {key: "" for key, state in states.items() if state and is_being_rewritten(scrub, store, key)}
+    return states | back, {key: paths for _, own in results for key, paths in own.items()}
+
+
+@dataclass(frozen=True)
+class _Check:
+    store: Store
+    folder: str
+    keys: Sequence[str]
+    erased: Records
+    ledgers: Mapping[str, str]
+
+    def __str__(self) -> str:
+        return f"checking {self.folder}"
+
+    def run(self) -> tuple[dict[str, str], dict[str, list[str] | None]]:
+        memos = {key: recall(self.store, key) for key in self.keys if key.endswith(".json")}
+        states = {key: self._state(key) for key in self.keys if key not in memos}
+        return states, {
+            key: None if memo is None else list(layers_in(memo, self.folder)) for key, memo in memos.items()
+        }
+
+    def _state(self, key: str) -> str:
+        data = self.store.read(key)
+        with suppress(DamagedError):
+            if is_whole(data):
+                if self.erased and holds_any(self.store, key, self.erased):
+                    return _BACK
+                if key not in self.ledgers or self.ledgers[key] == sha256_of(data):
+                    return ""
+        return _DAMAGED

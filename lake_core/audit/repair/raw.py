@@ -1,0 +1,122 @@
+"""Checking the raw zone, and erasing again what a backup has brought back into it."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from lake_core.audit.repair.findings import Scrub, condition
+from lake_core.audit.repair.versions import Versions, is_being_rewritten
+from lake_core.base.drop import Drop
+from lake_core.base.listing import RawFile, decode_listing, listing_path, raw_key
+from lake_core.erasure.holdings import HeldFile, raw_files
+from lake_core.erasure.journal import FileErasure
+from lake_core.erasure.raw import RawEdit, Survive
+from lake_core.erasure.rewriting import Rewriter
+from lake_core.landing.aside import set_aside_fact
+from lake_core.runtime.hashed import hash_files
+from lake_format.errors import DamagedError
+
+Steps = Sequence[tuple[RawEdit, FileErasure]]  # what the erasures did to one file of one drop, in order
+
+
+def mend_raw(scrub: Scrub, versions: Versions) -> None:
+    raw, due, edits = scrub.lake.zones.raw, scrub.chain.hashes(), _edits(scrub)
+    found = hash_files(scrub.engine, "checking raw files", raw, raw_files(scrub.lake.zones))
+    listed: dict[str, list[tuple[Drop, int, RawFile]]] = defaultdict(list)
+    drops = [drop for own in scrub.lake.history.drops().values() for drop in own]
+    for drop in drops:
+        for number, file in enumerate(_listing(scrub, drop)):
+            listed[file.key].append((drop, number, file))
+    aside: dict[str, set[int]] = defaultdict(set)
+    for key, places in listed.items():
+        file, path = places[0][2], places[0][2].path
+        if found.get(key) == due.get(path, file.sha256) or is_being_rewritten(scrub, raw, key):
+            continue
+        steps = max((edits[drop.folder, number] for drop, number, _ in places), key=len)
+        if steps and (source := _true_source(scrub, file, steps, found)):
+            problem = f"{raw.url(key)} is not as the last erasure left it."
+            scrub.found("raw", problem, partial(_erase_again, scrub, file, source, steps))
+        else:
+            _lost(scrub, versions, places, condition(found.get(key)), aside)
+    scrub.facts += [set_aside_fact(d, sorted(aside[d.folder].union(d.set_aside))) for d in drops if aside[d.folder]]
+    for key in sorted({raw_key(edit.before) for steps in edits.values() for edit, _ in steps} - listed.keys()):
+        if key in found:
+            scrub.found("erased", f"{raw.url(key)}, which an erasure deleted, is back.", partial(raw.delete, key))
+
+
+def _listing(scrub: Scrub, drop: Drop) -> list[RawFile]:
+    path = listing_path(drop.folder)
+    if path in scrub.lost:
+        return []
+    with suppress(DamagedError):
+        return scrub.lake.history.listing(drop.folder)
+    with suppress(DamagedError):  # it is not mended yet
+        if scrub.lake.zones.copies.exists(path):
+            return decode_listing(scrub.lake.zones.copies.read(path), path)
+    return []
+
+
+def _edits(scrub: Scrub) -> dict[tuple[str, int], list[tuple[RawEdit, FileErasure]]]:
+    asked = {
+        (fact.subject, drop["folder"], file["number"]): FileErasure(**file)
+        for _, fact in scrub.chain.facts("erase")
+        for drop in fact.details["drops"]
+        for file in drop["files"]
+    }
+    steps = defaultdict(list)
+    for _, fact in scrub.chain.facts("rewrite"):
+        for edit in (RawEdit(**values) for values in fact.details["raw"]):
+            if erasure := asked.get((fact.subject, edit.folder, edit.number)):
+                steps[edit.folder, edit.number].append((edit, erasure))
+    return steps
+
+
+def _true_source(scrub: Scrub, file: RawFile, steps: Steps, found: Mapping[str, str | None]) -> str | None:
+    """The key of the file as it landed, or as any erasure left it. If nothing is left of it, none is needed."""
+    if steps[-1][1].records is None:
+        return file.key
+    facts = [fact for _, fact in scrub.chain.facts("rewrite", "repair")]
+    for sha256 in _names(steps):
+        key = raw_key(sha256)
+        if key in found and found[key] in {sha256, *(fact.files.get(f"raw/{key}") for fact in facts)}:
+            return key
+    return None
+
+
+def _names(steps: Steps) -> Iterator[str]:
+    for edit, _ in reversed(steps):
+        yield from (edit.after, edit.before)
+
+
+def _erase_again(scrub: Scrub, file: RawFile, source: str, steps: Steps) -> None:
+    last = steps[-1][1]
+    records = None if last.records is None else sorted({n for _, one in steps for n in one.records or ()})
+    with scrub.lake.workspace(scrub.engine).scratch() as notes:
+        held, edit = HeldFile(file.name, source, file.bytes), replace(last, records=records)
+        [sha256] = scrub.engine.run(
+            "erasing again", [Survive(scrub.lake.zones.raw, Rewriter(notes), held, edit, file.key)]
+        )
+    if sha256 != scrub.chain.hashes().get(file.path):
+        scrub.hashes[file.path] = sha256
+
+
+def _lost(
+    scrub: Scrub, versions: Versions, places: Sequence[tuple[Drop, int, RawFile]], how: str, aside: dict[str, set[int]]
+) -> None:
+    def give_up() -> None:
+        for one, at, _ in places:
+            aside[one.folder].add(at)
+
+    drop, number, file = places[0]
+    scrub.beyond_repair(
+        "raw",
+        file.path,
+        f"File {number} of drop {drop.name} of `{drop.source}`, {scrub.lake.zones.url(file.path)}, {how}.",
+        f"Restore it from a backup, or land the same file again: lake ingest {drop.source} FILE --drop "
+        f"{shlex.quote(drop.name)}. Published versions can be read, but not reproduced.",
+        {name for one, _, _ in places for name in versions.built_from(one.folder)},
+        give_up,
+    )

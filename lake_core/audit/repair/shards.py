@@ -1,0 +1,190 @@
+"""Mending the published zone's data: indexes, labels and tokenizers from their copies, shards from the layers."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.audit.repair.findings import Scrub, condition
+from lake_core.audit.repair.versions import Version, Versions
+from lake_core.base.keys import stored_sha256
+from lake_core.erasure import journal
+from lake_core.publishing.inventory import data_keys, index_keys
+from lake_core.runtime.exchange import receive, send
+from lake_core.runtime.hashed import Shelf, hash_files, hash_in_name
+from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
+from lake_core.stages.privacy.stage import ScreeningStage
+from lake_core.stages.shards.rows import RowShape
+from lake_core.stages.shards.stage import Shards
+from lake_format.errors import REPAIR, LakeError
+from lake_format.index import document_table
+from lake_format.manifest import Shard
+from lake_format.published import index_key, shard_key, tokenizer_key
+from lake_format.shard import rebuild_shard
+from lake_format.storage import Entry, Store
+
+_DOCUMENTS_AT_ONCE = 4_000_000
+_WITHDRAW = "Restore it from a backup; or withdraw its versions with `lake withdraw`, and build again."
+
+
+def mend_published(scrub: Scrub, versions: Versions) -> None:
+    zones, store = scrub.lake.zones, scrub.lake.zones.published
+    holders: dict[str, list[Version]] = defaultdict(list)
+    sizes = {shard_key(one.manifest.dataset, s.sha256): s.bytes for one in versions.all for s in one.manifest.shards}
+    for version in versions.all:
+        for key in _keys(version):
+            holders[key].append(version)
+    found = hash_files(scrub.engine, "checking shards", store, [Entry(key, sizes.get(key, 0), 0) for key in holders])
+    copied = [key for key in holders if "/indexes/" in key or "/labels/" in key]
+    copies = hash_files(scrub.engine, "checking copies", zones.published_copies, [Entry(k, 0, 0) for k in copied])
+
+    def lost(key: str, reason: str) -> None:
+        names, problem = (
+            versions.names(holders[key].__contains__),
+            f"{store.url(key)} {condition(found[key])}. {reason}",
+        )
+        advice = _WITHDRAW if names else "Restore it from a backup. `lake seen` and `lake trace --id` need it."
+        scrub.beyond_repair("shard", f"published/{key}", problem, advice, names, None if names else lambda: None)
+
+    for key in (key for key in holders if key not in sizes):
+        sha256 = hash_in_name(key)
+        spare = (zones.published_copies, key) if key in copies else (scrub.lake.artifacts().store, sha256)
+        if found[key] == sha256:
+            if copies.get(key, sha256) != sha256 and scrub.chain.last:
+                scrub.found(
+                    "copy", f"{spare[0].url(key)} {condition(copies[key])}.", partial(_copy, (store, key), spare)
+                )
+        elif stored_sha256(*spare) == sha256:
+            scrub.found("shard", f"{store.url(key)} {condition(found[key])}.", partial(_copy, spare, (store, key)))
+        else:
+            lost(key, "So is its copy.")
+    faulty = {key: holders[key][-1] for key in holders if key in sizes and found[key] != hash_in_name(key)}
+    for key, reason in _rebuild(scrub, versions, faulty).items():
+        if reason:
+            lost(key, reason)
+        else:
+            scrub.found("shard", f"{store.url(key)} {condition(found[key])}.")
+    if not journal.pending(scrub.lake.history):
+        for key in sorted(
+            {key for one in versions.all if one.erased for key in data_keys(one.manifest)} - holders.keys()
+        ):
+            if store.exists(key) or ("/labels/" in key and zones.published_copies.exists(key)):
+                scrub.found(
+                    "erased",
+                    f"{store.url(key)}, which an erasure deleted, is back.",
+                    partial(zones.delete_published, key),
+                )
+
+
+def _keys(version: Version) -> list[str]:
+    manifest, keys = version.manifest, list(index_keys(version.manifest))
+    if version.live and not manifest.parts:
+        keys += data_keys(manifest)
+        if manifest.tokenizer and manifest.tokenizer.sha256:
+            keys.append(tokenizer_key(manifest.dataset, manifest.tokenizer.sha256))
+    return keys
+
+
+def _copy(source: tuple[Store, str], target: tuple[Store, str]) -> None:
+    target[0].write(target[1], source[0].read(source[1]))
+
+
+def _rebuild(scrub: Scrub, versions: Versions, faulty: dict[str, Version]) -> dict[str, str | None]:
+    """By key: why it cannot be made again, if so."""
+    reasons: dict[str, str | None] = {}
+    waves: dict[tuple[str, str], tuple[Version, list[list[Shard]]]] = {}
+    for key, version in faulty.items():
+        manifest = version.manifest
+        shard = next(one for one in manifest.shards if one.sha256 == hash_in_name(key))
+        units = [
+            u
+            for one in (version.recipe.sources if version.recipe else ())
+            if one.name == shard.source
+            for u in one.units
+        ]
+        needs = {f"curated/{unit.path(layer)}" for unit in units for layer in unit.layers}
+        if not units or not scrub.lost.isdisjoint({*needs, f"published/{index_key(manifest.dataset, shard.index)}"}):
+            reasons[key] = "What it is made from is lost too."
+            continue
+        reasons[key] = None
+        _, own = waves.setdefault((manifest.name, shard.source), (version, [[]]))
+        if sum(one.documents for one in own[-1]) > _DOCUMENTS_AT_ONCE:
+            own.append([])
+        own[-1].append(shard)
+    for version, own in waves.values() if scrub.mending else ():
+        for shards in own:
+            keys = [shard_key(version.manifest.dataset, shard.sha256) for shard in shards]
+            try:
+                made = _rebuild_wave(scrub, versions, version, shards)
+                reasons |= {
+                    key: "Its layers now give other bytes." for key, same in zip(keys, made, strict=True) if not same
+                }
+            except LakeError as error:
+                reasons |= dict.fromkeys(keys, str(error).removesuffix(REPAIR).rstrip())
+    return reasons
+
+
+def _rebuild_wave(scrub: Scrub, versions: Versions, version: Version, shards: Sequence[Shard]) -> list[bool]:
+    assert version.recipe
+    workspace, source = scrub.lake.workspace(scrub.engine), shards[0].source
+    stage, shelf = versions.plan(version).chains[source].by_name[Shards.name], workspace.shelf(version.manifest.dataset)
+    assert isinstance(stage, Shards)
+    [units] = [one.units for one in version.recipe.sources if one.name == source]
+    with workspace.scratch() as scratch:
+        gathering = [_Gather(workspace.outputs, scratch, shelf, stage.shape, shards, u, n) for n, u in enumerate(units)]
+        scrub.engine.run("gathering rows", gathering)
+        tasks = [_Rebuild(scratch, shelf, stage.shape, shard, n, len(units)) for n, shard in enumerate(shards)]
+        return scrub.engine.run("rebuilding shards", tasks)
+
+
+@dataclass(frozen=True)
+class _Gather:
+    """Sends a unit's rows to the shards whose indexes list them."""
+
+    store: Store
+    scratch: Store
+    shelf: Shelf
+    shape: RowShape
+    shards: Sequence[Shard]
+    unit: Unit
+    number: int
+
+    def __str__(self) -> str:
+        return f"the rows of {self.unit}"
+
+    def run(self) -> None:
+        unit, schema = self.unit.up_to(ScreeningStage.name), self.shape.schema
+        kept = kept_rows(read_base(self.store, self.unit))
+        ids, owners = read_columns(self.store, unit, ["id"], kept)["id"], np.full(len(kept), -1)
+        for number, shard in enumerate(self.shards):
+            index = self.shelf.published.read(index_key(self.shelf.dataset, shard.index))
+            owners[pc.is_in(ids, document_table(shard, index)["id"]).to_numpy()] = number
+        stored = read_columns(self.store, unit, self.shape.reads(schema.names), kept[owners >= 0])
+        parts = [pa.record_batch(self.shape.build(b, schema.names), schema=schema) for b in batches(stored) if len(b)]
+        rows = pa.Table.from_batches(parts, schema)
+        send(self.scratch, f"rows/{self.number}", rows, owners[owners >= 0], len(self.shards))
+
+
+@dataclass(frozen=True)
+class _Rebuild:
+    scratch: Store
+    shelf: Shelf
+    shape: RowShape
+    shard: Shard
+    number: int
+    senders: int
+
+    def __str__(self) -> str:
+        return f"shard {self.shard.sha256}"
+
+    def run(self) -> bool:
+        parts = [self.shape.schema.empty_table(), *receive(self.scratch, "rows", self.senders, self.number)]
+        index = self.shelf.published.read(index_key(self.shelf.dataset, self.shard.index))
+        made = rebuild_shard(self.shard, index, pa.concat_tables(parts))
+        if made.entry == self.shard:
+            self.shelf.add_shard(made)
+        return made.entry == self.shard

@@ -1,0 +1,187 @@
+"""Making a version's layers again, under the keys that its recipe has for them.
+
+A build would not do: after an erasure or an upgrade it may cut units elsewhere, and judge copies otherwise.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from lake_core.audit.repair.findings import Scrub
+from lake_core.audit.repair.versions import Version, Versions
+from lake_core.base.tasks import Result, Task
+from lake_core.catalog.attempts import last_attempts
+from lake_core.pipeline.plans import Planner
+from lake_core.pipeline.walks import DatasetWalk, SourceWalk
+from lake_core.publishing.recipe import SourceRecipe
+from lake_core.runtime.document_stage import DocumentStage, Judge
+from lake_core.runtime.units import Layer, Unit, read_layer, write_layer
+from lake_core.stages.dedup.decisions import LAYER as DEDUP
+from lake_core.stages.dedup.stages import CopiesAcrossSources
+from lake_core.stages.extract.extraction import STAGE as EXTRACTED
+from lake_core.stages.extract.extraction import Extract, plan_tasks
+from lake_core.stages.modalities import MODALITIES
+from lake_core.stages.select.ledger import Conclude
+from lake_format.errors import REPAIR, DamagedError, LakeError
+from lake_format.storage import Store
+
+
+@dataclass(frozen=True)
+class _Place:
+    version: Version
+    source: SourceRecipe
+    unit: Unit
+    depth: int
+
+
+class Rebuilder:
+    def __init__(self, scrub: Scrub, versions: Versions, faulty: set[str], whole: set[str]) -> None:
+        self._scrub, self._versions, self.whole = scrub, versions, whole
+        self._workspace, self._store = scrub.lake.workspace(scrub.engine), scrub.lake.zones.curated
+        self._places = {
+            unit.path(layer): _Place(version, source, unit, depth)
+            for version in (versions.all if faulty else ())
+            if version.recipe
+            for source in (*version.recipe.sources, *version.recipe.tables)
+            for unit in source.units
+            for depth, layer in enumerate(unit.layers)
+        }
+
+    def rebuild(self, path: str) -> str | None:
+        """With those below it. Returns why it cannot be, if so."""
+        if path in self.whole:
+            return None
+        if (place := self._places.get(path)) is None:
+            return "No version has it."
+        for below in place.unit.layers[: place.depth]:
+            if reason := self.rebuild(place.unit.path(below)):
+                return reason
+        try:
+            self._make(place, place.unit.layers[place.depth])
+        except LakeError as error:
+            return f"It cannot be made again: {str(error).removesuffix(REPAIR).rstrip()}"
+        self.whole.add(path)
+        return None
+
+    def finish(self, reasons: Mapping[str, str | None]) -> dict[str, str | None]:
+        """Once no memo vouches for what is gone, a walk makes dedup's layers and signatures again."""
+        now = {drop.folder: drop.revision for own in self._scrub.lake.history.drops().values() for drop in own}
+        missing = [place for path, place in self._places.items() if path not in self.whole]
+        wanting = [p.version for p in missing if p.unit.layers[p.depth].stage == DEDUP]
+        for version in {version.manifest.recipe: version for version in wanting}.values():
+            assert version.recipe
+            if all(now.get(drop.folder) == drop.revision for one in version.recipe.sources for drop in one.drops):
+                with suppress(LakeError):
+                    DatasetWalk(self._workspace, self._versions.plan(version)).outputs(CopiesAcrossSources.name)
+        planner, attempts = Planner(self._scrub.lake), last_attempts(self._scrub.lake.catalog)
+        for name in planner.source_names():
+            with suppress(LakeError):
+                walk, last = SourceWalk(self._workspace, planner.source(name)), attempts.get(("source", name))
+                for stage in (
+                    walk.plan.chain.by_name if last and (last.key, last.outcome) == (walk.plan.key, "done") else ()
+                ):
+                    walk.output(stage)
+        paths = (place.unit.path(layer) for place in missing for layer in place.unit.layers if layer.stage == DEDUP)
+        self.whole.update(filter(self._store.exists, paths))
+        return {path: reason and self.rebuild(path) for path, reason in reasons.items()}
+
+    def _make(self, place: _Place, layer: Layer) -> None:
+        unit, recipe = replace(place.unit, layers=place.unit.layers[: place.depth]), place.version.recipe
+        assert recipe
+        if layer.stage == EXTRACTED:
+            self._extract(place)
+        elif not self._scrub.mending:
+            return
+        elif layer.stage == DEDUP:
+            self._store.delete(unit.path(layer))
+            raise LakeError("the dedup decisions below it are lost too.")
+        elif place.source in recipe.sources and layer is place.unit.top:
+            seed = (recipe.settings["sample"] or {}).get("seed", 0)
+            erased = self._scrub.lake.history.erased_in(unit.folder)
+            with self._workspace.scratch() as scratch:
+                [made] = self._run(Conclude(self._store, layer.key, unit, recipe.fraction, seed, erased, scratch))
+                self._accept_ledger(unit.path(layer), made.sha256, scratch, exact=recipe.format > 1)
+        else:
+            plan = self._versions.plan(place.version)
+            stage = plan.chains[place.source.name].by_name[layer.stage]
+            assert isinstance(stage, DocumentStage)
+            judge = Judge(self._store, stage, "", unit, MODALITIES[place.source.settings["modality"]].content)
+            self._scrub.engine.run("rebuilding", [_Rejudge(judge, layer.key)], stage.needs)
+
+    def _accept_ledger(self, path: str, sha256: str, made: Store, *, exact: bool) -> None:
+        """The first release encoded ledgers otherwise, and one that an erasure found damaged has no hash."""
+        due = self._scrub.chain.hashes().get(f"curated/{path}")
+        if due and due != sha256 and exact:
+            raise DamagedError("the stage outputs below it give another ledger than the history records.")
+        self._store.write(path, made.read(path))
+        self._store.forget_history(path)
+        if due != sha256:
+            self._scrub.hashes[f"curated/{path}"] = sha256
+
+    def _extract(self, place: _Place) -> None:
+        unit, (first, last) = place.unit, place.unit.files
+        [drop] = [drop for drop in place.source.drops if drop.folder == unit.folder]
+        if not self._scrub.mending:
+            with suppress(DamagedError):
+                files = self._scrub.lake.history.listing(drop.folder)[first : last + 1]
+                if self._scrub.lost.isdisjoint(file.path for file in files):
+                    return
+                raise LakeError("its raw file is lost too.")
+            return
+        [settings] = [
+            one.settings for one in self._versions.plan(place.version).inputs if one.name == place.source.name
+        ]
+        with self._workspace.scratch() as scratch:
+            workspace = replace(self._workspace, outputs=scratch)
+            tasks = plan_tasks(workspace, settings.reading, MODALITIES[settings.modality], drop)
+            tasks = [task for task in tasks if task.parts[0].number <= last and first <= task.parts[-1].number]
+            sibling = next((path for path in map(unit.path, unit.layers) if path in self.whole), None)
+            self._run(_Reextract(self._store, tasks, unit, sibling))
+
+    def _run(self, task: Task[Result]) -> list[Result]:
+        return self._scrub.engine.run("rebuilding", [task])
+
+
+@dataclass(frozen=True)
+class _Rejudge:
+    judge: Judge
+    key: str
+
+    def __str__(self) -> str:
+        return str(self.judge)
+
+    def run(self) -> None:
+        self.judge.write(self.key)
+
+
+@dataclass(frozen=True)
+class _Reextract:
+    store: Store
+    tasks: Sequence[Extract]
+    unit: Unit
+    sibling: str | None  # another of its layers, which says exactly which records it has
+
+    def __str__(self) -> str:
+        return str(self.unit)
+
+    def run(self) -> None:
+        parts = []
+        wanted = _places(read_layer(self.store, self.sibling, ["file", "record"])) if self.sibling else None
+        for task in self.tasks:
+            for made in task.run():
+                table = read_layer(task.store, made.path(made.top))
+                if wanted is not None:
+                    parts.append(table.filter(np.isin(_places(table), wanted)))
+                elif made.top.key == self.unit.layers[0].key:
+                    parts.append(table)
+        if sum(map(len, parts)) != self.unit.rows:
+            raise DamagedError("its raw files now give other records.")
+        write_layer(self.store, self.unit.path(self.unit.layers[0]), pa.concat_tables(p for p in parts if len(p)))
+
+
+def _places(table: pa.Table) -> npt.NDArray[np.int64]:
+    return table["file"].to_numpy().astype(np.int64) << 40 | table["record"].to_numpy().astype(np.int64)

@@ -1,0 +1,66 @@
+"""Files that another engine wrote into the lake's Iceberg tables, as a compaction does. They hold copies of rows."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lake_core.erasure.impact import Affected
+from lake_core.erasure.journal import Request
+from lake_core.lake import Lake
+from lake_core.publishing.commit import dataset_lock
+from lake_core.publishing.iceberg.names import table_locations
+from lake_format.errors import StorageError
+from lake_format.names import Ref
+from lake_format.storage import Store
+
+
+def files_elsewhere(lake: Lake, affected: Sequence[Affected]) -> list[str]:
+    """Those outside the published zone, for the receipt. Only the snapshots that are about to expire tell of them."""
+    from lake_core.publishing.iceberg.tables import open_catalog
+
+    found, zone = set(), f"{lake.zones.published.url()}/"
+    with open_catalog(lake) as catalog:
+        for identifier in (one for name in _datasets(affected) for one in table_locations(lake.catalog, name)):
+            table = catalog.load_table(identifier)
+            manifests = {one for snapshot in table.snapshots() for one in snapshot.manifests(table.io)}
+            for manifest in manifests:
+                paths = (entry.data_file.file_path for entry in manifest.fetch_manifest_entry(table.io))
+                found |= {(path, identifier) for path in paths if not path.removeprefix("file://").startswith(zone)}
+    return [
+        f"{path}, which another engine wrote for the table {'.'.join(table)}. Delete it."
+        for path, table in sorted(found)
+    ]
+
+
+def erase_foreign_files(lake: Lake, request: Request, affected: Sequence[Affected]) -> list[str]:
+    """Delete those in the published zone that hold an erased row. Returns a line for each that cannot be searched."""
+    from lake_core.publishing.iceberg.tables import rebuild_tables
+
+    store, left = lake.zones.published, []
+    for dataset in _datasets(affected):
+        labelled = [id for one in affected for ids in one.labels.values() for id in ids]
+        entries = [entry for folder in ("iceberg", "iceberg-labels") for entry in store.list(f"{dataset}/{folder}")]
+        keys = [entry.key for entry in entries if "/metadata/" not in entry.key and not entry.key.endswith(".crc")]
+        holding = {key: _holds(store, key, [*request.ids, *labelled], request) for key in keys}
+        left += [f"{store.url(key)}, which another engine wrote. Delete it." for key in keys if holding[key] is None]
+        if keys:
+            with dataset_lock(lake.catalog, dataset):
+                rebuild_tables(lake, dataset)  # its metadata has that engine's statistics, which quote text
+            for key in filter(holding.get, keys):
+                store.delete(key)
+    return left
+
+
+def _datasets(affected: Sequence[Affected]) -> list[str]:
+    return sorted({Ref.parse(one.version).dataset for one in affected})
+
+
+def _holds(store: Store, key: str, ids: Sequence[str], request: Request) -> bool | None:
+    with suppress(StorageError, OSError, KeyError, pa.ArrowException), store.open(key) as file:
+        held = pq.ParquetFile(file).read(["id"])["id"]
+        # The request has no ids for a source that goes whole.
+        return bool(request.tombstones.sources) or pc.any(pc.is_in(held, pa.array(ids, held.type))).as_py() is True
+    return None

@@ -1,0 +1,95 @@
+"""The private key that signs the history. It lies outside the zones."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from lake_format.envelope import Envelope, PublicKey
+from lake_format.errors import LakeError, StorageError
+from lake_format.storage import LocalStore
+
+
+class MissingKeyError(LakeError):
+    """This process does not have the key that the history is signed with."""
+
+
+@dataclass(frozen=True)
+class Signer:
+    private: Ed25519PrivateKey
+
+    @property
+    def public(self) -> PublicKey:
+        return PublicKey(self.private.public_key().public_bytes_raw())
+
+    def sign(self, envelope: Envelope) -> Envelope:
+        """Beside any signatures by other keys."""
+        others = [signature for signature in envelope.signatures if signature[0] != self.public.id]
+        return replace(envelope, signatures=(*others, (self.public.id, self.private.sign(envelope.message))))
+
+
+@dataclass(frozen=True)
+class KeyFile:
+    path: Path
+
+    @property
+    def _next(self) -> Path:
+        """A new key waits here until the history names it."""
+        return self.path.with_name(f"{self.path.name}.next")
+
+    def present(self) -> list[Signer]:
+        return [signer for path in (self.path, self._next) if (signer := _read(path))]
+
+    def first(self) -> Signer:
+        """The one that is there, else a new one."""
+        if not self.path.exists():
+            _write(self.path)
+        if signer := _read(self.path):
+            return signer
+        raise MissingKeyError(f"{self.path} is not an Ed25519 private key in PEM that this user can read. Replace it.")
+
+    def matching(self, public: PublicKey) -> Signer:
+        for path in (self.path, self._next):
+            if (signer := _read(path)) and signer.public == public:
+                if path != self.path:
+                    self.promote()
+                return signer
+        found = "holds another key" if _read(self.path) else "is missing, damaged or closed to this user"
+        raise MissingKeyError(
+            f"The lake's history is signed with the key {public.id}, and {self.path} {found}. Put that key there, or "
+            "name it with `signing_key` in lake.yaml. If it is lost for good, run `lake key --replace`."
+        )
+
+    def prepare_next(self) -> Signer:
+        with suppress(OSError):
+            self._next.unlink()
+        _write(self._next)
+        signer = _read(self._next)
+        assert signer is not None
+        return signer
+
+    def promote(self) -> None:
+        os.replace(self._next, self.path)
+
+
+def _read(path: Path) -> Signer | None:
+    try:
+        key = serialization.load_pem_private_key(path.read_bytes(), None)
+    except (OSError, ValueError, TypeError, UnsupportedAlgorithm):
+        return None
+    return Signer(key) if isinstance(key, Ed25519PrivateKey) else None
+
+
+def _write(path: Path) -> None:
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    try:
+        if not path.parent.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (path.parent / ".gitignore").write_text("*\n")  # a lake's folder is often a git checkout
+    except OSError as error:
+        raise StorageError(f"Cannot make the folder of the signing key {path}: {error.strerror}.") from None
+    LocalStore(path.parent, mode=0o600).create(path.name, Ed25519PrivateKey.generate().private_bytes(*form))

@@ -1,0 +1,259 @@
+"""Writing the history, and checking that the catalog is in step with it.
+
+An entry is the commit of a change. The small files that it names, its papers, are first put among the copies, and
+come to their own places afterwards. The catalog is last. So the next writer can finish whatever a dead one left.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from lake_core.base import clock
+from lake_core.base.drop import Drop
+from lake_core.base.keys import sha256_of
+from lake_core.base.listing import RawFile, decode_listing, listing_path
+from lake_core.base.people import current_user
+from lake_core.base.zones import OWN, Zones
+from lake_core.catalog.database import Catalog
+from lake_core.catalog.drops import drops_by_source
+from lake_core.catalog.tables import drops, exports, history, history_head, losses
+from lake_core.history import index
+from lake_core.history.entries import Entry, Fact, entry_key, replicas, stored_entry, stored_numbers
+from lake_core.history.first_format import Findings, is_catalog_whole
+from lake_core.history.index import Head
+from lake_core.history.keys import KeyFile, Signer
+from lake_core.history.signatures import sign_versions
+from lake_format.envelope import Envelope, PublicKey, SignatureError
+from lake_format.errors import REPAIR, DamagedError, LakeError, MissingObjectError
+
+LOST = "0" * 64  # in place of the hash of a file whose listing is lost
+
+
+class OutOfStepError(DamagedError):
+    """The catalog and storage disagree, so nothing may be decided from the catalog."""
+
+
+def is_paper(path: str) -> bool:
+    return not path.startswith("raw/") and not path.endswith(".parquet")
+
+
+class History:
+    def __init__(self, zones: Zones, catalog: Catalog, key: Path) -> None:
+        self.zones, self.catalog, self.key_file = zones, catalog, KeyFile(key)
+
+    def head(self) -> Head | None:
+        with self.catalog.read() as connection:
+            return index.read_head(connection)
+
+    def check(self) -> None:
+        """Raise unless the catalog ends where every zone's history does. It is a few requests, and no write."""
+        if self._disagreement():
+            with self.lock():  # a writer may have been between the two
+                self._refuse_disagreement()
+
+    def lock(self) -> AbstractContextManager[None]:
+        return self.catalog.lock("the history")
+
+    def ready(self) -> None:
+        """Before any change: begin the history of a lake that has none, and finish an entry whose writer died."""
+        with self.locked():
+            pass
+
+    @contextmanager
+    def locked(self) -> Iterator[Head]:
+        with self.lock():
+            self._refuse_disagreement()
+            head = self.head()
+            if head is None:
+                self.begin(Findings(self.zones, self.catalog))
+            elif head.writing:
+                self._finish_unfinished(head)
+            head = self.head()
+            assert head is not None
+            yield head
+
+    def append(self, fact: Fact, papers: Mapping[str, bytes] | None = None, by: str | None = None) -> Entry:
+        with self.locked() as head:
+            return self.write(head, self.signer(head), fact, papers or {}, by)
+
+    def signer(self, head: Head) -> Signer:
+        return self.key_file.matching(PublicKey(bytes.fromhex(head.public_key)))
+
+    def begin(self, findings: "Findings") -> Entry:
+        """The caller holds the lock."""
+        signer, found = self.key_file.first(), [vars(fact) for fact in findings.facts()]
+        for path in filter(is_paper, (path for fact in found for path in fact["files"])):
+            store, key = self.zones.at(path)
+            self.zones.copies.write(path, store.read(key))
+        for key in findings.indexes_and_labels():
+            with suppress(MissingObjectError):
+                self.zones.published_copies.write(key, self.zones.published.read(key))
+        if folder := self.zones.published.local_path(OWN):  # on S3, the trainers' policy keeps them out
+            with suppress(OSError):
+                folder.mkdir(mode=0o700, parents=True)
+        return self.write(None, signer, Fact("begin", details={"found": found} if found else {}), {})
+
+    def write(
+        self, head: Head | None, signer: Signer, fact: Fact, papers: Mapping[str, bytes], by: str | None = None
+    ) -> Entry:
+        """The caller holds the lock."""
+        for path, data in papers.items():
+            self.zones.copies.write(path, data)
+        fact = replace(fact, files={**fact.files, **{path: sha256_of(data) for path, data in papers.items()}})
+        number, previous = (head.number + 1, head.sha256) if head else (1, "")
+        data = signer.sign(
+            Entry.unsigned(number, previous, clock.now(), by or current_user(), signer.public, fact)
+        ).to_json()
+        with self.catalog.write() as connection:
+            if head is None:
+                connection.execute(history_head.insert(), vars(Head(0, "", signer.public.raw.hex(), "0", writing=True)))
+            connection.execute(history_head.update(), {"writing": True})
+        if not self.zones.curated.create(entry_key(number), data):
+            raise LakeError(
+                f"Another process wrote entry {number} of the history at the same moment, so the two use different "
+                f"catalogs. Give every writer of this lake the same `catalog`. {REPAIR}"
+            )
+        entry = Entry.parse(data)
+        self._finish(entry, signer, papers)
+        return entry
+
+    def entries(self) -> Iterator[Entry]:
+        """As the catalog has them."""
+        with self.catalog.read() as connection:
+            stored = connection.scalars(sa.select(history.c.envelope).order_by(history.c.number)).all()
+        return (Entry.parse(envelope.encode()) for envelope in stored)
+
+    def hashes(self, paths: Iterable[str]) -> dict[str, str]:
+        """Of those that the history names."""
+        with self.catalog.read() as connection:
+            return index.hashes_of(connection, paths)
+
+    def hashes_below(self, folder: str) -> dict[str, str]:
+        with self.catalog.read() as connection:
+            return index.hashes_below(connection, folder)
+
+    def given_up(self) -> set[str]:
+        with self.catalog.read() as connection:
+            return set(connection.scalars(sa.select(losses.c.path)))
+
+    def erased_in(self, folder: str) -> dict[int, list[int] | None]:
+        with self.catalog.read() as connection:
+            return index.erased_in(connection, folder)
+
+    def read(self, path: str) -> bytes:
+        """A paper, checked against the history."""
+        (store, key), due = self.zones.at(path), self.hashes([path]).get(path)
+        try:
+            data = store.read(key)
+        except MissingObjectError:
+            raise DamagedError(f"{store.url(key)} is missing. {REPAIR}") from None
+        if due is not None and sha256_of(data) != due:
+            raise DamagedError(f"{store.url(key)} is not the file that the history records. {REPAIR}")
+        return data
+
+    def listing(self, folder: str) -> list[RawFile]:
+        """One that was given up as lost still has its length, so that its files can stay set aside."""
+        path = listing_path(folder)
+        try:
+            return decode_listing(self.read(path), self.zones.url(path))
+        except DamagedError:
+            if path not in self.given_up():
+                raise
+        [drop] = [drop for own in self.drops().values() for drop in own if drop.folder == folder]
+        return [RawFile(f"lost-{number}", LOST, 0) for number in range(drop.files)]
+
+    def count_erased(self, folders: Iterable[str]) -> int:
+        """No more records than this have been erased from these drops."""
+        with self.catalog.read() as connection:
+            return index.count_erased(connection, folders)
+
+    def can_sign(self) -> bool:
+        head = self.head()
+        return head is None or head.public_key in [one.public.raw.hex() for one in self.key_file.present()]
+
+    def drops(self) -> dict[str, list[Drop]]:
+        """Each source's, in order, once they are seen to be those that the history has."""
+
+        def read() -> tuple[dict[str, list[Drop]], bool]:
+            head, found = self.head(), drops_by_source(self.catalog)
+            total = index.sum_of(drop for own in found.values() for drop in own)
+            return found, head is None or not head.number or f"{total:x}" == head.drops
+
+        found, whole = read()
+        if not whole:
+            with self.lock():
+                found, whole = read()
+        if not whole:
+            raise OutOfStepError(f"The catalog's drops are not those that the history records. {REPAIR}")
+        return found
+
+    def _finish(self, entry: Entry, signer: Signer, papers: Mapping[str, bytes]) -> None:
+        data = entry.envelope.to_json()
+        for store in replicas(self.zones)[1:]:
+            store.write(entry_key(entry.number), data)
+        sign_versions(self.zones.published, signer, entry)
+        # The published zone comes last, since a manifest tells readers that all else is there.
+        for path in sorted(papers):
+            store, key = self.zones.at(path)
+            store.write(key, papers[path])
+            if entry.fact.action == "rewrite":
+                store.forget_history(key)
+                self.zones.copies.forget_history(path)
+        with self.catalog.write() as connection:
+            if entry.number == 1:  # it lists what the catalog of an older lake held
+                connection.execute(drops.delete())
+                connection.execute(exports.delete())
+            index.take_in(connection, entry)
+
+    def _finish_unfinished(self, head: Head) -> None:
+        data = stored_entry(self.zones.curated, head.number + 1)
+        if data is None:
+            with self.catalog.write() as connection:
+                connection.execute(
+                    history_head.update().values(writing=False) if head.number else history_head.delete()
+                )
+            if not head.number:
+                self.begin(Findings(self.zones, self.catalog))
+            return
+        try:
+            entry = Entry.parse(data)
+            papers = {path: self.zones.copies.read(path) for path in entry.fact.files if is_paper(path)}
+        except (SignatureError, MissingObjectError):
+            raise OutOfStepError(
+                f"Entry {head.number + 1} of the history was left unfinished, and is damaged. {REPAIR}"
+            ) from None
+        follows = entry.previous == head.sha256 and (
+            entry.key.raw.hex() == head.public_key or entry.fact.action == "replace-key"
+        )
+        if not follows or any(sha256_of(data) != entry.fact.files[path] for path, data in papers.items()):
+            raise OutOfStepError(f"Entry {entry.number} of the history was left unfinished, and is damaged. {REPAIR}")
+        self._finish(entry, self.key_file.matching(entry.key), papers)
+
+    def _refuse_disagreement(self) -> None:
+        if problem := self._disagreement():
+            raise OutOfStepError(
+                f"{problem}, so nothing was done. Check `catalog` and `storage` in lake.yaml. {REPAIR}"
+            )
+
+    def _disagreement(self) -> str | None:
+        head, stores = self.head(), replicas(self.zones)
+        if head is None:
+            if any(stored_numbers(store) for store in stores) or not is_catalog_whole(self.zones, self.catalog):
+                return f"The catalog at {self.catalog} lacks what storage holds: it is new, or from an older backup"
+            return None
+        for store in stores:
+            if store.exists(entry_key(head.number + 1 + head.writing)):
+                return f"The catalog at {self.catalog} is behind the history in {store.url()}, as an older backup is"
+            if head.number and _hash_of(stored_entry(store, head.number)) != head.sha256:
+                return f"The history in {store.url()} lacks the catalog's last entry: it is damaged, or an older backup"
+        return None
+
+
+def _hash_of(data: bytes | None) -> str | None:
+    try:
+        return sha256_of(Envelope.parse(data).payload) if data else None
+    except SignatureError:
+        return None

@@ -1,0 +1,70 @@
+"""Files whose hashes are known: storing them, and checking many."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lake_core.base.keys import sha256_of, stored_sha256
+from lake_core.base.tasks import Engine
+from lake_format.published import index_key, shard_key
+from lake_format.shard import EncodedShard
+from lake_format.storage import Bytes, Entry, Store
+
+_TASK_BYTES, _TASK_FILES = 256 << 20, 500
+
+
+def store_by_hash(store: Store, key: str, data: Bytes) -> None:
+    """The key stands for the content, so a file that is there stays, unless it is damaged."""
+    if not store.create(key, data) and stored_sha256(store, key) != sha256_of(data):
+        store.write(key, data)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """A dataset's place in the published zone, and the place of the copies of its indexes and labels."""
+
+    published: Store
+    copies: Store
+    dataset: str
+
+    def add_shard(self, shard: EncodedShard) -> None:
+        # The index goes first: it is how an erasure finds a shard that no manifest came to list.
+        self.add_with_copy(index_key(self.dataset, shard.entry.index), shard.index)
+        store_by_hash(self.published, shard_key(self.dataset, shard.entry.sha256), shard.data)
+
+    def add_with_copy(self, key: str, data: Bytes) -> None:
+        for store in (self.published, self.copies):
+            store_by_hash(store, key, data)
+
+
+def hash_in_name(key: str) -> str:
+    return key.rpartition("/")[2].partition(".")[0]
+
+
+def hash_files(engine: Engine, label: str, store: Store, entries: Sequence[Entry]) -> dict[str, str | None]:
+    """By key. None is for one that has gone."""
+    tasks = [_Hash(store, keys) for keys in in_fair_tasks(entries)]
+    return {key: sha256 for found in engine.run(label, tasks) for key, sha256 in found.items()}
+
+
+def in_fair_tasks(entries: Sequence[Entry]) -> list[list[str]]:
+    groups: list[list[str]] = []
+    size = 0
+    for entry in entries:
+        if not groups or size >= _TASK_BYTES or len(groups[-1]) == _TASK_FILES:
+            groups.append([])
+            size = 0
+        groups[-1].append(entry.key)
+        size += entry.size
+    return groups
+
+
+@dataclass(frozen=True)
+class _Hash:
+    store: Store
+    keys: Sequence[str]
+
+    def __str__(self) -> str:
+        return f"hashing {self.store.url(self.keys[0])} and the files after it"
+
+    def run(self) -> dict[str, str | None]:
+        return {key: stored_sha256(self.store, key) for key in self.keys}

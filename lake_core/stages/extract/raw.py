@@ -1,0 +1,44 @@
+"""Reading a landed file, checked against its hash."""
+
+import io
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import BinaryIO
+
+from lake_core.base.drop import Drop
+from lake_core.base.keys import sha256_of, stored_sha256
+from lake_core.base.listing import RawFile
+from lake_format.errors import REPAIR, DamagedError, MissingObjectError
+from lake_format.storage import Store
+
+
+@dataclass(frozen=True)
+class Landed:
+    store: Store
+    drop: Drop
+    number: int
+    file: RawFile
+    sha256: str  # that it has now: the listing's, unless an erasure has rewritten it
+
+    def check(self) -> None:
+        self._compare(stored_sha256(self.store, self.file.key))
+
+    def in_memory(self) -> Callable[[], BinaryIO]:
+        try:
+            data = self.store.read(self.file.key)
+        except MissingObjectError:
+            data = None
+        self._compare(None if data is None else sha256_of(data))
+        return partial(io.BytesIO, data or b"")
+
+    def _compare(self, found: str | None) -> None:
+        if found == self.sha256:
+            return
+        drop, problem = self.drop, "is missing" if found is None else "does not match its SHA-256"
+        fix = REPAIR if self.sha256 != self.file.sha256 else "Land the same file again, which mends it."
+        raise DamagedError(
+            f"In drop {drop.name} of `{drop.source}`, file {self.number}, {self.store.url(self.file.key)}, {problem}. "
+            f"{fix} Or go on without it: lake set-aside {drop.source} {shlex.quote(drop.name)} --file {self.number}"
+        )
