@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-SPEED = ("build", "release", "agreement", "scale", "reader", "reader_s3", "faults", "catalog")
+SPEED = ("build", "release", "agreement", "scale", "reader", "reader_s3", "faults", "accidents", "catalog")
 ACCURACY = ("dedup", "privacy", "decontamination", "filters", "extraction", "images", "erasure")
 
 

@@ -11,10 +11,9 @@ from lake_format.storage import Store
 
 
 def check_tables(catalog: Catalog, published: Store, manifest: Manifest) -> Iterator[str]:
-    from pyiceberg.manifest import clear_manifest_cache
     from pyiceberg.table import StaticTable
 
-    from lake_core.publishing.iceberg.tables import file_access, files_of
+    from lake_core.publishing.iceberg.tables import file_access, sizes_of
 
     url, dataset, tag = published.url, manifest.dataset, tag_of(manifest.number)
     shards = {url(shard_key(dataset, s.sha256)): (s.documents, s.bytes) for s in manifest.shards if s.documents}
@@ -23,7 +22,6 @@ def check_tables(catalog: Catalog, published: Store, manifest: Manifest) -> Iter
         for t in manifest.labels
     }
     locations = table_locations(catalog, dataset)
-    clear_manifest_cache()
     for identifier, due in tables.items():
         name = f"The Iceberg table {'.'.join(identifier)}"
         if identifier not in locations:
@@ -31,7 +29,7 @@ def check_tables(catalog: Catalog, published: Store, manifest: Manifest) -> Iter
             continue
         try:
             table: Any = StaticTable.from_metadata(locations[identifier], file_access(published))
-            found = {path: (f.record_count, f.file_size_in_bytes) for path, f in files_of(table, tag).items()}
+            found = sizes_of(table, tag)
         except Exception as error:  # damaged JSON and Avro fail in many ways
             yield f"{name} has a metadata file that is missing or damaged ({type(error).__name__})."
         else:

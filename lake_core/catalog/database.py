@@ -8,11 +8,13 @@ import traceback
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
+from lake_core.catalog import tables
 from lake_core.catalog.locks import AdvisoryLocks, LockHeldError, file_lock
 from lake_format.errors import REPAIR, LakeError, MissingExtraError, NewerFormatError, SettingsError
 
@@ -57,16 +59,7 @@ class Catalog:
     def __init__(self, url: sa.URL, *, migrate: bool = True) -> None:
         self.url = url
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        options = {"timeout": 60} if self.file else {}
-        self._advisory = AdvisoryLocks()
-        try:
-            # Without a pool no connection outlives its use, so none is ever shared with a child process.
-            self._engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=options, hide_parameters=True)
-        except ImportError:
-            raise MissingExtraError.of("postgres", "A PostgreSQL catalog") from None
-        if self.file:
-            sa.event.listen(self._engine, "connect", _configure_sqlite)
-            sa.event.listen(self._engine, "begin", _begin_sqlite)
+        self._advisory, self._engine = AdvisoryLocks(), _engine_for(url)
         if migrate:
             self.migrate()
 
@@ -78,7 +71,11 @@ class Catalog:
             shutil.copyfile(copy_of, folder / "catalog.db")
         catalog = cls(catalog_url("sqlite:///catalog.db", folder), migrate=False)
         weakref.finalize(catalog, shutil.rmtree, folder, ignore_errors=True)
-        catalog.migrate()
+        if copy_of:
+            catalog.migrate()
+        else:
+            with catalog.write() as connection:
+                tables.metadata.create_all(connection, checkfirst=False)
         return catalog
 
     @contextmanager
@@ -164,6 +161,21 @@ class Catalog:
                 config = Config(attributes={"connection": connection})
                 config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
                 command.upgrade(config, "head")
+
+
+@lru_cache(maxsize=8)  # it keeps the compiled statements, which every sensor tick would else compile again
+def _engine_for(url: sa.URL) -> sa.Engine:
+    is_file = url.get_backend_name() == "sqlite"
+    try:
+        # Without a pool no connection outlives its use, so none is ever shared with a child process.
+        options = {"timeout": 60} if is_file else {}
+        engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=options, hide_parameters=True)
+    except ImportError:
+        raise MissingExtraError.of("postgres", "A PostgreSQL catalog") from None
+    if is_file:
+        sa.event.listen(engine, "connect", _configure_sqlite)
+        sa.event.listen(engine, "begin", _begin_sqlite)
+    return engine
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

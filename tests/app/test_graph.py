@@ -83,7 +83,7 @@ def test_the_edges_are_exactly_what_each_asset_reads(box, instance, monkeypatch)
     box.land("stars", [{"id": 1, "stars": 5}])
 
     # Records lie in raw files, layers and shards. Each file is put down to the asset that wrote it.
-    writers, read, running = {str(path): "raw" for path in (box.folder / "raw").rglob("*")}, defaultdict(set), []
+    writers, read, running = {str(path): "raw" for path in (box.folder / "raw").glob("??/*")}, defaultdict(set), []
 
     def watch(method, note):
         def watched(store, key, *arguments):

@@ -2,14 +2,12 @@ from collections import defaultdict
 from datetime import datetime
 
 import dagster as dg
-import orjson
 
 from lake_app.demo.training import MODEL, train_and_trace
 from lake_app.wiring import lake_definitions
 from lake_core.lineage.run_reports import take_reports
-from lake_core.publishing.commit import finish_publishing
+from lake_core.publishing.withdrawal import withdraw
 from lake_core.questions import trace
-from lake_format.published import Notice, notice_key
 from lake_reader import training_run
 from lake_resources.names import Names
 from lake_sensors.lineage import GraphWatch
@@ -44,7 +42,7 @@ def test_a_build_tells_of_every_partition_and_the_demo_model_is_traced(box, caps
     [(job, own)] = [(job, own) for job, own in kinds.items() if own != ["START", "COMPLETE"]]
     assert (job.rpartition("/")[2], own) == ("junk", ["START", "FAIL"])
     assert sum(job.endswith("/blogs") for job in kinds) == 10
-    assert {"publish/web", "train/demo"} <= set(kinds)
+    assert {"publish/web@1", "train/demo"} <= set(kinds)
     assert [models_below(events, source) for source in ("news", "blogs", "junk")] == [[MODEL], [MODEL], []]
 
 
@@ -58,8 +56,7 @@ def test_the_graph_has_true_edges_owners_and_tags_and_keeps_to_its_bounds(box):
         with training_run("train", box.folder) as run:
             run.open(ref)
             run.log_model(model, parent=parent)
-    box.lake.zones.published.write(notice_key("web", 1), orjson.dumps(Notice(reason="x", withdrawn="2026-01-01")))
-    finish_publishing(box.lake, "web")
+    withdraw(box.lake, "web@1", "x")
 
     found = nodes(box)
     assert above(found["version/web@1"]) == {"source/news", "web/published"}

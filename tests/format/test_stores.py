@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lake_format.errors import MissingObjectError, StorageError
-from lake_format.storage import open_store, s3
+from lake_format.storage import open_store, s3, s3_upload
 
 LARGE = random.Random(0).randbytes(11 << 20)
 
 
 @pytest.fixture(params=["local", "s3"])
 def store(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(s3, "_PART_BYTES", 5 << 20)
+    monkeypatch.setattr(s3_upload, "_PART_BYTES", 5 << 20)
     monkeypatch.setattr(s3, "_PAGE", 3)
     return open_store(tmp_path if request.param == "local" else request.getfixturevalue("bucket")).child("zone")
 

@@ -73,7 +73,20 @@ def test_a_source_that_never_comes_to_rest_is_published_all_the_same(box, tick, 
     arrive(box, "a/d2/x.jsonl", jsonl(articles(3, seed=1)))
     assert wanted(tick()) == ["a"]
     monkeypatch.setattr(builds, "_LONGEST_WAIT_SECONDS", 0)
-    assert wanted(tick()) == ["a", "publish_web"]
+    assert wanted(tick()) == ["publish_web"]
+    box.build()
+    assert wanted(tick()) == ["a"]
+
+
+def test_an_overdue_dataset_neither_doubles_a_long_run_nor_restarts_a_stopped_one(box, tick, monkeypatch):
+    monkeypatch.setattr(builds, "_LONGEST_WAIT_SECONDS", 0)
+    box.land("a", articles(3))
+    [request] = tick()
+    tags = own_runs(box).names.run_tags | {"dagster/partition": "a"}
+    run = tick.instance.add_run(dg.DagsterRun(request.job_name, tags=tags, status=dg.DagsterRunStatus.STARTED))
+    assert tick() == []
+    tick.instance.report_run_canceled(run)
+    assert tick() == tick() == []
 
 
 def terminate(box, tick, request, **run):

@@ -13,6 +13,7 @@ from lake_core.engine.pool import ProcessPool
 from lake_core.engine.ray_engine import RayEngine
 from lake_format.errors import DamagedError
 from tests.support import ROOT, need_module
+from tests.support.ray_cluster import running_ray
 from tests.support.ray_tasks import Held, Square, Variable
 from tests.support.tasks import Die, Fail
 
@@ -88,3 +89,15 @@ def test_a_private_cluster_has_nowhere_to_report_to(ray_nodes):
     environment = psutil.Process(ray_nodes.process.pid).environ()
     assert "://" not in environment["RAY_USAGE_STATS_REPORT_URL"]
     assert Path(environment["HOME"], "ray_bootstrap_config.yaml").exists()
+
+
+def test_a_node_that_runs_out_of_memory_is_named_as_the_cause(tmp_path):
+    need_module("ray")
+    script = (
+        "import sys, pathlib\nfrom lake_core.engine.ray_engine import RayEngine\nfrom tests.support.ray_tasks import Held\n"
+        "with RayEngine(None) as engine: engine.run('filling', [Held(pathlib.Path(sys.argv[1]), None)] * 2)"
+    )
+    with running_ray({"RAY_memory_usage_threshold": "0.001", "RAY_min_memory_free_bytes": "-1"}) as cluster:
+        options = {"env": os.environ | cluster.environment, "cwd": ROOT, "timeout": 200}
+        done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, **options)
+    assert "ran out of memory during" in done.stderr and "set-aside" not in done.stderr

@@ -13,6 +13,8 @@ import pytest
 
 from tests.support import QUIET_ENVIRONMENT, ROOT, missing
 
+KMS_KEY = "lake-key"
+
 
 @dataclass(frozen=True)
 class Minio:
@@ -58,6 +60,7 @@ def running_minio(folder):
     server = Minio(free_port())
     settings = {"MINIO_ROOT_USER": server.access_key, "MINIO_ROOT_PASSWORD": server.secret_key}
     settings |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CALLHOME_ENABLE": "off"}
+    settings["MINIO_KMS_SECRET_KEY"] = f"{KMS_KEY}:{'A' * 43}="
     command = [find_minio(), "server", folder / "data", "--address", f"127.0.0.1:{server.port}", "--quiet"]
     with open(folder / "minio.log", "wb") as log:
         process = subprocess.Popen(

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from tests.support import missing
 from tests.support.minio import free_port
 
 
@@ -48,8 +49,6 @@ def find_postgres():
 
 @contextlib.contextmanager
 def running_postgres():
-    import psycopg2
-
     programs, server = find_postgres(), Postgres(free_port())
     # It refuses to run as root, and another user cannot enter pytest's folders.
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder, open(Path(folder, "log"), "wb") as log:
@@ -64,15 +63,44 @@ def running_postgres():
         settings = ["-h", "127.0.0.1", "-p", str(server.port), "-k", "", "-F"]
         process = subprocess.Popen([programs / "postgres", "-D", "data", *settings], **options)
         try:
-            deadline = time.monotonic() + 90
-            while True:
-                with contextlib.suppress(psycopg2.OperationalError):
-                    server.execute("SELECT 1")
-                    break
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"PostgreSQL did not start:\n{Path(log.name).read_text()}")
-                time.sleep(0.1)
+            _wait_for(server, process, log)
             yield server
         finally:
             process.send_signal(signal.SIGQUIT)
             process.wait()
+
+
+@contextlib.contextmanager
+def running_pgbouncer(upstream):
+    """With its defaults, in session mode."""
+    if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+        missing("PgBouncer is not installed: run scripts/install-services")
+    server = Postgres(free_port())
+    with tempfile.TemporaryDirectory(prefix="pgbouncer-") as folder, open(Path(folder, "log"), "wb") as log:
+        Path(folder).chmod(0o755)
+        Path(folder, "users").write_text(f'"{server.user}" "{server.password}"\n')
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={upstream.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {server.port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        process = subprocess.Popen([program, "pgbouncer.ini"], cwd=folder, stdout=log, stderr=log, user=user)
+        try:
+            _wait_for(server, process, log)
+            yield server
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _wait_for(server, process, log):
+    import psycopg2
+
+    deadline = time.monotonic() + 90
+    while True:
+        with contextlib.suppress(psycopg2.OperationalError):
+            server.execute("SELECT 1")
+            return
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise RuntimeError(f"{process.args[0]} did not start:\n{Path(log.name).read_text()}")
+        time.sleep(0.1)

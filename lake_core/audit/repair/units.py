@@ -74,7 +74,12 @@ class Rebuilder:
         wanting = [p.version for p in missing if p.unit.layers[p.depth].stage == DEDUP]
         for version in {version.manifest.recipe: version for version in wanting}.values():
             assert version.recipe
-            if all(now.get(drop.folder) == drop.revision for one in version.recipe.sources for drop in one.drops):
+            # After an erasure the decisions may differ. A ledger's hash shows it, unless it is of format 1.
+            unerased = all(
+                now.get(drop.folder) == drop.revision for one in version.recipe.sources for drop in one.drops
+            )
+            ledgers = {unit.path(unit.top) for one in version.recipe.sources for unit in one.units}
+            if unerased or (version.recipe.format > 1 and not ledgers <= self.whole):
                 with suppress(LakeError):
                     DatasetWalk(self._workspace, self._versions.plan(version)).outputs(CopiesAcrossSources.name)
         planner, attempts = Planner(self._scrub.lake), last_attempts(self._scrub.lake.catalog)

@@ -6,17 +6,19 @@ The shards themselves are the data files. Everything here can be repeated, so a 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 from pyiceberg.catalog.sql import SqlCatalog
-from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat, ManifestFile, read_manifest_list
 from pyiceberg.table import StaticTable, Table
 from pyiceberg.table.update import RemoveSnapshotRefUpdate, SetSnapshotRefUpdate
 from pyiceberg.typedef import Record
 
+from lake_core.base.keys import sha256_of
 from lake_core.lake import Lake
 from lake_core.publishing.iceberg.files import ZONE
 from lake_core.publishing.iceberg.names import (
@@ -37,6 +39,8 @@ from lake_format.storage import Store
 _MAIN, _SIDE = "main", "staging"
 # The data files are the versions' shards, which another engine's expiry of snapshots must not delete.
 _PROPERTIES = {"gc.enabled": "false"}
+_PARSED: dict[tuple[str, str], Any] = {}
+_MOST_PARSED = 256
 _NAME_MAPPING = "schema.name-mapping.default"
 
 
@@ -118,7 +122,7 @@ def stale_tags(lake: Lake, dataset: str, live: Collection[int]) -> list[str]:
         name = f"The Iceberg table {'.'.join(identifier)}"
         try:
             table = StaticTable.from_metadata(location, file_access(lake.zones.published))
-            files_of(table, _MAIN)
+            sizes_of(table, _MAIN)
         except Exception as error:  # damaged JSON and Avro fail in many ways
             problems.append(f"{name} has a metadata file that is missing or damaged ({type(error).__name__}).")
         else:
@@ -155,6 +159,29 @@ def files_of(table: Table, ref: str) -> dict[str, DataFile]:
     return {
         e.data_file.file_path: e.data_file for manifest in manifests for e in manifest.fetch_manifest_entry(table.io)
     }
+
+
+def sizes_of(table: Table, ref: str) -> dict[str, tuple[int, int]]:
+    """Each data file's rows and bytes. Every Avro file is read, but bytes that tags share are parsed once."""
+
+    def parsed(path: str, parse: Callable[[], Any]) -> Any:
+        key = path, sha256_of(table.io.new_input(path).open().read())
+        if key not in _PARSED:
+            if len(_PARSED) > _MOST_PARSED:
+                _PARSED.clear()
+            _PARSED[key] = parse()
+        return _PARSED[key]
+
+    def sizes(manifest: ManifestFile) -> dict[str, tuple[int, int]]:
+        files = (entry.data_file for entry in manifest.fetch_manifest_entry(table.io))
+        return {file.file_path: (file.record_count, file.file_size_in_bytes) for file in files}
+
+    if (snapshot := table.snapshot_by_name(ref)) is None:
+        return {}
+    manifests = parsed(
+        snapshot.manifest_list, lambda: list(read_manifest_list(table.io.new_input(snapshot.manifest_list)))
+    )
+    return {path: size for one in manifests for path, size in parsed(one.manifest_path, partial(sizes, one)).items()}
 
 
 class _Mirror:

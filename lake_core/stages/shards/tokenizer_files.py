@@ -74,15 +74,17 @@ def _local_file(settings: TokenizerSettings, artifacts: Artifacts) -> Path | Non
 
 def _download(settings: TokenizerSettings, name: str) -> Path | None:
     """None only if the Hub says that there is no such file: what is found is kept for good."""
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
         if (cached := try_to_load_from_cache(settings.name, name, revision=settings.revision)) is not None:
             return Path(cached) if isinstance(cached, str) else None
         return Path(hf_hub_download(settings.name, name, revision=settings.revision))
-    except errors.RemoteEntryNotFoundError:
-        return None
-    except Exception:  # its HTTP library's errors come through too
+    except Exception as error:  # its HTTP library's errors come through too
+        # A mirror's 404 lacks the Hub's own header, and so comes as the cause of another error.
+        answers = (getattr(one, "response", None) for one in (error, error.__cause__))
+        if any(answer is not None and answer.status_code == 404 for answer in answers):
+            return None
         raise _unavailable(settings, name) from None
 
 

@@ -6,6 +6,7 @@ import pytest
 from lake_core.base.tasks import InlineEngine
 from lake_core.erasure import journal
 from lake_core.erasure.selectors import Selector, read_selectors
+from lake_core.lineage.run_reports import take_reports
 from lake_core.pipeline import build as building
 from lake_core.pipeline.drafts import draft_manifest
 from lake_format.errors import DamagedError, UsageError, WithdrawnError
@@ -47,7 +48,7 @@ def test_successors_hold_the_other_rows_and_share_the_other_shards(box):
     assert reproduced(box, "web@6")["same"]
     assert [row["reason"] for row in box.ledger("web@4")].count("erased") == 1
     assert not box.publish().new
-    with pytest.raises(WithdrawnError, match=r"asked for\. Use its successor, web@5"):
+    with pytest.raises(WithdrawnError, match=r"Erasure 000001\. Use its successor, web@5"):
         open_version("web@2", box.folder)
 
 
@@ -184,6 +185,7 @@ def test_a_preview_and_a_selector_without_matches_change_nothing(box):
     box.build()
     train(box, "web@1", "tiny")
     box.cli("export", "web", box.folder.parent / "out", "--format", "jsonl")
+    take_reports(box.lake)
     zones = ("inbox", "raw", "curated/drops", "curated/erasures", "published")
     before = stored(box, *zones)
     shown = box.cli("erase", "--containing", MARKER, "--json", "--workers", "1").json

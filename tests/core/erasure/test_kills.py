@@ -1,5 +1,6 @@
 import itertools
 import os
+import re
 import shutil
 import signal
 import traceback
@@ -7,6 +8,8 @@ import traceback
 import pytest
 
 from lake_core.audit.garbage import collect_garbage
+from lake_core.audit.repair.scrub import verify_all
+from lake_core.base.tasks import InlineEngine
 from lake_core.catalog.drops import drops_by_source
 from lake_core.erasure import journal
 from lake_core.erasure.receipts import read_receipt
@@ -24,6 +27,11 @@ def state(box):
     """All but times, the salt, and the names that Iceberg draws at random."""
     lake, files = box.lake, stored(box, "inbox", "raw", "curated/drops", "curated/recipes", "curated/scratch")
     files |= {k: v for k, v in stored(box, "published").items() if "/iceberg" not in k and k[-3:] not in ("son", ".md")}
+    files = {
+        path: data
+        for path, data in files.items()
+        if not path.endswith(".sig") and not re.search("/.lake/.*json$", path)
+    }
     versions = [
         (m.name, m.shards, m.labels, m.parts, m.position, is_live(lake.published, m))
         for m in all_manifests(lake.published)
@@ -32,7 +40,14 @@ def state(box):
         read_receipt(lake.history, id) | {"requested": "", "finished": ""} for id in journal.erasures(lake.history)
     ]
     damage = [problems(box, name) for name, *_, live in versions if live]
-    return files, versions, receipts, damage, drops_by_source(lake.catalog), box.cli("show", "web", "--json").status
+    return (
+        files,
+        versions,
+        receipts,
+        [*damage, verify_all(lake, InlineEngine()).faults],
+        drops_by_source(lake.catalog),
+        box.cli("show", "web", "--json").status,
+    )
 
 
 def killed_at(step, work):

@@ -1,6 +1,9 @@
+import io
 import json
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import dagster as dg
 import pytest
@@ -10,16 +13,19 @@ from lake_core.base.tasks import InlineEngine
 from lake_core.catalog.drops import drops_of
 from lake_core.landing import kafka
 from lake_core.pipeline.build import Build
-from lake_format.errors import SettingsError
+from lake_format.errors import LakeError, SettingsError
 from lake_sensors.streams import topic_messages
 from tests.support import need_module
 from tests.support.lakes import articles
 from tests.support.sensors import own_runs
+from tests.support.traces import files_holding
 
+AVRO = {"type": "record", "name": "Page", "fields": [{"name": "text", "type": "string"}]}
 # Lands the topic, and kills itself just before or just after the nth write to storage or to the catalog.
 KILLED_CONSUMER = """
 import os, sys
-from lake_core.landing import drops as landing, kafka
+from lake_core.history import index
+from lake_core.landing import kafka
 from lake_core.lake import Lake
 from lake_format.storage import LocalStore
 
@@ -34,7 +40,7 @@ def fatal(function):
                 os.kill(os.getpid(), 9)
     return wrapped
 
-LocalStore.write, landing.add_drop = fatal(LocalStore.write), fatal(landing.add_drop)
+LocalStore.write, index.take_in = fatal(LocalStore.write), fatal(index.take_in)
 kafka.land_topic(Lake(sys.argv[1]), "feed")
 """
 
@@ -115,7 +121,7 @@ def test_a_consumer_killed_at_any_point_lands_every_message_exactly_once(box, cl
     cluster.configure(drop_size=60)
     box.lake.prepare()
     sent = []
-    for point in range(1, 10):  # a drop takes three writes, or four with two partitions
+    for point in range(1, 18):  # a drop takes up to seven writes
         batch = [json.dumps({"text": f"message {point}.{n}"}).encode() for n in range(6)]
         cluster.send(batch)
         sent += batch
@@ -133,3 +139,59 @@ def test_credentials_stay_out_of_errors_and_of_what_a_build_records(box, cluster
     box.land("feed", articles(1))
     box.build()
     assert [f.name for f in box.folder.rglob("*") if f.is_file() and b"hunter2" in f.read_bytes()] == ["lake.yaml"]
+
+
+@pytest.fixture
+def registry():
+    """Schema 1 is Avro, and 2 is Protobuf."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            found = {"schema": json.dumps(AVRO)} if self.path == "/schemas/ids/1" else {"schemaType": "PROTOBUF"}
+            self.send_response(200 if self.headers["Authorization"] == "Basic bWU6cHc=" else 401)
+            self.end_headers()
+            self.wfile.write(json.dumps(found).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://me:pw@127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_schema_registry_framing(box, cluster, registry):
+    import fastavro
+
+    cluster.send([b"\0\0\0\0\x0a" + b'{"text": "framed JSON"}'])
+    kafka.land_topic(box.lake, "feed")
+    fastavro.schemaless_writer(body := io.BytesIO(), AVRO, {"text": "Avro, caf\xe9"})
+    cluster.send([b"\0\0\0\0\1" + body.getvalue()])
+    with pytest.raises(LakeError, match="Set `schema_registry`"):
+        kafka.land_topic(box.lake, "feed")
+    cluster.configure(schema_registry=registry)
+    kafka.land_topic(box.lake, "feed")
+    assert "me:pw" not in box.build().to_json().decode() and not files_holding(box.folder / "curated", "me:pw")
+    assert box.texts() == ["Avro, caf\xe9", "framed JSON"]
+    cluster.send([b"\0\0\0\0\2\0"])
+    with pytest.raises(LakeError, match="PROTOBUF"):
+        kafka.land_topic(box.lake, "feed")
+
+
+def test_a_topic_that_was_made_anew_and_has_grown_is_refused(box, cluster):
+    from confluent_kafka import Producer
+
+    cluster.send(["one", "two"])
+    kafka.land_topic(box.lake, "feed")
+    cluster.producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    cluster.servers = f"127.0.0.1:{cluster.producer.list_topics(timeout=20).brokers[1].port}"
+    cluster.configure()
+    cluster.send(["a", "b", "c", "d"])
+    with pytest.raises(LakeError, match="made anew"):
+        kafka.land_topic(box.lake, "feed")
+
+
+def test_a_gap_in_the_offsets_does_not_hide_the_messages_after_it(box, cluster, monkeypatch):
+    real = kafka._Topic.messages
+    monkeypatch.setattr(kafka._Topic, "messages", lambda *given: (one for one in real(*given) if one.offset() >= 250))
+    cluster.configure(drop_seconds=0)
+    cluster.send(map(str, range(600)))
+    assert kafka.is_due(box.lake, "feed")

@@ -6,6 +6,7 @@ import pytest
 from lake_core.base.drop_names import drop_order
 from lake_core.base.listing import read_listing
 from lake_core.catalog.drops import drops_of
+from lake_core.erasure.holdings import raw_files
 from lake_core.landing import inbox
 from lake_core.landing.drops import ChangedFileError, Incoming, land
 from lake_core.landing.ingest import ingest
@@ -79,7 +80,7 @@ def test_a_file_that_changes_while_it_is_read_lands_nothing(box):
     with pytest.raises(ChangedFileError):
         land(box.lake, "a", "d", [Incoming("x", 5, lambda: Changing(b"hello"))])
     assert not drops_of(box.lake.catalog, "a")
-    assert not list(box.lake.zones.raw.list())
+    assert not raw_files(box.lake.zones)
 
 
 def test_a_drop_waits_until_it_has_settled_or_is_marked_and_then_leaves_the_inbox(box):

@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 
 from lake_core.catalog.outbox import count_waiting
-from lake_core.lineage.run_reports import SET_ASIDE, take_reports
+from lake_core.lineage.run_reports import SET_ASIDE, catch_up, take_reports
 from lake_core.questions import trace
 from lake_format.errors import UsageError
 from lake_reader import open_version, reporting, training_run
 from tests.support import ROOT, need_module
+from tests.support.lakes import articles
+from tests.support.openlineage import written_events
 
 JOB = """
 import os, sys
@@ -176,3 +178,16 @@ def test_an_active_mlflow_run_is_tagged(box, zone, tmp_path, monkeypatch):
         version = run.open("web")
     tags = mlflow.get_run(active.info.run_id).data.tags
     assert (tags["lake.version"], tags["lake.fingerprint"]) == ("web@1", version.fingerprint)
+
+
+def test_no_event_follows_the_end_of_its_run(box):
+    box.land("news", articles(3))
+    box.build()
+    with training_run("late", box.folder) as run:
+        run.open("web")
+    catch_up(box.lake)
+    run.log_model("afterwards")
+    catch_up(box.lake)
+    events = [event for event in written_events(box.folder) if event["job"]["name"] == "train/late"]
+    assert [event["eventType"] for event in events] == ["START", "COMPLETE"] * 2
+    assert len({event["run"]["runId"] for event in events}) == 2 and events[-1]["outputs"]

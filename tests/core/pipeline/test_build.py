@@ -139,7 +139,7 @@ def test_a_row_that_screening_missed_never_reaches_the_published_zone(box, monke
     box.land("a", [{"text": articles(1)[0], "url": "https://example.com/?to=ann@example.com"}])
     with pytest.raises(UnscreenedError, match="EMAIL_ADDRESS in the column `url`"):
         box.build()
-    assert [entry.key for entry in box.lake.zones.published.list()] == ["lake.json"]
+    assert box.lake.published.datasets() == []
 
 
 def test_a_build_that_began_earlier_cannot_publish_older_data_over_newer(box):

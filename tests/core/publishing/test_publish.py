@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import orjson
 import polars as pl
@@ -6,10 +7,9 @@ import pytest
 from pyiceberg.table import StaticTable
 
 from lake_core.catalog.versions import in_step
-from lake_core.publishing.commit import finish_publishing
 from lake_core.publishing.iceberg import tables as iceberg
+from lake_core.publishing.withdrawal import withdraw
 from lake_format.errors import NewerFormatError, SettingsError, WithdrawnError
-from lake_format.published import Notice, notice_key
 from lake_reader import open_version
 from tests.support.erasing import erase, stored
 from tests.support.lakes import Sandbox, articles
@@ -44,8 +44,7 @@ def test_polars_reads_each_tag_and_gets_the_readers_rows(two_versions):
 
 def test_after_a_withdrawal_the_tag_is_gone_main_goes_back_and_the_rows_are_not_republished(two_versions):
     box = two_versions
-    box.lake.zones.published.write(notice_key("web", 2), orjson.dumps(Notice(reason="bad", withdrawn="2030-01-01")))
-    finish_publishing(box.lake, "web")
+    withdraw(box.lake, "web@2", "bad")
     assert set(iceberg_table(box).refs()) == {"main", "v1"}
     assert iceberg_rows(box, "main") == reader_rows(box, "web") == reader_rows(box, "web@1")
     publication = box.publish()
@@ -77,8 +76,8 @@ def test_a_copy_of_a_lake_gets_iceberg_tables_of_its_own_and_leaves_the_original
 
 def test_a_crash_after_the_commit_is_repaired_by_the_next_build(box, monkeypatch):
     box.land("a", articles(3))
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(iceberg._Mirror, "tag", lambda *_: 1 / 0)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(iceberg._Mirror, "tag", lambda *_: signal.default_int_handler(signal.SIGINT, None))
         box.build()
     assert len(box.rows("web@1")) == 3
     assert not in_step(box.lake.catalog, box.lake.published, "web")

@@ -3,14 +3,13 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-import orjson
 import pytest
 
 from lake_core.lineage.run_reports import catch_up
 from lake_core.publishing.card import card_key, write_card
-from lake_core.publishing.commit import finish_publishing
+from lake_core.publishing.withdrawal import post_notices
 from lake_core.questions import search, trace
-from lake_format.published import Notice, notice_key
+from lake_format.published import Notice
 from lake_reader import training_run
 from tests.support.lakes import articles
 from tests.support.openlineage import models_below, validate, written_events
@@ -68,9 +67,8 @@ def test_the_report_is_one_page_with_every_plot(built, ref):
 
 def test_a_withdrawn_version_stays_everywhere_and_is_marked(built):
     notice = Notice(reason="A licence ended", withdrawn="2026-02-03T00:00:00Z")
-    built.lake.zones.published.write(notice_key("web", 1), orjson.dumps(notice))
+    post_notices(built.lake, [(built.lake.published.manifest("web@1"), notice)])
     built.lake.zones.published.delete_folder("web/shards")
-    finish_publishing(built.lake, "web")
     catch_up(built.lake)
     assert "**Withdrawn** on 2026-02-03" in card(built)
     assert "Withdrawn on 2026-02-03: A licence ended" in page(built, "web@1")
@@ -80,5 +78,5 @@ def test_a_withdrawn_version_stays_everywhere_and_is_marked(built):
     events = written_events(built.folder)
     validate(events)
     assert models_below(events, "news") == [HOSTILE]
-    [marked] = [e["outputs"][0] for e in events if (e["job"]["name"], e["eventType"]) == ("withdraw/web", "COMPLETE")]
+    [marked] = [e["outputs"][0] for e in events if (e["job"]["name"], e["eventType"]) == ("withdraw/web@1", "COMPLETE")]
     assert marked["facets"]["lake_status"]["status"] == "withdrawn"

@@ -51,9 +51,10 @@ def test_datasketch_chooses_bands_for_recall_and_the_choice_is_remembered(tmp_pa
     store = LocalStore(tmp_path)
     assert choose_banding(0.8, store) == Banding(18, 7)
     assert Banding(18, 7).recall(0.8) == pytest.approx(0.985, abs=0.001)
+    assert choose_banding(0.7, store).recall(0.7) > 0.95
     [memo] = store.list()
     store.write(memo.key, b'{"bands": 2, "rows": 3}')
-    assert choose_banding(0.8, store) == Banding(2, 3)
+    assert choose_banding(0.7, store) == Banding(2, 3)
 
 
 @given(st.sets(st.integers(0, 20)), st.sets(st.integers(0, 20)), st.sampled_from([0.3, 0.5, 0.8, 1.0]))

@@ -230,3 +230,36 @@ def mine(document, model):
         (box.folder / "model/weights.txt").write_text("8")
         box.build(engine=pool)
     assert [{row["n"] for row in box.rows(ref)} for ref in ("web@1", "web@2")] == [{7}, {8}]
+
+
+def test_settings_take_the_types_of_their_arguments(box):
+    code = "def f(d, *, upper=False, rate: float, code=''):\n    return {'said': repr((upper, rate, code))}"
+    (box.folder / "mine.py").write_text(f"from lake_core.plugins import stage\n@stage(columns={{'said': str}})\n{code}")
+    settings = {"upper": "no", "rate": "1e-3", "code": "no"}
+    box.configure({"news": {"stages": [{"stage": "mine.py:f", "settings": settings}]}}).land("news", TEXTS[:1])
+    box.build()
+    assert box.rows()[0]["said"] == "(False, 0.001, 'no')"
+    with pytest.raises(SettingsError, match="`upper` of the stage `f` must be true or false"):
+        box.configure({"news": {"stages": [{"stage": "mine.py:f", "settings": settings | {"upper": "nah"}}]}}).build()
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("return document['text']", "A document has attributes"),
+        ("return document.txt", "Did you mean `text`"),
+        ("document.text = ''", "Return the changes"),
+        ("import absent_module", "Install or import `absent_module`"),
+        ("return {'drop': True}", "Return a reason"),
+    ],
+)
+def test_a_slip_in_the_code_is_not_blamed_on_the_record(box, body, advice):
+    box.land("news", TEXTS[:1])
+    with pytest.raises(SettingsError, match=advice):
+        with_stage(box, body).build()
+
+
+def test_nan_is_null(box):
+    box.land("news", TEXTS[:1])
+    with_stage(box, "return {'z': float('nan')}", columns="{'z': float}").build()
+    assert box.rows()[0]["z"] is None

@@ -101,3 +101,17 @@ def test_the_split_that_a_page_falls_in_never_changes(box):
     box.configure(splits={"test": 0.2}).land("a", records)
     box.build()
     assert sorted(int(row["source_id"]) for row in box.rows() if row["split"] == "test") == [3, 9, 11]
+
+
+def test_a_passing_error_on_a_config_file_pins_no_token(box, monkeypatch):
+    def flaky(repository, name, **options):
+        if name == "tokenizer_config.json":
+            raise OSError("503")
+        return hf_hub_download(repository, name, **options)
+
+    box.configure(tokenizer=GPT2).land("a", articles(1))
+    with monkeypatch.context() as patch, pytest.raises(SettingsError, match=r"Cannot get tokenizer_config\.json"):
+        patch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+        patch.setattr("huggingface_hub.hf_hub_download", flaky)
+        box.build()
+    assert box.build().tokenizer.eos == 50256
