@@ -1,6 +1,7 @@
 """Connecting to the catalog, and bringing its schema up to date."""
 
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -59,7 +60,7 @@ class Catalog:
     def __init__(self, url: sa.URL, *, migrate: bool = True) -> None:
         self.url = url
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        self._advisory, self._engine = AdvisoryLocks(), _engine_for(url)
+        self._advisory, self._engine = AdvisoryLocks(), _engine_for(url, os.getpid())
         if migrate:
             self.migrate()
 
@@ -164,12 +165,14 @@ class Catalog:
 
 
 @lru_cache(maxsize=8)  # it keeps the compiled statements, which every sensor tick would else compile again
-def _engine_for(url: sa.URL) -> sa.Engine:
+def _engine_for(url: sa.URL, process: int) -> sa.Engine:
+    """By process, so that no connection is shared with a child."""
     is_file = url.get_backend_name() == "sqlite"
     try:
-        # Without a pool no connection outlives its use, so none is ever shared with a child process.
-        options = {"timeout": 60} if is_file else {}
-        engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=options, hide_parameters=True)
+        # Signing in to PostgreSQL costs far more than a query. A SQLite file may be replaced, so none is kept open.
+        pooled = {"pool_size": 3, "max_overflow": -1, "pool_pre_ping": True}
+        options = {"poolclass": sa.NullPool, "connect_args": {"timeout": 60}} if is_file else pooled
+        engine = sa.create_engine(url, hide_parameters=True, **options)
     except ImportError:
         raise MissingExtraError.of("postgres", "A PostgreSQL catalog") from None
     if is_file:

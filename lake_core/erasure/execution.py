@@ -54,7 +54,7 @@ def _erase(lake: Lake, engine: Engine, request: Request) -> None:
     plan = _plan(lake, engine, request, rewriter)
     affected, edits = [Affected(**one) for one in plan["versions"]], [RawEdit(**one) for one in plan["raw"]]
     successors = replace_versions(lake, engine, request, affected)
-    left = [*plan.get("elsewhere", ()), *erase_foreign_files(lake, request, affected)]
+    left = [*plan.get("elsewhere", ()), *erase_foreign_files(lake, request, affected, bool(plan.get("elsewhere")))]
     delete_unlisted_data(history)
     if not history.hashes([journal.paper_path(request.id, "rewritten")]):
         _rewrite(history, engine, rewriter, request, plan)

@@ -35,7 +35,7 @@ def files_elsewhere(lake: Lake, affected: Sequence[Affected]) -> list[str]:
     ]
 
 
-def erase_foreign_files(lake: Lake, request: Request, affected: Sequence[Affected]) -> list[str]:
+def erase_foreign_files(lake: Lake, request: Request, affected: Sequence[Affected], elsewhere: bool) -> list[str]:
     """Delete those in the published zone that hold an erased row. Returns a line for each that cannot be searched."""
     from lake_core.publishing.iceberg.tables import rebuild_tables
 
@@ -46,7 +46,7 @@ def erase_foreign_files(lake: Lake, request: Request, affected: Sequence[Affecte
         keys = [entry.key for entry in entries if "/metadata/" not in entry.key and not entry.key.endswith(".crc")]
         holding = {key: _holds(store, key, [*request.ids, *labelled], request) for key in keys}
         left += [f"{store.url(key)}, which another engine wrote. Delete it." for key in keys if holding[key] is None]
-        if keys:
+        if keys or elsewhere:
             with dataset_lock(lake.catalog, dataset):
                 rebuild_tables(lake, dataset)  # its metadata has that engine's statistics, which quote text
             for key in filter(holding.get, keys):

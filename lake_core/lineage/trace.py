@@ -178,7 +178,8 @@ def _answer(
 def _record(run: Run) -> dict[str, Any]:
     def listed(rows: Collection[dict[str, Any]], order: str) -> list[dict[str, Any]]:
         return [
-            {k: v for k, v in row.items() if k not in ("id", "run")} for row in sorted(rows, key=lambda r: r[order])
+            {str(k): v for k, v in row.items() if k not in ("id", "run")}
+            for row in sorted(rows, key=lambda r: r[order])
         ]
 
     return {

@@ -62,7 +62,7 @@ def test_a_users_stage_runs_from_the_ui_and_a_change_shows_as_stale_there(box, t
     def shards(lake):
         return [shard.sha256 for shard in lake.lake.published.manifest("web@1").shards]
 
-    texts = [*titled(5), "Title\n" + articles(1, seed=3, paragraphs=20)[0]]
+    texts = [*titled(5), "Title\n" + articles(1, seed=3, paragraphs=6)[0]]
     by_command = configure(Sandbox(tmp_path / "other"), 50)
     by_command.land("news", texts)
     assert by_command.cli("build").status == 0
@@ -87,7 +87,7 @@ def test_a_users_stage_runs_from_the_ui_and_a_change_shows_as_stale_there(box, t
 
         assert unsynced() == []
         before = ui.code_versions()
-        configure(box, 400)
+        configure(box, 260)
         ui.until(lambda: ui.code_versions() != before)
         assert unsynced() == ["heuristics", "headline", "screened", "web/shards", "web/published"]
         materialize(ui, page, "web/published", "news")

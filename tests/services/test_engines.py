@@ -94,7 +94,8 @@ def test_a_private_cluster_has_nowhere_to_report_to(ray_nodes):
 def test_a_node_that_runs_out_of_memory_is_named_as_the_cause(tmp_path):
     need_module("ray")
     script = (
-        "import sys, pathlib\nfrom lake_core.engine.ray_engine import RayEngine\nfrom tests.support.ray_tasks import Held\n"
+        "import sys, pathlib\nfrom lake_core.engine.ray_engine import RayEngine\n"
+        "from tests.support.ray_tasks import Held\n"
         "with RayEngine(None) as engine: engine.run('filling', [Held(pathlib.Path(sys.argv[1]), None)] * 2)"
     )
     with running_ray({"RAY_memory_usage_threshold": "0.001", "RAY_min_memory_free_bytes": "-1"}) as cluster:

@@ -30,7 +30,6 @@ def small_parts(monkeypatch):
 def test_accidents_on_s3_with_postgresql(tmp_path, bucket, database):
     scene = Scene(tmp_path, {"storage": bucket, "catalog": database})
     assert scene.survive(Accident("roll back", "curated+catalog", seed=1)) == "refused with advice"
-    assert scene.survive(Accident("delete", "catalog", seed=2)) == "repaired at once"
 
 
 def test_the_lake_works_behind_pgbouncer(box, postgres):

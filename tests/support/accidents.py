@@ -11,7 +11,6 @@ import numpy as np
 import sqlalchemy as sa
 
 from lake_core.audit.repair.scrub import scrub_lake, verify_all
-from lake_core.audit.status import lake_status
 from lake_core.base.keys import sha256_of
 from lake_core.base.listing import raw_key
 from lake_core.base.tasks import InlineEngine
@@ -22,7 +21,7 @@ from lake_core.publishing.withdrawal import withdraw
 from lake_core.questions import seen, trace
 from lake_format.errors import LakeError, WithdrawnError
 from lake_reader import open_version
-from tests.support.erasing import MARKER, SHAPE, erase, train
+from tests.support.erasing import MARKER, SHAPE, erase, problems, train
 from tests.support.lakes import Sandbox, articles, cli_process, jsonl
 from tests.support.traces import holds
 
@@ -54,6 +53,7 @@ class Scene:
     def __init__(self, folder, top=None):
         self.box, self.texts = Sandbox(Path(folder) / "lake"), articles(16)
         self.backups = []  # from before the erasure
+        self._read = {}
         self._make(top)
         self.whole, self.answers = self.snapshot(), self.ask()
         self.next = self.go_on().fingerprint
@@ -103,9 +103,14 @@ class Scene:
         take_reports(box.lake)
 
     def files(self):
-        zones = self.box.lake.zones
-        stores = {name: getattr(zones, name) for name in ZONES}
-        return {f"{name}/{e.key}": store.read(e.key) for name, store in stores.items() for e in store.list()}
+        """An object on S3 is read only if its ETag is new."""
+        zones, found = self.box.lake.zones, {}
+        for name, store in ((name, getattr(zones, name)) for name in ZONES):
+            for entry in store.list():
+                etag = getattr(entry, "etag", None)
+                self._read[etag] = self._read[etag] if etag and etag in self._read else store.read(entry.key)
+                found[f"{name}/{entry.key}"] = self._read[etag]
+        return found
 
     def snapshot(self):
         catalog = self.box.lake.open_catalog(migrate=False)
@@ -132,7 +137,7 @@ class Scene:
             connection.exec_driver_sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
             for table, rows in (saved or {}).items():
                 table.create(connection)
-                if rows:
+                if rows and table.name != "outbox":  # its ids come from a sequence
                     connection.execute(table.insert(), [dict(row) for row in rows])
         return None
 
@@ -140,7 +145,7 @@ class Scene:
         box, lake, answers = self.box, self.box.lake, {}
         for ref in ("web@4", "web@5", "mix@3", "short@1"):
             batches = np.stack(list(open_version(ref, box.folder).tokens(**SHAPE))).tobytes()
-            answers[ref] = box.rows(ref), batches, box.ledger(ref), box.cli("verify", ref).status
+            answers[ref] = box.rows(ref), batches, box.ledger(ref), problems(box, ref)
         for ref in ("web@1", "web@2", "web@3", "mix@1"):
             with suppress(WithdrawnError):
                 answers[ref] = box.rows(ref)
@@ -151,10 +156,6 @@ class Scene:
             "receipt": read_receipt(lake.history, "1"),
             "explain": box.cli("explain", "web@4", "--text", self.texts[1][:40], "--json").json[0]["stages"],
         }
-
-    def standing(self):
-        status = lake_status(self.box.lake)
-        return status, self.box.cli("search", "--json").json
 
     def go_on(self):
         self.box.land("news", self.texts[13:15], "d3")

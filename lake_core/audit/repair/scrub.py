@@ -15,6 +15,7 @@ from lake_core.audit.repair.shards import mend_published
 from lake_core.audit.repair.standing import restore_attempts
 from lake_core.audit.repair.versions import Versions
 from lake_core.base.tasks import Engine
+from lake_core.catalog.tables import attempts
 from lake_core.history.chain import Chain
 from lake_core.history.entries import Fact
 from lake_core.lake import Lake
@@ -136,6 +137,9 @@ def _record(scrub: Scrub, lake: Lake, *, last: bool = True) -> None:
     if not lake.history.can_sign():
         scrub.notes.append("Without the signing key this repair is not in the history. Run it again with the key.")
         return
+    if scrub.given_up:  # what was built may be among it
+        with lake.catalog.write() as connection:
+            connection.execute(attempts.delete())
     details = {"mended": dict(mended) if last else {}, "given_up": scrub.given_up}
     entries = [lake.history.append(fact) for fact in (Fact("repair", "", details, scrub.hashes), *scrub.facts)]
     known = {**scrub.chain.entries, **{entry.number: entry for entry in entries}}

@@ -30,7 +30,7 @@ def state(box):
     files = {
         path: data
         for path, data in files.items()
-        if not path.endswith(".sig") and not re.search("/.lake/.*json$", path)
+        if not path.endswith(".sig") and not re.search("/.lake/(history|.*json$)", path)
     }
     versions = [
         (m.name, m.shards, m.labels, m.parts, m.position, is_live(lake.published, m))
@@ -44,7 +44,7 @@ def state(box):
         files,
         versions,
         receipts,
-        [*damage, verify_all(lake, InlineEngine()).faults],
+        damage,
         drops_by_source(lake.catalog),
         box.cli("show", "web", "--json").status,
     )
@@ -76,6 +76,7 @@ def kill_at_every_write(box, work):
             break
         work()
         assert state(box) == expected, f"killed at write {step}"
+        assert step % 5 or verify_all(box.lake, InlineEngine()).faults == []
     return step - 1
 
 

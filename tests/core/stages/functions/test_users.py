@@ -246,9 +246,9 @@ def test_settings_take_the_types_of_their_arguments(box):
 @pytest.mark.parametrize(
     ("body", "advice"),
     [
-        ("return document['text']", "A document has attributes"),
-        ("return document.txt", "Did you mean `text`"),
-        ("document.text = ''", "Return the changes"),
+        ("return given['text']", "A document has attributes"),
+        ("return given.txt", "Did you mean `text`"),
+        ("given.text = ''", "Return the changes"),
         ("import absent_module", "Install or import `absent_module`"),
         ("return {'drop': True}", "Return a reason"),
     ],
