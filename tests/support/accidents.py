@@ -210,6 +210,8 @@ class Scene:
         if accident.seed % 2:
             outcome = self._try_to_go_on(through_command)
         lost = self._repair(through_command)
+        if accident.target == "raw+curated":  # a file and its copy are gone together
+            return self._give_up(lost)
         if lost:  # only a raw file has no other copy
             assert len(lost) == 1 or "raw" in accident.target.split("+"), lost
             assert all(fault["kind"] == "raw" for fault in lost), lost
@@ -223,6 +225,16 @@ class Scene:
         assert [path for path, data in self.files().items() if before.get(path) != data and holds(data, MARKER)] == []
         assert (manifest := self.go_on()).fingerprint == self.next and manifest.name == "web@6"
         return outcome + ", with a raw file named as lost" * bool(lost)
+
+    def _give_up(self, lost):
+        present, url = self.files(), self.box.lake.zones.url
+        gone = [url(path) for path, data in self.whole[0].items() if present.get(path) != data]
+        assert lost and [fault for fault in lost if not any(place in fault["problem"] for place in gone)] == []
+        faults = scrub_lake(self.box.lake, InlineEngine(), mend=True, accept_losses=True).faults
+        assert [fault for fault in faults if fault.state == "lost"] == []
+        self.go_on()
+        assert [path for path, data in self.files().items() if holds(data, MARKER)] == []
+        return "two zones at once: the losses were named, and given up"
 
     def _try_to_go_on(self, through_command):
         try:

@@ -60,6 +60,10 @@ def test_a_zone_from_a_backup_older_than_the_erasure(scene, zone):
     assert scene.survive(Accident("roll back", zone, seed=1)).startswith("refused with advice")
 
 
+def test_two_zones_from_such_a_backup(scene):
+    assert "given up" in scene.survive(Accident("roll back", "raw+curated", seed=1))
+
+
 @pytest.mark.parametrize("zone", ["curated", "published"])
 def test_a_zone_that_is_gone(scene, zone):
     assert scene.survive(Accident("delete", zone, seed=1)) == "refused with advice"
