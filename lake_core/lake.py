@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from lake_core.base import clock
 from lake_core.base.openlineage import EventNames
 from lake_core.base.tasks import Engine
-from lake_core.base.zones import MARKER, PRIVATE_ZONES, ZONES_FILE, Zones
+from lake_core.base.zones import MARKER, OWN, PRIVATE_ZONES, ZONES_FILE, Zones
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.load import SETTINGS_FILE, load_settings
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _MODES = {"inbox": 0o700, "raw": 0o700, "curated": 0o700, "published": 0o755, "runs": 0o1733}
 # Storage that does not answer at the start is more likely misnamed than busy, and no work is at stake yet.
 _FIRST_CONTACT_SECONDS = 5.0
+REPAIRING = f"{OWN}/repairing"
 
 
 def check_folder(folder: Path) -> None:
@@ -120,8 +121,16 @@ class Lake:
 
     def prepare(self) -> None:
         """Every writer starts with this. It refuses if the catalog is not in step with storage."""
+        self.check_repaired()
         self.make_zones()
         self.history.ready()
+
+    def check_repaired(self) -> None:
+        """A repair mends the catalog first, so after one that was killed nothing else shows that the rest is due."""
+        if not self._held and self.zones.curated.exists(REPAIRING):
+            with self.in_use():
+                if self.zones.curated.exists(REPAIRING):
+                    raise DamagedError("A repair was cut short. Finish it with `lake repair --yes`.")
 
     def make_zones(self) -> None:
         """Closed to other users, and with what tells readers where things are."""

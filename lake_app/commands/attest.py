@@ -12,7 +12,11 @@ from lake_format.envelope import PublicKey
 @click.argument("model", required=False)
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
 @click.option("--run", metavar="NAME", help="Which run's model, if several logged this name.")
-@click.option("--weights", type=click.Path(exists=True, path_type=Path), help="Add the hashes of the model's files.")
+@click.option(
+    "--weights",
+    type=click.Path(exists=True, path_type=Path),
+    help="The model's files, to add their hashes or to check them.",
+)
 @click.option(
     "--check", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Check one. No lake is needed."
 )
@@ -32,7 +36,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Write signed evidence of what a model was trained on, or check such evidence."""
-    from lake_core.audit.attestation import attest, read_attestation
+    from lake_core.audit.attestation import attest, check_weights, read_attestation
 
     if [bool(model and output), bool(check and key), public_key_only].count(True) != 1:
         raise click.UsageError("Give MODEL -o FILE, or --check FILE --public-key PEM, or --public-key-only.")
@@ -40,10 +44,15 @@ def command(
         terminal.say(open_lake(folder).public_key().pem().rstrip())
     elif check and key:
         statement = read_attestation(check, [key])
+        if weights:
+            check_weights(statement, weights)
         if as_json:
             terminal.print_json({"ok": True, "key": key.id, "statement": statement})
         else:
             terminal.say(f"{check} is signed by the key {key.id}, and has not changed since.")
+            if files := len(statement["subject"]) - 1:
+                compared = f"{weights} matches" if weights else "Give --weights to compare"
+                terminal.say(f"It has the hashes of {terminal.plural(files, 'file')} of weights. {compared} them.")
             _describe(statement["predicate"])
     elif model and output:
         envelope = attest(open_lake(folder), model, run, weights)

@@ -27,4 +27,4 @@ def command(lake: "Lake", source: str, paths: tuple[str, ...], drop: str | None,
     elif landed:
         terminal.say(f"Landed drop {landed.name} of {source}: {terminal.plural(files, 'file')}, {terminal.size(size)}.")
     else:
-        terminal.say(f"Drop {drop} of {source} already holds these files.")
+        terminal.say(f"Drop {drop} of {source} already lists these files. Any that raw had lost are back.")

@@ -74,6 +74,15 @@ def read_attestation(path: Path, keys: Sequence[PublicKey] | None) -> dict[str, 
     return statement
 
 
+def check_weights(statement: dict[str, Any], weights: Path) -> None:
+    signed = {one["name"]: one["digest"] for one in statement["subject"][1:]}
+    given = {one["name"]: one["digest"] for one in _files(weights)}
+    if not signed:
+        raise SignatureError("The attestation names no weights. Ask for one that was made with --weights.")
+    if other := sorted(name for name in signed.keys() | given.keys() if signed.get(name) != given.get(name)):
+        raise SignatureError(f"{weights} is not what was attested: {other[0]} differs, or only one of the two has it.")
+
+
 def missing_from(chain: Chain, path: Path) -> str | None:
     """What shows that the history was cut short or rewritten since the attestation was made, if anything does."""
     seen = read_attestation(path, None)["predicate"]["history"]

@@ -18,7 +18,7 @@ from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
 from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.figures import stage_of
-from lake_core.runtime.units import Unit, read_columns, read_layer
+from lake_core.runtime.units import Unit, read_columns, read_layer, read_top
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import Published, shard_key
@@ -64,7 +64,7 @@ def _searched(curated: Store, unit: Unit, by: str) -> Iterator[pa.ChunkedArray]:
     for layer in unit.layers:
         if by in layer.columns and (by != "id" or layer is unit.top):
             try:
-                yield read_layer(curated, unit.path(layer), [by])[by]
+                yield read_top(curated, unit.up_to(layer.stage), [by])[by]
             except MissingObjectError:
                 if by == "text":
                     raise MissingObjectError(f"{_FREED} Ask by --id or --url.") from None

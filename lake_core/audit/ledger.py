@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from lake_core.base.listing import read_listing
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import read_layer
+from lake_core.runtime.units import read_top
 from lake_format.manifest import Manifest
 from lake_format.published import Published
 from lake_format.storage import Store
@@ -27,7 +27,7 @@ def ledger_tables(published: Published, curated: Store, manifest: Manifest) -> I
     for part in data_manifests(published, manifest):
         for source in read_recipe(curated, part).sources:
             for unit in source.units:
-                stored = read_layer(curated, unit.path(unit.top))
+                stored = read_top(curated, unit)
                 yield pa.table(
                     {
                         "version": pa.repeat(part.name, unit.rows),

@@ -16,6 +16,7 @@ _MOST_FILES = 10
 
 def lake_status(lake: Lake) -> dict[str, Any]:
     """JSON values."""
+    lake.check_repaired()
     lake.history.check()
     survey, inbox = Survey(lake), look(lake.zones.inbox, lake.settings)
     status: dict[str, Any] = {"inbox": [], "sources": [], "datasets": [], "problems": inbox.problems}

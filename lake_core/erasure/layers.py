@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from lake_core.base.keys import stored_sha256
 from lake_core.base.tasks import Engine
 from lake_core.erasure.rewriting import UNKNOWN, Rewriter
+from lake_core.erasure.scans import Found, containing
+from lake_core.erasure.selectors import Selector, folded, selectors_of_url
 from lake_core.history.log import History
 from lake_core.runtime.memos import recall, remember
 from lake_core.runtime.units import (
@@ -33,9 +35,9 @@ _LAYERS_A_TASK = 32
 _NOTE = re.compile(r"file ([0-9]+), record ([0-9]+):")
 
 
-def layer_paths(store: Store, folder: str, *, with_ids: bool = False) -> Iterator[list[str]]:
+def layer_paths(store: Store, folder: str, *stages: str) -> Iterator[list[str]]:
     """In lists that are each a fair task."""
-    starts = tuple(f"{folder}/{stage}" for stage in (("screened-", f"{LEDGER}-") if with_ids else ("",)))
+    starts = tuple(f"{folder}/{stage}-" for stage in stages) or ("",)
     paths = sorted(e.key for e in store.list(folder) if e.key.endswith(".parquet") and e.key.startswith(starts))
     return (paths[first : first + _LAYERS_A_TASK] for first in range(0, len(paths), _LAYERS_A_TASK))
 
@@ -66,6 +68,36 @@ class Identify:
                 table = table.append_column("duplicate_of", pa.nulls(len(table), pa.string()))
             by_id = pc.or_(pc.is_in(table["id"], ids), pc.is_in(table["duplicate_of"], twins)).to_numpy()
             found.update(zip(*table.filter(by_id | rows_among(table, self.records)).to_pydict().values(), strict=True))
+        return found
+
+
+@dataclass(frozen=True)
+class SearchLayers:
+    """Finds the records of some of a holding's files that match a selector, as they were extracted."""
+
+    store: Store
+    paths: Sequence[str]
+    holding: int
+    files: Sequence[int]
+    selectors: frozenset[Selector]
+
+    def __str__(self) -> str:
+        return f"searching {self.paths[0]}"
+
+    def run(self) -> Found:
+        found, needles = Found(), sorted(one for one in self.selectors if one.kind == "containing")
+        for path in self.paths:
+            try:
+                table = read_layer(self.store, path)
+            except DamagedError:
+                continue
+            rows = table.filter(rows_among(table, dict.fromkeys(self.files))).drop_columns("reason").to_pylist()
+            texts = [folded(" ".join(value for value in row.values() if isinstance(value, str))) for row in rows]
+            addresses = [(at, one) for at, row in enumerate(rows) for one in selectors_of_url(row.get("url") or "")]
+            for at, selector in (*containing(texts, needles), *addresses):
+                if selector in self.selectors:
+                    found.records.setdefault((self.holding, rows[at]["file"]), set()).add(rows[at]["record"])
+                    found.matched.add(selector)
         return found
 
 

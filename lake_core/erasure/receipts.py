@@ -62,4 +62,6 @@ def read_receipt(history: History, id: str) -> dict[str, Any]:
     if not (known := journal.erasures(history)).get(id):
         cause = "is not finished. Run `lake build`" if id in known else "does not exist. `lake status` lists them"
         raise UsageError(f"Erasure {id} {cause}.")
+    if journal.paper_path(id, "receipt") in history.given_up():
+        raise UsageError(f"The receipt of erasure {id} was given up as lost. `lake log --json` has its records.")
     return journal.read_paper(history, id, "receipt")

@@ -36,6 +36,7 @@ class Resolution:
 
 def resolve(lake: Lake, engine: Engine, selectors: Collection[Selector], reason: str) -> Resolution:
     _check(lake.settings, selectors)
+    lake.check_repaired()
     lake.history.check()
     with lake.in_use():
         check_all_versions(lake.history)

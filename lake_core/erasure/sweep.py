@@ -5,17 +5,18 @@ from dataclasses import replace
 from functools import cached_property
 
 from lake_core.base import clock
-from lake_core.base.tasks import Engine
+from lake_core.base.tasks import Engine, Task
 from lake_core.erasure import journal
 from lake_core.erasure.holdings import Holding, reading_key
 from lake_core.erasure.journal import DropErasure, FileErasure, Request
-from lake_core.erasure.layers import Identify, layer_paths
+from lake_core.erasure.layers import Identify, SearchLayers, layer_paths
 from lake_core.erasure.scans import Describe, Found, Place, Search, Tally, in_tasks
 from lake_core.erasure.selectors import Selector
 from lake_core.erasure.tombstones import Features, Tombstones
 from lake_core.lake import Lake
 from lake_core.stages.extract.contract import pair_sidecars
 from lake_core.stages.modalities import MODALITIES
+from lake_core.stages.select.ledger import LAYER as LEDGER
 
 
 class Sweep:
@@ -31,6 +32,7 @@ class Sweep:
     def select(self, selectors: Collection[Selector]) -> None:
         if wanted := frozenset(one for one in selectors if one.is_personal):
             self._search("searching", [Search(files, wanted) for files in in_tasks(self.holdings, self._places())])
+            self._search("searching stage outputs", list(self._through_layers(wanted)))
         known = self._identify(frozenset(one.value for one in selectors if one.kind == "id"))
         self.found.matched |= {one for one in selectors if one.kind == "id" and one.value in self.ids}
         self._join_sidecars()
@@ -81,7 +83,7 @@ class Sweep:
         counts = {
             (at, number): tally.going
             for (at, number), tally in self.tallies.items()
-            if (at, number) not in self._sidecars and self.holdings[at].files[number].bytes
+            if (at, number) not in self._sidecars and (tally.damaged or self.holdings[at].files[number].bytes)
         }
         emptied = {place for place, edit in self.edits() if edit.records is None}
         unsearched, lost = (self.found.unsearched - emptied) | self._damaged, self.found.lost & self.tallies.keys()
@@ -120,7 +122,15 @@ class Sweep:
     def _places(self) -> Iterator[Place]:
         return ((at, number) for at, holding in enumerate(self.holdings) for number in range(len(holding.files)))
 
-    def _search(self, label: str, tasks: Sequence[Search]) -> None:
+    def _through_layers(self, selectors: frozenset[Selector]) -> Iterator[SearchLayers]:
+        """What was read from a file that has since been lost or damaged is still in the lake."""
+        store = self._lake.zones.curated
+        for at in sorted({at for at, _ in self.found.damaged}):
+            numbers = sorted(number for of, number in self.found.damaged if of == at)
+            for paths in layer_paths(store, self.holdings[at].folder or "", "extracted"):
+                yield SearchLayers(store, paths, at, numbers, selectors)
+
+    def _search(self, label: str, tasks: Sequence[Task[Found]]) -> None:
         for result in self._engine.run(label, tasks):
             self.found.add(result)
         self._join_sidecars()
@@ -132,7 +142,7 @@ class Sweep:
             # Different people's label rows can be the same once their keys are redacted.
             if holding.folder and any(MODALITIES[reading.modality].holds_documents for reading in holding.readings):
                 records = {n: sorted(own) for (of, n), own in self.found.records.items() if of == at}
-                paths = layer_paths(store, holding.folder, with_ids=True) if records or ids else ()
+                paths = layer_paths(store, holding.folder, "screened", LEDGER) if records or ids else ()
                 tasks += [(at, Identify(store, some, records, ids, twins)) for some in paths]
         known: set[str] = set()
         for (at, _), rows in zip(tasks, self._engine.run("finding ids", [task for _, task in tasks]), strict=True):

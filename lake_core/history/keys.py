@@ -61,7 +61,8 @@ class KeyFile:
         found = "holds another key" if _read(self.path) else "is missing, damaged or closed to this user"
         raise MissingKeyError(
             f"The lake's history is signed with the key {public.id}, and {self.path} {found}. Put that key there, or "
-            "name it with `signing_key` in lake.yaml. If it is lost for good, run `lake key --replace`."
+            "name it with `signing_key` in lake.yaml. If it is lost for good, run `lake key --replace`. "
+            "To check the lake without it, give `lake verify` the --public-key."
         )
 
     def prepare_next(self) -> Signer:

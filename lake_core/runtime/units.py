@@ -204,11 +204,15 @@ def _read_rows(parquet: pq.ParquetFile, columns: Sequence[str] | None, rows: Row
     return pa.concat_tables(parts) if parts else parquet.read_row_groups([], columns, use_threads=False)
 
 
-def read_base(store: Store, unit: Unit) -> pa.Table:
-    base = read_layer(store, unit.path(unit.top), BASE_COLUMNS)
-    if len(base) != unit.rows:
+def read_top(store: Store, unit: Unit, columns: Sequence[str] | None = None) -> pa.Table:
+    table = read_layer(store, unit.path(unit.top), columns)
+    if len(table) != unit.rows:
         raise DamagedError(f"The stage output {store.url(unit.path(unit.top))} has lost or gained rows. {REPAIR}")
-    return base
+    return table
+
+
+def read_base(store: Store, unit: Unit) -> pa.Table:
+    return read_top(store, unit, BASE_COLUMNS)
 
 
 def rows_among(table: pa.Table, records: Records) -> npt.NDArray[np.bool_]:

@@ -53,7 +53,7 @@ def mend_layers(scrub: Scrub, versions: Versions) -> None:
     for path, state in sorted(faulty.items()):
         if reasons[path] and path in needed:
             advice = (
-                f"{reasons[path]} Restore it from a backup. Its versions can be read, but not verified or explained."
+                f"{reasons[path]} Restore it from a backup. Without it, its versions cannot be verified or explained."
             )
             names, problem = versions.names(needed[path].__contains__), f"{store.url(path)} {state}."
             scrub.beyond_repair("layer", f"curated/{path}", problem, advice, names, partial(store.delete, path))

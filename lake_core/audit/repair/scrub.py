@@ -18,7 +18,7 @@ from lake_core.base.tasks import Engine
 from lake_core.catalog.tables import attempts
 from lake_core.history.chain import Chain
 from lake_core.history.entries import Fact
-from lake_core.lake import Lake
+from lake_core.lake import REPAIRING, Lake
 from lake_core.publishing.commit import dataset_lock
 from lake_core.publishing.iceberg.names import moved_tables
 from lake_format.envelope import PublicKey
@@ -32,6 +32,8 @@ def scrub_lake(lake: Lake, engine: Engine, *, mend: bool = False, accept_losses:
         lake.catalog = lake.open_catalog(migrate=False)
     scrub = Scrub(lake, engine, Chain({}, 0, []), mend, mend and accept_losses)
     with lake.in_use(exclusive=True):
+        if lake.zones.curated.exists(REPAIRING):
+            scrub.found("repair", "A repair was cut short.")
         with lake.catalog.lock("the run reports"):
             usable = _mend_records(scrub, lake)
         if mend:
@@ -39,6 +41,7 @@ def scrub_lake(lake: Lake, engine: Engine, *, mend: bool = False, accept_losses:
             _record(scrub, lake)
             if any(fault.kind == "catalog" for fault in scrub.faults):
                 restore_attempts(lake)
+            lake.zones.curated.delete(REPAIRING)
             return scrub
         if usable:
             _mend_tables(scrub, lake, Versions(scrub))
@@ -93,6 +96,7 @@ def _mend_zones(scrub: Scrub, lake: Lake) -> None:
         scrub.found("record", f"{lake.zones.published.url(LAKE_FILE)} is missing, damaged or out of date.")
     if scrub.mending:
         lake.make_zones()
+        lake.zones.curated.write(REPAIRING, b"")
 
 
 def _mend_data(scrub: Scrub, lake: Lake, usable: bool) -> None:

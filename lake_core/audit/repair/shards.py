@@ -62,8 +62,12 @@ def mend_published(scrub: Scrub, versions: Versions) -> None:
             scrub.found("shard", f"{store.url(key)} {condition(found[key])}.", partial(_copy, spare, (store, key)))
         else:
             lost(key, "So is its copy.")
-    faulty = {key: holders[key][-1] for key in holders if key in sizes and found[key] != hash_in_name(key)}
-    for key, reason in _rebuild(scrub, versions, faulty).items():
+    untried = {key: list(holders[key]) for key in holders if key in sizes and found[key] != hash_in_name(key)}
+    reasons: dict[str, str | None] = {}
+    while untried:
+        reasons |= _rebuild(scrub, versions, {key: own.pop() for key, own in untried.items()})
+        untried = {key: own for key, own in untried.items() if own and reasons[key]}
+    for key, reason in reasons.items():
         if reason:
             lost(key, reason)
         else:

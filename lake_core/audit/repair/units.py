@@ -103,7 +103,7 @@ class Rebuilder:
             return
         elif layer.stage == DEDUP:
             self._store.delete(unit.path(layer))
-            raise LakeError("the dedup decisions below it are lost too.")
+            raise LakeError("the dedup decisions below it cannot be made again either.")
         elif place.source in recipe.sources and layer is place.unit.top:
             seed = (recipe.settings["sample"] or {}).get("seed", 0)
             erased = self._scrub.lake.history.erased_in(unit.folder)

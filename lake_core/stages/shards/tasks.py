@@ -49,8 +49,8 @@ def scan_again(screening: ScreeningStage, batch: pa.RecordBatch, store: Store, u
     else:
         return
     raise UnscreenedError(
-        f"The scan before publishing found {found} in {unit}, so nothing was published. Delete the .json files in "
-        f"{store.url(unit.folder)} and build again; if it fails again, set `pii: {{action: drop}}` for the source."
+        f"The scan before publishing found {found} in {unit}, so nothing was published. Run `lake repair --yes`, "
+        f"which checks {store.url(unit.folder)}. If it fails again, set `pii: {{action: drop}}` for the source."
     )
 
 

@@ -5,6 +5,7 @@ import tarfile
 
 import pytest
 
+from lake_core.audit.repair import scrub
 from lake_core.base.listing import listing_path
 from lake_core.base.tasks import InlineEngine
 from lake_core.pipeline.build import Build
@@ -202,3 +203,54 @@ def test_its_lost_catalog_is_rebuilt_as_far_as_its_files_allow(old):
     assert result.status == 0 and "do not hold its exports" in result.out, result.out
     assert (old.lake.history.drops(), trace(old.lake, model="tiny"), old.rows("web@3")) == (drops, traced, rows)
     assert old.cli("verify", "--all").status == old.cli("verify", "web@4").status == 0
+
+
+@pytest.mark.parametrize("what", ["listing", "file"])
+def test_an_erasure_finds_what_was_read_from_a_file_that_is_lost(box, what):
+    box.land("news", [TEXTS[0], f"{MARKER} {TEXTS[1]}", {"text": TEXTS[2], "url": "https://example.org/a"}])
+    box.build()
+    path = raw_file(box)
+    if what == "listing":
+        lose(box, listing_path("drops/news/d1"))
+    path.unlink()
+    assert box.cli("repair", "--yes", "--accept-losses").status == 0
+    assert erase(box, containing=MARKER, domain="example.org")["documents"] == 2
+    assert (box.texts(), files_holding(box.folder, MARKER)) == ([TEXTS[0]], [])
+
+
+def test_a_shard_is_rebuilt_from_any_version_that_holds_it(box):
+    box.land("news", TEXTS[:3])
+    shard = box.build().shards[0]
+    box.configure(sources={"other": {"license": "MIT"}}, where="length(text) > 1").land("other", TEXTS[3:5])
+    newer = box.build()
+    assert shard in newer.shards
+    recipe = f"curated/recipes/{newer.recipe}.json"
+    lose(box, recipe)
+    box.lake.zones.published.delete(shard_key("web", shard.sha256))
+    box.cli("repair", "--yes")
+    assert box.texts("web@1") == sorted(TEXTS[:3])
+
+
+def test_nothing_goes_on_after_a_killed_repair_until_it_is_finished(box, monkeypatch):
+    box.land("news", TEXTS[:3])
+    box.build()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(scrub, "mend_published", lambda *_: 1 / 0)
+        scrub.scrub_lake(box.lake, InlineEngine(), mend=True)
+    for command in (["build"], ["status"], ["erase", "--containing", "the ferry"]):
+        assert "cut short" in box.cli(*command).err, command
+    assert box.cli("verify", "--all").status == 1
+    assert box.cli("repair", "--yes").status == box.cli("build").status == 0
+
+
+def test_an_auditor_compares_the_weights(box, tmp_path):
+    box.land("news", TEXTS[:3])
+    box.build()
+    train(box, "web", "tiny")
+    (tmp_path / "weights").write_bytes(b"one")
+    (tmp_path / "key.pem").write_text(box.lake.public_key().pem())
+    assert box.cli("attest", "tiny", "-o", tmp_path / "a.json", "--weights", tmp_path / "weights").status == 0
+    check = ["--check", tmp_path / "a.json", "--public-key", tmp_path / "key.pem", "--weights", tmp_path / "weights"]
+    assert "matches" in box.cli("attest", *check).out
+    (tmp_path / "weights").write_bytes(b"two")
+    assert "not what was attested" in box.cli("attest", *check).err
