@@ -91,6 +91,7 @@ def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
         _print_reach(account)
     _print_list("Could not be searched in full", account["not_searched"])
     _print_list("Rewritten without bytes that could not be read", account["unreadable_bytes_dropped"])
+    _print_list("Registered in place, so their owner has to erase from them", account.get("not_owned", ()))
     _print_list("What was searched for is still in", account["still_in"])
     if done:
         _print_list("The lake cannot reach", account["out_of_reach"])

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_format.manifest import MixPart, Shard
+from lake_format.manifest import MixPart, Shard, ShardPage
 from lake_format.schema import BUILT_IN_COLUMNS
 
 _MODULUS = 1 << 256
@@ -35,7 +35,7 @@ def content_hex(sums: Iterable[int]) -> str:
     return f"{sum(sums) % _MODULUS:064x}"
 
 
-def fingerprint(shards: Iterable[Shard]) -> str:
+def fingerprint(shards: Iterable[Shard | ShardPage]) -> str:
     total = content_hex(int(shard.content, 16) for shard in shards)
     return hashlib.sha256(f"rows 1 {total}".encode()).hexdigest()
 

@@ -1,15 +1,18 @@
 """A version is a manifest: this module is its format."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import orjson
 
 from lake_format.errors import REPAIR, DamagedError, check_format
+from lake_format.pages import Page, Read, paged, pages_of, rest_of
 
 FORMAT = 2
-_SINCE_FORMAT_2 = ("columns",)
+_SINCE_FORMAT_2 = ("columns", "order")
+WINDOW_SHARDS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,50 @@ class Shard:
     content: str  # the sum of its rows' hashes, in hex; see `lake_format.fingerprint`
     erased_tokens: int = 0  # the holes that erased documents left in the reading order
     erased_documents: int = 0
+    # What all of its ids begin with, in binary digits. Format 1 has none.
+    prefix: str = field(default="", compare=False)
+
+    def may_hold(self, ids: Sequence[str]) -> bool:
+        """The ids are sorted."""
+        least = f"{int(self.prefix.ljust(128, '0'), 2):032x}"
+        at = bisect_left(ids, least)
+        return at < len(ids) and f"{int(ids[at], 16):0128b}".startswith(self.prefix)
+
+
+@dataclass(frozen=True, slots=True)
+class ShardPage(Page):
+    """Shards of one source and split, with their sums.
+
+    Of its n windows, number w has every nth shard from the wth on. Their lengths count the holes.
+    """
+
+    source: str
+    split: str
+    documents: int
+    tokens: int
+    bytes: int
+    content: str
+    windows: Sequence[int] = field(hash=False)  # in tokens
+
+    @classmethod
+    def of(cls, sha256: str, shards: Sequence[Shard]) -> "ShardPage":
+        step = -(-len(shards) // WINDOW_SHARDS)
+        return cls(
+            sha256,
+            len(shards),
+            shards[0].source,
+            shards[0].split,
+            sum(shard.documents for shard in shards),
+            sum(shard.tokens for shard in shards),
+            sum(shard.bytes for shard in shards),
+            f"{sum(int(shard.content, 16) for shard in shards) % (1 << 256):064x}",
+            [sum(shard.tokens + shard.erased_tokens for shard in shards[at::step]) for at in range(step)],
+        )
+
+
+def summands(shards: Sequence[Shard]) -> list[Shard | ShardPage]:
+    """What adds up to the shards' totals, with no page read."""
+    return [*pages_of(shards), *rest_of(shards)]
 
 
 @dataclass(frozen=True)
@@ -74,7 +121,11 @@ class SourceInfo:
     origin: str  # the source whose drops it reads: itself, unless it is derived
     owner: str
     license: str
-    drops: tuple[DropInfo, ...]
+    drops: Sequence[DropInfo]
+
+    def in_full(self) -> dict[str, Any]:
+        """JSON values."""
+        return vars(self) | {"drops": [vars(drop) for drop in self.drops]}
 
 
 @dataclass(frozen=True)
@@ -106,7 +157,8 @@ class Manifest:
     documents: int
     tokens: int
     bytes: int
-    shards: tuple[Shard, ...] = ()  # in the order that readers plan from
+    shards: Sequence[Shard] = ()  # in the order that readers plan from
+    order: int = 1  # how a token stream shuffles them; see `lake_reader.order`
     parts: tuple[MixPart, ...] = ()  # a mix has parts and no shards
     # The columns that users' stages added, with their Arrow types. A shard has only those of its own source.
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -126,21 +178,30 @@ class Manifest:
 
     def to_json(self) -> "Json":
         # The successor of a format 1 version is one too.
-        return orjson.dumps({k: v for k, v in vars(self).items() if self.format > 1 or k not in _SINCE_FORMAT_2})
+        values = {k: v for k, v in vars(self).items() if self.format > 1 or k not in _SINCE_FORMAT_2}
+        values["sources"] = [_in_pages(vars(source), "drops") for source in self.sources]
+        if self.format == 1:
+            values["shards"] = [{k: v for k, v in asdict(shard).items() if k != "prefix"} for shard in self.shards]
+        return orjson.dumps(_in_pages(values, "shards"))
 
     @classmethod
-    def from_json(cls, data: "Json", place: str) -> "Manifest":
+    def from_json(cls, data: "Json", place: str, read: Read) -> "Manifest":
+        """`read` is called later, for the pages that are asked for."""
+
+        def listed(values: dict[str, Any], name: str, kind: type[Any], page: type[Page]) -> dict[str, Any]:
+            pages = _each(page, values.pop("pages", ()))
+            return values | {name: paged(kind, dataset, pages, _each(kind, values[name]), read)}
+
         try:
             values = orjson.loads(data)
             check_format(f"The manifest {place}", values.get("format"), FORMAT)
-            nested = {"shards": Shard, "parts": MixPart, "labels": LabelTable, "stages": StageFigures}
+            check_format(f"The reading order of {place}", values.get("order", 1), 2)
+            dataset, nested = values["dataset"], {"parts": MixPart, "labels": LabelTable, "stages": StageFigures}
             values |= {name: _each(kind, values[name]) for name, kind in nested.items()}
             values["tokenizer"] = values["tokenizer"] and TokenizerInfo(**values["tokenizer"])
             values["predecessors"] = tuple(values["predecessors"])
-            values["sources"] = _each(
-                SourceInfo, (s | {"drops": _each(DropInfo, s["drops"])} for s in values["sources"])
-            )
-            return cls(**values)
+            values["sources"] = _each(SourceInfo, (listed(one, "drops", DropInfo, Page) for one in values["sources"]))
+            return cls(**listed(values, "shards", Shard, ShardPage))
         except (orjson.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
             raise DamagedError(f"The manifest {place} is damaged ({error}). {REPAIR}") from error
 
@@ -151,3 +212,8 @@ Json = bytes
 
 def _each(kind: type[Any], items: Iterable[Mapping[str, Any]]) -> tuple[Any, ...]:
     return tuple(kind(**item) for item in items)
+
+
+def _in_pages(values: dict[str, Any], name: str) -> dict[str, Any]:
+    pages = pages_of(values[name])
+    return values | {name: rest_of(values[name])} | ({"pages": pages} if pages else {})

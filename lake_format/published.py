@@ -1,7 +1,6 @@
 """The published zone: where each thing lies, and which version a name means."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -177,7 +176,7 @@ class Published:
                 raise SignatureError(
                     f"{name} {cause}. Check the key, and have the lake's owner run `lake verify {name}`."
                 )
-        manifest = Manifest.from_json(data, self.store.url(key))
+        manifest = Manifest.from_json(data, self.store.url(key), self.store.read)
         if manifest.name != name:
             raise DamagedError(f"{self.store.url(key)} is not the manifest of {name}. {REPAIR}")
         return manifest
@@ -191,7 +190,8 @@ class Published:
             raise DamagedError(f"{self.store.url(key)} is damaged. {REPAIR}") from None
 
     def _numbered(self, folder: str) -> list[int]:
-        return sorted(int(m[1]) for e in self.store.list(folder) if (m := re.search(r"/([0-9]+)\.json$", e.key)))
+        stems = (name[:-5] for name in self.store.names(folder) if name.endswith(".json"))
+        return sorted(int(stem) for stem in stems if stem.isascii() and stem.isdigit())
 
     def _unknown(self, ref: Ref) -> UnknownVersionError:
         if numbers := self.numbers(ref.dataset):

@@ -3,6 +3,9 @@
 Shards are dealt into windows, each a fair sample of the sources, and groups are shuffled within a window. The manifest
 gives the windows' lengths, so finding a position takes the indexes of one window however large the version is.
 
+A version of very many shards has order 2: its windows are fixed, and the manifest's root has their lengths, so that no
+page of it is read to find a position.
+
 Checkpoints depend on this order. It may not use hashes of files or the version's number, which erasure changes.
 """
 
@@ -10,16 +13,17 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
 import numpy.typing as npt
 
 from lake_format.index import IndexHead
-from lake_format.manifest import Shard
+from lake_format.manifest import WINDOW_SHARDS, Shard, summands
+from lake_format.pages import Paged
 
 ORDER_FORMAT = 1
-WINDOW_SHARDS = 16
 
 Ints = npt.NDArray[np.int64]
 HeadReader = Callable[[list[int]], list[IndexHead]]
@@ -60,6 +64,37 @@ class Extent:
 
 
 @dataclass(frozen=True)
+class FixedWindows(Extent):
+    """Order 2. `sizes` and `sources` are those of windows, each of which has the shards of one `range`."""
+
+    ranges: Ints
+
+    @classmethod
+    def of_pages(cls, shards: Paged[Shard]) -> "FixedWindows":
+        counts = np.array([len(page.windows) for page in shards.pages], np.int64)
+        starts, within = np.array(shards.starts), np.arange(counts.sum()) - np.repeat(_edges(counts)[:-1], counts)
+        ranges = np.repeat(np.column_stack([starts[:-1], starts[1:], counts]), counts, axis=0)
+        ranges[:, 0] += within
+        sizes = [size for page in shards.pages for size in page.windows]
+        names = sorted({one.source for one in summands(shards)})
+        sources = np.repeat([names.index(page.source) for page in shards.pages], counts).tolist()
+        first, more = shards.starts[-1], []
+        for source, run in groupby(shards.rest, key=lambda shard: shard.source):
+            lengths = [shard.tokens + shard.erased_tokens for shard in run]
+            for at in range(step := -(-len(lengths) // WINDOW_SHARDS)):
+                more.append((first + at, first + len(lengths), step))
+                sizes.append(sum(lengths[at::step]))
+                sources.append(names.index(source))
+            first += len(lengths)
+        ranges = np.concatenate([ranges, np.array(more, np.int64).reshape(-1, 3)])
+        return cls("tokens", np.array(sizes, np.int64), np.array(sources, np.int64), ranges)
+
+
+def token_extent(shards: Sequence[Shard]) -> Extent:
+    return FixedWindows.of_pages(shards) if isinstance(shards, Paged) else Extent.of(shards, "tokens")
+
+
+@dataclass(frozen=True)
 class Window:
     """Groups in reading order: number `i` is group `groups[i]` of shard `shards[i]`, at [edges[i], edges[i + 1])."""
 
@@ -93,6 +128,10 @@ class Order:
         count = len(extent.sizes)
         if key is None:
             self._members = np.arange(count)[:, None]
+        elif isinstance(extent, FixedWindows):
+            # Each source is one stretch of the ring, so that evenly spaced rows read it by its share at every step.
+            words = random_words(f"{key} windows", count) >> np.uint64(16)
+            self._members = np.argsort(extent.sources << 48 | words.astype(np.int64), kind="stable")[:, None]
         else:
             windows = max(1, -(-count // WINDOW_SHARDS))
             dealt = np.full(windows * WINDOW_SHARDS, -1)
@@ -106,6 +145,8 @@ class Order:
         return int(self._edges.searchsorted(position, "right")) - 1
 
     def shards_in(self, window: int) -> list[int]:
+        if isinstance(self.extent, FixedWindows):
+            return list(range(*self.extent.ranges[self._members[window, 0]].tolist()))
         return [shard for shard in self._members[window].tolist() if shard >= 0]
 
     def pieces(self, position: int, length: int) -> Iterator[Piece]:
@@ -125,7 +166,11 @@ class Order:
 
     def group_at(self, shard: int, group: int) -> tuple[int, Piece]:
         """Where the group starts, and all of it."""
-        window = self.window(int(np.argwhere(self._members == shard)[0, 0]))
+        member = shard
+        if isinstance(self.extent, FixedWindows):
+            first, stop, step = self.extent.ranges.T
+            member = int(np.argmax((first <= shard) & (shard < stop) & ((shard - first) % step == 0)))
+        window = self.window(int(np.argwhere(self._members == member)[0, 0]))
         i = np.flatnonzero((window.shards == shard) & (window.groups == group))[0]
         start, end = window.edges[i : i + 2].tolist()
         return start, Piece(self.key or "", shard, group, window.heads[shard], 0, end - start)

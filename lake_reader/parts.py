@@ -4,9 +4,12 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import orjson
+
 from lake_format.errors import DamagedError, UsageError
-from lake_format.manifest import Manifest, Shard
+from lake_format.manifest import Manifest, Shard, summands
 from lake_format.names import did_you_mean
+from lake_format.pages import Paged, paged, pages_of, rest_of
 from lake_format.published import Published
 from lake_format.schema import TRAIN_SPLIT
 
@@ -16,8 +19,12 @@ class Part:
     manifest: Manifest
     weight: float
 
-    def shards(self, split: str | None) -> list[Shard]:
-        return [shard for shard in self.manifest.shards if split in (None, shard.split)]
+    def shards(self, split: str | None) -> Sequence[Shard]:
+        every = self.manifest.shards
+        if self.manifest.order == 1 or not isinstance(every, Paged):
+            return [shard for shard in every if split in (None, shard.split)]
+        pages = [page for page in every.pages if split in (None, page.split)]
+        return paged(Shard, every.dataset, pages, [one for one in every.rest if split in (None, one.split)], every.read)
 
 
 def parts_of(published: Published, manifest: Manifest) -> tuple[Part, ...]:
@@ -37,7 +44,7 @@ def parts_of(published: Published, manifest: Manifest) -> tuple[Part, ...]:
 
 
 def check_split(name: str, parts: Sequence[Part], split: str | None) -> None:
-    known = {shard.split for part in parts for shard in part.manifest.shards} or {TRAIN_SPLIT}
+    known = {shard.split for part in parts for shard in summands(part.manifest.shards)} or {TRAIN_SPLIT}
     if split is not None and split not in known:
         raise UsageError(f"{name} has no documents in a split named {split!r}.{did_you_mean(str(split), known)}")
 
@@ -46,6 +53,9 @@ def layout_digest(parts: Sequence[Part], split: str | None) -> str:
     """A hash of all that the reading order takes from the version. Erasure leaves it unchanged."""
     digest = hashlib.sha256()
     for part in parts:
-        sizes = [(s.tokens + s.erased_tokens, s.documents + s.erased_documents, s.groups) for s in part.shards(split)]
+        shards = part.shards(split)
+        sizes = [(s.tokens + s.erased_tokens, s.documents + s.erased_documents, s.groups) for s in rest_of(shards)]
+        if pages := pages_of(shards):
+            digest.update(orjson.dumps([page.windows for page in pages]))
         digest.update(f"{part.weight:.12g} {sizes}".encode())
     return digest.hexdigest()[:32]

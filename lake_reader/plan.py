@@ -10,7 +10,7 @@ from lake_format.manifest import Manifest, Shard
 from lake_format.schema import TRAIN_SPLIT
 from lake_reader.arguments import whole_number
 from lake_reader.lanes import Lane, lay_lanes
-from lake_reader.order import Extent, Order, Piece, random_words
+from lake_reader.order import Order, Piece, random_words, token_extent
 from lake_reader.parts import Part, check_split
 
 
@@ -48,7 +48,7 @@ class Plan:
         for part in parts:
             check_split(part.manifest.name, [part], settings.split)
         self.shards = [part.shards(settings.split) for part in parts]
-        self._extents = [Extent.of(shards, "tokens") for shards in self.shards]
+        self._extents = [token_extent(shards) for shards in self.shards]
         totals = [extent.total for extent in self._extents]
         self.steps_per_epoch = sum(totals) // (settings.global_batch * settings.seq_len)
         if not self.steps_per_epoch or not all(totals):

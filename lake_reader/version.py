@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lake_format.errors import UsageError
-from lake_format.manifest import Manifest, TokenizerInfo
+from lake_format.manifest import Manifest, TokenizerInfo, summands
 from lake_format.names import Ref
 from lake_format.published import Published
 from lake_format.schema import TRAIN_SPLIT
@@ -82,7 +82,7 @@ class Version:
 
     @property
     def splits(self) -> list[str]:
-        return sorted({shard.split for part in self._opened.parts for shard in part.manifest.shards})
+        return sorted({shard.split for part in self._opened.parts for shard in summands(part.manifest.shards)})
 
     def tokens(
         self,

@@ -12,15 +12,21 @@ if TYPE_CHECKING:
 
 @click.command("build")
 @click.argument("datasets", metavar="[DATASET]...", nargs=-1)
+@click.option("--plan", is_flag=True, help="Say what would run and estimate its costs. Nothing is built.")
 @workers_option
 @json_option
 @with_lake
-def command(lake: "Lake", datasets: tuple[str, ...], workers: int | None, as_json: bool) -> int:
+def command(lake: "Lake", datasets: tuple[str, ...], plan: bool, workers: int | None, as_json: bool) -> int:
     """Land the inbox, curate what is new, and publish what has changed."""
     from lake_app.bars import Bars
     from lake_core.engine.choice import make_engine
     from lake_core.pipeline.libraries import BUILD_LIBRARIES
 
+    if plan:
+        from lake_app.output.plans import print_plan
+
+        print_plan(lake, datasets, as_json)
+        return 0
     with make_engine(lake.settings, workers, Bars()) as engine:
         if lake.settings.engine == "local":  # a cluster is not asked until there is work
             engine.start(BUILD_LIBRARIES)

@@ -17,13 +17,18 @@ def command(lake: "Lake", yes: bool, as_json: bool) -> None:
     """Show what no live version or current build needs; with --yes, free it."""
     from lake_core.audit.garbage import collect_garbage
 
-    garbage, spared = collect_garbage(lake, delete=yes)
+    garbage, spared, retired = collect_garbage(lake, delete=yes)
     kinds = [(one.kind, len(one.entries), sum(entry.size for entry in one.entries)) for one in garbage if one.entries]
     files, size = sum(kind[1] for kind in kinds), sum(kind[2] for kind in kinds)
     if as_json:
         by_kind = {kind: {"files": count, "bytes": own} for kind, count, own in kinds}
-        terminal.print_json({"deleted": yes, "files": files, "bytes": size, "kinds": by_kind, "spared": spared})
+        counted = {"deleted": yes, "files": files, "bytes": size, "kinds": by_kind}
+        terminal.print_json(counted | {"spared": spared, "withdrawn": retired})
         return
+    if retired:
+        terminal.say(
+            f"Under `retention`, {'these are now withdrawn' if yes else '--yes withdraws'}: {', '.join(retired)}."
+        )
     if kinds:
         terminal.print_table(("kind", "files", "size"), [(kind, n, terminal.size(own)) for kind, n, own in kinds])
         terminal.say(f"Freed {terminal.size(size)}." if yes else f"Add --yes to free {terminal.size(size)}.")

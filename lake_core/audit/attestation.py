@@ -112,7 +112,7 @@ def _predicate(lake: Lake, chain: Chain, model: str, answer: dict[str, Any]) -> 
             "version": manifest.name,
             "manifest_sha256": hashes[f"published/{manifest_key(manifest.dataset, manifest.number)}"],
             **{name: getattr(manifest, name) for name in ("fingerprint", "created", "documents", "tokens", "parts")},
-            "sources": [vars(source) | {"documents": count} for source, count in sources_in(manifest)],
+            "sources": [source.in_full() | {"documents": count} for source, count in sources_in(manifest)],
             "licenses": manifest.counts.get("license", {}),
             "stages": [{"name": s.name, "records_in": s.records_in, "removed": s.removed} for s in manifest.stages],
             "withdrawn": manifest.name in answer["withdrawn"],

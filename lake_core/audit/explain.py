@@ -49,7 +49,7 @@ def _search(published: Published, curated: Store, manifest: Manifest, by: str, v
     for part in data_manifests(published, manifest):
         recipe = read_recipe(curated, part)
         for source in recipe.sources:
-            for unit in source.units:
+            for unit in source.units():
                 hits = np.zeros(unit.rows, np.bool_)
                 for column in _searched(curated, unit, by):
                     found = (
@@ -79,7 +79,7 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
         "source": found.source.name,
         "drop": unit.drop,
         "file": file.name,
-        "raw_file": lake.zones.raw.url(file.key),
+        "raw_file": file.outside or lake.zones.raw.url(file.key),
         "outcome": "dropped" if entry["reason"] else "kept",
         **{name: entry[name] for name in ("record", "source_id", "url", "id", "reason", "detail")},
         **{name: entry[name] for name in ("duplicate_of", "similarity")},

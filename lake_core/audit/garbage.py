@@ -4,21 +4,40 @@ Raw files, manifests, their indexes and ledgers are never freed. Nor is anything
 for a build, which may go on from it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
+from lake_core.audit.retention import past_retention
+from lake_core.base import clock
+from lake_core.base.parallel import each
 from lake_core.base.tasks import NoEngine, NotStoredError
 from lake_core.lake import Lake
+from lake_core.lineage.run_reports import take_reports
 from lake_core.pipeline.state import Survey
 from lake_core.pipeline.walks import DatasetWalk, SourceWalk
-from lake_core.publishing.inventory import all_manifests, data_keys, discard_leftovers, index_keys, is_live, stored_data
-from lake_core.publishing.recipe import read_recipe, recipe_path
+from lake_core.publishing.commit import RETIRED
+from lake_core.publishing.inventory import (
+    all_data_keys,
+    all_manifests,
+    all_recipes,
+    discard_leftovers,
+    distinct_shards,
+    stored_data,
+    withdrawn_names,
+)
+from lake_core.publishing.recipe import recipe_path
 from lake_core.publishing.signed import check_all_versions
+from lake_core.publishing.withdrawal import post_notices
 from lake_core.runtime.memos import layers_in, recall
-from lake_core.runtime.units import DropUnits, units_of
+from lake_core.runtime.pages import forget_folds
+from lake_core.runtime.stage import Inputs, Output, Stage
+from lake_core.runtime.units import Unit
 from lake_core.runtime.workspace import SCRATCH
+from lake_core.stages.dedup.index import FOLDER as BANDS
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
+from lake_format.published import Notice, index_key
 from lake_format.storage import Entry, Store
 
 
@@ -29,28 +48,35 @@ class Garbage:
     entries: Sequence[Entry]
 
 
-def collect_garbage(lake: Lake, *, delete: bool) -> tuple[list[Garbage], list[str]]:
-    """What is or would be freed, and the sources and datasets that are spared. Deleting waits for running builds."""
+def collect_garbage(lake: Lake, *, delete: bool) -> tuple[list[Garbage], list[str], list[str]]:
+    """What is or would be freed, the sources and datasets that are spared, and the versions that retention withdraws.
+
+    Deleting waits for running builds.
+    """
     if delete:
         lake.prepare()
+        if lake.settings.retention:
+            take_reports(lake)
     with lake.in_use(exclusive=delete):
         lake.history.check()
         check_all_versions(lake.history)
-        needs = _Needs(lake)
+        retiring = past_retention(lake)
+        needs = _Needs(lake, [manifest.name for manifest in retiring])
         garbage = list(_garbage(lake, needs))
         if delete:
+            post_notices(lake, [(manifest, Notice(reason=RETIRED, withdrawn=clock.now())) for manifest in retiring])
+            if any(some.entries for some in garbage if some.kind not in ("scratch", "band indexes")):
+                forget_folds(lake.zones.curated)
             for some in garbage:
                 lake.catalog.confirm_locks()
-                for entry in some.entries:
-                    if some.store is lake.zones.published:
-                        lake.zones.published_copies.delete(entry.key)
-                    some.store.delete(entry.key)
+                remove = lake.zones.delete_published if some.store is lake.zones.published else some.store.delete
+                list(each(some.store, remove, [entry.key for entry in some.entries]))
             discard_leftovers(lake.history)
-    return garbage, sorted({*needs.unbuilt_sources, *needs.unbuilt_datasets})
+    return garbage, sorted({*needs.unbuilt_sources, *needs.unbuilt_datasets}), [manifest.name for manifest in retiring]
 
 
 class _Needs:
-    def __init__(self, lake: Lake) -> None:
+    def __init__(self, lake: Lake, retiring: Collection[str]) -> None:
         self._lake, self._workspace = lake, lake.workspace(NoEngine())
         self._lost = lake.history.given_up()
         self.curated = {path.removeprefix("curated/") for path in lake.history.hashes_below("curated/")}
@@ -58,8 +84,7 @@ class _Needs:
         self.withdrawn: set[str] = set()
         self.unbuilt_sources: set[str] = set()
         self.unbuilt_datasets: set[str] = set()
-        for manifest in all_manifests(lake.published):
-            self._add_version(manifest, is_live(lake.published, manifest))
+        self._add_versions(all_manifests(lake.published), withdrawn_names(lake.published).union(retiring))
         survey = Survey(lake)
         self.folders = {drop.folder: drop.source for drops in survey.planner.drops.values() for drop in drops}
         for name in survey.planner.source_names():
@@ -74,28 +99,30 @@ class _Needs:
                 self.unbuilt_datasets.add(name)
                 self.unbuilt_sources.update(map(lake.settings.origin, survey.planner.inputs_of(name)))
 
-    def _add_version(self, manifest: Manifest, live: bool) -> None:
-        self.published.update(index_keys(manifest))
-        (self.published if live else self.withdrawn).update(data_keys(manifest))
-        if manifest.recipe is None or f"curated/{recipe_path(manifest.recipe)}" in self._lost:
-            return
-        recipe = read_recipe(self._lake.zones.curated, manifest)
-        self.curated.add(recipe_path(manifest.recipe))
-        for unit in (unit for source in recipe.sources for unit in source.units):
-            self.curated.update(map(unit.path, unit.layers if live else [unit.top]))
-        # An erasure needs these to tell which versions held a label, and so which models saw it.
-        self.curated.update(unit.path(layer) for one in recipe.tables for unit in one.units for layer in unit.layers)
-        if live:
+    def _add_versions(self, manifests: Sequence[Manifest], withdrawn: set[str]) -> None:
+        live = [one for one in manifests if one.name not in withdrawn]
+        self.published = all_data_keys(live) | {index_key(m.dataset, s.index) for m, s in distinct_shards(manifests)}
+        self.withdrawn = all_data_keys(manifests) - self.published
+        for manifest in (one for one in live if one.recipe):
             self._add_artifacts(
                 *manifest.provenance["artifacts"].values(), manifest.tokenizer.sha256 if manifest.tokenizer else None
             )
+        # The history names every recipe, its pages and its ledgers.
+        seen = {path.removeprefix("curated/") for path in self._lost}
+        for manifest, recipe in all_recipes(self._lake.history, manifests):
+            # An erasure needs a table's layers to tell which versions held a label, and so which models saw it.
+            sources = (*recipe.tables, *(() if manifest.name in withdrawn else recipe.sources))
+            self._add_layers(unit for source in sources for unit in source.units(seen))
+            if manifest.format == 1:
+                self.curated |= {
+                    recipe_path(manifest.recipe or ""),
+                    *(unit.path(unit.top) for unit in recipe.ledgers()),
+                }
 
     def _add_source(self, walk: SourceWalk) -> None:
         self._add_artifacts(*walk.plan.artifacts.values())
-        for stage in walk.plan.chain.stages:
-            self._add_layers(
-                [*walk.output(stage.name).drops, *stage.other_layers(self._workspace, walk.inputs(stage.name))]
-            )
+        for stage in walk.plan.chain.stages[1:]:
+            self._add_output(stage, walk.inputs(stage.name), walk.output(stage.name))
 
     def _add_dataset(self, survey: Survey, name: str) -> None:
         if (state := survey.dataset(name).state) in ("waiting", "erased"):
@@ -108,11 +135,14 @@ class _Needs:
         for own in walk.plan.stages.values():
             for source, stage in own.items():
                 if not stage.publishes:  # the versions say which of those files are needed
-                    self._add_layers(walk.output(stage.name, source).drops)
-                    self._add_layers(stage.other_layers(self._workspace, walk.inputs(stage.name, source)))
+                    self._add_output(stage, walk.inputs(stage.name, source), walk.output(stage.name, source))
 
-    def _add_layers(self, drops: Sequence[DropUnits]) -> None:
-        self.curated.update(unit.path(layer) for unit in units_of(drops) for layer in unit.layers)
+    def _add_output(self, stage: Stage, inputs: Inputs, output: Output) -> None:
+        self._add_layers(output.pages.units())
+        self.curated.update(stage.other_files(self._workspace, inputs, output))
+
+    def _add_layers(self, units: Iterable[Unit]) -> None:
+        self.curated.update(unit.path(layer) for unit in units for layer in unit.layers)
 
     def _add_artifacts(self, *hashes: str | None) -> None:
         self.curated.update(f"artifacts/{sha256}" for sha256 in hashes if sha256)
@@ -121,18 +151,17 @@ class _Needs:
 def _garbage(lake: Lake, needs: _Needs) -> Iterator[Garbage]:
     """Memos come before the files that they vouch for, so a build never trusts one whose files are gone."""
     curated, published = lake.zones.curated, lake.zones.published
-    in_drops = [
-        (folder, entry)
-        for folder, source in needs.folders.items()
-        if source not in needs.unbuilt_sources
-        for entry in curated.list(folder)
-    ]
-    memos = [
-        entry
-        for folder, entry in in_drops
-        if entry.key.endswith(".json") and not needs.curated.issuperset(layers_in(recall(curated, entry.key), folder))
-    ]
-    yield Garbage("memos", curated, memos)
+
+    def listed(folder: str) -> list[tuple[str, Entry]]:
+        return [(folder, entry) for entry in curated.list(folder)]
+
+    def is_stale(memo: tuple[str, Entry]) -> bool:
+        return not needs.curated.issuperset(layers_in(recall(curated, memo[1].key), memo[0]))
+
+    folders = [folder for folder, source in needs.folders.items() if source not in needs.unbuilt_sources]
+    in_drops = [pair for own in each(curated, listed, folders) for pair in own]
+    memos = [pair for pair in in_drops if pair[1].key.endswith(".json")]
+    yield Garbage("memos", curated, [entry for _, entry in compress(memos, each(curated, is_stale, memos))])
     layers = [entry for _, entry in in_drops if entry.key.endswith(".parquet") and entry.key not in needs.curated]
     yield Garbage("stage outputs", curated, layers)
     files = [
@@ -146,4 +175,5 @@ def _garbage(lake: Lake, needs: _Needs) -> Iterator[Garbage]:
     if not (needs.unbuilt_sources or needs.unbuilt_datasets):
         copies = [e for e in curated.list("artifacts") if e.key.count("/") == 1 and e.key not in needs.curated]
         yield Garbage("models and lists", curated, copies)
+        yield Garbage("band indexes", curated, [e for e in curated.list(BANDS) if e.key not in needs.curated])
     yield Garbage("scratch", curated, list(curated.list(SCRATCH)))

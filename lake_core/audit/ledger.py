@@ -26,7 +26,7 @@ def ledger_tables(published: Published, curated: Store, manifest: Manifest) -> I
 
     for part in data_manifests(published, manifest):
         for source in read_recipe(curated, part).sources:
-            for unit in source.units:
+            for unit in source.units():
                 stored = read_top(curated, unit)
                 yield pa.table(
                     {

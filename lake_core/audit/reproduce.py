@@ -26,7 +26,7 @@ from lake_core.publishing.recipe import Recipe, read_recipe
 from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.figures import compare, stage_of
 from lake_core.runtime.hashed import hash_files, hash_in_name
-from lake_core.runtime.layers import add_layers
+from lake_core.runtime.layers import Layered
 from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
 from lake_core.runtime.units import (
     ERASED,
@@ -35,7 +35,6 @@ from lake_core.runtime.units import (
     layer_path,
     read_base,
     read_layer,
-    units_of,
     write_layer,
 )
 from lake_core.runtime.workspace import Workspace
@@ -124,7 +123,7 @@ def _orphaned_removals(store: Store, recipe: Recipe) -> list[Removals]:
     def ledger(unit: Unit) -> pa.Table:
         return read_layer(store, unit.path(unit.top), ["file", "record", "reason", "id", "duplicate_of"])
 
-    units = [unit for source in recipe.sources for unit in source.units]
+    units = list(recipe.ledgers())
     found: list[defaultdict[str, dict[tuple[int, int], str]]] = [defaultdict(dict) for _ in recipe.sources]
     if not any(pc.any(pc.equal(read_base(store, unit)["reason"], ERASED)).as_py() for unit in units):
         return [{} for _ in found]
@@ -133,7 +132,7 @@ def _orphaned_removals(store: Store, recipe: Recipe) -> list[Removals]:
     for table in map(ledger, units):
         gone -= set(table.filter(pc.and_(table["reason"].is_null(), pc.is_in(table["id"], twins)))["id"].to_pylist())
     for own, source in zip(found, recipe.sources, strict=True):
-        for unit in source.units:
+        for unit in source.units():
             table = ledger(unit)
             taken = pc.is_in(table["duplicate_of"], pa.array(gone, pa.string())).to_numpy()
             if recipe.fraction < 1:
@@ -180,7 +179,7 @@ class _Taken(Stage):
         def task(unit: Unit) -> _Take:
             return _Take(workspace.outputs, identity, unit, self.removals.get(unit.drop, {}))
 
-        return Output.of_layers(add_layers(workspace, inputs.drops, self.name, identity, task))
+        return Output.of_layers(Layered(inputs.pages, self.name, identity, task))
 
 
 @dataclass(frozen=True)
@@ -204,10 +203,10 @@ class _Take:
 
 def _first_difference(curated: Store, workspace: Workspace, recipe: Recipe, again: DatasetWalk) -> str:
     sides = [
-        (curated, [unit for source in recipe.sources for unit in source.units]),
+        (curated, list(recipe.ledgers())),
         (
             workspace.outputs,
-            [unit for output in again.outputs(Shards.name).values() for unit in units_of(output.drops)],
+            [unit for output in again.outputs(Shards.name).values() for unit in output.pages.units()],
         ),
     ]
     layered = merged_order(

@@ -10,6 +10,7 @@ from lake_core.history.signatures import stored_signature
 from lake_core.publishing.recipe import recipe_path
 from lake_format.envelope import PublicKey
 from lake_format.manifest import Manifest
+from lake_format.pages import page_key, pages_of
 from lake_format.published import manifest_key, signature_key
 
 
@@ -38,7 +39,7 @@ class Proof:
         """Which version a name means depends on all of its manifests and notices."""
         excused = self.chain.excused()
         for path in self.hashes:
-            if path.startswith(f"published/{dataset}/") and path not in excused:
+            if path.startswith(f"published/{dataset}/") and path not in excused and "/pages/" not in path:
                 yield from self._of_file(path)
 
     def of_version(self, manifest: Manifest) -> Iterator[str]:
@@ -52,6 +53,9 @@ class Proof:
         if not stored_signature(self._zones.published, *found[0]).is_signed_by(self.chain.head.next_key):
             place = self._zones.published.url(signature_key(manifest.dataset, manifest.number))
             yield f"The signature {place} is missing or damaged."
+        for listed in (manifest.shards, *(source.drops for source in manifest.sources)):
+            for page in pages_of(listed):
+                yield from self._of_file(f"published/{page_key(manifest.dataset, page.sha256)}")
         if manifest.recipe:
             yield from self._of_file(f"curated/{recipe_path(manifest.recipe)}")
 

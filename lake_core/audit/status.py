@@ -58,6 +58,6 @@ def _files_named(history: History, standing: Standing, drops: Sequence[Drop]) ->
                 yield {
                     "drop": drop.name,
                     "number": number,
-                    "name": files[number].name,
+                    "name": files[number].outside or files[number].name,
                     "set_aside": number in drop.set_aside,
                 }

@@ -47,7 +47,7 @@ def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
         "succeeds": [f"{manifest.dataset}@{number}" for number in manifest.predecessors],
         **{name: getattr(manifest, name) for name in _COPIED},
         "tokenizer": manifest.tokenizer and asdict(manifest.tokenizer),
-        "sources": [asdict(source) for source in manifest.sources],
+        "sources": [source.in_full() for source in manifest.sources],
         "parts": [
             asdict(part) | {"epochs": epochs}
             for part, epochs in zip(manifest.parts, part_epochs(manifest, parts) if manifest.parts else [], strict=True)

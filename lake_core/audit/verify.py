@@ -23,8 +23,9 @@ from lake_core.runtime.units import Unit, read_base
 from lake_format.envelope import PublicKey
 from lake_format.errors import REPAIR, DamagedError, LakeError, MissingObjectError
 from lake_format.fingerprint import fingerprint, mix_fingerprint
-from lake_format.manifest import Manifest, Shard
+from lake_format.manifest import Manifest, Shard, ShardPage
 from lake_format.names import Ref
+from lake_format.pages import Paged
 from lake_format.published import Published, index_key, labels_key, manifest_key, shard_key, tokenizer_key
 from lake_format.shard import check_shard
 from lake_format.storage import Store
@@ -99,6 +100,9 @@ def _differing(published: Published, manifest: Manifest, due: Mapping[str, objec
 def _check_manifest(published: Published, manifest: Manifest) -> Iterator[str]:
     sums = {name: sum(getattr(shard, name) for shard in manifest.shards) for name in ("documents", "tokens", "bytes")}
     yield from _differing(published, manifest, {**sums, "fingerprint": fingerprint(manifest.shards)})
+    if isinstance(listed := manifest.shards, Paged):
+        for page in (page for page in listed.pages if page != ShardPage.of(page.sha256, listed.items_of(page))):
+            yield f"The manifest of {manifest.name} gives other sums for its page {page.sha256} than the page does."
 
 
 def _check_mix(published: Published, mix: Manifest, parts: list[Manifest]) -> Iterator[str]:
@@ -137,7 +141,7 @@ def _check_catalog(catalog: Catalog, manifest: Manifest) -> Iterator[str]:
 
 def check_ledger(curated: Store, engine: Engine, proof: Proof, manifest: Manifest) -> Iterator[str]:
     try:
-        units = [unit for source in read_recipe(curated, manifest).sources for unit in source.units]
+        units = list(read_recipe(curated, manifest).ledgers())
         due = [proof.hashes.get(f"curated/{unit.path(unit.top)}", "" if proof.hashes else None) for unit in units]
         kept = sum(
             engine.run("checking the ledger", [_CountKept(curated, *pair) for pair in zip(units, due, strict=True)])

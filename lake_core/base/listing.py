@@ -1,14 +1,15 @@
 """A drop's list of files. It lies in the curated zone, since names can be personal."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import orjson
 
 from lake_format.errors import REPAIR, DamagedError, check_format
-from lake_format.storage import Store
+from lake_format.storage import Store, open_store
+from lake_format.storage.s3 import S3Store
 
-_FORMAT = 1
+_FORMAT = 2  # that of a list with files that were registered in place; the others are of format 1
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,47 @@ class RawFile:
     def path(self) -> str:
         return f"raw/{self.key}"
 
+    @property
+    def outside(self) -> str | None:
+        """Its URL, if the raw zone has no copy of it."""
+        return None
+
+    def place(self, raw: Store) -> tuple[Store, str]:
+        return place_of(self.outside, raw, self.key)
+
+    def hash_now(self, rewritten: Mapping[str, str]) -> str:
+        """`rewritten` has the history's hashes, by path."""
+        return self.sha256 if self.outside else rewritten.get(self.path, self.sha256)
+
+    def erased(self, number: int, sha256: str, *, rename: bool) -> "RawFile":
+        """Once an erasure has written what is left of it to the raw zone."""
+        return RawFile(f"erased-{number}", sha256, self.bytes) if rename else replace(self, sha256=sha256)
+
+
+@dataclass(frozen=True)
+class RegisteredFile(RawFile):
+    """One that lies where its owner put it."""
+
+    url: str
+    copied: bool = False  # whether an erasure has put its survivors in the raw zone, which are read in its place
+
+    @property
+    def outside(self) -> str | None:
+        return None if self.copied else self.url
+
+    def erased(self, number: int, sha256: str, *, rename: bool) -> RawFile:
+        return RawFile.erased(replace(self, copied=True), number, sha256, rename=rename)
+
+
+def place_of(url: str | None, raw: Store, key: str) -> tuple[Store, str]:
+    if url is None:
+        return raw, key
+    folder, _, name = url.rpartition("/")
+    store = open_store(folder or "/")
+    if isinstance(store, S3Store) and isinstance(raw, S3Store):
+        return replace(store, connection=raw.connection, patience=raw.patience), name
+    return store, name
+
 
 def raw_key(sha256: str) -> str:
     return f"{sha256[:2]}/{sha256}"
@@ -41,14 +83,14 @@ def listing_path(folder: str) -> str:
 
 
 def encode_listing(files: Sequence[RawFile]) -> bytes:
-    return orjson.dumps({"format": _FORMAT, "files": files})
+    return orjson.dumps({"format": 1 + any(isinstance(file, RegisteredFile) for file in files), "files": files})
 
 
 def decode_listing(data: bytes, place: str) -> list[RawFile]:
     try:
         values = orjson.loads(data)
         check_format(place, values.get("format"), _FORMAT)
-        return [RawFile(**file) for file in values["files"]]
+        return [(RegisteredFile if "url" in file else RawFile)(**file) for file in values["files"]]
     except (orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
         raise DamagedError(f"{place} is damaged. {REPAIR}") from None
 

@@ -58,6 +58,8 @@ class TaskError(LakeError):
 
 
 class Engine(ABC):
+    is_cluster = False  # whether its workers may be on other machines
+
     def __init__(self, workers: int, progress: Progress | None = None) -> None:
         self.workers = workers
         self.progress = progress or Progress()

@@ -24,23 +24,29 @@ _LONGEST_TERM = 600
 
 def in_step(catalog: Catalog, published: Published, dataset: str) -> bool:
     """Whether the rows show every manifest and withdrawal of the dataset."""
+    own = sa.select(versions.c.number, versions.c.status).where(versions.c.dataset == dataset).order_by("number")
     with catalog.read() as connection:
-        rows = connection.execute(sa.select(versions).where(versions.c.dataset == dataset).order_by("number")).all()
-    withdrawn = [row for row in rows if row.status == WITHDRAWN]
-    return (
-        [row.number for row in rows] == published.numbers(dataset)
-        and [row.number for row in withdrawn] == published.withdrawn_numbers(dataset)
-        and not any(
-            (n := published.notice(dataset, row.number)) and n.replaced_by for row in withdrawn if not row.replaced_by
+        rows = connection.execute(own).all()
+    withdrawn = [number for number, status in rows if status == WITHDRAWN]
+    return [row[0] for row in rows] == published.numbers(dataset) and withdrawn == published.withdrawn_numbers(dataset)
+
+
+def numbers_with_other_rows(catalog: Catalog, draft: Manifest) -> set[int]:
+    """Of its dataset's withdrawn versions."""
+    own = (versions.c.dataset == draft.dataset) & (versions.c.status == WITHDRAWN)
+    with catalog.read() as connection:
+        return set(
+            connection.scalars(sa.select(versions.c.number).where(own, versions.c.fingerprint != draft.fingerprint))
         )
-    )
 
 
 def sync_versions(catalog: Catalog, published: Published, dataset: str, announce: Announce | None = None) -> None:
     """Add and mend the dataset's rows. The caller holds the dataset's lock."""
     own = versions.c.dataset == dataset
     with catalog.read() as connection:
-        known = {row.number: row for row in connection.execute(sa.select(versions).where(own))}
+        known = {
+            row[0]: row[1] for row in connection.execute(sa.select(versions.c.number, versions.c.status).where(own))
+        }
     for number in published.numbers(dataset):
         if number not in known:
             manifest = published.manifest(f"{dataset}@{number}")
@@ -51,9 +57,7 @@ def sync_versions(catalog: Catalog, published: Published, dataset: str, announce
                 if rows := list(terms_of(manifest)):
                     connection.execute(terms.insert(), rows)
     for number in published.withdrawn_numbers(dataset):
-        row = known.get(number)
-        notice = None if row and row.replaced_by else published.notice(dataset, number)
-        if notice and (row is None or (row.status, row.replaced_by) != (WITHDRAWN, notice.replaced_by)):
+        if known.get(number) != WITHDRAWN and (notice := published.notice(dataset, number)):
             events = announce(published.manifest(f"{dataset}@{number}"), notice) if announce else []
             with _changing(catalog, dataset, events) as connection:
                 change = {"status": WITHDRAWN, "replaced_by": notice.replaced_by}
@@ -97,5 +101,6 @@ def _changing(catalog: Catalog, dataset: str, events: Sequence[Mapping[str, Any]
         yield connection
         live = sa.select(versions.c.number).where(own, versions.c.status == LIVE)
         latest = connection.scalar(live.order_by(versions.c.position.desc(), versions.c.number.desc()).limit(1))
-        connection.execute(versions.update().where(own).values(latest=versions.c.number == (latest or 0)))
+        is_it = versions.c.number == (latest or 0)
+        connection.execute(versions.update().where(own, versions.c.latest != is_it).values(latest=is_it))
         enqueue(connection, events)

@@ -82,7 +82,7 @@ def _try_dataset(published: Published, name: str) -> str:
     if (latest := published.latest(name)) is None:
         return "It has no live version."
     for manifest in [published.manifest(part.version) for part in latest.parts] or [latest]:
-        for shard in manifest.shards[:1] + manifest.shards[-1:]:
+        for shard in (*manifest.shards[:1], *manifest.shards[-1:]):
             store.read_range(shard_key(manifest.dataset, shard.sha256), 0, 4)
             store.read_range(index_key(manifest.dataset, shard.index), 0, 4)
     return f"Can read {latest.name}."

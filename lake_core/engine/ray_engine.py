@@ -21,6 +21,8 @@ _CHECK_SECONDS = 5
 class RayEngine(Engine):
     """It joins the cluster when there is work. Without `workers` it uses every core, those of new nodes too."""
 
+    is_cluster = True
+
     def __init__(
         self, address: str | None, workers: int | None = None, progress: Progress | None = None, node_wait: float = 0
     ) -> None:

@@ -1,11 +1,13 @@
 """Every place where the lake holds files as they were received."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import BinaryIO
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, stored_sha256
+from lake_core.base.listing import RawFile, RegisteredFile, place_of
 from lake_core.base.zones import MARKER, OWN, Zones
 from lake_core.history.log import History
 from lake_core.lake import Lake
@@ -22,9 +24,20 @@ class HeldFile:
     key: str
     bytes: int
     sha256: str | None = None  # that it should have, if it has landed
+    outside: str | None = None  # where it is read, if the lake has no copy
+    original: str | None = None  # the object that was registered, which the lake cannot change
+
+    @classmethod
+    def landed(cls, file: RawFile, rewritten: Mapping[str, str]) -> "HeldFile":
+        url = file.url if isinstance(file, RegisteredFile) else None
+        return cls(file.name, file.key, file.bytes, file.hash_now(rewritten), file.outside, url)
 
     def is_damaged(self, store: Store) -> bool:
-        return self.sha256 is not None and stored_sha256(store, self.key) != self.sha256
+        return self.sha256 is not None and stored_sha256(*place_of(self.outside, store, self.key)) != self.sha256
+
+    def open(self, store: Store) -> BinaryIO:
+        store, key = place_of(self.outside, store, self.key)
+        return store.open(key)
 
     @property
     def read_as(self) -> str:
@@ -63,7 +76,7 @@ def reading_key(settings: LakeSettings, origin: str) -> str:
 def landed_holding(history: History, drop: Drop, readings: Sequence[ReadingSettings]) -> Holding:
     listed = history.listing(drop.folder)
     rewritten = history.hashes(file.path for file in listed)
-    files = tuple(HeldFile(file.name, file.key, file.bytes, rewritten.get(file.path, file.sha256)) for file in listed)
+    files = tuple(HeldFile.landed(file, rewritten) for file in listed)
     return Holding(drop.source, drop.name, drop.folder, history.zones.raw, files, tuple(readings))
 
 
@@ -79,7 +92,7 @@ def all_holdings(lake: Lake) -> list[Holding]:
     holdings = [
         landed_holding(lake.history, d, readings(d.source)) for own in lake.history.drops().values() for d in own
     ]
-    listed = {file.key for holding in holdings for file in holding.files}
+    listed = {file.key for holding in holdings for file in holding.files if not file.outside}
     strays = tuple(HeldFile("file", e.key, e.size) for e in raw_files(lake.zones) if e.key not in listed)
     holdings.append(Holding("", "", None, lake.zones.raw, strays, (ReadingSettings(),)))
     waiting: defaultdict[tuple[str, ...], list[Entry]] = defaultdict(list)

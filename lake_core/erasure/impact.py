@@ -15,7 +15,8 @@ from lake_core.catalog.tables import exports
 from lake_core.erasure.journal import Request
 from lake_core.lake import Lake
 from lake_core.lineage.usage import runs_of
-from lake_core.publishing.inventory import all_manifests, is_live
+from lake_core.publishing.holders import among_versions
+from lake_core.publishing.inventory import all_manifests, distinct_shards, withdrawn_names
 from lake_core.publishing.recipe import read_recipe
 from lake_core.runtime.units import Records, Unit, kept_rows, read_base, read_columns, rows_among
 from lake_core.stages.shards.labels import key_of, published_records
@@ -42,8 +43,8 @@ def assess(lake: Lake, engine: Engine, request: Request) -> list[Affected]:
     manifests = all_manifests(lake.published)
     holding = _shards_holding(lake.published, engine, request, manifests)
     held: dict[str, tuple[list[str], dict[str, list[str]]]] = {}
-    for manifest in manifests:
-        shards = [shard.sha256 for shard in manifest.shards if (manifest.dataset, shard) in holding]
+    for manifest, own in among_versions(manifests, holding):
+        shards = [shard.sha256 for shard in own]
         if (labels := dict(_labels_holding(lake, engine, request, manifest))) or shards:
             held[manifest.name] = shards, labels
     held |= {mix.name: ([], {}) for mix in manifests if any(part.version in held for part in mix.parts)}
@@ -55,7 +56,8 @@ def assess(lake: Lake, engine: Engine, request: Request) -> list[Affected]:
     used |= {part.version for manifest in manifests for part in manifest.parts}
     used |= {part for parts in lake.settings.mixes.values() for part in parts}
     used |= {latest.name for name in {by_name[n].dataset for n in held} if (latest := lake.published.latest(name))}
-    return [Affected(n, is_live(lake.published, by_name[n]), not used.isdisjoint(lines[n]), *held[n]) for n in held]
+    withdrawn = withdrawn_names(lake.published)
+    return [Affected(n, n not in withdrawn, not used.isdisjoint(lines[n]), *held[n]) for n in held]
 
 
 def users(lake: Lake, versions: Collection[str]) -> dict[str, Any]:
@@ -78,9 +80,9 @@ def from_erased_source(request: Request, manifest: Manifest, shard: Shard) -> bo
 def _shards_holding(
     published: Published, engine: Engine, request: Request, manifests: Sequence[Manifest]
 ) -> set[tuple[str, Shard]]:
-    every = [(manifest, shard) for manifest in manifests for shard in manifest.shards if shard.documents]
+    every = [(manifest, shard) for manifest, shard in distinct_shards(manifests) if shard.documents]
     whole = {(manifest.dataset, shard) for manifest, shard in every if from_erased_source(request, manifest, shard)}
-    rest = list({(manifest.dataset, shard) for manifest, shard in every} - whole) if request.ids else []
+    rest = list({(manifest.dataset, shard) for manifest, shard in every if shard.may_hold(request.ids)} - whole)
     tasks = [
         _Holders(published.store, rest[first : first + _INDEXES_A_TASK], request.ids)
         for first in range(0, len(rest), _INDEXES_A_TASK)
@@ -121,8 +123,8 @@ def _labels_holding(
     ]
     for (settings, table), published in zip(attached, manifest.labels, strict=True):
         of = settings["of"] or recipe.sources[0].name
-        ledgers = [unit for source in recipe.sources if source.name == of for unit in source.units]
-        task = _Labelled(lake.zones.curated, table.units, settings["key"], ledgers, erased)
+        ledgers = [unit for source in recipe.sources if source.name == of for unit in source.units()]
+        task = _Labelled(lake.zones.curated, list(table.units()), settings["key"], ledgers, erased)
         held = _ids_in(lake.zones.published, labels_key(manifest.dataset, published.sha256))
         try:
             [ids] = engine.run("reading labels", [task])

@@ -71,6 +71,9 @@ class Request:
     searched: Mapping[str, str]  # the `reading_key` under which each drop's folder was searched
     unsearched: Sequence[str] = field(default_factory=list)
     lost: Sequence[str] = field(default_factory=list)  # files that are rewritten without their unreadable bytes
+    not_owned: Sequence[str] = field(
+        default_factory=list
+    )  # objects that were registered in place, and keep the records
     remains: Sequence[str] = field(default_factory=list)  # settings and names that still hold what was searched for
 
 

@@ -16,6 +16,7 @@ from lake_core.erasure.scans import Found, containing
 from lake_core.erasure.selectors import Selector, folded, selectors_of_url
 from lake_core.history.log import History
 from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.pages import forget_folds
 from lake_core.runtime.units import (
     BASE_COLUMNS,
     ERASED,
@@ -27,6 +28,7 @@ from lake_core.runtime.units import (
     write_layer,
     write_ledger,
 )
+from lake_core.stages.dedup.index import forget_drops
 from lake_core.stages.select.ledger import LAYER as LEDGER
 from lake_format.errors import DamagedError
 from lake_format.storage import Store
@@ -107,6 +109,8 @@ def erase_from_layers(
     """`records` are by drop folder. Returns the new hashes of the ledgers that the history names, by path."""
     store, tasks = history.zones.curated, []
     hashes: dict[str, str] = {}
+    forget_folds(store)
+    forget_drops(store, [drop for own in history.drops().values() for drop in own if drop.folder in records])
     for folder, own in records.items():
         ledgers = history.hashes_below(f"curated/{folder}/{LEDGER}-")
         hashes |= dict.fromkeys(ledgers, UNKNOWN)  # unless it turns out to be there

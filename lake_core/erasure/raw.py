@@ -16,6 +16,7 @@ from lake_core.base.listing import (
     listing_path,
     raw_key,
 )
+from lake_core.base.parallel import each
 from lake_core.base.tasks import Engine
 from lake_core.erasure.holdings import HeldFile, all_holdings
 from lake_core.erasure.journal import DropErasure, FileErasure, Request
@@ -44,7 +45,8 @@ class RawEdit:
 
 
 def all_listings(history: History) -> dict[str, list[RawFile]]:
-    return {drop.folder: history.listing(drop.folder) for own in history.drops().values() for drop in own}
+    folders = [drop.folder for own in history.drops().values() for drop in own]
+    return dict(zip(folders, each(history.zones.curated, history.listing, folders), strict=True))
 
 
 def plan_raw_edits(history: History, request: Request) -> list[RawEdit]:
@@ -58,7 +60,7 @@ def plan_raw_edits(history: History, request: Request) -> list[RawEdit]:
     fates: dict[str, set[object]] = {listings[folder][number].sha256: set() for folder, number in edits}
     for folder, files in listings.items():
         for number, file in enumerate(files):
-            if file.sha256 in fates:
+            if file.sha256 in fates and not file.outside:
                 edit = edits.get((folder, number))
                 fates[file.sha256].add(edit and (repr(edit.records), edit.rename, edit.total))
     planned = []
@@ -66,7 +68,7 @@ def plan_raw_edits(history: History, request: Request) -> list[RawEdit]:
         file = listings[folder][number]
         origin = () if edit.records is None else (file.sha256, PurePosixPath(file.name).suffixes, edit.records)
         stand_in = hashlib.sha256(ascii(("survivors", edit.total, origin)).encode()).hexdigest()
-        in_place = len(fates[file.sha256]) == 1 and not edit.rename
+        in_place = len(fates[file.sha256]) == 1 and not edit.rename and not file.outside
         planned.append(RawEdit(folder, number, file.sha256, file.sha256 if in_place else stand_in))
     return planned
 
@@ -96,7 +98,7 @@ class Survive:
         if self.edit.records is None:
             survivors.write(map(survivors.erased, range(self.edit.total)), out)
         else:
-            with self.store.open(self.file.key) as content:
+            with self.file.open(self.store) as content:
                 write_survivors(content, self.file.read_as, self.edit.records, out)
 
 
@@ -119,12 +121,11 @@ def rewrite_raw(
         file, edit = before[one.folder][one.number], edits[one.folder, one.number]
         if file.sha256 == LOST:
             continue
-        held = HeldFile(file.name, file.key, file.bytes, due.get(file.path, file.sha256))
+        held = HeldFile.landed(file, due)
         if not checked:
             held = replace(held, sha256=None)
         tasks[f"raw/{raw_key(one.after)}"] = Survive(history.zones.raw, rewriter, held, edit, raw_key(one.after))
-        name = f"erased-{one.number}" if edit.rename else file.name
-        after[one.folder][one.number] = replace(file, name=name, sha256=one.after)
+        after[one.folder][one.number] = file.erased(one.number, one.after, rename=edit.rename)
     history.catalog.confirm_locks()
     hashes = dict(zip(tasks, engine.run("rewriting raw files", list(tasks.values())), strict=True))
     return hashes, {listing_path(f): encode_listing(files) for f, files in after.items() if files != before[f]}
@@ -132,7 +133,7 @@ def rewrite_raw(
 
 def replaced_raw(history: History, planned: Sequence[RawEdit]) -> list[str]:
     """The keys of the originals that no drop lists any more."""
-    listed = {file.sha256 for files in all_listings(history).values() for file in files}
+    listed = {file.sha256 for files in all_listings(history).values() for file in files if not file.outside}
     return [raw_key(sha256) for sha256 in sorted({one.before for one in planned} - listed)]
 
 

@@ -45,6 +45,7 @@ def account(
         **users(lake, {one.version for one in affected}),
         "not_searched": request.unsearched,
         "unreadable_bytes_dropped": request.lost,
+        "not_owned": request.not_owned,
         "still_in": [*request.remains, *left],
         "out_of_reach": _OUT_OF_REACH,
     }

@@ -59,6 +59,7 @@ def resolve(lake: Lake, engine: Engine, selectors: Collection[Selector], reason:
             selectors=dict(Counter(one.kind for one in sorted(matched))),
             remains=[without_selectors(line, selectors) for line in _remains(lake, engine, sweep.holdings, matched)],
         )
+    request = replace(request, not_owned=[without_selectors(url, selectors) for url in request.not_owned])
     return Resolution(request, [one for one in dict.fromkeys(selectors) if one not in matched])
 
 

@@ -37,7 +37,7 @@ class Files:
 
     def batches(self, place: Place) -> Iterator[list[Content]]:
         file, batch, size = self.files[place], [], 0
-        with self.store.open(file.key) as content:
+        with file.open(self.store) as content:
             for record in read_records(content, file.read_as):
                 batch.append(Content(record, file, self._readings))
                 size += 200 + max(record.raw_bytes, len(record.body))

@@ -20,14 +20,15 @@ from lake_core.publishing.mixes import draft_mix
 from lake_core.publishing.signed import next_number
 from lake_core.publishing.withdrawal import post_notices
 from lake_core.runtime.figures import add_counts, count_values
-from lake_core.runtime.hashed import Shelf
+from lake_core.runtime.hashed import Shelf, store_by_hash
 from lake_core.runtime.units import ERASED
 from lake_core.stages.shards.labels import store_labels
 from lake_core.stages.shards.tasks import COUNTED, count_rows
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError
 from lake_format.fingerprint import fingerprint
 from lake_format.index import document_table, read_head
-from lake_format.manifest import LabelTable, Manifest, Shard
+from lake_format.manifest import LabelTable, Manifest, Shard, ShardPage, summands
+from lake_format.pages import Paged, encode_page, page_key, paged, pages_of, rest_of
 from lake_format.published import Notice, Published, index_key, labels_key, shard_key
 from lake_format.shard import without_documents
 
@@ -48,7 +49,7 @@ def replace_versions(lake: Lake, engine: Engine, request: Request, affected: Seq
                 with dataset_lock(lake.catalog, old.dataset):
                     draft = replace(draft, position=old.position, predecessors=(*old.predecessors, old.number))
                     made[name] = replace(draft, number=next_number(lake.history, old.dataset), created=clock.now())
-                    commit(lake.history, made[name])
+                    made[name] = commit(lake.history, made[name])
     successors = {name: made[name].name for name in live if name in made}
     # Everyone who trains can read a notice, and a reason can hint at the person.
     notice = Notice(reason=f"Erasure {request.id}", withdrawn=clock.now(), erasure=request.id)
@@ -118,7 +119,8 @@ class _Rewriter:
         self._done: dict[tuple[str, Shard], _Rewritten] = {}
 
     def version_without(self, old: Manifest, affected: Affected) -> Manifest | None:
-        touched = [shard for shard in old.shards if shard.sha256 in set(affected.shards)]
+        hashes = set(affected.shards)
+        touched = [shard for shard in old.shards if shard.sha256 in hashes]
         whole = {shard for shard in touched if from_erased_source(self._request, old, shard)}
         if sum(shard.documents for shard in whole) == old.documents:
             return None
@@ -137,7 +139,8 @@ class _Rewriter:
         results = self._engine.run(f"rewriting {old.name}", tasks)
         self._done |= {(old.dataset, task.shard): result for task, result in zip(tasks, results, strict=True)}
         new = {shard: self._done[old.dataset, shard] for shard in touched}
-        shards = tuple(new[shard].entry if shard in new else shard for shard in old.shards)
+        listed = self._replaced(old, {shard: replace(one.entry, prefix=shard.prefix) for shard, one in new.items()})
+        shards = summands(listed)
         documents, size = sum(shard.documents for shard in shards), sum(shard.bytes for shard in shards)
         ids = set(self._request.ids)
         for shard in whole if old.labels else ():
@@ -150,7 +153,7 @@ class _Rewriter:
             documents=documents,
             tokens=sum(shard.tokens for shard in shards),
             bytes=size,
-            shards=shards,
+            shards=listed,
             labels=tuple(self._labels(old.dataset, t, {*ids, *affected.labels.get(t.sha256, ())}) for t in old.labels),
             counts={
                 name: dict(Counter(own) - Counter(add_counts(one.removed.get(name, {}) for one in new.values())))
@@ -158,6 +161,17 @@ class _Rewriter:
             },
             stages=(*earlier, replace(last, records_out=documents, bytes_out=size, removed=removed)),
         )
+
+    def _replaced(self, old: Manifest, new: Mapping[Shard, Shard]) -> Sequence[Shard]:
+        """Each shard keeps its place, and so the version its order."""
+        pages, listed = [], old.shards
+        for page in pages_of(listed):
+            assert isinstance(listed, Paged)
+            sha256, data = encode_page(shards := [new.get(shard, shard) for shard in listed.items_of(page)])
+            if sha256 != page.sha256:
+                store_by_hash(self._store, page_key(old.dataset, sha256), data)
+            pages.append(ShardPage.of(sha256, shards))
+        return paged(Shard, old.dataset, pages, [new.get(shard, shard) for shard in rest_of(listed)], self._store.read)
 
     def _labels(self, dataset: str, table: LabelTable, ids: set[str]) -> LabelTable:
         key = labels_key(dataset, table.sha256)

@@ -108,6 +108,7 @@ class Sweep:
                 if one.folder and one.folder not in self.damaged_folders
             },
             unsearched=[self.holdings[at].describe(n) for at, n in sorted(unsearched)],
+            not_owned=[url for (at, n), _ in self.edits() if (url := self.holdings[at].files[n].original)],
             lost=[self.holdings[at].describe(n) for at, n in sorted(lost)],
         )
 

@@ -19,7 +19,7 @@ PAYLOAD_TYPE = "application/vnd.training-data-lake.history+json"
 FOLDER = f"{OWN}/history"
 
 Action = Literal[
-    "begin", "land", "set-aside", "publish", "withdraw", "erase", "rewrite", "erased",
+    "begin", "land", "set-aside", "store", "publish", "withdraw", "erase", "rewrite", "erased",
     "export", "export-failed", "runs", "repair", "rotate-key", "accept-key", "replace-key",
 ]  # fmt: skip
 

@@ -33,7 +33,7 @@ def read_head(connection: sa.Connection) -> Head | None:
 
 def sum_of(some: Iterable[Drop]) -> int:
     """With it a row that is lost or altered shows, although the head is right."""
-    return sum(int(cache_key(asdict(drop)), 16) for drop in some) % (1 << 128)
+    return sum(int(cache_key(vars(drop)), 16) for drop in some) % (1 << 128)
 
 
 def take_in(connection: sa.Connection, entry: Entry) -> None:

@@ -195,8 +195,8 @@ class History:
         for store in replicas(self.zones)[1:]:
             store.write(entry_key(entry.number), data)
         sign_versions(self.zones.published, signer, entry)
-        # The published zone comes last, since a manifest tells readers that all else is there.
-        for path in sorted(papers):
+        # A manifest comes last, since it tells readers that all else is there.
+        for path in sorted(papers, key=lambda path: ("/manifests/" in path, path)):
             store, key = self.zones.at(path)
             store.write(key, papers[path])
             if entry.fact.action == "rewrite":

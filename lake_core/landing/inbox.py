@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 
 from lake_core.base.drop import Drop
 from lake_core.base.drop_names import drop_order, name_from_time, usable_name
 from lake_core.base.keys import cache_key
-from lake_core.base.progress import Progress, log
+from lake_core.base.progress import log
+from lake_core.base.tasks import Engine
 from lake_core.base.zones import OWN
 from lake_core.lake import Lake
-from lake_core.landing.drops import ChangedFileError, Incoming, land
+from lake_core.landing.copies import ChangedFileError, Incoming
+from lake_core.landing.drops import land
 from lake_core.settings.model import LakeSettings
 from lake_core.stages.extract.contract import is_skipped
 from lake_format.errors import AccessDeniedError, MissingObjectError
@@ -131,13 +132,13 @@ def wait_until_settled(inbox: Store, settings: LakeSettings) -> None:
         log.warning("Drop %s of %s is still being copied, so it stays in the inbox.", arrival.drop, arrival.source)
 
 
-def land_inbox(lake: Lake, source: str, progress: Progress | None = None) -> list[Drop]:
+def land_inbox(lake: Lake, source: str, engine: Engine | None = None) -> list[Drop]:
     """Land the source's complete drops, and take them out of the inbox."""
     landed, denied = [], []
     with lake.catalog.lock(f"the inbox of {source}"):
         for arrival in complete_arrivals(lake.zones.inbox, lake.settings, source):
             try:
-                landed.append(_land(lake, arrival, progress))
+                landed.append(_land(lake, arrival, engine))
             except (ChangedFileError, MissingObjectError):
                 log.warning("Drop %s of %s changed as it was read, so it stays in the inbox.", arrival.drop, source)
             except AccessDeniedError as error:
@@ -152,9 +153,9 @@ def land_inbox(lake: Lake, source: str, progress: Progress | None = None) -> lis
     return [drop for drop in landed if drop]
 
 
-def _land(lake: Lake, arrival: Arrival, progress: Progress | None) -> Drop | None:
-    files = [Incoming(arrival.name_of(e), e.size, partial(lake.zones.inbox.open, e.key)) for e in arrival.data]
-    drop = land(lake, arrival.source, arrival.drop, files, progress)
+def _land(lake: Lake, arrival: Arrival, engine: Engine | None) -> Drop | None:
+    files = [Incoming.stored(arrival.name_of(e), e.size, lake.zones.inbox, e.key) for e in arrival.data]
+    drop = land(lake, arrival.source, arrival.drop, files, engine)
     if skipped := sum(arrival.name_of(entry) != _MARKER for entry in arrival.entries) - len(files):
         log.info("Hidden and marker files skipped in drop %s of %s: %d.", arrival.drop, arrival.source, skipped)
     _clear(lake.zones.inbox, arrival)

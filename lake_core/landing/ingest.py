@@ -4,21 +4,28 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from lake_core.base.drop import Drop
 from lake_core.base.drop_names import name_from_time
-from lake_core.base.progress import Progress, log
+from lake_core.base.progress import log
+from lake_core.base.tasks import Engine
 from lake_core.lake import Lake
-from lake_core.landing.drops import Incoming, land
+from lake_core.landing.copies import Incoming
+from lake_core.landing.drops import land
 from lake_core.stages.extract.contract import is_skipped
 from lake_format.errors import UsageError
 from lake_format.storage import LocalStore, open_store
 
 
 def ingest(
-    lake: Lake, source: str, paths: Sequence[str], drop: str | None = None, progress: Progress | None = None
+    lake: Lake,
+    source: str,
+    paths: Sequence[str],
+    drop: str | None = None,
+    engine: Engine | None = None,
+    *,
+    in_place: bool = False,
 ) -> Drop | None:
     found = [file for path in dict.fromkeys(paths) for file in _files(lake, path, prefixed=len(paths) > 1)]
     files = [file for file in found if not is_skipped(file.name)]
@@ -26,7 +33,20 @@ def ingest(
         log.info("Hidden and marker files skipped: %d, such as %s.", len(skipped), skipped[0])
     if not files:
         raise UsageError(f"There are no data files in {', '.join(paths)}.")
-    return land(lake, source, name_from_time() if drop is None else drop, _named_apart(files), progress)
+    if in_place:
+        _check_registrable(lake, files)
+    return land(
+        lake, source, name_from_time() if drop is None else drop, _named_apart(files), engine, in_place=in_place
+    )
+
+
+def _check_registrable(lake: Lake, files: Sequence[Incoming]) -> None:
+    zones = tuple(f"{store.url()}/" for _, store in lake.zones)
+    for store, key in filter(None, (file.place for file in files)):
+        if (url := store.url(key)).startswith(zones):
+            raise UsageError(f"{url} is in one of the lake's zones, which may delete it. Land it without --in-place.")
+        if url != url.encode(errors="replace").decode():
+            raise UsageError(f"The path {url!a} is not valid UTF-8. Rename it, or land it without --in-place.")
 
 
 def _files(lake: Lake, path: str, *, prefixed: bool) -> Iterator[Incoming]:
@@ -67,17 +87,17 @@ def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[Incomi
 
 
 def _local(path: Path, name: str) -> Incoming:
-    return Incoming(name, path.stat().st_size, partial(LocalStore(path.parent).open, path.name))
+    return Incoming.stored(name, path.stat().st_size, LocalStore(path.parent), path.name)
 
 
 def _objects(url: str, prefixed: bool) -> Iterator[Incoming]:
     parent, _, name = url.rstrip("/").rpartition("/")
     if not url.endswith("/") and not parent.endswith("/") and (entry := (store := open_store(parent)).stat(name)):
-        yield Incoming(name, entry.size, partial(store.open, name))
+        yield Incoming.stored(name, entry.size, store, name)
         return
     store = open_store(url)
     for entry in store.list():
-        yield Incoming(f"{name}/{entry.key}" if prefixed else entry.key, entry.size, partial(store.open, entry.key))
+        yield Incoming.stored(f"{name}/{entry.key}" if prefixed else entry.key, entry.size, store, entry.key)
 
 
 def _named_apart(files: Sequence[Incoming]) -> list[Incoming]:

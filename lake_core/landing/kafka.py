@@ -15,11 +15,13 @@ from typing import Any
 
 from lake_core.base.drop import Drop
 from lake_core.base.drop_names import name_from_time
-from lake_core.base.progress import Progress, log
+from lake_core.base.progress import log
+from lake_core.base.tasks import Engine
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.drops import drops_of
 from lake_core.lake import Lake
-from lake_core.landing.drops import Incoming, land
+from lake_core.landing.copies import Incoming
+from lake_core.landing.drops import land
 from lake_core.landing.messages import KafkaError, Lines
 from lake_core.settings.kafka import KafkaSettings
 from lake_core.settings.model import LakeSettings
@@ -59,7 +61,7 @@ def is_due(lake: Lake, source: str) -> bool:
         return size >= topic.settings.drop_size or age >= topic.settings.drop_seconds
 
 
-def land_topic(lake: Lake, source: str, progress: Progress | None = None) -> list[Drop]:
+def land_topic(lake: Lake, source: str, engine: Engine | None = None) -> list[Drop]:
     """Land every message that is in the topic now, in drops of at most about `drop_size`."""
     landed: list[Drop | None] = []
     lake.prepare()
@@ -73,7 +75,7 @@ def land_topic(lake: Lake, source: str, progress: Progress | None = None) -> lis
             incoming = [Incoming(name, len(data), partial(io.BytesIO, data)) for name, data in contents]
             reached = {topic.key(partition): one.offset() + 1 for partition, one in last.items()}
             times = {topic.key(partition, one.offset()): one.timestamp()[1] for partition, one in last.items()}
-            landed.append(land(lake, source, name_from_time(), incoming, progress, reached | times))
+            landed.append(land(lake, source, name_from_time(), incoming, engine, reached | times))
             files.clear()
 
         size = 0

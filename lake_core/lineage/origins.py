@@ -35,7 +35,8 @@ def origins_of(lake: Lake, versions: Collection[str], most_files: int | None) ->
             continue
         files += [
             place
-            | {"number": n, "name": f.name, "sha256": f.sha256, "bytes": f.bytes, "path": lake.zones.raw.url(f.key)}
+            | {"number": n, "name": f.name, "sha256": f.sha256, "bytes": f.bytes}
+            | {"path": f.outside or lake.zones.raw.url(f.key)}
             for n, f in enumerate(listing)
         ]
     return {"drops": drops, "files": files}

@@ -48,7 +48,7 @@ class Build:
     def land(self, source: str) -> None:
         self.give_way()
         try:
-            landed = land_arrivals(self.lake, self.lake.settings.origin(source), self._workspace.engine.progress)
+            landed = land_arrivals(self.lake, self.lake.settings.origin(source), self._workspace.engine)
         except LakeError:
             with self.attempts.of("source", source, self.planner.source(source).key):
                 raise  # so that `lake status` tells of it

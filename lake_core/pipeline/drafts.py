@@ -1,5 +1,6 @@
 """Describing an assembled dataset: its recipe, and its manifest but for the number."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -12,16 +13,17 @@ from lake_core.base.keys import library_versions
 from lake_core.pipeline.funnel import funnel, stage_figures
 from lake_core.pipeline.plans import DatasetPlan, SourcePlan
 from lake_core.pipeline.walks import DatasetWalk
-from lake_core.publishing.recipe import Recipe, SourceRecipe
-from lake_core.runtime.figures import add_counts, by_worker
-from lake_core.runtime.units import units_of
+from lake_core.publishing.recipe import Recipe, SourceRecipe, tree_of
+from lake_core.runtime.figures import Figures, add_counts, added, by_worker
 from lake_core.settings.public import public_values
 from lake_core.stages.registry import RAW
 from lake_format.commit import commit_of
 from lake_format.fingerprint import fingerprint
-from lake_format.manifest import DropInfo, Manifest, SourceInfo
+from lake_format.manifest import DropInfo, Manifest, Shard, SourceInfo, summands
+from lake_format.pages import paged, pages_of, rest_of
 
 DISTRIBUTION = "training-data-lake"
+MOST_IN_ORDER_1 = 4096  # shards; a reader loads the pages of them all
 _ALWAYS_USED = (DISTRIBUTION, "datasketch", "duckdb", "numba", "numpy", "pyarrow", "tokenizers")
 
 
@@ -29,7 +31,8 @@ def draft_recipe(walk: DatasetWalk) -> Recipe:
     def of(source: SourcePlan) -> SourceRecipe:
         last = walk.output(walk.plan.chains[source.name].last, source.name)
         settings = source.settings.model_dump(mode="json")
-        return SourceRecipe(source.name, source.origin, settings, source.artifacts, source.drops, units_of(last.drops))
+        read = walk.workspace.outputs.read
+        return SourceRecipe(source.name, source.origin, settings, source.artifacts, tree_of(last.pages), read)
 
     return Recipe(
         settings=walk.plan.settings.model_dump(mode="json"),
@@ -43,7 +46,10 @@ def draft_recipe(walk: DatasetWalk) -> Recipe:
 
 def draft_manifest(walk: DatasetWalk, settings_key: str, settings_file: Path) -> Manifest:
     plan, outputs = walk.plan, walk.published()
-    shards = [shard for output in outputs for shard in output.shards]
+    pages = [page for output in outputs for page in pages_of(output.shards)]
+    rest = [shard for output in outputs for shard in rest_of(output.shards)]
+    listed = paged(Shard, plan.name, pages, rest, walk.workspace.published.read)
+    shards, figures = summands(listed), stage_figures(walk)
     counts = {name: add_counts({getattr(s, name): s.documents} for s in shards) for name in ("source", "split")}
     counts |= {name: add_counts(output.counts.get(name, {}) for output in outputs) for name in outputs[0].counts}
     erased_from = [drop.folder for source in plan.sources for drop in source.drops if drop.revision]
@@ -58,19 +64,26 @@ def draft_manifest(walk: DatasetWalk, settings_key: str, settings_file: Path) ->
         documents=sum(shard.documents for shard in shards),
         tokens=sum(shard.tokens for shard in shards),
         bytes=sum(shard.bytes for shard in shards),
-        shards=tuple(shards),
+        shards=listed,
+        order=2 if pages and len(listed) > MOST_IN_ORDER_1 else 1,
         columns=plan.columns,
         labels=tuple(table for output in outputs for table in output.labels),
         sources=tuple(map(_source_info, plan.inputs)),
         counts=counts,
-        stages=funnel(stage_figures(walk), walk.workspace.record.count_erased(erased_from)),
-        provenance=provenance(plan, settings_file) | {"settings_key": settings_key},
+        stages=funnel(figures, walk.workspace.record.count_erased(erased_from)),
+        provenance=provenance(plan, settings_file) | {"settings_key": settings_key, "costs": _costs(figures)},
     )
 
 
 def _source_info(source: SourcePlan) -> SourceInfo:
     drops = tuple(DropInfo(drop.name, drop.digest, drop.files, drop.bytes) for drop in source.drops)
     return SourceInfo(source.name, source.origin, source.settings.owner, source.settings.license, drops)
+
+
+def _costs(figures: Mapping[str, Sequence[Figures]]) -> dict[str, dict[str, int]]:
+    """What each stage's tasks asked of storage."""
+    totals = {stage: added(own) for stage, own in figures.items()}
+    return {s: {"requests": round(f.requests), "bytes_written": round(f.bytes_written)} for s, f in totals.items()}
 
 
 def provenance(plan: DatasetPlan, settings_file: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from lake_core.pipeline.plans import Planner
 from lake_core.pipeline.walks import SourceWalk
-from lake_core.runtime.units import kept_rows, read_base, read_columns, units_of
+from lake_core.runtime.units import kept_rows, read_base, read_columns
 from lake_core.runtime.workspace import Workspace
 from lake_format.errors import UsageError
 from lake_format.names import did_you_mean
@@ -21,10 +21,10 @@ def example_texts(workspace: Workspace, planner: Planner, source: str, most: int
     if source not in planner.source_names():
         raise UsageError(f"The source `{source}` has no drops.{did_you_mean(source, planner.source_names())}")
     plan = planner.source_with(source, classifier=None)
-    units = units_of(SourceWalk(workspace, plan).output(plan.chain.stages[-1].name).drops)
-    step = max(1.0, sum(unit.top.figures.records_out for unit in units) / most)
+    pages = SourceWalk(workspace, plan).output(plan.chain.stages[-1].name).pages
+    step = max(1.0, sum(unit.top.figures.records_out for unit in pages.units()) / most)
     seen = 0
-    for unit in units:
+    for unit in pages.units():
         rows = kept_rows(read_base(workspace.outputs, unit))
         places = seen + np.arange(len(rows))
         seen += len(rows)

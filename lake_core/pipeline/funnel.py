@@ -6,7 +6,7 @@ from dataclasses import replace
 from lake_core.base.tasks import NoEngine, NotStoredError
 from lake_core.pipeline.graph import merged_order
 from lake_core.pipeline.walks import DatasetWalk, SourceWalk
-from lake_core.runtime.figures import Figures, add_counts, passed_on, summarize
+from lake_core.runtime.figures import Figures, add_counts, added, costs_only, counts_only, passed_on, summarize
 from lake_core.runtime.stage import Output
 from lake_core.runtime.units import ERASED
 from lake_core.stages.registry import DATASET_STAGES, RAW, in_full
@@ -45,9 +45,9 @@ def _of_source(walk: DatasetWalk, source: str, order: Sequence[str]) -> Iterator
         if name in last_word:
             output = _stored(walk, source, name) if name in stages else None
             # Two stages can find one pass under the same keys, and its time counts once.
-            work = output.figures if output and output.key not in timed else [Figures()] * len(last_word[name])
+            work = output.figures if output and output.key not in timed else []
             timed.update([output.key] if output else [])
-            last = [_with_times(one, spent) for one, spent in zip(last_word[name], work, strict=True)]
+            last = _with_costs(last_word[name], work)
         else:
             last = walk.output(name, source).figures if name in stages else [passed_on(one) for one in last]
         yield name, last
@@ -58,18 +58,19 @@ def _stored(walk: DatasetWalk, source: str, stage: str) -> Output | None:
     if not walk.plan.chains[source].by_name[stage].aside:
         return walk.output(stage, source)
     own = walk.sources[source]
+    if stage in own.outputs:
+        return own.outputs[stage]
     stored = SourceWalk(replace(own.workspace, engine=NoEngine()), own.plan)
-    stored.outputs.update(own.outputs)
     try:
         return stored.output(stage)
     except NotStoredError:
         return None
 
 
-def _with_times(figures: Figures, work: Figures) -> Figures:
-    return replace(
-        figures, counts=work.counts, worker=work.worker, milliseconds=work.milliseconds, cpu_seconds=work.cpu_seconds
-    )
+def _with_costs(counted: Sequence[Figures], work: Sequence[Figures]) -> list[Figures]:
+    """Where the stage's own counts are the ledger's too, each worker keeps its part of them."""
+    own, due = counts_only(added(work)), counts_only(added(counted))
+    return list(work) if own == due else [due, *map(costs_only, work)]
 
 
 def funnel(figures: Mapping[str, Sequence[Figures]], erased: int) -> tuple[StageFigures, ...]:

@@ -8,14 +8,16 @@ from dataclasses import replace
 
 from lake_core.pipeline.graph import Chain
 from lake_core.pipeline.plans import DatasetPlan, SourcePlan
+from lake_core.runtime.pages import LandedPages
 from lake_core.runtime.stage import Inputs, Output
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.losses import check_losses
 
 
-def _inputs(plan: SourcePlan, chain: Chain, stage: str, output: Callable[[str], Output]) -> Inputs:
-    outputs, previous = {name: output(name) for name in chain.inputs[stage]}, chain.previous[stage]
-    return Inputs(plan.name, plan.drops, outputs, outputs[previous].drops if previous else ())
+def _inputs(walk: "SourceWalk", chain: Chain, stage: str, output: Callable[[str], Output]) -> Inputs:
+    outputs, previous, plan = {name: output(name) for name in chain.inputs[stage]}, chain.previous[stage], walk.plan
+    pages = outputs[previous].pages if previous else LandedPages(walk.workspace, plan.drops)
+    return Inputs(plan.name, plan.drops, outputs, pages)
 
 
 class SourceWalk:
@@ -24,14 +26,14 @@ class SourceWalk:
         self.outputs: dict[str, Output] = {}
 
     def inputs(self, stage: str) -> Inputs:
-        return _inputs(self.plan, self.plan.chain, stage, self.output)
+        return _inputs(self, self.plan.chain, stage, self.output)
 
     def output(self, stage: str) -> Output:
         if stage not in self.outputs:
             plan, chain = self.plan, self.plan.chain
             output = chain.by_name[stage].run(self.workspace, self.inputs(stage))
-            if stage == chain.last:
-                losses = check_losses(plan.name, plan.settings, chain.stages, output.drops)
+            if stage == chain.last and self.workspace.due is None:
+                losses = check_losses(plan.name, plan.settings, chain.stages, self.outputs | {stage: output})
                 output = replace(output, warnings=[*output.warnings, *losses])
             self.outputs[stage] = output
         return self.outputs[stage]
@@ -45,7 +47,7 @@ class DatasetWalk:
         self._outputs: dict[str, dict[str, Output]] = {}
 
     def inputs(self, stage: str, source: str) -> Inputs:
-        return _inputs(self.sources[source].plan, self.plan.chains[source], stage, lambda n: self.output(n, source))
+        return _inputs(self.sources[source], self.plan.chains[source], stage, lambda n: self.output(n, source))
 
     def outputs(self, stage: str) -> dict[str, Output]:
         """Of one of the dataset's own stages, by source."""

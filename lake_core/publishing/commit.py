@@ -7,18 +7,21 @@ from functools import partial
 
 from lake_core.base.openlineage import Event
 from lake_core.catalog.database import Catalog
-from lake_core.catalog.versions import in_step, sync_versions
+from lake_core.catalog.versions import in_step, numbers_with_other_rows, sync_versions
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.publishing.announcements import version_events
 from lake_core.publishing.card import write_card
 from lake_core.publishing.iceberg.names import moved_tables
+from lake_core.publishing.papers import NewPapers
 from lake_core.publishing.recipe import Recipe, encode_recipe, recipe_path
 from lake_core.publishing.signed import check_versions, next_number, signed
 from lake_format.errors import SettingsError
 from lake_format.manifest import Manifest
 from lake_format.published import Notice, Published, manifest_key
+
+RETIRED = "No run or mix used it within the time that `retention` gives"
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def publish(
         check_versions(lake.history, dataset)
         latest = published.latest(dataset)
         latest = latest and signed(lake.history, latest)
-        withdrawn = (signed(lake.history, old) for old in _withdrawn_by_hand(published, dataset))
+        withdrawn = (signed(lake.history, old) for old in _withdrawn_by_hand(lake, draft))
         if latest and (_essence(latest) == _essence(draft) or _overtaken(draft, latest) or is_outdated(latest)):
             result = Publication(latest, new=False)
         elif same := next((old for old in withdrawn if old.fingerprint == draft.fingerprint), None):
@@ -71,15 +74,14 @@ def publish(
 
 def commit(history: History, manifest: Manifest, recipe: Recipe | None = None) -> Manifest:
     """The history's entry makes the version. The caller holds the dataset's lock."""
-    papers, ledgers = {}, {}
+    new = NewPapers(history, manifest.name)
+    manifest = new.add_manifest(manifest)
     if recipe:
+        new.add_recipe(recipe)
         key, data = encode_recipe(recipe)
-        manifest, papers[f"curated/{recipe_path(key)}"] = replace(manifest, recipe=key), data
-        ledgers = {f"curated/{u.path(u.top)}": u.top.sha256 for source in recipe.sources for u in source.units}
-    known = history.hashes(ledgers)
-    papers[f"published/{manifest_key(manifest.dataset, manifest.number)}"] = manifest.to_json()
-    files = {path: sha256 for path, sha256 in ledgers.items() if path not in known}
-    history.append(Fact("publish", manifest.name, {"fingerprint": manifest.fingerprint}, files), papers)
+        manifest, new.papers[f"curated/{recipe_path(key)}"] = replace(manifest, recipe=key), data
+    new.papers[f"published/{manifest_key(manifest.dataset, manifest.number)}"] = manifest.to_json()
+    history.append(Fact("publish", manifest.name, {"fingerprint": manifest.fingerprint}, new.ledgers), new.papers)
     return manifest
 
 
@@ -124,11 +126,13 @@ def _check_types(published: Published, draft: Manifest) -> None:
                 )
 
 
-def _withdrawn_by_hand(published: Published, dataset: str) -> Iterator[Manifest]:
+def _withdrawn_by_hand(lake: Lake, draft: Manifest) -> Iterator[Manifest]:
     """What an erasure took cannot come back, and if that was labels alone, the rows may be published with new ones."""
-    for number in reversed(published.withdrawn_numbers(dataset)):
-        if (notice := published.notice(dataset, number)) and not notice.erasure:
-            yield published.manifest(f"{dataset}@{number}")
+    others = numbers_with_other_rows(lake.catalog, draft)
+    for number in reversed(lake.published.withdrawn_numbers(draft.dataset)):
+        notice = None if number in others else lake.published.notice(draft.dataset, number)
+        if notice and not notice.erasure and notice.reason != RETIRED:
+            yield lake.published.manifest(f"{draft.dataset}@{number}")
 
 
 def _essence(manifest: Manifest) -> object:
@@ -142,5 +146,6 @@ def _essence(manifest: Manifest) -> object:
 
 def _overtaken(draft: Manifest, latest: Manifest) -> bool:
     """Whether a build that began later, with more drops, has published meanwhile. `web` must not go back in time."""
-    own = {source.origin: set(source.drops) for source in draft.sources}
-    return not draft.parts and any(set(s.drops) > own[s.origin] for s in latest.sources if s.origin in own)
+    own = {source.origin: source.drops for source in draft.sources}
+    longer = (s for s in latest.sources if s.origin in own and len(s.drops) > len(own[s.origin]))
+    return not draft.parts and any(set(s.drops) > set(own[s.origin]) for s in longer)

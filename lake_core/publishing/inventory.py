@@ -1,27 +1,47 @@
 """What the published zone holds, over all datasets."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
+from lake_core.base.parallel import each
 from lake_core.base.zones import Zones
 from lake_core.history.log import History
 from lake_core.publishing.recipe import Recipe, read_recipe, recipe_path
+from lake_core.runtime.pages import forget_folds
 from lake_core.runtime.workspace import SCRATCH
-from lake_format.manifest import Manifest
+from lake_format.manifest import Manifest, Shard
+from lake_format.pages import unseen
 from lake_format.published import Published, index_key, labels_key, shard_key
 from lake_format.storage import Entry
 
 
 def all_manifests(published: Published) -> list[Manifest]:
-    """Live and withdrawn, by dataset and number."""
-    return [published.manifest(f"{name}@{n}") for name in published.datasets() for n in published.numbers(name)]
+    """Live and withdrawn, by dataset and number. Their pages are not read."""
+    names = [f"{name}@{n}" for name in published.datasets() for n in published.numbers(name)]
+    return list(each(published.store, published.manifest, names))
 
 
-def all_recipes(history: History) -> Iterator[tuple[Manifest, Recipe]]:
+def withdrawn_names(published: Published) -> set[str]:
+    return {f"{name}@{n}" for name in published.datasets() for n in published.withdrawn_numbers(name)}
+
+
+def distinct_shards(manifests: Iterable[Manifest]) -> Iterator[tuple[Manifest, Shard]]:
+    """Each shard of each dataset once, with the first version that has it."""
+    seen: defaultdict[str, set[object]] = defaultdict(set)
+    return ((manifest, shard) for manifest in manifests for shard in unseen(manifest.shards, seen[manifest.dataset]))
+
+
+def all_data_keys(manifests: Sequence[Manifest]) -> set[str]:
+    labels = {labels_key(manifest.dataset, table.sha256) for manifest in manifests for table in manifest.labels}
+    return labels.union(shard_key(manifest.dataset, shard.sha256) for manifest, shard in distinct_shards(manifests))
+
+
+def all_recipes(history: History, manifests: Iterable[Manifest] | None = None) -> Iterator[tuple[Manifest, Recipe]]:
     """But for those that were given up as lost."""
-    lost = history.given_up()
-    for manifest in all_manifests(Published(history.zones.published)):
-        if manifest.recipe and f"curated/{recipe_path(manifest.recipe)}" not in lost:
-            yield manifest, read_recipe(history.zones.curated, manifest)
+    lost, curated = history.given_up(), history.zones.curated
+    every = all_manifests(Published(history.zones.published)) if manifests is None else manifests
+    having = (one for one in every if one.recipe and f"curated/{recipe_path(one.recipe)}" not in lost)
+    return each(curated, lambda manifest: (manifest, read_recipe(curated, manifest)), having)
 
 
 def is_live(published: Published, manifest: Manifest) -> bool:
@@ -46,14 +66,15 @@ def stored_data(published: Published, folders: Sequence[str]) -> list[Entry]:
 def delete_unlisted_data(history: History) -> None:
     """Whatever they hold: nobody may read these, and a build makes again those that it needs."""
     history.catalog.confirm_locks()
-    for key in unlisted_data(history.zones):
-        history.zones.delete_published(key)
+    forget_folds(history.zones.curated)
+    list(each(history.zones.published, history.zones.delete_published, unlisted_data(history.zones)))
 
 
 def unlisted_data(zones: Zones) -> list[str]:
     """The shards and label files, or their copies, that no live version has."""
     published = Published(zones.published)
-    needed = {key for one in all_manifests(published) if is_live(published, one) for key in data_keys(one)}
+    withdrawn = withdrawn_names(published)
+    needed = all_data_keys([one for one in all_manifests(published) if one.name not in withdrawn])
     stored = stored_data(published, ("shards", "labels")) + stored_data(Published(zones.published_copies), ["labels"])
     return sorted({entry.key for entry in stored} - needed)
 

@@ -37,7 +37,7 @@ def draft_mix(name: str, parts: Sequence[tuple[Manifest, float]]) -> Manifest:
     sources: dict[str, SourceInfo] = {}
     for source in (source for manifest in manifests for source in manifest.sources):
         earlier = sources.get(source.name, source).drops
-        sources[source.name] = replace(source, drops=tuple(dict.fromkeys(earlier + source.drops)))
+        sources[source.name] = replace(source, drops=tuple(dict.fromkeys((*earlier, *source.drops))))
     return Manifest(
         dataset=name,
         number=0,

@@ -1,22 +1,28 @@
 """A version's recipe: the curated zone's full record of how it was built.
 
-It holds what a manifest may not or need not: private settings, and the units whose top layers are the ledger.
+It holds what a manifest may not or need not: private settings, and the units whose top layers are the ledger. A
+source's drops and units are in a tree of pages named by hash, which versions share.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import sha256_of
+from lake_core.runtime.hashed import store_by_hash
+from lake_core.runtime.pages import Pages
 from lake_core.runtime.units import Unit
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError, UsageError, check_format
 from lake_format.manifest import Manifest, StageFigures
+from lake_format.pages import Read
 from lake_format.storage import Store
 
 FORMAT = 2  # it has no notes on records, so no erasure has to rewrite it
+_BRANCHES = 16
 
 
 @dataclass(frozen=True)
@@ -25,8 +31,27 @@ class SourceRecipe:
     origin: str
     settings: Mapping[str, Any]
     artifacts: Mapping[str, str]
-    drops: Sequence[Drop]
-    units: Sequence[Unit]  # with the ledger on top; a label table's end at `screened`
+    root: Mapping[str, Any] = field(repr=False)  # like each page, it may have `drops`, `units` and further `pages`
+    read: Read = field(compare=False, repr=False)
+
+    @property
+    def drops(self) -> list[Drop]:
+        return [Drop.from_json(drop) for _, page in self.walk(set()) for drop in page.get("drops", ())]
+
+    def units(self, seen: set[str] | None = None) -> Iterator[Unit]:
+        """With the ledger on top; a label table's end at `screened`. Pages in `seen` are left out, and others added."""
+        for _, page in self.walk(set() if seen is None else seen):
+            yield from map(Unit.from_json, page.get("units", ()))
+
+    def walk(self, seen: set[str], page: Mapping[str, Any] | None = None) -> Iterator[tuple[str, Mapping[str, Any]]]:
+        """Each page with its key, after those below it."""
+        for sha256 in (page or self.root).get("pages", ()):
+            if (key := page_path(sha256)) not in seen:
+                seen.add(key)
+                yield from self.walk(seen, below := read_page(self.read, sha256))
+                yield key, below
+        if page is None:
+            yield "", self.root
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,22 +64,50 @@ class Recipe:
     tables: Sequence[SourceRecipe]
     workers: Mapping[str, Mapping[str, StageFigures]]  # by stage, then by worker
 
+    def ledgers(self, seen: set[str] | None = None) -> Iterator[Unit]:
+        return (unit for source in self.sources for unit in source.units(seen))
+
 
 def recipe_path(key: str) -> str:
     return f"recipes/{key}.json"
 
 
+def page_path(sha256: str) -> str:
+    return f"recipes/pages/{sha256}.json"
+
+
+def read_page(read: Read, sha256: str) -> dict[str, Any]:
+    with _explained(f"{page_path(sha256)} in the curated zone, a page of a recipe,"):
+        if sha256_of(data := read(page_path(sha256))) != sha256:
+            raise MissingObjectError
+        return orjson.loads(data)
+
+
+def tree_of(pages: Pages) -> dict[str, Any]:
+    """The root for a source's recipe. It stores the pages of the drops that are new."""
+
+    def stored(values: Mapping[str, Any]) -> str:
+        store_by_hash(pages.workspace.outputs, page_path(sha256 := sha256_of(data := orjson.dumps(values))), data)
+        return sha256
+
+    def advance(tops: list[list[Any]], drops: range) -> list[list[Any]]:
+        for page in pages.read(drops):
+            own = [] if page.number else [pages.drops[page.drop]]
+            tops.append([0, stored({"drops": own, "units": [unit.without_notes() for unit in page.units]})])
+            while len(tops) >= _BRANCHES and tops[-_BRANCHES][0] == tops[-1][0]:
+                tops[-_BRANCHES:] = [[tops[-1][0] + 1, stored({"pages": [sha256 for _, sha256 in tops[-_BRANCHES:]]})]]
+        return tops
+
+    return {"pages": [sha256 for _, sha256 in pages.fold("recipe", [], advance)]}
+
+
 def encode_recipe(recipe: Recipe) -> tuple[str, bytes]:
     """With its key."""
 
-    def bare(source: SourceRecipe) -> SourceRecipe:
-        units = [
-            replace(unit, layers=tuple(replace(one, figures=replace(one.figures, notes=())) for one in unit.layers))
-            for unit in source.units
-        ]
-        return replace(source, units=units)
+    def values(source: SourceRecipe) -> dict[str, Any]:
+        return {name: getattr(source, name) for name in ("name", "origin", "settings", "artifacts")} | {**source.root}
 
-    data = orjson.dumps(replace(recipe, sources=[*map(bare, recipe.sources)], tables=[*map(bare, recipe.tables)]))
+    data = orjson.dumps(vars(recipe) | {name: [*map(values, getattr(recipe, name))] for name in ("sources", "tables")})
     return sha256_of(data), data
 
 
@@ -64,26 +117,30 @@ def read_recipe(curated: Store, manifest: Manifest) -> Recipe:
             f"{manifest.name} is a mix. Ask about its parts: {', '.join(p.version for p in manifest.parts)}."
         )
     key = recipe_path(manifest.recipe)
-    try:
+    with _explained(f"{curated.url(key)}, the recipe of {manifest.name},"):
         data = curated.read(key)
-        if manifest.format == 1 or sha256_of(data) == manifest.recipe:
-            return _decode(orjson.loads(data), manifest.name)
-    except (MissingObjectError, orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
-        pass
-    raise DamagedError(f"{curated.url(key)}, the recipe of {manifest.name}, is damaged or missing. {REPAIR}")
+        if manifest.format > 1 and sha256_of(data) != manifest.recipe:
+            raise MissingObjectError
+        return decode_recipe(data, manifest.name, curated.read)
 
 
-def _decode(values: dict[str, Any], version: str) -> Recipe:
+def decode_recipe(data: bytes, version: str, read: Read) -> Recipe:
+    values = orjson.loads(data)
     check_format(f"The recipe of {version}", values.get("format"), FORMAT)
     for name in ("sources", "tables"):
         values[name] = [
-            SourceRecipe(
-                **s | {"drops": [*map(Drop.from_json, s["drops"])], "units": [*map(Unit.from_json, s["units"])]}
-            )
-            for s in values[name]
+            SourceRecipe(s["name"], s["origin"], s["settings"], s["artifacts"], s, read) for s in values[name]
         ]
     values["workers"] = {
         stage: {worker: StageFigures(**figures) for worker, figures in workers.items()}
         for stage, workers in values["workers"].items()
     }
     return Recipe(**values)
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (MissingObjectError, orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
+        raise DamagedError(f"{what} is damaged or missing. {REPAIR}") from None

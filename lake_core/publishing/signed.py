@@ -1,7 +1,7 @@
 """The published zone, compared with what the history says of it."""
 
-import re
-
+from lake_core.base.keys import stored_sha256
+from lake_core.base.parallel import each
 from lake_core.history.log import History, OutOfStepError
 from lake_format.errors import REPAIR
 from lake_format.manifest import Manifest
@@ -48,19 +48,21 @@ def check_versions(history: History, dataset: str) -> None:
 def signed(history: History, manifest: Manifest) -> Manifest:
     """The same version, read again and checked against the history."""
     path = f"published/{manifest_key(manifest.dataset, manifest.number)}"
-    return Manifest.from_json(history.read(path), history.zones.url(path))
+    return Manifest.from_json(history.read(path), history.zones.url(path), history.zones.published.read)
 
 
 def check_all_versions(history: History) -> None:
     """Before anything is deleted on the word of the manifests, their recipes and the notices."""
     for dataset in sorted(recorded_datasets(history).union(Published(history.zones.published).datasets())):
         check_versions(history, dataset)
-    papers = {*history.hashes_below("published/"), *history.hashes_below("curated/recipes/")}
-    for path in sorted(papers - history.given_up()):
-        history.read(path)
+    papers = history.hashes_below("published/") | history.hashes_below("curated/recipes/")
+    due = {path: sha256 for path, sha256 in papers.items() if "/pages/" not in path}  # those are checked when read
+    paths = sorted(due.keys() - history.given_up())
+    found = each(history.zones.published, lambda path: stored_sha256(*history.zones.at(path)), paths)
+    for path, sha256 in zip(paths, found, strict=True):
+        if sha256 != due[path]:
+            history.read(path)  # which says what is wrong
 
 
 def _number(path: str) -> int:
-    found = re.search(r"([0-9]+)\.json$", path)
-    assert found
-    return int(found[1])
+    return int(path.rpartition("/")[2].removesuffix(".json"))

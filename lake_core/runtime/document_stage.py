@@ -1,7 +1,7 @@
 """Stages that judge each document on its own."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 
 from lake_core.base.keys import cache_key
 from lake_core.runtime.figures import Stopwatch, add_counts, compare
-from lake_core.runtime.layers import add_layers
+from lake_core.runtime.layers import Layered
 from lake_core.runtime.memos import memo_path, recall, remember
 from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
 from lake_core.runtime.units import (
-    DropUnits,
     Layer,
     Rows,
     Unit,
@@ -81,18 +80,12 @@ class DocumentStage(Stage):
         return []
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
-        return Output.of_layers(run_stage(workspace, self, inputs.drops))
+        identity = stage_key(self)
 
+        def task(unit: Unit) -> Judge:
+            return Judge(workspace.outputs, self, identity, unit, inputs.pages.content)
 
-def run_stage(workspace: Workspace, stage: DocumentStage | None, drops: Sequence[DropUnits]) -> list[DropUnits]:
-    if stage is None or not drops:
-        return list(drops)
-    identity = stage_key(stage)
-
-    def task(unit: Unit) -> Judge:
-        return Judge(workspace.outputs, stage, identity, unit, drops[0].content)
-
-    return add_layers(workspace, drops, stage.name, identity, task, stage.needs)
+        return Output.of_layers(Layered(inputs.pages, self.name, identity, task, self.needs))
 
 
 @dataclass(frozen=True)
@@ -106,12 +99,15 @@ class Judge:
     def __str__(self) -> str:
         return f"{self.stage.name} of {self.unit}"
 
+    @property
+    def key(self) -> str:
+        return cache_key(self.identity, self.unit.top.key)
+
     def run(self) -> Layer:
-        name, key = self.stage.name, cache_key(self.identity, self.unit.top.key)
-        memo = memo_path(self.unit.folder, name, key)
+        memo = memo_path(self.unit.folder, self.stage.name, self.key)
         if found := recall(self.store, memo):
             return Layer.from_json(found)
-        layer = self.write(key)
+        layer = self.write(self.key)
         remember(self.store, memo, layer)
         return layer
 

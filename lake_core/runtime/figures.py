@@ -1,17 +1,28 @@
 """What a stage did to a unit, and sums of that."""
 
+import math
 import os
 import socket
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_format.manifest import StageFigures
+from lake_format.storage.usage import USAGE
+
+# Among a ledger layer's counts: a hash of which rows it keeps, for the keys of the shards.
+KEPT_ROWS = "kept_rows_hash"
+EARLIER = "earlier builds"
+_LATENCY_STEP = 1.1
+_NOTES = 3
+_COSTS = ("milliseconds", "cpu_seconds", "requests", "bytes_written")
+_SUMMED = ("records_in", "records_out", "bytes_in", "bytes_out", *_COSTS)
 
 
 @dataclass(frozen=True)
@@ -27,19 +38,37 @@ class Figures:
     worker: str = ""
     milliseconds: float = 0.0
     cpu_seconds: float = 0.0
+    requests: int = 0  # to storage
+    bytes_written: int = 0
+    latencies: Mapping[str, int] = field(default_factory=dict)  # in a sum: how many units took about so long
 
 
 class Stopwatch:
     def __init__(self) -> None:
-        self._wall, self._cpu = time.perf_counter(), time.process_time()
+        self._last = self._read()
 
     def stamp(self, figures: Figures) -> Figures:
-        """The figures with this worker's name and the time since the start or the last stamp."""
-        wall, cpu = time.perf_counter(), time.process_time()
-        milliseconds, cpu_seconds = (wall - self._wall) * 1000, cpu - self._cpu
-        self._wall, self._cpu = wall, cpu
-        worker = f"{socket.gethostname()}:{os.getpid()}"
-        return replace(figures, worker=worker, milliseconds=milliseconds, cpu_seconds=cpu_seconds)
+        """The figures with this worker's name and the costs since the start or the last stamp."""
+        last, self._last = self._last, self._read()
+        costs = {name: round(now - then, 5) for name, now, then in zip(_COSTS, self._last, last, strict=True)}
+        return replace(figures, worker=f"{socket.gethostname()}:{os.getpid()}", **costs)
+
+    @staticmethod
+    def _read() -> tuple[Any, ...]:
+        return time.perf_counter() * 1000, time.process_time(), USAGE.requests, USAGE.bytes_written
+
+
+def charged(figures: Figures, spent: Figures, share: float) -> Figures:
+    """With a share of the costs of work that served many units at once."""
+    return replace(figures, **{n: round(getattr(figures, n) + share * getattr(spent, n), 5) for n in _COSTS})
+
+
+def costs_only(figures: Figures) -> Figures:
+    return replace(figures, records_in=0, records_out=0, bytes_in=0, bytes_out=0, removed={}, removed_bytes={})
+
+
+def counts_only(figures: Figures) -> Figures:
+    return Figures(figures.records_in, figures.records_out, figures.bytes_in, figures.bytes_out, figures.removed)
 
 
 def count_values(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
@@ -69,29 +98,56 @@ def add_counts(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     return dict(sorted(total.items(), key=lambda item: (-item[1], item[0])))
 
 
+def added(figures: Sequence[Figures], worker: str = "") -> Figures:
+    timed = (max(one.milliseconds, 0.01) for one in figures if one.worker and not one.latencies)
+    latencies = Counter(str(round(math.log(time, _LATENCY_STEP))) for time in timed)
+    counts = add_counts(one.counts for one in figures)
+    return Figures(
+        **{name: round(sum(getattr(one, name) for one in figures), 5) for name in _SUMMED},
+        removed=add_counts(one.removed for one in figures),
+        removed_bytes=add_counts(one.removed_bytes for one in figures),
+        counts={name: count for name, count in counts.items() if name != KEPT_ROWS},
+        notes=[note for one in figures for note in one.notes][:_NOTES],
+        worker=worker,
+        latencies=add_counts([latencies, *(one.latencies for one in figures)]),
+    )
+
+
+def added_by_worker(figures: Iterable[Figures]) -> list[Figures]:
+    grouped: dict[str, list[Figures]] = {}
+    for one in figures:
+        grouped.setdefault(one.worker, []).append(one)
+    return [replace(added(group, worker), notes=()) for worker, group in sorted(grouped.items())]
+
+
+def as_earlier(figures: Sequence[Figures]) -> list[Figures]:
+    """So that a source's figures do not grow with every process that has ever worked on it."""
+    return [added(figures, EARLIER)] if figures else []
+
+
 def summarize(name: str, figures: Sequence[Figures]) -> StageFigures:
-    timed = [one.milliseconds for one in figures if one.worker]
-    p50, p99 = np.percentile(timed, [50, 99]).round(2).tolist() if timed else (0.0, 0.0)
+    total, p50, p99 = added(figures), 0.0, 0.0
+    if steps := sorted(map(int, total.latencies)):
+        reached = np.cumsum([total.latencies[str(step)] for step in steps])
+        p50, p99 = (
+            round(_LATENCY_STEP ** steps[at], 2) for at in reached.searchsorted(reached[-1] * np.array([0.5, 0.99]))
+        )
     return StageFigures(
         name=name,
-        records_in=sum(one.records_in for one in figures),
-        records_out=sum(one.records_out for one in figures),
-        bytes_in=sum(one.bytes_in for one in figures),
-        bytes_out=sum(one.bytes_out for one in figures),
+        records_in=total.records_in,
+        records_out=total.records_out,
+        bytes_in=total.bytes_in,
+        bytes_out=total.bytes_out,
         p50_ms=p50,
         p99_ms=p99,
-        cpu_seconds=round(sum(one.cpu_seconds for one in figures), 3),
-        removed=add_counts(one.removed for one in figures),
-        counts=add_counts(one.counts for one in figures),
+        cpu_seconds=round(total.cpu_seconds, 3),
+        removed=total.removed,
+        counts=total.counts,
     )
 
 
 def by_worker(name: str, figures: Sequence[Figures]) -> dict[str, StageFigures]:
-    grouped: dict[str, list[Figures]] = {}
-    for one in figures:
-        if one.worker:
-            grouped.setdefault(one.worker, []).append(one)
-    return {worker: summarize(name, group) for worker, group in sorted(grouped.items())}
+    return {one.worker: summarize(name, [one]) for one in added_by_worker(figures) if one.worker}
 
 
 def passed_on(figures: Figures) -> Figures:

@@ -1,7 +1,7 @@
 """What a stage declares. The order of work, keys, the published schema, assets and lineage all follow from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
 from lake_core.base.tasks import ONE_CORE, Needs
 from lake_core.runtime.figures import Figures
-from lake_core.runtime.units import DropUnits, units_of
+from lake_core.runtime.pages import Pages
 from lake_core.runtime.workspace import Workspace
 from lake_format.manifest import LabelTable, Shard
 
@@ -19,20 +19,19 @@ class Output:
     """What a stage made of one source."""
 
     key: str  # stands for it, and is its asset's data version
-    drops: Sequence[DropUnits]  # with the stage's layers on top
-    figures: Sequence[Figures]
+    pages: Pages  # with the stage's layers on top
+    figures: Sequence[Figures]  # by worker
     warnings: Sequence[str] = ()
     # What a stage that writes to the published zone gives the manifest:
     shards: Sequence[Shard] = ()
     labels: Sequence[LabelTable] = ()
     counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     fraction: float = 1.0  # the share that the sample took
-    ledger: Mapping[str, Sequence[Figures]] = field(default_factory=dict)  # its last word on earlier stages, by unit
+    ledger: Mapping[str, Sequence[Figures]] = field(default_factory=dict)  # its last word on earlier stages
 
     @classmethod
-    def of_layers(cls, drops: Sequence[DropUnits]) -> Self:
-        key = cache_key([(drop.name, drop.key, drop.revision) for drop in drops])
-        return cls(key, drops, [unit.top.figures for unit in units_of(drops)])
+    def of_layers(cls, pages: Pages) -> Self:
+        return cls(pages.key, pages, *pages.totals())
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Inputs:
     source: str
     landed: Sequence[Drop]
     outputs: Mapping[str, Output]
-    drops: Sequence[DropUnits]  # as the stage before it left them
+    pages: Pages  # as the stage before it left them
 
 
 class Stage(ABC):
@@ -106,9 +105,9 @@ class Stage(ABC):
         """For all the sources of a dataset, each with its own instance of the stage."""
         return [stage.run(workspace, inputs) for stage, inputs in sources]
 
-    def other_layers(self, workspace: Workspace, inputs: Inputs) -> list[DropUnits]:
-        """Stored work that is no part of its output, and that a later build goes on from."""
-        return []
+    def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
+        """The keys of stored work that is no part of its output, and that a later build goes on from."""
+        return ()
 
     def setting_behind(self, rule: str) -> str:
         """The key, within its source's or dataset's settings, that decides on the removals by this rule."""

@@ -77,7 +77,14 @@ class Unit:
         return {column for layer in self.layers for column in layer.columns}
 
     def under(self, layer: Layer) -> "Unit":
-        return replace(self, layers=(*self.layers, layer))
+        return replace(self, layers=(*self.without_notes().layers, layer))
+
+    def without_notes(self) -> "Unit":
+        """Notes can name a record's fields, so they are kept only where an erasure looks for them."""
+        first, *others = self.layers
+        if not first.figures.notes:
+            return self
+        return replace(self, layers=(replace(first, figures=replace(first.figures, notes=())), *others))
 
     def up_to(self, stage: str) -> "Unit":
         """The unit as that stage left it."""
@@ -89,26 +96,6 @@ class Unit:
     def __str__(self) -> str:
         first, last = self.files
         return f"drop {self.drop}, " + (f"file {first}" if first == last else f"files {first} to {last}")
-
-
-@dataclass(frozen=True)
-class DropUnits:
-    """A drop's units, as some stage left them."""
-
-    name: str
-    folder: str
-    key: str  # stands for the units' top layers
-    revision: int  # how many erasures have rewritten its layers
-    units: tuple[Unit, ...]
-    content: str = "text"  # the column whose bytes are a record's `size`
-
-    def under(self, key: str, layers: Sequence[Layer]) -> "DropUnits":
-        units = tuple(unit.under(layer) for unit, layer in zip(self.units, layers, strict=True))
-        return replace(self, key=key, units=units)
-
-
-def units_of(drops: Sequence[DropUnits]) -> list[Unit]:
-    return [unit for drop in drops for unit in drop.units]
 
 
 def layer_path(folder: str, stage: str, key: str) -> str:

@@ -1,11 +1,12 @@
 """Where a build reads and writes, and on what it runs."""
 
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from lake_core.base.drop import Drop
 from lake_core.base.listing import RawFile
 from lake_core.base.tasks import Engine
 from lake_core.runtime.hashed import Shelf
@@ -35,6 +36,8 @@ class Workspace:
     published: Store
     copies: Store  # of its indexes and labels
     record: Record
+    # If given, nothing is computed, and each stage notes here the drops that it has yet to work on.
+    due: dict[tuple[str, str], Sequence[Drop]] | None = None
 
     def shelf(self, dataset: str) -> Shelf:
         return Shelf(self.published, self.copies, dataset)

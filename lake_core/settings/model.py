@@ -145,6 +145,13 @@ Weights = Annotated[
 ]
 
 
+class Retention(Section):
+    """`lake gc` withdraws the versions that are past both, unless a run or a mix has used them."""
+
+    days: Annotated[float, Field(ge=0)]
+    versions: Annotated[int, Field(ge=1)] = 1  # of each dataset's newest, which always stay
+
+
 class LakeSettings(Section):
     storage: str = "."
     zones: Zones = Zones()
@@ -157,6 +164,7 @@ class LakeSettings(Section):
     scrub_schedule: Annotated[str, AfterValidator(check_cron)] | None = (
         None  # cron, in UTC, for `lake verify --all` under Dagster
     )
+    retention: Retention | None = None
     require_run: bool = False
     settle_seconds: Annotated[float, Field(ge=0)] = 5  # how long a drop in the inbox must lie unchanged
     sources: dict[Name, SourceSettings] = Field(default_factory=dict)

@@ -1,10 +1,10 @@
 """Telling a person when the settings remove nearly all of a source."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from lake_core.runtime.figures import add_counts
-from lake_core.runtime.stage import Stage
-from lake_core.runtime.units import ERASED, DropUnits, units_of
+from lake_core.runtime.stage import Output, Stage
+from lake_core.runtime.units import ERASED
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.extract.extraction import SET_ASIDE, STAGE
 from lake_core.stages.extract.stage import NO_DOCUMENT, SourceError
@@ -17,12 +17,14 @@ _NO_DOCUMENTS = {f"{STAGE}:{rule}" for rule in NO_DOCUMENT}
 
 
 def check_losses(
-    source: str, settings: SourceSettings, stages: Sequence[Stage], left: Sequence[DropUnits]
+    source: str, settings: SourceSettings, stages: Sequence[Stage], outputs: Mapping[str, Output]
 ) -> list[str]:
     """A warning if the stages leave little, and an error if they leave nothing."""
-    units = units_of(left)
-    removed = add_counts(layer.figures.removed for unit in units for layer in unit.layers)
-    kept = sum(unit.top.figures.records_out for unit in units)
+    steps = [outputs[stage.name] for stage in stages if stage.name in outputs and not stage.aside]
+    removed = add_counts(one.removed for step in steps for one in step.figures)
+    kept = sum(one.records_out for one in steps[-1].figures)
+    # A recipe has a drop's revision as it was then, so a rebuild can tell only from the raw files.
+    was_erased_from = ERASED in removed or any(drop.revision for drop in steps[-1].pages.drops)
     removed = {reason: count for reason, count in removed.items() if reason not in _TAKEN_OUT}
     if kept or not removed.keys() <= _NO_DOCUMENTS:
         removed = {reason: count for reason, count in removed.items() if reason not in _NO_DOCUMENTS}
@@ -39,11 +41,6 @@ def check_losses(
     if isinstance(stage, Heuristics) and settings.kind == "prose":
         message += " If it is code or chat, set `kind`; `quality: none` turns the rules off."
     # If an erasure took the documents that passed, the settings are not to blame.
-    if not kept and not any(map(_was_erased_from, left)):
+    if not kept and not was_erased_from:
         raise SourceError(message)
     return [message]
-
-
-def _was_erased_from(drop: DropUnits) -> bool:
-    """A recipe has a drop's revision as it was then, so a rebuild can tell only from the raw files."""
-    return bool(drop.revision) or any(ERASED in unit.layers[0].figures.removed for unit in drop.units)

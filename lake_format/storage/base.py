@@ -85,6 +85,14 @@ class Store(ABC):
     def exists(self, key: str) -> bool:
         return self.stat(key) is not None
 
+    def copy(self, key: str, source: "Store", seen: Entry) -> bool:
+        """Have the server copy an object, if it can and the object is still as it was seen. Else it returns False."""
+        return False
+
+    def names(self, prefix: str) -> Iterator[str]:
+        """Of the objects in a folder that has no folders."""
+        return (entry.key.rpartition("/")[2] for entry in self.list(prefix))
+
     def delete_folder(self, prefix: str) -> None:
         for entry in tuple(self.list(prefix)):
             self.delete(entry.key)

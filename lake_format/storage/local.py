@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError
 from lake_format.storage.base import Bytes, Entry, Store
+from lake_format.storage.usage import USAGE
 
 _PARTIAL = ".lake-partial-"
 
@@ -38,6 +39,7 @@ class LocalStore(Store):
 
     def read_range(self, key: str, start: int, length: int) -> bytes:
         # The reader's hot path, so with no Path, file object or context manager.
+        USAGE.requests += 1
         try:
             descriptor = os.open(f"{self.root}/{self._checked(key)}", os.O_RDONLY)
             try:
@@ -68,6 +70,9 @@ class LocalStore(Store):
 
     def folders(self, prefix: str = "") -> Iterator[str]:
         return (item.name for item in self._scan(prefix) if item.is_dir())
+
+    def names(self, prefix: str) -> Iterator[str]:
+        return (item.name for item in self._scan(prefix) if item.is_file() and _PARTIAL not in item.name)
 
     def write(self, key: str, data: Bytes | BinaryIO) -> None:
         with self._staged(key, data) as partial:
@@ -135,6 +140,7 @@ class LocalStore(Store):
                         file.write(data)
                     else:
                         shutil.copyfileobj(data, file, 1 << 20)
+                    USAGE.bytes_written += file.tell()
                     if self.durable:
                         file.flush()
                         os.fsync(file.fileno())
@@ -146,6 +152,7 @@ class LocalStore(Store):
 
     @contextlib.contextmanager
     def _explained(self, action: str, key: str) -> Iterator[None]:
+        USAGE.requests += 1
         try:
             yield
         except (FileNotFoundError, NotADirectoryError) as error:

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, TypeVar
 from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError, UsageError
 from lake_format.storage.base import Bytes, Entry, Store
 from lake_format.storage.s3_client import STANDARD, Connection, RefusedError, request
-from lake_format.storage.s3_upload import Upload
+from lake_format.storage.s3_upload import Upload, object_settings
 
 T = TypeVar("T")
 
@@ -99,6 +99,20 @@ class S3Store(Store):
 
     def create(self, key: str, data: Bytes | BinaryIO) -> bool:
         return Upload(self, key, {"IfNoneMatch": "*"}).send(data)
+
+    def copy(self, key: str, source: Store, seen: Entry) -> bool:
+        if (
+            not (isinstance(source, S3Store) and isinstance(seen, _Entry))
+            or source.connection.endpoint != self.connection.endpoint
+        ):
+            return False
+        settings = {"CopySourceIfMatch": f'"{seen.etag}"', "MetadataDirective": "REPLACE", **object_settings(self)}
+        original = {"Bucket": source.bucket, "Key": source._key(seen.key)}
+        try:
+            self._request("write", key, lambda client: client.copy(original, self.bucket, self._key(key), settings))
+        except StorageError:
+            return False  # writing it the usual way says what is wrong, if anything is
+        return True
 
     def delete(self, key: str) -> None:
         versions = self._versions(key)

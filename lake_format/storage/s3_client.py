@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError
+from lake_format.storage.usage import USAGE
 
 T = TypeVar("T")
 
@@ -78,6 +79,7 @@ def request(call: Callable[[Any], T], action: str, url: str, connection: Connect
     while True:
         try:
             client = _client(connection)
+            USAGE.requests += 1
             return call(client)
         except exceptions.ClientError as error:
             # Only the code is passed on: the server's message can quote the access key and the signed request.

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, Protocol, Self
 from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError
 from lake_format.storage.base import Bytes
 from lake_format.storage.s3_client import RefusedError
+from lake_format.storage.usage import USAGE
 
 _PART_BYTES = 16 << 20
 _MOST_PARTS = 10_000
@@ -37,14 +38,15 @@ class Bucket(Protocol):
     def impatient(self) -> Self: ...
 
 
+def object_settings(store: Bucket) -> dict[str, str]:
+    settings = {"StorageClass": store.storage_class} if store.storage_class else {}
+    return settings | ({"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": store.kms_key} if store.kms_key else {})
+
+
 class Upload:
     def __init__(self, store: Bucket, key: str, condition: Mapping[str, str]) -> None:
         self._store, self._key, self._condition, self._writer = store, key, condition, uuid.uuid4().hex
-        self._settings: dict[str, Any] = {"Metadata": {_WRITER: self._writer}}
-        if store.storage_class:
-            self._settings["StorageClass"] = store.storage_class
-        if store.kms_key:
-            self._settings |= {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": store.kms_key}
+        self._settings: dict[str, Any] = {"Metadata": {_WRITER: self._writer}, **object_settings(store)}
 
     def send(self, data: Bytes | BinaryIO) -> bool:
         """Returns False if the condition fails."""
@@ -95,6 +97,7 @@ class Upload:
             raise
 
     def _put(self, method: str, body: bytes, **arguments: Any) -> Any:
+        USAGE.bytes_written += len(body)
         if self._store.bucket not in _needing_checksums:
             try:
                 return self._store.call("write", self._key, method, Body=body, **arguments)

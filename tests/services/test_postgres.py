@@ -61,7 +61,8 @@ def test_a_lock_frees_itself_when_its_holder_dies(box):
 
 
 def test_nothing_is_written_under_a_lock_that_was_lost(box, postgres, database):
-    from lake_core.landing.drops import Incoming, land
+    from lake_core.landing.copies import Incoming
+    from lake_core.landing.drops import land
 
     def open_and_lose():
         end_connections(postgres, database)

@@ -16,7 +16,7 @@ from lake_core.erasure.rewriting import Rewriter
 from lake_core.runtime.hashed import in_fair_tasks
 from lake_core.runtime.memos import layers_in, recall
 from lake_core.runtime.units import Records, is_whole
-from lake_core.stages.dedup.decisions import LAYER as DEDUP
+from lake_core.stages.dedup.policy import LAYER as DEDUP
 from lake_format.errors import DamagedError
 from lake_format.storage import Store
 
@@ -67,7 +67,7 @@ def _needed(versions: Versions) -> dict[str, list[Version]]:
     for version in versions.all:
         sources, tables = (version.recipe.sources, version.recipe.tables) if version.recipe else ((), ())
         for source in (*sources, *tables):
-            for unit in source.units:
+            for unit in source.units():
                 for layer in unit.layers if version.live or source in tables else [unit.top]:
                     if layer.stage != DEDUP:
                         needed[unit.path(layer)].append(version)

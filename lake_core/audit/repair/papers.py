@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import orjson
@@ -28,6 +27,7 @@ _LOSSES = {
     "files.listing": "Without it the drop's files cannot be told apart, so it has to be set aside and landed again.",
     "/manifests/": "Its number is never used again. `lake build` publishes the present rows under a new one.",
     "/recipes/": "The version can be read, but not verified, explained or reproduced.",
+    "/pages/": "The versions that list it cannot be read, and have to be withdrawn.",
     "request.json": "Its records stay erased, but its tombstones are gone: erase again if that content lands again.",
     "receipt.json": "The erasure is done, but has no receipt.",
     "/run-reports/": "The runs and models that it reported are on no trace and no receipt.",
@@ -130,10 +130,8 @@ def _edited_listings(scrub: Scrub, path: str) -> Iterator[bytes]:
             for _, fact in scrub.chain.facts("rewrite"):
                 for edit in (edit for edit in fact.details["raw"] if listing_path(edit["folder"]) == path):
                     number = edit["number"]
-                    name = (
-                        f"erased-{number}" if (fact.subject, edit["folder"], number) in renamed else files[number].name
-                    )
-                    files[number] = replace(files[number], name=name, sha256=edit["after"])
+                    rename = (fact.subject, edit["folder"], number) in renamed
+                    files[number] = files[number].erased(number, edit["after"], rename=rename)
             yield encode_listing(files)
 
 

@@ -4,20 +4,22 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from lake_core.audit.repair.findings import Scrub, condition
 from lake_core.audit.repair.versions import Versions, is_being_rewritten
 from lake_core.base.drop import Drop
+from lake_core.base.keys import stored_sha256
 from lake_core.base.listing import RawFile, decode_listing, listing_path, raw_key
 from lake_core.erasure.holdings import HeldFile, raw_files
 from lake_core.erasure.journal import FileErasure
 from lake_core.erasure.raw import RawEdit, Survive
 from lake_core.erasure.rewriting import Rewriter
 from lake_core.landing.aside import set_aside_fact
-from lake_core.runtime.hashed import hash_files
+from lake_core.runtime.hashed import hash_files, in_fair_tasks
 from lake_format.errors import DamagedError
+from lake_format.storage import Entry, Store
 
 Steps = Sequence[tuple[RawEdit, FileErasure]]  # what the erasures did to one file of one drop, in order
 
@@ -26,10 +28,11 @@ def mend_raw(scrub: Scrub, versions: Versions) -> None:
     raw, due, edits = scrub.lake.zones.raw, scrub.chain.hashes(), _edits(scrub)
     found = hash_files(scrub.engine, "checking raw files", raw, raw_files(scrub.lake.zones))
     listed: dict[str, list[tuple[Drop, int, RawFile]]] = defaultdict(list)
+    outside: dict[str, list[tuple[Drop, int, RawFile]]] = defaultdict(list)
     drops = [drop for own in scrub.lake.history.drops().values() for drop in own]
     for drop in drops:
         for number, file in enumerate(_listing(scrub, drop)):
-            listed[file.key].append((drop, number, file))
+            (outside if file.outside else listed)[file.outside or file.key].append((drop, number, file))
     aside: dict[str, set[int]] = defaultdict(set)
     for key, places in listed.items():
         file, path = places[0][2], places[0][2].path
@@ -41,10 +44,44 @@ def mend_raw(scrub: Scrub, versions: Versions) -> None:
             scrub.found("raw", problem, partial(_erase_again, scrub, file, source, steps))
         else:
             _lost(scrub, versions, places, condition(found.get(key)), aside)
+    _check_outside(scrub, versions, [place for places in outside.values() for place in places], aside)
     scrub.facts += [set_aside_fact(d, sorted(aside[d.folder].union(d.set_aside))) for d in drops if aside[d.folder]]
     for key in sorted({raw_key(edit.before) for steps in edits.values() for edit, _ in steps} - listed.keys()):
         if key in found:
             scrub.found("erased", f"{raw.url(key)}, which an erasure deleted, is back.", partial(raw.delete, key))
+
+
+def _check_outside(
+    scrub: Scrub, versions: Versions, places: Sequence[tuple[Drop, int, RawFile]], aside: dict[str, set[int]]
+) -> None:
+    """Files that were registered in place. Their URLs are not given, since they hold names."""
+    places = [(drop, number, file) for drop, number, file in places if number not in drop.set_aside]
+    groups = in_fair_tasks([Entry(str(at), file.bytes, 0) for at, (_, _, file) in enumerate(places)])
+    tasks = [_HashOutside(scrub.lake.zones.raw, [places[int(at)][2] for at in group]) for group in groups]
+    found = (sha256 for own in scrub.engine.run("checking registered files", tasks) for sha256 in own)
+    for (drop, number, file), sha256 in zip(places, found, strict=True):
+        if sha256 != file.sha256:
+            scrub.beyond_repair(
+                "raw",
+                f"outside/{drop.folder}/{number}",
+                f"File {number} of drop {drop.name} of `{drop.source}`, which was registered in place, "
+                f"{'has changed' if sha256 else 'is missing'}.",
+                f"Put the object back as it was. `lake trace --source {drop.source} --json` gives its URL.",
+                versions.built_from(drop.folder),
+                partial(aside[drop.folder].add, number),
+            )
+
+
+@dataclass(frozen=True)
+class _HashOutside:
+    raw: Store
+    files: Sequence[RawFile]
+
+    def __str__(self) -> str:
+        return "hashing registered files"
+
+    def run(self) -> list[str | None]:
+        return [stored_sha256(*file.place(self.raw)) for file in self.files]
 
 
 def _listing(scrub: Scrub, drop: Drop) -> list[RawFile]:

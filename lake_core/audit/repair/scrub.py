@@ -21,6 +21,7 @@ from lake_core.history.entries import Fact
 from lake_core.lake import REPAIRING, Lake
 from lake_core.publishing.commit import dataset_lock
 from lake_core.publishing.iceberg.names import moved_tables
+from lake_core.runtime.pages import forget_folds
 from lake_format.envelope import PublicKey
 from lake_format.errors import DamagedError, LakeError, MissingObjectError
 from lake_format.published import LAKE_FILE
@@ -97,6 +98,7 @@ def _mend_zones(scrub: Scrub, lake: Lake) -> None:
     if scrub.mending:
         lake.make_zones()
         lake.zones.curated.write(REPAIRING, b"")
+        forget_folds(lake.zones.curated)
 
 
 def _mend_data(scrub: Scrub, lake: Lake, usable: bool) -> None:

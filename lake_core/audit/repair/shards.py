@@ -108,7 +108,7 @@ def _rebuild(scrub: Scrub, versions: Versions, faulty: dict[str, Version]) -> di
             u
             for one in (version.recipe.sources if version.recipe else ())
             if one.name == shard.source
-            for u in one.units
+            for u in one.units()
         ]
         needs = {f"curated/{unit.path(layer)}" for unit in units for layer in unit.layers}
         if not units or not scrub.lost.isdisjoint({*needs, f"published/{index_key(manifest.dataset, shard.index)}"}):
@@ -137,7 +137,7 @@ def _rebuild_wave(scrub: Scrub, versions: Versions, version: Version, shards: Se
     workspace, source = scrub.lake.workspace(scrub.engine), shards[0].source
     stage, shelf = versions.plan(version).chains[source].by_name[Shards.name], workspace.shelf(version.manifest.dataset)
     assert isinstance(stage, Shards)
-    [units] = [one.units for one in version.recipe.sources if one.name == source]
+    [units] = [list(one.units()) for one in version.recipe.sources if one.name == source]
     with workspace.scratch() as scratch:
         gathering = [_Gather(workspace.outputs, scratch, shelf, stage.shape, shards, u, n) for n, u in enumerate(units)]
         scrub.engine.run("gathering rows", gathering)

@@ -20,7 +20,7 @@ from lake_core.pipeline.walks import DatasetWalk, SourceWalk
 from lake_core.publishing.recipe import SourceRecipe
 from lake_core.runtime.document_stage import DocumentStage, Judge
 from lake_core.runtime.units import Layer, Unit, read_layer, write_layer
-from lake_core.stages.dedup.decisions import LAYER as DEDUP
+from lake_core.stages.dedup.policy import LAYER as DEDUP
 from lake_core.stages.dedup.stages import CopiesAcrossSources
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
 from lake_core.stages.extract.extraction import Extract, plan_tasks
@@ -42,12 +42,13 @@ class Rebuilder:
     def __init__(self, scrub: Scrub, versions: Versions, faulty: set[str], whole: set[str]) -> None:
         self._scrub, self._versions, self.whole = scrub, versions, whole
         self._workspace, self._store = scrub.lake.workspace(scrub.engine), scrub.lake.zones.curated
+        seen: set[str] = set()
         self._places = {
             unit.path(layer): _Place(version, source, unit, depth)
-            for version in (versions.all if faulty else ())
+            for version in (reversed(versions.all) if faulty else ())
             if version.recipe
             for source in (*version.recipe.sources, *version.recipe.tables)
-            for unit in source.units
+            for unit in source.units(seen)
             for depth, layer in enumerate(unit.layers)
         }
 
@@ -78,10 +79,10 @@ class Rebuilder:
             unerased = all(
                 now.get(drop.folder) == drop.revision for one in version.recipe.sources for drop in one.drops
             )
-            ledgers = {unit.path(unit.top) for one in version.recipe.sources for unit in one.units}
+            ledgers = {unit.path(unit.top) for unit in version.recipe.ledgers()}
             if unerased or (version.recipe.format > 1 and not ledgers <= self.whole):
                 with suppress(LakeError):
-                    DatasetWalk(self._workspace, self._versions.plan(version)).outputs(CopiesAcrossSources.name)
+                    self._decide_again(version)
         planner, attempts = Planner(self._scrub.lake), last_attempts(self._scrub.lake.catalog)
         for name in planner.source_names():
             with suppress(LakeError):
@@ -93,6 +94,17 @@ class Rebuilder:
         paths = (place.unit.path(layer) for place in missing for layer in place.unit.layers if layer.stage == DEDUP)
         self.whole.update(filter(self._store.exists, paths))
         return {path: reason and self.rebuild(path) for path, reason in reasons.items()}
+
+    def _decide_again(self, version: Version) -> None:
+        """A recipe of format 1 has the decisions under other keys than a pass gives them now."""
+        assert version.recipe
+        outputs = DatasetWalk(self._workspace, self._versions.plan(version)).outputs(CopiesAcrossSources.name)
+        for source in version.recipe.sources:
+            made = {unit.layers[0].key: unit.path(unit.top) for unit in outputs[source.name].pages.units()}
+            for unit in source.units():
+                path, now = unit.path(unit.up_to(DEDUP).top), made.get(unit.layers[0].key)
+                if now and not self._store.exists(path):
+                    self._store.write(path, self._store.read(now))
 
     def _make(self, place: _Place, layer: Layer) -> None:
         unit, recipe = replace(place.unit, layers=place.unit.layers[: place.depth]), place.version.recipe

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 
 from lake_core.audit.repair.findings import Scrub
 from lake_core.base.drop import Drop
@@ -10,8 +11,8 @@ from lake_core.base.keys import sha256_of
 from lake_core.erasure import journal
 from lake_core.history.signatures import version_of
 from lake_core.pipeline.plans import DatasetPlan, recorded_plan
-from lake_core.publishing.recipe import Recipe, read_recipe, recipe_path
-from lake_format.errors import LakeError
+from lake_core.publishing.recipe import Recipe, decode_recipe, recipe_path
+from lake_format.errors import LakeError, MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import manifest_key
 from lake_format.storage import Store
@@ -31,16 +32,16 @@ class Versions:
     def __init__(self, scrub: Scrub) -> None:
         self._scrub, self._due = scrub, scrub.chain.hashes()
         withdrawn = {fact.subject: fact.details["erasure"] for _, fact in scrub.chain.facts("withdraw")}
+        published, self._curated = (cache(partial(self._read, zone)) for zone in ("published", "curated"))
+        self._whole: set[str] = set()  # pages of recipes
         self.all: list[Version] = []
         for _, fact in scrub.chain.facts("publish"):
-            path = f"published/{manifest_key(*version_of(fact))}"
-            if zone := self._zone_with(path):
-                manifest = Manifest.from_json(zone.read(path.partition("/")[2]), path)
-                zone = self._zone_with(f"curated/{recipe_path(manifest.recipe)}") if manifest.recipe else None
-                recipe = read_recipe(zone, manifest) if zone else None
-                self.all.append(
-                    Version(manifest, recipe, fact.subject not in withdrawn, bool(withdrawn.get(fact.subject)))
-                )
+            key = manifest_key(*version_of(fact))
+            with suppress(LakeError):
+                manifest = Manifest.from_json(self._read("published", key), key, published)
+                tuple(manifest.shards)
+                state = fact.subject not in withdrawn, bool(withdrawn.get(fact.subject))
+                self.all.append(Version(manifest, self._recipe(manifest), *state))
 
     def names(self, having: Callable[[Version], object]) -> set[str]:
         """The live ones, with the mixes of them."""
@@ -55,13 +56,23 @@ class Versions:
         assert version.recipe
         return recorded_plan(version.manifest, version.recipe, self._scrub.lake.artifacts)
 
-    def _zone_with(self, path: str) -> Store | None:
-        zones, (zone, _, key) = self._scrub.lake.zones, path.partition("/")
-        for store in (zones.at(path)[0], zones.copies.child(zone)):
-            with suppress(LakeError):
-                if sha256_of(store.read(key)) == self._due.get(path):
-                    return store
+    def _recipe(self, manifest: Manifest) -> Recipe | None:
+        with suppress(LakeError):
+            recipe = decode_recipe(self._curated(recipe_path(manifest.recipe or "")), manifest.name, self._curated)
+            seen = set(self._whole)
+            for source in (*recipe.sources, *recipe.tables):
+                tuple(source.walk(seen))
+            self._whole = seen
+            return recipe
         return None
+
+    def _read(self, zone: str, key: str) -> bytes:
+        zones = self._scrub.lake.zones
+        for store in (getattr(zones, zone), zones.copies.child(zone)):
+            with suppress(LakeError):
+                if sha256_of(data := store.read(key)) == self._due.get(f"{zone}/{key}"):
+                    return data
+        raise MissingObjectError(key)
 
 
 def _drops(recipe: Recipe | None) -> Iterator[Drop]:

@@ -3,9 +3,8 @@
 The shards themselves are the data files. Everything here can be repeated, so a crash is mended by running it again.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,10 +12,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 from pyiceberg.catalog.sql import SqlCatalog
-from pyiceberg.manifest import DataFile, DataFileContent, FileFormat, ManifestFile, read_manifest_list
-from pyiceberg.table import StaticTable, Table
-from pyiceberg.table.update import RemoveSnapshotRefUpdate, SetSnapshotRefUpdate
-from pyiceberg.typedef import Record
+from pyiceberg.manifest import DataFile, ManifestFile, read_manifest_list
+from pyiceberg.table import StagedTable, StaticTable, Table
+from pyiceberg.table.update import (
+    AddSnapshotUpdate,
+    RemoveSnapshotRefUpdate,
+    RemoveSnapshotsUpdate,
+    SetPropertiesUpdate,
+    SetSnapshotRefUpdate,
+    TableUpdate,
+)
 
 from lake_core.base.keys import sha256_of
 from lake_core.lake import Lake
@@ -30,25 +35,30 @@ from lake_core.publishing.iceberg.names import (
     table_locations,
     tag_of,
 )
+from lake_core.publishing.iceberg.snapshots import REST, File, Pages, own_files, write_snapshot
 from lake_format.errors import REPAIR, DamagedError, LakeError
 from lake_format.manifest import Manifest
+from lake_format.pages import Page, Paged, pages_of, rest_of
 from lake_format.published import labels_key, shard_key
 from lake_format.schema import shard_schema
 from lake_format.storage import Store
 
-_MAIN, _SIDE = "main", "staging"
+_MAIN = "main"
 # The data files are the versions' shards, which another engine's expiry of snapshots must not delete.
-_PROPERTIES = {"gc.enabled": "false"}
+_PROPERTIES = {"gc.enabled": "false", "write.metadata.previous-versions-max": "10"}
+_MOST_PLAIN_TAGS = 100
 _PARSED: dict[tuple[str, str], Any] = {}
 _MOST_PARSED = 256
 _NAME_MAPPING = "schema.name-mapping.default"
 
 
-@dataclass(frozen=True)
-class _File:
-    rows: int
-    bytes: int
-    partition: tuple[str, ...] = ()
+class _Catalog(SqlCatalog):
+    def _update_and_stage_table(self, *arguments: Any, **named: Any) -> StagedTable:
+        """Every commit writes all tags again, so many are compressed. pyiceberg goes by the name alone."""
+        staged = super()._update_and_stage_table(*arguments, **named)
+        if len(staged.metadata.refs) > _MOST_PLAIN_TAGS:
+            staged.metadata_location = staged.metadata_location.removesuffix(".metadata.json") + ".gz.metadata.json"
+        return staged
 
 
 def file_access(published: Store) -> dict[str, Any]:
@@ -62,7 +72,7 @@ def open_catalog(lake: Lake) -> Iterator[SqlCatalog]:
     properties = file_access(lake.zones.published) | {"uri": uri.render_as_string(False)}
     with lake.catalog.explained():
         with lake.catalog.lock("Iceberg's catalog"):  # the first to come creates its tables and namespaces
-            catalog = SqlCatalog(CATALOG_NAME, **properties)
+            catalog = _Catalog(CATALOG_NAME, **properties)
             for namespace in (DATASETS, LABELS):
                 catalog.create_namespace_if_not_exists(namespace)
         try:
@@ -107,9 +117,9 @@ def sync_tables(lake: Lake, dataset: str) -> None:
                 schema = pq.read_schema(pa.BufferReader(store.read(key)))
                 name = labels_table(dataset, labels)
                 table = mirror((LABELS, name), f"iceberg-labels/{name.partition('+')[2].replace('+', '-')}", schema)
-                table.tag(number, {store.url(key): _File(labels.rows, labels.bytes)}, on_main)
+                table.tag(number, {REST: {store.url(key): File(labels.rows, labels.bytes)}.copy}, on_main)
             table = mirror((DATASETS, dataset), "iceberg", shard_schema(manifest.modality, manifest.columns))
-            table.tag(number, _shard_files(manifest, store.url), on_main)
+            table.tag(number, _shard_pages(manifest, store.url), on_main)
         for table in mirrors.values():
             table.set_properties(_PROPERTIES)
             table.keep_only(live, latest.number if latest else None)
@@ -144,12 +154,16 @@ def rebuild_tables(lake: Lake, dataset: str) -> None:
     sync_tables(lake, dataset)
 
 
-def _shard_files(manifest: Manifest, url: Callable[[str], str]) -> dict[str, _File]:
-    return {
-        url(shard_key(manifest.dataset, shard.sha256)): _File(shard.documents, shard.bytes, (shard.source, shard.split))
-        for shard in manifest.shards
-        if shard.documents
-    }
+def _shard_pages(manifest: Manifest, url: Callable[[str], str]) -> Pages:
+    def files(page: Page | None) -> dict[str, File]:
+        listed = manifest.shards
+        return {
+            url(shard_key(manifest.dataset, s.sha256)): File(s.documents, s.bytes, (s.source, s.split))
+            for s in (listed.items_of(page) if page and isinstance(listed, Paged) else rest_of(listed))
+            if s.documents
+        }
+
+    return {page.sha256: partial(files, page) for page in pages_of(manifest.shards)} | {REST: partial(files, None)}
 
 
 def files_of(table: Table, ref: str) -> dict[str, DataFile]:
@@ -201,59 +215,53 @@ class _Mirror:
 
     def set_properties(self, properties: Mapping[str, str]) -> None:
         if any(self.table.properties.get(name) != value for name, value in properties.items()):
-            self.table.transaction().set_properties(dict(properties)).commit_transaction()
+            self._commit([SetPropertiesUpdate(updates=dict(properties))])
 
-    def tag(self, number: int, files: Mapping[str, _File], on_main: bool) -> None:
-        if tag_of(number) not in self.table.refs():  # pyiceberg would silently move it
-            branch = _MAIN if on_main else _SIDE
-            self.table.manage_snapshots().create_tag(self._commit(branch, files), tag_of(number)).commit()
+    def tag(self, number: int, pages: Pages, on_main: bool) -> None:
+        if tag_of(number) not in self.table.refs():
+            snapshot = write_snapshot(self.table, pages)
+            names = [tag_of(number), _MAIN] if on_main or _MAIN not in self.table.refs() else [tag_of(number)]
+            self._commit(
+                [AddSnapshotUpdate(snapshot=snapshot), *(_pointing(name, snapshot.snapshot_id) for name in names)]
+            )
 
     def keep_only(self, live: list[int], latest: int | None) -> None:
         """Point the main branch at the latest version, and forget every snapshot that no live version has."""
         refs, tags = self.table.refs(), {tag_of(number) for number in live}
-        updates: list[RemoveSnapshotRefUpdate | SetSnapshotRefUpdate] = [
-            RemoveSnapshotRefUpdate(ref_name=name)
-            for name in refs
-            if name == _SIDE or (_is_tag(name) and name not in tags)
-        ]
+        # The first release wrote older versions on a branch of their own.
+        stale = [name for name in refs if name == "staging" or (_is_tag(name) and name not in tags)]
+        updates: list[TableUpdate] = [RemoveSnapshotRefUpdate(ref_name=name) for name in stale]
         head = refs.get(tag_of(latest)) if latest else None
         if head is None and files_of(self.table, _MAIN):
-            self._commit(_MAIN, {})
+            empty = write_snapshot(self.table, {})
+            updates += [AddSnapshotUpdate(snapshot=empty), _pointing(_MAIN, empty.snapshot_id)]
         elif head and (_MAIN not in refs or refs[_MAIN].snapshot_id != head.snapshot_id):
-            move = {"ref_name": _MAIN, "type": "branch", "snapshot_id": head.snapshot_id}
-            updates.append(SetSnapshotRefUpdate.model_validate(move))
+            updates.append(_pointing(_MAIN, head.snapshot_id))
         if updates:
-            self.table.catalog.commit_table(self.table, (), tuple(updates))
-            self.table.refresh()
+            self._commit(updates)
         used = {ref.snapshot_id for ref in self.table.refs().values()}
-        if unused := [snapshot.snapshot_id for snapshot in self.table.snapshots() if snapshot.snapshot_id not in used]:
-            self.table.maintenance.expire_snapshots().by_ids(unused).commit()
+        if unused := [snapshot for snapshot in self.table.snapshots() if snapshot.snapshot_id not in used]:
+            self._commit([RemoveSnapshotsUpdate(snapshot_ids=[snapshot.snapshot_id for snapshot in unused])])
+            # Another engine's branch may have built on one of them.
+            if all(name == _MAIN or name in tags for name in self.table.refs()):
+                self._delete(path for snapshot in unused for path in own_files(self.table, snapshot))
 
-    def _commit(self, branch: str, files: Mapping[str, _File]) -> int:
-        """A snapshot on the branch that holds exactly these files."""
-        current = files_of(self.table, branch)
-        with self.table.transaction() as transaction:
-            update = transaction.update_snapshot(branch=branch if self.table.snapshots() else _MAIN)
-            with update.overwrite() if current.keys() - files.keys() else update.fast_append() as change:
-                for path in current.keys() - files.keys():
-                    change.delete_data_file(current[path])
-                for path in sorted(files.keys() - current.keys()):
-                    change.append_data_file(self._data_file(path, files[path]))
-        return change.snapshot_id
+    def _commit(self, updates: Sequence[TableUpdate]) -> None:
+        table, before = self.table, {entry.metadata_file for entry in self.table.metadata.metadata_log}
+        response = table.catalog.commit_table(table, (), tuple(updates))
+        table.metadata, table.metadata_location = response.metadata, response.metadata_location
+        self._delete(before - {entry.metadata_file for entry in table.metadata.metadata_log})
 
-    def _data_file(self, path: str, file: _File) -> DataFile:
-        # No column statistics: they would copy text to where erasure cannot reach.
-        data_file = DataFile.from_args(
-            content=DataFileContent.DATA,
-            file_path=path,
-            file_format=FileFormat.PARQUET,
-            partition=Record(*file.partition),
-            record_count=file.rows,
-            file_size_in_bytes=file.bytes,
-        )
-        data_file.spec_id = self.table.spec().spec_id
-        return data_file
+    def _delete(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            if path.startswith(f"{self.table.location()}/metadata/"):
+                self.table.io.delete(path)
 
 
 def _is_tag(name: str) -> bool:
     return name[:1] == "v" and name[1:].isdecimal()
+
+
+def _pointing(name: str, snapshot: int) -> SetSnapshotRefUpdate:
+    kind = "branch" if name == _MAIN else "tag"
+    return SetSnapshotRefUpdate.model_validate({"ref_name": name, "type": kind, "snapshot_id": snapshot})

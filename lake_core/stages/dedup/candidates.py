@@ -1,115 +1,173 @@
-"""Tasks that find which documents share a bucket, and group those that are connected."""
+"""Tasks that find which documents share a bucket, and send those, with their features, to their homes."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lake_core.base.duck import connect
-from lake_core.runtime.exchange import receive, send
-from lake_core.runtime.units import kept_rows, read_layer
-from lake_core.stages.dedup.policy import Policy
-from lake_core.stages.dedup.pool import ROW_BITS, Member, read_keys, team_of
+from lake_core.runtime.buffers import id_numbers
+from lake_core.runtime.exchange import Exchange
+from lake_core.runtime.memos import recall
+from lake_core.runtime.pages import page_path
+from lake_core.runtime.units import Unit, batches, read_columns, read_layer, spread
+from lake_core.stages.dedup.groups import range_of, runs, scattered
+from lake_core.stages.dedup.homes import DOCUMENT, KEPT, UNDECIDED, as_lists, as_ranks
+from lake_core.stages.dedup.index import IndexDamagedError, Run, Tier, probe
+from lake_core.stages.dedup.policy import LAYER, Policy
+from lake_core.stages.dedup.pool import I64, ROW_BITS, SAME_ID, Member, Team, members_of, place_of, read_keys
 from lake_format.storage import Store
 
-# A bucket matters when it holds a new document and its documents differ in `variety`: in id for the buckets within a
-# source, in source for those across sources, and in number for the buckets of equal ids.
-_LINKS = """
-    WITH shared AS (
-        SELECT key, min(document) AS anchor FROM entries GROUP BY key
-        HAVING min(variety) <> max(variety) AND max(document) >= {first_new:d}
-    )
-    SELECT document, anchor, bool_or(near) AS near FROM entries JOIN shared USING (key) GROUP BY document, anchor
-"""
-_GROUP_BYTES = 32 << 20
-_GROUP_DOCUMENTS = 100_000
+_KEYS = pa.schema({"key": pa.uint64(), "document": pa.int64(), "count": pa.int32()})
+_LINKS = pa.schema({"key": pa.uint64(), "document": pa.int64(), "size": pa.int64(), "anchor": pa.int64()})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Spread:
-    """Sends the keys of some members' documents to the joins, by key."""
+    """Sends a team's keys to the joins. Each goes once, with a count, so that a hot bucket is no load on its join."""
 
     store: Store
-    scratch: Store
     policy: Policy
+    keys: Exchange
     number: int
-    members: tuple[Member, ...]
-    joins: int
+    team: Team
 
     def __str__(self) -> str:
-        return f"bucket keys from {self.members[0].unit} on"
+        return f"the bucket keys of {self.team[0].memo.rpartition('/')[0]}"
 
     def run(self) -> None:
-        entries = [entry for member in self.members for entry in self._entries(member)]
-        table = pa.concat_tables(entries) if entries else pa.table({"key": pa.array([], pa.uint64())})
-        send(self.scratch, f"keys/{self.number}", table, table["key"].to_numpy() % np.uint64(self.joins), self.joins)
-
-    def _entries(self, member: Member) -> list[pa.Table]:
-        # Of what is already decided, only the kept documents can be twins.
-        rows = kept_rows(read_layer(self.store, member.unit.path(member.decided or member.unit.top), ["reason"]))
-        if not len(rows):
-            return []
-        keys, numbers = read_keys(self.store, member, self.policy, rows), member.numbers(rows)
-        families = (
-            (keys.ids[:, :1], numbers, False),
-            (keys.within, keys.ids[:, 1].view(np.int64), True),
-            (keys.across, np.full(len(rows), member.source), True),
-        )
-        entries = []
-        for matrix, variety, near in families:
-            row, _ = present = np.nonzero(matrix)
-            columns = {"key": matrix[present], "document": numbers[row], "variety": variety[row]}
-            entries.append(pa.table(columns | {"near": np.full(len(row), near)}))
-        return entries
+        found = [read_keys(self.store, member, self.policy) for member in members_of(self.store, self.team)]
+        keys, documents = (np.concatenate(column) for column in zip(*found, strict=True))
+        order = np.argsort(keys)
+        starts, counts = runs(keys := keys[order])
+        firsts = np.minimum.reduceat(documents[order], starts)
+        table = pa.table([keys[starts], firsts, counts.astype(np.int32)], schema=_KEYS)
+        self.keys.send(self.number, table, range_of(keys[starts], self.keys.parts))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Join:
-    """Links each document of a shared bucket to the bucket's first, for one range of keys."""
+    """For one range of keys: indexes those that one document holds, and tells the holders of the others."""
 
-    scratch: Store
+    index: Store
+    tiers: Sequence[Tier]
+    alone: Run
+    keys: Exchange
+    links: Exchange  # its parts are the teams, then the tasks that fetch old documents
+    firsts: I64  # each team's first document
     number: int
-    senders: int
-    first_new: int  # the position of the first member that is not decided yet
 
     def __str__(self) -> str:
         return f"bucket join {self.number}"
 
-    def run(self) -> int:
-        links = pa.table({})
-        if parts := list(receive(self.scratch, "keys", self.senders, self.number)):
-            with connect({"entries": pa.concat_tables(parts)}) as database:
-                links = database.sql(_LINKS.format(first_new=self.first_new << ROW_BITS)).to_arrow_table()
-        send(self.scratch, f"links/{self.number}", links, np.zeros(len(links), np.int64), 1)
-        return len(links)
+    def run(self) -> tuple[int, int, int]:
+        """How many entries it has indexed, how many are in shared buckets, and how many of those are old."""
+        new = self.keys.receive(self.number, _KEYS)
+        keys, documents, counts = (column.to_numpy() for column in new.columns)
+        if self.tiers:
+            old = probe(self.index, self.tiers, np.unique(keys))
+            keys, documents = np.concatenate([keys, old["key"]]), np.concatenate([documents, old["document"]])
+            counts = np.concatenate([counts, np.ones(len(old), np.int32)])
+        order = np.argsort(keys)
+        keys, documents = keys[order], documents[order]
+        starts, lengths = runs(keys)
+        sizes = np.add.reduceat(counts[order], starts, dtype=np.int64)
+        self.alone.write(self.index, self.number, keys[starts[sizes == 1]], documents[starts[sizes == 1]])
+
+        shared, anchors = sizes > 1, np.minimum.reduceat(documents, starts)
+        rows = np.repeat(shared, lengths)
+        described = [np.repeat(values[shared], lengths[shared]) for values in (sizes, anchors)]
+        parts = self.firsts.searchsorted(documents := documents[rows], "right") - 1
+        if (is_old := parts < 0).any():
+            others = self.links.parts - len(self.firsts)
+            parts[is_old] = len(self.firsts) + scattered(documents[is_old] >> ROW_BITS, others)
+        self.links.send(self.number, pa.table([keys[rows], documents, *described], schema=_LINKS), parts)
+        return int((~shared).sum()), int(sizes[shared].sum()), int(is_old.sum())
 
 
-@dataclass(frozen=True)
-class Connect:
-    """Deals the connected sets of candidates into groups, each of which can be decided on its own.
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """Where the decided pages of an earlier drop are."""
 
-    It is the one task that sees all links, which are two integers each.
+    source: int
+    folder: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Fetch:
+    """Sends candidates to their homes: a team's, or else old ones. No other text is read.
+
+    A document's home follows the first document of its buckets, so that most buckets are whole in one home. A bucket
+    of more than `crowd` is shared out.
     """
 
-    scratch: Store
-    senders: int
-    first_positions: tuple[int, ...]
-    document_bytes: float  # on average
-    workers: int
+    store: Store
+    policy: Policy
+    links: Exchange
+    homes: Exchange
+    crowd: int
+    number: int
+    team: Team
+    turns: Sequence[Turn] = ()
 
     def __str__(self) -> str:
-        return "grouping of duplicate candidates"
+        return f"duplicate candidates, part {self.number}"
 
-    def run(self) -> int:
-        from lake_core.stages.dedup.greedy import connected_roots
+    def run(self) -> None:
+        links = self.links.receive(self.number, _LINKS)
+        found = (self._new(links) if self.team else self._old(links)) if len(links) else ()
+        described = [self._describe(member, own) for member, own in found if len(own)]
+        homes = np.concatenate([np.zeros(0, np.int64), *(homes for _, homes in described)])
+        self.homes.send(self.number, pa.concat_tables([DOCUMENT.empty_table(), *(t for t, _ in described)]), homes)
 
-        links = pa.concat_tables(receive(self.scratch, "links", self.senders, 0))
-        documents, nodes = np.unique(links["document"].to_numpy(), return_inverse=True)
-        roots = connected_roots(nodes, np.searchsorted(documents, links["anchor"].to_numpy()), len(documents))
-        near = np.zeros(len(documents), np.bool_)
-        near[nodes[links["near"].to_numpy()]] = True
-        by_size = max(near.sum() * self.document_bytes // _GROUP_BYTES, len(documents) // _GROUP_DOCUMENTS)
-        groups = int(by_size) + min(self.workers, 1 + len(documents) // 1000)
-        table = pa.table({"document": documents, "near": near, "group": roots % groups})
-        send(self.scratch, "candidates/0", table, team_of(documents, self.first_positions), len(self.first_positions))
-        return groups
+    def _new(self, links: pa.Table) -> Iterator[tuple[Member, pa.Table]]:
+        for member in members_of(self.store, self.team):
+            keys, documents = read_keys(self.store, member, self.policy)
+            places = pc.index_in(keys, links["key"])
+            own = links.take(places.drop_null())
+            yield member, own.set_column(1, "document", [documents[places.is_valid().to_numpy(False)]])
+
+    def _old(self, links: pa.Table) -> Iterator[tuple[Member, pa.Table]]:
+        links, read_page = links.sort_by("document"), lru_cache(1)(partial(recall, self.store))
+        documents = links["document"].to_numpy()
+        for first in (np.unique(documents >> ROW_BITS) << ROW_BITS).tolist():
+            turn, page, at = place_of(first)
+            path = page_path(self.turns[turn].folder, LAYER, self.turns[turn].key, page)
+            if (memo := read_page(path)) is None:
+                raise IndexDamagedError(f"{self.store.url(path)} is damaged or missing.")
+            member = Member(first, self.turns[turn].source, Unit.from_json(memo["units"][at]))
+            span, unit = member.span(documents), member.unit
+            kept = read_layer(self.store, unit.path(unit.top), ["reason"])["reason"].is_null().to_numpy()
+            yield member, links[span].filter(kept[documents[span] - first])
+
+    def _describe(self, member: Member, links: pa.Table) -> tuple[pa.Table, I64]:
+        keys, documents, sizes, anchors = (column.to_numpy() for column in links.columns)
+        order = np.lexsort((anchors, sizes > self.crowd, documents))
+        starts, _ = runs(documents[order])
+        leading, offsets = order[starts], np.append(starts, len(order))
+        numbers, rows = documents[leading], documents[leading] - member.first
+        salt = scattered(numbers, -(-sizes[leading] // self.crowd))
+        homes = (scattered(anchors[leading], self.homes.parts) + salt) % self.homes.parts
+
+        near = np.flatnonzero(np.add.reduceat(keys[order] & np.uint64(3) != SAME_ID, starts))
+        features = pa.nulls(len(rows), DOCUMENT.field("features").type)
+        if (nearness := self.policy.within[member.source] or self.policy.across) and len(near):
+            content = read_columns(self.store, member.unit, nearness.signatures.reads, rows[near])
+            sets = pa.chunked_array([as_lists(*nearness.signatures.features(batch)) for batch in batches(content)])
+            features = spread(sets, near, len(rows))
+        known = read_columns(self.store, member.unit, ["id", "key", "width", "height"], rows)
+        width, height = (known[name].cast(pa.int64()).fill_null(0).to_numpy() for name in ("width", "height"))
+        columns = {
+            "document": numbers,
+            "rank": as_ranks(place_of(member.first)[0], width * height, id_numbers(known["id"]), numbers),
+            "source": np.full(len(rows), member.source, np.int32),
+            "status": np.full(len(rows), UNDECIDED if self.team else KEPT, np.int8),
+            "key": known["key"],
+            "buckets": as_lists(keys[order], offsets),
+            "sizes": as_lists(sizes[order], offsets),
+            "features": features,
+        }
+        return pa.table(columns, schema=DOCUMENT), homes

@@ -4,25 +4,9 @@ import numpy as np
 import numpy.typing as npt
 from numba import njit
 
+from lake_core.stages.dedup.homes import KEPT, REMOVED, UNDECIDED
+from lake_core.stages.dedup.pool import ACROSS, SAME_ID
 from lake_core.stages.dedup.words import I64, U64
-
-
-@njit(cache=True)
-def connected_roots(left: I64, right: I64, count: int) -> I64:
-    """For each node of a graph, the lowest node connected to it."""
-    parent = np.arange(count)
-    for edge in range(len(left)):
-        one, other = left[edge], right[edge]
-        while parent[one] != one:
-            parent[one] = parent[parent[one]]
-            one = parent[one]
-        while parent[other] != other:
-            parent[other] = parent[parent[other]]
-            other = parent[other]
-        parent[max(one, other)] = min(one, other)
-    for node in range(count):
-        parent[node] = parent[parent[node]]
-    return parent
 
 
 @njit(cache=True)
@@ -44,61 +28,83 @@ def jaccard(one: U64, other: U64, threshold: float) -> float:
 
 @njit(cache=True)
 def judge(
-    first: int,
-    stop: int,
-    buckets: I64,
-    across_from: int,
+    due: npt.NDArray[np.bool_],
+    status: npt.NDArray[np.int8],
     sources: I64,
-    settled: npt.NDArray[np.bool_],
+    ids: U64,
     features: U64,
     spans: I64,
-    thresholds: npt.NDArray[np.float64],
-    slots: I64,
+    bounds: I64,
+    buckets: I64,
+    kinds: I64,
     slot_bounds: I64,
-    kept_in_bucket: I64,
+    horizons: I64,
+    thresholds: npt.NDArray[np.float64],
+    bucket_limit: int,
     twins: I64,
     similarities: npt.NDArray[np.float64],
-    skipped: I64,
+    full: I64,
 ) -> None:
-    """Judge documents `first` to `stop` in order: each is kept unless an earlier kept one is close enough.
+    """Judge the `due` documents in order: each is kept unless an earlier kept one is close enough.
 
-    `buckets` has a row per document: the bucket of its id, its buckets within its source, then from `across_from` those
-    across sources; -1 is none. `settled` documents are known to be kept. `thresholds` is by source, with the one across
-    sources last. Each bucket's `slots` hold its first kept documents. Results go to the last three arrays.
+    `spans` cut `features`, and `bounds` cut `buckets`, by document. A bucket's slots take its first members that are
+    kept or undecided, and its members are known up to its horizon. `thresholds` is by source, with the one across
+    sources last. Results go to `status` and the last three arrays.
     """
-    found = np.empty(buckets.shape[1] * (np.diff(slot_bounds).max() + 1), np.int64)
-    for document in range(first, stop):
-        row = buckets[document]
-        if not settled[document]:
-            if row[0] >= 0 and kept_in_bucket[row[0]]:
-                twins[document], similarities[document] = slots[slot_bounds[row[0]]], 1.0
-                continue
-            count, passed_over = 0, 0
-            for column in range(1, len(row)):
-                bucket = row[column]
-                if bucket >= 0:
-                    held = min(kept_in_bucket[bucket], slot_bounds[bucket + 1] - slot_bounds[bucket])
-                    before = count
-                    for slot in range(slot_bounds[bucket], slot_bounds[bucket] + held):
-                        if column < across_from or sources[slots[slot]] != sources[document]:
-                            found[count] = slots[slot]
-                            count += 1
-                    if count > before:
-                        passed_over += kept_in_bucket[bucket] - held
-            own, previous = features[spans[document, 0] : spans[document, 1]], -1
-            for other in np.sort(found[:count]):
-                if other != previous:
-                    previous = other
+    slots = np.empty(slot_bounds[-1], np.int64)
+    held, kept = np.zeros(len(kinds), np.int64), np.zeros(len(kinds), np.int64)
+    found = np.empty(1024, np.int64)
+    for document in range(len(due)):
+        own = buckets[bounds[document] : bounds[document + 1]]
+        if due[document]:
+            known, count, met = document, 0, 0
+            for bucket in own:
+                if kept[bucket] < bucket_limit:
+                    known = min(known, horizons[bucket])
+                if count + held[bucket] > len(found):
+                    found = np.concatenate((found, found))
+                before = count
+                for at in range(held[bucket]):
+                    other = slots[slot_bounds[bucket] + at]
+                    if kinds[bucket] == SAME_ID and not _is_same(ids, document, other):
+                        continue
+                    if kinds[bucket] != ACROSS or sources[other] != sources[document]:
+                        # An odd one counts only if undecided members before it turn out to be removed.
+                        found[count] = 2 * other + (at >= bucket_limit)
+                        count += 1
+                met += count > before and kept[bucket] >= bucket_limit
+
+            verdict, previous = KEPT if known == document else UNDECIDED, -1
+            for candidate in np.sort(found[:count]):
+                other = candidate >> 1
+                if other > known:
+                    break
+                if other == previous:
+                    continue
+                previous, similarity = other, 1.0
+                if not _is_same(ids, document, other):
                     threshold = thresholds[sources[other] if sources[other] == sources[document] else -1]
-                    similarity = jaccard(own, features[spans[other, 0] : spans[other, 1]], threshold)
-                    if similarity > 0:
+                    theirs = features[spans[other] : spans[other + 1]]
+                    similarity = jaccard(features[spans[document] : spans[document + 1]], theirs, threshold)
+                if similarity > 0:
+                    verdict = REMOVED if status[other] == KEPT and not candidate & 1 else UNDECIDED
+                    if verdict == REMOVED:
                         twins[document], similarities[document] = other, similarity
-                        break
-            if twins[document] >= 0:
+                    break
+            status[document], full[document] = verdict, met * (verdict == KEPT)
+        if status[document] == REMOVED:
+            continue
+        for bucket in own:
+            if document > horizons[bucket] or kept[bucket] >= bucket_limit:
                 continue
-            skipped[document] = passed_over
-        for bucket in row:
-            if bucket >= 0:
-                if slot_bounds[bucket] + kept_in_bucket[bucket] < slot_bounds[bucket + 1]:
-                    slots[slot_bounds[bucket] + kept_in_bucket[bucket]] = document
-                kept_in_bucket[bucket] += 1
+            if slot_bounds[bucket] + held[bucket] == slot_bounds[bucket + 1]:
+                horizons[bucket] = slots[slot_bounds[bucket + 1] - 1]
+            else:
+                slots[slot_bounds[bucket] + held[bucket]] = document
+                held[bucket] += 1
+                kept[bucket] += status[document] == KEPT
+
+
+@njit(cache=True)
+def _is_same(ids: U64, one: int, other: int) -> bool:
+    return ids[one, 0] == ids[other, 0] and ids[one, 1] == ids[other, 1]

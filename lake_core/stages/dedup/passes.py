@@ -2,158 +2,130 @@
 
 Documents are judged in the order (drop, source, larger picture, id, file, record), and one goes only when an earlier
 kept one is close enough. So a drop's decisions depend on nothing after it: they are stored under a key that chains the
-drops up to it, and a build judges only the drops from the first that has none.
-
-The steps are `Spread`, `Join`, `Connect`, `Fetch`, `Decide` and `Mark`. Rows pass between them through scratch
-storage, and the driver sees only counts.
+drops up to it, and a build judges only the turns that the band index does not have yet.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Generic
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, takewhile
 
 from lake_core.base.drop_names import drop_order
 from lake_core.base.keys import cache_key
-from lake_core.base.tasks import Result, Task
-from lake_core.runtime.document_stage import run_stage
-from lake_core.runtime.figures import Figures, Stopwatch
-from lake_core.runtime.layers import recall_layers, remember_layers
+from lake_core.runtime.pages import Page, Pages, Place
 from lake_core.runtime.stage import stage_key
-from lake_core.runtime.units import DropUnits, Layer
+from lake_core.runtime.units import layer_path
 from lake_core.runtime.workspace import Workspace
-from lake_core.stages.dedup.candidates import Connect, Join, Spread
-from lake_core.stages.dedup.decisions import LAYER, Decide, Fetch, Mark
-from lake_core.stages.dedup.policy import BUCKET_LIMIT, VERSION, Nearness, Policy
-from lake_core.stages.dedup.pool import Member
+from lake_core.stages.dedup import index
+from lake_core.stages.dedup.candidates import Turn
+from lake_core.stages.dedup.index import IndexDamagedError, Merge, Run, Tier
+from lake_core.stages.dedup.policy import BUCKET_LIMIT, LAYER, VERSION, Policy
+from lake_core.stages.dedup.pool import signing
+from lake_core.stages.dedup.sizes import Sizes
+from lake_core.stages.dedup.waves import Wave
+from lake_format.errors import REPAIR, DamagedError
+from lake_format.storage import Store
 
-_JOIN_ENTRIES = 4_000_000
-_TEAM_DOCUMENTS = 100_000
-_TEAM_BYTES = 96 << 20
-
-
-@dataclass(frozen=True)
-class Contender:
-    """One source's drops: as screened, for signatures that every dataset shares, and as they enter this pass."""
-
-    screened: Sequence[DropUnits]
-    pool: Sequence[DropUnits]
+# A page that changes a little in each drop makes a chain, which takes a round for each turn of a wave.
+WAVE_TURNS = 64
 
 
-def deduplicate(
-    workspace: Workspace, label: str, sources: Sequence[Contender], policy: Policy
-) -> list[list[DropUnits]]:
-    """Each source's pool under a layer of decisions."""
-    turns = sorted(
-        ((source, place) for source, contender in enumerate(sources) for place in range(len(contender.pool))),
-        key=lambda turn: (drop_order(sources[turn[0]].pool[turn[1]].name), turn[0]),
-    )
-    nearnesses = [
-        nearness and (nearness, stage_key(nearness.signatures)) for nearness in (*policy.within, policy.across)
-    ]
-    keys, key = {}, cache_key(VERSION, BUCKET_LIMIT, nearnesses)
-    decided: dict[tuple[int, int], DropUnits] = {}
-    for number, (source, place) in enumerate(turns):
-        drop = sources[source].pool[place]
-        key = keys[source, place] = cache_key(key, source, drop.name, drop.key, drop.revision)
-        if len(decided) == number and (stored := recall_layers(workspace.outputs, drop, LAYER, key)):
-            decided[source, place] = stored
+class Pass:
+    def __init__(self, workspace: Workspace, label: str, pools: Sequence[Pages], policy: Policy) -> None:
+        self._workspace, self._label, self._pools, self.policy = workspace, label, pools, policy
+        nearnesses = [one and (one, stage_key(one.signatures)) for one in (*policy.within, policy.across)]
+        self.identity = cache_key(VERSION, BUCKET_LIMIT, nearnesses, [pool.identity for pool in pools])
+        self.folder = f"{index.FOLDER}/{self.identity}"
+        # Each turn is a source and a drop's place in it.
+        self.turns = [(source, drop) for source, pool in enumerate(pools) for drop in range(len(pool.drops))]
+        if len(pools) > 1:
+            self.turns.sort(key=lambda turn: drop_order(pools[turn[0]].drops[turn[1]].name))
+        chain, self.keys = hashlib.sha256(), []
+        for source, drop in self.turns:
+            chain.update(f"{source} {pools[source].drop_key(drop)}\n".encode(errors="backslashreplace"))
+            self.keys.append(chain.hexdigest()[:32])
+        self.decided = [Decided(self, source, pool) for source, pool in enumerate(pools)]
 
-    if len(decided) < len(turns):
-        within = [_signed(workspace, c, nearness) for c, nearness in zip(sources, policy.within, strict=True)]
-        across = [_signed(workspace, contender, policy.across) for contender in sources]
-        members: list[Member] = []
-        for number, (source, place) in enumerate(turns):
-            for at, unit in enumerate(sources[source].pool[place].units):
-                earlier = decided[source, place].units[at].top if number < len(decided) else None
-                signatures = within[source][place][at], across[source][place][at]
-                key = cache_key(keys[source, place], at)
-                members.append(Member(len(members), number, source, unit, *signatures, key, earlier))
-        layers = iter(_Round(workspace, label, policy, members).run())
-        for source, place in turns[len(decided) :]:
-            drop = sources[source].pool[place]
-            own = list(islice(layers, len(drop.units)))
-            decided[source, place] = remember_layers(workspace.outputs, drop, LAYER, keys[source, place], own)
-    return [[decided[source, place] for place in range(len(c.pool))] for source, c in enumerate(sources)]
+    @property
+    def index(self) -> Store:
+        return self._workspace.outputs.child(self.folder)
 
+    def judge_from(self, turn: int) -> None:
+        """From there to the end, or from earlier if the index does not reach that far."""
+        stored = index.recall_tiers(self.index)
+        tiers = list(takewhile(lambda tier: tier.stop <= turn and tier.key == self.keys[tier.stop - 1], stored))
+        try:
+            self._extend(tiers)
+        except IndexDamagedError:
+            self._extend([])
 
-def _signed(workspace: Workspace, source: Contender, nearness: Nearness | None) -> list[list[Layer | None]]:
-    """The layer of signatures by drop and unit."""
-    drops = run_stage(workspace, nearness.signatures if nearness else None, source.screened)
-    return [[unit.top if nearness else None for unit in drop.units] for drop in drops]
+    def _extend(self, tiers: list[Tier]) -> None:
+        while (start := tiers[-1].stop if tiers else 0) < len(self.turns):
+            tiers = self._merged([*tiers, self._wave(tiers, range(start, min(start + WAVE_TURNS, len(self.turns))))])
+            index.remember_tiers(self.index, [pool.drops[0].source for pool in self._pools if pool.drops], tiers)
 
-
-@dataclass(frozen=True)
-class _Timed(Generic[Result]):
-    task: Task[Result]
-
-    def __str__(self) -> str:
-        return str(self.task)
-
-    def run(self) -> tuple[Result, Figures]:
-        watch = Stopwatch()
-        return self.task.run(), watch.stamp(Figures())
-
-
-class _Round:
-    """Decides the members that are not decided yet."""
-
-    def __init__(self, workspace: Workspace, label: str, policy: Policy, members: list[Member]) -> None:
-        self._workspace, self._label, self._policy, self._members = workspace, label, policy, members
-        self._spent: list[Figures] = []
-
-    def run(self) -> list[Layer]:
-        new = [member for member in self._members if member.decided is None]
-        if not new:
-            return []
-        store, policy, engine = self._workspace.outputs, self._policy, self._workspace.engine
-        documents = sum(member.unit.top.figures.records_out for member in self._members)
-        size = sum(member.unit.top.figures.bytes_out for member in self._members)
-        teams = self._teams(min(_TEAM_BYTES, size // (2 * engine.workers) + (4 << 20)))
-        firsts = tuple(team[0].position for team in teams)
-        entries = documents * (1 + _bands(policy.across) + max(map(_bands, policy.within)))
-        joins = entries // _JOIN_ENTRIES + min(engine.workers, 1 + entries // 50_000)
-        with self._workspace.scratch() as scratch:
-            self._step("keys", [Spread(store, scratch, policy, n, team, joins) for n, team in enumerate(teams)])
-            groups = 0
-            if sum(self._step("join", [Join(scratch, n, len(teams), new[0].position) for n in range(joins)])):
-                [groups] = self._step("group", [Connect(scratch, joins, firsts, size / documents, engine.workers)])
-                self._step("read", [Fetch(store, scratch, policy, n, team, groups) for n, team in enumerate(teams)])
-                self._step("compare", [Decide(scratch, policy, n, firsts) for n in range(groups)])
-            marks = [Mark(store, scratch, n, team, groups) for n, team in enumerate(teams) if not team[-1].decided]
-            layers = [layer for some in engine.run(f"{self._label}: mark", marks) for layer in some]
-        total = sum(member.unit.rows for member in new)
-        return [self._charged(layer, m, m.unit.rows / total) for layer, m in zip(layers, new, strict=True)]
-
-    def _step(self, name: str, tasks: Sequence[Task[Result]]) -> list[Result]:
-        results = self._workspace.engine.run(f"{self._label}: {name}", [_Timed(task) for task in tasks])
-        self._spent += [figures for _, figures in results]
-        return [result for result, _ in results]
-
-    def _teams(self, most_bytes: int) -> list[tuple[Member, ...]]:
-        """The members in runs that are each a fair task."""
-        teams: list[list[Member]] = []
-        documents = size = 0
-        for member in self._members:
-            if not teams or documents >= _TEAM_DOCUMENTS or size >= most_bytes:
-                teams.append([])
-                documents = size = 0
-            teams[-1].append(member)
-            documents += member.unit.top.figures.records_out
-            size += member.unit.top.figures.bytes_out
-        return [tuple(team) for team in teams]
-
-    def _charged(self, layer: Layer, member: Member, share: float) -> Layer:
-        """The layer, with the time of its signatures and its share of the steps that work on all units at once."""
-        own = [layer.figures, *([member.within.figures] if member.within else [])]
-        figures = replace(
-            layer.figures,
-            milliseconds=sum(f.milliseconds for f in own) + share * sum(f.milliseconds for f in self._spent),
-            cpu_seconds=sum(f.cpu_seconds for f in own) + share * sum(f.cpu_seconds for f in self._spent),
+    def _wave(self, tiers: Sequence[Tier], turns: range) -> Tier:
+        sizes = Sizes(self.policy, self._workspace.engine.workers)
+        sizes.add(
+            (turn, source, self._pools[source].path((page.drop, page.number)), page)
+            for turn, source, page in self._pages(turns)
         )
-        return replace(layer, figures=figures)
+        with self._workspace.scratch() as scratch:
+            wave = Wave(self._workspace, scratch, self.index, self._label, sizes)
+            entries, runs = wave.judge(tiers, [self._earlier(*turn) for turn in self.turns[: turns.start]])
+            layers = wave.layers({turn: cache_key(self.identity, self.keys[turn]) for turn in turns})
+            for _, source, page in self._pages(turns):
+                self.decided[source].keep([page.under(list(islice(layers, len(page.units))))])
+        source, drop = self.turns[turns[-1]]
+        return Tier(turns.stop, self.keys[turns[-1]], self._pools[source].drops[drop].name, entries, runs)
+
+    def _earlier(self, source: int, drop: int) -> Turn:
+        return Turn(source, self._pools[source].drops[drop].folder, self.decided[source].key_of(drop))
+
+    def _pages(self, turns: range) -> Iterator[tuple[int, int, Page]]:
+        own = [self.turns[turn] for turn in turns]
+        streams = [pool.read([drop for of, drop in own if of == source]) for source, pool in enumerate(self._pools)]
+        for turn, (source, _) in zip(turns, own, strict=True):
+            first = next(streams[source])
+            yield turn, source, first
+            yield from ((turn, source, page) for page in islice(streams[source], first.of - 1))
+
+    def _merged(self, tiers: list[Tier]) -> list[Tier]:
+        if (count := index.due_to_merge(tiers)) == 1:
+            return tiers
+        engine, entries = self._workspace.engine, sum(tier.entries for tier in tiers[-count:])
+        run = Run.new(Sizes(self.policy, engine.workers).tasks_for(entries), entries)
+        counts = engine.run(
+            f"{self._label}: merge", [Merge(self.index, tiers[-count:], run, n) for n in range(run.files)]
+        )
+        return [*tiers[:-count], replace(tiers[-1], entries=sum(counts), runs=(run,))]
 
 
-def _bands(nearness: Nearness | None) -> int:
-    """About how many keys a document has for it."""
-    return 0 if nearness is None else nearness.signatures.banding.bands if nearness.signatures.banding else 20
+class Decided(Pages):
+    """One source's pool under the pass's layer."""
+
+    def __init__(self, judging: Pass, source: int, pool: Pages) -> None:
+        super().__init__(pool, LAYER, cache_key(judging.identity, source))
+        self._pass, self._source = judging, source
+        self._turns = [turn for turn, (of, _) in enumerate(judging.turns) if of == source]
+
+    def drop_key(self, drop: int) -> str:
+        return self._pass.keys[self._turns[drop]]
+
+    def drops_key(self, count: int) -> str:
+        return self.drop_key(count - 1) if count else ""
+
+    def compute(self, places: Sequence[Place]) -> list[Page]:
+        self._pass.judge_from(self._turns[places[0][0]])
+        pages = [page for place in places if (page := self.recall(place))]
+        if len(pages) < len(places):
+            raise DamagedError(f"Dedup's decisions in {self.workspace.outputs.url()} went missing. {REPAIR}")
+        return pages
+
+    def other_files(self) -> Iterator[str]:
+        """The index, and the signatures from which a pass can make it again."""
+        yield from (f"{self._pass.folder}/{key}" for key in index.files_of(index.recall_tiers(self._pass.index)))
+        for unit in self.units():
+            for nearness in filter(None, (self._pass.policy.within[self._source], self._pass.policy.across)):
+                key = signing(self.workspace.outputs, nearness, unit).key
+                yield layer_path(unit.folder, nearness.signatures.name, key)

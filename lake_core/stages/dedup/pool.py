@@ -1,72 +1,109 @@
-"""The documents that one dedup pass looks at, and their bucket keys."""
+"""The documents that one dedup pass looks at: their numbers, and their bucket keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
-import pyarrow as pa
 import xxhash
 
 from lake_core.runtime.buffers import as_buffers, id_numbers
-from lake_core.runtime.units import Layer, Rows, Unit, read_columns, read_layer
-from lake_core.stages.dedup.policy import Policy
+from lake_core.runtime.document_stage import Judge
+from lake_core.runtime.memos import recall
+from lake_core.runtime.stage import stage_key
+from lake_core.runtime.units import Unit, kept_rows, read_columns, read_layer
+from lake_core.stages.dedup.policy import Nearness, Policy
+from lake_format.errors import REPAIR, DamagedError, LakeError
 from lake_format.storage import Store
 
-# A document's number is its member's position, then its row. Numbers so ascend with drops, files and records.
-ROW_BITS = 32
+I64 = npt.NDArray[np.int64]
+U64 = npt.NDArray[np.uint64]
+# A document's number is its turn (the place of its drop and source in the order of judging), page, unit and row.
+_TURN_BITS, _PAGE_BITS, _UNIT_BITS, ROW_BITS = 17, 15, 14, 17
+# A key's last two bits say which kind of bucket it names.
+SAME_ID, WITHIN, ACROSS = 1, 2, 3
+
+
+def unit_number(turn: int, page: int, unit: int) -> int:
+    """That of its first row."""
+    limits = (
+        (turn, _TURN_BITS, "drops in one dataset. Give some of its sources to another, and mix the two"),
+        (page, _PAGE_BITS, "pages of units in one drop. Land it as several"),
+        (unit, _UNIT_BITS, "units in one compressed file. Split the file"),
+    )
+    number = 0
+    for value, bits, what in limits:
+        if value >> bits:
+            raise LakeError(f"Dedup takes at most {1 << bits:,} {what}.")
+        number = number << bits | value
+    return number << ROW_BITS
+
+
+def place_of(number: int) -> tuple[int, int, int]:
+    """The turn, page and unit."""
+    rest, unit = divmod(number >> ROW_BITS, 1 << _UNIT_BITS)
+    return *divmod(rest, 1 << _PAGE_BITS), unit
 
 
 @dataclass(frozen=True)
 class Member:
     """One unit of the pool."""
 
-    position: int
-    turn: int  # the place of its drop and source in the order of judging
+    first: int  # the number of its first row
     source: int
     unit: Unit
-    within: Layer | None  # signatures for the policy's two kinds of nearness
-    across: Layer | None
-    key: str  # of its layer of decisions
-    decided: Layer | None  # that layer, if an earlier build made it
 
-    def numbers(self, rows: Rows) -> npt.NDArray[np.int64]:
-        return (self.position << ROW_BITS) | rows
+    def span(self, documents: I64) -> slice:
+        """Its own among sorted numbers."""
+        return slice(*np.searchsorted(documents, [self.first, self.first + (1 << ROW_BITS)]).tolist())
 
 
-@dataclass(frozen=True)
-class Keys:
-    """A row per document. Two documents are in a bucket together when they hold the same key; 0 is no key."""
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """Some of a page's units. A task reads them from the page's memo, so that the driver need not hold them."""
 
-    ids: npt.NDArray[np.uint64]
-    within: npt.NDArray[np.uint64]
-    across: npt.NDArray[np.uint64]
-
-
-def read_keys(store: Store, member: Member, policy: Policy, rows: Rows) -> Keys:
-    """`rows` is not empty."""
-
-    def bands(layer: Layer | None) -> npt.NDArray[np.uint64]:
-        if layer is None:
-            return np.zeros((len(rows), 0), np.uint64)
-        data, offsets = as_buffers(read_layer(store, member.unit.path(layer), ["bands"], rows)[0].combine_chunks())
-        return data[offsets[0] : offsets[-1]].view("<u8").reshape(len(rows), -1)
-
-    # Salt gives each source, or each of its drops, buckets of its own.
-    nearness = policy.within[member.source]
-    scope = f"{member.source}/{member.unit.drop if nearness and nearness.per_drop else ''}"
-    within = bands(member.within)
-    salted = np.where(within == 0, within, within ^ np.uint64(xxhash.xxh3_64_intdigest(scope.encode())))
-    return Keys(id_numbers(read_columns(store, member.unit, ["id"], rows)["id"]), salted, bands(member.across))
+    memo: str
+    source: int
+    first: int  # the number of the first one's first row
+    count: int
 
 
-def rows_of(member: Member, table: pa.Table) -> tuple[Rows, pa.Table]:
-    """The part of a table, sorted by `document`, that concerns the member, and its rows in the member's unit."""
-    numbers = table["document"].to_numpy()
-    first, stop = np.searchsorted(numbers, [member.position << ROW_BITS, (member.position + 1) << ROW_BITS]).tolist()
-    return numbers[first:stop] & ((1 << ROW_BITS) - 1), table.slice(first, stop - first)
+Team = tuple[Stretch, ...]  # a fair task
 
 
-def team_of(numbers: npt.NDArray[np.int64], first_positions: Sequence[int]) -> npt.NDArray[np.intp]:
-    """Which run of members, given by the position of each run's first, each document is in."""
-    return np.searchsorted(first_positions, numbers >> ROW_BITS, side="right") - 1
+def members_of(store: Store, team: Team) -> Iterator[Member]:
+    for stretch in team:
+        if (page := recall(store, stretch.memo)) is None:
+            raise DamagedError(f"{store.url(stretch.memo)} is damaged or missing. {REPAIR}")
+        *_, start = place_of(stretch.first)
+        for at, unit in enumerate(page["units"][start : start + stretch.count]):
+            yield Member(stretch.first + (at << ROW_BITS), stretch.source, Unit.from_json(unit))
+
+
+def signing(store: Store, nearness: Nearness, unit: Unit) -> Judge:
+    """Signatures are of the unit as it was screened, so that every dataset shares them."""
+    return Judge(store, nearness.signatures, stage_key(nearness.signatures), unit.up_to("screened"), "")
+
+
+def read_keys(store: Store, member: Member, policy: Policy) -> tuple[U64, I64]:
+    """Every key of its kept documents, with the document's number. Two that hold a key are in a bucket together."""
+    unit = member.unit
+    rows = kept_rows(read_layer(store, unit.path(unit.top), ["reason"]))
+    if not len(rows):
+        return np.zeros(0, np.uint64), rows
+
+    def marked(keys: U64, kind: int) -> U64:
+        return keys & ~np.uint64(3) | np.uint64(kind)
+
+    columns = [marked(id_numbers(read_columns(store, unit, ["id"], rows)["id"])[:, :1], SAME_ID)]
+    for nearness, kind in ((policy.within[member.source], WITHIN), (policy.across, ACROSS)):
+        if nearness:
+            layer = signing(store, nearness, unit).run()
+            data, offsets = as_buffers(read_layer(store, unit.path(layer), ["bands"], rows)[0].combine_chunks())
+            bands = data[offsets[0] : offsets[-1]].view("<u8").reshape(len(rows), -1)
+            # Salt gives each source, or each of its drops, buckets of its own.
+            scope = f"{member.source}/{unit.drop if nearness.per_drop else ''}" if kind == WITHIN else ""
+            salted = marked(bands ^ np.uint64(xxhash.xxh3_64_intdigest(scope.encode())), kind)
+            columns.append(np.where(bands == 0, bands, salted))
+    keys = np.hstack(columns)
+    return keys[keys != 0], np.repeat(member.first + rows, np.count_nonzero(keys, axis=1))

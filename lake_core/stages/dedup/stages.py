@@ -1,19 +1,16 @@
 """The three dedup stages. Those of a source only mark its copies: each dataset judges what it selected afresh."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lake_core.runtime.document_stage import run_stage
 from lake_core.runtime.figures import in_steps
 from lake_core.runtime.stage import Inputs, JointStage, Output, Stage
-from lake_core.runtime.units import DropUnits
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import NearDedup
 from lake_core.stages.dedup.decisions import COLUMNS
-from lake_core.stages.dedup.passes import Contender, deduplicate
+from lake_core.stages.dedup.passes import Decided, Pass
 from lake_core.stages.dedup.policy import DEDUP_STAGES, VERSION, Nearness, Policy, Signatures
-from lake_core.stages.privacy.stage import ScreeningStage
 
 EXACT, NEAR, ACROSS = DEDUP_STAGES
 
@@ -37,6 +34,10 @@ class _Dedup(Stage):
     def identity(self) -> Mapping[str, Any]:
         return {"signatures": self.signatures.version, "near": self.near and self.near.model_dump()}
 
+    def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
+        assert isinstance(output.pages, Decided)
+        return output.pages.other_files()
+
     def _within(self, workspace: Workspace) -> Nearness | None:
         if self.near is None:
             return None
@@ -50,13 +51,8 @@ class _SourceDedup(_Dedup):
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         # The near pass decides on exact copies again, since a copy's twin has to be a document that it keeps.
         policy = Policy((self._within(workspace),))
-        [drops] = deduplicate(workspace, self.name, [Contender(inputs.drops, inputs.drops)], policy)
-        output = Output.of_layers(drops)
+        output = Output.of_layers(Pass(workspace, self.name, [inputs.pages], policy).decided[0])
         return replace(output, figures=[in_steps(one, DEDUP_STAGES)[self.name] for one in output.figures])
-
-    def other_layers(self, workspace: Workspace, inputs: Inputs) -> list[DropUnits]:
-        within = self._within(workspace)
-        return run_stage(workspace, within.signatures, inputs.drops) if within else []
 
 
 class ExactCopies(_SourceDedup):
@@ -92,12 +88,8 @@ class CopiesAcrossSources(_Dedup, JointStage):
     @classmethod
     def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
         policy = Policy(tuple(stage._within(workspace) for stage, _ in sources), sources[0][0]._across(workspace))
-        contenders = [Contender(inputs.outputs[ScreeningStage.name].drops, inputs.drops) for _, inputs in sources]
-        return [Output.of_layers(drops) for drops in deduplicate(workspace, cls.name, contenders, policy)]
-
-    def other_layers(self, workspace: Workspace, inputs: Inputs) -> list[DropUnits]:
-        across = self._across(workspace)
-        return run_stage(workspace, across.signatures, inputs.outputs[ScreeningStage.name].drops) if across else []
+        judging = Pass(workspace, cls.name, [inputs.pages for _, inputs in sources], policy)
+        return [Output.of_layers(pages) for pages in judging.decided]
 
     def _across(self, workspace: Workspace) -> Nearness | None:
         if self.threshold is None:

@@ -1,9 +1,7 @@
 """Cutting a drop's files into tasks, each of which reads its files into units of documents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +10,7 @@ from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
 from lake_core.runtime.figures import Stopwatch, compare
 from lake_core.runtime.memos import memo_path, recall, remember
-from lake_core.runtime.units import BASE_COLUMNS, ERASED, DropUnits, Layer, Unit, layer_path, write_layer
+from lake_core.runtime.units import BASE_COLUMNS, ERASED, Layer, Unit, layer_path, write_layer
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
@@ -46,7 +44,7 @@ class _Part:
     def opened(self) -> InputFile:
         """A file that is read in pieces was checked when it was cut."""
         file = self.landed.file
-        content = partial(self.landed.store.open, file.key) if self.piece else self.landed.in_memory()
+        content = self.landed.open if self.piece else self.landed.in_memory()
         caption = self.caption.in_memory() if self.caption else None
         return InputFile(self.number, file.name, file.bytes, content, self.piece, caption)
 
@@ -56,35 +54,10 @@ def extraction_key(settings: ReadingSettings) -> str:
     return cache_key(STAGE, contract.VERSION, settings.model_dump(mode="json"), libraries)
 
 
-def extract(
-    workspace: Workspace, settings: ReadingSettings, modality: Modality, drops: Sequence[Drop]
-) -> list[DropUnits]:
-    store, identity = workspace.outputs, extraction_key(settings)
-    keys = [cache_key(identity, drop.digest, drop.set_aside) for drop in drops]
-    stored = [recall(store, memo_path(drop.folder, STAGE, key)) for drop, key in zip(drops, keys, strict=True)]
-    plans = [
-        [] if found is not None else plan_tasks(workspace, settings, modality, drop)
-        for drop, found in zip(drops, stored, strict=True)
-    ]
-    results = iter(workspace.engine.run(STAGE, [task for plan in plans for task in plan]))
-    extracted = []
-    for drop, key, found, plan in zip(drops, keys, stored, plans, strict=True):
-        if found is None:
-            units = [unit for some in islice(results, len(plan)) for unit in some]
-            remember(store, memo_path(drop.folder, STAGE, key), units)
-        else:
-            units = [Unit.from_json(unit) for unit in found]
-        tops = cache_key(key, [unit.top.key for unit in units])
-        extracted.append(DropUnits(drop.name, drop.folder, tops, drop.revision, tuple(units), modality.content))
-    return extracted
-
-
 def plan_tasks(workspace: Workspace, settings: ReadingSettings, modality: Modality, drop: Drop) -> list["Extract"]:
     files, aside, identity = workspace.record.listing(drop.folder), set(drop.set_aside), extraction_key(settings)
     rewritten = workspace.record.hashes(file.path for file in files)
-    landed = [
-        Landed(workspace.raw, drop, n, file, rewritten.get(file.path, file.sha256)) for n, file in enumerate(files)
-    ]
+    landed = [Landed(workspace.raw, drop, n, file, file.hash_now(rewritten)) for n, file in enumerate(files)]
     captions = contract.pair_captions([file.name for file in files]) if modality.sidecars else {}
     large = [n for n, file in enumerate(files) if file.bytes > TASK_BYTES * 1.5 and n not in aside]
     cuts = [_Cut(workspace.outputs, landed[number]) for number in large]
@@ -133,7 +106,7 @@ class _Cut:
         memo = memo_path(landed.drop.folder, "pieces", cache_key(contract.VERSION, landed.number, TASK_BYTES))
         if found := recall(self.store, memo):
             return [Piece(**piece) for piece in found]
-        with landed.store.open(landed.file.key) as file:
+        with landed.open() as file:
             pieces = plan_pieces(file, landed.file.name, TASK_BYTES)
         remember(self.store, memo, pieces)
         return pieces
@@ -153,6 +126,10 @@ class Extract:
     def __str__(self) -> str:
         return str(Unit(self.folder, self.drop, (self.parts[0].number, self.parts[-1].number), 0, 0, ()))
 
+    @property
+    def bytes(self) -> int:
+        return sum(TASK_BYTES if part.piece else part.landed.file.bytes for part in self.parts)
+
     def run(self) -> list[Unit]:
         memo = memo_path(self.folder, STAGE, self.key)
         if (found := recall(self.store, memo)) is not None:
@@ -168,7 +145,8 @@ class Extract:
         files = (part.opened() for part in self.parts if part.number not in self.set_aside)
         pending: list[pa.RecordBatch] = []
         size = rows = 0
-        for batch in read_documents(files, self.settings, self.modality):
+        read = read_documents(files, self.settings, self.modality)
+        for batch in (one.slice(at, UNIT_ROWS) for one in read for at in range(0, len(one), UNIT_ROWS)):
             pending.append(batch)
             size, rows = size + batch.nbytes, rows + len(batch)
             if size >= UNIT_BYTES or rows >= UNIT_ROWS:

@@ -23,11 +23,16 @@ class Landed:
     sha256: str  # that it has now: the listing's, unless an erasure has rewritten it
 
     def check(self) -> None:
-        self._compare(stored_sha256(self.store, self.file.key))
+        self._compare(stored_sha256(*self.file.place(self.store)))
+
+    def open(self) -> BinaryIO:
+        store, key = self.file.place(self.store)
+        return store.open(key)
 
     def in_memory(self) -> Callable[[], BinaryIO]:
+        store, key = self.file.place(self.store)
         try:
-            data = self.store.read(self.file.key)
+            data = store.read(key)
         except MissingObjectError:
             data = None
         self._compare(None if data is None else sha256_of(data))
@@ -38,7 +43,10 @@ class Landed:
             return
         drop, problem = self.drop, "is missing" if found is None else "does not match its SHA-256"
         fix = REPAIR if self.sha256 != self.file.sha256 else "Land the same file again, which mends it."
+        place = self.store.url(self.file.key)
+        if self.file.outside:
+            place, fix = "which was registered in place", "Put the object back as it was; `lake status` names it."
         raise DamagedError(
-            f"In drop {drop.name} of `{drop.source}`, file {self.number}, {self.store.url(self.file.key)}, {problem}. "
+            f"In drop {drop.name} of `{drop.source}`, file {self.number}, {place}, {problem}. "
             f"{fix} Or go on without it: lake set-aside {drop.source} {shlex.quote(drop.name)} --file {self.number}"
         )

@@ -1,24 +1,26 @@
 """The first two stages: `raw`, a source's files as they landed, and `extracted`, their records as documents."""
 
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
 from lake_core.runtime.figures import Figures
+from lake_core.runtime.pages import Page, Pages, Place
 from lake_core.runtime.stage import Inputs, Output, Stage
-from lake_core.runtime.units import DropUnits
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
-from lake_core.stages.extract.extraction import STAGE, UNREADABLE_BYTES, extract
+from lake_core.stages.extract.extraction import STAGE, TASK_BYTES, UNREADABLE_BYTES, Extract, extraction_key, plan_tasks
 from lake_core.stages.modality import Modality
 from lake_format.errors import LakeError
 
 # Rules that remove what lies beside the documents, and not a document.
 NO_DOCUMENT = ("skipped", "not_a_page", "caption")
+PAGE_TASKS = 128
 
 
 class SourceError(LakeError):
@@ -38,8 +40,8 @@ class Raw(Stage):
         return {}
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
-        key = cache_key([(drop.name, drop.digest, drop.set_aside, drop.revision) for drop in inputs.landed])
-        return Output(key, (), [Figures(drop.files, drop.files, drop.bytes, drop.bytes) for drop in inputs.landed])
+        files, size = sum(drop.files for drop in inputs.landed), sum(drop.bytes for drop in inputs.landed)
+        return Output(inputs.pages.key, inputs.pages, [Figures(files, files, size, size)])
 
 
 @dataclass(frozen=True)
@@ -75,32 +77,50 @@ class Extraction(Stage):
         check_extractor(self.settings.extractor)
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
-        drops = extract(workspace, self.settings, self.modality, inputs.landed)
-        warnings = []
-        for drop, units in zip(inputs.landed, drops, strict=True):
-            self._check_readable(inputs.source, drop, units)
-            if count := _counted(units, "unreadable"):
-                warnings.append(
-                    f"The ledger has {count:,} unreadable part{'s' * (count > 1)} from drop {drop.name} "
-                    f"of `{inputs.source}`. {_notes(units)}"
-                )
-        return replace(Output.of_layers(drops), warnings=warnings)
+        pages = _Extracted(inputs.pages, self, inputs.source)
+        return Output(pages.key, pages, *pages.totals((self.max_unreadable, inputs.source)))
 
-    def _check_readable(self, source: str, drop: Drop, units: DropUnits) -> None:
-        share = min(1, _counted(units, UNREADABLE_BYTES) / max(drop.bytes, 1))
-        if share > self.max_unreadable:
+
+class _Extracted(Pages):
+    def __init__(self, landed: Pages, stage: Extraction, source: str) -> None:
+        super().__init__(landed, STAGE, extraction_key(stage.settings))
+        self.content, self._stage, self._source = stage.modality.content, stage, source
+        self._last_plan: dict[int, list[list[Extract]]] = {}
+
+    def key_of(self, drop: int) -> str:
+        """An erasure blanks the layers where they are, so they need not be read from raw again."""
+        return cache_key(self.identity, self.drops[drop].digest, self.drops[drop].set_aside)
+
+    def compute(self, places: Sequence[Place]) -> list[Page]:
+        plans = {drop: self._last_plan.get(drop) or self._plan(drop) for drop in {drop for drop, _ in places}}
+        self._last_plan = {places[-1][0]: plans[places[-1][0]]}
+        results = iter(self.workspace.engine.run(STAGE, [task for drop, n in places for task in plans[drop][n]]))
+        units = [tuple(chain.from_iterable(islice(results, len(plans[drop][n])))) for drop, n in places]
+        return self.keep([Page(*place, len(plans[place[0]]), own) for place, own in zip(places, units, strict=True)])
+
+    def remarks(self, drop: Drop, figures: Figures) -> list[str]:
+        share, most = min(1, figures.counts.get(UNREADABLE_BYTES, 0) / max(drop.bytes, 1)), self._stage.max_unreadable
+        notes = " ".join(f"In {note.rstrip('.')}." for note in figures.notes)
+        if share > most:
             raise SourceError(
-                f"{share:.0%} of drop {drop.name} of `{source}` is unreadable, and `max_unreadable` is "
-                f"{self.max_unreadable:g}. {_notes(units)} A landed file stays in its drop, also when a good copy "
+                f"{share:.0%} of drop {drop.name} of `{self._source}` is unreadable, and `max_unreadable` is "
+                f"{most:g}. {notes} A landed file stays in its drop, also when a good copy "
                 "lands later. So set it aside, and land the good copy if there is one: "
                 f"lake set-aside {drop.source} {shlex.quote(drop.name)} [--file NUMBER]"
             )
+        if not (count := figures.counts.get("unreadable")):
+            return []
+        parts = f"{count:,} unreadable part{'s' * (count > 1)}"
+        return [f"The ledger has {parts} from drop {drop.name} of `{self._source}`. {notes}"]
 
-
-def _counted(drop: DropUnits, name: str) -> int:
-    return sum(unit.top.figures.counts.get(name, 0) for unit in drop.units)
-
-
-def _notes(drop: DropUnits) -> str:
-    notes = [note for unit in drop.units for note in unit.top.figures.notes]
-    return " ".join(f"In {note.rstrip('.')}." for note in notes[:3])
+    def _plan(self, drop: int) -> list[list[Extract]]:
+        """The tasks of each page."""
+        pages: list[list[Extract]] = [[]]
+        size = 0
+        for task in plan_tasks(self.workspace, self._stage.settings, self._stage.modality, self.drops[drop]):
+            if len(pages[-1]) == PAGE_TASKS or size >= PAGE_TASKS * TASK_BYTES:
+                pages.append([])
+                size = 0
+            pages[-1].append(task)
+            size += task.bytes
+        return pages

@@ -4,8 +4,8 @@ It stands alone, so that it can outlive the layers below it. The sample is drawn
 so that a sample is exactly a part of the whole dataset.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 import xxhash
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.figures import Stopwatch, compare
-from lake_core.runtime.layers import add_layers
+from lake_core.runtime.figures import KEPT_ROWS, Stopwatch, compare
+from lake_core.runtime.layers import Layered
+from lake_core.runtime.pages import Pages
 from lake_core.runtime.units import (
     ERASED,
-    DropUnits,
     Layer,
     Records,
     Unit,
@@ -28,7 +28,6 @@ from lake_core.runtime.units import (
     rows_among,
     write_ledger,
 )
-from lake_core.runtime.workspace import Workspace
 from lake_core.stages.select.placement import in_sample
 from lake_format.errors import REPAIR, DamagedError
 from lake_format.storage import Store
@@ -41,20 +40,17 @@ _AS_LANDED = ("source_id", "url", "key")
 _AS_LAST_WRITTEN = ("id", "duplicate_of", "similarity", "detail", "twin_key")
 READS = _AS_LANDED + _AS_LAST_WRITTEN
 SAMPLED_OUT = "selected:sample"
-# Among a ledger layer's counts: a hash of which rows it keeps, for the keys of the shards.
-KEPT_ROWS = "kept_rows_hash"
 
 
-def write_ledgers(workspace: Workspace, drops: Sequence[DropUnits], fraction: float, seed: int) -> list[DropUnits]:
-    identity = cache_key(LAYER, FORMAT, fraction, seed if fraction < 1 else 0)
-    erased = {drop.folder: workspace.record.erased_in(drop.folder) for drop in drops if drop.revision}
+def ledgers_of(pages: Pages, fraction: float, seed: int) -> Pages:
+    workspace, identity = pages.workspace, cache_key(LAYER, FORMAT, fraction, seed if fraction < 1 else 0)
+    revised, erased_in = {drop.folder for drop in pages.drops if drop.revision}, cache(workspace.record.erased_in)
 
     def task(unit: Unit) -> Conclude:
-        return Conclude(
-            workspace.outputs, cache_key(identity, unit.top.key), unit, fraction, seed, erased.get(unit.folder, {})
-        )
+        erased = erased_in(unit.folder) if unit.folder in revised else {}
+        return Conclude(workspace.outputs, cache_key(identity, unit.top.key), unit, fraction, seed, erased)
 
-    return add_layers(workspace, drops, LAYER, identity, task)
+    return Layered(pages, LAYER, identity, task)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """Turning a sample's size in tokens into a share of the documents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
 
-from lake_core.runtime.units import DropUnits, Unit, batches, kept_rows, read_base, read_columns, units_of
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.pages import Pages
+from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
 from lake_core.settings.model import Sample
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.storage import Store
@@ -16,20 +17,29 @@ _PROBED_UNITS = 8  # of each source
 _PROBED_DOCUMENTS = 500  # of each unit
 
 
-def sample_fraction(
-    workspace: Workspace, sample: Sample, tokenizer: Tokenizer | None, sources: Sequence[Sequence[DropUnits]]
-) -> float:
+def sample_fraction(sample: Sample, tokenizer: Tokenizer | None, sources: Sequence[Pages]) -> float:
     """The share of the deduplicated documents to take. Tokens per byte are measured on a few of each source's."""
     if sample.fraction is not None:
         return sample.fraction
     assert sample.tokens is not None and tokenizer is not None
     tokens = 0.0
-    for drops in sources:
-        if units := [unit for unit in units_of(drops) if unit.top.figures.records_out]:
-            probes = [_Probe(workspace.outputs, tokenizer, units[at]) for at in _spaced(len(units), _PROBED_UNITS)]
-            counted, size = np.sum(workspace.engine.run("sizing the sample", probes), axis=0)
-            tokens += sum(unit.top.figures.bytes_out for unit in units) * counted / max(size, 1)
+    for pages in sources:
+        tokens += pages.fold(("tokens", tokenizer.info), 0.0, partial(_tokens_in, pages, tokenizer))
     return min(1.0, float(sample.tokens / max(tokens, 1)))
+
+
+def _tokens_in(pages: Pages, tokenizer: Tokenizer, *_: object) -> float:
+    """The probes are spread over all units, so a new drop moves them all."""
+
+    def units() -> Iterator[Unit]:
+        return (unit for unit in pages.units() if unit.top.figures.records_out)
+
+    if not (sizes := [unit.top.figures.bytes_out for unit in units()]):
+        return 0.0
+    probed, workspace = _spaced(len(sizes), _PROBED_UNITS), pages.workspace
+    probes = [_Probe(workspace.outputs, tokenizer, unit) for at, unit in enumerate(units()) if at in probed]
+    counted, size = np.sum(workspace.engine.run("sizing the sample", probes), axis=0)
+    return float(sum(sizes) * counted / max(size, 1))
 
 
 def _spaced(count: int, most: int) -> list[int]:

@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 from lake_core.base.keys import cache_key, stored_sha256
 from lake_core.runtime.hashed import Shelf
 from lake_core.runtime.memos import memo_path, recall, remember
-from lake_core.runtime.units import DropUnits, Unit, batches, kept_rows, read_base, read_columns, read_layer, units_of
+from lake_core.runtime.pages import Pages
+from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns, read_layer
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
@@ -37,8 +38,16 @@ _BOOLEANS = {"true": True, "false": False}
 class Attachment:
     settings: LabelSettings
     screening: ScreeningStage
-    table: Sequence[DropUnits]  # as screened
-    ledgers: Sequence[DropUnits]  # of the source that it describes
+    table: Pages  # as screened
+    ledgers: Pages | None  # of the source that it describes
+
+
+@dataclass(frozen=True)
+class _Attached:
+    settings: LabelSettings
+    screening: ScreeningStage
+    table: Sequence[Unit]
+    ledgers: Sequence[Unit]
 
 
 def write_labels(
@@ -47,19 +56,22 @@ def write_labels(
     """`columns` are those that the dataset's stages add, whose names no label can have."""
     tables: list[LabelTable] = []
     for one in attachments:
-        if sum(unit.rows for unit in units_of(one.table)) > MOST_ROWS:
+        if sum(unit.rows for unit in one.table.units()) > MOST_ROWS:
             raise LakeError(
                 f"The table `{one.settings.source}` has over {MOST_ROWS:,} rows. Set its old drops aside, "
                 "or carry such values as fields of the records."
             )
         taken = (*BUILT_IN_COLUMNS, *columns, *(column for table in tables for column in table.columns))
-        inputs = [(drop.key, drop.revision) for drop in (*one.table, *one.ledgers)]
+        inputs = one.table.key, one.ledgers and one.ledgers.key
         memo = memo_path(f"segments/{dataset}", "labels", cache_key(VERSION, one.settings.model_dump(), taken, inputs))
         found = recall(workspace.outputs, memo)
         if found and stored_sha256(workspace.published, labels_key(dataset, found["sha256"])) == found["sha256"]:
             tables.append(LabelTable(**found))
         else:
-            tables += workspace.engine.run("labels", [_Match(workspace.outputs, workspace.shelf(dataset), one, taken)])
+            ledgers = list(one.ledgers.units()) if one.ledgers else []
+            attached = _Attached(one.settings, one.screening, list(one.table.units()), ledgers)
+            match = _Match(workspace.outputs, workspace.shelf(dataset), attached, taken)
+            tables += workspace.engine.run("labels", [match])
             remember(workspace.outputs, memo, tables[-1])
     return tables
 
@@ -68,14 +80,14 @@ def write_labels(
 class _Match:
     store: Store
     shelf: Shelf
-    attachment: Attachment
+    attachment: _Attached
     taken: tuple[str, ...]  # column names
 
     def __str__(self) -> str:
         return f"the labels of {self.attachment.settings.source}"
 
     def run(self) -> LabelTable:
-        by_key = dict(pair for unit in units_of(self.attachment.table) for pair in self._rows(unit))  # the newest wins
+        by_key = dict(pair for unit in self.attachment.table for pair in self._rows(unit))  # the newest wins
         matches = self._matches(pa.array(list(by_key), pa.string()))
         ids = sorted(matches)
         rows = [by_key[matches[id][0]] for id in ids]
@@ -117,7 +129,7 @@ class _Match:
     def _matches(self, keys: pa.Array) -> dict[str, list[str]]:
         """For each published id, the keys that name it: the kept record's own first, then its exact copies'."""
         found: dict[str, list[str]] = {}
-        for unit in units_of(self.attachment.ledgers):
+        for unit in self.attachment.ledgers:
             for row in published_records(self.store, unit, keys).to_pylist():
                 own = found.setdefault(row["id"], [])
                 own.insert(0 if row["reason"] is None else len(own), row["source_id"])

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.figures import Figures, passed_on
+from lake_core.runtime.figures import passed_on
 from lake_core.runtime.stage import Inputs, JointStage, Output
-from lake_core.runtime.units import units_of
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
@@ -36,22 +35,22 @@ class Labels(JointStage):
     @classmethod
     def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
         first: Labels = sources[0][0]
-        ledgers = {inputs.source: inputs.drops for stage, inputs in sources if not stage.table}
+        ledgers = {inputs.source: inputs.pages for stage, inputs in sources if not stage.table}
         only = next(iter(ledgers), "")
         attachments = [
-            Attachment(stage.table, stage.screening, inputs.drops, ledgers.get(stage.table.of or only, []))
+            Attachment(stage.table, stage.screening, inputs.pages, ledgers.get(stage.table.of or only))
             for stage, inputs in sources
-            if stage.table and inputs.landed
+            if stage.table and inputs.landed and workspace.due is None
         ]
         written = write_labels(workspace, first.dataset, attachments, first.taken)
         outputs = []
         for _, inputs in sources:
             own = [table for table in written if table.source == inputs.source]
-            figures: list[Figures] = [passed_on(unit.top.figures) for unit in units_of(inputs.drops)]
+            figures = [passed_on(one) for one in inputs.pages.totals()[0]]
             warnings = [
                 f"Keys of `{table.source}` that match no document of {first.dataset}: {table.unmatched:,}."
                 for table in own
                 if table.unmatched
             ]
-            outputs.append(Output(cache_key([t.sha256 for t in own]), inputs.drops, figures, warnings, labels=own))
+            outputs.append(Output(cache_key([t.sha256 for t in own]), inputs.pages, figures, warnings, labels=own))
         return outputs

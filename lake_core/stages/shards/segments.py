@@ -1,36 +1,53 @@
-"""Grouping a source's units into segments, each of which is cut into shards on its own.
+"""Grouping a source's drops into segments, each of which is cut into shards on its own.
 
 Hashing a whole source into shards would rewrite every one of them for each new drop. A segment, once closed, never
-changes, so a new drop rewrites at most the drops of the last one, once.
+changes. The drops after the last closed one merge in tiers, so each is rewritten only a few times.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from lake_core.runtime.units import DropUnits, Unit
+from lake_core.runtime.units import Unit
 
 SHARDS_PER_SEGMENT = 8  # in landed bytes; filters usually leave fewer
+TIER = 8  # so many open runs of as many drops become one
 
 
-def plan_segments(drops: Sequence[DropUnits], shard_size: int) -> list[tuple[Unit, ...]]:
-    full = shard_size * SHARDS_PER_SEGMENT
-    segments: list[tuple[Unit, ...]] = []
-    pending: list[tuple[Unit, ...]] = []
-    weight = 0
-    for drop in drops:
-        pending.append(drop.units)
-        weight += sum(unit.weight for unit in drop.units)
-        if weight >= full:
-            segments += _even_parts([unit for units in pending for unit in units], weight, weight // full)
-            pending, weight = [], 0
-    # In the segment that is still open, each drop has shards of its own.
-    return segments + [units for units in pending if units]
+@dataclass(frozen=True)
+class DropRun:
+    start: int
+    stop: int
+    weight: int
 
 
-def _even_parts(units: Sequence[Unit], weight: int, parts: int) -> Iterator[tuple[Unit, ...]]:
+def plan_runs(
+    open_runs: Iterable[DropRun], weights: Iterable[int], start: int, full: int
+) -> tuple[list[DropRun], list[DropRun]]:
+    """The runs that close, and those that stay open, once drops of these weights have come from `start` on."""
+    closed, tiers = [], list(open_runs)
+
+    def merged(runs: list[DropRun]) -> DropRun:
+        return DropRun(runs[0].start, runs[-1].stop, sum(run.weight for run in runs))
+
+    for drop, weight in enumerate(weights, start):
+        tiers.append(DropRun(drop, drop + 1, weight))
+        if merged(tiers).weight >= full:
+            closed.append(merged(tiers))
+            tiers = []
+        while len(tiers) >= TIER and len({run.stop - run.start for run in tiers[-TIER:]}) == 1:
+            tiers[-TIER:] = [merged(tiers[-TIER:])]
+    return closed, tiers
+
+
+def even_parts(units: Iterable[Unit], weight: int, parts: int) -> Iterator[tuple[Unit, ...]]:
     """A huge drop makes many segments, so that no shard has to gather its rows from all of it."""
-    start, seen, made = 0, 0, 0
-    for end, unit in enumerate(units, start=1):
+    part: list[Unit] = []
+    seen = made = 0
+    for unit in units:
+        part.append(unit)
         seen += unit.weight
-        if seen * parts // weight > made or end == len(units):
-            yield tuple(units[start:end])
-            start, made = end, seen * parts // weight
+        if seen * parts // weight > made:
+            yield tuple(part)
+            part, made = [], seen * parts // weight
+    if part:
+        yield tuple(part)

@@ -4,19 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lake_core.base.keys import cache_key
-from lake_core.runtime.figures import add_counts, in_steps
+from lake_core.base.keys import cache_key, stored_sha256
+from lake_core.runtime.figures import added, in_steps
+from lake_core.runtime.pages import Pages
 from lake_core.runtime.stage import Inputs, JointStage, Output
-from lake_core.runtime.units import DropUnits, units_of
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import Sample
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.select import ledger
 from lake_core.stages.select.sample import sample_fraction
+from lake_core.stages.shards.lists import list_shards
 from lake_core.stages.shards.rows import RowShape
-from lake_core.stages.shards.tasks import COUNTED
-from lake_core.stages.shards.waves import STAGE, VERSION, SourceRows, Written, write_shards
+from lake_core.stages.shards.waves import STAGE, VERSION, SourceRows
 from lake_format.fingerprint import fingerprint
+from lake_format.manifest import Shard, summands
+from lake_format.pages import paged
+from lake_format.published import tokenizer_key
 
 
 @dataclass(frozen=True)
@@ -50,29 +53,30 @@ class Shards(JointStage):
     @classmethod
     def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
         first: Shards = sources[0][0]
-        fraction, seed = 1.0, 0
+        fraction, seed, tokenizer = 1.0, 0, first.shape.tokenizer
         if first.sample:
-            fraction = sample_fraction(workspace, first.sample, first.shape.tokenizer, [i.drops for _, i in sources])
+            fraction = sample_fraction(first.sample, tokenizer, [inputs.pages for _, inputs in sources])
             seed = first.sample.seed
-        rows = [
-            SourceRows(stage.shape, stage.screening, ledger.write_ledgers(workspace, inputs.drops, fraction, seed))
-            for stage, inputs in sources
+        outputs = [
+            stage._output(workspace, ledger.ledgers_of(i.pages, fraction, seed), fraction) for stage, i in sources
         ]
-        written = write_shards(workspace, first.dataset, rows, first.shard_size)
-        return [
-            first._output(own.ledgers, [one for one in written if one.source == own.shape.source], fraction)
-            for own in rows
-        ]
+        if tokenizer and tokenizer.file and workspace.due is None:
+            key = tokenizer_key(first.dataset, tokenizer.file.sha256)
+            if stored_sha256(workspace.published, key) != tokenizer.file.sha256:
+                workspace.published.write(key, tokenizer.file.read())
+        return outputs
 
-    def _output(self, ledgers: Sequence[DropUnits], written: Sequence[Written], fraction: float) -> Output:
-        shards = [shard for segment in written for shard in segment.shards]
-        steps = [in_steps(unit.top.figures, ledger.STAGES) for unit in units_of(ledgers)]
+    def _output(self, workspace: Workspace, ledgers: Pages, fraction: float) -> Output:
+        steps = in_steps(added(ledgers.totals()[0]), ledger.STAGES)
+        listed = list_shards(workspace, self.dataset, SourceRows(self.shape, self.screening, ledgers), self.shard_size)
+        rest = listed.rest
+        shards = paged(Shard, self.dataset, listed.pages, rest.shards, workspace.published.read)
         return Output(
-            key=cache_key(fingerprint(shards), self.shard_size),
-            drops=ledgers,
-            figures=[figures for segment in written for figures in segment.figures],
+            key=cache_key(fingerprint(summands(shards)), self.shard_size),
+            pages=ledgers,
+            figures=rest.figures,
             shards=shards,
-            counts={name: add_counts(segment.counts[name] for segment in written) for name in COUNTED},
+            counts=rest.counts,
             fraction=fraction,
-            ledger={stage: [step[stage] for step in steps] for stage in ledger.STAGES},
+            ledger={stage: [steps[stage]] for stage in ledger.STAGES},
         )

@@ -1,8 +1,9 @@
 """The two tasks that make a segment's shards: tokenizing each unit, then gathering a range of ids from all of them."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import numpy.typing as npt
@@ -25,6 +26,7 @@ from lake_format.storage import Store
 # Rows travel in buckets: one per split and per value of the first bits of the id.
 BUCKET_BITS = 6
 BUCKETS = 1 << BUCKET_BITS
+_PREFIX_BITS = 8  # so few that the manifest tells nothing of any one id
 COUNTED = ("language", "license")
 _LICENSE = re.compile(
     r"[\w.+-]{1,40}(?-i: (OR|AND|WITH) [\w.+-]{1,40}){0,3}"
@@ -136,7 +138,8 @@ class Assemble:
         for first, stop in self._cuts(id_numbers(rows["id"])[:, 0], stored_sizes(rows), 0):
             shard = encode_shard(rows.slice(first, stop - first), self.shape.token_width)
             self.shelf.add_shard(shard)
-            shards.append(shard.entry)
+            ends = (f"{int(rows['id'][at].as_py(), 16):0128b}"[:_PREFIX_BITS] for at in (first, stop - 1))
+            shards.append(replace(shard.entry, prefix=os.path.commonprefix(list(ends))))  # noqa: RUF071
         return shards, watch.stamp(Figures(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
 
     def _cuts(self, ids: npt.NDArray[np.uint64], sizes: npt.NDArray[np.int64], first: int) -> Iterator[tuple[int, int]]:

@@ -8,7 +8,8 @@ from lake_core.base.listing import read_listing
 from lake_core.catalog.drops import drops_of
 from lake_core.erasure.holdings import raw_files
 from lake_core.landing import inbox
-from lake_core.landing.drops import ChangedFileError, Incoming, land
+from lake_core.landing.copies import ChangedFileError, Incoming
+from lake_core.landing.drops import land
 from lake_core.landing.ingest import ingest
 from lake_format.errors import AccessDeniedError, UsageError
 from lake_format.storage import LocalStore

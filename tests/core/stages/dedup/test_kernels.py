@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lake_core.stages.dedup import bands, minhash
 from lake_core.stages.dedup.bands import Banding, choose_banding
-from lake_core.stages.dedup.greedy import connected_roots, jaccard
+from lake_core.stages.dedup.greedy import jaccard
 from lake_core.stages.dedup.policy import Signatures
 from lake_core.stages.dedup.words import word_hashes
 from lake_format.storage import LocalStore
@@ -62,10 +62,6 @@ def test_jaccard_is_exact_at_or_above_the_threshold_and_zero_below(one, other, t
     exact = len(one & other) / max(len(one | other), 1)
     found = jaccard(np.array(sorted(one), np.uint64), np.array(sorted(other), np.uint64), threshold)
     assert found == (exact if exact >= threshold else 0)
-
-
-def test_connected_nodes_share_their_lowest_as_root():
-    assert connected_roots(np.array([5, 4, 3, 6]), np.array([4, 1, 2, 5]), 8).tolist() == [0, 1, 2, 2, 1, 1, 1, 7]
 
 
 def test_band_keys_change_only_with_the_stage_version():

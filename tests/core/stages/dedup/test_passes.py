@@ -6,10 +6,10 @@ from itertools import combinations
 
 import pytest
 
-from lake_core.stages.dedup import candidates, decisions, passes
-from lake_core.stages.extract import extraction
+from lake_core.stages.dedup import candidates
 from tests.support import public_data
 from tests.support.lakes import Sandbox, articles
+from tests.support.scaling import scale_down
 from tests.support.similarity import reference_dedup, reference_jaccard, reference_shingles
 
 UNFILTERED = {"quality": "none"}
@@ -48,11 +48,7 @@ def assert_twins_are_kept(box, texts, threshold=0.8):
 @pytest.mark.parametrize("tiny_tasks", [False, True])
 def test_decisions_equal_the_reference_however_the_work_is_cut(box, monkeypatch, tiny_tasks):
     if tiny_tasks:
-        monkeypatch.setattr(extraction, "TASK_FILES", 1)
-        monkeypatch.setattr(passes, "_JOIN_ENTRIES", 500)
-        monkeypatch.setattr(passes, "_TEAM_DOCUMENTS", 10)
-        monkeypatch.setattr(candidates, "_GROUP_DOCUMENTS", 20)
-        monkeypatch.setattr(decisions, "_STRIDE", 3)
+        scale_down(monkeypatch.setattr)
     box.configure({"a": UNFILTERED, "b": UNFILTERED}, over=["b", "a"])
     texts = families(1)
     parts = {("d2", "b"): texts[:20], ("d2", "a"): texts[20:40], ("d10", "b"): texts[40:60], ("d11", "a"): texts[60:]}
@@ -81,13 +77,13 @@ def test_a_new_drop_rereads_only_the_old_texts_that_are_candidates(box, monkeypa
     box.land("a", old)
     box.build()
     box.land("a", [old[7] + " Updated.", *articles(5, seed=1)], "d2")
-    read, original = [], decisions.read_columns
+    read, original = [], candidates.read_columns
 
     def counting(store, unit, columns, rows):
         read.extend([unit.drop] * len(rows) if "text" in columns else [])
         return original(store, unit, columns, rows)
 
-    monkeypatch.setattr(decisions, "read_columns", counting)
+    monkeypatch.setattr(candidates, "read_columns", counting)
     assert box.build().documents == 205
     assert sorted(read) == ["d1", "d2"]
 

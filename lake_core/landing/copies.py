@@ -1,0 +1,128 @@
+"""Hashing the files that land, and bringing them into the raw zone."""
+
+import hashlib
+import io
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, BinaryIO
+
+import xxhash
+
+from lake_core.base.keys import stored_sha256
+from lake_core.base.listing import RawFile, RegisteredFile
+from lake_core.base.progress import log
+from lake_core.base.tasks import Engine, InlineEngine
+from lake_core.history.log import History
+from lake_core.runtime.hashed import in_fair_tasks
+from lake_format.errors import LakeError
+from lake_format.storage import Entry, LocalStore, Store
+
+_CHUNK = 1 << 20
+_MANY_FILES = 100
+
+
+class ChangedFileError(LakeError):
+    """A file changed while it was being landed."""
+
+
+@dataclass(frozen=True)
+class Incoming:
+    name: str  # its path within the drop
+    size: int
+    open: Callable[[], BinaryIO]
+    place: tuple[Store, str] | None = None
+
+    @classmethod
+    def stored(cls, name: str, size: int, store: Store, key: str) -> "Incoming":
+        return cls(name, size, partial(store.open, key), (store, key))
+
+
+def bring_in(
+    history: History, engine: Engine, label: str, files: Sequence[Incoming], *, in_place: bool
+) -> list[RawFile]:
+    raw = history.zones.raw
+    # One flush for a heap of small files is far cheaper than two for each.
+    flush_once = isinstance(raw, LocalStore) and len(files) > _MANY_FILES
+    target = replace(raw, durable=False) if isinstance(raw, LocalStore) and flush_once else raw
+    groups = in_fair_tasks([Entry(str(at), file.size, 0) for at, file in enumerate(files)])
+    tasks = [_Bring(target, [files[int(at)] for at in group], in_place) for group in groups]
+    # A cluster's workers may not see this machine's disk, and one task is not worth starting any.
+    reachable = all(f.place and not (f.place[0].local_path() and engine.is_cluster) for f in files)
+    workers = engine if reachable and len(tasks) > 1 else InlineEngine(engine.progress)
+    results = [result for own in workers.run(label, tasks) for result in own]
+    for incoming, (file, found) in zip(files, results, strict=True):
+        # What is there stays, also if an erasure has rewritten it since, unless it is damaged.
+        if found != file.sha256 and found != history.hashes([file.path]).get(file.path):
+            log.warning("%s was damaged, and the file that lands mends it.", raw.url(file.key))
+            _Bring(raw, [incoming], in_place, overwrite=True).run()
+    if flush_once:
+        os.sync()
+    return [file for file, _ in results]
+
+
+@dataclass(frozen=True)
+class _Bring:
+    raw: Store
+    files: Sequence[Incoming]
+    in_place: bool
+    overwrite: bool = False
+
+    def __str__(self) -> str:
+        return "files that are landing"
+
+    def run(self) -> list[tuple[RawFile, str]]:
+        """Each with the hash of what is now stored in its place."""
+        threads = ThreadPoolExecutor(2 if self.raw.local_path() else 16)
+        try:
+            return list(threads.map(self._bring, self.files))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _bring(self, incoming: Incoming) -> tuple[RawFile, str]:
+        place = incoming.place
+        seen = place[0].stat(place[1]) if place and not place[0].local_path() else None
+        with incoming.open() as file:
+            sha256, check, size = hashlib.sha256(), xxhash.xxh3_64(), 0
+            while chunk := file.read(_CHUNK):
+                sha256.update(chunk)
+                check.update(chunk)
+                size += len(chunk)
+            if size != incoming.size:
+                raise _changed()
+            landed = RawFile(os.fsencode(incoming.name).decode(errors="backslashreplace"), sha256.hexdigest(), size)
+            if self.in_place and place:
+                return RegisteredFile(**vars(landed), url=place[0].url(place[1])), landed.sha256
+            if not self.overwrite and (found := stored_sha256(self.raw, landed.key)):
+                return landed, found
+            if not (place and seen and self.raw.copy(landed.key, place[0], seen)):
+                file.seek(0)
+                self.raw.write(landed.key, io.BufferedReader(_SameAgain(file, check.intdigest(), size), _CHUNK))
+        return landed, landed.sha256
+
+
+class _SameAgain(io.RawIOBase):
+    """Reads a file a second time, and fails at its end if it is no longer what was hashed."""
+
+    def __init__(self, file: BinaryIO, expected: int, length: int) -> None:
+        self.length = length
+        self._file, self._expected, self._check = file, expected, xxhash.xxh3_64()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._file.read(len(buffer))
+        self._check.update(chunk)
+        if not chunk and self._check.intdigest() != self._expected:
+            raise _changed()
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+
+def _changed() -> ChangedFileError:
+    return ChangedFileError(
+        "A file changed while it was being landed, so no drop was made. Land it once it is complete."
+    )

@@ -1,0 +1,235 @@
+"""A home: the task that holds some candidates, and judges them in rounds.
+
+It judges in order, and leaves a document undecided where the verdict hangs on a document that is undecided or unknown.
+Then it offers its first members of each bucket that other homes share. In the next round it has, as guests, the first
+members of those buckets over all homes, and knows up to which rank each is complete: its horizon.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.runtime.exchange import Exchange, get, put
+from lake_core.stages.dedup.groups import first_of_each, range_of
+from lake_core.stages.dedup.policy import BUCKET_LIMIT, Policy
+from lake_core.stages.dedup.pool import I64, U64
+from lake_format.storage import Store
+
+UNDECIDED, KEPT, REMOVED = 0, 1, 2
+HEAD = 2 * BUCKET_LIMIT  # how many of a bucket's first members, kept or undecided, are known to all of its homes
+RANK = pa.binary(32)  # its bytes sort in the order of judging
+Ranks = npt.NDArray[np.bytes_]
+DOCUMENT = pa.schema(
+    {
+        "document": pa.int64(),
+        "rank": RANK,
+        "source": pa.int32(),
+        "status": pa.int8(),
+        "key": pa.uint64(),  # for samples
+        "buckets": pa.large_list(pa.uint64()),  # those that it shares
+        "sizes": pa.large_list(pa.int64()),  # of these, over all homes; 0 for one that is known to be whole here
+        "features": pa.large_list(pa.uint64()),
+    }
+)
+OFFER = pa.schema(
+    {
+        "key": pa.uint64(),
+        "rank": RANK,
+        "document": pa.int64(),
+        "home": pa.int64(),
+        "open": pa.bool_(),  # whether the home has an undecided member of the bucket
+        "wanted": pa.bool_(),  # whether it has room for the bucket's guests
+    }
+)
+VERDICT = pa.schema(
+    {
+        "document": pa.int64(),
+        "reason": pa.int8(),
+        "duplicate_of": pa.string(),
+        "twin_key": pa.uint64(),  # the twin's key for samples, so that a copy is in a sample when its twin is
+        "similarity": pa.float32(),
+        "full_buckets": pa.int64(),
+    }
+)
+KEPT_ENTRY = pa.schema({"key": pa.uint64(), "rank": RANK, "document": pa.int64()})
+
+
+def as_lists(values: npt.NDArray[Any], offsets: I64) -> pa.Array:
+    return pa.LargeListArray.from_arrays(offsets, values)
+
+
+def as_ranks(turn: int, pixels: I64, ids: U64, documents: I64) -> pa.Array:
+    larger_first = (turn << 32) + (1 << 32) - 1 - np.minimum(pixels, (1 << 32) - 1)
+    words = np.column_stack([larger_first.astype(np.uint64), ids, documents.astype(np.uint64)])
+    return rank_array(words.astype(">u8").view("S32").ravel())
+
+
+def rank_array(ranks: Ranks) -> pa.Array:
+    return pa.Array.from_buffers(RANK, len(ranks), [None, pa.py_buffer(np.ascontiguousarray(ranks))])
+
+
+def ranks_of(column: pa.ChunkedArray) -> Ranks:
+    chunks = (one for one in column.chunks if len(one))
+    return np.concatenate(
+        [np.zeros(0, "S32"), *(np.frombuffer(one.buffers()[1], "S32", len(one), 32 * one.offset) for one in chunks)]
+    )
+
+
+def in_rank_order(table: pa.Table) -> pa.Table:
+    return table.take(np.argsort(ranks_of(table["rank"]), kind="stable"))
+
+
+def flat(column: pa.ChunkedArray) -> tuple[npt.NDArray[Any], I64]:
+    """A column of lists as values and offsets."""
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+    return np.require(pc.list_flatten(column).to_numpy(), requirements="W"), np.append(0, np.cumsum(lengths))
+
+
+def state_key(kind: str, round: int, home: int) -> str:
+    return f"{kind}-{round}/{home}"
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeHome:
+    scratch: Store
+    policy: Policy
+    round: int
+    number: int
+    arrivals: Exchange | None  # its documents in round 0, and later its guests; with none, it takes over all homes'
+    offers: Exchange
+    room: int  # for guests
+
+    def __str__(self) -> str:
+        return f"home {self.number} of duplicate candidates"
+
+    def run(self) -> tuple[int, int, int]:
+        """How many documents are undecided, and the count and bytes of those that the next round needs."""
+        home, last = self._open(), self.arrivals is None or self.offers.senders == 1
+        decided = home.judge(self.policy)
+        put(self.scratch, state_key("verdicts", self.round, self.number), home.verdicts(decided))
+        put(self.scratch, state_key("kept", self.round, self.number), home.kept_entries(decided))
+        if last:
+            return 0, 0, 0
+        left, offers = home.left(), home.offers(self.number, self.room)
+        put(self.scratch, state_key("left", self.round, self.number), left)
+        self.offers.send(self.number, offers, range_of(offers["key"].to_numpy(), self.offers.parts))
+        return int((home.status[home.own] == UNDECIDED).sum()), len(left), left.nbytes
+
+    def _open(self) -> "_Home":
+        def stored(kind: str, home: int) -> pa.Table:
+            return get(self.scratch, state_key(kind, self.round - 1, home))
+
+        if self.arrivals is None:
+            home = _Home(pa.concat_tables(stored("left", number) for number in range(self.offers.senders)))
+            home.sizes[:] = 0
+        elif self.round == 0:
+            home = _Home(self.arrivals.receive(self.number, DOCUMENT))
+            home.sizes[(home.sizes == home.counts) | (self.offers.senders == 1)] = 0
+            home.horizons[home.sizes > 0] = -1
+        else:
+            home = _Home(stored("left", self.number), self.arrivals.receive(self.number, DOCUMENT))
+            home.learn(stored("horizons", self.number))
+        return home
+
+
+class _Home:
+    """Documents in the order of judging. An entry is one document's membership of one bucket."""
+
+    def __init__(self, own: pa.Table, guests: pa.Table | None = None) -> None:
+        table = pa.concat_tables([own, guests]) if guests else own
+        order = np.argsort(ranks := ranks_of(table["rank"]), kind="stable")
+        self.table, self.ranks, self.own = table.take(order), ranks[order], order < len(own)
+        self.status = self.table["status"].to_numpy().copy()
+        self.sources = self.table["source"].to_numpy().astype(np.int64)
+        self.ids = self.ranks.view(">u8").reshape(-1, 4)[:, 1:3].astype(np.uint64)
+        keys, self.bounds = flat(self.table["buckets"])
+        self.owners = np.repeat(np.arange(len(order)), np.diff(self.bounds))
+        self.keys, self.buckets, self.counts = np.unique(keys, return_inverse=True, return_counts=True)
+        self.sizes, mine = np.zeros(len(self.keys), np.int64), self.own[self.owners]
+        self.sizes[self.buckets[mine]] = flat(self.table["sizes"])[0][mine]
+        self.horizons = np.full(len(self.keys), len(order))
+
+    def learn(self, horizons: pa.Table) -> None:
+        """A shared bucket that has none has no undecided member anywhere, and matters no more."""
+        named = self.keys.searchsorted(horizons["key"].to_numpy())
+        self.horizons[named] = self.ranks.searchsorted(ranks_of(horizons["rank"]), "right") - 1
+        sizes, self.sizes = self.sizes, np.zeros_like(self.sizes)
+        self.sizes[named] = sizes[named]
+
+    def judge(self, policy: Policy) -> I64:
+        """Returns those that it has decided."""
+        from lake_core.stages.dedup.greedy import judge
+
+        count, due = len(self.own), self.own & (self.status == UNDECIDED)
+        self.twins, self.similarities, self.full = np.full(count, -1), np.zeros(count), np.zeros(count, np.int64)
+        thresholds = np.array([nearness.threshold if nearness else 1.0 for nearness in (*policy.within, policy.across)])
+        kinds, slots = (
+            (self.keys & np.uint64(3)).astype(np.int64),
+            np.append(0, np.cumsum(np.minimum(self.counts, HEAD))),
+        )
+        documents = (due, self.status, self.sources, self.ids, *flat(self.table["features"]))
+        buckets = (self.bounds, self.buckets, kinds, slots, self.horizons)
+        judge(*documents, *buckets, thresholds, BUCKET_LIMIT, self.twins, self.similarities, self.full)
+        return np.flatnonzero(due & (self.status != UNDECIDED))
+
+    def verdicts(self, decided: I64) -> pa.Table:
+        rows = decided[(self.twins[decided] >= 0) | (self.full[decided] > 0)]
+        twins, kept = self.twins[rows], self.twins[rows] < 0
+        reasons = 2 * (self.sources[twins] != self.sources[rows]) + (self.ids[twins] != self.ids[rows]).any(axis=1)
+        ids = np.frombuffer(self.ids[twins].astype(">u8").tobytes().hex().encode(), "S32")
+        columns = [
+            self.table["document"].take(rows),
+            pa.array(reasons.astype(np.int8), mask=kept),
+            pa.array(ids, pa.binary(), mask=kept).cast(pa.string()),
+            self.table["key"].take(pa.array(twins, mask=kept)),
+            pa.array(self.similarities[rows].astype(np.float32), mask=kept),
+            self.full[rows],
+        ]
+        return pa.table(columns, schema=VERDICT)
+
+    def kept_entries(self, decided: I64) -> pa.Table:
+        """For the index."""
+        kept = np.zeros(len(self.own), np.bool_)
+        kept[decided] = self.status[decided] == KEPT
+        return pa.table(self._first(kept[self.owners], BUCKET_LIMIT)[1], schema=KEPT_ENTRY)
+
+    def left(self) -> pa.Table:
+        """The documents and entries that a later verdict can hang on."""
+        entries = self._live() & ((self.sizes > 0) | self._open())[self.buckets]
+        lengths = np.bincount(self.owners[entries], minlength=len(self.own))
+        rows, buckets = np.flatnonzero(lengths), self.buckets[entries]
+        offsets = np.append(0, np.cumsum(lengths[rows]))
+        changed = {"buckets": as_lists(self.keys[buckets], offsets), "sizes": as_lists(self.sizes[buckets], offsets)}
+        changed["status"] = self.status[rows]
+        return pa.table(
+            [changed[n] if n in changed else self.table[n].take(rows) for n in DOCUMENT.names], DOCUMENT.names
+        )
+
+    def offers(self, home: int, room: int) -> pa.Table:
+        shared = self._live() & (self.sizes > 0)[self.buckets]
+        # Guests are asked for in the order of judging, and always for the first document, so every round decides one.
+        asking = np.flatnonzero(shared & (self.status == UNDECIDED)[self.owners])
+        asking = asking[np.sort(np.unique(self.buckets[asking], return_index=True)[1])]
+        fits = np.cumsum(np.minimum(self.sizes[self.buckets[asking]] - 1, HEAD)) <= room
+        wanted = np.zeros(len(self.keys), np.bool_)
+        wanted[self.buckets[asking]] = fits | (self.owners[asking] == self.owners[asking[:1]])
+        buckets, columns = self._first(shared, HEAD)
+        return pa.table([*columns, np.full(len(buckets), home), self._open()[buckets], wanted[buckets]], schema=OFFER)
+
+    def _live(self) -> npt.NDArray[np.bool_]:
+        return (self.own & (self.status != REMOVED))[self.owners]
+
+    def _open(self) -> npt.NDArray[np.bool_]:
+        """By bucket."""
+        undecided = (self.own & (self.status == UNDECIDED))[self.owners]
+        return np.bincount(self.buckets[undecided], minlength=len(self.keys)) > 0
+
+    def _first(self, entries: npt.NDArray[np.bool_], most: int) -> tuple[I64, list[Any]]:
+        """Each bucket's first so many of these: their buckets, and their keys, ranks and numbers."""
+        chosen = np.flatnonzero(entries)[first_of_each(self.keys[self.buckets[entries]], most)]
+        buckets, rows = self.buckets[chosen], self.owners[chosen]
+        return buckets, [self.keys[buckets], rank_array(self.ranks[rows]), self.table["document"].take(rows)]

@@ -1,0 +1,76 @@
+"""How a wave of dedup is cut into tasks. No task's share follows the size of the corpus."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from lake_core.runtime.pages import Page
+from lake_core.stages.dedup.index import Tier
+from lake_core.stages.dedup.policy import Nearness, Policy
+from lake_core.stages.dedup.pool import Stretch, Team, unit_number
+
+JOIN_ENTRIES = 4_000_000
+TEAM_DOCUMENTS, TEAM_BYTES = 100_000, 96 << 20
+HOME_DOCUMENTS, HOME_BYTES = 100_000, 64 << 20
+CROWD = 256  # a larger bucket is shared out among homes
+_SMALLEST_TEAM_BYTES = 4 << 20
+_ENTRIES_WORTH_A_TASK = 50_000
+_PROBES_A_TASK = 2000  # each of which may be a request of its own
+
+
+@dataclass
+class Sizes:
+    policy: Policy
+    workers: int
+    teams: list[Team] = field(default_factory=list)
+    rows: int = 0
+    documents: int = 0
+    bytes: int = 0
+
+    def add(self, pages: Iterable[tuple[int, int, str, Page]]) -> None:
+        """Each with its turn, its source and its memo. The first teams are small, so that a small wave has several."""
+        team: list[Stretch] = []
+        documents = size = 0
+        for turn, source, memo, page in pages:
+            for at, unit in enumerate(page.units):
+                number, figures = unit_number(turn, page.number, at), unit.top.figures
+                if team and team[-1].memo == memo and at:
+                    team[-1] = replace(team[-1], count=team[-1].count + 1)
+                else:
+                    team.append(Stretch(memo, source, number, 1))
+                documents, size = documents + figures.records_out, size + figures.bytes_out
+                self.rows += unit.rows
+                self.documents += figures.records_out
+                self.bytes += figures.bytes_out
+                most = min(TEAM_BYTES, _SMALLEST_TEAM_BYTES + self.bytes // (4 * self.workers))
+                if documents >= TEAM_DOCUMENTS or size >= most:
+                    self.teams.append(tuple(team))
+                    team, documents, size = [], 0, 0
+        self.teams += [tuple(team)] if team else []
+
+    @property
+    def entries(self) -> int:
+        return self.documents * (1 + _bands(self.policy.across) + max(map(_bands, self.policy.within)))
+
+    def joins(self, tiers: Sequence[Tier]) -> int:
+        files = sum(run.files for tier in tiers for run in tier.runs)
+        return max(self.tasks_for(self.entries), min(files, self.entries) // _PROBES_A_TASK)
+
+    def tasks_for(self, entries: int) -> int:
+        return entries // JOIN_ENTRIES + min(self.workers, 1 + entries // _ENTRIES_WORTH_A_TASK)
+
+    @property
+    def old_fetches(self) -> int:
+        return max(len(self.teams), min(self.workers, self.documents // 100))
+
+    @property
+    def home_documents(self) -> int:
+        return max(1, min(HOME_DOCUMENTS, HOME_BYTES * self.documents // max(self.bytes, 1)))
+
+    def homes(self, shared: int, old: int) -> int:
+        """From the entries in shared buckets, and the old ones among them."""
+        return -(-min(shared, self.documents + old) // self.home_documents)
+
+
+def _bands(nearness: Nearness | None) -> int:
+    """About how many keys a document has for it."""
+    return 0 if nearness is None else nearness.signatures.banding.bands if nearness.signatures.banding else 32
