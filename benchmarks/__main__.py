@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-SPEED = ("build", "release", "agreement", "scale", "reader", "reader_s3", "faults", "accidents", "catalog")
+SPEED = (
+    "build",
+    "release",
+    "agreement",
+    "scale",
+    "growth",
+    "exchange",
+    "reader",
+    "reader_s3",
+    "faults",
+    "accidents",
+    "catalog",
+)
 ACCURACY = ("dedup", "privacy", "decontamination", "filters", "extraction", "images", "erasure")
 
 

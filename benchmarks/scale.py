@@ -4,9 +4,14 @@ import argparse
 import json
 import random
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchmarks.build import head
 from benchmarks.data import WORK
 from benchmarks.runs import FINEWEB, Usage, lake, land_and_build, new_lake, pages
 
@@ -36,6 +41,11 @@ def growth() -> None:
     folder = new_lake("scale", FINEWEB, shard_size="16MB")
     report("2 GB", large := land_and_build(folder, pages(2000), 2))
     report("then a drop of 1%", added := land_and_build(folder, pages(20, seed=1), 2, "d2"))
+    fixed = land_and_build(folder, head(pages(1, seed=2)[0], 0.05), 2, "d3").cpu_seconds
+    cpu = [usage.cpu_seconds - fixed for usage in (added, large)]
+    print(
+        f"less {fixed:.1f} CPU-seconds for a drop of nearly no size: {cpu[0]:.1f} of {cpu[1]:.1f}, {cpu[0] / cpu[1]:.1%}"
+    )
     old = {shard["sha256"] for shard in large.version["shards"]}
     shared = sum(shard["bytes"] for shard in added.version["shards"] if shard["sha256"] in old) / added.version["bytes"]
     print(f"ten times the text takes {large.seconds / small.seconds:.1f} times as long")
@@ -75,20 +85,35 @@ def _written(texts: Iterable[str]) -> list[Path]:
     return [path]
 
 
+def _short(count: int) -> list[Path]:
+    """Of 30 words each. A fifth have a copy, exact or near, which may lie anywhere."""
+    words, path = pa.array(_vocabulary(random.Random(0))), WORK / "texts.jsonl"
+
+    def lines(block: int, take: int, ending: str) -> pa.Buffer:
+        chosen = np.random.default_rng(block).integers(len(words), size=(10_000, 30))[:take]
+        texts = pc.binary_join(pa.ListArray.from_arrays(np.arange(take + 1) * 30, words.take(chosen.ravel())), " ")
+        joined = pc.binary_join_element_wise('{"text": "', texts, f'{ending}"}}\n', "")
+        return joined.buffers()[2][: pc.sum(pc.binary_length(joined)).as_py()]
+
+    blocks = count // 12_000
+    with path.open("wb") as file:
+        for block, other in enumerate(np.random.default_rng(0).permutation(blocks).tolist()):
+            file.writelines([lines(block, 10_000, ""), lines(other, 2000, " again" * (other % 2))])
+    return [path]
+
+
 def short_documents() -> None:
-    """Of 30 words each. One in 20 is a copy of an earlier one, and one in 20 a near copy."""
+    small, large = (once(f"{n:,} short documents", _short(n), UNFILTERED) for n in (3_000_000, 30_000_000))
+    times, memory = large.seconds / small.seconds, large.largest_process / small.largest_process
+    print(f"ten times as many take {times:.1f} times as long, and the largest process {memory:.2f} times the memory")
 
-    def texts(generator: random.Random) -> Iterator[str]:
-        words, recent = _vocabulary(generator), [""] * 100_000
-        for number in range(5_000_000):
-            if number % 10 == 9:
-                yield recent[generator.randrange(min(number // 10 + 1, len(recent)))] + " again" * (number % 20 == 9)
-            else:
-                yield (text := " ".join(generator.choices(words, k=30)))
-                if number % 10 == 0:
-                    recent[number // 10 % len(recent)] = text
 
-    once("5,000,000 short documents", _written(texts(random.Random(0))), UNFILTERED)
+def identical() -> None:
+    once(
+        "1,000,000 identical documents",
+        _written([" ".join(_vocabulary(random.Random(0))[:30])] * 1_000_000),
+        UNFILTERED,
+    )
 
 
 def boilerplate() -> None:
@@ -101,7 +126,7 @@ def boilerplate() -> None:
             once(f"{count:,} pages just {name} the threshold", _written(texts), UNFILTERED)
 
 
-PARTS = {part.__name__: part for part in (growth, demo, one_file, tiny_files, short_documents, boilerplate)}
+PARTS = {part.__name__: part for part in (growth, demo, one_file, tiny_files, short_documents, identical, boilerplate)}
 
 
 def main() -> None:

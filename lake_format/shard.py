@@ -85,7 +85,10 @@ def check_shard(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
     for name in ("source", "split"):
         if any(set(rows[name].unique().to_pylist()) - {getattr(entry, name)} for rows in batches):
             problems.append(f"the manifest's `{name}` does not match the rows")
-    expected = replace(found.entry, source=entry.source, split=entry.split)
+    ids = [id for rows in batches for id in rows["id"].to_pylist()]
+    if not all(entry.may_hold([id]) for id in ids[:1] + ids[-1:]):
+        problems.append("the manifest's `prefix` does not match the rows")
+    expected = replace(found.entry, source=entry.source, split=entry.split, prefix=entry.prefix)
     differing = [f.name for f in fields(Shard) if getattr(expected, f.name) != getattr(entry, f.name)]
     return problems + [f"the manifest's `{name}` does not match the rows" for name in differing]
 

@@ -4,9 +4,12 @@ import dagster as dg
 import pytest
 
 from lake_core.base.tasks import InlineEngine
+from lake_core.erasure.journal import pending
 from lake_core.pipeline.build import Build
 from lake_core.stages.extract.stage import SourceError
+from lake_format.storage.usage import USAGE
 from lake_sensors import builds
+from tests.support.erasing import erase
 from tests.support.lakes import articles, curate_all, jsonl
 from tests.support.sensors import own_runs
 
@@ -126,3 +129,16 @@ def test_one_source_with_unusable_settings_holds_up_no_other_dataset(box, tick):
     box.land("b", articles(3, seed=1))
     curate(box, "a")
     assert wanted(tick()) == ["publish_web"]
+
+
+def test_an_idle_tick_costs_no_more_after_more_erasures(box, tick):
+    box.land("a", [{"text": text, "url": f"https://example.org/{n}"} for n, text in enumerate(articles(8))])
+    box.build()
+    costs = []
+    for number in range(5):
+        erase(box, url=f"https://example.org/{number}")
+        box.build()
+        before = USAGE.requests
+        assert tick() == [] and pending(box.lake.history) == []
+        costs.append(USAGE.requests - before)
+    assert costs[0] == costs[-1] > 0

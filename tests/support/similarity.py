@@ -1,6 +1,7 @@
 """Plain Python references for dedup."""
 
 import unicodedata
+from collections import defaultdict
 
 from lake_core.stages.dedup.words import UNSPACED_SCRIPTS
 
@@ -35,3 +36,16 @@ def reference_dedup(texts, threshold):
         if text not in kept and all(reference_jaccard(own, other) < threshold for other in kept.values()):
             kept[text] = own
     return list(kept)
+
+
+def reference_decisions(texts, keys, threshold, bucket_limit):
+    """Each text's twin, by position, or None. Candidates are the first kept texts under each of its band `keys`."""
+    twins, sets, buckets = [], [reference_shingles(text) for text in texts], defaultdict(list)
+    for at, text in enumerate(texts):
+        own = [text, *filter(None, keys[at])]
+        candidates = sorted({other for key in own for other in buckets[key][:bucket_limit]})
+        close = (o for o in candidates if texts[o] == text or reference_jaccard(sets[o], sets[at]) >= threshold)
+        twins.append(next(close, None))
+        for key in own if twins[-1] is None else ():
+            buckets[key].append(at)
+    return twins

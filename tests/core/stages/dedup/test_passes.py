@@ -1,4 +1,3 @@
-import gzip
 import hashlib
 import json
 import random
@@ -7,17 +6,12 @@ from itertools import combinations
 import pytest
 
 from lake_core.stages.dedup import candidates
-from tests.support import public_data
+from tests.support.copies import licences, words
 from tests.support.lakes import Sandbox, articles
 from tests.support.scaling import scale_down
 from tests.support.similarity import reference_dedup, reference_jaccard, reference_shingles
 
 UNFILTERED = {"quality": "none"}
-
-
-def words(count, seed):
-    generator = random.Random(seed)
-    return ["".join(generator.choices("abcdefghijklmnopqrstuvwxyz", k=6)) for _ in range(count)]
 
 
 def by_id(texts):
@@ -157,10 +151,7 @@ def test_near_dedup_can_be_switched_off_within_a_source_and_across_sources(box):
 
 
 def test_licences_lose_their_near_duplicates_and_nothing_without_a_twin(box):
-    texts = [
-        json.loads(line)["text"]
-        for line in gzip.decompress(public_data("licences/spdx.jsonl.gz").read_bytes()).splitlines()
-    ]
+    texts = licences()
     box.configure({"a": UNFILTERED}).land("a", texts)
     box.build()
     published = {row["id"]: reference_shingles(row["text"]) for row in box.rows()}
