@@ -28,9 +28,9 @@ import sys, time
 started = time.perf_counter()
 from lake_reader import open_version
 imported = time.perf_counter()
-stream = open_version(sys.argv[2], sys.argv[1]).tokens(seq_len=128, global_batch=64, rank=0, world_size=8)
-stream.load_state_dict(stream.state_dict() | {"step": int(len(stream) * float(sys.argv[3]))})
-next(iter(stream))
+version = open_version(sys.argv[2], sys.argv[1])
+step = int(version.manifest.tokens / (64 * 128) * float(sys.argv[3]))
+next(iter(version.tokens(seq_len=128, global_batch=64, rank=0, world_size=8, start_step=step)))
 [peak] = [line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")]
 print(time.perf_counter() - imported, time.perf_counter() - started, int(peak) * 1024 / 1e6)
 """
@@ -84,7 +84,7 @@ def opening() -> None:
         listed, order = paged(Shard, "web", pages, rest, zone.store.read), 1 + (count > MOST_IN_ORDER_1)
         manifest = replace(real, number=number, position=number, shards=listed, order=order, **totals)
         zone.store.write(manifest_key("web", number), manifest.to_json())
-        command = [sys.executable, "-c", _OPEN, zone.url, manifest.name]
+        command = [sys.executable, "-W", "ignore", "-c", _OPEN, zone.url, manifest.name]
         runs = [subprocess.check_output([*command, str(share)]).split() for share in (0, 0.1, 0.5, 0.7, 0.99)]
         own, whole, megabytes = np.array(runs, float).T
         print(

@@ -105,15 +105,12 @@ def _short(count: int) -> list[Path]:
 def short_documents() -> None:
     small, large = (once(f"{n:,} short documents", _short(n), UNFILTERED) for n in (3_000_000, 30_000_000))
     times, memory = large.seconds / small.seconds, large.largest_process / small.largest_process
-    print(f"ten times as many take {times:.1f} times as long, and the largest process {memory:.2f} times the memory")
+    print(f"ten times as many: {times:.1f} times as long, with a largest process {memory:.2f} times as large")
 
 
 def identical() -> None:
-    once(
-        "1,000,000 identical documents",
-        _written([" ".join(_vocabulary(random.Random(0))[:30])] * 1_000_000),
-        UNFILTERED,
-    )
+    text = " ".join(_vocabulary(random.Random(0))[:30])
+    once("1,000,000 identical documents", _written([text] * 1_000_000), UNFILTERED)
 
 
 def boilerplate() -> None:
