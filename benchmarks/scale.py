@@ -43,9 +43,7 @@ def growth() -> None:
     report("then a drop of 1%", added := land_and_build(folder, pages(20, seed=1), 2, "d2"))
     fixed = land_and_build(folder, head(pages(1, seed=2)[0], 0.05), 2, "d3").cpu_seconds
     cpu = [usage.cpu_seconds - fixed for usage in (added, large)]
-    print(
-        f"less {fixed:.1f} CPU-seconds for a drop of nearly no size: {cpu[0]:.1f} of {cpu[1]:.1f}, {cpu[0] / cpu[1]:.1%}"
-    )
+    print(f"less the {fixed:.1f} CPU-seconds of a tiny drop: {cpu[0]:.1f} of {cpu[1]:.1f}, {cpu[0] / cpu[1]:.1%}")
     old = {shard["sha256"] for shard in large.version["shards"]}
     shared = sum(shard["bytes"] for shard in added.version["shards"] if shard["sha256"] in old) / added.version["bytes"]
     print(f"ten times the text takes {large.seconds / small.seconds:.1f} times as long")

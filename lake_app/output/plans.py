@@ -6,17 +6,23 @@ from lake_app.terminal import note, plural, print_json, print_table, say, size
 from lake_core.lake import Lake
 from lake_core.landing.inbox import look
 from lake_core.pipeline.forecast import forecast
+from lake_core.pipeline.state import Survey
 
 _COSTS = ("cpu_seconds", "requests", "bytes_written")
+_DUE = "would be published, if its rows differ from those of its latest version."
+_OUTCOMES = {"current": "is up to date.", "stale": _DUE, "failed": "failed last time, and would be tried again."}
 
 
 def print_plan(lake: Lake, datasets: Sequence[str], as_json: bool) -> None:
     lake.history.check()
     steps = list(forecast(lake, datasets))
-    total = {name: round(sum(getattr(step, name) or 0 for step in steps), 3) for name in _COSTS}
+    known = {name: [value for step in steps if (value := getattr(step, name)) is not None] for name in _COSTS}
+    total = {name: round(sum(own), 3) if own or not steps else None for name, own in known.items()}
+    standings = [one for one in Survey(lake).all() if one.kind != "source" and (one.name in datasets or not datasets)]
     waiting = len(look(lake.zones.inbox, lake.settings).arrivals)
     if as_json:
-        print_json({"steps": steps, "total": total, "drops_in_inbox": waiting})
+        states = [{"name": one.name, "state": one.state, "message": one.message} for one in standings]
+        print_json({"steps": steps, "total": total, "datasets": states, "drops_in_inbox": waiting})
         return
 
     def cells(seconds: float | None, requests: float | None, written: float | None) -> list[object]:
@@ -27,7 +33,9 @@ def print_plan(lake: Lake, datasets: Sequence[str], as_json: bool) -> None:
         rows.append(["total", None, None, None, *cells(*total.values())])
         print_table(("of", "stage", "drops", "landed", "CPU-seconds", "requests", "written"), rows)
     else:
-        say("No stage has work to do.")
+        say("No stage has anything to compute.")
+    for one in standings:
+        say(f"{one.name}: {_OUTCOMES.get(one.state) or f'cannot be built. {one.message}'}")
     if unknown := sorted({step.stage for step in steps if step.cpu_seconds is None}):
         note(
             f"The total leaves out {', '.join(unknown)}, for which no version has a rate yet. Build a small drop first."

@@ -11,6 +11,7 @@ from lake_core.base.parallel import each
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
 from lake_core.runtime.units import ERASED, Unit, read_top
+from lake_core.settings.model import SourceSettings
 from lake_format.index import document_table
 from lake_format.manifest import Manifest, Shard
 from lake_format.published import Published, index_key
@@ -61,7 +62,11 @@ def _settings(curated: Store, manifest: Manifest) -> dict[str, Any]:
     recipe = read_recipe(curated, manifest)
     return {
         "dataset": recipe.settings,
-        "sources": {source.name: source.settings for source in (*recipe.sources, *recipe.tables)},
+        "sources": {
+            # With the defaults of settings that are newer than the version.
+            source.name: SourceSettings.model_validate(source.settings).model_dump(mode="json")
+            for source in (*recipe.sources, *recipe.tables)
+        },
         "files": manifest.provenance.get("artifacts", {}),
         "labels": {table.source: table.sha256 for table in manifest.labels},
     }

@@ -122,12 +122,19 @@ def rewrite_raw(
         if file.sha256 == LOST:
             continue
         held = HeldFile.landed(file, due)
+        if file.outside:  # it has all that was ever erased from it
+            edit = replace(edit, records=history.erased_in(one.folder)[one.number])
         if not checked:
             held = replace(held, sha256=None)
         tasks[f"raw/{raw_key(one.after)}"] = Survive(history.zones.raw, rewriter, held, edit, raw_key(one.after))
-        after[one.folder][one.number] = file.erased(one.number, one.after, rename=edit.rename)
     history.catalog.confirm_locks()
     hashes = dict(zip(tasks, engine.run("rewriting raw files", list(tasks.values())), strict=True))
+    for one in planned:
+        file, path = before[one.folder][one.number], f"raw/{raw_key(one.after)}"
+        # One that its owner has changed stays registered: there is nothing to read in its place.
+        if file.sha256 != LOST and not (file.outside and hashes[path] == UNKNOWN):
+            rename = edits[one.folder, one.number].rename
+            after[one.folder][one.number] = file.erased(one.number, one.after, rename=rename)
     return hashes, {listing_path(f): encode_listing(files) for f, files in after.items() if files != before[f]}
 
 

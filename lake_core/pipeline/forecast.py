@@ -53,7 +53,10 @@ def forecast(lake: Lake, names: Sequence[str] = ()) -> Iterator[Step]:
         if standing.state not in ("current", "waiting", "erased"):
             dataset = DatasetWalk(workspace, planner.runnable(standing.name))
             for name, own in dataset.plan.stages.items():
-                yield from steps(standing.name, next(iter(own.values())), partial(dataset.outputs, name))
+                stage = next(iter(own.values()))
+                with lake.document.located(("datasets", standing.name, stage.setting_behind(""))):
+                    stage.warm_up()
+                yield from steps(standing.name, stage, partial(dataset.outputs, name))
 
 
 def _estimated(step: Step, stage: Stage, versions: Sequence[Manifest]) -> Step:

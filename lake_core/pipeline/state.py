@@ -116,7 +116,7 @@ class Survey:
         if last is None:
             return Standing(kind, name, "stale", "Not built yet.")
         if last.key != key:
-            return Standing(kind, name, "stale", "Drops, settings or an erasure have changed it since the last build.")
+            return Standing(kind, name, "stale", "Drops, settings, an erasure or an upgrade have changed it.")
         if last.outcome == "started":
             return Standing(kind, name, "stale", "A build is under way, or was stopped.", last)
         if last.outcome == "done" and kind != "source" and not self._lake.published.numbers(name):

@@ -66,7 +66,7 @@ def _check_outside(
                 f"outside/{drop.folder}/{number}",
                 f"File {number} of drop {drop.name} of `{drop.source}`, which was registered in place, "
                 f"{'has changed' if sha256 else 'is missing'}.",
-                f"Put the object back as it was. `lake trace --source {drop.source} --json` gives its URL.",
+                "Put it back as it was, or set it aside. `lake trace --version REF --json` gives its URL.",
                 versions.built_from(drop.folder),
                 partial(aside[drop.folder].add, number),
             )

@@ -45,7 +45,8 @@ class Landed:
         fix = REPAIR if self.sha256 != self.file.sha256 else "Land the same file again, which mends it."
         place = self.store.url(self.file.key)
         if self.file.outside:
-            place, fix = "which was registered in place", "Put the object back as it was; `lake status` names it."
+            place = "which was registered in place"
+            fix = "Put it back as it was. A build that fails on it names it, as does `lake trace --version REF --json`."
         raise DamagedError(
             f"In drop {drop.name} of `{drop.source}`, file {self.number}, {place}, {problem}. "
             f"{fix} Or go on without it: lake set-aside {drop.source} {shlex.quote(drop.name)} --file {self.number}"

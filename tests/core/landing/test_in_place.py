@@ -47,3 +47,17 @@ def test_an_erasure_blocks_their_records_and_lists_them(box, theirs):
     assert box.texts() == sorted(TEXTS[1:])
     assert (theirs / "a.jsonl").read_bytes() == before
     assert not files_holding(box.folder, MARKER) and problems(box, "web") == []
+
+
+def test_an_erasure_from_one_that_its_owner_has_changed_leaves_it_registered(box, theirs):
+    box.build()
+    whole = (theirs / "a.jsonl").read_bytes()
+    (theirs / "a.jsonl").write_bytes(jsonl(TEXTS[1:3]))
+    assert erase(box, containing=MARKER)["not_searched"] == ["file 0 of drop d1 of a"]
+    assert "registered in place, has changed" in box.cli("verify", "--all", "--workers", 1).out
+    assert str(theirs / "a.jsonl") in box.cli("trace", "--version", "web", "--json").out
+    (theirs / "a.jsonl").write_bytes(whole)
+    assert box.cli("verify", "--all", "--workers", 1).status == 0
+    erase(box, containing=TEXTS[1][:60])
+    box.build()
+    assert box.texts() == sorted(TEXTS[2:]) and not files_holding(box.folder, MARKER)

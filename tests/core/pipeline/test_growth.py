@@ -151,4 +151,7 @@ def test_a_plan_names_the_work_that_is_due_and_does_none(box):
         assert planned[stage]["drops"] == 1 and planned[stage]["bytes_written"] == pytest.approx(spent, rel=0.3)
     box.configure(shard_size="1MB")
     assert [(step["stage"], step["drops"]) for step in steps()] == [("shards", 2)]
+    assert "web: would be published" in box.cli("build", "--plan").out
+    assert box.configure(over=["a", "b"]).cli("build", "--plan", "--json").json["datasets"][0]["state"] == "waiting"
+    assert box.configure(where="nosuch > 1").cli("build", "--plan").status == 2
     assert "no dataset `wbe`" in box.cli("build", "--plan", "wbe").err
