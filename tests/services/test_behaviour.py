@@ -124,7 +124,9 @@ def test_a_node_killed_in_the_middle_of_a_build_changes_no_byte(
             (held / "go").touch()
 
     def run(label, tasks, *needs):
-        return RayEngine.run(ray, label, [Held(held, task) for task in tasks] if label == "tokens" else tasks)
+        # Any task may run twice, and so both nodes have one.
+        every = [Held(held, task) for task in 2 * list(tasks)] if label == "tokens" else tasks
+        return RayEngine.run(ray, label, every)[: len(tasks)]
 
     monkeypatch.setattr(ray, "run", run)
     killer = threading.Thread(target=kill_when_both_nodes_work)
