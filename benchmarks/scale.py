@@ -21,7 +21,8 @@ UNFILTERED = {"quality": "none"}
 def report(name: str, usage: Usage) -> None:
     version = usage.version
     print(
-        f"{name:<40} {usage.seconds:>6.1f} s  largest process {usage.largest_process / 1e9:.2f} GB  all "
+        f"{name:<40} {usage.seconds:>6.1f} s  {usage.cpu_seconds:>6.1f} CPU-s  largest process "
+        f"{usage.largest_process / 1e9:.2f} GB  all "
         f"{usage.all_processes / 1e9:.2f} GB  {version['documents']:>9,} documents in {len(version['shards'])} shards, "
         f"the largest {max(shard['bytes'] for shard in version['shards']) / 1e6:.0f} MB",
         flush=True,

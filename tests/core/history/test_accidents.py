@@ -28,6 +28,7 @@ def scene(tmp_path_factory):
 def test_damage_to_each_kind_of_file_is_named(scene):
     """One file of every kind at once. Working files that the lake makes again without a word are left out."""
     unchecked = ("/seen/", "artifacts/tokenizers", "/erasures/checked", "/erasures/plan", "/segments/", "/iceberg")
+    unchecked += ("/bands/", "/folds/")
     for in_raw in (True, False):
         scene.befall(Accident("delete", "published/lake.json", 0))
         spoilt = [

@@ -97,7 +97,7 @@ def test_a_shards_text_with_all_its_hashes(box):
 
 def test_a_ledger_with_its_checksums(box):
     store = box.lake.zones.curated
-    [unit] = read_recipe(store, box.lake.published.manifest("web@1")).sources[0].units
+    [unit] = read_recipe(store, box.lake.published.manifest("web@1")).sources[0].units()
     table = read_layer(store, unit.path(unit.top))
     reasons = pa.array([reason and "selected:where" for reason in table["reason"].to_pylist()])
     write_ledger(store, unit.path(unit.top), table.set_column(2, "reason", reasons))
