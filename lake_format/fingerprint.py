@@ -22,8 +22,12 @@ def content_sum(rows: pa.RecordBatch) -> int:
     names = [name for name in rows.schema.names if name not in (*_STOOD_FOR_BY_ID, "tokens")]
     parts = []
     for name in names:
-        parts += [] if name in BUILT_IN_COLUMNS else [f"{name}="]
-        parts.append(_delimited(rows[name]))
+        value = _delimited(rows[name])
+        # A stage's column counts only where it has a value, so that a new one leaves the other rows' hashes alone.
+        named = name not in BUILT_IN_COLUMNS
+        parts.append(
+            pc.binary_join_element_wise(f"{name}=", value, "").fill_null("") if named else value.fill_null("-")
+        )
     fields = pc.binary_join_element_wise(*parts, "").cast(pa.binary())
     records = pc.binary_join_element_wise(fields, rows["tokens"], b"")
     digests = b"".join([hashlib.sha256(record).digest() for record in records.to_pylist()])
@@ -49,4 +53,4 @@ def _delimited(column: pa.Array) -> pa.Array:
     if pa.types.is_floating(column.type):  # by its bits, because the printing of floats may change between releases
         column = column.view(pa.uint32() if pa.types.is_float32(column.type) else pa.uint64())
     text = column.cast(pa.string())
-    return pc.binary_join_element_wise(pc.binary_length(text).cast(pa.string()), text, ":").fill_null("-")
+    return pc.binary_join_element_wise(pc.binary_length(text).cast(pa.string()), text, ":")

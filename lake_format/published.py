@@ -144,14 +144,17 @@ class Published:
     def _newest(self, dataset: str) -> Manifest | None:
         """Withdrawing by hand goes back to the version before. An erasure must not make a name mean older data."""
         withdrawn = set(self.withdrawn_numbers(dataset))
-        best = None
+        best, succeeded = None, set[int]()
         for number in reversed(self.numbers(dataset)):
             # No version's position is above its number, so the rest cannot do better.
             if best is not None and number <= best.position:
                 break
+            if number in succeeded:
+                continue
             notice = self.notice(dataset, number) if number in withdrawn else None
             if notice is None or (notice.erasure and not notice.replaced_by):
                 manifest = self._read(dataset, number)
+                succeeded.update(manifest.predecessors)
                 if best is None or manifest.position > best.position:
                     best = manifest
         return best

@@ -30,6 +30,7 @@ _TOKENS = [
 ]
 
 
+OPT_OUT = "opt_out"  # the signal that reserves a document; like a user's column, it is there if its stage has run
 _OF_MODALITY = {"image": _IMAGE}
 
 BUILT_IN_COLUMNS = tuple(field.name for field in (*_DOCUMENT, *chain(*_OF_MODALITY.values()), *_TOKENS))

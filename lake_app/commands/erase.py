@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 @click.option("--url", multiple=True, help="A page's address.")
 @click.option("--domain", multiple=True, help="A domain, with its subdomains.")
 @click.option("--source", multiple=True, help="A whole source. Other sources keep their own copies.")
-@click.option("--containing", multiple=True, metavar="TEXT", help="Text anywhere in a raw record, in any case.")
+@click.option("--containing", multiple=True, metavar="TEXT", help="Words, an address or a phone number, in any value.")
+@click.option("--substring", is_flag=True, help="Let --containing match within words, and in field names.")
+@click.option("--with-copies/--no-copies", "copies", default=None, help="Whether like records of others go too.")
+@click.option("--suppress", is_flag=True, help="Hold back later records that match --containing.")
+@click.option("--expect", type=click.IntRange(0), metavar="N", help="Erase only if it is this many records.")
 @click.option(
     "--from-file",
     "files",
@@ -23,9 +27,11 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Selectors, one a line, as in: url https://example.org/page",
 )
-@click.option("--reason", default="", help="Why. Readers of the lake see it.")
+@click.option("--reason", default="", help="Why, such as a ticket number. The receipt keeps it.")
 @click.option("--yes", is_flag=True, help="Erase. This cannot be undone.")
 @click.option("--receipt", metavar="ID", help="Show the receipt of an earlier erasure instead.")
+@click.option("--letter", is_flag=True, help="With --receipt: as a letter for the person who asked.")
+@click.option("--lift", metavar="ID", help="Stop an erasure's tombstones from blocking what lands. It needs --reason.")
 @workers_option
 @json_option
 @with_lake
@@ -35,27 +41,43 @@ def command(
     reason: str,
     yes: bool,
     receipt: str | None,
+    letter: bool,
+    lift: str | None,
+    substring: bool,
+    copies: bool | None,
+    suppress: bool,
+    expect: int | None,
     workers: int | None,
     as_json: bool,
     **given: tuple[str, ...],
 ) -> None:
     """Show what an erasure would reach; with --yes, erase it from every zone. Each selector may be repeated."""
     from lake_app.bars import Bars
-    from lake_app.eraser import erase, print_account, show_impact
+    from lake_app.eraser import erase, show_impact
+    from lake_app.output.receipts import print_account, print_letter
     from lake_core.engine.choice import make_engine
     from lake_core.erasure.receipts import read_receipt
+    from lake_core.erasure.resolution import Choices, lift_tombstones
     from lake_core.erasure.selectors import Selector, read_selectors
 
-    selectors = [Selector.of(kind, text) for kind, texts in given.items() for text in texts]
-    selectors += [selector for file in files for selector in read_selectors(file)]
-    if receipt is not None and (selectors or yes):
+    selectors = [Selector.of(kind, text, substring=substring) for kind, texts in given.items() for text in texts]
+    selectors += [selector for file in files for selector in read_selectors(file, substring=substring)]
+    if receipt is not None and (selectors or yes or lift):
         raise click.UsageError("--receipt only shows an earlier erasure. Leave it out to erase.")
-    if receipt is not None:
-        account = read_receipt(lake.history, receipt)
+    if (lift and selectors) or (letter and receipt is None):
+        raise click.UsageError("--lift takes no selector, and --letter goes with --receipt.")
+    if lift:
+        lift_tombstones(lake, lift, reason)
+    if earlier := lift or receipt:
+        account = read_receipt(lake.history, earlier)
     else:
         with make_engine(lake.settings, workers, Bars()) as engine:
-            account = (erase if yes else show_impact)(lake, engine, selectors, reason)
+            account = (erase if yes else show_impact)(
+                lake, engine, selectors, reason, Choices(copies, suppress, expect)
+            )
     if as_json:
         terminal.print_json(account)
+    elif letter:
+        print_letter(account)
     else:
         print_account(lake, account)

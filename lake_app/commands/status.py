@@ -43,5 +43,7 @@ def command(lake: "Lake", as_json: bool) -> None:
             terminal.say(f"  {file_line(file)}")
     if any(erasure["state"] == "pending" for erasure in status["erasures"]):
         terminal.say("Nothing is published until the pending erasure is finished. `lake build` finishes it.")
+    if status["held"]:
+        terminal.say(f"Held on suspicion: {terminal.plural(len(status['held']), 'record')}. `lake held` lists them.")
     for problem in status["problems"]:
         terminal.say(problem)

@@ -36,6 +36,8 @@ def _summary(fact: Fact) -> str:
             return f"{plural(len(details['drops'][0]['set_aside']), 'file')} now aside"
         case "publish":
             return f"fingerprint {details['fingerprint'][:16]}"
+        case "hold" | "release":
+            return plural(details["records"], "record")
         case "store":
             return "pages and ledgers, ahead of the version"
         case "withdraw" if details["erasure"]:

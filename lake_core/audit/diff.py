@@ -64,7 +64,7 @@ def _settings(curated: Store, manifest: Manifest) -> dict[str, Any]:
         "dataset": recipe.settings,
         "sources": {
             # With the defaults of settings that are newer than the version.
-            source.name: SourceSettings.model_validate(source.settings).model_dump(mode="json")
+            source.name: SourceSettings.recorded(source.settings).model_dump(mode="json")
             for source in (*recipe.sources, *recipe.tables)
         },
         "files": manifest.provenance.get("artifacts", {}),

@@ -57,6 +57,8 @@ Removals = Mapping[str, Mapping[tuple[int, int], str]]
 
 def reproduce(lake: Lake, engine: Engine, ref: str) -> list[dict[str, Any]]:
     """JSON values for the version, or for each part of a mix."""
+    if lake.history.head() is None:  # only a history has the hashes of the raw files that erasures rewrote
+        lake.prepare()
     with lake.in_use():
         if waiting := journal.pending(lake.history):
             raise LakeError(f"Erasure {waiting[0]} is not finished. Run `lake build`, then this again.")

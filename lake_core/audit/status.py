@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lake_core.base.drop import Drop
+from lake_core.erasure.holds import all_held
 from lake_core.erasure.journal import erasures
 from lake_core.history.log import History
 from lake_core.lake import Lake
@@ -23,6 +24,7 @@ def lake_status(lake: Lake) -> dict[str, Any]:
     status["erasures"] = [
         {"id": id, "state": "done" if done else "pending"} for id, done in erasures(lake.history).items()
     ]
+    status["held"] = [vars(one) | {"name": one.name} for one in all_held(lake.history)]
     for arrival in inbox.arrivals:
         state = "still changing" if arrival.seconds_to_wait(lake.settings.settle_seconds) else "waiting for a build"
         sizes = {"files": len(arrival.data), "bytes": sum(entry.size for entry in arrival.data)}

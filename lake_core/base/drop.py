@@ -18,10 +18,17 @@ class Drop:
     set_aside: tuple[int, ...] = ()  # the numbers of the files that builds leave out
     revision: int = 0  # how many erasures have rewritten its layers
     offsets: Mapping[str, int] = field(default_factory=dict)  # for a stream: where to go on, by partition
+    held: tuple[tuple[int, int, str], ...] = ()  # the file, record and cause of each that waits for a decision
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "Drop":
-        return cls(**{**values, "set_aside": tuple(values["set_aside"])})
+        held = tuple(map(tuple, values.get("held", ())))
+        return cls(**{**values, "set_aside": tuple(values["set_aside"]), "held": held})
+
+    @property
+    def left_out(self) -> tuple[object, ...]:
+        """For keys: the files and the records that builds leave out."""
+        return (*self.set_aside, *self.held)
 
     @property
     def folder(self) -> str:

@@ -65,6 +65,7 @@ drops = Table(
     Column("set_aside", JSON, nullable=False),
     Column("revision", Integer, nullable=False),
     Column("offsets", JSON, nullable=False),
+    Column("held", JSON, nullable=False, server_default="[]"),
 )
 
 # The last attempt to bring each source, dataset and mix up to date.

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import numpy.typing as npt
+import orjson
 import pyarrow as pa
 
 from lake_core.erasure.holdings import HeldFile
@@ -14,9 +15,13 @@ from lake_core.erasure.selectors import Selector, folded, selectors_of_url
 from lake_core.erasure.tombstones import Features, Tombstones
 from lake_core.settings.images import ImageSettings
 from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.extract.conversion import Document
 from lake_core.stages.extract.fields import URL_NAMES, Field
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.modalities import MODALITIES
+from lake_core.stages.shards.labels import key_of
+
+FEWEST_WORDS = 50
 
 
 class Readings:
@@ -38,16 +43,34 @@ class Content:
                     yield from selectors_of_url(url)
 
     @cached_property
+    def converted(self) -> list[Document]:
+        return [converter.convert(self.record, self.file.name) for converter in self.readings.converters]
+
+    @cached_property
     def documents(self) -> set[str | bytes]:
         """Its texts and images. A caption is left out: unrelated pictures share theirs."""
-        converted = (converter.convert(self.record, self.file.name) for converter in self.readings.converters)
-        return {image or text for *_, text, _, _, image in converted if image or text}
+        return {image or text for *_, text, _, _, image in self.converted if image or text}
 
-    def hashes(self, tombstones: Tombstones) -> Iterator[str]:
+    @property
+    def source_ids(self) -> set[str]:
+        return {source_id for _, _, _, source_id, *_ in self.converted if source_id}
+
+    def label_keys(self, column: str) -> set[str]:
+        """As a row of a table."""
+        return {key_of(orjson.loads(metadata), column) for *_, metadata, _ in self.converted if metadata}
+
+    @property
+    def is_distinct(self) -> bool:
+        """Whether no one else would have written the same by chance."""
+        return any(isinstance(one, bytes) or _word_count(one) >= FEWEST_WORDS for one in self.documents)
+
+    def record_hashes(self, tombstones: Tombstones) -> Iterator[str]:
         record = self.record
         fields = None if record.form == "json" else record.fields
         if record.path or fields or record.body.strip():
             yield tombstones.hash("record", ascii((record.path, fields)).encode() + record.body.strip())
+
+    def document_hashes(self, tombstones: Tombstones) -> Iterator[str]:
         for document in self.documents:
             yield tombstones.hash("document", folded(document) if isinstance(document, str) else document)
 
@@ -73,3 +96,10 @@ def _picture_hash(image: bytes) -> bytes | None:
         thumbnail = pictures.decode(image, ImageSettings().max_pixels).thumbnail
         return likeness.picture_hash(np.asarray(thumbnail.convert("L")))
     return None
+
+
+def _word_count(text: str) -> int:
+    """As dedup counts them."""
+    from lake_core.stages.dedup.words import word_hashes
+
+    return len(text.split()) if text.isascii() else len(word_hashes(pa.array([text]))[0])

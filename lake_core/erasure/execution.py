@@ -65,7 +65,7 @@ def _erase(lake: Lake, engine: Engine, request: Request) -> None:
     left += erase_from_unlanded(lake, engine, rewriter, request)
     rewriter.notes.delete_folder("")
     discard_leftovers(history)
-    receipt = account(lake, request, affected, successors, left) | {"finished": clock.now()}
+    receipt = account(lake, engine, request, affected, successors, left) | {"finished": clock.now()}
     history.append(Fact("erased", request.id), journal.paper(request.id, "receipt", receipt))
 
 

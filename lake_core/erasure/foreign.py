@@ -11,7 +11,7 @@ from lake_core.erasure.impact import Affected
 from lake_core.erasure.journal import Request
 from lake_core.lake import Lake
 from lake_core.publishing.commit import dataset_lock
-from lake_core.publishing.iceberg.names import table_locations
+from lake_core.publishing.iceberg.names import moved_tables, table_locations
 from lake_format.errors import StorageError
 from lake_format.names import Ref
 from lake_format.storage import Store
@@ -23,7 +23,9 @@ def files_elsewhere(lake: Lake, affected: Sequence[Affected]) -> list[str]:
 
     found, zone = set(), f"{lake.zones.published.url()}/"
     with open_catalog(lake) as catalog:
-        for identifier in (one for name in _datasets(affected) for one in table_locations(lake.catalog, name)):
+        every = {one for name in _datasets(affected) for one in table_locations(lake.catalog, name)}
+        moved = {one for name in _datasets(affected) for one in moved_tables(lake.catalog, lake.published, name)}
+        for identifier in every - moved:  # those belong to the lake that this one was copied from
             table = catalog.load_table(identifier)
             manifests = {one for snapshot in table.snapshots() for one in snapshot.manifests(table.io)}
             for manifest in manifests:
@@ -44,7 +46,7 @@ def erase_foreign_files(lake: Lake, request: Request, affected: Sequence[Affecte
         labelled = [id for one in affected for ids in one.labels.values() for id in ids]
         entries = [entry for folder in ("iceberg", "iceberg-labels") for entry in store.list(f"{dataset}/{folder}")]
         keys = [entry.key for entry in entries if "/metadata/" not in entry.key and not entry.key.endswith(".crc")]
-        holding = {key: _holds(store, key, [*request.ids, *labelled], request) for key in keys}
+        holding = {key: _holds(store, key, [*request.ids, *request.shared_ids, *labelled], request) for key in keys}
         left += [f"{store.url(key)}, which another engine wrote. Delete it." for key in keys if holding[key] is None]
         if keys or elsewhere:
             with dataset_lock(lake.catalog, dataset):

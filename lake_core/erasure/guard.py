@@ -1,6 +1,6 @@
 """Keeping erased content from coming back: no drop is built before it has been searched for every tombstone.
 
-A match becomes an erasure of its own, with its own receipt.
+A match becomes an erasure of its own, with its own receipt. What is only suspected is held.
 """
 
 from collections import defaultdict
@@ -12,6 +12,7 @@ from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.holdings import current_readings, landed_holding, reading_key
+from lake_core.erasure.holds import hold
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.runtime.memos import recall, remember
@@ -61,12 +62,13 @@ def _check(lake: Lake, engine: Engine, drops: Sequence[tuple[Drop, str, list[str
         if (tombstones := blank.joined(request_of(id).tombstones for id in ids)) == blank:
             continue
         holdings = [landed_holding(lake.history, d, current_readings(lake.settings, d.source)) for d in own]
-        sweep = Sweep(lake, engine, holdings)
+        sweep = Sweep(lake, engine, holdings, blank)
         sweep.match(tombstones)
-        sweep.add_known_copies()
-        unread |= sweep.damaged_folders
-        sweep.describe(blank, with_sketches=False)
         request = sweep.request(blank, "the lake's tombstones", "It matches content that was erased before.")
+        unread |= sweep.damaged_folders
+        if suspects := sweep.suspects():
+            hold(lake.history, suspects)
+            log.warning("Held back for their likeness to what was erased: %d. `lake held` lists them.", len(suspects))
         if request.drops:
             journal.record_request(lake.history, request)
             log.warning(

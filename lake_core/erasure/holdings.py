@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from lake_core.base.drop import Drop
@@ -26,6 +26,7 @@ class HeldFile:
     sha256: str | None = None  # that it should have, if it has landed
     outside: str | None = None  # where it is read, if the lake has no copy
     original: str | None = None  # the object that was registered, which the lake cannot change
+    modified: float = 0  # of one in the inbox, which can change under its name
 
     @classmethod
     def landed(cls, file: RawFile, rewritten: Mapping[str, str]) -> "HeldFile":
@@ -77,6 +78,8 @@ def landed_holding(history: History, drop: Drop, readings: Sequence[ReadingSetti
     listed = history.listing(drop.folder)
     rewritten = history.hashes(file.path for file in listed)
     files = tuple(HeldFile.landed(file, rewritten) for file in listed)
+    if drop.revision and history.head() is None:  # a lake of format 1 has no hash of a file that an erasure rewrote
+        files = tuple(replace(file, sha256=None) for file in files)
     return Holding(drop.source, drop.name, drop.folder, history.zones.raw, files, tuple(readings))
 
 
@@ -84,7 +87,7 @@ def all_holdings(lake: Lake) -> list[Holding]:
     former: defaultdict[str, list[ReadingSettings]] = defaultdict(list)
     for _, recipe in all_recipes(lake.history):
         for used in (*recipe.sources, *recipe.tables):
-            former[used.origin].append(SourceSettings.model_validate(used.settings).reading)
+            former[used.origin].append(SourceSettings.recorded(used.settings).reading)
 
     def readings(source: str) -> list[ReadingSettings]:
         return list(dict.fromkeys([*current_readings(lake.settings, source), *former[source]]))
@@ -101,7 +104,7 @@ def all_holdings(lake: Lake) -> list[Holding]:
             waiting[tuple(entry.key.split("/")[:-1][:2])].append(entry)
     for folders, entries in waiting.items():
         source, drop = (*folders, "", "")[:2]
-        files = tuple(HeldFile(e.key.split("/", len(folders))[-1], e.key, e.size) for e in entries)
+        files = tuple(HeldFile(e.key.split("/", len(folders))[-1], e.key, e.size, modified=e.modified) for e in entries)
         holdings.append(Holding(source, drop, None, lake.zones.inbox, files, tuple(readings(source))))
     return holdings
 

@@ -1,7 +1,7 @@
 """Which versions hold what a request erases, and who has used them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import orjson
@@ -13,12 +13,14 @@ import sqlalchemy as sa
 from lake_core.base.tasks import Engine
 from lake_core.catalog.tables import exports
 from lake_core.erasure.journal import Request
+from lake_core.erasure.tombstones import Tombstones
 from lake_core.lake import Lake
+from lake_core.lineage.filters import filters_trained_on
 from lake_core.lineage.usage import runs_of
 from lake_core.publishing.holders import among_versions
 from lake_core.publishing.inventory import all_manifests, distinct_shards, withdrawn_names
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import Records, Unit, kept_rows, read_base, read_columns, rows_among
+from lake_core.runtime.units import Records, Unit, kept_rows, read_base, read_columns, read_top, rows_among
 from lake_core.stages.shards.labels import key_of, published_records
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.index import document_table
@@ -36,18 +38,21 @@ class Affected:
     succeeded: bool  # whether it is due a successor, if any rows are left
     shards: Sequence[str] = ()  # by SHA-256
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by file: the ids whose label row is erased
+    shared_ids: Sequence[str] = ()  # those of the request's whose rows it made from an erased record
 
 
 def assess(lake: Lake, engine: Engine, request: Request) -> list[Affected]:
     """Versions with data, then mixes. It reads indexes, so it also answers for versions whose shards are gone."""
     manifests = all_manifests(lake.published)
     holding = _shards_holding(lake.published, engine, request, manifests)
-    held: dict[str, tuple[list[str], dict[str, list[str]]]] = {}
+    held: dict[str, tuple[list[str], dict[str, list[str]], list[str]]] = {}
     for manifest, own in among_versions(manifests, holding):
-        shards = [shard.sha256 for shard in own]
+        if shared := _made_from_erased(lake, request, manifest):
+            own = [*own, *(s for _, s in _shards_holding(lake.published, engine, _only(request, shared), [manifest]))]
+        shards = list(dict.fromkeys(shard.sha256 for shard in own))
         if (labels := dict(_labels_holding(lake, engine, request, manifest))) or shards:
-            held[manifest.name] = shards, labels
-    held |= {mix.name: ([], {}) for mix in manifests if any(part.version in held for part in mix.parts)}
+            held[manifest.name] = shards, labels, shared
+    held |= {mix.name: ([], {}, []) for mix in manifests if any(part.version in held for part in mix.parts)}
 
     by_name = {manifest.name: manifest for manifest in manifests}
     # A run or a mix that named a predecessor goes on with this version.
@@ -68,9 +73,45 @@ def users(lake: Lake, versions: Collection[str]) -> dict[str, Any]:
     shown = ("version", "format", "location", "exported", "exported_by")
     return {
         "runs": [use.run for use in uses],
+        "runs_without_model": [use.run for use in uses if not use.models],
         "models": sorted({model for use in uses for model in use.models}),
         "exports": [{name: row[name] for name in shown} for row in rows if row["version"] in versions],
     }
+
+
+def reached_otherwise(lake: Lake, engine: Engine, request: Request, held_by: Collection[str]) -> dict[str, Any]:
+    """JSON values: the versions that stay, and their users, which a kept copy or a trained filter has reached."""
+    manifests = all_manifests(lake.published)
+
+    def reach(versions: set[str]) -> dict[str, Any]:
+        found = users(lake, versions)
+        return {"versions": sorted(versions), "runs": found["runs"], "models": found["models"]}
+
+    holding = _shards_holding(lake.published, engine, _only(request, request.twins), manifests)
+    twins = {one.name for one, own in among_versions(manifests, holding) if own and one.name not in held_by}
+    filters = filters_trained_on(lake.history, {drop.folder for drop in request.drops})
+    filtered = {one.name for one in manifests if filters.intersection(one.provenance.get("artifacts", {}).values())}
+    return {"through_twins": reach(twins), "through_classifiers": reach(filtered) | {"classifiers": sorted(filters)}}
+
+
+def _only(request: Request, ids: Sequence[str]) -> Request:
+    return replace(request, ids=ids, tombstones=Tombstones(request.tombstones.salt))
+
+
+def _made_from_erased(lake: Lake, request: Request, manifest: Manifest) -> list[str]:
+    """Of the shared ids. The version's ledger says whose record its row is."""
+    if not request.shared_ids or not manifest.recipe:
+        return []
+    erased, found = {drop.folder: drop.records for drop in request.drops}, set()
+    try:
+        for unit in read_recipe(lake.zones.curated, manifest).ledgers():
+            if unit.folder in erased:
+                rows = read_top(lake.zones.curated, unit, ["file", "record", "reason", "id"])
+                own = rows_among(rows, erased[unit.folder]) & rows["reason"].is_null().to_numpy()
+                found.update(rows["id"].filter(own).to_pylist())
+    except (DamagedError, MissingObjectError):
+        return list(request.shared_ids)  # nothing shows that they are someone else's, and raw still has theirs
+    return sorted(found.intersection(request.shared_ids))
 
 
 def from_erased_source(request: Request, manifest: Manifest, shard: Shard) -> bool:

@@ -13,13 +13,14 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
+from lake_core.base import clock
 from lake_core.catalog import tables
 from lake_core.catalog.database import Catalog
 from lake_core.erasure.rewriting import Rewriter
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
-from lake_format.errors import REPAIR, DamagedError, LakeError, check_format
+from lake_format.errors import REPAIR, DamagedError, LakeError, UsageError, check_format
 from lake_format.storage import Store
 
 FORMAT = 1
@@ -71,14 +72,17 @@ class Request:
     searched: Mapping[str, str]  # the `reading_key` under which each drop's folder was searched
     unsearched: Sequence[str] = field(default_factory=list)
     lost: Sequence[str] = field(default_factory=list)  # files that are rewritten without their unreadable bytes
-    not_owned: Sequence[str] = field(
-        default_factory=list
-    )  # objects that were registered in place, and keep the records
+    not_owned: Sequence[str] = ()  # objects that were registered in place, and keep the records
+    causes: Mapping[str, int] = field(default_factory=dict)  # how many records go for each
+    # Those that other people's records have too. A version loses such a row only if it was made from one that goes.
+    shared_ids: Sequence[str] = ()
+    twins: Sequence[str] = ()  # the ids of documents that stay, and that a record which goes was removed for
+    pictures: int = 0  # in which no writing or face was looked for
     remains: Sequence[str] = field(default_factory=list)  # settings and names that still hold what was searched for
 
 
 def requests_lock(catalog: Catalog) -> AbstractContextManager[None]:
-    """Held from the search to the record of a request, within `lake.in_use()`."""
+    """Held from the last look at the lake to the record of a request, within `lake.in_use()`."""
     return catalog.lock("the erasure requests")
 
 
@@ -112,22 +116,42 @@ def erased_sources(history: History) -> set[str]:
     if history.head() is None:
         return {source for id in erasures(history) for source in read_request(history, id).tombstones.sources}
     with history.catalog.read() as connection:
-        return {source for sources in connection.scalars(sa.select(tables.erasures.c.sources)) for source in sources}
+        rows = [row for row in connection.execute(sa.select(tables.erasures)) if row.sources]
+    undone = lifted(history, [row.id for row in rows])
+    return {source for row in rows if row.id not in undone for source in row.sources}
+
+
+def lifted(history: History, ids: Sequence[str]) -> set[str]:
+    known = history.hashes(paper_path(id, "lifted") for id in ids) if ids else {}
+    return {id for id in ids if paper_path(id, "lifted") in known}
+
+
+def lift(history: History, id: str, reason: str) -> None:
+    """Its tombstones block nothing from now on. What it erased stays erased."""
+    with requests_lock(history.catalog):
+        if not erasures(history).get(id) or lifted(history, [id]):
+            raise UsageError(f"Erasure {id} does not exist, is not finished, or was lifted before. See `lake status`.")
+        history.append(Fact("lift", id), paper(id, "lifted", {"reason": reason, "lifted": clock.now()}))
 
 
 def next_id(history: History) -> str:
     return f"{max(map(int, erasures(history)), default=0) + 1:06d}"
 
 
-def with_tombstones(history: History) -> list[str]:
-    """The erasures whose requests have not been lost."""
+def _with_requests(history: History) -> list[str]:
     lost = history.given_up()
     return [id for id in erasures(history) if paper_path(id, "request") not in lost]
 
 
+def with_tombstones(history: History) -> list[str]:
+    """The erasures whose requests have been neither lost nor lifted."""
+    ids = _with_requests(history)
+    return sorted(set(ids) - lifted(history, ids))
+
+
 def no_tombstones(history: History) -> Tombstones:
     """An empty set with the lake's salt, which its first erasure chooses."""
-    ids = with_tombstones(history)
+    ids = _with_requests(history)
     return Tombstones(read_request(history, ids[0]).tombstones.salt if ids else secrets.token_hex(16))
 
 

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from lake_core.base.keys import stored_sha256
 from lake_core.base.tasks import Engine
+from lake_core.erasure.needles import Needles
 from lake_core.erasure.rewriting import UNKNOWN, Rewriter
-from lake_core.erasure.scans import Found, containing
-from lake_core.erasure.selectors import Selector, folded, selectors_of_url
+from lake_core.erasure.scans import Found, Hit
+from lake_core.erasure.selectors import Selector, selectors_of_url
 from lake_core.history.log import History
 from lake_core.runtime.memos import recall, remember
 from lake_core.runtime.pages import forget_folds
@@ -87,19 +88,20 @@ class SearchLayers:
         return f"searching {self.paths[0]}"
 
     def run(self) -> Found:
-        found, needles = Found(), sorted(one for one in self.selectors if one.kind == "containing")
+        found, needles = Found(), Needles(self.selectors)
         for path in self.paths:
             try:
                 table = read_layer(self.store, path)
             except DamagedError:
                 continue
             rows = table.filter(rows_among(table, dict.fromkeys(self.files))).drop_columns("reason").to_pylist()
-            texts = [folded(" ".join(value for value in row.values() if isinstance(value, str))) for row in rows]
-            addresses = [(at, one) for at, row in enumerate(rows) for one in selectors_of_url(row.get("url") or "")]
-            for at, selector in (*containing(texts, needles), *addresses):
-                if selector in self.selectors:
-                    found.records.setdefault((self.holding, rows[at]["file"]), set()).add(rows[at]["record"])
-                    found.matched.add(selector)
+            for row in rows:
+                text = "\n|\n".join(value for value in row.values() if isinstance(value, str))
+                for one in self.selectors.intersection(
+                    [*selectors_of_url(row.get("url") or ""), *needles.within(text)]
+                ):
+                    found.records.setdefault((self.holding, row["file"]), {})[row["record"]] = Hit(one.kind)
+                    found.matched.add(one)
         return found
 
 

@@ -22,6 +22,7 @@ from lake_core.erasure.holdings import HeldFile, all_holdings
 from lake_core.erasure.journal import DropErasure, FileErasure, Request
 from lake_core.erasure.rewriting import UNKNOWN, Rewriter
 from lake_core.erasure.sweep import Sweep
+from lake_core.erasure.tombstones import Tombstones
 from lake_core.history.log import LOST, History
 from lake_core.lake import Lake
 from lake_core.landing.inbox import UNFINISHED
@@ -148,9 +149,10 @@ def erase_from_unlanded(lake: Lake, engine: Engine, rewriter: Rewriter, request:
     """Search by the tombstones, since these files come and go. Yields those that had to be left."""
     inbox = lake.zones.inbox
     seen = {entry.key: entry for entry in inbox.list()}
-    sweep = Sweep(lake, engine, [holding for holding in all_holdings(lake) if not holding.folder])
+    unlanded = [holding for holding in all_holdings(lake) if not holding.folder]
+    sweep = Sweep(lake, engine, unlanded, Tombstones(request.tombstones.salt))
     sweep.match(request.tombstones)
-    sweep.describe(request.tombstones, with_sketches=False)
+    sweep.describe()
     deletions: defaultdict[bool, list[str]] = defaultdict(list)
     for place, edit in sweep.edits():
         holding = sweep.holdings[place[0]]

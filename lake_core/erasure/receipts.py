@@ -5,7 +5,7 @@ from typing import Any
 
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
-from lake_core.erasure.impact import Affected, assess, users
+from lake_core.erasure.impact import Affected, assess, reached_otherwise, users
 from lake_core.erasure.journal import Request
 from lake_core.history.log import History
 from lake_core.lake import Lake
@@ -21,7 +21,12 @@ _OUT_OF_REACH = (
 
 
 def account(
-    lake: Lake, request: Request, affected: Sequence[Affected], successors: Mapping[str, str], left: Sequence[str] = ()
+    lake: Lake,
+    engine: Engine,
+    request: Request,
+    affected: Sequence[Affected],
+    successors: Mapping[str, str],
+    left: Sequence[str] = (),
 ) -> dict[str, Any]:
     return {
         "erasure": request.id,
@@ -32,7 +37,9 @@ def account(
         "sources": sorted(request.tombstones.sources),
         "documents": request.documents,
         "not_landed": request.not_landed,
-        "ids": request.ids,
+        "causes": request.causes,
+        "suppressed": bool(request.tombstones.suppressed),
+        "ids": sorted([*request.ids, *request.shared_ids]),
         "records": [
             {"source": drop.source, "drop": drop.name, "file": file.number, "records": file.records}
             for drop in request.drops
@@ -43,6 +50,8 @@ def account(
         "published": list(successors.values()),
         "replaced_by": successors,
         **users(lake, {one.version for one in affected}),
+        **reached_otherwise(lake, engine, request, {one.version for one in affected}),
+        "pictures_not_read": request.pictures,
         "not_searched": request.unsearched,
         "unreadable_bytes_dropped": request.lost,
         "not_owned": request.not_owned,
@@ -55,7 +64,7 @@ def preview(lake: Lake, engine: Engine, request: Request) -> dict[str, Any]:
     with lake.in_use():
         affected = assess(lake, engine, request)
     due = [one.version for one in affected if one.live and one.succeeded]
-    return account(lake, request, affected, {}) | {"erasure": None, "finished": None, "due_a_successor": due}
+    return account(lake, engine, request, affected, {}) | {"erasure": None, "finished": None, "due_a_successor": due}
 
 
 def read_receipt(history: History, id: str) -> dict[str, Any]:
@@ -65,4 +74,5 @@ def read_receipt(history: History, id: str) -> dict[str, Any]:
         raise UsageError(f"Erasure {id} {cause}.")
     if journal.paper_path(id, "receipt") in history.given_up():
         raise UsageError(f"The receipt of erasure {id} was given up as lost. `lake log --json` has its records.")
-    return journal.read_paper(history, id, "receipt")
+    lifted = journal.read_paper(history, id, "lifted") if journal.lifted(history, [id]) else None
+    return journal.read_paper(history, id, "receipt") | {"lifted": lifted}

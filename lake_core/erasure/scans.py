@@ -1,231 +1,217 @@
-"""Tasks that read received files: to find records, and to make the tombstones of those that were found."""
+"""The task that reads received files: it finds records, and makes the tombstones of those that it found."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from lake_core.erasure.contents import Content, Readings, features
-from lake_core.erasure.holdings import HeldFile, Holding
-from lake_core.erasure.selectors import Selector, folded
+from lake_core.erasure.contents import Content, features
+from lake_core.erasure.needles import Needles
+from lake_core.erasure.received import Files, Place
+from lake_core.erasure.selectors import Selector
+from lake_core.erasure.suppression import Suppressed
 from lake_core.erasure.tombstones import Features, NearCopies, Tombstones
 from lake_core.runtime.units import ERASED
-from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract.files import read_records
-from lake_core.stages.extract.search_text import searchable
+from lake_core.stages.extract.search_text import readings_of, searchable
 from lake_format.errors import DamagedError, MissingObjectError
-from lake_format.storage import Store
 
-Place = tuple[int, int]  # a holding's position, and a file's number in it
+# Why a record goes, besides the kinds of selector.
+NAME, SIDECAR, LABEL, COPY, AGAIN, DECIDED = "file name", "sidecar", "label", "copy", "landed again", "held"
+# Why one is only suspected.
+ALIKE, SUPPRESSED = "like an erased text", "holds a suppressed value"
 
-_TASK_BYTES, _TASK_FILES = 32 << 20, 2000
-_BATCH_BYTES = 2 << 20
-_NEEDLES_AT_ONCE = 200
+_ASKED_FOR = ("id", "url", "domain")  # the document itself, where `containing` asks about a person
 _EXACT_FEATURES = 1 << 19  # that one task hands back; past it, sketches decide alone
+_EXCERPTS = 2000  # that one task hands back
 
 
-@dataclass(frozen=True)
-class Files:
-    """A fair task's worth of one holding's files."""
-
-    store: Store
-    readings: tuple[ReadingSettings, ...]
-    files: Mapping[Place, HeldFile]
-    label: str
-
-    def batches(self, place: Place) -> Iterator[list[Content]]:
-        file, batch, size = self.files[place], [], 0
-        with file.open(self.store) as content:
-            for record in read_records(content, file.read_as):
-                batch.append(Content(record, file, self._readings))
-                size += 200 + max(record.raw_bytes, len(record.body))
-                if size >= _BATCH_BYTES:
-                    yield batch
-                    batch, size = [], 0
-        yield batch
-
-    @cached_property
-    def _readings(self) -> Readings:
-        return Readings(self.readings)
+@dataclass(frozen=True, slots=True)
+class Hit:
+    cause: str
+    excerpt: str = ""  # for the terminal only
+    described: bool = False  # whether it has been read, and has its tombstones and the two below
+    takes_copies: bool = False
+    source_ids: frozenset[str] = frozenset()
 
 
-def in_tasks(holdings: Sequence[Holding], places: Iterable[Place]) -> list[Files]:
-    groups: list[dict[Place, HeldFile]] = []
-    last = size = -1
-    for at, number in sorted(places):
-        if at != last or size >= _TASK_BYTES or len(groups[-1]) == _TASK_FILES:
-            groups.append({})
-            last, size = at, 0
-        groups[-1][at, number] = holdings[at].files[number]
-        size += holdings[at].files[number].bytes
-    return [
-        Files(holdings[at].store, holdings[at].readings, group, f"{holdings[at].describe(number)} and those after it")
-        for group in groups
-        for at, number in [min(group)]
-    ]
+Hits = dict[Place, dict[int, Hit]]
 
 
 @dataclass
 class Found:
-    records: dict[Place, set[int]] = field(default_factory=dict)
+    records: Hits = field(default_factory=dict)
+    suspects: Hits = field(default_factory=dict)
+    counts: dict[Place, tuple[int, int]] = field(default_factory=dict)  # all records, and those not erased before
+    pictures: dict[Place, int] = field(default_factory=dict)
     named: set[Place] = field(default_factory=set)  # files whose own name must go
     unsearched: set[Place] = field(default_factory=set)  # files with bytes that could not be read as text
     lost: set[Place] = field(default_factory=set)  # those of them whose rewriting would leave such bytes out
     damaged: set[Place] = field(default_factory=set)  # those of them that are missing, or do not match their hash
     matched: set[Selector] = field(default_factory=set)
+    marks: list[Tombstones] = field(default_factory=list)  # for what lands later
+    originals: list[Tombstones] = field(default_factory=list)  # those of them whose copies go now
+    exact: dict[bytes, Features] = field(default_factory=dict)  # by sketch
 
     def add(self, other: "Found") -> None:
-        for place, numbers in other.records.items():
-            self.records.setdefault(place, set()).update(numbers)
-        self.named |= other.named
-        self.unsearched |= other.unsearched
-        self.lost |= other.lost
-        self.damaged |= other.damaged
-        self.matched |= other.matched
+        """A record keeps the cause for which it was first found."""
+        for place, hits in other.records.items():
+            own = self.records.setdefault(place, {})
+            for number, hit in hits.items():
+                if number not in own or (hit.described and not own[number].described):
+                    own[number] = hit
+        for name, value in vars(other).items():
+            if name != "records":
+                (getattr(self, name).extend if isinstance(value, list) else getattr(self, name).update)(value)
 
 
 @dataclass(frozen=True)
 class Search:
-    """Finds the records that match a selector or a tombstone."""
+    """Finds the records that match a selector, a tombstone or a label's key, and describes these and the `given`."""
 
     files: Files
+    blank: Tombstones
+    copies: bool | None = None  # whether matches take their copies along; by default, those of distinct documents do
+    sidecars: frozenset[Place] = frozenset()  # they get no tombstone: `3` may be any picture's class
     selectors: frozenset[Selector] = frozenset()
+    label_keys: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by column
+    given: Hits = field(default_factory=dict)
     tombstones: Tombstones | None = None
-    exact: Mapping[bytes, Features] = field(default_factory=dict)
+    # If given, the tombstones are of records that go now, and else of earlier erasures.
+    exact: Mapping[bytes, Features] | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return f"searching {self.files.label}"
 
     def run(self) -> Found:
         found = Found()
-        for place, file in self.files.files.items():
-            if file.is_damaged(self.files.store):
-                found.unsearched.add(place)
-                found.damaged.add(place)
-                continue
+        for place in self.files.files:
             try:
-                self._search(place, found)
+                found.add(self._search(place))
             except (MissingObjectError, DamagedError):
                 found.unsearched.add(place)
+                found.damaged.add(place)
         return found
 
-    def _search(self, place: Place, found: Found) -> None:
+    def _search(self, place: Place) -> Found:
+        found, total, live = Found(), 0, 0
         name, stones = self.files.files[place].name, self.tombstones
-        in_name = {one for one in self._needles if one.value in folded(name)}
-        found.matched |= in_name
+        in_name = self._needles.within("\n|\n".join(readings_of(name))) if self._needles else {}
+        found.matched.update(in_name)
         if in_name or (stones and stones.hash("name", name) in stones.hashes):
             found.named.add(place)
-            found.records.setdefault(place, set())
+            found.records[place] = {}
         for every in self.files.batches(place):
             batch = [content for content in every if content.record.reason != ERASED]
+            total, live = total + len(every), live + len(batch)
             if any(part.lost for content in batch for part in (content.record, *content.record.attached)):
                 found.unsearched.add(place)
                 found.lost.add(place)
-            rows = {*self._selected(batch, place, found), *self._tombstoned(batch)}
-            if place in found.named:  # a record without fields of its own is known by the file's name
-                rows |= {row for row, content in enumerate(batch) if content.record.form not in ("json", "row")}
-            if rows:
-                found.records.setdefault(place, set()).update(batch[row].record.number for row in rows)
+            hits: dict[int, Hit] = {}
+            for row, hit in (*self._selected(batch, place, found), *self._tombstoned(batch)):
+                if row not in hits or hits[row].cause in (ALIKE, SUPPRESSED):
+                    hits[row] = hit
+            for row, hit in sorted(hits.items()):
+                self._note(batch[row], place, hit, found)
+        found.counts[place] = total, live
+        return found
 
-    def _selected(self, batch: Sequence[Content], place: Place, found: Found) -> Iterator[int]:
-        hits: list[tuple[int, Selector]] = []
-        if len(self._needles) < len(self.selectors):
-            hits += [(row, one) for row, c in enumerate(batch) for one in c.addresses() if one in self.selectors]
-        if self._needles:
-            readings = [searchable(content.record) for content in batch]
-            if not all(reading.complete for reading in readings):
-                found.unsearched.add(place)
-            hits += containing([folded(reading.text) for reading in readings], self._needles)
-        found.matched.update(one for _, one in hits)
-        return (row for row, _ in hits)
+    def _selected(self, batch: Sequence[Content], place: Place, found: Found) -> Iterator[tuple[int, Hit]]:
+        given, by_address = self.given.get(place, {}), any(one.kind in _ASKED_FOR for one in self.selectors)
+        for row, content in enumerate(batch):
+            if hit := given.get(content.record.number):
+                yield row, hit
+            matches = {one: one.value for one in content.addresses() if one in self.selectors} if by_address else {}
+            if self._needles:
+                reading = searchable(content.record, keys=self._needles.wants_keys)
+                matches |= self._needles.within(reading.text)
+                found.unsearched.update(() if reading.complete else [place])
+                if reading.has_picture:
+                    found.pictures[place] = found.pictures.get(place, 0) + 1
+            found.matched.update(matches)
+            yield from ((row, Hit(one.kind, excerpt)) for one, excerpt in matches.items())
+            # A record without fields of its own is known by the file's name.
+            if place in found.named and content.record.form not in ("json", "row"):
+                yield row, Hit(NAME)
+            if any(not keys.isdisjoint(content.label_keys(column)) for column, keys in self.label_keys.items()):
+                yield row, Hit(LABEL)
 
-    def _tombstoned(self, batch: Sequence[Content]) -> Iterator[int]:
+    def _tombstoned(self, batch: Sequence[Content]) -> Iterator[tuple[int, Hit]]:
         if not (stones := self.tombstones):
             return
+        is_now = self.exact is not None
         for row, content in enumerate(batch):
             addresses = (stones.hash(one.kind, one.value) for one in content.addresses())
-            if not stones.hashes.isdisjoint((*content.hashes(stones), *addresses)):
-                yield row
+            if not stones.hashes.isdisjoint((*content.record_hashes(stones), *addresses)):
+                yield row, Hit(AGAIN)
+            elif not stones.hashes.isdisjoint(content.document_hashes(stones)):
+                yield row, Hit(COPY if is_now or content.is_distinct else ALIKE)
+            elif stones.suppressed and (excerpt := self._suppressed_in(content)):
+                yield row, Hit(SUPPRESSED, excerpt)
         for kind, near in self._near.items():
             owners, values, offsets = features(batch, kind)
-            yield from (owners[at] for at in near.among(values, offsets))
+            yield from ((owners[at], Hit(COPY if sure else ALIKE)) for at, sure in near.among(values, offsets))
+
+    def _suppressed_in(self, content: Content) -> str | None:
+        name = readings_of(content.file.name) if content.record.form not in ("json", "row") else []
+        return self._suppressed.excerpt("\n|\n".join([searchable(content.record).text, *name]))
+
+    def _note(self, content: Content, place: Place, hit: Hit, found: Found) -> None:
+        is_suspect = hit.cause in (ALIKE, SUPPRESSED)
+        own = (found.suspects if is_suspect else found.records).setdefault(place, {})
+        start = next((" ".join(one[:120].split()) for one in content.documents if isinstance(one, str)), "")
+        self._spent["excerpts"] += 1
+        hit = replace(hit, excerpt=(hit.excerpt or start) * (self._spent["excerpts"] <= _EXCERPTS), described=True)
+        if not is_suspect and place not in self.sidecars:
+            hit = replace(hit, takes_copies=self._takes_copies(content, hit), source_ids=frozenset(content.source_ids))
+            found.marks.append(replace(self.blank, hashes=frozenset(self._hashes(content, hit))))
+            if hit.takes_copies:
+                self._mark_as_original(content, found)
+        own[content.record.number] = hit
+
+    def _takes_copies(self, content: Content, hit: Hit) -> bool:
+        """Copies take none, so that an erasure does not creep along a chain of similar pages."""
+        if self.copies is None:
+            return hit.cause in _ASKED_FOR and content.is_distinct
+        return self.copies and hit.cause not in (COPY, LABEL, AGAIN, DECIDED)
+
+    def _hashes(self, content: Content, hit: Hit) -> Iterator[str]:
+        """None that someone else's record could have."""
+        is_own = content.is_distinct or (content.source_ids and content.record.form in ("json", "row"))
+        if hit.cause not in (NAME, LABEL) and (is_own or hit.cause not in ("id", COPY)):
+            yield from content.record_hashes(self.blank)
+        texts = (one for one in content.documents if isinstance(one, str))
+        if content.is_distinct and (hit.cause == COPY or (self._needles and any(map(self._needles.within, texts)))):
+            yield from content.document_hashes(self.blank)
+
+    def _mark_as_original(self, content: Content, found: Found) -> None:
+        sketches: dict[str, set[bytes]] = {"text": set(), "picture": set()}
+        for kind, own in sketches.items():
+            _, values, offsets = features([content], kind)
+            for row, sketch in enumerate(self.blank.sketch(values, offsets)):
+                if len(one := values[offsets[row] : offsets[row + 1]]):
+                    own.add(sketch.tobytes())
+                    self._spent["features"] += len(one)
+                    found.exact |= {sketch.tobytes(): one.copy()} if self._spent["features"] < _EXACT_FEATURES else {}
+        hashes = frozenset(content.document_hashes(self.blank))
+        found.originals.append(Tombstones(self.blank.salt, hashes, {k: frozenset(own) for k, own in sketches.items()}))
 
     @cached_property
-    def _needles(self) -> list[Selector]:
-        return sorted(one for one in self.selectors if one.kind == "containing")
+    def _spent(self) -> Counter[str]:
+        return Counter()
+
+    @cached_property
+    def _needles(self) -> Needles:
+        return _needles_of(self.selectors)
+
+    @cached_property
+    def _suppressed(self) -> Suppressed:
+        assert self.tombstones
+        return Suppressed(self.tombstones.salt, self.tombstones.suppressed)
 
     @cached_property
     def _near(self) -> dict[str, NearCopies]:
         assert self.tombstones
-        return {kind: NearCopies(self.tombstones, kind, self.exact) for kind in self.tombstones.sketches}
+        return {kind: NearCopies(self.tombstones, kind, self.exact or {}) for kind in self.tombstones.sketches}
 
 
-def containing(texts: Sequence[str], needles: Sequence[Selector]) -> Iterator[tuple[int, Selector]]:
-    """Each of the folded texts with each needle that it holds. One automaton looks for many needles at once."""
-    column = pa.array(texts, pa.large_string())
-    for first in range(0, len(needles), _NEEDLES_AT_ONCE):
-        some = needles[first : first + _NEEDLES_AT_ONCE]
-        # Folded text has no capital E, so no needle can end its own quotation.
-        pattern = "|".join(rf"\Q{one.value[:60].rstrip(chr(92))}\E" for one in some)
-        for row in pc.indices_nonzero(pc.match_substring_regex(column, pattern)).to_pylist():
-            yield from ((row, one) for one in some if one.value in texts[row])
-
-
-@dataclass(frozen=True)
-class Tally:
-    total: int  # records in the file, erased ones included
-    going: int
-    left: int
-    damaged: bool = False  # it could not be read, so `going` is all that is known
-
-
-@dataclass(frozen=True)
-class Described:
-    tallies: Mapping[Place, Tally]
-    tombstones: Tombstones
-    exact: Mapping[bytes, Features]
-
-
-@dataclass(frozen=True)
-class Describe:
-    """Counts the records that go (None is all of a file's), and makes the tombstones of those in `marked` files."""
-
-    files: Files
-    records: Mapping[Place, Collection[int] | None]
-    marked: frozenset[Place]
-    blank: Tombstones
-    with_sketches: bool
-
-    def __str__(self) -> str:
-        return f"reading {self.files.label}"
-
-    def run(self) -> Described:
-        tallies: dict[Place, Tally] = {}
-        hashes: set[str] = set()
-        sketches: dict[str, set[bytes]] = {"text": set(), "picture": set()}
-        exact: dict[bytes, Features] = {}
-        room = _EXACT_FEATURES
-        for place, numbers in self.records.items():
-            if self.files.files[place].is_damaged(self.files.store):
-                tallies[place] = Tally(0, len(numbers or [0]), int(numbers is not None), damaged=True)
-                continue
-            total = gone = left = 0
-            for batch in self.files.batches(place):
-                live = [content for content in batch if content.record.reason != ERASED]
-                going = [content for content in live if numbers is None or content.record.number in numbers]
-                total, gone, left = total + len(batch), gone + len(going), left + len(live) - len(going)
-                if not going or place not in self.marked:
-                    continue
-                hashes.update(value for content in going for value in content.hashes(self.blank))
-                for kind, own in sketches.items() if self.with_sketches else ():
-                    _, values, offsets = features(going, kind)
-                    for row, sketch in enumerate(self.blank.sketch(values, offsets)):
-                        if len(one := values[offsets[row] : offsets[row + 1]]):
-                            own.add(sketch.tobytes())
-                            if (room := room - len(one)) > 0:
-                                exact[sketch.tobytes()] = one.copy()
-            tallies[place] = Tally(total, gone, left)
-        frozen = {kind: frozenset(own) for kind, own in sketches.items()}
-        return Described(tallies, Tombstones(self.blank.salt, frozenset(hashes), frozen), exact)
+_needles_of = lru_cache(maxsize=2)(Needles)

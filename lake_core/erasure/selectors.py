@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,7 @@ from urllib.parse import unquote
 from lake_format.errors import UsageError
 from lake_format.names import check_name
 
-KINDS = ("id", "url", "domain", "source", "containing")
-WITHHELD = "[withheld]"
+KINDS = ("id", "url", "domain", "source", "containing", "substring")
 
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)(:[0-9]*)?([^?#]*)([^#]*)", re.I)
 _DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*|\[[0-9a-f:.]+\]")
@@ -50,11 +49,15 @@ class Selector:
     value: str  # in the form that is compared
 
     @classmethod
-    def of(cls, kind: str, text: str) -> "Selector":
+    def of(cls, kind: str, text: str, *, substring: bool = False) -> "Selector":
         if not (value := folded(text)):
             raise UsageError(f"--{kind} is empty, and an empty selector would match everything. Give it a value.")
         if kind == "id" and not re.fullmatch("[0-9a-f]{32}", value):
             raise UsageError("--id takes a document's `id`: 32 hex digits. For a record's own id, use --containing.")
+        if kind == "containing" and substring:
+            return cls("substring", value)
+        if kind == "containing" and not any(character.isalnum() for character in value):
+            raise UsageError("--containing looks for words, and this has no letter or digit. Add --substring.")
         if kind == "source":
             value = check_name(text.strip(), "source")
         if kind == "url" and not (value := next(selectors_of_url(text)).value):
@@ -70,7 +73,7 @@ class Selector:
         return self.kind not in ("id", "source")
 
 
-def read_selectors(path: Path) -> list[Selector]:
+def read_selectors(path: Path, *, substring: bool = False) -> list[Selector]:
     """One a line, as in `url https://example.org/page` or `containing,"Ann Lee"`."""
     from lake_core.stages.extract.encodings import decode
 
@@ -82,17 +85,8 @@ def read_selectors(path: Path) -> list[Selector]:
             if not (found := _LINE.fullmatch(line)):
                 raise UsageError(f"Begin it with one of {', '.join(KINDS)}, as in: url https://example.org/page")
             quoted = re.fullmatch(r'"(.*)"', found[2])
-            selectors.append(Selector.of(found[1].lower(), quoted[1].replace('""', '"') if quoted else found[2]))
+            value = quoted[1].replace('""', '"') if quoted else found[2]
+            selectors.append(Selector.of(found[1].lower(), value, substring=substring))
         except UsageError as error:
             raise UsageError(f"{path}, line {number}: {error}") from None
     return selectors
-
-
-def without_selectors(text: str, selectors: Iterable[Selector]) -> str:
-    """Text that is about to be stored, less whatever was searched for."""
-    for value in sorted((folded(one.value) for one in selectors if one.is_personal), key=len, reverse=True):
-        if value in folded(unquote(text)):
-            text = re.sub(r"\s+".join(map(re.escape, value.split())), WITHHELD, text, flags=re.I)
-            if value in folded(unquote(text.replace(WITHHELD, "\0"))):
-                return WITHHELD
-    return text

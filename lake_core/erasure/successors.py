@@ -116,10 +116,11 @@ class _Rewriter:
     def __init__(self, lake: Lake, engine: Engine, request: Request) -> None:
         self._store, self._engine, self._request = lake.zones.published, engine, request
         self._workspace = lake.workspace(engine)
-        self._done: dict[tuple[str, Shard], _Rewritten] = {}
+        self._done: dict[tuple[object, Shard], _Rewritten] = {}
 
     def version_without(self, old: Manifest, affected: Affected) -> Manifest | None:
-        hashes = set(affected.shards)
+        hashes, going = set(affected.shards), [*self._request.ids, *affected.shared_ids]
+        scope = old.dataset, *affected.shared_ids
         touched = [shard for shard in old.shards if shard.sha256 in hashes]
         whole = {shard for shard in touched if from_erased_source(self._request, old, shard)}
         if sum(shard.documents for shard in whole) == old.documents:
@@ -131,18 +132,18 @@ class _Rewriter:
                 old.name,
                 shard,
                 licenses[shard.source],
-                None if shard in whole else self._request.ids,
+                None if shard in whole else going,
             )
             for shard in touched
-            if (old.dataset, shard) not in self._done
+            if (scope, shard) not in self._done
         ]
         results = self._engine.run(f"rewriting {old.name}", tasks)
-        self._done |= {(old.dataset, task.shard): result for task, result in zip(tasks, results, strict=True)}
-        new = {shard: self._done[old.dataset, shard] for shard in touched}
+        self._done |= {(scope, task.shard): result for task, result in zip(tasks, results, strict=True)}
+        new = {shard: self._done[scope, shard] for shard in touched}
         listed = self._replaced(old, {shard: replace(one.entry, prefix=shard.prefix) for shard, one in new.items()})
         shards = summands(listed)
         documents, size = sum(shard.documents for shard in shards), sum(shard.bytes for shard in shards)
-        ids = set(self._request.ids)
+        ids = set(going)
         for shard in whole if old.labels else ():
             ids.update(document_table(shard, self._store.read(index_key(old.dataset, shard.index)))["id"].to_pylist())
         *earlier, last = old.stages

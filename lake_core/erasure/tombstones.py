@@ -18,6 +18,7 @@ NEAR = 0.8  # the Jaccard similarity from which a document is a copy
 # A sketch only estimates it. Three standard errors of margin keep a copy at the threshold from slipping through.
 _NEAR_BY_SKETCH = 0.725
 _SKETCH_BYTES = 256
+_SETS = ("hashes", "sources", "suppressed")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Tombstones:
     hashes: frozenset[str] = frozenset()  # of records, texts, images, file names, URLs and domains
     sketches: Mapping[str, frozenset[bytes]] = field(default_factory=dict)  # under `text` and `picture`
     sources: frozenset[str] = frozenset()
+    suppressed: frozenset[str] = frozenset()  # see `lake_core.erasure.suppression`
 
     def hash(self, kind: str, value: str | bytes) -> str:
         data = value if isinstance(value, bytes) else value.encode(errors="replace")
@@ -48,16 +50,18 @@ class Tombstones:
             frozenset(value for one in every for value in one.hashes),
             {kind: frozenset(value for one in every for value in one.sketches.get(kind, ())) for kind in sorted(kinds)},
             frozenset(value for one in every for value in one.sources),
+            frozenset(value for one in every for value in one.suppressed),
         )
 
     def to_json(self) -> dict[str, Any]:
         sketches = {kind: sorted(sketch.hex() for sketch in own) for kind, own in self.sketches.items()}
-        return {"salt": self.salt, "hashes": sorted(self.hashes), "sketches": sketches, "sources": sorted(self.sources)}
+        sets = {name: sorted(getattr(self, name)) for name in _SETS}
+        return {"salt": self.salt, "sketches": sketches, **sets}
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "Tombstones":
         sketches = {kind: frozenset(map(bytes.fromhex, own)) for kind, own in values["sketches"].items()}
-        return cls(values["salt"], frozenset(values["hashes"]), sketches, frozenset(values["sources"]))
+        return cls(values["salt"], sketches=sketches, **{name: frozenset(values.get(name, ())) for name in _SETS})
 
 
 class NearCopies:
@@ -70,24 +74,24 @@ class NearCopies:
         order = np.argsort(keys, axis=None)
         self._keys, self._owners = keys.ravel()[order], order // keys.shape[1]
 
-    def among(self, values: Features, offsets: npt.NDArray[np.int64]) -> Iterator[int]:
+    def among(self, values: Features, offsets: npt.NDArray[np.int64]) -> Iterator[tuple[int, bool]]:
+        """Each row that is near one, with whether that is sure or only an estimate."""
         sketches = self._tombstones.sketch(values, offsets)
         keys = _band_keys(sketches)
         starts, stops = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, side="right")
         for row in np.flatnonzero((starts < stops).any(axis=1) & (np.diff(offsets) > 0)).tolist():
             owners = np.concatenate([self._owners[a:b] for a, b in zip(starts[row], stops[row], strict=True)])
-            if self._is_near(sketches[row], values[offsets[row] : offsets[row + 1]], np.unique(owners)):
-                yield row
+            if found := set(self._near(sketches[row], values[offsets[row] : offsets[row + 1]], np.unique(owners))):
+                yield row, True in found
 
-    def _is_near(self, sketch: npt.NDArray[np.uint8], features: Features, owners: npt.NDArray[np.intp]) -> bool:
+    def _near(self, sketch: npt.NDArray[np.uint8], features: Features, owners: npt.NDArray[np.intp]) -> Iterator[bool]:
         from lake_core.stages.dedup.greedy import jaccard
 
         estimates = (self._sketches[owners] == sketch).mean(axis=1)
         for at in np.flatnonzero(estimates >= NEAR - 0.2).tolist():
             exact = self._exact.get(self._sketches[owners[at]].tobytes())
             if estimates[at] >= _NEAR_BY_SKETCH if exact is None else jaccard(features, exact, NEAR):
-                return True
-        return False
+                yield exact is not None
 
 
 def _band_keys(sketches: npt.NDArray[np.uint8]) -> Features:

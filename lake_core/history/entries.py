@@ -19,8 +19,8 @@ PAYLOAD_TYPE = "application/vnd.training-data-lake.history+json"
 FOLDER = f"{OWN}/history"
 
 Action = Literal[
-    "begin", "land", "set-aside", "store", "publish", "withdraw", "erase", "rewrite", "erased",
-    "export", "export-failed", "runs", "repair", "rotate-key", "accept-key", "replace-key",
+    "begin", "land", "set-aside", "store", "publish", "withdraw", "erase", "rewrite", "erased", "lift", "hold",
+    "release", "train-filter", "export", "export-failed", "runs", "repair", "rotate-key", "accept-key", "replace-key",
 ]  # fmt: skip
 
 

@@ -54,7 +54,7 @@ def _change_drops(connection: sa.Connection, fact: Fact) -> int:
         connection.execute(drops.insert(), fact.details)
         return sum_of([Drop.from_json(fact.details)])
     change = 0
-    for values in fact.details.get("drops", ()) if fact.action in ("set-aside", "rewrite") else ():
+    for values in fact.details.get("drops", ()) if fact.action in ("set-aside", "rewrite", "hold", "release") else ():
         this = (drops.c.source == values["source"]) & (drops.c.name == values["name"])
         if before := connection.execute(sa.select(drops).where(this)).mappings().first():
             connection.execute(drops.update().where(this), values)

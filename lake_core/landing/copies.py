@@ -55,7 +55,9 @@ def bring_in(
     results = [result for own in workers.run(label, tasks) for result in own]
     for incoming, (file, found) in zip(files, results, strict=True):
         # What is there stays, also if an erasure has rewritten it since, unless it is damaged.
-        if found != file.sha256 and found != history.hashes([file.path]).get(file.path):
+        if found != file.sha256 and found == history.hashes([file.path]).get(file.path):
+            log.warning("A file that lands is one that an erasure has rewritten, and its erased records stay out.")
+        elif found != file.sha256:
             log.warning("%s was damaged, and the file that lands mends it.", raw.url(file.key))
             _Bring(raw, [incoming], in_place, overwrite=True).run()
     if flush_once:

@@ -7,6 +7,7 @@ from typing import Self
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
 from lake_core.erasure.guard import is_clear
+from lake_core.erasure.journal import with_tombstones
 from lake_core.lake import Lake
 from lake_core.landing.arrivals import land_arrivals
 from lake_core.pipeline.attempts import Attempts
@@ -105,6 +106,9 @@ class Build:
 
     def _cleared_planner(self) -> Planner:
         """One whose drops hold nothing that an erasure has taken out, or is about to."""
-        while not is_clear(self.lake, self._workspace.engine, (planner := Planner(self.lake)).drops):
-            self.finish_erasures()
-        return planner
+        while True:
+            planner = Planner(self.lake)
+            if not is_clear(self.lake, self._workspace.engine, planner.drops):
+                self.finish_erasures()
+            elif not with_tombstones(self.lake.history) or planner.drops == self.lake.history.drops():
+                return planner  # else the check has held records back

@@ -57,7 +57,7 @@ class SourcePlan:
 
     @cached_property
     def key(self) -> str:
-        drops = [(drop.name, drop.digest, drop.set_aside, drop.revision) for drop in self.drops]
+        drops = [(drop.name, drop.digest, drop.left_out, drop.revision) for drop in self.drops]
         return cache_key(drops, self.chain.settings_keys)
 
 
@@ -197,7 +197,7 @@ def recorded_plan(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[
     """The plan that a version was built from."""
 
     def source(one: SourceRecipe) -> SourcePlan:
-        settings = SourceSettings.model_validate(one.settings)
+        settings = SourceSettings.recorded(one.settings)
         return SourcePlan.make(one.name, one.origin, settings, one.drops, artifacts(dict(one.artifacts)))
 
     own = artifacts(dict(recipe.artifacts))

@@ -1,9 +1,9 @@
 """The dataset card: a Markdown page of figures beside each manifest."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from lake_core.base.markdown import as_table, as_text
 from lake_core.catalog.versions import description_of, sources_in
 from lake_format.manifest import Manifest, StageFigures
 from lake_format.published import Notice, manifest_key
@@ -39,6 +39,11 @@ def personal_data(stages: Sequence[StageFigures]) -> Mapping[str, int]:
     return next((stage.counts for stage in stages if stage.name == "screened"), {})
 
 
+def opt_outs(stages: Sequence[StageFigures]) -> Mapping[str, int]:
+    counts = next((stage.counts for stage in stages if stage.name == "opt_outs"), {})
+    return {name: counts.get(name, 0) for name in ("reserved", "clear", "unknown")} if counts else {}
+
+
 def facts_of(manifest: Manifest) -> dict[str, str]:
     facts = {
         "Created": f"{manifest.created[:16].replace('T', ' ')} UTC",
@@ -46,6 +51,7 @@ def facts_of(manifest: Manifest) -> dict[str, str]:
         "Tokenizer": manifest.tokenizer.name if manifest.tokenizer else "none",
         "Splits": ", ".join(f"{name} {count:,}" for name, count in manifest.counts.get("split", {}).items()),
         "Labels": ", ".join(f"{table.source} on {table.rows:,} documents" for table in manifest.labels),
+        "Opt-outs": ", ".join(f"{name} {count:,}" for name, count in opt_outs(manifest.stages).items()),
         "Succeeds": ", ".join(f"{manifest.dataset}@{number}" for number in manifest.predecessors[-1:]),
         "Fingerprint": manifest.fingerprint,
     }
@@ -53,12 +59,12 @@ def facts_of(manifest: Manifest) -> dict[str, str]:
 
 
 def _blocks(manifest: Manifest, notice: Notice | None) -> Iterable[str]:
-    yield f"# {_plain(manifest.name)}"
+    yield f"# {as_text(manifest.name)}"
     if notice:
-        successor = f"Its successor is {_plain(notice.replaced_by)}." if notice.replaced_by else "It has no successor."
+        successor = f"Its successor is {as_text(notice.replaced_by)}." if notice.replaced_by else "It has no successor."
         yield f"**Withdrawn** on {notice.withdrawn[:10]}. It can no longer be read or reproduced. {successor}"
     if description := description_of(manifest):
-        yield f"Description: {_plain(description)}"
+        yield f"Description: {as_text(description)}"
     sizes = {"Documents": manifest.documents, "Tokens": manifest.tokens, "Bytes": manifest.bytes}
     yield _table(("", ""), [*sizes.items(), *facts_of(manifest).items()])
     sources = [(s.name, s.owner, s.license, len(s.drops), documents) for s, documents in sources_in(manifest)]
@@ -78,11 +84,5 @@ def _blocks(manifest: Manifest, notice: Notice | None) -> Iterable[str]:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    cells = [[f"{cell:,}" if isinstance(cell, int) else _plain(str(cell)) for cell in row] for row in rows[:_MOST_ROWS]]
-    table = "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *cells])
-    return table + (f"\n\nThe manifest has {len(rows) - _MOST_ROWS:,} more." if len(rows) > _MOST_ROWS else "")
-
-
-def _plain(text: str) -> str:
-    """On one line, with nothing that Markdown would act on."""
-    return re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", " ".join(text.split()))
+    more = f"\n\nThe manifest has {len(rows) - _MOST_ROWS:,} more." if len(rows) > _MOST_ROWS else ""
+    return as_table(header, rows[:_MOST_ROWS]) + more

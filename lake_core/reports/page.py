@@ -27,6 +27,7 @@ def report_page(lake: Lake, manifest: Manifest) -> str:
         "What it holds": [
             *plots.mix_plots(manifest),
             plots.personal_data_plot(stages),
+            plots.opt_outs_plot(stages),
             *histogram_plots(lake.published, parts, readable),
         ],
         "How it was made": [s_curve_plot(lake.zones.curated, parts), plots.timings_plot(stages)],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lake_core.publishing.card import personal_data, removed_by_rule
+from lake_core.publishing.card import opt_outs, personal_data, removed_by_rule
 from lake_core.reports import svg
 from lake_format.manifest import Manifest, StageFigures
 
@@ -36,6 +36,14 @@ def rules_plot(stages: Sequence[StageFigures]) -> Plot:
 def personal_data_plot(stages: Sequence[StageFigures]) -> Plot:
     title, found = "Personal data and secrets", personal_data(stages)
     note = "What screening found, by kind, before duplicates were removed." if found else "Screening found none."
+    return Plot(title, note, svg.counts(title, found) if found else "")
+
+
+def opt_outs_plot(stages: Sequence[StageFigures]) -> Plot:
+    title, found = "Opt-outs", opt_outs(stages)
+    note = (
+        "Of the documents that passed the filters. Unknown is not permitted." if found else "They were not looked for."
+    )
     return Plot(title, note, svg.counts(title, found) if found else "")
 
 

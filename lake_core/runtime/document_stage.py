@@ -1,9 +1,9 @@
 """Stages that judge each document on its own."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -78,6 +78,10 @@ class DocumentStage(Stage):
     def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
         """What a record's row of this stage's layer tells, for a stage that `lake explain` does not run again."""
         return []
+
+    def for_drop(self, store: Store, units: Iterable[Unit]) -> Self:
+        """Itself with what it has to know of a whole drop, for one whose own `run` asks for that."""
+        return self
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         identity = stage_key(self)

@@ -167,7 +167,7 @@ class LandedPages(Pages):
     def __init__(self, workspace: Workspace, drops: Sequence[Drop]) -> None:
         self.workspace, self.drops, self.content, self.stage = workspace, drops, "", ""
         self.identity = drops[0].source if drops else ""
-        self._keys = [f"{drop.name!r} {drop.digest} {drop.set_aside} {drop.revision}" for drop in drops]
+        self._keys = [f"{drop.name!r} {drop.digest} {drop.left_out} {drop.revision}" for drop in drops]
 
     def drop_key(self, drop: int) -> str:
         return self._keys[drop]

@@ -1,20 +1,22 @@
 """What lake.yaml may say. docs/settings.md describes each key."""
 
 import fnmatch
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from lake_core.settings.about import About
 from lake_core.settings.deployment import RaySettings, S3Settings, check_cron
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.settings.filters import FilterSettings
 from lake_core.settings.images import ImageSettings
 from lake_core.settings.kafka import KafkaSettings
 from lake_core.settings.lineage import LineageSettings
+from lake_core.settings.opt_outs import OptOutSettings
 from lake_core.settings.privacy import PiiSettings
 from lake_core.settings.reading import ReadingSettings
-from lake_core.settings.section import PRIVATE, Count, Section, Share, Size
+from lake_core.settings.section import ONE_OR_MORE, PRIVATE, Count, Section, Share, Size
 from lake_core.settings.stages import StageEntry
 from lake_format.names import NAME_RULE, TRAIN_SPLIT, Ref, is_name
 
@@ -29,10 +31,6 @@ def _switch(value: object) -> object:
     """`false` switches a section off, and `true` takes its defaults."""
     word = str(value).lower()
     return None if word in ("false", "no", "off") else {} if word in ("true", "yes", "on") else value
-
-
-def _one_or_more(value: object) -> object:
-    return () if value is None else (value,) if isinstance(value, str | int | dict) else value
 
 
 Name = Annotated[str, AfterValidator(_name)]
@@ -52,7 +50,9 @@ class SourceSettings(ReadingSettings, FilterSettings):
     license: str = "unknown"
     owner: str = "unknown"
     near_dedup: Annotated[NearDedup | None, BeforeValidator(_switch)] = NearDedup()
-    stages: Annotated[tuple[StageEntry, ...], BeforeValidator(_one_or_more)] = ()
+    stages: Annotated[tuple[StageEntry, ...], ONE_OR_MORE] = ()
+    about: About = Field(default=About(), json_schema_extra=PRIVATE)
+    opt_outs: OptOutSettings = OptOutSettings()
     pii: PiiSettings = PiiSettings()
     images: ImageSettings = ImageSettings()
     max_unreadable: Share = 0.1
@@ -62,6 +62,11 @@ class SourceSettings(ReadingSettings, FilterSettings):
     @property
     def reading(self) -> ReadingSettings:
         return ReadingSettings.model_construct(**{name: getattr(self, name) for name in ReadingSettings.model_fields})
+
+    @classmethod
+    def recorded(cls, values: Mapping[str, Any]) -> Self:
+        """As a version was built. One of format 1 knew no opt-outs, and had the first rules for screening."""
+        return cls.model_validate({"opt_outs": "ignore", **values, "pii": {"rules": 1, **values["pii"]}})
 
 
 class Sample(Section):
@@ -96,14 +101,14 @@ class LabelSettings(Section):
 
 
 class DatasetSettings(Section):
-    sources: Annotated[tuple[str, ...], BeforeValidator(_one_or_more), Field(min_length=1)]
+    sources: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)]
     description: str = ""
     # It may quote a person's URL in order to leave it out.
     where: str = Field(default="true", min_length=1, json_schema_extra=PRIVATE)
     sample: Sample | None = None
     near_dedup: Annotated[NearDedupAcross | None, BeforeValidator(_switch)] = NearDedupAcross()
-    decontaminate: Annotated[tuple[EvalSet, ...], BeforeValidator(_one_or_more)] = ()
-    labels: Annotated[tuple[LabelSettings, ...], BeforeValidator(_one_or_more)] = ()
+    decontaminate: Annotated[tuple[EvalSet, ...], ONE_OR_MORE] = ()
+    labels: Annotated[tuple[LabelSettings, ...], ONE_OR_MORE] = ()
     tokenizer: TokenizerSettings = TokenizerSettings()
     shard_size: Size = 256_000_000
     splits: dict[Name, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
@@ -152,6 +157,10 @@ class Retention(Section):
     versions: Annotated[int, Field(ge=1)] = 1  # of each dataset's newest, which always stay
 
 
+class ErasureSettings(Section):
+    max_share: Annotated[float, Field(gt=0, le=1)] | None = None  # a larger erasure needs --expect
+
+
 class LakeSettings(Section):
     storage: str = "."
     zones: Zones = Zones()
@@ -165,6 +174,7 @@ class LakeSettings(Section):
         None  # cron, in UTC, for `lake verify --all` under Dagster
     )
     retention: Retention | None = None
+    erasure: ErasureSettings = ErasureSettings()
     require_run: bool = False
     settle_seconds: Annotated[float, Field(ge=0)] = 5  # how long a drop in the inbox must lie unchanged
     sources: dict[Name, SourceSettings] = Field(default_factory=dict)

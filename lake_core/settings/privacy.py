@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -15,7 +15,7 @@ _SHORT_NAMES = {"EMAIL": pii.EMAIL, "PHONE": pii.PHONE, "CARD": pii.CARD, "IBAN"
 _SHORT_NAMES |= {"SSN": pii.SSN, "IP": pii.IP, "SECRETS": pii.SECRET}
 
 
-def _kind(written: object) -> str:
+def kind_named(written: object) -> str:
     name = str(written).strip().upper()
     if not re.fullmatch(r"[A-Z][A-Z0-9_]{0,39}", name):
         raise ValueError("a kind's name has up to 40 letters, digits and underscores, such as EMPLOYEE_ID")
@@ -40,7 +40,7 @@ class NameSettings(Section):
     @field_validator("kinds", mode="before")
     @classmethod
     def _any_case(cls, value: Any) -> Any:
-        return [_kind(name) for name in (value if isinstance(value, list | tuple) else [value])]
+        return [kind_named(name) for name in (value if isinstance(value, list | tuple) else [value])]
 
 
 class PiiSettings(Section):
@@ -52,11 +52,13 @@ class PiiSettings(Section):
     # More kinds, each with a regular expression. RE2 runs them, because its time is linear in the text.
     patterns: dict[str, str] = Field({}, json_schema_extra=PRIVATE)
     names: NameSettings | None = None
+    rules: Annotated[int, Field(ge=1, le=2)] = 2  # the first edition stays, so that its versions can be made again
 
     @property
     def kinds(self) -> tuple[str, ...]:
         """Every kind that these settings look for."""
-        return tuple(dict.fromkeys([*pii.BUILT_IN, *sorted(self.patterns), *(self.names.kinds if self.names else ())]))
+        built_in = (kind for kind in pii.BUILT_IN if self.rules > 1 or kind != pii.NATIONAL_ID)
+        return tuple(dict.fromkeys([*built_in, *sorted(self.patterns), *(self.names.kinds if self.names else ())]))
 
     def drops(self, kind: str) -> bool:
         return self.actions.get(kind, self.action) == "drop"
@@ -73,7 +75,7 @@ class PiiSettings(Section):
     def _by_kind(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             raise ValueError("expected a mapping from a kind, such as EMAIL_ADDRESS or EMPLOYEE_ID, to its value")
-        by_kind = {_kind(name): entry for name, entry in value.items()}
+        by_kind = {kind_named(name): entry for name, entry in value.items()}
         if len(by_kind) < len(value):
             raise ValueError("a kind is named twice")
         return by_kind

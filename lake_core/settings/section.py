@@ -58,3 +58,10 @@ def _whole_above_one(gpus: float) -> float:
 
 
 Gpus = Annotated[float, Field(ge=0, le=64), AfterValidator(_whole_above_one)]
+
+
+def _one_or_more(value: object) -> object:
+    return () if value is None else (value,) if isinstance(value, str | int | dict) else value
+
+
+ONE_OR_MORE = BeforeValidator(_one_or_more)

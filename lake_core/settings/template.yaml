@@ -4,6 +4,8 @@
 # catalog: sqlite:///catalog.db     # or a PostgreSQL URL; ${VARIABLES} are expanded
 # engine: local                     # or ray
 
+erasure: {max_share: 0.05}          # an erasure of more of the lake's records needs --expect
+
 # A source that is not declared is landed and curated with the defaults.
 # sources:
 #   news:
@@ -16,6 +18,7 @@
 #     quality: gopher               # gopher | fineweb | none
 #     stages: []                    # e.g. [mine.py:headline], your own Python
 #     near_dedup: {threshold: 0.8, scope: source}
+#     opt_outs: honor               # e.g.; the default, mark, only fills the column `opt_out`
 #     pii: {action: redact}         # or drop
 #   news_strict: {from: news, quality: fineweb}   # e.g. the same raw data under other settings
 

@@ -6,13 +6,14 @@ from lake_core.runtime.figures import add_counts
 from lake_core.runtime.stage import Output, Stage
 from lake_core.runtime.units import ERASED
 from lake_core.settings.model import SourceSettings
+from lake_core.stages.extract.contract import HELD
 from lake_core.stages.extract.extraction import SET_ASIDE, STAGE
 from lake_core.stages.extract.stage import NO_DOCUMENT, SourceError
 from lake_core.stages.filters.heuristics import Heuristics
 
 _NEARLY_ALL = 0.9
 # These say nothing about the settings: what a person took out, and what lies beside the documents, if there are any.
-_TAKEN_OUT = {ERASED, f"{STAGE}:{SET_ASIDE}"}
+_TAKEN_OUT = {ERASED, f"{STAGE}:{SET_ASIDE}", f"{STAGE}:{HELD}"}
 _NO_DOCUMENTS = {f"{STAGE}:{rule}" for rule in NO_DOCUMENT}
 
 

@@ -14,6 +14,7 @@ from lake_core.stages.functions.definition import PLACES
 from lake_core.stages.functions.users import Declared, UserStage
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.modality import Modality
+from lake_core.stages.opt_outs.stage import opt_outs_stage
 from lake_core.stages.privacy.stage import ScreeningStage, screening_stage
 from lake_core.stages.select.where import condition_stage
 from lake_core.stages.shards.labels_stage import Labels
@@ -84,8 +85,17 @@ class Dataset:
         return columns
 
 
+def _reads_opt_outs(source: Source) -> bool:
+    return source.modality.holds_documents and source.settings.opt_outs.action != "ignore"
+
+
+def _opt_outs(source: Source) -> Stage | None:
+    pictures = source.modality.binary is not None
+    return opt_outs_stage(source.settings.opt_outs, source.artifacts, pictures) if _reads_opt_outs(source) else None
+
+
 def _extraction(source: Source) -> Stage:
-    return Extraction(source.settings.reading, source.modality, source.settings.max_unreadable)
+    return Extraction(source.settings.reading, source.modality, source.settings.max_unreadable, _reads_opt_outs(source))
 
 
 def _filter(name: str, description: str) -> Entry[Source]:
@@ -97,9 +107,12 @@ def _filter(name: str, description: str) -> Entry[Source]:
 
 
 def _screening(source: Source) -> Stage:
-    strings = tuple(name for name, kind in published_columns(source.stages).items() if kind == "string")
+    own = [stage for stage in source.stages if isinstance(stage, UserStage)]
+    strings = tuple(name for name, kind in published_columns(own).items() if kind == "string")
     identified_by = source.modality.identified_by(source.settings)
-    return screening_stage(source.settings.pii, source.artifacts, identified_by, strings)
+    return screening_stage(
+        source.settings.pii, source.artifacts, identified_by, strings, code=source.settings.kind == "code"
+    )
 
 
 def _exact_copies(source: Source) -> Stage | None:
@@ -157,6 +170,7 @@ SOURCE_STAGES: tuple[Entry[Source], ...] = (
     _filter("heuristics", "The documents that pass the quality rules."),
     _filter("perplexity", "The documents that a KenLM model finds fluent, if the source names one."),
     _filter("classifier", "The documents that a quality classifier accepts, if the source names one."),
+    Entry("opt_outs", _opt_outs, "Which documents their owners have reserved from training."),
     Entry("screened", _screening, "The documents with personal data and secrets replaced by placeholders."),
     Entry("exact_dedup", _exact_copies, "The documents that are no copy of an earlier one of their source."),
     Entry("near_dedup", _near_copies, "The documents with no earlier kept one above the similarity threshold."),

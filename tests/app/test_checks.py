@@ -50,7 +50,7 @@ def test_a_row_that_is_lost_between_two_stages_is_not_called_erased(box, monkeyp
         return base.set_column(2, "reason", reasons) if unit.top.stage == "heuristics" else base
 
     monkeypatch.setattr(document_stage, "read_base", read_base)
-    assert_fails(box, ["screened"], "counts_balance")
+    assert_fails(box, ["opt_outs"], "counts_balance")
 
 
 def test_a_row_that_is_lost_after_the_ledger(box, monkeypatch):

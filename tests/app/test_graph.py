@@ -119,12 +119,13 @@ def test_an_ancestor_that_had_to_be_brought_up_to_date_is_reported(box, instance
     sources = {"raw", "extracted", "language", "heuristics"}
     assert materialize(box, instance, ["heuristics"], "a") == sources
     assert materialize(box, instance, ["heuristics"], "a") == {"heuristics"}
-    rest = {"screened", "near_dedup", "web/cross_source_dedup", "web/shards", "web/published"}
+    rest = {"opt_outs", "screened", "near_dedup", "web/cross_source_dedup", "web/shards", "web/published"}
     assert materialize(box, instance, ["web/published"]) == rest
     assert stale(box, instance, "a") == set()
 
 
 AFTER_RULES = {
+    "opt_outs",
     "heuristics",
     "screened",
     "exact_dedup",

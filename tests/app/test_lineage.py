@@ -41,7 +41,7 @@ def test_a_build_tells_of_every_partition_and_the_demo_model_is_traced(box, caps
         kinds[event["job"]["name"]].append(event["eventType"])
     [(job, own)] = [(job, own) for job, own in kinds.items() if own != ["START", "COMPLETE"]]
     assert (job.rpartition("/")[2], own) == ("junk", ["START", "FAIL"])
-    assert sum(job.endswith("/blogs") for job in kinds) == 10
+    assert sum(job.endswith("/blogs") for job in kinds) == 11
     assert {"publish/web@1", "train/demo"} <= set(kinds)
     assert [models_below(events, source) for source in ("news", "blogs", "junk")] == [[MODEL], [MODEL], []]
 

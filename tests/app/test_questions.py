@@ -37,7 +37,7 @@ def test_explain_follows_a_kept_document_by_text_that_only_the_raw_record_holds(
     [path] = built.cli("explain", "web", "--text", "ANN@example.com", "--json").json
     assert (path["outcome"], path["file"], path["record"]) == ("kept", "data.jsonl", 0)
     assert (path["redactions"], path["versions"]) == ({"EMAIL_ADDRESS": 1}, ["both@1", "clean@1", "web@1"])
-    assert [stage["stage"] for stage in path["stages"]] == ["language", "heuristics", "screened"]
+    assert [stage["stage"] for stage in path["stages"]] == ["language", "heuristics", "opt_outs", "screened"]
     assert path["shard"] == built.cli("show", "web", "--json").json["shards"][0]["path"]
     assert built.cli("explain", "web", "--id", path["id"], "--json").json == [path]
 

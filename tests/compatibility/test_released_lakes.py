@@ -3,12 +3,17 @@
 import json
 import tarfile
 
+import numpy as np
 import pytest
 
+from lake_core.audit.repair.scrub import scrub_lake
+from lake_core.base.tasks import InlineEngine
+from lake_core.erasure.resolution import Choices
 from lake_core.questions import seen, trace
 from lake_format.errors import WithdrawnError
+from lake_reader import open_version
 from tests.compatibility.make import ERASED_TEXT, HERE, observe
-from tests.support.erasing import MARKER, problems
+from tests.support.erasing import MARKER, SHAPE, erase, erase_held, problems, reproduced
 from tests.support.lakes import Sandbox, articles
 from tests.support.traces import files_holding
 
@@ -30,6 +35,38 @@ def test_it_is_read_verified_traced_and_extended(name, tmp_path):
     box.land("news", [new, ERASED_TEXT + " Edited."], "d3")
     assert box.build().name == "web@5"
     assert box.texts() == sorted([*before, new])
+    assert erase_held(box) == ["news/d3/0/1"]
     assert not files_holding(box.folder, MARKER)
     assert [problem for ref in (*expected, "web@5") for problem in problems(box, ref)] == []
     assert observe(box, expected) == expected
+
+
+@pytest.fixture
+def old(tmp_path):
+    with tarfile.open(HERE / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return Sandbox.at(tmp_path / "lake")
+
+
+def test_an_erasure_in_an_old_version_gives_a_successor_that_resumes(old):
+    version = open_version("web", old.folder)
+    stream = version.tokens(**SHAPE)
+    next(batches := iter(stream))
+    state, rest = stream.state_dict(), np.stack(list(batches))
+    row = next(row for row in old.rows() if row["split"] == "train")
+    successor = erase(old, Choices(copies=False), id=row["id"])["replaced_by"][version.manifest.name]
+    resumed = open_version(successor, old.folder).tokens(**SHAPE)
+    resumed.load_state_dict(state)
+    assert 0 < (np.stack(list(resumed)) != rest).sum() <= row["token_count"]
+    assert old.lake.published.manifest(successor).format == 1 and problems(old, successor) == []
+
+
+def test_an_old_version_is_reproduced_and_its_lost_shards_are_rebuilt(old):
+    rows = old.rows()
+    assert old.cli("erase", "--containing", "anything", "--json", "--workers", 1).json["not_searched"] == []
+    assert reproduced(old, "web")["same"]
+    scrub_lake(old.lake, InlineEngine(), mend=True)
+    for shard in old.folder.glob("published/web/shards/*"):
+        shard.unlink()
+    assert {fault.state for fault in scrub_lake(old.lake, InlineEngine(), mend=True).faults} == {"mended"}
+    assert old.rows() == rows

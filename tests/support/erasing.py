@@ -4,25 +4,36 @@ from lake_core.audit.reproduce import reproduce
 from lake_core.audit.verify import verify
 from lake_core.base.tasks import InlineEngine
 from lake_core.erasure.execution import carry_out
+from lake_core.erasure.holds import all_held
 from lake_core.erasure.receipts import read_receipt
-from lake_core.erasure.resolution import submit
+from lake_core.erasure.resolution import Choices, submit
 from lake_core.erasure.selectors import Selector
+from lake_core.erasure.settling import request_erasure
 from lake_reader import training_run
 
 MARKER = "Zyxquorble"
 SHAPE = {"seq_len": 64, "global_batch": 4, "seed": 0}
 
 
-def record(box, **selectors):
-    return submit(box.lake, InlineEngine(), [Selector.of(*pair) for pair in selectors.items()], "asked for")
+def record(box, choices=None, **selectors):
+    wanted = [Selector.of(*pair) for pair in selectors.items()]
+    return submit(box.lake, InlineEngine(), wanted, "asked for", choices or Choices())
 
 
-def erase(box, **selectors):
+def erase(box, choices=None, **selectors):
     """The receipt, or None if nothing matches."""
     carry_out(box.lake, InlineEngine())
-    resolution = record(box, **selectors)
+    resolution = record(box, choices, **selectors)
     carry_out(box.lake, InlineEngine())
     return None if resolution.is_empty else read_receipt(box.lake.history, resolution.request.id)
+
+
+def erase_held(box):
+    """Returns their names."""
+    held = all_held(box.lake.history)
+    request_erasure(box.lake, InlineEngine(), held, "decided")
+    carry_out(box.lake, InlineEngine())
+    return [one.name for one in held]
 
 
 def train(box, ref, model):

@@ -22,4 +22,5 @@ PIECES = [
     *(" ", " ", "\\n", "%20", "plain words, " * 25),
 ]
 
-awkward_texts = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+MORE_PIECES = ["CPF ", "529.982.247-25", "DB_PASSWORD", " := ", "Tr0ub4dor&3", "appelez le ", "```", "blk_"]
+awkward_texts = st.lists(st.sampled_from(PIECES + MORE_PIECES), max_size=12).map("".join)

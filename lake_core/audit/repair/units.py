@@ -23,7 +23,8 @@ from lake_core.runtime.units import Layer, Unit, read_layer, write_layer
 from lake_core.stages.dedup.policy import LAYER as DEDUP
 from lake_core.stages.dedup.stages import CopiesAcrossSources
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
-from lake_core.stages.extract.extraction import Extract, plan_tasks
+from lake_core.stages.extract.extraction import Extract
+from lake_core.stages.extract.stage import Extraction
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.select.ledger import Conclude
 from lake_format.errors import REPAIR, DamagedError, LakeError
@@ -126,6 +127,7 @@ class Rebuilder:
             plan = self._versions.plan(place.version)
             stage = plan.chains[place.source.name].by_name[layer.stage]
             assert isinstance(stage, DocumentStage)
+            stage = stage.for_drop(self._store, (one for one in place.source.units() if one.folder == unit.folder))
             judge = Judge(self._store, stage, "", unit, MODALITIES[place.source.settings["modality"]].content)
             self._scrub.engine.run("rebuilding", [_Rejudge(judge, layer.key)], stage.needs)
 
@@ -149,12 +151,11 @@ class Rebuilder:
                     return
                 raise LakeError("its raw file is lost too.")
             return
-        [settings] = [
-            one.settings for one in self._versions.plan(place.version).inputs if one.name == place.source.name
-        ]
+        stage = self._versions.plan(place.version).chains[place.source.name].by_name[EXTRACTED]
+        assert isinstance(stage, Extraction)
         with self._workspace.scratch() as scratch:
             workspace = replace(self._workspace, outputs=scratch)
-            tasks = plan_tasks(workspace, settings.reading, MODALITIES[settings.modality], drop)
+            tasks = stage.tasks(workspace, drop)
             tasks = [task for task in tasks if task.parts[0].number <= last and first <= task.parts[-1].number]
             sibling = next((path for path in map(unit.path, unit.layers) if path in self.whole), None)
             self._run(_Reextract(self._store, tasks, unit, sibling))

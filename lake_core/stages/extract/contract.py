@@ -13,6 +13,10 @@ VERSION = 1
 # that holds their content. The others are `no_text`, `too_large`, `not_a_page`, `caption`, `skipped` and `erased`.
 # An erased record has no `raw_bytes`, so take the share against the size of the files as they landed.
 UNREADABLE = frozenset({"unreadable", "no_field"})
+# The column with what a record says about training, joined by commas; or a policy's kind, a line break, and its text.
+SIGNALS = "signals"
+POLICIES = "policies"  # among a unit's counts
+HELD = "held"  # the reason of a record that waits for a person's decision
 
 IMAGE_SUFFIXES = frozenset({"avif", "bmp", "gif", "heic", "jfif", "jpe", "jpeg", "jpg", "png", "tif", "tiff", "webp"})
 # Files that describe the image of the same name, the likeliest to hold its caption first.

@@ -1,15 +1,16 @@
 """From landed files to Arrow batches with one row for each raw record."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract.contract import InputFile
+from lake_core.stages.extract.contract import HELD, SIGNALS, InputFile
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.signals import signals_of
 from lake_core.stages.modality import Modality
 
 _BATCH_BYTES = 2 << 20
@@ -26,15 +27,20 @@ _COLUMNS = [
 ]
 
 
-def document_schema(modality: Modality) -> pa.Schema:
-    return pa.schema(_COLUMNS + ([pa.field(modality.binary, pa.binary())] if modality.binary else []))
+def document_schema(modality: Modality, signals: bool = False) -> pa.Schema:
+    binary = [pa.field(modality.binary, pa.binary())] if modality.binary else []
+    return pa.schema(_COLUMNS + binary + [pa.field(SIGNALS, pa.string())] * signals)
 
 
 def read_documents(
-    files: Iterable[InputFile], settings: ReadingSettings, modality: Modality
+    files: Iterable[InputFile],
+    settings: ReadingSettings,
+    modality: Modality,
+    held: Container[tuple[int, int]] = (),
+    signals: bool = False,
 ) -> Iterator[pa.RecordBatch]:
     """Batches of about 2 MB, in the order of the files and their records. A row with no `reason` is a document."""
-    schema = document_schema(modality)
+    schema = document_schema(modality, signals)
     convert = modality.converter(settings).convert
     rows: list[tuple[Any, ...]] = []
     size = 0
@@ -44,9 +50,13 @@ def read_documents(
             for record in read_records(content, name, file.piece):
                 if file.caption and record.form == "image":
                     record.attached += _sidecar(file)
+                if held and (number, record.number) in held and not record.reason:
+                    record.reason = HELD
                 document = convert(record, name)
-                rows.append((number, record.number, record.raw_bytes, *document))
-                _, _, _, _, _, _, text, messages, metadata, image = document
+                _, _, _, _, url, _, text, messages, metadata, image = document
+                rows.append(
+                    (number, record.number, record.raw_bytes, *document, signals_of(record, url) if signals else None)
+                )
                 size += _ROW_OVERHEAD + len(text or "")
                 if messages or metadata or image:
                     size += len(messages or "") + len(metadata or "") + len(image or b"")
@@ -64,6 +74,6 @@ def _sidecar(file: InputFile) -> tuple[RawRecord, ...]:
 
 
 def _batch(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.RecordBatch:
-    columns = zip(*rows, strict=True)
-    arrays = [pa.array(column, field.type) for field, column in zip(schema, columns, strict=False)]
+    *columns, signals = zip(*rows, strict=True)
+    arrays = [pa.array(signals if f.name == SIGNALS else columns[at], f.type) for at, f in enumerate(schema)]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

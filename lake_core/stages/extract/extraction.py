@@ -49,13 +49,21 @@ class _Part:
         return InputFile(self.number, file.name, file.bytes, content, self.piece, caption)
 
 
-def extraction_key(settings: ReadingSettings) -> str:
+def extraction_key(settings: ReadingSettings, signals: bool) -> str:
     libraries = library_versions(contract.libraries(settings))
-    return cache_key(STAGE, contract.VERSION, settings.model_dump(mode="json"), libraries)
+    return cache_key(
+        STAGE, contract.VERSION, settings.model_dump(mode="json"), libraries, *[contract.SIGNALS] * signals
+    )
 
 
-def plan_tasks(workspace: Workspace, settings: ReadingSettings, modality: Modality, drop: Drop) -> list["Extract"]:
-    files, aside, identity = workspace.record.listing(drop.folder), set(drop.set_aside), extraction_key(settings)
+def plan_tasks(
+    workspace: Workspace, settings: ReadingSettings, modality: Modality, drop: Drop, signals: bool
+) -> list["Extract"]:
+    files, aside, identity = (
+        workspace.record.listing(drop.folder),
+        set(drop.set_aside),
+        extraction_key(settings, signals),
+    )
     rewritten = workspace.record.hashes(file.path for file in files)
     landed = [Landed(workspace.raw, drop, n, file, file.hash_now(rewritten)) for n, file in enumerate(files)]
     captions = contract.pair_captions([file.name for file in files]) if modality.sidecars else {}
@@ -83,8 +91,13 @@ def plan_tasks(workspace: Workspace, settings: ReadingSettings, modality: Modali
             for part in group
         )
         left_out = tuple(part.number for part in parts if part.number in aside)
-        key = cache_key(identity, drop.digest, left_out, [(p.number, p.piece, p.caption is None) for p in parts])
-        tasks.append(Extract(workspace.outputs, settings, modality, drop.folder, drop.name, key, parts, left_out))
+        held = tuple((file, record) for file, record, _ in drop.held if parts[0].number <= file <= parts[-1].number)
+        key = cache_key(
+            identity, drop.digest, (*left_out, *held), [(p.number, p.piece, p.caption is None) for p in parts]
+        )
+        tasks.append(
+            Extract(workspace.outputs, settings, modality, drop.folder, drop.name, key, parts, left_out, held, signals)
+        )
     return tasks
 
 
@@ -122,6 +135,8 @@ class Extract:
     key: str
     parts: tuple[_Part, ...]
     set_aside: tuple[int, ...]
+    held: tuple[tuple[int, int], ...]
+    signals: bool
 
     def __str__(self) -> str:
         return str(Unit(self.folder, self.drop, (self.parts[0].number, self.parts[-1].number), 0, 0, ()))
@@ -145,7 +160,7 @@ class Extract:
         files = (part.opened() for part in self.parts if part.number not in self.set_aside)
         pending: list[pa.RecordBatch] = []
         size = rows = 0
-        read = read_documents(files, self.settings, self.modality)
+        read = read_documents(files, self.settings, self.modality, frozenset(self.held), self.signals)
         for batch in (one.slice(at, UNIT_ROWS) for one in read for at in range(0, len(one), UNIT_ROWS)):
             pending.append(batch)
             size, rows = size + batch.nbytes, rows + len(batch)
@@ -156,7 +171,7 @@ class Extract:
             yield pa.Table.from_batches(pending)
         if self.set_aside:
             notes = [{"file": n, "record": 0, "reason": SET_ASIDE, "raw_bytes": 0, "key": 0} for n in self.set_aside]
-            yield pa.Table.from_pylist(notes, document_schema(self.modality))
+            yield pa.Table.from_pylist(notes, document_schema(self.modality, self.signals))
 
     def _write(self, documents: pa.Table, watch: Stopwatch) -> Unit:
         # Erased records take no room, so extracting again may cut elsewhere. A key must always mean the same records.
@@ -172,9 +187,12 @@ class Extract:
         bad = raw_bytes.filter(pc.is_in(rules, pa.array(sorted(contract.UNREADABLE))))
         noted = documents.select(["file", "record", "detail"]).filter(pc.is_in(rules, pa.array(sorted(_NOTED))))
         landed = pa.table({"reason": pa.nulls(len(base), pa.string()), "size": raw_bytes})
+        counts = {UNREADABLE_BYTES: pc.sum(bad, min_count=0).as_py(), "unreadable": len(noted)} if len(noted) else {}
+        if self.signals and (policies := pc.sum(pc.match_substring(documents[contract.SIGNALS], "\n")).as_py()):
+            counts[contract.POLICIES] = policies
         figures = replace(
             compare(landed, base),
-            counts={UNREADABLE_BYTES: pc.sum(bad, min_count=0).as_py(), "unreadable": len(noted)} if len(noted) else {},
+            counts=counts,
             notes=[
                 "file {file}, record {record}: {detail}".format(**row) for row in noted.slice(0, _NOTES).to_pylist()
             ],

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 # Larger records are refused. A worker holds several copies of a document while it screens and tokenizes it.
 MAX_RECORD_BYTES = 32 << 20
+NO_TEXT_TYPE = "neither HTML nor plain text"  # the detail of a capture that succeeded, and is no page
 
 # json: an object, with its UTF-8 source in `body`. row: of a table. none: see the record's `reason`.
 # text, html and image: a whole file or a crawled page, undecoded in `body`.

@@ -52,6 +52,7 @@ class Extraction(Stage):
     settings: ReadingSettings
     modality: Modality
     max_unreadable: float
+    signals: bool = False  # whether it notes what records say about training
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -59,14 +60,15 @@ class Extraction(Stage):
 
     @property
     def writes(self) -> tuple[str, ...]:
-        return ("detail", "key", "source_id", "url", "license", "text", "messages", "metadata", self.modality.content)
+        content = ("text", "messages", "metadata", self.modality.content, *[contract.SIGNALS] * self.signals)
+        return ("detail", "key", "source_id", "url", "license", *content)
 
     @property
     def libraries(self) -> tuple[str, ...]:
         return contract.libraries(self.settings)
 
     def identity(self) -> Mapping[str, Any]:
-        return self.settings.model_dump(mode="json") | {"max_unreadable": self.max_unreadable}
+        return self.settings.model_dump(mode="json") | {"max_unreadable": self.max_unreadable, "signals": self.signals}
 
     def setting_behind(self, rule: str) -> str:
         return "modality" if rule in NO_DOCUMENT else "text_field"
@@ -76,6 +78,9 @@ class Extraction(Stage):
 
         check_extractor(self.settings.extractor)
 
+    def tasks(self, workspace: Workspace, drop: Drop) -> list[Extract]:
+        return plan_tasks(workspace, self.settings, self.modality, drop, self.signals)
+
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         pages = _Extracted(inputs.pages, self, inputs.source)
         return Output(pages.key, pages, *pages.totals((self.max_unreadable, inputs.source)))
@@ -83,13 +88,13 @@ class Extraction(Stage):
 
 class _Extracted(Pages):
     def __init__(self, landed: Pages, stage: Extraction, source: str) -> None:
-        super().__init__(landed, STAGE, extraction_key(stage.settings))
+        super().__init__(landed, STAGE, extraction_key(stage.settings, stage.signals))
         self.content, self._stage, self._source = stage.modality.content, stage, source
         self._last_plan: dict[int, list[list[Extract]]] = {}
 
     def key_of(self, drop: int) -> str:
         """An erasure blanks the layers where they are, so they need not be read from raw again."""
-        return cache_key(self.identity, self.drops[drop].digest, self.drops[drop].set_aside)
+        return cache_key(self.identity, self.drops[drop].digest, self.drops[drop].left_out)
 
     def compute(self, places: Sequence[Place]) -> list[Page]:
         plans = {drop: self._last_plan.get(drop) or self._plan(drop) for drop in {drop for drop, _ in places}}
@@ -117,7 +122,7 @@ class _Extracted(Pages):
         """The tasks of each page."""
         pages: list[list[Extract]] = [[]]
         size = 0
-        for task in plan_tasks(self.workspace, self._stage.settings, self._stage.modality, self.drops[drop]):
+        for task in self._stage.tasks(self.workspace, self.drops[drop]):
             if len(pages[-1]) == PAGE_TASKS or size >= PAGE_TASKS * TASK_BYTES:
                 pages.append([])
                 size = 0

@@ -27,7 +27,7 @@ from lake_format.schema import BUILT_IN_COLUMNS
 
 # Names that layers and `where` have a use for.
 _OWN_COLUMNS = {"file", "record", "reason", "size", "key", "detail", "drop", "redactions", "bands", "picture_hash"}
-_OWN_COLUMNS |= {"duplicate_of", "twin_key", "similarity", "copies", "opt_out", *BUILT_IN_COLUMNS}
+_OWN_COLUMNS |= {"duplicate_of", "twin_key", "similarity", "copies", "opt_out", "signals", *BUILT_IN_COLUMNS}
 _OFFERED_IF_WRITTEN = ("perplexity", "quality_score", "image", "width", "height")
 _KINDS: dict[str, Any] = {"bool": bool, "int": int | float, "float": float}
 _FIX = (

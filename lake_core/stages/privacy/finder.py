@@ -13,11 +13,23 @@ from lake_core.base.pii import Finding, in_bytes
 from lake_core.runtime.buffers import as_buffers
 from lake_core.stages.privacy import percent, scan
 from lake_core.stages.privacy.lookalikes import fold
-from lake_core.stages.privacy.recognizers import accounts, addresses, emails, phones, presidio, secrets
+from lake_core.stages.privacy.recognizers import (
+    accounts,
+    addresses,
+    credentials,
+    emails,
+    national_ids,
+    phone_cues,
+    phones,
+    presidio,
+    secrets,
+)
+from lake_core.stages.privacy.recognizers.other_codes import is_another_code
 from lake_core.stages.privacy.scan import Marker
 
 # By row, in bytes from the start of the row's value.
 Findings = dict[int, list[Finding]]
+Windows = Callable[[pa.Array], scan.Integers]
 Recognizer = Callable[[str, int, int], Iterable[Finding]]
 
 _RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
@@ -51,9 +63,28 @@ _MARKERS = (
         for end in ("--", " --", " block")
     ),
 )
+# What the second edition of the rules adds.
+_MORE_RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
+    scan.SECRET: (credentials.find_tokens,),
+    scan.KEY: (credentials.find_putty_keys,),
+    scan.NUMBER: (phone_cues.find_phones,),
+    scan.LONG_NUMBER: (phone_cues.find_phones,),
+    scan.NAMED: (credentials.find_named,),
+    scan.CUED: (national_ids.find_national_ids,),
+}
+_MORE_MARKERS = (
+    *(Marker(start, scan.SECRET, followed_by=scan.TOKEN) for starts in credentials.TOKENS for start in starts),
+    *(Marker(stem, scan.NAMED, followed_by=scan.VALUE) for stem in credentials.STEMS),
+    *(Marker(lead, scan.NAMED, before=140) for lead in credentials.LEADS),
+    Marker("private-lines:", scan.KEY, after=secrets.KEY_LENGTH),
+    *(Marker(spelling, scan.CUED, followed_by=scan.DIGITS) for spelling in national_ids.spellings()),
+)
 # A count or a time, in seconds or milliseconds, is personal only beside a cue.
 _JSON_COUNT = r'": ?(?:\d{7,11}|1[0-7]\d{11})[,}]'
 _JSON_CUES = f"{phones.ANY_CUE.pattern}|ssn|ss ?#|itin|soc"
+_MORE_JSON_CUES = "|".join([_JSON_CUES, phone_cues.ANY_CUE, *map(re.escape, national_ids.spellings())]).replace(
+    "\\ ", " "
+)
 _ENCODING_DEPTH = 3  # a link inside a redirect inside a tracker
 
 
@@ -64,6 +95,11 @@ def load_recognizers() -> None:
 
 
 def candidates(values: pa.Array) -> scan.Integers:
+    return scan.scan(*as_buffers(values), *scan.make_tables(_MARKERS + _MORE_MARKERS))
+
+
+def first_candidates(values: pa.Array) -> scan.Integers:
+    """Under the first edition of the rules."""
     return scan.scan(*as_buffers(values), *scan.make_tables(_MARKERS))
 
 
@@ -75,17 +111,19 @@ def whole_texts(values: pa.Array) -> scan.Integers:
     return np.array([(row, family, start, start, end, end) for row, (start, end) in bounds for family in families])
 
 
-def suspect_json(values: pa.Array) -> list[int]:
+def suspect_json(values: pa.Array, windows: Windows = candidates) -> list[int]:
     """The rows whose JSON text is worth taking apart. Two of its escapes can hide a candidate from the scan."""
     escaped = pc.indices_nonzero(pc.match_substring_regex(values, r"\\[u/]").fill_null(False))
-    cued = pc.match_substring_regex(values, _JSON_CUES, ignore_case=True)
+    cued = pc.match_substring_regex(
+        values, _JSON_CUES if windows is first_candidates else _MORE_JSON_CUES, ignore_case=True
+    )
     plain = pc.if_else(cued, values, pc.replace_substring_regex(values, _JSON_COUNT, '":0,'))
-    return sorted({*candidates(plain)[:, 0].tolist(), *escaped.to_pylist()})
+    return sorted({*windows(plain)[:, 0].tolist(), *escaped.to_pylist()})
 
 
 def find_built_in(
     values: pa.Array,
-    windows: Callable[[pa.Array], scan.Integers] = candidates,
+    windows: Windows = candidates,
     clean: set[tuple[int, int, int, bytes]] | None = None,
     depth: int = _ENCODING_DEPTH,
 ) -> Findings:
@@ -108,7 +146,11 @@ def find_built_in(
             start, end = start - low, end - low
         else:
             start, end = len(_decode(view[low:start])), len(text) - len(_decode(view[end:high]))
-        if findings := [finding for find in _RECOGNIZERS[family] for finding in find(folded, start, end)]:
+        findings = [finding for find in _RECOGNIZERS.get(family, ()) for finding in find(folded, start, end)]
+        if windows is not first_candidates:
+            findings += [finding for find in _MORE_RECOGNIZERS.get(family, ()) for finding in find(folded, start, end)]
+            findings = [finding for finding in findings if not is_another_code(folded, finding)]
+        if findings:
             found[row] += in_bytes(text, findings, low - int(offsets[row]))
         else:
             clean.add(window)

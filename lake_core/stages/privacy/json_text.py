@@ -8,6 +8,7 @@ from typing import NamedTuple
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|(-?[0-9][0-9.eE+-]*+)|([{\[])|[}\]]')
 # Keys that say nothing of their own. Before such a value stands the last one, as a question stands before its answer.
 _TURN_KEYS = ("content", "text", "value")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _CONTEXT_LENGTH = 60
 
 
@@ -18,6 +19,7 @@ class Leaf(NamedTuple):
     key: str | None  # None for a key itself
     context: str  # read before the value, so that {"phone": 5550123} counts as a phone number
     siblings: set[str]  # the keys of the object around it
+    is_number: bool = False
 
 
 def leaves(text: str) -> list[Leaf]:
@@ -49,12 +51,12 @@ def leaves(text: str) -> list[Leaf]:
         if key in _TURN_KEYS:
             label = "" if parent in _TURN_KEYS else parent[-_CONTEXT_LENGTH:]
             context, last_turn = f"{last_turn} {label}\n", value[-_CONTEXT_LENGTH:]
-        found.append(Leaf(*token.span(), value, key, context, siblings))
+        found.append(Leaf(*token.span(), value, key, context, siblings, bool(number)))
     return found
 
 
 def rewrite(text: str, values: Mapping[int, str]) -> str:
-    """The text with new values, as strings, for the leaves at some positions. Colliding keys are numbered."""
+    """The text with new values for the leaves at some positions. Colliding keys are numbered."""
     found = leaves(text)
     pieces, done = [], 0
     copies: dict[tuple[int, str], int] = {}
@@ -66,6 +68,9 @@ def rewrite(text: str, values: Mapping[int, str]) -> str:
                 copies[stem] = copies.get(stem, 1) + 1
                 value = f"{stem[1]} #{copies[stem]}"
             leaf.siblings.add(value)
-        pieces += [text[done : leaf.start], json.dumps(value, ensure_ascii=False)]
+        pieces += [
+            text[done : leaf.start],
+            value if leaf.is_number and _NUMBER.fullmatch(value) else json.dumps(value, ensure_ascii=False),
+        ]
         done = leaf.end
     return "".join([*pieces, text[done:]])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -11,9 +11,18 @@ import pyarrow as pa
 from lake_core.base.pii import EMAIL, NAMES, Finding, placeholder
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.privacy import json_text
-from lake_core.stages.privacy.finder import find_built_in, find_pattern, load_recognizers, suspect_json
+from lake_core.stages.privacy.finder import (
+    Findings,
+    candidates,
+    find_built_in,
+    find_pattern,
+    first_candidates,
+    load_recognizers,
+    suspect_json,
+)
 from lake_core.stages.privacy.lookalikes import fold
 from lake_core.stages.privacy.names import NameModel
+from lake_core.stages.privacy.stand_ins import is_in_code, is_stand_in, stand_in
 
 # A replacement can uncover a neighbour, by making a word boundary or by bringing a cue word within reach.
 # Real text settles in two or three rounds, and a document that does not settle is held back.
@@ -26,7 +35,10 @@ Redacted = dict[int, tuple[bytes, Counter[str]]]
 class Redactor:
     """Redacts columns under one source's settings. Redacting its output again, names apart, changes nothing."""
 
-    def __init__(self, pii: PiiSettings, names: NameModel | None) -> None:
+    def __init__(self, pii: PiiSettings, names: NameModel | None, *, code: bool = False) -> None:
+        """`code` says that the texts are source files."""
+        self._windows, self._code = candidates if pii.rules > 1 else first_candidates, code
+        self._stands_in = pii.rules > 1
         self._patterns = pii.patterns
         self._names = names
         self._clean: set[tuple[int, int, int, bytes]] = set()
@@ -43,38 +55,45 @@ class Redactor:
         """`prose` says whether a model for names, if there is one, should read the values."""
 
         def once(texts: pa.Array, first: bool) -> Redacted:
-            return self._redact(texts, range(len(texts)) if first and prose else (), {})
+            return self._redact(
+                texts, range(len(texts)) if first and prose else (), {}, range(len(texts) * (self._code and prose))
+            )
 
         return _settle(values, once)
 
     def redact_json(self, values: pa.Array) -> Redacted:
         return _settle(values, self._redact_json)
 
+    def findings(self, text: str) -> list[Finding]:
+        """What the first round replaces, in bytes."""
+        return self._joined(text.encode(), self._find(pa.array([text], pa.string()), [0], {}).get(0, ()), 0)
+
     def _redact_json(self, values: pa.Array, first: bool) -> Redacted:
-        rows = range(len(values)) if self._patterns or self._names else suspect_json(values)
+        rows = range(len(values)) if self._patterns or self._names else suspect_json(values, self._windows)
         strings: list[str] = []
         places: list[tuple[int, int]] = []
         skip: dict[int, int] = {}
-        prose = []
+        prose, numbers = [], set()
         for row in rows:
             for index, leaf in enumerate(json_text.leaves(values[row].as_py()) if values[row].is_valid else ()):
                 if first and self._names and leaf.key not in (None, "role"):
                     prose.append(len(strings))
+                if leaf.is_number:
+                    numbers.add(len(strings))
                 skip[len(strings)] = len(leaf.context.encode())
                 strings.append(leaf.context + leaf.value)
                 places.append((row, index))
         changes: dict[int, dict[int, str]] = defaultdict(dict)
         counts: dict[int, Counter[str]] = defaultdict(Counter)
-        for number, (value, found) in self._redact(pa.array(strings, pa.string()), prose, skip).items():
+        for number, (value, found) in self._redact(pa.array(strings, pa.string()), prose, skip, numbers).items():
             row, index = places[number]
             changes[row][index] = value.decode()
             counts[row].update(found)
         return {row: (json_text.rewrite(values[row].as_py(), changes[row]).encode(), counts[row]) for row in changes}
 
-    def _redact(self, values: pa.Array, prose: Sequence[int], skip: Mapping[int, int]) -> Redacted:
-        """One round. The first `skip[row]` bytes of a value are context, and are left out of the result."""
+    def _find(self, values: pa.Array, prose: Sequence[int], skip: Mapping[int, int]) -> Findings:
         binary = values.view(pa.binary())
-        found = find_built_in(values, clean=self._clean)
+        found = find_built_in(values, self._windows, self._clean)
         extra: list[tuple[int, list[Finding]]] = []
         if self._patterns or self._names:
             bare = [value and value[skip.get(row, 0) :] for row, value in enumerate(binary.to_pylist())]
@@ -86,29 +105,46 @@ class Redactor:
         for row, findings in extra:
             shift = skip.get(row, 0)
             found.setdefault(row, []).extend(Finding(start + shift, end + shift, kind) for start, end, kind in findings)
-        redacted = {}
-        for row, findings in found.items():
-            value, counts = self._replace(binary[row].as_py(), findings, skip.get(row, 0))
+        return found
+
+    def _redact(
+        self, values: pa.Array, prose: Sequence[int], skip: Mapping[int, int], code: Container[int]
+    ) -> Redacted:
+        """One round. The first `skip[row]` bytes of a value are context, and are left out of the result."""
+        binary, redacted = values.view(pa.binary()), {}
+        for row, findings in self._find(values, prose, skip).items():
+            value, counts = self._replace(binary[row].as_py(), findings, skip.get(row, 0), row in code)
             if counts:
                 redacted[row] = value, counts
         return redacted
 
-    def _replace(self, value: bytes, findings: Iterable[Finding], done: int) -> tuple[bytes, Counter[str]]:
-        """Findings that overlap become one, of the kind that starts first."""
+    def _replace(self, value: bytes, findings: Iterable[Finding], done: int, code: bool) -> tuple[bytes, Counter[str]]:
         pieces: list[bytes] = []
         counts: Counter[str] = Counter()
-        allowed_until = 0
+        for start, end, kind in self._joined(value, findings, done):
+            if self._stands_in and (code or is_in_code(value, start, end)):
+                pieces += [value[done:start], stand_in(value[start:end].decode(errors="replace"), kind).encode()]
+            else:
+                pieces += [value[done:start], placeholder(kind).encode()]
+            counts[kind] += 1
+            done = end
+        return b"".join([*pieces, value[done:]]), counts
+
+    def _joined(self, value: bytes, findings: Iterable[Finding], first: int) -> list[Finding]:
+        """Those that are to be replaced. Findings that overlap become one, of the kind that starts first."""
+        joined: list[Finding] = []
+        done, allowed_until = first, 0
         for start, end, kind in sorted(findings, key=lambda found: (found.start, -found.end, self._rank[found.kind])):
             if end <= max(done, allowed_until) or self._within_placeholder(value, start, end):
                 continue
-            if self._allowed and self._is_allowed(value[start:end].decode(), kind):
+            found = value[start:end].decode(errors="replace")
+            if (self._allowed and self._is_allowed(found, kind)) or (self._stands_in and is_stand_in(found, kind)):
                 allowed_until = end
-                continue
-            if start >= done or not pieces:
-                pieces += [value[done:start], placeholder(kind).encode()]
-                counts[kind] += 1
-            done = end
-        return b"".join([*pieces, value[done:]]), counts
+            elif start >= done or not joined:
+                joined.append(Finding(max(start, first), done := end, kind))
+            else:
+                joined[-1] = joined[-1]._replace(end=(done := end))
+        return joined
 
     def _within_placeholder(self, value: bytes, start: int, end: int) -> bool:
         opening = value.rfind(b"<", max(0, start - 42), start + 1)

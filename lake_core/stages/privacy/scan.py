@@ -15,16 +15,17 @@ from lake_core.stages.privacy.harmless import Bytes, helper, is_harmless, is_wit
 from lake_core.stages.privacy.lookalikes import PLAIN
 
 Integers = npt.NDArray[np.int64]
+Grams = npt.NDArray[np.uint16]
 
 # The families of candidates. Each goes to its own recognizers.
-EMAIL, SECRET, KEY, NUMBER, LONG_NUMBER, ADDRESS, IBAN, ENCODED = range(8)
-FAMILIES = 8
+EMAIL, SECRET, KEY, NUMBER, LONG_NUMBER, ADDRESS, IBAN, ENCODED, NAMED, CUED = range(10)
+FAMILIES = 10
 
 # What must follow a marker.
-ANYTHING, TOKEN, ASSIGNMENT = range(3)
+ANYTHING, TOKEN, ASSIGNMENT, VALUE, DIGITS = range(5)
 
 # The characters of context on each side of a candidate, which covers the reach of every recognizer.
-MARGINS = np.array([200, 4, 0, 64, 64, 40, 72, 0])
+MARGINS = np.array([200, 4, 0, 64, 64, 40, 72, 0, 760, 120])
 
 _OTHER, _DIGIT, _SEPARATOR, _LETTER, _SPACE = range(5)
 _GRAM_BITS = 15
@@ -44,7 +45,7 @@ class Tables(NamedTuple):
     plain: Bytes  # the ASCII character that each code point folds to, or 0
     classes: Bytes  # by ASCII character
     stops: Bytes  # by byte: whether the scan has to look closer
-    grams: Bytes  # by hash of three bytes: whether a marker may end here
+    grams: Grams  # by hash of three bytes: whether a marker may end here
     words: Bytes  # one row per marker
     markers: Integers  # one row per marker: hash, length, then the fields of `Marker`
 
@@ -54,7 +55,7 @@ def make_tables(markers: tuple[Marker, ...]) -> Tables:
     plain = np.zeros(0x10000, np.uint8)
     plain[:128] = np.arange(128)
     classes, stops = np.zeros(256, np.uint8), np.zeros(256, np.uint8)
-    grams = np.zeros(1 << _GRAM_BITS, np.uint8)
+    grams = np.zeros(1 << _GRAM_BITS, np.uint16)
     for character, folded in PLAIN.items():
         plain[ord(character)] = ord(folded)
         if folded in "0123456789@":
@@ -120,7 +121,7 @@ def _step(data: Bytes, at: int, count: int, first: int, end: int) -> int:
 def _mark(found: list[Integers], open_spans: Integers, row: int, family: int, start: int, end: int) -> None:
     """Add a candidate. One that is close to the last of its family joins it, so that no text is read often."""
     span = open_spans[family]
-    if span[0] == row and start <= span[3] + 8:
+    if span[0] == row and start <= span[3] + (MARGINS[family] if family >= NAMED else 8):
         span[2], span[3] = min(span[2], start), max(span[3], end)
         return
     if span[0] >= 0:
@@ -181,6 +182,52 @@ def _word_start(data: Bytes, at: int, first: int) -> int:
 
 
 @helper
+def _is_letter(byte: int) -> bool:
+    return 97 <= byte | 0x20 <= 122
+
+
+@helper
+def _may_have_a_number(data: Bytes, at: int, end: int) -> bool:
+    """Six digits close together, or one after a letter, as in a code."""
+    digits, last = 0, at
+    for place in range(at, min(end, at + 200)):
+        byte = data[place]
+        is_plain = 48 <= byte <= 57
+        if is_plain or byte in (0xEF, 0xD9, 0xDB, 0xA5, 0xA7, 0xB9):  # or a byte of another script's digits
+            digits, last = digits * (place - last <= 6) + 1, place
+            if digits >= 6 or (is_plain and _is_letter(data[place - 1])):
+                return True
+    return False
+
+
+@helper
+def _may_have_a_value(data: Bytes, at: int, end: int) -> bool:
+    """After the rest of a name: a sign that can join it to one, or a next word that is not a plain one."""
+    # Of longer words, only password, passphrase, plurals and authorization are names.
+    if at + 3 < end and 97 <= data[at] <= 122 and data[at] not in (119, 112, 115) and data[at + 3] != 122:
+        return False
+    while at < end and (_is_letter(data[at]) or 48 <= data[at] <= 57 or data[at] in (45, 46, 95)):
+        at += 1
+    name_end = at
+    while at < end and data[at] in (9, 32):
+        at += 1
+    if at < end and data[at] in (34, 39, 40, 58, 60, 61, 62, 63, 92, 96, 124):
+        return True
+    for place in range(at, min(end, at + 80)):
+        if data[place] in (10, 61):  # after a type, or before the line that has the value
+            if data[place] == 61 or place <= name_end + 3:
+                return True
+            break
+    stop = _word_end(data, at, min(end, at + 600))
+    if stop - at == 2 and data[at] == 111:  # or
+        return True
+    for place in range(at + 1, stop):
+        if not 97 <= data[place] <= 122 and not (place == stop - 1 and data[place] in (44, 46)):
+            return stop - at >= 6
+    return False
+
+
+@helper
 def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, length: int, followed_by: int) -> bool:
     if after - length < first:
         return False
@@ -194,11 +241,18 @@ def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, 
             if data[at] in (58, 61):
                 return _word_end(data, at + 2, min(end, at + 20)) == at + 20
         return False
+    if followed_by == VALUE:
+        return _may_have_a_value(data, after, end)
+    if followed_by == DIGITS:
+        is_within_word = (after < end and _is_letter(data[after])) or (
+            after - length > first and _is_letter(data[after - length - 1])
+        )
+        return not (length <= 4 and word[0] < 0x80 and is_within_word) and _may_have_a_number(data, after, end)
     return True
 
 
 @helper
-def _next_stop(data: Bytes, at: int, end: int, stops: Bytes, grams: Bytes) -> tuple[int, int]:
+def _next_stop(data: Bytes, at: int, end: int, stops: Bytes, grams: Grams) -> tuple[int, int]:
     """The next byte that may begin a candidate or end a marker, and the hash there. Nearly all time is spent here."""
     recent = np.int64(data[at - 2]) << 8 | data[at - 1] if at >= 2 else np.int64(data[0])
     while at < end:
@@ -217,7 +271,7 @@ def scan(
     plain: Bytes,
     classes: Bytes,
     stops: Bytes,
-    grams: Bytes,
+    grams: Grams,
     words: Bytes,
     markers: Integers,
 ) -> Integers:

@@ -32,6 +32,7 @@ class ScreeningStage(DocumentStage):
     identified_by: tuple[str, ...] = ("text",)  # the columns that a document's `id` is the hash of
     added: tuple[str, ...] = ()  # the string columns of users' stages
     names: NameModel | None = None
+    code: bool = False  # whether the texts are source files
 
     @property
     def is_chat(self) -> bool:
@@ -47,7 +48,8 @@ class ScreeningStage(DocumentStage):
 
     @property
     def libraries(self) -> tuple[str, ...]:
-        return ("presidio-analyzer", "phonenumbers", "tldextract", *(self.names.libraries if self.names else ()))
+        more = ("python-stdnum",) * (self.pii.rules > 1) + (self.names.libraries if self.names else ())
+        return ("presidio-analyzer", "phonenumbers", "tldextract", *more)
 
     @property
     def writes(self) -> tuple[str, ...]:
@@ -63,7 +65,7 @@ class ScreeningStage(DocumentStage):
             "drops": [kind for kind in self.pii.kinds if self.pii.drops(kind)],
             "allow_and_patterns": hashlib.sha256(private.encode()).hexdigest(),
             "names": self.names.identity() if self.names else None,
-        }
+        } | ({"rules": self.pii.rules, "code": self.code} if self.pii.rules > 1 else {})
 
     def warm_up(self) -> None:
         from lake_core.stages.privacy.redaction import Redactor
@@ -104,14 +106,19 @@ class ScreeningStage(DocumentStage):
         from lake_core.stages.privacy.documents import screen_documents
         from lake_core.stages.privacy.redaction import Redactor
 
-        redactor = Redactor(self.pii, self.names if with_names else None)
+        redactor = Redactor(self.pii, self.names if with_names else None, code=self.code)
         return screen_documents(batch, self.text_columns, redactor)
 
 
 def screening_stage(
-    pii: PiiSettings, artifacts: Artifacts, identified_by: tuple[str, ...] = ("text",), added: tuple[str, ...] = ()
+    pii: PiiSettings,
+    artifacts: Artifacts,
+    identified_by: tuple[str, ...] = ("text",),
+    added: tuple[str, ...] = (),
+    *,
+    code: bool = False,
 ) -> ScreeningStage:
-    return ScreeningStage(pii, identified_by, added, pin_name_model(pii.names, artifacts) if pii.names else None)
+    return ScreeningStage(pii, identified_by, added, pin_name_model(pii.names, artifacts) if pii.names else None, code)
 
 
 def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str, str]]:

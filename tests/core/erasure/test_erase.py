@@ -5,13 +5,14 @@ import pytest
 
 from lake_core.base.tasks import InlineEngine
 from lake_core.erasure import journal
+from lake_core.erasure.resolution import Choices
 from lake_core.erasure.selectors import Selector, read_selectors
 from lake_core.lineage.run_reports import take_reports
 from lake_core.pipeline import build as building
 from lake_core.pipeline.drafts import draft_manifest
 from lake_format.errors import DamagedError, UsageError, WithdrawnError
 from lake_reader import open_version, watch
-from tests.support.erasing import MARKER, SHAPE, erase, problems, record, reproduced, stored, train
+from tests.support.erasing import MARKER, SHAPE, erase, erase_held, problems, record, reproduced, stored, train
 from tests.support.lakes import articles, jsonl
 from tests.support.similarity import reference_jaccard, reference_shingles
 from tests.support.traces import files_holding
@@ -97,15 +98,16 @@ def test_copies_go_too_and_merely_similar_documents_stay(box):
     assert box.texts() == sorted([TEXTS[0], similar])
 
 
-def test_a_record_or_a_light_edit_that_lands_again_is_erased_from_raw(box):
+def test_a_record_that_lands_again_is_erased_from_raw_and_a_light_edit_is_held(box):
     box.land("news", [SECRET, *TEXTS[:3]])
     box.build()
-    erase(box, containing=MARKER)
+    erase(box, Choices(copies=True), containing=MARKER)
     box.land("news", [SECRET, *TEXTS[:3]], "again")
     box.land("blogs", [TEXTS[3], "Update: " + SECRET.replace(" the ", " a ", 2)])
     box.land("blogs", drop="d2", files={"copy.txt": SECRET.upper().encode()})
     box.build()
     assert box.texts() == sorted(TEXTS[:4])
+    assert erase_held(box) == ["blogs/d1/0/1"]
     assert files_holding(box.folder, MARKER) == []
 
 
@@ -230,7 +232,7 @@ def test_a_run_is_followed_through_two_erasures(box):
     box.land("news", TEXTS[4:6], "d2")
     box.build()
     erase(box, containing=MARKER)
-    receipt = erase(box, containing=TEXTS[0][:150])
+    receipt = erase(box, containing=TEXTS[0])
     assert receipt["replaced_by"] == {"web@3": "web@5", "web@4": "web@6"}
     assert (receipt["held_by"], receipt["models"]) == (["web@1", "web@2", "web@3", "web@4"], ["tiny"])
     assert (box.lake.published.manifest("web@5").predecessors, box.texts("web@5")) == ((1, 3), sorted(TEXTS[1:4]))

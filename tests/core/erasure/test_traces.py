@@ -7,7 +7,7 @@ from PIL import Image
 from lake_core.catalog.drops import drops_of
 from lake_core.landing.aside import set_aside
 from tests.core.stages.extract import samples
-from tests.support.erasing import MARKER, erase, problems, train
+from tests.support.erasing import MARKER, erase, erase_held, problems, train
 from tests.support.lakes import articles, jsonl
 from tests.support.traces import files_holding
 
@@ -123,6 +123,7 @@ def test_a_recompressed_copy_of_a_picture_goes_and_stays_out_but_an_equal_captio
         ("2.jpg", "A garden"),
         ("5.jpg", "A garden"),
     ]
+    assert len(erase_held(box)) == 1
     assert [drop.revision for drop in drops_of(box.lake.catalog, "photos")] == [1, 1]
 
 
@@ -130,5 +131,5 @@ def test_notes_on_an_erased_record_lose_its_field_names(box):
     box.configure({"news": {"max_unreadable": 1}}).land("news", [*TEXTS[:3], {MARKER: "a field that is a name"}])
     box.build()
     assert "catalog.db" in files_holding(box.folder, MARKER)
-    assert erase(box, containing=MARKER)["withdrawn"] == []
+    assert erase(box, substring=MARKER)["withdrawn"] == []
     assert files_holding(box.folder, MARKER) == []

@@ -58,6 +58,6 @@ def test_an_erasure_from_one_that_its_owner_has_changed_leaves_it_registered(box
     assert str(theirs / "a.jsonl") in box.cli("trace", "--version", "web", "--json").out
     (theirs / "a.jsonl").write_bytes(whole)
     assert box.cli("verify", "--all", "--workers", 1).status == 0
-    erase(box, containing=TEXTS[1][:60])
+    erase(box, containing=TEXTS[1])
     box.build()
     assert box.texts() == sorted(TEXTS[2:]) and not files_holding(box.folder, MARKER)

@@ -93,7 +93,7 @@ def test_aliases_that_multiply_are_refused(load):
 def test_every_example_in_the_template_is_valid(load):
     template = resources.files("lake_core.settings").joinpath("template.yaml").read_text()
     settings = load(re.sub(r"(?m)^( *)# (?= *\w+:( |$))", r"\1", template))
-    assert settings.sources["news"] == SourceSettings()
+    assert settings.sources["news"] == SourceSettings(opt_outs="honor")
     assert settings.datasets["main"] == DatasetSettings(sources=["*"])
 
 

@@ -20,4 +20,5 @@ def upgrade() -> None:
     _table("erasures", ["id"], id=text, done=sa.Boolean, sources=sa.JSON)
     op.create_index("ix_erasures_done", "erasures", ["done"])
     _table("erased", ["folder", "erasure"], folder=text, erasure=text, files=sa.JSON)
+    op.add_column("drops", sa.Column("held", sa.JSON, nullable=False, server_default="[]"))
     _table("losses", ["path"], path=text)

@@ -10,7 +10,7 @@ from typing import Any
 from fastwarc.warc import WarcRecord
 
 from lake_core.stages.extract.encodings import decode, is_binary, wide_encoding
-from lake_core.stages.extract.records import MAX_RECORD_BYTES, Form, RawRecord, too_large, unreadable
+from lake_core.stages.extract.records import MAX_RECORD_BYTES, NO_TEXT_TYPE, Form, RawRecord, too_large, unreadable
 from lake_core.stages.extract.streams import CHUNK, LandedFile, Stream
 
 _HEADER = re.compile(rb"[\r\n]*+(WARC/\d\.\d+\r?\n(?:[^\r\n][^\n]*+\n)++\r?\n)")
@@ -94,7 +94,7 @@ def _parse(entry: bytes, place: str, landed: LandedFile) -> RawRecord:
     elif status is not None and not 200 <= status < 300:
         detail = f"HTTP status {status}"
     elif form is None or (is_binary(body) and not wide_encoding(body)):
-        detail = "neither HTML nor plain text"
+        detail = NO_TEXT_TYPE
     else:
         return RawRecord(form, len(entry), body, fields)
     return RawRecord("none", len(entry), body, fields, "not_a_page", detail)

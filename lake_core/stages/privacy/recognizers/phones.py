@@ -15,7 +15,7 @@ FEWEST_DIGITS = 7
 _MOST_DIGITS = 15
 _REACH = 48
 
-_RUN = re.compile(r"(?:\(?\+ ?\(?|\()?\d++(?:(?:[ .-]?\(|\)[ .-]?| ?[/-] ?|[ .])\d++)*+", re.ASCII)
+RUN = re.compile(r"(?:\(?\+ ?\(?|\()?\d++(?:(?:[ .-]?\(|\)[ .-]?| ?[/-] ?|[ .])\d++)*+", re.ASCII)
 _GROUP = re.compile(r"\d+", re.ASCII)
 _EXTENSION = re.compile(r",? ?(?:x|ext\.?|extension) ?\d{1,6}(?!\d)", re.IGNORECASE)
 _NORTH_AMERICAN = re.compile(
@@ -72,7 +72,7 @@ _OTHER_LABEL = re.compile(r"(?<![a-z])(?:order|invoice|serial|model|part|id|ref|
 
 
 def find_phones(text: str, start: int, end: int) -> Iterator[Finding]:
-    for run in _RUN.finditer(text, start, end):
+    for run in RUN.finditer(text, start, end):
         first, last = run.span()
         if last - first < FEWEST_DIGITS:
             continue
@@ -134,11 +134,15 @@ def _national_spans(text: str, first: int, last: int) -> list[tuple[int, int]]:
     evident = usual_length and _NATIONAL.fullmatch(written) and not before[-1:].isalnum()
     if not (evident or _has_cue(before, after, grouped=not written.isdigit())):
         return []
-    if _NOT_A_PHONE.fullmatch(written) or DOTTED_QUAD.fullmatch(written) or _AMOUNT_BEFORE.search(before[-9:].lower()):
-        return []
-    if (_AMOUNT_AFTER.match(after) and not _EXTENSION.match(after)) or is_within_uuid(text, first, last):
-        return []
-    return [(first, last)]
+    return [(first, last)] if could_be_a_phone(text, first, last) else []
+
+
+def could_be_a_phone(text: str, first: int, last: int) -> bool:
+    """As against a date, an amount, a version or a part of some other code."""
+    written, before, after = text[first:last], text[max(0, first - 9) : first].lower(), text[last : last + 16].lower()
+    if _NOT_A_PHONE.fullmatch(written) or DOTTED_QUAD.fullmatch(written) or _AMOUNT_BEFORE.search(before):
+        return False
+    return not ((_AMOUNT_AFTER.match(after) and not _EXTENSION.match(after)) or is_within_uuid(text, first, last))
 
 
 def _has_cue(before: str, after: str, *, grouped: bool) -> bool:

@@ -8,6 +8,7 @@ each worker, none of which the pattern recognizers use. So their modules are run
 import builtins
 import importlib.util
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -32,6 +33,17 @@ def recognizer(name: str) -> Any:
         if name == "EmailRecognizer":
             vars(importlib.import_module(found.__module__))["tldextract"] = _offline_tldextract()
         return found()
+
+
+def pattern_recognizer(kind: str, pattern: str, is_valid: Callable[[str], bool]) -> Any:
+    """A Presidio recognizer whose matches count only if they are valid."""
+    try:
+        package = _import(_PACKAGE, names=("Pattern", "PatternRecognizer"))
+    except (OSError, ImportError, AttributeError):
+        package = importlib.import_module(_PACKAGE)
+    made = package.PatternRecognizer(kind, patterns=[package.Pattern(kind, pattern, 0.5)])
+    made.validate_result = is_valid
+    return made
 
 
 @cache

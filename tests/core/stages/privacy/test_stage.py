@@ -18,7 +18,7 @@ from lake_core.stages.privacy.stage import rescan, screening_stage
 from lake_format.errors import SettingsError
 from lake_format.storage import LocalStore
 from tests.support import missing, need_module
-from tests.support.personal_data import PIECES, awkward_texts
+from tests.support.personal_data import MORE_PIECES, PIECES, awkward_texts
 
 CHAT, TABLE, IMAGE = Content(kind="chat"), Content(modality="table"), Content(modality="image")
 PROSE = Content()
@@ -102,8 +102,8 @@ def test_json_keys_numbers_and_escapes_are_screened_and_the_rest_keeps_its_bytes
     )
     row = one(make_stage(TABLE), metadata=metadata)
     assert row["metadata"] == (
-        '{"<EMAIL_ADDRESS>":1.10, "<EMAIL_ADDRESS> #2":["<CREDIT_CARD>","<EMAIL_ADDRESS>"],'
-        '"homePhone":["<PHONE_NUMBER>"],"ssn":"<US_SSN>","views":5550132,"big":12345678901234567890123}'
+        '{"<EMAIL_ADDRESS>":1.10, "<EMAIL_ADDRESS> #2":[1000000000000000,"<EMAIL_ADDRESS>"],'
+        '"homePhone":["<PHONE_NUMBER>"],"ssn":100000000,"views":5550132,"big":12345678901234567890123}'
     )
     assert row["id"] == digest(row["metadata"].encode())
 
@@ -210,13 +210,13 @@ def test_the_final_check_finds_nothing_in_the_stages_own_output(text, value, cus
     assert rescan(stage, screened) == []
 
 
-def test_a_change_of_output_needs_a_new_stage_version():
-    stage = make_stage()
-    rows = [{"text": left + right, "metadata": json.dumps({left: right})} for left in PIECES for right in PIECES]
-    assert (stage.version, digest(json.dumps(screen(stage, *rows).to_pylist()).encode())) == (
-        1,
-        "0f2fb71cf2d74434278ea733390d1d87",
-    )
+@pytest.mark.parametrize(
+    ("rules", "pieces", "due"),
+    [(1, PIECES, "0f2fb71cf2d74434278ea733390d1d87"), (2, PIECES + MORE_PIECES, "c3e23bc5aaa98dcef5c23cae489772ae")],
+)
+def test_a_change_of_output_needs_a_new_edition_of_the_rules(rules, pieces, due):
+    rows = [{"text": left + right, "metadata": json.dumps({left: right})} for left in pieces for right in pieces]
+    assert digest(json.dumps(screen(make_stage(rules=rules), *rows).to_pylist()).encode()) == due
 
 
 @pytest.fixture

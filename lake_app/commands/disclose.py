@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import with_lake, workers_option
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("disclose")
+@click.argument("subject", metavar="MODEL_OR_REF")
+@click.option("--format", "form", type=click.Choice(["eu", "ab2013", "croissant"]), required=True)
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output.")
+@click.option("--run", metavar="NAME", help="Which run's model, if several logged this name.")
+@workers_option
+@with_lake
+def command(lake: "Lake", subject: str, form: str, output: Path | None, run: str | None, workers: int | None) -> None:
+    """Draft a disclosure of the training data: the EU's summary, California's AB 2013, or Croissant metadata."""
+    from lake_app.bars import Bars
+    from lake_core.engine.choice import make_engine
+    from lake_core.reports.disclosure.california import california_disclosure
+    from lake_core.reports.disclosure.croissant import croissant_metadata
+    from lake_core.reports.disclosure.eu import eu_summary
+    from lake_core.reports.disclosure.facts import domain_sizes, gather
+
+    facts = gather(lake, subject, run)
+    if form == "eu":
+        crawled = [source for source in facts.sources if source.settings.about.obtained == "own_crawl"]
+        with make_engine(lake.settings, workers, Bars()) as engine:
+            text = eu_summary(facts, domain_sizes(lake.zones.curated, engine, crawled))
+    else:
+        text = california_disclosure(facts) if form == "ab2013" else croissant_metadata(lake.published, facts)
+    if output:
+        output.write_text(text, "utf-8")
+        terminal.note(f"Wrote {output}.")
+    else:
+        terminal.say(text.rstrip())

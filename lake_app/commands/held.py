@@ -1,0 +1,59 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake, workers_option
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("held")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--erase", is_flag=True, help="Erase them. This cannot be undone.")
+@click.option("--release", is_flag=True, help="Let the next build take them.")
+@click.option("--reason", default="It was held, and a person decided to erase it.", help="For the receipt.")
+@workers_option
+@json_option
+@with_lake
+def command(
+    lake: "Lake", names: tuple[str, ...], erase: bool, release: bool, reason: str, workers: int | None, as_json: bool
+) -> None:
+    """List the records that are held on suspicion, or decide on them.
+
+    NAME is one from the list, or its start, such as SOURCE/DROP. With none, all are meant.
+    """
+    from lake_app.bars import Bars
+    from lake_app.eraser import run_job
+    from lake_app.output.receipts import print_account
+    from lake_core.engine.choice import make_engine
+    from lake_core.erasure import settling
+    from lake_core.erasure.receipts import read_receipt
+
+    if erase and release:
+        raise click.UsageError("Choose one of --erase and --release.")
+    lake.prepare() if erase or release else lake.history.check()
+    if not (records := settling.chosen(lake, names)):
+        terminal.print_json({"held": []}) if as_json else terminal.say("Nothing is held.")
+    elif release:
+        settling.release(lake, records)
+        said = f"Released {terminal.plural(len(records), 'record')}, for the next build."
+        terminal.print_json({"released": [one.name for one in records]}) if as_json else terminal.say(said)
+    else:
+        with make_engine(lake.settings, workers, Bars()) as engine:
+            if erase:
+                run_job(lake, engine, id := settling.request_erasure(lake, engine, records, reason))
+                receipt = read_receipt(lake.history, id)
+                terminal.print_json(receipt) if as_json else print_account(lake, receipt)
+            else:
+                _print_held(settling.described(lake, engine, records), as_json)
+
+
+def _print_held(rows: list[dict[str, object]], as_json: bool) -> None:
+    if as_json:
+        terminal.print_json({"held": rows})
+        return
+    cells = [[row[name] for name in ("name", "file_name", "cause", "text")] for row in rows]
+    terminal.print_table(("name", "file", "cause", "text"), cells, widest=120)
+    terminal.say("Decide with `lake held NAME --erase` or `lake held NAME --release`.")

@@ -1,0 +1,67 @@
+"""Searched values that the lake recognises in later drops, without holding them.
+
+Each is kept under salted hashes of its letters, and encrypted with a key that only those letters give. A text that has
+them opens it, and is then judged as the search would have judged it.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import numpy.typing as npt
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+
+from lake_core.erasure.needles import Needle
+from lake_core.erasure.spelling import letters, plain
+
+_MARK_BITS = 22  # of a hash of a key's start: enough to pass over most of a text, and too few to read the start back
+_START = 8
+
+
+def sealed(salt: str, value: str) -> Iterator[str]:
+    for key in Needle.of(value).keys:
+        [mark] = _marks(salt, key[:_START], min(len(key), _START))
+        name, cipher = _opened_by(salt, key)
+        yield f"{mark} {len(key)} {name} {cipher.encrypt(value.encode(), None).hex()}"
+
+
+class Suppressed:
+    def __init__(self, salt: str, entries: Iterable[str]) -> None:
+        self._salt, self._marked = salt, np.zeros(1 << _MARK_BITS, np.bool_)
+        self._lengths: defaultdict[int, set[int]] = defaultdict(set)
+        self._sealed: defaultdict[str, list[bytes]] = defaultdict(list)
+        for mark, length, name, value in map(str.split, entries):
+            self._lengths[int(mark)].add(int(length))
+            self._sealed[name].append(bytes.fromhex(value))
+        self._marked[list(self._lengths)] = True
+        self._widths = {min(length, _START) for own in self._lengths.values() for length in own}
+
+    def excerpt(self, text: str) -> str | None:
+        """Of a place in the text that holds one of the values."""
+        bare = plain(text)
+        data, keys = letters(bare), set[bytes]()
+        for width in self._widths:
+            marks = _marks(self._salt, data, width)
+            for at in np.flatnonzero(self._marked[marks]).tolist():
+                keys.update(data[at : at + length] for length in self._lengths[int(marks[at])])
+        for key in keys:
+            for value in self._sealed.get(_name(self._salt, key), ()):
+                if found := Needle.of(_opened_by(self._salt, key)[1].decrypt(value, None).decode()).excerpt(bare):
+                    return found
+        return None
+
+
+def _marks(salt: str, data: bytes, width: int) -> npt.NDArray[np.uint64]:
+    """Of the `width` bytes at each place."""
+    windows = np.ndarray(max(0, len(data) - width + 1), "<u8", data + bytes(8), strides=1)
+    starts = windows & np.uint64((1 << 8 * width) - 1)
+    return starts * np.uint64(int(salt[:16], 16) | 1 << 63 | 1) >> np.uint64(64 - _MARK_BITS)
+
+
+def _name(salt: str, key: bytes) -> str:
+    return hashlib.blake2b(key, digest_size=16, key=bytes.fromhex(salt), person=b"suppressed").hexdigest()
+
+
+def _opened_by(salt: str, key: bytes) -> tuple[str, AESSIV]:
+    return _name(salt, key), AESSIV(hashlib.blake2b(key, key=bytes.fromhex(salt), person=b"seal").digest())

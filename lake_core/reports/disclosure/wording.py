@@ -1,0 +1,63 @@
+"""What the forms have in common."""
+
+from collections.abc import Iterable, Mapping
+
+from lake_core.base.markdown import as_table, as_text
+from lake_core.reports.disclosure.facts import Facts, UsedSource
+
+OPEN = "TO BE FILLED IN BY A PERSON"
+
+
+def answer(value: object) -> str:
+    return (
+        OPEN
+        if value in (None, "unknown")
+        else {True: "yes", False: "no"}[value]
+        if isinstance(value, bool)
+        else str(value)
+    )
+
+
+def item(label: str, value: object) -> str:
+    return f"- {label}: {as_text(answer(value))}"
+
+
+def listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} ({count:,})" for name, count in counts.items()) or "none"
+
+
+def opening(title: str, facts: Facts) -> list[str]:
+    blocks = [
+        f"# {title}: {as_text(facts.subject)}",
+        f"This is a draft from the lake's records, and no legal advice. Search it for “{OPEN}”.",
+        "It covers " + (", ".join(as_text(one.name) for one in facts.versions) or "no version") + ", each in full, "
+        "though a run may have read only a part. A source that several of them have counts once, at its largest.",
+    ]
+    if facts.unknown_parents:
+        names = ", ".join(map(as_text, facts.unknown_parents))
+        blocks.append(f"The lake has no record of the data behind {names}: {OPEN}.")
+    return blocks
+
+
+def by_source(sources: Iterable[UsedSource], **columns: str) -> str:
+    """A table of settings, each under its title. They are a source's own, or else under its `about`."""
+
+    def value(source: UsedSource, name: str) -> str:
+        return answer(getattr(source.settings if name in ("owner", "license") else source.settings.about, name))
+
+    rows = [[source.name, *(value(source, name) for name in columns)] for source in sources]
+    return as_table(("Source", *columns.values()), rows)
+
+
+def periods(sources: Iterable[UsedSource]) -> str:
+    """The day of landing is no day of collection, and only bounds it."""
+    rows = [
+        (
+            s.name,
+            answer(s.settings.about.collected_from),
+            answer(s.settings.about.collected_until),
+            " to ".join(s.landed),
+        )
+        for s in sources
+    ]
+    return as_table(("Source", "Collected from", "Collected until", "Landed in the lake"), rows)

@@ -1,0 +1,1 @@
+"""Reservations of rights: who has said that their pages are not for training."""
