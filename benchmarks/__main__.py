@@ -10,13 +10,14 @@ SPEED = (
     "scale",
     "growth",
     "exchange",
+    "search",
     "reader",
     "reader_s3",
     "faults",
     "accidents",
     "catalog",
 )
-ACCURACY = ("dedup", "privacy", "decontamination", "filters", "extraction", "images", "erasure")
+ACCURACY = ("dedup", "privacy", "credentials", "decontamination", "filters", "extraction", "images", "erasure")
 
 
 def main(names: list[str]) -> int:

@@ -1,8 +1,10 @@
 """Where benchmarks find their inputs and keep their large files."""
 
+import argparse
 import gzip
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,3 +27,12 @@ def records(name: str) -> list[dict[str, Any]]:
         with gzip.open(file) if file.suffix == ".gz" else file.open("rb") as lines:
             found += [json.loads(line) for line in lines if line.strip()]
     return found
+
+
+def run_parts(description: str | None, *parts: Callable[[], None]) -> None:
+    """Those that the command line names, or all."""
+    named, parser = {part.__name__: part for part in parts}, argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(named)}; by default all")
+    WORK.mkdir(exist_ok=True)
+    for name in parser.parse_args().parts or named:
+        named[name]()

@@ -1,6 +1,5 @@
 """How dedup's requests and largest task grow: measured with tiny tasks, and planned for ten billion documents."""
 
-import argparse
 import random
 import resource
 import shutil
@@ -9,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from benchmarks.data import WORK
+from benchmarks.data import WORK, run_parts
 from lake_core.base.tasks import InlineEngine
 from lake_core.runtime.figures import Figures
 from lake_core.runtime.pages import Page
@@ -121,15 +120,5 @@ def planned() -> None:
         )
 
 
-PARTS = {part.__name__: part for part in (planned, measured)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
-    for name in parser.parse_args().parts or PARTS:
-        PARTS[name]()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, planned, measured)

@@ -1,6 +1,5 @@
 """What history and size add to a small piece of work: one more drop and opening a version."""
 
-import argparse
 import random
 import shutil
 import subprocess
@@ -11,7 +10,7 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.data import WORK
+from benchmarks.data import WORK, run_parts
 from benchmarks.runs import lake
 from lake_core.pipeline.drafts import MOST_IN_ORDER_1
 from lake_core.stages.shards.lists import PAGE_SHARDS
@@ -94,15 +93,5 @@ def opening() -> None:
     shutil.rmtree(folder)
 
 
-PARTS = {part.__name__: part for part in (drops, opening)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
-    for name in parser.parse_args().parts or PARTS:
-        PARTS[name]()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, drops, opening)

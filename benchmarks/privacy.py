@@ -16,7 +16,6 @@ from benchmarks.data import WORK, records
 from lake_core.base import pii
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.privacy import NameSettings, PiiSettings
-from lake_core.settings.section import Content
 from lake_core.stages.privacy import finder
 from lake_core.stages.privacy.names import pin_name_model
 from lake_core.stages.privacy.recognizers import emails, phones
@@ -25,7 +24,7 @@ from lake_core.stages.privacy.stage import ScreeningStage, rescan
 from lake_format.storage import LocalStore
 
 TARGETS = {pii.EMAIL: 99, pii.IBAN: 99, pii.SSN: 99, pii.IP: 99, pii.CARD: 95, pii.PHONE: 80}
-STAGE = ScreeningStage(PiiSettings(), Content())
+STAGE = ScreeningStage(PiiSettings())
 Find = Callable[[str], list[pii.Finding]]
 
 

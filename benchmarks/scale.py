@@ -1,6 +1,5 @@
 """How time and memory grow with the input, and what a small change costs. Every figure is of whole commands."""
 
-import argparse
 import json
 import random
 import shutil
@@ -12,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.build import head
-from benchmarks.data import WORK
+from benchmarks.data import WORK, run_parts
 from benchmarks.runs import FINEWEB, Usage, lake, land_and_build, new_lake, pages
+from lake_core.lake import Lake
 
 UNFILTERED = {"quality": "none"}
 
@@ -50,6 +50,22 @@ def growth() -> None:
     print(f"ten times the text takes {large.seconds / small.seconds:.1f} times as long")
     print(f"the 1% drop takes {added.seconds / large.seconds:.1%} of the first build; {shared:.1%} of bytes are shared")
     print(f"a build with nothing to do takes {lake('--lake', folder, 'build').seconds:.1f} s")
+    shutil.rmtree(folder)
+
+
+def rates() -> None:
+    """Each stage's costs on one worker, with no quality rules, so that most of the input is kept."""
+    folder = new_lake("scale", UNFILTERED)
+    version = land_and_build(folder, pages(200), 1).version
+    costs = Lake(folder).published.manifest("web").provenance["costs"]
+    for stage in version["stages"]:
+        sizes = f"{stage['bytes_in'] / 1e6:.0f} MB in, {stage['bytes_out'] / 1e6:.0f} MB out"
+        requests = costs[stage["name"]]["requests"]
+        print(f"{stage['name']:<20} {sizes}, {stage['cpu_seconds']:.1f} CPU-s, {requests} requests")
+    for zone in ("raw", "curated", "published"):
+        print(
+            f"{zone}: {sum(path.stat().st_size for path in (folder / zone).rglob('*') if path.is_file()) / 1e6:.0f} MB"
+        )
     shutil.rmtree(folder)
 
 
@@ -122,16 +138,5 @@ def boilerplate() -> None:
             once(f"{count:,} pages just {name} the threshold", _written(texts), UNFILTERED)
 
 
-PARTS = {part.__name__: part for part in (growth, demo, one_file, tiny_files, short_documents, identical, boilerplate)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
-    WORK.mkdir(exist_ok=True)
-    for name in parser.parse_args().parts or PARTS:
-        PARTS[name]()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, growth, rates, demo, one_file, tiny_files, short_documents, identical, boilerplate)
