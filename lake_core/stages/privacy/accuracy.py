@@ -30,12 +30,14 @@ class Labelled(BaseModel):
 
 def read_labelled(path: Path) -> Iterator[Labelled]:
     with path.open("rb") as file:
-        for record in read_records(file, path.name):
+        for record in (one for one in read_records(file, path.name) if one.reason != "skipped"):  # comments
             place = f"Record {record.number + 1} of {path}"
             try:
                 one = Labelled.model_validate(record.fields)
-            except ValidationError:
-                raise UsageError(f"{place} is not a labelled text. Write one a line, as in: {_FORM}") from None
+            except ValidationError as error:
+                first = error.errors()[0]
+                cause = record.detail or f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+                raise UsageError(f"{place} is no labelled text ({cause}). Write one a line, as in: {_FORM}") from None
             if not all(span.start < span.end <= len(one.text) for span in one.spans):
                 raise UsageError(
                     f"{place} has a span outside its text. Count characters from 0, and end after the last."

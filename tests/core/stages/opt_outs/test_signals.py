@@ -2,10 +2,13 @@
 
 import json
 
+import pyarrow as pa
 import pytest
 
 from lake_core.audit.repair.scrub import scrub_lake
 from lake_core.base.tasks import InlineEngine
+from lake_core.settings.opt_outs import OptOutSettings
+from lake_core.stages.opt_outs.stage import OptOuts
 from lake_format.errors import SettingsError
 from tests.core.stages.extract.samples import response
 from tests.support.erasing import problems
@@ -103,3 +106,10 @@ def test_newer_lists_and_robots_files_apply_to_old_drops(box):
     (box.folder / "robots/robots.txt").touch()
     with pytest.raises(SettingsError, match="names no host"):
         box.build()
+
+
+@pytest.mark.parametrize(("pictures", "signal"), [(True, "noimageai"), (False, None)])
+def test_noimageai_is_about_pictures_only(pictures, signal):
+    stage = OptOuts(OptOutSettings(action="honor"), pictures, None, ())
+    batch = pa.record_batch({"url": ["https://a.example/1"], "signals": ["noimageai"]})
+    assert stage.judge(batch).rules.to_pylist() == [signal]

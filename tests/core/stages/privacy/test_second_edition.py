@@ -127,7 +127,7 @@ def test_recall_and_precision_are_measured_on_a_labelled_file(box):
         },
         {"text": "The desk is help@example.org", "spans": []},
     ]
-    (file := box.folder / "labelled.jsonl").write_bytes(jsonl(texts))
+    (file := box.folder / "labelled.jsonl").write_bytes(b"# labelled by a model\n" + jsonl(texts))
     result = box.cli("screen", file, "--json").json
     assert result["kinds"]["all"] == {"labelled": 2, "recall": 0.5, "findings": 2, "precision": 0.5}
     assert [one["text"] for one in result["missed"] + result["wrong"]] == ["Jo Lee", "help@example.org"]
