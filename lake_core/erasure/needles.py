@@ -29,7 +29,7 @@ _DOT = r"(?:\.|\s\.\s|\s?[\[({<]\s?(?:dot|\.)\s?[\])}>]\s?|[\s_-]+dot[\s_-]+)"
 _BETWEEN_DIGITS = r"[\s()./-]{0,3}"
 # Spaces, the joints of slugs and paths, Markdown's marks, the quoting of a mail, or none in CamelCase and handles.
 _BETWEEN_WORDS = r"(?:[*_\"']*\s[\s>]*[*_\"']*|[-_+./]{1,2}|(?-i:(?<=[a-z])(?=[A-Z]))|(?<=[@/#][a-z]+)|(?=[a-z]+\d*@))"
-_NO_NAME_BEFORE, _NO_NAME_AFTER = r"(?-i:(?<![A-Z][a-z]+ ))", r"(?-i:(?! [A-Z][a-z]))"
+_NO_NAME_BEFORE, _NO_NAME_AFTER = r"(?-i:(?<![A-Z][a-z]+ ))", r"(?-i:(?! (?:[A-Z][a-z]+)+\b))"
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
 _LONGEST_KEY = 64
 _CONTEXT = 40

@@ -99,4 +99,7 @@ def test_a_store_that_was_used_works_in_forked_children(store):
         store.write(str(i), bytes([i]) * 5000)
     with multiprocessing.get_context("fork").Pool(3) as pool:
         found = pool.map_async(pickle.loads(pickle.dumps(store)).read, [str(i % 6) for i in range(30)], 1).get(60)
+        # They have to end by themselves: Ray, if an earlier test used it, leaves a handler that lets SIGTERM pass.
+        pool.close()
+        pool.join()
     assert found == [bytes([i % 6]) * 5000 for i in range(30)]
