@@ -12,7 +12,6 @@ import numpy as np
 
 from benchmarks.data import WORK, run_parts
 from benchmarks.runs import lake
-from lake_core.pipeline.drafts import MOST_IN_ORDER_1
 from lake_core.stages.shards.lists import PAGE_SHARDS
 from lake_format.manifest import Shard, ShardPage
 from lake_format.pages import encode_page, page_key, paged
@@ -80,8 +79,8 @@ def opening() -> None:
             pages.append(ShardPage.of(sha256, shards))
         rest = real.shards[: count % PAGE_SHARDS]
         totals = {n: sum(getattr(one, n) for one in (*pages, *rest)) for n in ("documents", "tokens", "bytes")}
-        listed, order = paged(Shard, "web", pages, rest, zone.store.read), 1 + (count > MOST_IN_ORDER_1)
-        manifest = replace(real, number=number, position=number, shards=listed, order=order, **totals)
+        listed = paged(Shard, "web", pages, rest, zone.store.read)
+        manifest = replace(real, number=number, position=number, shards=listed, **totals)
         zone.store.write(manifest_key("web", number), manifest.to_json())
         command = [sys.executable, "-W", "ignore", "-c", _OPEN, zone.url, manifest.name]
         runs = [subprocess.check_output([*command, str(share)]).split() for share in (0, 0.1, 0.5, 0.7, 0.99)]

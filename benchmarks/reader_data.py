@@ -13,7 +13,7 @@ import pyarrow as pa
 from benchmarks.data import WORK
 from lake_format import published
 from lake_format.fingerprint import fingerprint
-from lake_format.manifest import Manifest, TokenizerInfo
+from lake_format.manifest import ORDER, Manifest, TokenizerInfo
 from lake_format.schema import shard_schema
 from lake_format.shard import encode_shard
 from lake_format.storage import LocalStore, Store
@@ -51,6 +51,7 @@ def build() -> Path:
         tokens=sum(entry.tokens for entry in entries),
         bytes=sum(entry.bytes for entry in entries),
         shards=tuple(entries),
+        order=ORDER,
     )
     for each in (manifest, replace(manifest, number=2, shards=tuple(entries) * (MANY_SHARDS // SHARDS))):
         store.write(published.manifest_key("web", each.number), each.to_json())

@@ -26,6 +26,11 @@ class MissingExtraError(SettingsError):
     def of(cls, extra: str, needed_for: str) -> "MissingExtraError":
         return cls(f'{needed_for} needs the `{extra}` extra. In the project folder, run: pip install ".[{extra}]"')
 
+    @classmethod
+    def of_package(cls, package: str, needed_for: str) -> "MissingExtraError":
+        """For the reader, which is installed with no project folder."""
+        return cls(f"{needed_for} needs {package}. Run: pip install {package}")
+
 
 class StorageError(LakeError):
     """Storage refused a request or could not be reached."""
@@ -37,6 +42,10 @@ class MissingObjectError(StorageError):
 
 class AccessDeniedError(StorageError):
     """This identity may not make the request."""
+
+
+class CredentialsError(AccessDeniedError):
+    """Storage does not know these credentials, or they have expired."""
 
 
 class DamagedError(LakeError):

@@ -4,13 +4,13 @@ Row hashes are added, so neither the rows' order nor their division into shards 
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_format.manifest import MixPart, Shard, ShardPage
+from lake_format.manifest import Continuation, MixPart, Phase, Shard, ShardPage
 from lake_format.schema import BUILT_IN_COLUMNS
 
 _MODULUS = 1 << 256
@@ -44,9 +44,17 @@ def fingerprint(shards: Iterable[Shard | ShardPage]) -> str:
     return hashlib.sha256(f"rows 1 {total}".encode()).hexdigest()
 
 
-def mix_fingerprint(parts: Iterable[MixPart]) -> str:
-    listed = sorted(f"{part.fingerprint}:{part.weight:.12g}" for part in parts)
-    return hashlib.sha256(f"mix 1 {' '.join(listed)}".encode()).hexdigest()
+def mix_fingerprint(
+    parts: Sequence[MixPart], phases: Sequence[Phase] = (), continues: Continuation | None = None
+) -> str:
+    def weighted(weights: Iterable[float]) -> str:
+        return " ".join(sorted(f"{part.fingerprint}:{w:.12g}" for part, w in zip(parts, weights, strict=True)))
+
+    lines = [f"mix 1 {weighted(part.weight for part in parts)}"]
+    lines += [f"phase {phase.tokens} {weighted(phase.weights)}" for phase in phases]
+    if continues:
+        lines.append(f"continues {continues.step} {sorted(continues.settings.items())}")
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
 
 def _delimited(column: pa.Array) -> pa.Array:

@@ -11,7 +11,8 @@ from lake_format.errors import REPAIR, DamagedError, check_format
 from lake_format.pages import Page, Read, paged, pages_of, rest_of
 
 FORMAT = 2
-_SINCE_FORMAT_2 = ("columns", "order")
+ORDER = 2  # of the versions that this release publishes
+_SINCE_FORMAT_2 = ("columns", "order", "phases", "continues", "prefix", "repeats")
 WINDOW_SHARDS = 16
 
 
@@ -33,6 +34,7 @@ class Shard:
     erased_documents: int = 0
     # What all of its ids begin with, in binary digits. Format 1 has none.
     prefix: str = field(default="", compare=False)
+    repeats: int = 1  # how often an epoch reads it
 
     def may_hold(self, ids: Sequence[str]) -> bool:
         """The ids are sorted."""
@@ -43,7 +45,7 @@ class Shard:
 
 @dataclass(frozen=True, slots=True)
 class ShardPage(Page):
-    """Shards of one source and split, with their sums.
+    """Shards of one source, split and number of repeats, with their sums.
 
     Of its n windows, number w has every nth shard from the wth on. Their lengths count the holes.
     """
@@ -55,10 +57,10 @@ class ShardPage(Page):
     bytes: int
     content: str
     windows: Sequence[int] = field(hash=False)  # in tokens
+    repeats: int = 1
 
     @classmethod
     def of(cls, sha256: str, shards: Sequence[Shard]) -> "ShardPage":
-        step = -(-len(shards) // WINDOW_SHARDS)
         return cls(
             sha256,
             len(shards),
@@ -68,8 +70,14 @@ class ShardPage(Page):
             sum(shard.tokens for shard in shards),
             sum(shard.bytes for shard in shards),
             f"{sum(int(shard.content, 16) for shard in shards) % (1 << 256):064x}",
-            [sum(shard.tokens + shard.erased_tokens for shard in shards[at::step]) for at in range(step)],
+            window_sums([shard.tokens + shard.erased_tokens for shard in shards]),
+            shards[0].repeats,
         )
+
+
+def window_sums(lengths: Sequence[int]) -> list[int]:
+    step = -(-len(lengths) // WINDOW_SHARDS)
+    return [sum(lengths[at::step]) for at in range(step)]
 
 
 def summands(shards: Sequence[Shard]) -> list[Shard | ShardPage]:
@@ -92,6 +100,22 @@ class MixPart:
     version: str  # `web@3`
     fingerprint: str
     weight: float  # its share of the tokens; a mix's weights add up to 1
+
+
+@dataclass(frozen=True)
+class Phase:
+    tokens: int
+    weights: Sequence[float]  # one for each of the mix's parts; 0 for those that it does not read
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """The run whose steps before `step` are a mix's first phases."""
+
+    version: str  # that the run read
+    step: int
+    settings: Mapping[str, Any]  # of its stream, with the seed in digits
+    layout: str  # as its saved states have it, which erasure does not change
 
 
 @dataclass(frozen=True)
@@ -160,6 +184,8 @@ class Manifest:
     shards: Sequence[Shard] = ()  # in the order that readers plan from
     order: int = 1  # how a token stream shuffles them; see `lake_reader.order`
     parts: tuple[MixPart, ...] = ()  # a mix has parts and no shards
+    phases: tuple[Phase, ...] = ()  # none, where the parts' weights hold throughout
+    continues: Continuation | None = None
     # The columns that users' stages added, with their Arrow types. A shard has only those of its own source.
     columns: Mapping[str, str] = field(default_factory=dict)
     labels: tuple[LabelTable, ...] = ()
@@ -178,10 +204,10 @@ class Manifest:
 
     def to_json(self) -> "Json":
         # The successor of a format 1 version is one too.
-        values = {k: v for k, v in vars(self).items() if self.format > 1 or k not in _SINCE_FORMAT_2}
+        values = dict(vars(self)) if self.format > 1 else _in_format_1(vars(self))
         values["sources"] = [_in_pages(vars(source), "drops") for source in self.sources]
         if self.format == 1:
-            values["shards"] = [{k: v for k, v in asdict(shard).items() if k != "prefix"} for shard in self.shards]
+            values["shards"] = [_in_format_1(asdict(shard)) for shard in self.shards]
         return orjson.dumps(_in_pages(values, "shards"))
 
     @classmethod
@@ -195,10 +221,12 @@ class Manifest:
         try:
             values = orjson.loads(data)
             check_format(f"The manifest {place}", values.get("format"), FORMAT)
-            check_format(f"The reading order of {place}", values.get("order", 1), 2)
+            check_format(f"The reading order of {place}", values.get("order", 1), ORDER)
             dataset, nested = values["dataset"], {"parts": MixPart, "labels": LabelTable, "stages": StageFigures}
             values |= {name: _each(kind, values[name]) for name, kind in nested.items()}
             values["tokenizer"] = values["tokenizer"] and TokenizerInfo(**values["tokenizer"])
+            values["phases"] = _each(Phase, values.get("phases", ()))
+            values["continues"] = Continuation(**values["continues"]) if values.get("continues") else None
             values["predecessors"] = tuple(values["predecessors"])
             values["sources"] = _each(SourceInfo, (listed(one, "drops", DropInfo, Page) for one in values["sources"]))
             return cls(**listed(values, "shards", Shard, ShardPage))
@@ -212,6 +240,10 @@ Json = bytes
 
 def _each(kind: type[Any], items: Iterable[Mapping[str, Any]]) -> tuple[Any, ...]:
     return tuple(kind(**item) for item in items)
+
+
+def _in_format_1(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in _SINCE_FORMAT_2}
 
 
 def _in_pages(values: dict[str, Any], name: str) -> dict[str, Any]:

@@ -1,15 +1,34 @@
-"""What a mix's weights imply."""
+"""What a mix's weights and phases imply."""
 
 from collections.abc import Sequence
 
-from lake_format.manifest import Manifest
+from lake_format.manifest import Manifest, Phase, ShardPage, summands
 from lake_format.schema import TRAIN_SPLIT
 
 
-def part_epochs(mix: Manifest, parts: Sequence[Manifest]) -> list[float]:
-    """How many times one epoch of the mix reads each part's training split. `parts` is in the order of `mix.parts`.
+def epoch_tokens(version: Manifest) -> int:
+    """In one pass over the training split, with upsampled documents as often as they are read, and with holes."""
+    return sum(
+        one.repeats * (sum(one.windows) if isinstance(one, ShardPage) else one.tokens + one.erased_tokens)
+        for one in summands(version.shards)
+        if one.split == TRAIN_SPLIT
+    )
 
-    An epoch of a mix is as long as its parts together, counting the holes that erasure left.
-    """
-    sizes = [sum(s.tokens + s.erased_tokens for s in part.shards if s.split == TRAIN_SPLIT) for part in parts]
-    return [part.weight * sum(sizes) / size if size else 0.0 for part, size in zip(mix.parts, sizes, strict=True)]
+
+def phases_of(mix: Manifest, parts: Sequence[Manifest]) -> Sequence[Phase]:
+    """A mix without phases has one, as long as its parts together. `parts` is in the order of `mix.parts`."""
+    return mix.phases or [Phase(sum(map(epoch_tokens, parts)), [part.weight for part in mix.parts] or [1.0])]
+
+
+def phase_epochs(mix: Manifest, parts: Sequence[Manifest]) -> list[list[float]]:
+    """How many times each phase reads each part's training split."""
+    sizes = [epoch_tokens(part) for part in parts]
+    return [
+        [weight * phase.tokens / size if size else 0.0 for weight, size in zip(phase.weights, sizes, strict=True)]
+        for phase in phases_of(mix, parts)
+    ]
+
+
+def part_epochs(mix: Manifest, parts: Sequence[Manifest]) -> list[float]:
+    """The same over all phases."""
+    return [sum(own) for own in zip(*phase_epochs(mix, parts), strict=True)]

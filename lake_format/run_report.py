@@ -5,7 +5,7 @@ Anyone who trains can write one. Every field is therefore checked, by the writer
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -82,6 +82,9 @@ def _moment(value: str) -> str:
     return datetime.fromisoformat(value).astimezone(UTC).isoformat(timespec="microseconds")
 
 
+_STREAM_OPTIONS: dict[str, Callable[[object, str], object]] = {"source": check_text, "part": _check_number}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Launch:
     """A process has entered the run."""
@@ -126,6 +129,7 @@ class Stretch:
     stop: int
     closed: bool = False  # else it may have gone further than `stop`
     predecessors: list[int] = field(default_factory=list)  # the version's, by which a switch to a successor is known
+    options: Mapping[str, str | int] = field(default_factory=dict)  # the stream's other settings, where it gave any
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "began", _moment(self.began))
@@ -140,6 +144,10 @@ class Stretch:
         _check_version(self.version)
         if not isinstance(self.predecessors, list) or any(type(number) is not int for number in self.predecessors):
             raise UsageError("`predecessors` must be a list of version numbers.")
+        for name, value in self.options.items():
+            if name not in _STREAM_OPTIONS:
+                raise UsageError(f"`options` may hold only: {', '.join(_STREAM_OPTIONS)}.")
+            _STREAM_OPTIONS[name](value, name)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,6 +31,7 @@ _TOKENS = [
 
 
 OPT_OUT = "opt_out"  # the signal that reserves a document; like a user's column, it is there if its stage has run
+REPEATS = "repeats"  # how often an epoch reads a document; it is there if the dataset has `upsample`
 _OF_MODALITY = {"image": _IMAGE}
 
 BUILT_IN_COLUMNS = tuple(field.name for field in (*_DOCUMENT, *chain(*_OF_MODALITY.values()), *_TOKENS))

@@ -1,9 +1,10 @@
 """Writing a shard with its index, erasing documents from one, and checking one."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -42,7 +43,9 @@ class EncodedShard:
     index: Bytes
 
 
-def encode_shard(rows: pa.Table, token_width: int, *, group_bytes: int = GROUP_TOKEN_BYTES) -> EncodedShard:
+def encode_shard(
+    rows: pa.Table, token_width: int, *, repeats: int = 1, group_bytes: int = GROUP_TOKEN_BYTES
+) -> EncodedShard:
     """`rows` has the shard schema, is sorted by id, and is of one source and one split."""
     schema = schema_of(rows.schema)
     sources, splits = rows["source"].unique().to_pylist(), rows["split"].unique().to_pylist()
@@ -50,7 +53,9 @@ def encode_shard(rows: pa.Table, token_width: int, *, group_bytes: int = GROUP_T
         raise ValueError(f"A shard holds rows of one source and one split, not of {sources} and {splits}.")
     rows = rows.select(schema.names)
     groups = (rows.slice(start, stop - start) for start, stop in pairwise(_cuts(rows, group_bytes)))
-    return _encode(groups, schema, sources[0], splits[0], token_width, np.empty(0, HOLE))
+    return _encode(
+        groups, schema, {"source": sources[0], "split": splits[0], "repeats": repeats}, token_width, np.empty(0, HOLE)
+    )
 
 
 def without_documents(entry: Shard, data: Bytes, index: Bytes, ids: Iterable[str], token_width: int) -> EncodedShard:
@@ -68,7 +73,7 @@ def without_documents(entry: Shard, data: Bytes, index: Bytes, ids: Iterable[str
         holes.append(new)
         kept.append(rows.filter(~erased))
     ordered = np.sort(np.concatenate(holes), order=["group", "place"])
-    return _encode(kept, schema_of(file.schema_arrow), entry.source, entry.split, token_width, ordered)
+    return _encode(kept, schema_of(file.schema_arrow), _stated(entry), token_width, ordered)
 
 
 def check_shard(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
@@ -88,9 +93,14 @@ def check_shard(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
     ids = [id for rows in batches for id in rows["id"].to_pylist()]
     if not all(entry.may_hold([id]) for id in ids[:1] + ids[-1:]):
         problems.append("the manifest's `prefix` does not match the rows")
-    expected = replace(found.entry, source=entry.source, split=entry.split, prefix=entry.prefix)
+    expected = replace(found.entry, **_stated(entry))
     differing = [f.name for f in fields(Shard) if getattr(expected, f.name) != getattr(entry, f.name)]
     return problems + [f"the manifest's `{name}` does not match the rows" for name in differing]
+
+
+def _stated(entry: Shard) -> dict[str, Any]:
+    """What an entry says that does not follow from the file alone."""
+    return {name: getattr(entry, name) for name in ("source", "split", "prefix", "repeats")}
 
 
 def _hash_problems(entry: Shard, data: Bytes, index: Bytes) -> list[str]:
@@ -144,7 +154,7 @@ def _summarize(rows: pa.RecordBatch, token_width: int) -> _Summary:
 
 
 def _encode(
-    groups: Iterable[pa.Table], schema: pa.Schema, source: str, split: str, token_width: int, holes: Records
+    groups: Iterable[pa.Table], schema: pa.Schema, stated: Mapping[str, Any], token_width: int, holes: Records
 ) -> EncodedShard:
     sink, summaries = pa.BufferOutputStream(), []
     uncompressed = (*_TOKEN_COLUMNS, "image")
@@ -168,11 +178,11 @@ def _encode(
             if len(batch):
                 writer.write_batch(batch, row_group_size=len(batch))
     shard = _describe(memoryview(sink.getvalue()).cast("B"), summaries, token_width, holes)
-    return replace(shard, entry=replace(shard.entry, source=source, split=split))
+    return replace(shard, entry=replace(shard.entry, **stated))
 
 
 def _describe(data: Bytes, summaries: list[_Summary], token_width: int, holes: Records) -> EncodedShard:
-    """The index of a finished file, and its entry but for source and split."""
+    """The index of a finished file, and its entry but for what is stated."""
     view, metadata = memoryview(data), pq.read_metadata(pa.BufferReader(data))
     groups, stored, end = np.zeros(len(summaries), GROUP), 0, 0
     for number, summary in enumerate(summaries):
@@ -227,4 +237,4 @@ def rebuild_shard(entry: Shard, index: Bytes, rows: pa.Table) -> EncodedShard:
     head, schema = read_head(entry, index), schema_of(rows.schema)
     rows = rows.select(schema.names).sort_by("id")
     groups = (rows[head.rows_of(group)] for group in range(len(head.groups)))
-    return _encode(groups, schema, entry.source, entry.split, head.token_width, head.holes)
+    return _encode(groups, schema, _stated(entry), head.token_width, head.holes)

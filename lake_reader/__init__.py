@@ -1,8 +1,9 @@
 """What a training job imports."""
 
+from lake_reader.batches import PackedBatch
 from lake_reader.documents import DocumentStream
 from lake_reader.runs import TrainingRun, training_run
-from lake_reader.stream import PackedBatch, TokenStream
+from lake_reader.stream import TokenStream
 from lake_reader.version import Version, open_version
 
 __all__ = ["DocumentStream", "PackedBatch", "TokenStream", "TrainingRun", "Version", "open_version", "training_run"]

@@ -8,6 +8,7 @@ import os
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from lake_reader.opened import Opened
 from lake_reader.order import Extent, Order, Window, permutation
 from lake_reader.parts import check_split, layout_digest
 from lake_reader.rows import Labels, RowReader
+from lake_reader.watch import Watch
 
 _POOL_GROUPS = 8  # the rows of this many groups are shuffled together
 _AHEAD_GROUPS = 8
@@ -68,11 +70,16 @@ class DocumentStream:
         self._batches: Generator[pa.RecordBatch, None, None] | None = None
         self._pid = os.getpid()
 
+    @property
+    def schema(self) -> pa.Schema:
+        with closing(_Reader(self._opened, self._settings, self._columns)) as reader:
+            return reader.schema
+
     def state_dict(self) -> dict[str, Any]:
         """Plain values, the same on all ranks that have taken as many batches."""
         place = {"earlier": [list(sitting) for sitting in self._earlier], "step": self._step}
         sizes = {"world_size": self._world_size, "batch_size": self._batch_size}
-        layout = layout_digest(self._opened.parts, self._settings.split)
+        layout = layout_digest(self._opened.manifest, self._opened.parts, self._settings.split)
         return identity(self._opened.manifest, layout) | {"settings": asdict(self._settings)} | place | sizes
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -95,7 +102,8 @@ class DocumentStream:
             if self._batches is None or self._pid != os.getpid():
                 mine, steps = self._remaining()
                 reader = _Reader(self._opened, self._settings, self._columns)
-                self._batches, self._pid = reader.batches(mine, self._batch_size, steps), os.getpid()
+                watch = self._opened.watch(world_size=self._world_size)
+                self._batches, self._pid = reader.batches(mine, self._batch_size, steps, watch), os.getpid()
             try:
                 batch = next(self._batches)
             except BaseException:
@@ -119,20 +127,24 @@ class _Reader:
         self._opened, self._columns = opened, columns
         self._fetcher = opened.fetcher()
         self._rows = RowReader(self._fetcher)
-        self._shards = [(part.manifest, shard) for part in opened.parts for shard in part.shards(settings.split)]
+        self._shards = [
+            (part.manifest, shard)
+            for part in opened.parts
+            for shard in part.shards(settings.split, read=self._fetcher.page)
+        ]
         key = f"documents seed {settings.seed} epoch {settings.epoch}" if settings.shuffle else None
         self._order = Order(Extent.of([shard for _, shard in self._shards], "documents"), key, self._heads)
         stored = shard_schema(opened.manifest.modality, opened.manifest.columns)
         labels = [name for name in columns if name not in stored.names]
         self._labels = Labels(self._fetcher, [part.manifest for part in opened.parts], labels)
         self._stored = [name for name in stored.names if name in columns or (labels and name == "id")]
-        self._schema = pa.schema(
+        self.schema = pa.schema(
             [(name, self._labels.types[name]) if name in labels else stored.field(name) for name in columns]
         )
 
-    def batches(self, spans: list[range], size: int, steps: int) -> Generator[pa.RecordBatch, None, None]:
-        watch, tables = self._opened.watch(), self._tables(spans)
-        table, present = self._schema.empty_table(), np.empty(0, bool)
+    def batches(self, spans: list[range], size: int, steps: int, watch: Watch) -> Generator[pa.RecordBatch, None, None]:
+        tables = self._tables(spans)
+        table, present = self.schema.empty_table(), np.empty(0, bool)
         try:
             for _ in range(steps):
                 watch.check()
@@ -145,7 +157,10 @@ class _Reader:
             watch.check_now()  # a missing shard may be the first sign of an erasure
             raise
         finally:
-            self._fetcher.close()
+            self.close()
+
+    def close(self) -> None:
+        self._fetcher.close()
 
     def _tables(self, spans: list[range]) -> Iterator[tuple[pa.Table, np.ndarray[Any, Any]]]:
         """Rows in reading order, each time with a flag for each slot that says whether it has a row."""
@@ -157,7 +172,7 @@ class _Reader:
             if not ahead:
                 return
             pool = ahead.popleft()
-            table = pa.concat_tables([self._schema.empty_table(), *map(self._fetcher.wait, pool.groups)])
+            table = pa.concat_tables([self.schema.empty_table(), *map(self._fetcher.wait, pool.groups)])
             rows = pool.rows[pool.rows >= 0]
             if self._order.key:
                 yield _take(table, rows), pool.rows >= 0
@@ -195,7 +210,7 @@ class _Reader:
             table = table.append_column(name, pa.nulls(len(table)))
         if self._labels.types:
             table = self._labels.joined(manifest.name, table)
-        return table.select(self._columns).cast(self._schema)
+        return table.select(self._columns).cast(self.schema)
 
     def _heads(self, numbers: list[int]) -> list[IndexHead]:
         chosen = [self._shards[number] for number in numbers]

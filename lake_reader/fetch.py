@@ -8,7 +8,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from typing import TypeVar
 
-from lake_format.errors import REPAIR, AccessDeniedError, DamagedError, MissingObjectError, StorageError
+from lake_format.errors import (
+    REPAIR,
+    AccessDeniedError,
+    CredentialsError,
+    DamagedError,
+    MissingObjectError,
+    StorageError,
+)
 from lake_format.index import IndexHead, checksum, read_head
 from lake_format.manifest import LabelTable, Manifest, Shard
 from lake_format.published import index_key, labels_key, shard_key
@@ -25,13 +32,16 @@ _HEADS_KEPT = 8192
 
 
 def through_outages(read: Callable[[], T], timeout: float, is_closed: Callable[[], bool] = lambda: False) -> T:
-    """A long job should outlast an outage of its storage."""
+    """A long job should outlast an outage of its storage, and credentials that are renewed late."""
     deadline, pause = time.monotonic() + timeout, 0.1
     while True:
         try:
             return read()
         except StorageError as error:
-            if isinstance(error, MissingObjectError | AccessDeniedError) or is_closed() or time.monotonic() > deadline:
+            lasts = isinstance(error, MissingObjectError | AccessDeniedError) and not isinstance(
+                error, CredentialsError
+            )
+            if lasts or is_closed() or time.monotonic() > deadline:
                 raise
         time.sleep(pause)
         pause = min(2 * pause, 2.0)
@@ -75,6 +85,10 @@ class Fetcher:
     def heads(self, manifest: Manifest, shards: list[Shard]) -> list[IndexHead]:
         return [self.wait(future) for future in [self.request_head(manifest.dataset, shard) for shard in shards]]
 
+    def page(self, key: str) -> bytes:
+        """It outlasts `close`, since plans do."""
+        return through_outages(lambda: self._counted(self.store.read(key)), self.timeout)
+
     def index(self, dataset: str, shard: Shard) -> bytes:
         return self._whole(index_key(dataset, shard.index), shard.index)
 
@@ -89,7 +103,7 @@ class Fetcher:
             return data
 
         def read() -> bytes:
-            data = self._counted(self.store.read_range(key, start, end - start))
+            data = self._counted(self.store.read_often(key, start, end - start))
             if len(data) != end - start or (self._verify and checksum(data) != expected):
                 raise DamagedError(
                     f"The shard {self.store.url(key)} is damaged: bytes {start} to {end} do not match their checksum. "

@@ -1,4 +1,4 @@
-"""Getting the groups that lanes ask for, in whichever way costs least.
+"""Getting the groups that strands ask for, in whichever way costs least.
 
 Slow storage is read ahead by many threads. Bytes that are already in memory are read by the thread that needs them,
 at the last moment: handing them between threads would cost as much again as reading them.
@@ -11,14 +11,17 @@ from concurrent.futures import Future
 from weakref import WeakValueDictionary
 
 from lake_reader.fetch import Fetcher
-from lake_reader.lanes import Lane
 from lake_reader.order import Piece
 from lake_reader.packing import Array, Unpacker
 from lake_reader.plan import Plan
+from lake_reader.strands import Strand
 
 # A read is slow if it takes longer than this, for each megabyte. Storage is slow if most of the last few reads were.
 _SLOW_SECONDS = 0.0015
 _READS_JUDGED = 16
+# A strand begins in the group that its neighbour ends in. Where that is much of what they read, the group is kept.
+_SHORT_STRAND_BYTES = 64 << 20
+_MOST_SHARED = 320
 
 
 class Group:
@@ -42,7 +45,7 @@ class Group:
             groups.adapt()
             unpacker = self._unpacker or Unpacker(self._piece, groups.plan.tokenizer)
             data = groups.fetcher.wait(self._future) if self._future else groups.read(self._part, self._piece)
-            self._planes = unpacker.planes(data, groups.boundaries)
+            self._planes = unpacker.planes(data, groups.marked)
             self._future = self._unpacker = None
         return self._planes
 
@@ -50,18 +53,22 @@ class Group:
 class Groups:
     """Used by one thread, but for `read`."""
 
-    def __init__(self, plan: Plan, fetcher: Fetcher, boundaries: bool) -> None:
-        self.plan, self.fetcher, self.boundaries = plan, fetcher, boundaries
+    def __init__(self, plan: Plan, fetcher: Fetcher, marked: bool) -> None:
+        self.plan, self.fetcher, self.marked = plan, fetcher, marked
+        self._shared: deque[Group] = deque(maxlen=_MOST_SHARED)
         self._wanted: WeakValueDictionary[tuple[str, int, int], Group] = WeakValueDictionary()
         self._slow_reads = deque([False] * _READS_JUDGED, _READS_JUDGED)
         self._remote = self._slow = fetcher.store.local_path() is None
 
-    def stretches(self, lane: Lane, start_step: int, stop_step: int) -> Iterator[tuple[Group, int, int]]:
-        """What the lane reads in these steps, as ranges of groups. Taking one from here is asking for it."""
-        for piece in self.plan.pieces(lane, start_step, stop_step):
-            name = (piece.key, piece.shard, piece.group)  # in a small version, many lanes are in the same group
+    def stretches(self, strand: Strand, steps: range) -> Iterator[tuple[Group, int, int]]:
+        """What the strand reads in these steps, as ranges of groups. Taking one from here is asking for it."""
+        size = sum(span.sequences for span in strand.spans) * strand.seq_len * self.plan.tokenizer.width
+        for piece in strand.pieces(steps):
+            name = (piece.key, piece.shard, piece.group)  # in a small version, many strands are in the same group
             if (group := self._wanted.get(name)) is None:
-                group = self._wanted[name] = Group(self, lane.part, piece)
+                group = self._wanted[name] = Group(self, strand.lane.part, piece)
+                if piece.start and size < _SHORT_STRAND_BYTES:
+                    self._shared.append(group)
             if self._slow:
                 group.read_ahead()
             yield group, piece.start, piece.stop

@@ -8,7 +8,7 @@ from lake_format.published import Published
 from lake_reader.cache import Cache
 from lake_reader.fetch import TIMEOUT, Fetcher
 from lake_reader.parts import Part, parts_of
-from lake_reader.plan import StreamSettings
+from lake_reader.settings import StreamSettings
 from lake_reader.watch import Watch
 
 
@@ -49,8 +49,8 @@ class Opened:
         """Its own, then its parts' if it is a mix."""
         return [self.manifest, *(part.manifest for part in self.parts if self.manifest.parts)]
 
-    def watch(self, timeout: float = TIMEOUT) -> Watch:
-        return Watch(self.published, self.manifests(), self.cache, timeout)
+    def watch(self, timeout: float = TIMEOUT, world_size: int = 1) -> Watch:
+        return Watch(self.published, self.manifests(), self.cache, timeout, world_size)
 
     def fetcher(self, timeout: float = TIMEOUT, verify: bool = True) -> Fetcher:
         return Fetcher(self.published.store, self.cache, timeout, verify, signed=self.published.public_key is not None)

@@ -1,15 +1,16 @@
-"""The shuffled order of one version's row groups in one epoch.
+"""The shuffled order of one version's row groups in one pass: a ring of tokens, or of documents.
 
-Shards are dealt into windows, each a fair sample of the sources, and groups are shuffled within a window. The manifest
-gives the windows' lengths, so finding a position takes the indexes of one window however large the version is.
+Groups are shuffled within windows of a few shards. The manifest gives the windows' lengths, so finding a position takes
+the indexes of one window however large the version is.
 
-A version of very many shards has order 2: its windows are fixed, and the manifest's root has their lengths, so that no
-page of it is read to find a position.
+In order 1, and for whole documents, shards are dealt into windows anew, each a fair sample of the sources. In order 2
+the windows are fixed, so that no page of the manifest is read to find one, and each source is one stretch of the ring.
 
 Checkpoints depend on this order. It may not use hashes of files or the version's number, which erasure changes.
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,8 +21,8 @@ import numpy as np
 import numpy.typing as npt
 
 from lake_format.index import IndexHead
-from lake_format.manifest import WINDOW_SHARDS, Shard, summands
-from lake_format.pages import Paged
+from lake_format.manifest import WINDOW_SHARDS, Shard, window_sums
+from lake_format.pages import pages_of, rest_of
 
 ORDER_FORMAT = 1
 
@@ -65,33 +66,39 @@ class Extent:
 
 @dataclass(frozen=True)
 class FixedWindows(Extent):
-    """Order 2. `sizes` and `sources` are those of windows, each of which has the shards of one `range`."""
+    """Order 2. Each entry is one reading of a window, which has the shards of one `range`.
+
+    A stratum is the shards of one source that are read equally often. `sources` numbers them, the largest first.
+    """
 
     ranges: Ints
+    copies: Ints  # which of its readings in a pass it is
 
     @classmethod
-    def of_pages(cls, shards: Paged[Shard]) -> "FixedWindows":
-        counts = np.array([len(page.windows) for page in shards.pages], np.int64)
-        starts, within = np.array(shards.starts), np.arange(counts.sum()) - np.repeat(_edges(counts)[:-1], counts)
-        ranges = np.repeat(np.column_stack([starts[:-1], starts[1:], counts]), counts, axis=0)
-        ranges[:, 0] += within
-        sizes = [size for page in shards.pages for size in page.windows]
-        names = sorted({one.source for one in summands(shards)})
-        sources = np.repeat([names.index(page.source) for page in shards.pages], counts).tolist()
-        first, more = shards.starts[-1], []
-        for source, run in groupby(shards.rest, key=lambda shard: shard.source):
+    def of_shards(cls, shards: Sequence[Shard]) -> "FixedWindows":
+        runs = [(page.source, page.repeats, page.count, page.windows) for page in pages_of(shards)]
+        for stratum, run in groupby(rest_of(shards), key=lambda shard: (shard.source, shard.repeats)):
             lengths = [shard.tokens + shard.erased_tokens for shard in run]
-            for at in range(step := -(-len(lengths) // WINDOW_SHARDS)):
-                more.append((first + at, first + len(lengths), step))
-                sizes.append(sum(lengths[at::step]))
-                sources.append(names.index(source))
-            first += len(lengths)
-        ranges = np.concatenate([ranges, np.array(more, np.int64).reshape(-1, 3)])
-        return cls("tokens", np.array(sizes, np.int64), np.array(sources, np.int64), ranges)
+            runs.append((*stratum, len(lengths), window_sums(lengths)))
+        totals: Counter[tuple[str, int]] = Counter()
+        for source, repeats, _, windows in runs:
+            totals[source, repeats] += repeats * sum(windows)
+        numbers = {stratum: number for number, (stratum, _) in enumerate(totals.most_common())}
+        described = [(numbers[source, repeats], repeats, count, len(own)) for source, repeats, count, own in runs]
+        strata, readings, counts, steps = np.array(described, np.int64).reshape(-1, 4).T
+        starts = _edges(counts)
+        ranges = np.repeat(np.column_stack([starts[:-1], starts[1:], steps]), steps, axis=0)
+        ranges[:, 0] += _counted_within(steps)
+        sizes = np.array([size for *_, windows in runs for size in windows], np.int64)
+        strata, readings = np.repeat(strata, steps), np.repeat(readings, steps)
+        sizes, strata, ranges = (np.repeat(values, readings, axis=0) for values in (sizes, strata, ranges))
+        return cls("tokens", sizes, strata, ranges, _counted_within(readings))
 
-
-def token_extent(shards: Sequence[Shard]) -> Extent:
-    return FixedWindows.of_pages(shards) if isinstance(shards, Paged) else Extent.of(shards, "tokens")
+    def stratum_ends(self) -> list[int]:
+        """Where each ends in the ring, whatever the seed."""
+        sums = np.zeros(int(self.sources.max()) + 1, np.int64)
+        np.add.at(sums, self.sources, self.sizes)
+        return np.cumsum(sums).tolist()
 
 
 @dataclass(frozen=True)
@@ -102,6 +109,7 @@ class Window:
     groups: Ints
     edges: Ints
     heads: dict[int, IndexHead]
+    key: str  # of its pieces
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,9 +137,8 @@ class Order:
         if key is None:
             self._members = np.arange(count)[:, None]
         elif isinstance(extent, FixedWindows):
-            # Each source is one stretch of the ring, so that evenly spaced rows read it by its share at every step.
-            words = random_words(f"{key} windows", count) >> np.uint64(16)
-            self._members = np.argsort(extent.sources << 48 | words.astype(np.int64), kind="stable")[:, None]
+            words = random_words(f"{key} windows", count)
+            self._members = np.lexsort((words, extent.copies, extent.sources))[:, None]
         else:
             windows = max(1, -(-count // WINDOW_SHARDS))
             dealt = np.full(windows * WINDOW_SHARDS, -1)
@@ -159,21 +166,22 @@ class Order:
                 shard, taken = int(window.shards[i]), min(length, end - position)
                 start = position - first
                 if taken:
-                    yield Piece(self.key or "", shard, int(window.groups[i]), window.heads[shard], start, start + taken)
+                    yield Piece(window.key, shard, int(window.groups[i]), window.heads[shard], start, start + taken)
                 position, length = position + taken, length - taken
                 if not length:
                     return
 
-    def group_at(self, shard: int, group: int) -> tuple[int, Piece]:
-        """Where the group starts, and all of it."""
-        member = shard
+    def readings_of(self, shard: int, group: int) -> Iterator[tuple[int, Piece]]:
+        """Where the group starts, and all of it, for each time that it is read."""
+        members = np.array([shard])
         if isinstance(self.extent, FixedWindows):
             first, stop, step = self.extent.ranges.T
-            member = int(np.argmax((first <= shard) & (shard < stop) & ((shard - first) % step == 0)))
-        window = self.window(int(np.argwhere(self._members == member)[0, 0]))
-        i = np.flatnonzero((window.shards == shard) & (window.groups == group))[0]
-        start, end = window.edges[i : i + 2].tolist()
-        return start, Piece(self.key or "", shard, group, window.heads[shard], 0, end - start)
+            members = np.flatnonzero((first <= shard) & (shard < stop) & ((shard - first) % step == 0))
+        for number in np.flatnonzero(np.isin(self._members, members).any(axis=1)).tolist():
+            window = self.window(number)
+            i = np.flatnonzero((window.shards == shard) & (window.groups == group))[0]
+            start, end = window.edges[i : i + 2].tolist()
+            yield start, Piece(window.key, shard, group, window.heads[shard], 0, end - start)
 
     def _window(self, number: int) -> Window:
         members = self.shards_in(number)
@@ -183,8 +191,16 @@ class Order:
         groups = np.concatenate([np.arange(len(s)) for s in sizes])
         order = permutation(f"{self.key} groups {number}", len(groups)) if self.key else np.arange(len(groups))
         edges = self._edges[number] + _edges(np.concatenate(sizes)[order])
-        return Window(shards[order], groups[order], edges, dict(zip(members, heads, strict=True)))
+        key = self.key or ""
+        if isinstance(self.extent, FixedWindows):
+            key += f" copy {self.extent.copies[self._members[number, 0]]}"
+        return Window(shards[order], groups[order], edges, dict(zip(members, heads, strict=True)), key)
 
 
 def _edges(sizes: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def _counted_within(counts: Ints) -> Ints:
+    """0, 1, 2, 0, 1 for 3 and 2."""
+    return np.arange(counts.sum()) - np.repeat(_edges(counts)[:-1], counts)

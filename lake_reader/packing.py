@@ -12,6 +12,9 @@ from lake_reader.order import Ints, Piece
 
 Array = npt.NDArray[Any]
 
+# What is marked of a token: that a document begins with it, and that it is not to be learned.
+START, IGNORED = 1, 2
+
 _BINARY, _NUMBER, _TAKE = pa.large_binary(), pa.int64(), pc.get_function("array_take")
 
 
@@ -58,15 +61,17 @@ class Unpacker:
         indices[: len(numbers)] = 2 * numbers + 1
         self._wanted = pa.Array.from_buffers(_NUMBER, len(indices), [None, pa.py_buffer(indices)])
 
-    def planes(self, data: bytes, boundaries: bool) -> list[Array]:
-        """The whole group's tokens and, on request, a flag on each document's first token."""
+    def planes(self, data: bytes, marked: bool) -> list[Array]:
+        """The whole group's tokens and, on request, their marks."""
         sizes, counts = self._sizes, np.frombuffer(data, "<i4", self._documents, self._counts_start)
         sizes[2 : 2 * self._documents + 1 : 2] = counts * self._width
         buffers = [None, pa.py_buffer(sizes.cumsum()), pa.py_buffer(data + self._filling if self._filling else data)]
         taken = _TAKE.call([pa.Array.from_buffers(_BINARY, len(sizes) - 1, buffers), self._wanted])
         planes = [np.frombuffer(taken.buffers()[2], f"<u{self._width}", self._tokens)]
-        if boundaries:
-            starts = np.zeros(self._tokens + 1, bool)
-            starts[0] = starts[sizes[2::2][self._numbers].cumsum() // self._width] = True
-            planes.append(starts[:-1])
+        if marked:
+            lengths, marks = sizes[2::2][self._numbers] // self._width, np.zeros(self._tokens + 1, np.uint8)
+            marks[0] = marks[lengths.cumsum()] = START
+            if self._filling:
+                marks[:-1] |= np.repeat(self._numbers >= self._documents, lengths) * np.uint8(IGNORED)
+            planes.append(marks[:-1])
         return planes

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import orjson
 
 from lake_format.errors import DamagedError, UsageError
-from lake_format.manifest import Manifest, Shard, summands
+from lake_format.manifest import Manifest, Shard, ShardPage, summands
 from lake_format.names import did_you_mean
-from lake_format.pages import Paged, paged, pages_of, rest_of
+from lake_format.pages import Paged, Read, paged, pages_of, rest_of
 from lake_format.published import Published
 from lake_format.schema import TRAIN_SPLIT
 
@@ -19,12 +19,16 @@ class Part:
     manifest: Manifest
     weight: float
 
-    def shards(self, split: str | None) -> Sequence[Shard]:
-        every = self.manifest.shards
-        if self.manifest.order == 1 or not isinstance(every, Paged):
-            return [shard for shard in every if split in (None, shard.split)]
-        pages = [page for page in every.pages if split in (None, page.split)]
-        return paged(Shard, every.dataset, pages, [one for one in every.rest if split in (None, one.split)], every.read)
+    def shards(self, split: str | None, source: str | None = None, read: Read | None = None) -> Sequence[Shard]:
+        """`read` is for the manifest's pages, in place of its own way."""
+
+        def is_wanted(one: Shard | ShardPage) -> bool:
+            return split in (None, one.split) and source in (None, one.source)
+
+        every, rest = self.manifest.shards, list(filter(is_wanted, rest_of(self.manifest.shards)))
+        if not isinstance(every, Paged):
+            return rest
+        return paged(Shard, every.dataset, [page for page in every.pages if is_wanted(page)], rest, read or every.read)
 
 
 def parts_of(published: Published, manifest: Manifest) -> tuple[Part, ...]:
@@ -49,7 +53,7 @@ def check_split(name: str, parts: Sequence[Part], split: str | None) -> None:
         raise UsageError(f"{name} has no documents in a split named {split!r}.{did_you_mean(str(split), known)}")
 
 
-def layout_digest(parts: Sequence[Part], split: str | None) -> str:
+def layout_digest(manifest: Manifest, parts: Sequence[Part], split: str | None) -> str:
     """A hash of all that the reading order takes from the version. Erasure leaves it unchanged."""
     digest = hashlib.sha256()
     for part in parts:
@@ -58,4 +62,8 @@ def layout_digest(parts: Sequence[Part], split: str | None) -> str:
         if pages := pages_of(shards):
             digest.update(orjson.dumps([page.windows for page in pages]))
         digest.update(f"{part.weight:.12g} {sizes}".encode())
+        if manifest.order > 1:
+            digest.update(orjson.dumps([(one.source, one.repeats) for one in summands(shards)]))
+    if manifest.phases:
+        digest.update(orjson.dumps(manifest.phases))
     return digest.hexdigest()[:32]

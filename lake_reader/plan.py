@@ -1,93 +1,90 @@
 """The token stream as a pure function: which tokens each row holds at each step."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import accumulate, pairwise
 
 from lake_format.errors import UsageError
-from lake_format.index import IndexHead
-from lake_format.manifest import Manifest, Shard
+from lake_format.manifest import Manifest, Phase, TokenizerInfo
 from lake_format.schema import TRAIN_SPLIT
-from lake_reader.arguments import whole_number
-from lake_reader.lanes import Lane, lay_lanes
-from lake_reader.order import Order, Piece, random_words, token_extent
+from lake_reader.fetch import Fetcher
+from lake_reader.lanes import lay_lanes
+from lake_reader.order import Extent, FixedWindows, Order
 from lake_reader.parts import Part, check_split
-
-
-@dataclass(frozen=True, kw_only=True)
-class StreamSettings:
-    """All that the order depends on, the version apart."""
-
-    seq_len: int
-    global_batch: int
-    seed: int = 0
-    split: str = TRAIN_SPLIT
-
-    def __post_init__(self) -> None:
-        for name, least in (("seq_len", 1), ("global_batch", 1), ("seed", None)):
-            object.__setattr__(self, name, whole_number(name, getattr(self, name), least))
+from lake_reader.passes import PassesByLane, SharedPasses, Turn
+from lake_reader.settings import StreamSettings
+from lake_reader.strands import ENDLESS, Strand
 
 
 class Plan:
     """Making one reads nothing; indexes are read as positions are asked for."""
 
-    def __init__(
-        self,
-        manifest: Manifest,
-        parts: Sequence[Part],
-        settings: StreamSettings,
-        read_heads: Callable[[Manifest, list[Shard]], list[IndexHead]],
-    ) -> None:
-        self.parts, self.settings, self._read_heads = parts, settings, read_heads
-        tokenizers = [part.manifest.tokenizer for part in parts]
-        if tokenizers[0] is None or None in tokenizers:
-            raise UsageError(f"{manifest.name} has no tokens. Read it with `documents()`, or give it a tokenizer.")
-        if len({(t.sha256, t.eos, t.width) for t in tokenizers if t}) > 1:
-            raise UsageError(f"The parts of {manifest.name} have different tokenizers. Mix versions that share one.")
-        self.tokenizer = tokenizers[0]
+    def __init__(self, manifest: Manifest, parts: Sequence[Part], settings: StreamSettings, fetcher: Fetcher) -> None:
+        self.tokenizer = _shared_tokenizer(manifest, parts)
+        self.is_validation = settings.source is not None
+        if self.is_validation:
+            parts = [Part(parts[settings.part].manifest, 1.0)]
         for part in parts:
             check_split(part.manifest.name, [part], settings.split)
-        self.shards = [part.shards(settings.split) for part in parts]
-        self._extents = [token_extent(shards) for shards in self.shards]
+        self.parts, self.settings, self._fetcher = parts, settings, fetcher
+        self.shards = [part.shards(settings.split, settings.source, fetcher.page) for part in parts]
+        in_order_1 = manifest.order == 1 and not self.is_validation
+        self._extents = [Extent.of(own, "tokens") if in_order_1 else FixedWindows.of_shards(own) for own in self.shards]
         totals = [extent.total for extent in self._extents]
-        self.steps_per_epoch = sum(totals) // (settings.global_batch * settings.seq_len)
-        if not self.steps_per_epoch or not all(totals):
-            name, tokens = (manifest.name, sum(totals)) if all(totals) else (parts[totals.index(0)].manifest.name, 0)
-            raise UsageError(
-                f"{name} is too small for one batch: its {settings.split} split has {tokens:,} tokens, and "
-                f"{settings.global_batch} x {settings.seq_len} takes {settings.global_batch * settings.seq_len:,}. "
-                "Lower `global_batch` or `seq_len`, or add data."
-            )
-        sequences = [total // settings.seq_len for total in totals]
-        self.lanes = lay_lanes([part.weight for part in parts], sequences, settings.global_batch)
-        self.order = lru_cache(2 * len(parts) + 2)(self._order)
+        phases = manifest.phases if settings.split == TRAIN_SPLIT and not self.is_validation else ()
+        phases = phases or (Phase(sum(totals), [part.weight for part in parts]),)
+        self.steps_per_epoch = self._steps_in(manifest, sum(phase.tokens for phase in phases), totals)
+        self._order = lru_cache(4 * len(parts))(self._new_order)
+        self._passes = self._passes_by_lane(totals) if in_order_1 else self._shared_passes(phases, totals)
 
-    def lane_start(self, lane: Lane, epoch: int) -> int:
-        """Where in that epoch's order the lane begins. The origin moves, so that other tokens are left over."""
-        origin = int(random_words(f"{self._key(lane.part, epoch)} origin", 1)[0])
-        return (origin + lane.start * self.settings.seq_len) % self._extents[lane.part].total
+    def strands(self, steps: range, rows: range | None = None) -> Iterator[Strand]:
+        """All that supply these rows in these steps, and some that pause in them."""
+        for passes in self._passes:
+            yield from passes.strands(steps, rows or range(self.settings.global_batch))
 
-    def spans(self, lane: Lane, start_step: int, stop_step: int) -> Iterator[tuple[Order, int, int]]:
-        """(order, position, tokens) for what the lane supplies in these steps, an epoch of its part at a time."""
-        sequence, stop = lane.taken_before(start_step), lane.taken_before(stop_step)
-        while sequence < stop:
-            epoch, done = divmod(sequence, lane.length)
-            count, order = min(stop - sequence, lane.length - done), self.order(lane.part, epoch)
-            position = (self.lane_start(lane, epoch) + done * self.settings.seq_len) % order.total
-            yield order, position, count * self.settings.seq_len
-            sequence += count
-
-    def pieces(self, lane: Lane, start_step: int, stop_step: int) -> Iterator[Piece]:
-        for order, position, tokens in self.spans(lane, start_step, stop_step):
-            yield from order.pieces(position, tokens)
-
-    def _key(self, part: int, epoch: int) -> str:
-        return f"seed {self.settings.seed} part {part} epoch {epoch}"
-
-    def _order(self, part: int, epoch: int) -> Order:
-        manifest, shards = self.parts[part].manifest, self.shards[part]
-        return Order(
-            self._extents[part],
-            self._key(part, epoch),
-            lambda numbers: self._read_heads(manifest, [shards[number] for number in numbers]),
+    def _steps_in(self, manifest: Manifest, tokens: int, totals: list[int]) -> int:
+        settings, size = self.settings, self.settings.global_batch * self.settings.seq_len
+        steps = -(-tokens // size) if self.is_validation else tokens // size
+        if steps and all(totals):
+            return steps
+        name, tokens = (manifest.name, tokens) if all(totals) else (self.parts[totals.index(0)].manifest.name, 0)
+        raise UsageError(
+            f"{name} is too small for one batch: its {settings.split} split has {tokens:,} tokens, and "
+            f"{settings.global_batch} x {settings.seq_len} takes {size:,}. "
+            "Lower `global_batch` or `seq_len`, or add data."
         )
+
+    def _passes_by_lane(self, totals: list[int]) -> Sequence[PassesByLane | SharedPasses]:
+        laid = lay_lanes([part.weight for part in self.parts], self.settings.global_batch, order=1)
+        return [
+            PassesByLane(lanes, partial(self._order, part), totals[part], self.settings.seq_len)
+            for part, lanes in enumerate(laid)
+        ]
+
+    def _shared_passes(self, phases: Sequence[Phase], totals: list[int]) -> Sequence[PassesByLane | SharedPasses]:
+        seq_len, rows = self.settings.seq_len, self.settings.global_batch
+        ends = [tokens // (seq_len * rows) for tokens in accumulate(phase.tokens for phase in phases[:-1])]
+        steps = [range(start, stop) for start, stop in pairwise([0, *ends, ENDLESS])]
+        laid = [lay_lanes(phase.weights, rows, order=2) for phase in phases]
+        found = []
+        for part, total in enumerate(totals):
+            sequences = -(-total // seq_len) if self.is_validation else max(1, total // seq_len)
+            if phases[0].weights[part] == sum(phases[0].weights) and sequences > rows and not self.is_validation:
+                sequences -= sequences % rows  # read by itself, a version's epochs end where steps do
+            turns = [Turn(own, lanes[part]) for own, lanes in zip(steps, laid, strict=True)]
+            found.append(SharedPasses(turns, partial(self._order, part), sequences, seq_len))
+        return found
+
+    def _new_order(self, part: int, number: int) -> Order:
+        manifest, shards, fetcher = self.parts[part].manifest, self.shards[part], self._fetcher
+        key = None if self.is_validation else f"seed {self.settings.seed} part {part} epoch {number}"
+        return Order(self._extents[part], key, lambda numbers: fetcher.heads(manifest, [shards[n] for n in numbers]))
+
+
+def _shared_tokenizer(manifest: Manifest, parts: Sequence[Part]) -> TokenizerInfo:
+    tokenizers = [part.manifest.tokenizer for part in parts]
+    if tokenizers[0] is None or None in tokenizers:
+        raise UsageError(f"{manifest.name} has no tokens. Read it with `documents()`, or give it a tokenizer.")
+    if len({(t.sha256, t.eos, t.width) for t in tokenizers if t}) > 1:
+        raise UsageError(f"The parts of {manifest.name} have different tokenizers. Mix versions that share one.")
+    return tokenizers[0]

@@ -16,7 +16,7 @@ from lake_format.errors import StorageError
 from lake_format.manifest import Manifest
 from lake_format.run_report import RunReport, Stretch, Use
 from lake_format.storage import Store
-from lake_reader.plan import StreamSettings
+from lake_reader.settings import StreamSettings
 
 PROGRESS_SECONDS = 60.0
 
@@ -70,7 +70,8 @@ class StreamReporter:
                 "Give all ranks the same `run_id=`, or set LAKE_RUN_ID.",
                 stacklevel=4,
             )
-        shape = asdict(settings) | {"seed": str(settings.seed), "rank": rank, "world_size": world_size}
+        shape = {name: getattr(settings, name) for name in ("seq_len", "global_batch", "split")}
+        shape |= {"seed": str(settings.seed), "options": settings.options(), "rank": rank, "world_size": world_size}
         self._begin(manifest, step, shape)
 
     def progressed(self, step: int) -> None:

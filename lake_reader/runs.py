@@ -7,6 +7,7 @@ import sys
 import uuid
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from lake_format.storage import open_store
 from lake_format.storage.s3 import S3Store
 from lake_reader.arguments import whole_number
 from lake_reader.cache import Cache
+from lake_reader.fetch import TIMEOUT, through_outages
 from lake_reader.location import Location, find_published
 from lake_reader.reporting import Reporter, StreamReporters, use_of
 from lake_reader.version import Version, open_published
@@ -57,7 +59,7 @@ class TrainingRun:
         self._reporter = Reporter(zone, self.id, name, agreed is not None)
         self._streams = StreamReporters(self._reporter)
         self._opened: dict[str, str] = {}
-        self._reporter.send(launch=Launch(params=_json_values(params, "params"), **_code()))
+        self._launch(params)
 
     def open(
         self, ref: str, *, cache: Location | None = None, cache_size: int | str = "50GB", follow_erasures: bool = False
@@ -86,7 +88,7 @@ class TrainingRun:
             parent=parent,
         )
         self._streams.report_progress()
-        self._reporter.send(model=model)
+        through_outages(partial(self._reporter.send, model=model), TIMEOUT)
         self._tag_mlflow()
 
     def __enter__(self) -> Self:
@@ -100,6 +102,9 @@ class TrainingRun:
 
     def __repr__(self) -> str:
         return f"<TrainingRun {self.id}>"
+
+    def _launch(self, params: Mapping[str, Any]) -> None:
+        self._reporter.send(launch=Launch(params=_json_values(params, "params"), **_code()))
 
     def _note(self, manifest: Manifest) -> None:
         if manifest.name not in self._opened:

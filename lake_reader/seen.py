@@ -3,6 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +13,11 @@ from lake_format.index import Records, document_records, hex_ids, read_head
 from lake_format.manifest import Manifest, Shard
 from lake_format.published import Published
 from lake_reader.fetch import Fetcher
-from lake_reader.order import Piece
+from lake_reader.order import Order, Piece
 from lake_reader.packing import reading_order
 from lake_reader.parts import parts_of
-from lake_reader.plan import Plan, StreamSettings
+from lake_reader.plan import Plan
+from lake_reader.settings import StreamSettings
 
 _SCHEMA = pa.schema([("id", pa.string()), ("source", pa.string()), ("version", pa.string()), ("shard", pa.int64())])
 _INDEXES_AT_ONCE = 32
@@ -24,13 +26,13 @@ _INDEXES_AT_ONCE = 32
 def documents_in_steps(published: Published, manifest: Manifest, settings: StreamSettings, steps: range) -> pa.Table:
     """The `id`, `source` and `version` (the part, in a mix) of each document with a token in these global batches.
 
-    `shard` is its shard's place among those of the split.
+    `shard` is its shard's place among those of the split, and of the source in a validation stream.
     """
     with _planned(published, manifest, settings, steps) as (plan, fetcher):
         wanted: defaultdict[tuple[int, int], list[Piece]] = defaultdict(list)
-        for lane in plan.lanes:
-            for piece in plan.pieces(lane, steps.start, steps.stop):
-                wanted[lane.part, piece.shard].append(piece)
+        for strand in plan.strands(steps):
+            for piece in strand.pieces(steps):
+                wanted[strand.lane.part, piece.shard].append(piece)
         tables = [_SCHEMA.empty_table()]
         for part, number, shard, index in _indexes(plan, fetcher, sorted(wanted)):
             records = document_records(shard, index)
@@ -54,7 +56,7 @@ def steps_of_document(
             (part, number)
             for part, shards in enumerate(plan.shards)
             for number, shard in enumerate(shards)
-            if source in (None, shard.source)
+            if source in (None, shard.source) and shard.may_hold([id.lower()])
         ]
         for part, number, shard, index in _indexes(plan, fetcher, candidates):
             records, head = document_records(shard, index), read_head(shard, index)
@@ -72,7 +74,7 @@ def _planned(
     if steps.start < 0 or steps.step != 1:
         raise UsageError(f"Steps count from 0 and must be consecutive, which {steps} is not.")
     with contextlib.closing(Fetcher(published.store)) as fetcher:
-        yield Plan(manifest, parts_of(published, manifest), settings, fetcher.heads), fetcher
+        yield Plan(manifest, parts_of(published, manifest), settings, fetcher), fetcher
 
 
 def _indexes(plan: Plan, fetcher: Fetcher, shards: list[tuple[int, int]]) -> Iterator[tuple[int, int, Shard, bytes]]:
@@ -93,22 +95,20 @@ def _rows_in(piece: Piece, records: Records) -> Records:
 
 
 def _steps(plan: Plan, part: int, shard: int, group: int, counts: Records, row: int, steps: range) -> Iterator[int]:
-    """Steps at which a row of a group is read, in every epoch of its part that `steps` reach into."""
+    """Steps at which a row of a group is read, in every pass over its part that `steps` reach into."""
     seq_len, length = plan.settings.seq_len, int(counts[row])
-    lanes_by_epoch = defaultdict(list)
-    for lane in plan.lanes:
-        if lane.part == part and length:
-            first, last = lane.taken_before(steps.start), lane.taken_before(steps.stop)
-            for epoch in range(first // lane.length, -(-last // lane.length)):
-                lanes_by_epoch[epoch].append(lane)
-    for epoch, lanes in lanes_by_epoch.items():
-        order = plan.order(part, epoch)
-        group_start, piece = order.group_at(shard, group)
-        numbers, ends = reading_order(piece, counts)
-        position = group_start + int(ends[numbers == row][0]) - length
-        for lane in lanes:
-            # The order is a ring, so a lane may begin inside the document.
-            ahead = (position - plan.lane_start(lane, epoch)) % order.total
-            for start in range(ahead - order.total, lane.length * seq_len, order.total):
-                sequences = np.arange(max(0, start // seq_len), min(lane.length, -(-(start + length) // seq_len)))
-                yield from lane.steps_of(epoch * lane.length + sequences).tolist()
+
+    @lru_cache(4)
+    def positions(order: Order) -> list[int]:
+        laid = [(start, *reading_order(piece, counts)) for start, piece in order.readings_of(shard, group)]
+        return [start + int(ends[numbers == row][0]) - length for start, numbers, ends in laid]
+
+    for strand in plan.strands(steps) if length else ():
+        for first, origin, tokens in strand.stretches(steps) if strand.lane.part == part else ():
+            total = strand.order.total
+            # The order is a ring, so a stretch may begin inside the document.
+            for position in positions(strand.order):
+                for start in range((position - origin) % total - total, tokens, total):
+                    if min(tokens, start + length) > max(0, start):
+                        sequences = np.arange(max(0, start) // seq_len, -(-min(tokens, start + length) // seq_len))
+                        yield from strand.places_of(first + sequences)[0].tolist()

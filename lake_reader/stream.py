@@ -3,25 +3,22 @@
 import os
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Self
 
 from lake_format.errors import LakeError, UsageError, WithdrawnError
-from lake_reader.arguments import check_rank, check_resumable, identity, whole_number
+from lake_format.schema import TRAIN_SPLIT
+from lake_reader.arguments import changed_settings, check_rank, check_resumable, identity, whole_number
+from lake_reader.batches import PackedBatch as PackedBatch
+from lake_reader.fetch import through_outages
 from lake_reader.opened import Opened, StreamObserver
-from lake_reader.packing import Array
 from lake_reader.parts import layout_digest
-from lake_reader.plan import Plan, StreamSettings
+from lake_reader.plan import Plan
 from lake_reader.prefetch import Prefetcher
+from lake_reader.settings import ReadOptions, StreamSettings
+from lake_reader.strands import ENDLESS
 from lake_reader.watch import find_successor
-
-_ENDLESS = 1 << 62
-
-
-class PackedBatch(NamedTuple):
-    tokens: Array
-    segments: Array  # int32, of the same shape: each token's document, counted from 0 within its row
 
 
 @dataclass(frozen=True)
@@ -34,26 +31,13 @@ class StreamStats:
     wait_seconds: float  # all later waits
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """Choices that do not change the order."""
-
-    epochs: int | None
-    rank: int
-    world_size: int
-    boundaries: bool
-    follow_erasures: bool
-    verify: bool
-    timeout: float
-
-
 class TokenStream:
     """An iterator over one rank's batches. `Version.tokens` makes it; nothing is read before the first batch."""
 
     _prefetcher: Prefetcher | None = None
     _observer: StreamObserver | None = None
 
-    def __init__(self, opened: Opened, settings: StreamSettings, options: ReadOptions, start_step: int) -> None:
+    def __init__(self, opened: Opened, settings: StreamSettings, options: ReadOptions, start_step: int | None) -> None:
         rank, world_size = check_rank(options.rank, options.world_size, opened.manifest, opened.numbered)
         rows, extra = divmod(settings.global_batch, world_size)
         if extra:
@@ -70,8 +54,9 @@ class TokenStream:
         self._earlier_reads = [0, 0, 0]
         self._read_from(opened)
         epochs = options.epochs
-        self._stop = _ENDLESS if epochs is None else whole_number("epochs", epochs, 1) * self.steps_per_epoch
-        self._step = self._checked_step("start_step", start_step)
+        self._stop = ENDLESS if epochs is None else whole_number("epochs", epochs, 1) * self.steps_per_epoch
+        first = self._first_step()
+        self._step = self._checked_step("start_step", first if start_step is None else start_step)
 
     @property
     def version(self) -> str:
@@ -90,7 +75,7 @@ class TokenStream:
     @property
     def total_steps(self) -> int | None:
         """Over all epochs, counted from step 0; None if the stream is endless."""
-        return None if self._stop == _ENDLESS else self._stop
+        return None if self._stop == ENDLESS else self._stop
 
     @property
     def stats(self) -> StreamStats:
@@ -99,7 +84,10 @@ class TokenStream:
 
     def state_dict(self) -> dict[str, Any]:
         """Plain values, the same on every rank."""
-        return identity(self._opened.manifest, self._layout) | {"settings": asdict(self._settings), "step": self._step}
+        return identity(self._opened.manifest, self._layout) | {
+            "settings": self._settings.as_json(),
+            "step": self._step,
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a state saved at any world size, on this version or on one that it succeeds."""
@@ -154,7 +142,20 @@ class TokenStream:
 
     @cached_property
     def _layout(self) -> str:
-        return layout_digest(self._opened.parts, self._settings.split)
+        return layout_digest(self._opened.manifest, self._opened.parts, self._settings.split)
+
+    def _first_step(self) -> int:
+        """A mix that continues a run begins where that was left, and only the same stream can do so."""
+        manifest, earlier = self._opened.manifest, self._opened.manifest.continues
+        if earlier is None or self._settings.split != TRAIN_SPLIT or self._plan.is_validation:
+            return 0
+        then = {**earlier.settings, "seed": int(earlier.settings["seed"])}
+        if differences := changed_settings(then, self._settings.as_json()):
+            raise UsageError(
+                f"{manifest.name} continues a run on {earlier.version}, and {'; '.join(differences)}. "
+                "Open the stream as that run did."
+            )
+        return earlier.step
 
     def _checked_step(self, name: str, step: int) -> int:
         if (step := whole_number(name, step, 0)) > self._stop:
@@ -165,9 +166,9 @@ class TokenStream:
         return step
 
     def _read_from(self, opened: Opened) -> None:
-        self._opened, self._watch = opened, opened.watch(self._options.timeout)
+        self._opened, self._watch = opened, opened.watch(self._options.timeout, self._options.world_size)
         self._fetcher = opened.fetcher(self._options.timeout, self._options.verify)
-        self._plan = Plan(opened.manifest, opened.parts, self._settings, self._fetcher.heads)
+        self._plan = Plan(opened.manifest, opened.parts, self._settings, self._fetcher)
 
     def _reads(self) -> list[int]:
         now = (self._fetcher.bytes_read, self._fetcher.bytes_cached, self._fetcher.requests)
@@ -178,15 +179,17 @@ class TokenStream:
         if self._prefetcher is None:
             if self._observer is None and self._opened.observe:
                 observer = self._opened.observe()
-                observer.started(self._opened.manifest, self._settings, self._step, options.rank, options.world_size)
+                place = self._step, options.rank, options.world_size
+                through_outages(
+                    partial(observer.started, self._opened.manifest, self._settings, *place), options.timeout
+                )
                 self._observer = observer
             if self._fetcher.closed:
                 self._earlier_reads = self._reads()
                 self._read_from(self._opened)
             steps = range(self._step, self._stop)
-            self._prefetcher = Prefetcher(self._plan, self._fetcher, self._rows, steps, options.boundaries)
-        block = self._prefetcher.next_block()
-        self._batches = map(PackedBatch, *block) if options.boundaries else iter(block[0])
+            self._prefetcher = Prefetcher(self._plan, self._fetcher, self._rows, steps, options.form)
+        self._batches = self._prefetcher.next_batches()
         if self._given:
             self._waited += time.perf_counter() - began
         else:
@@ -207,7 +210,7 @@ class TokenStream:
         try:
             self._watch.check_now()
         except WithdrawnError as withdrawn:
-            if self._options.follow_erasures and self._follow():
+            if self._options.follow_erasures and through_outages(self._follow, self._options.timeout):
                 return
             error = withdrawn
         except LakeError:
@@ -220,10 +223,10 @@ class TokenStream:
         if successor is None or self._opened.manifest.number not in successor.predecessors:
             return False
         opened = self._opened.moved_to(successor)
-        if layout_digest(opened.parts, self._settings.split) != self._layout:
+        if layout_digest(opened.manifest, opened.parts, self._settings.split) != self._layout:
             return False
-        self._earlier_reads = self._reads()
-        self._read_from(opened)
         if self._observer:
             self._observer.switched(successor, self._step)
+        self._earlier_reads = self._reads()
+        self._read_from(opened)
         return True

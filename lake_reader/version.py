@@ -1,6 +1,7 @@
 """Opening a published version."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,9 +16,9 @@ from lake_reader.documents import DocumentSettings, DocumentStream
 from lake_reader.fetch import TIMEOUT
 from lake_reader.location import Location, find_published
 from lake_reader.opened import ObserverFactory, Opened
-from lake_reader.parts import parts_of
-from lake_reader.plan import StreamSettings
-from lake_reader.stream import ReadOptions, TokenStream
+from lake_reader.parts import check_split, parts_of
+from lake_reader.settings import ReadOptions, StreamSettings
+from lake_reader.stream import TokenStream
 from lake_reader.watch import check_all_live
 
 _IN_A_RUN = "Open it with `run.open(...)`, inside `with training_run(...) as run`."
@@ -93,9 +94,10 @@ class Version:
         epochs: int | None = 1,
         rank: int = 0,
         world_size: int = 1,
-        start_step: int = 0,
+        start_step: int | None = None,
         split: str = TRAIN_SPLIT,
         boundaries: bool = False,
+        as_dict: bool = False,
         follow_erasures: bool = False,
         verify: bool = True,
         timeout: float = TIMEOUT,
@@ -103,15 +105,18 @@ class Version:
         """Shuffled, packed batches: uint16 or uint32 arrays of shape (global_batch // world_size, seq_len).
 
         The ranks' batches, joined in rank order, are the same at every `world_size`. `epochs=None` never ends.
-        With `boundaries`, each batch is a `PackedBatch`. With `follow_erasures`, a withdrawn version's stream goes on
-        with its successor. `timeout` is the longest wait for storage, in seconds.
+        With `boundaries`, each batch is a `PackedBatch`; with `as_dict`, int64 `input_ids`, `labels` and
+        `position_ids`. With `follow_erasures`, a withdrawn version's stream goes on with its successor. `timeout` is
+        the longest wait for storage, in seconds. `start_step` is 0 by default, or where a mix continues a run.
         """
+        if boundaries and as_dict:
+            raise UsageError("Choose `boundaries` or `as_dict`. A document begins where `position_ids` is 0.")
         settings = StreamSettings(seq_len=seq_len, global_batch=global_batch, seed=seed, split=split)
         options = ReadOptions(
             epochs=epochs,
             rank=rank,
             world_size=world_size,
-            boundaries=boundaries,
+            form="dict" if as_dict else "boundaries" if boundaries else "tokens",
             follow_erasures=follow_erasures or self._follows,
             verify=verify,
             timeout=timeout,
@@ -120,6 +125,45 @@ class Version:
         if self._opened.observe is None:
             self._outside_a_run()
         return stream
+
+    def validation(
+        self,
+        seq_len: int,
+        global_batch: int,
+        *,
+        split: str = "validation",
+        rank: int = 0,
+        world_size: int = 1,
+        timeout: float = TIMEOUT,
+    ) -> dict[str, TokenStream]:
+        """For each source, a stream of every token that it has in the split, once and in a fixed order.
+
+        Batches are as with `as_dict`. The last is padded, with labels of -100. Where several parts of a mix have a
+        source, its name is followed by `#` and the part's number, from 1.
+        """
+        check_split(self.name, self._opened.parts, split)
+        found = [
+            (number, source)
+            for number, part in enumerate(self._opened.parts)
+            for source in sorted({one.source for one in summands(part.manifest.shards) if one.split == split})
+        ]
+        options = ReadOptions(
+            epochs=1,
+            rank=rank,
+            world_size=world_size,
+            form="dict",
+            follow_erasures=self._follows,
+            verify=True,
+            timeout=timeout,
+        )
+        parts_with, streams = Counter(source for _, source in found), {}
+        for part, source in found:
+            settings = StreamSettings(seq_len=seq_len, global_batch=global_batch, split=split, source=source, part=part)
+            name = source if parts_with[source] == 1 else f"{source}#{part + 1}"
+            streams[name] = TokenStream(self._opened, settings, options, 0)
+        if self._opened.observe is None:
+            self._outside_a_run()
+        return streams
 
     def documents(
         self,
@@ -157,6 +201,10 @@ class Version:
     def _on_record(self) -> "Version":
         """For the lake's own commands, which record what they read in another way."""
         return Version(replace(self._opened, on_record=True), self._follows)
+
+    def _pinned(self) -> "Version":
+        """For shares of it that one process has agreed on."""
+        return Version(replace(self._opened, numbered=True), self._follows)
 
     def _observed_by(self, observe: ObserverFactory) -> "Version":
         """The same version, whose token streams each report to an observer."""

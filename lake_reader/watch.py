@@ -1,6 +1,7 @@
 """Noticing that a version was withdrawn while it is being read."""
 
 import contextlib
+import random
 import threading
 import time
 from collections.abc import Sequence
@@ -8,13 +9,14 @@ from collections.abc import Sequence
 from lake_format.errors import StorageError, UnknownVersionError, WithdrawnError
 from lake_format.manifest import Manifest
 from lake_format.names import Ref
-from lake_format.published import Published
+from lake_format.published import Published, notice_key
 from lake_reader.cache import Cache
 from lake_reader.fetch import through_outages
 
 POLL_SECONDS = 15.0
 # No batch is given out on older knowledge than this, be the consumer slow or the storage down.
 TRUST_SECONDS = 45.0
+_CHANCE = random.SystemRandom()  # ranks seed the usual generator alike
 
 
 def check_all_live(published: Published, manifests: Sequence[Manifest]) -> None:
@@ -26,12 +28,16 @@ def check_all_live(published: Published, manifests: Sequence[Manifest]) -> None:
 
 
 class Watch:
-    """Looks in the background as long as `check` keeps being called."""
+    """Looks in the background as long as `check` keeps being called.
+
+    It asks for each notice by name, which is cheap. "Denied" then has to count as "absent", so now and then it makes
+    sure with a listing: over all the ranks of a job, about once in each round.
+    """
 
     def __init__(
-        self, published: Published, manifests: Sequence[Manifest], cache: Cache | None, timeout: float
+        self, published: Published, manifests: Sequence[Manifest], cache: Cache | None, timeout: float, world_size: int
     ) -> None:
-        self._timeout = timeout
+        self._timeout, self._world_size = timeout, world_size
         self._published, self._manifests, self._cache = published, manifests, cache
         self._asked = self._confirmed = float("-inf")
 
@@ -46,7 +52,9 @@ class Watch:
     def check_now(self) -> None:
         self._asked = asked = time.monotonic()
         try:
-            check_all_live(self._published, self._manifests)
+            store, keys = self._published.store, [notice_key(one.dataset, one.number) for one in self._manifests]
+            if _CHANCE.randrange(self._world_size) == 0 or any(map(store.shows, keys)):
+                check_all_live(self._published, self._manifests)
         except WithdrawnError:
             self._confirmed = float("-inf")
             if self._cache:

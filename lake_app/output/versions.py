@@ -42,7 +42,7 @@ def print_funnel(manifest: Manifest) -> None:
 
 def print_version(manifest: Manifest, summary: Mapping[str, Any], workers: bool) -> None:
     say(f"{manifest.name} ({summary['status']}): {headline(manifest)}")
-    withdrawn, iceberg = summary["withdrawn"], summary["iceberg"]
+    withdrawn, iceberg, shared = summary["withdrawn"], summary["iceberg"], summary["shared_documents"]
     facts = {
         "withdrawn": withdrawn and f"{withdrawn['time'][:10]}: {withdrawn['reason']}",
         "replaced by": summary["replaced_by"],
@@ -55,6 +55,9 @@ def print_version(manifest: Manifest, summary: Mapping[str, Any], workers: bool)
             f"{t.source} ({', '.join(t.columns)}) on {plural(t.rows, 'document')}, {t.unmatched:,} unmatched"
             for t in manifest.labels
         ),
+        "continues": summary["continues"] and "{version} from step {step:,}".format_map(summary["continues"]),
+        "parts share": shared is not None and plural(shared, "document"),
+        "an epoch": manifest.tokenizer and f"{plural(summary['tokens_per_epoch'], 'training token')}",
         "iceberg": iceberg["tag"] and f"tag {iceberg['tag']} in {iceberg['metadata_location']}",
     }
     print_facts(facts)
@@ -62,6 +65,15 @@ def print_version(manifest: Manifest, summary: Mapping[str, Any], workers: bool)
     if manifest.parts:
         rows = [(part["version"], f"{part['weight']:.1%}", f"{part['epochs']:.2f}") for part in summary["parts"]]
         print_table(("part", "share of tokens", "epochs"), rows)
+    if manifest.phases:
+        say()
+        phases = [
+            (number, phase["tokens"], part.version, f"{weight:.1%}", f"{epochs:.2f}")
+            for number, phase in enumerate(summary["phases"], 1)
+            for part, weight, epochs in zip(manifest.parts, phase["weights"], phase["epochs"], strict=True)
+            if weight
+        ]
+        print_table(("phase", "tokens", "part", "share of tokens", "epochs"), phases)
     print_funnel(manifest)
     if workers:
         say()

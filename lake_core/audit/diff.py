@@ -58,7 +58,8 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any], above: str 
 
 def _settings(curated: Store, manifest: Manifest) -> dict[str, Any]:
     if manifest.parts:
-        return {"parts": {part.version: part.weight for part in manifest.parts}}
+        phases = {f"{number}": vars(phase) for number, phase in enumerate(manifest.phases, 1)}
+        return {"parts": {part.version: part.weight for part in manifest.parts}, "phases": phases}
     recipe = read_recipe(curated, manifest)
     return {
         "dataset": recipe.settings,

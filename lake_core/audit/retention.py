@@ -27,5 +27,5 @@ def past_retention(lake: Lake) -> list[Manifest]:
     lines = {one.name: {one.name, *(f"{one.dataset}@{number}" for number in one.predecessors)} for one in old}
     used = {name for use in runs_of(lake, set().union(*lines.values())) for name in use.versions}
     used |= {part.version for mix in live for part in mix.parts}
-    used |= {part for parts in lake.settings.mixes.values() for part in parts}
+    used |= {part for mix in lake.settings.mixes.values() for part in mix.parts}
     return [manifest for manifest in old if used.isdisjoint(lines[manifest.name])]

@@ -10,7 +10,7 @@ from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
 from lake_format.errors import AccessDeniedError, MissingObjectError
 from lake_format.manifest import Manifest
-from lake_format.mix import part_epochs
+from lake_format.mix import part_epochs, phase_epochs, phases_of
 from lake_format.published import labels_key, shard_key
 from lake_format.storage import Store
 
@@ -52,6 +52,15 @@ def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
             asdict(part) | {"epochs": epochs}
             for part, epochs in zip(manifest.parts, part_epochs(manifest, parts) if manifest.parts else [], strict=True)
         ],
+        "phases": [
+            asdict(phase) | {"epochs": epochs}
+            for phase, epochs in zip(
+                manifest.phases, phase_epochs(manifest, parts) if manifest.phases else [], strict=True
+            )
+        ],
+        "continues": manifest.continues and {name: getattr(manifest.continues, name) for name in ("version", "step")},
+        "shared_documents": manifest.provenance.get("shared", {}).get("documents"),
+        "tokens_per_epoch": sum(phase.tokens for phase in phases_of(manifest, parts)),
         "labels": [
             asdict(table)
             | {

@@ -107,7 +107,9 @@ def _check_manifest(published: Published, manifest: Manifest) -> Iterator[str]:
 
 def _check_mix(published: Published, mix: Manifest, parts: list[Manifest]) -> Iterator[str]:
     sums = {name: sum(getattr(part, name) for part in parts) for name in ("documents", "tokens", "bytes")}
-    yield from _differing(published, mix, {**sums, "fingerprint": mix_fingerprint(mix.parts)})
+    yield from _differing(
+        published, mix, {**sums, "fingerprint": mix_fingerprint(mix.parts, mix.phases, mix.continues)}
+    )
     for listed, part in zip(mix.parts, parts, strict=True):
         if not is_live(published, part):
             yield f"Its part {part.name} was withdrawn."

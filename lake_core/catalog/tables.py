@@ -175,6 +175,7 @@ stretches = Table(
     Column("stop", BigInteger, nullable=False),
     Column("closed", Boolean, nullable=False),
     Column("predecessors", JSON, nullable=False),
+    Column("options", JSON, nullable=False, server_default="{}"),
 )
 
 # A name may be logged at several steps, and by several runs.

@@ -82,7 +82,7 @@ def with_parts(published: Published, settings: LakeSettings, names: Sequence[str
         if name not in known and (name != Ref.parse(name).dataset or not published.numbers(name)):
             raise UsageError(f"There is no dataset `{name}`.{did_you_mean(name, known)}")
         if name not in settings.datasets:
-            parts = list(settings.mixes.get(name, ()))
+            parts = settings.mixes[name].parts if name in settings.mixes else []
             for number in published.numbers(name):
                 parts += [part.version for part in published.manifest(f"{name}@{number}").parts]
             found |= {Ref.parse(part).dataset for part in parts}

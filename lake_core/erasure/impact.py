@@ -59,7 +59,7 @@ def assess(lake: Lake, engine: Engine, request: Request) -> list[Affected]:
     lines = {n: {n, *(f"{by_name[n].dataset}@{earlier}" for earlier in by_name[n].predecessors)} for n in held}
     used = {name for use in runs_of(lake, set().union(*lines.values())) for name in use.versions}
     used |= {part.version for manifest in manifests for part in manifest.parts}
-    used |= {part for parts in lake.settings.mixes.values() for part in parts}
+    used |= {part for mix in lake.settings.mixes.values() for part in mix.parts}
     used |= {latest.name for name in {by_name[n].dataset for n in held} if (latest := lake.published.latest(name))}
     withdrawn = withdrawn_names(lake.published)
     return [Affected(n, n not in withdrawn, not used.isdisjoint(lines[n]), *held[n]) for n in held]

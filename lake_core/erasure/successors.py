@@ -16,7 +16,7 @@ from lake_core.erasure.journal import Request
 from lake_core.lake import Lake
 from lake_core.publishing.commit import commit, dataset_lock
 from lake_core.publishing.inventory import all_manifests, is_live
-from lake_core.publishing.mixes import draft_mix
+from lake_core.publishing.mixes import Blend, data_manifests, draft_mix
 from lake_core.publishing.signed import next_number
 from lake_core.publishing.withdrawal import post_notices
 from lake_core.runtime.figures import add_counts, count_values
@@ -60,18 +60,16 @@ def replace_versions(lake: Lake, engine: Engine, request: Request, affected: Seq
 def _mix_without(
     published: Published, mix: Manifest, going: Mapping[str, Affected], made: Mapping[str, Manifest]
 ) -> Manifest | None:
-    parts = []
-    for part in mix.parts:
-        manifest = made.get(part.version) if part.version in going else published.manifest(part.version)
-        if manifest and is_live(published, manifest):
-            parts.append((manifest, part.weight))
-    if not parts:
+    olds = data_manifests(published, mix)
+    parts = [made.get(old.name, old) if old.name in going else old for old in olds]
+    gone = [at for at, part in enumerate(parts) if part.name in going or not is_live(published, part)]
+    if len(gone) == len(parts):
         return None
-    draft = draft_mix(mix.dataset, parts)
-    if len(parts) < len(mix.parts):
-        return draft
-    # Dividing the weights by their sum again could change their last bit, and with it the reading order.
-    return replace(draft, parts=tuple(replace(n, weight=o.weight) for n, o in zip(draft.parts, mix.parts, strict=True)))
+    # The weights are taken as they are: dividing them again could change their last bit, and with it the order.
+    blend = Blend(parts, [part.weight for part in mix.parts], mix.phases, mix.continues)
+    if gone:
+        return draft_mix(mix.dataset, blend.without(gone))
+    return replace(draft_mix(mix.dataset, blend), format=mix.format, order=mix.order, provenance=mix.provenance)
 
 
 @dataclass(frozen=True)
@@ -140,7 +138,7 @@ class _Rewriter:
         results = self._engine.run(f"rewriting {old.name}", tasks)
         self._done |= {(scope, task.shard): result for task, result in zip(tasks, results, strict=True)}
         new = {shard: self._done[scope, shard] for shard in touched}
-        listed = self._replaced(old, {shard: replace(one.entry, prefix=shard.prefix) for shard, one in new.items()})
+        listed = self._replaced(old, {shard: one.entry for shard, one in new.items()})
         shards = summands(listed)
         documents, size = sum(shard.documents for shard in shards), sum(shard.bytes for shard in shards)
         ids = set(going)

@@ -73,6 +73,7 @@ def export_version(
             "tokens": tokens,
             "tokenizer": version.tokenizer,
             "parts": version.manifest.parts,  # a mix's weights, for the other tool to apply
+            "phases": version.manifest.phases,
             "files": sizes,
         }
         (staging / MARKER_FILE).write_bytes(orjson.dumps(marker, option=orjson.OPT_INDENT_2))

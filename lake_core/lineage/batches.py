@@ -9,7 +9,6 @@ from lake_core.catalog.runs import Run, load_runs
 from lake_core.catalog.tables import models, runs
 from lake_core.lake import Lake
 from lake_core.lineage import edges
-from lake_core.lineage.documents import stream_settings
 from lake_core.lineage.previews import add_previews
 from lake_core.lineage.readings import Reading, readings_of
 from lake_core.lineage.run_reports import take_reports
@@ -56,6 +55,15 @@ def seen(
         "ids": [document["id"] for document in documents],
         "documents": [{key: one.get(key) for key in ("id", "source", "version", "preview")} for one in documents],
     }
+
+
+def training_reading(lake: Lake, name: str, step: int) -> Reading:
+    """The stream that gave a model's or a run's training batch at that step."""
+    take_reports(lake)
+    steps, candidates = range(step, step + 1), _candidates(lake.catalog, name, step)
+    for _, own in _chosen(candidates, steps, TRAIN_SPLIT):
+        return own[-1][0]
+    raise _not_reached(candidates[0], steps)
 
 
 def _candidates(catalog: Catalog, name: str, last: int) -> list[Run]:
@@ -120,6 +128,6 @@ def _documents(published: Published, run: Run, found: Sequence[Share]) -> list[d
         manifest = published.manifest(reading.version)
         if run.uses.get(manifest.name, {}).get("fingerprint", manifest.fingerprint) != manifest.fingerprint:
             raise DamagedError(f"The run {run.id} read another {manifest.name} than this lake holds.")
-        for row in documents_in_steps(published, manifest, stream_settings(reading), steps).to_pylist():
-            documents.setdefault(row["id"], row | {"split": reading.split})
+        for row in documents_in_steps(published, manifest, reading.order, steps).to_pylist():
+            documents.setdefault(row["id"], row | {"split": reading.split, "of_source": reading.order.source})
     return list(documents.values())

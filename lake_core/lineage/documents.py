@@ -11,16 +11,10 @@ from lake_core.publishing.holders import holders
 from lake_format.errors import LakeError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.published import Published
-from lake_reader.plan import StreamSettings
 from lake_reader.seen import steps_of_document
 
 _MOST_EPOCHS = 1000  # a report can claim any number of steps
 _MOST_STEPS_SHOWN = 100
-
-
-def stream_settings(reading: Reading) -> StreamSettings:
-    seq_len, global_batch, seed, split = reading.order
-    return StreamSettings(seq_len=seq_len, global_batch=global_batch, seed=int(seed), split=split)
 
 
 def holders_of(published: Published, id: str) -> dict[str, str]:
@@ -54,8 +48,8 @@ def _steps(published: Published, manifest: Manifest, reading: Reading, id: str) 
     most = _MOST_EPOCHS * (manifest.tokens // (reading.seq_len * reading.global_batch) + 1)
     steps = range(reading.start, min(reading.stop, reading.start + most))
     try:
-        found = steps_of_document(published, manifest, stream_settings(reading), id, steps) if steps else []
-    except (LakeError, OverflowError):
+        found = steps_of_document(published, manifest, reading.order, id, steps) if steps else []
+    except (LakeError, IndexError, OverflowError):
         return None
     return found if found or steps.stop == reading.stop else None
 

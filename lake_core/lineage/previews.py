@@ -20,16 +20,18 @@ CHARACTERS = 200
 
 def add_previews(published: Published, documents: Sequence[dict[str, Any]]) -> None:
     """Sets each one's `preview`. A withdrawn version's come from its successor, so an erased document has none."""
-    by_shard: defaultdict[tuple[str, str, int], dict[str, dict[str, Any]]] = defaultdict(dict)
+    by_shard: defaultdict[tuple[str, str, str | None, int], dict[str, dict[str, Any]]] = defaultdict(dict)
     for document in documents:
-        by_shard[document["version"], document["split"], document["shard"]][document["id"]] = document
+        by_shard[document["version"], document["split"], document["of_source"], document["shard"]][document["id"]] = (
+            document
+        )
     live = {name: _live(published, name) for name in {document["version"] for document in documents}}
     with closing(Fetcher(published.store)) as fetcher:
         reader = RowReader(fetcher)
-        for (version, split, number), wanted in by_shard.items():
+        for (version, split, source, number), wanted in by_shard.items():
             manifest = live[version]
             # A successor keeps its predecessor's shards in their places.
-            for shard in Part(manifest, 1).shards(split)[number : number + 1] if manifest else ():
+            for shard in Part(manifest, 1).shards(split, source)[number : number + 1] if manifest else ():
                 assert manifest is not None
                 index = fetcher.index(manifest.dataset, shard)
                 head, ids = read_head(shard, index), hex_ids(document_records(shard, index)).to_pylist()

@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from lake_core.catalog.runs import Run
+from lake_reader.settings import StreamSettings
 
-_SAME = ("version", "seq_len", "global_batch", "seed", "split", "world_size", "succeeds")
+_SAME = ("version", "seq_len", "global_batch", "seed", "split", "options", "world_size", "succeeds")
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Reading:
     global_batch: int
     seed: str
     split: str
+    options: tuple[tuple[str, Any], ...]
     world_size: int
     succeeds: str | None  # the withdrawn version that it left at `start`, by itself or at a resume
     start: int
@@ -25,11 +27,20 @@ class Reading:
     began: str
 
     @property
-    def order(self) -> tuple[int, int, str, str]:
-        return self.seq_len, self.global_batch, self.seed, self.split
+    def order(self) -> StreamSettings:
+        return StreamSettings(
+            seq_len=self.seq_len,
+            global_batch=self.global_batch,
+            seed=int(self.seed),
+            split=self.split,
+            **dict(self.options),
+        )
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"seed": int(self.seed) if len(self.seed) < 19 else self.seed}
+        return asdict(self) | {
+            "seed": int(self.seed) if len(self.seed) < 19 else self.seed,
+            "options": dict(self.options),
+        }
 
 
 def readings_of(run: Run) -> list[Reading]:
@@ -39,9 +50,10 @@ def readings_of(run: Run) -> list[Reading]:
     last_read: dict[tuple[Any, ...], int] = {}
     for stretch in sorted(run.stretches.values(), key=lambda row: row["began"]):
         dataset, _, number = stretch["version"].partition("@")
-        stream = dataset, stretch["split"], stretch["rank"]
+        stream = dataset, stretch["split"], stretch["options"].get("source"), stretch["rank"]
         left, last_read[stream] = last_read.get(stream), int(number)
         row = {**stretch, "succeeds": f"{dataset}@{left}" if left in stretch["predecessors"] else None}
+        row["options"] = tuple(sorted(stretch["options"].items()))
         key = tuple(row[name] for name in (*_SAME, "start"))
         repeats[key, row["rank"]] = nth = repeats.get((key, row["rank"]), 0) + 1
         own = Reading(**{name: row[name] for name in (*_SAME, "start", "stop", "closed", "began")})

@@ -25,6 +25,7 @@ class Build:
 
     def __init__(self, lake: Lake, engine: Engine) -> None:
         self.lake, self.attempts, self._workspace = lake, Attempts(lake.catalog), lake.workspace(engine)
+        self.engine = engine
         self._sources: dict[str, SourceWalk] = {}
         self._datasets: dict[str, DatasetWalk] = {}
         self._held = ExitStack()
@@ -49,7 +50,7 @@ class Build:
     def land(self, source: str) -> None:
         self.give_way()
         try:
-            landed = land_arrivals(self.lake, self.lake.settings.origin(source), self._workspace.engine)
+            landed = land_arrivals(self.lake, self.lake.settings.origin(source), self.engine)
         except LakeError:
             with self.attempts.of("source", source, self.planner.source(source).key):
                 raise  # so that `lake status` tells of it
@@ -63,7 +64,7 @@ class Build:
             plan = self.planner.source(name)
             if not self.attempts.is_done("source", name, plan.key):
                 with self.lake.document.located(("sources", name)):
-                    warm_up(self._workspace.engine, plan.chain.stages)
+                    warm_up(self.engine, plan.chain.stages)
             self._sources[name] = SourceWalk(self._workspace, plan)
         return self._sources[name]
 
@@ -73,7 +74,7 @@ class Build:
             plan = self.planner.runnable(name)
             for stage in (next(iter(own.values())) for own in plan.stages.values()):
                 with self.lake.document.located(("datasets", name, stage.setting_behind(""))):
-                    warm_up(self._workspace.engine, [stage])
+                    warm_up(self.engine, [stage])
             self._datasets[name] = DatasetWalk(self._workspace, plan, [self.source(one.name) for one in plan.inputs])
         return self._datasets[name]
 
@@ -85,7 +86,7 @@ class Build:
         self._held.close()
         self._forget_plans()
         try:
-            carry_out(self.lake, self._workspace.engine)
+            carry_out(self.lake, self.engine)
         finally:
             if held:
                 self._hold()
@@ -108,7 +109,7 @@ class Build:
         """One whose drops hold nothing that an erasure has taken out, or is about to."""
         while True:
             planner = Planner(self.lake)
-            if not is_clear(self.lake, self._workspace.engine, planner.drops):
+            if not is_clear(self.lake, self.engine, planner.drops):
                 self.finish_erasures()
             elif not with_tombstones(self.lake.history) or planner.drops == self.lake.history.drops():
                 return planner  # else the check has held records back

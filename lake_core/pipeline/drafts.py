@@ -19,11 +19,10 @@ from lake_core.settings.public import public_values
 from lake_core.stages.registry import RAW
 from lake_format.commit import commit_of
 from lake_format.fingerprint import fingerprint
-from lake_format.manifest import DropInfo, Manifest, Shard, SourceInfo, summands
+from lake_format.manifest import ORDER, DropInfo, Manifest, Shard, SourceInfo, summands
 from lake_format.pages import paged, pages_of, rest_of
 
 DISTRIBUTION = "training-data-lake"
-MOST_IN_ORDER_1 = 4096  # shards; a reader loads the pages of them all
 _ALWAYS_USED = (DISTRIBUTION, "datasketch", "duckdb", "numba", "numpy", "pyarrow", "tokenizers")
 
 
@@ -65,7 +64,7 @@ def draft_manifest(walk: DatasetWalk, settings_key: str, settings_file: Path) ->
         tokens=sum(shard.tokens for shard in shards),
         bytes=sum(shard.bytes for shard in shards),
         shards=listed,
-        order=2 if pages and len(listed) > MOST_IN_ORDER_1 else 1,
+        order=ORDER,
         columns=plan.columns,
         labels=tuple(table for output in outputs for table in output.labels),
         sources=tuple(map(_source_info, plan.inputs)),

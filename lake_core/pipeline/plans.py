@@ -98,7 +98,7 @@ class DatasetPlan:
 
     @property
     def columns(self) -> dict[str, str]:
-        return published_columns([stage for source in self.sources for stage in source.chain.stages])
+        return published_columns([stage for source in self.sources for stage in self.chains[source.name].stages])
 
     @cached_property
     def stages(self) -> dict[str, dict[str, Stage]]:

@@ -1,17 +1,19 @@
 """The last step: making a version of what a dataset's stages wrote, or of a mix's parts."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from lake_core.erasure import journal
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.drafts import draft_manifest, draft_recipe
+from lake_core.pipeline.mixes import blend_for, mix_warnings, with_sharing
 from lake_core.pipeline.plans import DatasetPlan, Planner
 from lake_core.pipeline.state import mix_key
 from lake_core.pipeline.walks import DatasetWalk
 from lake_core.publishing.commit import Publication, publish
-from lake_core.publishing.mixes import draft_mix, resolve_parts
+from lake_core.publishing.mixes import data_manifests, draft_mix, resolve_parts
 from lake_core.publishing.recipe import Recipe
 from lake_core.publishing.signed import check_versions, signed
 from lake_core.runtime.figures import add_counts
@@ -48,26 +50,30 @@ def _publish_dataset(build: Build, name: str) -> Publication:
 
 
 def _publish_mix(build: Build, name: str) -> Publication:
-    lake = build.lake
-    parts = [
-        (signed(lake.history, part), weight)
-        for part, weight in resolve_parts(lake.published, lake.settings.mixes[name])
-    ]
-    for part, _ in parts:
-        check_versions(lake.history, part.dataset)
+    lake, mix = build.lake, build.lake.settings.mixes[name]
+    named = resolve_parts(lake.published, mix)
+    key = mix_key(mix, named)
 
     def is_outdated(latest: Manifest) -> bool:
         now = _settings_now(lake, latest)
-        return now is not None and now.settings.mixes.get(name) != lake.settings.mixes[name]
+        return now is not None and now.settings.mixes.get(name) != mix
 
     def finish() -> None:
         journal.refuse_if_pending(lake.history)
-        for part, _ in parts:
+        for part in blend.parts:
             lake.published.check_live(part.dataset, part.number)
 
-    with build.attempts.of("mix", name, mix_key(parts)), lake.document.located(("mixes", name)):
-        publication = publish(lake, draft_mix(name, parts), finish, is_outdated)
-        build.attempts.finish("mix", name, mix_key(parts))
+    with build.attempts.of("mix", name, key), lake.document.located(("mixes", name)):
+        blend = blend_for(lake, mix, named)
+        blend = replace(blend, parts=[signed(lake.history, part) for part in blend.parts])
+        for part in blend.parts:
+            check_versions(lake.history, part.dataset)
+        draft, latest = draft_mix(name, blend), lake.published.latest(name)
+        if latest is None or latest.fingerprint != draft.fingerprint:
+            draft = with_sharing(lake, build.engine, draft, blend.parts)
+        publication = publish(lake, draft, finish, is_outdated)
+        parts = data_manifests(lake.published, publication.manifest)
+        build.attempts.finish("mix", name, key, list(mix_warnings(mix, publication.manifest, parts)))
     return publication
 
 

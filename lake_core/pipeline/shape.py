@@ -9,6 +9,7 @@ from lake_core.lake import Lake
 from lake_core.pipeline.graph import Chain, merged_order
 from lake_core.pipeline.plans import DatasetPlan, Planner, SourcePlan
 from lake_core.pipeline.state import Survey
+from lake_core.settings.mixes import MixSettings
 from lake_core.stages.registry import DATASET_STAGES, PUBLISHED, SOURCE_STAGES, in_full
 from lake_format.errors import SettingsError
 from lake_format.names import Ref
@@ -72,7 +73,7 @@ class Shape:
             else:
                 own = last.datasets[name].nodes if last and name in last.datasets else _dataset_nodes(None, SKIPPED)
             datasets[name] = DatasetShape(landed_inputs(planner, name), own)
-        mixes = {name: _mix_node(weights, list(datasets)) for name, weights in settings.mixes.items()}
+        mixes = {name: _mix_node(mix, list(datasets)) for name, mix in settings.mixes.items()}
         return cls(nodes, datasets, mixes, list(dict.fromkeys(problems)))
 
 
@@ -124,7 +125,7 @@ def _published_under(published: Published, survey: Survey, plan: DatasetPlan) ->
     return latest.provenance.get("settings_key", plan.settings_key) if latest else plan.settings_key
 
 
-def _mix_node(weights: Mapping[str, float], datasets: Sequence[str]) -> Node:
-    parts = sorted({ref.dataset for ref in map(Ref.parse, weights)}.intersection(datasets))
+def _mix_node(mix: MixSettings, datasets: Sequence[str]) -> Node:
+    parts = sorted({ref.dataset for ref in map(Ref.parse, mix.parts)}.intersection(datasets))
     description = "A numbered mix of other versions, which copies no data."
-    return Node(description, cache_key(weights), {part: [] for part in parts})
+    return Node(description, cache_key(mix.model_dump()), {part: [] for part in parts})

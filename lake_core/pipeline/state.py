@@ -3,7 +3,7 @@
 `lake status`, `lake build` and the sensors all decide from this, so none of them needs a cursor.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -15,6 +15,7 @@ from lake_core.erasure.journal import erased_sources
 from lake_core.lake import Lake
 from lake_core.pipeline.plans import Planner, SourcePlan, WaitingError
 from lake_core.publishing.mixes import UnpublishedPartError, resolve_parts
+from lake_core.settings.mixes import MixSettings
 from lake_format.errors import LakeError, SettingsError
 from lake_format.manifest import Manifest
 
@@ -44,8 +45,8 @@ class Standing:
         return clock.seconds_since(self.last.updated) > pause
 
 
-def mix_key(parts: Sequence[tuple[Manifest, float]]) -> str:
-    return cache_key([(manifest.name, weight) for manifest, weight in parts])
+def mix_key(mix: MixSettings, parts: Mapping[str, Manifest]) -> str:
+    return cache_key(mix.model_dump(), [manifest.name for manifest in parts.values()])
 
 
 class Survey:
@@ -87,9 +88,8 @@ class Survey:
 
     def mix(self, name: str) -> Standing:
         try:
-            return self._compare(
-                "mix", name, mix_key(resolve_parts(self._lake.published, self._lake.settings.mixes[name]))
-            )
+            mix = self._lake.settings.mixes[name]
+            return self._compare("mix", name, mix_key(mix, resolve_parts(self._lake.published, mix)))
         except UnpublishedPartError as error:
             return Standing("mix", name, "waiting", str(error))
         except LakeError as error:

@@ -128,12 +128,16 @@ def _check_references(document: Document, settings: LakeSettings) -> None:
             raise document.error(place, "a dataset holds text or images, not both. Make one of each.")
         if dataset.sample and dataset.sample.tokens and dataset.tokenizer.name == "none":
             raise document.error(("datasets", name, "sample"), "`tokens` needs a tokenizer. Use `fraction`.")
+        if dataset.upsample and dataset.tokenizer.name == "none":
+            raise document.error(
+                ("datasets", name, "upsample"), "it applies to token streams, so it needs a tokenizer."
+            )
         for number, labels in enumerate(dataset.labels):
             _check_labels(document, settings, name, number, labels)
-    for name, weights in settings.mixes.items():
+    for name, mix in settings.mixes.items():
         if name in settings.datasets:
             raise document.error(("mixes", name), "a dataset has this name too. Rename one.")
-        for part in weights:
+        for part in mix.parts:
             if Ref.parse(part).dataset in settings.mixes:
                 raise document.error(("mixes", name, part), "a mix cannot hold a mix. List that one's parts instead.")
 

@@ -13,12 +13,13 @@ from lake_core.settings.filters import FilterSettings
 from lake_core.settings.images import ImageSettings
 from lake_core.settings.kafka import KafkaSettings
 from lake_core.settings.lineage import LineageSettings
+from lake_core.settings.mixes import MixSettings
 from lake_core.settings.opt_outs import OptOutSettings
 from lake_core.settings.privacy import PiiSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.settings.section import ONE_OR_MORE, PRIVATE, Count, Section, Share, Size
 from lake_core.settings.stages import StageEntry
-from lake_format.names import NAME_RULE, TRAIN_SPLIT, Ref, is_name
+from lake_format.names import NAME_RULE, TRAIN_SPLIT, is_name
 
 
 def _name(text: str) -> str:
@@ -106,6 +107,8 @@ class DatasetSettings(Section):
     # It may quote a person's URL in order to leave it out.
     where: str = Field(default="true", min_length=1, json_schema_extra=PRIVATE)
     sample: Sample | None = None
+    # SQL, for how often an epoch reads a training document.
+    upsample: str | None = Field(default=None, min_length=1, json_schema_extra=PRIVATE)
     near_dedup: Annotated[NearDedupAcross | None, BeforeValidator(_switch)] = NearDedupAcross()
     decontaminate: Annotated[tuple[EvalSet, ...], ONE_OR_MORE] = ()
     labels: Annotated[tuple[LabelSettings, ...], ONE_OR_MORE] = ()
@@ -144,12 +147,6 @@ class Zones(Section):
     runs: str | None = None
 
 
-Weights = Annotated[
-    dict[Annotated[str, AfterValidator(lambda text: str(Ref.parse(text)))], Annotated[float, Field(gt=0)]],
-    Field(min_length=1),
-]
-
-
 class Retention(Section):
     """`lake gc` withdraws the versions that are past both, unless a run or a mix has used them."""
 
@@ -179,7 +176,7 @@ class LakeSettings(Section):
     settle_seconds: Annotated[float, Field(ge=0)] = 5  # how long a drop in the inbox must lie unchanged
     sources: dict[Name, SourceSettings] = Field(default_factory=dict)
     datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
-    mixes: dict[Name, Weights] = Field(default_factory=dict)
+    mixes: dict[Name, MixSettings] = Field(default_factory=dict)
 
     @field_validator("zones", "sources", "datasets", "mixes", mode="before")
     @classmethod

@@ -16,12 +16,14 @@ from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.modality import Modality
 from lake_core.stages.opt_outs.stage import opt_outs_stage
 from lake_core.stages.privacy.stage import ScreeningStage, screening_stage
+from lake_core.stages.select.upsample import Upsample
 from lake_core.stages.select.where import condition_stage
 from lake_core.stages.shards.labels_stage import Labels
 from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.stage import Shards
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.errors import SettingsError
+from lake_format.schema import REPEATS
 
 Context = TypeVar("Context")
 
@@ -147,12 +149,17 @@ def _copies_across_sources(dataset: Dataset) -> Stage | None:
 def _shards(dataset: Dataset) -> Stage | None:
     if not dataset.source.modality.holds_documents:
         return None
-    settings = dataset.settings
-    return Shards(dataset.name, dataset.shape, dataset.source.screening, settings.shard_size, settings.sample)
+    settings, shape = dataset.settings, dataset.shape
+    if settings.upsample:
+        if REPEATS in dataset.columns:
+            raise SettingsError(f"`upsample` adds the column `{REPEATS}`, and so does a stage. Rename the stage's.")
+        offered = replace(shape, columns=dataset.columns).schema
+        shape = replace(shape, upsample=Upsample(settings.upsample, offered.remove(offered.get_field_index("tokens"))))
+    return Shards(dataset.name, shape, dataset.source.screening, settings.shard_size, settings.sample)
 
 
 def _labels(dataset: Dataset) -> Stage | None:
-    name, taken = dataset.source.name, tuple(dataset.columns)
+    name, taken = dataset.source.name, (*dataset.columns, *[REPEATS] * bool(dataset.settings.upsample))
     for table in dataset.settings.labels:
         if name == table.source:
             return Labels(dataset.name, taken, table, dataset.source.screening)

@@ -85,6 +85,14 @@ class Store(ABC):
     def exists(self, key: str) -> bool:
         return self.stat(key) is not None
 
+    def read_often(self, key: str, start: int, length: int) -> bytes:
+        """As `read_range`, for an object of which many ranges are read."""
+        return self.read_range(key, start, length)
+
+    def shows(self, key: str) -> bool:
+        """As `exists`, in one request that is no listing. An object that this identity may not see counts as absent."""
+        return self.exists(key)
+
     def copy(self, key: str, source: "Store", seen: Entry) -> bool:
         """Have the server copy an object, if it can and the object is still as it was seen. Else it returns False."""
         return False

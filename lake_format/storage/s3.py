@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, TypeVar
 
-from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError, UsageError
+from lake_format.errors import AccessDeniedError, CredentialsError, MissingObjectError, StorageError, UsageError
 from lake_format.storage.base import Bytes, Entry, Store
 from lake_format.storage.s3_client import STANDARD, Connection, RefusedError, request
+from lake_format.storage.s3_signed import read_signed
 from lake_format.storage.s3_upload import Upload, object_settings
 
 T = TypeVar("T")
@@ -67,6 +68,10 @@ class S3Store(Store):
     def read_range(self, key: str, start: int, length: int) -> bytes:
         return self._range(key, start, length)
 
+    def read_often(self, key: str, start: int, length: int) -> bytes:
+        data = read_signed(self.connection, self.bucket, self._key(key), start, length)
+        return self._range(key, start, length) if data is None else data
+
     def open(self, key: str) -> BinaryIO:
         found = self.call("read", key, "head_object")
         # An object that is replaced meanwhile fails to be read, rather than giving parts of both.
@@ -81,6 +86,18 @@ class S3Store(Store):
         except MissingObjectError:
             return None
         return _Entry(key, found["ContentLength"], found["LastModified"].timestamp(), found["ETag"].strip('"'))
+
+    def shows(self, key: str) -> bool:
+        def get(client: Any) -> bytes:  # the answer to a HEAD would not say why it is denied
+            return client.get_object(Bucket=self.bucket, Key=self._key(key))["Body"].read()
+
+        try:
+            request(get, "read", self.url(key), self.connection, self.patience)
+        except CredentialsError:
+            raise
+        except (AccessDeniedError, MissingObjectError):
+            return False
+        return True
 
     def list(self, prefix: str = "") -> Iterator[Entry]:
         for page in self._pages("list_objects_v2", prefix, Prefix=self._folder(prefix), MaxKeys=_PAGE):

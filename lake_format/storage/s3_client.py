@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError
+from lake_format.errors import AccessDeniedError, CredentialsError, MissingObjectError, StorageError
 from lake_format.storage.usage import USAGE
 
 T = TypeVar("T")
 
-_CONNECTIONS = 64
+CONNECTIONS = 64
 _YOUNG_SECONDS = 2.0
 _TRANSIENT_CODES = {"IncompleteBody", "InternalError", "RequestTimeout", "SlowDown"}
 _CREDENTIAL_CODES = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "InvalidTokenId", "SignatureDoesNotMatch"}
@@ -75,10 +75,10 @@ def request(call: Callable[[Any], T], action: str, url: str, connection: Connect
 
     broken = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError)
     deadline, pause = time.monotonic() + patience, 0.05
-    renewed = False
+    renewed, client = False, None
     while True:
         try:
-            client = _client(connection)
+            client = client_for(connection)
             USAGE.requests += 1
             return call(client)
         except exceptions.ClientError as error:
@@ -95,7 +95,8 @@ def request(call: Callable[[Any], T], action: str, url: str, connection: Connect
         except (*broken, ConnectionError, TimeoutError) as error:
             problem = type(error).__name__
         except exceptions.NoCredentialsError:
-            raise AccessDeniedError(
+            _forget(connection, client)  # an agent may be about to write them
+            raise CredentialsError(
                 f"Cannot {action} {url}: no AWS credentials were found. "
                 "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or use a role."
             ) from None
@@ -104,7 +105,7 @@ def request(call: Callable[[Any], T], action: str, url: str, connection: Connect
                 f"Cannot {action} {url}: {type(error).__name__}. Check the bucket's name and the AWS settings."
             ) from None
         if time.monotonic() >= deadline:
-            host = urlsplit(_client(connection).meta.endpoint_url).netloc.rpartition("@")[2]
+            host = urlsplit(client_for(connection).meta.endpoint_url).netloc.rpartition("@")[2]
             raise StorageError(
                 f"Cannot {action} {url}: S3 at {host} kept failing for {patience:g} s ({problem}). "
                 "Check that it is running and can be reached, and AWS_ENDPOINT_URL."
@@ -119,7 +120,7 @@ def _explained(failure: str, code: str, status: int) -> StorageError:
     if code in ("NoSuchKey", "404"):
         return MissingObjectError(f"{failure}: it does not exist.")
     if code in _CREDENTIAL_CODES:
-        return AccessDeniedError(f"{failure}: S3 does not accept the credentials ({code}). Renew or correct them.")
+        return CredentialsError(f"{failure}: S3 does not accept the credentials ({code}). Renew or correct them.")
     if status == 403:
         return AccessDeniedError(f"{failure}: access is denied. `lake policy` prints the permissions for each role.")
     fix = " Check `s3.kms_key`, and that this identity may use it." * code.lower().startswith("kms")
@@ -132,7 +133,7 @@ def _identity(connection: Connection) -> tuple[object, ...]:
     return os.getpid(), connection, *map(os.environ.get, _VARIABLES)
 
 
-def _client(connection: Connection) -> Any:
+def client_for(connection: Connection) -> Any:
     key = _identity(connection)
     if (found := _clients.get(key)) is None:
         with _locks.setdefault(os.getpid(), threading.Lock()):
@@ -155,15 +156,16 @@ def _forget(connection: Connection, client: Any) -> bool:
 def _new_client(connection: Connection) -> Any:
     from botocore.config import Config
 
+    # Many servers that speak S3 refuse the optional checksums, and the lake has its own. boto3 before 1.36 sends none.
+    checksums = {"request_checksum_calculation", "response_checksum_validation"}.intersection(Config.OPTION_DEFAULTS)
     config = Config(
         connect_timeout=10,
         read_timeout=20,
         retries={"total_max_attempts": 1},  # botocore's own retries would miss bodies that are cut off
-        max_pool_connections=_CONNECTIONS,
+        max_pool_connections=CONNECTIONS,
         tcp_keepalive=True,
-        # Many servers that speak S3 refuse the optional checksums, and the lake has its own.
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
+        signature_version="s3v4",  # signed URLs default to a form that newer regions refuse
+        **dict.fromkeys(checksums, "when_required"),
     )
     try:
         return connection.session().client("s3", endpoint_url=connection.endpoint, config=config)

@@ -5,10 +5,10 @@ from tests.support.minio import bucket, minio  # noqa: F401
 from tests.support.versions import Zone
 
 
-@pytest.fixture
-def zone(tmp_path):
+@pytest.fixture(params=[1, 2], ids="order{}".format)
+def zone(tmp_path, request):
     """web@1: 20 training shards of two sources, about 50,000 tokens, and a validation shard."""
-    zone = Zone(LocalStore(tmp_path / "lake" / "published", durable=False))
+    zone = Zone(LocalStore(tmp_path / "lake" / "published", durable=False), order=request.param)
     tables = [zone.rows(80, source) for source in ["news"] * 14 + ["wiki"] * 6]
     zone.publish("web", [*tables, zone.rows(30, "news", "validation")])
     return zone

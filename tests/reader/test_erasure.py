@@ -7,8 +7,8 @@ import pytest
 
 from lake_format.errors import WithdrawnError
 from lake_reader import open_version, watch
-from lake_reader.plan import StreamSettings
 from lake_reader.seen import documents_in_steps, steps_of_document
+from lake_reader.settings import StreamSettings
 from tests.support.versions import EOS, make_rows
 
 SHAPE = {"seq_len": 32, "global_batch": 6, "seed": 3}

@@ -66,6 +66,9 @@ def test_a_row_goes_on_where_it_stopped_and_segments_mark_its_documents(zone):
     tokens, segments = map(np.stack, zip(*version.tokens(**SHAPE, boundaries=True), strict=True))
     assert np.array_equal(tokens, read(version))
     lanes = tokens.transpose(1, 0, 2).reshape(16, -1)
+    if zone.order > 1:  # a row that reads two sources takes them by turns
+        lanes = np.array([lane for lane in lanes if len({zone.source_of[zone.owner[t]] for t in lane if t}) == 1])
+        assert len(lanes) >= 14
     before, after = lanes[:, :-1], lanes[:, 1:]
     assert ((before == EOS) | (after == EOS) | (after == before + 1)).all()
     assert np.array_equal(segments, np.cumsum(tokens == EOS, axis=2) - (tokens == EOS))
@@ -79,15 +82,14 @@ def test_sixteen_bit_tokens_come_as_they_were_stored(tmp_path):
 
 
 def test_the_order_is_pinned(mixed):
-    """If this fails, no saved checkpoint resumes where it was. Keep the order, or raise ORDER_FORMAT and keep both."""
+    """If this fails, no saved checkpoint resumes where it was. Keep the order, or add another and keep both."""
     found = [
         read(open_version(ref, mixed.url), seed=7, epochs=2).astype("<u4").tobytes() for ref in ("web@1", "prod@1")
     ]
     documents = open_version("web@1", mixed.url).documents(["id"], shuffle=True, seed=7)
     found.append("".join(id for batch in documents for id in batch["id"].to_pylist()).encode())
     assert [hashlib.sha256(data).hexdigest()[:16] for data in found] == [
-        "61a7ab02dffe1728",
-        "be38bdf93d12340d",
+        *{1: ["61a7ab02dffe1728", "be38bdf93d12340d"], 2: ["e8ffcc69a4c3cc75", "XXX"]}[mixed.order],
         "c2a37d09fc2a5860",
     ]
 
@@ -237,7 +239,7 @@ def test_s3_gives_the_right_bytes_through_faults_and_after_a_fork(bucket, minio,
 def test_the_import_loads_nothing_heavy():
     code = "import sys, lake_reader; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"boto3", "dagster", "numba", "pandas", "pyiceberg", "spacy", "torch"} & set(loaded)
+    assert not {"boto3", "dagster", "numba", "pandas", "pyiceberg", "spacy", "torch", "urllib3"} & set(loaded)
 
 
 def test_a_slow_file_system_is_read_by_many_threads_with_the_same_result(zone, monkeypatch):

@@ -46,6 +46,26 @@ class Minio:
         return f"s3://{name}"
 
 
+class Keys:
+    """An agent that keeps a file of credentials, and has the server forget the old ones."""
+
+    def __init__(self, server, file):
+        from minio import MinioAdmin
+        from minio.credentials import StaticProvider
+
+        own = StaticProvider(server.access_key, server.secret_key)
+        self.file, self._admin = file, MinioAdmin(endpoint=f"127.0.0.1:{server.port}", credentials=own, secure=False)
+
+    def issue(self):
+        self._user = f"user-{uuid.uuid4().hex[:12]}"
+        self._admin.user_add(self._user, "a-secret-key")
+        self._admin.policy_set("readwrite", user=self._user)
+        self.file.write_text(f"[default]\naws_access_key_id={self._user}\naws_secret_access_key=a-secret-key\n")
+
+    def revoke(self):
+        self._admin.user_remove(self._user)
+
+
 def find_minio():
     return shutil.which("minio", path=os.pathsep.join([str(ROOT / ".services" / "bin"), os.environ.get("PATH", "")]))
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from lake_format import published as keys
 from lake_format.fingerprint import fingerprint, mix_fingerprint
-from lake_format.manifest import Manifest, MixPart, TokenizerInfo
+from lake_format.manifest import ORDER, Manifest, MixPart, Phase, TokenizerInfo
 from lake_format.schema import shard_schema
 from lake_format.shard import encode_shard, without_documents
 
@@ -34,8 +34,8 @@ def make_rows(documents, source="news", split="train", width=4, modality="text",
 class Zone:
     """A published zone. Token ids count up from 1, and `owner` maps each to its document's id."""
 
-    def __init__(self, store, width=4):
-        self.store, self.width = store, width
+    def __init__(self, store, width=4, order=ORDER):
+        self.store, self.width, self.order = store, width, order
         self.published = keys.Published(store)
         self.owner, self.source_of = {}, {}
         self._random = np.random.default_rng(0)
@@ -56,8 +56,10 @@ class Zone:
             self.source_of[id] = source
         return rows
 
-    def publish(self, dataset, tables, group_bytes=2048, **fields):
-        shards = [self._put(dataset, encode_shard(rows, self.width, group_bytes=group_bytes)) for rows in tables]
+    def publish(self, dataset, tables, group_bytes=2048, repeats=None, **fields):
+        pairs = zip(tables, repeats or [1] * len(tables), strict=True)
+        encoded = (encode_shard(rows, self.width, repeats=times, group_bytes=group_bytes) for rows, times in pairs)
+        shards = [self._put(dataset, shard) for shard in encoded]
         return self._commit(dataset, shards, **fields)
 
     def mix(self, dataset, weights, **fields):
@@ -65,6 +67,12 @@ class Zone:
         parts = tuple(MixPart(ref, manifests[ref].fingerprint, weight) for ref, weight in weights.items())
         sums = {name: sum(getattr(m, name) for m in manifests.values()) for name in ("documents", "tokens")}
         return self._commit(dataset, [], parts=parts, fingerprint=mix_fingerprint(parts), **sums, **fields)
+
+    def phased(self, dataset, refs, phases, **fields):
+        """`phases` has (tokens, weights) pairs."""
+        return self.mix(
+            dataset, dict.fromkeys(refs, 1 / len(refs)), phases=tuple(Phase(*one) for one in phases), **fields
+        )
 
     def erase(self, ref, ids):
         """Publish the successor, withdraw `ref`, and delete the shards that only it had."""
@@ -106,6 +114,7 @@ class Zone:
             tokens=sum(s.tokens for s in shards),
             bytes=sum(s.bytes for s in shards),
             shards=tuple(shards),
+            order=self.order,
         )
         manifest = replace(manifest, **fields)
         self.store.write(keys.manifest_key(dataset, number), manifest.to_json())

@@ -8,7 +8,7 @@ from lake_core.lake import Lake
 from lake_core.pipeline.plans import Planner
 from lake_core.pipeline.state import mix_key
 from lake_core.pipeline.walks import SourceWalk
-from lake_core.publishing.mixes import draft_mix, resolve_parts
+from lake_core.publishing.mixes import blend_of, draft_mix, resolve_parts
 from lake_core.publishing.recipe import read_recipe
 from lake_format.errors import LakeError
 
@@ -32,8 +32,11 @@ def restore_attempts(lake: Lake) -> None:
             same = [list(one.drops) for one in plan.inputs] == [one.drops for one in (*recipe.sources, *recipe.tables)]
             if same and latest.provenance.get("settings_key") == plan.settings_key:
                 done("dataset", name, plan.key)
-    for name, weights in lake.settings.mixes.items():
+    for name, mix in lake.settings.mixes.items():
         with suppress(LakeError):
-            parts = resolve_parts(lake.published, weights)
-            if draft_mix(name, parts).fingerprint == lake.published.live_manifest(name).fingerprint:
-                done("mix", name, mix_key(parts))
+            parts = resolve_parts(lake.published, mix)
+            if (
+                not mix.continues
+                and draft_mix(name, blend_of(mix, parts)).fingerprint == lake.published.live_manifest(name).fingerprint
+            ):
+                done("mix", name, mix_key(mix, parts))

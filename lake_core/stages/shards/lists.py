@@ -72,8 +72,8 @@ def list_shards(workspace: Workspace, dataset: str, source: SourceRows, shard_si
 def _close(workspace: Workspace, dataset: str, known: ShardList, segment: Written) -> None:
     closed = _joined([known.closed, segment])
     shards: list[Shard] = list(closed.shards)
-    for split in sorted({shard.split for shard in segment.shards}):
-        while len(own := [shard for shard in shards if shard.split == split][:PAGE_SHARDS]) == PAGE_SHARDS:
+    for kind in sorted({(shard.split, shard.repeats) for shard in segment.shards}):
+        while len(own := [one for one in shards if (one.split, one.repeats) == kind][:PAGE_SHARDS]) == PAGE_SHARDS:
             sha256, data = encode_page(own)
             store_by_hash(workspace.published, page_key(dataset, sha256), data)
             known.pages.append(ShardPage.of(sha256, own))
@@ -85,7 +85,8 @@ def _close(workspace: Workspace, dataset: str, known: ShardList, segment: Writte
 def _joined(parts: Sequence[Written]) -> Written:
     counts = {name: add_counts(one.counts[name] for one in parts) for name in COUNTED}
     figures: list[Figures] = added_by_worker(figures for one in parts for figures in one.figures)
-    return Written(parts[0].source, [shard for one in parts for shard in one.shards], counts, figures)
+    shards = sorted((shard for one in parts for shard in one.shards), key=lambda shard: shard.repeats)
+    return Written(parts[0].source, shards, counts, figures)
 
 
 def _as_earlier(written: Written) -> Written:

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.stages.select.placement import split_names, split_numbers
+from lake_core.stages.select.upsample import Upsample
 from lake_core.stages.shards.tokenizer import Tokenizer
-from lake_format.schema import shard_schema
+from lake_format.schema import REPEATS, shard_schema
 
 # The stored column that each computed one is made from.
 _MADE_FROM = {"source": None, "split": "key", "token_count": "text", "tokens": "text"}
@@ -26,10 +27,15 @@ class RowShape:
     splits: Mapping[str, float]
     tokenizer: Tokenizer | None
     columns: Mapping[str, str] = field(default_factory=dict)  # that its stages add
+    upsample: Upsample | None = None
+
+    @property
+    def added(self) -> dict[str, str]:
+        return {**self.columns, **({REPEATS: "int32"} if self.upsample else {})}
 
     @property
     def schema(self) -> pa.Schema:
-        return shard_schema(self.modality, self.columns)
+        return shard_schema(self.modality, self.added)
 
     @property
     def token_width(self) -> int:
@@ -37,12 +43,14 @@ class RowShape:
 
     def reads(self, columns: Sequence[str]) -> list[str]:
         """The stored columns that `build` needs for these."""
-        return list(dict.fromkeys(filter(None, (_MADE_FROM.get(name, name) for name in columns))))
+        made_from = _MADE_FROM | ({REPEATS: None} if self.upsample else {})
+        return list(dict.fromkeys(filter(None, (made_from.get(name, name) for name in columns))))
 
     def identity(self, columns: Sequence[str]) -> dict[str, Any]:
         """The settings that shape these columns."""
         tokenizer = self.tokenizer and self.tokenizer.identity()
         settings = {"source": self.source, "license": self.license, "split": self.splits, "token_count": tokenizer}
+        settings[REPEATS] = self.upsample and self.upsample.text
         return {name: settings.get(name) for name in columns}
 
     def build(self, stored: pa.RecordBatch, columns: Sequence[str]) -> dict[str, pa.Array]:
@@ -55,4 +63,8 @@ class RowShape:
             none = pa.array(np.zeros(len(stored), np.int32)), pa.repeat(b"", len(stored))
             made["token_count"], made["tokens"] = self.tokenizer.encode(stored["text"]) if self.tokenizer else none
         schema = self.schema
-        return {name: (made[name] if name in made else stored[name]).cast(schema.field(name).type) for name in columns}
+        own = (name for name in columns if name != REPEATS or not self.upsample)
+        built = {name: (made[name] if name in made else stored[name]).cast(schema.field(name).type) for name in own}
+        if self.upsample and REPEATS in columns:
+            built[REPEATS] = self.upsample.repeats(built, self.source)
+        return {name: built[name] for name in columns}

@@ -40,7 +40,18 @@ class Shards(JointStage):
 
     @property
     def libraries(self) -> tuple[str, ...]:
-        return ("tokenizers",)
+        return ("tokenizers", *["duckdb"] * bool(self.shape.upsample))
+
+    @property
+    def columns(self) -> Mapping[str, str]:
+        return self.shape.added
+
+    def setting_behind(self, rule: str) -> str:
+        return "upsample" if self.shape.upsample and not rule else self.name
+
+    def warm_up(self) -> None:
+        if self.shape.upsample:
+            self.shape.upsample.check()
 
     def identity(self) -> Mapping[str, Any]:
         return {

@@ -20,6 +20,7 @@ from lake_core.stages.select.placement import split_names
 from lake_core.stages.shards.rows import RowShape
 from lake_format.errors import LakeError
 from lake_format.manifest import Shard
+from lake_format.schema import REPEATS
 from lake_format.shard import encode_shard
 from lake_format.storage import Store
 
@@ -134,13 +135,23 @@ class Assemble:
             for bucket, table in receive_range(self.scratch, sender, self.buckets.start, self.buckets.stop):
                 parts.setdefault(bucket, []).append(table)
         rows = pa.concat_tables(pa.concat_tables(parts.pop(bucket)).sort_by("id") for bucket in sorted(parts))
-        shards = []
+        shards = [shard for repeats, own in self._by_repeats(rows) for shard in self._write(own, repeats)]
+        return shards, watch.stamp(Figures(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
+
+    def _by_repeats(self, rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+        """A shard is read as a whole, so it holds documents that are read equally often."""
+        if self.shape.upsample is None:
+            yield 1, rows
+            return
+        for repeats in sorted(rows[REPEATS].unique().to_pylist()):
+            yield repeats, rows.filter(pc.equal(rows[REPEATS], repeats))
+
+    def _write(self, rows: pa.Table, repeats: int) -> Iterator[Shard]:
         for first, stop in self._cuts(id_numbers(rows["id"])[:, 0], stored_sizes(rows), 0):
-            shard = encode_shard(rows.slice(first, stop - first), self.shape.token_width)
+            shard = encode_shard(rows.slice(first, stop - first), self.shape.token_width, repeats=repeats)
             self.shelf.add_shard(shard)
             ends = (f"{int(rows['id'][at].as_py(), 16):0128b}"[:_PREFIX_BITS] for at in (first, stop - 1))
-            shards.append(replace(shard.entry, prefix=os.path.commonprefix(list(ends))))  # noqa: RUF071
-        return shards, watch.stamp(Figures(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
+            yield replace(shard.entry, prefix=os.path.commonprefix(list(ends)))  # noqa: RUF071
 
     def _cuts(self, ids: npt.NDArray[np.uint64], sizes: npt.NDArray[np.int64], first: int) -> Iterator[tuple[int, int]]:
         """Row ranges from splitting at the first bit in which the ids differ, until each range fits."""

@@ -5,7 +5,6 @@ import pytest
 
 from lake_core.audit.repair.scrub import scrub_lake
 from lake_core.base.tasks import InlineEngine
-from lake_core.pipeline import drafts
 from lake_core.publishing import papers
 from lake_core.publishing.iceberg import tables
 from lake_core.stages.shards import lists
@@ -59,7 +58,6 @@ def paged(box, monkeypatch):
     """A version whose shards, units and recipe are all in several pages."""
     scale_down(monkeypatch.setattr, 8, fan=256)
     monkeypatch.setattr(lists, "PAGE_SHARDS", 20)
-    monkeypatch.setattr(drafts, "MOST_IN_ORDER_1", 30)
     box.configure(shard_size="4kB", splits={"test": 0.1})
     for source in "ab":
         texts = articles(80, seed=source)

@@ -1,0 +1,53 @@
+"""A mix's settings."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, TypeAdapter, model_validator
+
+from lake_core.settings.section import Count, Section
+from lake_format.names import Ref
+
+Weights = Annotated[
+    dict[
+        Annotated[str, AfterValidator(lambda text: str(Ref.parse(text)))],
+        Annotated[float, Field(gt=0, allow_inf_nan=False)],
+    ],
+    Field(min_length=1),
+]
+
+
+class PhaseSettings(Section):
+    tokens: Annotated[Count, Field(lt=1 << 60)]
+    weights: Weights
+
+
+class Continues(Section):
+    run: str = Field(min_length=1, max_length=400)  # its id or name, or the name of one of its models
+    step: Annotated[int, Field(ge=1, lt=1 << 40)]  # the first that the mix's own phases fill
+
+
+class MixSettings(Section):
+    weights: Weights | None = None
+    phases: tuple[PhaseSettings, ...] = Field(default=(), max_length=100)
+    continues: Continues | None = None
+    max_epochs: Annotated[float, Field(gt=0)] = 4  # a part that is read more often gives a warning
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_weights(cls, value: Any, validate: Callable[[Any], Self]) -> Self:
+        """The short form is the weights alone, in which a dataset may be called `phases`."""
+        if isinstance(value, dict) and any(isinstance(value.get(name), dict | list) for name in cls.model_fields):
+            mix = validate(value)
+        else:
+            mix = validate({"weights": TypeAdapter(Weights).validate_python(value)})
+        if bool(mix.weights) == bool(mix.phases):
+            raise ValueError("give either `weights` or `phases`")
+        if mix.continues and not mix.phases:
+            raise ValueError("a mix that `continues` a run needs `phases`, which say how many more tokens it reads")
+        return mix
+
+    @property
+    def parts(self) -> list[str]:
+        """As they are written, in the order in which they first come."""
+        return list(self.weights or dict.fromkeys(name for phase in self.phases for name in phase.weights))

@@ -1,0 +1,49 @@
+"""A token stream's settings."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from lake_format.schema import TRAIN_SPLIT
+from lake_reader.arguments import whole_number
+
+_ALWAYS_SAVED = ("seq_len", "global_batch", "seed", "split")
+
+Form = Literal["tokens", "boundaries", "dict"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamSettings:
+    """All that the order depends on, the version apart."""
+
+    seq_len: int
+    global_batch: int
+    seed: int = 0
+    split: str = TRAIN_SPLIT
+    # A validation stream reads all of one part's source once, in the stored order.
+    source: str | None = None
+    part: int = 0
+
+    def __post_init__(self) -> None:
+        for name, least in (("seq_len", 1), ("global_batch", 1), ("seed", None), ("part", 0)):
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), least))
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _ALWAYS_SAVED} | self.options()
+
+    def options(self) -> dict[str, Any]:
+        """The other settings, where they are not at their defaults. So earlier releases' states stay valid."""
+        others = (field for field in fields(self) if field.name not in _ALWAYS_SAVED)
+        return {one.name: getattr(self, one.name) for one in others if getattr(self, one.name) != one.default}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Choices that do not change the order."""
+
+    epochs: int | None
+    rank: int
+    world_size: int
+    form: Form
+    follow_erasures: bool
+    verify: bool
+    timeout: float
