@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ import pyarrow as pa
 
 from benchmarks import reader_data, reader_peers
 from benchmarks.peers import peer_python
-from benchmarks.reader_peers import BATCH, SEQ_LEN, tokens_per_cpu_second
+from benchmarks.reader_peers import BATCH, SEQ_LEN, peak_bytes, tokens_per_cpu_second
 from lake_core.exports import export_version
 from lake_format.storage import LocalStore
 from lake_reader import open_version
@@ -43,13 +42,27 @@ def our_rate(zone: Path) -> float:
     return max(tokens_per_cpu_second(lambda: open_version("web@1", zone).tokens(SEQ_LEN, BATCH)) for _ in range(3))
 
 
-def one_rank(zone: Path, rank: int) -> tuple[int, int]:
+def one_rank(zone: Path, global_batch: int, rank: int, world_size: int, as_dict: bool = False) -> tuple[int, int]:
     """Bytes read, and peak memory."""
-    stream = open_version("web@1", zone).tokens(SEQ_LEN, 64, rank=rank, world_size=8)
+    stream = open_version("web@1", zone).tokens(
+        SEQ_LEN, global_batch, rank=rank, world_size=world_size, as_dict=as_dict
+    )
     for _ in stream:
         pass
-    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return stream.stats.bytes_read, int(peak) * 1024
+    return stream.stats.bytes_read, peak_bytes()
+
+
+def print_ranks(zone: Path) -> None:
+    token_bytes = 2 * open_version("web@1", zone).manifest.tokens
+    with ProcessPoolExecutor(2, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for rows in (64, 4096):
+            read, peaks = zip(*pool.map(one_rank, [zone] * 8, [rows] * 8, range(8), [8] * 8), strict=True)
+            print(
+                f"8 ranks, {rows:,} rows: {sum(read) / token_bytes:.3f} of the token bytes, in {max(peaks) / 1e6:.0f} MB"
+            )
+        for as_dict in (False, True):
+            peak = pool.submit(one_rank, zone, 4096, 0, 1, as_dict).result()[1]
+            print(f"1 rank, 4,096 rows{', as_dict' * as_dict}: {peak / 1e6:.0f} MB")
 
 
 def waiting_share(zone: Path, rate: float) -> float:
@@ -98,10 +111,7 @@ def main() -> None:
     print(f"Shuffled {BATCH} x {SEQ_LEN} batches   M tokens per CPU-second   times LitData")
     for name, rate in rates.items():
         print(f"{name:<29}{rate / 1e6:>23,.0f}{rate / rates['LitData TokensLoader']:>16.2f}")
-    with ProcessPoolExecutor(2, get_context("spawn"), max_tasks_per_child=1) as pool:
-        read, peaks = zip(*pool.map(one_rank, [zone] * 8, range(8)), strict=True)
-    print(f"8 ranks, bytes read over token bytes   {sum(read) / 2 / open_version('web@1', zone).manifest.tokens:.3f}")
-    print(f"8 ranks, largest peak memory           {max(peaks) / 1e6:.0f} MB")
+    print_ranks(zone)
     waits = sorted(waiting_share(zone, ours / 2) for _ in range(5))
     print(f"Waiting at half the rate               {waits[2]:.2%}, the median of 5 epochs; at worst {waits[-1]:.2%}")
     print(f"First batch, {reader_data.MANY_SHARDS:,} shards            {resume_seconds(zone):.2f} s")

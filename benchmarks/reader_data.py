@@ -25,7 +25,10 @@ _EOS = 50_256
 
 
 def build() -> Path:
-    """The published zone: web@1, and web@2, which lists the same shards again and again. Beside it, flat tokens."""
+    """The published zone: web@1; web@2, which lists the same shards again and again; and web@3, in format 1.
+
+    Beside it, flat tokens.
+    """
     store = LocalStore(FOLDER / "published", durable=False)
     if store.exists(published.LAKE_FILE):
         return store.root
@@ -53,7 +56,8 @@ def build() -> Path:
         shards=tuple(entries),
         order=ORDER,
     )
-    for each in (manifest, replace(manifest, number=2, shards=tuple(entries) * (MANY_SHARDS // SHARDS))):
+    many = [entry for entry in sorted(entries, key=lambda entry: entry.source) for _ in range(MANY_SHARDS // SHARDS)]
+    for each in (manifest, replace(manifest, number=2, shards=many), replace(manifest, number=3, format=1, order=1)):
         store.write(published.manifest_key("web", each.number), each.to_json())
     store.write(published.LAKE_FILE, orjson.dumps(published.LakeInfo(runs="../runs")))
     return store.root

@@ -1,6 +1,7 @@
 """Other tools' side of the reader benchmark. It runs as a script in their environments, and prints one line of JSON."""
 
 import json
+import re
 import shutil
 import sys
 import time
@@ -19,6 +20,10 @@ def tokens_per_cpu_second(batches: Callable[[], Iterable[Any]]) -> float:
     for batch in batches():
         count += batch.shape[0] * batch.shape[1]
     return count / (time.process_time() - began)
+
+
+def peak_bytes() -> int:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
 
 
 def sequences(folder: Path) -> np.ndarray:

@@ -1,8 +1,13 @@
 """The token stream from MinIO, through a proxy that adds delay or makes requests fail."""
 
 import os
+import subprocess
+import sys
 import tempfile
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -10,14 +15,28 @@ from pathlib import Path
 import xxhash
 
 from benchmarks import reader_data
+from benchmarks.data import ROOT, run_parts
 from benchmarks.reader_peers import BATCH, SEQ_LEN
+from benchmarks.runs import RELEASE, released_code
 from lake_format.storage import open_store
 from lake_reader import open_version
-from tests.support.minio import find_minio, running_minio
+from tests.support.minio import Keys, Minio, find_minio, running_minio
 from tests.support.proxy import FaultyProxy
 
 _CASES = {"no delay": (0.0, 0.0), "50 ms added": (0.0, 0.05), "5% of requests fail": (0.05, 0.0)}
 _ROUNDS = 3
+_RATE = f"""
+import sys, time, lake_reader
+lake_reader.open_version(*sys.argv[1:])  # imports boto3
+began = time.process_time()
+count = sum(batch.size for batch in lake_reader.open_version(*sys.argv[1:]).tokens({SEQ_LEN}, {BATCH}))
+print(count / (time.process_time() - began))
+"""
+_PEAK = f"""
+import sys, lake_reader, benchmarks.reader_peers
+sum(1 for _ in lake_reader.open_version("web@1", sys.argv[1]).tokens({SEQ_LEN}, 4096, as_dict=True))
+print(benchmarks.reader_peers.peak_bytes())
+"""
 
 
 def serve(port: int, rate: float, delay: float, pipe: Connection) -> None:
@@ -48,14 +67,58 @@ def through_proxy(lake: str, port: int, rate: float, delay: float) -> tuple[floa
         proxy.join()
 
 
-def main() -> None:
+def rate_of(code: Path, ref: str, lake: str) -> float:
+    command = [sys.executable, "-W", "ignore", "-c", _RATE, ref, lake]
+    return float(subprocess.check_output(command, cwd=code))
+
+
+@contextmanager
+def filled_minio() -> Iterator[tuple[Minio, str]]:
     if not find_minio():
         raise SystemExit("This needs minio in .services/bin or on PATH.")
-    expected = epoch(str(reader_data.build()))[2]
+    reader_data.build()
     with tempfile.TemporaryDirectory(dir=reader_data.FOLDER) as scratch, running_minio(Path(scratch)) as minio:
         os.environ.update(minio.environment)
         lake = minio.new_bucket()
         reader_data.copy_to(open_store(lake))
+        yield minio, lake
+
+
+def release() -> None:
+    with filled_minio() as (_, lake):
+        pairs = [(rate_of(released_code(), "web@3", lake), rate_of(ROOT, "web@1", lake)) for _ in range(_ROUNDS)]
+        then, now = map(max, zip(*pairs, strict=True))
+        print(f"M tokens per CPU-second: {then / 1e6:.0f} at {RELEASE}, {now / 1e6:.0f} now, {now / then:.2f} times")
+        peak = subprocess.check_output([sys.executable, "-W", "ignore", "-c", _PEAK, lake], cwd=ROOT)
+        print(f"4,096 rows on one rank, as_dict: {int(peak) / 1e6:.0f} MB")
+
+
+def outage() -> None:
+    """The first credentials are revoked after 1,000 steps, and nothing answers for two minutes after 3,000."""
+    expected, digest = epoch(str(reader_data.build()))[2], xxhash.xxh3_64()
+    with filled_minio() as (minio, lake), FaultyProxy(minio.port) as proxy:
+        keys = Keys(minio, reader_data.FOLDER / "keys")
+        keys.issue()
+        del os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+        os.environ.update(AWS_SHARED_CREDENTIALS_FILE=str(keys.file), AWS_ENDPOINT_URL=proxy.endpoint)
+        stream = open_version("web@1", lake).tokens(SEQ_LEN, BATCH)
+        for batch in stream:
+            digest.update(batch.data)
+            if stream.step == 1000:
+                keys.revoke()
+                threading.Timer(5, keys.issue).start()
+            if stream.step == 3000:
+                proxy.is_down = True
+                threading.Timer(120, setattr, (proxy, "is_down", False)).start()
+        del os.environ["AWS_SHARED_CREDENTIALS_FILE"]
+    if digest.hexdigest() != expected:
+        raise SystemExit("The batches differ after the outage.")
+    print(f"The same batches, after new credentials and an outage: {stream.stats.wait_seconds:.0f} s of waiting")
+
+
+def delays() -> None:
+    expected = epoch(str(reader_data.build()))[2]
+    with filled_minio() as (minio, lake):
         rounds = [
             {name: through_proxy(lake, minio.port, *case) for name, case in _CASES.items()} for _ in range(_ROUNDS)
         ]
@@ -68,4 +131,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, release, delays, outage)

@@ -5,12 +5,13 @@ import hashlib
 import os
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from lake_format.errors import LakeError, UsageError
+from lake_format.errors import LakeError, MissingExtraError, UsageError
 
 
 class SignatureError(LakeError):
@@ -24,6 +25,8 @@ class PublicKey:
     @classmethod
     def load(cls, pem: str | bytes | os.PathLike[str]) -> "PublicKey":
         """From PEM text, or from the path of a file that holds it."""
+        if find_spec("cryptography") is None:
+            raise MissingExtraError.of_package("cryptography", "`public_key`")
         from cryptography.exceptions import UnsupportedAlgorithm
         from cryptography.hazmat.primitives import serialization
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey

@@ -1,7 +1,7 @@
 """Order 2: sources by their share, large batches, phases, upsampling and validation streams."""
 
 from collections import Counter
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -74,7 +74,7 @@ def parts(tmp_path_factory):
         tables = []
         for source, repeats, count in shards:
             edges = len(zone.part) + np.cumsum([0, *chance.integers(1, 30, count)])
-            tables.append(make_rows([range(a, b) for a, b in zip(edges, edges[1:], strict=False)], source))
+            tables.append(make_rows([range(a, b) for a, b in pairwise(edges)], source))
             for row in sorted(tables[-1].to_pylist(), key=lambda row: np.frombuffer(row["tokens"], "<u4")[0]):
                 for listed, value in ((zone.part, part), (zone.repeats, repeats), (zone.id, row["id"])):
                     listed += [value] * row["token_count"]

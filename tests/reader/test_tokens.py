@@ -89,7 +89,7 @@ def test_the_order_is_pinned(mixed):
     documents = open_version("web@1", mixed.url).documents(["id"], shuffle=True, seed=7)
     found.append("".join(id for batch in documents for id in batch["id"].to_pylist()).encode())
     assert [hashlib.sha256(data).hexdigest()[:16] for data in found] == [
-        *{1: ["61a7ab02dffe1728", "be38bdf93d12340d"], 2: ["e8ffcc69a4c3cc75", "XXX"]}[mixed.order],
+        *{1: ["61a7ab02dffe1728", "be38bdf93d12340d"], 2: ["e8ffcc69a4c3cc75", "0207d569b13a22c1"]}[mixed.order],
         "c2a37d09fc2a5860",
     ]
 

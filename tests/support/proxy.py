@@ -18,6 +18,7 @@ class FaultyProxy(ThreadingHTTPServer):
     """A context manager. `script` holds the faults (or None) for the next requests; after that, `rate` of them fail."""
 
     request_queue_size = 256
+    is_down = False  # then every connection is reset
 
     def __init__(self, port, rate=0.0, delay=0.0, seed=0):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -40,6 +41,7 @@ class FaultyProxy(ThreadingHTTPServer):
     def next_fault(self):
         with self._lock:
             chance = self._random.choice(FAULTS) if self._random.random() < self.rate else None
+            chance = "reset" if self.is_down else chance
             fault = self.script.popleft() if self.script else chance
             self.injected.update([fault] if fault else [])
             return fault
