@@ -57,9 +57,8 @@ def print_ranks(zone: Path) -> None:
     with ProcessPoolExecutor(2, get_context("spawn"), max_tasks_per_child=1) as pool:
         for rows in (64, 4096):
             read, peaks = zip(*pool.map(one_rank, [zone] * 8, [rows] * 8, range(8), [8] * 8), strict=True)
-            print(
-                f"8 ranks, {rows:,} rows: {sum(read) / token_bytes:.3f} of the token bytes, in {max(peaks) / 1e6:.0f} MB"
-            )
+            share = sum(read) / token_bytes
+            print(f"8 ranks, {rows:,} rows: {share:.3f} of the token bytes, in {max(peaks) / 1e6:.0f} MB")
         for as_dict in (False, True):
             peak = pool.submit(one_rank, zone, 4096, 0, 1, as_dict).result()[1]
             print(f"1 rank, 4,096 rows{', as_dict' * as_dict}: {peak / 1e6:.0f} MB")

@@ -13,15 +13,11 @@ import pytest
 from lake_app.cli import cli as commands
 from lake_core.settings.load import load_settings
 from lake_core.settings.model import DatasetSettings, LakeSettings, SourceSettings
-from tests.support import ROOT, need_module
+from tests.support import ROOT
 from tests.support.lakes import articles, jsonl
+from tests.support.manual import blocks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [(language, text) for language, text in found if language in languages]
 
 
 def test_the_readme_works_from_top_to_bottom(tmp_path):
@@ -42,8 +38,7 @@ def test_the_readme_works_from_top_to_bottom(tmp_path):
 
 
 def test_the_python_of_the_training_and_lineage_pages_runs(box, monkeypatch):
-    need_module("torch")
-    box.configure({"news": {"quality": "none"}})
+    box.configure({"news": {"quality": "none"}}, {"web": {"sources": ["news"], "splits": {"validation": 0.2}}})
     for number in range(3):
         box.land("news", articles(25, seed=number, paragraphs=50), f"d{number}")
         box.build()
@@ -52,7 +47,7 @@ def test_the_python_of_the_training_and_lineage_pages_runs(box, monkeypatch):
     for page in ("training", "lineage"):
         for _, text in blocks(ROOT / "docs" / f"{page}.md", "python"):
             exec(re.sub('"s3://bucket/prefix"|"my-lake"', '"."', text).replace("1200", "0"), names)
-    assert names["state"]["step"] == 1
+    assert names["source"] == "news"
     assert names["trace"](names["lake"], source="news")["models"] == ["tiny"]
 
 

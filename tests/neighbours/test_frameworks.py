@@ -1,6 +1,7 @@
 """The reader under the frameworks that people train with."""
 
 from itertools import islice
+from textwrap import indent
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ import pytest
 from lake_core.questions import seen, trace
 from lake_format.errors import UsageError
 from lake_reader import open_version
-from tests.support import need_module
+from tests.support import ROOT, need_module
 from tests.support.lakes import Sandbox, articles
-from tests.support.training_jobs import GLOBAL_BATCH, SEQ_LEN, launch
+from tests.support.manual import blocks
+from tests.support.training_jobs import GLOBAL_BATCH, SEQ_LEN, launch, tiny_config
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +104,16 @@ def test_a_hugging_face_dataset_gives_each_document_to_one_node(box, monkeypatch
     data = huggingface.document_dataset(open_version("web", box.folder), ["id", "text"], shuffle=True)
     nodes = [[row["text"] for row in split_dataset_by_node(data, rank, 2)] for rank in range(2)]
     assert data.column_names == ["id", "text"] and all(nodes) and sorted(nodes[0] + nodes[1]) == box.texts()
+
+
+def test_the_manuals_recipes_run(box, monkeypatch):
+    need_module("jax")
+    from transformers import GPT2LMHeadModel
+
+    monkeypatch.chdir(box.folder)
+    opening, *recipes = (text for _, text in blocks(ROOT / "docs/frameworks.md", "python"))
+    names = {"model": GPT2LMHeadModel(tiny_config())}
+    exec(opening.replace("s3://bucket/prefix", ".") + indent("\n".join(recipes), "    "), names)
+    assert np.array_equal(names["arrays"]["input_ids"], plain(box)[-1])
+    assert sorted(row["length"] for row in names["lengths"]) == sorted(map(len, box.texts()))
+    assert trace(box.lake, model="tiny")["versions"] == ["web@1"]

@@ -30,6 +30,13 @@ def launch(folder, processes, *jobs):
     return list(zip(*(json.loads((folder / f"rank-{n}.json").read_text()) for n in range(processes)), strict=True))
 
 
+def tiny_config():
+    from transformers import GPT2Config
+
+    sizes = {"vocab_size": 257, "n_positions": SEQ_LEN, "n_embd": 8, "n_layer": 1, "n_head": 1}
+    return GPT2Config(**sizes, bos_token_id=256, eos_token_id=256)
+
+
 def accelerated(run, kind, workers, dispatch):
     from accelerate import Accelerator, DataLoaderConfiguration
     from torch.utils.data import DataLoader
@@ -65,7 +72,7 @@ def trained(run, name, workers, size, accumulated, stop=None, resume=False, seed
                 control.should_save = control.should_training_stop = True
 
     torch.manual_seed(0)
-    model = Model(transformers.GPT2Config(257, SEQ_LEN, 8, 1, 1, bos_token_id=256, eos_token_id=256))
+    model = Model(tiny_config())
     arguments = transformers.TrainingArguments(
         name,
         per_device_train_batch_size=size,
