@@ -16,8 +16,10 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks import reader_data, reader_peers
+from benchmarks.data import ROOT
 from benchmarks.peers import peer_python
-from benchmarks.reader_peers import BATCH, SEQ_LEN, peak_bytes, tokens_per_cpu_second
+from benchmarks.reader_peers import BATCH, SEQ_LEN, peak_bytes
+from benchmarks.runs import RELEASE, released_code
 from lake_core.exports import export_version
 from lake_format.storage import LocalStore
 from lake_reader import open_version
@@ -25,6 +27,14 @@ from tests.support import QUIET_ENVIRONMENT
 from tests.support.versions import Zone
 
 _PEERS = {"litdata": ["litdata==0.2.76", "torch==2.13.0"], "mosaic": ["mosaicml-streaming==0.13.0", "torch==2.13.0"]}
+_RATE = f"""
+import sys, time, lake_reader
+lake_reader.open_version(*sys.argv[1:])  # imports boto3, if it is needed
+for _ in range(3):
+    began = time.process_time()
+    count = sum(batch.size for batch in lake_reader.open_version(*sys.argv[1:]).tokens({SEQ_LEN}, {BATCH}))
+    print(count / (time.process_time() - began))
+"""
 warnings.filterwarnings("ignore", "Tokens of .* outside a training run")
 
 
@@ -37,9 +47,10 @@ def run_peer(peer: str, job: str, folder: Path) -> Any:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def our_rate(zone: Path) -> float:
+def rate_of(code: Path, ref: str, lake: str | Path) -> float:
     """The best of three epochs, as for LitData and the memmap. Opening, planning and all threads are counted."""
-    return max(tokens_per_cpu_second(lambda: open_version("web@1", zone).tokens(SEQ_LEN, BATCH)) for _ in range(3))
+    command = [sys.executable, "-W", "ignore", "-c", _RATE, ref, lake]
+    return max(map(float, subprocess.check_output(command, cwd=code).split()))
 
 
 def one_rank(zone: Path, global_batch: int, rank: int, world_size: int, as_dict: bool = False) -> tuple[int, int]:
@@ -103,7 +114,8 @@ def main() -> None:
     zone = reader_data.build()
     rates = {
         "LitData TokensLoader": run_peer("litdata", "litdata", reader_data.FOLDER),
-        "lake_reader, verified": (ours := our_rate(zone)),
+        "lake_reader, verified": (ours := rate_of(ROOT, "web@1", zone)),
+        f"the same at {RELEASE}": rate_of(released_code(), "web@3", zone),
         "memmap, unchecked": reader_peers.memmap(reader_data.FOLDER),
         "Mosaic StreamingDataset": run_peer("mosaic", "mosaic", reader_data.FOLDER),
     }

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import orjson
 import pyarrow as pa
 
 from benchmarks.data import WORK
@@ -59,7 +58,7 @@ def build() -> Path:
     many = [entry for entry in sorted(entries, key=lambda entry: entry.source) for _ in range(MANY_SHARDS // SHARDS)]
     for each in (manifest, replace(manifest, number=2, shards=many), replace(manifest, number=3, format=1, order=1)):
         store.write(published.manifest_key("web", each.number), each.to_json())
-    store.write(published.LAKE_FILE, orjson.dumps(published.LakeInfo(runs="../runs")))
+    store.write(published.LAKE_FILE, published.LakeInfo(runs="../runs").to_json())
     return store.root
 
 

@@ -16,6 +16,7 @@ import xxhash
 
 from benchmarks import reader_data
 from benchmarks.data import ROOT, run_parts
+from benchmarks.reader import rate_of
 from benchmarks.reader_peers import BATCH, SEQ_LEN
 from benchmarks.runs import RELEASE, released_code
 from lake_format.storage import open_store
@@ -25,13 +26,6 @@ from tests.support.proxy import FaultyProxy
 
 _CASES = {"no delay": (0.0, 0.0), "50 ms added": (0.0, 0.05), "5% of requests fail": (0.05, 0.0)}
 _ROUNDS = 3
-_RATE = f"""
-import sys, time, lake_reader
-lake_reader.open_version(*sys.argv[1:])  # imports boto3
-began = time.process_time()
-count = sum(batch.size for batch in lake_reader.open_version(*sys.argv[1:]).tokens({SEQ_LEN}, {BATCH}))
-print(count / (time.process_time() - began))
-"""
 _PEAK = f"""
 import sys, lake_reader, benchmarks.reader_peers
 sum(1 for _ in lake_reader.open_version("web@1", sys.argv[1]).tokens({SEQ_LEN}, 4096, as_dict=True))
@@ -67,11 +61,6 @@ def through_proxy(lake: str, port: int, rate: float, delay: float) -> tuple[floa
         proxy.join()
 
 
-def rate_of(code: Path, ref: str, lake: str) -> float:
-    command = [sys.executable, "-W", "ignore", "-c", _RATE, ref, lake]
-    return float(subprocess.check_output(command, cwd=code))
-
-
 @contextmanager
 def filled_minio() -> Iterator[tuple[Minio, str]]:
     if not find_minio():
@@ -86,8 +75,7 @@ def filled_minio() -> Iterator[tuple[Minio, str]]:
 
 def release() -> None:
     with filled_minio() as (_, lake):
-        pairs = [(rate_of(released_code(), "web@3", lake), rate_of(ROOT, "web@1", lake)) for _ in range(_ROUNDS)]
-        then, now = map(max, zip(*pairs, strict=True))
+        then, now = rate_of(released_code(), "web@3", lake), rate_of(ROOT, "web@1", lake)
         print(f"M tokens per CPU-second: {then / 1e6:.0f} at {RELEASE}, {now / 1e6:.0f} now, {now / then:.2f} times")
         peak = subprocess.check_output([sys.executable, "-W", "ignore", "-c", _PEAK, lake], cwd=ROOT)
         print(f"4,096 rows on one rank, as_dict: {int(peak) / 1e6:.0f} MB")

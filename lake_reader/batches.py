@@ -31,7 +31,8 @@ def batches_of(planes: Sequence[Array], form: Form) -> Iterator[Any]:
     labels = np.where((marks & IGNORED).astype(bool), NOT_LEARNED, ids)
     starts[..., 0] = START
     firsts = np.flatnonzero(starts.view(bool))
-    positions = np.arange(ids.size)
-    positions -= np.repeat(firsts, np.diff(firsts, append=ids.size))
+    positions = np.ones(ids.size, np.int64)
+    positions[firsts] = 1 - np.diff(firsts, prepend=-1)
+    np.cumsum(positions, out=positions)
     names = "input_ids", "labels", "position_ids"
     return (dict(zip(names, own, strict=True)) for own in zip(ids, labels, positions.reshape(ids.shape), strict=True))

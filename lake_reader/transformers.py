@@ -16,6 +16,7 @@ except ModuleNotFoundError as error:
 __all__ = ["LakeCallback"]
 
 _SAVED = "lake_stream"  # in a checkpoint's trainer_state.json: the stream's state at the Trainer's step 0
+_LOGGED = "lake_model"  # there too: the name that the checkpoint is on record under
 
 
 class LakeCallback(TrainerCallback):
@@ -45,6 +46,10 @@ class LakeCallback(TrainerCallback):
             self._first = saved["step"]
             stream.load_state_dict(saved | {"step": self._first + state.global_step})
             state.stateful_callbacks[_SAVED] = stream.state_dict() | {"step": self._first}
+        # A resume under another name has still learned from all that the checkpoint did.
+        earlier = state.stateful_callbacks.get(_LOGGED, {"name": self._name, "parent": None})
+        self._parent = earlier["name"] if earlier["name"] != self._name else self._parent or earlier["parent"]
+        state.stateful_callbacks[_LOGGED] = {"name": self._name, "parent": self._parent}
         if state.is_world_process_zero:
             self._run._launch(args.to_dict())
 

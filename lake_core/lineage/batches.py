@@ -40,7 +40,7 @@ def seen(
     chosen = _chosen(candidates, steps, split)
     found = [pair for _, own in chosen for pair in own]
     if not found:
-        raise _not_reached(candidates[0], steps)
+        raise _not_reached(candidates[0], steps, split)
     if (reported := max(reading.stop for reading, _ in found)) <= last:
         ended = all(reading.closed for reading, _ in found)
         rest = "It ended there." if ended else "It may have gone further, so later steps are listed as planned."
@@ -60,19 +60,20 @@ def seen(
 def training_reading(lake: Lake, name: str, step: int) -> Reading:
     """The stream that gave a model's or a run's training batch at that step."""
     take_reports(lake)
-    steps, candidates = range(step, step + 1), _candidates(lake.catalog, name, step)
+    advice = f" Continuing at step {step + 1} skips what it has not read."
+    steps, candidates = range(step, step + 1), _candidates(lake.catalog, name, step, advice)
     for _, own in _chosen(candidates, steps, TRAIN_SPLIT):
         return own[-1][0]
-    raise _not_reached(candidates[0], steps)
+    raise _not_reached(candidates[0], steps, TRAIN_SPLIT)
 
 
-def _candidates(catalog: Catalog, name: str, last: int) -> list[Run]:
+def _candidates(catalog: Catalog, name: str, last: int, advice: str = "") -> list[Run]:
     """Newest first. A job that was resumed under a new id left a model's first steps in an earlier run of its name."""
     with catalog.read() as connection:
         if logged := sorted(edges.models_by(connection, "name", [name]), key=lambda model: model.logged):
             own = load_runs(connection, ids := [model.run for model in logged])[ids[-1]]
             if logged[-1].step is not None and last >= logged[-1].step:
-                log.warning("%s was logged after %d steps, which count from 0.", name, logged[-1].step)
+                log.warning("%s was logged after %d steps, which count from 0.%s", name, logged[-1].step, advice)
             if min((row["start"] for row in own.stretches.values()), default=0):
                 named = runs_named(connection, own.name)
                 ids = [*named[: named.index(own.id) if own.id in named else 0], *ids]
@@ -97,10 +98,12 @@ def _chosen(candidates: Sequence[Run], steps: range, split: str | None) -> list[
     return chosen
 
 
-def _not_reached(run: Run, steps: range) -> LakeError:
+def _not_reached(run: Run, steps: range, split: str | None) -> LakeError:
     readings = [reading for reading in readings_of(run) if reading.stop > reading.start]
     spans = dict.fromkeys(f"{r.start} to {r.stop - 1} of {r.version} ({r.split})" for r in readings[:10])
     known = f"It read steps {', '.join(spans)}." if spans else "It read no tokens."
+    if split and all(reading.split != split for reading in readings):
+        return LakeError(f"The run {run.id} read nothing of the split `{split}`. {known}")
     return LakeError(f"The run {run.id} has no step {steps[0]}{f' to {steps[-1]}' * (len(steps) > 1)}. {known}")
 
 

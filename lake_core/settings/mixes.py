@@ -40,6 +40,8 @@ class MixSettings(Section):
         if isinstance(value, dict) and any(isinstance(value.get(name), dict | list) for name in cls.model_fields):
             mix = validate(value)
         else:
+            if isinstance(value, dict) and "max_epochs" in value:  # a dataset of that name can be given with its number
+                raise ValueError("`max_epochs` needs the long form: {weights: {web: 0.7, code: 0.3}, max_epochs: 8}")
             mix = validate({"weights": TypeAdapter(Weights).validate_python(value)})
         if bool(mix.weights) == bool(mix.phases):
             raise ValueError("give either `weights` or `phases`")

@@ -5,13 +5,17 @@ here is left to boto3, which retries it, renews credentials and explains it.
 """
 
 import os
+import ssl
 import time
 import urllib.request
-from functools import lru_cache
+from collections import defaultdict
+from functools import cached_property, lru_cache, partial
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
+from urllib.parse import SplitResult, urlsplit
 
 from lake_format.errors import StorageError
-from lake_format.storage.s3_client import CONNECTIONS, Connection, client_for
+from lake_format.storage.s3_client import Connection, client_for
 from lake_format.storage.usage import USAGE
 
 _SIGNED_SECONDS = 120  # a URL is used for so long, and is valid for longer, as clocks differ
@@ -19,46 +23,61 @@ _PAUSE_SECONDS = 1.0  # after a failure
 
 
 class _Reader:
-    def __init__(self, client: Any) -> None:
-        import urllib3
+    """It uses http.client, because urllib3 parses and quotes the long URL again for every request."""
 
+    def __init__(self, client: Any) -> None:
         self._client, self._paused_until = client, 0.0
         self._url = lru_cache(8192)(self._sign)
-        self._pool = urllib3.PoolManager(
-            maxsize=CONNECTIONS,
-            retries=False,
-            timeout=urllib3.Timeout(connect=10, read=20),
-            ca_certs=os.environ.get("AWS_CA_BUNDLE"),
-        )
+        self._idle: defaultdict[str, list[HTTPConnection]] = defaultdict(list)
         if urllib.request.getproxies().keys() & {"http", "https"}:
-            host = urllib3.util.parse_url(client.meta.endpoint_url).host or ""
+            host = urlsplit(client.meta.endpoint_url).hostname or ""
             self._paused_until = 0.0 if urllib.request.proxy_bypass(host) else float("inf")
 
     def read(self, bucket: str, key: str, start: int, length: int) -> bytes | None:
         from botocore.exceptions import BotoCoreError, ClientError
-        from urllib3.exceptions import HTTPError
 
         if (now := time.monotonic()) < self._paused_until:
             return None
         USAGE.requests += 1
         try:
-            pool, target = self._url(bucket, key, now // _SIGNED_SECONDS)
-            headers = {"Range": f"bytes={start}-{start + length - 1}"}
-            answer = pool.urlopen("GET", target, headers=headers, redirect=False)
-        except (BotoCoreError, ClientError, HTTPError, OSError):
+            status, data = self._get(self._url(bucket, key, now // _SIGNED_SECONDS), start, length)
+        except ssl.SSLCertVerificationError:
+            self._paused_until = float("inf")  # boto3 has certificates of its own
             return None
-        if answer.status == 206 and len(answer.data) == length:
-            return answer.data
-        if answer.status < 500:
+        except (BotoCoreError, ClientError, HTTPException, OSError):
+            return None
+        if status == 206 and len(data) == length:
+            return data
+        if status < 500:
             self._url.cache_clear()
             self._paused_until = now + _PAUSE_SECONDS
         return None
 
-    def _sign(self, bucket: str, key: str, period: float) -> tuple[Any, str]:
-        from urllib3.util import parse_url
+    def _get(self, url: SplitResult, start: int, length: int) -> tuple[int, bytes]:
+        try:
+            connection = self._idle[url.netloc].pop()
+        except IndexError:
+            connect = partial(HTTPSConnection, context=self._tls) if url.scheme == "https" else HTTPConnection
+            connection = connect(url.netloc, timeout=20)
+        try:
+            connection.request(
+                "GET", f"{url.path}?{url.query}", headers={"Range": f"bytes={start}-{start + length - 1}"}
+            )
+            answer = connection.getresponse()
+            found = answer.status, answer.read()
+        except BaseException:
+            connection.close()
+            raise
+        self._idle[url.netloc].append(connection)
+        return found
 
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context(cafile=os.environ.get("AWS_CA_BUNDLE"))
+
+    def _sign(self, bucket: str, key: str, period: float) -> SplitResult:
         url = self._client.generate_presigned_url("get_object", {"Bucket": bucket, "Key": key}, 5 * _SIGNED_SECONDS)
-        return self._pool.connection_from_url(url), parse_url(url).request_uri
+        return urlsplit(str(url))
 
 
 _reader = lru_cache(4)(_Reader)  # a client is of one process, and so is its reader

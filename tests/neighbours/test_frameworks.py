@@ -50,8 +50,8 @@ def test_trainer_reads_the_plain_stream_and_resumes_on_one_process(box):
     assert all(np.array_equal(joined(ranks), due) for ranks in whole) and np.array_equal(joined(stopped), due[:5])
 
     again = {"name": "stopped", "workers": 0, "size": 8, "accumulated": 1, "resume": True}
-    jobs = [again | {"size": 4}, again | {"seed": 1}, again]
-    [small], [other], rest = launch(box.folder.parent, 1, *(("trained", job) for job in jobs))
+    jobs = [again | {"size": 4}, again | {"seed": 1}, again, again | {"name": "two", "model": "renamed"}]
+    [small], [other], rest, _ = launch(box.folder.parent, 1, *(("trained", job) for job in jobs))
     assert "takes 4 rows" in small and "`seed` was 0 and is now 1" in other
     assert np.array_equal(joined(rest), due[5:])
 
@@ -61,6 +61,7 @@ def test_trainer_reads_the_plain_stream_and_resumes_on_one_process(box):
         named = set(seen(box.lake, "stopped", step)["ids"])
         assert pieces and all(any(piece in row["text"] for row in rows if row["id"] in named) for piece in pieces)
     traced = trace(box.lake, model="stopped")
+    assert "two" in trace(box.lake, model="renamed")["models"]
     assert traced["versions"] == ["web@1"] and "checkpoint-5" in str(traced) and "learning_rate" in str(traced)
 
 

@@ -52,7 +52,7 @@ def accelerated(run, kind, workers, dispatch):
     return read
 
 
-def trained(run, name, workers, size, accumulated, stop=None, resume=False, seed=0):
+def trained(run, name, workers, size, accumulated, stop=None, resume=False, seed=0, model=None):
     import torch
     import transformers
 
@@ -72,7 +72,7 @@ def trained(run, name, workers, size, accumulated, stop=None, resume=False, seed
                 control.should_save = control.should_training_stop = True
 
     torch.manual_seed(0)
-    model = Model(tiny_config())
+    network = Model(tiny_config())
     arguments = transformers.TrainingArguments(
         name,
         per_device_train_batch_size=size,
@@ -83,8 +83,8 @@ def trained(run, name, workers, size, accumulated, stop=None, resume=False, seed
         disable_tqdm=True,
     )
     data = RowDataset(run.open("web@1"), SEQ_LEN, GLOBAL_BATCH, seed=seed)
-    callbacks = [LakeCallback(run, data, name), Stop()]
-    transformers.Trainer(model, arguments, train_dataset=data, callbacks=callbacks).train(resume or None)
+    callbacks = [LakeCallback(run, data, model or name), Stop()]
+    transformers.Trainer(network, arguments, train_dataset=data, callbacks=callbacks).train(resume or None)
     return read
 
 
