@@ -13,6 +13,7 @@ SPEED = (
     "search",
     "reader",
     "reader_s3",
+    "packing",
     "faults",
     "accidents",
     "catalog",

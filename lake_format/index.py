@@ -16,7 +16,7 @@ from lake_format.errors import REPAIR, DamagedError, check_format
 from lake_format.manifest import Shard
 from lake_format.storage import Bytes
 
-FORMAT = 1
+FORMAT = 2  # of a shard with loss masks; any other has format 1
 _MAGIC = b"LAKEINDX"
 # Magic, format, token width, groups, holes, the shard's SHA-256, and checksums of its footer and of the documents.
 _PREAMBLE = struct.Struct("<8sIIII32sQQ")
@@ -26,7 +26,7 @@ _PREAMBLE = struct.Struct("<8sIIII32sQQ")
 GROUP = np.dtype(
     [
         ("start", "<i8"),
-        ("tokens_start", "<i8"),  # where the last two columns, `token_count` and `tokens`, begin
+        ("tokens_start", "<i8"),  # where the last two columns, `token_count` and `tokens`, begin; or the first mask
         ("counts_end", "<i8"),  # where `token_count` ends
         ("end", "<i8"),
         ("documents", "<i8"),
@@ -53,6 +53,7 @@ class IndexHead:
     holes: Records  # of HOLE, by group and place
     footer_checksum: int
     documents_checksum: int
+    has_masks: bool = False
 
     @property
     def footer_start(self) -> int:
@@ -83,7 +84,11 @@ class IndexHead:
 def encode_head(head: IndexHead, shard_sha256: str) -> bytes:
     sizes = (head.token_width, len(head.groups), len(head.holes))
     checks = (bytes.fromhex(shard_sha256), head.footer_checksum, head.documents_checksum)
-    body = _PREAMBLE.pack(_MAGIC, FORMAT, *sizes, *checks) + head.groups.tobytes() + head.holes.tobytes()
+    body = (
+        _PREAMBLE.pack(_MAGIC, FORMAT if head.has_masks else 1, *sizes, *checks)
+        + head.groups.tobytes()
+        + head.holes.tobytes()
+    )
     return body + checksum(body).to_bytes(8, "little")
 
 
@@ -100,6 +105,7 @@ def read_head(entry: Shard, index: Bytes) -> IndexHead:
         np.frombuffer(data, HOLE, holes, _PREAMBLE.size + groups * GROUP.itemsize),
         footer,
         documents,
+        has_masks=number > 1,
     )
     if (sha256.hex(), groups, head.slots().sum()) != (entry.sha256, entry.groups, entry.tokens + entry.erased_tokens):
         raise _damaged(entry, "describes another shard than the manifest does")

@@ -82,7 +82,12 @@ def _moment(value: str) -> str:
     return datetime.fromisoformat(value).astimezone(UTC).isoformat(timespec="microseconds")
 
 
-_STREAM_OPTIONS: dict[str, Callable[[object, str], object]] = {"source": check_text, "part": _check_number}
+_STREAM_OPTIONS: dict[str, Callable[[object, str], object]] = {
+    "source": check_text,
+    "part": _check_number,
+    "packing": check_text,
+    "long_documents": check_text,
+}
 
 
 @dataclass(frozen=True, kw_only=True)

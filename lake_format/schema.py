@@ -32,6 +32,10 @@ _TOKENS = [
 
 OPT_OUT = "opt_out"  # the signal that reserves a document; like a user's column, it is there if its stage has run
 REPEATS = "repeats"  # how often an epoch reads a document; it is there if the dataset has `upsample`
+# What a source of conversations adds. The first two are JSON.
+CONVERSATION_COLUMNS = {"tools": "string", "rejected": "string", "label": "bool"}
+CHOSEN = "chosen"  # marks the turn of `messages` at which `rejected` branches off, unless that is the last
+LOSS_MASK = "loss_mask"  # a byte for each token, 1 if it is learned; conversations have it
 _OF_MODALITY = {"image": _IMAGE}
 
 BUILT_IN_COLUMNS = tuple(field.name for field in (*_DOCUMENT, *chain(*_OF_MODALITY.values()), *_TOKENS))
@@ -39,8 +43,13 @@ BUILT_IN_COLUMNS = tuple(field.name for field in (*_DOCUMENT, *chain(*_OF_MODALI
 
 def shard_schema(modality: str, columns: Mapping[str, str] | None = None) -> pa.Schema:
     """`columns` are those that users' stages add, with the names of their types."""
-    added = [pa.field(name, pa.type_for_alias(kind)) for name, kind in sorted((columns or {}).items())]
+    in_order = sorted((columns or {}).items(), key=lambda column: (column == (LOSS_MASK, "binary"), column))
+    added = [pa.field(name, pa.type_for_alias(kind)) for name, kind in in_order]
     return pa.schema(_DOCUMENT + _OF_MODALITY.get(modality, []) + added + _TOKENS)
+
+
+def has_masks(schema: pa.Schema) -> bool:
+    return bool(LOSS_MASK in schema.names and schema.field(LOSS_MASK).type == pa.binary())
 
 
 def schema_of(found: pa.Schema) -> pa.Schema:

@@ -25,7 +25,7 @@ from lake_format.index import (
     read_head,
 )
 from lake_format.manifest import Shard
-from lake_format.schema import BUILT_IN_COLUMNS, schema_of
+from lake_format.schema import BUILT_IN_COLUMNS, LOSS_MASK, has_masks, schema_of
 from lake_format.storage import Bytes
 
 # A reader holds about one group of tokens for each row of its batch, and makes one request for each group.
@@ -157,7 +157,7 @@ def _encode(
     groups: Iterable[pa.Table], schema: pa.Schema, stated: Mapping[str, Any], token_width: int, holes: Records
 ) -> EncodedShard:
     sink, summaries = pa.BufferOutputStream(), []
-    uncompressed = (*_TOKEN_COLUMNS, "image")
+    uncompressed = (*_TOKEN_COLUMNS, "image", *[LOSS_MASK] * has_masks(schema))
     numeric = [field.name for field in schema if pa.types.is_integer(field.type) or pa.types.is_floating(field.type)]
     with pq.ParquetWriter(
         sink,
@@ -184,6 +184,7 @@ def _encode(
 def _describe(data: Bytes, summaries: list[_Summary], token_width: int, holes: Records) -> EncodedShard:
     """The index of a finished file, and its entry but for what is stated."""
     view, metadata = memoryview(data), pq.read_metadata(pa.BufferReader(data))
+    is_masked = has_masks(metadata.schema.to_arrow_schema())
     groups, stored, end = np.zeros(len(summaries), GROUP), 0, 0
     for number, summary in enumerate(summaries):
         counts = summary.records["tokens"]
@@ -191,11 +192,16 @@ def _describe(data: Bytes, summaries: list[_Summary], token_width: int, holes: R
         if len(counts):
             tokens_start, counts_end, end = _token_range(metadata.row_group(stored))
             _check_layout(view[tokens_start:counts_end], view[counts_end:end], counts, token_width)
+            if is_masked:
+                _check_values(view[start:tokens_start], counts)
+                tokens_start -= int(counts.sum()) + 4 * len(counts)
             stored += 1
         checks = checksum(view[start:tokens_start]), checksum(view[tokens_start:end])
         groups[number] = (start, tokens_start, counts_end, end, len(counts), counts.sum(), *checks)
     sha256, documents = hashlib.sha256(view).hexdigest(), b"".join(s.records.tobytes() for s in summaries)
-    head = encode_head(IndexHead(token_width, groups, holes, checksum(view[end:]), checksum(documents)), sha256)
+    head = encode_head(
+        IndexHead(token_width, groups, holes, checksum(view[end:]), checksum(documents), is_masked), sha256
+    )
     index = head + documents
     entry = Shard(
         sha256=sha256,
@@ -225,11 +231,20 @@ def _token_range(group: pq.RowGroupMetaData) -> tuple[int, int, int]:
 
 def _check_layout(counts_column: memoryview, tokens_column: memoryview, counts: Records, token_width: int) -> None:
     """Readers cut tokens out of the file without a Parquet library, so a writer that lays them out otherwise fails."""
-    lengths = counts.astype(np.int64) * token_width
-    starts = len(tokens_column) - np.cumsum(lengths[::-1] + 4)[::-1]
-    prefixes = np.frombuffer(tokens_column, np.uint8)[starts[:, None] + np.arange(4)].view("<u4")[:, 0]
-    if counts_column[-4 * len(counts) :] != counts.tobytes() or not np.array_equal(prefixes, lengths):
-        raise LakeError(f"pyarrow {pa.__version__} did not write tokens as one plain page. Install another release.")
+    _check_values(tokens_column, counts.astype(np.int64) * token_width)
+    if counts_column[-4 * len(counts) :] != counts.tobytes():
+        raise _not_plain()
+
+
+def _check_values(column: memoryview, lengths: Records) -> None:
+    """That it ends in values of these lengths, each behind its length."""
+    starts = len(column) - np.cumsum(lengths[::-1].astype(np.int64) + 4)[::-1]
+    if not np.array_equal(np.frombuffer(column, np.uint8)[starts[:, None] + np.arange(4)].view("<u4")[:, 0], lengths):
+        raise _not_plain()
+
+
+def _not_plain() -> LakeError:
+    return LakeError(f"pyarrow {pa.__version__} did not write tokens as one plain page. Install another release.")
 
 
 def rebuild_shard(entry: Shard, index: Bytes, rows: pa.Table) -> EncodedShard:

@@ -3,7 +3,8 @@
 import hashlib
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from typing import TypeVar
@@ -29,6 +30,7 @@ TIMEOUT = 600.0
 _REMOTE_THREADS = 48
 _LOCAL_THREADS = 8
 _HEADS_KEPT = 8192
+_INDEXES_AHEAD = 32
 
 
 def through_outages(read: Callable[[], T], timeout: float, is_closed: Callable[[], bool] = lambda: False) -> T:
@@ -91,6 +93,15 @@ class Fetcher:
 
     def index(self, dataset: str, shard: Shard) -> bytes:
         return self._whole(index_key(dataset, shard.index), shard.index)
+
+    def indexes(self, shards: Iterable[tuple[str, Shard]]) -> Iterator[bytes]:
+        """Of shards with their datasets, a few ahead of need."""
+        waiting: deque[Future[bytes]] = deque()
+        for dataset, shard in shards:
+            waiting.append(self.pool.submit(self.index, dataset, shard))
+            if len(waiting) == _INDEXES_AHEAD:
+                yield self.wait(waiting.popleft())
+        yield from map(self.wait, waiting)
 
     def labels(self, dataset: str, table: LabelTable) -> bytes:
         return self._whole(labels_key(dataset, table.sha256), table.sha256)

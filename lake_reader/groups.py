@@ -10,8 +10,10 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from weakref import WeakValueDictionary
 
+from lake_reader.bundles import Rows
 from lake_reader.fetch import Fetcher
 from lake_reader.order import Piece
+from lake_reader.packed_rows import packed_planes
 from lake_reader.packing import Array, Unpacker
 from lake_reader.plan import Plan
 from lake_reader.strands import Strand
@@ -50,13 +52,43 @@ class Group:
         return self._planes
 
 
+class PackedGroups(Group):
+    """Those of a bundle."""
+
+    def __init__(self, groups: "Groups", part: int, piece: Rows) -> None:
+        self._groups, self._part, self._rows = groups, part, piece
+        self._futures: list[Future[bytes]] = []
+        self._planes = None
+        plan, members = groups.plan, piece.bundle.groups
+        heads = groups.fetcher.heads(plan.parts[part].manifest, [plan.shards[part][shard] for shard, _ in members])
+        self._members = [Piece("", *member, head, 0, 0) for member, head in zip(members, heads, strict=True)]
+
+    def read_ahead(self) -> None:
+        if not self._futures and self._planes is None:
+            submit = self._groups.fetcher.pool.submit
+            self._futures = [submit(self._groups.read, self._part, member) for member in self._members]
+
+    def prepare(self) -> None:
+        pass
+
+    def planes(self) -> list[Array]:
+        if self._planes is None:
+            groups, plan = self._groups, self._groups.plan
+            groups.adapt()
+            read = [*map(groups.fetcher.wait, self._futures)] or [groups.read(self._part, m) for m in self._members]
+            stored = [(one.head, one.group, data) for one, data in zip(self._members, read, strict=True)]
+            self._planes = packed_planes(self._rows, stored, plan.settings, plan.tokenizer, groups.marked)
+            self._futures = []
+        return self._planes
+
+
 class Groups:
     """Used by one thread, but for `read`."""
 
     def __init__(self, plan: Plan, fetcher: Fetcher, marked: bool) -> None:
         self.plan, self.fetcher, self.marked = plan, fetcher, marked
         self._shared: deque[Group] = deque(maxlen=_MOST_SHARED)
-        self._wanted: WeakValueDictionary[tuple[str, int, int], Group] = WeakValueDictionary()
+        self._wanted: WeakValueDictionary[tuple[object, ...], Group] = WeakValueDictionary()
         self._slow_reads = deque([False] * _READS_JUDGED, _READS_JUDGED)
         self._remote = self._slow = fetcher.store.local_path() is None
 
@@ -64,9 +96,11 @@ class Groups:
         """What the strand reads in these steps, as ranges of groups. Taking one from here is asking for it."""
         size = sum(span.sequences for span in strand.spans) * strand.seq_len * self.plan.tokenizer.width
         for piece in strand.pieces(steps):
-            name = (piece.key, piece.shard, piece.group)  # in a small version, many strands are in the same group
-            if (group := self._wanted.get(name)) is None:
-                group = self._wanted[name] = Group(self, strand.lane.part, piece)
+            # In a small version, many strands are in the same group.
+            name = (piece.key,) if isinstance(piece, Rows) else (piece.key, piece.shard, piece.group)
+            if (group := self._wanted.get((part := strand.lane.part, *name))) is None:
+                group = PackedGroups(self, part, piece) if isinstance(piece, Rows) else Group(self, part, piece)
+                self._wanted[part, *name] = group
                 if piece.start and size < _SHORT_STRAND_BYTES:
                     self._shared.append(group)
             if self._slow:

@@ -1,10 +1,11 @@
-"""A version's documents as a Hugging Face IterableDataset."""
+"""A version's documents, conversations or packed rows as a Hugging Face IterableDataset."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lake_format.errors import MissingExtraError
+from lake_format.errors import MissingExtraError, UsageError
 from lake_format.schema import TRAIN_SPLIT
+from lake_reader import conversations
 from lake_reader.arguments import check_numbered
 from lake_reader.launch import rank_in_job
 from lake_reader.version import Version
@@ -14,7 +15,7 @@ try:
 except ModuleNotFoundError as error:
     raise MissingExtraError.of_package("datasets", "lake_reader.huggingface") from error
 
-__all__ = ["document_dataset"]
+__all__ = ["conversation_dataset", "document_dataset", "row_dataset"]
 
 _MOST_SHARES = 1024
 _SHARE_BYTES = 64 << 20
@@ -29,17 +30,49 @@ def document_dataset(
     seed: int = 0,
 ) -> Any:
     """Each document once, as with `Version.documents`. Workers and `split_dataset_by_node` divide it among them."""
-    check_numbered(version.manifest, version._opened.numbered, rank_in_job().get("world_size", 1))
-    pinned = version._pinned()
     options = {"columns": columns, "split": split, "shuffle": shuffle, "seed": seed}
-    features = datasets.Features.from_arrow_schema(pinned.documents(columns, split, seed=seed).schema)
+    features = datasets.Features.from_arrow_schema(version._pinned().documents(columns, split, seed=seed).schema)
+    return _dataset(version, options, None, features)
+
+
+def conversation_dataset(
+    version: Version, form: str = "messages", split: str | None = TRAIN_SPLIT, *, shuffle: bool = True, seed: int = 0
+) -> Any:
+    """The conversations that have this form: "pairs" for DPO, "labelled" for KTO, or "messages"."""
+    conversations.check_form(version.manifest, form)
+    options = {"columns": conversations.COLUMNS, "split": split, "shuffle": shuffle, "seed": seed}
+    first = conversations.examples(version._pinned().documents(conversations.COLUMNS, split), form)
+    if next(first, None) is None:
+        raise UsageError(
+            f"No conversation of {version.name} has the form {form!r}. "
+            "Pairs need `rejected` answers, and labelled ones a `label`."
+        )
+    turns = datasets.List(datasets.Json())
+    own = {name: datasets.Value("bool") if name == "label" else turns for name in conversations.FORMS[form]}
+    features = datasets.Features({"id": datasets.Value("string"), **own, "tools": datasets.Value("string")})
+    return _dataset(version, options, form, features)
+
+
+def row_dataset(version: Version, seq_len: int, global_batch: int, **options: Any) -> Any:
+    """An endless `RowDataset`, for TRL's SFTTrainer, which takes no other kind of dataset. It needs PyTorch."""
+    from lake_reader.torch import RowDataset
+
+    rows = RowDataset(version, seq_len, global_batch, **{"epochs": None, **options, "as_dict": True})
+    dataset = datasets.IterableDataset.from_generator(lambda: iter(rows))  # arguments would be copied
+    dataset._lake_rows = rows  # for LakeCallback, which moves it to the step of a resume
+    return dataset
+
+
+def _dataset(version: Version, options: dict[str, Any], form: str | None, features: Any) -> Any:
+    check_numbered(version.manifest, version._opened.numbered, rank_in_job().get("world_size", 1))
     count = max(1, min(_MOST_SHARES, version.manifest.bytes // _SHARE_BYTES))
     # A list among the arguments is what the library takes for shards.
-    arguments = {"version": pinned, "options": options, "shares": list(range(count)), "count": count}
-    return datasets.IterableDataset.from_generator(_documents, features, gen_kwargs=arguments)
+    arguments = {"version": version._pinned(), "options": options, "form": form, "shares": list(range(count))}
+    return datasets.IterableDataset.from_generator(_rows, features, gen_kwargs=arguments | {"count": count})
 
 
-def _documents(version: Version, options: dict[str, Any], shares: list[int], count: int) -> Iterator[dict[str, Any]]:
-    for share in shares:
-        for batch in version.documents(**options, rank=share, world_size=count):
-            yield from batch.to_pylist()
+def _rows(
+    version: Version, options: dict[str, Any], form: str | None, shares: list[int], count: int
+) -> Iterator[dict[str, Any]]:
+    batches = (batch for share in shares for batch in version.documents(**options, rank=share, world_size=count))
+    yield from conversations.examples(batches, form) if form else (row for one in batches for row in one.to_pylist())

@@ -148,8 +148,15 @@ class Order:
         self.total = int(self._edges[-1])
         self.window = lru_cache(32)(self._window)
 
+    def stratum_ends(self) -> list[int]:
+        assert isinstance(self.extent, FixedWindows)
+        return self.extent.stratum_ends()
+
     def window_at(self, position: int) -> int:
         return int(self._edges.searchsorted(position, "right")) - 1
+
+    def shards_at(self, position: int) -> list[int]:
+        return self.shards_in(self.window_at(position))
 
     def shards_in(self, window: int) -> list[int]:
         if isinstance(self.extent, FixedWindows):

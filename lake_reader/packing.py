@@ -7,6 +7,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_format.index import IndexHead
 from lake_format.manifest import TokenizerInfo
 from lake_reader.order import Ints, Piece
 
@@ -16,6 +17,27 @@ Array = npt.NDArray[Any]
 START, IGNORED = 1, 2
 
 _BINARY, _NUMBER, _TAKE = pa.large_binary(), pa.int64(), pc.get_function("array_take")
+
+
+def gather(data: bytes | Array, starts: Ints, lengths: Ints, order: Ints) -> Array:
+    """Ranges of bytes, joined in this order. They are given as they lie, and do not overlap."""
+    edges = np.append(np.column_stack([starts, starts + lengths]), len(data))
+    values = pa.Array.from_buffers(_BINARY, len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(data)])
+    taken = _TAKE.call([values, pa.Array.from_buffers(_NUMBER, len(order), [None, pa.py_buffer(2 * order)])])
+    return np.frombuffer(taken.buffers()[2], np.uint8, int(lengths[order].sum()))
+
+
+def stored_counts(head: IndexHead, group: int, data: bytes) -> Array:
+    _, start, counts_end, _, documents, _, _, _ = head.groups[group].item()
+    return np.frombuffer(data, "<i4", documents, counts_end - start - 4 * documents).astype(np.int64)
+
+
+def unlearned(head: IndexHead, group: int, data: bytes) -> Array:
+    """IGNORED or 0 for each token of a group, laid out as its masks are: 4 other bytes come before each document."""
+    size = int(head.groups["tokens"][group] + 4 * head.groups["documents"][group])
+    if not head.has_masks:
+        return np.zeros(size, np.uint8)
+    return (np.frombuffer(data, np.uint8, size) == 0).view(np.uint8) * np.uint8(IGNORED)
 
 
 def _reading_numbers(piece: Piece, rows: int) -> Ints:
@@ -45,6 +67,7 @@ class Unpacker:
 
     def __init__(self, piece: Piece, tokenizer: TokenizerInfo) -> None:
         _, start, counts_end, end, documents, tokens, _, _ = piece.head.groups[piece.group].item()
+        self._piece = piece
         self._width, self._documents, self._tokens = tokenizer.width, documents, tokens
         self._counts_start = counts_end - start - 4 * documents
         self._numbers = numbers = _reading_numbers(piece, documents)
@@ -71,7 +94,16 @@ class Unpacker:
         if marked:
             lengths, marks = sizes[2::2][self._numbers] // self._width, np.zeros(self._tokens + 1, np.uint8)
             marks[0] = marks[lengths.cumsum()] = START
-            if self._filling:
+            if self._piece.head.has_masks:
+                marks[:-1] |= self._unlearned(data)
+            elif self._filling:
                 marks[:-1] |= np.repeat(self._numbers >= self._documents, lengths) * np.uint8(IGNORED)
             planes.append(marks[:-1])
         return planes
+
+    def _unlearned(self, data: bytes) -> Array:
+        lengths = self._sizes[2::2] // self._width
+        lengths, gaps = lengths[: len(self._numbers)], 4 * (np.arange(len(self._numbers)) < self._documents)
+        holes = np.full(len(self._filling) // self._width, IGNORED, np.uint8)
+        stored = np.concatenate([unlearned(self._piece.head, self._piece.group, data), holes])
+        return gather(stored, np.cumsum(lengths + gaps) - lengths, lengths, self._numbers)

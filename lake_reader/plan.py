@@ -7,17 +7,18 @@ from itertools import accumulate, pairwise
 from lake_format.errors import UsageError
 from lake_format.manifest import Manifest, Phase, TokenizerInfo
 from lake_format.schema import TRAIN_SPLIT
+from lake_reader.bundles import Bundles, RowOrder, bundles_of
 from lake_reader.fetch import Fetcher
 from lake_reader.lanes import lay_lanes
 from lake_reader.order import Extent, FixedWindows, Order
 from lake_reader.parts import Part, check_split
 from lake_reader.passes import PassesByLane, SharedPasses, Turn
 from lake_reader.settings import StreamSettings
-from lake_reader.strands import ENDLESS, Strand
+from lake_reader.strands import ENDLESS, Ring, Strand
 
 
 class Plan:
-    """Making one reads nothing; indexes are read as positions are asked for."""
+    """Making one reads nothing, but for best-fit packing; indexes are read as positions are asked for."""
 
     def __init__(self, manifest: Manifest, parts: Sequence[Part], settings: StreamSettings, fetcher: Fetcher) -> None:
         self.tokenizer = _shared_tokenizer(manifest, parts)
@@ -28,9 +29,14 @@ class Plan:
             check_split(part.manifest.name, [part], settings.split)
         self.parts, self.settings, self._fetcher = parts, settings, fetcher
         self.shards = [part.shards(settings.split, settings.source, fetcher.page) for part in parts]
-        in_order_1 = manifest.order == 1 and not self.is_validation
-        self._extents = [Extent.of(own, "tokens") if in_order_1 else FixedWindows.of_shards(own) for own in self.shards]
-        totals = [extent.total for extent in self._extents]
+        in_order_1 = manifest.order == 1 and not self.is_validation and settings.packing == "concat"
+        self.extents: Sequence[Extent | Bundles] = [
+            bundles_of(part.manifest, own, settings, fetcher)
+            if settings.packing == "best_fit"
+            else (Extent.of(own, "tokens") if in_order_1 else FixedWindows.of_shards(own))
+            for part, own in zip(parts, self.shards, strict=True)
+        ]
+        totals = [extent.total for extent in self.extents]
         phases = manifest.phases if settings.split == TRAIN_SPLIT and not self.is_validation else ()
         phases = phases or (Phase(sum(totals), [part.weight for part in parts]),)
         self.steps_per_epoch = self._steps_in(manifest, sum(phase.tokens for phase in phases), totals)
@@ -75,10 +81,12 @@ class Plan:
             found.append(SharedPasses(turns, partial(self._order, part), sequences, seq_len))
         return found
 
-    def _new_order(self, part: int, number: int) -> Order:
+    def _new_order(self, part: int, number: int) -> Ring:
         manifest, shards, fetcher = self.parts[part].manifest, self.shards[part], self._fetcher
         key = None if self.is_validation else f"seed {self.settings.seed} part {part} epoch {number}"
-        return Order(self._extents[part], key, lambda numbers: fetcher.heads(manifest, [shards[n] for n in numbers]))
+        if isinstance(extent := self.extents[part], Bundles):
+            return RowOrder(extent, key)
+        return Order(extent, key, lambda numbers: fetcher.heads(manifest, [shards[n] for n in numbers]))
 
 
 def _shared_tokenizer(manifest: Manifest, parts: Sequence[Part]) -> TokenizerInfo:

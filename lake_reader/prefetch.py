@@ -142,7 +142,7 @@ class Prefetcher:
         return list(self._readers.values())
 
     def _request_heads(self, strand: Strand, steps: range) -> None:
-        plan, part = self._plan, strand.lane.part
+        plan, part, order = self._plan, strand.lane.part, strand.order
         for _, position, _ in islice(strand.stretches(steps), 1):
-            for number in strand.order.shards_in(strand.order.window_at(position)):
+            for number in order.shards_at(position):
                 self._fetcher.request_head(plan.parts[part].manifest.dataset, plan.shards[part][number])

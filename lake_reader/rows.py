@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from lake_format.index import IndexHead
 from lake_format.manifest import Manifest, Shard
+from lake_format.schema import LOSS_MASK
 from lake_reader.fetch import Fetcher
 from lake_reader.packing import Array
 
@@ -28,7 +29,7 @@ class RowReader:
         metadata = self._footers(manifest.name, shard, head.footer_start, head.footer_checksum)
         start, tokens_start, _, end, _, _, columns_checksum, tokens_checksum = head.groups[group].item()
         ranges = [(start, tokens_start, columns_checksum)] if set(columns) - _TOKEN_COLUMNS else []
-        ranges += [(tokens_start, end, tokens_checksum)] if set(columns) & _TOKEN_COLUMNS else []
+        ranges += [(tokens_start, end, tokens_checksum)] if set(columns) & {*_TOKEN_COLUMNS, LOSS_MASK} else []
         # The Parquet reader sees a file that is blank but for the checked ranges. Blank pages take no memory.
         image = mmap.mmap(-1, shard.bytes, mmap.MAP_PRIVATE)
         for first, last, expected in ranges:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from lake_format.errors import UsageError
 from lake_format.schema import TRAIN_SPLIT
 from lake_reader.arguments import whole_number
 
 _ALWAYS_SAVED = ("seq_len", "global_batch", "seed", "split")
+_CHOICES = {"packing": ("concat", "best_fit"), "long_documents": ("split", "truncate", "drop", "error")}
 
 Form = Literal["tokens", "boundaries", "dict"]
 
@@ -22,10 +24,19 @@ class StreamSettings:
     # A validation stream reads all of one part's source once, in the stored order.
     source: str | None = None
     part: int = 0
+    packing: str = "concat"
+    long_documents: str = "split"
 
     def __post_init__(self) -> None:
         for name, least in (("seq_len", 1), ("global_batch", 1), ("seed", None), ("part", 0)):
             object.__setattr__(self, name, whole_number(name, getattr(self, name), least))
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise UsageError(
+                    f"`{name}` must be one of {', '.join(map(repr, choices))}, not {getattr(self, name)!r}."
+                )
+        if self.packing == "concat" and self.long_documents != "split":
+            raise UsageError('`long_documents` applies to `packing="best_fit"`. The plain stream cuts at every row.')
 
     def as_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _ALWAYS_SAVED} | self.options()

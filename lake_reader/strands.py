@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lake_reader.bundles import RowOrder, Rows
 from lake_reader.lanes import Lane
 from lake_reader.order import Ints, Order, Piece
+
+Ring = Order | RowOrder
 
 
 class Span(NamedTuple):
@@ -32,7 +35,7 @@ class Strand:
     lane: Lane
     draws: range  # of the lane, which it has its share of
     shares: tuple[Share, ...]  # each of what the one before leaves it
-    order: Order
+    order: Ring
     spans: Sequence[Span]
     seq_len: int
 
@@ -62,7 +65,7 @@ class Strand:
                 yield first, position, tokens if self.order.key else min(tokens, self.order.total - position)
             before += sequences
 
-    def pieces(self, steps: range) -> Iterator[Piece]:
+    def pieces(self, steps: range) -> Iterator[Piece | Rows]:
         for _, position, tokens in self.stretches(steps):
             yield from self.order.pieces(position, tokens)
 

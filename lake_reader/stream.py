@@ -11,6 +11,7 @@ from lake_format.errors import LakeError, UsageError, WithdrawnError
 from lake_format.schema import TRAIN_SPLIT
 from lake_reader.arguments import changed_settings, check_rank, check_resumable, identity, whole_number
 from lake_reader.batches import PackedBatch as PackedBatch
+from lake_reader.bundles import NO_STATS, Bundles, PackingStats
 from lake_reader.fetch import through_outages
 from lake_reader.opened import Opened, StreamObserver
 from lake_reader.parts import layout_digest
@@ -32,7 +33,7 @@ class StreamStats:
 
 
 class TokenStream:
-    """An iterator over one rank's batches. `Version.tokens` makes it; nothing is read before the first batch."""
+    """An iterator over one rank's batches. `Version.tokens` makes it; no token is read before the first batch."""
 
     _prefetcher: Prefetcher | None = None
     _observer: StreamObserver | None = None
@@ -81,6 +82,12 @@ class TokenStream:
     def stats(self) -> StreamStats:
         read, cached, requests = self._reads()
         return StreamStats(self._given, read, cached, requests, self._startup, self._waited)
+
+    @property
+    def packing(self) -> PackingStats | None:
+        """What best-fit packing made of the split, over all parts."""
+        packed = [extent.stats for extent in self._plan.extents if isinstance(extent, Bundles)]
+        return sum(packed, NO_STATS) if packed else None
 
     def state_dict(self) -> dict[str, Any]:
         """Plain values, the same on every rank."""

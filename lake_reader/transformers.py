@@ -22,7 +22,7 @@ _LOGGED = "lake_model"  # there too: the name that the checkpoint is on record u
 class LakeCallback(TrainerCallback):
     """Records the Trainer's arguments in `run`, and each checkpoint and the end result as the model `name`.
 
-    `data` is the training dataset. If it is a RowDataset, a resume goes straight to its step, at any world size.
+    `data` is the training dataset. With a RowDataset or `row_dataset`, a resume goes straight to its step.
     `parent` names the model that is being fine-tuned.
     """
 
@@ -30,7 +30,7 @@ class LakeCallback(TrainerCallback):
         if isinstance(data, TokenDataset):
             raise UsageError("Trainer makes its own batches, and TokenDataset gives whole ones. Use RowDataset.")
         self._run, self._name, self._parent = run, check_text(name, "name"), parent
-        self._rows = data if isinstance(data, RowDataset) else None
+        self._rows = data if isinstance(data, RowDataset) else getattr(data, "_lake_rows", None)
         self._first = 0
 
     def on_init_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:

@@ -96,6 +96,8 @@ class Version:
         world_size: int = 1,
         start_step: int | None = None,
         split: str = TRAIN_SPLIT,
+        packing: str = "concat",
+        long_documents: str = "split",
         boundaries: bool = False,
         as_dict: bool = False,
         follow_erasures: bool = False,
@@ -108,10 +110,18 @@ class Version:
         With `boundaries`, each batch is a `PackedBatch`; with `as_dict`, int64 `input_ids`, `labels` and
         `position_ids`. With `follow_erasures`, a withdrawn version's stream goes on with its successor. `timeout` is
         the longest wait for storage, in seconds. `start_step` is 0 by default, or where a mix continues a run.
+        `packing="best_fit"` cuts no document that fits a row; `long_documents` says what becomes of the others.
         """
         if boundaries and as_dict:
             raise UsageError("Choose `boundaries` or `as_dict`. A document begins where `position_ids` is 0.")
-        settings = StreamSettings(seq_len=seq_len, global_batch=global_batch, seed=seed, split=split)
+        settings = StreamSettings(
+            seq_len=seq_len,
+            global_batch=global_batch,
+            seed=seed,
+            split=split,
+            packing=packing,
+            long_documents=long_documents,
+        )
         options = ReadOptions(
             epochs=epochs,
             rank=rank,
@@ -122,6 +132,8 @@ class Version:
             timeout=timeout,
         )
         stream = TokenStream(self._opened, settings, options, start_step)
+        if not as_dict and any(part.manifest.provenance.get("chat_template") for part in self._opened.parts):
+            warnings.warn(f"{self.name} has loss masks, which only `as_dict=True` gives, as `labels`.", stacklevel=2)
         if self._opened.observe is None:
             self._outside_a_run()
         return stream
@@ -132,6 +144,8 @@ class Version:
         global_batch: int,
         *,
         split: str = "validation",
+        packing: str = "concat",
+        long_documents: str = "split",
         rank: int = 0,
         world_size: int = 1,
         timeout: float = TIMEOUT,
@@ -158,7 +172,15 @@ class Version:
         )
         parts_with, streams = Counter(source for _, source in found), {}
         for part, source in found:
-            settings = StreamSettings(seq_len=seq_len, global_batch=global_batch, split=split, source=source, part=part)
+            settings = StreamSettings(
+                seq_len=seq_len,
+                global_batch=global_batch,
+                split=split,
+                source=source,
+                part=part,
+                packing=packing,
+                long_documents=long_documents,
+            )
             name = source if parts_with[source] == 1 else f"{source}#{part + 1}"
             streams[name] = TokenStream(self._opened, settings, options, 0)
         if self._opened.observe is None:

@@ -33,6 +33,13 @@ def print_path(path: Mapping[str, Any]) -> None:
     if rows:
         say()
         print_table(("stage", "rule", "value", "limit", ""), rows, widest=70)
+    if seen := path.get("conversation"):
+        say(
+            f"\nAs the model sees it: {seen['tokens']:,} tokens, of which the {seen['learned']:,} in ⟦ ⟧ are learned.\n"
+        )
+        say("".join(f"⟦{one['text']}⟧" if one["learned"] else one["text"] for one in seen["pieces"]))
+        if seen["rejected"]:
+            say(f"\nRejected, and not among the tokens:\n\n{seen['rejected']}")
     say()
 
 

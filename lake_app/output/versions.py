@@ -50,6 +50,7 @@ def print_version(manifest: Manifest, summary: Mapping[str, Any], workers: bool)
         "created": manifest.created,
         "fingerprint": manifest.fingerprint,
         "tokenizer": manifest.tokenizer.name if manifest.tokenizer else "none",
+        "chat template": summary["chat_template"] and f"SHA-256 {summary['chat_template']}",
         **{f"by {name}": _listed(counts) for name, counts in manifest.counts.items()},
         "labels": "; ".join(
             f"{t.source} ({', '.join(t.columns)}) on {plural(t.rows, 'document')}, {t.unmatched:,} unmatched"

@@ -19,6 +19,8 @@ from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
 from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.figures import stage_of
 from lake_core.runtime.units import Unit, read_columns, read_layer, read_top
+from lake_core.settings.model import SourceSettings
+from lake_core.stages.chat import plain, tokens
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import Published, shard_key
@@ -62,9 +64,11 @@ def _search(published: Published, curated: Store, manifest: Manifest, by: str, v
 def _searched(curated: Store, unit: Unit, by: str) -> Iterator[pa.ChunkedArray]:
     """The column as it landed and as each stage changed it, so that either form finds the record."""
     for layer in unit.layers:
-        if by in layer.columns and (by != "id" or layer is unit.top):
+        names = [name for name in (by, *("rejected", "tools") * (by == "text")) if name in layer.columns]
+        if names and (by != "id" or layer is unit.top):
             try:
-                yield read_top(curated, unit.up_to(layer.stage), [by])[by]
+                columns = read_top(curated, unit.up_to(layer.stage), names).columns
+                yield from (column for column in columns if by != "text" or column.type == pa.string())
             except MissingObjectError:
                 if by == "text":
                     raise MissingObjectError(f"{_FREED} Ask by --id or --url.") from None
@@ -91,6 +95,7 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
         path["preview"] = last["text"] and last["text"][:_PREVIEW]
         path["redactions"] = orjson.loads(last["redactions"] or "{}")
         path["stages"] = list(_stages(lake, found, entry["reason"]))
+        path |= {} if entry["reason"] else _as_the_model_sees_it(lake, found)
     except MissingObjectError:
         path |= {"preview": None, "redactions": {}, "stages": [], "note": _FREED}
     return path | _whereabouts(lake.published, found, entry["id"])
@@ -112,6 +117,18 @@ def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str,
             yield {"stage": layer.stage, "passed": not own["reason"], "measures": [asdict(one) for one in measures]}
             if own["reason"]:
                 return
+
+
+def _as_the_model_sees_it(lake: Lake, found: _Found) -> dict[str, Any]:
+    plan = recorded_plan(found.manifest, found.recipe, lake.artifacts)
+    if not (plan.tokenizer and SourceSettings.recorded(found.source.settings).has_conversations):
+        return {}
+    [row] = read_columns(lake.zones.curated, found.unit, [*tokens.READS, "rejected"], np.array([found.row])).to_pylist()
+    encoded = tokens.encode(plan.tokenizer, row)
+    pieces = [{"text": text, "learned": learned} for text, learned in tokens.stretches(plan.tokenizer, encoded)]
+    counts = {"tokens": len(encoded.ids), "learned": int(encoded.mask.sum())}
+    rejected = row["rejected"] and plain.render(orjson.loads(row["rejected"]), reasoning=True)
+    return {"conversation": counts | {"pieces": pieces, "rejected": rejected}}
 
 
 def _twin(published: Published, curated: Store, manifest: Manifest, id: str) -> dict[str, Any] | None:

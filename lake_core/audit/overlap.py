@@ -1,7 +1,7 @@
 """Checking a published version against an eval set that it was not built with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from lake_core.settings.eval_sets import EvalSet
 from lake_core.stages.decontaminate.stage import DecontaminationStage, decontamination_stage
 from lake_format.manifest import Manifest
 from lake_format.published import shard_key
+from lake_format.schema import CONVERSATION_COLUMNS
 from lake_format.storage import Store
 
 MOST_LISTED = 1000
@@ -35,9 +36,16 @@ class _Scan:
         items: set[str] = set()
         matches: list[dict[str, Any]] = []
         with self.published.open(self.key) as file:
-            for batch in pq.ParquetFile(file).iter_batches(512, columns=["id", "source", "split", "url", "text"]):
-                details = self.stage.judge(batch).columns["detail"]
-                found = batch.drop_columns("text").append_column("item", details).filter(details.is_valid()).to_pylist()
+            shard = pq.ParquetFile(file)
+            stage = replace(self.stage, conversations=CONVERSATION_COLUMNS.keys() <= set(shard.schema.names))
+            for batch in shard.iter_batches(512, columns=["id", "source", "split", "url", *stage.reads]):
+                details = stage.judge(batch).columns["detail"]
+                found = (
+                    batch.drop_columns(stage.reads)
+                    .append_column("item", details)
+                    .filter(details.is_valid())
+                    .to_pylist()
+                )
                 count += len(found)
                 items.update(match["item"] for match in found)
                 matches += found[: MOST_LISTED - len(matches)]

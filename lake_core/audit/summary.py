@@ -47,6 +47,7 @@ def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
         "succeeds": [f"{manifest.dataset}@{number}" for number in manifest.predecessors],
         **{name: getattr(manifest, name) for name in _COPIED},
         "tokenizer": manifest.tokenizer and asdict(manifest.tokenizer),
+        "chat_template": manifest.provenance.get("chat_template"),
         "sources": [source.in_full() for source in manifest.sources],
         "parts": [
             asdict(part) | {"epochs": epochs}

@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 import pyarrow as pa
 
+from lake_format.schema import CONVERSATION_COLUMNS, LOSS_MASK
 from lake_reader import Version
 
 FILE_BYTES = 256_000_000
@@ -20,10 +21,15 @@ class Rows:
     batches: Callable[[list[str] | None], Iterator[pa.RecordBatch]]  # of these columns, `token_count` among them
 
     def records(self) -> Iterator[dict[str, Any]]:
-        """Every column, with `messages` and `metadata` marked as the JSON that they already are."""
+        """Every column, with those that are JSON marked as such, and a loss mask as a list."""
+        columns = self.version.manifest.columns
+        is_chat = CONVERSATION_COLUMNS.items() <= columns.items()
+        as_json = ("messages", "metadata", *("tools", "rejected") * is_chat)
         for batch in self.batches(None):
             for record in batch.to_pylist():
-                yield record | {name: orjson.Fragment(record[name] or "null") for name in ("messages", "metadata")}
+                if isinstance(mask := record.get(LOSS_MASK), bytes):
+                    record[LOSS_MASK] = list(mask)
+                yield record | {name: orjson.Fragment(record[name] or "null") for name in as_json}
 
 
 def to_json(value: Any) -> bytes:

@@ -87,8 +87,8 @@ def _costs(figures: Mapping[str, Sequence[Figures]]) -> dict[str, dict[str, int]
 
 def provenance(plan: DatasetPlan, settings_file: Path) -> dict[str, Any]:
     stages = [stage for chain in plan.chains.values() for stage in chain.stages]
-    settings = commit_of(settings_file)
-    return {
+    settings, template = commit_of(settings_file), plan.tokenizer and plan.tokenizer.template
+    return ({"chat_template": template.source.sha256} if template else {}) | {
         "settings": {
             "dataset": public_values(plan.settings),
             "sources": {source.name: public_values(source.settings) for source in plan.inputs},

@@ -27,7 +27,8 @@ class UnbalancedError(LakeError):
 
 def stage_figures(walk: DatasetWalk) -> dict[str, list[Figures]]:
     """A stage that a source skips passes its records on."""
-    own = [entry.name for entry in DATASET_STAGES if not entry.optional]
+    judging = walk.plan.stages.keys() - walk.plan.publishing
+    own = [entry.name for entry in DATASET_STAGES if not entry.optional or entry.name in judging]
     order = merged_order([*in_full(source.chain.stages), *own] for source in walk.plan.sources)
     figures: dict[str, list[Figures]] = {name: [] for name in order if name != RAW}
     for source in walk.plan.sources:

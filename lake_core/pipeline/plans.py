@@ -16,6 +16,7 @@ from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.stage import Stage, published_columns
 from lake_core.settings.model import DatasetSettings, SourceSettings, TokenizerSettings
 from lake_core.stages import registry
+from lake_core.stages.chat.template_files import with_template
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_core.stages.shards.tokenizer_files import find_tokenizer, recorded_tokenizer, stand_in
 from lake_format.errors import LakeError, UsageError
@@ -189,6 +190,8 @@ class Planner:
         tables = [self.source(one.source) for one in settings.labels]
         with self._located(("datasets", name, "tokenizer")):
             tokenizer = find(settings.tokenizer, artifacts)
+        with self._located(("datasets", name, "chat_template")):
+            tokenizer = tokenizer and with_template(tokenizer, settings, artifacts, offline=find is stand_in)
         with self._located(("datasets", name)):
             return DatasetPlan.make(name, settings, sources, tables, tokenizer, artifacts)
 
@@ -204,4 +207,5 @@ def recorded_plan(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[
     tokenizer = recorded_tokenizer(manifest.tokenizer, own.store) if manifest.tokenizer else None
     sources, tables = [*map(source, recipe.sources)], [*map(source, recipe.tables)]
     settings = DatasetSettings.model_validate(recipe.settings)
+    tokenizer = tokenizer and with_template(tokenizer, settings, own)
     return DatasetPlan.make(manifest.dataset, settings, sources, tables, tokenizer, own)

@@ -44,7 +44,8 @@ def _publish_dataset(build: Build, name: str) -> Publication:
 
         publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline))
         warnings = [str(publication)] * publication.withdrawn
-        warnings += [warning for output in walk.published() for warning in output.warnings]
+        outputs = (output for stage in walk.plan.stages for output in walk.outputs(stage).values())
+        warnings += [warning for output in outputs for warning in output.warnings]
         build.attempts.finish("dataset", name, outline.key, warnings)
     return publication
 

@@ -34,22 +34,37 @@ class Encoder:
         """With `framed`, between the tokens that the tokenizer itself puts round a text."""
         return list(self._inner.encode(text, add_special_tokens=framed, **self._options).ids)
 
-    def encode_all(self, texts: Sequence[str]) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
-        """All their ids end to end, and how many each text has."""
+    def encode_all(
+        self, texts: Sequence[str], *, controls: bool = False
+    ) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
+        """All their ids end to end, and how many each text has. With `controls`, special tokens are not text."""
         if self._compiled:
-            encoded = self._inner.encode_batch(texts, add_special_tokens=False, **self._options)
+            options = self._options | {"encode_special_tokens": not controls}
+            encoded = self._inner.encode_batch(texts, add_special_tokens=False, **options)
             parts = [np.from_dlpack(one.ids_dlpack) for one in encoded if len(one)]
             ids = np.concatenate(parts) if parts else np.zeros(0, np.int64)
         else:
-            encoded = self._inner.encode_batch_fast(texts, add_special_tokens=False)
+            self._inner.encode_special_tokens = not controls
+            try:
+                encoded = self._inner.encode_batch_fast(texts, add_special_tokens=False)
+            finally:
+                self._inner.encode_special_tokens = True
             ids = np.fromiter(chain.from_iterable(one.ids for one in encoded), np.int64)
         return ids, np.array([len(one) for one in encoded], np.int64)
 
-    def added_ids(self) -> set[int]:
-        return set(self._inner.added_tokens if self._compiled else self._inner.get_added_tokens_decoder())
+    def decode(self, ids: list[int]) -> str:
+        return self._inner.decode(ids, skip_special_tokens=False)
+
+    def added_tokens(self) -> dict[int, tuple[str, bool]]:
+        """By id: the token, and whether it is special."""
+        added = self._inner.added_tokens if self._compiled else self._inner.get_added_tokens_decoder()
+        return {id: (token.content, token.special) for id, token in added.items()}
+
+    def vocabulary(self) -> dict[str, int]:
+        return self._inner.get_vocab()
 
     def vocabulary_size(self) -> int:
-        return max(self._inner.get_vocab().values()) + 1
+        return max(self.vocabulary().values()) + 1
 
     def id_of(self, token: str) -> int | None:
         return self._inner.token_to_id(token)

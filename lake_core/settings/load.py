@@ -128,6 +128,8 @@ def _check_references(document: Document, settings: LakeSettings) -> None:
             raise document.error(place, "a dataset holds text or images, not both. Make one of each.")
         if dataset.sample and dataset.sample.tokens and dataset.tokenizer.name == "none":
             raise document.error(("datasets", name, "sample"), "`tokens` needs a tokenizer. Use `fraction`.")
+        if dataset.chat_template and dataset.tokenizer.name == "none":
+            raise document.error(("datasets", name, "chat_template"), "it shapes tokens, so it needs a tokenizer.")
         if dataset.upsample and dataset.tokenizer.name == "none":
             raise document.error(
                 ("datasets", name, "upsample"), "it applies to token streams, so it needs a tokenizer."

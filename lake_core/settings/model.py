@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from lake_core.settings.about import About
+from lake_core.settings.chat import TemplateSettings
 from lake_core.settings.deployment import RaySettings, S3Settings, check_cron
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.settings.filters import FilterSettings
@@ -66,8 +67,9 @@ class SourceSettings(ReadingSettings, FilterSettings):
 
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Self:
-        """As a version was built. One of format 1 knew no opt-outs, and had the first rules for screening."""
-        return cls.model_validate({"opt_outs": "ignore", **values, "pii": {"rules": 1, **values["pii"]}})
+        """As a version was built. Format 1 had no opt-outs, other screening rules, and conversations as given."""
+        then = {"opt_outs": "ignore", "chat": {"as_given": values.get("kind") == "chat"}}
+        return cls.model_validate({**then, **values, "pii": {"rules": 1, **values["pii"]}})
 
 
 class Sample(Section):
@@ -113,6 +115,7 @@ class DatasetSettings(Section):
     decontaminate: Annotated[tuple[EvalSet, ...], ONE_OR_MORE] = ()
     labels: Annotated[tuple[LabelSettings, ...], ONE_OR_MORE] = ()
     tokenizer: TokenizerSettings = TokenizerSettings()
+    chat_template: TemplateSettings | None = None
     shard_size: Size = 256_000_000
     splits: dict[Name, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
     auto_publish: bool = True

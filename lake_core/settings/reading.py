@@ -1,13 +1,11 @@
 """A source's settings for reading its files."""
 
-from typing import Annotated, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import model_validator
 
-from lake_core.settings.section import Content
-
-# A field's name, or a path through nested fields such as `meta.url`.
-FieldName = Annotated[str, Field(min_length=1)]
+from lake_core.settings.chat import ChatSettings
+from lake_core.settings.section import Content, FieldName
 
 
 class ReadingSettings(Content):
@@ -22,3 +20,18 @@ class ReadingSettings(Content):
     license_field: FieldName | None = None
     extra_fields: tuple[FieldName, ...] = ()  # carried into the `metadata` column
     extractor: Literal["resiliparse", "trafilatura"] = "resiliparse"
+    chat: ChatSettings = ChatSettings()
+
+    @model_validator(mode="after")
+    def _chat_is_for_conversations(self) -> Self:
+        if self.kind != "chat" and self.chat != ChatSettings():
+            raise ValueError("`chat` describes conversations, so it needs `kind: chat`")
+        return self
+
+    @property
+    def has_conversations(self) -> bool:
+        """In the one form, with tools, rejected answers and labels."""
+        return self.modality == "text" and self.kind == "chat" and not self.chat.as_given
+
+    def identity(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=set() if self.has_conversations else {"chat"})

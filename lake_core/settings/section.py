@@ -48,6 +48,8 @@ Size = Annotated[int, Field(gt=0), _scaled(_BYTES, "a size such as 256MB")]
 Count = Annotated[
     int, Field(gt=0), _scaled({"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}, "a count such as 1B")
 ]
+# A field's name, or a path through nested fields such as `meta.url`.
+FieldName = Annotated[str, Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

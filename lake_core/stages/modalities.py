@@ -9,6 +9,7 @@ from lake_core.stages.dedup.policy import PictureSignatures, TextSignatures
 from lake_core.stages.filters.stages import TEXT_FILTERS
 from lake_core.stages.images.stage import ImageChecks
 from lake_core.stages.modality import Modality
+from lake_format.schema import CONVERSATION_COLUMNS
 
 if TYPE_CHECKING:
     from lake_core.stages.extract.conversion import Converter
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
 
 # Converters are imported late because they load the parsers.
 def _text_converter(settings: ReadingSettings) -> "Converter":
+    from lake_core.stages.chat.converter import ConversationConverter
     from lake_core.stages.extract.converters import ChatConverter, TextConverter
 
+    if settings.has_conversations:
+        return ConversationConverter(settings)
     return (ChatConverter if settings.kind == "chat" else TextConverter)(settings)
 
 
@@ -34,6 +38,8 @@ def _table_converter(settings: ReadingSettings) -> "Converter":
 
 
 def _text_identity(settings: ReadingSettings) -> tuple[str, ...]:
+    if settings.has_conversations:
+        return ("messages", *CONVERSATION_COLUMNS)
     return ("messages",) if settings.kind == "chat" else ("text",)
 
 

@@ -7,7 +7,10 @@ from typing import Generic, TypeVar
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.stage import Stage, published_columns
 from lake_core.settings.model import DatasetSettings, SourceSettings
+from lake_core.stages.chat.stage import Templated
 from lake_core.stages.decontaminate.stage import decontamination_stage
+from lake_core.stages.dedup.conversations import ConversationSignatures
+from lake_core.stages.dedup.policy import Signatures
 from lake_core.stages.dedup.stages import CopiesAcrossSources, ExactCopies, NearCopies
 from lake_core.stages.extract.stage import Extraction, Raw
 from lake_core.stages.functions.definition import PLACES
@@ -23,7 +26,7 @@ from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.stage import Shards
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.errors import SettingsError
-from lake_format.schema import REPEATS
+from lake_format.schema import LOSS_MASK, REPEATS
 
 Context = TypeVar("Context")
 
@@ -52,6 +55,10 @@ class Source:
         return MODALITIES[self.settings.modality]
 
     @property
+    def signatures(self) -> type[Signatures] | None:
+        return ConversationSignatures if self.settings.has_conversations else self.modality.signatures
+
+    @property
     def screening(self) -> ScreeningStage:
         return next(stage for stage in self.stages if isinstance(stage, ScreeningStage))
 
@@ -71,7 +78,8 @@ class Dataset:
     def shape(self) -> RowShape:
         source, splits = self.source, self.settings.splits
         columns = published_columns(source.stages)
-        return RowShape(source.name, source.modality.name, source.settings.license, splits, self.tokenizer, columns)
+        shape = RowShape(source.name, source.modality.name, source.settings.license, splits, self.tokenizer, columns)
+        return replace(shape, conversations=source.settings.has_conversations)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -118,12 +126,20 @@ def _screening(source: Source) -> Stage:
 
 
 def _exact_copies(source: Source) -> Stage | None:
-    return ExactCopies(source.modality.signatures) if source.modality.signatures else None
+    return ExactCopies(source.signatures) if source.signatures else None
 
 
 def _near_copies(source: Source) -> Stage | None:
-    signatures, near = source.modality.signatures, source.settings.near_dedup
+    signatures, near = source.signatures, source.settings.near_dedup
     return NearCopies(signatures, near) if signatures and near else None
+
+
+def _templating(dataset: Dataset) -> Stage | None:
+    if not (dataset.tokenizer and dataset.tokenizer.template):
+        return None
+    if not any(one.settings.has_conversations or not one.name for one in dataset.sources):
+        raise SettingsError("It has a `chat_template`, and no source has conversations. Set `kind: chat` on those.")
+    return Templated(dataset.tokenizer) if dataset.source.settings.has_conversations else None
 
 
 def _selection(dataset: Dataset) -> Stage | None:
@@ -135,15 +151,18 @@ def _selection(dataset: Dataset) -> Stage | None:
 def _decontamination(dataset: Dataset) -> Stage | None:
     if not dataset.source.modality.holds_documents:
         return None
-    return decontamination_stage(dataset.settings.decontaminate, dataset.artifacts)
+    return decontamination_stage(dataset.settings.decontaminate, dataset.artifacts, dataset.shape.conversations)
 
 
 def _copies_across_sources(dataset: Dataset) -> Stage | None:
-    signatures = dataset.source.modality.signatures
+    signatures = dataset.source.signatures
     across = dataset.settings.near_dedup if len(dataset.sources) > 1 else None
     if signatures is None:
         return None
-    return CopiesAcrossSources(signatures, dataset.source.settings.near_dedup, across.threshold if across else None)
+    between = ConversationSignatures if any(one.settings.has_conversations for one in dataset.sources) else None
+    return CopiesAcrossSources(
+        signatures, dataset.source.settings.near_dedup, across.threshold if across else None, between
+    )
 
 
 def _shards(dataset: Dataset) -> Stage | None:
@@ -153,13 +172,12 @@ def _shards(dataset: Dataset) -> Stage | None:
     if settings.upsample:
         if REPEATS in dataset.columns:
             raise SettingsError(f"`upsample` adds the column `{REPEATS}`, and so does a stage. Rename the stage's.")
-        offered = replace(shape, columns=dataset.columns).schema
-        shape = replace(shape, upsample=Upsample(settings.upsample, offered.remove(offered.get_field_index("tokens"))))
+        shape = replace(shape, upsample=Upsample(settings.upsample, replace(shape, columns=dataset.columns).offered))
     return Shards(dataset.name, shape, dataset.source.screening, settings.shard_size, settings.sample)
 
 
 def _labels(dataset: Dataset) -> Stage | None:
-    name, taken = dataset.source.name, (*dataset.columns, *[REPEATS] * bool(dataset.settings.upsample))
+    name, taken = dataset.source.name, (*dataset.columns, LOSS_MASK, *[REPEATS] * bool(dataset.settings.upsample))
     for table in dataset.settings.labels:
         if name == table.source:
             return Labels(dataset.name, taken, table, dataset.source.screening)
@@ -183,6 +201,7 @@ SOURCE_STAGES: tuple[Entry[Source], ...] = (
     Entry("near_dedup", _near_copies, "The documents with no earlier kept one above the similarity threshold."),
 )
 DATASET_STAGES: tuple[Entry[Dataset], ...] = (
+    Entry(Templated.name, _templating, "The conversations that the chat template can render.", optional=True),
     Entry("selected", _selection, "The screened documents that meet the dataset's `where`."),
     Entry("decontaminated", _decontamination, "The documents that hold no item of the dataset's eval sets."),
     Entry(

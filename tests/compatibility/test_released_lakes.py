@@ -70,3 +70,17 @@ def test_an_old_version_is_reproduced_and_its_lost_shards_are_rebuilt(old):
         shard.unlink()
     assert {fault.state for fault in scrub_lake(old.lake, InlineEngine(), mend=True).faults} == {"mended"}
     assert old.rows() == rows
+
+
+def test_old_conversations_stay_as_they_are_and_the_next_build_has_the_one_form(tmp_path):
+    with tarfile.open(HERE / "format-1-chat.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    box = Sandbox.at(tmp_path / "lake")
+    assert reproduced(box, "web@1")["same_bytes"] and box.cli("explain", "web@1", "--text", "crane").status == 0
+    erase(box, containing="Zephyrine")
+    old = box.rows("web@2")
+    assert len(old) == 3 and '"from":"human"' in str(old) and reproduced(box, "web@2")["same"]
+    assert all(part in str(box.rows(box.build().name)) for part in ("Be brief.", "See the table.", "loss_mask"))
+    assert box.rows("web@2") == old and not problems(box, "web@3") and not files_holding(box.folder, "Zephyrine")
+    box.configure({"talk": {"kind": "chat", "chat": {"as_given": True}, "opt_outs": "ignore"}})
+    assert box.rows(box.build().name) == old

@@ -82,7 +82,8 @@ class Zone:
             data = self.store.read(keys.shard_key(old.dataset, entry.sha256))
             index = self.store.read(keys.index_key(old.dataset, entry.index))
             shards.append(self._put(old.dataset, without_documents(entry, data, index, ids, self.width)))
-        new = self._commit(old.dataset, shards, position=old.position, predecessors=(*old.predecessors, old.number))
+        earlier = (*old.predecessors, old.number)
+        new = self._commit(old.dataset, shards, position=old.position, predecessors=earlier, columns=old.columns)
         self.withdraw(ref, new.name)
         for sha256 in {s.sha256 for s in old.shards} - {s.sha256 for s in shards}:
             self.store.delete(keys.shard_key(old.dataset, sha256))

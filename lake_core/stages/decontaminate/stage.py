@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+import orjson
 import pyarrow as pa
 
 from lake_core.runtime.artifacts import Artifact, Artifacts
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
 from lake_core.settings.eval_sets import EvalSet
+from lake_core.stages.chat.plain import render
 
 if TYPE_CHECKING:
     from lake_core.stages.decontaminate.evals import LoadedSet, Overlap
@@ -37,10 +39,11 @@ class DecontaminationStage(DocumentStage):
     version = 1
 
     sets: tuple[PinnedSet, ...]
+    conversations: bool = False  # whether documents have tools and rejected answers
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return ("text",)
+        return ("text", *("rejected", "tools") * self.conversations)
 
     @property
     def writes(self) -> tuple[str, ...]:
@@ -65,7 +68,7 @@ class DecontaminationStage(DocumentStage):
         """A document with items of several sets is put down to the first of them."""
         rules: list[str | None] = [None] * batch.num_rows
         details = rules.copy()
-        for name, overlaps in self._overlaps(batch["text"]):
+        for name, overlaps in self._overlaps(self._texts(batch)):
             for row, overlap in overlaps.items():
                 if overlap.contained and rules[row] is None:
                     rules[row], details[row] = name, overlap.item
@@ -76,8 +79,18 @@ class DecontaminationStage(DocumentStage):
             Measure(name, found.words, f"under {found.needed} words of {found.item}", not found.contained)
             if (found := overlaps.get(0))
             else Measure(name, 0, "no item's words", True)
-            for name, overlaps in self._overlaps(document["text"])
+            for name, overlaps in self._overlaps(self._texts(document))
         ]
+
+    def _texts(self, batch: pa.RecordBatch) -> pa.Array:
+        if not self.conversations:
+            return batch["text"]
+        rows = zip(*(batch[name].to_pylist() for name in self.reads), strict=True)
+        whole = (
+            "\n\n".join([text, render(orjson.loads(rejected or "[]"), reasoning=True), tools or ""])
+            for text, rejected, tools in rows
+        )
+        return pa.array(whole, pa.string())
 
     def _overlaps(self, texts: pa.Array) -> Iterator[tuple[str, dict[int, "Overlap"]]]:
         from lake_core.stages.dedup.words import word_hashes
@@ -86,7 +99,9 @@ class DecontaminationStage(DocumentStage):
         return ((one.name, one.load().overlaps(words, offsets)) for one in self.sets)
 
 
-def decontamination_stage(sets: Sequence[EvalSet], artifacts: Artifacts) -> DocumentStage | None:
+def decontamination_stage(
+    sets: Sequence[EvalSet], artifacts: Artifacts, conversations: bool = False
+) -> DocumentStage | None:
     """A set is named after its file, as in `gsm8k`, or after its whole path if another file has the same name."""
     if not sets:
         return None
@@ -94,5 +109,6 @@ def decontamination_stage(sets: Sequence[EvalSet], artifacts: Artifacts) -> Docu
     uses = Counter(stems.values())
     names = {path: stem if stem and uses[stem] == 1 else path for path, stem in stems.items()}
     return DecontaminationStage(
-        tuple(PinnedSet(names[one.path], artifacts.pin(one.path, "eval set"), one.fields) for one in sets)
+        tuple(PinnedSet(names[one.path], artifacts.pin(one.path, "eval set"), one.fields) for one in sets),
+        conversations,
     )

@@ -53,10 +53,13 @@ class Signatures(DocumentStage):
         return {"banding": self.banding, "unicode": unicodedata.unidata_version}
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
-        keys = self.band_keys(batch[self.compared])
+        keys = self.keys_of(batch)
         kind = pa.binary(keys.shape[1] * 8)
         data = pa.py_buffer(np.ascontiguousarray(keys, "<u8"))
         return Verdicts(columns={"bands": pa.Array.from_buffers(kind, len(keys), [None, data]).cast(pa.binary())})
+
+    def keys_of(self, batch: pa.RecordBatch) -> npt.NDArray[np.uint64]:
+        return self.band_keys(batch[self.compared])
 
     @abstractmethod
     def band_keys(self, values: pa.Array) -> npt.NDArray[np.uint64]: ...

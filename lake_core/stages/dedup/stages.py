@@ -73,6 +73,7 @@ class CopiesAcrossSources(_Dedup, JointStage):
     name = ACROSS
 
     threshold: float | None = None  # between documents of different sources
+    across: type[Signatures] | None = None  # how those are compared, if not as the source's own are
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -94,4 +95,4 @@ class CopiesAcrossSources(_Dedup, JointStage):
     def _across(self, workspace: Workspace) -> Nearness | None:
         if self.threshold is None:
             return None
-        return Nearness(self.threshold, self.signatures.at(self.threshold, workspace.outputs))
+        return Nearness(self.threshold, (self.across or self.signatures).at(self.threshold, workspace.outputs))

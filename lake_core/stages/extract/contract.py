@@ -15,6 +15,7 @@ VERSION = 1
 UNREADABLE = frozenset({"unreadable", "no_field"})
 # The column with what a record says about training, joined by commas; or a policy's kind, a line break, and its text.
 SIGNALS = "signals"
+REMARKS = "remarks"  # the column with what a person should hear of; only its counts are stored
 POLICIES = "policies"  # among a unit's counts
 HELD = "held"  # the reason of a record that waits for a person's decision
 

@@ -81,6 +81,10 @@ class Converter(ABC):
             reason, detail = "unreadable", f"the record {error}; flatten it"
         return reason, detail, key, source_id if type(source_id) is str else None, url, None, None, None, None, None
 
+    def more(self) -> tuple[Any, ...]:
+        """Of the record that was last converted: its values for any further columns."""
+        return ()
+
     def _other_id(self, record: RawRecord, name: str, value: Any) -> str | None:
         if value is MISSING or value is None or value == "":
             if record.form in ("json", "row") or (record.form == "none" and record.path is None):

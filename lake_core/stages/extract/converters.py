@@ -3,7 +3,7 @@
 from typing import Any
 
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract import chat
+from lake_core.stages.chat import plain
 from lake_core.stages.extract import fields as names
 from lake_core.stages.extract.contract import SIDECAR_SUFFIXES, suffix_of
 from lake_core.stages.extract.conversion import Content, Converter, Refused, exactly
@@ -76,6 +76,8 @@ class TextConverter(Converter):
 
 
 class ChatConverter(Converter):
+    """For `chat: {as_given: true}`, and for the versions of format 1."""
+
     def __init__(self, settings: ReadingSettings) -> None:
         super().__init__(settings)
         self._messages = self._field("messages_field", names.MESSAGES_NAMES)
@@ -89,9 +91,9 @@ class ChatConverter(Converter):
             messages = self._exchange(fields)
         if messages and not (isinstance(messages, list) and all(isinstance(item, dict | str) for item in messages)):
             raise Refused("no_field", f"{self._messages.name!r} is not a list of messages; set `messages_field`")
-        if not messages or not any(chat.turn(message)[1].strip() for message in messages):
+        if not messages or not any(plain.turn(message)[1].strip() for message in messages):
             raise Refused("no_text", "no message has any content")
-        return chat.render(messages), to_json(messages), None
+        return plain.render(messages), to_json(messages), None
 
     def _exchange(self, fields: dict[str, Any]) -> list[dict[str, str]]:
         for asking, answering in self._exchanges:

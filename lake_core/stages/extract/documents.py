@@ -7,11 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract.contract import HELD, SIGNALS, InputFile
+from lake_core.stages.extract.contract import HELD, REMARKS, SIGNALS, InputFile
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.signals import signals_of
 from lake_core.stages.modality import Modality
+from lake_format.schema import CONVERSATION_COLUMNS
 
 _BATCH_BYTES = 2 << 20
 _ROW_OVERHEAD = 128
@@ -27,9 +28,13 @@ _COLUMNS = [
 ]
 
 
-def document_schema(modality: Modality, signals: bool = False) -> pa.Schema:
+def document_schema(settings: ReadingSettings, modality: Modality, signals: bool = False) -> pa.Schema:
     binary = [pa.field(modality.binary, pa.binary())] if modality.binary else []
-    return pa.schema(_COLUMNS + binary + [pa.field(SIGNALS, pa.string())] * signals)
+    more = [
+        *map(pa.field, CONVERSATION_COLUMNS, CONVERSATION_COLUMNS.values()),
+        pa.field(REMARKS, pa.list_(pa.string())),
+    ]
+    return pa.schema(_COLUMNS + binary + [pa.field(SIGNALS, pa.string())] * signals + more * settings.has_conversations)
 
 
 def read_documents(
@@ -40,8 +45,8 @@ def read_documents(
     signals: bool = False,
 ) -> Iterator[pa.RecordBatch]:
     """Batches of about 2 MB, in the order of the files and their records. A row with no `reason` is a document."""
-    schema = document_schema(modality, signals)
-    convert = modality.converter(settings).convert
+    schema = document_schema(settings, modality, signals)
+    converter = modality.converter(settings)
     rows: list[tuple[Any, ...]] = []
     size = 0
     for file in files:
@@ -52,14 +57,14 @@ def read_documents(
                     record.attached += _sidecar(file)
                 if held and (number, record.number) in held and not record.reason:
                     record.reason = HELD
-                document = convert(record, name)
+                document = converter.convert(record, name)
                 _, _, _, _, url, _, text, messages, metadata, image = document
-                rows.append(
-                    (number, record.number, record.raw_bytes, *document, signals_of(record, url) if signals else None)
-                )
+                said, more = signals_of(record, url) if signals else None, converter.more()
+                rows.append((number, record.number, record.raw_bytes, *document, said, *more))
                 size += _ROW_OVERHEAD + len(text or "")
                 if messages or metadata or image:
                     size += len(messages or "") + len(metadata or "") + len(image or b"")
+                    size += sum(len(part) for part in more if isinstance(part, str))
                 if size >= _BATCH_BYTES:
                     yield _batch(rows, schema)
                     rows, size = [], 0
@@ -74,6 +79,7 @@ def _sidecar(file: InputFile) -> tuple[RawRecord, ...]:
 
 
 def _batch(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.RecordBatch:
-    *columns, signals = zip(*rows, strict=True)
-    arrays = [pa.array(signals if f.name == SIGNALS else columns[at], f.type) for at, f in enumerate(schema)]
+    names = [*(field.name for field in _COLUMNS), "", SIGNALS, *CONVERSATION_COLUMNS, REMARKS]
+    columns = dict(zip(names, zip(*rows, strict=True), strict=False))
+    arrays = [pa.array(columns.get(field.name, columns[""]), field.type) for field in schema]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
-from lake_core.runtime.figures import Stopwatch, compare
+from lake_core.runtime.figures import Stopwatch, compare, count_values
 from lake_core.runtime.memos import memo_path, recall, remember
 from lake_core.runtime.units import BASE_COLUMNS, ERASED, Layer, Unit, layer_path, write_layer
 from lake_core.runtime.workspace import Workspace
@@ -51,9 +51,7 @@ class _Part:
 
 def extraction_key(settings: ReadingSettings, signals: bool) -> str:
     libraries = library_versions(contract.libraries(settings))
-    return cache_key(
-        STAGE, contract.VERSION, settings.model_dump(mode="json"), libraries, *[contract.SIGNALS] * signals
-    )
+    return cache_key(STAGE, contract.VERSION, settings.identity(), libraries, *[contract.SIGNALS] * signals)
 
 
 def plan_tasks(
@@ -171,7 +169,7 @@ class Extract:
             yield pa.Table.from_batches(pending)
         if self.set_aside:
             notes = [{"file": n, "record": 0, "reason": SET_ASIDE, "raw_bytes": 0, "key": 0} for n in self.set_aside]
-            yield pa.Table.from_pylist(notes, document_schema(self.modality, self.signals))
+            yield pa.Table.from_pylist(notes, document_schema(self.settings, self.modality, self.signals))
 
     def _write(self, documents: pa.Table, watch: Stopwatch) -> Unit:
         # Erased records take no room, so extracting again may cut elsewhere. A key must always mean the same records.
@@ -180,7 +178,9 @@ class Extract:
         reasons = pc.if_else(pc.equal(rules, ERASED), rules, pc.binary_join_element_wise(STAGE, rules, ":"))
         sizes = pc.binary_length(documents[self.modality.content]).cast(pa.int64())
         base = pa.table([documents["file"], documents["record"], reasons, pc.fill_null(sizes, 0)], BASE_COLUMNS)
-        columns = [name for name in documents.column_names if name not in (*BASE_COLUMNS, "raw_bytes")]
+        columns = [
+            name for name in documents.column_names if name not in (*BASE_COLUMNS, "raw_bytes", contract.REMARKS)
+        ]
         table = pa.table(base.columns + documents.select(columns).columns, [*BASE_COLUMNS, *columns])
         write_layer(self.store, layer_path(self.folder, STAGE, key), table)
 
@@ -190,6 +190,8 @@ class Extract:
         counts = {UNREADABLE_BYTES: pc.sum(bad, min_count=0).as_py(), "unreadable": len(noted)} if len(noted) else {}
         if self.signals and (policies := pc.sum(pc.match_substring(documents[contract.SIGNALS], "\n")).as_py()):
             counts[contract.POLICIES] = policies
+        if self.settings.has_conversations:
+            counts |= count_values(pc.list_flatten(documents[contract.REMARKS]))
         figures = replace(
             compare(landed, base),
             counts=counts,

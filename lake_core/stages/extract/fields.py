@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from lake_core.stages.extract.values import parse_exactly
@@ -20,6 +21,7 @@ MISSING: Any = object()
 _REMEMBERED_LAYOUTS = 1024
 
 
+@lru_cache(4096)
 def fold(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip(" \t\ufeff\xa0").casefold())
 
@@ -94,6 +96,10 @@ def listed(fields: dict[str, Any]) -> str:
         for key, value in fields.items()
         for name in ([f"{key}.{inner}" for inner in value] if isinstance(value, dict) and value else [key])
     ]
-    shown = [name for name in names if re.fullmatch(r"[^\W\d]{1,30}(?:[ .-][^\W\d]{1,30})?\d?(?: \(\d\))?", name)][:20]
+    shown = [name for name in names if is_plain_name(name)][:20]
     hidden = len(names) - len(shown)
     return ", ".join(shown + [f"{hidden} not shown"] * bool(hidden)) or "none"
+
+
+def is_plain_name(name: str) -> bool:
+    return bool(re.fullmatch(r"[^\W\d]{1,30}(?:[ .-][^\W\d]{1,30})?\d?(?: \(\d\))?", name))

@@ -13,10 +13,12 @@ from lake_core.runtime.pages import Page, Pages, Place
 from lake_core.runtime.stage import Inputs, Output, Stage
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.chat.remarks import chat_warnings
 from lake_core.stages.extract import contract
 from lake_core.stages.extract.extraction import STAGE, TASK_BYTES, UNREADABLE_BYTES, Extract, extraction_key, plan_tasks
 from lake_core.stages.modality import Modality
 from lake_format.errors import LakeError
+from lake_format.schema import CONVERSATION_COLUMNS
 
 # Rules that remove what lies beside the documents, and not a document.
 NO_DOCUMENT = ("skipped", "not_a_page", "caption")
@@ -61,17 +63,21 @@ class Extraction(Stage):
     @property
     def writes(self) -> tuple[str, ...]:
         content = ("text", "messages", "metadata", self.modality.content, *[contract.SIGNALS] * self.signals)
-        return ("detail", "key", "source_id", "url", "license", *content)
+        return ("detail", "key", "source_id", "url", "license", *content, *self.columns)
+
+    @property
+    def columns(self) -> Mapping[str, str]:
+        return CONVERSATION_COLUMNS if self.settings.has_conversations else {}
 
     @property
     def libraries(self) -> tuple[str, ...]:
         return contract.libraries(self.settings)
 
     def identity(self) -> Mapping[str, Any]:
-        return self.settings.model_dump(mode="json") | {"max_unreadable": self.max_unreadable, "signals": self.signals}
+        return self.settings.identity() | {"max_unreadable": self.max_unreadable, "signals": self.signals}
 
     def setting_behind(self, rule: str) -> str:
-        return "modality" if rule in NO_DOCUMENT else "text_field"
+        return "modality" if rule in NO_DOCUMENT else "chat" if self.settings.has_conversations else "text_field"
 
     def warm_up(self) -> None:
         from lake_core.stages.extract.main_text import check_extractor
@@ -113,10 +119,11 @@ class _Extracted(Pages):
                 "lands later. So set it aside, and land the good copy if there is one: "
                 f"lake set-aside {drop.source} {shlex.quote(drop.name)} [--file NUMBER]"
             )
+        remarks = list(chat_warnings(f"drop {drop.name} of `{self._source}`", {**figures.removed, **figures.counts}))
         if not (count := figures.counts.get("unreadable")):
-            return []
+            return remarks
         parts = f"{count:,} unreadable part{'s' * (count > 1)}"
-        return [f"The ledger has {parts} from drop {drop.name} of `{self._source}`. {notes}"]
+        return [f"The ledger has {parts} from drop {drop.name} of `{self._source}`. {notes}", *remarks]
 
     def _plan(self, drop: int) -> list[list[Extract]]:
         """The tasks of each page."""

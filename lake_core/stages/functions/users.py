@@ -23,11 +23,11 @@ from lake_core.stages.functions.document import COLUMNS
 from lake_core.stages.functions.stage import FunctionStage
 from lake_format.errors import SettingsError
 from lake_format.names import did_you_mean
-from lake_format.schema import BUILT_IN_COLUMNS
+from lake_format.schema import BUILT_IN_COLUMNS, LOSS_MASK
 
 # Names that layers and `where` have a use for.
 _OWN_COLUMNS = {"file", "record", "reason", "size", "key", "detail", "drop", "redactions", "bands", "picture_hash"}
-_OWN_COLUMNS |= {"duplicate_of", "twin_key", "similarity", "copies", "opt_out", "signals", *BUILT_IN_COLUMNS}
+_OWN_COLUMNS |= {"duplicate_of", "twin_key", "similarity", "copies", "opt_out", "signals", LOSS_MASK, *BUILT_IN_COLUMNS}
 _OFFERED_IF_WRITTEN = ("perplexity", "quality_score", "image", "width", "height")
 _KINDS: dict[str, Any] = {"bool": bool, "int": int | float, "float": float}
 _FIX = (
@@ -254,8 +254,9 @@ class Declared:
 
     def _check_columns(self, earlier: Sequence[Stage]) -> None:
         added = {name: kind for stage in earlier for name, kind in stage.columns.items()}
+        own = _OWN_COLUMNS | {name for stage in earlier if not isinstance(stage, UserStage) for name in stage.columns}
         for name, kind in self.declaration.columns.items():
-            if name in _OWN_COLUMNS:
+            if name in own:
                 hint = " A stage edits it without declaring it." * (name in ("text", "messages"))
                 raise self._error(f"the lake has its own column `{name}`. Give yours another name.{hint}")
             if added.get(name, kind) != kind:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_core.stages.chat.plain import render
 from lake_core.stages.privacy.redaction import Redactor
 from lake_format.errors import LakeError
 
 _LABEL_COLUMNS = ("source_id", "url", "license")  # a model for names does not read these
-_JSON_COLUMNS = ("metadata", "messages")
 
 
 @dataclass
@@ -20,6 +20,7 @@ class Screened:
     """A batch, and what screening changed in it."""
 
     batch: pa.RecordBatch
+    json_columns: Sequence[str]
     changed: dict[str, dict[int, bytes]] = field(default_factory=lambda: defaultdict(dict))
     counts: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     # (row, column, kind) of every finding.
@@ -39,8 +40,10 @@ class Screened:
         return pc.coalesce(self.changes(name), self.batch[name]) if self.changed[name] else self.batch[name]
 
 
-def screen_documents(batch: pa.RecordBatch, columns: Sequence[str], redactor: Redactor) -> Screened:
-    screened = Screened(batch)
+def screen_documents(
+    batch: pa.RecordBatch, columns: Sequence[str], redactor: Redactor, json_columns: Sequence[str]
+) -> Screened:
+    screened = Screened(batch, json_columns)
     for name in columns:
         values = batch[name]
         if name == "text" and "messages" in columns:
@@ -49,7 +52,7 @@ def screen_documents(batch: pa.RecordBatch, columns: Sequence[str], redactor: Re
         if values.null_count < len(values):
             _screen_column(screened, name, values.cast(pa.string()), 0, redactor)
     if "messages" in columns:
-        pairs = zip(batch["text"].to_pylist(), renderings(screened.column("messages")), strict=True)
+        pairs = zip(batch["text"].to_pylist(), renderings(screened.column("messages"), json_columns), strict=True)
         for row, (text, rendered) in enumerate(pairs):
             if rendered is None and batch["messages"][row].is_valid:
                 _hold_back(screened, row, "messages", "ValueError")
@@ -58,13 +61,13 @@ def screen_documents(batch: pa.RecordBatch, columns: Sequence[str], redactor: Re
     return screened
 
 
-def renderings(conversations: pa.Array) -> list[str | None]:
+def renderings(conversations: pa.Array, json_columns: Sequence[str]) -> list[str | None]:
     """The text of each conversation, or None where there is none to render."""
-    from lake_core.stages.extract.chat import render
+    is_one_form = "rejected" in json_columns  # else it is as given
 
     def rendering(messages: str) -> str | None:
         try:
-            return render(json.loads(messages)).encode(errors="replace").decode()
+            return render(json.loads(messages), reasoning=is_one_form).encode(errors="replace").decode()
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             return None
 
@@ -74,7 +77,7 @@ def renderings(conversations: pa.Array) -> list[str | None]:
 def _screen_column(screened: Screened, name: str, values: pa.Array, first_row: int, redactor: Redactor) -> None:
     """Halve the rows on an error, until the documents that cause it stand alone."""
     try:
-        if name in _JSON_COLUMNS:
+        if name in screened.json_columns:
             redacted = redactor.redact_json(values)
         else:
             redacted = redactor.redact_text(values, prose=name not in _LABEL_COLUMNS)

@@ -20,6 +20,7 @@ def content_ids(columns: Sequence[pa.Array]) -> list[str]:
 
 
 def _values(column: pa.Array) -> list[memoryview]:
+    column = column.cast(pa.string()) if column.type == pa.bool_() else column
     data, offsets = as_buffers(column.fill_null("") if column.null_count else column)
     view, bounds = data.data, offsets.tolist()
     return [view[start:end] for start, end in pairwise(bounds)]

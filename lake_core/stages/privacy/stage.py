@@ -40,7 +40,11 @@ class ScreeningStage(DocumentStage):
 
     @property
     def text_columns(self) -> tuple[str, ...]:
-        return ("text", "source_id", "url", "license", "metadata", *(["messages"] if self.is_chat else []), *self.added)
+        return ("text", "source_id", "url", "license", *self.json_columns, *self.added)
+
+    @property
+    def json_columns(self) -> tuple[str, ...]:
+        return ("metadata", *(name for name in ("messages", "tools", "rejected") if name in self.identified_by))
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -107,7 +111,7 @@ class ScreeningStage(DocumentStage):
         from lake_core.stages.privacy.redaction import Redactor
 
         redactor = Redactor(self.pii, self.names if with_names else None, code=self.code)
-        return screen_documents(batch, self.text_columns, redactor)
+        return screen_documents(batch, self.text_columns, redactor, self.json_columns)
 
 
 def screening_stage(
@@ -130,7 +134,7 @@ def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str,
     if stage.is_chat:
         from lake_core.stages.privacy.documents import renderings
 
-        pairs = zip(batch["text"].to_pylist(), renderings(batch["messages"]), strict=True)
+        pairs = zip(batch["text"].to_pylist(), renderings(batch["messages"], stage.json_columns), strict=True)
         problems |= {(row, "text", MISMATCH) for row, (text, due) in enumerate(pairs) if due not in (None, text)}
     ids = zip(batch["id"].to_pylist(), content_ids([batch[name] for name in stage.identified_by]), strict=True)
     problems |= {(row, "id", MISMATCH) for row, (given, due) in enumerate(ids) if given != due}

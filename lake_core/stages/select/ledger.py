@@ -35,7 +35,7 @@ from lake_format.storage import Store
 LAYER = "ledger"
 FORMAT = 2
 # The stages whose removals it counts, in the order of the funnel.
-STAGES = ("exact_dedup", "near_dedup", "selected", "decontaminated", "cross_source_dedup")
+STAGES = ("exact_dedup", "near_dedup", "templated", "selected", "decontaminated", "cross_source_dedup")
 _AS_LANDED = ("source_id", "url", "key")
 _AS_LAST_WRITTEN = ("id", "duplicate_of", "similarity", "detail", "twin_key")
 READS = _AS_LANDED + _AS_LAST_WRITTEN

@@ -10,25 +10,25 @@ import pyarrow.compute as pc
 from lake_core.runtime.pages import Pages
 from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
 from lake_core.settings.model import Sample
-from lake_core.stages.shards.tokenizer import Tokenizer
+from lake_core.stages.shards.rows import RowShape
 from lake_format.storage import Store
 
 _PROBED_UNITS = 8  # of each source
 _PROBED_DOCUMENTS = 500  # of each unit
 
 
-def sample_fraction(sample: Sample, tokenizer: Tokenizer | None, sources: Sequence[Pages]) -> float:
+def sample_fraction(sample: Sample, sources: Sequence[tuple[RowShape, Pages]]) -> float:
     """The share of the deduplicated documents to take. Tokens per byte are measured on a few of each source's."""
     if sample.fraction is not None:
         return sample.fraction
-    assert sample.tokens is not None and tokenizer is not None
+    assert sample.tokens is not None
     tokens = 0.0
-    for pages in sources:
-        tokens += pages.fold(("tokens", tokenizer.info), 0.0, partial(_tokens_in, pages, tokenizer))
+    for shape, pages in sources:
+        tokens += pages.fold(("tokens", shape.identity(["token_count"])), 0.0, partial(_tokens_in, pages, shape))
     return min(1.0, float(sample.tokens / max(tokens, 1)))
 
 
-def _tokens_in(pages: Pages, tokenizer: Tokenizer, *_: object) -> float:
+def _tokens_in(pages: Pages, shape: RowShape, *_: object) -> float:
     """The probes are spread over all units, so a new drop moves them all."""
 
     def units() -> Iterator[Unit]:
@@ -37,7 +37,7 @@ def _tokens_in(pages: Pages, tokenizer: Tokenizer, *_: object) -> float:
     if not (sizes := [unit.top.figures.bytes_out for unit in units()]):
         return 0.0
     probed, workspace = _spaced(len(sizes), _PROBED_UNITS), pages.workspace
-    probes = [_Probe(workspace.outputs, tokenizer, unit) for at, unit in enumerate(units()) if at in probed]
+    probes = [_Probe(workspace.outputs, shape, unit) for at, unit in enumerate(units()) if at in probed]
     counted, size = np.sum(workspace.engine.run("sizing the sample", probes), axis=0)
     return float(sum(sizes) * counted / max(size, 1))
 
@@ -49,7 +49,7 @@ def _spaced(count: int, most: int) -> list[int]:
 @dataclass(frozen=True)
 class _Probe:
     store: Store
-    tokenizer: Tokenizer
+    shape: RowShape
     unit: Unit
 
     def __str__(self) -> str:
@@ -59,6 +59,6 @@ class _Probe:
         base = read_base(self.store, self.unit)
         rows = kept_rows(base)
         rows = rows[_spaced(len(rows), _PROBED_DOCUMENTS)]
-        texts = read_columns(self.store, self.unit, ["text"], rows)
-        tokens = sum(pc.sum(self.tokenizer.encode(batch["text"])[0], min_count=0).as_py() for batch in batches(texts))
+        texts = read_columns(self.store, self.unit, self.shape.reads(["token_count"]), rows)
+        tokens = sum(pc.sum(self.shape.tokens(batch)["token_count"], min_count=0).as_py() for batch in batches(texts))
         return tokens, pc.sum(base["size"].take(rows), min_count=0).as_py()

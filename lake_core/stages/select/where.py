@@ -22,7 +22,7 @@ class Where(DocumentStage):
 
     @property
     def _offered(self) -> list[str]:
-        return ["drop", *(name for name in self.shape.schema.names if name != "tokens")]
+        return ["drop", *self.shape.offered.names]
 
     @property
     def _used(self) -> list[str]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from lake_core.stages.select.placement import split_names, split_numbers
 from lake_core.stages.select.upsample import Upsample
 from lake_core.stages.shards.tokenizer import Tokenizer
-from lake_format.schema import REPEATS, shard_schema
+from lake_format.schema import LOSS_MASK, REPEATS, shard_schema
 
 # The stored column that each computed one is made from.
 _MADE_FROM = {"source": None, "split": "key", "token_count": "text", "tokens": "text"}
@@ -28,10 +28,21 @@ class RowShape:
     tokenizer: Tokenizer | None
     columns: Mapping[str, str] = field(default_factory=dict)  # that its stages add
     upsample: Upsample | None = None
+    conversations: bool = False
+
+    @property
+    def is_masked(self) -> bool:
+        return self.conversations and self.tokenizer is not None
 
     @property
     def added(self) -> dict[str, str]:
-        return {**self.columns, **({REPEATS: "int32"} if self.upsample else {})}
+        own = ({REPEATS: "int32"} if self.upsample else {}) | ({LOSS_MASK: "binary"} if self.is_masked else {})
+        return {**self.columns, **own}
+
+    @property
+    def offered(self) -> pa.Schema:
+        """The columns that SQL in settings can use."""
+        return pa.schema(field for field in self.schema if field.name not in ("tokens", LOSS_MASK))
 
     @property
     def schema(self) -> pa.Schema:
@@ -44,11 +55,15 @@ class RowShape:
     def reads(self, columns: Sequence[str]) -> list[str]:
         """The stored columns that `build` needs for these."""
         made_from = _MADE_FROM | ({REPEATS: None} if self.upsample else {})
-        return list(dict.fromkeys(filter(None, (made_from.get(name, name) for name in columns))))
+        found = [made_from.get(name, name) for name in columns if name != LOSS_MASK]
+        found += ("messages", "tools", "label") if self.is_masked and "token_count" in columns else ()
+        return list(dict.fromkeys(filter(None, found)))
 
     def identity(self, columns: Sequence[str]) -> dict[str, Any]:
         """The settings that shape these columns."""
         tokenizer = self.tokenizer and self.tokenizer.identity()
+        if self.conversations and self.tokenizer and self.tokenizer.template:
+            tokenizer = tokenizer, self.tokenizer.template.identity()
         settings = {"source": self.source, "license": self.license, "split": self.splits, "token_count": tokenizer}
         settings[REPEATS] = self.upsample and self.upsample.text
         return {name: settings.get(name) for name in columns}
@@ -60,11 +75,20 @@ class RowShape:
         if "license" in columns:
             made["license"] = stored["license"].fill_null(self.license)
         if "token_count" in columns:
-            none = pa.array(np.zeros(len(stored), np.int32)), pa.repeat(b"", len(stored))
-            made["token_count"], made["tokens"] = self.tokenizer.encode(stored["text"]) if self.tokenizer else none
+            made |= self.tokens(stored)
         schema = self.schema
         own = (name for name in columns if name != REPEATS or not self.upsample)
         built = {name: (made[name] if name in made else stored[name]).cast(schema.field(name).type) for name in own}
         if self.upsample and REPEATS in columns:
             built[REPEATS] = self.upsample.repeats(built, self.source)
         return {name: built[name] for name in columns}
+
+    def tokens(self, stored: pa.RecordBatch) -> dict[str, pa.Array]:
+        """`token_count`, `tokens` and any mask."""
+        if self.tokenizer is None:
+            return {"token_count": pa.array(np.zeros(len(stored), np.int32)), "tokens": pa.repeat(b"", len(stored))}
+        if not self.conversations:
+            return dict(zip(("token_count", "tokens"), self.tokenizer.encode(stored["text"]), strict=True))
+        from lake_core.stages.chat.tokens import encode_all
+
+        return dict(zip(("token_count", "tokens", LOSS_MASK), encode_all(self.tokenizer, stored), strict=True))

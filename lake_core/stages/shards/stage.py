@@ -1,6 +1,6 @@
 """The `shards` stage: it draws the sample, writes the ledger, and tokenizes what is left into shards."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,7 +66,7 @@ class Shards(JointStage):
         first: Shards = sources[0][0]
         fraction, seed, tokenizer = 1.0, 0, first.shape.tokenizer
         if first.sample:
-            fraction = sample_fraction(first.sample, tokenizer, [inputs.pages for _, inputs in sources])
+            fraction = sample_fraction(first.sample, [(stage.shape, inputs.pages) for stage, inputs in sources])
             seed = first.sample.seed
         outputs = [
             stage._output(workspace, ledger.ledgers_of(i.pages, fraction, seed), fraction) for stage, i in sources
@@ -87,7 +87,16 @@ class Shards(JointStage):
             pages=ledgers,
             figures=rest.figures,
             shards=shards,
+            warnings=list(self._warnings()),
             counts=rest.counts,
             fraction=fraction,
             ledger={stage: [steps[stage]] for stage in ledger.STAGES},
         )
+
+    def _warnings(self) -> Iterator[str]:
+        tokenizer = self.shape.tokenizer
+        if self.shape.conversations and tokenizer and tokenizer.file and not tokenizer.template:
+            yield (
+                f"The conversations of `{self.shape.source}` are tokenized as plain `role: content` text. For a "
+                f"model's own tokens, set `chat_template: tokenizer` on `{self.dataset}`."
+            )

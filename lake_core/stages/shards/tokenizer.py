@@ -1,5 +1,6 @@
 """Texts to token ids."""
 
+import datetime
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -14,11 +15,26 @@ from lake_core.runtime.buffers import as_buffers, from_buffers
 from lake_core.runtime.tokenizers import Encoder
 from lake_format.manifest import TokenizerInfo
 
+BYTES_END = "<|endoftext|>"  # how a chat template spells the end token of `bytes`
+
+
+@dataclass(frozen=True)
+class ChatTemplate:
+    source: Artifact
+    for_tools: Artifact | None  # a tokenizer may have another for conversations with tools
+    variables: Artifact  # a JSON object: the tokenizer's named tokens, and the user's own
+    date: datetime.date | None
+
+    def identity(self) -> object:
+        files = (self.source, self.for_tools, self.variables)
+        return [one and one.sha256 for one in files], str(self.date), library_versions(["jinja2"])
+
 
 @dataclass(frozen=True)
 class Tokenizer:
     info: TokenizerInfo
     file: Artifact | None  # None for `bytes`
+    template: ChatTemplate | None = None  # for conversations
 
     def identity(self) -> object:
         return replace(self.info, name=""), library_versions(["tokenizers"] if self.file else [])
@@ -42,10 +58,10 @@ class Tokenizer:
     def _ids(self, encoder: Encoder, texts: list[str]) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
         ids, lengths = encoder.encode_all(texts)
         # A SentencePiece vocabulary has `</s>` as a piece, so its model can still match one that is typed out.
-        for special in encoder.added_ids().intersection([self.info.bos, self.info.eos]):
+        for special in sorted(_added_ids(encoder).intersection([self.info.bos, self.info.eos])):
             places = np.flatnonzero(ids == special)
             if len(places):
-                spelled = _spelled_out(encoder, special)
+                spelled = spelled_out(encoder, special)
                 owners = np.searchsorted(np.cumsum(lengths), places, "right")
                 lengths += np.bincount(owners, minlength=len(lengths)) * (len(spelled) - 1)
                 ids = np.repeat(ids, np.where(ids == special, len(spelled), 1))
@@ -53,7 +69,7 @@ class Tokenizer:
         return ids, lengths
 
 
-def _spelled_out(encoder: Encoder, special: int) -> list[int]:
+def spelled_out(encoder: Encoder, special: int) -> list[int]:
     """The ids of a token's characters, one by one."""
     spelled: list[int] = []
     for character in encoder.token_of(special):
@@ -65,3 +81,8 @@ def _spelled_out(encoder: Encoder, special: int) -> list[int]:
 @lru_cache(maxsize=2)
 def encoder_of(file: Artifact) -> Encoder:
     return Encoder(file.read().decode("utf-8-sig"))
+
+
+@lru_cache(maxsize=2)
+def _added_ids(encoder: Encoder) -> set[int]:
+    return set(encoder.added_tokens())

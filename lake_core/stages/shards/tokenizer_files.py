@@ -24,9 +24,9 @@ _HUB_NAME = re.compile(r"[\w.-]+(/[\w.-]+)?")
 
 def tokenizer_identity(settings: TokenizerSettings, artifacts: Artifacts) -> str:
     """Changes when the settings or a local tokenizer's files do. It asks nothing of the network."""
-    if not (path := _local_file(settings, artifacts)):
+    if not (path := local_file(settings, artifacts)):
         return cache_key(settings.model_dump())
-    configs = [_read_config(path.with_name(name)) for name in _CONFIGS]
+    configs = [read_config(path.with_name(name)) for name in _CONFIGS]
     return cache_key(settings.model_dump(), artifacts.pin(settings.name, "tokenizer", lambda: path).sha256, configs)
 
 
@@ -46,12 +46,12 @@ def find_tokenizer(settings: TokenizerSettings, artifacts: Artifacts) -> Tokeniz
     memo = f"tokenizers/{tokenizer_identity(settings, artifacts)}.json"
     if (found := recall(artifacts.store, memo)) and artifacts.store.exists(found["sha256"]):
         return recorded_tokenizer(TokenizerInfo(**found), artifacts.store)
-    if path := _local_file(settings, artifacts):
+    if path := local_file(settings, artifacts):
         file = artifacts.pin(settings.name, "tokenizer", lambda: path)
-        info = _describe(settings, file, lambda name: _read_config(path.with_name(name)))
+        info = _describe(settings, file, lambda name: read_config(path.with_name(name)))
     else:
         file = artifacts.pin(settings.name, "tokenizer", lambda: _download_tokenizer(settings))
-        info = _describe(settings, file, lambda name: _read_config(_download(settings, name)))
+        info = _describe(settings, file, lambda name: read_config(_download(settings, name)))
     remember(artifacts.store, memo, info)
     return Tokenizer(info, file)
 
@@ -60,7 +60,14 @@ def recorded_tokenizer(info: TokenizerInfo, artifacts: Store) -> Tokenizer:
     return Tokenizer(info, Artifact(info.name, info.sha256, artifacts) if info.sha256 else None)
 
 
-def _local_file(settings: TokenizerSettings, artifacts: Artifacts) -> Path | None:
+def file_beside(settings: TokenizerSettings, artifacts: Artifacts, name: str) -> Path | None:
+    """Another of the tokenizer's files, if it has that."""
+    if path := local_file(settings, artifacts):
+        return beside if (beside := path.parent / name).is_file() else None
+    return None if settings.name == "bytes" else _download(settings, name)
+
+
+def local_file(settings: TokenizerSettings, artifacts: Artifacts) -> Path | None:
     if settings.name in ("none", "bytes"):
         return None
     path = artifacts.locate(settings.name)
@@ -101,7 +108,7 @@ def _unavailable(settings: TokenizerSettings, name: str) -> SettingsError:
     )
 
 
-def _read_config(path: Path | None) -> dict[str, Any]:
+def read_config(path: Path | None) -> dict[str, Any]:
     if path is None or not path.is_file():
         return {}
     try:

@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from lake_core.stages.extract.chat import render
 
 from benchmarks.extraction import f1, labelled_pages
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract.chat import render
 from lake_core.stages.extract.contract import UNREADABLE, VERSION, InputFile, is_skipped, pair_captions, pair_sidecars
 from lake_core.stages.extract.documents import read_documents
 from lake_core.stages.modalities import TEXT

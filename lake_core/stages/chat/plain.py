@@ -1,15 +1,30 @@
 """The plain rendering of a conversation."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
+REASONING = "reasoning_content"
+BETWEEN = "\n\n"
 _ROLE_KEYS = ("role", "from", "speaker")
 _CONTENT_KEYS = ("content", "value", "text")
 
 
-def render(messages: list[Any]) -> str:
+def render(messages: list[Any], *, reasoning: bool = False) -> str:
     """One `role: content` paragraph per message. Tool calls follow the content, as JSON."""
-    return "\n\n".join(f"{role}: {said}" if role else said for role, said in map(turn, messages))
+    return BETWEEN.join(head + said for head, said in paragraphs(messages, reasoning=reasoning))
+
+
+def paragraphs(messages: list[Any], *, reasoning: bool) -> Iterator[tuple[str, str]]:
+    for message in messages:
+        role, said = turn(message)
+        if reasoning and isinstance(message, dict) and (thought := _plain(message.get(REASONING))):
+            said = f"<think>\n{thought}\n</think>\n{said}"
+        yield role and f"{role}: ", said
+
+
+def is_learned(message: Any) -> bool:
+    return isinstance(message, dict) and message.get("role") == "assistant" and message.get("weight") != 0
 
 
 def turn(message: Any) -> tuple[str, str]:

@@ -1,0 +1,37 @@
+"""What reading a source's conversations tells a person, from the counts that it left."""
+
+from collections.abc import Iterator, Mapping
+
+GUESSED_ROLES, UNKNOWN_ROLES, NUMERIC_LABELS = "guessed_roles", "unknown_roles", "numeric_labels"
+_UNUSED = "unused_field:"
+_MOST_NAMED = 12
+_SAID = {
+    "extracted:no_answer": "no answer, and so no place in a version. `lake ledger` lists their fields, of which `chat: "
+    "{answer: NAME}` can name one",
+    GUESSED_ROLES: "two speakers with names that are no roles. The first is taken as the user; `chat: {roles: "
+    "{NAME: assistant}}` says which is which",
+    UNKNOWN_ROLES: "a role other than system, user, assistant and tool. It is kept and not learned; `chat: {roles: "
+    "{NAME: user}}` maps it",
+    NUMERIC_LABELS: "a label of 0, which is taken as a bad answer and is not learned. Confirm that with `chat: {label: "
+    "label}`, or leave the field out with `chat: {ignore: [label]}`",
+}
+
+
+def unused_field(name: str | None) -> str:
+    return _UNUSED + (name or "")
+
+
+def chat_warnings(place: str, counts: Mapping[str, int]) -> Iterator[str]:
+    for name, said in _SAID.items():
+        if count := counts.get(name):
+            yield f"In {place}, {count:,} {'conversation has' if count == 1 else 'conversations have'} {said}."
+    unused = {key.removeprefix(_UNUSED): count for key, count in sorted(counts.items()) if key.startswith(_UNUSED)}
+    if unused:
+        shown = [f"{f'`{name}`' if name else 'one named like data'} in {count:,}" for name, count in unused.items()]
+        more = f" and {len(shown) - _MOST_NAMED} more" * (len(shown) > _MOST_NAMED)
+        example = next(filter(None, unused), "NAME")
+        yield (
+            f"Records of {place} have text that is not used: {', '.join(shown[:_MOST_NAMED])}{more}. "
+            f"`extra_fields: [{example}]` keeps it as metadata. Under `chat`, name it as the `context`, `reasoning` or "
+            f"`answer` to make it part of the conversation, or list it in `ignore`."
+        )
