@@ -40,7 +40,7 @@ def test_the_readme_works_from_top_to_bottom(tmp_path):
 def test_the_python_of_the_training_and_lineage_pages_runs(box, monkeypatch):
     box.configure({"news": {"quality": "none"}}, {"web": {"sources": ["news"], "splits": {"validation": 0.2}}})
     for number in range(3):
-        box.land("news", articles(25, seed=number, paragraphs=50), f"d{number}")
+        box.land("news", articles(30, seed=number, paragraphs=50), f"d{number}")
         box.build()
     monkeypatch.chdir(box.folder)
     names = {}

@@ -126,7 +126,7 @@ def test_a_bucket_with_object_lock_can_be_written(bucket, minio, small_parts):
     minio.client().put_object_lock_configuration(
         Bucket=name, ObjectLockConfiguration={"ObjectLockEnabled": "Enabled", "Rule": rule}
     )
-    store, client, sent = open_store(f"s3://{name}"), s3_client._client(s3_client.STANDARD), []
+    store, client, sent = open_store(f"s3://{name}"), s3_client.client_for(s3_client.STANDARD), []
 
     def as_aws_does(params, **_):
         """MinIO asks for no checksum."""

@@ -63,7 +63,7 @@ def test_the_lifecycle_rule_joins_the_buckets_others_and_leaves_them_again(box, 
         (top, [THEIRS, rule], [THEIRS]),
     ):
         lake = box.configure(top=settings).lake
-        with Stubber(s3_client._client(s3_client.STANDARD)) as stub:
+        with Stubber(s3_client.client_for(s3_client.STANDARD)) as stub:
             stub.add_response("get_bucket_lifecycle_configuration", {"Rules": before}, {"Bucket": name})
             if after:
                 sent = {"Bucket": name, "LifecycleConfiguration": {"Rules": after}}

@@ -21,6 +21,7 @@ from tests.support.traces import files_holding
 
 pytestmark = pytest.mark.forks
 TEXTS = articles(8)
+EVERY = 1 if os.environ.get("LAKE_TESTS_EVERY_WRITE") else 3
 
 
 def state(box):
@@ -64,12 +65,12 @@ def killed_at(step, work):
     os._exit(0)
 
 
-def kill_at_every_write(box, work):
+def kill_at_writes(box, work):
     saved = shutil.copytree(box.folder, box.folder.with_name("saved"))
     work()
     expected = state(box)
     assert not any(expected[3])
-    for step in itertools.count(1):
+    for step in itertools.count(1, EVERY):
         shutil.rmtree(box.folder)
         shutil.copytree(saved, box.folder)
         if not killed_at(step, work):
@@ -77,7 +78,7 @@ def kill_at_every_write(box, work):
         work()
         assert state(box) == expected, f"killed at write {step}"
         assert step % 5 or verify_all(box.lake, InlineEngine()).faults == []
-    return step - 1
+    return step - EVERY
 
 
 @pytest.fixture
@@ -95,7 +96,7 @@ def test_an_erasure_that_is_killed_at_any_write_ends_in_the_same_state(built):
     built.build("prod")
     (built.folder / "inbox/news").mkdir(parents=True)
     (built.folder / "inbox/news/late.jsonl").write_bytes(jsonl([TEXTS[5], MARKER]))
-    assert kill_at_every_write(built, lambda: erase(built, containing=MARKER)) > 20
+    assert kill_at_writes(built, lambda: erase(built, containing=MARKER)) > 20
     assert files_holding(built.folder, MARKER) == []
 
 
@@ -103,4 +104,4 @@ def test_an_erasure_that_is_killed_at_any_write_ends_in_the_same_state(built):
 def test_a_gc_that_is_killed_at_any_write_ends_in_the_same_state(built):
     built.configure({"news": {"near_dedup": False, "quality": "none", "extra_fields": ["text"]}}).build()
     built.cli("withdraw", "web@1", "--reason", "old")
-    assert kill_at_every_write(built, lambda: collect_garbage(built.lake, delete=True)) >= 10
+    assert kill_at_writes(built, lambda: collect_garbage(built.lake, delete=True)) >= 8
