@@ -198,3 +198,10 @@ def test_tables_give_what_json_gives():
     ] * 4
     pq.write_table(pa.Table.from_pylist([{"messages": CALLING}]), file := io.BytesIO())
     assert json.loads(read("a.parquet", file.getvalue(), kind="chat")[0]["messages"]) == CALLING
+
+
+@pytest.mark.parametrize("name", ["messages", "history"])
+def test_one_column_beside_the_row_numbers_of_pandas(name):
+    csv.writer(table := io.StringIO()).writerows([["", name], *enumerate([[ASKED, ANSWER]] * 3)])
+    rows = read("a.csv", table.getvalue().encode(), kind="chat")
+    assert [(json.loads(row["messages"]), row["remarks"]) for row in rows] == [([ASKED, ANSWER], [])] * 3
