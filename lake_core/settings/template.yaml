@@ -29,7 +29,7 @@ datasets:
     # sample: null                  # e.g. {tokens: 1B} or {fraction: 0.01}
     # decontaminate: []             # e.g. [evals/gsm8k.jsonl]
     # tokenizer: openai-community/gpt2   # a hub name, a tokenizer.json, bytes (no download) or none
-    # chat_template: tokenizer      # e.g., or a .jinja file; for sources of kind chat
+    # chat_template: null           # e.g. tokenizer, or a .jinja file; for sources of kind chat
     # shard_size: 256MB
     # splits: {}                    # e.g. {validation: 0.001}
     # auto_publish: true            # sensors publish when the sources change

@@ -22,8 +22,8 @@ _SHORT_ANSWERS = 0.2
 class ConversationSignatures(TextSignatures):
     """The turns are compared, and only between conversations that agree in the rest. Other texts are as usual.
 
-    That rest is the system prompt, the tools, the label, and the answers if they are judged or short. Its hash salts
-    the shingles, so it adds nothing to a similarity where it is the same, and leaves none where it differs.
+    That rest is the system prompt, tools, label and weights, and the answers if they are judged or short. Its hash
+    salts the shingles, so it adds nothing to a similarity where it is the same, and leaves none where it differs.
     """
 
     version = 2
@@ -60,6 +60,8 @@ def _divided(row: dict[str, Any]) -> tuple[str, int]:
     spoken = [one for one in messages if turn(one)[0] != "system"]
     text, answers = render(spoken, reasoning=True), _words([one for one in spoken if turn(one)[0] == "assistant"])
     rest = [_words([one for one in messages if turn(one)[0] == "system"]), row["tools"]]
+    weights = [one.get("weight", 1) for one in spoken if isinstance(one, dict) and one.get("role") == "assistant"]
+    rest += [weights] * any(weight != 1 for weight in weights)
     if row["rejected"] or row["label"] is not None:
         first = next((at for at, one in enumerate(messages) if isinstance(one, dict) and one.get(CHOSEN)), -1)
         rest += [_words(messages[first:]), _words(orjson.loads(row["rejected"] or "[]")), str(row["label"])]

@@ -50,6 +50,7 @@ def test_near_dedup_compares_the_turns_and_tells_answers_apart(box):
         *(ask(THIRD, "It is about tides.", label=label) for label in (True, False)),
         *(ask(f"{OTHER} Who wrote it?", name) for name in ("The pilot.", "The cook.")),
         ask("Tell me more.", THIRD),
+        ask("Tell me more.", [turn("assistant", THIRD, weight=0)]),
     ]
     copies = [
         ask("Tell me more.", f"{THIRD} That is all."),
