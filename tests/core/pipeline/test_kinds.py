@@ -32,7 +32,7 @@ def test_one_of_each_picture_is_published_with_no_gps_tag_and_its_caption_screen
 
 def test_a_conversation_is_published_intact_screened_and_once(box):
     def conversation(address):
-        call = {"name": "send", "arguments": {"to": address, "copies": 2}}
+        call = {"type": "function", "function": {"name": "send", "arguments": {"to": address, "copies": 2}}}
         asked = {"role": "user", "content": "Please send the minutes of the meeting to my colleague."}
         return [asked, {"role": "assistant", "content": "I have sent them.", "tool_calls": [call]}]
 

@@ -17,7 +17,9 @@ import json, sys, tokenizers
 from lake_core.runtime.tokenizers import Encoder
 encoder, texts = Encoder(open(sys.argv[1]).read()), json.load(sys.stdin)
 ids, lengths = encoder.encode_all(texts)
-facts = [encoder.vocabulary_size(), sorted(encoder.added_ids()), encoder.encode("a b", framed=True)]
+facts = [encoder.vocabulary_size(), sorted(encoder.added_tokens().items()), encoder.encode("a b", framed=True)]
+with_controls = encoder.encode_all(texts[:2], controls=True)[0].tolist()
+facts += [with_controls, encoder.decode(with_controls)]
 json.dump([tokenizers.__version__[0], lengths.tolist(), ids.tolist(), facts], sys.stdout)
 """
 
