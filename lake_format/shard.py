@@ -193,8 +193,10 @@ def _describe(data: Bytes, summaries: list[_Summary], token_width: int, holes: R
             tokens_start, counts_end, end = _token_range(metadata.row_group(stored))
             _check_layout(view[tokens_start:counts_end], view[counts_end:end], counts, token_width)
             if is_masked:
-                _check_values(view[start:tokens_start], counts)
-                tokens_start -= int(counts.sum()) + 4 * len(counts)
+                masks = metadata.row_group(stored).column(metadata.num_columns - 3)
+                masks_end = masks.data_page_offset + masks.total_compressed_size
+                _check_values(view[start:masks_end], counts)
+                tokens_start = masks_end - int(counts.sum()) - 4 * len(counts)
             stored += 1
         checks = checksum(view[start:tokens_start]), checksum(view[tokens_start:end])
         groups[number] = (start, tokens_start, counts_end, end, len(counts), counts.sum(), *checks)

@@ -75,13 +75,15 @@ def test_a_users_stage_runs_from_the_ui_and_a_change_shows_as_stale_there(box, t
         assert ui.until(ui.first_ticks) == first_ticks
         ui.stop_sensors("new_drops", "stale_datasets")
 
-        def unsynced():
+        def unsynced(*awaited):
             found = []
             for asset in ("extracted", "language", "heuristics", "headline", "screened", "web/shards", "web/published"):
                 with page.expect_response(lambda response: "AssetPartitionStaleQuery" in response.url):
                     page.goto(f"{ui.url}/assets/{asset}?view=partitions&partition=news")
                 page.get_by_text("Latest materialization").first.wait_for()
                 page.wait_for_timeout(500)
+                if asset in awaited:  # a busy browser draws it late
+                    page.get_by_text("Unsynced").first.wait_for()
                 found += [asset] * page.get_by_text("Unsynced").first.is_visible()
             return found
 
@@ -89,7 +91,8 @@ def test_a_users_stage_runs_from_the_ui_and_a_change_shows_as_stale_there(box, t
         before = ui.code_versions()
         configure(box, 260)
         ui.until(lambda: ui.code_versions() != before)
-        assert unsynced() == ["heuristics", "headline", "screened", "web/shards", "web/published"]
+        stale = ["heuristics", "headline", "screened", "web/shards", "web/published"]
+        assert unsynced(*stale) == stale
         materialize(ui, page, "web/published", "news")
         graph = ui.until(lambda: "version/web@2" in (found := ui.graph()) and found)
         assert unsynced() == []

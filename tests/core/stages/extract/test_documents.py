@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from lake_core.stages.extract.chat import render
 
 from benchmarks.extraction import f1, labelled_pages
 from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.chat.plain import render
 from lake_core.stages.extract.contract import UNREADABLE, VERSION, InputFile, is_skipped, pair_captions, pair_sidecars
 from lake_core.stages.extract.documents import read_documents
 from lake_core.stages.modalities import TEXT
@@ -162,7 +162,7 @@ def test_settings_validate_again_from_their_dump():
 
 
 def test_planning_loads_no_parser():
-    modules = "lake_core.stages.extract.contract, lake_core.stages.extract.chat, lake_core.stages.images.stage"
+    modules = "lake_core.stages.extract.contract, lake_core.stages.chat.plain, lake_core.stages.images.stage"
     script = f"import sys, {modules}; print({{'fastwarc', 'resiliparse', 'PIL'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).strip() == "set()"
 

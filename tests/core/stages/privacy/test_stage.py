@@ -7,11 +7,11 @@ import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lake_core.stages.extract.chat import render
 
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.privacy import PiiSettings
 from lake_core.settings.section import Content
+from lake_core.stages.chat.plain import render
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.privacy import finder, scan
 from lake_core.stages.privacy.stage import rescan, screening_stage
