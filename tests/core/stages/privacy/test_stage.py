@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.privacy import PiiSettings
-from lake_core.settings.section import Content
+from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.chat.plain import render
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.privacy import finder, scan
@@ -20,8 +20,8 @@ from lake_format.storage import LocalStore
 from tests.support import missing, need_module
 from tests.support.personal_data import MORE_PIECES, PIECES, awkward_texts
 
-CHAT, TABLE, IMAGE = Content(kind="chat"), Content(modality="table"), Content(modality="image")
-PROSE = Content()
+PROSE, TABLE, IMAGE = (ReadingSettings(modality=name) for name in ("text", "table", "image"))
+CHAT = ReadingSettings(kind="chat", chat={"as_given": True})
 
 
 def make_stage(content=PROSE, artifacts=None, **pii):
