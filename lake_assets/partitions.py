@@ -1,8 +1,10 @@
 """Everything is partitioned by source. The sets are dynamic, so a new source needs no reload."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import dagster as dg
+from sqlalchemy.exc import IntegrityError
 
 from lake_resources.names import Names
 
@@ -12,8 +14,11 @@ def add_partitions(
 ) -> None:
     assert partitions.name is not None
     known = set(instance.get_dynamic_partitions(partitions.name))
-    if new := [key for key in keys if key not in known]:
-        instance.add_dynamic_partitions(partitions.name, new)
+    for key in keys:
+        if key not in known:
+            # Dagster looks and then inserts, so another build or a sensor can add the key in between.
+            with suppress(IntegrityError):
+                instance.add_dynamic_partitions(partitions.name, [key])
 
 
 def cover_dataset(instance: dg.DagsterInstance, names: Names, dataset: str, sources: Sequence[str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 import pytest
+import sqlalchemy as sa
 
 from lake_app.wiring import IN_PROCESS, job_definitions, lake_definitions
 from lake_assets.partitions import add_partitions, cover_dataset
@@ -211,3 +212,20 @@ def test_unusable_settings_leave_the_graph_and_fail_a_check_with_the_line(box, i
     [outcome] = check_settings(Names(str(box.folder)), context, LakeResource(folder=str(box.folder))).asset_events
     assert not outcome.passed
     assert message in outcome.metadata["problem"].text
+
+
+def test_a_partition_that_another_run_adds_at_the_same_moment_is_no_failure(instance):
+    partitions, rivals = Names("lake").sources, ["a"]
+
+    def get_in_first(connection, cursor, statement, *_):
+        if statement.startswith("INSERT INTO dynamic_partitions") and rivals:
+            cursor.execute(statement, (partitions.name, rivals.pop()))
+            cursor.connection.commit()
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", get_in_first)
+    try:
+        add_partitions(instance, partitions, ["a", "b"])
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", get_in_first)
+    assert not rivals
+    assert instance.get_dynamic_partitions(partitions.name) == ["a", "b"]
