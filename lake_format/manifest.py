@@ -12,7 +12,7 @@ from lake_format.pages import Page, Read, paged, pages_of, rest_of
 
 FORMAT = 2
 ORDER = 2  # of the versions that this release publishes
-_SINCE_FORMAT_2 = ("columns", "order", "phases", "continues", "prefix", "repeats")
+_SINCE_FORMAT_2 = ("columns", "order", "phases", "continues", "prefix", "repeats", "copies")
 WINDOW_SHARDS = 16
 
 
@@ -132,6 +132,16 @@ class LabelTable:
 
 
 @dataclass(frozen=True)
+class CopyTable:
+    """A Parquet file of `id` and `others`: how many of some drops' records were removed as copies of that document."""
+
+    sha256: str
+    bytes: int
+    rows: int
+    others: int
+
+
+@dataclass(frozen=True)
 class DropInfo:
     name: str
     digest: str
@@ -189,6 +199,8 @@ class Manifest:
     # The columns that users' stages added, with their Arrow types. A shard has only those of its own source.
     columns: Mapping[str, str] = field(default_factory=dict)
     labels: tuple[LabelTable, ...] = ()
+    # A document's `copies` is one more than its `others` in all of these. None where they were not counted.
+    copies: tuple[CopyTable, ...] | None = None
     predecessors: tuple[int, ...] = ()  # the versions that it succeeds after erasures, oldest first
     sources: tuple[SourceInfo, ...] = ()
     # Documents per value, counted from the published rows, under `source`, `split`, `language` and `license`.
@@ -201,6 +213,15 @@ class Manifest:
     @property
     def name(self) -> str:
         return f"{self.dataset}@{self.number}"
+
+    @property
+    def side_tables(self) -> tuple[LabelTable | CopyTable, ...]:
+        return (*self.labels, *(self.copies or ()))
+
+    @property
+    def offers_copies(self) -> bool:
+        """A label of that name comes first."""
+        return self.copies is not None and not any(c.lower() == "copies" for t in self.labels for c in t.columns)
 
     def to_json(self) -> "Json":
         # The successor of a format 1 version is one too.
@@ -225,6 +246,7 @@ class Manifest:
             dataset, nested = values["dataset"], {"parts": MixPart, "labels": LabelTable, "stages": StageFigures}
             values |= {name: _each(kind, values[name]) for name, kind in nested.items()}
             values["tokenizer"] = values["tokenizer"] and TokenizerInfo(**values["tokenizer"])
+            values["copies"] = None if values.get("copies") is None else _each(CopyTable, values["copies"])
             values["phases"] = _each(Phase, values.get("phases", ()))
             values["continues"] = Continuation(**values["continues"]) if values.get("continues") else None
             values["predecessors"] = tuple(values["predecessors"])

@@ -18,7 +18,7 @@ import pyarrow as pa
 from lake_format.errors import LakeError, UsageError
 from lake_format.index import IndexHead
 from lake_format.names import did_you_mean
-from lake_format.schema import shard_schema
+from lake_format.schema import COPIES, shard_schema
 from lake_reader.arguments import check_rank, check_resumable, identity, whole_number
 from lake_reader.opened import Opened
 from lake_reader.order import Extent, Order, Window, permutation
@@ -243,6 +243,7 @@ def _checked_columns(opened: Opened, columns: Sequence[str] | None) -> list[str]
     known = list(dict.fromkeys([*shard_schema(opened.manifest.modality, opened.manifest.columns).names, *labels]))
     if columns is None:
         return known
+    known += [COPIES] * any(part.manifest.offers_copies for part in opened.parts)
     wanted = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
     if not wanted:
         raise UsageError("`columns` is empty. Name at least one column, or leave it out to get them all.")

@@ -18,7 +18,7 @@ from lake_format.errors import (
     StorageError,
 )
 from lake_format.index import IndexHead, checksum, read_head
-from lake_format.manifest import LabelTable, Manifest, Shard
+from lake_format.manifest import CopyTable, LabelTable, Manifest, Shard
 from lake_format.published import index_key, labels_key, shard_key
 from lake_format.storage import Store
 from lake_reader.cache import Cache
@@ -103,7 +103,7 @@ class Fetcher:
                 yield self.wait(waiting.popleft())
         yield from map(self.wait, waiting)
 
-    def labels(self, dataset: str, table: LabelTable) -> bytes:
+    def labels(self, dataset: str, table: LabelTable | CopyTable) -> bytes:
         return self._whole(labels_key(dataset, table.sha256), table.sha256)
 
     def shard_range(self, manifest: Manifest, shard: Shard, start: int, end: int, expected: int) -> bytes:

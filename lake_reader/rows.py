@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from lake_format.index import IndexHead
 from lake_format.manifest import Manifest, Shard
-from lake_format.schema import LOSS_MASK
+from lake_format.schema import COPIES, LOSS_MASK
 from lake_reader.fetch import Fetcher
 from lake_reader.packing import Array
 
@@ -46,16 +46,20 @@ class RowReader:
 
 
 class Labels:
-    """The label tables of a version's parts, held in memory."""
+    """The label tables of a version's parts and their counts of copies, held in memory."""
 
     def __init__(self, fetcher: Fetcher, manifests: Sequence[Manifest], columns: Sequence[str]) -> None:
         self._tables: dict[str, list[tuple[Array, pa.Table]]] = {manifest.name: [] for manifest in manifests}
+        self._counted: set[str] = set()
         for manifest in manifests:
             for listed in manifest.labels:
                 if wanted := [name for name in listed.columns if name in columns]:
                     file = pq.ParquetFile(pa.BufferReader(fetcher.labels(manifest.dataset, listed)))
                     table = file.read(["id", *wanted], use_threads=False).sort_by("id").combine_chunks()
                     self._tables[manifest.name].append((_keys(table), table.select(wanted)))
+            if COPIES in columns and manifest.offers_copies:
+                self._counted.add(manifest.name)
+                self._tables[manifest.name].append(_copies(fetcher, manifest))
         self.types = {
             name: _common_type([t[name].type for ts in self._tables.values() for _, t in ts if name in t.schema.names])
             for name in columns
@@ -73,8 +77,20 @@ class Labels:
             column = options[0] if options else pa.nulls(len(rows), kind)
             for other in options[1:]:
                 column = column.fill_null(other)
+            if name == COPIES and version in self._counted:
+                column = column.fill_null(pa.scalar(1).cast(kind))
             rows = rows.append_column(name, column)
         return rows
+
+
+def _copies(fetcher: Fetcher, manifest: Manifest) -> tuple[Array, pa.Table]:
+    keys, others = [np.zeros(0, "S32")], [np.zeros(0, np.int64)]
+    for listed in manifest.copies or ():
+        table = pq.ParquetFile(pa.BufferReader(fetcher.labels(manifest.dataset, listed))).read(use_threads=False)
+        keys.append(_keys(table))
+        others.append(table["others"].to_numpy())
+    ids, places = np.unique(np.concatenate(keys), return_inverse=True)
+    return ids, pa.table({COPIES: 1 + np.bincount(places, np.concatenate(others)).astype(np.int64)})
 
 
 def _keys(table: pa.Table) -> Array:

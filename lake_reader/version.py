@@ -202,7 +202,8 @@ class Version:
     ) -> DocumentStream:
         """Each document once, over all ranks, as `pyarrow.RecordBatch`es. `split=None` reads every split.
 
-        Attached labels are columns like any other. A mix gives all of its parts' documents; weights apply to tokens.
+        Attached labels are columns like any other; `copies` comes only if it is named.
+        A mix gives all of its parts' documents; weights apply to tokens.
         """
         seed, epoch = whole_number("seed", seed), whole_number("epoch", epoch, 0)
         settings = DocumentSettings(split=split, shuffle=bool(shuffle), seed=seed, epoch=epoch)

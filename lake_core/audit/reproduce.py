@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from lake_core.audit.signatures import Proof
 from lake_core.audit.verify import check_ledger
 from lake_core.base.keys import cache_key
 from lake_core.base.tasks import Engine
+from lake_core.base.zones import Zones
 from lake_core.erasure import journal
 from lake_core.lake import Lake
 from lake_core.pipeline.drafts import provenance
@@ -35,22 +37,26 @@ from lake_core.runtime.units import (
     layer_path,
     read_base,
     read_layer,
+    with_reasons,
     write_layer,
 )
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import Sample
 from lake_core.stages.dedup.stages import CopiesAcrossSources
 from lake_core.stages.extract.stage import Extraction
+from lake_core.stages.paragraphs.stage import RepeatedParagraphs
 from lake_core.stages.select.ledger import SAMPLED_OUT
 from lake_core.stages.select.placement import in_sample
+from lake_core.stages.select.replay import Replayed
+from lake_core.stages.shards.repeats import Counts
 from lake_core.stages.shards.stage import Shards
 from lake_format.errors import REPAIR, DamagedError, LakeError, MissingObjectError
 from lake_format.fingerprint import fingerprint
-from lake_format.manifest import Manifest
+from lake_format.manifest import CopyTable, Manifest
 from lake_format.published import shard_key
 from lake_format.storage import Entry, Store
 
-_DECIDED = ("exact_dedup", "near_dedup", "cross_source_dedup", "selected")
+_DECIDED = ("exact_dedup", "near_dedup", "cross_source_dedup", "selected", "top")
 # By drop, the (file, record) of each removal that is taken over, with its reason.
 Removals = Mapping[str, Mapping[tuple[int, int], str]]
 
@@ -89,19 +95,24 @@ def _altered_shards(store: Store, engine: Engine, manifest: Manifest) -> Iterato
 def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]:
     recipe, own = read_recipe(lake.zones.curated, manifest), lake.workspace(engine)
     plan, removals = recorded_plan(manifest, recipe, lake.artifacts), _orphaned_removals(lake.zones.curated, recipe)
+    erased = own.record.count_erased(drop.folder for source in plan.inputs for drop in source.drops)
+    replaying = _replaying(plan, lake.zones, manifest, recipe) if erased else plan
     with own.scratch() as scratch:
         workspace = replace(
             own, outputs=scratch.child("outputs"), published=scratch.child("published"), copies=scratch.child("copies")
         )
-        again = DatasetWalk(workspace, _as_recorded(plan, recipe.fraction, removals))
+        again = DatasetWalk(workspace, _as_recorded(replaying, recipe.fraction, removals))
         shards = [shard for output in again.published() for shard in output.shards]
         labels = [table.sha256 for output in again.published() for table in output.labels]
+        copies = [table for output in again.published() for table in output.copies]
         stage = None
         if fingerprint(shards) != manifest.fingerprint:
             stage = _first_difference(lake.zones.curated, workspace, recipe, again)
         # A successor's labels are its predecessor's less some rows, where a build would fall back on older rows.
         elif not manifest.predecessors and labels != [t.sha256 for t in manifest.labels]:
             stage = "labels"
+        elif not erased and manifest.copies is not None and _others(manifest.copies) != _others(copies):
+            stage = "copies"
     now = provenance(plan, lake.document.path)
     return {
         "version": manifest.name,
@@ -111,8 +122,35 @@ def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]
         "same_bytes": {shard.sha256 for shard in shards} == {shard.sha256 for shard in manifest.shards},
         "first_difference": stage,
         "taken_from_ledger": sum(len(rows) for source in removals for rows in source.values()),
+        "replayed": sorted(
+            {s.name for chain in replaying.chains.values() for s in chain.stages if isinstance(s, Replayed)}
+        ),
         "changed": differences(_code(manifest.provenance), _code(now)),
     }
+
+
+def _others(tables: Sequence[CopyTable]) -> list[tuple[int, int]]:
+    return [(table.rows, table.others) for table in tables]
+
+
+def _replaying(plan: DatasetPlan, zones: Zones, manifest: Manifest, recipe: Recipe) -> DatasetPlan:
+    """With the recorded verdicts and counts, in place of those that an erased record has had a part in."""
+    chains = {name: Chain(tuple(s for s in chain.stages if not s.replayed)) for name, chain in plan.chains.items()}
+    for source in recipe.sources:
+        by_drop = groupby(source.units(), key=lambda unit: unit.drop)
+        stages, ledgers = list(plan.chains[source.name].stages), {drop: list(units) for drop, units in by_drop}
+        for at, stage in enumerate(stages):
+            if isinstance(stage, Shards):
+                stages[at] = replace(stage, counts=Counts(zones.published, manifest.dataset, manifest.copies or ()))
+            elif stage.replayed:
+                stages[at] = Replayed(stage, zones.curated, ledgers)
+        chains[source.name] = Chain(tuple(stages))
+    # A source's own stages are walked by its own plan.
+    sources = [
+        replace(one, source=replace(one.source, stages=chains[one.name].stages[: len(one.chain.stages)]))
+        for one in plan.sources
+    ]
+    return replace(plan, sources=tuple(sources), chains=chains)
 
 
 def _code(made: Mapping[str, Any]) -> dict[str, Any]:
@@ -198,7 +236,7 @@ class _Take:
         before, key = read_base(self.store, self.unit), cache_key(self.identity, self.unit.top.key)
         places = zip(before["file"].to_pylist(), before["record"].to_pylist(), strict=True)
         reasons = pa.array([self.removals.get(place) for place in places], pa.string())
-        after = before.set_column(2, "reason", pc.coalesce(before["reason"], reasons))
+        after = with_reasons(before, reasons)
         write_layer(self.store, layer_path(self.unit.folder, "taken", key), after)
         return Layer("taken", key, (), compare(before, after))
 
@@ -212,7 +250,7 @@ def _first_difference(curated: Store, workspace: Workspace, recipe: Recipe, agai
         ),
     ]
     layered = merged_order(
-        [stage.name for stage in chain.stages if isinstance(stage, Extraction | DocumentStage)]
+        [stage.name for stage in chain.stages if isinstance(stage, Extraction | DocumentStage | RepeatedParagraphs)]
         for chain in again.plan.chains.values()
     )
     for stage, by_ledger in [*((stage, False) for stage in layered), *((stage, True) for stage in _DECIDED)]:

@@ -118,7 +118,7 @@ def _check_mix(published: Published, mix: Manifest, parts: list[Manifest]) -> It
 
 
 def _check_files(published: Published, manifest: Manifest) -> Iterator[str]:
-    store, files = published.store, {labels_key(manifest.dataset, t.sha256): t.sha256 for t in manifest.labels}
+    store, files = published.store, {labels_key(manifest.dataset, t.sha256): t.sha256 for t in manifest.side_tables}
     if manifest.tokenizer and manifest.tokenizer.sha256:
         files[tokenizer_key(manifest.dataset, manifest.tokenizer.sha256)] = manifest.tokenizer.sha256
     for key, sha256 in files.items():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,10 +28,12 @@ from lake_core.stages.shards.tasks import COUNTED, count_rows
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError
 from lake_format.fingerprint import fingerprint
 from lake_format.index import document_table, read_head
-from lake_format.manifest import LabelTable, Manifest, Shard, ShardPage, summands
+from lake_format.manifest import CopyTable, LabelTable, Manifest, Shard, ShardPage, summands
 from lake_format.pages import Paged, encode_page, page_key, paged, pages_of, rest_of
 from lake_format.published import Notice, Published, index_key, labels_key, shard_key
 from lake_format.shard import without_documents
+
+_Table = TypeVar("_Table", LabelTable, CopyTable)
 
 
 def replace_versions(lake: Lake, engine: Engine, request: Request, affected: Sequence[Affected]) -> dict[str, str]:
@@ -142,7 +145,7 @@ class _Rewriter:
         shards = summands(listed)
         documents, size = sum(shard.documents for shard in shards), sum(shard.bytes for shard in shards)
         ids = set(going)
-        for shard in whole if old.labels else ():
+        for shard in whole if old.side_tables else ():
             ids.update(document_table(shard, self._store.read(index_key(old.dataset, shard.index)))["id"].to_pylist())
         *earlier, last = old.stages
         removed = dict(Counter(last.removed) + Counter({ERASED: old.documents - documents}))
@@ -154,6 +157,7 @@ class _Rewriter:
             bytes=size,
             shards=listed,
             labels=tuple(self._labels(old.dataset, t, {*ids, *affected.labels.get(t.sha256, ())}) for t in old.labels),
+            copies=old.copies and tuple(self._labels(old.dataset, table, ids) for table in old.copies),
             counts={
                 name: dict(Counter(own) - Counter(add_counts(one.removed.get(name, {}) for one in new.values())))
                 for name, own in old.counts.items()
@@ -172,7 +176,7 @@ class _Rewriter:
             pages.append(ShardPage.of(sha256, shards))
         return paged(Shard, old.dataset, pages, [new.get(shard, shard) for shard in rest_of(listed)], self._store.read)
 
-    def _labels(self, dataset: str, table: LabelTable, ids: set[str]) -> LabelTable:
+    def _labels(self, dataset: str, table: _Table, ids: set[str]) -> _Table:
         key = labels_key(dataset, table.sha256)
         if stored_sha256(self._store, key) != table.sha256:
             raise DamagedError(f"{self._store.url(key)} is damaged or missing. {REPAIR}")
@@ -181,4 +185,6 @@ class _Rewriter:
         if len(left) == len(rows):
             return table
         sha256, size = store_labels(self._workspace.shelf(dataset), left)
+        if isinstance(table, CopyTable):
+            return CopyTable(sha256, size, len(left), pc.sum(left["others"], min_count=0).as_py())
         return replace(table, sha256=sha256, bytes=size, rows=len(left))

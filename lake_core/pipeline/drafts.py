@@ -67,6 +67,7 @@ def draft_manifest(walk: DatasetWalk, settings_key: str, settings_file: Path) ->
         order=ORDER,
         columns=plan.columns,
         labels=tuple(table for output in outputs for table in output.labels),
+        copies=tuple(table for output in outputs for table in output.copies),
         sources=tuple(map(_source_info, plan.inputs)),
         counts=counts,
         stages=funnel(figures, walk.workspace.record.count_erased(erased_from)),

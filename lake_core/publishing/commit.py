@@ -141,7 +141,8 @@ def _essence(manifest: Manifest) -> object:
     tokenizer = manifest.tokenizer and replace(manifest.tokenizer, name="")
     labels = [(table.source, table.sha256) for table in manifest.labels]
     licences = {(s.name, s.license) for s in manifest.sources if s.name in manifest.counts.get("source", ())}
-    return manifest.fingerprint, shard_size, tokenizer, labels, licences
+    copies = sum(table.others for table in manifest.copies or ())
+    return manifest.fingerprint, shard_size, tokenizer, labels, licences, copies
 
 
 def _overtaken(draft: Manifest, latest: Manifest) -> bool:

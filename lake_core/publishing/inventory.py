@@ -32,7 +32,7 @@ def distinct_shards(manifests: Iterable[Manifest]) -> Iterator[tuple[Manifest, S
 
 
 def all_data_keys(manifests: Sequence[Manifest]) -> set[str]:
-    labels = {labels_key(manifest.dataset, table.sha256) for manifest in manifests for table in manifest.labels}
+    labels = {labels_key(manifest.dataset, table.sha256) for manifest in manifests for table in manifest.side_tables}
     return labels.union(shard_key(manifest.dataset, shard.sha256) for manifest, shard in distinct_shards(manifests))
 
 
@@ -51,7 +51,7 @@ def is_live(published: Published, manifest: Manifest) -> bool:
 def data_keys(manifest: Manifest) -> Iterator[str]:
     """The files that hold its documents and labels."""
     yield from (shard_key(manifest.dataset, shard.sha256) for shard in manifest.shards)
-    yield from (labels_key(manifest.dataset, table.sha256) for table in manifest.labels)
+    yield from (labels_key(manifest.dataset, table.sha256) for table in manifest.side_tables)
 
 
 def index_keys(manifest: Manifest) -> Iterator[str]:

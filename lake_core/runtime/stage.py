@@ -11,7 +11,7 @@ from lake_core.base.tasks import ONE_CORE, Needs
 from lake_core.runtime.figures import Figures
 from lake_core.runtime.pages import Pages
 from lake_core.runtime.workspace import Workspace
-from lake_format.manifest import LabelTable, Shard
+from lake_format.manifest import CopyTable, LabelTable, Shard
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Output:
     # What a stage that writes to the published zone gives the manifest:
     shards: Sequence[Shard] = ()
     labels: Sequence[LabelTable] = ()
+    copies: Sequence[CopyTable] = ()
     counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     fraction: float = 1.0  # the share that the sample took
     ledger: Mapping[str, Sequence[Figures]] = field(default_factory=dict)  # its last word on earlier stages
@@ -56,6 +57,8 @@ class Stage(ABC):
 
     family: str | None = None  # the name that manifests give its version under, if several stages share one
     aside = False  # whether the next stage passes it by, and takes the records of the one before
+    # Whether its verdict on a record hangs on other records. After an erasure, only the ledger can then repeat it.
+    replayed = False
     publishes = False  # whether it writes files that the manifest lists
 
     @property

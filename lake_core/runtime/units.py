@@ -25,6 +25,7 @@ Rows = npt.NDArray[np.int64]
 Records = Mapping[int, Sequence[int] | None]  # by file number; None is all of the file's
 
 BASE_COLUMNS = ("file", "record", "reason", "size")
+LANDED_ID = "landed_id"  # `source_id` as it was before screening
 ERASED = "erased"  # the reason of a record that an erasure removed
 
 _BATCH_BYTES = 2 << 20
@@ -215,9 +216,16 @@ def kept_rows(table: pa.Table) -> Rows:
     return np.flatnonzero(table["reason"].is_null().to_numpy())
 
 
+def with_reasons(base: pa.Table, reasons: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """A record keeps the reason that it has."""
+    return base.set_column(2, "reason", pc.coalesce(base["reason"], reasons))
+
+
 def read_columns(store: Store, unit: Unit, columns: Sequence[str], rows: Rows) -> pa.Table:
     """The rows' current values: of each column, the highest layer's that is not null. Absent columns are null."""
     found = {"drop": pa.chunked_array([pa.repeat(unit.drop, len(rows))])} if "drop" in columns else {}
+    if LANDED_ID in columns:
+        found[LANDED_ID] = read_layer(store, unit.path(unit.layers[0]), ["source_id"], rows)[0]
     for layer in reversed(unit.layers):
         names = [name for name in columns if name in layer.columns and (name not in found or found[name].null_count)]
         if names:

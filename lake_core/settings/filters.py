@@ -1,24 +1,44 @@
 """A source's settings for the language and quality stages."""
 
+import keyword
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from lake_core.settings.addresses import parse_entry
-from lake_core.settings.language_codes import LANGUAGE_CODES
+from lake_core.settings.cleaning import LineCleaning
+from lake_core.settings.language_codes import LANGUAGE_CODES, UNDETERMINED
 from lake_core.settings.rules import BLOCK_RULES, LINE_LIMITS, PRESETS, RULES, Preset
-from lake_core.settings.section import PRIVATE, Content, Gpus, Section, Share
+from lake_core.settings.section import PRIVATE, SWITCH, Content, Gpus, Section, Share
 from lake_format.names import did_you_mean
 
 _DEFAULT_PRESETS = {"prose": "gopher", "code": "code", "chat": "chat"}
+_BY_LANGUAGE: tuple[str, ...] = (
+    "min_language_score",
+    "undetermined_below",
+    "clean_lines",
+    "quality",
+    "rules",
+    "stop_words",
+)
+_BY_LANGUAGE += ("perplexity", "classifier")
 
 
 def _language(value: object) -> object:
     if value is False:  # how YAML reads Norwegian's code
         return "no"
     code = str(value).strip().lower()
-    if code in LANGUAGE_CODES:
+    if code in LANGUAGE_CODES or code == UNDETERMINED:
         return code
     plain = re.split("[-_]", code)[0]  # as in `en-US`
     hint = did_you_mean(plain, LANGUAGE_CODES) if plain in LANGUAGE_CODES else " The codes are those of Wikipedia."
@@ -40,26 +60,36 @@ def _blocked(value: str) -> str:
     return value
 
 
+def _column(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,62}", name) or keyword.iskeyword(name):
+        raise ValueError(f"{name!r} cannot name a column: use lower-case letters, digits and `_`, a letter first")
+    return name
+
+
 def _listed(value: object) -> object:
     return () if value is None else (value,) if isinstance(value, str | bool) else value
 
 
 _ONE_OR_MANY = BeforeValidator(_listed)
-Languages = Annotated[tuple[Annotated[str, BeforeValidator(_language)], ...], _ONE_OR_MANY]
+Language = Annotated[str, BeforeValidator(_language)]
+Languages = Annotated[tuple[Language, ...], _ONE_OR_MANY]
 
 
-class ModelSettings(Section):
+class _Model(Section):
     model: str = Field(min_length=1)
     # Text in other languages gets no score and is kept. Empty scores all text.
     languages: Languages = ()
-    # With neither limit, the score is published and nothing is removed.
-    min: float | None = None
-    max: float | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _model_alone(cls, value: object) -> object:
         return {"model": value} if isinstance(value, str) else value
+
+
+class ModelSettings(_Model):
+    # With neither limit, the score is published and nothing is removed.
+    min: float | None = None
+    max: float | None = None
 
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:
@@ -78,10 +108,42 @@ class ClassifierSettings(ModelSettings):
     gpus: Gpus = 0  # for each worker that runs a Hugging Face model
 
 
+class ScoreSettings(_Model):
+    """A score that is only published. The other keys are those of its type."""
+
+    type: Literal["classifier", "perplexity"] = "classifier"
+    label: str | None = Field(None, coerce_numbers_to_str=True)
+    revision: str | None = None
+    gpus: Gpus = 0
+    lowercase: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_cut(cls, value: object) -> object:
+        if isinstance(value, dict) and value.keys() & {"min", "max"}:
+            raise ValueError("a named score has no cut of its own. Use a dataset's `where` or `top`")
+        return value
+
+    @model_validator(mode="after")
+    def _keys_of_its_type(self) -> Self:
+        for key in ("label", "revision", "gpus") if self.type == "perplexity" else ("lowercase",):
+            if getattr(self, key):
+                raise ValueError(f"`{key}` is not for `type: {self.type}`")
+        return self
+
+    @property
+    def as_filter(self) -> PerplexitySettings | ClassifierSettings:
+        kind = PerplexitySettings if self.type == "perplexity" else ClassifierSettings
+        return kind(**self.model_dump(include=set(kind.model_fields)))
+
+
 class FilterSettings(Content):
     languages: Languages = ()
     min_language_score: Share | None = None  # None leaves it to the preset
+    undetermined_below: Share = 0.5
+    clean_lines: Annotated[LineCleaning | None, SWITCH] = None
     quality: Preset = "gopher"
+    stop_words: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _ONE_OR_MANY] = ()
     rules: dict[str, float | Literal["off"]] = Field(default_factory=dict)
     block: Annotated[tuple[Annotated[str, AfterValidator(_blocked)], ...], _ONE_OR_MANY] = Field(
         (), json_schema_extra=PRIVATE
@@ -90,6 +152,45 @@ class FilterSettings(Content):
     filters: Annotated[tuple[Annotated[str, AfterValidator(_function)], ...], _ONE_OR_MANY] = ()
     perplexity: PerplexitySettings | None = None
     classifier: ClassifierSettings | None = None
+    scores: dict[Annotated[str, AfterValidator(_column)], ScoreSettings | None] = Field(default_factory=dict)
+    by_language: dict[Language, dict[str, JsonValue]] = Field(default_factory=dict)
+
+    def in_language(self, code: str) -> "FilterSettings":
+        return _overridden({name: getattr(self, name) for name in FilterSettings.model_fields}, self.by_language[code])
+
+    @field_validator("scores", "by_language", mode="before")
+    @classmethod
+    def _cleared(cls, value: object) -> object:
+        return {} if value is None else value
+
+    @field_validator("by_language")
+    @classmethod
+    def _overrides_fit(cls, value: dict[str, dict[str, Any]], info: ValidationInfo) -> object:
+        usual = {name: info.data[name] for name in FilterSettings.model_fields if name in info.data}
+        for code, own in value.items():
+            for key in own.keys() - set(_BY_LANGUAGE):
+                raise ValueError(f"`{code}.{key}` cannot differ by language.{did_you_mean(key, _BY_LANGUAGE)}")
+            try:
+                _overridden(usual, own)
+            except ValidationError as error:
+                problem = error.errors()[0]
+                place, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+                raise ValueError(f"in `{code}.{place}`: {message}") from None
+        return value
+
+    @field_validator("languages")
+    @classmethod
+    def _by_likeliest_label(cls, value: tuple[str, ...]) -> object:
+        if UNDETERMINED in value:
+            raise ValueError(f"this goes by a text's likeliest language. Use `where: language = '{UNDETERMINED}'`")
+        return value
+
+    @field_validator("clean_lines")
+    @classmethod
+    def _not_of_conversations(cls, value: object, info: ValidationInfo) -> object:
+        if value and info.data.get("kind") == "chat":
+            raise ValueError("it edits the text, and conversations are published intact")
+        return value
 
     @model_validator(mode="before")
     @classmethod
@@ -123,12 +224,36 @@ class FilterSettings(Content):
     def _model_switched_off(cls, value: object) -> object:
         return None if value is False else value
 
-    @field_validator("languages", "block", "block_lists", "filters", "perplexity", "classifier", "rules")
+    @field_validator(
+        "languages",
+        "block",
+        "block_lists",
+        "filters",
+        "perplexity",
+        "classifier",
+        "rules",
+        "clean_lines",
+        "stop_words",
+        "scores",
+        "by_language",
+    )
     @classmethod
     def _only_for_text(cls, value: object, info: ValidationInfo) -> object:
         if value and (modality := info.data.get("modality", "text")) != "text":
             raise ValueError(f"this applies only to text, and the source has `modality: {modality}`")
         return value
+
+
+def _overridden(usual: dict[str, Any], own: dict[str, Any]) -> FilterSettings:
+    """A section is merged key by key. Under another preset, the source's `rules` do not apply."""
+    values = {name: one.model_dump() if isinstance(one, Section) else one for name, one in usual.items()}
+    values |= {"scores": {}, "by_language": {}}
+    if own.get("quality", values.get("quality")) != values.get("quality"):
+        values["rules"] = {}
+    for name, value in own.items():
+        both = isinstance(value, dict) and isinstance(values.get(name), dict)
+        values[name] = values[name] | value if both else value
+    return FilterSettings.model_validate(values)
 
 
 def _limit(name: str, value: object, preset: Preset) -> float | str:

@@ -8,3 +8,4 @@ mzn nah nap nds ne new nl nn no oc or os pa pam pfl pl pms pnb ps pt qu rm ro ru
 so sq sr su sv sw ta te tg th tk tl tr tt tyv ug uk ur uz vec vep vi vls vo wa war wuu xal xmf yi yo yue zh
 """
 LANGUAGE_CODES = frozenset(_CODES.split())
+UNDETERMINED = "und"  # as in ISO 639; the label of a text whose language score is low

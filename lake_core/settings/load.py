@@ -126,8 +126,13 @@ def _check_references(document: Document, settings: LakeSettings) -> None:
             raise document.error(place, "a table is no source of documents. Attach it with `labels`.")
         if len(kinds) > 1:
             raise document.error(place, "a dataset holds text or images, not both. Make one of each.")
-        if dataset.sample and dataset.sample.tokens and dataset.tokenizer.name == "none":
-            raise document.error(("datasets", name, "sample"), "`tokens` needs a tokenizer. Use `fraction`.")
+        for key, share in (("sample", dataset.sample), ("top", dataset.top)):
+            if share and share.tokens and dataset.tokenizer.name == "none":
+                raise document.error(("datasets", name, key), "`tokens` needs a tokenizer. Use `fraction`.")
+        for source in dataset.prefer:
+            if source not in settings.sources_of(name, [source]):
+                problem = f"the dataset has no source `{source}`.{did_you_mean(source, dataset.sources)}"
+                raise document.error(("datasets", name, "prefer"), problem)
         if dataset.chat_template and dataset.tokenizer.name == "none":
             raise document.error(("datasets", name, "chat_template"), "it shapes tokens, so it needs a tokenizer.")
         if dataset.upsample and dataset.tokenizer.name == "none":

@@ -4,10 +4,11 @@ import fnmatch
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from lake_core.settings.about import About
 from lake_core.settings.chat import TemplateSettings
+from lake_core.settings.cleaning import ParagraphDedup
 from lake_core.settings.deployment import RaySettings, S3Settings, check_cron
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.settings.filters import FilterSettings
@@ -18,7 +19,7 @@ from lake_core.settings.mixes import MixSettings
 from lake_core.settings.opt_outs import OptOutSettings
 from lake_core.settings.privacy import PiiSettings
 from lake_core.settings.reading import ReadingSettings
-from lake_core.settings.section import ONE_OR_MORE, PRIVATE, Count, Section, Share, Size
+from lake_core.settings.section import ONE_OR_MORE, PRIVATE, SWITCH, Count, Section, Share, Size
 from lake_core.settings.stages import StageEntry
 from lake_format.names import NAME_RULE, TRAIN_SPLIT, is_name
 
@@ -27,12 +28,6 @@ def _name(text: str) -> str:
     if not is_name(text):
         raise ValueError(f"{text!r} cannot be a name: use {NAME_RULE}")
     return text
-
-
-def _switch(value: object) -> object:
-    """`false` switches a section off, and `true` takes its defaults."""
-    word = str(value).lower()
-    return None if word in ("false", "no", "off") else {} if word in ("true", "yes", "on") else value
 
 
 Name = Annotated[str, AfterValidator(_name)]
@@ -51,7 +46,8 @@ class SourceSettings(ReadingSettings, FilterSettings):
     derived_from: Name | None = Field(default=None, alias="from")
     license: str = "unknown"
     owner: str = "unknown"
-    near_dedup: Annotated[NearDedup | None, BeforeValidator(_switch)] = NearDedup()
+    near_dedup: Annotated[NearDedup | None, SWITCH] = NearDedup()
+    paragraph_dedup: Annotated[ParagraphDedup | None, SWITCH] = None
     stages: Annotated[tuple[StageEntry, ...], ONE_OR_MORE] = ()
     about: About = Field(default=About(), json_schema_extra=PRIVATE)
     opt_outs: OptOutSettings = OptOutSettings()
@@ -61,14 +57,21 @@ class SourceSettings(ReadingSettings, FilterSettings):
     # Left out of every record of a build: it holds credentials, and does not shape the data.
     kafka: KafkaSettings | None = Field(default=None, exclude=True)
 
+    @field_validator("paragraph_dedup")
+    @classmethod
+    def _of_plain_text(cls, value: object, info: ValidationInfo) -> object:
+        if value and (info.data.get("modality") != "text" or info.data.get("kind") == "chat"):
+            raise ValueError("it removes lines from texts, so it is not for conversations, images or tables")
+        return value
+
     @property
     def reading(self) -> ReadingSettings:
         return ReadingSettings.model_construct(**{name: getattr(self, name) for name in ReadingSettings.model_fields})
 
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Self:
-        """As a version was built. Format 1 had no opt-outs, other screening rules, and conversations as given."""
-        then = {"opt_outs": "ignore", "chat": {"as_given": values.get("kind") == "chat"}}
+        """As a version was built. What format 1 did not record is as that release behaved."""
+        then = {"opt_outs": "ignore", "undetermined_below": 0, "chat": {"as_given": values.get("kind") == "chat"}}
         return cls.model_validate({**then, **values, "pii": {"rules": 1, **values["pii"]}})
 
 
@@ -81,6 +84,19 @@ class Sample(Section):
     def _one_measure(self) -> Self:
         if (self.tokens is None) == (self.fraction is None):
             raise ValueError("give either `tokens`, such as 1B, or `fraction`, such as 0.01")
+        return self
+
+
+class TopSettings(Section):
+    by: str = Field(min_length=1, json_schema_extra=PRIVATE)  # SQL; the highest values are the best
+    tokens: Count | None = None
+    fraction: Annotated[float, Field(gt=0, le=1)] | None = None
+    per: Literal["source", "language"] | None = None
+
+    @model_validator(mode="after")
+    def _one_measure(self) -> Self:
+        if (self.tokens is None) == (self.fraction is None):
+            raise ValueError("give either `tokens`, such as 10B, or `fraction`, such as 0.1")
         return self
 
 
@@ -108,10 +124,12 @@ class DatasetSettings(Section):
     description: str = ""
     # It may quote a person's URL in order to leave it out.
     where: str = Field(default="true", min_length=1, json_schema_extra=PRIVATE)
+    prefer: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()  # whose copy stays, before the order of drops
+    top: TopSettings | None = None
     sample: Sample | None = None
     # SQL, for how often an epoch reads a training document.
     upsample: str | None = Field(default=None, min_length=1, json_schema_extra=PRIVATE)
-    near_dedup: Annotated[NearDedupAcross | None, BeforeValidator(_switch)] = NearDedupAcross()
+    near_dedup: Annotated[NearDedupAcross | None, SWITCH] = NearDedupAcross()
     decontaminate: Annotated[tuple[EvalSet, ...], ONE_OR_MORE] = ()
     labels: Annotated[tuple[LabelSettings, ...], ONE_OR_MORE] = ()
     tokenizer: TokenizerSettings = TokenizerSettings()

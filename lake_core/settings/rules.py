@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Preset = Literal["gopher", "fineweb", "code", "chat", "none"]
+Preset = Literal["gopher", "fineweb", "technical", "code", "chat", "none"]
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,15 @@ _FINEWEB = (
     _most("repeated_kept_lines", 0.01, share=True),
     _most("many_newlines", 0.3, "newlines"),
 )
+_TECHNICAL = (
+    _least("little_prose", 25, "prose_words"),
+    _least("mostly_fragments", 0.1, "prose_share", share=True),
+    _least("few_function_words", 0.15, "function_words", share=True),
+    _most("repeated_word", 0.2, "commonest_word", share=True),
+    _most("repeated_prose", 0.6, share=True),
+    _most("odd_words", 0.25, share=True),
+    _most("hype", 0.025),
+)
 _CODE = (
     _most("long_line", 1000, "longest_line"),
     _most("long_lines", 100, "mean_line"),
@@ -85,6 +94,7 @@ _CHAT = (
 PRESETS: Mapping[Preset, tuple[Rule, ...]] = {
     "gopher": _EMPTY + _REPETITION + _QUALITY,
     "fineweb": _EMPTY + _REPETITION + _QUALITY + _C4 + _FINEWEB,
+    "technical": _EMPTY + _TECHNICAL,
     "code": _EMPTY + _CODE,
     "chat": _EMPTY + _CHAT,
     "none": (),
@@ -97,3 +107,6 @@ LINE_LIMITS: Mapping[str, int] = {"line_min_words": 3, "line_max_word_length": 1
 
 # A language label is trusted above this score.
 CONFIDENT = 0.65
+# Measures that apply to other languages only where `by_language` gives their rule a limit, or gives stop words.
+OF_STOP_WORDS = ("stop_words", "function_words")
+ENGLISH_ONLY = ("word_length", "letter_tokens", *OF_STOP_WORDS)

@@ -67,3 +67,11 @@ def _one_or_more(value: object) -> object:
 
 
 ONE_OR_MORE = BeforeValidator(_one_or_more)
+
+
+def _switch(value: object) -> object:
+    word = str(value).lower()
+    return None if word in ("false", "no", "off") else {} if word in ("true", "yes", "on") else value
+
+
+SWITCH = BeforeValidator(_switch)  # `false` switches a section off, and `true` takes its defaults

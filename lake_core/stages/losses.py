@@ -39,8 +39,8 @@ def check_losses(
         f"The settings remove {f'{lost:,} of the' if kept else 'all'} {lost + kept:,} records of `{source}`, "
         f"{removed[reason]:,} of them as {reason}. See `sources.{source}.{stage.setting_behind(rule)}` in lake.yaml."
     )
-    if isinstance(stage, Heuristics) and settings.kind == "prose":
-        message += " If it is code or chat, set `kind`; `quality: none` turns the rules off."
+    if name == Heuristics.name and settings.kind == "prose":
+        message += " If it is code or chat, set `kind`; for documentation, try `quality: technical`; `quality: none` turns the rules off."
     # If an erasure took the documents that passed, the settings are not to blame.
     if not kept and not was_erased_from:
         raise SourceError(message)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+import pyarrow as pa
+
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.stage import Stage, published_columns
 from lake_core.settings.model import DatasetSettings, SourceSettings
@@ -13,20 +15,24 @@ from lake_core.stages.dedup.conversations import ConversationSignatures
 from lake_core.stages.dedup.policy import Signatures
 from lake_core.stages.dedup.stages import CopiesAcrossSources, ExactCopies, NearCopies
 from lake_core.stages.extract.stage import Extraction, Raw
-from lake_core.stages.functions.definition import PLACES
+from lake_core.stages.functions.definition import PLACES, Declaration
 from lake_core.stages.functions.users import Declared, UserStage
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.modality import Modality
 from lake_core.stages.opt_outs.stage import opt_outs_stage
+from lake_core.stages.paragraphs.stage import RepeatedParagraphs
 from lake_core.stages.privacy.stage import ScreeningStage, screening_stage
+from lake_core.stages.select.expression import Expression
+from lake_core.stages.select.labelled import LabelledWhere, TableOfLabels
+from lake_core.stages.select.top import Places, Top
 from lake_core.stages.select.upsample import Upsample
-from lake_core.stages.select.where import condition_stage
+from lake_core.stages.select.where import Where
 from lake_core.stages.shards.labels_stage import Labels
 from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.stage import Shards
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.errors import SettingsError
-from lake_format.schema import LOSS_MASK, REPEATS
+from lake_format.schema import COPIES, LOSS_MASK, REPEATS
 
 Context = TypeVar("Context")
 
@@ -94,6 +100,16 @@ class Dataset:
                     )
         return columns
 
+    @property
+    def common_shape(self) -> RowShape:
+        """As SQL in its settings sees a document: with null for the columns of other sources' stages."""
+        return replace(self.shape, columns=self.columns)
+
+    @property
+    def taken(self) -> tuple[str, ...]:
+        """The added columns, whose names no label can have."""
+        return (*self.columns, LOSS_MASK, *[REPEATS] * bool(self.settings.upsample))
+
 
 def _reads_opt_outs(source: Source) -> bool:
     return source.modality.holds_documents and source.settings.opt_outs.action != "ignore"
@@ -108,12 +124,16 @@ def _extraction(source: Source) -> Stage:
     return Extraction(source.settings.reading, source.modality, source.settings.max_unreadable, _reads_opt_outs(source))
 
 
-def _filter(name: str, description: str) -> Entry[Source]:
+def _filter(name: str, description: str, optional: bool = False) -> Entry[Source]:
     def make(source: Source) -> Stage | None:
         own = source.modality.filters.get(name)
         return own(source.settings, source.artifacts) if own else None
 
-    return Entry(name, make, description)
+    return Entry(name, make, description, optional)
+
+
+def _paragraphs(source: Source) -> Stage | None:
+    return RepeatedParagraphs(source.settings.paragraph_dedup) if source.settings.paragraph_dedup else None
 
 
 def _screening(source: Source) -> Stage:
@@ -143,9 +163,16 @@ def _templating(dataset: Dataset) -> Stage | None:
 
 
 def _selection(dataset: Dataset) -> Stage | None:
-    if not dataset.source.modality.holds_documents:
+    condition, source = dataset.settings.where.strip(), dataset.source
+    if condition.lower() == "true":
         return None
-    return condition_stage(dataset.settings.where, replace(dataset.shape, columns=dataset.columns))
+    offered = ["drop", *replace(dataset, source=dataset.sources[0]).common_shape.offered.names]
+    labelled = dataset.settings.labels and Expression("where", condition).names_others(offered)
+    if source.modality.holds_documents:
+        shape = dataset.common_shape
+        return LabelledWhere(condition, shape, dataset.taken) if labelled else Where(condition, shape)
+    [table] = [table for table in dataset.settings.labels if table.source == source.name]
+    return TableOfLabels(table, source.screening, table.of or dataset.sources[0].name) if labelled else None
 
 
 def _decontamination(dataset: Dataset) -> Stage | None:
@@ -160,9 +187,17 @@ def _copies_across_sources(dataset: Dataset) -> Stage | None:
     if signatures is None:
         return None
     between = ConversationSignatures if any(one.settings.has_conversations for one in dataset.sources) else None
+    prefer, source = dataset.settings.prefer, dataset.source
+    rank = prefer.index(source.name) if source.name in prefer else len(prefer)
     return CopiesAcrossSources(
-        signatures, dataset.source.settings.near_dedup, across.threshold if across else None, between
+        signatures, source.settings.near_dedup, across.threshold if across else None, between, rank
     )
+
+
+def _top(dataset: Dataset) -> Stage | None:
+    if not (dataset.settings.top and dataset.source.modality.holds_documents):
+        return None
+    return Top(dataset.name, Places(dataset.settings.top, dataset.common_shape))
 
 
 def _shards(dataset: Dataset) -> Stage | None:
@@ -172,12 +207,13 @@ def _shards(dataset: Dataset) -> Stage | None:
     if settings.upsample:
         if REPEATS in dataset.columns:
             raise SettingsError(f"`upsample` adds the column `{REPEATS}`, and so does a stage. Rename the stage's.")
-        shape = replace(shape, upsample=Upsample(settings.upsample, replace(shape, columns=dataset.columns).offered))
+        offered = dataset.common_shape.offered.append(pa.field(COPIES, pa.int64()))
+        shape = replace(shape, upsample=Upsample(settings.upsample, offered))
     return Shards(dataset.name, shape, dataset.source.screening, settings.shard_size, settings.sample)
 
 
 def _labels(dataset: Dataset) -> Stage | None:
-    name, taken = dataset.source.name, (*dataset.columns, LOSS_MASK, *[REPEATS] * bool(dataset.settings.upsample))
+    name, taken = dataset.source.name, dataset.taken
     for table in dataset.settings.labels:
         if name == table.source:
             return Labels(dataset.name, taken, table, dataset.source.screening)
@@ -192,10 +228,13 @@ SOURCE_STAGES: tuple[Entry[Source], ...] = (
     ),
     Entry("extracted", _extraction, "A document for each record that could be read, with the main text of HTML."),
     _filter("language", "Each document's language, and only the wanted languages."),
+    _filter("cleaned", "The documents without their lines that are no running text.", optional=True),
     _filter("heuristics", "The documents that pass the quality rules."),
     _filter("perplexity", "The documents that a KenLM model finds fluent, if the source names one."),
     _filter("classifier", "The documents that a quality classifier accepts, if the source names one."),
+    _filter("scores", "The documents with their named scores.", optional=True),
     Entry("opt_outs", _opt_outs, "Which documents their owners have reserved from training."),
+    Entry("paragraph_dedup", _paragraphs, "The documents without the lines that earlier ones had.", optional=True),
     Entry("screened", _screening, "The documents with personal data and secrets replaced by placeholders."),
     Entry("exact_dedup", _exact_copies, "The documents that are no copy of an earlier one of their source."),
     Entry("near_dedup", _near_copies, "The documents with no earlier kept one above the similarity threshold."),
@@ -207,12 +246,15 @@ DATASET_STAGES: tuple[Entry[Dataset], ...] = (
     Entry(
         "cross_source_dedup", _copies_across_sources, "One copy of each document, over all of the dataset's sources."
     ),
+    Entry("top", _top, "The best documents, by the dataset's `top`.", optional=True),
     Entry("shards", _shards, "The sample, tokenized and written as Parquet shards by source and split."),
     Entry("labels", _labels, "The label tables, matched to the published documents.", optional=True),
 )
 # A user's stage cannot have the name of an asset, of a layer or of a reason.
 _TAKEN = {entry.name for entry in SOURCE_STAGES} | {entry.name for entry in DATASET_STAGES}
-_TAKEN |= {PUBLISHED, "lake_yaml", "pieces", "signatures", "dedup", "ledger", "taken", "erased"}
+_TAKEN |= {PUBLISHED, "lake_yaml", "pieces", "signatures", "dedup", "ledger", "taken", "erased", "places", REPEATS}
+# A user's stage that runs before screening also runs before paragraph dedup, so that it removes no only copy.
+_RUNS_BEFORE = {"screened": "paragraph_dedup"}
 
 
 def source_stages(name: str, settings: SourceSettings, artifacts: Artifacts) -> Source:
@@ -220,13 +262,17 @@ def source_stages(name: str, settings: SourceSettings, artifacts: Artifacts) -> 
     source = Source(name, settings, artifacts)
     own = list(_declared(source))
     for entry in SOURCE_STAGES:
-        for declared in (one for one in own if one.declaration.before == entry.name):
+        for declared in (one for one in own if _place(one.declaration) == entry.name):
             editable = "messages" if "messages" in source.modality.identified_by(settings) else "text"
             user_stage = declared.stage(source.stages, _TAKEN, editable, not source.modality.binary, artifacts)
             source = replace(source, stages=(*source.stages, user_stage))
         if stage := entry.make(source):
             source = replace(source, stages=(*source.stages, stage))
     return source
+
+
+def _place(declared: Declaration) -> str:
+    return _RUNS_BEFORE.get(declared.before, declared.before)
 
 
 def _declared(source: Source) -> Iterator[Declared]:
@@ -249,6 +295,7 @@ def in_full(stages: Sequence[Stage]) -> list[str]:
     own = [stage for stage in stages if isinstance(stage, UserStage)]
     names = []
     for entry in SOURCE_STAGES:
-        names += [stage.name for stage in own if stage.declared.before == entry.name]
-        names.append(entry.name)
+        names += [stage.name for stage in own if _place(stage.declared) == entry.name]
+        if not entry.optional or any(stage.name == entry.name for stage in stages):
+            names.append(entry.name)
     return names

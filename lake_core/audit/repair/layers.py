@@ -17,6 +17,7 @@ from lake_core.runtime.hashed import in_fair_tasks
 from lake_core.runtime.memos import layers_in, recall
 from lake_core.runtime.units import Records, is_whole
 from lake_core.stages.dedup.policy import LAYER as DEDUP
+from lake_core.stages.select.top import STAGE as TOP
 from lake_format.errors import DamagedError
 from lake_format.storage import Store
 
@@ -62,14 +63,14 @@ def mend_layers(scrub: Scrub, versions: Versions) -> None:
 
 
 def _needed(versions: Versions) -> dict[str, list[Version]]:
-    """Every ledger, and what explains a live version. Its dedup decisions are all in its ledger."""
+    """Every ledger, and what explains a live version. The decisions of dedup and `top` are all in its ledger."""
     needed = defaultdict(list)
     for version in versions.all:
         sources, tables = (version.recipe.sources, version.recipe.tables) if version.recipe else ((), ())
         for source in (*sources, *tables):
             for unit in source.units():
                 for layer in unit.layers if version.live or source in tables else [unit.top]:
-                    if layer.stage != DEDUP:
+                    if layer.stage not in (DEDUP, TOP):
                         needed[unit.path(layer)].append(version)
     return needed
 

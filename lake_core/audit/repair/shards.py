@@ -20,6 +20,7 @@ from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_co
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.stage import Shards
+from lake_core.stages.shards.tasks import with_repeats
 from lake_format.errors import REPAIR, LakeError
 from lake_format.index import document_table
 from lake_format.manifest import Shard
@@ -168,6 +169,8 @@ class _Gather:
             index = self.shelf.published.read(index_key(self.shelf.dataset, shard.index))
             owners[pc.is_in(ids, document_table(shard, index)["id"]).to_numpy()] = number
         stored = read_columns(self.store, unit, self.shape.reads(schema.names), kept[owners >= 0])
+        if self.shape.upsample and self.shape.upsample.by_copies:
+            stored = with_repeats(stored, pa.array([shard.repeats for shard in self.shards]).take(owners[owners >= 0]))
         parts = [pa.record_batch(self.shape.build(b, schema.names), schema=schema) for b in batches(stored) if len(b)]
         rows = pa.Table.from_batches(parts, schema)
         send(self.scratch, f"rows/{self.number}", rows, owners[owners >= 0], len(self.shards))

@@ -3,12 +3,12 @@
 A build would not do: after an erasure or an upgrade it may cut units elsewhere, and judge copies otherwise.
 """
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
 from lake_core.audit.repair.findings import Scrub
@@ -27,6 +27,8 @@ from lake_core.stages.extract.extraction import Extract
 from lake_core.stages.extract.stage import Extraction
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.select.ledger import Conclude
+from lake_core.stages.select.replay import Replay, places_of
+from lake_core.stages.select.top import STAGE as TOP
 from lake_format.errors import REPAIR, DamagedError, LakeError
 from lake_format.storage import Store
 
@@ -37,6 +39,16 @@ class _Place:
     source: SourceRecipe
     unit: Unit
     depth: int
+
+    def is_replayed(self, versions: Versions) -> bool:
+        with suppress(LakeError, KeyError):
+            return (
+                versions.plan(self.version)
+                .chains[self.source.name]
+                .by_name[self.unit.layers[self.depth].stage]
+                .replayed
+            )
+        return False
 
 
 class Rebuilder:
@@ -73,8 +85,8 @@ class Rebuilder:
         """Once no memo vouches for what is gone, a walk makes dedup's layers and signatures again."""
         now = {drop.folder: drop.revision for own in self._scrub.lake.history.drops().values() for drop in own}
         missing = [place for path, place in self._places.items() if path not in self.whole]
-        wanting = [p.version for p in missing if p.unit.layers[p.depth].stage == DEDUP]
-        for version in {version.manifest.recipe: version for version in wanting}.values():
+        decided = [p for p in missing if p.unit.layers[p.depth].stage == DEDUP or p.is_replayed(self._versions)]
+        for version in {place.version.manifest.recipe: place.version for place in decided}.values():
             assert version.recipe
             # After an erasure the decisions may differ. A ledger's hash shows it, unless it is of format 1.
             unerased = all(
@@ -92,14 +104,16 @@ class Rebuilder:
                     walk.plan.chain.by_name if last and (last.key, last.outcome) == (walk.plan.key, "done") else ()
                 ):
                     walk.output(stage)
-        paths = (place.unit.path(layer) for place in missing for layer in place.unit.layers if layer.stage == DEDUP)
-        self.whole.update(filter(self._store.exists, paths))
+        self.whole.update(filter(self._store.exists, (p.unit.path(p.unit.layers[p.depth]) for p in decided)))
         return {path: reason and self.rebuild(path) for path, reason in reasons.items()}
 
     def _decide_again(self, version: Version) -> None:
         """A recipe of format 1 has the decisions under other keys than a pass gives them now."""
         assert version.recipe
-        outputs = DatasetWalk(self._workspace, self._versions.plan(version)).outputs(CopiesAcrossSources.name)
+        walk = DatasetWalk(self._workspace, self._versions.plan(version))
+        outputs = walk.outputs(CopiesAcrossSources.name)
+        for output in walk.outputs(TOP).values() if TOP in walk.plan.stages else ():
+            deque(output.pages.units(), 0)
         for source in version.recipe.sources:
             made = {unit.layers[0].key: unit.path(unit.top) for unit in outputs[source.name].pages.units()}
             for unit in source.units():
@@ -123,6 +137,11 @@ class Rebuilder:
             with self._workspace.scratch() as scratch:
                 [made] = self._run(Conclude(self._store, layer.key, unit, recipe.fraction, seed, erased, scratch))
                 self._accept_ledger(unit.path(layer), made.sha256, scratch, exact=recipe.format > 1)
+        elif place.is_replayed(self._versions):
+            if place.unit.path(place.unit.top) not in self.whole:
+                self._store.delete(unit.path(layer))
+                raise LakeError("its ledger, which has its decisions, is lost too.")
+            self._run(Replay(self._store, layer.stage, layer.key, unit, self._store, [place.unit]))
         else:
             plan = self._versions.plan(place.version)
             stage = plan.chains[place.source.name].by_name[layer.stage]
@@ -188,18 +207,14 @@ class _Reextract:
 
     def run(self) -> None:
         parts = []
-        wanted = _places(read_layer(self.store, self.sibling, ["file", "record"])) if self.sibling else None
+        wanted = places_of(read_layer(self.store, self.sibling, ["file", "record"])) if self.sibling else None
         for task in self.tasks:
             for made in task.run():
                 table = read_layer(task.store, made.path(made.top))
                 if wanted is not None:
-                    parts.append(table.filter(np.isin(_places(table), wanted)))
+                    parts.append(table.filter(np.isin(places_of(table), wanted)))
                 elif made.top.key == self.unit.layers[0].key:
                     parts.append(table)
         if sum(map(len, parts)) != self.unit.rows:
             raise DamagedError("its raw files now give other records.")
         write_layer(self.store, self.unit.path(self.unit.layers[0]), pa.concat_tables(p for p in parts if len(p)))
-
-
-def _places(table: pa.Table) -> npt.NDArray[np.int64]:
-    return table["file"].to_numpy().astype(np.int64) << 40 | table["record"].to_numpy().astype(np.int64)

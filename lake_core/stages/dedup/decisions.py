@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from lake_core.base.keys import cache_key
 from lake_core.runtime.exchange import Exchange, get
 from lake_core.runtime.figures import Stopwatch, compare
-from lake_core.runtime.units import Layer, layer_path, read_base, spread, write_layer
+from lake_core.runtime.units import Layer, layer_path, read_base, spread, with_reasons, write_layer
 from lake_core.stages.dedup.groups import first_of_each, range_of
 from lake_core.stages.dedup.homes import KEPT_ENTRY, VERDICT, in_rank_order, state_key
 from lake_core.stages.dedup.index import Run
@@ -87,7 +87,7 @@ class Mark:
     def _write(self, member: Member, own: pa.Table, watch: Stopwatch) -> Layer:
         rows, before = own["document"].to_numpy() - member.first, read_base(self.store, member.unit)
         reasons = spread(pc.take(pa.array(REASONS), own["reason"]), rows, len(before))
-        after = before.set_column(2, "reason", pc.coalesce(before["reason"], reasons))
+        after = with_reasons(before, reasons)
         for name in COLUMNS:
             after = after.append_column(name, spread(own[name], rows, len(before)))
         key = cache_key(self.keys[place_of(member.first)[0]], member.unit.top.key)

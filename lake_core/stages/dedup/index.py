@@ -25,6 +25,7 @@ from lake_format.storage import Store
 
 FOLDER = "bands"
 ENTRY = np.dtype([("key", "<u8"), ("document", "<i8")])
+_KEY = np.dtype([("key", "<u8")])
 Entries = npt.NDArray[np.void]
 _BLOCK = np.dtype([("end", "<i8"), ("check", "<u8")])
 _BLOCK_ENTRIES = 4096
@@ -42,15 +43,22 @@ class Run:
     name: str
     files: int
     blocks: int  # in each file
+    bare: bool = False  # whether it has keys alone
 
     @classmethod
-    def new(cls, files: int, entries: int) -> "Run":
-        return cls(uuid.uuid4().hex[:16], files, 1 + entries // files // _BLOCK_ENTRIES)
+    def new(cls, files: int, entries: int, bare: bool = False) -> "Run":
+        return cls(uuid.uuid4().hex[:16], files, 1 + entries // files // _BLOCK_ENTRIES, bare)
 
-    def write(self, store: Store, number: int, keys: U64, documents: I64) -> None:
+    @property
+    def _entry(self) -> np.dtype[np.void]:
+        return _KEY if self.bare else ENTRY
+
+    def write(self, store: Store, number: int, keys: U64, documents: I64 | None = None) -> None:
         """The keys are sorted, and all in that file's range."""
-        entries, blocks = np.empty(len(keys), ENTRY), np.zeros(self.blocks, _BLOCK)
-        entries["key"], entries["document"] = keys, documents
+        entries, blocks = np.empty(len(keys), self._entry), np.zeros(self.blocks, _BLOCK)
+        entries["key"] = keys
+        if documents is not None:
+            entries["document"] = documents
         stops = np.arange(1, self.blocks + 1) + number * self.blocks
         blocks["end"] = np.searchsorted(range_of(keys, self.files * self.blocks), stops)
         parts = np.split(entries, blocks["end"][:-1])
@@ -69,7 +77,7 @@ class Run:
         key, head = f"{self.name}/{number}", self.blocks * _BLOCK.itemsize
         try:
             blocks = np.frombuffer(store.read_range(key, 0, head), _BLOCK, self.blocks)
-            edges = [0, *(end * ENTRY.itemsize for end in blocks["end"].tolist())]
+            edges = [0, *(end * self._entry.itemsize for end in blocks["end"].tolist())]
             if edges != sorted(edges) or edges[-1] > 1 << 32:
                 raise ValueError
             for near in np.split(wanted, np.flatnonzero(np.diff(wanted) > _GAP) + 1):
@@ -79,7 +87,7 @@ class Run:
                     block = data[edges[at] - edges[first] : edges[at + 1] - edges[first]]
                     if self._check(number, at, block) != int(blocks["check"][at]):
                         raise ValueError
-                yield np.frombuffer(data, ENTRY)
+                yield np.frombuffer(data, self._entry)
         except (MissingObjectError, ValueError):
             raise IndexDamagedError(f"{store.url(key)} is damaged or missing.") from None
 
@@ -93,14 +101,14 @@ class Tier:
 
     stop: int  # the turn after its last
     key: str  # that stands for the turns up to there
-    last_drop: str
+    last_drop: str  # in the order of names, of the turns up to there
     entries: int
     runs: tuple[Run, ...]
 
 
 def probe(store: Store, tiers: Sequence[Tier], keys: U64) -> Entries:
     """The first entries under each of these sorted keys, by key."""
-    found = [np.zeros(0, ENTRY)]
+    found = []
     for run in (run for tier in tiers for run in tier.runs) if len(keys) else ():
         blocks = range_of(keys, run.files * run.blocks)
         for entries in run.read(store, blocks[runs(blocks)[0]]):
@@ -109,7 +117,11 @@ def probe(store: Store, tiers: Sequence[Tier], keys: U64) -> Entries:
                 own = keys[keys.searchsorted(stored[0]) : keys.searchsorted(stored[-1], "right")]
                 starts = stored.searchsorted(own)
                 found.append(entries[ranges(starts, stored.searchsorted(own, "right") - starts)])
-    entries = np.concatenate(found)
+    return _first_entries(found)
+
+
+def _first_entries(found: Sequence[Entries]) -> Entries:
+    entries = np.concatenate(found or [np.zeros(0, ENTRY)])
     return entries[first_of_each(entries["key"], _HELD)]
 
 
@@ -126,14 +138,13 @@ class Merge:
         return f"part {self.number} of the band index"
 
     def run(self) -> int:
-        found, files = [np.zeros(0, ENTRY)], self.merged.files
+        found, files = [], self.merged.files
         for run in (run for tier in self.tiers for run in tier.runs):
             count = run.files * run.blocks
             blocks = np.arange(self.number * count // files, min(count, (self.number + 1) * count // files + 1))
             found += [own[range_of(own["key"], files) == self.number] for own in run.read(self.store, blocks)]
-        entries = np.concatenate(found)
-        entries = entries[first_of_each(entries["key"], _HELD)]
-        self.merged.write(self.store, self.number, entries["key"], entries["document"])
+        entries = _first_entries(found)
+        self.merged.write(self.store, self.number, entries["key"], None if self.merged.bare else entries["document"])
         return len(entries)
 
 

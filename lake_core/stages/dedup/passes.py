@@ -1,12 +1,12 @@
-"""One dedup pass over the drops of one source or several.
+"""One pass over the drops of one source or several, in which each turn is judged against those before it.
 
-Documents are judged in the order (drop, source, larger picture, id, file, record), and one goes only when an earlier
-kept one is close enough. So a drop's decisions depend on nothing after it: they are stored under a key that chains the
-drops up to it, and a build judges only the turns that the band index does not have yet.
+A turn is one source's drop. Its decisions depend on nothing after it, so they are stored under a key that chains the
+turns up to it, and a build judges only the turns that the index does not have yet.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -14,7 +14,7 @@ from lake_core.base.drop_names import drop_order
 from lake_core.base.keys import cache_key
 from lake_core.runtime.pages import Page, Pages, Place
 from lake_core.runtime.stage import stage_key
-from lake_core.runtime.units import layer_path
+from lake_core.runtime.units import Unit, layer_path
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup import index
 from lake_core.stages.dedup.candidates import Turn
@@ -22,7 +22,7 @@ from lake_core.stages.dedup.index import IndexDamagedError, Merge, Run, Tier
 from lake_core.stages.dedup.policy import BUCKET_LIMIT, LAYER, VERSION, Policy
 from lake_core.stages.dedup.pool import signing
 from lake_core.stages.dedup.sizes import Sizes
-from lake_core.stages.dedup.waves import Wave
+from lake_core.stages.dedup.waves import CopyWave, Wave
 from lake_format.errors import REPAIR, DamagedError
 from lake_format.storage import Store
 
@@ -30,21 +30,43 @@ from lake_format.storage import Store
 WAVE_TURNS = 64
 
 
-class Pass:
-    def __init__(self, workspace: Workspace, label: str, pools: Sequence[Pages], policy: Policy) -> None:
-        self._workspace, self._label, self._pools, self.policy = workspace, label, pools, policy
-        nearnesses = [one and (one, stage_key(one.signatures)) for one in (*policy.within, policy.across)]
-        self.identity = cache_key(VERSION, BUCKET_LIMIT, nearnesses, [pool.identity for pool in pools])
+class Pass(ABC):
+    layer: str
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        label: str,
+        pools: Sequence[Pages],
+        rule: Sequence[object],
+        ranks: Sequence[int] = (),
+    ) -> None:
+        """`rule` stands for what decides. Sources of a lower rank have all their turns first."""
+        self._workspace, self._label, self._pools = workspace, label, pools
+        self.identity = cache_key(*rule, [pool.identity for pool in pools], *[ranks] * (len(set(ranks)) > 1))
         self.folder = f"{index.FOLDER}/{self.identity}"
         # Each turn is a source and a drop's place in it.
         self.turns = [(source, drop) for source, pool in enumerate(pools) for drop in range(len(pool.drops))]
         if len(pools) > 1:
-            self.turns.sort(key=lambda turn: drop_order(pools[turn[0]].drops[turn[1]].name))
+            self.turns.sort(key=lambda turn: (ranks[turn[0]] if ranks else 0, drop_order(self._name_of(turn))))
         chain, self.keys = hashlib.sha256(), []
         for source, drop in self.turns:
             chain.update(f"{source} {pools[source].drop_key(drop)}\n".encode(errors="backslashreplace"))
             self.keys.append(chain.hexdigest()[:32])
         self.decided = [Decided(self, source, pool) for source, pool in enumerate(pools)]
+
+    @abstractmethod
+    def _sizes(self) -> Sizes: ...
+
+    @abstractmethod
+    def _new_wave(self, scratch: Store, sizes: Sizes) -> Wave: ...
+
+    def side_files(self, source: int, unit: Unit) -> Iterable[str]:
+        """What it has stored beside a unit's layers."""
+        return ()
+
+    def _name_of(self, turn: tuple[int, int]) -> str:
+        return self._pools[turn[0]].drops[turn[1]].name
 
     @property
     def index(self) -> Store:
@@ -65,19 +87,19 @@ class Pass:
             index.remember_tiers(self.index, [pool.drops[0].source for pool in self._pools if pool.drops], tiers)
 
     def _wave(self, tiers: Sequence[Tier], turns: range) -> Tier:
-        sizes = Sizes(self.policy, self._workspace.engine.workers)
+        sizes = self._sizes()
         sizes.add(
             (turn, source, self._pools[source].path((page.drop, page.number)), page)
             for turn, source, page in self._pages(turns)
         )
         with self._workspace.scratch() as scratch:
-            wave = Wave(self._workspace, scratch, self.index, self._label, sizes)
+            wave = self._new_wave(scratch, sizes)
             entries, runs = wave.judge(tiers, [self._earlier(*turn) for turn in self.turns[: turns.start]])
             layers = wave.layers({turn: cache_key(self.identity, self.keys[turn]) for turn in turns})
             for _, source, page in self._pages(turns):
                 self.decided[source].keep([page.under(list(islice(layers, len(page.units))))])
-        source, drop = self.turns[turns[-1]]
-        return Tier(turns.stop, self.keys[turns[-1]], self._pools[source].drops[drop].name, entries, runs)
+        last_drop = max(map(self._name_of, self.turns[: turns.stop]), key=drop_order)
+        return Tier(turns.stop, self.keys[turns[-1]], last_drop, entries, runs)
 
     def _earlier(self, source: int, drop: int) -> Turn:
         return Turn(source, self._pools[source].drops[drop].folder, self.decided[source].key_of(drop))
@@ -94,18 +116,44 @@ class Pass:
         if (count := index.due_to_merge(tiers)) == 1:
             return tiers
         engine, entries = self._workspace.engine, sum(tier.entries for tier in tiers[-count:])
-        run = Run.new(Sizes(self.policy, engine.workers).tasks_for(entries), entries)
+        bare = any(run.bare for tier in tiers for run in tier.runs)
+        run = Run.new(self._sizes().tasks_for(entries), entries, bare)
         counts = engine.run(
             f"{self._label}: merge", [Merge(self.index, tiers[-count:], run, n) for n in range(run.files)]
         )
         return [*tiers[:-count], replace(tiers[-1], entries=sum(counts), runs=(run,))]
 
 
+class CopyPass(Pass):
+    """Within a turn the order is larger picture, id, file, record. One goes only for an earlier kept one."""
+
+    layer = LAYER
+
+    def __init__(
+        self, workspace: Workspace, label: str, pools: Sequence[Pages], policy: Policy, ranks: Sequence[int] = ()
+    ) -> None:
+        self.policy = policy
+        nearnesses = [one and (one, stage_key(one.signatures)) for one in (*policy.within, policy.across)]
+        super().__init__(workspace, label, pools, (VERSION, BUCKET_LIMIT, nearnesses), ranks)
+
+    def _sizes(self) -> Sizes:
+        return Sizes(self.policy, self._workspace.engine.workers)
+
+    def _new_wave(self, scratch: Store, sizes: Sizes) -> Wave:
+        return CopyWave(self._workspace, scratch, self.index, self._label, sizes)
+
+    def side_files(self, source: int, unit: Unit) -> Iterator[str]:
+        """The signatures, from which it can make the index again."""
+        for nearness in filter(None, (self.policy.within[source], self.policy.across)):
+            key = signing(self._workspace.outputs, nearness, unit).key
+            yield layer_path(unit.folder, nearness.signatures.name, key)
+
+
 class Decided(Pages):
     """One source's pool under the pass's layer."""
 
     def __init__(self, judging: Pass, source: int, pool: Pages) -> None:
-        super().__init__(pool, LAYER, cache_key(judging.identity, source))
+        super().__init__(pool, judging.layer, cache_key(judging.identity, source))
         self._pass, self._source = judging, source
         self._turns = [turn for turn, (of, _) in enumerate(judging.turns) if of == source]
 
@@ -123,9 +171,5 @@ class Decided(Pages):
         return pages
 
     def other_files(self) -> Iterator[str]:
-        """The index, and the signatures from which a pass can make it again."""
         yield from (f"{self._pass.folder}/{key}" for key in index.files_of(index.recall_tiers(self._pass.index)))
-        for unit in self.units():
-            for nearness in filter(None, (self._pass.policy.within[self._source], self._pass.policy.across)):
-                key = signing(self.workspace.outputs, nearness, unit).key
-                yield layer_path(unit.folder, nearness.signatures.name, key)
+        yield from (key for unit in self.units() for key in self._pass.side_files(self._source, unit))

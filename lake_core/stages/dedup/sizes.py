@@ -25,6 +25,7 @@ class Sizes:
     rows: int = 0
     documents: int = 0
     bytes: int = 0
+    weight: int = 1  # of a byte of text, in a team's memory
 
     def add(self, pages: Iterable[tuple[int, int, str, Page]]) -> None:
         """Each with its turn, its source and its memo. The first teams are small, so that a small wave has several."""
@@ -41,7 +42,7 @@ class Sizes:
                 self.rows += unit.rows
                 self.documents += figures.records_out
                 self.bytes += figures.bytes_out
-                most = min(TEAM_BYTES, _SMALLEST_TEAM_BYTES + self.bytes // (4 * self.workers))
+                most = min(TEAM_BYTES // self.weight, _SMALLEST_TEAM_BYTES + self.bytes // (4 * self.workers))
                 if documents >= TEAM_DOCUMENTS or size >= most:
                     self.teams.append(tuple(team))
                     team, documents, size = [], 0, 0

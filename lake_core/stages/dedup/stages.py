@@ -9,7 +9,7 @@ from lake_core.runtime.stage import Inputs, JointStage, Output, Stage
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import NearDedup
 from lake_core.stages.dedup.decisions import COLUMNS
-from lake_core.stages.dedup.passes import Decided, Pass
+from lake_core.stages.dedup.passes import CopyPass, Decided
 from lake_core.stages.dedup.policy import DEDUP_STAGES, VERSION, Nearness, Policy, Signatures
 
 EXACT, NEAR, ACROSS = DEDUP_STAGES
@@ -51,7 +51,7 @@ class _SourceDedup(_Dedup):
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         # The near pass decides on exact copies again, since a copy's twin has to be a document that it keeps.
         policy = Policy((self._within(workspace),))
-        output = Output.of_layers(Pass(workspace, self.name, [inputs.pages], policy).decided[0])
+        output = Output.of_layers(CopyPass(workspace, self.name, [inputs.pages], policy).decided[0])
         return replace(output, figures=[in_steps(one, DEDUP_STAGES)[self.name] for one in output.figures])
 
 
@@ -74,6 +74,7 @@ class CopiesAcrossSources(_Dedup, JointStage):
 
     threshold: float | None = None  # between documents of different sources
     across: type[Signatures] | None = None  # how those are compared, if not as the source's own are
+    rank: int = 0  # the copy of a source with a lower one stays
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -84,12 +85,13 @@ class CopiesAcrossSources(_Dedup, JointStage):
         return (NEAR,)  # for its signatures
 
     def identity(self) -> Mapping[str, Any]:
-        return {**super().identity(), "across": self.threshold}
+        return {**super().identity(), "across": self.threshold} | ({"rank": self.rank} if self.rank else {})
 
     @classmethod
     def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
         policy = Policy(tuple(stage._within(workspace) for stage, _ in sources), sources[0][0]._across(workspace))
-        judging = Pass(workspace, cls.name, [inputs.pages for _, inputs in sources], policy)
+        ranks = [stage.rank for stage, _ in sources]
+        judging = CopyPass(workspace, cls.name, [inputs.pages for _, inputs in sources], policy, ranks)
         return [Output.of_layers(pages) for pages in judging.decided]
 
     def _across(self, workspace: Workspace) -> Nearness | None:

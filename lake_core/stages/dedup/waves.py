@@ -8,6 +8,7 @@ Rows pass between the steps through exchanges, and the driver sees only counts:
     Report          the verdicts to Mark, which writes the layers, and the kept documents to IndexKept
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic
@@ -26,6 +27,7 @@ from lake_core.stages.dedup.decisions import IndexKept, Mark, Report
 from lake_core.stages.dedup.guests import FindHeads, Lend
 from lake_core.stages.dedup.homes import JudgeHome
 from lake_core.stages.dedup.index import Run, Tier
+from lake_core.stages.dedup.pool import Team
 from lake_core.stages.dedup.sizes import Sizes
 from lake_format.storage import Store
 
@@ -45,7 +47,7 @@ class _Timed(Generic[Result]):
         return self.task.run(), watch.stamp(Figures())
 
 
-class Wave:
+class Wave(ABC):
     def __init__(self, workspace: Workspace, scratch: Store, index: Store, label: str, sizes: Sizes) -> None:
         self._engine, self._store, self._scratch, self._index = workspace.engine, workspace.outputs, scratch, index
         self._label, self._sizes, self._policy, self._teams = label, sizes, sizes.policy, sizes.teams
@@ -53,8 +55,41 @@ class Wave:
         self._spent = Figures()
         self._verdicts: Exchange | None = None
 
+    @abstractmethod
     def judge(self, tiers: Sequence[Tier], turns: Sequence[Turn]) -> tuple[int, tuple[Run, ...]]:
         """Returns how many entries it has indexed, and their runs."""
+
+    @abstractmethod
+    def _mark(self, keys: Mapping[int, str], number: int, team: Team) -> Task[list[Layer]]: ...
+
+    def layers(self, keys: Mapping[int, str]) -> Iterator[Layer]:
+        """Of every unit in order, each with its share of the costs of the steps before."""
+        marks = (self._mark(keys, *one) for one in enumerate(self._teams))
+        for some in batched(marks, _TASKS_AT_ONCE // 4):
+            for layer in (layer for own in self._engine.run(f"{self._label}: mark", some) for layer in own):
+                share = layer.figures.records_in / max(self._sizes.documents, 1)
+                yield replace(layer, figures=charged(layer.figures, self._spent, share))
+
+    def _exchange(self, name: str, senders: int, parts: int) -> Exchange:
+        return Exchange.between(self._scratch, name, senders, parts)
+
+    def _step(self, name: str, tasks: Iterable[Task[Result]], *sent: Exchange) -> list[Result]:
+        results = []
+        for some in batched(map(_Timed, tasks), _TASKS_AT_ONCE):
+            timed = self._engine.run(f"{self._label}: {name}", some)
+            self._spent = added([self._spent, *(figures for _, figures in timed)])
+            results += [result for result, _ in timed]
+        for exchange in sent:
+            self._relay(exchange)
+        return results
+
+    def _relay(self, exchange: Exchange) -> None:
+        for relays in exchange.relays():
+            self._step("relay", relays)
+
+
+class CopyWave(Wave):
+    def judge(self, tiers: Sequence[Tier], turns: Sequence[Turn]) -> tuple[int, tuple[Run, ...]]:
         sizes, teams = self._sizes, len(self._teams)
         if not sizes.documents:
             return 0, ()
@@ -89,13 +124,8 @@ class Wave:
         indexed += sum(self._step("index", (IndexKept(self._index, kept, run, n) for n in range(kept.parts))))
         return indexed, (alone, run)
 
-    def layers(self, keys: Mapping[int, str]) -> Iterator[Layer]:
-        """Of every unit in order, each with its share of the costs of the steps before."""
-        marks = (Mark(self._store, self._verdicts, keys, *one) for one in enumerate(self._teams))
-        for some in batched(marks, _TASKS_AT_ONCE // 4):
-            for layer in (layer for own in self._engine.run(f"{self._label}: mark", some) for layer in own):
-                share = layer.figures.records_in / max(self._sizes.documents, 1)
-                yield replace(layer, figures=charged(layer.figures, self._spent, share))
+    def _mark(self, keys: Mapping[int, str], number: int, team: Team) -> Mark:
+        return Mark(self._store, self._verdicts, keys, number, team)
 
     def _rounds(self, arrivals: Exchange) -> tuple[int, bool]:
         """Returns how many there were, and whether the first home then took over what was left."""
@@ -118,20 +148,3 @@ class Wave:
             for folder in (offers.name, notices.name, f"left-{round - 1}"):
                 self._scratch.delete_folder(folder)
             round += 1
-
-    def _exchange(self, name: str, senders: int, parts: int) -> Exchange:
-        return Exchange.between(self._scratch, name, senders, parts)
-
-    def _step(self, name: str, tasks: Iterable[Task[Result]], *sent: Exchange) -> list[Result]:
-        results = []
-        for some in batched(map(_Timed, tasks), _TASKS_AT_ONCE):
-            timed = self._engine.run(f"{self._label}: {name}", some)
-            self._spent = added([self._spent, *(figures for _, figures in timed)])
-            results += [result for result, _ in timed]
-        for exchange in sent:
-            self._relay(exchange)
-        return results
-
-    def _relay(self, exchange: Exchange) -> None:
-        for relays in exchange.relays():
-            self._step("relay", relays)

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
+from lake_core.runtime.document_stage import DocumentStage, Gauge, Measure, Verdicts
 from lake_core.settings.rules import BLOCK_RULES, RULES, Rule
 from lake_core.stages.filters.block_list import BlockList
 from lake_core.stages.filters.user_filter import UserFilter
 from lake_core.stages.functions.document import COLUMNS
+
+if TYPE_CHECKING:
+    from lake_core.stages.filters.measures import Measures
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Heuristics(DocumentStage):
     is_chat: bool
     block_list: BlockList | None
     filters: tuple[UserFilter, ...]
+    stop_words: tuple[str, ...] = ()  # in place of the English ones
+    in_any_language: tuple[str, ...] = ()  # the measures of English that apply all the same
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -52,7 +57,7 @@ class Heuristics(DocumentStage):
             "line_limits": dict(self.line_limits) if self.edits else None,
             "block_list": self.block_list.identity() if self.block_list else None,
             "filters": [[own.name, own.code.source.sha256] for own in self.filters],
-        }
+        } | ({"words": [self.stop_words, self.in_any_language]} if self.stop_words or self.in_any_language else {})
 
     def warm_up(self) -> None:
         if self.block_list:
@@ -64,13 +69,11 @@ class Heuristics(DocumentStage):
         self._measure_rules(pa.record_batch(document))
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
-        from lake_core.stages.filters.measures import Measures
-
         failed = np.full(len(batch), None, object)
         if self.block_list:
             failed[:] = self.block_list.rules(batch["url"].to_pylist())
         rows = np.flatnonzero(~failed.astype(bool))
-        measures = Measures(batch, self.line_limits)
+        measures = self._measures(batch)
         for rule in self.rules:
             fails = rule.fails(measures.of(rule.measure, rows))
             failed[rows[fails]] = rule.name
@@ -100,11 +103,18 @@ class Heuristics(DocumentStage):
                 found.append(Measure(own.name, str(keeps), "True", keeps))
         return found
 
-    def _measure_rules(self, document: pa.RecordBatch) -> tuple[list[Measure], pa.Array | None]:
-        """The rules that apply to a document, and its edited text."""
+    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+        measures, rows = self._measures(batch), np.arange(len(batch))
+        return [Gauge(r.name, measures.of(r.measure, rows), r, self.setting_behind(r.name)) for r in self.rules]
+
+    def _measures(self, batch: pa.RecordBatch) -> "Measures":
         from lake_core.stages.filters.measures import Measures
 
-        measures, row = Measures(document, self.line_limits), np.arange(1)
+        return Measures(batch, self.line_limits, self.stop_words, self.in_any_language)
+
+    def _measure_rules(self, document: pa.RecordBatch) -> tuple[list[Measure], pa.Array | None]:
+        """The rules that apply to a document, and its edited text."""
+        measures, row = self._measures(document), np.arange(1)
         values = {rule: float(measures.of(rule.measure, row)[0]) for rule in self.rules}
         found = [
             Measure(rule.name, value, rule.in_words(), not rule.fails(value))

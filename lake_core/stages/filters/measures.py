@@ -1,17 +1,17 @@
 """The values that rules compare with their limits, computed only for the documents that reach each rule."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.runtime.buffers import from_buffers
-from lake_core.settings.rules import CONFIDENT
-from lake_core.stages.filters import c4, chat, code, lines, words
+from lake_core.settings.rules import CONFIDENT, ENGLISH_ONLY
+from lake_core.stages.filters import c4, chat, code, lines, prose, words
 from lake_core.stages.filters.characters import Positions, Texts, Values
 
-_ENGLISH_ONLY = ("word_length", "letter_tokens", "stop_words")
 # Measures of lines, taken again after C4's edits.
 _OF_KEPT_LINES = {
     "kept_lines": "filled_lines",
@@ -25,7 +25,14 @@ _OF_KEPT_LINES = {
 class Measures:
     """The measures of one batch. One pass over the text gives a whole group of them."""
 
-    def __init__(self, batch: pa.RecordBatch, line_limits: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        batch: pa.RecordBatch,
+        line_limits: Mapping[str, int],
+        stop_words: Sequence[str] = (),
+        in_any_language: Collection[str] = (),
+    ) -> None:
+        self._stop_words, self._in_any_language = stop_words, in_any_language
         self._batch = batch
         self._texts = Texts.of(batch["text"])
         self._limits = line_limits
@@ -51,6 +58,7 @@ class Measures:
         groups: dict[tuple[str, ...], Callable[[Positions], Mapping[str, Values]]] = {
             lines.MEASURES: lambda rows: self._lines(self._texts.take(rows)),
             words.MEASURES: self._words,
+            prose.MEASURES: self._prose,
             c4.MEASURES: self._c4,
             tuple(_OF_KEPT_LINES): self._kept_lines,
             ("newlines",): self._newlines,
@@ -64,12 +72,21 @@ class Measures:
 
     def _words(self, rows: Positions) -> dict[str, Values]:
         values = words.measure_words(self._texts.take(rows))
+        if self._stop_words:
+            values["stop_words"] = prose.distinct_among(self._batch["text"].take(rows), self._stop_words)
+        values["letters"][self._english(rows)] = np.nan
+        return self._where_they_apply(values, rows)
+
+    def _prose(self, rows: Positions) -> dict[str, Values]:
+        return self._where_they_apply(prose.measure_prose(self._batch["text"].take(rows), self._stop_words), rows)
+
+    def _english(self, rows: Positions) -> npt.NDArray[np.bool_]:
         labelled = pc.equal(self._batch["language"], "en").fill_null(False).to_numpy(zero_copy_only=False)
-        scores = self._batch["language_score"].to_numpy(zero_copy_only=False)
-        english = (labelled & (scores > CONFIDENT))[rows]
-        for name in _ENGLISH_ONLY:
-            values[name][~english] = np.nan
-        values["letters"][english] = np.nan
+        return (labelled & (self._batch["language_score"].to_numpy(zero_copy_only=False) > CONFIDENT))[rows]
+
+    def _where_they_apply(self, values: dict[str, Values], rows: Positions) -> dict[str, Values]:
+        for name in values.keys() & set(ENGLISH_ONLY).difference(self._in_any_language):
+            values[name][~self._english(rows)] = np.nan
         return values
 
     def _edited(self, rows: Positions) -> tuple[c4.Edited, Positions]:

@@ -11,7 +11,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
+from lake_core.runtime.document_stage import DocumentStage, Gauge, Measure, Verdicts, gauge_of
 from lake_core.settings.filters import ModelSettings
 from lake_core.settings.rules import Rule
 
@@ -64,6 +64,11 @@ class ScoringStage(DocumentStage):
             return [Measure(self.column, "not scored", "any", True)]
         limited = [Measure(rule.name, float(score), rule.in_words(), not rule.fails(score)) for rule in self._rules()]
         return limited or [Measure(self.column, float(score), "any", True)]
+
+    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+        scores = written[self.column]
+        limited = [gauge_of(self.column, scores, rule, self.setting_behind(rule.name)) for rule in self._rules()]
+        return limited or [gauge_of(self.column, scores)]
 
     def _scores(self, batch: pa.RecordBatch) -> npt.NDArray[np.float32]:
         rows = np.arange(len(batch))

@@ -1,27 +1,45 @@
 """From a source's settings to its filter stages."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.document_stage import DocumentStage
-from lake_core.settings.filters import FilterSettings
-from lake_core.settings.rules import CONFIDENT, LINE_LIMITS, PRESETS
+from lake_core.runtime.stage import stage_key
+from lake_core.settings.filters import ClassifierSettings, FilterSettings, PerplexitySettings
+from lake_core.settings.rules import CONFIDENT, ENGLISH_ONLY, LINE_LIMITS, OF_STOP_WORDS, PRESETS
 from lake_core.stages.filters.block_list import BlockList
+from lake_core.stages.filters.by_language import ByLanguage
 from lake_core.stages.filters.classifier import EncoderClassifier, FileClassifier
+from lake_core.stages.filters.cleaning import Cleaning
 from lake_core.stages.filters.heuristics import Heuristics
-from lake_core.stages.filters.language import Language, language
+from lake_core.stages.filters.language import USUAL, Language, language
 from lake_core.stages.filters.model_files import names_an_encoder, pin_encoder
+from lake_core.stages.filters.named_scores import NamedScores
 from lake_core.stages.filters.perplexity import Perplexity
+from lake_core.stages.filters.scores import ScoringStage
 from lake_core.stages.filters.user_filter import UserFilter
 from lake_core.stages.functions.code import pin_code
-from lake_format.errors import MissingExtraError
+from lake_core.stages.functions.document import OWN_COLUMNS
+from lake_format.errors import MissingExtraError, SettingsError
+
+_Make = Callable[[FilterSettings, Artifacts], DocumentStage | None]
 
 
 def _language(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage:
-    of_preset = CONFIDENT if settings.quality == "fineweb" else 0.0
-    least = of_preset if settings.min_language_score is None else settings.min_language_score
-    return Language(language.declared, {"languages": sorted(set(settings.languages)), "min_score": least}, ("text",))
+    def limits(own: FilterSettings) -> list[float]:
+        of_preset = CONFIDENT if own.quality == "fineweb" else 0.0
+        return [of_preset if own.min_language_score is None else own.min_language_score, own.undetermined_below]
+
+    usual, others = limits(settings), {code: limits(settings.in_language(code)) for code in settings.by_language}
+    all_limits = {USUAL: usual} | {code: own for code, own in others.items() if own != usual}
+    return Language(language.declared, {"languages": sorted(set(settings.languages)), "limits": all_limits}, ("text",))
+
+
+def _cleaning(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
+    return Cleaning(settings.clean_lines) if settings.clean_lines else None
 
 
 def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
@@ -43,24 +61,47 @@ def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage
         is_chat=settings.kind == "chat",
         block_list=block_list,
         filters=filters,
+        stop_words=settings.stop_words,
+        in_any_language=OF_STOP_WORDS if settings.stop_words else (),
     )
 
 
 def _perplexity(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
-    if settings.perplexity is None:
-        return None
-    model = artifacts.pin(settings.perplexity.model, "perplexity model")
-    _require("kenlm", "`perplexity`", "kenlm")
-    return Perplexity(settings.perplexity, model)
+    return _model(settings.perplexity, artifacts) if settings.perplexity else None
 
 
 def _classifier(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
-    if settings.classifier is None:
-        return None
-    if names_an_encoder(settings.classifier, artifacts):
+    return _model(settings.classifier, artifacts) if settings.classifier else None
+
+
+def _scores(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
+    for name in OWN_COLUMNS.intersection(settings.scores):
+        raise SettingsError(f"The lake has its own column `{name}`. Give that score another name.")
+    models = {name: _model(one.as_filter, artifacts) for name, one in sorted(settings.scores.items()) if one}
+    return NamedScores(models) if models else None
+
+
+def _model(settings: PerplexitySettings | ClassifierSettings, artifacts: Artifacts) -> ScoringStage:
+    if isinstance(settings, PerplexitySettings):
+        model = artifacts.pin(settings.model, "perplexity model")
+        _require("kenlm", "`perplexity`", "kenlm")
+        return Perplexity(settings, model)
+    if names_an_encoder(settings, artifacts):
         _require("transformers", "A Hugging Face classifier", "torch", "transformers")
-        return EncoderClassifier(settings.classifier, pin_encoder(settings.classifier, artifacts))
-    return FileClassifier(settings.classifier, artifacts.pin(settings.classifier.model, "classifier"))
+        return EncoderClassifier(settings, pin_encoder(settings, artifacts))
+    return FileClassifier(settings, artifacts.pin(settings.model, "classifier"))
+
+
+def _by_language(make: _Make, settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
+    usual, own = make(settings, artifacts), {}
+    for code, given in sorted(settings.by_language.items()):
+        stage, rules = make(settings.in_language(code), artifacts), given.get("rules")
+        if isinstance(stage, Heuristics) and isinstance(rules, dict):
+            limited = {rule.measure for rule in stage.rules if rule.name in rules}.intersection(ENGLISH_ONLY)
+            stage = replace(stage, in_any_language=tuple(sorted(limited.union(stage.in_any_language))))
+        if (stage and stage_key(stage)) != (usual and stage_key(usual)):
+            own[code] = stage
+    return ByLanguage(usual, own) if own else usual
 
 
 def _require(extra: str, needed_for: str, *modules: str) -> None:
@@ -69,4 +110,11 @@ def _require(extra: str, needed_for: str, *modules: str) -> None:
 
 
 # Each gives None for a source that leaves it nothing to do.
-TEXT_FILTERS = {"language": _language, "heuristics": _heuristics, "perplexity": _perplexity, "classifier": _classifier}
+TEXT_FILTERS: dict[str, _Make] = {
+    "language": _language,
+    "cleaned": partial(_by_language, _cleaning),
+    "heuristics": partial(_by_language, _heuristics),
+    "perplexity": partial(_by_language, _perplexity),
+    "classifier": partial(_by_language, _classifier),
+    "scores": _scores,
+}

@@ -12,22 +12,18 @@ from pydantic import TypeAdapter, ValidationError
 from lake_core.base.keys import cache_key
 from lake_core.engine.pool import ProcessPool
 from lake_core.runtime.artifacts import Artifact, Artifacts, laid_out
-from lake_core.runtime.document_stage import Measure, RecordError
+from lake_core.runtime.document_stage import Gauge, Measure, RecordError, gauge_of
 from lake_core.runtime.loaded import loaded
 from lake_core.runtime.memos import recall, remember
 from lake_core.runtime.stage import Stage
 from lake_core.settings.stages import StageEntry
 from lake_core.stages.functions.code import Code, pin_code
 from lake_core.stages.functions.definition import Declaration, StageFunction
-from lake_core.stages.functions.document import COLUMNS
+from lake_core.stages.functions.document import COLUMNS, OWN_COLUMNS
 from lake_core.stages.functions.stage import FunctionStage
 from lake_format.errors import SettingsError
 from lake_format.names import did_you_mean
-from lake_format.schema import BUILT_IN_COLUMNS, LOSS_MASK
 
-# Names that layers and `where` have a use for.
-_OWN_COLUMNS = {"file", "record", "reason", "size", "key", "detail", "drop", "redactions", "bands", "picture_hash"}
-_OWN_COLUMNS |= {"duplicate_of", "twin_key", "similarity", "copies", "opt_out", "signals", LOSS_MASK, *BUILT_IN_COLUMNS}
 _OFFERED_IF_WRITTEN = ("perplexity", "quality_score", "image", "width", "height")
 _KINDS: dict[str, Any] = {"bool": bool, "int": int | float, "float": float}
 _FIX = (
@@ -74,6 +70,9 @@ class UserStage(FunctionStage):
             found.append(Measure(self.editable, "edited", "any", True))
         rule = (stored["reason"] or "").partition(":")[2]
         return [*found, Measure(rule or "drop", "dropped" if rule else "kept", "kept", not rule)]
+
+    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+        return [gauge_of(name, written[name]) for name, kind in self.columns.items() if kind not in ("string", "bool")]
 
     def _of_documents(self, documents: list[Any]) -> list[object]:
         function = self._bound()
@@ -254,7 +253,7 @@ class Declared:
 
     def _check_columns(self, earlier: Sequence[Stage]) -> None:
         added = {name: kind for stage in earlier for name, kind in stage.columns.items()}
-        own = _OWN_COLUMNS | {name for stage in earlier if not isinstance(stage, UserStage) for name in stage.columns}
+        own = OWN_COLUMNS | {name for stage in earlier if not isinstance(stage, UserStage) for name in stage.columns}
         for name, kind in self.declaration.columns.items():
             if name in own:
                 hint = " A stage edits it without declaring it." * (name in ("text", "messages"))

@@ -23,6 +23,12 @@ class Expression:
         words = set(re.findall(r"\w+", self.text.lower()))
         return [name for name in offered if name in words]
 
+    def names_others(self, offered: Sequence[str]) -> bool:
+        """Whether it mentions a column besides these. One that cannot be parsed does not: `check` says why."""
+        with connect({}) as database:
+            [(tree,)] = database.execute("SELECT json_serialize_sql(?)", [f"SELECT {self.text}"]).fetchall()
+        return not set(offered).issuperset(_names(orjson.loads(tree), ()))
+
     def check(self, offered: pa.Schema, kind: str) -> None:
         """`kind` is the SQL type of its values."""
         import duckdb
@@ -65,11 +71,11 @@ class Expression:
         return duckdb.SQLExpression(self.text).cast(duckdb.sqltype(kind))
 
 
-def _names(node: Any) -> Iterator[str]:
-    """The functions, columns and tables that a parsed statement mentions."""
+def _names(node: Any, besides: Sequence[str] = ("function_name", "table_name")) -> Iterator[str]:
+    """The columns that a parsed statement mentions, and its functions and tables."""
     if isinstance(node, dict):
-        for name in (node.get("function_name"), node.get("table_name"), *node.get("column_names", ())[-1:]):
+        for name in (*map(node.get, besides), *node.get("column_names", ())[-1:]):
             if isinstance(name, str):
                 yield name.lower()
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _names(child)
+        yield from _names(child, besides)

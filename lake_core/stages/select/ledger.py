@@ -28,6 +28,7 @@ from lake_core.runtime.units import (
     rows_among,
     write_ledger,
 )
+from lake_core.stages.paragraphs.tasks import DECISIONS
 from lake_core.stages.select.placement import in_sample
 from lake_format.errors import REPAIR, DamagedError
 from lake_format.storage import Store
@@ -35,7 +36,7 @@ from lake_format.storage import Store
 LAYER = "ledger"
 FORMAT = 2
 # The stages whose removals it counts, in the order of the funnel.
-STAGES = ("exact_dedup", "near_dedup", "templated", "selected", "decontaminated", "cross_source_dedup")
+STAGES = ("exact_dedup", "near_dedup", "templated", "selected", "decontaminated", "cross_source_dedup", "top")
 _AS_LANDED = ("source_id", "url", "key")
 _AS_LAST_WRITTEN = ("id", "duplicate_of", "similarity", "detail", "twin_key")
 READS = _AS_LANDED + _AS_LAST_WRITTEN
@@ -89,6 +90,8 @@ class Conclude:
             "similarity": similarities,
             "detail": last["detail"],
         }
+        if DECISIONS[0] in unit.columns:
+            columns |= zip(DECISIONS, read_columns(self.store, unit, DECISIONS, every).columns, strict=True)
         table = base.set_column(2, "reason", reasons)
         for name, values in columns.items():
             table = table.append_column(name, values)

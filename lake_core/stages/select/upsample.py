@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from lake_core.stages.select.expression import Expression
 from lake_format.errors import SettingsError
-from lake_format.schema import TRAIN_SPLIT
+from lake_format.schema import COPIES, TRAIN_SPLIT
 
 MOST_REPEATS = 100
 
@@ -19,12 +19,20 @@ class Upsample:
     text: str
     offered: pa.Schema  # the dataset's columns. A source may lack those that another's stages add.
 
+    @property
+    def used(self) -> list[str]:
+        return Expression("upsample", self.text).used(self.offered.names)
+
+    @property
+    def by_copies(self) -> bool:
+        return COPIES in self.used
+
     def check(self) -> None:
         Expression("upsample", self.text).check(self.offered, "DOUBLE")
 
     def repeats(self, rows: Mapping[str, pa.Array], source: str) -> pa.Array:
         expression, count = Expression("upsample", self.text), len(rows["split"])
-        used = map(self.offered.field, expression.used(self.offered.names))
+        used = map(self.offered.field, self.used)
         columns = {field.name: rows.get(field.name, pa.nulls(count, field.type)) for field in used}
         values = expression.values(columns, count, "DOUBLE", source).to_numpy()
         values = np.where(pc.equal(rows["split"], TRAIN_SPLIT).to_numpy(zero_copy_only=False), values, 1)

@@ -1,6 +1,6 @@
 """The `selected` stage: a dataset's `where` condition."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,11 +43,17 @@ class Where(DocumentStage):
         return {"where": self.condition, "columns": self.shape.identity(self._used)}
 
     def warm_up(self) -> None:
+        self._check(())
+
+    def _check(self, labels: Iterable[pa.Field]) -> None:
         offered = self.shape.schema.append(pa.field("drop", pa.string()))
-        Expression("where", self.condition).check(pa.schema(map(offered.field, self._offered)), "BOOLEAN")
+        Expression("where", self.condition).check(pa.schema([*map(offered.field, self._offered), *labels]), "BOOLEAN")
+
+    def _columns(self, batch: pa.RecordBatch) -> dict[str, pa.Array]:
+        return self.shape.build(batch, [name for name in self._used if name != "drop"]) | {"drop": batch["drop"]}
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
-        columns = self.shape.build(batch, [name for name in self._used if name != "drop"]) | {"drop": batch["drop"]}
+        columns = self._columns(batch)
         found = Expression("where", self.condition).values(columns, len(batch), "BOOLEAN", self.shape.source)
         kept = found.fill_null(False).to_numpy()
         return Verdicts(pa.array(np.full(len(batch), "where"), pa.string(), mask=kept))
@@ -56,7 +62,3 @@ class Where(DocumentStage):
         rules = self.judge(document).rules
         passed = rules is None or rules.null_count == 1
         return [Measure("where", str(passed).lower(), self.condition, passed)]
-
-
-def condition_stage(condition: str, shape: RowShape) -> Where | None:
-    return None if condition.strip().lower() == "true" else Where(condition.strip(), shape)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,7 @@ MOST_ROWS = 10_000_000  # a table is matched in one worker's memory
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _BOOLEANS = {"true": True, "false": False}
+Rows = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,7 @@ def write_labels(
     """`columns` are those that the dataset's stages add, whose names no label can have."""
     tables: list[LabelTable] = []
     for one in attachments:
-        if sum(unit.rows for unit in one.table.units()) > MOST_ROWS:
-            raise LakeError(
-                f"The table `{one.settings.source}` has over {MOST_ROWS:,} rows. Set its old drops aside, "
-                "or carry such values as fields of the records."
-            )
+        check_size(one.settings.source, one.table.units())
         taken = (*BUILT_IN_COLUMNS, *columns, *(column for table in tables for column in table.columns))
         inputs = one.table.key, one.ledgers and one.ledgers.key
         memo = memo_path(f"segments/{dataset}", "labels", cache_key(VERSION, one.settings.model_dump(), taken, inputs))
@@ -87,44 +84,18 @@ class _Match:
         return f"the labels of {self.attachment.settings.source}"
 
     def run(self) -> LabelTable:
-        by_key = dict(pair for unit in self.attachment.table for pair in self._rows(unit))  # the newest wins
+        own = self.attachment
+        by_key = rows_by_key(self.store, own.settings, own.screening, own.table)
         matches = self._matches(pa.array(list(by_key), pa.string()))
         ids = sorted(matches)
         rows = [by_key[matches[id][0]] for id in ids]
         source, columns = self.attachment.settings.source, {"id": pa.array(ids, pa.string())}
-        for name in dict.fromkeys(name for row in by_key.values() for name in row):
-            free = name
-            while free.lower() in {known.lower() for known in (*self.taken, *columns)}:
-                free = f"{source}_{free}"
-            columns[free] = _typed([row.get(name) for row in rows])
+        for free, name in column_names(source, by_key, self.taken).items():
+            columns[free] = typed([row.get(name) for row in rows])
         sha256, size = store_labels(self.shelf, pa.table(columns))
         unmatched = len(by_key) - len({key for keys in matches.values() for key in keys})
         names = list(columns)[1:]
         return LabelTable(source, sha256, size, len(ids), names, unmatched, [str(columns[n].type) for n in names])
-
-    def _rows(self, unit: Unit) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each row's key as it landed, since screening may have changed it, with its other cells as screened."""
-        settings, screening = self.attachment.settings, self.attachment.screening
-        kept = kept_rows(read_base(self.store, unit))
-        screened = read_columns(self.store, unit, ["id", *screening.reads], kept)
-        for batch in batches(screened):
-            scan_again(screening, batch, self.store, unit)
-        landed = read_columns(self.store, unit.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
-        seen: set[str] = set()
-        keyed = 0
-        for raw, clean in zip(
-            map(orjson.loads, landed), map(orjson.loads, screened["metadata"].to_pylist()), strict=True
-        ):
-            seen.update(clean)
-            if (name := key_column(raw, settings.key)) is not None:
-                keyed += 1
-                if key := key_of(raw, settings.key):
-                    yield key, {other: cell for other, cell in clean.items() if other != name}
-        if landed and not keyed:
-            raise SettingsError(
-                f"The table `{settings.source}` has no column `{settings.key}` in {unit}."
-                f"{did_you_mean(settings.key, seen)} Set `key` in the dataset's `labels`, or use `lake set-aside`."
-            )
 
     def _matches(self, keys: pa.Array) -> dict[str, list[str]]:
         """For each published id, the keys that name it: the kept record's own first, then its exact copies'."""
@@ -134,6 +105,55 @@ class _Match:
                 own = found.setdefault(row["id"], [])
                 own.insert(0 if row["reason"] is None else len(own), row["source_id"])
         return found
+
+
+def rows_by_key(store: Store, settings: LabelSettings, screening: ScreeningStage, units: Iterable[Unit]) -> Rows:
+    """The newest row of a key wins."""
+    return dict(pair for unit in units for pair in _rows(store, settings, screening, unit))
+
+
+def column_names(source: str, by_key: Rows, taken: Iterable[str]) -> dict[str, str]:
+    """By their names in the dataset, the table's own. One that is taken gets the table's name in front."""
+    names, known = {}, {name.lower() for name in ("id", *taken)}
+    for name in dict.fromkeys(name for row in by_key.values() for name in row):
+        free = name
+        while free.lower() in known:
+            free = f"{source}_{free}"
+        names[free] = name
+        known.add(free.lower())
+    return names
+
+
+def check_size(source: str, units: Iterable[Unit]) -> None:
+    if sum(unit.rows for unit in units) > MOST_ROWS:
+        raise LakeError(
+            f"The table `{source}` has over {MOST_ROWS:,} rows. Set its old drops aside, "
+            "or carry such values as fields of the records."
+        )
+
+
+def _rows(
+    store: Store, settings: LabelSettings, screening: ScreeningStage, unit: Unit
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row's key as it landed, since screening may have changed it, with its other cells as screened."""
+    kept = kept_rows(read_base(store, unit))
+    screened = read_columns(store, unit, ["id", *screening.reads], kept)
+    for batch in batches(screened):
+        scan_again(screening, batch, store, unit)
+    landed = read_columns(store, unit.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
+    seen: set[str] = set()
+    keyed = 0
+    for raw, clean in zip(map(orjson.loads, landed), map(orjson.loads, screened["metadata"].to_pylist()), strict=True):
+        seen.update(clean)
+        if (name := key_column(raw, settings.key)) is not None:
+            keyed += 1
+            if key := key_of(raw, settings.key):
+                yield key, {other: cell for other, cell in clean.items() if other != name}
+    if landed and not keyed:
+        raise SettingsError(
+            f"The table `{settings.source}` has no column `{settings.key}` in {unit}."
+            f"{did_you_mean(settings.key, seen)} Set `key` in the dataset's `labels`, or use `lake set-aside`."
+        )
 
 
 def key_column(row: Mapping[str, Any], key: str) -> str | None:
@@ -167,7 +187,7 @@ def _text(cell: object) -> str:
     return cell if isinstance(cell, str) else orjson.dumps(cell).decode()
 
 
-def _typed(cells: Sequence[object]) -> pa.Array:
+def typed(cells: Sequence[object]) -> pa.Array:
     """A column of the narrowest type that loses nothing: `4` becomes a number, and `007` stays text."""
     texts = [None if cell in (None, "") else _text(cell) for cell in cells]
     present = [text for text in texts if text is not None]

@@ -35,6 +35,11 @@ class RowShape:
         return self.conversations and self.tokenizer is not None
 
     @property
+    def _makes_repeats(self) -> bool:
+        """Those that follow from `copies` are given to it."""
+        return self.upsample is not None and not self.upsample.by_copies
+
+    @property
     def added(self) -> dict[str, str]:
         own = ({REPEATS: "int32"} if self.upsample else {}) | ({LOSS_MASK: "binary"} if self.is_masked else {})
         return {**self.columns, **own}
@@ -54,7 +59,7 @@ class RowShape:
 
     def reads(self, columns: Sequence[str]) -> list[str]:
         """The stored columns that `build` needs for these."""
-        made_from = _MADE_FROM | ({REPEATS: None} if self.upsample else {})
+        made_from = _MADE_FROM | ({REPEATS: None} if self._makes_repeats else {})
         found = [made_from.get(name, name) for name in columns if name != LOSS_MASK]
         found += ("messages", "tools", "label") if self.is_masked and "token_count" in columns else ()
         return list(dict.fromkeys(filter(None, found)))
@@ -77,9 +82,9 @@ class RowShape:
         if "token_count" in columns:
             made |= self.tokens(stored)
         schema = self.schema
-        own = (name for name in columns if name != REPEATS or not self.upsample)
+        own = (name for name in columns if name != REPEATS or not self._makes_repeats)
         built = {name: (made[name] if name in made else stored[name]).cast(schema.field(name).type) for name in own}
-        if self.upsample and REPEATS in columns:
+        if self.upsample and self._makes_repeats and REPEATS in columns:
             built[REPEATS] = self.upsample.repeats(built, self.source)
         return {name: built[name] for name in columns}
 

@@ -1,7 +1,7 @@
 """The `shards` stage: it draws the sample, writes the ledger, and tokenizes what is left into shards."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lake_core.base.keys import cache_key, stored_sha256
@@ -13,7 +13,9 @@ from lake_core.settings.model import Sample
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.select import ledger
 from lake_core.stages.select.sample import sample_fraction
+from lake_core.stages.shards.copies import count_copies
 from lake_core.stages.shards.lists import list_shards
+from lake_core.stages.shards.repeats import Counts, Repeated
 from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.waves import STAGE, VERSION, SourceRows
 from lake_format.fingerprint import fingerprint
@@ -33,6 +35,7 @@ class Shards(JointStage):
     screening: ScreeningStage  # every row is scanned once more
     shard_size: int
     sample: Sample | None
+    counts: Counts | None = None  # in place of its own, for a version that an erasure has taken copies from
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -68,8 +71,12 @@ class Shards(JointStage):
         if first.sample:
             fraction = sample_fraction(first.sample, [(stage.shape, inputs.pages) for stage, inputs in sources])
             seed = first.sample.seed
+        ledgers = [ledger.ledgers_of(inputs.pages, fraction, seed) for _, inputs in sources]
+        copies = [count_copies(own, first.dataset) for own in ledgers]
+        counts = first.counts or Counts(workspace.published, first.dataset, [table for own in copies for table in own])
         outputs = [
-            stage._output(workspace, ledger.ledgers_of(i.pages, fraction, seed), fraction) for stage, i in sources
+            replace(stage._output(workspace, own, counts), fraction=fraction, copies=tables)
+            for (stage, _), own, tables in zip(sources, ledgers, copies, strict=True)
         ]
         if tokenizer and tokenizer.file and workspace.due is None:
             key = tokenizer_key(first.dataset, tokenizer.file.sha256)
@@ -77,9 +84,11 @@ class Shards(JointStage):
                 workspace.published.write(key, tokenizer.file.read())
         return outputs
 
-    def _output(self, workspace: Workspace, ledgers: Pages, fraction: float) -> Output:
+    def _output(self, workspace: Workspace, ledgers: Pages, counts: Counts) -> Output:
         steps = in_steps(added(ledgers.totals()[0]), ledger.STAGES)
-        listed = list_shards(workspace, self.dataset, SourceRows(self.shape, self.screening, ledgers), self.shard_size)
+        by_copies = self.shape.upsample and self.shape.upsample.by_copies
+        rows = Repeated(ledgers, self.shape, counts) if by_copies else ledgers
+        listed = list_shards(workspace, self.dataset, SourceRows(self.shape, self.screening, rows), self.shard_size)
         rest = listed.rest
         shards = paged(Shard, self.dataset, listed.pages, rest.shards, workspace.published.read)
         return Output(
@@ -89,7 +98,6 @@ class Shards(JointStage):
             shards=shards,
             warnings=list(self._warnings()),
             counts=rest.counts,
-            fraction=fraction,
             ledger={stage: [steps[stage]] for stage in ledger.STAGES},
         )
 

@@ -78,6 +78,10 @@ def stored_sizes(rows: pa.Table) -> npt.NDArray[np.int64]:
     return sizes.astype(np.int64) + 16
 
 
+def with_repeats(stored: pa.Table, repeats: pa.Array | pa.ChunkedArray) -> pa.Table:
+    return stored.set_column(stored.schema.get_field_index(REPEATS), REPEATS, repeats)
+
+
 @dataclass(frozen=True)
 class Tokenized:
     bucket_sizes: npt.NDArray[np.int64]
@@ -101,6 +105,8 @@ class Tokenize:
         watch, schema = Stopwatch(), self.shape.schema
         kept = kept_rows(read_base(self.store, self.unit))
         stored = read_columns(self.store, self.unit.up_to(self.screening.name), self.shape.reads(schema.names), kept)
+        if REPEATS in self.unit.top.columns:
+            stored = with_repeats(stored, read_columns(self.store, self.unit, [REPEATS], kept)[0])
         parts = []
         for batch in batches(stored):
             scan_again(self.screening, batch, self.store, self.unit)

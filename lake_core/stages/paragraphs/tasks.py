@@ -1,0 +1,171 @@
+"""The tasks of a wave: Spread sends n-grams, Join finds those seen before, and Mark writes the layers.
+
+A paragraph's number is its team's, then its place among the team's lines that have an n-gram.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from lake_core.base.keys import cache_key
+from lake_core.runtime.exchange import Exchange, get, put
+from lake_core.runtime.figures import Stopwatch, compare
+from lake_core.runtime.lines import Lines
+from lake_core.runtime.units import (
+    Layer,
+    Unit,
+    batches,
+    kept_rows,
+    layer_path,
+    read_base,
+    read_columns,
+    spread,
+    with_reasons,
+    write_layer,
+)
+from lake_core.settings.cleaning import ParagraphDedup
+from lake_core.stages.dedup.groups import range_of, runs
+from lake_core.stages.dedup.index import Run, Tier, probe
+from lake_core.stages.dedup.pool import I64, Member, Team, members_of
+from lake_format.storage import Store
+
+STAGE = "paragraph_dedup"
+# The numbers of the removed lines, joined by commas; and the share of a document's n-grams that were seen.
+DECISIONS = ("seen_lines", "seen_share")
+_TEAM_SHIFT = 32
+_NGRAM = pa.schema({"key": pa.uint64(), "paragraph": pa.int64()})
+_SEEN = pa.schema({"paragraph": pa.int64(), "seen": pa.int64()})
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    """Of a key that a team has many times, it sends only those of the first paragraph, so no key is hot."""
+
+    store: Store
+    ngram: int
+    keys: Exchange
+    number: int
+    team: Team
+
+    def __str__(self) -> str:
+        return f"the paragraphs in {self.team[0].memo.rpartition('/')[0]}"
+
+    def run(self) -> None:
+        from lake_core.stages.dedup.words import word_hashes
+        from lake_core.stages.paragraphs.ngrams import ngram_hashes, seen_before
+
+        hashes, found = [], []
+        for member in members_of(self.store, self.team):
+            rows, done = kept_rows(read_base(self.store, member.unit)), 0
+            for batch in batches(read_columns(self.store, member.unit, ["text"], rows)):
+                split = Lines.of(batch["text"])
+                words, bounds = word_hashes(split.lines)
+                hashes.append(ngram_hashes(words, bounds, self.ngram))
+                counts = np.diff(bounds) - self.ngram + 1
+                lines = np.flatnonzero(counts > 0)
+                owners = split.owners[lines]
+                documents = member.first + rows[done + owners]
+                found.append(
+                    pa.table({"document": documents, "line": lines - split.offsets[owners], "ngrams": counts[lines]})
+                )
+                done += len(batch)
+        table, keys = pa.concat_tables(found), np.concatenate(hashes)
+        paragraphs = np.repeat(np.arange(len(table)), table["ngrams"].to_numpy())
+        seen = seen_before(keys, paragraphs)
+        table = table.append_column("seen", [np.bincount(paragraphs[seen], minlength=len(table))])
+        put(self.keys.store, f"paragraphs/{self.number}", table)
+        keys, paragraphs = keys[~seen], paragraphs[~seen] + (self.number << _TEAM_SHIFT)
+        self.keys.send(self.number, pa.table([keys, paragraphs], schema=_NGRAM), range_of(keys, self.keys.parts))
+
+
+@dataclass(frozen=True, slots=True)
+class Join:
+    """For one range of keys. Returns how many it has added to the index."""
+
+    index: Store
+    tiers: Sequence[Tier]
+    fresh: Run
+    keys: Exchange
+    seen: Exchange
+    number: int
+
+    def __str__(self) -> str:
+        return f"part {self.number} of the paragraphs' n-grams"
+
+    def run(self) -> int:
+        from lake_core.stages.paragraphs.ngrams import seen_before
+
+        keys, paragraphs = (column.to_numpy() for column in self.keys.receive(self.number, _NGRAM).columns)
+        distinct = np.sort(keys)
+        distinct = distinct[runs(distinct)[0]]
+        old = probe(self.index, self.tiers, distinct)["key"]
+        seen = seen_before(np.append(old, keys), np.append(np.full(len(old), -1), paragraphs))[len(old) :]
+        counted, counts = np.unique(paragraphs[seen], return_counts=True)
+        self.seen.send(self.number, pa.table([counted, counts], schema=_SEEN), counted >> _TEAM_SHIFT)
+        distinct = np.delete(distinct, distinct.searchsorted(old))
+        self.fresh.write(self.index, self.number, distinct)
+        return len(distinct)
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    store: Store
+    settings: ParagraphDedup
+    identity: str
+    seen: Exchange
+    number: int
+    team: Team
+
+    def __str__(self) -> str:
+        return f"the repeated paragraphs in {self.team[0].memo.rpartition('/')[0]}"
+
+    def run(self) -> list[Layer]:
+        watch, table = Stopwatch(), get(self.seen.store, f"paragraphs/{self.number}")
+        documents, lines, ngrams, seen = (column.to_numpy() for column in table.columns)
+        counted, counts = (column.to_numpy() for column in self.seen.receive(self.number, _SEEN).columns)
+        seen = seen + np.bincount(counted - (self.number << _TEAM_SHIFT), counts, len(seen)).astype(np.int64)
+        layers = []
+        for member in members_of(self.store, self.team):
+            own = member.span(documents)
+            layer = self._write(member, documents[own] - member.first, lines[own], ngrams[own], seen[own])
+            layers.append(replace(layer, figures=watch.stamp(layer.figures)))
+        return layers
+
+    def _write(self, member: Member, rows: I64, lines: I64, ngrams: I64, seen: I64) -> Layer:
+        unit, threshold = member.unit, self.settings.threshold
+        totals = np.bincount(rows, ngrams, unit.rows)
+        shares = np.bincount(rows, seen, unit.rows) / np.maximum(totals, 1)
+        gone = (seen / ngrams > threshold) & (shares[rows] <= threshold)
+        rows, lines = rows[gone], lines[gone]
+        starts, _ = runs(rows)
+        lists = pa.ListArray.from_arrays(np.append(starts, len(rows)), pa.array(lines).cast(pa.string()))
+        decisions = {
+            "reason": pa.array(np.full(unit.rows, f"{STAGE}:repeated"), pa.string(), mask=shares <= threshold),
+            "seen_lines": spread(pc.binary_join(lists, ","), rows[starts], unit.rows),
+            "seen_share": pa.array(shares.astype(np.float32), mask=totals == 0),
+        }
+        # The key follows the decisions, so a change in an earlier drop that leaves them as they were costs no rework.
+        key = cache_key(self.identity, unit.top.key, xxhash.xxh3_128_hexdigest(np.concatenate([shares, rows, lines])))
+        return write_decisions(self.store, unit, key, pa.table(decisions))
+
+
+def write_decisions(store: Store, unit: Unit, key: str, decisions: pa.Table) -> Layer:
+    """`decisions` has `reason` and DECISIONS for each of the unit's records."""
+    before, rows = read_base(store, unit), np.flatnonzero(decisions["seen_lines"].is_valid().to_numpy())
+    split = Lines.of(read_columns(store, unit, ["text"], rows)["text"].combine_chunks())
+    numbers = pc.split_pattern(decisions["seen_lines"].take(rows).combine_chunks(), ",")
+    kept = np.ones(len(split.lines), np.bool_)
+    kept[split.offsets[numbers.value_parent_indices()] + numbers.flatten().cast(pa.int64()).to_numpy()] = False
+    texts = spread(split.joined(kept), rows, len(before))
+    sizes = pc.coalesce(pc.binary_length(texts).cast(pa.int64()), before["size"])
+    after = with_reasons(before, decisions["reason"]).set_column(3, "size", sizes).append_column("text", texts)
+    for name in DECISIONS:
+        after = after.append_column(name, decisions[name])
+    write_layer(store, layer_path(unit.folder, STAGE, key), after)
+    removed = pc.sum(pc.subtract(before["size"], sizes), min_count=0).as_py()
+    counts = {"lines_removed": int((~kept).sum()), "bytes_removed": removed, "documents_edited": len(rows)}
+    return Layer(STAGE, key, ("text", *DECISIONS), replace(compare(before, after), counts=counts))

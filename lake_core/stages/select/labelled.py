@@ -1,0 +1,124 @@
+"""The `selected` stage, where the condition uses a label. It reads the dataset's tables too."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import xxhash
+
+from lake_core.base.keys import cache_key
+from lake_core.runtime.document_stage import Measure
+from lake_core.runtime.figures import passed_on
+from lake_core.runtime.loaded import loaded
+from lake_core.runtime.pages import Pages
+from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
+from lake_core.runtime.units import LANDED_ID, Unit
+from lake_core.runtime.workspace import Workspace
+from lake_core.settings.model import LabelSettings
+from lake_core.stages.privacy.stage import ScreeningStage
+from lake_core.stages.select.where import Where
+from lake_core.stages.shards.labels import check_size, column_names, rows_by_key, typed
+from lake_format.schema import BUILT_IN_COLUMNS
+from lake_format.storage import Store
+
+Keys = npt.NDArray[np.bytes_]
+
+
+@dataclass(frozen=True)
+class TableOfLabels(Stage):
+    """A table's part in the stage: its rows are passed on."""
+
+    name = Where.name
+    version = Where.version
+    replayed = True
+
+    settings: LabelSettings
+    screening: ScreeningStage
+    of: str  # the source that it describes
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("id", *self.screening.reads)
+
+    def identity(self) -> Mapping[str, Any]:
+        return {"table": self.settings.model_dump(), "of": self.of}
+
+    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+        return Output(inputs.pages.key, inputs.pages, [passed_on(one) for one in inputs.pages.totals()[0]])
+
+
+@dataclass(frozen=True)
+class LabelledWhere(Where):
+    replayed = True
+
+    taken: tuple[str, ...] = ()  # the columns that the dataset's stages add
+    # `with_tables` gives these.
+    store: Store | None = None
+    tables: Sequence[tuple[TableOfLabels, Sequence[Unit]]] = ()
+    tables_key: str = ""
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (*super().reads, LANDED_ID)
+
+    def identity(self) -> Mapping[str, Any]:
+        return {**super().identity(), "source": self.shape.source, "taken": self.taken, "tables": self.tables_key}
+
+    def warm_up(self) -> None:
+        """Only the tables' rows say which columns there are."""
+
+    def measure(self, document: pa.RecordBatch) -> list[Measure]:
+        return []
+
+    def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
+        return [Measure("where", str(not stored["reason"]).lower(), self.condition, not stored["reason"])]
+
+    def with_tables(self, store: Store, tables: Sequence[tuple[TableOfLabels, Pages]]) -> "LabelledWhere":
+        units = [(table, list(pages.units())) for table, pages in tables]
+        for table, own in units:
+            check_size(table.settings.source, own)
+        key = cache_key([(stage_key(table), pages.key) for table, pages in tables])
+        return replace(self, store=store, tables=units, tables_key=key)
+
+    @classmethod
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+        tables = [(stage, inputs.pages) for stage, inputs in sources if isinstance(stage, TableOfLabels)]
+        if workspace.due is not None and any(
+            pages.recall((at, 0)) is None for _, pages in tables for at in range(len(pages.drops))
+        ):
+            return super().run_together(workspace, sources)  # a forecast computes nothing, and all of it is due
+        bound = [(s.with_tables(workspace.outputs, tables) if isinstance(s, cls) else s, i) for s, i in sources]
+        return super().run_together(workspace, bound)
+
+    def _columns(self, batch: pa.RecordBatch) -> dict[str, pa.Array]:
+        assert self.store
+        columns, wanted = super()._columns(batch), _hashed(batch[LANDED_ID].fill_null("").to_pylist())
+        for of, keys, labels in loaded((self.store.url(), self.tables_key, self.condition, self.taken), self._load):
+            places = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+            found = keys[places] == wanted
+            own = labels.take(pa.array(places, mask=~found | (of != self.shape.source)))
+            columns |= {name: own[name] for name in own.column_names}
+        return columns
+
+    def _load(self) -> list[tuple[str, Keys, pa.Table]]:
+        """Of each table: the source that it describes, its sorted keys, and the labels that the condition uses."""
+        assert self.store
+        found, fields = [], list[pa.Field]()
+        for table, units in self.tables:
+            by_key = rows_by_key(self.store, table.settings, table.screening, units)
+            taken = (*BUILT_IN_COLUMNS, *self.taken, *(field.name for field in fields))
+            names = column_names(table.settings.source, by_key, taken)
+            used = [name for name in names if name.lower() in self.condition.lower() and name.lower() != "drop"]
+            labels = pa.table({name: typed([row.get(names[name]) for row in by_key.values()]) for name in used})
+            fields += [labels.field(name) if name in used else pa.field(name, pa.string()) for name in names]
+            order = np.argsort(keys := _hashed(by_key))
+            found += [(table.of, keys[order], labels.take(order))] if used else []
+        self._check(field for field in fields if field.name.lower() != "drop")
+        return found
+
+
+def _hashed(keys: Iterable[str]) -> Keys:
+    return np.array([xxhash.xxh3_128_digest(key.encode()) for key in keys], "S16")
