@@ -27,8 +27,16 @@ def command(lake: "Lake", before: str, after: str, as_json: bool) -> None:
     terminal.say(
         "From {from} to {to}: {added:,} added, {removed:,} removed, {unchanged:,} unchanged.".format_map(found)
     )
+    if found["changed"]:
+        terminal.say(f"{found['changed']:,} of each are the same raw records, with other content.")
     if rows := [(change, *row.values()) for change in ("added", "removed") for row in found[f"{change}_by"]]:
         terminal.print_table(("", "source", "why the other lacks them", "documents"), rows)
+    for one in found["examples"]:
+        why = "" if one["change"] == "changed" else f" ({one['reason']})"
+        terminal.say(f"{one['change']}{why}: {one['source']}, {one['url'] or one['id']}")
+        for label, text in {"was: ": one["was"], "now: " if one["was"] else "": one["text"]}.items():
+            if text:
+                terminal.say(f"  {label}{text[:160]}")
     if found["settings"]:
         changes = [(one["name"], str(one["from"]), str(one["to"])) for one in found["settings"]]
         terminal.print_table(("setting", found["from"], found["to"]), changes, widest=60)

@@ -17,12 +17,12 @@ _SHOWN_ROWS = 200
 @json_option
 @with_lake
 def command(lake: "Lake", query: str, as_json: bool) -> None:
-    """Query versions with DuckDB, as in: SELECT count(*) FROM "web@3"."""
+    """Query versions with DuckDB, as in: SELECT count(*) FROM "web@3". Its ledger is "web@3/ledger"."""
     from itertools import islice
 
     from lake_core.audit.sql import run_query
 
-    with run_query(lake.published, query) as (columns, rows):
+    with run_query(lake, query) as (columns, rows):
         if as_json:
             names = [name if name not in columns[:at] else f"{name}_{at}" for at, name in enumerate(columns)]
             opened = False

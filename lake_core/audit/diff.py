@@ -1,17 +1,26 @@
-"""`lake diff`. It reads indexes and ledgers, so it also answers for withdrawn versions."""
+"""`lake diff`. It reads indexes and ledgers, so it also answers for withdrawn versions.
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+A document is looked up in the other version by its raw record, so a derived source compares with its parent.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_core.base.duck import connect
 from lake_core.base.parallel import each
+from lake_core.base.snippets import snippet
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import ERASED, Unit, read_top
+from lake_core.runtime.units import ERASED, Unit, read_columns, read_top
 from lake_core.settings.model import SourceSettings
+from lake_core.stages.privacy.stage import ScreeningStage
+from lake_format.errors import MissingObjectError
 from lake_format.index import document_table
 from lake_format.manifest import Manifest, Shard
 from lake_format.published import Published, index_key
@@ -19,7 +28,24 @@ from lake_format.storage import Store
 
 # Reasons that no ledger gives: the other version never saw the record, or has it with other content.
 NOT_AN_INPUT, CHANGED = "not_an_input", "changed"
-_PLACE = ["source", "drop", "file", "record"]
+_RECORD = ["folder", "file", "record"]  # a drop's folder is its origin's
+_EXAMPLES = 3
+_LEDGER = pa.schema(
+    dict.fromkeys(["reason", "id", "source", "folder"], pa.string())
+    | dict.fromkeys(["file", "record", "row", "unit"], pa.int64())
+)
+# An erased record has lost its id in every ledger.
+# Of several sources that have a record, the one of the same name counts, then one that keeps it.
+_EXPLAINED = """
+    SELECT d.source,
+        CASE WHEN own.id IS NULL THEN ? WHEN theirs.unit IS NULL THEN ? ELSE coalesce(theirs.reason, ?) END AS reason,
+        d.id, own.unit, own.row, theirs.unit AS their_unit, theirs.row AS their_row
+    FROM documents d LEFT JOIN own USING (id) LEFT JOIN theirs USING (folder, file, record)
+    QUALIFY row_number() OVER (
+        PARTITION BY d.id ORDER BY theirs.source = own.source DESC, theirs.reason NULLS FIRST, own.unit, theirs.unit
+    ) = 1
+"""
+Units = Sequence[tuple[str, Unit]]  # a version's, each with its source
 
 
 def compare_versions(published: Published, curated: Store, before: Manifest, after: Manifest) -> dict[str, Any]:
@@ -29,14 +55,23 @@ def compare_versions(published: Published, curated: Store, before: Manifest, aft
     old, new = _documents(published, before, shared), _documents(published, after, shared)
     added, removed = new.join(old, "id", join_type="left anti"), old.join(new, "id", join_type="left anti")
     sizes = [{s.sha256: s.bytes for part in data_manifests(published, m) for s in part.shards} for m in (before, after)]
+    units = [
+        list(_units(published, curated, manifest)) if len(added) + len(removed) else [] for manifest in (before, after)
+    ]
+    came, went = _explained(curated, added, units[1], units[0]), _explained(curated, removed, units[0], units[1])
     return {
         "from": before.name,
         "to": after.name,
         "added": len(added),
         "removed": len(removed),
         "unchanged": len(new) - len(added) + sum(shard.documents for shard in shared),
-        "added_by": _explained(published, curated, added, after, before),
-        "removed_by": _explained(published, curated, removed, before, after),
+        "changed": pc.sum(pc.equal(came["reason"], CHANGED), min_count=0).as_py(),
+        "added_by": _counted(came),
+        "removed_by": _counted(went),
+        "examples": [
+            *_examples(curated, "added", came, units[1], units[0]),
+            *_examples(curated, "removed", went.filter(pc.not_equal(went["reason"], CHANGED)), units[0], units[1]),
+        ],
         "settings": differences(_settings(curated, before), _settings(curated, after)),
         "shared_shards": len(sizes[0].keys() & sizes[1].keys()),
         "shared_bytes": sum(size for sha256, size in sizes[1].items() if sha256 in sizes[0]),
@@ -85,45 +120,68 @@ def _documents(published: Published, manifest: Manifest, left_out: Collection[Sh
     return pa.concat_tables(tables).group_by("id").aggregate([("source", "min")]).rename_columns(["id", "source"])
 
 
-def _ledgers(
-    published: Published, curated: Store, manifest: Manifest, concerned: Callable[[str, Unit], bool]
-) -> Iterator[pa.Table]:
-    def read(place: tuple[str, Unit]) -> pa.Table:
-        source, unit = place
-        table = read_top(curated, unit, ["file", "record", "reason", "id"])
-        table = table.append_column("source", pa.repeat(source, unit.rows))
-        return table.append_column("drop", pa.repeat(unit.drop, unit.rows))
-
-    return each(curated, read, (place for place in _units(published, curated, manifest) if concerned(*place)))
-
-
 def _units(published: Published, curated: Store, manifest: Manifest) -> Iterator[tuple[str, Unit]]:
     sources = (source for part in data_manifests(published, manifest) for source in read_recipe(curated, part).sources)
     return ((source.name, unit) for source in sources for unit in source.units())
 
 
-def _explained(
-    published: Published, curated: Store, documents: pa.Table, holder: Manifest, other: Manifest
-) -> list[dict[str, Any]]:
-    if not len(documents):
-        return []
+def _ledgers(curated: Store, units: Units, concerned: Callable[[Unit], bool]) -> Iterator[pa.Table]:
+    def read(number: int) -> pa.Table:
+        source, unit = units[number]
+        table = read_top(curated, unit, ["file", "record", "reason", "id"]).append_column("row", [np.arange(unit.rows)])
+        for name, value in {"source": source, "folder": unit.folder, "unit": number}.items():
+            table = table.append_column(name, pa.repeat(value, unit.rows))
+        return table
+
+    return each(curated, read, (number for number, (_, unit) in enumerate(units) if concerned(unit)))
+
+
+def _explained(curated: Store, documents: pa.Table, holder: Units, other: Units) -> pa.Table:
+    """Each document with its `reason`, and its record's `unit` and `row` in both versions, if they are known."""
     # A ledger that both have keeps the same documents for both.
-    shared = {unit.path(unit.top) for _, unit in _units(published, curated, other)}
+    shared = {(source, unit.path(unit.top)) for source, unit in other}
+    paths = {unit.path(unit.top) for source, unit in holder if (source, unit.path(unit.top)) not in shared}
     kept = [
-        ledger.filter(pc.and_(ledger["reason"].is_null(), pc.is_in(ledger["id"], documents["id"]))).drop_columns(
-            "reason"
-        )
-        for ledger in _ledgers(published, curated, holder, lambda _, unit: unit.path(unit.top) not in shared)
+        ledger.filter(pc.and_(ledger["reason"].is_null(), pc.is_in(ledger["id"], documents["id"])))
+        for ledger in _ledgers(curated, holder, lambda unit: bool(documents) and unit.path(unit.top) in paths)
     ]
-    reasons: dict[str, str] = {}
-    if kept:
-        own = pa.concat_tables(kept)
-        drops = {(row["source"], row["drop"]) for row in own.group_by(["source", "drop"]).aggregate([]).to_pylist()}
-        reasons = dict.fromkeys(own["id"].to_pylist(), NOT_AN_INPUT)
-        for ledger in _ledgers(published, curated, other, lambda source, unit: (source, unit.drop) in drops):
-            theirs = ledger.drop_columns("id").join(own, _PLACE, join_type="inner")
-            reasons |= zip(theirs["id"].to_pylist(), theirs["reason"].fill_null(CHANGED).to_pylist(), strict=True)
-    # An erased record has lost its id in every ledger.
-    pairs = zip(documents["source"].to_pylist(), documents["id"].to_pylist(), strict=True)
-    counts = Counter((source, reasons.get(id, ERASED)) for source, id in pairs)
-    return [{"source": source, "reason": reason, "documents": n} for (source, reason), n in sorted(counts.items())]
+    own = pa.concat_tables(kept or [_LEDGER.empty_table()]).drop_columns("reason")
+    folders = set(own["folder"].unique().to_pylist())
+    met = [
+        ledger.drop_columns("id").join(own.select(_RECORD), _RECORD, join_type="left semi")
+        for ledger in _ledgers(curated, other, lambda unit: unit.folder in folders)
+    ]
+    tables = {"documents": documents, "own": own, "theirs": pa.concat_tables(met or [_LEDGER.empty_table()])}
+    with connect(tables) as database:
+        return database.execute(_EXPLAINED, [ERASED, NOT_AN_INPUT, CHANGED]).to_arrow_table()
+
+
+def _counted(explained: pa.Table) -> list[dict[str, Any]]:
+    counts = explained.group_by(["source", "reason"]).aggregate([([], "count_all")])
+    counts = counts.rename_columns({"count_all": "documents"}).select(["source", "reason", "documents"])
+    return counts.sort_by([("source", "ascending"), ("reason", "ascending")]).to_pylist()
+
+
+def _examples(
+    curated: Store, change: str, explained: pa.Table, holder: Units, other: Units
+) -> Iterator[dict[str, Any]]:
+    """Their text is screened, since a version has kept them."""
+    with connect({"explained": explained.filter(explained["unit"].is_valid())}) as database:
+        query = "FROM explained QUALIFY row_number() OVER (PARTITION BY source, reason ORDER BY id) <= ? ORDER BY ALL"
+        chosen = database.sql(query, params=[_EXAMPLES]).to_arrow_table().to_pylist()
+    for one in chosen:
+        url, text = _shown(curated, holder[one["unit"]][1], one["row"])
+        was = _shown(curated, other[one["their_unit"]][1], one["their_row"])[1] if one["reason"] == CHANGED else None
+        at = sum(takewhile(bool, map(eq, text or "", was or "")))  # the first difference
+        facts = {name: one[name] for name in ("source", "reason", "id")}
+        kind = CHANGED if one["reason"] == CHANGED else change
+        yield {"change": kind, **facts, "url": url, "text": text and snippet(text, at), "was": was and snippet(was, at)}
+
+
+def _shown(curated: Store, unit: Unit, row: int) -> tuple[str | None, str | None]:
+    """Its URL and text, unless `lake gc` has freed them."""
+    try:
+        [found] = read_columns(curated, unit.up_to(ScreeningStage.name), ["url", "text"], np.array([row])).to_pylist()
+    except MissingObjectError:
+        return None, None
+    return found["url"], found["text"]

@@ -18,7 +18,7 @@ from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
 from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.figures import stage_of
-from lake_core.runtime.units import Unit, read_columns, read_layer, read_top
+from lake_core.runtime.units import Rows, Unit, read_columns, read_layer, read_top
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.chat import plain, tokens
 from lake_format.errors import MissingObjectError
@@ -26,7 +26,7 @@ from lake_format.manifest import Manifest
 from lake_format.published import Published, shard_key
 from lake_format.storage import Store
 
-_FREED = "`lake gc` has freed this version's stage outputs, so only the ledger can tell of it."
+FREED = "`lake gc` has freed this version's stage outputs, so only the ledger can tell of it."
 _PREVIEW = 200
 
 
@@ -52,13 +52,16 @@ def _search(published: Published, curated: Store, manifest: Manifest, by: str, v
         recipe = read_recipe(curated, part)
         for source in recipe.sources:
             for unit in source.units():
-                hits = np.zeros(unit.rows, np.bool_)
-                for column in _searched(curated, unit, by):
-                    found = (
-                        pc.match_substring(column, value, ignore_case=True) if by == "text" else pc.equal(column, value)
-                    )
-                    hits |= found.fill_null(False).to_numpy()
-                yield from (_Found(part, recipe, source, unit, row) for row in np.flatnonzero(hits).tolist())
+                rows = rows_with(curated, unit, by, value).tolist()
+                yield from (_Found(part, recipe, source, unit, row) for row in rows)
+
+
+def rows_with(curated: Store, unit: Unit, by: str, value: str) -> Rows:
+    hits = np.zeros(unit.rows, np.bool_)
+    for column in _searched(curated, unit, by):
+        found = pc.match_substring(column, value, ignore_case=True) if by == "text" else pc.equal(column, value)
+        hits |= found.fill_null(False).to_numpy()
+    return np.flatnonzero(hits)
 
 
 def _searched(curated: Store, unit: Unit, by: str) -> Iterator[pa.ChunkedArray]:
@@ -71,7 +74,9 @@ def _searched(curated: Store, unit: Unit, by: str) -> Iterator[pa.ChunkedArray]:
                 yield from (column for column in columns if by != "text" or column.type == pa.string())
             except MissingObjectError:
                 if by == "text":
-                    raise MissingObjectError(f"{_FREED} Ask by --id or --url.") from None
+                    raise MissingObjectError(
+                        f"{FREED} Use `lake explain` with --id or --url, or a later version."
+                    ) from None
 
 
 def _path(lake: Lake, found: _Found) -> dict[str, Any]:
@@ -97,7 +102,7 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
         path["stages"] = list(_stages(lake, found, entry["reason"]))
         path |= {} if entry["reason"] else _as_the_model_sees_it(lake, found)
     except MissingObjectError:
-        path |= {"preview": None, "redactions": {}, "stages": [], "note": _FREED}
+        path |= {"preview": None, "redactions": {}, "stages": [], "note": FREED}
     return path | _whereabouts(lake.published, found, entry["id"])
 
 

@@ -1,25 +1,84 @@
 """Reading a version's ledger: the fate of every input record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
+from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_core.audit.explain import FREED
 from lake_core.base.listing import read_listing
+from lake_core.base.progress import log
+from lake_core.lake import Lake
+from lake_core.pipeline.gauges import read_gauges
+from lake_core.pipeline.plans import recorded_plan
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import read_top
+from lake_core.runtime.units import Unit, read_columns, read_top
+from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import Published
 from lake_format.storage import Store
 
 _STORED = ("source_id", "reason", "id", "duplicate_of", "similarity", "detail")
+_NUMBERS = {"file_number": pa.int32(), "record": pa.int64(), "similarity": pa.float64()}
+_NAMES = ("version", "source", "drop", "file", "file_number", "record", "outcome", *_STORED)
+_SCHEMA = pa.schema((name, _NUMBERS.get(name, pa.string())) for name in _NAMES)
+_TEXTS = dict.fromkeys(("url", "language", "redactions"), pa.string())
 
 
 def ledger_tables(published: Published, curated: Store, manifest: Manifest) -> Iterator[pa.Table]:
     """A table per unit, in order of source and drop. It names files, so it is for the terminal only."""
+    return (table for *_, table in _by_unit(published, curated, manifest))
 
+
+class LedgerTable:
+    """For DuckDB, which takes a new stream for each scan."""
+
+    def __init__(self, lake: Lake, manifest: Manifest, wanted: Callable[[Collection[str]], bool]) -> None:
+        """`wanted` says, of the measured columns, whether to have them. Measuring reads every text."""
+        self._published, self._curated, self._manifest = lake.published, lake.zones.curated, manifest
+        self._stages, names, is_stored = {}, dict[str, None](), True
+        for part in data_manifests(lake.published, manifest):
+            recipe = read_recipe(self._curated, part)
+            for source, chain in recorded_plan(part, recipe, lake.artifacts).chains.items():
+                self._stages[part.name, source] = chain.by_name
+            firsts = ((source.name, unit) for source in recipe.sources for unit in islice(source.units(), 1))
+            try:
+                for source, unit in firsts:
+                    names |= dict.fromkeys(self._measured(part.name, source, unit, 0))
+            except MissingObjectError:
+                log.warning("%s Its measured values are left out.", FREED)
+                is_stored = False
+        self._more = pa.schema((name, _TEXTS.get(name, pa.float64())) for name in names if is_stored and wanted(names))
+        self._schema = pa.schema([*_SCHEMA, *self._more])
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__(requested_schema)
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        for version, source, unit, table in _by_unit(self._published, self._curated, self._manifest):
+            own = self._measured(version, source, unit, unit.rows) if self._more else {}
+            more = [own.get(field.name, pa.nulls(unit.rows)) for field in self._more]
+            yield from pa.table([*table.columns, *more], self._schema.names).cast(self._schema).to_batches()
+
+    def _measured(self, version: str, source: str, unit: Unit, count: int) -> dict[str, pa.ChunkedArray]:
+        """Of the unit's first so many records."""
+        texts = read_columns(self._curated, unit, list(_TEXTS), np.arange(count))
+        columns, stages = dict(zip(_TEXTS, texts.columns, strict=True)), dict.fromkeys([*_SCHEMA.names, *_TEXTS], "")
+        for gauge in read_gauges(self._curated, self._stages[version, source], unit, np.arange(count)):
+            is_free = stages.setdefault(gauge.name, gauge.stage) == gauge.stage
+            name, values = (
+                gauge.name if is_free else f"{gauge.stage}:{gauge.name}",
+                pa.array(gauge.values, from_pandas=True),
+            )
+            columns[name] = pc.coalesce(columns.get(name, values), values)  # each language has a gauge of its own
+        return columns
+
+
+def _by_unit(published: Published, curated: Store, manifest: Manifest) -> Iterator[tuple[str, str, Unit, pa.Table]]:
     @lru_cache(maxsize=1)
     def file_names(folder: str) -> pa.Array:
         return pa.array([file.name for file in read_listing(curated, folder)])
@@ -28,15 +87,12 @@ def ledger_tables(published: Published, curated: Store, manifest: Manifest) -> I
         for source in read_recipe(curated, part).sources:
             for unit in source.units():
                 stored = read_top(curated, unit)
-                yield pa.table(
-                    {
-                        "version": pa.repeat(part.name, unit.rows),
-                        "source": pa.repeat(source.name, unit.rows),
-                        "drop": pa.repeat(unit.drop, unit.rows),
-                        "file": file_names(unit.folder).take(stored["file"]),
-                        "file_number": stored["file"],
-                        "record": stored["record"],
-                        "outcome": pc.if_else(stored["reason"].is_null(), "kept", "dropped"),
-                        **{name: stored[name] for name in _STORED},
-                    }
-                )
+                columns = [
+                    *(pa.repeat(value, unit.rows) for value in (part.name, source.name, unit.drop)),
+                    file_names(unit.folder).take(stored["file"]),
+                    stored["file"],
+                    stored["record"],
+                    pc.if_else(stored["reason"].is_null(), "kept", "dropped"),
+                    *(stored[name] for name in _STORED),
+                ]
+                yield part.name, source.name, unit, pa.table(columns, _SCHEMA.names)

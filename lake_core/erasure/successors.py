@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -185,6 +185,7 @@ class _Rewriter:
         if len(left) == len(rows):
             return table
         sha256, size = store_labels(self._workspace.shelf(dataset), left)
-        if isinstance(table, CopyTable):
-            return CopyTable(sha256, size, len(left), pc.sum(left["others"], min_count=0).as_py())
-        return replace(table, sha256=sha256, bytes=size, rows=len(left))
+        more: dict[str, Any] = (
+            {"others": pc.sum(left["others"], min_count=0).as_py()} if isinstance(table, CopyTable) else {}
+        )
+        return replace(table, sha256=sha256, bytes=size, rows=len(left), **more)

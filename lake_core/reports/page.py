@@ -2,10 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from importlib import resources
 from typing import Any
-
-import jinja2
 
 from lake_core.catalog.versions import description_of, sources_in
 from lake_core.lake import Lake
@@ -15,6 +12,8 @@ from lake_core.publishing.mixes import data_manifests
 from lake_core.reports import plots, svg
 from lake_core.reports.distributions import histogram_plots, s_curve_plot
 from lake_core.reports.graph_svg import draw_graph
+from lake_core.reports.sources import source_funnels, token_shares
+from lake_core.reports.templates import templates
 from lake_format.manifest import Manifest, StageFigures
 
 
@@ -24,6 +23,7 @@ def report_page(lake: Lake, manifest: Manifest) -> str:
     stages = _stages(parts)
     sections = {
         "What was removed": [plots.funnel_plot(stages), plots.rules_plot(stages)],
+        "By source": [*token_shares(parts), *source_funnels(lake.zones.curated, parts)],
         "What it holds": [
             *plots.mix_plots(manifest),
             plots.personal_data_plot(stages),
@@ -33,10 +33,9 @@ def report_page(lake: Lake, manifest: Manifest) -> str:
         "How it was made": [s_curve_plot(lake.zones.curated, parts), plots.timings_plot(stages)],
     }
     read = stages[0].records_in if stages else 0
-    template = resources.files("lake_core.reports").joinpath("page.html").read_text("utf-8")
     return (
-        jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-        .from_string(template)
+        templates()
+        .get_template("page.html")
         .render(
             name=manifest.name,
             notice=notice,

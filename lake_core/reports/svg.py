@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 
+import numpy as np
+
 BLUE, ORANGE, GREY, INK = "#3b6fd4", "#e8833a", "#667085", "#1d2433"
 _PALE = "#e4e7ec"
-_WIDTH, _ROW = 520, 24
-_LEFT, _TOP, _BOTTOM, _HEIGHT = 48, 10, 170, 212
+_WIDTH, _ROW = 320, 32  # a phone shows this width as it is
+_LEFT, _TOP, _BOTTOM, _HEIGHT = 42, 10, 130, 172
+_LETTERS = 48  # that fit the width
 _MOST_BARS = 12
 
 
@@ -36,16 +39,13 @@ def short(number: float) -> str:
 
 
 def bars(title: str, rows: Sequence[tuple[str, float, float, str]], colour: str = BLUE) -> str:
-    """A row is a label, a length, a further length in orange, and what is written after them."""
-    left, longest = 180, max((kept + lost for _, kept, lost, _ in rows), default=0) or 1
-    scale = (_WIDTH - left - 14 - 6.6 * max((len(row[3]) for row in rows), default=0)) / longest
-    shapes = []
+    """A row is a label, a length, a further length in orange, and a note."""
+    scale, shapes = _WIDTH / (max((kept + lost for _, kept, lost, _ in rows), default=0) or 1), []
     for at, (label, kept, lost, note) in enumerate(rows):
-        y, middle = at * _ROW + 6, left + (kept and max(1.5, kept * scale))
-        end = middle + (lost and max(1.5, lost * scale))
-        shapes += [text(left - 8, y + 12, label, "end", most=26), box(left, y, middle - left, 16, colour)]
-        shapes += [box(middle, y, end - middle, 16, ORANGE), text(end + 6, y + 12, note, colour=GREY)]
-    return picture(_WIDTH, len(rows) * _ROW + 6, title, shapes)
+        y, middle = at * _ROW, kept and max(1.5, kept * scale)
+        shapes += [text(0, y + 13, label, most=_LETTERS - len(note)), text(_WIDTH, y + 13, note, "end", GREY)]
+        shapes += [box(0, y + 18, middle, 9, colour), box(middle, y + 18, lost and max(1.5, lost * scale), 9, ORANGE)]
+    return picture(_WIDTH, len(rows) * _ROW, title, shapes)
 
 
 def counts(title: str, values: Mapping[str, int], colour: str = BLUE, total: int | None = None) -> str:
@@ -57,16 +57,30 @@ def counts(title: str, values: Mapping[str, int], colour: str = BLUE, total: int
     return bars(title, [(name, count, 0, f"{count:,} · {count / total:.1%}") for name, count in ranked], colour)
 
 
-def histogram(title: str, edges: Sequence[float], heights: Sequence[int], unit: str) -> str:
-    """Bins are drawn equally wide, so edges that double make a logarithmic axis."""
+def histogram(
+    title: str,
+    edges: Sequence[float],
+    heights: Sequence[int],
+    unit: str,
+    beyond: Sequence[int] = (),
+    marks: Sequence[tuple[str, float]] = (),
+) -> str:
+    """Bins are drawn equally wide, so edges that double make a logarithmic axis. `beyond` of each height is orange."""
     top, each = max(2, *heights), (_WIDTH - _LEFT - 24) / len(heights)
     top += top % 2
     shapes = _axes(unit, lambda share: short(share * top))
-    for at, height in enumerate(heights):
-        tall = height and max(1.0, height / top * (_BOTTOM - _TOP))
-        shapes.append(box(_LEFT + at * each + 0.5, _BOTTOM - tall, each - 1, tall, BLUE, ""))
+    for colour, own in ((BLUE, heights), (ORANGE, beyond)):
+        for at, height in enumerate(own):
+            tall = height and max(1.0, height / top * (_BOTTOM - _TOP))
+            shapes.append(box(_LEFT + at * each + 0.5, _BOTTOM - tall, each - 1, tall, colour, ""))
     for at in range(0, len(edges), -(-len(heights) // 5)):
         shapes.append(text(_LEFT + at * each, _BOTTOM + 16, short(edges[at]), "middle", GREY))
+    for at, (label, value) in enumerate(marks):
+        x = _LEFT + each * float(np.interp(value, edges, range(len(edges))))
+        side, anchor = (4, "start") if x < _WIDTH / 2 else (-4, "end")
+        shapes.append(f'<path d="M{x:.1f} {_TOP}V{_BOTTOM}" stroke="{INK}" stroke-dasharray="4 3"/>')
+        halo = '<g stroke="#fff" stroke-width="3" paint-order="stroke">'
+        shapes.append(f"{halo}{text(x + side, _TOP + 12 + 15 * at, label, anchor)}</g>")
     return picture(_WIDTH, _HEIGHT, title, shapes)
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -28,7 +26,6 @@ from lake_core.runtime.units import (
     write_layer,
 )
 from lake_core.runtime.workspace import Workspace
-from lake_core.settings.rules import Rule
 from lake_format.errors import SettingsError
 from lake_format.storage import Store
 
@@ -56,21 +53,6 @@ class Measure:
     passed: bool
 
 
-@dataclass(frozen=True)
-class Gauge:
-    """What one rule measured on a batch of documents, for previews, the browser and SQL."""
-
-    name: str  # its column
-    values: npt.NDArray[np.float64]  # NaN where it does not apply
-    rule: Rule | None = None  # None for a score with no limit
-    setting: str = ""  # the key of its limit, within its source's settings
-    language: str | None = None  # the one that this limit is for
-
-
-def gauge_of(name: str, column: pa.Array, rule: Rule | None = None, setting: str = "") -> Gauge:
-    return Gauge(name, column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), rule, setting)
-
-
 class RecordError(SettingsError):
     """A stage failed on one row of a batch. The place of its record is added to the message."""
 
@@ -91,10 +73,6 @@ class DocumentStage(Stage):
 
     def measure(self, document: pa.RecordBatch) -> list[Measure]:
         """The values behind the verdict on a batch of one document."""
-        return []
-
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
-        """Every value that it measures, on documents that it has judged. It runs no model: `written` has its scores."""
         return []
 
     def recount(self, stored: Mapping[str, Any]) -> list[Measure]:

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import pyarrow as pa
+
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
 from lake_core.base.tasks import ONE_CORE, Needs
 from lake_core.runtime.figures import Figures
+from lake_core.runtime.gauges import Gauge, gauge_of
 from lake_core.runtime.pages import Pages
 from lake_core.runtime.workspace import Workspace
 from lake_format.manifest import CopyTable, LabelTable, Shard
@@ -111,6 +114,11 @@ class Stage(ABC):
     def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
         """The keys of stored work that is no part of its output, and that a later build goes on from."""
         return ()
+
+    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+        """Every value that it measures, on documents that it has judged. It runs no model: `written` has its scores."""
+        own = {name: written[name] for name in self.columns if name in written}
+        return [gauge_of(n, v) for n, v in own.items() if pa.types.is_integer(v.type) or pa.types.is_floating(v.type)]
 
     def setting_behind(self, rule: str) -> str:
         """The key, within its source's or dataset's settings, that decides on the removals by this rule."""

@@ -40,7 +40,8 @@ def check_losses(
         f"{removed[reason]:,} of them as {reason}. See `sources.{source}.{stage.setting_behind(rule)}` in lake.yaml."
     )
     if name == Heuristics.name and settings.kind == "prose":
-        message += " If it is code or chat, set `kind`; for documentation, try `quality: technical`; `quality: none` turns the rules off."
+        message += " If it is code or chat, set `kind`; `quality: none` turns the rules off."
+        message += " For documentation, try `quality: technical`."
     # If an erasure took the documents that passed, the settings are not to blame.
     if not kept and not was_erased_from:
         raise SourceError(message)

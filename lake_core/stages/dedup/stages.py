@@ -34,6 +34,9 @@ class _Dedup(Stage):
     def identity(self) -> Mapping[str, Any]:
         return {"signatures": self.signatures.version, "near": self.near and self.near.model_dump()}
 
+    def setting_behind(self, rule: str) -> str:
+        return "" if self.name == EXACT else "near_dedup"
+
     def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
         assert isinstance(output.pages, Decided)
         return output.pages.other_files()

@@ -43,6 +43,15 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class Draws:
+    """A sample of a file: the records that begin within some ranges of its bytes."""
+
+    ranges: tuple[tuple[int, int], ...]  # ascending, and apart
+    reach: int  # the bytes to read of a file that can be read only from its start
+    numbered: bool = False  # whether records must have their true numbers, which rules out seeking
+
+
+@dataclass(frozen=True)
 class InputFile:
     number: int  # within its drop
     name: str  # the path within its drop
@@ -50,6 +59,7 @@ class InputFile:
     open: Callable[[], BinaryIO]  # gives a seekable file, which the reader closes
     piece: Piece | None = None
     caption: Callable[[], BinaryIO] | None = None  # opens the sidecar that `pair_captions` chose for an image
+    draws: Draws | None = None
 
 
 def libraries(settings: ReadingSettings) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import HELD, REMARKS, SIGNALS, InputFile
+from lake_core.stages.extract.draws import drawn
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.signals import signals_of
@@ -52,7 +53,7 @@ def read_documents(
     for file in files:
         number, name = file.number, file.name
         with file.open() as content:
-            for record in read_records(content, name, file.piece):
+            for record in drawn(content, name, file.draws) if file.draws else read_records(content, name, file.piece):
                 if file.caption and record.form == "image":
                     record.attached += _sidecar(file)
                 if held and (number, record.number) in held and not record.reason:

@@ -14,7 +14,7 @@ from lake_core.runtime.units import BASE_COLUMNS, ERASED, Layer, Unit, layer_pat
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
-from lake_core.stages.extract.contract import InputFile, Piece
+from lake_core.stages.extract.contract import Draws, InputFile, Piece
 from lake_core.stages.extract.raw import Landed
 from lake_core.stages.modality import Modality
 from lake_format.storage import Store
@@ -32,21 +32,22 @@ _NOTED = contract.UNREADABLE | {"too_large"}
 
 
 @dataclass(frozen=True)
-class _Part:
+class Part:
     landed: Landed
     piece: Piece | None = None
     caption: Landed | None = None
+    draws: Draws | None = None
 
     @property
     def number(self) -> int:
         return self.landed.number
 
     def opened(self) -> InputFile:
-        """A file that is read in pieces was checked when it was cut."""
+        """A file that is read in pieces was checked when it was cut. One that is sampled is not checked."""
         file = self.landed.file
-        content = self.landed.open if self.piece else self.landed.in_memory()
+        content = self.landed.open if self.piece or self.draws else self.landed.in_memory()
         caption = self.caption.in_memory() if self.caption else None
-        return InputFile(self.number, file.name, file.bytes, content, self.piece, caption)
+        return InputFile(self.number, file.name, file.bytes, content, self.piece, caption, self.draws)
 
 
 def extraction_key(settings: ReadingSettings, signals: bool) -> str:
@@ -54,47 +55,45 @@ def extraction_key(settings: ReadingSettings, signals: bool) -> str:
     return cache_key(STAGE, contract.VERSION, settings.identity(), libraries, *[contract.SIGNALS] * signals)
 
 
+def parts_of(workspace: Workspace, modality: Modality, drop: Drop) -> list[Part]:
+    """Each of a drop's files, whole."""
+    files, aside = workspace.record.listing(drop.folder), set(drop.set_aside)
+    rewritten = workspace.record.hashes(file.path for file in files)
+    landed = [Landed(workspace.raw, drop, n, file, file.hash_now(rewritten)) for n, file in enumerate(files)]
+    pairs = contract.pair_captions([file.name for file in files]) if modality.sidecars else {}
+    captions = {image: landed[caption] for image, caption in pairs.items() if caption not in aside}
+    return [Part(one, caption=captions.get(one.number)) for one in landed]
+
+
 def plan_tasks(
     workspace: Workspace, settings: ReadingSettings, modality: Modality, drop: Drop, signals: bool
 ) -> list["Extract"]:
-    files, aside, identity = (
-        workspace.record.listing(drop.folder),
-        set(drop.set_aside),
-        extraction_key(settings, signals),
-    )
-    rewritten = workspace.record.hashes(file.path for file in files)
-    landed = [Landed(workspace.raw, drop, n, file, file.hash_now(rewritten)) for n, file in enumerate(files)]
-    captions = contract.pair_captions([file.name for file in files]) if modality.sidecars else {}
-    large = [n for n, file in enumerate(files) if file.bytes > TASK_BYTES * 1.5 and n not in aside]
-    cuts = [_Cut(workspace.outputs, landed[number]) for number in large]
-    pieces = dict(zip(large, workspace.engine.run("planning", cuts), strict=True))
-    groups: list[list[_Part]] = []
+    parts, aside = parts_of(workspace, modality, drop), set(drop.set_aside)
+    identity = extraction_key(settings, signals)
+    large = [part for part in parts if part.landed.file.bytes > TASK_BYTES * 1.5 and part.number not in aside]
+    cuts = [_Cut(workspace.outputs, part.landed) for part in large]
+    pieces = {part.number: own for part, own in zip(large, workspace.engine.run("planning", cuts), strict=True)}
+    groups: list[list[Part]] = []
     size = TASK_BYTES
-    for number, file in enumerate(files):
-        if number in pieces:
-            groups += [[_Part(landed[number], piece)] for piece in pieces[number]]
+    for part in parts:
+        if part.number in pieces:
+            groups += [[replace(part, piece=piece)] for piece in pieces[part.number]]
             size = TASK_BYTES
             continue
-        if size + file.bytes > TASK_BYTES or not groups or len(groups[-1]) == TASK_FILES:
+        if size + part.landed.file.bytes > TASK_BYTES or not groups or len(groups[-1]) == TASK_FILES:
             groups.append([])
             size = 0
-        groups[-1].append(_Part(landed[number]))
-        size += file.bytes
+        groups[-1].append(part)
+        size += part.landed.file.bytes
     tasks = []
-    for group in groups:
-        parts = tuple(
-            replace(part, caption=landed[captions[part.number]])
-            if part.number in captions and captions[part.number] not in aside
-            else part
-            for part in group
-        )
-        left_out = tuple(part.number for part in parts if part.number in aside)
-        held = tuple((file, record) for file, record, _ in drop.held if parts[0].number <= file <= parts[-1].number)
+    for own in map(tuple, groups):
+        left_out = tuple(part.number for part in own if part.number in aside)
+        held = tuple((file, record) for file, record, _ in drop.held if own[0].number <= file <= own[-1].number)
         key = cache_key(
-            identity, drop.digest, (*left_out, *held), [(p.number, p.piece, p.caption is None) for p in parts]
+            identity, drop.digest, (*left_out, *held), [(p.number, p.piece, p.caption is None) for p in own]
         )
         tasks.append(
-            Extract(workspace.outputs, settings, modality, drop.folder, drop.name, key, parts, left_out, held, signals)
+            Extract(workspace.outputs, settings, modality, drop.folder, drop.name, key, own, left_out, held, signals)
         )
     return tasks
 
@@ -131,7 +130,7 @@ class Extract:
     folder: str
     drop: str
     key: str
-    parts: tuple[_Part, ...]
+    parts: tuple[Part, ...]
     set_aside: tuple[int, ...]
     held: tuple[tuple[int, int], ...]
     signals: bool

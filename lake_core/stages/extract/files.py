@@ -31,7 +31,7 @@ def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[Piece]:
         return [_WHOLE_FILE]
     stream = _stream_at(landed, 0, size)
     head = stream.peek(HEAD)
-    if _is_plain_jsonl(head, name):
+    if is_plain_jsonl(head, name):
         return jsonl.split(stream, target_bytes)
     if detection.signature_of(head) == "parquet":
         try:
@@ -55,7 +55,7 @@ def read_records(file: BinaryIO, name: str, piece: Piece | None = None) -> Itera
         records = iter([whole.read(stream, "none", "skipped", _NOT_DATA)])
     elif detection.signature_of(head) == "parquet":
         records = _ending_in_damage(parquet.read(landed, size, landed, piece), size)
-    elif piece != _WHOLE_FILE or (size > HEAD and _is_plain_jsonl(head, name)):
+    elif piece != _WHOLE_FILE or (size > HEAD and is_plain_jsonl(head, name)):
         # The hot path. Lines are their own share of the file, and none belongs with another.
         stream = _stream_at(landed, piece.first_byte, piece.end_byte or size)
         records = jsonl.read(stream, encodings.legacy_encoding(head), piece.first_line)
@@ -86,7 +86,7 @@ def _stream_at(landed: LandedFile, start: int, end: int) -> Stream:
     return Stream(landed.chunks(end - start))
 
 
-def _is_plain_jsonl(head: bytes, name: str) -> bool:
+def is_plain_jsonl(head: bytes, name: str) -> bool:
     if compression.compression_of(head) or detection.signature_of(head) or encodings.wide_encoding(head):
         return False
     text = head.removeprefix(codecs.BOM_UTF8)

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.base.tasks import Needs
-from lake_core.runtime.document_stage import DocumentStage, Gauge, Measure, RecordError, Verdicts
+from lake_core.runtime.document_stage import DocumentStage, Measure, RecordError, Verdicts
 from lake_core.runtime.figures import add_counts
+from lake_core.runtime.gauges import Gauge
 from lake_core.runtime.stage import stage_key
 from lake_core.runtime.units import Rows, spread
 

@@ -10,7 +10,8 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.document_stage import DocumentStage, Gauge, Measure, Verdicts, gauge_of
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
+from lake_core.runtime.gauges import Gauge, gauge_of
 from lake_core.runtime.lines import Lines, matching
 from lake_core.settings.cleaning import LineCleaning
 

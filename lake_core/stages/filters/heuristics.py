@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.document_stage import DocumentStage, Gauge, Measure, Verdicts
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
+from lake_core.runtime.gauges import Gauge
 from lake_core.settings.rules import BLOCK_RULES, RULES, Rule
 from lake_core.stages.filters.block_list import BlockList
 from lake_core.stages.filters.user_filter import UserFilter

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.document_stage import Gauge, Measure, gauge_of
+from lake_core.runtime.document_stage import Measure
+from lake_core.runtime.gauges import Gauge, gauge_of
 from lake_core.settings.language_codes import UNDETERMINED
 from lake_core.settings.rules import Rule
 from lake_core.stages.functions.definition import StageFunction, stage

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from lake_core.base.tasks import Needs
-from lake_core.runtime.document_stage import DocumentStage, Gauge, Judge, Measure, Verdicts, gauge_of
+from lake_core.runtime.document_stage import DocumentStage, Judge, Measure, Verdicts
 from lake_core.runtime.figures import charged
 from lake_core.runtime.layers import Layered
 from lake_core.runtime.pages import Page, Pages, Place
@@ -59,9 +59,6 @@ class NamedScores(DocumentStage):
 
     def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
         return [Measure(n, "not scored" if stored[n] is None else stored[n], "any", True) for n in self.models]
-
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
-        return [gauge_of(name, written[name]) for name in self.models]
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         return Output.of_layers(_Scored(inputs.pages, self))

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from lake_core.base.keys import cache_key
 from lake_core.engine.pool import ProcessPool
 from lake_core.runtime.artifacts import Artifact, Artifacts, laid_out
-from lake_core.runtime.document_stage import Gauge, Measure, RecordError, gauge_of
+from lake_core.runtime.document_stage import Measure, RecordError
 from lake_core.runtime.loaded import loaded
 from lake_core.runtime.memos import recall, remember
 from lake_core.runtime.stage import Stage
@@ -70,9 +70,6 @@ class UserStage(FunctionStage):
             found.append(Measure(self.editable, "edited", "any", True))
         rule = (stored["reason"] or "").partition(":")[2]
         return [*found, Measure(rule or "drop", "dropped" if rule else "kept", "kept", not rule)]
-
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
-        return [gauge_of(name, written[name]) for name, kind in self.columns.items() if kind not in ("string", "bool")]
 
     def _of_documents(self, documents: list[Any]) -> list[object]:
         function = self._bound()

@@ -5,10 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
+from lake_core.runtime.gauges import Gauge, gauge_of
 from lake_core.runtime.pages import Pages
 from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.cleaning import ParagraphDedup
+from lake_core.settings.rules import Rule
 from lake_core.stages.dedup.candidates import Turn
 from lake_core.stages.dedup.index import Run, Tier
 from lake_core.stages.dedup.passes import Decided, Pass
@@ -43,6 +47,10 @@ class RepeatedParagraphs(Stage):
 
     def setting_behind(self, rule: str) -> str:
         return f"{STAGE}.threshold"
+
+    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+        rule = Rule("repeated", "seen_share", "at most", self.settings.threshold, is_share=True)
+        return [gauge_of(rule.measure, written[rule.measure], rule, self.setting_behind(rule.name))]
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         return Output.of_layers(_Pass(workspace, inputs.pages, self).decided[0])

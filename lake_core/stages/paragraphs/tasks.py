@@ -146,10 +146,11 @@ class Mark:
         decisions = {
             "reason": pa.array(np.full(unit.rows, f"{STAGE}:repeated"), pa.string(), mask=shares <= threshold),
             "seen_lines": spread(pc.binary_join(lists, ","), rows[starts], unit.rows),
-            "seen_share": pa.array(shares.astype(np.float32), mask=totals == 0),
+            "seen_share": pa.array(shares, mask=totals == 0),
         }
         # The key follows the decisions, so a change in an earlier drop that leaves them as they were costs no rework.
-        key = cache_key(self.identity, unit.top.key, xxhash.xxh3_128_hexdigest(np.concatenate([shares, rows, lines])))
+        decided = xxhash.xxh3_128_hexdigest(np.concatenate([shares, rows, lines]).tobytes())
+        key = cache_key(self.identity, unit.top.key, decided)
         return write_decisions(self.store, unit, key, pa.table(decisions))
 
 

@@ -50,6 +50,7 @@ class Places(DocumentStage):
 
     settings: TopSettings
     shape: RowShape
+    stands_for: float = 1  # in a preview: the documents that each one was drawn from
 
     @property
     def _by(self) -> Expression:
@@ -74,7 +75,7 @@ class Places(DocumentStage):
 
     def identity(self) -> Mapping[str, Any]:
         own = {"by": self.settings.by, "per": self.settings.per, "in_tokens": bool(self.settings.tokens)}
-        return own | {"columns": self.shape.identity(self._used)}
+        return own | {"columns": self.shape.identity(self._used), "stands_for": self.stands_for}
 
     def warm_up(self) -> None:
         self._by.check(self.shape.offered, "DOUBLE")
@@ -85,8 +86,10 @@ class Places(DocumentStage):
             values = self._by.values(rows, count, "DOUBLE", self.shape.source).to_numpy().astype(np.float32) + 0
         bits = values.view(np.uint32)
         best_first = np.where(bits >> 31, bits, ~bits & 0x7FFFFFFF).astype(np.uint64)
-        places = best_first << np.uint64(32) | id_numbers(pa.chunked_array([rows["id"]]))[:, 1] >> np.uint64(32)
-        weights = rows["token_count"].cast(pa.int64()) if self.settings.tokens else pa.array(np.ones(count, np.int64))
+        ties = id_numbers(pa.chunked_array([rows["id"]]))[:, 1]
+        places = best_first << np.uint64(32) | ties >> np.uint64(32)
+        sizes = rows["token_count"].to_numpy() if self.settings.tokens else np.ones(count)
+        weights = pa.array((sizes * float(self.stands_for) + ties % 1024 / 1024).astype(np.int64))  # rounded by lot
         groups = rows[per].fill_null("") if per else pa.repeat("", count)
         return Verdicts(columns={"place": pa.array(places, mask=np.isnan(values)), "weight": weights, "group": groups})
 

@@ -17,7 +17,7 @@ GOLDEN = {"language": (1, "e2bce20b3078261a"), "heuristics": (1, "c19e71caddafe5
 def test_outputs_are_those_of_the_stages_versions(filters):
     texts = [ARTICLE * 20 + GERMAN * 15, *awkward_texts(40)]
     texts += [f"{prose}\n{text[:size]}" for text in texts[1:] for prose, size in ((ARTICLE, 150), (GERMAN, 60))]
-    labelled = filters.run(texts, quality="none")
+    labelled = filters.run(texts, quality="none", undetermined_below=0)
     documents = [
         row | {"messages": json.dumps([{"role": "user", "content": w} for w in row["text"].split(" ")[:4]])}
         for row in labelled
@@ -48,7 +48,7 @@ def test_outputs_are_those_of_the_stages_versions(filters):
 )
 def test_a_stage_with_nothing_to_do_is_none(filters, settings, active):
     stages = filters.stages(**settings)
-    assert list(stages) == ["language", "heuristics", "perplexity", "classifier"]
+    assert list(stages) == ["language", "cleaned", "heuristics", "perplexity", "classifier", "scores"]
     assert [name for name, stage in stages.items() if stage] == active
 
 

@@ -1,0 +1,26 @@
+import contextlib
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("browse")
+@click.argument("ref")
+@click.option("--port", type=click.IntRange(0, 65535), default=3001, show_default=True, help="0 takes a free one.")
+@with_lake
+def command(lake: "Lake", ref: str, port: int) -> None:
+    """Read a version's kept and removed documents in a browser, on loopback."""
+    from lake_core.review.browser.pages import Site
+    from lake_core.review.browser.server import Server
+    from lake_core.review.records import CURATED
+
+    with Server(Site(lake, ref), port) as server, contextlib.suppress(KeyboardInterrupt):
+        terminal.say(server.url)
+        terminal.note(f"{CURATED} Anyone who is logged in to this machine can open the page. Ctrl-C stops it.")
+        server.serve_forever()

@@ -1,0 +1,51 @@
+"""What became of one source's records."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from lake_core.runtime.figures import add_counts, stage_of
+from lake_core.runtime.units import ERASED, Unit
+from lake_core.stages.privacy.stage import ScreeningStage
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: str
+    records_in: int
+    records_out: int
+
+
+@dataclass(frozen=True)
+class Fates:
+    records: int
+    removed: Mapping[str, int]  # by reason, the commonest first
+
+    @classmethod
+    def of_ledgers(cls, units: Iterable[Unit]) -> Self:
+        """From their figures, so no layer is read."""
+        records, removed = 0, Counter[str]()
+        for unit in units:
+            own = removed_in(unit)
+            records += unit.rows
+            removed.update(own)
+            removed[ERASED] += max(0, unit.rows - unit.top.figures.records_out - sum(own.values()))
+        return cls(records, add_counts([+removed]))
+
+    @property
+    def kept(self) -> int:
+        return self.records - sum(self.removed.values())
+
+    def funnel(self, stages: Sequence[str]) -> list[Step]:
+        """A step for each of these that removed a record, and for erasures."""
+        lost, steps, left = add_counts({stage_of(r): count} for r, count in self.removed.items()), [], self.records
+        for stage in filter(lost.get, dict.fromkeys([*stages, *lost])):
+            steps.append(Step(stage, left, left - lost[stage]))
+            left -= lost[stage]
+        return steps
+
+
+def removed_in(unit: Unit) -> dict[str, int]:
+    """The ledger counts all that was removed after screening."""
+    return add_counts(layer.figures.removed for layer in (*unit.up_to(ScreeningStage.name).layers, unit.top))

@@ -1,0 +1,1 @@
+"""Seeing what settings do to documents: previews, searching by words, and the browser."""

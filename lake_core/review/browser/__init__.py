@@ -1,0 +1,1 @@
+"""`lake browse`: a local page for reading kept and removed documents. It has no script."""

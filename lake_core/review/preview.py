@@ -1,0 +1,195 @@
+"""`lake preview`: the present settings on a sample, beside the latest version's on the same sample.
+
+The real stages run, into a scratch folder of the curated zone that is deleted afterwards.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from math import sqrt
+from typing import Any
+
+import numpy as np
+
+from lake_core.audit.diff import NOT_AN_INPUT, differences
+from lake_core.base.tasks import Engine
+from lake_core.erasure.guard import is_clear
+from lake_core.lake import Lake
+from lake_core.pipeline.fates import Fates
+from lake_core.pipeline.graph import Chain
+from lake_core.pipeline.plans import DatasetPlan, Planner, SourcePlan, recorded_plan
+from lake_core.pipeline.walks import DatasetWalk, SourceWalk
+from lake_core.publishing.recipe import read_recipe
+from lake_core.review.records import KEPT, Measured, Records, in_brief
+from lake_core.review.sample import Sample, Sampled, draw_sample
+from lake_core.runtime.figures import add_counts, stage_of
+from lake_core.runtime.gauges import Gauge
+from lake_core.runtime.stage import Output, Stage
+from lake_core.runtime.units import read_base
+from lake_core.runtime.workspace import Workspace
+from lake_core.stages.dedup.policy import DEDUP_STAGES
+from lake_core.stages.extract.stage import Extraction
+from lake_core.stages.opt_outs.stage import OptOuts
+from lake_core.stages.paragraphs.stage import RepeatedParagraphs
+from lake_core.stages.select.top import Top
+from lake_format.errors import LakeError, UsageError
+
+# Their verdicts hang on records that a sample may lack, so a build removes more.
+_WITHIN_SAMPLE = (*DEDUP_STAGES, RepeatedParagraphs.name, OptOuts.name)
+_EXAMPLES = 2
+
+
+def preview(lake: Lake, engine: Engine, dataset: str, records: int, seed: int) -> dict[str, Any]:
+    """JSON values. Users' scripts rely on these keys."""
+    if dataset in lake.settings.mixes:
+        raise UsageError(f"`{dataset}` is a mix, which removes nothing. Preview the datasets that it is made of.")
+    lake.prepare()
+    workspace, latest = lake.workspace(engine), lake.published.latest(dataset)
+    with lake.in_use(), workspace.scratch() as scratch:
+        planner = Planner(lake)
+        while is_clear(lake, engine, planner.drops) and planner.drops != lake.history.drops():
+            planner = Planner(lake)  # the check has held records back
+        if not is_clear(lake, engine, planner.drops):
+            raise LakeError("An erasure is pending, and a preview could show what it is to erase. Run `lake build`.")
+        plan, workspace = planner.runnable(dataset), replace(workspace, outputs=scratch)
+        _check(lake, plan)
+        old = recorded_plan(latest, read_recipe(lake.zones.curated, latest), lake.artifacts) if latest else None
+        samples = {source.origin: draw_sample(workspace, source, records, seed) for source in plan.sources}
+        now = _judge(workspace, plan, samples, planner)
+        then = _judge(workspace, old, samples, planner) if old else {}
+        origins = {source.origin: source.name for source in old.sources} if old else {}
+        sources = []
+        for source in plan.sources:
+            before = then.get(source.name) or then.get(origins.get(source.origin, ""))
+            sources.append(_of_source(dataset, now[source.name], samples[source.origin], before, old is not None))
+    return {
+        "dataset": dataset,
+        "seed": seed,
+        "latest": latest and latest.name,
+        "settings": differences(_settings(old), _settings(plan)) if old else [],
+        "new_drops": len(_drops(plan) - _drops(old)),
+        "sources": sources,
+    }
+
+
+def _check(lake: Lake, plan: DatasetPlan) -> None:
+    for stage in (next(iter(own.values())) for own in plan.stages.values()):
+        with lake.document.located(("datasets", plan.name, stage.setting_behind(""))):
+            stage.warm_up()
+
+
+def _settings(plan: DatasetPlan) -> dict[str, Any]:
+    files = [plan.artifacts, *(source.artifacts for source in plan.inputs)]
+    return {
+        "datasets": {plan.name: plan.settings.model_dump(mode="json")},
+        "sources": {source.name: source.settings.model_dump(mode="json") for source in plan.inputs},
+        "files": {name: sha256[:12] for own in files for name, sha256 in own.items()},
+    }
+
+
+def _drops(plan: DatasetPlan | None) -> set[str]:
+    return {drop.folder for source in plan.sources for drop in source.drops} if plan else set()
+
+
+class _Walk(SourceWalk):
+    def output(self, stage: str) -> Output:
+        """Settings that remove everything are no error here."""
+        if stage not in self.outputs:
+            self.outputs[stage] = self.plan.chain.by_name[stage].run(self.workspace, self.inputs(stage))
+        return self.outputs[stage]
+
+
+def _judge(
+    workspace: Workspace, plan: DatasetPlan, samples: Mapping[str, Sample], planner: Planner
+) -> dict[str, Records]:
+    """By source, up to the shards. Label tables are read whole, if `where` needs them."""
+    sources, chains = [], {table.name: plan.chains[table.name] for table in plan.tables}
+    for source in (source for source in plan.sources if source.origin in samples):
+        sample = samples[source.origin]
+        stages = [_on_sample(stage, sample) for stage in plan.chains[source.name].stages if not stage.publishes]
+        drops = tuple(drop for drop in planner.drops[source.origin] if drop.name in sample.parts)
+        own = replace(source.source, stages=tuple(stages[: len(source.chain.stages)]))
+        sources.append(SourcePlan(own, source.origin, drops))
+        chains[source.name] = Chain(tuple(stages))
+    tables = tuple(replace(table, drops=tuple(planner.drops.get(table.origin, ()))) for table in plan.tables)
+    plan = replace(plan, sources=tuple(sources), tables=tables, chains=chains)
+    walk = DatasetWalk(workspace, plan, [_Walk(workspace, one) for one in plan.inputs])
+    last = {source.name: walk.output(chains[source.name].last, source.name).pages for source in sources}
+    return {name: Records(workspace.outputs, name, chains[name].by_name, [*own.units()]) for name, own in last.items()}
+
+
+def _on_sample(stage: Stage, sample: Sample) -> Stage:
+    if isinstance(stage, Top):
+        return replace(stage, places=replace(stage.places, stands_for=1 / sample.share))
+    return Sampled.of(stage, sample) if isinstance(stage, Extraction) else stage
+
+
+def _of_source(
+    dataset: str, records: Records, sample: Sample, before: Records | None, compared: bool
+) -> dict[str, Any]:
+    measured = records.measured()
+    fates = Fates(len(measured.fates), add_counts([Counter(measured.fates[measured.fates != KEPT].tolist())]))
+    is_whole = sample.share == 1
+
+    def basis(stage: str) -> dict[str, bool]:
+        return {"within_sample": stage in _WITHIN_SAMPLE and not is_whole}
+
+    found = {
+        "source": records.source,
+        "records": fates.records,
+        "kept": fates.kept,
+        "share_sampled": sample.share,
+        "margin": 0.98 * sqrt((1 - sample.share) / max(fates.records, 1)),  # of a share, 19 times in 20
+        "files_read_in_part": sample.from_start,
+        "funnel": [asdict(step) | basis(step.stage) for step in fates.funnel(list(records.stages))],
+        "rules": [
+            {"reason": reason, "removed": count, "setting": records.setting_behind(reason, dataset)}
+            | basis(stage_of(reason))
+            | {"examples": np.flatnonzero(measured.fates == reason)[:_EXAMPLES].tolist()}
+            for reason, count in fates.removed.items()
+        ],
+        "limits": [_limit(records, measured, gauge) for gauge in measured.gauges if gauge.rule],
+        "changes": list(_changes(records, before)) if compared else [],
+    }
+    _fill_in_examples(records, measured, found)
+    return found
+
+
+def _limit(records: Records, measured: Measured, gauge: Gauge) -> dict[str, Any]:
+    assert gauge.rule
+    removed = gauge.fails & (measured.fates == gauge.reason)
+    return {
+        "reason": gauge.reason,
+        "language": gauge.language,
+        "setting": f"sources.{records.source}.{gauge.full_setting}",
+        "bound": gauge.rule.bound,
+        "limit": gauge.rule.limit,
+        "removed": int(removed.sum()),
+        "just_removed": measured.ranked(gauge, removed, gauge.rule.limit)[:_EXAMPLES],
+        "just_passed": measured.ranked(gauge, measured.passes(gauge.stage), gauge.rule.limit)[:_EXAMPLES],
+    }
+
+
+def _changes(records: Records, before: Records | None) -> Iterator[dict[str, Any]]:
+    """Records whose fate differs, by their old and new fate."""
+    then, moved = _fates_by_record(before) if before else {}, dict[tuple[str, str], list[int]]()
+    for at, (record, fate) in enumerate(_fates_by_record(records).items()):
+        if (old := then.get(record, NOT_AN_INPUT)) != fate:
+            moved.setdefault((old, fate), []).append(at)
+    for (old, new), own in sorted(moved.items(), key=lambda item: -len(item[1])):
+        yield {"from": old, "to": new, "records": len(own), "examples": own[:_EXAMPLES]}
+
+
+def _fates_by_record(records: Records) -> dict[tuple[str, int, int], str]:
+    entries = ((unit.drop, row) for unit in records.units for row in read_base(records.store, unit).to_pylist())
+    return {(drop, row["file"], row["record"]): row["reason"] or KEPT for drop, row in entries}
+
+
+def _fill_in_examples(records: Records, measured: Measured, found: dict[str, Any]) -> None:
+    """Puts documents in place of their numbers among the measured, reading each layer once."""
+    lists: list[tuple[list[Any], Gauge | None]] = [(one["examples"], None) for one in found["rules"] + found["changes"]]
+    for limit, gauge in zip(found["limits"], (gauge for gauge in measured.gauges if gauge.rule), strict=True):
+        lists += [(limit["just_removed"], gauge), (limit["just_passed"], gauge)]
+    documents = iter(records.documents([measured.places[at] for own, _ in lists for at in own]))
+    for own, by in lists:
+        own[:] = [in_brief(next(documents)) | ({"value": float(by.values[at])} if by else {}) for at in own]

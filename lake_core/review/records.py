@@ -1,0 +1,138 @@
+"""One source's records as some settings judged them, read from the stages' layers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from math import ceil
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lake_core.audit.explain import FREED
+from lake_core.base.snippets import snippet
+from lake_core.pipeline.fates import removed_in
+from lake_core.pipeline.gauges import joined, read_gauges
+from lake_core.runtime.figures import stage_of
+from lake_core.runtime.gauges import Gauge
+from lake_core.runtime.stage import Stage
+from lake_core.runtime.units import ERASED, Unit, read_columns, read_layer, read_top
+from lake_core.stages.privacy.stage import ScreeningStage
+from lake_format.errors import MissingObjectError
+from lake_format.storage import Store
+
+KEPT = "kept"  # in place of a reason
+CURATED = (
+    "This reads the curated zone. Text that was removed before screening shows as it landed, personal data and all."
+)
+Place = tuple[int, int]  # a unit's among its source's, and a row's in its unit
+_SHOWN = ("drop", "source_id", "url", "language", "id", "duplicate_of", "similarity", "detail", "text")
+_OF_CONVERSATIONS = ("messages", "tools", "rejected")
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Some of a source's records, with all that was measured on them."""
+
+    places: Sequence[Place]
+    fates: npt.NDArray[np.object_]  # a reason, or KEPT
+    gauges: Sequence[Gauge]
+
+    def ranked(self, gauge: Gauge, among: npt.NDArray[np.bool_], nearest: float) -> list[int]:
+        """Those that have a value, by its distance."""
+        chosen = np.flatnonzero(among & ~np.isnan(gauge.values))
+        return chosen[np.argsort(np.abs(gauge.values[chosen] - nearest), kind="stable")].tolist()
+
+    def passes(self, stage: str) -> npt.NDArray[np.bool_]:
+        """Whether each is within all the limits of a stage."""
+        failed = [gauge.fails for gauge in self.gauges if gauge.stage == stage]
+        return ~np.any([np.zeros(len(self.places), np.bool_), *failed], axis=0)
+
+
+@dataclass(frozen=True)
+class Records:
+    store: Store
+    source: str
+    stages: Mapping[str, Stage]
+    units: Sequence[Unit]
+
+    def measured(self, most_units: int | None = None, most_records: int | None = None) -> Measured:
+        """All of them, or some from all over the source."""
+        numbers = range(0, len(self.units), ceil(len(self.units) / most_units) or 1 if most_units else 1)
+        share = min(1, (most_records or np.inf) / max(1, sum(self.units[number].rows for number in numbers)))
+        places, fates, gauges = list[Place](), list[str](), []
+        for number in numbers:
+            unit = self.units[number]
+            rows = np.flatnonzero(np.random.default_rng(number).random(unit.rows) < share)
+            places += [(number, row) for row in rows.tolist()]
+            with _unless_freed():
+                fates += self._fates(unit).take(rows).to_pylist()
+                gauges.append(read_gauges(self.store, self.stages, unit, rows))
+        return Measured(places, np.array(fates, object), joined(gauges))
+
+    def gauges(self, place: Place) -> list[Gauge]:
+        """Those that have a value for one record."""
+        found = read_gauges(self.store, self.stages, self.units[place[0]], np.array(place[1:]))
+        return [gauge for gauge in found if not np.isnan(gauge.values[0])]
+
+    def with_fate(self, fate: str) -> Iterator[Place]:
+        """Of a version, whose figures say which ledgers to read."""
+        for number, unit in enumerate(self.units):
+            if fate in (KEPT, ERASED) or fate in removed_in(unit):
+                yield from ((number, row) for row in pc.indices_nonzero(pc.equal(self._fates(unit), fate)).to_pylist())
+
+    def kept_as(self, id: str) -> Place | None:
+        for number, unit in enumerate(self.units):
+            ledger = read_top(self.store, unit, ["reason", "id"])
+            if (row := pc.index(pc.if_else(ledger["reason"].is_null(), ledger["id"], None), id).as_py()) >= 0:
+                return number, row
+        return None
+
+    def documents(self, places: Sequence[Place]) -> list[dict[str, Any]]:
+        """Each as the last stage that saw it left it."""
+        found = {}
+        for number, own in groupby(sorted(set(places)), key=lambda place: place[0]):
+            unit, rows = self.units[number], np.array([row for _, row in own])
+            with _unless_freed():
+                base = read_layer(self.store, unit.path(unit.top), ["file", "record", "reason"], rows).to_pylist()
+                more = read_columns(self.store, unit, _SHOWN + _OF_CONVERSATIONS, rows).to_pylist()
+            for row, entry, columns in zip(rows.tolist(), base, more, strict=True):
+                facts = {"source": self.source, "place": (number, row), "screened": self._is_screened(entry["reason"])}
+                found[number, row] = facts | entry | columns
+        return [found[place] for place in places]
+
+    def setting_behind(self, reason: str, dataset: str) -> str | None:
+        """Its path in lake.yaml."""
+        name, _, rule = reason.partition(":")
+        if name not in self.stages:
+            return None
+        of_source = self._order[name] <= self._order[ScreeningStage.name] or self.stages[name].aside
+        above = f"sources.{self.source}" if of_source else f"datasets.{dataset}"
+        return (own := self.stages[name].setting_behind(rule)) and f"{above}.{own}"
+
+    @cached_property
+    def _order(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.stages)}
+
+    def _is_screened(self, reason: str | None) -> bool:
+        return not reason or self._order.get(stage_of(reason), 0) > self._order[ScreeningStage.name]
+
+    def _fates(self, unit: Unit) -> pa.ChunkedArray:
+        return read_top(self.store, unit, ["reason"])[0].fill_null(KEPT)
+
+
+def in_brief(document: Mapping[str, Any]) -> dict[str, Any]:
+    facts = {name: document[name] for name in ("drop", "source_id", "url", "reason", "detail")}
+    return facts | {"text": snippet(document["text"] or "")}
+
+
+@contextmanager
+def _unless_freed() -> Iterator[None]:
+    try:
+        yield
+    except MissingObjectError:
+        raise MissingObjectError(f"{FREED} If it is the latest version, run `lake repair`.") from None
