@@ -10,6 +10,8 @@ SPEED = (
     "scale",
     "growth",
     "exchange",
+    "paragraphs",
+    "preview",
     "search",
     "reader",
     "reader_s3",

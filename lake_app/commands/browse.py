@@ -21,6 +21,6 @@ def command(lake: "Lake", ref: str, port: int) -> None:
     from lake_core.review.records import CURATED
 
     with Server(Site(lake, ref), port) as server, contextlib.suppress(KeyboardInterrupt):
-        terminal.say(server.url)
+        click.echo(server.url)  # it flushes
         terminal.note(f"{CURATED} Anyone who is logged in to this machine can open the page. Ctrl-C stops it.")
         server.serve_forever()

@@ -72,7 +72,7 @@ def compare_versions(published: Published, curated: Store, before: Manifest, aft
             *_examples(curated, "added", came, units[1], units[0]),
             *_examples(curated, "removed", went.filter(pc.not_equal(went["reason"], CHANGED)), units[0], units[1]),
         ],
-        "settings": differences(_settings(curated, before), _settings(curated, after)),
+        "settings": differences(*_paired(_settings(curated, before), _settings(curated, after))),
         "shared_shards": len(sizes[0].keys() & sizes[1].keys()),
         "shared_bytes": sum(size for sha256, size in sizes[1].items() if sha256 in sizes[0]),
         "new_bytes": sum(size for sha256, size in sizes[1].items() if sha256 not in sizes[0]),
@@ -89,6 +89,16 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any], above: str 
         elif old != new:
             found.append({"name": above + key, "from": old, "to": new})
     return found
+
+
+def _paired(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A source that only the old version has goes by the name of a new one that reads the same drops."""
+    before, after = old.get("sources", {}), new.get("sources", {})
+    unpaired = {own["from"] or name: name for name, own in after.items() if name not in before}
+    for name in [name for name in before if name not in after]:
+        if other := unpaired.pop(before[name]["from"] or name, None):
+            before[other] = before.pop(name)
+    return old, new
 
 
 def _settings(curated: Store, manifest: Manifest) -> dict[str, Any]:
@@ -153,7 +163,7 @@ def _explained(curated: Store, documents: pa.Table, holder: Units, other: Units)
     ]
     tables = {"documents": documents, "own": own, "theirs": pa.concat_tables(met or [_LEDGER.empty_table()])}
     with connect(tables) as database:
-        return database.execute(_EXPLAINED, [ERASED, NOT_AN_INPUT, CHANGED]).to_arrow_table()
+        return database.sql(_EXPLAINED, params=[ERASED, NOT_AN_INPUT, CHANGED]).to_arrow_table()
 
 
 def _counted(explained: pa.Table) -> list[dict[str, Any]]:

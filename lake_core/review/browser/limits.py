@@ -53,7 +53,7 @@ def try_limit(measured: Measured, gauge: Gauge, limit: float) -> Trial:
     earlier = np.any([np.zeros_like(fails), *(one.fails for one in others[:place])], axis=0)
     left, caught = its_own & ~fails, Counter[str]()
     for other in others[place:]:
-        caught[str(other.reason)] += int((left & other.fails).sum())
+        caught[other.rule.name if other.rule else ""] += int((left & other.fails).sum())
         left = left & ~other.fails
     return Trial(
         removes_now=int(its_own.sum()),

@@ -1,4 +1,4 @@
-"""Kernels. The reference is `reference` in tests/core/stages/paragraphs/test_stage.py."""
+"""Kernels. The reference is in tests/support/paragraphs.py."""
 
 import numpy as np
 import numpy.typing as npt

@@ -1,5 +1,4 @@
 import random
-import struct
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,7 @@ from lake_core.stages.filters.linear_classifier import features
 from lake_core.stages.filters.trainer import area_under_curve, train_filter
 from lake_format.errors import NewerFormatError, SettingsError, UsageError
 from tests.core.stages.filters.samples import ARTICLE, GERMAN, public_records
+from tests.support.models import fasttext_model
 
 SHOP = "Buy now ! Free shipping on all the orders , add to cart and save with our best deals of the week"
 
@@ -94,17 +94,7 @@ def test_a_damaged_or_newer_filter_is_refused(filters, trained, damage, error, m
 
 
 def dense_fasttext_model():
-    """One dimension, in which `river` counts for the label `hq` and `cart` for `lq`."""
-    names = [(b"</s>", 0), (b"river", 0), (b"cart", 0), (b"__label__hq", 1), (b"__label__lq", 1)]
-    return b"".join(
-        [
-            struct.pack("<14id", 793712314, 12, 1, 5, 5, 1, 5, 1, 3, 3, 0, 0, 0, 100, 1e-4),
-            struct.pack("<3i2q", 5, 3, 2, 100, -1),
-            *(name + struct.pack("<xqb", 10, kind) for name, kind in names),
-            struct.pack("<?2q3f", False, 3, 1, 0, 2, -2),
-            struct.pack("<?2q2f", False, 2, 1, 1, -1),
-        ]
-    )
+    return fasttext_model({"river": 2, "cart": -2})
 
 
 def test_a_fasttext_model_scores_the_named_label(filters, tmp_path):

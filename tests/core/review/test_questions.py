@@ -1,0 +1,44 @@
+"""`lake find`, the ledger in SQL, and `lake diff` of a derived source."""
+
+from tests.core.stages.filters.samples import ARTICLE, GERMAN
+from tests.support.lakes import articles
+
+
+def test_find_shows_kept_and_removed_documents_and_says_what_it_reads(box):
+    box.land("a", [f"{ARTICLE} Ünï 100%_* mail ann@example.org now.", "Too short: ÜNÏ 100%_*", *articles(2)])
+    box.build()
+    result = box.cli("find", "ünï 100%_*", "--json")
+    assert [(one["reason"], one["screened"]) for one in result.json] == [(None, True), ("heuristics:too_short", False)]
+    assert "Ünï 100%_* mail <EMAIL_ADDRESS>" in result.json[0]["snippet"]
+    assert "curated zone" in result.err
+    assert [one["as_landed"] for one in box.cli("find", "ann@example.org", "web@1", "--json").json] == [True]
+    assert "--limit" in box.cli("find", "ünï", "--limit", 1).err
+    assert box.cli("find", "nowhere to be found", "--json").json == []
+
+
+def test_sql_has_the_ledger_with_the_values_that_explain_gives(box):
+    box.configure({"a": {"by_language": {"de": {"rules": {"too_short": 500}}}}}).land("a", [ARTICLE, GERMAN, " "])
+    box.build()
+    rows = box.cli("sql", 'FROM "web@1/ledger" ORDER BY record', "--json").json
+    assert [{key: row[key] for key in entry} for row, entry in zip(rows, box.ledger(), strict=True)] == box.ledger()
+    for row, text in zip(rows, (ARTICLE, GERMAN), strict=False):
+        [path] = box.cli("explain", "web", "--text", text[:30], "--json").json
+        [measures] = [stage["measures"] for stage in path["stages"] if stage["stage"] == "heuristics"]
+        assert {one["rule"]: row[one["rule"]] for one in measures} == {one["rule"]: one["value"] for one in measures}
+    assert rows[2]["too_short"] is None
+    twice = 'SELECT count(*) n FROM "web/ledger" a JOIN "web/ledger" b USING (record) JOIN web ON web.id = a.id'
+    assert box.cli("sql", twice, "--json").json == [{"n": 1}]
+
+
+def test_a_derived_source_is_compared_with_its_parent_by_raw_record(box):
+    same = articles(1, paragraphs=1)[0]
+    sources = {"strict": {"from": "a", "languages": "en", "clean_lines": True}}
+    box.configure(sources, {"web": {"sources": ["a"]}, "other": {"sources": ["strict"]}})
+    box.land("a", [f"{ARTICLE}\nShare this page", GERMAN, same])
+    box.build(), box.build("other")
+    found = box.cli("diff", "web", "other", "--json").json
+    assert [found[key] for key in ("added", "removed", "changed", "unchanged")] == [1, 2, 1, 1]
+    assert [one["reason"] for one in found["removed_by"]] == ["changed", "language:other_language"]
+    changed, removed = found["examples"]
+    assert (changed["was"], removed["text"][:30]) == (f"{changed['text']} Share this page", GERMAN[:30])
+    assert {"name": "sources.strict.languages", "from": [], "to": ["en"]} in found["settings"]
