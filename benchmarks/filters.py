@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from benchmarks.data import WORK, records
+from benchmarks.data import ROOT, WORK, records
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.filters import FilterSettings
 from lake_core.stages.filters.stages import TEXT_FILTERS
@@ -92,6 +92,18 @@ def _accuracy() -> bool:
     return all(found.count(None) >= target * len(found) for found, target in rows.values())
 
 
+def _technical() -> None:
+    pages = [page for page in records("web-pages/ground-truth.jsonl.gz") if page["page_type"] == "documentation"]
+    sets = {"documentation pages": [page["main_content"] for page in pages]}
+    for name in ("tuning", "held_out"):
+        for record in map(json.loads, (ROOT / f"benchmarks/junk/{name}.jsonl").read_bytes().splitlines()):
+            sets.setdefault(f"{name}: {record['kind']}", []).append(record["text"])
+    print(f"\n{'kept of':42}{'texts':>12}{'technical':>12}{'gopher':>12}")
+    for name, texts in sets.items():
+        kept = "".join(f"{reasons(texts, quality=preset).count(None):12}" for preset in ("technical", "gopher"))
+        print(f"{name:42}{len(texts):12}{kept}")
+
+
 def _speed() -> None:
     from lake_core.stages.filters.trainer import train_filter
 
@@ -108,6 +120,7 @@ def _speed() -> None:
             ("language", "language", {"quality": "none"}),
             ("heuristics", "heuristics: gopher", {}),
             ("heuristics", "heuristics: fineweb", {"quality": "fineweb"}),
+            ("heuristics", "heuristics: technical", {"quality": "technical"}),
             ("heuristics", "heuristics: code", {"kind": "code"}),
             ("classifier", "classifier: from train-filter", {"quality": "none", "classifier": str(trained.path)}),
         ]:
@@ -121,6 +134,7 @@ def _speed() -> None:
 
 def main() -> None:
     met = _accuracy()
+    _technical()
     _speed()
     if not met:
         raise SystemExit("A share is under its target.")

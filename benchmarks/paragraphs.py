@@ -77,7 +77,9 @@ def main() -> None:
     same = ours(small, keep=True)[1] == [text for text in reference_paragraphs(texts) if text is not None]
     print(f"On {len(texts):,} pages it {'equals' if same else 'DIFFERS FROM'} the reference.")
     rates = megabytes_of(large) / np.array([(ours(large)[0], dolma(large)) for _ in range(3)]).min(axis=0)
-    print(f"MB per CPU-second, best of three: ours {rates[0]:.1f}, dolma {rates[1]:.1f}: {rates[0] / rates[1]:.1f} times")
+    print(
+        f"MB per CPU-second, best of three: ours {rates[0]:.1f}, dolma {rates[1]:.1f}: {rates[0] / rates[1]:.1f} times"
+    )
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ parts from every sender by range. Where both are many, an `Exchange` puts relays
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import numpy.typing as npt
@@ -22,20 +23,27 @@ _PART = "exchange part"
 
 def send(store: Store, key: str, table: pa.Table, part_of_row: npt.NDArray[np.integer], parts: int) -> None:
     """Store the rows by part. Within a part they keep their order."""
+    # numpy sorts 16-bit values by radix, in linear time.
+    part_of_row = part_of_row.astype(np.uint16 if parts < 1 << 16 else np.int64, copy=False)
     if parts > 1 and (part_of_row[1:] < part_of_row[:-1]).any():
-        # numpy sorts 16-bit values by radix, in linear time.
-        table = table.take(np.argsort(part_of_row.astype(np.uint16 if parts <= 1 << 16 else np.int64), kind="stable"))
-    counts = np.bincount(part_of_row.astype(np.int64), minlength=parts).tolist()
-    sink = pa.BufferOutputStream()
-    sink.write(bytes((parts + 1) * _OFFSET.itemsize))
-    offsets, start = [sink.tell()], 0
-    for count in counts:
-        if count:
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table.slice(start, count))
-        offsets.append(sink.tell())
-        start += count
-    data = memoryview(sink.getvalue()).cast("B")
+        order = np.argsort(part_of_row, kind="stable")
+        table, part_of_row = table.take(order), part_of_row[order]
+    edges = part_of_row.searchsorted(np.arange(parts + 1, dtype=part_of_row.dtype)).tolist()
+
+    def write(sink: pa.NativeFile) -> list[int]:
+        sink.write(bytes((parts + 1) * _OFFSET.itemsize))
+        offsets = [sink.tell()]
+        for start, end in pairwise(edges):
+            if end > start:
+                with pa.ipc.new_stream(sink, table.schema) as writer:
+                    writer.write_table(table.slice(start, end - start))
+            offsets.append(sink.tell())
+        return offsets
+
+    offsets = write(pa.MockOutputStream())  # a buffer that grew would be copied again and again
+    buffer = pa.allocate_buffer(offsets[-1])
+    write(pa.FixedSizeBufferWriter(buffer))
+    data = memoryview(buffer).cast("B")
     data[: offsets[0]] = np.array(offsets, _OFFSET).tobytes()
     store.write(key, data)
 
@@ -131,7 +139,8 @@ class Exchange:
     def _write(self, level: int, first: int, number: int, table: pa.Table, parts: npt.NDArray[np.integer]) -> None:
         step = self._width(level + 1)
         key = f"{self.name}/{level}-{first}-{number}"
-        send(self.store, key, table, (parts.astype(np.int64) - first) // step, self._width(level) // step)
+        own = (parts.astype(np.int64) - first) // step if self.fans else parts
+        send(self.store, key, table, own, self._width(level) // step)
 
     def _read(self, level: int, part: int, writers: range) -> Iterator[pa.Table]:
         first = part // self._width(level) * self._width(level)

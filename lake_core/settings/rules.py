@@ -68,12 +68,13 @@ _FINEWEB = (
     _most("many_newlines", 0.3, "newlines"),
 )
 _TECHNICAL = (
-    _least("little_prose", 25, "prose_words"),
-    _least("mostly_fragments", 0.1, "prose_share", share=True),
+    _least("little_content", 25, "content_words"),
+    _least("mostly_fragments", 0.1, "content_share", share=True),
     _least("few_function_words", 0.15, "function_words", share=True),
     _most("repeated_word", 0.2, "commonest_word", share=True),
-    _most("repeated_prose", 0.6, share=True),
+    _most("repeated_prose", 0.7, share=True),
     _most("odd_words", 0.25, share=True),
+    _least("no_subject", 0.02, "recurring_words", share=True),
     _most("hype", 0.025),
 )
 _CODE = (

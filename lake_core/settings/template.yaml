@@ -15,8 +15,9 @@ erasure: {max_share: 0.05}          # an erasure of more of the lake's records n
 #     kind: prose                   # prose | code | chat
 #     text_field: text
 #     languages: []                 # e.g. [en, de]; empty keeps all
-#     quality: gopher               # gopher | fineweb | none
+#     quality: gopher               # gopher | fineweb | technical | none
 #     stages: []                    # e.g. [mine.py:headline], your own Python
+#     paragraph_dedup: false        # e.g. true, which removes lines that earlier documents had
 #     near_dedup: {threshold: 0.8, scope: source}
 #     opt_outs: honor               # e.g.; the default, mark, only fills the column `opt_out`
 #     pii: {action: redact}         # or drop
@@ -26,6 +27,7 @@ datasets:
   main:
     sources: ["*"]                  # every text source that is not derived
     # where: "true"                 # e.g. language = 'en' AND token_count > 100
+    # top: null                     # e.g. {by: quality_score, fraction: 0.1}
     # sample: null                  # e.g. {tokens: 1B} or {fraction: 0.01}
     # decontaminate: []             # e.g. [evals/gsm8k.jsonl]
     # tokenizer: openai-community/gpt2   # a hub name, a tokenizer.json, bytes (no download) or none

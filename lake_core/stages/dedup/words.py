@@ -9,6 +9,7 @@ import unicodedata
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 from numba import njit
 
 from lake_core.runtime.buffers import as_buffers
@@ -52,10 +53,9 @@ def word_hashes(texts: pa.Array) -> tuple[U64, I64]:
     """(hashes, offsets): the words of text `i` are `hashes[offsets[i]:offsets[i + 1]]`."""
     data, offsets = as_buffers(texts)
     if (unstable := _unstable_texts(data, offsets)).any():
-        values = texts.cast(pa.large_binary()).to_pylist()
-        for row in np.flatnonzero(unstable):
-            values[row] = unicodedata.normalize("NFKC", values[row].decode()).lower().encode()
-        data, offsets = as_buffers(pa.array(values, pa.large_binary()))
+        texts = texts.cast(pa.large_string())
+        normal = [unicodedata.normalize("NFKC", text).lower() for text in texts.filter(unstable).to_pylist()]
+        data, offsets = as_buffers(pc.replace_with_mask(texts, unstable, pa.array(normal, texts.type)))
         _unstable_texts(data, offsets)  # for the blocks that normalizing brought in
     return _hash_words(data, offsets, _table)
 

@@ -78,7 +78,12 @@ class Measures:
         return self._where_they_apply(values, rows)
 
     def _prose(self, rows: Positions) -> dict[str, Values]:
-        return self._where_they_apply(prose.measure_prose(self._batch["text"].take(rows), self._stop_words), rows)
+        values = prose.measure_prose(self._batch["text"].take(rows), self._stop_words)
+        if "function_words" not in self._in_any_language:
+            # Gibberish has no clear language, so only a text that is clearly in another is spared.
+            is_clear = self._batch["language_score"].to_numpy(zero_copy_only=False)[rows] > CONFIDENT
+            values["function_words"][is_clear & ~self._english(rows)] = np.nan
+        return values
 
     def _english(self, rows: Positions) -> npt.NDArray[np.bool_]:
         labelled = pc.equal(self._batch["language"], "en").fill_null(False).to_numpy(zero_copy_only=False)

@@ -42,3 +42,19 @@ def seen_before(keys: U64, paragraphs: I64) -> npt.NDArray[np.bool_]:
         else:
             seen[at] = paragraphs[table[slot]] != paragraphs[at]
     return seen
+
+
+@njit(cache=True)
+def unseen_by_range(keys: U64, paragraphs: I64, seen: npt.NDArray[np.bool_], parts: int) -> tuple[U64, I64, I64]:
+    """The keys that were not seen and their paragraphs, in the order of `range_of`; and how many each range has."""
+    half, sizes = np.uint64(32), np.zeros(parts, np.int64)
+    for at in range(len(keys)):
+        sizes[(keys[at] >> half) * np.uint64(parts) >> half] += not seen[at]
+    places = np.cumsum(sizes) - sizes
+    own_keys, own_paragraphs = np.empty(sizes.sum(), np.uint64), np.empty(sizes.sum(), np.int64)
+    for at in range(len(keys)):
+        if not seen[at]:
+            part = (keys[at] >> half) * np.uint64(parts) >> half
+            own_keys[places[part]], own_paragraphs[places[part]] = keys[at], paragraphs[at]
+            places[part] += 1
+    return own_keys, own_paragraphs, sizes

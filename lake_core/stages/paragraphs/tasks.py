@@ -28,7 +28,7 @@ from lake_core.runtime.units import (
     write_layer,
 )
 from lake_core.settings.cleaning import ParagraphDedup
-from lake_core.stages.dedup.groups import range_of, runs
+from lake_core.stages.dedup.groups import runs
 from lake_core.stages.dedup.index import Run, Tier, probe
 from lake_core.stages.dedup.pool import I64, Member, Team, members_of
 from lake_format.storage import Store
@@ -56,7 +56,7 @@ class Spread:
 
     def run(self) -> None:
         from lake_core.stages.dedup.words import word_hashes
-        from lake_core.stages.paragraphs.ngrams import ngram_hashes, seen_before
+        from lake_core.stages.paragraphs.ngrams import ngram_hashes, seen_before, unseen_by_range
 
         hashes, found = [], []
         for member in members_of(self.store, self.team):
@@ -78,8 +78,10 @@ class Spread:
         seen = seen_before(keys, paragraphs)
         table = table.append_column("seen", [np.bincount(paragraphs[seen], minlength=len(table))])
         put(self.keys.store, f"paragraphs/{self.number}", table)
-        keys, paragraphs = keys[~seen], paragraphs[~seen] + (self.number << _TEAM_SHIFT)
-        self.keys.send(self.number, pa.table([keys, paragraphs], schema=_NGRAM), range_of(keys, self.keys.parts))
+        keys, paragraphs, sizes = unseen_by_range(keys, paragraphs, seen, self.keys.parts)
+        paragraphs += self.number << _TEAM_SHIFT
+        parts = np.repeat(np.arange(self.keys.parts, dtype=np.int32), sizes)
+        self.keys.send(self.number, pa.table([keys, paragraphs], schema=_NGRAM), parts)
 
 
 @dataclass(frozen=True, slots=True)

@@ -62,8 +62,9 @@ def test_find_the_rule_that_removes_most_read_its_documents_and_try_another_limi
     page.get_by_text("Try it").click()
     page.wait_for_url("**limit=38")
     assert "would remove 8 in place of 12" in page.inner_text(".result")
+    assert "still remove 1 as few_stop_words" in page.inner_text(".result")
     assert "too_short: 38" in page.inner_text("pre")
-    assert (page.locator("article .text").all_inner_texts(), fits(page)) == (SHORT[:7:-1], True)
+    assert (page.locator("article .text").all_inner_texts(), fits(page)) == (SHORT[:8:-1], True)
 
 
 def test_markup_shows_as_text_a_conversation_as_turns_and_a_copy_beside_its_twin(site, page):

@@ -52,7 +52,7 @@ def assert_as_the_reference(box, **settings):
     assert any(new not in (None, old) for old, new in zip(before, after, strict=True))
 
 
-@pytest.mark.parametrize("settings", [{}, {"ngram": 3, "threshold": 0.5}, {"ngram": 20, "threshold": 0.3}])
+@pytest.mark.parametrize("settings", [{}, {"ngram": 3, "threshold": 0.5}, {"ngram": 20, "threshold": 0.6}])
 @pytest.mark.parametrize("stepwise", [False, True])
 def test_it_equals_the_reference_however_the_drops_arrive(box, monkeypatch, settings, stepwise):
     scale_down(monkeypatch.setattr)
@@ -95,7 +95,7 @@ def test_after_the_first_occurrence_is_erased_the_successor_verifies_and_reprodu
     erase(box, containing=MARKER)
     assert box.texts("web@2") == sorted([second, third])
     assert problems(box, "web@2") == []
-    assert reproduced(box, "web@2")["same_bytes"]
+    assert reproduced(box, "web@2")["same"]
     assert not any(MARKER.encode() in data for data in stored(box, "raw", "curated", "published").values())
     for layer in (box.folder / "curated").rglob("paragraph_dedup-*.parquet"):
         layer.unlink()
@@ -103,7 +103,7 @@ def test_after_the_first_occurrence_is_erased_the_successor_verifies_and_reprodu
     assert box.cli("explain", "web@2", "--text", second[:60], "--json").json[0]["outcome"] == "kept"
     box.build()
     assert box.texts() == sorted([f"{second}\n{shared}", third])
-    assert reproduced(box, "web@2")["same_bytes"]
+    assert reproduced(box, "web@2")["same"]
 
 
 def test_its_index_is_made_again_when_it_is_lost_and_survives_gc(box):
