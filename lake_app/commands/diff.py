@@ -27,6 +27,8 @@ def command(lake: "Lake", before: str, after: str, as_json: bool) -> None:
     terminal.say(
         "From {from} to {to}: {added:,} added, {removed:,} removed, {unchanged:,} unchanged.".format_map(found)
     )
+    if found["other_source"]:
+        terminal.say(f"{found['other_source']:,} of the unchanged have the same text and come from another source.")
     if found["changed"]:
         terminal.say(f"{found['changed']:,} of each are the same raw records, with other content.")
     if rows := [(change, *row.values()) for change in ("added", "removed") for row in found[f"{change}_by"]]:

@@ -65,6 +65,8 @@ def compare_versions(published: Published, curated: Store, before: Manifest, aft
         "added": len(added),
         "removed": len(removed),
         "unchanged": len(new) - len(added) + sum(shard.documents for shard in shared),
+        "other_source": len(new.join(old, "id", join_type="left semi"))
+        - len(new.join(old, ["id", "source"], join_type="left semi")),
         "changed": pc.sum(pc.equal(came["reason"], CHANGED), min_count=0).as_py(),
         "added_by": _counted(came),
         "removed_by": _counted(went),

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -80,10 +81,14 @@ def _attach_ledger(lake: Lake, database: duckdb.DuckDBPyConnection, name: str, q
 
 def _may_read(query: str, columns: Collection[str]) -> bool:
     query = query.lower()
+    if any(get_close_matches(word, columns, 1, 0.85) for word in re.findall(r"\w{5,}", query)):
+        return True  # so that DuckDB can suggest it
     return any(name.lower() in query for name in columns) or "select" not in query or bool(_EVERY_COLUMN.search(query))
 
 
 def _attach(lake: Lake, database: duckdb.DuckDBPyConnection, ref: str, query: str) -> None:
+    if "/" in ref:
+        raise UsageError(f'There is no table "{ref}". A version\'s ledger is "{ref.partition("/")[0]}{_LEDGER}".')
     published = lake.published
     selects = []
     for part in data_manifests(published, published.live_manifest(ref)):

@@ -91,6 +91,7 @@ def reached_otherwise(lake: Lake, engine: Engine, request: Request, held_by: Col
     twins = {one.name for one, own in among_versions(manifests, holding) if own and one.name not in held_by}
     filters = filters_trained_on(lake.history, {drop.folder for drop in request.drops})
     filtered = {one.name for one in manifests if filters.intersection(one.provenance.get("artifacts", {}).values())}
+    filtered.difference_update(held_by)
     return {"through_twins": reach(twins), "through_classifiers": reach(filtered) | {"classifiers": sorted(filters)}}
 
 

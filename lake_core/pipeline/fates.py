@@ -40,7 +40,7 @@ class Fates:
     def funnel(self, stages: Sequence[str]) -> list[Step]:
         """A step for each of these that removed a record, and for erasures."""
         lost, steps, left = add_counts({stage_of(r): count} for r, count in self.removed.items()), [], self.records
-        for stage in filter(lost.get, dict.fromkeys([*stages, *lost])):
+        for stage in filter(lost.get, dict.fromkeys([ERASED, *stages, *lost])):
             steps.append(Step(stage, left, left - lost[stage]))
             left -= lost[stage]
         return steps

@@ -75,7 +75,10 @@ def _with_costs(counted: Sequence[Figures], work: Sequence[Figures]) -> list[Fig
 
 
 def funnel(figures: Mapping[str, Sequence[Figures]], erased: int) -> tuple[StageFigures, ...]:
-    """A stored stage's figures still count records that were erased after it ran: at most `erased` of them."""
+    """A stored stage's figures still count records that were erased after it ran: at most `erased` of them.
+
+    They are taken out of every step, so that erased records go at the first, as in a new build.
+    """
     steps = [summarize(stage, own) for stage, own in figures.items()]
     for step in steps:
         if step.records_in != step.records_out + sum(step.removed.values()):
@@ -83,15 +86,20 @@ def funnel(figures: Mapping[str, Sequence[Figures]], erased: int) -> tuple[Stage
                 f"`{step.name}` got {step.records_in:,} records and accounts for "
                 f"{step.records_out + sum(step.removed.values()):,}, so nothing was published. {REPAIR}"
             )
-    has_erasures = erased > 0
     for at in reversed(range(len(steps) - 1)):
         step, following = steps[at], steps[at + 1]
         gone = step.records_out - following.records_in
-        erased -= max(gone, 0)
         # The last step reads the ledger, which is never older than an erasure.
-        if erased < 0 or (gone and (at == len(steps) - 2 or not has_erasures)):
+        if abs(gone) > erased or (gone and at == len(steps) - 2):
             raise UnbalancedError.between(step, following)
         if gone:
-            removed = add_counts([step.removed, {ERASED: gone}])
-            steps[at] = replace(step, records_out=following.records_in, bytes_out=following.bytes_in, removed=removed)
+            steps[at] = _without(step, gone, following.bytes_in, is_first=at == 0)
     return tuple(steps)
+
+
+def _without(step: StageFigures, gone: int, bytes_out: int, is_first: bool) -> StageFigures:
+    less = replace(step, records_out=step.records_out - gone, bytes_out=bytes_out)
+    if is_first:
+        removed = add_counts([step.removed, {ERASED: gone}])
+        return replace(less, removed={reason: count for reason, count in removed.items() if count})
+    return replace(less, records_in=step.records_in - gone, bytes_in=max(0, step.bytes_in - step.bytes_out + bytes_out))

@@ -1,5 +1,6 @@
 """The last step: making a version of what a dataset's stages wrote, or of a mix's parts."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,8 @@ from lake_core.publishing.signed import check_versions, signed
 from lake_core.runtime.figures import add_counts
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
+
+_NULL_GOES = {"selected:where": "where", "top:no_value": "top.by"}
 
 
 def publish_version(build: Build, name: str) -> Publication:
@@ -46,7 +49,7 @@ def _publish_dataset(build: Build, name: str) -> Publication:
         warnings = [str(publication)] * publication.withdrawn
         outputs = (output for stage in walk.plan.stages for output in walk.outputs(stage).values())
         warnings += [warning for output in outputs for warning in output.warnings]
-        build.attempts.finish("dataset", name, outline.key, warnings)
+        build.attempts.finish("dataset", name, outline.key, [*warnings, *_sources_left_out(name, walk)])
     return publication
 
 
@@ -96,8 +99,27 @@ def _is_outdated(lake: Lake, outline: DatasetPlan, latest: Manifest) -> bool:
 def _nothing_left(name: str, walk: DatasetWalk) -> LakeError:
     removed = add_counts(one.removed for output in walk.published() for step in output.ledger.values() for one in step)
     cause = (
-        f"Most went as {next(iter(removed))}. Check its `where`, `sample` and `decontaminate` in lake.yaml."
+        f"Most went as {next(iter(removed))}. {_advice(next(iter(removed)), name)}"
         if removed
         else "What its sources held was erased, set aside or empty. Land another drop."
     )
     return LakeError(f"No document is left for `{name}`, so nothing was published. {cause}")
+
+
+def _sources_left_out(name: str, walk: DatasetWalk) -> Iterator[str]:
+    """A score or a column that one source lacks is null, so a selection by it takes nothing of that source."""
+    for source in walk.plan.sources:
+        ledger = walk.output(walk.plan.chains[source.name].last, source.name).ledger
+        figures = [one for step in ledger.values() for one in step]
+        removed = add_counts(one.removed for one in figures)
+        reason = next((reason for reason in removed if reason in _NULL_GOES), None)
+        if reason and not sum(one.records_out for one in list(ledger.values())[-1]):
+            yield f"`{name}` has no document of `{source.name}`: {removed[reason]:,} went as {reason}. " + _advice(
+                reason, name
+            )
+
+
+def _advice(reason: str, dataset: str) -> str:
+    if reason in _NULL_GOES:
+        return f"See `datasets.{dataset}.{_NULL_GOES[reason]}`. A score or a column that a source does not set is null."
+    return "Check its `where`, `top`, `sample` and `decontaminate` in lake.yaml."

@@ -75,10 +75,10 @@ def histogram(
             shapes.append(box(_LEFT + at * each + 0.5, _BOTTOM - tall, each - 1, tall, colour, ""))
     for at in range(0, len(edges), -(-len(heights) // 5)):
         shapes.append(text(_LEFT + at * each, _BOTTOM + 16, short(edges[at]), "middle", GREY))
-    for at, (label, value) in enumerate(marks):
-        x = _LEFT + each * float(np.interp(value, edges, range(len(edges))))
+    places = [_LEFT + each * float(np.interp(value, edges, range(len(edges)))) for _, value in marks]
+    shapes += [f'<path d="M{x:.1f} {_TOP}V{_BOTTOM}" stroke="{INK}" stroke-dasharray="4 3"/>' for x in places]
+    for at, ((label, _), x) in enumerate(zip(marks, places, strict=True)):
         side, anchor = (4, "start") if x < _WIDTH / 2 else (-4, "end")
-        shapes.append(f'<path d="M{x:.1f} {_TOP}V{_BOTTOM}" stroke="{INK}" stroke-dasharray="4 3"/>')
         halo = '<g stroke="#fff" stroke-width="3" paint-order="stroke">'
         shapes.append(f"{halo}{text(x + side, _TOP + 12 + 15 * at, label, anchor)}</g>")
     return picture(_WIDTH, _HEIGHT, title, shapes)

@@ -1,5 +1,6 @@
 """One source's records as some settings judged them, read from the stages' layers."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -78,6 +79,19 @@ class Records:
         """Those that have a value for one record."""
         found = read_gauges(self.store, self.stages, self.units[place[0]], np.array(place[1:]))
         return [gauge for gauge in found if not np.isnan(gauge.values[0])]
+
+    def lines_cut(self, place: Place) -> dict[str, list[str]]:
+        """By stage before screening, the lines that it got and did not pass on."""
+        unit, rows, cut, before = self.units[place[0]], np.array(place[1:]), {}, list[str]()
+        for layer in unit.layers:
+            if "text" in layer.columns and self._order.get(layer.stage, 0) < self._order[ScreeningStage.name]:
+                after = (read_columns(self.store, unit.up_to(layer.stage), ["text"], rows)[0][0].as_py() or "").split(
+                    "\n"
+                )
+                if gone := list((Counter(filter(str.strip, before)) - Counter(after)).elements()):
+                    cut[layer.stage] = gone
+                before = after
+        return cut
 
     def with_fate(self, fate: str) -> Iterator[Place]:
         """Of a version, whose figures say which ledgers to read."""

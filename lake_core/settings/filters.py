@@ -170,6 +170,8 @@ class FilterSettings(Content):
         for code, own in value.items():
             for key in own.keys() - set(_BY_LANGUAGE):
                 raise ValueError(f"`{code}.{key}` cannot differ by language.{did_you_mean(key, _BY_LANGUAGE)}")
+            if usual.get("languages") and code not in usual["languages"]:
+                raise ValueError(f"`{code}` is not among the source's `languages`, so it would have no effect. Add it")
             try:
                 _overridden(usual, own)
             except ValidationError as error:

@@ -92,7 +92,7 @@ def _explain(problem: ErrorDetails) -> str:
     if kind in ("value_error", "assertion_error"):
         message = str(problem["ctx"]["error"])
         return message if message.endswith((".", "?")) else f"{message}."
-    expected = _EXPECTED.get(kind) or re.sub(r"^\w+ should (be )?|, unable to .*", "", problem["msg"])
+    expected = _EXPECTED.get(kind) or re.sub(r"^\w+ should (be |have )?|, unable to .*", "", problem["msg"])
     hint = (
         did_you_mean(given, re.findall("'([^']*)'", expected))
         if kind == "literal_error" and isinstance(given, str)

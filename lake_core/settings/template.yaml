@@ -27,7 +27,7 @@ datasets:
   main:
     sources: ["*"]                  # every text source that is not derived
     # where: "true"                 # e.g. language = 'en' AND token_count > 100
-    # top: null                     # e.g. {by: quality_score, fraction: 0.1}
+    # top: null                     # e.g. {by: quality_score, fraction: 0.1}, if the sources have a classifier
     # sample: null                  # e.g. {tokens: 1B} or {fraction: 0.01}
     # decontaminate: []             # e.g. [evals/gsm8k.jsonl]
     # tokenizer: openai-community/gpt2   # a hub name, a tokenizer.json, bytes (no download) or none

@@ -21,6 +21,7 @@ from lake_core.review.find import find, records_of
 from lake_core.review.records import CURATED, KEPT, Measured, Records
 from lake_core.runtime.gauges import Gauge
 from lake_core.stages.chat import plain
+from lake_core.stages.paragraphs.stage import RepeatedParagraphs
 from lake_format.errors import LakeError, UsageError
 from lake_format.manifest import Manifest
 
@@ -136,6 +137,8 @@ def _measure(request: _Request) -> Values:
     if gauge.rule and limit is not None:
         if gauge.rule.is_share and not 0 <= limit <= 1:
             raise UsageError(f"This limit is a share from 0 to 1, and got {limit:g}.")
+        if limit == 1 and gauge.stage == RepeatedParagraphs.name:
+            raise UsageError("This limit must be less than 1. To remove nothing, turn `paragraph_dedup` off.")
         trial = try_limit(measured, gauge, limit)
         chosen = trial.freed + trial.lost
     else:
@@ -148,6 +151,9 @@ def _measure(request: _Request) -> Values:
         return [one | {"value": gauge.values[at]} for one, at in zip(documents, numbers, strict=True)]
 
     shown = {"gauge": gauge, "plot": histogram(gauge, limit if trial else None), "trial": trial, "near": near}
+    shown["apart"] = [
+        one.language for one in measured.gauges if one.language and one.key == f"{gauge.key}:{one.language}"
+    ]
     setting = {"tried": limit, "yaml": _as_yaml(records.source, gauge, limit) if trial else None}
     return request.basis() | request.listed(chosen, read) | shown | setting
 
@@ -161,7 +167,7 @@ def _document(request: _Request) -> Values:
         if found := own.kept_as(document["duplicate_of"]):
             [twin] = own.documents([found])
             break
-    return {"document": document, "twin": twin, "gauges": records.gauges(place)}
+    return {"document": document, "twin": twin, "gauges": records.gauges(place), "cut": records.lines_cut(place)}
 
 
 def _find(request: _Request) -> Values:

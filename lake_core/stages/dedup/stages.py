@@ -35,7 +35,7 @@ class _Dedup(Stage):
         return {"signatures": self.signatures.version, "near": self.near and self.near.model_dump()}
 
     def setting_behind(self, rule: str) -> str:
-        return "" if self.name == EXACT else "near_dedup"
+        return "" if self.name == EXACT or rule.startswith("exact") else "near_dedup"
 
     def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
         assert isinstance(output.pages, Decided)

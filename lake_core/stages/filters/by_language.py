@@ -80,13 +80,15 @@ class ByLanguage(DocumentStage):
         return stage.measure(document) if stage else []
 
     def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
-        found = []
+        """A language has a gauge of its own only where its limit differs."""
+        found: dict[tuple[str | None, str], Gauge] = {}
         for code, stage, rows in self._shares(batch):
             for gauge in stage.gauges(batch.take(rows), {name: own.take(rows) for name, own in written.items()}):
-                values = np.full(len(batch), np.nan)
-                values[rows] = gauge.values
-                found.append(replace(gauge, values=values, language=code))
-        return found
+                shared = found.get((None, gauge.key))
+                if shared is None or shared.rule != gauge.rule:
+                    shared = found[code, gauge.key] = replace(gauge, values=np.full(len(batch), np.nan), language=code)
+                shared.values[rows] = gauge.values
+        return list(found.values())
 
     def _shares(self, batch: pa.RecordBatch) -> Iterator[tuple[str | None, DocumentStage, Rows]]:
         places = pc.index_in(batch["language"], pa.array(self.own)).fill_null(-1).to_numpy()

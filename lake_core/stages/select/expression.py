@@ -43,14 +43,29 @@ class Expression:
                 unsteady = {name for (name,) in database.execute(query).fetchall()} | _CLOCKS | {"documents"}
                 # A condition may hold no aggregate or window, which would look at other documents.
                 database.sql("FROM documents").filter(self._as(kind).isnull()).fetchall()
+                [own] = database.sql("FROM documents").select(duckdb.SQLExpression(self.text)).types
         except duckdb.Error as error:
             problem, what = str(error).splitlines()[0].rstrip(".!"), "condition" if kind == "BOOLEAN" else "expression"
-            raise SettingsError(f"{problem}. Write one SQL {what} over: {', '.join(offered.names)}.") from None
+            advice = f"{self._hint(problem)}Write one SQL {what} over: {', '.join(offered.names)}."
+            raise SettingsError(f"{problem.removeprefix('Binder Error: ')}. {advice}") from None
+        if kind == "DOUBLE" and str(own) == "VARCHAR":
+            raise SettingsError("expected a number, and this is text. Name a score, or use TRY_CAST(... AS DOUBLE).")
         if found := sorted(set(_names(orjson.loads(tree))) & unsteady):
             raise SettingsError(
                 f"`{found[0]}` would give other rows in another build. Use only the document's own columns, "
                 "and `sample` for a random share."
             )
+
+    def _hint(self, problem: str) -> str:
+        if not (unknown := re.search(r'column "?(\w+)"? (was )?not found', problem)):
+            return ""
+        name = unknown[1]
+        if f'"{name}"' in self.text:
+            return f"Text goes in single quotes, as in '{name}'. "
+        if name.lower() in ("copies", "tokens"):
+            return f"`{name}` is not known yet when `{self.setting}` applies. "
+        labels = "" if self.setting == "where" else "Labels can be used only in `where`. "
+        return f"{labels}One of `extra_fields` is within `metadata`, as in (metadata->>'{name}')::DOUBLE. "
 
     def values(self, columns: Mapping[str, pa.Array], rows: int, kind: str, source: str) -> pa.ChunkedArray:
         import duckdb

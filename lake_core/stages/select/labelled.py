@@ -21,6 +21,7 @@ from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.select.where import Where
 from lake_core.stages.shards.labels import check_size, column_names, rows_by_key, typed
+from lake_format.errors import SettingsError
 from lake_format.schema import BUILT_IN_COLUMNS
 from lake_format.storage import Store
 
@@ -116,7 +117,10 @@ class LabelledWhere(Where):
             fields += [labels.field(name) if name in used else pa.field(name, pa.string()) for name in names]
             order = np.argsort(keys := _hashed(by_key))
             found += [(table.of, keys[order], labels.take(order))] if used else []
-        self._check(field for field in fields if field.name.lower() != "drop")
+        try:
+            self._check(field for field in fields if field.name.lower() != "drop")
+        except SettingsError as error:
+            raise SettingsError(f"In lake.yaml, `where: {self.condition}`: {error}") from None
         return found
 
 

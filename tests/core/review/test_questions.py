@@ -1,6 +1,8 @@
 """`lake find`, the ledger in SQL, and `lake diff` of a derived source."""
 
+from lake_core.review.browser.pages import Site
 from tests.core.stages.filters.samples import ARTICLE, GERMAN
+from tests.support.erasing import erase
 from tests.support.lakes import articles
 
 
@@ -42,3 +44,38 @@ def test_a_derived_source_is_compared_with_its_parent_by_raw_record(box):
     changed, removed = found["examples"]
     assert (changed["was"], removed["text"][:30]) == (f"{changed['text']} Share this page", GERMAN[:30])
     assert {"name": "sources.strict.languages", "from": [], "to": ["en"]} in found["settings"]
+
+
+def test_a_diff_counts_documents_that_changed_source(box):
+    box.configure(datasets={"web": {}, "other": {"prefer": ["b"]}}).land("a", articles(3))
+    box.land("b", articles(1))
+    box.build(), box.build("other")
+    found = box.cli("diff", "web", "other", "--json").json
+    assert (found["unchanged"], found["other_source"]) == (3, 1)
+
+
+def test_a_limit_covers_the_languages_that_inherit_it_and_a_page_shows_cut_lines(box):
+    own = {"clean_lines": True, "paragraph_dedup": True, "by_language": {"de": {"rules": {"too_short": 5}}}}
+    first, second = articles(2, paragraphs=2)
+    repeated = first.split("\n")[0]
+    box.configure({"a": own}).land("a", [first, f"{second}\nShare this page\n{repeated}", GERMAN])
+    box.build()
+    site = Site(box.lake, "web")
+    tried = site.page("/measure", {"source": "a", "key": "heuristics:too_long", "limit": "6"})
+    assert "would remove <b>3</b>" in tried
+    assert "a limit of their own: de" in site.page("/measure", {"source": "a", "key": "heuristics:too_short"})
+    assert site.records("web@1")["a"].lines_cut((0, 1)) == {
+        "cleaned": ["Share this page"],
+        "paragraph_dedup": [repeated],
+    }
+    assert "too_short" in box.cli("sql", 'SELECT too_shrt FROM "web/ledger"').err
+
+
+def test_erased_records_leave_the_funnel_at_its_first_step(box):
+    box.configure({"a": {"paragraph_dedup": True}}).land("a", [*articles(3), f"{articles(1, 5)[0]} Quillfeather"])
+    box.build()
+    erase(box, containing="Quillfeather")
+    box.land("a", articles(1, 7), "d2")
+    first, *rest = box.build().stages
+    assert (first.records_in, first.removed) == (5, {"erased": 1})
+    assert {(step.records_in, step.records_out) for step in rest} == {(4, 4)}

@@ -76,3 +76,27 @@ def test_where_can_use_labels(box):
     box.configure(sources, over=["a"], labels=[{"source": "stars"}], where="ratnig >= 4")
     failed = box.cli("preview", "web")
     assert (failed.status, "rating" in failed.err) == (2, True)
+
+
+@pytest.mark.parametrize("selection", [{"top": {"by": BY, "fraction": 0.5}}, {"where": f"{BY} > 0"}])
+def test_a_source_without_the_value_is_not_left_out_in_silence(box, selection, caplog):
+    box.configure(datasets={"web": selection}).land("a", valued([1, 2]))
+    box.land("b", articles(2, 1))
+    result = box.cli("build")
+    assert "`web` has no document of `b`: 2 went as" in result.err + caplog.text
+    assert "no document of `a`" not in result.err + caplog.text
+
+
+@pytest.mark.parametrize(
+    ("selection", "advice"),
+    [
+        ({"where": 'language = "en"'}, "single quotes"),
+        ({"where": "stars > 2"}, "metadata->>'stars'"),
+        ({"where": "copies > 1"}, "`copies` is not known yet"),
+        ({"top": {"by": "url", "fraction": 0.5}}, "expected a number"),
+        ({"top": {"by": "quality_score", "fraction": 0.5}}, "See `datasets.web.top.by`"),
+    ],
+)
+def test_usual_mistakes_get_their_fix(box, selection, advice):
+    box.configure(datasets={"web": selection}).land("a", articles(2))
+    assert advice in " ".join(box.cli("build").err.split())
