@@ -105,15 +105,24 @@ def test_a_users_stage_runs_from_the_ui_and_a_change_shows_as_stale_there(box, t
         page.get_by_text("lake.yaml, line 2: this is not valid YAML").first.wait_for()
 
 
-def materialize(ui, page, asset, partition, confirm=False):
-    before = {run["id"] for run in ui.runs()}
+def choose_partition(ui, page, asset, partition, confirm):
     page.goto(f"{ui.url}/assets/{asset}")
     page.get_by_role("button", name="Materialize").first.click()
     dialog = page.get_by_role("dialog")
     if confirm:  # that the assets above it have never run
         dialog.get_by_role("button", name="Confirm").click()
     dialog.get_by_text("Select a partition or create one").click()
-    page.get_by_role("menuitem").filter(has_text=partition).click()
+    page.get_by_role("menuitem").filter(has_text=partition).click(timeout=30_000)
+
+
+def materialize(ui, page, asset, partition, confirm=False):
+    from playwright.sync_api import TimeoutError
+
+    before, dialog = {run["id"] for run in ui.runs()}, page.get_by_role("dialog")
+    try:
+        choose_partition(ui, page, asset, partition, confirm)
+    except TimeoutError:  # the menu closes if the dialog is drawn again, as when the code location reloads
+        choose_partition(ui, page, asset, partition, confirm)
     dialog.get_by_text("Launch runs to materialize").click()
     dialog.get_by_role("button", name="Launch 1 run").click()
     ended = ui.until(
