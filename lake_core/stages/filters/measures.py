@@ -74,8 +74,11 @@ class Measures:
         values = words.measure_words(self._texts.take(rows))
         if self._stop_words:
             values["stop_words"] = prose.distinct_among(self._batch["text"].take(rows), self._stop_words)
-        values["letters"][self._english(rows)] = np.nan
-        return self._where_they_apply(values, rows)
+        english = self._english(rows)
+        values["letters"][english] = np.nan
+        for name in values.keys() & set(ENGLISH_ONLY).difference(self._in_any_language):
+            values[name][~english] = np.nan
+        return values
 
     def _prose(self, rows: Positions) -> dict[str, Values]:
         values = prose.measure_prose(self._batch["text"].take(rows), self._stop_words)
@@ -88,11 +91,6 @@ class Measures:
     def _english(self, rows: Positions) -> npt.NDArray[np.bool_]:
         labelled = pc.equal(self._batch["language"], "en").fill_null(False).to_numpy(zero_copy_only=False)
         return (labelled & (self._batch["language_score"].to_numpy(zero_copy_only=False) > CONFIDENT))[rows]
-
-    def _where_they_apply(self, values: dict[str, Values], rows: Positions) -> dict[str, Values]:
-        for name in values.keys() & set(ENGLISH_ONLY).difference(self._in_any_language):
-            values[name][~self._english(rows)] = np.nan
-        return values
 
     def _edited(self, rows: Positions) -> tuple[c4.Edited, Positions]:
         """The edits, and the place of each of the rows in them."""
