@@ -4,6 +4,8 @@ import re
 
 from resiliparse.extract.html2text import extract_plain_text
 
+from lake_core.stages.extract.html.layout import lay_out
+from lake_core.stages.extract.html.page import joined
 from lake_format.errors import MissingExtraError
 
 # Parsing time grows with the square of the depth. Browsers stop nesting at about 500.
@@ -17,6 +19,8 @@ _FLAT = frozenset(
     | {"option", "p", "param", "path", "rect", "source", "td", "th", "tr", "track", "use", "wbr"}
 )
 _WIDE_SPAN = re.compile(r"""span\s*=\s*(?:"\s*\d{3,}\s*"|'\s*\d{3,}\s*'|\d{3,})""", re.IGNORECASE)
+# XHTML may write `<title/>`, after which an HTML parser takes the whole document for the title.
+_SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe|pre|sup|sub|video|audio|object)(\s[^<>]*)?/>")
 
 
 def beyond_limits(html: str) -> str | None:
@@ -43,6 +47,11 @@ def main_text(html: str, extractor: str) -> str:
     if extractor == "trafilatura":
         return _by_trafilatura(html)
     return extract_plain_text(html, main_content=True, alt_texts=False, list_bullets=False, comments=False)
+
+
+def whole_text(html: str) -> str:
+    """All the text of an HTML or XHTML body that has no boilerplate, such as a book's chapter or a mail."""
+    return joined(lay_out(_SELF_CLOSED.sub(r"<\1></\1>", html)).lines)
 
 
 def check_extractor(extractor: str) -> None:

@@ -1,0 +1,41 @@
+"""The text of a block of code, with its lines and their indentation."""
+
+import re
+
+from selectolax.lexbor import LexborNode
+
+from lake_core.stages.extract.html.tags import BLOCKS, CELLS, TEXTLESS
+
+# Only whole names count: a block that has line numbers is often of the class `line-numbers` itself.
+_GUTTER = re.compile(r"(?:^|\s)(?:\w+-)?(?:gutter|linenos?|linenodiv|line-?number|lnt?)(?:\s|$)")
+
+
+def is_gutter(node: LexborNode) -> bool:
+    """Whether the element holds the line numbers that a highlighter puts beside code."""
+    if not _GUTTER.search(node.attributes.get("class") or ""):
+        return False
+    child = node.first_child
+    while child is not None and child.first_child is not None:
+        child = child.first_child
+    first = (child.text_content or "") if child is not None else ""
+    return "".join(first.split()).isdigit()
+
+
+def code_text(block: LexborNode) -> str:
+    pieces: list[str] = []
+    ahead: list[LexborNode | None] = [*block.iter(include_text=True)][::-1]  # None ends a line
+    while ahead:
+        node = ahead.pop()
+        if node is None:
+            if pieces and not pieces[-1].endswith("\n"):
+                pieces.append("\n")
+        elif node.is_text_node:
+            pieces.append(node.text_content or "")
+        elif node.tag == "br":
+            pieces.append("\n")
+        elif node.tag not in TEXTLESS and node.tag != "button" and not is_gutter(node):
+            children = [*node.iter(include_text=True)][::-1]
+            is_line = node.tag in BLOCKS and node.tag not in CELLS
+            ahead += [None, *children, None] if is_line else children
+    lines = "".join(pieces).replace("\xa0", " ").split("\n")
+    return "\n".join(line.rstrip() for line in lines).strip("\n")

@@ -1,0 +1,38 @@
+"""A page as a reader sees it: lines of text, and the boxes that hold them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["text", "heading", "code", "row"]
+
+
+@dataclass(slots=True)
+class Line:
+    """A paragraph, a heading, an item of a list, a row of a table or a whole block of code."""
+
+    text: str
+    linked: int  # how many of its characters lie in links and buttons
+    kind: Kind
+    spaced: bool  # whether an empty line comes before it
+
+
+@dataclass(slots=True)
+class Box:
+    """An element that holds `lines[start:end]`."""
+
+    tag: str
+    attributes: dict[str, str | None]
+    depth: int
+    start: int
+    end: int
+
+
+@dataclass(slots=True)
+class Page:
+    lines: list[Line]
+    boxes: list[Box]  # each comes after those inside it, so the body is the last
+
+
+def joined(lines: Iterable[Line]) -> str:
+    return "".join(("\n\n" if line.spaced else "\n") + line.text for line in lines).lstrip("\n")

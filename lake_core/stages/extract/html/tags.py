@@ -1,0 +1,56 @@
+"""What each kind of element does to the flow of text."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+
+def _names(spaced: str) -> frozenset[str]:
+    return frozenset(spaced.split())
+
+
+HEADINGS = _names("h1 h2 h3 h4 h5 h6")
+CELLS = _names("td th")
+# These stand between empty lines.
+PARAGRAPHS = HEADINGS | _names("p blockquote table ul ol dl figure hr")
+# These start and end a line.
+BLOCKS = (
+    PARAGRAPHS
+    | CELLS
+    | _names(
+        "address article aside body caption center dd details dialog div dt fieldset figcaption footer form header "
+        "hgroup legend li main menu nav noscript section summary tbody tfoot thead tr"
+    )
+)
+FORMULAS = _names("math m:math mml:math mjx-container")
+PREFORMATTED = _names("pre xmp listing plaintext")
+# What these hold is no text of the page. A script may be a formula, which `formulas` sees to.
+TEXTLESS = _names(
+    "-comment audio canvas datalist embed iframe input link map meta noembed noframes object rp rt script select "
+    "source style svg template textarea title video"
+)
+# These are taken in one step, without a walk over their children.
+WHOLE = TEXTLESS | PREFORMATTED | FORMULAS | {"br", "img"}
+
+_UNDISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_FORMULA = re.compile(r"(?:^|\s)(?:katex|katex-display|mwe-math-element)(?:\s|$)")
+# What MathJax 2 draws, beside the script that has the formula's source.
+_DRAWN_FORMULA = re.compile(r"(?:^|\s)MathJax(?:_Preview|_Display|_CHTML|_SVG|_SVG_Display|_MathML)?(?:\s|$)")
+# Words for screen readers, the names of icons, and the links that follow a heading.
+_UNSEEN = re.compile(
+    r"sr-only|screen-?reader|visually-?hidden|material-(?:icons|symbols)|headerlink|editsection", re.IGNORECASE
+)
+
+
+@lru_cache(maxsize=4096)
+def role_of(classes: str) -> Literal["formula", "drawn formula", "unseen"] | None:
+    if _FORMULA.search(classes):
+        return "formula"
+    if _DRAWN_FORMULA.search(classes):
+        return "drawn formula"
+    return "unseen" if _UNSEEN.search(classes) else None
+
+
+def is_hidden(attributes: dict[str, str | None]) -> bool:
+    style = attributes.get("style")
+    return "hidden" in attributes or bool(style and _UNDISPLAYED.search(style))
