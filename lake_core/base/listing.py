@@ -1,7 +1,7 @@
 """A drop's list of files. It lies in the curated zone, since names can be personal."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 
 import orjson
 
@@ -9,7 +9,10 @@ from lake_format.errors import REPAIR, DamagedError, check_format
 from lake_format.storage import Store, open_store
 from lake_format.storage.s3 import S3Store
 
-_FORMAT = 2  # that of a list with files that were registered in place; the others are of format 1
+_FORMAT = 2  # a list that holds only names, hashes and sizes is of format 1
+# Ledgers, holds and erasures name records by number, so a file is always cut into records as it was when it landed.
+# Raise this when a reader comes to cut any file differently, and keep the old way for the earlier editions.
+EDITION = 2
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,11 @@ class RawFile:
     name: str
     sha256: str
     bytes: int
+    _: KW_ONLY
+    edition: int = 1  # of the readers
+    split: str | None = None  # that its dataset gives it
+    license: str | None = None  # that its dataset's card states
+    describes: bool = False  # it is a dataset's card or the like, and no document
 
     @property
     def key(self) -> str:
@@ -42,7 +50,8 @@ class RawFile:
 
     def erased(self, number: int, sha256: str, *, rename: bool) -> "RawFile":
         """Once an erasure has written what is left of it to the raw zone."""
-        return RawFile(f"erased-{number}", sha256, self.bytes) if rename else replace(self, sha256=sha256)
+        kept = {one.name: getattr(self, one.name) for one in fields(RawFile)} | {"sha256": sha256}
+        return RawFile(**kept | {"name": f"erased-{number}"}) if rename else replace(self, sha256=sha256)
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,10 @@ def listing_path(folder: str) -> str:
 
 
 def encode_listing(files: Sequence[RawFile]) -> bytes:
-    return orjson.dumps({"format": 1 + any(isinstance(file, RegisteredFile) for file in files), "files": files})
+    """Defaults are left out, so a list that an earlier release wrote is written again with the same bytes."""
+    defaults = {one.name: one.default for one in fields(RawFile) if one.kw_only}
+    entries = [{name: v for name, v in vars(file).items() if (name, v) not in defaults.items()} for file in files]
+    return orjson.dumps({"format": 1 + any(len(entry) > 3 for entry in entries), "files": entries})
 
 
 def decode_listing(data: bytes, place: str) -> list[RawFile]:

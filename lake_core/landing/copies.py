@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import xxhash
 
 from lake_core.base.keys import stored_sha256
-from lake_core.base.listing import RawFile, RegisteredFile
+from lake_core.base.listing import EDITION, RawFile, RegisteredFile
 from lake_core.base.progress import log
 from lake_core.base.tasks import Engine, InlineEngine
 from lake_core.history.log import History
@@ -94,7 +94,8 @@ class _Bring:
                 size += len(chunk)
             if size != incoming.size:
                 raise _changed()
-            landed = RawFile(os.fsencode(incoming.name).decode(errors="backslashreplace"), sha256.hexdigest(), size)
+            name = os.fsencode(incoming.name).decode(errors="backslashreplace")
+            landed = RawFile(name, sha256.hexdigest(), size, edition=EDITION)
             if self.in_place and place:
                 return RegisteredFile(**vars(landed), url=place[0].url(place[1])), landed.sha256
             if not self.overwrite and (found := stored_sha256(self.raw, landed.key)):

@@ -48,7 +48,7 @@ def land(
             drop = Drop(
                 source,
                 join_name(name, len(namesakes)),
-                cache_key([RawFile(f.name, f.sha256, f.bytes) for f in new]),
+                cache_key([{"name": f.name, "sha256": f.sha256, "bytes": f.bytes} for f in new]),
                 len(new),
                 size,
                 clock.now(),

@@ -19,7 +19,8 @@ class ReadingSettings(Content):
     url_field: FieldName = "url"
     license_field: FieldName | None = None
     extra_fields: tuple[FieldName, ...] = ()  # carried into the `metadata` column
-    extractor: Literal["resiliparse", "trafilatura"] = "resiliparse"
+    ignore_fields: tuple[FieldName, ...] = ()  # known to be left out, so that no warning names them
+    extractor: Literal["lake", "resiliparse", "trafilatura"] = "lake"
     chat: ChatSettings = ChatSettings()
 
     @model_validator(mode="after")

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from lake_core.base.listing import EDITION
 from lake_core.settings.reading import ReadingSettings
 
 # Raise it whenever `read_documents` gives other rows, or `plan_pieces` other pieces, for the same file.
-VERSION = 1
+VERSION = 2
 
 # The reasons that count towards `max_unreadable`: bytes that could not be parsed, and records without the field
 # that holds their content. The others are `no_text`, `too_large`, `not_a_page`, `caption`, `skipped` and `erased`.
@@ -16,6 +17,7 @@ UNREADABLE = frozenset({"unreadable", "no_field"})
 # The column with what a record says about training, joined by commas; or a policy's kind, a line break, and its text.
 SIGNALS = "signals"
 REMARKS = "remarks"  # the column with what a person should hear of; only its counts are stored
+GIVEN_SPLIT = "given_split"  # the column with the split that a file landed with, if any
 POLICIES = "policies"  # among a unit's counts
 HELD = "held"  # the reason of a record that waits for a person's decision
 
@@ -60,12 +62,14 @@ class InputFile:
     piece: Piece | None = None
     caption: Callable[[], BinaryIO] | None = None  # opens the sidecar that `pair_captions` chose for an image
     draws: Draws | None = None
+    edition: int = EDITION
+    describes: bool = False  # it is a dataset's card or the like, and no document
 
 
 def libraries(settings: ReadingSettings) -> tuple[str, ...]:
     """The distributions whose versions shape the documents."""
-    extractor = ("trafilatura", "lxml") if settings.extractor == "trafilatura" else ()
-    return ("charset-normalizer", "fastwarc", "orjson", "resiliparse", *extractor)
+    parsers = ("fastwarc", "lxml", "mwparserfromhell", "orjson", "pypdfium2", "python-calamine", "resiliparse")
+    return (*parsers, "selectolax", *["trafilatura"] * (settings.extractor == "trafilatura"))
 
 
 def is_skipped(name: str) -> bool:

@@ -54,6 +54,8 @@ def read_documents(
         number, name = file.number, file.name
         with file.open() as content:
             for record in drawn(content, name, file.draws) if file.draws else read_records(content, name, file.piece):
+                if file.describes and record.reason != "erased":
+                    record.reason, record.detail = "skipped", "it describes the dataset"
                 if file.caption and record.form == "image":
                     record.attached += _sidecar(file)
                 if held and (number, record.number) in held and not record.reason:

@@ -47,7 +47,9 @@ class Part:
         file = self.landed.file
         content = self.landed.open if self.piece or self.draws else self.landed.in_memory()
         caption = self.caption.in_memory() if self.caption else None
-        return InputFile(self.number, file.name, file.bytes, content, self.piece, caption, self.draws)
+        return InputFile(
+            self.number, file.name, file.bytes, content, self.piece, caption, self.draws, file.edition, file.describes
+        )
 
 
 def extraction_key(settings: ReadingSettings, signals: bool) -> str:
@@ -170,9 +172,20 @@ class Extract:
             notes = [{"file": n, "record": 0, "reason": SET_ASIDE, "raw_bytes": 0, "key": 0} for n in self.set_aside]
             yield pa.Table.from_pylist(notes, document_schema(self.settings, self.modality, self.signals))
 
+    def _with_given(self, documents: pa.Table) -> pa.Table:
+        """With the split and the licence that each file landed with. A record's own licence comes first."""
+        files = [part.landed.file for part in self.parts]
+        places = pc.index_in(documents["file"], pa.array([part.number for part in self.parts], pa.int32()))
+        splits = pa.array([file.split for file in files], pa.string()).take(places)
+        licences = pa.array([file.license for file in files], pa.string()).take(places)
+        licences = pc.coalesce(documents["license"], pc.if_else(documents["reason"].is_null(), licences, None))
+        documents = documents.set_column(documents.column_names.index("license"), "license", licences)
+        return documents.append_column(contract.GIVEN_SPLIT, splits)
+
     def _write(self, documents: pa.Table, watch: Stopwatch) -> Unit:
         # Erased records take no room, so extracting again may cut elsewhere. A key must always mean the same records.
         key = cache_key(self.key, documents["file"][0].as_py(), documents["record"][0].as_py(), len(documents))
+        documents = self._with_given(documents)
         rules, raw_bytes = documents["reason"], documents["raw_bytes"]
         reasons = pc.if_else(pc.equal(rules, ERASED), rules, pc.binary_join_element_wise(STAGE, rules, ":"))
         sizes = pc.binary_length(documents[self.modality.content]).cast(pa.int64())

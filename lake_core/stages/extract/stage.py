@@ -63,7 +63,7 @@ class Extraction(Stage):
     @property
     def writes(self) -> tuple[str, ...]:
         content = ("text", "messages", "metadata", self.modality.content, *[contract.SIGNALS] * self.signals)
-        return ("detail", "key", "source_id", "url", "license", *content, *self.columns)
+        return ("detail", "key", "source_id", "url", "license", contract.GIVEN_SPLIT, *content, *self.columns)
 
     @property
     def columns(self) -> Mapping[str, str]:
