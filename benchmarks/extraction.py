@@ -1,4 +1,4 @@
-"""Reading: main-text F1 on web-html, and how fast each format becomes documents."""
+"""Reading: how well and how fast each extractor finds main text, and how fast each format becomes documents."""
 
 import csv
 import gzip
@@ -8,6 +8,7 @@ import json
 import re
 import time
 from collections import Counter
+from dataclasses import dataclass
 from functools import partial
 from statistics import mean
 
@@ -15,13 +16,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zstandard
 
-from benchmarks.data import public_data, records
+from benchmarks.data import public_data, records, run_parts
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import InputFile
 from lake_core.stages.extract.documents import read_documents
 from lake_core.stages.modalities import TEXT
 
 Files = list[tuple[str, bytes]]
+EXTRACTORS = ("lake", "resiliparse", "trafilatura")
 
 
 def read(files: Files, settings: ReadingSettings) -> tuple[pa.Table, float]:
@@ -55,6 +57,55 @@ def labelled_pages() -> tuple[Files, list[str]]:
     return pages, [page["articleBody"] for page in truth.values()]
 
 
+def mixed_pages() -> tuple[Files, list[dict[str, str]]]:
+    """Pages of seven types, and the `id`, `page_type` and `main_content` of each."""
+    labels, folder = records("web-pages/ground-truth.jsonl.gz"), public_data("web-pages/html")
+    names = [f"{label['id']}.html" for label in labels]
+    return [(name, gzip.decompress((folder / f"{name}.gz").read_bytes())) for name in names], labels
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Of one page's extracted words with its labelled ones, as bags of words in lower case."""
+
+    f1: float
+    recall: float
+
+    @classmethod
+    def of(cls, text: str | None, truth: str) -> "Overlap":
+        found, true = (Counter(re.findall(r"\w+", one.lower())) for one in (text or "", truth))
+        shared = (found & true).total()
+        return cls(2 * shared / (found.total() + true.total()), shared / true.total()) if shared else cls(0, 0)
+
+    @property
+    def is_lost(self) -> bool:
+        return self.recall < 0.1
+
+
+def figures_of(extractor: str) -> dict[str, float]:
+    settings = ReadingSettings(extractor=extractor)
+    (pages, labels), (news, articles) = mixed_pages(), labelled_pages()
+    (table, seconds), (news_table, _) = read(pages, settings), read(news, settings)
+    texts, news_texts = table["text"].to_pylist(), news_table["text"].to_pylist()
+    overlaps = [Overlap.of(text, label["main_content"]) for text, label in zip(texts, labels, strict=True)]
+    groups: dict[str, list[float]] = {}
+    for overlap, label in zip(overlaps, labels, strict=True):
+        half = "held-out half" if int(label["id"]) % 2 else "tuning half"
+        for group in (half, f"{label['page_type']} pages"):
+            groups.setdefault(group, []).append(overlap.f1)
+    in_order = sorted(groups, key=lambda group: (group.endswith("pages"), group))
+    return {
+        "web-pages, mean F1": mean(overlap.f1 for overlap in overlaps),
+        **{f"  {group} ({len(groups[group])})": mean(groups[group]) for group in in_order},
+        "  pages that lose over 90%": sum(overlap.is_lost for overlap in overlaps),
+        "  MB per CPU-second": sum(len(data) for _, data in pages) / 1e6 / seconds,
+        "  pages per CPU-second": len(pages) / seconds,
+        "web-html, F1": f1(news_texts, articles),
+        "  tuning half": f1(news_texts[::2], articles[::2]),
+        "  held-out half": f1(news_texts[1::2], articles[1::2]),
+    }
+
+
 def as_jsonl(rows: list[dict[str, str]]) -> bytes:
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
 
@@ -84,18 +135,23 @@ def inputs_by_format() -> dict[str, tuple[Files, int]]:
     }
 
 
-def main() -> None:
-    pages, truths = labelled_pages()
-    print(f"{'per CPU-second, from memory':28}{'MB':>6}{'records':>10}{'F1':>8}")
-    for extractor in ("resiliparse", "trafilatura"):
-        if importlib.util.find_spec(extractor):
-            table, seconds = read(pages, ReadingSettings(extractor=extractor))
-            rate, score = sum(len(data) for _, data in pages) / 1e6 / seconds, f1(table["text"].to_pylist(), truths)
-            print(f"{'HTML, ' + extractor:28}{rate:6.0f}{len(table) / seconds:10,.0f}{score:8.3f}")
+def main_text() -> None:
+    columns = {name: figures_of(name) for name in EXTRACTORS if name == "lake" or importlib.util.find_spec(name)}
+    if "trafilatura" in columns:
+        slowest = columns["trafilatura"]["  pages per CPU-second"]
+        for figures in columns.values():
+            figures["times trafilatura's speed"] = figures["  pages per CPU-second"] / slowest
+    print(f"{'':32}" + "".join(f"{name:>13}" for name in columns))
+    for label in columns["lake"]:
+        print(f"{label:32}" + "".join(f"{figures[label]:13.3g}" for figures in columns.values()))
+
+
+def formats() -> None:
+    print(f"{'per CPU-second, from memory':28}{'MB':>6}{'records':>10}")
     for label, (files, size) in inputs_by_format().items():
         table, seconds = read(files, ReadingSettings())
         print(f"{label:28}{size / 1e6 / seconds:6.0f}{len(table) / seconds:10,.0f}")
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, main_text, formats)

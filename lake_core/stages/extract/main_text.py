@@ -6,6 +6,7 @@ from resiliparse.extract.html2text import extract_plain_text
 
 from lake_core.stages.extract.html.layout import lay_out
 from lake_core.stages.extract.html.page import joined
+from lake_core.stages.extract.html.selection import main_lines
 from lake_format.errors import MissingExtraError
 
 # Parsing time grows with the square of the depth. Browsers stop nesting at about 500.
@@ -44,6 +45,8 @@ def beyond_limits(html: str) -> str | None:
 
 
 def main_text(html: str, extractor: str) -> str:
+    if extractor == "lake":
+        return joined(main_lines(lay_out(html)))
     if extractor == "trafilatura":
         return _by_trafilatura(html)
     return extract_plain_text(html, main_content=True, alt_texts=False, list_bullets=False, comments=False)

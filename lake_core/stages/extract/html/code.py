@@ -6,8 +6,21 @@ from selectolax.lexbor import LexborNode
 
 from lake_core.stages.extract.html.tags import BLOCKS, CELLS, TEXTLESS
 
+_KEEPS_SPACES = re.compile(r"white-space\s*:\s*pre\s*(?:;|$)")
 # Only whole names count: a block that has line numbers is often of the class `line-numbers` itself.
 _GUTTER = re.compile(r"(?:^|\s)(?:\w+-)?(?:gutter|linenos?|linenodiv|line-?number|lnt?)(?:\s|$)")
+
+
+def is_code_block(node: LexborNode, attributes: dict[str, str | None]) -> bool:
+    """Whether an element that is no `pre` stands in for one, as in code that is pasted from an editor."""
+    if node.tag == "div":
+        return _KEEPS_SPACES.search(attributes.get("style") or "") is not None
+    if node.tag != "code":
+        return False
+    children = list(node.iter(include_text=True))
+    text = "".join(child.text_content or "x" for child in children)
+    # One line break may come from the wrapping of the page's source.
+    return text.strip().count("\n") > 1 or any(child.tag in ("br", "div") for child in children)
 
 
 def is_gutter(node: LexborNode) -> bool:
@@ -23,7 +36,7 @@ def is_gutter(node: LexborNode) -> bool:
 
 def code_text(block: LexborNode) -> str:
     pieces: list[str] = []
-    ahead: list[LexborNode | None] = [*block.iter(include_text=True)][::-1]  # None ends a line
+    ahead: list[LexborNode | None] = [block]  # None ends a line
     while ahead:
         node = ahead.pop()
         if node is None:

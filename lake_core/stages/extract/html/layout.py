@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from lake_core.stages.extract.html import formulas, tags
-from lake_core.stages.extract.html.code import code_text, is_gutter
+from lake_core.stages.extract.html.code import code_text, is_code_block, is_gutter
 from lake_core.stages.extract.html.page import Box, Kind, Line, Page
 from lake_core.stages.extract.html.scripts import as_script
 from lake_core.stages.extract.html.tables import as_row
@@ -13,12 +13,17 @@ from lake_core.stages.extract.html.tables import as_row
 Attributes = dict[str, str | None]
 # An element's tag and attributes, its later siblings, and how many lines and pieces of text came before it.
 _Open = tuple[str, Attributes, Iterator[LexborNode], int, int]
+# The lines at which a row's cells start, how many boxes came before it, and whether an empty line was due.
+_Row = tuple[list[int], int, bool]
+# The types that schema.org has for them.
+_DISCUSSIONS = ("DiscussionForumPosting", "QAPage")
 
 
 def lay_out(html: str) -> Page:
     # With events, the parser does work for each `option` that grows with the number before it.
     body = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).body
-    return _Layout().of(body) if body is not None else Page([], [])
+    lines, boxes = _Layout().of(body) if body is not None else ([], [])
+    return Page(lines, boxes, is_discussion=any(kind in html for kind in _DISCUSSIONS))
 
 
 class _Layout:
@@ -30,9 +35,9 @@ class _Layout:
         self._linked = 0  # characters of that line
         self._spaced = False  # whether an empty line is due
         self._open_links = self._open_headings = self._open_scripts = 0
-        self._open_rows: list[tuple[list[int], int, bool]] = []  # where its cells start, boxes before it, `_spaced`
+        self._open_rows: list[_Row] = []
 
-    def of(self, body: LexborNode) -> Page:
+    def of(self, body: LexborNode) -> tuple[list[Line], list[Box]]:
         siblings: Iterator[LexborNode] = iter([body])
         pieces = self._pieces
         while True:
@@ -48,7 +53,7 @@ class _Layout:
                         self._linked += len(" ".join(text.split()))
             else:
                 if not self._open:
-                    return Page(self._lines, self._boxes)
+                    return self._lines, self._boxes
                 siblings = self._leave()
 
     def _enter(self, node: LexborNode, siblings: Iterator[LexborNode]) -> bool:
@@ -62,6 +67,9 @@ class _Layout:
         role = tags.role_of(classes) if classes else None
         if role == "formula" or role == "drawn formula":
             self._write(formulas.formula_in(node) if role == "formula" else formulas.drawn_formula(node))
+            return False
+        if (tag == "code" or "style" in attributes) and is_code_block(node, attributes):
+            self._take_code(node)
             return False
         if tag in tags.BLOCKS:
             if tag == "td" and classes and is_gutter(node):
@@ -104,11 +112,15 @@ class _Layout:
         elif tag in tags.FORMULAS:
             self._write(formulas.formula_in(node))
         elif tag in tags.PREFORMATTED:
-            self._end_line()
-            code = code_text(node)
-            if code:
-                self._lines.append(Line(code, 0, "code", True))
-                self._spaced = True
+            self._take_code(node)
+
+    def _take_code(self, node: LexborNode) -> None:
+        self._end_line()
+        code = code_text(node)
+        if code:
+            self._boxes.append(Box("pre", {}, len(self._open), len(self._lines), len(self._lines) + 1))
+            self._lines.append(Line(code, 0, "code", True))
+            self._spaced = True
 
     def _enter_block(self, tag: str) -> None:
         if self._pieces:

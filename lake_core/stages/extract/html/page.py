@@ -27,11 +27,15 @@ class Box:
     start: int
     end: int
 
+    def holds(self, other: "Box") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
 
 @dataclass(slots=True)
 class Page:
     lines: list[Line]
     boxes: list[Box]  # each comes after those inside it, so the body is the last
+    is_discussion: bool  # whether it says that it is a forum's thread, or a question with answers
 
 
 def joined(lines: Iterable[Line]) -> str:

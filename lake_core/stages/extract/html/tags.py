@@ -5,27 +5,27 @@ from functools import lru_cache
 from typing import Literal
 
 
-def _names(spaced: str) -> frozenset[str]:
+def names(spaced: str) -> frozenset[str]:
     return frozenset(spaced.split())
 
 
-HEADINGS = _names("h1 h2 h3 h4 h5 h6")
-CELLS = _names("td th")
+HEADINGS = names("h1 h2 h3 h4 h5 h6")
+CELLS = names("td th")
 # These stand between empty lines.
-PARAGRAPHS = HEADINGS | _names("p blockquote table ul ol dl figure hr")
+PARAGRAPHS = HEADINGS | names("p blockquote table ul ol dl figure hr")
 # These start and end a line.
 BLOCKS = (
     PARAGRAPHS
     | CELLS
-    | _names(
+    | names(
         "address article aside body caption center dd details dialog div dt fieldset figcaption footer form header "
         "hgroup legend li main menu nav noscript section summary tbody tfoot thead tr"
     )
 )
-FORMULAS = _names("math m:math mml:math mjx-container")
-PREFORMATTED = _names("pre xmp listing plaintext")
+FORMULAS = names("math m:math mml:math mjx-container")
+PREFORMATTED = names("pre xmp listing plaintext")
 # What these hold is no text of the page. A script may be a formula, which `formulas` sees to.
-TEXTLESS = _names(
+TEXTLESS = names(
     "-comment audio canvas datalist embed iframe input link map meta noembed noframes object rp rt script select "
     "source style svg template textarea title video"
 )

@@ -1,0 +1,63 @@
+"""What an element's tag, role and names say that it is. These are the web's conventions, and no one site's."""
+
+import re
+from enum import Enum
+from functools import lru_cache
+
+from lake_core.stages.extract.html.page import Box
+from lake_core.stages.extract.html.tags import HEADINGS, is_hidden, names
+
+
+class Mark(Enum):
+    MAIN = "the main content"
+    FRAME = "what the site puts around every page"
+    EXTRA = "what usually lies beside the content, under a name that is used loosely"
+    COMMENTS = "readers' comments, which on a forum are the content"
+
+
+_FRAME_TAGS = names("dialog footer nav")
+_FRAME_ROLES = names("alertdialog banner complementary contentinfo dialog menu menubar navigation search")
+_FRAME_WORDS = names("consent cookie cookies footer gdpr modal popup")
+_EXTRA_TAGS = names("aside figcaption noscript")
+_EXTRA_WORDS = names(
+    "ad ads advert advertisement breadcrumb breadcrumbs btn button byline caption cart credit dropdown filters login "
+    "masthead menu meta nav navbar navigation newsletter pagination popular promo recommendations recommended related "
+    "share sharing sidebar signature skip social sponsored subscribe tags toc toolbar trending"
+)
+_COMMENT_WORDS = names("comment comments")
+# Hidden until it is clicked, or set apart from a manual's text, but content all the same.
+_CONTENT_WORDS = names("accordion admonition answer callout collapse faq footnote footnotes note panel tab tabpanel")
+# Manuals make the id of these from a heading, so a chapter on cookies has the id `cookies`.
+_NAMED_BY_TITLE = HEADINGS | names("dl dt section")
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# Such names tell a state, a topic or a style, as in `has-sidebar`, `tag-cookies` and `md:pt-[--nav]`.
+_NOT_A_KIND = re.compile(r"[:\[]|(?:^|-)(?:has|with|without|no|is|tag|category)[-_]")
+
+
+def mark_of(box: Box) -> Mark | None:
+    attributes = box.attributes
+    role = attributes.get("role")
+    if box.tag == "main" or role == "main":
+        return Mark.MAIN
+    if box.tag in _FRAME_TAGS or role in _FRAME_ROLES:
+        return Mark.FRAME
+    classes = attributes.get("class") or ""
+    words = _words(classes)
+    if "id" in attributes and box.tag not in _NAMED_BY_TITLE and classes != "section":
+        words |= _words(attributes["id"] or "")
+    if not words.isdisjoint(_FRAME_WORDS):
+        return Mark.FRAME
+    if not words.isdisjoint(_EXTRA_WORDS):
+        return Mark.EXTRA
+    if not words.isdisjoint(_COMMENT_WORDS):
+        return Mark.COMMENTS
+    if box.tag in _EXTRA_TAGS or is_hidden(attributes):
+        return None if role in _CONTENT_WORDS or not words.isdisjoint(_CONTENT_WORDS) else Mark.EXTRA
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _words(classes: str) -> frozenset[str]:
+    kinds = " ".join(name for name in classes.split() if not _NOT_A_KIND.search(name))
+    return frozenset(map(str.lower, _WORD.findall(kinds)))
