@@ -12,6 +12,8 @@ from lake_format.errors import MissingExtraError
 # Parsing time grows with the square of the depth. Browsers stop nesting at about 500.
 MAX_DEPTH = 4000
 MAX_TAGS = 500_000
+# A parser opens an unclosed `b` or `font` again in every later paragraph, so a small page can fill the memory.
+MAX_REOPENED = 4_000_000
 
 _TAG = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9-]*)")
 # These have no end tag, or are closed by the next of their kind.
@@ -19,6 +21,8 @@ _FLAT = frozenset(
     {"a", "area", "base", "br", "circle", "col", "dd", "dt", "embed", "hr", "img", "input", "li", "link", "meta"}
     | {"option", "p", "param", "path", "rect", "source", "td", "th", "tr", "track", "use", "wbr"}
 )
+_FORMATTING = ("b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u")
+_FORMATTING_TAG = re.compile(rf"<(?:{'|'.join(_FORMATTING)})\b[^<>]*", re.IGNORECASE)
 _WIDE_SPAN = re.compile(r"""span\s*=\s*(?:"\s*\d{3,}\s*"|'\s*\d{3,}\s*'|\d{3,})""", re.IGNORECASE)
 # XHTML may write `<title/>`, after which an HTML parser takes the whole document for the title.
 _SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe|pre|sup|sub|video|audio|object)(\s[^<>]*)?/>")
@@ -41,6 +45,10 @@ def beyond_limits(html: str) -> str | None:
             depth += step
             if depth > MAX_DEPTH:
                 return f"the page nests tags more than {MAX_DEPTH:,} deep, which is the limit"
+    left_open = sum(unclosed.get(name, 0) for name in _FORMATTING)
+    # Of tags that are just alike, three at most are opened again.
+    if left_open * tags > MAX_REOPENED and 3 * len(set(_FORMATTING_TAG.findall(html))) * tags > MAX_REOPENED:
+        return f"the page leaves {left_open:,} tags such as `b` and `font` unclosed, too many for its size"
     return None
 
 

@@ -1,6 +1,7 @@
 """The text of a block of code, with its lines and their indentation."""
 
 import re
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
@@ -27,11 +28,8 @@ def is_gutter(node: LexborNode) -> bool:
     """Whether the element holds the line numbers that a highlighter puts beside code."""
     if not _GUTTER.search(node.attributes.get("class") or ""):
         return False
-    child = node.first_child
-    while child is not None and child.first_child is not None:
-        child = child.first_child
-    first = (child.text_content or "") if child is not None else ""
-    return "".join(first.split()).isdigit()
+    texts = ((one.text_content or "").split(maxsplit=1) for one in islice(node.traverse(include_text=True), 8))
+    return next((words[0].isdigit() for words in texts if words), False)
 
 
 def code_text(block: LexborNode) -> str:

@@ -48,4 +48,4 @@ def _alike(one: Box, other: Box) -> bool:
 
 
 def _first_class(box: Box) -> list[str]:
-    return (box.attributes.get("class") or "").split(maxsplit=1)[:1]
+    return (box.attributes.get("class") or "")[:100].split()[:1]

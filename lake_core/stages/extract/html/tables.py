@@ -10,8 +10,11 @@ _LONGEST_CELL = 300
 
 def as_row(lines: list[Line], cell_starts: list[int]) -> Line | None:
     """The row whose cells start at these lines and run to the last one. None if the table only lays out the page."""
-    cells = [lines[start:end] for start, end in pairwise([*cell_starts, len(lines)])]
-    if len(cells) < 2 or not any(cells) or not all(map(_holds_data, cells)):
+    bounds = list(pairwise([*cell_starts, len(lines)]))
+    if len(bounds) < 2 or any(end - start > _LONGEST_CELL for start, end in bounds):
+        return None
+    cells = [lines[start:end] for start, end in bounds]
+    if not any(cells) or not all(map(_holds_data, cells)):
         return None
     own = lines[cell_starts[0] :]
     text = " | ".join(" ".join(line.text for line in cell) for cell in cells)
@@ -19,6 +22,6 @@ def as_row(lines: list[Line], cell_starts: list[int]) -> Line | None:
 
 
 def _holds_data(cell: list[Line]) -> bool:
-    if len(cell) > _LONGEST_CELL or any(line.kind == "row" or "\n" in line.text for line in cell):
+    if any(line.kind == "row" or (line.kind == "code" and "\n" in line.text) for line in cell):
         return False
     return len(cell) < 2 or sum(len(line.text) for line in cell) <= _LONGEST_CELL

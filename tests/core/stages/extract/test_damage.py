@@ -153,9 +153,9 @@ def test_nesting_has_limits():
         assert "levels deep" in read("a.jsonl", line, extra_fields=["deep"])[0]["detail"]
 
 
-@pytest.mark.parametrize("extractor", ["resiliparse", "trafilatura"])
+@pytest.mark.parametrize("extractor", ["lake", "resiliparse", "trafilatura"])
 def test_pages_built_to_be_slow(extractor):
-    need_module(extractor)
+    need_module("selectolax" if extractor == "lake" else extractor)
     (nested,) = read("a.html", samples.page("<div>" * 100_000 + "x").encode(), extractor=extractor)
     assert nested["reason"] == "too_large" and "4,000 deep" in nested["detail"]
     words = "A cell with enough words to be taken for the main text of this page."
