@@ -16,7 +16,7 @@ from lake_core.erasure.tombstones import Features, Tombstones
 from lake_core.settings.images import ImageSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.conversion import Document
-from lake_core.stages.extract.fields import URL_NAMES, Field
+from lake_core.stages.extract.fields import UrlField
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.shards.labels import key_of
@@ -27,7 +27,7 @@ FEWEST_WORDS = 50
 class Readings:
     def __init__(self, settings: Sequence[ReadingSettings]) -> None:
         self.converters = [MODALITIES[one.modality].converter(one) for one in settings]
-        self.url_fields = [Field(name, URL_NAMES) for name in sorted({one.url_field for one in settings})]
+        self.url_fields = [UrlField(name, anywhere=True) for name in sorted({one.url_field for one in settings})]
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, stored_sha256
-from lake_core.base.listing import RawFile, RegisteredFile, place_of
+from lake_core.base.listing import EDITION, RawFile, RegisteredFile, place_of
 from lake_core.base.zones import MARKER, OWN, Zones
 from lake_core.history.log import History
 from lake_core.lake import Lake
@@ -28,11 +28,12 @@ class HeldFile:
     outside: str | None = None  # where it is read, if the lake has no copy
     original: str | None = None  # the object that was registered, which the lake cannot change
     modified: float = 0  # of one in the inbox, which can change under its name
+    edition: int = EDITION
 
     @classmethod
     def landed(cls, file: RawFile, rewritten: Mapping[str, str]) -> "HeldFile":
         url = file.url if isinstance(file, RegisteredFile) else None
-        return cls(file.name, file.key, file.bytes, file.hash_now(rewritten), file.outside, url)
+        return cls(file.name, file.key, file.bytes, file.hash_now(rewritten), file.outside, url, edition=file.edition)
 
     def is_damaged(self, store: Store) -> bool:
         return self.sha256 is not None and stored_sha256(*place_of(self.outside, store, self.key)) != self.sha256

@@ -63,11 +63,14 @@ def plan_raw_edits(history: History, request: Request) -> list[RawEdit]:
         for number, file in enumerate(files):
             if file.sha256 in fates and not file.outside:
                 edit = edits.get((folder, number))
-                fates[file.sha256].add(edit and (repr(edit.records), edit.rename, edit.total))
+                fates[file.sha256].add(edit and (repr(edit.records), edit.rename, edit.total, file.edition))
     planned = []
     for (folder, number), edit in edits.items():
         file = listings[folder][number]
-        origin = () if edit.records is None else (file.sha256, PurePosixPath(file.name).suffixes, edit.records)
+        origin: tuple[object, ...] = (
+            () if edit.records is None else (file.sha256, PurePosixPath(file.name).suffixes, edit.records)
+        )
+        origin += (file.edition,) * (file.edition > 1 and bool(origin))
         stand_in = hashlib.sha256(ascii(("survivors", edit.total, origin)).encode()).hexdigest()
         in_place = len(fates[file.sha256]) == 1 and not edit.rename and not file.outside
         planned.append(RawEdit(folder, number, file.sha256, file.sha256 if in_place else stand_in))
@@ -100,7 +103,7 @@ class Survive:
             survivors.write(map(survivors.erased, range(self.edit.total)), out)
         else:
             with self.file.open(self.store) as content:
-                write_survivors(content, self.file.read_as, self.edit.records, out)
+                write_survivors(content, self.file.read_as, self.edit.records, out, self.file.edition)
 
 
 def rewrite_raw(

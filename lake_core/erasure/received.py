@@ -35,7 +35,7 @@ class Files:
         with file.open(self.store) as stored:
             hashing = _Hashing(stored)
             content = io.BufferedReader(hashing)
-            for record in read_records(content, file.read_as):
+            for record in read_records(content, file.read_as, edition=file.edition):
                 batch.append(Content(record, file, self._readings))
                 size += 200 + max(record.raw_bytes, len(record.body))
                 if size >= _BATCH_BYTES:

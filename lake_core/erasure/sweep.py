@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from lake_core.base import clock
@@ -19,6 +19,7 @@ from lake_core.erasure.scans import COPY, SIDECAR, Found, Hit, Search
 from lake_core.erasure.selectors import Selector
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.lake import Lake
+from lake_core.stages.extract.captions import Table, plan_lookups
 from lake_core.stages.extract.contract import pair_sidecars
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.select.ledger import LAYER as LEDGER
@@ -252,3 +253,30 @@ class Sweep:
             if any(place in self.found.records for place in (image, *sidecars)):
                 self.add([(image, 0)], SIDECAR)
                 self.whole.update(sidecars)
+        for at in {at for at, _ in self.found.records}:
+            for image, rows in self._caption_rows(at).items():
+                is_named = any(record in self.found.records.get(table, ()) for table, record in rows)
+                if is_named or image in self.found.records:
+                    self.add([(image, 0), *rows], SIDECAR)
+
+    def _caption_rows(self, at: int) -> dict[Place, list[tuple[Place, int]]]:
+        """The rows that describe each loose image of a holding."""
+        if at not in self._captioned:
+            holding = self.holdings[at]
+            files = holding.files if any(MODALITIES[one.modality].sidecars for one in holding.readings) else ()
+
+            def table(number: int) -> Table | None:
+                file = files[number]
+                found = Table(number, file.name, file.sha256, file.edition, partial(file.open, holding.store))
+                is_sound = file.sha256 and (at, number) not in self.found.damaged
+                return found if is_sound else None
+
+            self._captioned[at] = {
+                (at, image): [((at, number), row.number) for number, row in lookup.rows(files[image].name)]
+                for image, lookup in plan_lookups([file.name for file in files], table).items()
+            }
+        return self._captioned[at]
+
+    @cached_property
+    def _captioned(self) -> dict[int, dict[Place, list[tuple[Place, int]]]]:
+        return {}

@@ -132,7 +132,8 @@ def _look_at(part: Part) -> tuple[int, bool]:
     """How many records it gives, and whether they are found by seeking."""
     assert part.draws
     with part.landed.open() as file:
-        return sum(1 for _ in drawn(file, part.landed.file.name, part.draws)), can_seek(file, part.landed.file.name)
+        name, edition = part.landed.file.name, part.landed.file.edition
+        return sum(1 for _ in drawn(file, name, part.draws, edition)), can_seek(file, name)
 
 
 def _is_cut_short(part: Part) -> bool:

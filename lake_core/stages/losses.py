@@ -1,6 +1,6 @@
 """Telling a person when the settings remove nearly all of a source."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from lake_core.runtime.figures import add_counts
 from lake_core.runtime.stage import Output, Stage
@@ -8,7 +8,8 @@ from lake_core.runtime.units import ERASED
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.extract.contract import HELD
 from lake_core.stages.extract.extraction import SET_ASIDE, STAGE
-from lake_core.stages.extract.stage import NO_DOCUMENT, SourceError
+from lake_core.stages.extract.remarks import NO_URL
+from lake_core.stages.extract.stage import NO_DOCUMENT, Extraction, SourceError
 from lake_core.stages.filters.heuristics import Heuristics
 
 _NEARLY_ALL = 0.9
@@ -30,19 +31,32 @@ def check_losses(
     if kept or not removed.keys() <= _NO_DOCUMENTS:
         removed = {reason: count for reason, count in removed.items() if reason not in _NO_DOCUMENTS}
     lost = sum(removed.values())
+    unblockable = list(_unblockable(source, settings, outputs))
     if not lost or lost < _NEARLY_ALL * (lost + kept):
-        return []
+        return unblockable
     reason = next(iter(removed))
     name, _, rule = reason.partition(":")
     stage = next(stage for stage in stages if stage.name == name)
+    records = f"{f'{lost:,} of the' if kept else 'all'} {lost + kept:,} records of `{source}`"
+    most = f"{removed[reason]:,} of them as {reason}"
     message = (
-        f"The settings remove {f'{lost:,} of the' if kept else 'all'} {lost + kept:,} records of `{source}`, "
-        f"{removed[reason]:,} of them as {reason}. See `sources.{source}.{stage.setting_behind(rule)}` in lake.yaml."
+        f"The settings remove {records}, {most}. See `sources.{source}.{stage.setting_behind(rule)}` in lake.yaml."
     )
+    if isinstance(stage, Extraction) and (advice := stage.advice(rule, outputs[name].figures)):
+        message = f"Reading leaves out {records}, {most}. {advice}"
     if name == Heuristics.name and settings.kind == "prose":
         message += " If it is code or chat, set `kind`; `quality: none` turns the rules off."
         message += " For documentation, try `quality: technical`."
     # If an erasure took the documents that passed, the settings are not to blame.
     if not kept and not was_erased_from:
         raise SourceError(message)
-    return [message]
+    return [message, *unblockable]
+
+
+def _unblockable(source: str, settings: SourceSettings, outputs: Mapping[str, Output]) -> Iterator[str]:
+    figures = outputs[STAGE].figures if STAGE in outputs else ()
+    if (settings.block or settings.block_lists) and (count := sum(one.counts.get(NO_URL, 0) for one in figures)):
+        yield (
+            f"`{source}` has a block list, which cannot apply to its {count:,} record{'s' * (count > 1)} with no URL. "
+            f"If the address is in another field, set `sources.{source}.url_field`."
+        )

@@ -132,7 +132,7 @@ def _erase_again(scrub: Scrub, file: RawFile, source: str, steps: Steps) -> None
     last = steps[-1][1]
     records = None if last.records is None else sorted({n for _, one in steps for n in one.records or ()})
     with scrub.lake.workspace(scrub.engine).scratch() as notes:
-        held, edit = HeldFile(file.name, source, file.bytes), replace(last, records=records)
+        held, edit = HeldFile(file.name, source, file.bytes, edition=file.edition), replace(last, records=records)
         [sha256] = scrub.engine.run(
             "erasing again", [Survive(scrub.lake.zones.raw, Rewriter(notes), held, edit, file.key)]
         )

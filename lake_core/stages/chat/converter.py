@@ -23,7 +23,7 @@ class ConversationConverter(Converter):
         super().__init__(settings)
         chat = settings.chat
         named = [value for value in chat.model_dump().values() if isinstance(value, str)]
-        named += [settings.messages_field, *chat.context, *chat.ignore, *settings.extra_fields]
+        named += [settings.messages_field, *chat.context, *chat.ignore, *settings.extra_fields, *settings.ignore_fields]
         named += [settings.id_field, settings.url_field, settings.license_field or "", *ID_NAMES, *URL_NAMES[:1]]
         self._kept_elsewhere = {fold(name).partition(".")[0] for name in named}
         self._last: tuple[Conversation, list[str]] | None = None
@@ -41,10 +41,13 @@ class ConversationConverter(Converter):
 
     def more(self) -> tuple[Any, ...]:
         if self._last is None:
-            return None, None, None, None
-        conversation, remarks = self._last
+            return None, None, None
+        conversation, _ = self._last
         tools, rejected = (part and to_json(part) for part in (conversation.tools, conversation.rejected))
-        return tools, rejected, conversation.label, remarks
+        return tools, rejected, conversation.label
+
+    def remarks(self, record: RawRecord, document: Document) -> list[str]:
+        return self._last[1] if self._last else []
 
     def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:
         if record.form not in ("json", "row"):
@@ -56,11 +59,11 @@ class ConversationConverter(Converter):
         for rule, detail in faults(conversation):
             if rule not in self._settings.chat.allow:
                 raise Refused(rule, detail + f". The record has: {listed(fields)}" * (rule == "no_answer"))
-        self._last = conversation, sorted({*layout.remarks, *map(unused_field, self._unused(layout, conversation))})
+        self._last = conversation, sorted({*layout.remarks, *map(unused_field, self._left_out(layout, conversation))})
         messages = to_json(conversation.messages)
         return render(json.loads(messages), reasoning=True), messages, None
 
-    def _unused(self, layout: Layout, conversation: Conversation) -> Iterator[str | None]:
+    def _left_out(self, layout: Layout, conversation: Conversation) -> Iterator[str | None]:
         """The fields with words that the conversation lacks. A name that looks like data is not repeated."""
         kept: set[str] | None = None
         for name, key in layout.left.items():

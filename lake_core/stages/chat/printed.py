@@ -1,17 +1,12 @@
 """Structure that was saved as a string: JSON, a list as Python or numpy prints it, or a transcript."""
 
-import ast
 import re
-import warnings
 from typing import Any
 
 from lake_core.stages.extract.fields import unpacked
-from lake_core.stages.extract.values import as_text, plain
+from lake_core.stages.extract.literals import from_printed
+from lake_core.stages.extract.values import as_text
 
-_TOKEN = re.compile(
-    r"""(?P<end>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\]})])(?P<gap>\s+(?=['"\[{]|array\(|list\())?"""
-    r"|\b(?:array|list)(?=\()|,\s*dtype=[^)]*"
-)
 _SPEAKER = re.compile(r"(?:\A\s*|\r?\n\r?\n)(Human|Assistant): ?")
 _ANY_SPEAKER = re.compile(
     r"(?:\A\s*|(?:\r?\n){2,3}+|\n?(?=### ))(?:### )?(human|user|assistant|function response): ?", re.IGNORECASE
@@ -20,18 +15,7 @@ _ANY_SPEAKER = re.compile(
 
 def structure(value: Any) -> Any:
     """The list or object that a string spells out, or else the value itself. Nothing is executed."""
-    value = unpacked(as_text(value) if isinstance(value, bytes) else value)
-    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{", "array([")):
-        return value
-    # numpy prints no commas, and Python would join the neighbouring strings.
-    source = _TOKEN.sub(lambda found: (found["end"] or "") + "," * bool(found["gap"]), value.strip())
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = ast.literal_eval(source)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return value
-    is_cut_short = isinstance(parsed, list) and ... in parsed
-    return plain(parsed) if isinstance(parsed, list | dict) and not is_cut_short else value
+    return from_printed(unpacked(as_text(value) if isinstance(value, bytes) else value))
 
 
 def transcript(text: str, *, is_expected: bool = False) -> list[dict[str, str]] | None:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from lake_core.base.listing import EDITION
 from lake_core.settings.reading import ReadingSettings
+
+if TYPE_CHECKING:
+    from lake_core.stages.extract.captions import Lookup
 
 # Raise it whenever `read_documents` gives other rows, or `plan_pieces` other pieces, for the same file.
 VERSION = 2
@@ -64,6 +67,9 @@ class InputFile:
     draws: Draws | None = None
     edition: int = EDITION
     describes: bool = False  # it is a dataset's card or the like, and no document
+    caption_suffix: str = ""
+    lookup: "Lookup | None" = None  # of an image: the tables that may have its caption
+    is_caption: bool = False  # it is a sidecar or such a table
 
 
 def libraries(settings: ReadingSettings) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """How a source's settings turn a raw record into a document."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import xxhash
@@ -10,8 +10,9 @@ from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import fields as names
 from lake_core.stages.extract.contract import suffix_of
 from lake_core.stages.extract.encodings import repair
-from lake_core.stages.extract.fields import MISSING, Field
+from lake_core.stages.extract.fields import MISSING, Field, UrlField
 from lake_core.stages.extract.formats.jsonl import as_fields
+from lake_core.stages.extract.leftovers import UnusedFields
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.values import TooDeep, as_text, content_hash, has_float, parse_exactly, to_json
 
@@ -33,14 +34,24 @@ class Converter(ABC):
     def __init__(self, settings: ReadingSettings) -> None:
         self._settings = settings
         self._id = self._field("id_field", names.ID_NAMES)
-        self._url = self._field("url_field", names.URL_NAMES)
+        self._url = UrlField(settings.url_field, anywhere=settings.url_field == "url")
         self._license = Field(settings.license_field) if settings.license_field else None
         self._extra = [Field(name) for name in settings.extra_fields]
         self._has_metadata = bool(self._extra)
+        taken = (settings.id_field, settings.url_field, settings.license_field or "", *names.ID_NAMES, *names.URL_NAMES)
+        self._unused = UnusedFields((*taken, *settings.extra_fields, *settings.ignore_fields, *self._taken()))
 
     def _field(self, setting: str, others: tuple[str, ...]) -> Field:
         name = getattr(self._settings, setting)
         return Field(name, others if name == ReadingSettings.model_fields[setting].default else ())
+
+    def _taken(self) -> tuple[str, ...]:
+        """Further fields that it uses."""
+        return ()
+
+    def remarks(self, record: RawRecord, document: Document) -> Sequence[str]:
+        """What a person should hear of the record that was last converted."""
+        return ()
 
     @abstractmethod
     def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:

@@ -1,15 +1,19 @@
 """Finding a raw record's content: a text, a conversation, a picture or a row of a table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.chat import plain
 from lake_core.stages.extract import fields as names
+from lake_core.stages.extract import remarks
+from lake_core.stages.extract.captions import FILE_NAMES
 from lake_core.stages.extract.contract import SIDECAR_SUFFIXES, suffix_of
-from lake_core.stages.extract.conversion import Content, Converter, Refused, exactly
+from lake_core.stages.extract.conversion import Content, Converter, Document, Refused, exactly
 from lake_core.stages.extract.detection import UNKNOWN_FORMAT, promises_data
-from lake_core.stages.extract.encodings import decode, unix_lines
+from lake_core.stages.extract.encodings import decode, labelled, legacy_encoding, unix_lines, wide_encoding
 from lake_core.stages.extract.fields import MISSING, Field, listed, unpacked
+from lake_core.stages.extract.leftovers import seems_many
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.values import as_text, to_json
 
@@ -37,6 +41,19 @@ class TextConverter(Converter):
         if not text or text.isspace() or (text[0] == "\0" and not text.replace("\0", "").strip()):
             raise Refused("no_text", "the page has no main text" if record.form == "html" else "the text is empty")
         return text, None, None
+
+    def remarks(self, record: RawRecord, document: Document) -> Sequence[str]:
+        reason, text = document[0], document[6]
+        if record.form == "json" or record.form == "row":
+            return () if reason or not record.fields else self._unused.of(record.fields, text)
+        if reason == "no_text" and not record.remarks:
+            return [remarks.NO_MAIN_TEXT if record.form == "html" else remarks.EMPTY_FILE]
+        if reason or record.fields or record.form == "image":  # captures and documents have fields of their own
+            return ()
+        is_known = wide_encoding(record.body) or record.body.isascii() or labelled(record.declared_encoding)
+        guess = None if is_known else legacy_encoding(record.body)
+        is_many = record.form == "text" and self._settings.kind != "code" and seems_many(text)
+        return [remarks.MANY_IN_ONE] * is_many + ([remarks.GUESSED + guess] if guess else [])
 
     def _other_text(self, value: Any, fields: dict[str, Any]) -> str:
         if value is MISSING:
@@ -132,6 +149,18 @@ class ImageConverter(Converter):
         caption = self._text.find(fields)
         caption = caption[0] if isinstance(caption, list) and caption else caption
         return as_text(caption).strip() if isinstance(caption, str | bytes) else "", None, image
+
+    def _taken(self) -> tuple[str, ...]:
+        return (*FILE_NAMES, self._settings.image_field, "annotations", "index")
+
+    def remarks(self, record: RawRecord, document: Document) -> Sequence[str]:
+        reason, caption = document[0], document[6]
+        if reason:
+            is_text = record.form in ("text", "json", "row") and record.reason != "caption"
+            return [remarks.TEXT_BESIDE] * is_text
+        described = (part.fields for part in (record, *record.attached) if part.fields)
+        unused = [remark for fields in described for remark in self._unused.of(fields, caption)]
+        return unused if caption else [remarks.NO_CAPTION, *unused]
 
     def _excused(self, record: RawRecord, suffix: str) -> tuple[str, str] | None:
         if suffix in SIDECAR_SUFFIXES and not record.reason:

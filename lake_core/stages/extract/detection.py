@@ -1,10 +1,12 @@
 """Which format a file is in. Its content decides, and its name only settles what the content leaves open."""
 
+import json
 import re
 
 from lake_core.stages.extract import compression
 from lake_core.stages.extract.contract import IMAGE_SUFFIXES
 from lake_core.stages.extract.encodings import is_binary
+from lake_core.stages.extract.fields import CONTENT_NAMES
 from lake_core.stages.extract.formats.jsonl import COMMENT_MARKS
 
 HEAD = 1 << 16
@@ -19,6 +21,7 @@ _SIGNATURES = re.compile(
 )
 _HTML = re.compile(rb"(?:\s++|<\?xml[^>]*+>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body)[\s>]", re.I | re.DOTALL)
 _JSON = re.compile(rb'\s*+(?:(?://|#|```)[^\n]*+\s*+){0,20}(?:\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
+_CONTENT_KEY = re.compile(rf'"(?:{"|".join(sorted(CONTENT_NAMES))})"', re.IGNORECASE)
 _OBJECT_LINE = re.compile(rb'\x1e?\{\s*".*\}\s*')
 
 _JSONL_SUFFIXES = frozenset({"jsonl", "ndjson", "jsonlines", "ldjson"})
@@ -41,7 +44,7 @@ def text_format(head: bytes, suffix: str) -> str:
     start = head.lstrip()[:1]
     whole = lines[:-1] if len(head) >= HEAD and len(lines) > 1 else lines
     objects = sum(1 for line in whole if b"{" in line[:2] and _OBJECT_LINE.fullmatch(line))
-    is_open = suffix in _OPEN_SUFFIXES or not suffix.isalpha()
+    is_open = promises_nothing(suffix)
     if objects * 2 > len(whole) and len(lines) > 1 and start != b"[" and (is_open or objects == len(whole)):
         return "jsonl"
     if _JSON.match(head) and is_open:
@@ -64,6 +67,22 @@ def text_format(head: bytes, suffix: str) -> str:
     if suffix in IMAGE_SUFFIXES:
         return "binary"
     return "maybe_table" if is_open else "text"
+
+
+def promises_nothing(suffix: str) -> bool:
+    return suffix in _OPEN_SUFFIXES or not suffix.isalpha()
+
+
+def is_prose(head: bytes) -> bool:
+    """Of a `.txt` that begins like JSON: whether words follow the first value, or no key names a text."""
+    text = head.decode(errors="replace").strip()
+    try:
+        value, end = json.JSONDecoder(strict=False).raw_decode(text)
+    except (ValueError, RecursionError):
+        return len(head) < HEAD and not text.endswith(("}", "]"))
+    if rest := text[end:].lstrip(", \t\r\n\x1a\0"):
+        return not rest.startswith(("{", "["))
+    return isinstance(value, dict) and not _CONTENT_KEY.search(text)
 
 
 def fallback_format(suffix: str) -> str:

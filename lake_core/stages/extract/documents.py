@@ -2,15 +2,17 @@
 
 from collections.abc import Container, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract.contract import HELD, REMARKS, SIGNALS, InputFile
+from lake_core.stages.extract.captions import file_named
+from lake_core.stages.extract.contract import HELD, REMARKS, SIDECAR_SUFFIXES, SIGNALS, InputFile, suffix_of
 from lake_core.stages.extract.draws import drawn
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.remarks import TEXT_BESIDE
 from lake_core.stages.extract.signals import signals_of
 from lake_core.stages.modality import Modality
 from lake_format.schema import CONVERSATION_COLUMNS
@@ -31,11 +33,9 @@ _COLUMNS = [
 
 def document_schema(settings: ReadingSettings, modality: Modality, signals: bool = False) -> pa.Schema:
     binary = [pa.field(modality.binary, pa.binary())] if modality.binary else []
-    more = [
-        *map(pa.field, CONVERSATION_COLUMNS, CONVERSATION_COLUMNS.values()),
-        pa.field(REMARKS, pa.list_(pa.string())),
-    ]
-    return pa.schema(_COLUMNS + binary + [pa.field(SIGNALS, pa.string())] * signals + more * settings.has_conversations)
+    chat = [*map(pa.field, CONVERSATION_COLUMNS, CONVERSATION_COLUMNS.values())] * settings.has_conversations
+    remarks = pa.field(REMARKS, pa.list_(pa.string()))
+    return pa.schema([*_COLUMNS, *binary, *[pa.field(SIGNALS, pa.string())] * signals, remarks, *chat])
 
 
 def read_documents(
@@ -53,17 +53,18 @@ def read_documents(
     for file in files:
         number, name = file.number, file.name
         with file.open() as content:
-            for record in drawn(content, name, file.draws) if file.draws else read_records(content, name, file.piece):
+            for record in _records(file, content):
                 if file.describes and record.reason != "erased":
                     record.reason, record.detail = "skipped", "it describes the dataset"
-                if file.caption and record.form == "image":
-                    record.attached += _sidecar(file)
                 if held and (number, record.number) in held and not record.reason:
                     record.reason = HELD
+                if file.caption or file.lookup or file.is_caption:
+                    _join_captions(record, file, held)
                 document = converter.convert(record, name)
                 _, _, _, _, url, _, text, messages, metadata, image = document
                 said, more = signals_of(record, url) if signals else None, converter.more()
-                rows.append((number, record.number, record.raw_bytes, *document, said, *more))
+                remarks = (*record.remarks, *converter.remarks(record, document)) or None
+                rows.append((number, record.number, record.raw_bytes, *document, said, remarks, *more))
                 size += _ROW_OVERHEAD + len(text or "")
                 if messages or metadata or image:
                     size += len(messages or "") + len(metadata or "") + len(image or b"")
@@ -75,14 +76,30 @@ def read_documents(
         yield _batch(rows, schema)
 
 
-def _sidecar(file: InputFile) -> tuple[RawRecord, ...]:
-    assert file.caption
-    with file.caption() as content:
-        return tuple(islice(read_records(content, "caption.txt"), 1))
+def _records(file: InputFile, content: BinaryIO) -> Iterator[RawRecord]:
+    if file.draws:
+        return drawn(content, file.name, file.draws, file.edition)
+    return read_records(content, file.name, file.piece, file.edition)
+
+
+def _join_captions(record: RawRecord, file: InputFile, held: Container[tuple[int, int]]) -> None:
+    if record.form != "image":
+        if file.is_caption and not record.reason and file_named(record):
+            record.reason, record.detail = "caption", "it names an image, and is read with that"
+            record.remarks += (TEXT_BESIDE,)
+        elif file.is_caption and not record.reason and suffix_of(file.name) in SIDECAR_SUFFIXES:
+            record.reason, record.detail = "caption", "a sidecar, which is read with the image of the same name"
+        return
+    if file.caption:
+        with file.caption() as content:
+            name = "caption.txt" if file.caption_suffix == "txt" else "caption"  # any other is told by its content
+            record.attached += tuple(islice(read_records(content, name, edition=file.edition), 1))
+    if file.lookup and record.path is None:
+        record.attached += tuple(row for table, row in file.lookup.rows(file.name) if (table, row.number) not in held)
 
 
 def _batch(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.RecordBatch:
-    names = [*(field.name for field in _COLUMNS), "", SIGNALS, *CONVERSATION_COLUMNS, REMARKS]
+    names = [*(field.name for field in _COLUMNS), "", SIGNALS, REMARKS, *CONVERSATION_COLUMNS]
     columns = dict(zip(names, zip(*rows, strict=True), strict=False))
     arrays = [pa.array(columns.get(field.name, columns[""]), field.type) for field in schema]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

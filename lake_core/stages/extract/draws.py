@@ -7,10 +7,11 @@ from typing import BinaryIO
 
 from lake_core.stages.extract import compression, detection, encodings
 from lake_core.stages.extract.contract import Draws, is_skipped
-from lake_core.stages.extract.files import is_plain_jsonl, plan_pieces, read_records
+from lake_core.stages.extract.files import plan_pieces, read_records
 from lake_core.stages.extract.formats import jsonl
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.streams import Stream
+from lake_core.stages.extract.text_files import is_plain_jsonl
 
 _BYTES_A_ROW_GROUP = 1 << 19
 
@@ -21,15 +22,15 @@ def can_seek(file: BinaryIO, name: str) -> bool:
     return len(head) == detection.HEAD and not is_skipped(name) and is_plain_jsonl(head, name)
 
 
-def drawn(file: BinaryIO, name: str, draws: Draws) -> Iterator[RawRecord]:
+def drawn(file: BinaryIO, name: str, draws: Draws, edition: int) -> Iterator[RawRecord]:
     size = file.seek(0, io.SEEK_END)
     if draws.ranges == ((0, size),):
-        return read_records(file, name)
+        return read_records(file, name, edition=edition)
     if not draws.numbered and can_seek(file, name):
         return _lines(file, draws)
     if size <= draws.reach:
-        return _within(read_records(file, name), draws.ranges)
-    return _within(_first_records(file, name, draws.reach), _squeezed(draws, size))
+        return _within(read_records(file, name, edition=edition), draws.ranges)
+    return _within(_first_records(file, name, draws.reach, edition), _squeezed(draws, size))
 
 
 def _lines(file: BinaryIO, draws: Draws) -> Iterator[RawRecord]:
@@ -65,7 +66,7 @@ def _squeezed(draws: Draws, size: int) -> tuple[tuple[int, int], ...]:
     return tuple(ranges)
 
 
-def _first_records(file: BinaryIO, name: str, reach: int) -> Iterator[RawRecord]:
+def _first_records(file: BinaryIO, name: str, reach: int, edition: int) -> Iterator[RawRecord]:
     """At least `reach` bytes of them: from the start of the file, or of row groups from all over it."""
     file.seek(0)
     head = file.read(detection.HEAD)
@@ -74,10 +75,10 @@ def _first_records(file: BinaryIO, name: str, reach: int) -> Iterator[RawRecord]
         count = min(len(groups), max(1, reach // _BYTES_A_ROW_GROUP, reach * len(groups) // file.seek(0, io.SEEK_END)))
         for number in range(count):
             group = groups[(2 * number + 1) * len(groups) // (2 * count)]
-            yield from _within(read_records(file, name, group), ((0, reach // count),))
+            yield from _within(read_records(file, name, group, edition), ((0, reach // count),))
     elif compression.compression_of(head) or detection.signature_of(head) in ("warc", "tar"):
         # Their readers look far ahead, so they are given a copy that is cut short. Its last record is the cut.
         file.seek(0)
-        yield from (record for record, _ in pairwise(read_records(io.BytesIO(file.read(reach)), name)))
+        yield from (record for record, _ in pairwise(read_records(io.BytesIO(file.read(reach)), name, edition=edition)))
     else:
-        yield from read_records(file, name)
+        yield from read_records(file, name, edition=edition)

@@ -1,9 +1,9 @@
 """From bytes to text: byte-order marks, UTF-16 and UTF-32, and legacy encodings."""
 
 import codecs
-import re
-from collections import Counter
 from collections.abc import Iterator
+
+import webencodings
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -13,15 +13,10 @@ _MARKS = (
 )
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\v\f\r\x1b"))
 _SAMPLE = 1 << 16
-
-# Statistical detectors confuse the Latin code pages when accents are few, so these are told apart by whether
-# the accented letters that they give belong to one language. The earlier page wins a tie.
-_LATIN_PAGES = ("cp1252", "cp1250", "mac-roman", "iso8859-2", "cp1254", "cp850", "cp1257")
-_WESTERN = ("àâçéèêëîïôùûüœ", "äöüßé", "áéíñóúü", "áâãàçéêíóôõú", "àèéìòù", "åäöé", "æøåé", "áðéíóúþæö")
-_OTHER = ("ąćęłńóśźż", "áčďéěíňóřšťúůýž", "áéíóöőúüű", "çğıöşüâİ", "ăâîşţ", "čćđšž", "ąčęėįšųūž", "āčēģīķļņšūž")
-_PUNCTUATION = "‘’“”„–—…€£§°«»©®™•·¿¡ºª×±½²µ\xa0"
-_OTHER_SCRIPTS = ["cp1251", "koi8_r", "cp866", "cp1253", "cp1255", "cp1256", "cp874"]
-_OTHER_SCRIPTS += ["cp932", "euc_jp", "gb18030", "big5", "cp949"]
+# What a browser decodes for these names is a wider code page than Python's of the same name.
+_AS_BROWSERS_READ = {"gbk": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949", "big5": "big5hkscs"}
+# Labels that bytes which are not UTF-8 have already disproved, or that name no decoder.
+_NO_ANSWER = frozenset({"utf-8", "utf-16le", "utf-16be", "replacement", "x-user-defined"})
 
 
 def wide_encoding(head: bytes) -> str | None:
@@ -44,63 +39,43 @@ def is_binary(head: bytes) -> bool:
     return len(sample) - len(sample.translate(None, _CONTROLS)) > 2 + len(sample) // 50
 
 
-def legacy_encoding(data: bytes) -> str | None:
-    """The likeliest encoding of bytes that are not UTF-8, or None for UTF-8 with at most some broken characters."""
+def is_utf8(data: bytes) -> bool:
+    """With at most some broken characters. A sample may end within one."""
     if data.isascii():
-        return None
+        return True
     text = codecs.utf_8_decode(data + b"\n" * (len(data) < _SAMPLE), "replace", False)[0]
     broken = text.count("\ufffd") - data.count("\ufffd".encode())
-    if broken * 2 <= len(text) - len(text.encode("ascii", "ignore")):
+    return broken * 2 <= len(text) - len(text.encode("ascii", "ignore"))
+
+
+def legacy_encoding(data: bytes) -> str | None:
+    """None for UTF-8, else uchardet's guess."""
+    if is_utf8(data):
         return None
-    sample = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
-    start = max(0, next(re.finditer(rb"[\x80-\xff]", sample)).start() - 100)
-    sample = sample[start : start + _SAMPLE]
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}|(?:[\x81-\x9f][\x40-\x7e\x80-\xfc]){3,}", sample)))
-    if in_runs * 3 > len(sample) - len(sample.decode("ascii", "ignore")) and (found := _other_script(sample)):
-        return found
-    return max(_LATIN_PAGES, key=lambda page: _fit(sample.decode(page, "replace"), page))
+    from resiliparse.parse.encoding import detect_encoding
+
+    return labelled(detect_encoding(data, html5_compatible=False)) or "cp1252"
 
 
-def _other_script(sample: bytes) -> str | None:
-    from charset_normalizer import from_bytes
-
-    # A sample may end inside a two-byte character, which would rule its encoding out.
-    whole = sample.rstrip(bytes(range(0x30, 0x100))) or sample
-    best = from_bytes(whole if len(whole) * 2 > len(sample) else sample, cp_isolation=_OTHER_SCRIPTS).best()
-    return best.encoding if best else None
-
-
-def _fit(text: str, page: str) -> float:
-    counts = Counter(re.findall(r"[^\0-\x7f]", text))
-    alphabets = _WESTERN if page in ("cp1252", "mac-roman", "cp850") else _OTHER
-    letters = max(sum(n for c, n in counts.items() if c in known or c.lower() in known) for known in alphabets)
-    marks = sum(counts[mark] for mark in _PUNCTUATION)
-    strangers = sum(n for c, n in counts.items() if c.isalpha()) - letters
-    misplaced = sum(
-        (c.isupper() and before.islower()) or (not c.isalpha() and c not in "’–—\xa0·" and (before + after).isalpha())
-        for before, c, after in re.findall(r"(?=(.)([^\0-\x7f])(.))", text)
-    )
-    # Names from several languages in one file are far more common than the other pages, which must win clearly.
-    return letters + marks + strangers / 2 - 2 * misplaced + (0.5 + counts.total() / 14) * (page == "cp1252")
+def labelled(label: str | None) -> str | None:
+    """The codec that a label means to a browser, by the WHATWG table."""
+    found = webencodings.lookup(label or "")
+    if found is None or found.name in _NO_ANSWER:
+        return None
+    return _AS_BROWSERS_READ.get(found.name, found.codec_info.name)
 
 
 def decode(data: bytes, declared: str | None = None) -> str:
     """Text from bytes: UTF-8 if they are that, else in the `declared` encoding, else in the likeliest one."""
     if wide := wide_encoding(data):
         return data.decode(wide, "replace")
+    if declared and b"\x1b$" in data and labelled(declared) == "iso2022_jp":  # its bytes are all ASCII
+        return data.decode("iso2022_jp_ext", "replace")
     try:
         return data.decode().removeprefix("\ufeff")
     except UnicodeDecodeError:
-        guess = legacy_encoding(data)
-    if guess is None:
-        return data.decode("utf-8-sig", "replace")
-    try:
-        name = codecs.lookup(declared or guess).name
-        # What is labelled Latin-1 is nearly always Windows-1252, and the Unicode labels are already disproved.
-        name = "cp1252" if name == "iso8859-1" else guess if name.startswith(("utf", "ascii")) else name
-        return repair(data.decode(name, "replace"))
-    except (LookupError, ValueError):
-        return data.decode(guess, "replace")
+        known = declared if declared in _AS_BROWSERS_READ.values() else labelled(declared)
+    return repair(data.decode("utf-8-sig" if is_utf8(data) else known or legacy_encoding(data) or "cp1252", "replace"))
 
 
 def transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:

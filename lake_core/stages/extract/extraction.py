@@ -14,8 +14,10 @@ from lake_core.runtime.units import BASE_COLUMNS, ERASED, Layer, Unit, layer_pat
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
+from lake_core.stages.extract.captions import Lookup, plan_lookups
 from lake_core.stages.extract.contract import Draws, InputFile, Piece
 from lake_core.stages.extract.raw import Landed
+from lake_core.stages.extract.remarks import NO_URL
 from lake_core.stages.modality import Modality
 from lake_format.storage import Store
 
@@ -37,6 +39,8 @@ class Part:
     piece: Piece | None = None
     caption: Landed | None = None
     draws: Draws | None = None
+    lookup: Lookup | None = None
+    is_caption: bool = False
 
     @property
     def number(self) -> int:
@@ -47,9 +51,17 @@ class Part:
         file = self.landed.file
         content = self.landed.open if self.piece or self.draws else self.landed.in_memory()
         caption = self.caption.in_memory() if self.caption else None
-        return InputFile(
-            self.number, file.name, file.bytes, content, self.piece, caption, self.draws, file.edition, file.describes
+        suffix = contract.suffix_of(self.caption.file.name) if self.caption else ""
+        read = InputFile(self.number, file.name, file.bytes, content, self.piece, caption, self.draws, file.edition)
+        return replace(
+            read, describes=file.describes, caption_suffix=suffix, lookup=self.lookup, is_caption=self.is_caption
         )
+
+    @property
+    def captioned_by(self) -> list[int]:
+        """The numbers of the other files that are read with it."""
+        sidecar = [self.caption.number] if self.caption else []
+        return sidecar + [table.number for table in (self.lookup.tables if self.lookup else ())]
 
 
 def extraction_key(settings: ReadingSettings, signals: bool) -> str:
@@ -62,9 +74,15 @@ def parts_of(workspace: Workspace, modality: Modality, drop: Drop) -> list[Part]
     files, aside = workspace.record.listing(drop.folder), set(drop.set_aside)
     rewritten = workspace.record.hashes(file.path for file in files)
     landed = [Landed(workspace.raw, drop, n, file, file.hash_now(rewritten)) for n, file in enumerate(files)]
-    pairs = contract.pair_captions([file.name for file in files]) if modality.sidecars else {}
-    captions = {image: landed[caption] for image, caption in pairs.items() if caption not in aside}
-    return [Part(one, caption=captions.get(one.number)) for one in landed]
+    if not modality.sidecars:
+        return [Part(one) for one in landed]
+    names, held = [file.name for file in files], {file for file, _, _ in drop.held}
+    pairs = contract.pair_captions(names)
+    captions = {image: landed[at] for image, at in pairs.items() if at not in aside and at not in held}
+    lookups = plan_lookups(names, lambda at: None if at in aside else landed[at].as_table())
+    used = {at for own in contract.pair_sidecars(names).values() for at in own}
+    used |= {table.number for lookup in set(lookups.values()) for table in lookup.tables}
+    return [Part(one, None, captions.get(at), None, lookups.get(at), at in used) for at, one in enumerate(landed)]
 
 
 def plan_tasks(
@@ -90,10 +108,9 @@ def plan_tasks(
     tasks = []
     for own in map(tuple, groups):
         left_out = tuple(part.number for part in own if part.number in aside)
-        held = tuple((file, record) for file, record, _ in drop.held if own[0].number <= file <= own[-1].number)
-        key = cache_key(
-            identity, drop.digest, (*left_out, *held), [(p.number, p.piece, p.caption is None) for p in own]
-        )
+        read = {number for part in own for number in (part.number, *part.captioned_by)}
+        held = tuple((file, record) for file, record, _ in drop.held if file in read)
+        key = cache_key(identity, drop.digest, (*left_out, *held), [(p.number, p.piece, p.captioned_by) for p in own])
         tasks.append(
             Extract(workspace.outputs, settings, modality, drop.folder, drop.name, key, own, left_out, held, signals)
         )
@@ -202,8 +219,9 @@ class Extract:
         counts = {UNREADABLE_BYTES: pc.sum(bad, min_count=0).as_py(), "unreadable": len(noted)} if len(noted) else {}
         if self.signals and (policies := pc.sum(pc.match_substring(documents[contract.SIGNALS], "\n")).as_py()):
             counts[contract.POLICIES] = policies
-        if self.settings.has_conversations:
-            counts |= count_values(pc.list_flatten(documents[contract.REMARKS]))
+        counts |= count_values(pc.list_flatten(documents[contract.REMARKS]))
+        if without_url := documents["url"].filter(rules.is_null()).null_count:
+            counts[NO_URL] = without_url
         figures = replace(
             compare(landed, base),
             counts=counts,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from lake_core.stages.extract.literals import from_printed
 from lake_core.stages.extract.values import parse_exactly
 
 TEXT_NAMES = ("content", "contents", "body", "raw_content", "raw_text", "full_text", "document", "article", "code")
@@ -13,6 +14,8 @@ MESSAGES_NAMES = ("conversations", "conversation", "dialog", "dialogue", "chat")
 IMAGE_NAMES = ("img", "image_bytes", "jpg", "jpeg", "png", "webp", "bytes")
 ID_NAMES = ("_id", "doc_id", "document_id")
 URL_NAMES = ("uri", "meta.url", "metadata.url")
+# Where crawl corpora keep a page's address. An id that is one comes last.
+_CRAWL_URL_NAMES = ("warc_headers.warc-target-uri", "meta.warc_headers.warc-target-uri", "warc-target-uri", "id")
 # Names that mark an object as a record, and a row as a header.
 CONTENT_NAMES = frozenset({"text", "messages", "caption", *TEXT_NAMES, *MESSAGES_NAMES})
 
@@ -53,6 +56,28 @@ class Field:
         return MISSING
 
 
+class UrlField(Field):
+    """One that is left at its default takes the first address under any usual name."""
+
+    def __init__(self, name: str, *, anywhere: bool) -> None:
+        super().__init__(name, URL_NAMES * anywhere)
+        self._last_resorts = [Field(other) for other in (*URL_NAMES, *_CRAWL_URL_NAMES) * anywhere]
+        self._fitting: dict[tuple[str, ...], list[Field]] = {}
+
+    def find(self, fields: dict[str, Any]) -> Any:
+        value = super().find(fields)
+        if isinstance(value, str) and value:
+            return value
+        if (fitting := self._fitting.get(layout := tuple(fields))) is None:
+            if len(self._fitting) >= _REMEMBERED_LAYOUTS:
+                self._fitting.clear()
+            fitting = self._fitting[layout] = [one for one in self._last_resorts if _routes(layout, [one.name])]
+        for field in fitting:
+            if isinstance(found := field.find(fields), str) and found.startswith(("http://", "https://", "<http")):
+                return found.strip("<>")
+        return value
+
+
 def _routes(keys: Iterable[str], names: Iterable[str]) -> list[tuple[str, str]]:
     """Each key that a name is or begins with, and the rest of that name."""
     return [
@@ -66,7 +91,7 @@ def _routes(keys: Iterable[str], names: Iterable[str]) -> list[tuple[str, str]]:
 def _follow(value: Any, path: str) -> Any:
     if not path:
         return value
-    value = unpacked(value)
+    value = from_printed(unpacked(value))
     if isinstance(value, list):
         value = {str(position): item for position, item in enumerate(value)}
     if not isinstance(value, dict):

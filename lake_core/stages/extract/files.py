@@ -1,31 +1,34 @@
 """From a landed file to its raw records: unwrap it, choose its reader, and number and weigh what that yields."""
 
-import codecs
 import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, BinaryIO
+from zipfile import ZipFile
 
+from lake_core.base.listing import EDITION
 from lake_core.stages.extract import compression, detection, encodings
-from lake_core.stages.extract.contract import Piece, is_skipped, suffix_of
+from lake_core.stages.extract.contract import Piece, is_skipped
 from lake_core.stages.extract.detection import HEAD
-from lake_core.stages.extract.formats import archives, delimited, json_values, jsonl, parquet, survivors, warc, whole
+from lake_core.stages.extract.formats import archives, jsonl, parquet, registry, survivors, warc, whole
 from lake_core.stages.extract.groups import gather
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.streams import Damage, LandedFile, Overexpansion, Stream
+from lake_core.stages.extract.text_files import is_plain_jsonl, read_text, with_guess_noted
 from lake_core.stages.extract.weights import weighed
 
 # Layers of compression and archives within each other: `.jsonl.gz` in a `.tar.gz` is three.
 MAX_LAYERS = 6
 
 _WHOLE_FILE = Piece()
+_LAND_AGAIN = "this format was not read when the file landed; land it again, in a drop of another name"
 _NOT_DATA = "left beside the data by an operating system or a tool"
 
 
 def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[Piece]:
     """Pieces that cover a file's records. Only plain JSONL, which is scanned once, and Parquet give several."""
-    landed = LandedFile(file)
+    landed = LandedFile(file, EDITION)  # all editions are cut alike
     size = landed.seek(0, io.SEEK_END)
     if size <= target_bytes or is_skipped(name):
         return [_WHOLE_FILE]
@@ -41,10 +44,10 @@ def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[Piece]:
     return [_WHOLE_FILE]
 
 
-def read_records(file: BinaryIO, name: str, piece: Piece | None = None) -> Iterator[RawRecord]:
+def read_records(file: BinaryIO, name: str, piece: Piece | None = None, edition: int = EDITION) -> Iterator[RawRecord]:
     """The records of a seekable file, numbered from 0. Damaged content becomes records; failing storage raises."""
     piece = piece or _WHOLE_FILE
-    landed = LandedFile(file)
+    landed = LandedFile(file, edition)
     size = landed.seek(0, io.SEEK_END)
     stream = _stream_at(landed, 0, size)
     head = stream.peek(HEAD)
@@ -58,7 +61,10 @@ def read_records(file: BinaryIO, name: str, piece: Piece | None = None) -> Itera
     elif piece != _WHOLE_FILE or (size > HEAD and is_plain_jsonl(head, name)):
         # The hot path. Lines are their own share of the file, and none belongs with another.
         stream = _stream_at(landed, piece.first_byte, piece.end_byte or size)
-        records = jsonl.read(stream, encodings.legacy_encoding(head), piece.first_line)
+        encoding = encodings.legacy_encoding(head)
+        records = with_guess_noted(
+            jsonl.read(stream, encoding, piece.first_line), None if piece.first_record else encoding
+        )
     else:
         # A zip file is read by seeking, which leaves the stream at its start.
         unwrapped = _Unwrapper(landed).read(stream, name, 0)
@@ -86,23 +92,6 @@ def _stream_at(landed: LandedFile, start: int, end: int) -> Stream:
     return Stream(landed.chunks(end - start))
 
 
-def is_plain_jsonl(head: bytes, name: str) -> bool:
-    if compression.compression_of(head) or detection.signature_of(head) or encodings.wide_encoding(head):
-        return False
-    text = head.removeprefix(codecs.BOM_UTF8)
-    return not _has_mac_lines(head) and detection.text_format(text, _format_suffix(name)) == "jsonl"
-
-
-def _has_mac_lines(head: bytes) -> bool:
-    return b"\r" in head and head.count(b"\r") > 2 * head.count(b"\n")
-
-
-def _format_suffix(name: str) -> str:
-    while (suffix := suffix_of(name)) in compression.SUFFIXES:
-        name = name.rpartition(".")[0]
-    return suffix
-
-
 class _Unwrapper:
     """Reads one landed file, and the files within it."""
 
@@ -116,22 +105,27 @@ class _Unwrapper:
     def _reader(self, stream: Stream, name: str, layers: int) -> Iterator[RawRecord]:
         head = stream.peek(HEAD)
         method, signature = compression.compression_of(head), detection.signature_of(head)
+        is_first = self._landed.is_first_edition
+        if not is_first and not method and not signature and archives.is_old_tar(head):
+            signature = "tar"
         if layers >= MAX_LAYERS and (method or signature in ("tar", "zip")):
             raise Damage(f"it is packed more than {MAX_LAYERS} layers deep; unpack it")
         if method:
             return self._reader(Stream(compression.decompressed(stream, method, self._landed)), name, layers + 1)
+        if not is_first and signature in (None, "pdf") and (reader := registry.binary_reader(head)):
+            return reader(stream, self._landed)
         match signature:
             case "warc":
                 return warc.read(stream, self._landed)
             case "tar":
-                return self._archive(archives.tar_members(stream), layers)
+                return self._archive(archives.tar_members(stream, self._landed), layers)
             case "zip" | "parquet":
                 return self._by_seeking(stream, signature, layers)
             case "image":
                 return iter([whole.read(stream, "image")])
             case "pdf":
-                return iter([whole.read(stream, "none", "unreadable", "PDF is not read; extract its text first")])
-        return _read_text(stream, head, _format_suffix(name))
+                return iter([whole.read(stream, "none", "unreadable", _LAND_AGAIN)])
+        return read_text(stream, head, name, self._landed)
 
     def _archive(self, members: Iterator[archives.Member], layers: int) -> Iterator[RawRecord]:
         def read_member(stream: Stream, path: str) -> Iterator[RawRecord]:
@@ -150,9 +144,25 @@ class _Unwrapper:
     def _by_seeking(self, stream: Stream, signature: str, layers: int) -> Iterator[RawRecord]:
         with self._seekable(stream, layers) as file:
             if signature == "zip":
-                yield from self._archive(archives.zip_members(file, self._landed), layers)
+                with archives.open_zip(file) as archive:
+                    yield from self._zip(archive, layers)
             else:
                 yield from parquet.read(file, stream.position, self._landed, _WHOLE_FILE)
+
+    def _zip(self, archive: ZipFile, layers: int) -> Iterator[RawRecord]:
+        names = set(archive.namelist())
+        media_type = b""
+        if "mimetype" in names:
+            members = archives.zip_members(archive, self._landed)
+            media_type = next(stream for name, stream in members if name == "mimetype").peek(100).strip()
+        reader = registry.package_reader(names, media_type)
+        if reader and not self._landed.is_first_edition:
+            return reader(archive, self._landed)
+        if "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names:
+            raise Damage(
+                _LAND_AGAIN if reader else "this kind of office file is not read; save it as DOCX, XLSX or PDF"
+            )
+        return self._archive(archives.zip_members(archive, self._landed), layers)
 
     @contextmanager
     def _seekable(self, stream: Stream, layers: int) -> Iterator[LandedFile | IO[bytes]]:
@@ -175,35 +185,6 @@ def _rest_of(stream: Stream) -> int:
         raise
     except Damage:
         return max(stream.position, 1)
-
-
-def _read_text(stream: Stream, head: bytes, suffix: str) -> Iterator[RawRecord]:
-    if wide := encodings.wide_encoding(head):
-        stream = Stream(encodings.transcoded(stream.chunks(), wide))
-        head = stream.peek(HEAD)
-    if head.startswith(codecs.BOM_UTF8):
-        stream.read(len(codecs.BOM_UTF8))
-        head = stream.peek(HEAD)
-    if mac_lines := _has_mac_lines(head):
-        head = head.replace(b"\r", b"\n")
-    found = detection.text_format(head, suffix)
-    layout = None
-    if found == "table" or (found == "maybe_table" and delimited.may_be_table(head)):
-        layout = delimited.find_layout(head, encodings.legacy_encoding(head))
-    if found == "maybe_table":
-        layout = layout if layout and layout.is_unmistakable else None
-        found = "table" if layout else detection.fallback_format(suffix)
-    if found in ("text", "html"):
-        return iter([whole.read(stream, "html" if found == "html" else "text")])
-    if found == "binary" and head:
-        return iter([whole.read(stream, "none", "unreadable", detection.UNKNOWN_FORMAT)])
-    if mac_lines:
-        stream = Stream(chunk.replace(b"\r", b"\n") for chunk in stream.chunks())
-    encoding = encodings.legacy_encoding(head)
-    if found == "json":
-        # In several Asian encodings the second byte of a character can look like a bracket or a backslash.
-        return json_values.read(Stream(encodings.transcoded(stream.chunks(), encoding)) if encoding else stream, None)
-    return delimited.read(stream, encoding, layout) if layout else jsonl.read(stream, encoding)
 
 
 def _ending_in_damage(records: Iterator[RawRecord], size: int) -> Iterator[RawRecord]:

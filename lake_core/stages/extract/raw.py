@@ -10,6 +10,7 @@ from typing import BinaryIO
 from lake_core.base.drop import Drop
 from lake_core.base.keys import sha256_of, stored_sha256
 from lake_core.base.listing import RawFile
+from lake_core.stages.extract.captions import Table
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError
 from lake_format.storage import Store
 
@@ -37,6 +38,12 @@ class Landed:
             data = None
         self._compare(None if data is None else sha256_of(data))
         return partial(io.BytesIO, data or b"")
+
+    def as_table(self) -> Table:
+        return Table(self.number, self.file.name, self.sha256, self.file.edition, self._checked)
+
+    def _checked(self) -> BinaryIO:
+        return self.in_memory()()
 
     def _compare(self, found: str | None) -> None:
         if found == self.sha256:

@@ -27,6 +27,7 @@ class RawRecord:
     path: str | None = None  # within the file, if that is an archive
     lost: bool = False  # the file holds bytes for it that `body` does not
     attached: tuple["RawRecord", ...] = ()  # an image's sidecars, or a page's request; erased with it
+    remarks: tuple[str, ...] = ()  # what its reader has to tell a person; see `remarks`
     # Set by a reader for `gathering`, which attaches the records of a group to the one that leads it.
     group: str | None = field(default=None, compare=False)
     leads: bool = field(default=False, compare=False)
@@ -50,3 +51,10 @@ def too_large(place: str, size: int) -> RawRecord:
 
 def skipped(detail: str, body: bytes) -> RawRecord:
     return RawRecord("none", len(body), body, reason="skipped", detail=detail)
+
+
+def document(text: str, fields: dict[str, Any], size: int, *remarks: str) -> RawRecord:
+    """A text that a reader took from a richer form. `fields` has all else that it holds, for erasure to search."""
+    if len(body := text.encode(errors="replace")) > MAX_RECORD_BYTES:
+        return too_large("its text", size)
+    return RawRecord("text", size, body, fields, remarks=remarks)

@@ -8,14 +8,14 @@ from typing import Any
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
-from lake_core.runtime.figures import Figures
+from lake_core.runtime.figures import Figures, add_counts
 from lake_core.runtime.pages import Page, Pages, Place
 from lake_core.runtime.stage import Inputs, Output, Stage
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.chat.remarks import chat_warnings
 from lake_core.stages.extract import contract
 from lake_core.stages.extract.extraction import STAGE, TASK_BYTES, UNREADABLE_BYTES, Extract, extraction_key, plan_tasks
+from lake_core.stages.extract.remarks import EMPTY_FILE, NO_MAIN_TEXT, PAGES_WITHOUT_TEXT, warnings
 from lake_core.stages.modality import Modality
 from lake_format.errors import LakeError
 from lake_format.schema import CONVERSATION_COLUMNS
@@ -23,6 +23,11 @@ from lake_format.schema import CONVERSATION_COLUMNS
 # Rules that remove what lies beside the documents, and not a document.
 NO_DOCUMENT = ("skipped", "not_a_page", "caption")
 PAGE_TASKS = 128
+_NO_TEXT = {
+    EMPTY_FILE: "The files are empty. Check the copy or the download that made them.",
+    NO_MAIN_TEXT: "The pages have no main text, as when a script writes it. Another `extractor` may find some.",
+    PAGES_WITHOUT_TEXT: "The PDFs have no text layer. Run OCR on them first.",
+}
 
 
 class SourceError(LakeError):
@@ -79,6 +84,16 @@ class Extraction(Stage):
     def setting_behind(self, rule: str) -> str:
         return "modality" if rule in NO_DOCUMENT else "chat" if self.settings.has_conversations else "text_field"
 
+    def advice(self, rule: str, figures: Sequence[Figures]) -> str | None:
+        """For records that no field's name would have saved."""
+        counts = add_counts(one.counts for one in figures)
+        lost = sum(one.removed.get(f"{STAGE}:{rule}", 0) for one in figures)
+        if rule in ("unreadable", "too_large"):
+            return " ".join(f"In {note.rstrip('.')}." for note in [n for one in figures for n in one.notes][:2])
+        return next(
+            (said for key, said in _NO_TEXT.items() if rule == "no_text" and counts.get(key, 0) * 2 > lost), None
+        )
+
     def warm_up(self) -> None:
         from lake_core.stages.extract.main_text import check_extractor
 
@@ -119,7 +134,7 @@ class _Extracted(Pages):
                 "lands later. So set it aside, and land the good copy if there is one: "
                 f"lake set-aside {drop.source} {shlex.quote(drop.name)} [--file NUMBER]"
             )
-        remarks = list(chat_warnings(f"drop {drop.name} of `{self._source}`", {**figures.removed, **figures.counts}))
+        remarks = list(warnings(f"drop {drop.name} of `{self._source}`", {**figures.removed, **figures.counts}))
         if not (count := figures.counts.get("unreadable")):
             return remarks
         parts = f"{count:,} unreadable part{'s' * (count > 1)}"

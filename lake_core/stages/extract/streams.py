@@ -8,6 +8,7 @@ from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord, unread
 from lake_format.errors import StorageError
 
 CHUNK = 1 << 18
+MAX_DOCUMENT_BYTES = 128 << 20  # of a PDF, a workbook or a data frame, and of what a book or a DOCX unpacks to
 
 # The most that one landed file may expand to, all layers together: an allowance plus a multiple of the bytes read.
 EXPANSION_ALLOWANCE = 64 << 20
@@ -30,8 +31,9 @@ class Overexpansion(Damage):
 class LandedFile(io.RawIOBase):
     """A landed file that counts what is read from it, and tells a failing disk or network from damaged content."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, edition: int) -> None:
         self._file = file
+        self.is_first_edition = edition == 1  # see `EDITION`
         self._expanded = 0
         self.consumed = 0
         self.failure: Exception | None = None
@@ -158,3 +160,23 @@ class Stream:
             raise
         if size:
             yield size if size > MAX_RECORD_BYTES else b"".join(parts)
+
+    def whole(self, kind: str) -> bytes:
+        """All of a file that its library must have at once."""
+        data = self.take(MAX_DOCUMENT_BYTES + 1)
+        if len(data) > MAX_DOCUMENT_BYTES:
+            raise Damage(f"{kind} is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB; split it")
+        return data
+
+
+class Readable(io.RawIOBase):
+    """A stream as a file, for libraries."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        return self._stream.read(size)

@@ -1,15 +1,17 @@
 """Tar and zip archives, read member by member. A member's path is only ever a label."""
 
+import posixpath
 import struct
 import tarfile
 import zipfile
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from lake_core.stages.extract import compression
 from lake_core.stages.extract.contract import SIDECAR_SUFFIXES, sample_of, suffix_of
 from lake_core.stages.extract.encodings import repair
-from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord
 from lake_core.stages.extract.streams import CHUNK, Damage, LandedFile, Stream
 
 Member = tuple[str, Stream]
@@ -17,6 +19,8 @@ ReadMember = Callable[[Stream, str], Iterator[RawRecord]]
 
 _BLOCK = 512
 _MAX_EXTENSION = 1 << 20
+_LINK_REACH = 64 << 20
+_LONG_NAMES = {tarfile.GNUTYPE_LONGNAME: "path", tarfile.GNUTYPE_LONGLINK: "linkpath"}
 _ZIP_ERRORS = (*compression.ERRORS, zipfile.BadZipFile, struct.error, ValueError, OverflowError, RuntimeError)
 
 
@@ -36,9 +40,18 @@ def read(members: Iterator[Member], read_member: ReadMember) -> Iterator[RawReco
             yield record
 
 
-def tar_members(stream: Stream) -> Iterator[Member]:
+def is_old_tar(head: bytes) -> bool:
+    """A tar of the V7 layout has no signature, only its header's checksum."""
+    try:
+        return b"\0" in head[:100] and bool(tarfile.TarInfo.frombuf(head[:_BLOCK], "utf-8", "replace").name)
+    except (tarfile.TarError, ValueError):
+        return False
+
+
+def tar_members(stream: Stream, landed: LandedFile) -> Iterator[Member]:
     """`tarfile` parses each header. Its own loop would take damage for the end, and remembers every member."""
     extended: dict[str, str] = {}
+    recent = _Recent()
     while block := stream.take(_BLOCK):
         if not block.strip(b"\0"):
             continue
@@ -50,14 +63,43 @@ def tar_members(stream: Stream) -> Iterator[Member]:
         if size < 0:
             raise Damage(f"the tar archive is damaged or cut short at byte {stream.position:,}; copy it again")
         end = stream.position + size + -size % _BLOCK
-        if header.type in (tarfile.XHDTYPE, tarfile.GNUTYPE_LONGNAME):
+        if header.type == tarfile.XHDTYPE or header.type in _LONG_NAMES:
             data = stream.take(min(size, _MAX_EXTENSION)).decode(errors="replace")
-            extended |= _pax(data) if header.type == tarfile.XHDTYPE else {"path": data.rstrip("\0")}
-        elif header.type != tarfile.GNUTYPE_LONGLINK:
+            extended |= _pax(data) if header.type == tarfile.XHDTYPE else {_LONG_NAMES[header.type]: data.rstrip("\0")}
+        else:
+            path, target = extended.get("path", header.name), extended.get("linkpath", header.linkname)
             if header.isreg():
-                yield extended.get("path", header.name), Stream(_tar_content(stream, size))
+                yield path, Stream(recent.noting(path, size, _tar_content(stream, size)))
+            elif (header.islnk() or header.issym()) and not landed.is_first_edition:
+                beside = posixpath.dirname(path) if header.issym() else ""
+                yield path, Stream(recent.content(posixpath.join(beside, target), landed))
             extended = {}
         stream.skip(end - stream.position)
+
+
+class _Recent:
+    """The last members' content, for links to them: an archive is read once, from its start."""
+
+    def __init__(self) -> None:
+        self._members: OrderedDict[str, list[bytes]] = OrderedDict()
+        self._bytes = 0
+
+    def noting(self, path: str, size: int, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        kept = []
+        for chunk in chunks:
+            kept += [chunk] * (size <= MAX_RECORD_BYTES)
+            yield chunk
+        if size <= MAX_RECORD_BYTES:
+            self._members[posixpath.normpath(path)] = kept
+            self._bytes += _BLOCK + size
+        while self._bytes > _LINK_REACH and self._members:
+            self._bytes -= _BLOCK + sum(map(len, self._members.popitem(last=False)[1]))
+
+    def content(self, path: str, landed: LandedFile) -> Iterator[bytes]:
+        if (chunks := self._members.get(posixpath.normpath(path))) is None:
+            raise Damage("it is a link to no file shortly before it; pack it with `tar -h --hard-dereference`")
+        landed.charge(sum(map(len, chunks)))
+        yield from chunks
 
 
 def _pax(data: str) -> dict[str, str]:
@@ -74,19 +116,18 @@ def _tar_content(stream: Stream, size: int) -> Iterator[bytes]:
         yield chunk
 
 
-def zip_members(file: Any, landed: LandedFile) -> Iterator[Member]:
+def open_zip(file: Any) -> zipfile.ZipFile:
     try:
-        archive = zipfile.ZipFile(file)
+        return zipfile.ZipFile(file)
     except _ZIP_ERRORS:
         raise Damage("the zip directory is missing or damaged, as when a file is cut short; copy it again") from None
-    with archive:
-        names = set(archive.namelist())
-        if "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names:
-            raise Damage("this is a spreadsheet or an office document; save it as CSV or plain text")
-        # Sorting brings an image and its sidecars together, whatever order the folder was listed in.
-        for member in sorted(archive.infolist(), key=lambda member: member.filename):
-            if not member.filename.endswith("/"):
-                yield member.filename.replace("\\", "/"), Stream(_zip_content(archive, member, landed))
+
+
+def zip_members(archive: zipfile.ZipFile, landed: LandedFile) -> Iterator[Member]:
+    # Sorting brings an image and its sidecars together, whatever order the folder was listed in.
+    for member in sorted(archive.infolist(), key=lambda member: member.filename):
+        if not member.filename.endswith("/"):
+            yield member.filename.replace("\\", "/"), Stream(_zip_content(archive, member, landed))
 
 
 def _zip_content(archive: zipfile.ZipFile, member: zipfile.ZipInfo, landed: LandedFile) -> Iterator[bytes]:

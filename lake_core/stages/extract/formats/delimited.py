@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from lake_core.stages.extract.encodings import decode
@@ -15,6 +15,7 @@ from lake_core.stages.extract.streams import Damage, Stream
 _SEPARATORS = ",\t;|"
 _KNOWN_NAMES = CONTENT_NAMES | {"id", "url", "label", "question", "answer", "prompt"}
 _MAX_TITLE_ROWS = 30
+_QUOTED_CELL = re.compile(r'"(?:[^"]|""|\\")*"')
 _CONTENT_HEADER = re.compile(
     rb'(?:[\w ."-]{0,40}+[,\t;|])*? *+"?(?:%b)"? *+(?:[,\t;|][\w ."-]{0,40}+)*+\r?' % "|".join(CONTENT_NAMES).encode(),
     re.IGNORECASE,
@@ -28,6 +29,7 @@ class Layout:
     names: tuple[str, ...]
     padded: bool  # a space follows each separator
     regular: bool  # there are rows, and nearly all are as wide as the header
+    quoted: bool = True  # else a quote is a character like any other
 
     @property
     def is_unmistakable(self) -> bool:
@@ -49,12 +51,12 @@ def may_be_table(head: bytes) -> bool:
     return any(len(line) < 1000 and _CONTENT_HEADER.fullmatch(line) for line in head[:4096].split(b"\n")[:8])
 
 
-def find_layout(head: bytes, encoding: str | None) -> Layout | None:
+def find_layout(head: bytes, encoding: str | None, separators: str = _SEPARATORS) -> Layout | None:
     """The separator and header row that explain the start of a file best."""
     lines = [line + "\n" for line in decode(head, encoding).replace("\r\n", "\n").split("\n")]
     declared = re.match(r'"?sep=(.)"?\W*$', lines[0], re.IGNORECASE)
     best: tuple[tuple[float, ...], Layout] | None = None
-    for separator in declared[1].replace('"', ",") if declared else _SEPARATORS:
+    for separator in declared[1].replace('"', ",") if declared else separators:
         rows = [row for row in islice(_rows(lines, separator, False), 200) if row.line > bool(declared)]
         table = [(row, row.cells) for row in rows if row.cells and any(map(str.strip, row.cells))]
         for position, (row, cells) in enumerate(table[:_MAX_TITLE_ROWS]):
@@ -85,11 +87,25 @@ def _title_like(cells: list[str]) -> bool:
     return any(cell[0].isdigit() or cell.endswith(":") or len(cell.split()) > 2 or cell[0] == "#" for cell in cells)
 
 
-def read(stream: Stream, encoding: str | None, layout: Layout) -> Iterator[RawRecord]:
+def with_quoting(layout: Layout, head: bytes) -> Layout:
+    """Many writers of TSV quote nothing. Then every line is a whole row, and some quote breaks the rules of CSV."""
+    if layout.separator != "\t" or b'"' not in head:
+        return layout
+    lines = [line for line in head.decode("latin-1").split("\n")[layout.header_line - 1 : -1] if line.strip()]
+    rows = [line.rstrip("\r").split("\t") for line in lines]
+    if not rows or any(len(row) != len(layout.names) for row in rows) or '"' in lines[0]:
+        return layout
+    stray = any('"' in cell and not _QUOTED_CELL.fullmatch(cell.strip()) for row in rows for cell in row)
+    return replace(layout, quoted=not stray)
+
+
+def read(stream: Stream, encoding: str | None, layout: Layout, first_edition: bool = False) -> Iterator[RawRecord]:
     names = _distinct(layout.names)
     lines = _decoded(stream, encoding)
+    if first_edition:
+        lines = (line[:-2] + "\n" if isinstance(line, str) and line.endswith("\r\n") else line for line in lines)
     header, any_rows = b"", False
-    for row in _rows(lines, layout.separator, layout.padded):
+    for row in _rows(lines, layout.separator, layout.padded, layout.quoted, 0 if first_edition else len(names)):
         cells, place = row.cells, f"line {row.line:,}"
         if row.line == layout.header_line:
             header = row.source.encode()
@@ -119,12 +135,12 @@ def _decoded(stream: Stream, encoding: str | None) -> Iterator[str | int]:
             text = line.decode().removeprefix("\ufeff")
         except UnicodeDecodeError:
             text = decode(line, encoding)
-        yield text[:-2] + "\n" if text.endswith("\r\n") else text
+        yield text
 
 
 def _record(row: _Row, cells: list[str], names: list[str], layout: Layout) -> RawRecord:
     if len(names) == 1 and len(cells) > 1:
-        cells = [row.source.rstrip("\n")]  # with one column there is nothing to separate
+        cells = [row.source.rstrip("\r\n")]  # with one column there is nothing to separate
     if any(map(str.strip, cells[len(names) :])):
         detail = f"line {row.line:,} has {len(cells)} cells and the header has {len(names)}"
         return unreadable(f"{detail}; put quotes round cells that hold {layout.separator!r}", row.source.encode())
@@ -161,16 +177,21 @@ class _Lines:
         return line
 
 
-def _rows(lines: Iterable[str | int], separator: str, padded: bool) -> Iterator[_Row]:
+def _rows(
+    lines: Iterable[str | int], separator: str, padded: bool, quoted: bool = True, width: int = 0
+) -> Iterator[_Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     feed = _Lines(lines)
-    reader = csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=padded)
+    quote = '"' if quoted else None
+    reader = csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=padded, quotechar=quote)
     line = 1
     while True:
         taken = feed.taken = []
         cells: list[str] | None
         try:
             cells = next(reader)
+            if len(taken) > 1 and width > 1 and _are_rows(taken, separator, width):
+                raise csv.Error
         except StopIteration:
             return
         except Damage as damage:
@@ -188,9 +209,17 @@ def _rows(lines: Iterable[str | int], separator: str, padded: bool) -> Iterator[
         line += len(taken)
 
 
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether two stray quotes have joined whole rows. Prose has commas, so there the ids must look alike too."""
+    if any(line.count(separator) != width - 1 for line in lines):
+        return False
+    shapes = {re.sub(r"\d+", "0", line.partition(separator)[0]) for line in lines}
+    return separator == "\t" or (len(shapes) == 1 and "0" in shapes.pop())
+
+
 def _lenient_cells(line: str, separator: str) -> list[str] | None:
     """A line that breaks the quoting rules in a way that has one reading."""
-    line = line.rstrip("\n")
+    line = line.rstrip("\r\n")
     if separator == "\t":
         return line.split("\t")  # most writers of TSV quote nothing, so a quote is part of the text
     trimmed = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', line)

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from lake_core.stages.extract.fields import CONTENT_NAMES, fold
+from lake_core.stages.extract.formats.frames import records_in
 from lake_core.stages.extract.formats.jsonl import json_record
 from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord, skipped, too_large, unreadable
-from lake_core.stages.extract.streams import CHUNK, Damage, Stream
+from lake_core.stages.extract.streams import CHUNK, MAX_DOCUMENT_BYTES, Damage, Stream
+from lake_core.stages.extract.values import TooDeep, parse_exactly
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|' + _STRING + rb")*+", re.DOTALL)
@@ -21,7 +24,8 @@ _WRAPPERS = frozenset({"data", "records", "rows", "items", "documents", "docs", 
 _FIRST_WINDOW = 1 << 12
 
 
-def read(stream: Stream, encoding: str | None) -> Iterator[RawRecord]:
+def read(stream: Stream, encoding: str | None, *, frames: bool = True) -> Iterator[RawRecord]:
+    """With `frames`, an object that stands first and holds a whole table gives its rows."""
     wrapper = stream.read(_wrapper_length(stream.peek(CHUNK)))
     in_array = bool(wrapper)
     count = 0
@@ -35,17 +39,28 @@ def read(stream: Stream, encoding: str | None) -> Iterator[RawRecord]:
                 wrapper = b""
             continue
         count += 1
-        source = _next_value(stream)
+        may_be_frame = frames and count == 1 and first == b"{" and not in_array
+        source = _next_value(stream, limit=MAX_DOCUMENT_BYTES if may_be_frame else MAX_RECORD_BYTES)
         place = f"JSON value {count:,}"
         seen_object |= first == b"{"
         if isinstance(source, int):
             yield too_large(place, source)
+        elif may_be_frame:
+            yield from _frame_or_record(source, encoding, place)
         elif seen_object and first == b'"':
             yield unreadable(f"{place} is a loose string among objects; mend the brackets before it", source)
         else:
             yield json_record(source, encoding, place)
     if in_array:
         yield unreadable("the JSON array is not closed, so the file was probably cut short; copy it again", wrapper)
+
+
+def _frame_or_record(source: bytes, encoding: str | None, place: str) -> list[RawRecord]:
+    record = json_record(source, encoding, place)
+    with suppress(TooDeep):
+        if record.fields and records_in(record.fields, 0):
+            return records_in(parse_exactly(record.body.decode()), len(source)) or []  # no number is rounded
+    return [record if len(source) <= MAX_RECORD_BYTES else too_large(place, len(source))]
 
 
 def _wrapper_length(head: bytes) -> int:
@@ -84,7 +99,7 @@ def _skip_gap(stream: Stream) -> bytes:
             return window[gap : gap + 1]
 
 
-def _next_value(stream: Stream, depth: int = 0) -> bytes | int:
+def _next_value(stream: Stream, depth: int = 0, limit: int = MAX_RECORD_BYTES) -> bytes | int:
     """The source of the next value, found by its brackets so that a broken one costs no other. Too large: its size."""
     if not depth and stream.peek(1) not in b"{[":
         return _next_scalar(stream)
@@ -95,7 +110,7 @@ def _next_value(stream: Stream, depth: int = 0) -> bytes | int:
             end, depth, in_string = _scan(data, depth, in_string)
             part = stream.read(end or 1)
             size += len(part)
-            if size <= MAX_RECORD_BYTES:
+            if size <= limit:
                 parts.append(part)
             if not depth:
                 break
@@ -105,7 +120,7 @@ def _next_value(stream: Stream, depth: int = 0) -> bytes | int:
         raise
     if size > MAX_RECORD_BYTES and depth:
         raise Damage("a JSON value is never closed, so no later record could be found; mend its quotes and brackets")
-    return size if size > MAX_RECORD_BYTES else b"".join(parts)
+    return size if size > limit else b"".join(parts)
 
 
 def _scan(data: bytes, depth: int, in_string: bool) -> tuple[int, int, bool]:

@@ -3,24 +3,23 @@
 from collections.abc import Iterator
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lake_core.stages.extract.contract import Piece
-from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord, too_large, unreadable
+from lake_core.stages.extract.formats.arrow import ERRORS, records_of
+from lake_core.stages.extract.records import RawRecord, unreadable
 from lake_core.stages.extract.streams import Damage, LandedFile
-from lake_core.stages.extract.values import plain
 
-# A damaged file fails in Thrift, in a decoder, or when a value becomes a Python object.
-_ERRORS = (pa.ArrowException, OSError, ValueError, OverflowError, LookupError)
 _BATCH_BYTES = 2 << 20
 _WORST_BATCH_BYTES = 64 << 20
 
 
 def _open(file: Any) -> pq.ParquetFile:
     try:
-        return pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
-    except _ERRORS:
+        # Spark's INT96 times reach far beyond what 64 bits of nanoseconds hold, and would wrap round.
+        options = {"page_checksum_verification": True, "coerce_int96_timestamp_unit": "us"}
+        return pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, **options)
+    except ERRORS:
         raise Damage("the Parquet footer is missing or damaged, as when a file is cut short; copy it again") from None
 
 
@@ -59,10 +58,10 @@ def _read_group(parquet: pq.ParquetFile, index: int, landed: LandedFile) -> Iter
     try:
         for batch in parquet.iter_batches(_batch_size(group), [index], use_threads=False):
             landed.charge(batch.nbytes // 16)  # a column of one value rightly expands far more than gzip can
-            for record in _records(batch.slice(0, left), index):
+            for record in records_of(batch.slice(0, left), f"row group {index}"):
                 left -= 1
                 yield record
-    except _ERRORS:
+    except ERRORS:
         pass
     for _ in range(left):
         landed.charge(64)
@@ -76,29 +75,3 @@ def _batch_size(group: pq.RowGroupMetaData) -> int:
     """
     size = max(group.total_byte_size, 1)
     return max(1, min(256, _BATCH_BYTES * group.num_rows // size, max(32, _WORST_BATCH_BYTES // size)))
-
-
-def _records(batch: pa.RecordBatch, index: int) -> list[RawRecord]:
-    if batch.nbytes <= MAX_RECORD_BYTES:
-        try:
-            columns = [_values(column) for column in batch.columns]
-            rows = zip(*columns, strict=True)
-            return [RawRecord("row", 0, fields=dict(zip(batch.schema.names, row, strict=True))) for row in rows]
-        except _ERRORS:
-            if len(batch) == 1:
-                detail = f"a row in row group {index} has a value that is not valid for its type; write it again"
-                return [unreadable(detail, b"", lost=True)]
-    elif len(batch) == 1:
-        return [too_large(f"a row in row group {index}", 0)]
-    return [record for row in range(len(batch)) for record in _records(batch.slice(row, 1), index)]
-
-
-def _values(column: pa.Array) -> list[Any]:
-    kind = column.type
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind):
-        return column.to_pylist()
-    if getattr(kind, "unit", None) == "ns":
-        return column.cast(pa.string()).to_pylist()  # Python's own types stop at microseconds
-    if pa.types.is_float32(kind):
-        column = column.cast(pa.string()).cast(pa.float64())  # 0.1 stays 0.1
-    return [plain(value) for value in column.to_pylist(maps_as_pydicts="strict" if pa.types.is_map(kind) else None)]

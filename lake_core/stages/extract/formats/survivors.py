@@ -82,6 +82,7 @@ def _describe(record: RawRecord, blobs: bytearray) -> dict[str, Any]:
         "reason": record.reason,
         "detail": record.detail,
         "path": record.path,
+        "remarks": record.remarks or None,
         "attached": [_describe(part, blobs) for part in record.attached] or None,
     }
     return {key: value for key, value in description.items() if value is not None}
@@ -101,4 +102,5 @@ def _restore(description: dict[str, Any], blobs: bytes, number: int) -> RawRecor
     body = blobs[slice(*description.pop("body"))]
     fields = fields_of(body) if description["form"] == "json" else unpack(description.pop("fields", None))
     attached = tuple(_restore(part, blobs, number) for part in description.pop("attached", ()))
-    return RawRecord(body=body, fields=fields, attached=attached, number=number, **description)
+    remarks = tuple(description.pop("remarks", ()))
+    return RawRecord(body=body, fields=fields, attached=attached, remarks=remarks, number=number, **description)

@@ -10,6 +10,7 @@ from typing import Any
 from fastwarc.warc import WarcRecord
 
 from lake_core.stages.extract.encodings import decode, is_binary, wide_encoding
+from lake_core.stages.extract.formats.http import content
 from lake_core.stages.extract.records import MAX_RECORD_BYTES, NO_TEXT_TYPE, Form, RawRecord, too_large, unreadable
 from lake_core.stages.extract.streams import CHUNK, LandedFile, Stream
 
@@ -18,6 +19,7 @@ _LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,18})[ \t]*\r?\n", re.IGNORE
 _NEXT = re.compile(rb"WARC/\d\.\d+\r?\n")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_TYPES = ("response", "resource", "conversion")
+_CRAWLERS_OWN = ("dns:", "metadata:", "filedesc:", "whois:", "urn:x-wpull:", "urn:pageinfo:", "log:")
 _FORMS: dict[str, Form] = {
     "text/html": "html",
     "application/xhtml+xml": "html",
@@ -89,7 +91,8 @@ def _parse(entry: bytes, place: str, landed: LandedFile) -> RawRecord:
         return too_large(place, len(entry))
     media = content_type.partition(";")[0].strip().lower()
     form = _FORMS.get(media) or ("html" if not media and b"<html" in body[:2048].lower() else None)
-    if kind not in _CONTENT_TYPES or (record.headers.get("WARC-Target-URI") or "").startswith(("dns:", "metadata:")):
+    target = (record.headers.get("WARC-Target-URI") or "").strip(" <>").lower()
+    if kind not in _CONTENT_TYPES or target.startswith(_CRAWLERS_OWN):
         detail = "the crawler's own record"
     elif status is not None and not 200 <= status < 300:
         detail = f"HTTP status {status}"
@@ -101,18 +104,11 @@ def _parse(entry: bytes, place: str, landed: LandedFile) -> RawRecord:
 
 
 def _payload(entry: bytes) -> tuple[WarcRecord, bytes]:
-    """The parsed entry and its content. Crawlers often undo an encoding and leave its header, so each is tried."""
-    decodings: tuple[Any, ...] = ("all", "content", "transfer")
-    for decoding in decodings:
-        try:
-            return _decoded(entry, decoding)
-        except (OSError, ValueError):
-            continue
-    return _decoded(entry, "none")
-
-
-def _decoded(entry: bytes, decoding: Any) -> tuple[WarcRecord, bytes]:
+    """The parsed entry and its content."""
     record = WarcRecord.from_bytes(entry)
     if record.is_http:
-        record.parse_http(auto_decode=decoding, quirks_mode=True)
-    return record, Stream.of(record.reader.read).read(MAX_RECORD_BYTES + 1)
+        record.parse_http(auto_decode="none", quirks_mode=True)
+    body = Stream.of(record.reader.read).read(MAX_RECORD_BYTES + 1)
+    if (http := record.http_headers if record.is_http else None) is not None:
+        body = content(body, http.get("Transfer-Encoding") or "", http.get("Content-Encoding") or "")
+    return record, body

@@ -9,6 +9,7 @@ import lzma
 import random
 import tarfile
 import zipfile
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 import zstandard
 from PIL import Image
 
+from lake_core.base.listing import EDITION
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import InputFile, pair_captions
 from lake_core.stages.extract.documents import read_documents
@@ -35,10 +37,11 @@ COMPRESSORS = {
 }
 
 
-def read_files(files, piece=None, **settings):
+def read_files(files, piece=None, edition=EDITION, **settings):
     openers = [partial(io.BytesIO, data) for data in files.values()]
     captions = {image: openers[caption] for image, caption in pair_captions(list(files)).items()}
     inputs = [InputFile(n, name, len(files[name]), openers[n], piece, captions.get(n)) for n, name in enumerate(files)]
+    inputs = [replace(file, edition=edition) for file in inputs]
     reading = ReadingSettings(**settings)
     return [row for batch in read_documents(inputs, reading, MODALITIES[reading.modality]) for row in batch.to_pylist()]
 

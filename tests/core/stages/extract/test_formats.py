@@ -29,10 +29,12 @@ def test_every_format_gives_the_same_documents_whatever_its_name(name, misleadin
 
 @pytest.mark.parametrize("name", TEXT_FILES)
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "mac-roman"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 def test_encodings_and_line_endings_change_nothing(name, ending, encoding):
     rows = read(name, FILES[name].decode().replace("\n", ending).encode(encoding))
-    assert [(row["source_id"], row["text"]) for row in rows] == [(row["id"], row["text"]) for row in ROWS]
+    in_cells = ending if ending == "\r\n" and name != "a.jsonl" else "\n"  # a cell keeps what was written in it
+    expected = [(row["id"], row["text"].replace("\n", in_cells)) for row in ROWS]
+    assert [(row["source_id"], row["text"]) for row in rows] == expected
 
 
 @pytest.mark.parametrize(
@@ -143,8 +145,14 @@ def test_a_members_path_is_only_a_label(layout, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "content", "advice"),
     [
-        ("a.xlsx", samples.zipped({"[Content_Types].xml": b"<x/>", "sheet.xml": b"<y/>"}), "save it as CSV"),
-        ("a.pdf", b"%PDF-1.7\nplain enough", "extract its text"),
+        ("a.pptx", samples.zipped({"[Content_Types].xml": b"<x/>", "slide.xml": b"<y/>"}), "save it as DOCX"),
+        ("a.pdf", b"%PDF-1.7\nplain enough", "damaged or has a password"),
+        ("a.doc", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "old or an encrypted office document"),
+        ("a.jsonl", b"version https://git-lfs.example/v1\r\noid sha256:ab\r\nsize 9\r\n", "git lfs pull"),
+        ("a.txt", b"version https://git-lfs.example/v1\noid sha256:ab\nsize 9\n", "git lfs pull"),
+        ("a.jpg", b"/annex/objects/SHA256E-s9--ab.jpg\n", "git annex get"),
+        ("a.csv.dvc", b"outs:\n- md5: ab\n  path: a.csv\n", "dvc pull"),
+        ("a.jsonl.gz", b"<!DOCTYPE html><html><body>Please log in</body></html>", "failed download"),
         ("a.bin", bytes(range(256)), "convert it"),
         ("a.jsonl", b"Access denied", "not valid JSON"),
         ("a.parquet", b"version https://git-lfs.example/v1", "convert it"),

@@ -1,0 +1,50 @@
+"""EPUB: a book's chapters, in reading order, as one text."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+from zipfile import ZipFile
+
+from lake_core.stages.extract.encodings import decode, is_binary, wide_encoding
+from lake_core.stages.extract.formats.package import for_search, parse_xml, parts_of
+from lake_core.stages.extract.main_text import beyond_limits, whole_text
+from lake_core.stages.extract.records import RawRecord, document
+from lake_core.stages.extract.streams import Damage, LandedFile
+
+_CLOSED_AT_ONCE = re.compile(r"<(title|script|style|a|textarea|iframe)\b[^<>]*/>")
+
+
+def read(archive: ZipFile, landed: LandedFile) -> Iterator[RawRecord]:
+    parts = parts_of(archive, landed)
+    title, chapters = _contents(parts)
+    if not parts.keys() >= set(chapters):
+        raise Damage("the book lacks a chapter that it lists; copy it again")
+    text = "\n\n".join(filter(None, (_chapter(parts[name]) for name in chapters)))
+    yield document(text, {"title": title, "parts": for_search(parts, parts)}, sum(map(len, parts.values())))
+
+
+def _contents(parts: Mapping[str, bytes]) -> tuple[str | None, list[str]]:
+    """The title and the chapters. A book with no list of them has its pages in the order of their names."""
+    roots = parse_xml(parts["META-INF/container.xml"]).iter("{*}rootfile")
+    path = next((root.get("full-path") for root in roots), "")
+    if path not in parts:
+        return None, [name for name in parts if name.lower().endswith((".xhtml", ".html", ".htm"))]
+    package = parse_xml(parts[path])
+    pages = {
+        item.get("id"): posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(item.get("href", ""))))
+        for item in package.iter("{*}item")
+        if "html" in item.get("media-type", "html") and "nav" not in item.get("properties", "").split()
+    }
+    order = dict.fromkeys(entry.get("idref") for entry in package.iter("{*}itemref"))
+    return package.findtext(".//{*}title"), [pages[name] for name in order if name in pages]
+
+
+def _chapter(data: bytes) -> str:
+    if is_binary(data) and not wide_encoding(data):
+        raise Damage("the book is encrypted; land a copy without DRM")
+    page = decode(data, RawRecord("html", 0, data).declared_encoding)
+    if cause := beyond_limits(page):
+        raise Damage(cause)
+    # An HTML parser would take `<title/>` or `<script/>` for the start of one, and all the rest for its content.
+    return whole_text(_CLOSED_AT_ONCE.sub(r"<\1></\1>", page))

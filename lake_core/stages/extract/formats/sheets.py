@@ -1,0 +1,101 @@
+"""Spreadsheets: a record for each row of each sheet, under a header that is found as in a CSV file."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from functools import reduce
+from zipfile import ZipFile
+
+from python_calamine import CalamineWorkbook
+
+from lake_core.stages.extract.detection import HEAD
+from lake_core.stages.extract.formats import delimited
+from lake_core.stages.extract.formats.package import for_search, parse_xml, parts_of
+from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.streams import Damage, LandedFile, Stream
+
+# The library holds every cell up to the last one that is used, and ends the process if memory runs out.
+MAX_CELLS = 20_000_000
+
+_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^<>]*\s)?r=["']([A-Za-z]{1,6})(\d{1,12})["'][^<>]*(?<!/)>""")
+_BESIDE_CELLS = re.compile(r"docProps/|meta\.xml|.*(?:omment|person|\.rels$)")
+
+
+def read(archive: ZipFile, landed: LandedFile) -> Iterator[RawRecord]:
+    parts = parts_of(archive, landed)
+    extent = _ods_extent(parts["content.xml"]) if "content.xml" in parts else sum(map(_xlsx_extent, parts.values()))
+    if extent > MAX_CELLS:
+        raise Damage(f"its sheets span more than the limit of {MAX_CELLS:,} cells; save them as CSV")
+    assert archive.fp
+    archive.fp.seek(0)
+    yield from _rows(Stream.of(archive.fp.read).whole("the workbook"), landed)
+    notes = {"parts": for_search(parts, filter(_BESIDE_CELLS.match, parts))}
+    yield RawRecord("none", 0, fields=notes, reason="skipped", detail="the workbook's properties, comments and links")
+
+
+def read_binary(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
+    """Excel's `.xls`, whose sheets cannot be larger than the limit."""
+    data = stream.whole("the workbook")
+    if "Workbook".encode("utf-16-le") not in data and "Book\0".encode("utf-16-le") not in data:
+        detail = "this is an old or an encrypted office document; save it as DOCX or XLSX, with no password"
+        yield RawRecord("none", len(data), reason="unreadable", detail=detail, lost=True)
+    else:
+        yield from _rows(data, landed)
+
+
+def _rows(data: bytes, landed: LandedFile) -> Iterator[RawRecord]:
+    for name, table in _as_csv(data, landed):
+        if layout := delimited.find_layout(table[:HEAD], None, separators=","):
+            for record in delimited.read(Stream(iter([table])), None, layout):
+                record.path = name
+                yield record
+
+
+def _as_csv(data: bytes, landed: LandedFile) -> Iterator[tuple[str, bytes]]:
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for name in workbook.sheet_names:
+            writer = csv.writer(out := io.StringIO(), lineterminator="\n")
+            sheet = workbook.get_sheet_by_name(name)
+            for row in sheet.iter_rows() if sheet.height else ():
+                landed.charge(writer.writerow(map(_cell, row)))
+            yield name, out.getvalue().encode()
+    except (Damage, KeyboardInterrupt, GeneratorExit, SystemExit):
+        raise
+    except BaseException:  # a panic of the library's Rust is no `Exception`
+        raise Damage("the workbook is damaged or encrypted; save it again, with no password") from None
+
+
+def _cell(value: object) -> str:
+    """As the sheet shows it by default. Every number in a workbook is a float."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() else f"{value:.15g}"
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def _xlsx_extent(part: bytes) -> int:
+    rows, last = 0, b""
+    for cell in _CELL.finditer(part):
+        rows, last = max(rows, int(cell[2])), max(last, cell[1].upper().rjust(6, b"@"))
+    return rows * reduce(lambda number, letter: number * 26 + letter - 64, last, 0)
+
+
+def _ods_extent(content: bytes) -> int:
+    """A row or a cell says how often it is repeated, and empty ones fill each sheet to its end."""
+    cells = 0
+    for sheet in parse_xml(content).iter("{*}table"):
+        row_end = height = width = 0
+        for row in sheet.iter("{*}table-row"):
+            row_end, cell_end = row_end + _repeats(row.attrib), 0
+            for cell in row:
+                cell_end += _repeats(cell.attrib)
+                if len(cell) or any(name.endswith("value") for name in cell.attrib):
+                    height, width = row_end, max(width, cell_end)
+        cells += height * width
+    return cells
+
+
+def _repeats(attributes: dict[str, str]) -> int:
+    counts = (value[:12] for name, value in attributes.items() if name.endswith("-repeated"))
+    return next((int(count) for count in counts if count.isdecimal()), 1)

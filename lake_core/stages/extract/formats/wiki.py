@@ -1,0 +1,111 @@
+"""MediaWiki dumps: a record for each page. An article's text is its title and its last revision, without markup."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+import mwparserfromhell
+from mwparserfromhell import nodes
+from mwparserfromhell.parser import ParserError
+from mwparserfromhell.wikicode import Wikicode
+
+from lake_core.stages.extract.encodings import decode
+from lake_core.stages.extract.formats.package import parse_xml
+from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord, document, skipped, too_large, unreadable
+from lake_core.stages.extract.streams import Damage, LandedFile, Stream
+
+MAX_MARKUP = 2 << 20  # MediaWiki's own limit
+
+_END = b"</page>"
+_UNSEEN_TAGS = frozenset({"ref", "references", "gallery", "imagemap", "timeline", "templatedata", "graph", "score"})
+_NAMESPACE = re.compile(r'<namespace key="(?:-2|6|14)"[^<>]*>([^<]+)<')  # media, files and categories
+_BASE = re.compile(r"<base>([^<]+/)[^</]*</base>")
+_SWITCH = re.compile(r"__[A-Z]+__")
+
+
+def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
+    site = decode(stream.peek(1 << 16)).partition("<page>")[0]
+    base = found[1] if (found := _BASE.search(site)) else None
+    hidden = tuple(f"{name.lower()}:" for name in ("file", "image", "category", *_NAMESPACE.findall(site)))
+    is_closed = False
+    for number, source in enumerate(_cut_after_pages(stream), 1):
+        place = f"page {number:,}"
+        if isinstance(source, int):
+            yield too_large(place, source)
+            continue
+        before, opening, page = source.partition(b"<page>")
+        is_closed = b"</mediawiki>" in before
+        if before.replace(b"</mediawiki>", b"").strip():
+            yield skipped("the wiki's own description", before)
+        if opening:
+            yield _record(opening + page, place, base, hidden)
+    if not is_closed:
+        yield unreadable("the dump has no end, so it was probably cut short; copy it again", b"")
+
+
+def _cut_after_pages(stream: Stream) -> Iterator[bytes | int]:
+    """So that a damaged page costs no other. One past the limit comes as its size."""
+    held, dropped = bytearray(), 0
+    for chunk in stream.chunks():
+        start = max(0, len(held) - len(_END))
+        held += chunk
+        while (at := held.find(_END, start)) >= 0:
+            end = at + len(_END)
+            yield dropped + end if dropped or end > MAX_RECORD_BYTES else bytes(held[:end])
+            del held[:end]
+            start = dropped = 0
+        if len(held) > MAX_RECORD_BYTES:
+            dropped += len(held) - len(_END)
+            del held[: -len(_END)]
+    yield dropped + len(held) if dropped else bytes(held)
+
+
+def _record(source: bytes, place: str, base: str | None, hidden: tuple[str, ...]) -> RawRecord:
+    xml = decode(source)
+    try:
+        page = parse_xml(xml.encode(), "utf-8")
+    except Damage:
+        return unreadable(f"{place} is not valid XML; copy the dump again", source)
+    title, markup = page.findtext("title", "").strip(), page.findtext("revision[last()]/text", "")
+    url = base and base + quote(title.replace(" ", "_"), safe="/:(),'!")
+    fields = {
+        "id": page.findtext("id"),
+        "title": title,
+        "url": url,
+        "date": page.findtext("revision[last()]/timestamp"),
+    }
+    if (
+        page.findtext("ns", "0").strip() != "0"
+        or page.find("redirect") is not None
+        or markup[:9].upper() == "#REDIRECT"
+    ):
+        return RawRecord("none", len(source), source, fields, "skipped", "a redirect, or a page that is no article")
+    try:
+        text = _plain(mwparserfromhell.parse(markup), hidden) if len(markup) <= MAX_MARKUP else None
+    except (ParserError, RecursionError):
+        text = None
+    if text is None:
+        detail = f"{place} has more than the limit of {MAX_MARKUP >> 20} MiB of markup, or nests it too deeply"
+        return RawRecord("none", len(source), source, fields, "too_large", detail)
+    text = re.sub(r"\n{3,}", "\n\n", "\n".join(line.strip() for line in _SWITCH.sub("", text).split("\n"))).strip()
+    return document(text and f"{title}\n\n{text}", fields | {"source": xml}, len(source))
+
+
+def _plain(code: Wikicode, hidden: tuple[str, ...]) -> str:
+    return "".join(_node_text(node, hidden) for node in code.nodes)
+
+
+def _node_text(node: nodes.Node, hidden: tuple[str, ...]) -> str:
+    """Templates give nothing, since only the wiki can expand them."""
+    if isinstance(node, nodes.Wikilink):
+        is_hidden = str(node.title).strip().lower().startswith(hidden)
+        return "" if is_hidden else _plain(node.text or node.title, hidden)
+    if isinstance(node, nodes.Heading):
+        return _plain(node.title, hidden)
+    if not isinstance(node, nodes.Tag):
+        return str(node.__strip__(normalize=True, collapse=False) or "")
+    name = str(node.tag).strip().lower()
+    text = "" if name in _UNSEEN_TAGS or not node.contents else _plain(node.contents, hidden)
+    if name in ("td", "th"):
+        return f"{' '.join(text.split())} | "
+    return {"tr": f"\n{text.removesuffix(' | ')}", "br": "\n", "math": f"${text}$", "sup": f"^{text}"}.get(name, text)

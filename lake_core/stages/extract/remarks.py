@@ -1,0 +1,57 @@
+"""What reading a source's files tells a person, from the counts that it left."""
+
+from collections.abc import Iterator, Mapping
+
+from lake_core.stages.chat.remarks import chat_warnings
+
+UNUSED, GUESSED = "unused:", "guessed_encoding:"  # before a field's name, and before an encoding's
+MANY_IN_ONE, PAGES_WITHOUT_TEXT, ATTACHMENTS = "many_in_one", "pages_without_text", "attachments"
+NO_CAPTION, TEXT_BESIDE = "no_caption", "text_beside_images"
+# These are not said by themselves, but tell which advice is the right one.
+EMPTY_FILE, NO_MAIN_TEXT, NO_URL = "empty_file", "no_main_text", "no_url"
+
+_MOST_NAMED = 12
+_SAID = {
+    MANY_IN_ONE: (
+        "file",
+        "became one document where there seem to be many: one on each line, between separators or as XML elements. "
+        "If so, save them as JSONL",
+    ),
+    PAGES_WITHOUT_TEXT: ("PDF", "had pages with no text layer, which are left out. Run OCR on them first"),
+    ATTACHMENTS: ("message", "had attachments, which are left out. Land them as files to have them read"),
+}
+
+
+def warnings(place: str, counts: Mapping[str, int]) -> Iterator[str]:
+    yield from chat_warnings(place, counts)
+    for name, (noun, said) in _SAID.items():
+        if count := counts.get(name):
+            yield f"In {place}, {_many(count, noun)} {said}."
+    if counts.get(NO_CAPTION) and counts.get(TEXT_BESIDE):
+        yield (
+            f"In {place}, {_many(counts[NO_CAPTION], 'image')} got no caption, although text lies beside the images. "
+            "Name a caption's file as its image is named, or list captions with a `file_name` in metadata.jsonl or "
+            "metadata.csv. `text_field` names the field that holds the caption."
+        )
+    if guessed := _under(GUESSED, counts):
+        yield (
+            f"In {place}, the encoding of {_many(sum(guessed.values()), 'file')} was guessed, as {', '.join(guessed)}. "
+            "If letters look wrong, save them as UTF-8."
+        )
+    if unused := _under(UNUSED, counts):
+        shown = [f"{f'`{name}`' if name else 'one named like data'} in {count:,}" for name, count in unused.items()]
+        more = f" and {len(shown) - _MOST_NAMED} more" * (len(shown) > _MOST_NAMED)
+        example = next(filter(None, unused), "NAME")
+        yield (
+            f"Records of {place} have text that is not used: {', '.join(shown[:_MOST_NAMED])}{more}. "
+            f"`extra_fields: [{example}]` keeps it as metadata, `text_field` makes it the text, and "
+            f"`ignore_fields: [{example}]` leaves it out with no warning."
+        )
+
+
+def _under(prefix: str, counts: Mapping[str, int]) -> dict[str, int]:
+    return {key.removeprefix(prefix): count for key, count in sorted(counts.items()) if key.startswith(prefix)}
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count > 1)}"
