@@ -11,7 +11,7 @@ from lake_core.base.drop_names import drop_folder
 class Drop:
     source: str
     name: str
-    digest: str  # of its files' names and hashes as they landed
+    digest: str  # of its files' names and hashes, and any splits and licences, as they landed
     files: int
     bytes: int
     landed: str

@@ -30,6 +30,12 @@ class RawFile:
     describes: bool = False  # it is a dataset's card or the like, and no document
 
     @property
+    def given(self) -> dict[str, object]:
+        """What its dataset says of it."""
+        values = {"split": self.split, "license": self.license, "describes": self.describes}
+        return {name: value for name, value in values.items() if value}
+
+    @property
     def key(self) -> str:
         return raw_key(self.sha256)
 

@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -21,6 +21,7 @@ from lake_format.errors import LakeError
 from lake_format.storage import Entry, LocalStore, Store
 
 _CHUNK = 1 << 20
+_HEAD = 16 << 20
 _MANY_FILES = 100
 
 
@@ -34,6 +35,17 @@ class Incoming:
     size: int
     open: Callable[[], BinaryIO]
     place: tuple[Store, str] | None = None
+    _: KW_ONLY
+    download: Callable[[], BinaryIO] | None = None  # gives a local copy, where reading twice would cost too much
+    split: str | None = None
+    license: str | None = None
+    describes: bool = False
+    declared: bool = False  # whether its dataset states its split, as against its name suggesting one
+
+    def head(self) -> bytes:
+        """Enough for a card or a .gitignore."""
+        with self.open() as file:
+            return file.read(_HEAD)
 
     @classmethod
     def stored(cls, name: str, size: int, store: Store, key: str) -> "Incoming":
@@ -86,7 +98,7 @@ class _Bring:
     def _bring(self, incoming: Incoming) -> tuple[RawFile, str]:
         place = incoming.place
         seen = place[0].stat(place[1]) if place and not place[0].local_path() else None
-        with incoming.open() as file:
+        with (incoming.download or incoming.open)() as file:
             sha256, check, size = hashlib.sha256(), xxhash.xxh3_64(), 0
             while chunk := file.read(_CHUNK):
                 sha256.update(chunk)
@@ -96,6 +108,7 @@ class _Bring:
                 raise _changed()
             name = os.fsencode(incoming.name).decode(errors="backslashreplace")
             landed = RawFile(name, sha256.hexdigest(), size, edition=EDITION)
+            landed = replace(landed, split=incoming.split, license=incoming.license, describes=incoming.describes)
             if self.in_place and place:
                 return RegisteredFile(**vars(landed), url=place[0].url(place[1])), landed.sha256
             if not self.overwrite and (found := stored_sha256(self.raw, landed.key)):

@@ -1,5 +1,6 @@
 """Recording files as a drop."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
@@ -29,10 +30,7 @@ def land(
     in_place: bool = False,
 ) -> Drop | None:
     """Land the files that have not landed under this name before. Returns None if there are none."""
-    check_name(source, "source")
-    check_drop_name(name)
-    if parent := lake.settings.source(source).derived_from:
-        raise UsageError(f"`{source}` is derived from `{parent}` and has no drops of its own. Land them in `{parent}`.")
+    check_target(lake, source, name)
     lake.prepare()
     with lake.in_use():
         landed = bring_in(lake.history, engine or InlineEngine(), f"landing {source}", files, in_place=in_place)
@@ -41,14 +39,15 @@ def land(
         with lake.catalog.lock(f"the drops of {source}"):
             known = lake.history.drops().get(source, [])
             namesakes = [drop for drop in known if drop.name.startswith(name) and split_name(drop.name)[0] == name]
-            already = {(file.name, file.sha256) for drop in namesakes for file in lake.history.listing(drop.folder)}
+            already = {(f.name, f.sha256): f for drop in namesakes for f in lake.history.listing(drop.folder)}
+            _warn_if_given_otherwise(already, landed, source, name)
             if not (new := [file for file in landed if (file.name, file.sha256) not in already]):
                 return None
             size = sum(file.bytes for file in new)
             drop = Drop(
                 source,
                 join_name(name, len(namesakes)),
-                cache_key([{"name": f.name, "sha256": f.sha256, "bytes": f.bytes} for f in new]),
+                cache_key([{"name": f.name, "sha256": f.sha256, "bytes": f.bytes} | f.given for f in new]),
                 len(new),
                 size,
                 clock.now(),
@@ -63,6 +62,24 @@ def land(
             *(drop.name, source, known[-1].name),
         )
     return drop
+
+
+def check_target(lake: Lake, source: str, name: str) -> None:
+    check_name(source, "source")
+    check_drop_name(name)
+    if parent := lake.settings.source(source).derived_from:
+        raise UsageError(f"`{source}` is derived from `{parent}` and has no drops of its own. Land them in `{parent}`.")
+
+
+def _warn_if_given_otherwise(
+    already: Mapping[tuple[str, str], RawFile], files: Sequence[RawFile], source: str, name: str
+) -> None:
+    if count := sum(already.get((file.name, file.sha256), file).given != file.given for file in files):
+        log.warning(
+            "Drop %s of %s has %d of these files with another split or licence, and a landed drop never changes. "
+            "To replace it, run `lake set-aside %s %s` and land them under another name.",
+            *(name, source, count, source, shlex.quote(name)),
+        )
 
 
 def _warn_if_erased(history: History, files: Sequence[RawFile]) -> None:

@@ -14,8 +14,11 @@ from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
 from lake_core.base.zones import OWN
 from lake_core.lake import Lake
+from lake_core.landing.cards import CardError
 from lake_core.landing.copies import ChangedFileError, Incoming
+from lake_core.landing.dataset_folders import Folder, described, doubtful
 from lake_core.landing.drops import land
+from lake_core.landing.given import tell_given, under_settings
 from lake_core.settings.model import LakeSettings
 from lake_core.stages.extract.contract import is_skipped
 from lake_format.errors import AccessDeniedError, MissingObjectError
@@ -134,13 +137,15 @@ def wait_until_settled(inbox: Store, settings: LakeSettings) -> None:
 
 def land_inbox(lake: Lake, source: str, engine: Engine | None = None) -> list[Drop]:
     """Land the source's complete drops, and take them out of the inbox."""
-    landed, denied = [], []
+    landed, denied, flawed = [], [], []
     with lake.catalog.lock(f"the inbox of {source}"):
         for arrival in complete_arrivals(lake.zones.inbox, lake.settings, source):
             try:
                 landed.append(_land(lake, arrival, engine))
             except (ChangedFileError, MissingObjectError):
                 log.warning("Drop %s of %s changed as it was read, so it stays in the inbox.", arrival.drop, source)
+            except CardError as error:
+                flawed.append(f"Drop {arrival.drop} of {source} stays in the inbox. {error} Mend it there.")
             except AccessDeniedError as error:
                 if lake.zones.inbox.url() not in str(error):
                     raise
@@ -150,12 +155,23 @@ def land_inbox(lake: Lake, source: str, engine: Engine | None = None) -> list[Dr
             f"A file of drop {denied[0]} in {lake.zones.inbox.url(source)} cannot be read or removed. "
             "Give the lake's user the right to do both."
         )
+    if flawed:
+        raise CardError(flawed[0])
     return [drop for drop in landed if drop]
 
 
 def _land(lake: Lake, arrival: Arrival, engine: Engine | None) -> Drop | None:
     files = [Incoming.stored(arrival.name_of(e), e.size, lake.zones.inbox, e.key) for e in arrival.data]
-    drop = land(lake, arrival.source, arrival.drop, files, engine)
+    settings, place = lake.settings.source(arrival.source), f"drop {arrival.drop} of {arrival.source}"
+    files = described([Folder(arrival.folder, files)], is_code=settings.kind == "code")
+    drop = land(lake, arrival.source, arrival.drop, under_settings(files, settings), engine)
+    tell_given(files, place, settings)
+    if count := len(doubtful(files, arrival.folder)):
+        log.warning(
+            "Files in %s that are named like a held-out split, and landed as training data: %d. To hold them out, set "
+            "them aside and land them with `lake ingest --split NAME`.",
+            *(place, count),
+        )
     if skipped := sum(arrival.name_of(entry) != _MARKER for entry in arrival.entries) - len(files):
         log.info("Hidden and marker files skipped in drop %s of %s: %d.", arrival.drop, arrival.source, skipped)
     _clear(lake.zones.inbox, arrival)

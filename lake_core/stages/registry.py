@@ -28,7 +28,7 @@ from lake_core.stages.select.top import Places, Top
 from lake_core.stages.select.upsample import Upsample
 from lake_core.stages.select.where import Where
 from lake_core.stages.shards.labels_stage import Labels
-from lake_core.stages.shards.rows import RowShape
+from lake_core.stages.shards.rows import UNKNOWN_LICENSE, RowShape
 from lake_core.stages.shards.stage import Shards
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.errors import SettingsError
@@ -85,7 +85,8 @@ class Dataset:
         source, splits = self.source, self.settings.splits
         columns = published_columns(source.stages)
         shape = RowShape(source.name, source.modality.name, source.settings.license, splits, self.tokenizer, columns)
-        return replace(shape, conversations=source.settings.has_conversations)
+        for_all = source.settings.license != UNKNOWN_LICENSE and not source.settings.license_field
+        return replace(shape, conversations=source.settings.has_conversations, license_for_all=for_all)
 
     @property
     def columns(self) -> dict[str, str]:

@@ -18,6 +18,7 @@ from lake_core.stages.dedup.homes import DOCUMENT, KEPT, UNDECIDED, as_lists, as
 from lake_core.stages.dedup.index import IndexDamagedError, Run, Tier, probe
 from lake_core.stages.dedup.policy import LAYER, Policy
 from lake_core.stages.dedup.pool import I64, ROW_BITS, SAME_ID, Member, Team, members_of, place_of, read_keys
+from lake_core.stages.extract.contract import GIVEN_SPLIT
 from lake_format.storage import Store
 
 _KEYS = pa.schema({"key": pa.uint64(), "document": pa.int64(), "count": pa.int32()})
@@ -158,11 +159,12 @@ class Fetch:
             content = read_columns(self.store, member.unit, nearness.signatures.reads, rows[near])
             sets = pa.chunked_array([as_lists(*nearness.signatures.features(batch)) for batch in batches(content)])
             features = spread(sets, near, len(rows))
-        known = read_columns(self.store, member.unit, ["id", "key", "width", "height"], rows)
+        known = read_columns(self.store, member.unit, ["id", "key", "width", "height", GIVEN_SPLIT], rows)
         width, height = (known[name].cast(pa.int64()).fill_null(0).to_numpy() for name in ("width", "height"))
+        for_training = known[GIVEN_SPLIT].is_null().to_numpy()
         columns = {
             "document": numbers,
-            "rank": as_ranks(place_of(member.first)[0], width * height, id_numbers(known["id"]), numbers),
+            "rank": as_ranks(place_of(member.first)[0], for_training, width * height, id_numbers(known["id"]), numbers),
             "source": np.full(len(rows), member.source, np.int32),
             "status": np.full(len(rows), UNDECIDED if self.team else KEPT, np.int8),
             "key": known["key"],

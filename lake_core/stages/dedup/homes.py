@@ -22,6 +22,7 @@ from lake_format.storage import Store
 UNDECIDED, KEPT, REMOVED = 0, 1, 2
 HEAD = 2 * BUCKET_LIMIT  # how many of a bucket's first members, kept or undecided, are known to all of its homes
 RANK = pa.binary(32)  # its bytes sort in the order of judging
+_FOR_TRAINING = 1 << 32  # in a rank's first word: of two copies in a turn, the one with a given split stays
 Ranks = npt.NDArray[np.bytes_]
 DOCUMENT = pa.schema(
     {
@@ -53,6 +54,7 @@ VERDICT = pa.schema(
         "twin_key": pa.uint64(),  # the twin's key for samples, so that a copy is in a sample when its twin is
         "similarity": pa.float32(),
         "full_buckets": pa.int64(),
+        "leaked": pa.bool_(),  # whether it has a given split, and its twin has none
     }
 )
 KEPT_ENTRY = pa.schema({"key": pa.uint64(), "rank": RANK, "document": pa.int64()})
@@ -62,9 +64,10 @@ def as_lists(values: npt.NDArray[Any], offsets: I64) -> pa.Array:
     return pa.LargeListArray.from_arrays(offsets, values)
 
 
-def as_ranks(turn: int, pixels: I64, ids: U64, documents: I64) -> pa.Array:
-    larger_first = (turn << 32) + (1 << 32) - 1 - np.minimum(pixels, (1 << 32) - 1)
-    words = np.column_stack([larger_first.astype(np.uint64), ids, documents.astype(np.uint64)])
+def as_ranks(turn: int, for_training: npt.NDArray[np.bool_], pixels: I64, ids: U64, documents: I64) -> pa.Array:
+    larger_first = (1 << 32) - 1 - np.minimum(pixels, (1 << 32) - 1)
+    leading = (turn << 33) + for_training.astype(np.int64) * _FOR_TRAINING + larger_first
+    words = np.column_stack([leading.astype(np.uint64), ids, documents.astype(np.uint64)])
     return rank_array(words.astype(">u8").view("S32").ravel())
 
 
@@ -181,6 +184,7 @@ class _Home:
         twins, kept = self.twins[rows], self.twins[rows] < 0
         reasons = 2 * (self.sources[twins] != self.sources[rows]) + (self.ids[twins] != self.ids[rows]).any(axis=1)
         ids = np.frombuffer(self.ids[twins].astype(">u8").tobytes().hex().encode(), "S32")
+        for_training = self.ranks.view(">u8")[::4] & np.uint64(_FOR_TRAINING) > 0
         columns = [
             self.table["document"].take(rows),
             pa.array(reasons.astype(np.int8), mask=kept),
@@ -188,6 +192,7 @@ class _Home:
             self.table["key"].take(pa.array(twins, mask=kept)),
             pa.array(self.similarities[rows].astype(np.float32), mask=kept),
             self.full[rows],
+            ~kept & for_training[twins] & ~for_training[rows],
         ]
         return pa.table(columns, schema=VERDICT)
 

@@ -125,7 +125,7 @@ class Pass(ABC):
 
 
 class CopyPass(Pass):
-    """Within a turn the order is larger picture, id, file, record. One goes only for an earlier kept one."""
+    """In a turn: given split, larger picture, id, file, record. One goes only for an earlier kept one."""
 
     layer = LAYER
 

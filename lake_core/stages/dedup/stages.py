@@ -8,9 +8,10 @@ from lake_core.runtime.figures import in_steps
 from lake_core.runtime.stage import Inputs, JointStage, Output, Stage
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import NearDedup
-from lake_core.stages.dedup.decisions import COLUMNS
+from lake_core.stages.dedup.decisions import COLUMNS, LEAKED
 from lake_core.stages.dedup.passes import CopyPass, Decided
 from lake_core.stages.dedup.policy import DEDUP_STAGES, VERSION, Nearness, Policy, Signatures
+from lake_core.stages.extract.contract import GIVEN_SPLIT
 
 EXACT, NEAR, ACROSS = DEDUP_STAGES
 
@@ -25,7 +26,8 @@ class _Dedup(Stage):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return ("id", "key", *self.signatures.preferred_by, *([self.signatures.compared] if self.near else []))
+        compared = [self.signatures.compared] if self.near else []
+        return ("id", "key", GIVEN_SPLIT, *self.signatures.preferred_by, *compared)
 
     @property
     def writes(self) -> tuple[str, ...]:
@@ -95,9 +97,21 @@ class CopiesAcrossSources(_Dedup, JointStage):
         policy = Policy(tuple(stage._within(workspace) for stage, _ in sources), sources[0][0]._across(workspace))
         ranks = [stage.rank for stage, _ in sources]
         judging = CopyPass(workspace, cls.name, [inputs.pages for _, inputs in sources], policy, ranks)
-        return [Output.of_layers(pages) for pages in judging.decided]
+        outputs = zip(map(Output.of_layers, judging.decided), sources, strict=True)
+        return [_with_leaks(output, inputs.source) for output, (_, inputs) in outputs]
 
     def _across(self, workspace: Workspace) -> Nearness | None:
         if self.threshold is None:
             return None
         return Nearness(self.threshold, (self.across or self.signatures).at(self.threshold, workspace.outputs))
+
+
+def _with_leaks(output: Output, source: str) -> Output:
+    if not (count := sum(figures.counts.get(LEAKED, 0) for figures in output.figures)):
+        return output
+    warning = (
+        f"{count:,} held-out document{'s' * (count > 1)} of `{source}` went for a copy in the training data of an "
+        f"earlier drop, and that copy is trained on. If it is another source's, set `prefer: [{source}]` on the "
+        "dataset. Else land the held-out files as a drop whose name sorts first."
+    )
+    return replace(output, warnings=[*output.warnings, warning])

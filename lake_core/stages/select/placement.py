@@ -1,6 +1,6 @@
 """Samples and splits. Both follow a document's `key`, which outlasts any change of settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import numpy.typing as npt
@@ -24,8 +24,8 @@ def in_sample(keys: Keys, fraction: float, seed: int) -> npt.NDArray[np.bool_]:
     return _draw(keys, f"sample {seed}") < fraction
 
 
-def split_names(splits: Mapping[str, float]) -> list[str]:
-    return [TRAIN_SPLIT, *sorted(splits)]
+def split_names(splits: Iterable[str]) -> list[str]:
+    return [TRAIN_SPLIT, *sorted(set(splits) - {TRAIN_SPLIT})]
 
 
 def split_numbers(keys: Keys, splits: Mapping[str, float]) -> npt.NDArray[np.int64]:

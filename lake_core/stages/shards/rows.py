@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_core.settings.model import SourceSettings
+from lake_core.stages.extract.contract import GIVEN_SPLIT
 from lake_core.stages.select.placement import split_names, split_numbers
 from lake_core.stages.select.upsample import Upsample
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.schema import LOSS_MASK, REPEATS, shard_schema
 
+UNKNOWN_LICENSE = SourceSettings.model_fields["license"].default
 # The stored column that each computed one is made from.
 _MADE_FROM = {"source": None, "split": "key", "token_count": "text", "tokens": "text"}
 
@@ -29,6 +32,7 @@ class RowShape:
     columns: Mapping[str, str] = field(default_factory=dict)  # that its stages add
     upsample: Upsample | None = None
     conversations: bool = False
+    license_for_all: bool = False  # no record can state one, so any that is stored is a card's, which gives way
 
     @property
     def is_masked(self) -> bool:
@@ -61,6 +65,7 @@ class RowShape:
         """The stored columns that `build` needs for these."""
         made_from = _MADE_FROM | ({REPEATS: None} if self._makes_repeats else {})
         found = [made_from.get(name, name) for name in columns if name != LOSS_MASK]
+        found += [GIVEN_SPLIT] * ("split" in columns)
         found += ("messages", "tools", "label") if self.is_masked and "token_count" in columns else ()
         return list(dict.fromkeys(filter(None, found)))
 
@@ -76,9 +81,11 @@ class RowShape:
     def build(self, stored: pa.RecordBatch, columns: Sequence[str]) -> dict[str, pa.Array]:
         made = {"source": pa.repeat(self.source, len(stored))}
         if "split" in columns:
-            made["split"] = pc.take(split_names(self.splits), split_numbers(stored["key"].to_numpy(), self.splits))
+            drawn = pc.take(split_names(self.splits), split_numbers(stored["key"].to_numpy(), self.splits))
+            made["split"] = pc.coalesce(stored[GIVEN_SPLIT], drawn)
         if "license" in columns:
-            made["license"] = stored["license"].fill_null(self.license)
+            stated = pa.nulls(len(stored), pa.string()) if self.license_for_all else stored["license"]
+            made["license"] = stated.fill_null(self.license)
         if "token_count" in columns:
             made |= self.tokens(stored)
         schema = self.schema

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -84,7 +84,8 @@ def with_repeats(stored: pa.Table, repeats: pa.Array | pa.ChunkedArray) -> pa.Ta
 
 @dataclass(frozen=True)
 class Tokenized:
-    bucket_sizes: npt.NDArray[np.int64]
+    key: str  # under which it has sent its rows
+    bucket_sizes: Mapping[str, npt.NDArray[np.int64]]  # by split, in the order of their buckets
     counts: Mapping[str, Mapping[str, int]]
     figures: Figures
 
@@ -111,12 +112,15 @@ class Tokenize:
         for batch in batches(stored):
             scan_again(self.screening, batch, self.store, self.unit)
             parts.append(pa.record_batch(self.shape.build(batch, schema.names), schema=schema))
-        rows, names = pa.Table.from_batches(parts), split_names(self.shape.splits)
+        rows = pa.Table.from_batches(parts)
+        names = split_names(rows["split"].unique().to_pylist())
         prefixes = (id_numbers(rows["id"])[:, 0] >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
         buckets = pc.index_in(rows["split"], pa.array(names)).to_numpy() * BUCKETS + prefixes
         send(self.scratch, self.key, rows, buckets, len(names) * BUCKETS)
+        sizes = np.bincount(buckets, stored_sizes(rows), len(names) * BUCKETS).astype(np.int64)
         return Tokenized(
-            np.bincount(buckets, stored_sizes(rows), len(names) * BUCKETS).astype(np.int64),
+            self.key,
+            dict(zip(names, sizes.reshape(-1, BUCKETS), strict=True)),
             count_rows(rows, self.shape.license),
             watch.stamp(Figures(records_in=len(rows), bytes_in=self.unit.top.figures.bytes_out)),
         )
@@ -128,8 +132,8 @@ class Assemble:
     shelf: Shelf
     shape: RowShape
     shard_size: int
-    senders: tuple[str, ...]
-    buckets: range  # those of one split whose ids share a prefix
+    senders: Mapping[str, int]  # each with the number of its first bucket of the split
+    buckets: range  # those of the split whose ids share a prefix
 
     def __str__(self) -> str:
         return f"a shard of {self.shape.source}"
@@ -137,9 +141,10 @@ class Assemble:
     def run(self) -> tuple[list[Shard], Figures]:
         watch = Stopwatch()
         parts: dict[int, list[pa.Table]] = {}
-        for sender in self.senders:
-            for bucket, table in receive_range(self.scratch, sender, self.buckets.start, self.buckets.stop):
-                parts.setdefault(bucket, []).append(table)
+        start, stop = self.buckets.start, self.buckets.stop
+        for sender, first in self.senders.items():
+            for bucket, table in receive_range(self.scratch, sender, first + start, first + stop):
+                parts.setdefault(bucket - first, []).append(table)
         rows = pa.concat_tables(pa.concat_tables(parts.pop(bucket)).sort_by("id") for bucket in sorted(parts))
         shards = [shard for repeats, own in self._by_repeats(rows) for shard in self._write(own, repeats)]
         return shards, watch.stamp(Figures(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
@@ -170,16 +175,19 @@ class Assemble:
         yield from self._cuts(ids[middle:], sizes[middle:], first + middle)
 
 
-def bucket_ranges(sizes: npt.NDArray[np.int64], shard_size: int) -> Iterator[range]:
-    """The buckets of each `Assemble`: each split's are halved until they fit a shard."""
+def bucket_ranges(units: Sequence[Tokenized], shard_size: int) -> Iterator[tuple[dict[str, int], range]]:
+    """The senders and buckets of each `Assemble`: each split's are halved until they fit a shard."""
 
-    def halve(buckets: range) -> Iterator[range]:
+    def halve(sizes: npt.NDArray[np.int64], buckets: range) -> Iterator[range]:
         size = sizes[buckets.start : buckets.stop].sum()
         if size > shard_size and len(buckets) > 1:
-            yield from halve(buckets[: len(buckets) // 2])
-            yield from halve(buckets[len(buckets) // 2 :])
+            yield from halve(sizes, buckets[: len(buckets) // 2])
+            yield from halve(sizes, buckets[len(buckets) // 2 :])
         elif size:
             yield buckets
 
-    for first in range(0, len(sizes), BUCKETS):
-        yield from halve(range(first, first + BUCKETS))
+    for split in split_names(name for unit in units for name in unit.bucket_sizes):
+        own = [unit for unit in units if split in unit.bucket_sizes]
+        senders = {unit.key: list(unit.bucket_sizes).index(split) * BUCKETS for unit in own}
+        for buckets in halve(np.sum([unit.bucket_sizes[split] for unit in own], axis=0), range(BUCKETS)):
+            yield senders, buckets

@@ -123,11 +123,10 @@ def _write_wave(
         tokenized = [list(islice(results, len(tasks))) for tasks in tokenizing]
         assembling = [
             [
-                Assemble(scratch, workspace.shelf(dataset), tasks[0].shape, shard_size, senders, buckets)
-                for senders in [tuple(task.key for task in tasks)]
-                for buckets in bucket_ranges(sum((r.bucket_sizes for r in done[1:]), done[0].bucket_sizes), shard_size)
+                Assemble(scratch, workspace.shelf(dataset), source.shape, shard_size, senders, buckets)
+                for senders, buckets in bucket_ranges(done, shard_size)
             ]
-            for tasks, done in zip(tokenizing, tokenized, strict=True)
+            for done in tokenized
         ]
         assembled = iter(workspace.engine.run(STAGE, [task for tasks in assembling for task in tasks]))
     written = []

@@ -1,0 +1,93 @@
+"""The files at a path or a URL, and what is left out of them."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from lake_core.base.progress import log
+from lake_core.landing import hub
+from lake_core.landing.copies import Incoming
+from lake_core.landing.patterns import Patterns, Sieve
+from lake_format.errors import UsageError
+from lake_format.storage import LocalStore, open_store
+
+
+@dataclass
+class Tree:
+    name: str  # of the folder; empty for a single file
+    files: list[Incoming] = field(default_factory=list)  # all but those in a folder that is left out
+    left_out: dict[str, str] = field(default_factory=dict)  # the cause for each file, and each folder with its `/`
+    is_dataset: bool = False  # whether the place itself says so
+
+
+def tree_at(path: str, patterns: Patterns) -> Tree:
+    if path.startswith(hub.SCHEME):
+        name, files = hub.list_dataset(path)
+        tree = _sifted(name, files, patterns)
+        tree.is_dataset = True
+        return tree
+    if "://" in path:
+        return _objects(path, patterns)
+    local = Path(path).expanduser().absolute()
+    if local.is_file():
+        return _sifted("", [_local(local, local.name)], patterns)
+    if not local.is_dir():
+        raise UsageError(f"{path} is not a file or a folder. Check the path.")
+    tree = Tree(local.resolve().name)
+    _walk(tree, Sieve(patterns, lambda name: (local / name).exists(), LocalStore(local).read), local, "", ())
+    return tree
+
+
+def _walk(tree: Tree, sieve: Sieve, folder: Path, prefix: str, above: tuple[Path, ...]) -> None:
+    if folder.resolve() in above:
+        return  # a link that leads back up
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError as error:
+        raise UsageError(f"Cannot list {folder}: {error.strerror}. Mend that, or --exclude it.") from None
+    for path in map(folder.joinpath, names):
+        is_folder = path.is_dir()
+        name = prefix + path.name + "/" * is_folder
+        if cause := sieve.cause(name):
+            tree.left_out[name] = cause
+        if path.is_file():
+            tree.files.append(_local(path, name))
+        elif is_folder and not cause:
+            _walk(tree, sieve, path, name, (*above, folder.resolve()))
+        elif not cause:
+            log.warning("Skipped %s: it is a broken link or not a regular file.", path)
+
+
+def _local(path: Path, name: str) -> Incoming:
+    return Incoming.stored(name, path.stat().st_size, LocalStore(path.parent), path.name)
+
+
+def _objects(url: str, patterns: Patterns) -> Tree:
+    parent, _, name = url.rstrip("/").rpartition("/")
+    if not url.endswith("/") and not parent.endswith("/") and (entry := (store := open_store(parent)).stat(name)):
+        return _sifted("", [Incoming.stored(name, entry.size, store, name)], patterns)
+    store = open_store(url)
+    return _sifted(name, [Incoming.stored(one.key, one.size, store, one.key) for one in store.list()], patterns)
+
+
+def _sifted(name: str, listed: list[Incoming], patterns: Patterns) -> Tree:
+    """As a walk would find a flat list."""
+    files: Mapping[str, Incoming] = {file.name: file for file in listed}
+    folders = {folder for file in listed for folder in _folders_of(file.name)}
+    sieve = Sieve(patterns, lambda path: path in files or f"{path}/" in folders, lambda path: files[path].head())
+    tree, cause_of = Tree(name), cache(sieve.cause)
+    for path in sorted(files):
+        closed = next((folder for folder in _folders_of(path) if cause_of(folder)), None)
+        if cause := cause_of(closed) if closed else sieve.cause(path):
+            tree.left_out[closed or path] = cause
+        if not closed:
+            tree.files.append(files[path])
+    return tree
+
+
+def _folders_of(path: str) -> Iterator[str]:
+    end = 0
+    while end := path.find("/", end) + 1:
+        yield path[:end]
