@@ -1,6 +1,7 @@
 """Real pictures with resized and recompressed copies."""
 
 import io
+import random
 
 from PIL import ExifTags, Image, ImageOps
 
@@ -19,6 +20,11 @@ def encoded(image, kind="JPEG", quality=90):
     out = io.BytesIO()
     image.save(out, kind, quality=quality)
     return out.getvalue()
+
+
+def photo(seed, quality=90):
+    noise = Image.frombytes("RGB", (8, 8), random.Random(seed).randbytes(192))
+    return encoded(noise.resize((256, 256), Image.Resampling.BICUBIC), quality=quality)
 
 
 def copy_of(data, scale, kind, quality):

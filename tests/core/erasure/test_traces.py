@@ -1,14 +1,11 @@
 import gzip
-import io
-import random
-
-from PIL import Image
 
 from lake_core.catalog.drops import drops_of
 from lake_core.landing.aside import set_aside
 from tests.core.stages.extract import samples
 from tests.support.erasing import MARKER, erase, erase_held, problems, train
 from tests.support.lakes import articles, jsonl
+from tests.support.pictures import photo
 from tests.support.traces import files_holding
 
 TEXTS = articles(40)
@@ -18,12 +15,6 @@ def rows(first):
     found = [{"id": f"r{n}", "text": TEXTS[n]} for n in range(first, first + 3)]
     found[1]["text"] += f" Ask {MARKER} about it."
     return found
-
-
-def photo(seed, quality=90):
-    out, noise = io.BytesIO(), Image.frombytes("RGB", (8, 8), random.Random(seed).randbytes(192))
-    noise.resize((256, 256), Image.Resampling.BICUBIC).save(out, "JPEG", quality=quality)
-    return out.getvalue()
 
 
 def land_everything(box):

@@ -8,7 +8,7 @@ from lake_core.stages.extract.stage import SourceError
 from tests.core.stages.extract import papers, samples
 from tests.core.stages.extract.samples import jsonl, read
 from tests.support.erasing import erase, problems, reproduced
-from tests.support.pictures import photograph
+from tests.support.pictures import photo
 from tests.support.traces import files_holding
 
 PLAIN = {"quality": "none"}
@@ -103,7 +103,7 @@ TABLES = {
 
 
 def pictures():
-    return {f"p/{n}.jpg": photograph(n) for n in range(3)}
+    return {f"p/{n}.jpg": photo(n) for n in range(3)}
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -111,7 +111,7 @@ def test_captions_in_a_table_are_joined_and_erased_with_their_images(box, table)
     box.configure({"s": {"modality": "image"}}).land("s", files=pictures() | {table: TABLES[table]})
     box.build()
     rows = {row["text"]: row for row in box.rows()}
-    assert sorted(rows) == sorted(CAPTIONS) and rows[CAPTIONS[0]]["image"][-200:] == photograph(0)[-200:]
+    assert sorted(rows) == sorted(CAPTIONS) and rows[CAPTIONS[0]]["image"][-200:] == photo(0)[-200:]
     erase(box, containing="Zephyrine")
     erase(box, id=rows["A blue jug"]["id"])
     assert box.texts() == CAPTIONS[:1] and not problems(box, "web") and reproduced(box, "web")["same"]
@@ -119,7 +119,7 @@ def test_captions_in_a_table_are_joined_and_erased_with_their_images(box, table)
 
 
 def test_each_folder_has_its_own_captions(box):
-    files = {f"{name}/0.jpg": photograph(n) for n, name in enumerate("ab")}
+    files = {f"{name}/0.jpg": photo(n) for n, name in enumerate("ab")}
     files |= {f"{name}/metadata.jsonl": jsonl([{"file_name": "0.jpg", "text": f"Folder {name}"}]) for name in "ab"}
     box.configure({"s": {"modality": "image"}}).land("s", files=files)
     box.build()
