@@ -19,7 +19,7 @@ from lake_core.settings.load import SETTINGS_FILE, load_settings
 from lake_format.envelope import PublicKey
 from lake_format.errors import DamagedError, MissingObjectError, SettingsError, StorageError, UsageError
 from lake_format.published import LAKE_FILE, LakeInfo, Published
-from lake_format.storage import LocalStore, Store, open_store
+from lake_format.storage import BucketStore, LocalStore, Store, open_store
 from lake_format.storage.s3 import S3Store
 from lake_format.storage.s3_client import STANDARD, Connection
 
@@ -54,6 +54,7 @@ class Lake:
         self.read_only = False
         self._held: bool | None = None  # whether the hold of `in_use` is exclusive
         self._check_zones_apart()
+        self._check_s3_settings_apply()
         if contact:
             self.contact()
 
@@ -172,13 +173,20 @@ class Lake:
             store = open_store(own, self.folder) if own else open_store(self.settings.storage, self.folder).child(name)
         except UsageError as error:
             raise self.document.error(("zones", name) if own else ("storage",), str(error)) from None
+        s3 = self.settings.s3
         if isinstance(store, S3Store):
-            s3 = self.settings.s3
             storage_class = getattr(s3.storage_class, name, None)
-            return replace(
-                store, storage_class=storage_class, connection=self._s3, kms_key=s3.kms_key, patience=s3.retry_seconds
-            )
-        return store
+            store = replace(store, storage_class=storage_class, connection=self._s3, kms_key=s3.kms_key)
+        return replace(store, patience=s3.retry_seconds) if isinstance(store, BucketStore) else store
+
+    def _check_s3_settings_apply(self) -> None:
+        """A key that encrypts nothing must not pass for one that does."""
+        clouds = {store.cloud for _, store in self.zones if isinstance(store, BucketStore)}
+        if clouds and S3Store.cloud not in clouds:
+            for name in sorted(self.settings.s3.model_dump(exclude_defaults=True).keys() - {"retry_seconds"}):
+                raise self.document.error(
+                    ("s3", name), "no zone is on S3. On other clouds, make it a setting of the bucket itself."
+                )
 
     def _check_zones_apart(self) -> None:
         """Overlapping zones would show raw data to trainers, or let the emptying of the inbox delete it."""
@@ -195,7 +203,7 @@ class Lake:
 
 
 def impatient(store: Store) -> Store:
-    return replace(store, patience=min(store.patience, _FIRST_CONTACT_SECONDS)) if isinstance(store, S3Store) else store
+    return store.impatient(_FIRST_CONTACT_SECONDS) if isinstance(store, BucketStore) else store
 
 
 def _keep(store: Store, key: str, data: bytes) -> None:

@@ -11,6 +11,7 @@ from lake_core.engine.choice import make_engine
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 from lake_format.errors import LakeError
+from lake_format.storage.s3 import S3Store
 from lake_resources.names import Names
 
 # Runs take these locks in turn, so that one which was killed can be told from one that is slow.
@@ -42,9 +43,9 @@ def lake_resources(
 
 
 def _storage_resources(folder: str, s3: Any) -> dict[str, object]:
-    """`lake`, and `s3` if a zone is there. Importing dagster-aws takes seconds, which a local lake is spared."""
+    """`lake`, and `s3` if a zone is there. Importing dagster-aws takes seconds, which other lakes are spared."""
     with suppress(LakeError):  # runs and ticks report bad settings
-        if s3 or not all(store.local_path() for _, store in Lake(folder, contact=False).zones):
+        if s3 or any(isinstance(store, S3Store) for _, store in Lake(folder, contact=False).zones):
             from lake_resources.s3 import S3LakeResource, s3_from_environment
 
             s3 = s3 or s3_from_environment()

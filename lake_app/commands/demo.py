@@ -11,13 +11,14 @@ from lake_app.options import chosen_folder, json_option
 
 @click.command("demo")
 @click.argument("folder", metavar="[DIR]", required=False)
+@click.option("--storage", metavar="URL", help="Keep the zones below this unused prefix of a bucket, not in DIR.")
 @json_option
-def command(folder: str | None, as_json: bool) -> None:
+def command(folder: str | None, storage: str | None, as_json: bool) -> None:
     """Tell the whole story on sample data, in DIR (default: demo-lake)."""
     from lake_app.demo.story import run_demo
     from lake_core.audit.summary import summarize_version
 
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        lake = run_demo(Path(chosen_folder(folder) or DEMO_FOLDER).expanduser())
+        lake = run_demo(Path(chosen_folder(folder) or DEMO_FOLDER).expanduser(), storage)
     if as_json:
         terminal.print_json(summarize_version(lake, lake.published.manifest("web")))

@@ -1,5 +1,6 @@
 import os
-from functools import partial
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -12,35 +13,43 @@ from lake_app.options import chosen_folder, json_option
 @click.option("--dataset", "datasets", metavar="NAME", multiple=True, help="Limit a trainer to it. May be repeated.")
 @click.option("--source", "sources", metavar="NAME", multiple=True, help="Limit a producer to it. May be repeated.")
 @click.option("--part", type=click.IntRange(min=1), help="Print this piece of a policy that is too long for IAM.")
+@click.option("--cloud", type=click.Choice(["s3", "gcs", "azure"]), help="For a role with zones on several clouds.")
 @click.option("--lake", "folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
 @json_option
 def command(
-    role: str, datasets: tuple[str, ...], sources: tuple[str, ...], part: int | None, folder: str | None, as_json: bool
+    role: str,
+    datasets: tuple[str, ...],
+    sources: tuple[str, ...],
+    part: int | None,
+    cloud: str | None,
+    folder: str | None,
+    as_json: bool,
 ) -> None:
-    """Print the IAM policy that gives a role what it needs of this lake, and no more."""
-    from lake_core.deployment import policies
+    """Print the permissions that give a role what it needs of this lake, and no more."""
+    from lake_core.deployment.policies import aws, azure, google
+    from lake_core.deployment.policies.grants import grants_of, with_parts
     from lake_core.lake import Lake
 
     if (datasets and role != "trainer") or (sources and role != "producer"):
         raise click.UsageError("--dataset is for a trainer, and --source for a producer.")
     # Policies are needed before anyone has credentials.
     lake = Lake(chosen_folder(folder) or os.environ.get("LAKE_HOME") or ".", contact=False)
-    if role == "trainer":
-        readable = policies.with_parts(lake.published, lake.settings, datasets)
-        if added := [name for name in readable if name not in datasets]:
-            terminal.note(f"A mix is read from its parts, so the policy also covers all of {', '.join(added)}.")
-        make, names = partial(policies.trainer_policy, lake.zones), readable
-    elif role == "producer":
-        make, names = partial(policies.producer_policy, lake.zones), list(sources)
-    else:
-        terminal.print_json(policies.pipeline_policy(lake.zones))
-        return
-    pieces = policies.in_pieces(make, names)
+    readable = with_parts(lake.published, lake.settings, datasets)
+    if added := [name for name in readable if name not in datasets]:
+        terminal.note(f"A mix is read from its parts, so the policy also covers all of {', '.join(added)}.")
+    names = [*readable, *sources]
+    cloud = grants_of(role, lake.zones, names, cloud)[0].store.cloud
+    write = {"s3": aws.policy, "gcs": google.policy, "azure": azure.policy}[cloud]
+
+    def make(some: Sequence[str]) -> dict[str, Any]:
+        return write(role, grants_of(role, lake.zones, some, cloud))
+
+    pieces = aws.in_pieces(make, names) if cloud == "s3" else [make(names)]
     if part and part > len(pieces):
         raise click.UsageError(f"This policy has {terminal.plural(len(pieces), 'part')}.")
     if part is None and len(pieces) > 1:
         terminal.note(
-            f"warning: IAM takes {policies.MOST_CHARACTERS:,} characters in a policy, and this is longer. "
+            f"warning: IAM takes {aws.MOST_CHARACTERS:,} characters in a policy, and this is longer. "
             f"Attach it as {len(pieces)} policies, which --part 1 to --part {len(pieces)} print."
         )
     terminal.print_json(pieces[part - 1] if part else make(names))

@@ -3,7 +3,8 @@
 import gzip
 import json
 import random
-from pathlib import Path
+
+from lake_format.storage import Store
 
 _WORDS = {
     "who": "the town council, a local farmer, the harbour master, our reporter, the head gardener, a retired teacher, "
@@ -53,7 +54,7 @@ def article(generator: random.Random, paragraphs: int = 4) -> str:
     return "\n\n".join(" ".join(sentence() for _ in range(generator.randint(3, 5))) for _ in range(paragraphs))
 
 
-def write_samples(inbox: Path) -> None:
+def write_samples(inbox: Store) -> None:
     generator = random.Random(0)
     news, blogs = [article(generator) for _ in range(400)], [article(generator, 3) for _ in range(200)]
     for number in range(40):
@@ -67,7 +68,6 @@ def write_samples(inbox: Path) -> None:
             for n, text in enumerate(texts)
         ]
         lines.insert(50, '{"id": "cut-off", "text": "This line was broken in trans')
-        drop = inbox / source / "first-crawl"
-        drop.mkdir(parents=True)
-        (drop / "pages.jsonl.gz").write_bytes(gzip.compress("\n".join([*lines, ""]).encode(), mtime=0))
-        (drop / "_SUCCESS").touch()
+        drop = inbox.child(f"{source}/first-crawl")
+        drop.write("pages.jsonl.gz", gzip.compress("\n".join([*lines, ""]).encode(), mtime=0))
+        drop.write("_SUCCESS", b"")

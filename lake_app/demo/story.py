@@ -1,5 +1,6 @@
 """The steps of the demo."""
 
+import json
 import shlex
 import shutil
 import sys
@@ -15,10 +16,11 @@ from lake_app.terminal import say
 from lake_core.catalog.drops import drops_by_source
 from lake_core.deployment.creation import create_lake
 from lake_core.engine.choice import make_engine
-from lake_core.lake import Lake
+from lake_core.lake import Lake, impatient
 from lake_core.settings.load import SETTINGS_FILE
 from lake_format.errors import UsageError
 from lake_format.manifest import Manifest
+from lake_format.storage import open_store
 from lake_reader import open_version
 
 _SETTINGS = """\
@@ -34,11 +36,12 @@ datasets:
 """
 
 
-def run_demo(folder: Path) -> Lake:
+def run_demo(folder: Path, storage: str | None = None) -> Lake:
+    settings = _SETTINGS + (f"storage: {json.dumps(_unused(storage))}\n" if storage else "")
     _clear(folder)
-    lake = create_lake(folder, _SETTINGS)
+    lake = create_lake(folder, settings)
     _heading(f"Two sample drops go into {lake.zones.inbox.url()}, with duplicates, junk and invented personal data")
-    write_samples(Path(lake.zones.inbox.url()))
+    write_samples(lake.zones.inbox)
     manifest = _build(lake)
     _show_redactions(lake, manifest)
     _heading("A tiny model is trained, and traced both ways")
@@ -46,6 +49,14 @@ def run_demo(folder: Path) -> Lake:
     erase_on_request(lake)
     _say_next(lake, manifest)
     return lake
+
+
+def _unused(storage: str) -> str:
+    """Its URL. The demo deletes nothing outside its own folder."""
+    store = open_store(storage)
+    if next(impatient(store).list(), None):
+        raise UsageError(f"{store.url()} is not empty, so it was left alone. Give --storage a prefix that is unused.")
+    return store.url()
 
 
 def _clear(folder: Path) -> None:
@@ -71,7 +82,7 @@ def _clear(folder: Path) -> None:
         strangers = [
             path
             for path in folder.iterdir()
-            if path.name not in own and not path.name.startswith((".dagster", ".catalog"))
+            if path.name not in own and not path.name.startswith((".dagster", ".catalog", ".keys"))
         ]
         if drops <= {"first-crawl"} and not strangers and not any(lake.zones.inbox.list()):
             shutil.rmtree(folder)

@@ -13,7 +13,8 @@ from lake_format.storage import Store
 def check_tables(catalog: Catalog, published: Store, manifest: Manifest) -> Iterator[str]:
     from pyiceberg.table import StaticTable
 
-    from lake_core.publishing.iceberg.tables import file_access, sizes_of
+    from lake_core.publishing.iceberg.files import file_access
+    from lake_core.publishing.iceberg.tables import sizes_of
 
     url, dataset, tag = published.url, manifest.dataset, tag_of(manifest.number)
     shards = {url(shard_key(dataset, s.sha256)): (s.documents, s.bytes) for s in manifest.shards if s.documents}

@@ -1,6 +1,5 @@
 """SQL over published versions and their ledgers."""
 
-import os
 import re
 import tempfile
 from collections.abc import Collection, Iterator
@@ -12,19 +11,16 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 import pyarrow.dataset as ds
-import pyarrow.fs
 import pyarrow.parquet as pq
 
+from lake_core.audit.arrow_files import arrow_files
 from lake_core.base.duck import connect
 from lake_core.lake import Lake
 from lake_core.publishing.mixes import data_manifests
-from lake_format.errors import StorageError, UsageError
+from lake_format.errors import LakeError, StorageError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.published import Published, labels_key, shard_key
 from lake_format.schema import COPIES, shard_schema
-from lake_format.storage import Store
-from lake_format.storage.s3 import S3Store
-from lake_format.storage.s3_client import request
 
 _UNKNOWN_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
 _LEDGER = "/ledger"
@@ -36,12 +32,15 @@ _S3_FAILURE = re.compile(r"AWS Error (\w+)")
 @contextmanager
 def run_query(lake: Lake, query: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
     """The names of the result's columns, and its rows. The query can read versions and nothing else."""
+    failures: list[LakeError] = []
     with tempfile.TemporaryDirectory(prefix="lake-sql-") as spill, connect({}, spill_to=spill) as database:
         try:
-            _execute(lake, database, query)
+            _execute(lake, database, query, failures)
             columns = [column[0] for column in database.description or ()]
             yield columns, (row for rows in iter(lambda: database.fetchmany(1000), []) for row in rows)
         except duckdb.Error as error:
+            if failures:
+                raise failures[0] from None
             if failure := _S3_FAILURE.search(str(error)):
                 raise StorageError(
                     f"Cannot read the shards in {lake.published.store.url()} ({failure[1]}). `lake doctor` says more."
@@ -54,7 +53,7 @@ def run_query(lake: Lake, query: str) -> Iterator[tuple[list[str], Iterator[tupl
             raise UsageError(f"{str(error).rstrip()}{hint and chr(10)}{hint.strip()}") from None
 
 
-def _execute(lake: Lake, database: duckdb.DuckDBPyConnection, query: str) -> None:
+def _execute(lake: Lake, database: duckdb.DuckDBPyConnection, query: str, failures: list[LakeError]) -> None:
     """DuckDB knows best which names in a query are tables, so each version is attached when it asks for it."""
     if not (statements := database.extract_statements(query)):
         raise UsageError('The query is empty. Try: SELECT count(*) FROM "web@3"')
@@ -68,7 +67,7 @@ def _execute(lake: Lake, database: duckdb.DuckDBPyConnection, query: str) -> Non
                 if not (unknown := _UNKNOWN_TABLE.search(str(error))) or unknown[1] in attached:
                     raise
                 attached.add(unknown[1])
-                attach = _attach_ledger if unknown[1].endswith(_LEDGER) else _attach
+                attach = _attach_ledger if unknown[1].endswith(_LEDGER) else partial(_attach, failures=failures)
                 attach(lake, database, unknown[1], query)
 
 
@@ -86,7 +85,7 @@ def _may_read(query: str, columns: Collection[str]) -> bool:
     return any(name.lower() in query for name in columns) or "select" not in query or bool(_EVERY_COLUMN.search(query))
 
 
-def _attach(lake: Lake, database: duckdb.DuckDBPyConnection, ref: str, query: str) -> None:
+def _attach(lake: Lake, database: duckdb.DuckDBPyConnection, ref: str, query: str, failures: list[LakeError]) -> None:
     if "/" in ref:
         raise UsageError(f'There is no table "{ref}". A version\'s ledger is "{ref.partition("/")[0]}{_LEDGER}".')
     published = lake.published
@@ -94,7 +93,7 @@ def _attach(lake: Lake, database: duckdb.DuckDBPyConnection, ref: str, query: st
     for part in data_manifests(published, published.live_manifest(ref)):
         published.check_live(part.dataset, part.number)
         # These names are made of checked names and numbers alone.
-        database.register(f"{part.name} shards", _shards(published, part))
+        database.register(f"{part.name} shards", _shards(published, part, failures))
         columns, joins = "*", ""
         for labels in part.labels:
             database.register(f"{part.name} {labels.source} labels", _side_table(published, part, labels.sha256))
@@ -115,40 +114,8 @@ def _side_table(published: Published, manifest: Manifest, sha256: str) -> pa.Tab
     return pq.read_table(pa.BufferReader(published.store.read(labels_key(manifest.dataset, sha256))))
 
 
-def _shards(published: Published, manifest: Manifest) -> ds.Dataset:
-    store = published.store
-    paths = [store.url(shard_key(manifest.dataset, shard.sha256)).removeprefix("s3://") for shard in manifest.shards]
-    files = pyarrow.fs.LocalFileSystem() if store.local_path() else _s3_files(store)
-    return ds.FileSystemDataset.from_paths(
-        paths, shard_schema(manifest.modality, manifest.columns), ds.ParquetFileFormat(), files
-    )
-
-
-def _s3_files(store: Store) -> pyarrow.fs.S3FileSystem:
-    """Arrow's own client, told all that boto3 has worked out: left alone, it follows only part of the AWS settings."""
-    assert isinstance(store, S3Store)
-    client = request(lambda client: client.meta, "read", store.url(), store.connection, 0)
-    credentials = store.connection.session().get_credentials().get_frozen_credentials()
-    region = request(partial(_region_of, store.bucket), "read", store.url(), store.connection, store.patience)
-    # AWS's endpoints are regional, so Arrow chooses among them.
-    is_aws = re.fullmatch(r"https://s3([.-][a-z0-9-]+)?\.amazonaws\.com(\.cn)?", client.endpoint_url)
-    return pyarrow.fs.S3FileSystem(
-        access_key=credentials.access_key,
-        secret_key=credentials.secret_key,
-        session_token=credentials.token,
-        region=region,
-        endpoint_override=None if is_aws else client.endpoint_url,
-        tls_ca_file_path=os.environ.get("AWS_CA_BUNDLE"),
-        request_timeout=20,
-        retry_strategy=pyarrow.fs.AwsDefaultS3RetryStrategy(max_attempts=8),
-    )
-
-
-def _region_of(bucket: str, client: Any) -> str:
-    """boto3 follows a bucket to its region, and Arrow does not. S3 names it even when it denies the request."""
-    try:
-        answer = client.head_bucket(Bucket=bucket)
-    except client.exceptions.ClientError as error:
-        answer = error.response
-    named = answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
-    return named or client.meta.region_name.replace("aws-global", "us-east-1")
+def _shards(published: Published, manifest: Manifest, failures: list[LakeError]) -> ds.Dataset:
+    shards = [(shard_key(manifest.dataset, shard.sha256), shard.bytes) for shard in manifest.shards]
+    files, paths = arrow_files(published.store, dict(shards), failures)
+    schema = shard_schema(manifest.modality, manifest.columns)
+    return ds.FileSystemDataset.from_paths([paths[key] for key, _ in shards], schema, ds.ParquetFileFormat(), files)

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from lake_format.errors import REPAIR, DamagedError, check_format
-from lake_format.storage import Store, open_store
+from lake_format.storage import BucketStore, Store, open_store
 from lake_format.storage.s3 import S3Store
 
 _FORMAT = 2  # a list that holds only names, hashes and sizes is of format 1
@@ -82,7 +82,9 @@ def place_of(url: str | None, raw: Store, key: str) -> tuple[Store, str]:
     folder, _, name = url.rpartition("/")
     store = open_store(folder or "/")
     if isinstance(store, S3Store) and isinstance(raw, S3Store):
-        return replace(store, connection=raw.connection, patience=raw.patience), name
+        store = replace(store, connection=raw.connection)
+    if isinstance(store, BucketStore) and isinstance(raw, BucketStore):
+        store = replace(store, patience=raw.patience)
     return store, name
 
 

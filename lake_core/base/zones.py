@@ -7,11 +7,11 @@ import orjson
 
 from lake_format.errors import MissingObjectError, check_format
 from lake_format.published import Published
-from lake_format.storage import Store, open_store
+from lake_format.storage import BucketStore, Store, open_store
 
 FORMAT = 1
 PRIVATE_ZONES = ("inbox", "raw", "curated")
-# In each private zone on S3. S3 refuses to read a missing key for want of the right to list, so only a refusal of an
+# In each private zone in a bucket. S3 refuses to read a missing key for want of the right to list, so only a refusal of an
 # object that exists shows that reading is denied.
 MARKER = ".lake-zone"
 # In the published zone, if the private zones are not beside it.
@@ -64,6 +64,11 @@ class Zones:
     def delete_published(self, key: str) -> None:
         self.published_copies.delete(key)
         self.published.delete(key)
+
+    def keeping_deleted(self) -> list[str]:
+        """A sentence for each bucket from which deleted objects may be restored."""
+        buckets = {store.bucket_url: store for _, store in self if isinstance(store, BucketStore)}
+        return [found for store in buckets.values() if (found := store.keeps_deleted())]
 
     def directions(self) -> bytes | None:
         """The content of ZONES_FILE, if one is needed."""

@@ -13,8 +13,10 @@ from typing import Any
 
 from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError
 from lake_format.storage import Store
+from lake_format.storage.bucket import RefusedError
 from lake_format.storage.s3 import S3Store
-from lake_format.storage.s3_client import RefusedError, request
+from lake_format.storage.s3_client import request
+from lake_format.storage.sdk import SdkStore
 
 ACTIONS = ("list", "read", "write", "delete")
 
@@ -26,6 +28,8 @@ def allowed(store: Store, known_key: str) -> set[str]:
     """Those of ACTIONS that are allowed. `known_key` names an object that a lake in use has in this store."""
     if isinstance(store, S3Store):
         return _on_s3(store, known_key)
+    if isinstance(store, SdkStore):
+        return store.allowed(known_key)
     return _in_folder(Path(store.url()))
 
 

@@ -7,8 +7,9 @@ import xxhash
 from lake_core.settings.model import LakeSettings
 from lake_format.errors import AccessDeniedError, StorageError, UsageError
 from lake_format.storage import Store
+from lake_format.storage.bucket import RefusedError
 from lake_format.storage.s3 import S3Store
-from lake_format.storage.s3_client import RefusedError, request
+from lake_format.storage.s3_client import request
 
 Rule = dict[str, Any]
 
@@ -17,7 +18,8 @@ def wanted_rules(raw: Store, settings: LakeSettings) -> tuple[S3Store, list[Rule
     """The raw zone, and the rules that the settings ask of its bucket."""
     cold = settings.s3.cold_raw
     if not isinstance(raw, S3Store):
-        raise UsageError("Lifecycle rules are for a raw zone on S3, and this lake's is a folder.")
+        where = "a folder" if raw.local_path() else f"at {raw.url()}. Set a rule for that prefix with its cloud's tools"
+        raise UsageError(f"Lifecycle rules are for a raw zone on S3, and this lake's is {where}.")
     if cold is None:
         return raw, []
     move = {"Days": cold.after_days, "StorageClass": cold.storage_class}

@@ -19,6 +19,8 @@ from lake_core.engine.ray_engine import RayEngine
 from lake_core.lake import Lake
 from lake_core.pipeline.plans import Planner, WaitingError
 from lake_core.pipeline.warm_up import warm_up
+from lake_core.publishing.commit import dataset_lock
+from lake_core.publishing.iceberg.registration import register_in
 from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.workspace import SCRATCH
 from lake_core.stages.shards.tokenizer_files import find_tokenizer
@@ -35,6 +37,10 @@ _LIBRARIES = (
 def check_services(lake: Lake) -> Iterator[Diagnosis]:
     yield (storage := check("storage", partial(_storage, lake)))
     yield (catalog := check("catalog", partial(_catalog, lake)))
+    if storage.ok:
+        yield from (Diagnosis("soft delete", True, f"Warning: {one}") for one in lake.zones.keeping_deleted())
+    for name in lake.settings.iceberg_catalogs if storage.ok and catalog.ok else ():
+        yield check(f"iceberg {name}", partial(_iceberg_catalog, lake, name))
     with make_engine(lake.settings) as engine:
         yield (workers := check("engine", partial(_engine, lake.zones.curated, engine)))
         if not (storage.ok and catalog.ok and workers.ok):
@@ -85,6 +91,19 @@ def _catalog(lake: Lake) -> str:
     return f"{catalog}: its schema is current, and locks hold."
 
 
+def _iceberg_catalog(lake: Lake, name: str) -> str:
+    """Unlike a build, it does not trust the note of what was registered, so it mends what others have dropped."""
+    from lake_core.publishing.iceberg.other_catalogs import connected
+
+    with connected(name, lake.settings.iceberg_catalogs[name], lake.zones.published) as other:
+        other.make_namespace(lake.settings.iceberg_catalogs[name].namespace)
+    tables = []
+    for dataset in lake.published.datasets():
+        with lake.in_use(), dataset_lock(lake.catalog, dataset):
+            tables += register_in(lake, name, dataset)
+    return f"It has the present state of {', '.join(tables)}." if tables else "It answers. No table is published yet."
+
+
 @dataclass(frozen=True)
 class _Look:
     store: Store
@@ -115,7 +134,7 @@ def _engine(curated: Store, engine: Engine) -> str:
         if isinstance(result, LakeError):
             raise LakeError(f"On {node}: {result}")
         if not result[0]:
-            raise LakeError(f"{node} does not see {look.store.url()}. Put the lake on S3, or mount it on every node.")
+            raise LakeError(f"{node} does not see {look.store.url()}. Put the lake in a bucket, or mount it on every node.")
         if other := [f"{name} {found} and not {own[name]}" for name, found in result[1].items() if found != own[name]]:
             raise LakeError(f"{node} has {', '.join(other)}. Install the same versions on every node.")
     if not seen:

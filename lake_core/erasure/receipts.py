@@ -9,7 +9,9 @@ from lake_core.erasure.impact import Affected, assess, reached_otherwise, users
 from lake_core.erasure.journal import Request
 from lake_core.history.log import History
 from lake_core.lake import Lake
+from lake_core.publishing.iceberg.registration import catalogs_behind
 from lake_format.errors import UsageError
+from lake_format.names import Ref
 
 _OUT_OF_REACH = (
     "Exports, saved query results and reports.",
@@ -56,8 +58,16 @@ def account(
         "unreadable_bytes_dropped": request.lost,
         "not_owned": request.not_owned,
         "still_in": [*request.remains, *left],
-        "out_of_reach": _OUT_OF_REACH,
+        "out_of_reach": [*_OUT_OF_REACH, *lake.zones.keeping_deleted(), *_stale_catalogs(lake, affected)],
     }
+
+
+def _stale_catalogs(lake: Lake, affected: Sequence[Affected]) -> list[str]:
+    return [
+        f"The Iceberg catalog `{name}`, which is behind on {dataset}. It holds no rows, and the next build tries again."
+        for dataset in sorted({Ref.parse(one.version).dataset for one in affected})
+        for name in catalogs_behind(lake, dataset)
+    ]
 
 
 def preview(lake: Lake, engine: Engine, request: Request) -> dict[str, Any]:

@@ -91,7 +91,7 @@ class History:
         for key in findings.indexes_and_labels():
             with suppress(MissingObjectError):
                 self.zones.published_copies.write(key, self.zones.published.read(key))
-        if folder := self.zones.published.local_path(OWN):  # on S3, the trainers' policy keeps them out
+        if folder := self.zones.published.local_path(OWN):  # in a bucket, the trainers' policy keeps them out
             with suppress(OSError):
                 folder.mkdir(mode=0o700, parents=True)
         return self.write(None, signer, Fact("begin", details={"found": found} if found else {}), {})

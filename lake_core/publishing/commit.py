@@ -14,6 +14,7 @@ from lake_core.lake import Lake
 from lake_core.publishing.announcements import version_events
 from lake_core.publishing.card import write_card
 from lake_core.publishing.iceberg.names import moved_tables
+from lake_core.publishing.iceberg.registration import catalogs_due, register_tables
 from lake_core.publishing.papers import NewPapers
 from lake_core.publishing.recipe import Recipe, encode_recipe, recipe_path
 from lake_core.publishing.signed import check_versions, next_number, signed
@@ -88,13 +89,15 @@ def commit(history: History, manifest: Manifest, recipe: Recipe | None = None) -
 def derive(lake: Lake, dataset: str) -> None:
     """Bring the Iceberg table, the cards, OpenLineage and the catalog in line with the manifests.
 
-    The caller holds the dataset's lock. The catalog comes last, so that when it is in step everything is.
+    The caller holds the dataset's lock. The catalog comes last, so that when it is in step everything is, but for
+    other Iceberg catalogs, which may be down for long.
     """
     if _is_behind(lake.catalog, lake.published, dataset):
         from lake_core.publishing.iceberg.tables import sync_tables
 
         sync_tables(lake, dataset)
         sync_versions(lake.catalog, lake.published, dataset, partial(_announce, lake))
+    register_tables(lake, dataset)
 
 
 def _announce(lake: Lake, manifest: Manifest, notice: Notice | None) -> list[Event]:
@@ -105,7 +108,7 @@ def _announce(lake: Lake, manifest: Manifest, notice: Notice | None) -> list[Eve
 def finish_publishing(lake: Lake, dataset: str) -> None:
     """Do what a crash after a commit left undone."""
     check_versions(lake.history, dataset)
-    if _is_behind(lake.catalog, lake.published, dataset):
+    if _is_behind(lake.catalog, lake.published, dataset) or catalogs_due(lake, dataset):
         with lake.in_use(), dataset_lock(lake.catalog, dataset):
             derive(lake, dataset)
 

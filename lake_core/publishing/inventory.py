@@ -88,6 +88,6 @@ def discard_leftovers(history: History) -> None:
         copies = [entry.key for entry in zones.copies.list("curated/drops")]
         for path in set(copies) - history.hashes(copies).keys():
             zones.copies.delete(path)
-        # On S3, an unfinished upload to the inbox is someone else's.
+        # In a bucket, an unfinished upload to the inbox is someone else's.
         for store in (zones.raw, zones.curated, zones.published, *([zones.inbox] if zones.inbox.local_path() else [])):
             store.discard_partial_writes()

@@ -1,9 +1,9 @@
-"""The `s3` and `ray` settings. S3's endpoint, region and credentials come from the standard AWS settings."""
+"""The `s3`, `ray` and `iceberg_catalogs` settings. Endpoints and credentials of storage come from each cloud's own."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, JsonValue, field_validator, model_validator
 
 from lake_core.settings.section import Section
 
@@ -46,7 +46,7 @@ class S3Settings(Section):
     storage_class: StorageClasses = StorageClasses()
     cold_raw: ColdRaw | None = None  # `lake lifecycle` turns it into a rule of the bucket
     kms_key: str | None = None  # the id, ARN or alias of the KMS key that new objects are encrypted with
-    retry_seconds: Annotated[float, Field(ge=0)] = 30  # for how long a failing request is tried again
+    retry_seconds: Annotated[float, Field(ge=0)] = 30  # for how long a failing request is tried again, on any cloud
 
 
 class RaySettings(Section):
@@ -59,6 +59,35 @@ class RaySettings(Section):
         if address and address != "auto" and not re.fullmatch(r"[^\s/@]+:[0-9]{1,5}", address):
             raise ValueError("expected the head node's HOST:PORT, such as 10.0.0.1:6379, or auto")
         return address
+
+
+class IcebergCatalog(Section):
+    """Another catalog, in which the Iceberg tables are registered too."""
+
+    type: Literal["rest", "glue"]
+    uri: str | None = Field(default=None, repr=False)  # for Glue, an endpoint other than the region's
+    namespace: str = "lake"  # of the datasets; label tables go in NAMESPACE_labels
+    properties: dict[str, JsonValue] = Field(default_factory=dict, repr=False)  # pyiceberg's, which may hold a key
+
+    @field_validator("uri")
+    @classmethod
+    def _is_http(cls, uri: str | None) -> str | None:
+        if uri is not None and not re.fullmatch(r"https?://\S+", uri):
+            raise ValueError("expected a URL such as https://catalog.example.com/api")
+        return uri
+
+    @field_validator("namespace")
+    @classmethod
+    def _is_plain(cls, namespace: str) -> str:
+        if not re.fullmatch(r"[a-z0-9_]{1,200}", namespace):
+            raise ValueError(f"expected lower-case letters, digits and `_`, which all engines take, got {namespace!r}")
+        return namespace
+
+    @model_validator(mode="after")
+    def _has_address(self) -> Self:
+        if self.type == "rest" and not self.uri:
+            raise ValueError("a REST catalog needs a `uri`, such as https://catalog.example.com/api")
+        return self
 
 
 def check_cron(text: str) -> str:

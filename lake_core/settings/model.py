@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from lake_core.settings.about import About
 from lake_core.settings.chat import TemplateSettings
 from lake_core.settings.cleaning import ParagraphDedup
-from lake_core.settings.deployment import RaySettings, S3Settings, check_cron
+from lake_core.settings.deployment import IcebergCatalog, RaySettings, S3Settings, check_cron
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.settings.filters import FilterSettings
 from lake_core.settings.images import ImageSettings
@@ -186,6 +186,7 @@ class LakeSettings(Section):
     engine: Literal["local", "ray"] = "local"
     s3: S3Settings = S3Settings()
     ray: RaySettings = RaySettings()
+    iceberg_catalogs: dict[Name, IcebergCatalog] = Field(default_factory=dict)
     lineage: LineageSettings = LineageSettings()
     signing_key: str = ".keys/signing.pem"
     scrub_schedule: Annotated[str, AfterValidator(check_cron)] | None = (
@@ -199,7 +200,7 @@ class LakeSettings(Section):
     datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
     mixes: dict[Name, MixSettings] = Field(default_factory=dict)
 
-    @field_validator("zones", "sources", "datasets", "mixes", mode="before")
+    @field_validator("zones", "iceberg_catalogs", "sources", "datasets", "mixes", mode="before")
     @classmethod
     def _empty_section(cls, value: Any) -> object:
         return {} if value is None else value

@@ -1,6 +1,6 @@
 # The lake's settings. Commented values are the defaults unless marked "e.g.". Paths are relative to this file.
 
-# storage: .                        # or s3://bucket/prefix
+# storage: .                        # or s3://bucket/prefix, gs://bucket/prefix, az://container/prefix
 # catalog: sqlite:///catalog.db     # or a PostgreSQL URL; ${VARIABLES} are expanded
 # engine: local                     # or ray
 

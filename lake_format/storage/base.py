@@ -22,7 +22,7 @@ class Entry:
 
 
 class Store(ABC):
-    """Objects under `/`-separated keys, in a folder or below an S3 prefix.
+    """Objects under `/`-separated keys, in a folder or below a prefix of a bucket.
 
     A write is atomic: readers see all of an object or none of it. A store can be pickled and used after a fork.
     Failures are `StorageError`s that name the place; reading what is absent is a `MissingObjectError`.
@@ -30,7 +30,7 @@ class Store(ABC):
 
     @abstractmethod
     def url(self, key: str = "") -> str:
-        """An absolute path or an `s3://` URL."""
+        """An absolute path or a URL."""
 
     @abstractmethod
     def child(self, prefix: str) -> "Store":
@@ -80,6 +80,10 @@ class Store(ABC):
 
     def local_path(self, key: str = "") -> Path | None:
         """Where the object lies on this machine's file system, if it does."""
+        return None
+
+    def keeps_deleted(self) -> str | None:
+        """A sentence with the cause and the fix, if what is deleted here may be restored and cannot be purged."""
         return None
 
     def exists(self, key: str) -> bool:

@@ -6,20 +6,20 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Any, BinaryIO, TypeVar
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Self, TypeVar
 
 from lake_format.errors import AccessDeniedError, CredentialsError, MissingObjectError, StorageError, UsageError
 from lake_format.storage.base import Bytes, Entry, Store
-from lake_format.storage.s3_client import STANDARD, Connection, RefusedError, request
+from lake_format.storage.bucket import DELETES_AT_ONCE, BucketStore, RefusedError
+from lake_format.storage.pieces import READ_BUFFER, RangeFile
+from lake_format.storage.s3_client import STANDARD, Connection, request
 from lake_format.storage.s3_signed import read_signed
 from lake_format.storage.s3_upload import Upload, object_settings
 
 T = TypeVar("T")
 
-_READ_BUFFER = 4 << 20
 _PAGE = 1000
-_DELETES_AT_ONCE = 16
 _NEXT_PAGE = {
     "NextContinuationToken": "ContinuationToken",
     "NextKeyMarker": "KeyMarker",
@@ -40,27 +40,23 @@ class _Entry(Entry):
 
 
 @dataclass(frozen=True)
-class S3Store(Store):
-    bucket: str
-    prefix: str = ""  # with no slash at either end
+class S3Store(BucketStore):
+    cloud = "s3"
+
     storage_class: str | None = None
     kms_key: str | None = None  # that the server encrypts new objects with
     connection: Connection = STANDARD
-    patience: float = 30.0  # seconds for which a failing request is tried again
 
     @classmethod
-    def from_url(cls, url: str, *, storage_class: str | None = None, endpoint: str | None = None) -> "S3Store":
+    def from_url(cls, url: str, *, storage_class: str | None = None, endpoint: str | None = None) -> Self:
         bucket, _, prefix = url.removeprefix("s3://").partition("/")
         if not url.startswith("s3://") or not re.fullmatch(r"[A-Za-z0-9._-]{3,255}", bucket):
-            # The URL is not repeated, as it may have keys in it.
             raise UsageError("An S3 location is written s3://bucket/prefix. Credentials go in the AWS settings.")
         return cls(bucket, prefix.strip("/"), storage_class, connection=Connection(endpoint))
 
-    def url(self, key: str = "") -> str:
-        return f"s3://{self.bucket}/{self._key(key)}".rstrip("/")
-
-    def child(self, prefix: str) -> "S3Store":
-        return replace(self, prefix=self._key(prefix).strip("/"))
+    @property
+    def bucket_url(self) -> str:
+        return f"s3://{self.bucket}"
 
     def read(self, key: str) -> bytes:
         return self._get(key)
@@ -75,8 +71,8 @@ class S3Store(Store):
     def open(self, key: str) -> BinaryIO:
         found = self.call("read", key, "head_object")
         # An object that is replaced meanwhile fails to be read, rather than giving parts of both.
-        file = _RangeFile(lambda start, n: self._range(key, start, n, IfMatch=found["ETag"]), found["ContentLength"])
-        return io.BufferedReader(file, _READ_BUFFER)
+        file = RangeFile(lambda start, n: self._range(key, start, n, IfMatch=found["ETag"]), found["ContentLength"])
+        return io.BufferedReader(file, READ_BUFFER)
 
     def stat(self, key: str) -> Entry | None:
         if not self._key(key):
@@ -155,20 +151,6 @@ class S3Store(Store):
                 if upload["Key"].startswith(self._folder("")):
                     Upload(self, self._relative(upload["Key"]), {}).abort(upload["UploadId"])
 
-    def impatient(self) -> "S3Store":
-        return replace(self, patience=min(self.patience, 2.0))
-
-    def _key(self, key: str) -> str:
-        if key.startswith("/") or ".." in key.split("/"):
-            raise StorageError(f"The key {key!r} points outside {self.url()}.")
-        return f"{self.prefix}/{key}" if self.prefix and key else self.prefix or key
-
-    def _folder(self, prefix: str) -> str:
-        return f"{self._key(prefix.strip('/'))}/".lstrip("/")
-
-    def _relative(self, full_key: str) -> str:
-        return full_key.removeprefix(self._folder(""))
-
     def _request(self, action: str, key: str, call: Callable[[Any], T]) -> T:
         try:
             return request(call, action, self.url(key), self.connection, self.patience)
@@ -227,38 +209,6 @@ class S3Store(Store):
         def delete(version: Any) -> None:
             self.call("delete", self._relative(version["Key"]), "delete_object", VersionId=version["VersionId"])
 
-        with ThreadPoolExecutor(_DELETES_AT_ONCE) as threads:
+        with ThreadPoolExecutor(DELETES_AT_ONCE) as threads:
             for latest in (False, True):  # the current ones go last, or a kill in between would bring an old one back
                 tuple(threads.map(delete, [version for version in versions if version["IsLatest"] == latest]))
-
-
-class _RangeFile(io.RawIOBase):
-    def __init__(self, read_range: Callable[[int, int], bytes], size: int) -> None:
-        self._read_range, self._size, self._position = read_range, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position < 0:
-            raise OSError("Cannot seek to before the start of an object.")
-        self._position = position
-        return position
-
-    def readall(self) -> bytes:
-        return self._take(self._size)
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._take(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def _take(self, count: int) -> bytes:
-        count = min(count, self._size - self._position)
-        data = self._read_range(self._position, count) if count > 0 else b""
-        self._position += len(data)
-        return data

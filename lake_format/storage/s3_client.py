@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from lake_format.errors import AccessDeniedError, CredentialsError, MissingObjectError, StorageError
+from lake_format.storage.bucket import CONNECTIONS, TRANSIENT_STATUSES, RefusedError
 from lake_format.storage.usage import USAGE
 
 T = TypeVar("T")
 
-CONNECTIONS = 64
 _YOUNG_SECONDS = 2.0
 _TRANSIENT_CODES = {"IncompleteBody", "InternalError", "RequestTimeout", "SlowDown"}
 _CREDENTIAL_CODES = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "InvalidTokenId", "SignatureDoesNotMatch"}
@@ -62,12 +62,6 @@ class Connection:
 STANDARD = Connection()
 
 
-class RefusedError(StorageError):
-    """S3 answered with an error code that the caller may know what to do about."""
-
-    code = ""
-
-
 def request(call: Callable[[Any], T], action: str, url: str, connection: Connection, patience: float) -> T:
     """`call(client)`, tried again for up to `patience` seconds. It must read the whole body of its response."""
     from botocore import exceptions
@@ -90,7 +84,7 @@ def request(call: Callable[[Any], T], action: str, url: str, connection: Connect
                 renewed = True
                 if _forget(connection, client):
                     continue
-            if problem not in _TRANSIENT_CODES and status not in (408, 429, 500, 502, 503, 504):
+            if problem not in _TRANSIENT_CODES and status not in TRANSIENT_STATUSES:
                 raise _explained(f"Cannot {action} {url}", problem, status) from None
         except (*broken, ConnectionError, TimeoutError) as error:
             problem = type(error).__name__

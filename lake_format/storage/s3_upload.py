@@ -13,11 +13,11 @@ from typing import Any, BinaryIO, Protocol, Self
 
 from lake_format.errors import AccessDeniedError, MissingObjectError, StorageError
 from lake_format.storage.base import Bytes
-from lake_format.storage.s3_client import RefusedError
+from lake_format.storage.bucket import RefusedError
+from lake_format.storage.pieces import parts_of
 from lake_format.storage.usage import USAGE
 
 _PART_BYTES = 16 << 20
-_MOST_PARTS = 10_000
 _CONFLICTS = 8
 _WRITER = "lake-writer"  # metadata by which a writer knows its own object when the answer to its request was lost
 _needing_checksums: set[str] = set()  # buckets with Object Lock; the others are spared the hashing
@@ -54,7 +54,7 @@ class Upload:
         start, conflicts = file.tell() if file.seekable() else None, 0
         while True:
             try:
-                self._send(_parts(file))
+                self._send(parts_of(file, _PART_BYTES))
                 return True
             except RefusedError as error:
                 if error.code in ("PreconditionFailed", "NoSuchUpload") and self._is_own():
@@ -114,27 +114,3 @@ class Upload:
         except (MissingObjectError, AccessDeniedError):
             return False
         return {name.lower(): value for name, value in metadata.items()}.get(_WRITER) == self._writer
-
-
-def _parts(file: BinaryIO) -> Iterator[bytes]:
-    """All but the last are of one size, as R2 demands, however little a read returns."""
-    full = max(_PART_BYTES, -(-_length(file) // _MOST_PARTS))
-    while True:
-        size, pieces = full, []
-        while size and (piece := file.read(size)):
-            pieces.append(piece)
-            size -= len(piece)
-        if pieces:
-            yield b"".join(pieces)
-        if size:
-            return
-
-
-def _length(file: BinaryIO) -> int:
-    """A stream that cannot seek may state its `length`."""
-    if not file.seekable():
-        return getattr(getattr(file, "raw", file), "length", 0)
-    start = file.tell()
-    end = file.seek(0, io.SEEK_END)
-    file.seek(start)
-    return end - start

@@ -4,21 +4,29 @@ import io
 import multiprocessing
 import pickle
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from lake_format.errors import MissingObjectError, StorageError
-from lake_format.storage import open_store, s3, s3_upload
+from lake_format.storage import SCHEMES, open_store, s3, s3_upload, sdk
+from tests.support.clouds import CLOUDS
 
 LARGE = random.Random(0).randbytes(11 << 20)
 
 
-@pytest.fixture(params=["local", "s3"])
-def store(request, tmp_path, monkeypatch):
+@pytest.fixture(params=["file", *CLOUDS])
+def store(request, place, monkeypatch):
     monkeypatch.setattr(s3_upload, "_PART_BYTES", 5 << 20)
+    monkeypatch.setattr(sdk, "PART_BYTES", 5 << 20)
     monkeypatch.setattr(s3, "_PAGE", 3)
-    return open_store(tmp_path if request.param == "local" else request.getfixturevalue("bucket")).child("zone")
+    monkeypatch.setattr(sdk, "PAGE", 3)
+    return open_store(place(request.param)).child("zone")
+
+
+def test_every_kind_of_store_is_in_this_suite():
+    assert {SCHEMES[scheme] for scheme in CLOUDS} == set(SCHEMES.values())
 
 
 @pytest.mark.parametrize("key", ["a/b.bin", "spaces & signs +%20?#/ü 文.txt"])
@@ -57,6 +65,35 @@ def test_a_large_file_is_written_from_its_position_and_can_be_read_anywhere(stor
         assert file.read(3) + file.read() == LARGE[7:]
 
 
+@pytest.mark.parametrize("size", [5 << 20, 10 << 20])
+def test_a_stream_that_cannot_seek_and_ends_with_a_part_is_written_whole(store, size):
+    class Stream(io.BytesIO):
+        def seekable(self):
+            return False
+
+        def read(self, size=-1):
+            return super().read(min(size, 700_000))
+
+    store.write("stream", Stream(LARGE[:size]))
+    assert store.read("stream") == LARGE[:size]
+
+
+def test_a_listing_and_a_look_agree_until_the_object_is_replaced(store):
+    store.write("a/key", b"old")
+    [listed] = store.list("a")
+    assert listed == store.stat("a/key") and abs(listed.modified - time.time()) < 60
+    assert store.shows("a/key") and not store.shows("a/other") and list(store.names("a")) == ["key"]
+    store.write("a/key", b"newer")
+    assert listed != store.stat("a/key")
+
+
+def test_discarding_partial_writes_keeps_what_is_whole(store):
+    store.write("empty", b"")
+    store.write("full", b"x")
+    store.discard_partial_writes()
+    assert sorted(entry.key for entry in store.list()) == ["empty", "full"] and store.keeps_deleted() is None
+
+
 def test_a_source_that_fails_stores_nothing(store):
     class Failing(io.BytesIO):
         def read(self, size=-1):
@@ -92,6 +129,14 @@ def test_one_of_many_racing_creators_wins(store):
     with ThreadPoolExecutor(8) as pool:
         won = list(pool.map(lambda i: store.create("prize", bytes([i])), range(8)))
     assert sum(won) == 1 and store.read("prize") == bytes([won.index(True)])
+
+
+def test_racing_writers_of_large_objects_leave_one_of_them_whole(store):
+    bodies = [bytes([i]) + LARGE[: 6 << 20] for i in range(3)]
+    with ThreadPoolExecutor(3) as pool:
+        won = list(pool.map(lambda body: store.create("prize", body), bodies))
+        list(pool.map(lambda body: store.write("shared", body), bodies))
+    assert sum(won) == 1 and store.read("prize") == bodies[won.index(True)] and store.read("shared") in bodies
 
 
 def test_a_store_that_was_used_works_in_forked_children(store):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from botocore.stub import Stubber
 
-from lake_core.audit import sql
+from lake_core.audit import arrow_files
 from lake_core.landing.inbox import look
 from lake_format.errors import StorageError
 from lake_format.storage import open_store, s3_client, s3_upload
@@ -153,4 +153,4 @@ def test_sql_asks_for_the_buckets_region(minio):
     client, headers = minio.client(), {"HTTPHeaders": {"x-amz-bucket-region": "eu-west-3"}}
     with Stubber(client) as stub:
         stub.add_client_error("head_bucket", "403", http_status_code=403, response_meta=headers)
-        assert sql._region_of("elsewhere", client) == "eu-west-3"
+        assert arrow_files._region_of("elsewhere", client) == "eu-west-3"

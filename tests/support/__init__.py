@@ -16,6 +16,7 @@ QUIET_ENVIRONMENT = {
     "DO_NOT_TRACK": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "NO_GCE_CHECK": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 

@@ -1,6 +1,7 @@
 """pyiceberg's file access, through the lake's own stores: the same credentials, retries and atomic writes."""
 
 import io
+from typing import Any
 
 from pyiceberg.io import FileIO, InputFile, InputStream, OutputFile, OutputStream
 
@@ -8,6 +9,11 @@ from lake_format.errors import MissingObjectError
 from lake_format.storage import Store, open_store
 
 ZONE = "lake.zone"
+
+
+def file_access(published: Store) -> dict[str, Any]:
+    """The properties that make a catalog use it."""
+    return {ZONE: published, "py-io-impl": "lake_core.publishing.iceberg.files.StoreFileIO"}
 
 
 class _Pending(io.BytesIO):

@@ -25,7 +25,7 @@ from pyiceberg.table.update import (
 
 from lake_core.base.keys import sha256_of
 from lake_core.lake import Lake
-from lake_core.publishing.iceberg.files import ZONE
+from lake_core.publishing.iceberg.files import file_access
 from lake_core.publishing.iceberg.names import (
     CATALOG_NAME,
     DATASETS,
@@ -35,13 +35,13 @@ from lake_core.publishing.iceberg.names import (
     table_locations,
     tag_of,
 )
+from lake_core.publishing.iceberg.registration import register_tables
 from lake_core.publishing.iceberg.snapshots import REST, File, Pages, own_files, write_snapshot
 from lake_format.errors import REPAIR, DamagedError, LakeError
 from lake_format.manifest import Manifest
 from lake_format.pages import Page, Paged, pages_of, rest_of
 from lake_format.published import labels_key, shard_key
 from lake_format.schema import shard_schema
-from lake_format.storage import Store
 
 _MAIN = "main"
 # The data files are the versions' shards, which another engine's expiry of snapshots must not delete.
@@ -59,10 +59,6 @@ class _Catalog(SqlCatalog):
         if len(staged.metadata.refs) > _MOST_PLAIN_TAGS:
             staged.metadata_location = staged.metadata_location.removesuffix(".metadata.json") + ".gz.metadata.json"
         return staged
-
-
-def file_access(published: Store) -> dict[str, Any]:
-    return {ZONE: published, "py-io-impl": "lake_core.publishing.iceberg.files.StoreFileIO"}
 
 
 @contextmanager
@@ -152,6 +148,7 @@ def rebuild_tables(lake: Lake, dataset: str) -> None:
             if "/metadata/" in entry.key:
                 lake.zones.published.delete(entry.key)
     sync_tables(lake, dataset)
+    register_tables(lake, dataset)
 
 
 def _shard_pages(manifest: Manifest, url: Callable[[str], str]) -> Pages:

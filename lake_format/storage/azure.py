@@ -1,0 +1,197 @@
+"""A store below a prefix of an Azure container, with or without a hierarchical namespace."""
+
+import builtins
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
+from typing import Any, Self
+
+from lake_format.errors import UsageError
+from lake_format.storage import sdk
+from lake_format.storage.azure_account import SUFFIXES, VARIABLES, Account
+from lake_format.storage.base import Entry
+from lake_format.storage.bucket import RefusedError
+from lake_format.storage.sdk import BEGIN_AGAIN, NO_BUCKET, PAST_THE_END, UNMET, WRITER, Failure, Revision, SdkStore
+
+_CONTAINER = r"(?P<container>[a-z0-9][a-z0-9-]{2,62})"
+_HOST = rf"(?P<account>[a-z0-9]{{3,24}})\.(?:dfs|blob)\.(?P<suffix>{'|'.join(map(re.escape, SUFFIXES))})"
+_URL = re.compile(rf"(?:az|abfss)://{_CONTAINER}(?:@{_HOST})?(?:/(?P<prefix>.*))?", re.DOTALL)
+_CODES = {
+    "BlobAlreadyExists": UNMET,
+    "ConditionNotMet": UNMET,
+    "ContainerNotFound": NO_BUCKET,
+    "InvalidBlockList": BEGIN_AGAIN,  # one writer's commit discards the blocks of all others
+    "InvalidRange": PAST_THE_END,
+}
+_CREDENTIAL_CODES = ("AuthenticationFailed", "InvalidAuthenticationInfo", "NoAuthenticationInformation")
+_SNAPSHOTS_TOO = {"delete_snapshots": "include"}
+
+
+@dataclass(frozen=True)
+class AzureStore(SdkStore):
+    cloud, service, packages = "azure", "Azure Blob Storage", "azure-storage-blob azure-identity"
+    variables = VARIABLES
+    how_to_sign_in = "Run `az login`, set AZURE_STORAGE_CONNECTION_STRING, or use a managed identity."
+
+    account: Account = field(kw_only=True)
+
+    @classmethod
+    def from_url(cls, url: str) -> Self:
+        if not (found := _URL.fullmatch(url)) or re.search("[?&]sig=", url):
+            raise UsageError(
+                "An Azure location is written az://container/prefix or "
+                "abfss://container@account.dfs.core.windows.net/prefix, with both names in lower case. "
+                "Credentials go in the Azure variables."
+            )
+        account = Account(found["account"], found["suffix"]) if found["account"] else Account.from_environment()
+        return cls(found["container"], (found["prefix"] or "").strip("/"), account=account)
+
+    @property
+    def bucket_url(self) -> str:
+        """One form, however it was written. It names the account, and is the one that Iceberg's engines read."""
+        return f"abfss://{self.bucket}@{self.account.name}.dfs.{self.account.suffix}"
+
+    def list(self, prefix: str = "") -> Iterator[Entry]:
+        blobs = self._listing(prefix, self._folder(prefix), "metadata")
+        return (self._entry(self._relative(blob.name), blob) for blob in blobs if not _is_folder(blob))
+
+    def folders(self, prefix: str = "") -> Iterator[str]:
+        folder = self._folder(prefix)
+        names = (item.name for item in self._listing(prefix, folder, one_level=True))
+        return (name[len(folder) : -1] for name in names if name.endswith("/") and name != folder)
+
+    def discard_partial_writes(self) -> None:
+        """Blocks that were never committed, and the versions of a blob whose deletion was cut short."""
+        empty = (blob.name for blob in self._listing("", self._folder(""), "uncommittedblobs") if not blob.size)
+        self._remove_all((name, {}) for name in empty if not self._is_committed(self._relative(name)))
+        versions = self._versions("", below=True)
+        present = {blob.name for blob in versions if _is_current(blob)}
+        self._purge([blob for blob in versions if blob.name not in present], current_too=False)
+
+    def _connect(self) -> Any:
+        service = self.account.connect()
+        return _Client(service, service.get_container_client(self.bucket))
+
+    def _failure(self, error: Exception) -> Failure | None:
+        from azure.core import exceptions
+
+        if not isinstance(error, exceptions.AzureError):
+            return None
+        status, code = getattr(error, "status_code", None), getattr(error, "error_code", None)
+        code = str(getattr(code, "value", code) or status or type(error).__name__)
+        unsigned = isinstance(error, exceptions.ClientAuthenticationError) and status is None
+        if unsigned or code in _CREDENTIAL_CODES or type(error).__name__ == "AzureSigningError":
+            return Failure(401, code)
+        return Failure(status if status and status >= 400 else None, _CODES.get(code, code))
+
+    def _get(self, client: Any, key: str, span: range | None, tag: str | None) -> bytes:
+        ends = (span[0], len(span)) if span else ()
+        return client.blob(self._key(key)).download_blob(*ends, decompress=False, **_if_still(tag)).readall()
+
+    def _head(self, client: Any, key: str) -> Revision | None:
+        blob = client.blob(self._key(key)).get_blob_properties()
+        return None if _is_folder(blob) else self._entry(key, blob)
+
+    def _put(self, client: Any, key: str, data: bytes, writer: str, if_absent: bool) -> None:
+        client.blob(self._key(key)).upload_blob(data, overwrite=not if_absent, metadata={WRITER: writer})
+
+    def _put_parts(self, key: str, parts: Iterator[bytes], size: int, writer: str, if_absent: bool) -> None:
+        def stage(block: str, part: bytes, client: Any) -> None:
+            client.blob(self._key(key)).stage_block(block, part)
+
+        def commit(client: Any) -> None:
+            from azure.core import MatchConditions
+
+            condition = {"match_condition": MatchConditions.IfMissing} if if_absent else {}
+            client.blob(self._key(key)).commit_block_list(blocks, metadata={WRITER: writer}, **condition)
+
+        blocks: builtins.list[str] = []
+        for part in parts:
+            blocks.append(f"{writer}-{len(blocks):05}")
+            self.request("write", key, partial(stage, blocks[-1], part))
+        self.request("write", key, commit)
+
+    def _replace_absent(self, client: Any, key: str) -> None:
+        client.blob(self._key(key)).upload_blob(b"probe", overwrite=True, **_if_still("0x1"))
+
+    def _versions(self, key: str, below: bool) -> builtins.list[Any]:
+        prefix = self._folder(key) if below else self._key(key)
+
+        def listed(*include: str) -> builtins.list[Any]:
+            # A key sorts before all that it is a prefix of.
+            blobs = takewhile(lambda blob: below or blob.name == prefix, self._listing(key, prefix, *include))
+            return [blob for blob in blobs if not _is_folder(blob, or_marker=False)]
+
+        try:
+            return listed("metadata", "snapshots", "versions")
+        except RefusedError as error:
+            if "HierarchicalNamespace" not in error.code:  # such an account has no versions
+                raise
+            return listed("metadata")
+
+    def _purge(self, versions: builtins.list[Any], current_too: bool) -> None:
+        current = [blob for blob in versions if _is_current(blob)]
+        self._remove_all((blob.name, _which(blob)) for blob in versions if not _is_current(blob))
+        if current_too:
+            # Azure turns the current version into an old one, and only then lets it be deleted.
+            self._remove_all((blob.name, _SNAPSHOTS_TOO) for blob in current)
+            self._remove_all((blob.name, _which(blob)) for blob in current if blob.version_id)
+
+    def _delete(self, client: Any, key: str, snapshot: str | None = None, **which: Any) -> None:
+        client.blob(self._key(key), snapshot).delete_blob(**which)
+
+    def _soft_delete_days(self, client: Any) -> float:
+        policy = client.service.get_service_properties()["delete_retention_policy"]
+        return policy.days if policy and policy.enabled else 0
+
+    def _soft_delete_off(self) -> str:
+        return (
+            "az storage account blob-service-properties update "
+            f"--account-name {self.account.name} --enable-delete-retention false"
+        )
+
+    def _is_committed(self, key: str) -> bool:
+        """Unlike `exists`, also of a folder."""
+        return self.request("read", key, lambda client: client.blob(self._key(key)).exists())
+
+    def _entry(self, key: str, blob: Any) -> Revision:
+        writer = (blob.metadata or {}).get(WRITER)
+        return Revision(key, blob.size, blob.last_modified.timestamp(), blob.etag.strip('"'), writer)
+
+    def _listing(self, place: str, prefix: str, *include: str, one_level: bool = False) -> Iterator[Any]:
+        def page(client: Any, token: str | None) -> tuple[builtins.list[Any], str | None]:
+            lister = client.container.walk_blobs if one_level else client.container.list_blobs
+            pages = lister(prefix or None, [*include] or None, results_per_page=sdk.PAGE).by_page(token)
+            return [*next(pages)], pages.continuation_token
+
+        return self._pages(place, page)
+
+
+@dataclass(frozen=True)
+class _Client:
+    service: Any
+    container: Any
+
+    def blob(self, name: str, snapshot: str | None = None) -> Any:
+        return self.container.get_blob_client(name, snapshot)
+
+
+def _if_still(tag: str | None) -> dict[str, Any]:
+    from azure.core import MatchConditions
+
+    return {"etag": f'"{tag}"', "match_condition": MatchConditions.IfNotModified} if tag else {}
+
+
+def _is_folder(blob: Any, or_marker: bool = True) -> bool:
+    """A hierarchical namespace lists its folders as blobs. Without one, some tools make a marker that ends in `/`."""
+    return (blob.metadata or {}).get("hdi_isfolder") == "true" or (or_marker and blob.name.endswith("/"))
+
+
+def _is_current(blob: Any) -> bool:
+    return not blob.snapshot and (not blob.version_id or bool(blob.is_current_version))
+
+
+def _which(blob: Any) -> dict[str, Any]:
+    return {"snapshot": blob.snapshot} if blob.snapshot else {"version_id": blob.version_id}
