@@ -134,7 +134,9 @@ def _engine(curated: Store, engine: Engine) -> str:
         if isinstance(result, LakeError):
             raise LakeError(f"On {node}: {result}")
         if not result[0]:
-            raise LakeError(f"{node} does not see {look.store.url()}. Put the lake in a bucket, or mount it on every node.")
+            raise LakeError(
+                f"{node} does not see {look.store.url()}. Put the lake in a bucket, or mount it on every node."
+            )
         if other := [f"{name} {found} and not {own[name]}" for name, found in result[1].items() if found != own[name]]:
             raise LakeError(f"{node} has {', '.join(other)}. Install the same versions on every node.")
     if not seen:

@@ -103,7 +103,9 @@ def test_what_other_tools_upload_is_read_as_it_is_stored(scheme, place, gcs, azu
     assert list(store.folders()) == ["folder"] and not store.exists("folder")
 
 
-@pytest.mark.parametrize(("url", "module"), [("gs://lake", "google.cloud.storage"), ("az://lake", "azure.storage.blob")])
+@pytest.mark.parametrize(
+    ("url", "module"), [("gs://lake", "google.cloud.storage"), ("az://lake", "azure.storage.blob")]
+)
 def test_a_missing_extra_is_named(url, module, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.setenv("AZURE_STORAGE_ACCOUNT", "mine")

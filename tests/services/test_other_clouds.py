@@ -145,7 +145,11 @@ def test_googles_policies_keep_each_role_to_its_folders(tmp_path):
     name = '"projects/_/buckets/data/objects/my lake/published/'
     hiding = f'resource.name.startsWith({name}") && !resource.name.startsWith({name}.lake/")'
     runs = ("gs://data/my lake/runs/", ["create"], None)
-    assert granted("trainer") == [("gs://data/my lake/published/", ["list"], None), ("gs://data", ["get"], hiding), runs]
+    assert granted("trainer") == [
+        ("gs://data/my lake/published/", ["list"], None),
+        ("gs://data", ["get"], hiding),
+        runs,
+    ]
     assert granted("trainer", "--dataset", "web") == [
         ("gs://data/my lake/published/web/", ["list", "get"], None),
         ("gs://data", ["get"], f'resource.name == {name}lake.json" || resource.name == {name}zones.json"'),
@@ -187,4 +191,6 @@ def test_azures_policies_keep_each_role_to_its_paths(tmp_path):
     expected = {"Name": "Lake list read", "Actions": [], "DataActions": [f"{blobs}/read"]}
     assert json.loads(define[-1]) == expected | {"AssignableScopes": ["/subscriptions/s"]}
     assert assign[-3] == policy["assignments"][0]["condition"]
-    assert assign[-5].endswith("/g/providers/Microsoft.Storage/storageAccounts/mine/blobServices/default/containers/data")
+    assert assign[-5].endswith(
+        "/g/providers/Microsoft.Storage/storageAccounts/mine/blobServices/default/containers/data"
+    )

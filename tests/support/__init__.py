@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 QUIET_ENVIRONMENT = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_REGION": "us-east-1",
+    "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
     "DAGSTER_DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -37,5 +38,7 @@ def public_data(name):
 
 
 def need_module(name):
+    if parent := name.rpartition(".")[0]:
+        need_module(parent)
     if importlib.util.find_spec(name) is None:
         missing(f"{name} is not installed")

@@ -88,7 +88,9 @@ def find_node():
 @contextlib.contextmanager
 def running_gcs(folder):
     server = Gcs(free_port())
-    with _serving([sys.executable, "-m", "tests.support.gcs_server", str(server.port)], server.port, folder / "gcs.log"):
+    with _serving(
+        [sys.executable, "-m", "tests.support.gcs_server", str(server.port)], server.port, folder / "gcs.log"
+    ):
         yield server
 
 
@@ -127,13 +129,14 @@ def _listens(port):
 @pytest.fixture(scope="session")
 def gcs(tmp_path_factory):
     need_module("gcp_storage_emulator")
+    need_module("google.cloud.storage")
     with running_gcs(tmp_path_factory.mktemp("gcs")) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def azurite(tmp_path_factory):
-    need_module("azure")
+    need_module("azure.storage.blob")
     if not has_azurite():
         missing("azurite or node is not installed: run scripts/install-services")
     with running_azurite(tmp_path_factory.mktemp("azurite")) as server:

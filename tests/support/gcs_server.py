@@ -60,7 +60,7 @@ def _answer(handler, request, response, storage, sent, query):
     if handler is buckets.insert:
         handler(request, response, storage)
         storage.buckets[sent["name"]].update(sent)
-        return
+        return None
     bucket, name = request.params["bucket_name"], request.params.get("object_id")
     if bucket not in storage.buckets:
         raise Refusal(404, "The specified bucket does not exist.")
@@ -89,7 +89,7 @@ def _answer(handler, request, response, storage, sent, query):
         response["Content-Encoding"] = present["contentEncoding"]
     if handler is objects.ls:
         response.json(_page(json.loads(response._content), storage, bucket, query))
-    return
+    return None
 
 
 def _page(listing, storage, bucket, query):

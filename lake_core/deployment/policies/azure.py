@@ -13,7 +13,12 @@ from lake_format.storage.azure import AzureStore
 _SERVICE = "Microsoft.Storage/storageAccounts/blobServices"
 _BLOBS = f"{_SERVICE}/containers/blobs"
 _PATH, _PREFIX = f"@Resource[{_BLOBS}:path]", f"@Request[{_BLOBS}:prefix]"
-_DATA_ACTIONS = {"list": ["read"], "read": ["read"], "write": ["write"], "delete": ["delete", "deleteBlobVersion/action"]}
+_DATA_ACTIONS = {
+    "list": ["read"],
+    "read": ["read"],
+    "write": ["write"],
+    "delete": ["delete", "deleteBlobVersion/action"],
+}
 _INSPECT = "Lake inspect"  # tells whether soft delete is on
 _GROUP = "/subscriptions/$SUBSCRIPTION/resourceGroups/$GROUP"
 

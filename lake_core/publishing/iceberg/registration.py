@@ -30,7 +30,9 @@ def register_tables(lake: Lake, dataset: str) -> None:
 
 
 def catalogs_behind(lake: Lake, dataset: str) -> list[str]:
-    return [name for name in lake.settings.iceberg_catalogs if _told(lake, name, dataset) != _wanted(lake, name, dataset)]
+    return [
+        name for name in lake.settings.iceberg_catalogs if _told(lake, name, dataset) != _wanted(lake, name, dataset)
+    ]
 
 
 def catalogs_due(lake: Lake, dataset: str) -> bool:
