@@ -5,7 +5,6 @@ import dataclasses
 import os
 import sys
 import uuid
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -25,6 +24,7 @@ from lake_reader.cache import Cache
 from lake_reader.fetch import TIMEOUT, through_outages
 from lake_reader.location import Location, find_published
 from lake_reader.reporting import Reporter, StreamReporters, use_of
+from lake_reader.trackers import tag_active_runs
 from lake_reader.version import Version, open_published
 
 # What launchers set to the same value on every rank of a job.
@@ -89,7 +89,7 @@ class TrainingRun:
         )
         self._streams.report_progress()
         through_outages(partial(self._reporter.send, model=model), TIMEOUT)
-        self._tag_mlflow()
+        self._tag_trackers()
 
     def __enter__(self) -> Self:
         return self
@@ -98,7 +98,7 @@ class TrainingRun:
         failed = error is not None and not (isinstance(error, SystemExit) and not error.code)
         self._streams.report_progress(closed=True)
         self._reporter.send_or_warn(outcome="failed" if failed else "completed")
-        self._tag_mlflow()
+        self._tag_trackers()
 
     def __repr__(self) -> str:
         return f"<TrainingRun {self.id}>"
@@ -113,20 +113,13 @@ class TrainingRun:
             with contextlib.suppress(StorageError):
                 if said := self._published.statement(manifest.dataset, manifest.number):
                     self._history.append("{number}:{sha256}".format_map(said["history"]))
-        self._tag_mlflow()
+        self._tag_trackers()
 
-    def _tag_mlflow(self) -> None:
-        """A job that has not imported MLflow has no active run, so it is never imported here."""
-        mlflow = sys.modules.get("mlflow")
-        if mlflow is None or not self._opened:
-            return
-        tags = {"lake.version": ",".join(self._opened), "lake.fingerprint": ",".join(self._opened.values())}
-        tags |= {"lake.history": ",".join(self._history)} if self._history else {}
-        try:
-            if mlflow.active_run():
-                mlflow.set_tags(tags | {"lake.run": self.id})
-        except Exception as error:
-            warnings.warn(f"The MLflow run could not be tagged ({type(error).__name__}).", stacklevel=3)
+    def _tag_trackers(self) -> None:
+        if self._opened:
+            tags = {"lake.version": ",".join(self._opened), "lake.fingerprint": ",".join(self._opened.values())}
+            tags |= {"lake.history": ",".join(self._history)} if self._history else {}
+            tag_active_runs(tags | {"lake.run": self.id})
 
 
 def _agreed_id(name: str) -> str | None:

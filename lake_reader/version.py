@@ -2,11 +2,11 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from lake_format.errors import UsageError
-from lake_format.manifest import Manifest, TokenizerInfo, summands
+from lake_format.manifest import Manifest, Shard, TokenizerInfo, summands
 from lake_format.names import Ref
 from lake_format.published import Published
 from lake_format.schema import TRAIN_SPLIT
@@ -228,6 +228,18 @@ class Version:
     def _pinned(self) -> "Version":
         """For shares of it that one process has agreed on."""
         return Version(replace(self._opened, numbered=True), self._follows)
+
+    def _shards(self, split: str | None) -> Iterator[tuple[int, Shard]]:
+        """In the order of `documents`, each with the number of its part."""
+        return ((number, shard) for number, part in enumerate(self._opened.parts) for shard in part.shards(split))
+
+    def _only(self, shards: Sequence[tuple[int, Shard]]) -> "Version":
+        """With some of its `_shards` and every column, so that a worker reads their documents and lists no others."""
+        parts = tuple(
+            replace(part, manifest=replace(part.manifest, shards=tuple(one for at, one in shards if at == number)))
+            for number, part in enumerate(self._opened.parts)
+        )
+        return Version(replace(self._opened, manifest=replace(self.manifest, shards=()), parts=parts), self._follows)
 
     def _observed_by(self, observe: ObserverFactory) -> "Version":
         """The same version, whose token streams each report to an observer."""

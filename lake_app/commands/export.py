@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from lake_app import terminal
-from lake_app.options import json_option, with_lake
+from lake_app.options import json_option, with_lake, workers_option
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
@@ -12,29 +12,58 @@ if TYPE_CHECKING:
 @click.command("export")
 @click.argument("ref")
 @click.argument("folder", metavar="DIR")
-@click.option("--format", "format_", required=True, metavar="F", help="jsonl, webdataset, mds or megatron.")
-@click.option("--split", default="train", show_default=True)
+@click.option(
+    "--format", "format_", required=True, metavar="F", help="parquet, jsonl, tfrecord, webdataset, mds or megatron."
+)
+@click.option("--split", help="Default: train; for parquet, every split.")
 @click.option("--all-splits", is_flag=True)
+@workers_option
 @json_option
 @with_lake
-def command(lake: "Lake", ref: str, folder: str, format_: str, split: str, all_splits: bool, as_json: bool) -> None:
-    """Copy a version into another tool's format. The history records it, because erasure cannot reach it."""
+def command(
+    lake: "Lake",
+    ref: str,
+    folder: str,
+    format_: str,
+    split: str | None,
+    all_splits: bool,
+    workers: int | None,
+    as_json: bool,
+) -> None:
+    """Copy a version to a folder or a bucket, in another tool's format.
+
+    The history records it, because erasure cannot reach it.
+    """
     import socket
     from dataclasses import asdict
-    from pathlib import Path
 
-    from lake_core.exports import export_version
+    from lake_app.bars import Bars
+    from lake_core.engine.choice import make_engine
+    from lake_core.engine.pool import ProcessPool
+    from lake_core.exports import export_version, format_named
     from lake_core.exports.record import recorded_export
     from lake_core.publishing.signed import signed
+    from lake_format.names import TRAIN_SPLIT
+    from lake_format.storage import open_store
     from lake_reader.version import open_published
 
+    usual = None if format_named(format_).every_split else TRAIN_SPLIT
+    split = None if all_splits else usual if split is None else split
+    destination = open_store(folder)
+    local = destination.local_path()
+    place = f"{socket.gethostname()}:{local}" if local else destination.url()
     lake.prepare()
-    with lake.in_use():
+    # A cluster's workers would each write to a disk of their own.
+    with (
+        lake.in_use(),
+        ProcessPool(workers, Bars()) if local else make_engine(lake.settings, workers, Bars()) as engine,
+    ):
         version = open_published(lake.published, ref)._on_record()
-        place = f"{socket.gethostname()}:{Path(folder).expanduser().resolve()}"
         signed(lake.history, version.manifest)
         with recorded_export(lake.history, version.manifest, format_, place):
-            export = export_version(version, folder, format_, None if all_splits else split)
+            export = export_version(version, destination, format_, split, engine)
+    for warning in export.warnings:
+        terminal.note(warning)
     if as_json:
         terminal.print_json(asdict(export))
     else:

@@ -20,6 +20,7 @@ from lake_core.stages.extract.fields import UrlField
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.shards.labels import key_of
+from lake_core.stages.shards.labels_cells import spellings
 
 FEWEST_WORDS = 50
 
@@ -57,7 +58,8 @@ class Content:
 
     def label_keys(self, column: str) -> set[str]:
         """As a row of a table."""
-        return {key_of(orjson.loads(metadata), column) for *_, metadata, _ in self.converted if metadata}
+        keys = {key_of(orjson.loads(metadata), column) for *_, metadata, _ in self.converted if metadata}
+        return keys.union(*map(spellings, keys))
 
     @property
     def is_distinct(self) -> bool:

@@ -22,6 +22,7 @@ from lake_core.publishing.inventory import all_manifests, distinct_shards, withd
 from lake_core.publishing.recipe import read_recipe
 from lake_core.runtime.units import Records, Unit, kept_rows, read_base, read_columns, read_top, rows_among
 from lake_core.stages.shards.labels import key_of, published_records
+from lake_core.stages.shards.labels_cells import spellings
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.index import document_table
 from lake_format.manifest import Manifest, Shard
@@ -206,7 +207,7 @@ class _Labelled:
             rows = read_columns(self.store, unit.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
             for row, erased in zip(rows, rows_among(base, self.erased.get(unit.folder, {}))[kept], strict=True):
                 (going.add if erased else going.discard)(key_of(orjson.loads(row), self.key))  # the newest row wins
-        keys, ids = pa.array(going - {""}, pa.string()), set()
+        keys, ids = pa.array(going.union(*map(spellings, going)) - {""}, pa.string()), set()
         for unit in self.ledgers if going else ():
             ids.update(published_records(self.store, unit, keys)["id"].to_pylist())
         return ids

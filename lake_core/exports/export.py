@@ -1,31 +1,37 @@
 """Writing an export: whole or not at all, and marked with where it came from."""
 
-import contextlib
 import os
-import shutil
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import orjson
-import pyarrow as pa
 
-from lake_core.exports import jsonl, mds, megatron, webdataset
-from lake_core.exports.rows import Rows
-from lake_format.errors import StorageError, UsageError
+from lake_core.base.tasks import Engine, InlineEngine
+from lake_core.exports.base import Format
+from lake_core.exports.card import CARD_FILE
+from lake_core.exports.destination import MARKER_FILE, staged
+from lake_core.exports.jsonl import JsonLines
+from lake_core.exports.mds import Mds
+from lake_core.exports.megatron import Megatron
+from lake_core.exports.parquet import Parquet
+from lake_core.exports.pieces import WritePiece, plan_pieces, size_in
+from lake_core.exports.tfrecord import TfRecord
+from lake_core.exports.webdataset import WebDataset
+from lake_format.errors import UsageError
 from lake_format.names import did_you_mean
 from lake_format.schema import TRAIN_SPLIT
+from lake_format.storage import Store, open_store
 from lake_reader import Version
 
-FORMATS: dict[str, Callable[[Rows, Path], None]] = {
-    "jsonl": jsonl.write,
-    "webdataset": webdataset.write,
-    "mds": mds.write,
-    "megatron": megatron.write,
+FORMATS: dict[str, Format] = {
+    "parquet": Parquet(),
+    "jsonl": JsonLines(),
+    "tfrecord": TfRecord(),
+    "webdataset": WebDataset(),
+    "mds": Mds(),
+    "megatron": Megatron(),
 }
-MARKER_FILE = "lake-export.json"
 _MARKER_FORMAT = 1
-_STAGING = ".lake-partial-export"
 
 
 @dataclass(frozen=True)
@@ -34,35 +40,42 @@ class Export:
     fingerprint: str
     format: str
     split: str | None
-    folder: Path
+    folder: Path | str  # a bucket's is its URL
     documents: int
     tokens: int
     bytes: int
-    files: tuple[str, ...]
+    files: tuple[str, ...]  # but for the card and the marker
+    warnings: tuple[str, ...]
+
+
+def format_named(name: str) -> Format:
+    if name not in FORMATS:
+        raise UsageError(f"There is no export format {name!r}.{did_you_mean(name, FORMATS)}")
+    return FORMATS[name]
 
 
 def export_version(
-    version: Version, folder: str | os.PathLike[str], format: str, split: str | None = TRAIN_SPLIT
+    version: Version,
+    destination: Store | str | os.PathLike[str],
+    format: str,
+    split: str | None = TRAIN_SPLIT,
+    engine: Engine | None = None,
 ) -> Export:
-    """Write each document of the split once, into a new or empty local folder. `split=None` takes every split."""
-    if format not in FORMATS:
-        raise UsageError(f"There is no export format {format!r}.{did_you_mean(format, FORMATS)}")
-    if "://" in os.fspath(folder):
-        raise UsageError("An export is written to a local folder. Give one, and upload it afterwards.")
-    documents = tokens = 0
-
-    def counted(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        nonlocal documents, tokens
-        for batch in batches:
-            documents += len(batch)
-            tokens += int(batch["token_count"].to_numpy().sum())
-            yield batch
-
-    rows = Rows(version, lambda columns: counted(version.documents(columns, split)))
-    target = Path(folder).expanduser().resolve()
-    with _staged(target) as staging:
-        FORMATS[format](rows, staging)
-        sizes = {path.name: path.stat().st_size for path in sorted(staging.iterdir())}
+    """Write each document of the split once, into a new or empty folder or prefix. `split=None` takes every split."""
+    writer = format_named(format)
+    writer.check(version)
+    target = destination if isinstance(destination, Store) else open_store(destination)
+    schema = version.documents(writer.columns, split).schema
+    pieces = plan_pieces(version, split, writer)
+    with staged(target, [*(name for piece in pieces for name, _ in piece.files), *writer.other_files]) as store:
+        tasks = [WritePiece(piece, writer, schema, store) for piece in pieces]
+        files = [file for written in (engine or InlineEngine()).run("exporting", tasks) for file in written]
+        description = writer.describe(version, schema, files)
+        for name, data in description.files.items():
+            store.write(name, data)
+        others = {name: size_in(store, name) for name in writer.other_files if name != CARD_FILE}
+        sizes = {file.name: file.bytes for file in files} | others
+        documents, tokens = sum(file.documents for file in files), sum(file.tokens for file in files)
         marker = {
             "marker_format": _MARKER_FORMAT,
             "version": version.name,
@@ -76,28 +89,16 @@ def export_version(
             "phases": version.manifest.phases,
             "files": sizes,
         }
-        (staging / MARKER_FILE).write_bytes(orjson.dumps(marker, option=orjson.OPT_INDENT_2))
-    size = sum(sizes.values())
-    return Export(version.name, version.fingerprint, format, split, target, documents, tokens, size, tuple(sizes))
-
-
-@contextlib.contextmanager
-def _staged(target: Path) -> Iterator[Path]:
-    staging, existed = target / _STAGING, target.exists()
-    try:
-        if existed and (not target.is_dir() or any(path != staging for path in target.iterdir())):
-            raise UsageError(f"{target} is not an empty folder, and an export overwrites nothing. Choose another.")
-        shutil.rmtree(staging, ignore_errors=True)  # what a killed export left
-        staging.mkdir(parents=True)
-        try:
-            yield staging
-            for path in sorted(staging.iterdir(), key=lambda path: path.name == MARKER_FILE):
-                path.rename(target / path.name)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-            if not existed and not any(target.iterdir()):
-                target.rmdir()
-    except OSError as error:
-        raise StorageError(
-            f"Cannot export to {target}: {error.strerror or error}. Mend that and run it again."
-        ) from error
+        store.write(MARKER_FILE, orjson.dumps(marker, option=orjson.OPT_INDENT_2))
+    return Export(
+        version=version.name,
+        fingerprint=version.fingerprint,
+        format=format,
+        split=split,
+        folder=target.local_path() or target.url(),
+        documents=documents,
+        tokens=tokens,
+        bytes=sum(sizes.values()),
+        files=tuple(sizes),
+        warnings=tuple(description.warnings),
+    )

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from lake_core.base import clock
 from lake_core.base.people import current_user
+from lake_core.exports.destination import LeftBehindError
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
 from lake_format.manifest import Manifest
@@ -19,6 +20,8 @@ def recorded_export(history: History, manifest: Manifest, format: str, location:
         history.write(head, history.signer(head), Fact("export", manifest.name, details), {})
     try:
         yield
+    except LeftBehindError:
+        raise
     except Exception:  # it has removed what it wrote
         history.append(Fact("export-failed", manifest.name, {"id": details["id"]}))
         raise

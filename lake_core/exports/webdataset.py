@@ -2,21 +2,28 @@
 
 import io
 import tarfile
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from lake_core.exports.rows import Rows, in_files, to_json
-from lake_format.manifest import TokenizerInfo
+from lake_core.exports.base import Format, streamed
+from lake_core.exports.rows import Rows, to_json
+from lake_format.manifest import Shard, TokenizerInfo
+from lake_format.storage import Store
 
 
-def write(rows: Rows, folder: Path) -> None:
-    for number, samples in in_files(_sample(record, rows.version.tokenizer) for record in rows.records()):
-        with open(folder / f"shard-{number:05d}.tar", "wb") as file:
-            file.writelines(samples)
-            file.write(bytes(2 * tarfile.BLOCKSIZE))
+class WebDataset(Format):
+    def size_of(self, shard: Shard) -> int:
+        return super().size_of(shard) + 5 * tarfile.BLOCKSIZE * shard.documents  # headers and padding
+
+    def file_name(self, number: int, split: str | None, place: int, count: int) -> str:
+        return f"shard-{number:05d}.tar"
+
+    def write(self, rows: Rows, store: Store, name: str) -> None:
+        samples = (_sample(record, rows.tokenizer) for record in rows.records())
+        store.write(name, streamed(chain(samples, [bytes(2 * tarfile.BLOCKSIZE)])))
 
 
 def _sample(record: dict[str, Any], tokenizer: TokenizerInfo | None) -> bytes:

@@ -206,6 +206,7 @@ def recorded_plan(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[
     own = artifacts(dict(recipe.artifacts))
     tokenizer = recorded_tokenizer(manifest.tokenizer, own.store) if manifest.tokenizer else None
     sources, tables = [*map(source, recipe.sources)], [*map(source, recipe.tables)]
-    settings = DatasetSettings.model_validate(recipe.settings)
+    labels = [{"as_given": True, **table} for table in recipe.settings["labels"]]  # where it is from before that key
+    settings = DatasetSettings.model_validate({**recipe.settings, "labels": labels})
     tokenizer = tokenizer and with_template(tokenizer, settings, own)
     return DatasetPlan.make(manifest.dataset, settings, sources, tables, tokenizer, own)

@@ -1,12 +1,12 @@
 """lake.yaml as plain values that remember their lines."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -16,14 +16,44 @@ Place = tuple[str | int, ...]
 
 _MOST_BYTES = 16 << 20
 _MOST_VALUES = 1_000_000  # aliases can make a small file stand for a huge one
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,18})")
-_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
-_SLIPS = {
-    r"^ *\t": "YAML does not allow a tab here. Indent with spaces.",
-    r"^ *\xa0|:\xa0": "this holds a no-break space, as text copied from a web page does. Type a plain space instead.",
-    r"^ *```": "this is a Markdown code fence. Remove it, and the one that closes it.",
+_TAG = "tag:yaml.org,2002:"
+# Unlike in YAML 1.1, `no` stays Norwegian, `007` keeps its zeros and a date stays text.
+_UNQUOTED = {
+    "null": "|~|null",
+    "bool": "true|false",
+    "int": "-?(0|[1-9][0-9]{0,18})",
+    "float": r"-?(0|[1-9][0-9]*)\.[0-9]+",
 }
+_SLIPS = {
+    rb"^ *\t": "YAML does not allow a tab here. Indent with spaces.",
+    rb"(^ *|:)\xc2\xa0": "this holds a no-break space, as text copied from a web page does. Type a plain space.",
+    rb"^ *```": "this is a Markdown code fence. Remove it, and the one that closes it.",
+}
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """PyYAML's safe loader, in which a key is always text and a value's type follows from its spelling alone."""
+
+    yaml_implicit_resolvers: ClassVar = {
+        None: [(_TAG + kind, re.compile(rf"(?ai)({pattern})\Z")) for kind, pattern in _UNQUOTED.items()]
+    }
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        node.tag = self.resolve(type(node), node.value, (not getattr(node, "style", None), False))
+        return super().construct_object(node, deep)
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """Several `<<` count as one list, in which the first wins."""
+        merged = [one for key, value in node.value if key.value == "<<" for one in _merged(value)]
+        own = [(yaml.ScalarNode(_TAG + "str", key.value, style="'"), value) for key, value in node.value]
+        node.value = [(key, value) for key, value in own if key.value != "<<"]
+        if merged:
+            node.value.append((yaml.ScalarNode(_TAG + "merge", "<<"), yaml.SequenceNode(_TAG + "seq", merged)))
+        super().flatten_mapping(node)
+
+
+def _merged(value: yaml.Node) -> list[yaml.Node]:
+    return value.value if isinstance(value, yaml.SequenceNode) else [value]
 
 
 @dataclass
@@ -34,14 +64,28 @@ class Document:
 
     @classmethod
     def read(cls, path: Path) -> "Document":
-        document, text = cls(path), _decode(path)
+        with path.open("rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+        if len(data) > _MOST_BYTES:
+            raise SettingsError(f"{path} is over {_MOST_BYTES >> 20} MiB. Put long lists in files of their own.")
+        document = cls(path)
         try:
-            root = yaml.compose(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-            document.values = None if root is None else document._convert(root, ())
+            loader = _Loader(data)
+            if root := loader.get_single_node():
+                lines = document._lines(root, (), root.start_mark.line + 1)
+                document.lines = dict(islice(lines, _MOST_VALUES))
+                if next(lines, None):
+                    raise SettingsError(
+                        f"{path} holds over {_MOST_VALUES:,} values. Put long lists in files of their own."
+                    )
+                document.values = loader.construct_document(root)
         except yaml.MarkedYAMLError as error:
-            raise SettingsError(f"{path}, {_syntax_problem(text, error)}") from None
-        except yaml.YAMLError:
-            raise SettingsError(f"{path} holds control characters. Save it as plain UTF-8 text.") from None
+            raise SettingsError(f"{path}, {_syntax_problem(data, error)}") from None
+        except yaml.reader.ReaderError as error:
+            line = data.count(b"\n", 0, error.position) + 1
+            raise SettingsError(
+                f"{path}, line {line}: the file is not in UTF-8, or holds control characters. Save it as UTF-8 text."
+            ) from None
         except RecursionError:
             raise SettingsError(f"{path} is nested too deeply, or an alias in it refers to itself.") from None
         return document
@@ -69,39 +113,28 @@ class Document:
             named = [own for own, path in _paths(self.values, ()) if own[: len(place)] == place and path in str(error)]
             raise type(error)(self.describe(named[0] if named else place, str(error))) from None
 
-    def _convert(self, node: yaml.Node, place: Place) -> Any:
-        self.lines.setdefault(place, node.start_mark.line + 1)
-        if len(self.lines) > _MOST_VALUES:
-            raise SettingsError(
-                f"{self.path} holds over {_MOST_VALUES:,} values. Put long lists in files of their own."
-            )
+    def _lines(self, node: yaml.Node, place: Place, line: int) -> Iterator[tuple[Place, int]]:
+        """Where each value is. It refuses a key that is set twice, of which PyYAML would keep the last."""
+        yield place, line
         if isinstance(node, yaml.SequenceNode):
-            return [self._convert(item, (*place, number)) for number, item in enumerate(node.value)]
-        if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, place)
-        return node.value if getattr(node, "style", None) else _plain(node.value)
-
-    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
-        for key, value in node.value:
-            line = key.start_mark.line + 1
-            if not isinstance(key, yaml.ScalarNode):
-                raise SettingsError(f"{self.path}, line {line}: a key must be a plain name.")
-            if key.value == "<<":
-                for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    if not isinstance(other, yaml.MappingNode):
-                        raise SettingsError(f"{self.path}, line {line}: `<<` can merge only mappings.")
-                    merged = self._mapping(other, place) | merged
-            elif key.value in own:
-                first = self.lines[(*place, key.value)]
-                raise SettingsError(
-                    f"{self.path}, line {line}: `{key.value}` is already set on line {first}. Keep one."
-                )
-            else:
-                self.lines[(*place, key.value)] = line
-                own[key.value] = self._convert(value, (*place, key.value))
-        return merged | own
+            for number, item in enumerate(node.value):
+                yield from self._lines(item, (*place, number), item.start_mark.line + 1)
+        elif isinstance(node, yaml.MappingNode):
+            seen: dict[str, int] = {}
+            for key, value in node.value:
+                at = key.start_mark.line + 1
+                if not isinstance(key, yaml.ScalarNode):
+                    raise SettingsError(f"{self.path}, line {at}: a key must be a plain name.")
+                if key.value in seen:
+                    raise SettingsError(
+                        f"{self.path}, line {at}: `{key.value}` is already set on line {seen[key.value]}. Keep one."
+                    )
+                if key.value == "<<":
+                    for merged in _merged(value):
+                        yield from self._lines(merged, place, line)
+                else:
+                    seen[key.value] = at
+                    yield from self._lines(value, (*place, key.value), at)
 
 
 def _paths(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
@@ -113,9 +146,9 @@ def _paths(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
             yield from _paths(item, (*place, key))
 
 
-def _syntax_problem(text: str, error: yaml.MarkedYAMLError) -> str:
+def _syntax_problem(data: bytes, error: yaml.MarkedYAMLError) -> str:
     """The line, the cause and the fix. The line itself is not quoted, since it may hold a password."""
-    lines = text.splitlines()
+    lines = data.splitlines()
     marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
     for number in (near for line in marks for near in (line, line - 1) if near >= 0):
         for pattern, problem in _SLIPS.items():
@@ -125,26 +158,5 @@ def _syntax_problem(text: str, error: yaml.MarkedYAMLError) -> str:
     said = ", ".join(filter(None, (error.context and error.context + begun, error.problem)))
     return (
         f"line {marks[0] + 1 if marks else len(lines)}: this is not valid YAML ({said}). "
-        "Line up the keys of a mapping, close every bracket, and quote a value that holds `*`, `: ` or `#`."
+        "Line up the keys of a mapping with spaces, close every bracket, and quote a value that holds `*`, `: ` or `#`."
     )
-
-
-def _plain(text: str) -> Any:
-    """An unquoted value. Unlike in YAML 1.1, `no` stays Norwegian, `007` keeps its zeros and a date stays text."""
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
-    return int(text) if _INTEGER.fullmatch(text) else float(text) if _DECIMAL.fullmatch(text) else text
-
-
-def _decode(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(_MOST_BYTES + 1)
-    if len(data) > _MOST_BYTES:
-        raise SettingsError(f"{path} is over {_MOST_BYTES >> 20} MiB. Put long lists in files of their own.")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SettingsError(f"{path}, line {line}: the file is not in UTF-8. Save it as UTF-8.") from None

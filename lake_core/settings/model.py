@@ -117,6 +117,8 @@ class LabelSettings(Section):
     source: Name  # a table
     of: Name | None = None  # the source whose record ids the keys are; needed when the dataset has several
     key: str = "id"  # the table's column that holds them
+    decimal_comma: bool = False  # whether `4,5` is a number
+    as_given: bool = False  # whether `1.0` is no key for the id 1, and `n/a` is text, as in earlier versions
 
 
 class DatasetSettings(Section):

@@ -52,7 +52,7 @@ class PiiSettings(Section):
     # More kinds, each with a regular expression. RE2 runs them, because its time is linear in the text.
     patterns: dict[str, str] = Field({}, json_schema_extra=PRIVATE)
     names: NameSettings | None = None
-    rules: Annotated[int, Field(ge=1, le=2)] = 2  # the first edition stays, so that its versions can be made again
+    rules: Annotated[int, Field(ge=1, le=3)] = 3  # earlier editions stay, so that their versions can be made again
 
     @property
     def kinds(self) -> tuple[str, ...]:

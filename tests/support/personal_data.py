@@ -23,4 +23,11 @@ PIECES = [
 ]
 
 MORE_PIECES = ["CPF ", "529.982.247-25", "DB_PASSWORD", " := ", "Tr0ub4dor&3", "appelez le ", "```", "blk_"]
-awkward_texts = st.lists(st.sampled_from(PIECES + MORE_PIECES), max_size=12).map("".join)
+ARCHIVE_PIECES = [
+    "jo at example.org",
+    "jo.smith\u00a0at example．org",
+    "\nFrom: ",
+    " wrote:",
+    "  Mon Mar  2 10:00:00 2020",
+]
+awkward_texts = st.lists(st.sampled_from(PIECES + MORE_PIECES + ARCHIVE_PIECES), max_size=12).map("".join)

@@ -16,6 +16,7 @@ from lake_core.stages.privacy.lookalikes import fold
 from lake_core.stages.privacy.recognizers import (
     accounts,
     addresses,
+    archived_emails,
     credentials,
     emails,
     national_ids,
@@ -63,7 +64,7 @@ _MARKERS = (
         for end in ("--", " --", " block")
     ),
 )
-# What the second edition of the rules adds.
+# What later editions of the rules add. Only the third has markers for ARCHIVED.
 _MORE_RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
     scan.SECRET: (credentials.find_tokens,),
     scan.KEY: (credentials.find_putty_keys,),
@@ -71,6 +72,7 @@ _MORE_RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
     scan.LONG_NUMBER: (phone_cues.find_phones,),
     scan.NAMED: (credentials.find_named,),
     scan.CUED: (national_ids.find_national_ids,),
+    scan.ARCHIVED: (archived_emails.find_archived_emails,),
 }
 _MORE_MARKERS = (
     *(Marker(start, scan.SECRET, followed_by=scan.TOKEN) for starts in credentials.TOKENS for start in starts),
@@ -78,6 +80,9 @@ _MORE_MARKERS = (
     *(Marker(lead, scan.NAMED, before=140) for lead in credentials.LEADS),
     Marker("private-lines:", scan.KEY, after=secrets.KEY_LENGTH),
     *(Marker(spelling, scan.CUED, followed_by=scan.DIGITS) for spelling in national_ids.spellings()),
+)
+_ARCHIVE_MARKERS = tuple(
+    Marker(f"{left}at{right}", scan.ARCHIVED, followed_by=scan.HOST) for left in " \xa0" for right in " \xa0"
 )
 # A count or a time, in seconds or milliseconds, is personal only beside a cue.
 _JSON_COUNT = r'": ?(?:\d{7,11}|1[0-7]\d{11})[,}]'
@@ -95,12 +100,20 @@ def load_recognizers() -> None:
 
 
 def candidates(values: pa.Array) -> scan.Integers:
+    return scan.scan(*as_buffers(values), *scan.make_tables(_MARKERS + _MORE_MARKERS + _ARCHIVE_MARKERS))
+
+
+def second_candidates(values: pa.Array) -> scan.Integers:
+    """Under the second edition of the rules."""
     return scan.scan(*as_buffers(values), *scan.make_tables(_MARKERS + _MORE_MARKERS))
 
 
 def first_candidates(values: pa.Array) -> scan.Integers:
     """Under the first edition of the rules."""
     return scan.scan(*as_buffers(values), *scan.make_tables(_MARKERS))
+
+
+EDITIONS: dict[int, Windows] = {1: first_candidates, 2: second_candidates, 3: candidates}
 
 
 def whole_texts(values: pa.Array) -> scan.Integers:

@@ -12,11 +12,10 @@ from lake_core.base.pii import EMAIL, NAMES, Finding, placeholder
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.privacy import json_text
 from lake_core.stages.privacy.finder import (
+    EDITIONS,
     Findings,
-    candidates,
     find_built_in,
     find_pattern,
-    first_candidates,
     load_recognizers,
     suspect_json,
 )
@@ -37,7 +36,7 @@ class Redactor:
 
     def __init__(self, pii: PiiSettings, names: NameModel | None, *, code: bool = False) -> None:
         """`code` says that the texts are source files."""
-        self._windows, self._code = candidates if pii.rules > 1 else first_candidates, code
+        self._windows, self._code = EDITIONS[pii.rules], code
         self._stands_in = pii.rules > 1
         self._patterns = pii.patterns
         self._names = names

@@ -18,14 +18,14 @@ Integers = npt.NDArray[np.int64]
 Grams = npt.NDArray[np.uint16]
 
 # The families of candidates. Each goes to its own recognizers.
-EMAIL, SECRET, KEY, NUMBER, LONG_NUMBER, ADDRESS, IBAN, ENCODED, NAMED, CUED = range(10)
-FAMILIES = 10
+EMAIL, SECRET, KEY, NUMBER, LONG_NUMBER, ADDRESS, IBAN, ENCODED, NAMED, CUED, ARCHIVED = range(11)
+FAMILIES = 11
 
 # What must follow a marker.
-ANYTHING, TOKEN, ASSIGNMENT, VALUE, DIGITS = range(5)
+ANYTHING, TOKEN, ASSIGNMENT, VALUE, DIGITS, HOST = range(6)
 
 # The characters of context on each side of a candidate, which covers the reach of every recognizer.
-MARGINS = np.array([200, 4, 0, 64, 64, 40, 72, 0, 760, 120])
+MARGINS = np.array([200, 4, 0, 64, 64, 40, 72, 0, 760, 120, 720])
 
 _OTHER, _DIGIT, _SEPARATOR, _LETTER, _SPACE = range(5)
 _GRAM_BITS = 15
@@ -228,6 +228,16 @@ def _may_have_a_value(data: Bytes, at: int, end: int) -> bool:
 
 
 @helper
+def _may_be_a_host(data: Bytes, at: int, end: int) -> bool:
+    """A word with a dot before a letter, or with a full-width character, which may be such a dot."""
+    stop = _word_end(data, at, min(end, at + 480))
+    for place in range(at, stop - 1):  # noqa: SIM110 (numba compiles no generator)
+        if data[place] == 0xEF or (data[place] == 46 and data[place + 1] >= 65):
+            return True
+    return False
+
+
+@helper
 def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, length: int, followed_by: int) -> bool:
     if after - length < first:
         return False
@@ -243,6 +253,8 @@ def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, 
         return False
     if followed_by == VALUE:
         return _may_have_a_value(data, after, end)
+    if followed_by == HOST:
+        return _may_be_a_host(data, after, end)
     if followed_by == DIGITS:
         is_within_word = (after < end and _is_letter(data[after])) or (
             after - length > first and _is_letter(data[after - length - 1])

@@ -1,7 +1,6 @@
 """Label tables: matched to a source's own record ids in the curated zone, and published by document `id`."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +18,7 @@ from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_co
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
+from lake_core.stages.shards.labels_cells import BOOLEANS, INTEGER, NUMBER, as_text, spellings, tidy_columns
 from lake_core.stages.shards.tasks import scan_again
 from lake_format.errors import LakeError, SettingsError
 from lake_format.manifest import LabelTable
@@ -27,11 +27,8 @@ from lake_format.published import labels_key
 from lake_format.schema import BUILT_IN_COLUMNS
 from lake_format.storage import Store
 
-VERSION = 1
+VERSION = 2
 MOST_ROWS = 10_000_000  # a table is matched in one worker's memory
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
-_BOOLEANS = {"true": True, "false": False}
 Rows = Mapping[str, Mapping[str, Any]]
 
 
@@ -53,23 +50,25 @@ class _Attached:
 
 def write_labels(
     workspace: Workspace, dataset: str, attachments: Sequence[Attachment], columns: Sequence[str]
-) -> list[LabelTable]:
-    """`columns` are those that the dataset's stages add, whose names no label can have."""
-    tables: list[LabelTable] = []
+) -> list[tuple[LabelTable, list[str]]]:
+    """Each with its warnings. `columns` are those that the dataset's stages add, whose names no label can have."""
+    tables: list[tuple[LabelTable, list[str]]] = []
     for one in attachments:
         check_size(one.settings.source, one.table.units())
-        taken = (*BUILT_IN_COLUMNS, *columns, *(column for table in tables for column in table.columns))
+        taken = (*BUILT_IN_COLUMNS, *columns, *(column for table, _ in tables for column in table.columns))
         inputs = one.table.key, one.ledgers and one.ledgers.key
         memo = memo_path(f"segments/{dataset}", "labels", cache_key(VERSION, one.settings.model_dump(), taken, inputs))
         found = recall(workspace.outputs, memo)
+        warnings = found.pop("warnings") if found else []
         if found and stored_sha256(workspace.published, labels_key(dataset, found["sha256"])) == found["sha256"]:
-            tables.append(LabelTable(**found))
+            tables.append((LabelTable(**found), warnings))
         else:
             ledgers = list(one.ledgers.units()) if one.ledgers else []
             attached = _Attached(one.settings, one.screening, list(one.table.units()), ledgers)
             match = _Match(workspace.outputs, workspace.shelf(dataset), attached, taken)
-            tables += workspace.engine.run("labels", [match])
-            remember(workspace.outputs, memo, tables[-1])
+            [(table, warnings)] = workspace.engine.run("labels", [match])
+            remember(workspace.outputs, memo, vars(table) | {"warnings": warnings})
+            tables.append((table, warnings))
     return tables
 
 
@@ -83,19 +82,22 @@ class _Match:
     def __str__(self) -> str:
         return f"the labels of {self.attachment.settings.source}"
 
-    def run(self) -> LabelTable:
+    def run(self) -> tuple[LabelTable, list[str]]:
         own = self.attachment
-        by_key = rows_by_key(self.store, own.settings, own.screening, own.table)
+        by_key, warnings = _read_table(self.store, own.settings, own.screening, own.table)
         matches = self._matches(pa.array(list(by_key), pa.string()))
         ids = sorted(matches)
-        rows = [by_key[matches[id][0]] for id in ids]
+        rows = [by_key[matches[one][0]] for one in ids]
         source, columns = self.attachment.settings.source, {"id": pa.array(ids, pa.string())}
         for free, name in column_names(source, by_key, self.taken).items():
             columns[free] = typed([row.get(name) for row in rows])
         sha256, size = store_labels(self.shelf, pa.table(columns))
-        unmatched = len(by_key) - len({key for keys in matches.values() for key in keys})
+        # A row may stand under several spellings of its key.
+        matched = {id(by_key[key]) for keys in matches.values() for key in keys}
+        unmatched = len(set(map(id, by_key.values())) - matched)
         names = list(columns)[1:]
-        return LabelTable(source, sha256, size, len(ids), names, unmatched, [str(columns[n].type) for n in names])
+        types = [str(columns[name].type) for name in names]
+        return LabelTable(source, sha256, size, len(ids), names, unmatched, types), warnings
 
     def _matches(self, keys: pa.Array) -> dict[str, list[str]]:
         """For each published id, the keys that name it: the kept record's own first, then its exact copies'."""
@@ -109,7 +111,27 @@ class _Match:
 
 def rows_by_key(store: Store, settings: LabelSettings, screening: ScreeningStage, units: Iterable[Unit]) -> Rows:
     """The newest row of a key wins."""
-    return dict(pair for unit in units for pair in _rows(store, settings, screening, unit))
+    return _read_table(store, settings, screening, units)[0]
+
+
+def _read_table(
+    store: Store, settings: LabelSettings, screening: ScreeningStage, units: Iterable[Unit]
+) -> tuple[Rows, list[str]]:
+    """With the warnings about it."""
+    by_key: dict[str, dict[str, Any]] = {}
+    keyless = 0
+    for unit in units:
+        rows = list(_rows(store, settings, screening, unit))
+        keyless += sum(not key for key, _ in rows)
+        if not settings.as_given:  # first, so that `1` and `1.0` stay apart in a table that has both
+            by_key.update((other, row) for key, row in rows for other in spellings(key))
+        by_key.update(rows)
+    by_key.pop("", None)
+    distinct = {id(row): row for row in by_key.values()}
+    warnings = [] if settings.as_given else tidy_columns(distinct.values(), settings)
+    if keyless:
+        warnings.append(f"Rows of `{settings.source}` with no `{settings.key}`, which label nothing: {keyless:,}.")
+    return by_key, warnings
 
 
 def column_names(source: str, by_key: Rows, taken: Iterable[str]) -> dict[str, str]:
@@ -145,10 +167,9 @@ def _rows(
     keyed = 0
     for raw, clean in zip(map(orjson.loads, landed), map(orjson.loads, screened["metadata"].to_pylist()), strict=True):
         seen.update(clean)
-        if (name := key_column(raw, settings.key)) is not None:
-            keyed += 1
-            if key := key_of(raw, settings.key):
-                yield key, {other: cell for other, cell in clean.items() if other != name}
+        name = key_column(raw, settings.key)
+        keyed += name is not None
+        yield key_of(raw, settings.key), {other: cell for other, cell in clean.items() if other != name}
     if landed and not keyed:
         raise SettingsError(
             f"The table `{settings.source}` has no column `{settings.key}` in {unit}."
@@ -163,7 +184,7 @@ def key_column(row: Mapping[str, Any], key: str) -> str | None:
 def key_of(row: Mapping[str, Any], key: str) -> str:
     """Empty if the row has none."""
     name = key_column(row, key)
-    return "" if name is None or row[name] is None else _text(row[name]).strip()
+    return "" if name is None or row[name] is None else as_text(row[name]).strip()
 
 
 def published_records(store: Store, ledger: Unit, keys: pa.Array) -> pa.Table:
@@ -183,17 +204,13 @@ def store_labels(shelf: Shelf, table: pa.Table) -> tuple[str, int]:
     return sha256, len(data)
 
 
-def _text(cell: object) -> str:
-    return cell if isinstance(cell, str) else orjson.dumps(cell).decode()
-
-
 def typed(cells: Sequence[object]) -> pa.Array:
     """A column of the narrowest type that loses nothing: `4` becomes a number, and `007` stays text."""
-    texts = [None if cell in (None, "") else _text(cell) for cell in cells]
+    texts = [None if cell in (None, "") else as_text(cell) for cell in cells]
     present = [text for text in texts if text is not None]
-    if present and all(text.lower() in _BOOLEANS for text in present):
-        return pa.array([text and _BOOLEANS[text.lower()] for text in texts], pa.bool_())
-    for pattern, kind in ((_INTEGER, pa.int64()), (_NUMBER, pa.float64())):
+    if present and all(text.lower() in BOOLEANS for text in present):
+        return pa.array([text and BOOLEANS[text.lower()] for text in texts], pa.bool_())
+    for pattern, kind in ((INTEGER, pa.int64()), (NUMBER, pa.float64())):
         if present and all(map(pattern.fullmatch, present)):
             return pa.array(texts, pa.string()).cast(kind)
     return pa.array(texts, pa.string())

@@ -45,12 +45,13 @@ class Labels(JointStage):
         written = write_labels(workspace, first.dataset, attachments, first.taken)
         outputs = []
         for _, inputs in sources:
-            own = [table for table in written if table.source == inputs.source]
+            own = [table for table, _ in written if table.source == inputs.source]
             figures = [passed_on(one) for one in inputs.pages.totals()[0]]
             warnings = [
                 f"Keys of `{table.source}` that match no document of {first.dataset}: {table.unmatched:,}."
                 for table in own
                 if table.unmatched
             ]
+            warnings += [one for table, said in written if table.source == inputs.source for one in said]
             outputs.append(Output(cache_key([t.sha256 for t in own]), inputs.pages, figures, warnings, labels=own))
         return outputs

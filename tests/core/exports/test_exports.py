@@ -7,13 +7,15 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 
-from lake_core.exports import FORMATS, export_version
-from lake_core.exports import rows as export_rows
+from lake_core.engine.pool import ProcessPool
+from lake_core.exports import FORMATS, export_version, pieces
+from lake_core.exports.base import Format
 from lake_format.errors import DamagedError, UsageError
 from lake_format.published import shard_key
 from lake_format.storage import LocalStore
 from lake_reader import open_version
 from tests.support import need_module
+from tests.support.engines import Counting
 from tests.support.versions import Zone, make_rows
 
 
@@ -31,7 +33,7 @@ def stored(version):
 
 
 def test_jsonl_holds_the_documents_and_says_where_they_came_from(version, tmp_path, monkeypatch):
-    monkeypatch.setattr(export_rows, "FILE_BYTES", 50_000)
+    monkeypatch.setattr(Format, "file_bytes", 50_000)
     export = export_version(version, tmp_path / "out", "jsonl")
     rows = [json.loads(line) for name in export.files for line in (export.folder / name).read_bytes().splitlines()]
     assert [(row["id"], row["text"]) for row in rows] == [row[:2] for row in stored(version)]
@@ -97,3 +99,29 @@ def test_nothing_is_overwritten_and_a_failure_leaves_nothing(version, tmp_path):
         with pytest.raises(DamagedError):
             export_version(version, tmp_path / "out", format)
         assert not (tmp_path / "out").exists()
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_pieces_give_every_row_once_and_the_same_files_on_any_engine(tmp_path, monkeypatch):
+    zone = Zone(LocalStore(tmp_path / "published", durable=False))
+    zone.publish("a", [zone.rows(300), zone.rows(5, split="test"), zone.rows(200), zone.rows(1)])
+    zone.publish("b", [zone.rows(250, "blogs"), zone.rows(1, "blogs", "validation")])
+    zone.erase("b@1", [row["id"] for row in next(open_version("b", tmp_path).documents(["id"], None)).to_pylist()[-3:]])
+    zone.mix("both", {"a@1": 0.5, "b@2": 0.5})
+    version, counting = open_version("both", tmp_path), Counting()
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 10_000)
+    monkeypatch.setattr(Format, "file_bytes", 60_000)
+    export = export_version(version, tmp_path / "jsonl", "jsonl", None, counting)
+    assert 3 < len(counting.tasks["exporting"]) < len(export.files)
+    assert export.files == tuple(f"part-{number:05d}.jsonl" for number in range(len(export.files)))
+    ids = [json.loads(line)["id"] for name in export.files for line in (export.folder / name).read_bytes().splitlines()]
+    assert ids == [id for split in ("train", "test") for b in version.documents(split=split) for id in b["id"].tolist()]
+    assert (export.documents, export.tokens) == (754, version.manifest.tokens)
+    with ProcessPool(2) as pool:
+        for format in FORMATS:
+            here = export_version(version, tmp_path / f"{format}-here", format, None).folder
+            there = export_version(version, tmp_path / f"{format}-there", format, None, pool).folder
+            assert contents(here) == contents(there)

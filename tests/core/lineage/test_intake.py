@@ -7,6 +7,7 @@ import sys
 import threading
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -178,6 +179,48 @@ def test_an_active_mlflow_run_is_tagged(box, zone, tmp_path, monkeypatch):
         version = run.open("web")
     tags = mlflow.get_run(active.info.run_id).data.tags
     assert (tags["lake.version"], tags["lake.fingerprint"]) == ("web@1", version.fingerprint)
+
+
+WANDB_JOB = """
+import sys, wandb
+from lake_reader import training_run
+
+quiet = wandb.Settings(console="off", x_disable_meta=True, x_disable_stats=True, x_disable_machine_info=True)
+with wandb.init(project="tiny", settings=quiet), training_run("train", sys.argv[1], run_id="first") as run:
+    run.open("web")
+    run.open("other")
+"""
+
+
+def test_an_offline_wandb_run_holds_the_versions(box, tmp_path):
+    need_module("wandb")
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    box.configure(datasets={"web": {}, "other": {"tokenizer": "none"}}).land("news", articles(3))
+    fingerprints = [box.build(name).fingerprint for name in ("web", "other")]
+    folders = {f"WANDB_{kind}DIR": str(tmp_path) for kind in ("", "CACHE_", "CONFIG_", "DATA_")}
+    environment = os.environ | folders | {"PYTHONPATH": str(ROOT)}
+    subprocess.run(
+        [sys.executable, "-c", WANDB_JOB, box.folder], cwd=tmp_path, env=environment, check=True, timeout=300
+    )
+    [log] = tmp_path.glob("wandb/offline-run-*/*.wandb")
+    data, at, config = log.read_bytes(), 7, {}
+    while at < len(data):  # LevelDB's log format: after the file's header, each record has 7 bytes of its own
+        size = int.from_bytes(data[at + 4 : at + 6], "little")
+        record, at = Record.FromString(data[at + 7 : at + 7 + size]), at + 7 + size
+        config |= {item.key: json.loads(item.value_json) for item in record.config.update}
+    assert (config["lake.version"], config["lake.fingerprint"]) == ("web@1,other@1", ",".join(fingerprints))
+    assert config["lake.run"] == "first"
+
+
+def test_a_tracker_that_fails_only_warns_and_the_other_is_still_told(box, zone, monkeypatch):
+    told = {}
+    monkeypatch.setitem(sys.modules, "mlflow", SimpleNamespace(active_run=lambda: 1 / 0))
+    config = SimpleNamespace(update=lambda tags, allow_val_change: told.update(tags))
+    monkeypatch.setitem(sys.modules, "wandb", SimpleNamespace(run=SimpleNamespace(config=config)))
+    with pytest.warns(UserWarning, match="MLflow run could not be tagged"), training_run("train", box.folder) as run:
+        run.open("web")
+    assert told["lake.version"] == "web@1"
 
 
 def test_no_event_follows_the_end_of_its_run(box):

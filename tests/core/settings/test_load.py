@@ -4,6 +4,7 @@ from importlib import resources
 import pytest
 
 from lake_core.lake import Lake
+from lake_core.settings.document import Document
 from lake_core.settings.load import load_settings
 from lake_core.settings.model import DatasetSettings, SourceSettings
 from lake_core.settings.public import public_values
@@ -44,6 +45,13 @@ def load(tmp_path):
         ("mixes:\n  m: {a@x: 1}\n", 2, "does not name a version"),
         ("sources:\n  a:\n    owner:\xa0x\n    kind: code\n", 3, "no-break space"),
         ("```yaml\nengine: ray\n```\n", 1, "code fence"),
+        (b"sources:\n  a:\n    owner: Zo\xeb x\n", 3, "Save it as UTF-8"),
+        ("engine: local\n\x07\n", 2, "control characters"),
+        ("sources:\n  a:\n    <<: 5\n", 3, "a mapping for merging"),
+        ("sources:\n  [a]: {}\n", 2, "a plain name"),
+        ("sources:\n  a: {owner: x,\n    'owner': y}\n", 3, "already set on line 2"),
+        ("sources:\n  a: &a\n    owner: x\n  b:\n    <<: *a\n    owner: []\n", 6, "expected text"),
+        ("engine: local\n---\nengine: ray\n", 2, "a single document"),
         ("- a\n", 1, "a mapping"),
     ],
 )
@@ -63,6 +71,31 @@ def test_values_stay_as_typed_however_the_file_is_saved(load, encoding):
         "Zoë",
         None,
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("[on, yes, 010, 0x1F, 1_000, 1:30, 1e3, .5, .inf, 2024-01-15, =, <<]", None),
+        (
+            "[tRUE, False, NULL, ~, -0, 12, -1.50, '12', \"true\", '']",
+            [True, False, None, None, 0, 12, -1.5, "12", "true", ""],
+        ),
+        ("{1: a, true: b, null: c, 1.0: d, e: }", {"1": "a", "true": "b", "null": "c", "1.0": "d", "e": None}),
+        ("[!!str 5, !!int '5', !own x, !!python/name:os.getcwd '', !!set {a}]", [5, "5", "x", "", {"a": None}]),
+        ("[&k 5, {*k : *k}]", [5, {"5": 5}]),
+        ("{<<: [{a: 1}, {a: 2, b: 2}], b: 3, '<<': {a: 4, c: 4}}", {"a": 1, "b": 3, "c": 4}),
+        ("a: |\n  12\nb: >-\n  12\n", {"a": "12\n", "b": "12"}),
+    ],
+)
+def test_a_value_means_what_it_did_in_the_first_release(tmp_path, text, values):
+    (tmp_path / "lake.yaml").write_text(text)
+    assert repr(Document.read(tmp_path / "lake.yaml").values) == repr(values or text[1:-1].split(", "))
+
+
+def test_an_alias_within_itself_is_refused(load):
+    with pytest.raises(SettingsError, match="refers to itself"):
+        load("sources: &a {b: *a}")
 
 
 def test_a_derived_source_overrides_only_what_it_names(load):

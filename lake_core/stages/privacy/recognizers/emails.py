@@ -27,7 +27,7 @@ _DOMAIN_LENGTH = 160
 
 _PRIVATE_SUFFIXES = (".example", ".test", ".invalid", ".local", ".internal", ".corp", ".lan")
 _MAIL_CUE = re.compile(r"mail|contact|writ|reach|send|address", re.IGNORECASE)
-_ORDINARY_WORDS = re.compile(
+ORDINARY_WORDS = re.compile(
     r"a|an|the|us|me|him|her|them|it|is|are|was|be|or|and|in|up|out|online|look\w*|work\w*|available|found|more"
     r"|account|address|e?-?mail|site|website|page|team|directly|now|today",
     re.IGNORECASE,
@@ -52,7 +52,7 @@ def _address_around(text: str, at: re.Match[str]) -> Finding | None:
     plain = text[left:right] == "@"
     backwards = (_LOCAL if plain else _DISGUISED_LOCAL).match(text[max(0, left - _LOCAL_LENGTH) : left][::-1])
     local = backwards[0][::-1].lstrip(".%+'-") if backwards else ""
-    host = local and _known_host(domain[0])
+    host = local and known_host(domain[0])
     if not host or (plain and (local == "git" or follows_url_password(text, left))):
         return None
     first = left - len(local)
@@ -63,7 +63,7 @@ def _address_around(text: str, at: re.Match[str]) -> Finding | None:
 
 
 @lru_cache(maxsize=4096)
-def _known_host(written: str) -> str:
+def known_host(written: str) -> str:
     """The longest beginning with a real top-level domain, as the next word may follow without a space."""
     for end in [len(written), *reversed([piece.start() for piece in _DOMAIN_PIECE_END.finditer(written)])][:12]:
         host = _DISGUISED_DOT.sub(".", written[:end]).lower()
@@ -75,7 +75,7 @@ def _known_host(written: str) -> str:
 def _means_an_address(before: str, local: str, mark: str, host: str) -> bool:
     """Tells "jo at example dot com" from "look at example dot com"."""
     name = re.split(r"\W", host)[0].lower()
-    if _ORDINARY_WORDS.fullmatch(local) or name in ("the", "a", "www"):
+    if ORDINARY_WORDS.fullmatch(local) or name in ("the", "a", "www"):
         return False
     if name in PROVIDERS and mark == " at ":
         return True

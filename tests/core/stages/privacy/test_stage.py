@@ -18,7 +18,7 @@ from lake_core.stages.privacy.stage import rescan, screening_stage
 from lake_format.errors import SettingsError
 from lake_format.storage import LocalStore
 from tests.support import missing, need_module
-from tests.support.personal_data import MORE_PIECES, PIECES, awkward_texts
+from tests.support.personal_data import ARCHIVE_PIECES, MORE_PIECES, PIECES, awkward_texts
 
 PROSE, TABLE, IMAGE = (ReadingSettings(modality=name) for name in ("text", "table", "image"))
 CHAT = ReadingSettings(kind="chat", chat={"as_given": True})
@@ -212,7 +212,11 @@ def test_the_final_check_finds_nothing_in_the_stages_own_output(text, value, cus
 
 @pytest.mark.parametrize(
     ("rules", "pieces", "due"),
-    [(1, PIECES, "0f2fb71cf2d74434278ea733390d1d87"), (2, PIECES + MORE_PIECES, "c3e23bc5aaa98dcef5c23cae489772ae")],
+    [
+        (1, PIECES, "0f2fb71cf2d74434278ea733390d1d87"),
+        (2, PIECES + MORE_PIECES, "c3e23bc5aaa98dcef5c23cae489772ae"),
+        (3, PIECES + MORE_PIECES + ARCHIVE_PIECES, "DUE"),
+    ],
 )
 def test_a_change_of_output_needs_a_new_edition_of_the_rules(rules, pieces, due):
     rows = [{"text": left + right, "metadata": json.dumps({left: right})} for left in pieces for right in pieces]

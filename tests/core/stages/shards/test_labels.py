@@ -2,8 +2,11 @@ import polars as pl
 import pytest
 from pyiceberg.table import StaticTable
 
+from lake_core.settings.model import DatasetSettings
 from lake_format.errors import SettingsError
+from tests.support.erasing import MARKER, erase, reproduced
 from tests.support.lakes import articles
+from tests.support.traces import files_holding
 
 IDS = ["007", "7", "ann@example.com", "copy"]
 
@@ -56,3 +59,79 @@ def test_a_table_without_its_key_column_is_refused_with_the_columns_it_has(label
     labelled.land("ratings", files={"r.csv": b"doc,stars\n007,5\n7,4\n"})
     with pytest.raises(SettingsError, match=r"no column `id`.*doc, stars"):
         labelled.build()
+
+
+def numbered(box, table, ids=(1, 2, 3), where="true", **settings):
+    box.configure(
+        {"ratings": {"modality": "table"}}, labels=[{"source": "ratings", "of": "news", **settings}], where=where
+    )
+    texts = articles(len(ids))
+    box.land(
+        "news", [{"id": id, "text": text + f" {MARKER}." * (id == 1)} for id, text in zip(ids, texts, strict=True)]
+    )
+    box.land("ratings", files={"r.csv": table})
+    return box
+
+
+def column(box, name):
+    return [values[0] for _, values in sorted(labels(box, name).items())]
+
+
+@pytest.mark.parametrize(
+    ("ids", "keys", "stars", "unmatched"),
+    [
+        ((1, 2, 30), ("1.0", "2.00", "30.000000"), [5, 6, 7], 0),
+        ((1.0, 2.0, 3.0), ("1", "2", "3.0"), [5, 6, 7], 0),
+        (("1", "1.0", "1.10"), ("1", "1.0", "1.1"), [5, 6, None], 1),
+        (("007", "1", "4"), ("7.0", "1.000", "4.5"), [None, None, None], 3),
+    ],
+)
+def test_a_whole_number_is_one_key_however_it_is_written(box, ids, keys, stars, unmatched):
+    table = "id,stars\n" + "".join(f"{key},{at}\n" for at, key in enumerate(keys, 5))
+    assert numbered(box, table.encode(), ids).build().labels[0].unmatched == unmatched
+    assert column(box, "stars") == stars
+
+
+def test_such_keys_select_are_replaced_and_are_erased_like_any_other(box):
+    numbered(box, b"id,stars,note\n1.0,5,Quaxxle\n2.0,n/a,b\n3.0,4,c\n", where="stars > 3").build()
+    assert column(box, "stars") == [5, 4]
+    box.land("ratings", [{"id": 3, "stars": 9}], "d2")
+    box.build()
+    assert column(box, "stars") == [5, 9]
+    erase(box, containing=MARKER)
+    assert column(box, "stars") == [9] and not files_holding(box.folder, "Quaxxle")
+
+
+TYPED = (
+    "id;mean;count;seen;share;land;code\r\n1;4,5;n/a;TRUE;45%;NA;007\r\n2;1.203,25; 2;#N/A;50%;DE;008\r\n"
+    "3;5;3;false;-;FR;NA\r\n;1;1;true;1%;IT;009\r\n"
+).encode("utf-8-sig")
+
+
+def test_missing_values_are_null_and_the_build_says_which_columns_stayed_text(box):
+    said = numbered(box, TYPED).cli("build", "--workers", 1)
+    assert [column(box, name) for name in ("mean", "count", "seen", "land", "code")] == [
+        ["4,5", "1.203,25", "5"],
+        [None, 2, 3],
+        [True, None, False],
+        ["NA", "DE", "FR"],
+        ["007", "008", "NA"],
+    ]
+    text = " ".join((said.out + said.err).split())
+    assert "`mean` of `ratings` stayed text, because its numbers have a comma" in text and "decimal_comma: true" in text
+    assert "`share` of `ratings` stayed text, because 2 of its 2 different values" in text
+    assert text.count("stayed text") == 2 and "with no `id`, which label nothing: 1." in text
+
+
+def test_decimal_commas_are_read_when_asked_for(box):
+    numbered(box, TYPED, decimal_comma=True).build()
+    assert column(box, "mean") == [4.5, 1203.25, 5.0]
+
+
+def test_a_version_from_before_these_rules_is_reproduced(box, monkeypatch):
+    numbered(box, b"id,stars\n1.0,5\n2,n/a\n3,4\n", as_given=True)
+    dump, newer = DatasetSettings.model_dump, {"labels": {"__all__": {"as_given", "decimal_comma"}}}
+    with monkeypatch.context() as patched:
+        patched.setattr(DatasetSettings, "model_dump", lambda self, **given: dump(self, **{"exclude": newer} | given))
+        box.build()
+    assert column(box, "stars") == [None, "n/a", "4"] and reproduced(box, "web@1")["same"]
