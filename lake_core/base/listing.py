@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import Any
 
 import orjson
 
@@ -57,8 +56,10 @@ class RawFile:
 
     def erased(self, number: int, sha256: str, *, rename: bool) -> "RawFile":
         """Once an erasure has written what is left of it to the raw zone."""
-        kept: dict[str, Any] = {one.name: getattr(self, one.name) for one in fields(RawFile)} | {"sha256": sha256}
-        return RawFile(**kept | {"name": f"erased-{number}"}) if rename else replace(self, sha256=sha256)
+        if not rename:
+            return replace(self, sha256=sha256)
+        bare = RawFile(**{one.name: getattr(self, one.name) for one in fields(RawFile)})
+        return replace(bare, sha256=sha256, name=f"erased-{number}")
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ def wanted_rules(raw: Store, settings: LakeSettings) -> tuple[S3Store, list[Rule
     if cold is None:
         return raw, []
     move = {"Days": cold.after_days, "StorageClass": cold.storage_class}
-    where = {"Prefix": f"{raw.prefix}/".lstrip("/")}
-    return raw, [{"ID": _rule_name(raw), "Status": "Enabled", "Filter": where, "Transitions": [move]}]
+    below = {"Prefix": f"{raw.prefix}/".lstrip("/")}
+    return raw, [{"ID": _rule_name(raw), "Status": "Enabled", "Filter": below, "Transitions": [move]}]
 
 
 def apply_rules(raw: Store, settings: LakeSettings) -> bool:

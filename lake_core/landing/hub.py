@@ -29,7 +29,8 @@ def list_dataset(url: str) -> tuple[str, list[Incoming]]:
         raise UsageError(f"{url} does not name a dataset. Write hf://datasets/OWNER/NAME[@REVISION][/PATH].")
     with _explained(url):
         commit = HfApi().dataset_info(uri.id, revision=uri.revision).sha
-        system, root = HfFileSystem(skip_instance_cache=True), f"datasets/{uri.id}@{commit}"
+        system: Any = HfFileSystem(skip_instance_cache=True)
+        root = f"datasets/{uri.id}@{commit}"
         found = system.find(f"{root}/{uri.path_in_repo}".rstrip("/"), detail=True)
         if not found:
             raise UsageError(f"{uri.id} has no file at {uri.path_in_repo or 'all'!r}. Check the path.")
@@ -96,7 +97,7 @@ def _explained(url: str) -> Iterator[None]:
         raise UsageError(f"The Hub has no {url}. Check the name, and set HF_TOKEN for a private dataset.") from None
     except errors.RevisionNotFoundError:
         raise UsageError(f"The Hub has no such revision of {url}. Name a branch, a tag or a commit.") from None
-    except (errors.HTTPError, OSError) as error:
+    except (errors.HTTPError, OSError) as error:  # type: ignore[attr-defined]
         cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise StorageError(
             f"Cannot get {url} from the Hugging Face Hub: {cause}. Check the network, HF_ENDPOINT and HF_TOKEN."

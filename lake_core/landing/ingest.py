@@ -91,7 +91,8 @@ def find(
 
 def _folders(lake: Lake, paths: Sequence[str], patterns: Patterns) -> tuple[list[Folder], dict[str, str]]:
     """With the cause for each path that is left out."""
-    folders, causes = [], {}
+    folders = []
+    causes: dict[str, str] = {}
     for path in dict.fromkeys(paths):
         _refuse_the_lake(lake, path)
         tree = tree_at(path, patterns)

@@ -46,7 +46,11 @@ def grants_of(role: str, zones: Zones, names: Sequence[str] = (), cloud: str | N
             ("Use", name.title(), store, ("list", "read", "delete") + ("write",) * (name != "runs"), ("",), None)
             for name, store in zones
         ]
-    grants = [Grant(verb, noun, store, *rest) for verb, noun, store, *rest in wanted if isinstance(store, BucketStore)]
+    grants = [
+        Grant(verb, noun, store, rights, own, hidden)
+        for verb, noun, store, rights, own, hidden in wanted
+        if isinstance(store, BucketStore)
+    ]
     return _on_one_cloud(grants, cloud)
 
 

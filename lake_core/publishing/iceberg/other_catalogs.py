@@ -115,7 +115,7 @@ def connected(name: str, settings: IcebergCatalog, published: Store) -> Iterator
 def _open(name: str, settings: IcebergCatalog, published: Store) -> Any:
     given = {key: _as_property(value) for key, value in settings.properties.items()} | file_access(published)
     if settings.type == "rest":
-        return _Rest(name, **given | {"uri": settings.uri})
+        return _Rest(name, **given | {"uri": str(settings.uri)})
     # boto3 does not read AWS_REGION, and would keep a sensor waiting through ten tries.
     defaults = {"glue.endpoint": settings.uri, "client.region": os.environ.get("AWS_REGION")}
     given["glue.max-retries"] = int(given.get("glue.max-retries", 2))

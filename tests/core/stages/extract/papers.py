@@ -31,7 +31,8 @@ def pdf(*pages, author="Someone", note="Seen"):
         objects.append(f"<</Length {len(content)}>>stream\n{content}\nendstream")
         notes = f"/Annots[<</Type/Annot/Subtype/Text/Rect[0 0 9 9]/Contents({note})>>]"
         objects.append(
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 4 0 R>>>>{notes}/Contents {len(objects)} 0 R>>"
+            "<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 4 0 R>>>>"
+            f"{notes}/Contents {len(objects)} 0 R>>"
         )
     objects[1] = f"<</Type/Pages/Count {len(pages)}/Kids[{' '.join(f'{6 + 2 * n} 0 R' for n in range(len(pages)))}]>>"
     out, table = "%PDF-1.4\n%\xe2\xe3\0\1\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
@@ -127,10 +128,12 @@ def notebook(*cells, output=""):
 def wiki(articles, editor="Someone", more=""):
     revision = "<revision><contributor><username>{}</username></contributor><text>{}</text></revision>"
     pages = [
-        f"<page>\n<title>{title}</title><ns>0</ns><id>{n}</id>{revision.format(editor, 'Old')}{revision.format(editor, escape(text))}</page>\n"
+        f"<page>\n<title>{title}</title><ns>0</ns><id>{n}</id>"
+        f"{revision.format(editor, 'Old')}{revision.format(editor, escape(text))}</page>\n"
         for n, (title, text) in enumerate(articles.items(), 1)
     ]
-    site = '<siteinfo><base>https://w.example/wiki/Main</base><namespace key="14" case="a">Kategorie</namespace></siteinfo>'
+    categories = '<namespace key="14" case="a">Kategorie</namespace>'
+    site = f"<siteinfo><base>https://w.example/wiki/Main</base>{categories}</siteinfo>"
     return f'<mediawiki xmlns="urn:export">\n{site}\n{"".join(pages)}{more}</mediawiki>\n'.encode()
 
 

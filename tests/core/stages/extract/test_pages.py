@@ -127,7 +127,8 @@ def test_a_page_may_have_no_main_text(page):
         "<code>if hot:\n    wait()\n\nif a &lt; b:\n    go()</code>",
         "<div style='white-space: pre'><div>if hot:</div><div>    wait()</div><br><div>if a &lt; b:</div><div>    go()",
         "<pre class=line-numbers><span class=linenos>1</span>if hot:\n    wait()\n\nif a &lt; b:\n    go()</pre>",
-        "<table><tr><td class=gutter><pre>1\n2</pre><td><pre>if hot:\n    wait()\n\nif a &lt; b:\n    go()</pre></table>",
+        "<table><tr><td class=gutter><pre>1\n2</pre>"
+        "<td><pre>if hot:\n    wait()\n\nif a &lt; b:\n    go()</pre></table>",
     ],
 )
 def test_code_keeps_its_lines_and_indentation(block):
