@@ -67,12 +67,14 @@ def find_layout(head: bytes, encoding: str | None, separators: str = _SEPARATORS
             widest = max(
                 sum(map(bool, later)) for _, later in table[position : position + 50] if len(later) <= len(names)
             )
-            # pandas leaves the column of its row numbers unnamed.
+            known = not _KNOWN_NAMES.isdisjoint(map(fold, named)) and all(len(name) < 80 for name in named)
+            # pandas leaves the column of its index unnamed.
             firsts = [later[0] for _, later in table[position + 1 : position + 50]]
-            columns = len(named) + (not names[0] and bool(firsts) and all(map(str.isdigit, firsts)))
+            columns = len(named) + (
+                not names[0] and bool(firsts) and all(firsts if known else map(str.isdigit, firsts))
+            )
             # Title rows are often padded to the table's width, so a header is the first row that is also filled.
             plausible = fitting >= 0.5 and columns > 1 and columns * 2 > widest
-            known = not _KNOWN_NAMES.isdisjoint(map(fold, named)) and all(len(name) < 80 for name in named)
             score = (known and (columns > 1 or widest == 1), plausible, -position, fitting * len(named))
             if best is None or score > best[0]:
                 padded = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])

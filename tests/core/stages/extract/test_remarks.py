@@ -16,7 +16,7 @@ RECORD = {"text": "Kilns\nThe text.", "title": "Kilns", "date": "2024-01-02 10:0
 
 
 def said(box, files, **settings):
-    box.configure({"s": settings}).land("s", files=files)
+    box.configure({"s": settings}, over=["s"]).land("s", files=files)
     result = box.cli("build", "--workers", 1)
     assert result.status == 0, result.err
     return " ".join((result.out + result.err).split())
@@ -108,7 +108,7 @@ def pictures():
 
 @pytest.mark.parametrize("table", TABLES)
 def test_captions_in_a_table_are_joined_and_erased_with_their_images(box, table):
-    box.configure({"s": {"modality": "image"}}).land("s", files=pictures() | {table: TABLES[table]})
+    box.configure({"s": {"modality": "image"}}, over=["s"]).land("s", files=pictures() | {table: TABLES[table]})
     box.build()
     rows = {row["text"]: row for row in box.rows()}
     assert sorted(rows) == sorted(CAPTIONS) and rows[CAPTIONS[0]]["image"][-200:] == photo(0)[-200:]
@@ -121,7 +121,7 @@ def test_captions_in_a_table_are_joined_and_erased_with_their_images(box, table)
 def test_each_folder_has_its_own_captions(box):
     files = {f"{name}/0.jpg": photo(n) for n, name in enumerate("ab")}
     files |= {f"{name}/metadata.jsonl": jsonl([{"file_name": "0.jpg", "text": f"Folder {name}"}]) for name in "ab"}
-    box.configure({"s": {"modality": "image"}}).land("s", files=files)
+    box.configure({"s": {"modality": "image"}}, over=["s"]).land("s", files=files)
     box.build()
     assert {row["source_id"]: row["text"] for row in box.rows()} == {"a/0.jpg": "Folder a", "b/0.jpg": "Folder b"}
 
