@@ -1,6 +1,7 @@
 """Reading: how well and how fast each extractor finds main text, and how fast each format becomes documents."""
 
 import csv
+import gc
 import gzip
 import importlib.util
 import io
@@ -20,6 +21,7 @@ from benchmarks.data import public_data, records, run_parts
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import InputFile
 from lake_core.stages.extract.documents import read_documents
+from lake_core.stages.extract.html import marks, tags
 from lake_core.stages.modalities import TEXT
 
 Files = list[tuple[str, bytes]]
@@ -31,6 +33,9 @@ def read(files: Files, settings: ReadingSettings) -> tuple[pa.Table, float]:
     inputs = [InputFile(n, name, len(data), partial(io.BytesIO, data)) for n, (name, data) in enumerate(files)]
     seconds = []
     for _ in range(3):
+        tags.role_of.cache_clear()  # else a later reading would know every page's class names
+        marks._words.cache_clear()
+        marks._telling_words.cache_clear()
         start = time.process_time()
         batches = list(read_documents(inputs, settings, TEXT))
         seconds.append(time.process_time() - start)
@@ -154,4 +159,5 @@ def formats() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # as in a worker, for every extractor
     run_parts(__doc__, main_text, formats)

@@ -35,6 +35,8 @@ def beyond_limits(html: str) -> str | None:
         return None
     if tags > MAX_TAGS:
         return f"the page has more than {MAX_TAGS:,} tags, which is the limit"
+    if tags - html.count("</") <= MAX_DEPTH and len(_FORMATTING_TAG.findall(html)) * tags <= MAX_REOPENED:
+        return None  # even if none of them were closed
     depth = 0
     unclosed: dict[str, int] = {}
     for closing, name in _TAG.findall(html):

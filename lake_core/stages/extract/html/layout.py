@@ -71,7 +71,10 @@ class _Layout:
         if (tag == "code" or "style" in attributes) and is_code_block(node, attributes):
             self._take_code(node)
             return False
-        if tag in tags.BLOCKS:
+        if tag in tags.PLAIN_BLOCKS:
+            if self._pieces:
+                self._end_line()
+        elif tag in tags.BLOCKS:
             if tag == "td" and classes and is_gutter(node):
                 return False
             self._enter_block(tag)
@@ -86,7 +89,10 @@ class _Layout:
 
     def _leave(self) -> Iterator[LexborNode]:
         tag, attributes, siblings, start, pieces_before = self._open.pop()
-        if tag in tags.BLOCKS:
+        if tag in tags.PLAIN_BLOCKS:
+            if self._pieces:
+                self._end_line()
+        elif tag in tags.BLOCKS:
             self._leave_block(tag, start)
         elif tag == "button" or (tag == "a" and "href" in attributes):
             self._open_links -= 1

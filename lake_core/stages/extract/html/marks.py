@@ -27,6 +27,7 @@ _EXTRA_WORDS = names(
 _COMMENT_WORDS = names("comment comments")
 # Hidden until it is clicked, or set apart from a manual's text, but content all the same.
 _CONTENT_WORDS = names("accordion admonition answer callout collapse faq footnote footnotes note panel tab tabpanel")
+_TELLING, _NONE = _FRAME_WORDS | _EXTRA_WORDS | _COMMENT_WORDS | _CONTENT_WORDS, frozenset[str]()
 # Manuals make the id of these from a heading, so a chapter on cookies has the id `cookies`.
 _NAMED_BY_TITLE = HEADINGS | names("dl dt section")
 
@@ -59,5 +60,10 @@ def mark_of(box: Box) -> Mark | None:
 
 @lru_cache(maxsize=4096)
 def _words(classes: str) -> frozenset[str]:
-    kinds = " ".join(name for name in classes.split() if not _NOT_A_KIND.search(name))
-    return frozenset(map(str.lower, _WORD.findall(kinds)))
+    return _NONE.union(*map(_telling_words, classes.split()))
+
+
+@lru_cache(maxsize=1 << 15)
+def _telling_words(name: str) -> frozenset[str]:
+    words = _TELLING.intersection(map(str.lower, _WORD.findall(name)))
+    return words if words and not _NOT_A_KIND.search(name) else _NONE

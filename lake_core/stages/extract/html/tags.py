@@ -13,15 +13,12 @@ HEADINGS = names("h1 h2 h3 h4 h5 h6")
 CELLS = names("td th")
 # These stand between empty lines.
 PARAGRAPHS = HEADINGS | names("p blockquote table ul ol dl figure hr")
-# These start and end a line.
-BLOCKS = (
-    PARAGRAPHS
-    | CELLS
-    | names(
-        "address article aside body caption center dd details dialog div dt fieldset figcaption footer form header "
-        "hgroup legend li main menu nav noscript section summary tbody tfoot thead tr"
-    )
+# These start and end a line, and do no more.
+PLAIN_BLOCKS = names(
+    "address article aside body caption center dd details dialog div dt fieldset figcaption footer form header "
+    "hgroup legend li main menu nav noscript section summary tbody tfoot thead"
 )
+BLOCKS = PLAIN_BLOCKS | PARAGRAPHS | CELLS | {"tr"}
 FORMULAS = names("math m:math mml:math mjx-container")
 PREFORMATTED = names("pre xmp listing plaintext")
 # What these hold is no text of the page. A script may be a formula, which `formulas` sees to.
@@ -37,18 +34,16 @@ _FORMULA = re.compile(r"(?:^|\s)(?:katex|katex-display|mwe-math-element)(?:\s|$)
 # What MathJax 2 draws, beside the script that has the formula's source.
 _DRAWN_FORMULA = re.compile(r"(?:^|\s)MathJax(?:_Preview|_Display|_CHTML|_SVG|_SVG_Display|_MathML)?(?:\s|$)")
 # Words for screen readers, the names of icons, and the links that follow a heading.
-_UNSEEN = re.compile(
-    r"sr-only|screen-?reader|visually-?hidden|material-(?:icons|symbols)|headerlink|editsection", re.IGNORECASE
-)
+_UNSEEN = re.compile(r"sr-only|screen-?reader|visually-?hidden|material-(?:icons|symbols)|headerlink|editsection")
 
 
 @lru_cache(maxsize=4096)
 def role_of(classes: str) -> Literal["formula", "drawn formula", "unseen"] | None:
-    if _FORMULA.search(classes):
+    if ("katex" in classes or "mwe-" in classes) and _FORMULA.search(classes):
         return "formula"
-    if _DRAWN_FORMULA.search(classes):
+    if "MathJax" in classes and _DRAWN_FORMULA.search(classes):
         return "drawn formula"
-    return "unseen" if _UNSEEN.search(classes) else None
+    return "unseen" if _UNSEEN.search(classes.lower()) else None
 
 
 def is_hidden(attributes: dict[str, str | None]) -> bool:
