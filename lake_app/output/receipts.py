@@ -96,7 +96,7 @@ def print_letter(account: Mapping[str, Any]) -> None:
             "still_in"
         ],
         f"Still to be deleted apart from the store: {plural(len(account['exports']), 'export')} and "
-        f"{plural(len(account.get('not_owned', ())), 'original file')}.": account["exports"]
+        f"{plural(len(account.get('not_owned', ())), 'file')} that the store read in place.": account["exports"]
         or account.get("not_owned"),
         "This erasure does not reach backups, or other copies outside the store.": True,
     }

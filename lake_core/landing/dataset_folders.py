@@ -9,7 +9,7 @@ from typing import Any
 from lake_core.base.progress import log
 from lake_core.landing.cards import CARD, Card, CardError, license_of, read_card, read_saved
 from lake_core.landing.copies import Incoming
-from lake_core.landing.split_names import RECORDS, declared_split, exact_split, split_of_path
+from lake_core.landing.split_names import RECORDS, declared_split, exact_split, split_of_path, splits_in
 from lake_format.names import TRAIN_SPLIT
 
 _DICT, _INFO, _STATE = "dataset_dict.json", "dataset_info.json", "state.json"
@@ -21,6 +21,7 @@ _CODE = re.compile(
 # At the top of a dataset. The second kind could be its data, and so counts only beside files of records.
 _PAPERS = re.compile(r"(readme|licen[cs]e|citation|notice)(\.(md|txt|cff|bib))?|dataset_(infos?|dict)\.json", re.I)
 _TOOLS = re.compile(r"[^/]+\.(ipynb|md|py|sh|yaml|yml)", re.I)
+_HELD_OUT = re.compile(r"(?<![a-z])((test|val|dev|eval)(set|data)|h[oe]ld[-_ ]?out)", re.I)
 
 Files = Mapping[str, Incoming]  # by path from the folder in question
 
@@ -63,7 +64,7 @@ def doubtful(files: Sequence[Incoming], within: str = "") -> list[str]:
     unplaced = (file.name for file in files if not (file.split or file.describes or file.declared))
     above = f"{within}/" if exact_split(within) else ""
     named = ((name, split_of_path(name) or split_of_path(above + name)) for name in unplaced if RECORDS.search(name))
-    return [name for name, found in named if found and found.split != TRAIN_SPLIT]
+    return [name for name, found in named if (found.split != TRAIN_SPLIT if found else _HELD_OUT.search(name))]
 
 
 def _datasets_in(folder: Folder, is_code: bool, *, forgiving: bool) -> dict[str, Incoming]:
@@ -129,6 +130,13 @@ def _repository(files: Files, card: Card) -> dict[str, Incoming]:
         else:
             named = split_of_path(name) if not has_records or not _CODE.search(name) else None
             found[name] = replace(file, split=named.split if named else None, license=card.license)
+    unlisted = sum(
+        not (one.declared or one.describes or one.split) and bool(RECORDS.search(n)) for n, one in found.items()
+    )
+    if unlisted and any(one.split for one in card.listed):
+        log.warning(
+            "Files of records that the card does not list are training data: %d. `--exclude` leaves them out.", unlisted
+        )
     return found
 
 
@@ -152,6 +160,8 @@ def _saved(files: Files, top: str) -> dict[str, Incoming]:
         siblings = [*map(str, values(above, _DICT).get("splits") or ())] if folder else []
         # After `train_test_split`, `_split` still names the split that both parts were cut from.
         stated = label if label in siblings or exact_split(label) else state.get("_split")
+        if stated == TRAIN_SPLIT and len(named := splits_in(label)) == 1:
+            stated = named.pop()
         split = declared_split(stated, siblings) if isinstance(stated, str) else None
         licence = license_of(values(folder, _INFO).get("license"))
         for name, path in own.items():

@@ -10,6 +10,7 @@ from lake_core.base.drop_names import name_from_time
 from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
 from lake_core.lake import Lake
+from lake_core.landing import hub
 from lake_core.landing.cards import CardError
 from lake_core.landing.copies import Incoming
 from lake_core.landing.dataset_folders import Folder, described, doubtful
@@ -20,6 +21,7 @@ from lake_core.landing.patterns import EXCLUDED, HIDDEN, IGNORED, NOT_INCLUDED, 
 from lake_core.stages.extract.contract import is_skipped
 from lake_format.errors import UsageError
 from lake_format.names import check_name
+from lake_format.storage import open_store
 
 _LEFT_OUT = {
     HIDDEN: "Hidden and marker files skipped",
@@ -133,8 +135,11 @@ def _check_registrable(lake: Lake, files: Sequence[Incoming]) -> None:
 
 
 def _refuse_the_lake(lake: Lake, path: str) -> None:
+    if path.startswith(hub.SCHEME):
+        return
     if "://" in path:
-        holds_it = any(f"{store.url()}/".startswith(f"{path.rstrip('/')}/") for _, store in lake.zones)
+        url = open_store(path).url().rstrip("/")  # a place in Azure has two spellings
+        holds_it = any(f"{store.url()}/".startswith(f"{url}/") for _, store in lake.zones)
     else:
         holds_it = lake.folder.is_relative_to(Path(path).expanduser().resolve())
     if holds_it:

@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 from lake_core.base.progress import log
 from lake_core.landing import hub
+from lake_core.landing.cards import CARD, CardError, read_card
 from lake_core.landing.copies import Incoming
 from lake_core.landing.patterns import Patterns, Sieve
 from lake_format.errors import UsageError
 from lake_format.storage import LocalStore, open_store
+
+_CARD_REACH = 3  # folders
 
 
 @dataclass
@@ -32,11 +36,25 @@ def tree_at(path: str, patterns: Patterns) -> Tree:
         return _objects(path, patterns)
     local = Path(path).expanduser().absolute()
     if local.is_file():
-        return _sifted("", [_local(local, local.name)], patterns)
+        return _with_card_above(_sifted("", [_local(local, local.name)], patterns), local.parent)
     if not local.is_dir():
         raise UsageError(f"{path} is not a file or a folder. Check the path.")
     tree = Tree(local.resolve().name)
     _walk(tree, Sieve(patterns, lambda name: (local / name).exists(), LocalStore(local).read), local, "", ())
+    return _with_card_above(tree, local)
+
+
+def _with_card_above(tree: Tree, folder: Path) -> Tree:
+    """A part of a cloned dataset comes with the card that lists it, as it does from the Hub."""
+    folder = folder.resolve()
+    for top in () if any(file.name == CARD for file in tree.files) else (folder, *folder.parents[:_CARD_REACH]):
+        prefix = "".join(f"{name}/" for name in folder.relative_to(top).parts)
+        with suppress(OSError, CardError):
+            paper = _local(top / CARD, CARD)
+            card = read_card(paper.head(), surely=False, beside_code=True)
+            if card and any(one.pattern.match(prefix + file.name) for one in card.listed for file in tree.files):
+                files = [paper, *(replace(file, name=prefix + file.name) for file in tree.files)]
+                return Tree(top.name, files, {prefix + name: why for name, why in tree.left_out.items()}, True)
     return tree
 
 

@@ -4,7 +4,7 @@ A build would not do: after an erasure or an upgrade it may cut units elsewhere,
 """
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -177,7 +177,8 @@ class Rebuilder:
             tasks = stage.tasks(workspace, drop)
             tasks = [task for task in tasks if task.parts[0].number <= last and first <= task.parts[-1].number]
             sibling = next((path for path in map(unit.path, unit.layers) if path in self.whole), None)
-            self._run(_Reextract(self._store, tasks, unit, sibling))
+            alike = [one.layers[0].key for one in place.source.units() if _shape(one) == _shape(unit)]
+            self._run(_Reextract(self._store, tasks, unit, sibling, alike))
 
     def _run(self, task: Task[Result]) -> list[Result]:
         return self._scrub.engine.run("rebuilding", [task])
@@ -201,20 +202,32 @@ class _Reextract:
     tasks: Sequence[Extract]
     unit: Unit
     sibling: str | None  # another of its layers, which says exactly which records it has
+    alike: Sequence[str]  # the first keys of the units of its shape, in order
 
     def __str__(self) -> str:
         return str(self.unit)
 
     def run(self) -> None:
-        parts = []
-        wanted = places_of(read_layer(self.store, self.sibling, ["file", "record"])) if self.sibling else None
-        for task in self.tasks:
-            for made in task.run():
-                table = read_layer(task.store, made.path(made.top))
-                if wanted is not None:
-                    parts.append(table.filter(np.isin(places_of(table), wanted)))
-                elif made.top.key == self.unit.layers[0].key:
-                    parts.append(table)
+        made = [unit for task in self.tasks for unit in task.run()]
+        if self.sibling:
+            wanted = places_of(read_layer(self.store, self.sibling, ["file", "record"]))
+            parts = [table.filter(np.isin(places_of(table), wanted)) for table in self._tables(made)]
+        else:
+            parts = list(self._tables(self._the_same(made)))
         if sum(map(len, parts)) != self.unit.rows:
             raise DamagedError("its raw files now give other records.")
         write_layer(self.store, self.unit.path(self.unit.layers[0]), pa.concat_tables(p for p in parts if len(p)))
+
+    def _tables(self, units: Sequence[Unit]) -> Iterator[pa.Table]:
+        return (read_layer(self.tasks[0].store, unit.path(unit.top)) for unit in units)
+
+    def _the_same(self, made: Sequence[Unit]) -> list[Unit]:
+        """By its key, or by its shape and place if an upgrade has changed the keys."""
+        key, alike = self.unit.layers[0].key, [unit for unit in made if _shape(unit) == _shape(self.unit)]
+        if same := [unit for unit in made if unit.top.key == key]:
+            return same
+        return [alike[self.alike.index(key)]] if len(alike) == len(self.alike) else []
+
+
+def _shape(unit: Unit) -> tuple[object, ...]:
+    return unit.folder, unit.files, unit.rows

@@ -1,6 +1,7 @@
 """All the text that a raw record holds, for finding what must be erased."""
 
 import html
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,7 @@ from urllib.parse import unquote_to_bytes
 
 from lake_core.stages.extract.detection import signature_of
 from lake_core.stages.extract.encodings import decode, is_binary, repair, wide_encoding
+from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.mime import encoded_parts
 from lake_core.stages.extract.records import RawRecord
 
@@ -25,6 +27,7 @@ _WITHIN_WORDS = re.compile(r"</?(?:[abiu]|em|strong|span|mark|font|small|su[bp]|
 _PAIRS = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, parse_float=str, strict=False)
 _NAME_PART = re.compile(r"(.*?)(?:(first|given|forename|vorname|fname)|last|family|surname|nachname|lname)(?:name)?")
 _APART = "\n|\n"  # no name or number runs from one value into the next
+_FILES_WITHIN_FILES = 3
 _SHORT, _BROKEN = 2000, 100
 _TAGS = re.compile(r"<[^<>]*+>")
 
@@ -36,7 +39,7 @@ class Searchable:
     has_picture: bool = False  # in which no writing or face is looked for
 
 
-def searchable(record: RawRecord, *, keys: bool = False) -> Searchable:
+def searchable(record: RawRecord, *, keys: bool = False, depth: int = _FILES_WITHIN_FILES) -> Searchable:
     """Values, member paths, attached parts, image metadata and raw bytes, with escapes undone.
 
     With `keys`, the names of fields too. One that holds an @ is data, and always counts.
@@ -48,13 +51,24 @@ def searchable(record: RawRecord, *, keys: bool = False) -> Searchable:
         for value in _leaves(_parts(part, keys), keys):
             if isinstance(value, bytes):
                 readings, understood = _from_bytes(value, part)
+                is_picture = signature_of(value[:512]) == "image"
+                if not (understood or is_picture) and depth and (within := _file_within(value, keys, depth - 1)):
+                    texts += [one.text for one in within]
+                    understood = all(one.complete for one in within)
+                    is_picture = any(one.has_picture for one in within)
                 complete &= understood
-                has_picture |= signature_of(value[:512]) == "image"
+                has_picture |= is_picture
             else:
                 readings = [value]
             for reading in readings:
                 texts += readings_of(reading)
     return Searchable(_APART.join(dict.fromkeys(texts)), complete, has_picture)
+
+
+def _file_within(data: bytes, keys: bool, depth: int) -> list[Searchable]:
+    """The records of an attachment, or of a file in a cell. Empty if no reader knows it."""
+    records = read_records(io.BytesIO(data), "attached")
+    return [searchable(record, keys=keys, depth=depth) for record in records if record.body != data]
 
 
 def _parts(record: RawRecord, keys: bool) -> list[Any]:

@@ -13,13 +13,13 @@ _POINTER_BYTES = 1024
 _DRIVE_SUFFIXES = ("gdoc", "gsheet", "gslides")
 _ERROR_PAGE = re.compile(rb"\s*(?:<!doctype html|<html|(?:<\?xml[^>]*>\s*)?<Error>)", re.IGNORECASE)
 _NEVER_PAGES = frozenset(
-    {"jsonl", "ndjson", "json", "csv", "tsv", "parquet", "arrow", "warc", "zip", "tar", "tgz", "gz", "zst", "bz2", "xz"}
+    {"jsonl", "ndjson", "json", "csv", "tsv", "parquet", "arrow", "warc", "zip", "tar", "tgz"}
     | {"pdf", "epub", "docx", "xlsx", "jpg", "jpeg", "png"}
 )
 
 
 def stands_in(head: bytes, suffix: str) -> str | None:
-    """What the file is and how to get the data, for the ledger."""
+    """What the file is and how to get the data, for the ledger. `suffix` is that under any compression's."""
     found = None
     if len(head) <= _POINTER_BYTES:
         found = next((said for pointer, said in _POINTERS.items() if re.match(pointer, head)), None)

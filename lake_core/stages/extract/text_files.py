@@ -24,7 +24,7 @@ def read_text(stream: Stream, head: bytes, name: str, landed: LandedFile) -> Ite
         head = stream.peek(HEAD)
     if mac_lines := _has_mac_lines(head):
         head = head.replace(b"\r", b"\n")
-    if not is_first and (detail := stands_in(head, suffix_of(name))):
+    if not is_first and (detail := stands_in(head, suffix)):
         return iter([whole.read(stream, "none", "unreadable", detail)])
     lines = Stream(chunk.replace(b"\r", b"\n") for chunk in stream.chunks()) if mac_lines else stream
     if not is_first and (reader := registry.text_reader(head, suffix, detection.promises_nothing(suffix))):

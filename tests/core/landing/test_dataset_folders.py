@@ -7,7 +7,7 @@ from pyiceberg.catalog.sql import SqlCatalog
 
 from lake_core.landing import inbox
 from lake_core.landing.cards import CardError
-from lake_core.landing.ingest import find
+from lake_core.landing.ingest import find, ingest
 from lake_reader import open_version
 from tests.support import need_module
 from tests.support.erasing import MARKER, erase, problems, reproduced
@@ -297,3 +297,15 @@ def test_the_inbox_keeps_splits_and_holds_back_only_a_drop_with_a_broken_card(bo
     assert [path.name for path in (box.folder / "inbox/a").iterdir()] == ["d1"]
     box.build()
     assert by_split(box) == expected(train=TRAIN, validation=VALID, test=TEST)
+
+
+def test_a_part_of_a_clone_comes_with_its_card(box, tmp_path, caplog):
+    splits = "[{split: train, path: data/a.*}, {split: test, path: data/b.*}]"
+    (tmp_path / "clone/data").mkdir(parents=True)
+    (tmp_path / "clone/README.md").write_text(f"---\nlicense: mit\nconfigs: [{{data_files: {splits}}}]\n---\n")
+    for name, text in zip(("a", "b", "holdout"), articles(3), strict=True):
+        (tmp_path / f"clone/data/{name}.jsonl").write_bytes(jsonl([text]))
+    ingest(box.lake, "whole", [str(tmp_path / "clone/data")], "d")
+    assert "the card does not list" in caplog.text and "Named like a held-out split" in caplog.text
+    box.build()
+    assert sorted((row["split"], row["license"]) for row in box.rows()) == [("test", "mit"), *[("train", "mit")] * 2]

@@ -84,7 +84,7 @@ def test_values_stay_as_typed_however_the_file_is_saved(load, encoding):
         ("{1: a, true: b, null: c, 1.0: d, e: }", {"1": "a", "true": "b", "null": "c", "1.0": "d", "e": None}),
         ("[!!str 5, !!int '5', !own x, !!python/name:os.getcwd '', !!set {a}]", [5, "5", "x", "", {"a": None}]),
         ("[&k 5, {*k : *k}]", [5, {"5": 5}]),
-        ("{<<: [{a: 1}, {a: 2, b: 2}], b: 3, '<<': {a: 4, c: 4}}", {"a": 1, "b": 3, "c": 4}),
+        ("{<<: [{a: 1}, {a: 2, b: 2}], b: 3, '<<': {a: 4, c: 4}}", {"a": 1, "c": 4, "b": 3}),
         ("a: |\n  12\nb: >-\n  12\n", {"a": "12\n", "b": "12"}),
     ],
 )

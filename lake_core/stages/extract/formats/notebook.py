@@ -1,5 +1,6 @@
 """Jupyter notebooks: the cells' text, in order. Outputs are left out."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +8,8 @@ from lake_core.stages.extract.encodings import decode, unix_lines
 from lake_core.stages.extract.records import RawRecord, document, unreadable
 from lake_core.stages.extract.streams import LandedFile, Stream
 from lake_core.stages.extract.values import parse_exactly
+
+_PICTURE = re.compile(r"data:image/[\w+.-]+;base64,[A-Za-z0-9+/=]+")
 
 
 def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
@@ -22,4 +25,4 @@ def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
 
 
 def _joined(source: Any) -> str:
-    return unix_lines("".join(source)).strip("\n")
+    return _PICTURE.sub("", unix_lines("".join(source))).strip("\n")

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from functools import reduce
 from zipfile import ZipFile
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from lake_core.stages.extract.detection import HEAD
 from lake_core.stages.extract.formats import delimited
 from lake_core.stages.extract.formats.package import for_search, parse_xml, parts_of
-from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.records import RawRecord, skipped
 from lake_core.stages.extract.streams import Damage, LandedFile, Stream
 
 # The library holds every cell up to the last one that is used, and ends the process if memory runs out.
@@ -45,22 +45,27 @@ def read_binary(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
 
 
 def _rows(data: bytes, landed: LandedFile) -> Iterator[RawRecord]:
-    for name, table in _as_csv(data, landed):
-        if layout := delimited.find_layout(table[:HEAD], None, separators=","):
-            for record in delimited.read(Stream(iter([table])), None, layout):
-                record.path = name
-                yield record
+    for name, is_shown, table in _as_csv(data, landed):
+        layout = delimited.find_layout(table[:HEAD], None, separators=",")
+        if layout is None:
+            continue
+        if not is_shown or (len(layout.names) == 1 and len(layout.names[0].split()) > 2):
+            yield skipped("a sheet that is hidden, or has notes and no header", table)
+            continue
+        for record in delimited.read(Stream(iter([table])), None, layout):
+            record.path = name
+            yield record
 
 
-def _as_csv(data: bytes, landed: LandedFile) -> Iterator[tuple[str, bytes]]:
+def _as_csv(data: bytes, landed: LandedFile) -> Iterator[tuple[str, bool, bytes]]:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        for name in workbook.sheet_names:
+        for about in workbook.sheets_metadata:
             writer = csv.writer(out := io.StringIO(), lineterminator="\n")
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(about.name)
             for row in sheet.iter_rows() if sheet.height else ():
                 landed.charge(writer.writerow(map(_cell, row)))
-            yield name, out.getvalue().encode()
+            yield about.name, about.visible == SheetVisibleEnum.Visible, out.getvalue().encode()
     except (Damage, KeyboardInterrupt, GeneratorExit, SystemExit):
         raise
     except BaseException:  # a panic of the library's Rust is no `Exception`

@@ -20,6 +20,7 @@ _END = b"</page>"
 _UNSEEN_TAGS = frozenset({"ref", "references", "gallery", "imagemap", "timeline", "templatedata", "graph", "score"})
 _NAMESPACE = re.compile(r'<namespace key="(?:-2|6|14)"[^<>]*>([^<]+)<')  # media, files and categories
 _BASE = re.compile(r"<base>([^<]+/)[^</]*</base>")
+_WORDS_IN = {"convert": slice(2), "cvt": slice(2), "lang": slice(1, 2), "nowrap": slice(1), "math": slice(1)}
 _SWITCH = re.compile(r"__[A-Z]+__")
 
 
@@ -87,7 +88,9 @@ def _record(source: bytes, place: str, base: str | None, hidden: tuple[str, ...]
     if text is None:
         detail = f"{place} has more than the limit of {MAX_MARKUP >> 20} MiB of markup, or nests it too deeply"
         return RawRecord("none", len(source), source, fields, "too_large", detail)
-    text = re.sub(r"\n{3,}", "\n\n", "\n".join(line.strip() for line in _SWITCH.sub("", text).split("\n"))).strip()
+    text = re.sub(
+        r"\n{3,}", "\n\n", "\n".join(line.strip().removesuffix(" |") for line in _SWITCH.sub("", text).split("\n"))
+    ).strip()
     return document(text and f"{title}\n\n{text}", fields | {"source": xml}, len(source))
 
 
@@ -96,7 +99,10 @@ def _plain(code: Wikicode, hidden: tuple[str, ...]) -> str:
 
 
 def _node_text(node: nodes.Node, hidden: tuple[str, ...]) -> str:
-    """Templates give nothing, since only the wiki can expand them."""
+    """Only the wiki can expand templates, so they give nothing but for a few that wrap words of a sentence."""
+    if isinstance(node, nodes.Template):
+        own = _WORDS_IN.get(str(node.name).strip().lower(), slice(0))
+        return " ".join(_plain(one.value, hidden).strip() for one in [p for p in node.params if not p.showkey][own])
     if isinstance(node, nodes.Wikilink):
         is_hidden = str(node.title).strip().lower().startswith(hidden)
         return "" if is_hidden else _plain(node.text or node.title, hidden)

@@ -82,6 +82,8 @@ class _Layout:
             return False
         elif tag == "button" or (tag == "a" and "href" in attributes):
             self._open_links += 1
+            if tag == "button":
+                self._write(" ")
         elif tag == "sup" or tag == "sub":
             self._open_scripts += 1
         self._open.append((tag, attributes, siblings, len(self._lines), len(self._pieces)))
@@ -98,6 +100,8 @@ class _Layout:
             self._open_links -= 1
             if tag == "button":
                 self._write(" ")
+        elif tag == "del" or tag == "s":  # the price that follows is another number
+            self._write(" ")
         elif tag == "sup" or tag == "sub":
             self._open_scripts -= 1
             # A line's start has nothing to raise a number above, and each level copies the text of those inside it.

@@ -4,6 +4,7 @@ import io
 import json
 from datetime import date
 
+import openpyxl
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -96,6 +97,37 @@ def test_a_wiki_gives_its_articles_without_markup():
     assert (rows[1]["source_id"], rows[1]["url"]) == ("1", "https://w.example/wiki/Wood_kiln")
 
 
+def test_a_sheet_of_notes_is_passed_over():
+    rows = read("a.xlsx", papers.workbook([["Exported from the shop on Monday"], ["Do not edit"]], CELLS))
+    assert texts(rows) == TEXTS and set(reasons(rows)) == {None, "skipped"}
+
+
+def test_a_hidden_sheet_is_passed_over():
+    book = openpyxl.load_workbook(io.BytesIO(papers.workbook(CELLS[:2], CELLS)))
+    book.worksheets[-1].sheet_state = "hidden"
+    assert texts(read("a.xlsx", papers.saved(book.save))) == TEXTS[:1]
+
+
+def test_a_documents_numbers_stay_apart_and_hidden_text_stays_out():
+    runs = [("", "10"), ('<vertAlign val="superscript"/>', "3"), ("<vanish/>", "unseen"), ('<vanish val="0"/>', " or ")]
+    text = "".join(f"<r><rPr>{style}</rPr><t>{words}</t></r>" for style, words in runs)
+    xml = f"<d><p>{text}<oMath><f><num><r><t>1</t></r></num><den><r><t>2</t></r></den></f></oMath></p></d>"
+    assert texts(read("a.docx", samples.zipped({"word/document.xml": xml}))) == ["10^3 or 1/2"]
+
+
+def test_what_wraps_words_keeps_them():
+    assert texts(read("a.xml", papers.wiki({"Ure": "It is {{convert|12|km|mi|abbr=on}} long."}))) == [
+        "Ure\n\nIt is 12 km long."
+    ]
+    assert texts(read("a.ipynb", papers.notebook("![A pot](data:image/png;base64,iVBORw0K)"))) == ["![A pot]()"]
+
+
+def test_a_compressed_page_is_no_failed_download():
+    page = samples.page(FIRST).encode()
+    assert texts(read("a.html.gz", COMPRESSORS["gz"](page))) == [FIRST]
+    assert "never downloaded" in read("a.jsonl.gz", page)[0]["detail"]
+
+
 def test_a_workbooks_numbers_and_dates_are_as_it_shows_them():
     data = papers.workbook([["id", "score", "day"], [12, 0.1 + 0.2, date(2024, 1, 2)]])
     assert read("a.xlsx", data, modality="table")[0]["metadata"] == '{"id":"12","score":"0.3","day":"2024-01-02"}'
@@ -135,7 +167,10 @@ def test_entities_are_not_expanded(tmp_path):
 def hiding(tmp_path):
     """Files that hold the name where no document shows it, beside other people's records."""
     letters = [papers.message("One", "Hello.", attachment=f"For {NAME}"), papers.message("Two", "Kept letter.")]
+    parcel = papers.message("Parcel", "See within.")
+    parcel.add_attachment(papers.word(f"{NAME} signed."), "application", "octet-stream", filename="a.docx")
     return {
+        "parcel.eml": parcel.as_bytes(),
         "author.pdf": papers.pdf("Gone one.", author=NAME),
         "note.pdf": papers.pdf("Gone two.", note=NAME),
         "footer.docx": papers.word("Gone three.", footer=NAME),
@@ -153,7 +188,7 @@ def hiding(tmp_path):
 def test_an_erasure_reaches_into_each_format(box, tmp_path):
     box.configure({"papers": {"quality": "none"}}).land("papers", files=hiding(tmp_path))
     box.build()
-    assert len(box.texts()) == 15
+    assert len(box.texts()) == 16
     assert erase(box, containing=NAME)["not_searched"] == []
     assert box.texts() == ["Kept arrow.", "Kept paper.", "Kept row.", "Two\n\nKept letter."]
     assert not files_holding(box.folder, NAME) and not problems(box, "web") and reproduced(box, "web")["same"]

@@ -215,7 +215,7 @@ def test_the_final_check_finds_nothing_in_the_stages_own_output(text, value, cus
     [
         (1, PIECES, "0f2fb71cf2d74434278ea733390d1d87"),
         (2, PIECES + MORE_PIECES, "c3e23bc5aaa98dcef5c23cae489772ae"),
-        (3, PIECES + MORE_PIECES + ARCHIVE_PIECES, "DUE"),
+        (3, PIECES + MORE_PIECES + ARCHIVE_PIECES, "030eedc6bb00d2d4997e4238947fa8cc"),
     ],
 )
 def test_a_change_of_output_needs_a_new_edition_of_the_rules(rules, pieces, due):

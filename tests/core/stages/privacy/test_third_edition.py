@@ -75,7 +75,7 @@ def test_prose_stays(text):
 
 def test_a_version_of_the_second_edition_keeps_its_rows_and_is_reproduced(box):
     text = ARCHIVED[0].replace("{}", "skipper at example.org")
-    box.configure({"list": {"quality": "none", "pii": {"rules": 2}}}).land("list", files={"2015.txt": text.encode()})
+    box.configure({"list": {"quality": "none", "pii": {"rules": 2}}}).land("list", [text])
     box.build()
     box.configure({"list": {"quality": "none"}}).build()
     assert "skipper at" in box.texts("web@1")[0] and "skipper" not in box.texts("web@2")[0]
