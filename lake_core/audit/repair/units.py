@@ -3,8 +3,8 @@
 A build would not do: after an erasure or an upgrade it may cut units elsewhere, and judge copies otherwise.
 """
 
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -115,11 +115,11 @@ class Rebuilder:
         for output in walk.outputs(TOP).values() if TOP in walk.plan.stages else ():
             deque(output.pages.units(), 0)
         for source in version.recipe.sources:
-            made = {unit.layers[0].key: unit.path(unit.top) for unit in outputs[source.name].pages.units()}
+            made = _counterparts(source.units(), outputs[source.name].pages.units())
             for unit in source.units():
                 path, now = unit.path(unit.up_to(DEDUP).top), made.get(unit.layers[0].key)
                 if now and not self._store.exists(path):
-                    self._store.write(path, self._store.read(now))
+                    self._store.write(path, self._store.read(now.path(now.top)))
 
     def _make(self, place: _Place, layer: Layer) -> None:
         unit, recipe = replace(place.unit, layers=place.unit.layers[: place.depth]), place.version.recipe
@@ -177,7 +177,7 @@ class Rebuilder:
             tasks = stage.tasks(workspace, drop)
             tasks = [task for task in tasks if task.parts[0].number <= last and first <= task.parts[-1].number]
             sibling = next((path for path in map(unit.path, unit.layers) if path in self.whole), None)
-            alike = [one.layers[0].key for one in place.source.units() if _shape(one) == _shape(unit)]
+            alike = [one for one in place.source.units() if _shape(one) == _shape(unit)]
             self._run(_Reextract(self._store, tasks, unit, sibling, alike))
 
     def _run(self, task: Task[Result]) -> list[Result]:
@@ -202,7 +202,7 @@ class _Reextract:
     tasks: Sequence[Extract]
     unit: Unit
     sibling: str | None  # another of its layers, which says exactly which records it has
-    alike: Sequence[str]  # the first keys of the units of its shape, in order
+    alike: Sequence[Unit]  # those of its shape, in order
 
     def __str__(self) -> str:
         return str(self.unit)
@@ -213,7 +213,8 @@ class _Reextract:
             wanted = places_of(read_layer(self.store, self.sibling, ["file", "record"]))
             parts = [table.filter(np.isin(places_of(table), wanted)) for table in self._tables(made)]
         else:
-            parts = list(self._tables(self._the_same(made)))
+            same = _counterparts(self.alike, made).get(self.unit.layers[0].key)
+            parts = list(self._tables([same] if same else []))
         if sum(map(len, parts)) != self.unit.rows:
             raise DamagedError("its raw files now give other records.")
         write_layer(self.store, self.unit.path(self.unit.layers[0]), pa.concat_tables(p for p in parts if len(p)))
@@ -221,12 +222,16 @@ class _Reextract:
     def _tables(self, units: Sequence[Unit]) -> Iterator[pa.Table]:
         return (read_layer(self.tasks[0].store, unit.path(unit.top)) for unit in units)
 
-    def _the_same(self, made: Sequence[Unit]) -> list[Unit]:
-        """By its key, or by its shape and place if an upgrade has changed the keys."""
-        key, alike = self.unit.layers[0].key, [unit for unit in made if _shape(unit) == _shape(self.unit)]
-        if same := [unit for unit in made if unit.top.key == key]:
-            return same
-        return [alike[self.alike.index(key)]] if len(alike) == len(self.alike) else []
+
+def _counterparts(old: Iterable[Unit], new: Iterable[Unit]) -> dict[str, Unit]:
+    """By each old unit's first key: the new one with that key, or of its shape and place if an upgrade changed keys."""
+    shapes: dict[tuple[object, ...], tuple[list[Unit], list[Unit]]] = defaultdict(lambda: ([], []))
+    for side, units in enumerate((old, new)):
+        for unit in units:
+            shapes[_shape(unit)][side].append(unit)
+    pairs = (pair for then, now in shapes.values() if len(then) == len(now) for pair in zip(then, now, strict=True))
+    by_key = {unit.layers[0].key: unit for _, now in shapes.values() for unit in now}
+    return {then.layers[0].key: now for then, now in pairs} | by_key
 
 
 def _shape(unit: Unit) -> tuple[object, ...]:
