@@ -13,6 +13,7 @@ from lake_core.audit import arrow_files
 from lake_core.landing.inbox import look
 from lake_format.errors import StorageError
 from lake_format.storage import open_store, s3_client, s3_upload
+from lake_format.storage.pieces import parts_of
 from lake_reader import open_version, watch
 from tests.support.accidents import Accident, Scene
 from tests.support.erasing import SHAPE, train
@@ -114,9 +115,8 @@ def test_an_upload_begins_again_after_a_conflict(bucket, small_parts, monkeypatc
     assert calls.count("create_multipart_upload") == 2
 
 
-def test_parts_are_of_one_size_however_large_the_object(monkeypatch):
-    monkeypatch.setattr(s3_upload, "_PART_BYTES", 2)
-    sizes = [len(part) for part in s3_upload._parts(io.BytesIO(bytes(69_999)))]
+def test_parts_are_of_one_size_however_large_the_object():
+    sizes = [len(part) for part in parts_of(io.BytesIO(bytes(69_999)), 2)]
     assert (len(sizes), set(sizes[:-1]), sum(sizes)) == (10_000, {7}, 69_999)
 
 

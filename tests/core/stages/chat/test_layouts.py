@@ -126,7 +126,7 @@ def test_tools_and_calls(middle):
 )
 def test_pairs(record):
     row = converted(record)
-    assert (row["messages"], row["rejected"], row["remarks"]) == ([ASKED, ANSWER], [turn("assistant", WORSE)], [])
+    assert (row["messages"], row["rejected"], row["remarks"]) == ([ASKED, ANSWER], [turn("assistant", WORSE)], None)
 
 
 def test_a_chosen_answer_of_several_turns_is_marked_where_it_begins():
@@ -146,7 +146,7 @@ def test_a_chosen_answer_of_several_turns_is_marked_where_it_begins():
 )
 def test_labels(given, due, said):
     row = converted({"prompt": Q, "completion": A, "label": given})
-    assert (row["label"], row["remarks"]) == (due, said)
+    assert (row["label"], row["remarks"]) == (due, said or None)
 
 
 @pytest.mark.parametrize(
@@ -204,4 +204,4 @@ def test_tables_give_what_json_gives():
 def test_one_column_beside_the_row_numbers_of_pandas(name):
     csv.writer(table := io.StringIO()).writerows([["", name], *enumerate([[ASKED, ANSWER]] * 3)])
     rows = read("a.csv", table.getvalue().encode(), kind="chat")
-    assert [(json.loads(row["messages"]), row["remarks"]) for row in rows] == [([ASKED, ANSWER], [])] * 3
+    assert [(json.loads(row["messages"]), row["remarks"]) for row in rows] == [([ASKED, ANSWER], None)] * 3
