@@ -16,7 +16,7 @@ from lake_core.landing.copies import Incoming
 from lake_core.runtime.figures import Figures, count_values
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.extract import compression, contract
-from lake_core.stages.extract.captions import Table, plan_lookups
+from lake_core.stages.extract.captions import Table, caption_files, plan_lookups
 from lake_core.stages.extract.contract import InputFile
 from lake_core.stages.extract.documents import document_schema, read_documents
 from lake_core.stages.extract.remarks import warnings
@@ -102,8 +102,7 @@ def _with_captions(files: Sequence[InputFile]) -> list[InputFile]:
     names = [file.name for file in files]
     unhashed = uuid4().hex  # a table's rows are cached by its hash, which only landing works out
     lookups = plan_lookups(names, lambda at: Table(at, names[at], unhashed, EDITION, files[at].open))
-    used = {at for own in contract.pair_sidecars(names).values() for at in own}
-    used |= {table.number for lookup in set(lookups.values()) for table in lookup.tables}
+    used = caption_files(names, lookups)
     paired = [replace(file, lookup=lookups.get(file.number), is_caption=file.number in used) for file in files]
     for image, at in contract.pair_captions(names).items():
         paired[image] = replace(paired[image], caption=files[at].open, caption_suffix=contract.suffix_of(names[at]))

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+from lake_core.stages.extract.unused import counts_under, unused_warning
+
 GUESSED_ROLES, UNKNOWN_ROLES, NUMERIC_LABELS = "guessed_roles", "unknown_roles", "numeric_labels"
 _UNUSED = "unused_field:"
-_MOST_NAMED = 12
+_FOR_UNUSED = (
+    ". Under `chat`, name it as the `context`, `reasoning` or `answer` to make it part of the conversation, or list it "
+    "in `ignore`."
+)
 _SAID = {
     "extracted:no_answer": "no answer, and so no place in a version. `lake ledger` lists their fields, of which `chat: "
     "{answer: NAME}` can name one",
@@ -25,13 +30,4 @@ def chat_warnings(place: str, counts: Mapping[str, int]) -> Iterator[str]:
     for name, said in _SAID.items():
         if count := counts.get(name):
             yield f"In {place}, {count:,} {'conversation has' if count == 1 else 'conversations have'} {said}."
-    unused = {key.removeprefix(_UNUSED): count for key, count in sorted(counts.items()) if key.startswith(_UNUSED)}
-    if unused:
-        shown = [f"{f'`{name}`' if name else 'one named like data'} in {count:,}" for name, count in unused.items()]
-        more = f" and {len(shown) - _MOST_NAMED} more" * (len(shown) > _MOST_NAMED)
-        example = next(filter(None, unused), "NAME")
-        yield (
-            f"Records of {place} have text that is not used: {', '.join(shown[:_MOST_NAMED])}{more}. "
-            f"`extra_fields: [{example}]` keeps it as metadata. Under `chat`, name it as the `context`, `reasoning` or "
-            f"`answer` to make it part of the conversation, or list it in `ignore`."
-        )
+    yield from unused_warning(place, counts_under(_UNUSED, counts), _FOR_UNUSED)

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import BinaryIO
@@ -88,6 +88,12 @@ def plan_lookups(names: Sequence[str], table: Callable[[int], Table | None]) -> 
         for at in images
         if (own := near[posixpath.dirname(names[at])])
     }
+
+
+def caption_files(names: Sequence[str], lookups: Mapping[int, Lookup]) -> set[int]:
+    """The positions of the sidecars and the tables that images are read with."""
+    sidecars = {at for own in pair_sidecars(names).values() for at in own}
+    return sidecars | {table.number for lookup in set(lookups.values()) for table in lookup.tables}
 
 
 def _may_be_table(name: str) -> bool:

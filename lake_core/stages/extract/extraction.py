@@ -14,7 +14,7 @@ from lake_core.runtime.units import BASE_COLUMNS, ERASED, Layer, Unit, layer_pat
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
-from lake_core.stages.extract.captions import Lookup, plan_lookups
+from lake_core.stages.extract.captions import Lookup, caption_files, plan_lookups
 from lake_core.stages.extract.contract import Draws, InputFile, Piece
 from lake_core.stages.extract.raw import Landed
 from lake_core.stages.extract.remarks import NO_URL
@@ -80,8 +80,7 @@ def parts_of(workspace: Workspace, modality: Modality, drop: Drop) -> list[Part]
     pairs = contract.pair_captions(names)
     captions = {image: landed[at] for image, at in pairs.items() if at not in aside and at not in held}
     lookups = plan_lookups(names, lambda at: None if at in aside else landed[at].as_table())
-    used = {at for own in contract.pair_sidecars(names).values() for at in own}
-    used |= {table.number for lookup in set(lookups.values()) for table in lookup.tables}
+    used = caption_files(names, lookups)
     return [Part(one, None, captions.get(at), None, lookups.get(at), at in used) for at, one in enumerate(landed)]
 
 

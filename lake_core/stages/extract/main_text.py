@@ -25,7 +25,7 @@ _FORMATTING = ("b", "big", "code", "em", "font", "i", "nobr", "s", "small", "str
 _FORMATTING_TAG = re.compile(rf"<(?:{'|'.join(_FORMATTING)})\b[^<>]*", re.IGNORECASE)
 _WIDE_SPAN = re.compile(r"""span\s*=\s*(?:"\s*\d{3,}\s*"|'\s*\d{3,}\s*'|\d{3,})""", re.IGNORECASE)
 # XHTML may write `<title/>`, after which an HTML parser takes the whole document for the title.
-_SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe|pre|sup|sub|video|audio|object)(\s[^<>]*)?/>")
+_SELF_CLOSED = re.compile(r"<(a|title|script|style|textarea|iframe|pre|sup|sub|video|audio|object)(\s[^<>]*)?/>")
 
 
 def beyond_limits(html: str) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from lake_core.stages.chat.remarks import chat_warnings
+from lake_core.stages.extract.unused import counts_under, unused_warning
 
 UNUSED, GUESSED = "unused:", "guessed_encoding:"  # before a field's name, and before an encoding's
 MANY_IN_ONE, PAGES_WITHOUT_TEXT, ATTACHMENTS = "many_in_one", "pages_without_text", "attachments"
@@ -10,7 +11,7 @@ NO_CAPTION, TEXT_BESIDE = "no_caption", "text_beside_images"
 # These are not said by themselves, but tell which advice is the right one.
 EMPTY_FILE, NO_MAIN_TEXT, NO_URL = "empty_file", "no_main_text", "no_url"
 
-_MOST_NAMED = 12
+_FOR_UNUSED = ", `text_field` makes it the text, and `ignore_fields: [{example}]` leaves it out with no warning."
 _SAID = {
     MANY_IN_ONE: (
         "file",
@@ -33,24 +34,12 @@ def warnings(place: str, counts: Mapping[str, int]) -> Iterator[str]:
             "Name a caption's file as its image is named, or list captions with a `file_name` in metadata.jsonl or "
             "metadata.csv. `text_field` names the field that holds the caption."
         )
-    if guessed := _under(GUESSED, counts):
+    if guessed := counts_under(GUESSED, counts):
         yield (
             f"In {place}, the encoding of {_many(sum(guessed.values()), 'file')} was guessed, as {', '.join(guessed)}. "
             "If letters look wrong, save them as UTF-8."
         )
-    if unused := _under(UNUSED, counts):
-        shown = [f"{f'`{name}`' if name else 'one named like data'} in {count:,}" for name, count in unused.items()]
-        more = f" and {len(shown) - _MOST_NAMED} more" * (len(shown) > _MOST_NAMED)
-        example = next(filter(None, unused), "NAME")
-        yield (
-            f"Records of {place} have text that is not used: {', '.join(shown[:_MOST_NAMED])}{more}. "
-            f"`extra_fields: [{example}]` keeps it as metadata, `text_field` makes it the text, and "
-            f"`ignore_fields: [{example}]` leaves it out with no warning."
-        )
-
-
-def _under(prefix: str, counts: Mapping[str, int]) -> dict[str, int]:
-    return {key.removeprefix(prefix): count for key, count in sorted(counts.items()) if key.startswith(prefix)}
+    yield from unused_warning(place, counts_under(UNUSED, counts), _FOR_UNUSED)
 
 
 def _many(count: int, noun: str) -> str:

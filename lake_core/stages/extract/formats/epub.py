@@ -1,7 +1,6 @@
 """EPUB: a book's chapters, in reading order, as one text."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 from zipfile import ZipFile
@@ -11,8 +10,6 @@ from lake_core.stages.extract.formats.package import for_search, parse_xml, part
 from lake_core.stages.extract.main_text import beyond_limits, whole_text
 from lake_core.stages.extract.records import RawRecord, document
 from lake_core.stages.extract.streams import Damage, LandedFile
-
-_CLOSED_AT_ONCE = re.compile(r"<(title|script|style|a|textarea|iframe)\b[^<>]*/>")
 
 
 def read(archive: ZipFile, landed: LandedFile) -> Iterator[RawRecord]:
@@ -46,5 +43,4 @@ def _chapter(data: bytes) -> str:
     page = decode(data, RawRecord("html", 0, data).declared_encoding)
     if cause := beyond_limits(page):
         raise Damage(cause)
-    # An HTML parser would take `<title/>` or `<script/>` for the start of one, and all the rest for its content.
-    return whole_text(_CLOSED_AT_ONCE.sub(r"<\1></\1>", page))
+    return whole_text(page)
