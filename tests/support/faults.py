@@ -9,14 +9,17 @@ import traceback
 from dataclasses import dataclass
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2
 
 from lake_core.catalog.drops import drops_by_source
 from lake_core.landing.inbox import land_inbox
 from lake_core.landing.ingest import ingest
-from lake_format.errors import LakeError
+from lake_format.errors import LakeError, StorageError
+from lake_format.storage.s3 import S3Store
 from tests.support.lakes import Sandbox, articles, jsonl
 
 KINDS = ("kill", "disk full", "failed write")
+FAULTS = (*KINDS, "lost answer")  # the last takes effect, and then fails
 _FINISHED, _REFUSED, _CRASHED, _NOT_REACHED = range(4)
 
 
@@ -31,6 +34,10 @@ class Injector:
             setattr(os, name, self._guarded(getattr(os, name)))
         dialect = sa.dialects.sqlite.pysqlite.SQLiteDialect_pysqlite
         dialect.do_commit = self._guarded(dialect.do_commit, sqlite3.OperationalError("database or disk is full"))
+        server = PGDialect_psycopg2
+        server.do_commit = self._guarded(server.do_commit, StorageError("The catalog failed."))
+        for name in ("write", "create", "delete"):
+            setattr(S3Store, name, self._guarded(getattr(S3Store, name), StorageError("The bucket failed.")))
 
     def _guarded(self, operation, error=None):
         code = errno.ENOSPC if self.kind == "disk full" else errno.EIO
@@ -41,6 +48,8 @@ class Injector:
                 self.count += 1
                 if self.count == self.at and self.kind == "kill":
                     os.kill(os.getpid(), signal.SIGKILL)
+                if self.count == self.at and self.kind == "lost answer":
+                    operation(*arguments, **options)
                 if self.count == self.at or (self.count > self.at and code == errno.ENOSPC and not frees_space):
                     raise error or OSError(code, os.strerror(code))
             return operation(*arguments, **options)

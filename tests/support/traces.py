@@ -28,7 +28,14 @@ def files_holding(folder, marker):
 
 def holds(data, marker):
     # Without zero bytes, UTF-16 and the ids of the `bytes` tokenizer read as text. SQLite's free pages are plain bytes.
-    return marker.lower().encode() in data.replace(b"\0", b"").lower() or any(holds(p, marker) for p in _inside(data))
+    return any(marker.lower().encode() in one.replace(b"\0", b"").lower() for one in readings(data))
+
+
+def readings(data):
+    """The bytes, and all that is packed within them."""
+    yield data
+    for part in _inside(data):
+        yield from readings(part)
 
 
 def _inside(data):

@@ -1,0 +1,66 @@
+"""Seeded lives of small lakes under kills, full disks and storage errors, with the promises checked after each step.
+
+A life that fails prints its seed and its steps. `--first SEED --lives 1` runs it again.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import traceback
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.support import QUIET_ENVIRONMENT
+from tests.support.minio import running_minio
+from tests.support.postgres import running_postgres
+from tests.support.ray_cluster import running_ray
+from tests.support.soak.machine import Machine
+
+
+def services(stack: ExitStack) -> Callable[[], dict[str, str]]:
+    """Starts them, and gives a function that makes the settings of a new lake on them."""
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    minio, postgres = stack.enter_context(running_minio(folder)), stack.enter_context(running_postgres())
+    os.environ.update(minio.environment | stack.enter_context(running_ray(minio.environment)).environment)
+    return lambda: {"storage": minio.new_bucket(), "catalog": postgres.url(postgres.new_database()), "engine": "ray"}
+
+
+def live(seed: int, steps: int, top: dict[str, str], dagster_share: float) -> Counter[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        machine = Machine(Path(folder), seed, top, dagster_share)
+        try:
+            for _ in range(steps):
+                machine.step()
+        except Exception:
+            machine.counts["FAILED"] += 1
+            print(f"Seed {seed}:", *machine.log, traceback.format_exc(-6), sep="\n  ", file=sys.stderr, flush=True)
+        return machine.counts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--lives", type=int, default=400)
+    parser.add_argument("--steps", type=int, default=25, help="of each life")
+    parser.add_argument("--dagster-share", type=float, default=0.05, help="of commands that record Dagster runs")
+    parser.add_argument("--services", action="store_true", help="on MinIO, PostgreSQL and Ray, and not on disk")
+    options = parser.parse_args()
+    os.environ.update(QUIET_ENVIRONMENT)
+    warnings.filterwarnings("ignore", "Tokens of ")
+    counts = Counter[str]()
+    with ExitStack() as stack:
+        new_place = services(stack) if options.services else dict
+        try:
+            for seed in range(options.first, options.first + options.lives):
+                counts += live(seed, options.steps, new_place(), options.dagster_share)
+        finally:
+            print(*(f"{times:>7,}  {name}" for name, times in counts.most_common()), sep="\n")
+    sys.exit(bool(counts["FAILED"]))
+
+
+if __name__ == "__main__":
+    main()

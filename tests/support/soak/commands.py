@@ -1,0 +1,113 @@
+"""Running commands: in this process, or in children that meet a fault or run side by side."""
+
+import json
+import os
+import signal
+import tempfile
+import traceback
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from unittest import mock
+
+from lake_core.base.tasks import InlineEngine
+from lake_core.pipeline.publication import publish_version
+from lake_format.errors import LakeError
+from tests.support.erasing import train
+from tests.support.faults import Injector
+from tests.support.lakes import Result, curate_all
+
+KILLED, CRASHED = -signal.SIGKILL, 99
+_SECONDS = 300
+
+
+@dataclass
+class Command:
+    arguments: tuple
+    through_dagster: bool = False
+    fault: Injector | None = None
+
+    def __str__(self):
+        fault = f" [{self.fault.kind} at {self.fault.at}]" if self.fault else ""
+        return " ".join(map(str, self.arguments)) + " [Dagster]" * self.through_dagster + fault
+
+
+class _Direct:
+    """What Dagster's runs do to the lake, without the second that each of them costs."""
+
+    def __init__(self, build):
+        self._build = build
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    def check(self, dataset):
+        self._build.dataset(dataset)
+
+    def curate(self, source):
+        self._build.land(source)
+        curate_all(self._build, source)
+
+    def publish(self, name):
+        publish_version(self._build, name)
+
+    def erase(self, _):
+        self._build.finish_erasures()
+
+
+@contextmanager
+def _shortcuts(command):
+    """Local tasks run in the command's own process, where the faults reach them too."""
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch("lake_core.engine.choice.ProcessPool", lambda *_: InlineEngine()))
+        if not command.through_dagster:
+            stack.enter_context(mock.patch("lake_app.runs.Runs", _Direct))
+        yield
+
+
+def _run(box, command):
+    with _shortcuts(command):
+        if command.arguments[0] != "train":
+            return box.cli(*command.arguments)
+        try:
+            train(box, *command.arguments[1:])
+        except LakeError as error:
+            return Result(1, "", str(error))
+        return Result(0, "", "")
+
+
+def run_together(box, commands, *, apart=False):
+    """Each one's result, and whether its fault was reached. With `apart`, none runs in this process."""
+    if len(commands) == 1 and not (commands[0].fault or apart):
+        return [(_run(box, commands[0]), False)]
+    with ExitStack() as stack:
+        answers = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in commands]
+        children = [_start(box, command, answer) for command, answer in zip(commands, answers, strict=True)]
+        return [_outcome(child, answer) for child, answer in zip(children, answers, strict=True)]
+
+
+def _start(box, command, answer):
+    if child := os.fork():
+        return child
+    try:
+        signal.alarm(_SECONDS)
+        if command.fault:
+            command.fault.install()
+        try:
+            result = _run(box, command)
+        except BaseException:
+            result = Result(CRASHED, "", traceback.format_exc())
+        json.dump([vars(result), bool(command.fault and command.fault.count >= command.fault.at)], answer)
+        answer.flush()
+    finally:
+        os._exit(0)
+
+
+def _outcome(child, answer):
+    if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+        return Result(status, "", f"It ended with {signal.Signals(-status).name}."), status == KILLED
+    answer.seek(0)
+    result, reached = json.load(answer)
+    return Result(**result), reached

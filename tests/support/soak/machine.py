@@ -1,0 +1,168 @@
+"""One lake's life, a seeded step at a time."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.support.faults import FAULTS, Injector
+from tests.support.lakes import Sandbox
+from tests.support.soak.commands import KILLED, Command, run_together
+from tests.support.soak.model import DATASETS, Model, Record, Settings
+from tests.support.soak.promises import Contents, Promises, hold
+
+_WEIGHTS = {"land": 24, "build": 18, "change": 5, "mix": 5, "train": 9, "erase": 9, "withdraw": 3, "gc": 9}
+_WEIGHTS |= {"repair": 2, "verify": 6, "reproduce": 2, "damage": 2}
+_ALONE = ("change", "damage", "repair")
+_FAULT_SHARE, _PAIR_SHARE = 0.42, 0.12
+# About how many writes each command makes, among which its fault is placed.
+_WRITES = {"ingest": 12, "build": 120, "train": 3, "erase": 90, "withdraw": 14, "gc": 10, "repair": 12}
+
+
+@dataclass
+class Step:
+    arguments: tuple
+    done: Callable = lambda: None
+    refusal: str = ""  # a pattern for the errors that are right even with no fault
+
+
+class Machine:
+    def __init__(self, folder, seed, top=None, dagster_share=0.05):
+        self.box, self.model, self.log, self.counts = Sandbox(folder / "lake"), Model(), [], Counter()
+        self._dice, self._top, self._dagster_share = random.Random(seed), top or {}, dagster_share
+        self._contents, self._incoming = Contents(), folder / "incoming"
+        self._built = None  # the settings and the drops of the last whole build, while nothing has been taken out
+        self.model.settings.write(self.box, self._top)
+        self._run([self._land("a", 8)], faults=False)
+        self._lasting = {record.name for record in self.model.records()}  # so that no dataset runs empty
+
+    def step(self):
+        names = self._dice.choices(list(_WEIGHTS), _WEIGHTS.values(), k=1 + (self._dice.random() < _PAIR_SHARE))
+        if self.model.needs_repair:
+            names = ["repair"]
+        elif not self.model.live():
+            names = [self._dice.choice(["land", "build"])]
+        elif any(name in _ALONE for name in names):
+            names = names[:1]
+        self.counts.update(["steps", *names, *["at once"] * (len(names) > 1)])
+        steps = [step for name in names if (step := getattr(self, f"_{name}")())]
+        is_undisturbed = self._run(steps)
+        promises = Promises(self.box, self.model, self._contents)
+        promises.check()
+        if names == ["build"] and is_undisturbed:
+            self._check_build(promises)
+
+    def _run(self, steps, faults=True):
+        """Whether all went well, with no fault."""
+        commands = [
+            Command(step.arguments, self._dice.random() < self._dagster_share, self._fault(step) if faults else None)
+            for step in steps
+        ]
+        self.log.append(" & ".join(map(str, commands)))
+        outcomes = run_together(self.box, commands, apart=bool(self._top)) if commands else []
+        is_disturbed = any(reached for _, reached in outcomes)
+        for step, command, (result, reached) in zip(steps, commands, outcomes, strict=True):
+            self.log[-1] += f" -> {result.status}"
+            self.counts.update(["faults", command.fault.kind] * reached if reached else [])
+            if result.status == 0:
+                step.done()
+                continue
+            said = result.out + result.err
+            is_clear = result.status == KILLED or (result.status in (1, 2) and "Traceback" not in said)
+            is_due = reached or (step.refusal and re.search(step.refusal, said)) or (len(steps) > 1 and "withdraw" in said)
+            assert is_clear and is_due, f"`{command}` failed: {said}"
+        return not is_disturbed and all(result.status == 0 for result, _ in outcomes)
+
+    def _fault(self, step):
+        if step.arguments[0] not in _WRITES or self._dice.random() > _FAULT_SHARE:
+            return None
+        at = 1 + int(self._dice.random() ** 1.5 * _WRITES[step.arguments[0]])
+        return Injector(self._dice.choice(FAULTS), at)
+
+    def _check_build(self, promises):
+        model, before = self.model, None
+        if model.asked or model.retracted:
+            self._built = None
+        if self._built and self._built[0] == model.settings and sum(s == "a" for s, _ in model.landed) < 8:
+            before = self._built[1]
+        promises.built(before)
+        latest = self.box.lake.published.latest("news")
+        self._built = latest and (model.settings, {shard.sha256 for shard in latest.shards})
+        if not (model.asked or model.retracted) and self._dice.random() < 0.3:
+            hold(2, promises.same_as_a_new_lake(), "a new lake gives the same rows in other shards")
+            self.counts["built anew"] += 1
+
+    def _land(self, source=None, count=None):
+        model, dice = self.model, self._dice
+        if waiting := sorted(model.offered.keys() - model.landed) if source is None and dice.random() < 0.5 else ():
+            key = waiting[0]
+        else:
+            key = source or dice.choice("ab"), f"d{len(model.offered)}"
+            records = [Record.draw(dice) for _ in range(count or dice.randint(2, 4))]
+            earlier = [record for record in model.records() if record.name not in model.asked]
+            model.offered[key] = records + dice.sample(earlier, bool(earlier) and dice.random() < 0.3)
+        if any(record.name in model.asked for record in model.offered[key]):
+            return None  # it would lie in raw until the next build, as the manual says
+        (folder := self._incoming / "-".join(key)).mkdir(parents=True, exist_ok=True)
+        (folder / "data.jsonl").write_text("".join(record.line for record in model.offered[key]))
+        return Step(("ingest", key[0], folder, "--drop", key[1]), lambda: model.landed.add(key))
+
+    def _build(self):
+        return Step(("build", *DATASETS), refusal="The settings remove all")
+
+    def _change(self):
+        self.model.settings = Settings.draw(self._dice)
+        self.model.settings.write(self.box, self._top)
+        self.log.append(str(self.model.settings))
+
+    def _mix(self):
+        return Step(("build", "blend"), refusal="no live version|holds out|held out|withdrawn|cannot be built yet")
+
+    def _train(self):
+        version, name = self._dice.choice(self.model.live()), f"model-{self.counts['train']}"
+        return Step(("train", version, name), lambda: self.model.models.update({name: version}))
+
+    def _erase(self):
+        model = self.model
+        unlanded = {record.name for record in model.records(model.offered.keys() - model.landed)}
+        fresh = {record.name for record in model.records()} - self._lasting - model.asked - unlanded
+        if not (names := sorted(model.asked - model.erased) or sorted(fresh)):
+            return None
+        model.asked.add(name := self._dice.choice(names))
+        return Step(("erase", "--containing", name, "--reason", "asked", "--yes"), lambda: model.erased.add(name))
+
+    def _withdraw(self):
+        self.model.retracted.add(version := self._dice.choice(self.model.live()))
+        return Step(("withdraw", version, "--reason", "a mistake"), lambda: self.model.withdrawn.add(version))
+
+    def _gc(self):
+        return Step(("gc", "--yes"), refusal=self._unfinished())
+
+    def _repair(self):
+        self.model.needs_repair = True
+        return Step(("repair", "--yes"), lambda: setattr(self.model, "needs_repair", False))
+
+    def _verify(self):
+        return Step(("verify", self._dice.choice(self.model.live())), refusal="Iceberg|erasure")
+
+    def _reproduce(self):
+        return Step(("reproduce", self._dice.choice(self.model.live())), refusal=self._unfinished())
+
+    def _unfinished(self):
+        return "erasure" if self.model.asked - self.model.erased else ""
+
+    def _damage(self):
+        """What is derived can be lost."""
+        lake = self.box.lake
+        if lake.catalog.file and self._dice.random() < 0.3:
+            lake.catalog.file.unlink()
+            self.log.append("the catalog is lost")
+        else:
+            store = self._dice.choice([lake.zones.published, lake.zones.curated])
+            derived = re.compile(r"/shards/.*parquet$|/(language|heuristics|screened|signatures)-\w+\.parquet$")
+            if not (keys := sorted(entry.key for entry in store.list() if derived.search(entry.key))):
+                return
+            store.delete(key := self._dice.choice(keys))
+            self.log.append(f"{key} is lost")
+        self.model.needs_repair = True
