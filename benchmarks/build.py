@@ -10,8 +10,9 @@ import shutil
 from pathlib import Path
 
 from benchmarks import datatrove_peer
+from benchmarks.corpus import FINEWEB
 from benchmarks.data import WORK
-from benchmarks.runs import FINEWEB, Usage, land_and_build, megabytes_of, new_lake, pages
+from benchmarks.runs import Usage, land_and_build, megabytes_of, new_lake, pages
 
 CORPORA = {"web pages": {}, "1 KB documents": {"document_bytes": 1000}}
 

@@ -2,9 +2,10 @@
 
 Each document copies the layout of a real page, with every passage (a line, or a sentence of a long line) swapped for
 one of the same shape from any page that the `fineweb` preset treats alike. What repeats in the page repeats in the
-copy. Layouts are mixed so that the preset passes the same share as of the real pages.
+copy. Layouts are mixed so that the preset passes the same share as of the real pages. With `--articles` the pages are
+the main texts of the articles in web-html and web-pages, and the preset is the default one, which keeps most of them.
 
-    python -m benchmarks.corpus FOLDER MEGABYTES [--document-bytes 1000]
+    python -m benchmarks.corpus FOLDER MEGABYTES [--document-bytes 1000] [--articles]
 """
 
 import argparse
@@ -14,22 +15,24 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
 import orjson
 
-from benchmarks.data import records
+from benchmarks.data import public_data, records
 from benchmarks.filters import reasons
 
+FINEWEB = {"quality": "fineweb", "languages": ["en"]}
 # Up to the end of a sentence or a line, or to a space if neither comes soon.
 _PASSAGE = re.compile(r"(?:[^\n]{20,400}?[.!?] (?=[A-Z])|[^\n]{0,400}(?:\n+|\Z)|[^\n]{1,400} |[^\n]{1,400})")
 _NOT_LETTER = re.compile(r"[^\w\s]|\d")
 # With fewer passages, or fewer choices for one, two copies of a layout could come out nearly the same.
 _MIN_PASSAGES, _MIN_CHOICES = 6, 8
 _MIN_GROUP = 200
+_ARTICLES_PASSING = 0.77  # with duplicates gone too, that leaves the 69% that the default recipe keeps of news wires
 _PILOT_DOCUMENTS = 1500
 _REMEMBERED = 2000  # documents that later ones may duplicate
 
@@ -42,14 +45,15 @@ class _Layout:
 
 
 class _Recombiner:
-    def __init__(self, document_bytes: int | None) -> None:
-        texts = [record["text"] for record in records("web-text")]
-        pass_rate = float(np.mean(_passes(texts)))
+    def __init__(self, document_bytes: int | None, articles: bool) -> None:
+        texts = _articles() if articles else [record["text"] for record in records("web-text")]
+        verdicts = _passes if articles else partial(_passes, **FINEWEB)
+        pass_rate = _ARTICLES_PASSING if articles else float(np.mean(verdicts(texts)))
         pages = [[passage for passage in _PASSAGE.findall(text) if passage] for text in texts]
         if document_bytes:
             pages = list(_cut(pages, document_bytes))
         pages = [page for page in pages if len(set(page)) >= _MIN_PASSAGES]
-        passes = _passes(["".join(page) for page in pages])
+        passes = verdicts(["".join(page) for page in pages])
         self._pool: list[bytes] = []
         self._layouts = [
             self._lay_out([page for page, passed in zip(pages, passes, strict=True) if passed == kind])
@@ -62,7 +66,7 @@ class _Recombiner:
         # Swapping passages changes some verdicts, so a pilot shows how to mix the two kinds of layout.
         rng = np.random.default_rng(0)
         pilots = ([self._fill(layouts, rng) for _ in range(_PILOT_DOCUMENTS)] for layouts in self._layouts)
-        low, high = (np.mean(_passes([orjson.loads(b'"%b"' % text) for text in pilot])) for pilot in pilots)
+        low, high = (np.mean(verdicts([orjson.loads(b'"%b"' % text) for text in pilot])) for pilot in pilots)
         self._share_of_passing = (pass_rate - low) / (high - low)
 
     def document(self, rng: np.random.Generator) -> bytes:
@@ -109,8 +113,14 @@ def _share_out(groups: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
         served[group] += 1
 
 
-def _passes(texts: list[str]) -> list[bool]:
-    return [reason is None for reason in reasons(texts, quality="fineweb", languages=["en"])]
+def _articles() -> list[str]:
+    news = orjson.loads(public_data("web-html/ground-truth.json").read_bytes()).values()
+    others = [page for page in records("web-pages/ground-truth.jsonl.gz") if page["page_type"] == "article"]
+    return [page["articleBody"] for page in news] + [page["main_content"] for page in others]
+
+
+def _passes(texts: list[str], **settings: object) -> list[bool]:
+    return [reason is None for reason in reasons(texts, **settings)]
 
 
 def _shape(passage: str) -> tuple[int, bool, int, int]:
@@ -144,6 +154,7 @@ def generate(
     *,
     seed: int = 0,
     document_bytes: int | None = None,
+    articles: bool = False,
     duplicate_share: float = 0.1,
     file_megabytes: float = 50,
 ) -> list[Path]:
@@ -151,7 +162,7 @@ def generate(
 
     Of the duplicates, half are exact and half have a word added to every 2 KB. Their ids end in -copy and -edit.
     """
-    lines = _lines(_recombiner(document_bytes), seed, duplicate_share)
+    lines = _lines(_recombiner(document_bytes, articles), seed, duplicate_share)
     folder.mkdir(parents=True, exist_ok=True)
     files = [folder / f"part-{number:05}.jsonl" for number in range(math.ceil(megabytes / file_megabytes))]
     written = 0
@@ -193,4 +204,5 @@ if __name__ == "__main__":
     parser.add_argument("megabytes", type=float)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--document-bytes", type=int)
+    parser.add_argument("--articles", action="store_true")
     print(*generate(**vars(parser.parse_args())), sep="\n")

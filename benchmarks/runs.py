@@ -23,7 +23,6 @@ from benchmarks import corpus
 from benchmarks.data import ROOT, WORK
 
 RELEASE = "75ea173"
-FINEWEB = {"quality": "fineweb", "languages": ["en"]}
 
 
 @dataclass(frozen=True)

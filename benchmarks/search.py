@@ -4,8 +4,9 @@ import json
 import random
 import shutil
 
+from benchmarks.corpus import FINEWEB
 from benchmarks.data import WORK
-from benchmarks.runs import FINEWEB, RELEASE, ROOT, lake, megabytes_of, new_lake, pages, released_code
+from benchmarks.runs import RELEASE, ROOT, lake, megabytes_of, new_lake, pages, released_code
 
 
 def main() -> None:

@@ -70,7 +70,9 @@ class Machine:
                 continue
             said = result.out + result.err
             is_clear = result.status == KILLED or (result.status in (1, 2) and "Traceback" not in said)
-            is_due = reached or (step.refusal and re.search(step.refusal, said)) or (len(steps) > 1 and "withdraw" in said)
+            is_due = (
+                reached or (step.refusal and re.search(step.refusal, said)) or (len(steps) > 1 and "withdraw" in said)
+            )
             assert is_clear and is_due, f"`{command}` failed: {said}"
         return not is_disturbed and all(result.status == 0 for result, _ in outcomes)
 
