@@ -34,7 +34,8 @@ class Machine:
         self._contents, self._incoming = Contents(), folder / "incoming"
         self._built = None  # the settings and the drops of the last whole build, while nothing has been taken out
         self.model.settings.write(self.box, self._top)
-        self._run([self._land("a", 8)], faults=False)
+        for source, count in (("a", 8), ("b", 2)):
+            self._run([self._land(source, count)], faults=False)
         self._lasting = {record.name for record in self.model.records()}  # so that no dataset runs empty
 
     def step(self):
