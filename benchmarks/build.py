@@ -11,18 +11,9 @@ from pathlib import Path
 
 from benchmarks import datatrove_peer
 from benchmarks.corpus import FINEWEB
-from benchmarks.data import WORK
-from benchmarks.runs import Usage, land_and_build, megabytes_of, new_lake, pages
+from benchmarks.runs import Usage, head, land_and_build, megabytes_of, new_lake, pages
 
 CORPORA = {"web pages": {}, "1 KB documents": {"document_bytes": 1000}}
-
-
-def head(file: Path, megabytes: float) -> list[Path]:
-    target = WORK / f"head-{megabytes:g}" / file.name
-    target.parent.mkdir(exist_ok=True)
-    with file.open("rb") as lines:
-        target.write_bytes(b"".join(lines.readlines(int(megabytes * 1e6))))
-    return [target]
 
 
 def ours(files: list[Path], workers: int) -> Usage:

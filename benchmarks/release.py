@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 from statistics import median
 
-from benchmarks.build import CORPORA, head
+from benchmarks.build import CORPORA
 from benchmarks.corpus import FINEWEB
 from benchmarks.data import ROOT
-from benchmarks.runs import RELEASE, Usage, land_and_build, new_lake, pages, released_code
+from benchmarks.runs import RELEASE, Usage, head, land_and_build, new_lake, pages, released_code
 
 
 def build(files: list[Path], code: Path) -> Usage:

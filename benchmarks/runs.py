@@ -105,3 +105,11 @@ def pages(megabytes: float, **options: Any) -> list[Path]:
 
 def megabytes_of(paths: Sequence[Path]) -> float:
     return sum(path.stat().st_size for path in paths) / 1e6
+
+
+def head(file: Path, megabytes: float) -> list[Path]:
+    target = WORK / f"head-{megabytes:g}" / file.name
+    target.parent.mkdir(exist_ok=True)
+    with file.open("rb") as lines:
+        target.write_bytes(b"".join(lines.readlines(int(megabytes * 1e6))))
+    return [target]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.build import head
+from benchmarks.runs import head
 from benchmarks.corpus import FINEWEB
 from benchmarks.data import WORK, run_parts
 from benchmarks.runs import Usage, lake, land_and_build, new_lake, pages

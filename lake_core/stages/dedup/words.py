@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numba import njit
 
 from lake_core.runtime.buffers import as_buffers
+from lake_core.runtime.simd import first_bytes
 
 U64 = npt.NDArray[np.uint64]
 I64 = npt.NDArray[np.int64]
@@ -42,6 +43,7 @@ _CODE = 0x1FFFFF
 _ALONE = 1 << 21
 _UNSTABLE = 1 << 22  # NFKC or lower-casing may change the words around it, which a table cannot express
 _KNOWN = 1 << 23
+_NOT_ASCII = np.uint64(0x8080808080808080)
 _SEED = np.uint64(0xCBF29CE484222325)
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
@@ -112,13 +114,16 @@ def _survey(data: _U8, offsets: I64, table: _U32) -> tuple[npt.NDArray[np.bool_]
     unknown[0] = table[0] == 0
     for row in range(len(offsets) - 1):
         text = data[offsets[row] : offsets[row + 1]]
-        for at in range(len(text)):
-            if text[at] >= 0xC0:
-                code, _ = _decode(text, at)
-                if table[code] == 0:
-                    unknown[code >> 8] = True
-                elif table[code] & _UNSTABLE:
-                    unstable[row] = True
+        for block in range(0, len(text), 8):
+            if block + 8 <= len(text) and not first_bytes(text, block, 8) & _NOT_ASCII:
+                continue
+            for at in range(block, min(block + 8, len(text))):
+                if text[at] >= 0xC0:
+                    code, _ = _decode(text, at)
+                    if table[code] == 0:
+                        unknown[code >> 8] = True
+                    elif table[code] & _UNSTABLE:
+                        unstable[row] = True
     return unstable, unknown
 
 

@@ -7,6 +7,7 @@ other character is a token of its own. A word is a token that is not punctuation
 import numpy as np
 import numpy.typing as npt
 
+from lake_core.runtime.simd import LANES, first_bytes, leading_letters
 from lake_core.stages.filters.characters import (
     ALPHANUMERIC,
     LETTER,
@@ -39,16 +40,9 @@ _FIRST_N_GRAM = len(_COUNTS)
 STOP_WORDS = ("the", "be", "to", "of", "and", "that", "have", "with")
 # Repetition and stop words are looked for in this many tokens, which bounds the memory that a huge text takes.
 MAX_TOKENS = 1_000_000
-
-
-def _hash(word: str) -> int:
-    key = int(SEED)
-    for character in word:
-        key = (key ^ ord(character)) * int(ODD) % 2**64
-    return key
-
-
-_STOP_HASHES = np.array([_hash(word) for word in STOP_WORDS], np.uint64)
+_STOP_HASHES = np.array(
+    [(int(SEED) ^ int.from_bytes(word.encode(), "little")) * int(ODD) % 2**64 for word in STOP_WORDS], np.uint64
+)
 
 
 def measure_words(texts: Texts, *, n_grams: bool = True) -> dict[str, Values]:
@@ -91,24 +85,34 @@ def _tokenize(
     count = punctuation = solid = spaces = letters = with_letter = unspaced = spanned = 0
     before[0] = 0
     while at < end:
+        # Most of English is ASCII letters and then a space, which takes one test for a word and not one for each letter.
+        length = leading_letters(data, at, end - at) if at + LANES < len(data) and count < room else 0
+        if length and at + length < end and data[np.uint64(at + length)] == 0x20:
+            key = extend(SEED, first_bytes(data, at, length))
+            longer = combine(key, first_bytes(data, at + 8, length - 8))
+            tokens[np.uint64(count)] = longer if length > 8 else key
+            count, solid, letters, with_letter = count + 1, solid + length, letters + length, with_letter + 1
+            before[np.uint64(count)], spanned = solid, solid + spaces
+            at, spaces = at + length + 1, spaces + 1
+            continue
+        first = at
         code, at = decode(data, at)
         seen = np.int64(classes[code])
         if seen & SPACE:
             spaces += 1
             continue
-        key, length, token_start = extend(SEED, code), 1, at
+        length, token_start = 1, at
         if seen & ALPHANUMERIC:
             letters += seen & (LETTER | MARK) != 0
-            ahead, running, read = at, key, 1
+            ahead, read = at, 1
             while ahead < end:
                 code, ahead = decode(data, ahead)
                 kind = classes[code]
                 if kind & SPACE:
                     break
-                running = extend(running, code)
                 read += 1
                 if kind & ALPHANUMERIC:
-                    at, key, length = ahead, running, read
+                    at, length = ahead, read
                     seen |= kind
                     letters += kind & (LETTER | MARK) != 0
             with_letter += seen & LETTER != 0
@@ -120,7 +124,7 @@ def _tokenize(
             punctuation += 1
         solid += length
         if count < room:
-            tokens[np.uint64(count)] = key
+            tokens[np.uint64(count)] = _hash(data, first, at)
             before[np.uint64(count + 1)] = solid
             spanned = solid + spaces
         count += 1
@@ -137,6 +141,25 @@ def _tokenize(
     values[7] = ellipses / count
     values[8] = _stop_words(tokens, stored)
     return stored, spanned if count > room else solid + spaces
+
+
+@step
+def _hash(data: Bytes, start: int, end: int) -> np.uint64:
+    """Eight bytes at a time."""
+    key = extend(SEED, _bytes_at(data, start, end))
+    for at in range(start + 8, end, 8):
+        key = combine(key, _bytes_at(data, at, end))
+    return key
+
+
+@step
+def _bytes_at(data: Bytes, at: int, end: int) -> np.uint64:
+    if at + 8 <= len(data):
+        return first_bytes(data, at, end - at)
+    value = np.uint64(0)
+    for place in range(at, min(at + 8, end)):
+        value |= np.uint64(data[place]) << np.uint64(8 * (place - at))
+    return value
 
 
 @step

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from lake_core.base.pii import Finding, in_bytes
 from lake_core.runtime.buffers import as_buffers
 from lake_core.stages.privacy import percent, scan
+from lake_core.stages.privacy.gates import open_gates
 from lake_core.stages.privacy.lookalikes import fold
 from lake_core.stages.privacy.recognizers import (
     accounts,
@@ -70,9 +71,20 @@ _MORE_RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
     scan.KEY: (credentials.find_putty_keys,),
     scan.NUMBER: (phone_cues.find_phones,),
     scan.LONG_NUMBER: (phone_cues.find_phones,),
-    scan.NAMED: (credentials.find_named,),
+    scan.NAMED: (credentials.find_named, credentials.find_unnamed),
     scan.CUED: (national_ids.find_national_ids,),
     scan.ARCHIVED: (archived_emails.find_archived_emails,),
+}
+_ALL_RECOGNIZERS = {
+    family: _RECOGNIZERS.get(family, ()) + _MORE_RECOGNIZERS.get(family, ()) for family in range(scan.FAMILIES)
+}
+GATES: dict[Recognizer, str] = {
+    phones.find_phones: phones.GATE,
+    phone_cues.find_phones: phone_cues.GATE,
+    accounts.find_cards: accounts.CARD_GATE,
+    accounts.find_ssns: accounts.SSN_GATE,
+    addresses.find_addresses: addresses.GATE,
+    credentials.find_unnamed: credentials.UNNAMED_GATE,
 }
 _MORE_MARKERS = (
     *(Marker(start, scan.SECRET, followed_by=scan.TOKEN) for starts in credentials.TOKENS for start in starts),
@@ -146,7 +158,10 @@ def find_built_in(
     view = data.data
     found: Findings = defaultdict(list)
     encoded: list[tuple[int, int, bytes]] = []
-    for row, family, low, start, end, high in windows(values).tolist():
+    recognizers, proposed = _RECOGNIZERS if windows is first_candidates else _ALL_RECOGNIZERS, windows(values)
+    gates = {family: [GATES.get(find) for find in own] for family, own in recognizers.items()}
+    passed = np.full(len(proposed), -1) if windows is whole_texts else open_gates(values, proposed, gates)
+    for row, family, low, start, end, high, bits in np.column_stack([proposed, passed])[passed != 0].tolist():
         if family == scan.ENCODED:
             encoded += [(row, start + at - offsets[row], word) for at, word in percent.encoded_words(view[start:end])]
             continue
@@ -159,9 +174,9 @@ def find_built_in(
             start, end = start - low, end - low
         else:
             start, end = len(_decode(view[low:start])), len(text) - len(_decode(view[end:high]))
-        findings = [finding for find in _RECOGNIZERS.get(family, ()) for finding in find(folded, start, end)]
-        if windows is not first_candidates:
-            findings += [finding for find in _MORE_RECOGNIZERS.get(family, ()) for finding in find(folded, start, end)]
+        wanted = [find for bit, find in enumerate(recognizers.get(family, ())) if bits >> bit & 1]
+        findings = [finding for find in wanted for finding in find(folded, start, end)]
+        if findings and windows is not first_candidates:
             findings = [finding for finding in findings if not is_another_code(folded, finding)]
         if findings:
             found[row] += in_bytes(text, findings, low - int(offsets[row]))

@@ -29,6 +29,7 @@ MARGINS = np.array([200, 4, 0, 64, 64, 40, 72, 0, 760, 120, 720])
 
 _OTHER, _DIGIT, _SEPARATOR, _LETTER, _SPACE = range(5)
 _GRAM_BITS = 15
+_NUMBERS_BYTES = 64  # past this a row of numbers is cut, so that gates can turn away its parts
 
 
 class Marker(NamedTuple):
@@ -107,7 +108,13 @@ def _character(data: Bytes, at: int, end: int, plain: Bytes) -> tuple[Any, int]:
 @helper
 def _step(data: Bytes, at: int, count: int, first: int, end: int) -> int:
     """The place `count` characters on, or back if it is negative, within the text."""
-    way = 1 if count > 0 else -1
+    way, low, high = 1 if count > 0 else -1, min(at, at + count), max(at, at + count)
+    if first <= low and high < end:
+        seen = 0
+        for place in range(low, high + 1):
+            seen |= data[np.uint64(place)]
+        if seen < 0x80:
+            return at + count
     for _ in range(abs(count)):
         if not first <= at + way <= end:
             break
@@ -121,7 +128,8 @@ def _step(data: Bytes, at: int, count: int, first: int, end: int) -> int:
 def _mark(found: list[Integers], open_spans: Integers, row: int, family: int, start: int, end: int) -> None:
     """Add a candidate. One that is close to the last of its family joins it, so that no text is read often."""
     span = open_spans[family]
-    if span[0] == row and start <= span[3] + (MARGINS[family] if family >= NAMED else 8):
+    is_full = family in (NUMBER, LONG_NUMBER) and span[3] - span[2] > _NUMBERS_BYTES
+    if span[0] == row and start <= span[3] + (MARGINS[family] if family >= NAMED else 8) and not is_full:
         span[2], span[3] = min(span[2], start), max(span[3], end)
         return
     if span[0] >= 0:
@@ -165,6 +173,16 @@ def _starts_iban(data: Bytes, at: int, first: int, end: int, plain: Bytes, class
         else:
             break
     return length >= 13 and digits >= 6
+
+
+@helper
+def _starts_ipv6(data: Bytes, at: int, end: int, plain: Bytes) -> bool:
+    """Whether three hexadecimal digits and a colon stand here."""
+    for _ in range(3):
+        character, at = _character(data, at, end, plain)
+        if not (48 <= character <= 57 or 97 <= character | 0x20 <= 102):
+            return False
+    return _character(data, at, end, plain)[0] == 58
 
 
 @helper
@@ -317,7 +335,7 @@ def scan(
                         _mark(found, spans, row, ADDRESS, at, number_end)
                     if at - first >= 2 and _starts_iban(data, at, first, end, plain, classes):
                         _mark(found, spans, row, IBAN, _step(data, at, -2, first, end), after)
-                if character in (50, 51) and _character(data, _step(data, at, 4, first, end), end, plain)[0] == 58:
+                if character in (50, 51) and _starts_ipv6(data, after, end, plain):
                     _mark(found, spans, row, ADDRESS, at, _step(data, at, 56, first, end))
             elif character == 64:
                 # A handle such as @name has white space before it, and none after.

@@ -63,6 +63,7 @@ class Model:
     retracted: set = field(default_factory=set)  # the versions whose withdrawal was begun
     withdrawn: set = field(default_factory=set)  # those that are known to be
     versions: dict = field(default_factory=dict)  # by name: the rows with which each was first seen
+    accounted: set = field(default_factory=set)  # the versions whose ledgers have been checked
     models: dict = field(default_factory=dict)  # by name: the version that each was trained on
     needs_repair: bool = False
 

@@ -80,10 +80,12 @@ class Promises:
                 hold(1, model.needs_repair, f"{version} cannot be read")
                 continue
             hold(1, version not in model.withdrawn, f"{version} was withdrawn, and can be read")
-            is_new = version not in model.versions
             hold(1, model.versions.setdefault(version, rows) == rows, f"the rows of {version} have changed")
-            if is_new and not version.startswith("blend") and not model.needs_repair:
+            # An erasure publishes its successors first, and rewrites their ledgers after.
+            is_settled = not model.needs_repair and model.asked == model.erased
+            if is_settled and version not in model.accounted and not version.startswith("blend"):
                 self._every_record_is_accounted_for(version)
+                model.accounted.add(version)
 
     def _may_be_withdrawn(self, version):
         model = self._model

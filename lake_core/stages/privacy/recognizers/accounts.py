@@ -10,7 +10,8 @@ from lake_core.stages.privacy.recognizers.presidio import recognizer
 # Neither part of a word, an amount or a fraction, nor a piece of a longer code such as a UUID.
 _OPEN = r"(?<![A-Za-z0-9$€£¥])(?<!\d\.)"
 _CLOSE = r"(?![A-Za-z0-9]|\.\d)"
-_CARD_START = re.compile(rf"{_OPEN}(?<!\d-)(?=\d(?:[ .-]?\d){{11}})\d{{4}}", re.ASCII)
+CARD_GATE = r"\d{12}|\d{4}[ .-]\d{3,6}[ .-]\d{3}|\d{6}[ -]\d{10}|\d{8} \d{8}"
+_CARD_START = re.compile(rf"{_OPEN}(?={CARD_GATE})(?<!\d-)(?=\d(?:[ .-]?\d){{11}})\d{{4}}", re.ASCII)
 _CARD_SHAPES = [
     re.compile(shape + _CLOSE + r"(?!-\d)", re.ASCII)
     for shape in (
@@ -30,12 +31,13 @@ _ISSUED = re.compile(
 _ONCE_ISSUED = re.compile(r"4\d{12}|(?:1800|2131)\d{11}")
 _CARD_CUE = re.compile(
     r"card|credit|debit|visa|amex|maestro|diners|jcb|discover|payment|karte|carte|tarjeta|cartão|карт|卡|カード"
-    r"|(?<![a-z])(?:cc|ccn|pan)(?![a-z])"
+    r"|c(?<![a-z]c)cn?(?![a-z])|p(?<![a-z]p)an(?![a-z])"  # each begins with a letter, which `re` finds quickly
 )
 _OTHER_NUMBER = re.compile(r"(?:isbn|ean|upc|gtin|imei|sku|commit|[\d)] ?[=*×^])[^a-z]{0,6}$")
 
 _SSN = re.compile(rf"{_OPEN}(?<!\d-)\d{{3}}([ .-]?)\d\d\1\d{{4}}{_CLOSE}(?!-\d| ?= ?-?\d)", re.ASCII)
 _SSN_CUE = re.compile(r"(?<![a-z])(?:ssns?|ss ?#|itin)(?![a-z])|social[ _-]?sec|soc\.? sec|seguro social|my social")
+SSN_GATE = r"(?:^|\D)\d{3}[ -]\d\d[ -]\d{4}(?:\D|$)|(?i:ssn|ss ?#|itin|soc)"
 
 _IBAN = re.compile(r"(?<![A-Za-z0-9])(?=([A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,30}))", re.ASCII)
 _GROUP = re.compile(r"[A-Za-z0-9]+")
@@ -59,29 +61,32 @@ def find_cards(text: str, start: int, end: int) -> Iterator[Finding]:
 
 
 def _is_card(text: str, found: re.Match[str]) -> bool:
-    digits = re.sub(r"\D", "", found[0])
-    if len(set(digits)) == 1 or not recognizer("CreditCardRecognizer").validate_result(digits):
-        return False
+    digits = found[0].replace(" ", "").replace(".", "").replace("-", "")
     before = _before(text, found.start())
-    if _OTHER_NUMBER.search(before) or is_within_uuid(text, *found.span()):
-        return False
     # One number in ten passes the check digit, so an unusual one needs a word to go with it.
     if _CARD_CUE.search(before + text[found.end() : found.end() + 32].lower()):
-        return not digits.startswith(("978", "979")) and (digits[0] != "1" or digits.startswith("1800"))
-    in_a_row_of_figures = re.search(r"(?<!\d)\d{4} $", before) and " " in found[0]
-    return not in_a_row_of_figures and bool(_ISSUED.fullmatch(digits) or _ONCE_ISSUED.fullmatch(digits))
+        is_likely = not digits.startswith(("978", "979")) and (digits[0] != "1" or digits.startswith("1800"))
+    else:
+        is_issued = bool(_ISSUED.fullmatch(digits) or _ONCE_ISSUED.fullmatch(digits))
+        is_likely = is_issued and not (" " in found[0] and re.search(r"(?<!\d)\d{4} $", before))  # a row of figures
+    if not is_likely or len(set(digits)) == 1 or not recognizer("CreditCardRecognizer").validate_result(digits):
+        return False
+    return not (_OTHER_NUMBER.search(before) or is_within_uuid(text, *found.span()))
 
 
 def find_ssns(text: str, start: int, end: int) -> Iterator[Finding]:
     for found in _SSN.finditer(text, start, end + 5):
         if found.end() > end:
             return
-        # Presidio passes over the best-known example, but a reader cannot tell it from a real number.
-        plausible = found[0] == "123-45-6789" or not recognizer("UsSsnRecognizer").invalidate_result(found[0])
         among_figures = re.search(r"\d \d{3} \d\d \d{4}|\d{4} \d", text[max(0, found.start() - 2) : found.end() + 2])
         evident = found[1] == "-" or (found[1] == " " and not among_figures and found[0][0] not in "09")
-        if (plausible and evident) or _SSN_CUE.search(_before(text, found.start())):
+        if (evident and _is_plausible(found[0])) or _SSN_CUE.search(_before(text, found.start())):
             yield Finding(*found.span(), SSN)
+
+
+def _is_plausible(ssn: str) -> bool:
+    """Presidio passes over the best-known example, but a reader cannot tell it from a real number."""
+    return ssn == "123-45-6789" or not recognizer("UsSsnRecognizer").invalidate_result(ssn)
 
 
 def find_ibans(text: str, start: int, end: int) -> Iterator[Finding]:

@@ -18,6 +18,9 @@ _NUMBERING = re.compile(
 )
 _NETWORK = re.compile(r"(?<![a-z])(?:ips?|ipv4|dns|ping|ssh)(?![a-z])|addr|server|host|resolver|gateway|connect|//$")
 _SMALL = 20
+# Only with these first parts can an address be other than public.
+_SPECIAL = {"0", "10", "100", "127", "169", "172", "192", "198", "203", *map(str, range(224, 256))}
+GATE = r"\d\.\d{1,3}\.\d{1,3}\.\d|(?i:[23][0-9a-f]{3}:(?:[0-9a-f:]*:)?:|(?::[0-9a-f]{1,4}){5})"
 
 
 def find_addresses(text: str, start: int, end: int) -> Iterator[Finding]:
@@ -29,6 +32,8 @@ def find_addresses(text: str, start: int, end: int) -> Iterator[Finding]:
         written = found[0].rstrip(".")
         if written.endswith(":") and not written.endswith("::"):
             written = written[:-1]
+        if "::" not in written and written.count(":") < 6:  # such as the year and time in a server's log
+            continue
         for result in recognizer("IpRecognizer").analyze(written, [IP]):
             address = written[: result.end]
             # Fewer groups make a slice in Python, such as [2000::5].
@@ -41,6 +46,8 @@ def find_addresses(text: str, start: int, end: int) -> Iterator[Finding]:
 
 
 def _is_public(written: str) -> bool:
+    if ":" not in written and written.partition(".")[0] not in _SPECIAL:
+        return True
     address = ipaddress.ip_address(written)
     return address.is_global and not address.is_multicast
 

@@ -40,7 +40,7 @@ _TOKEN = re.compile(
     rf"(?<![\w-])(?:{'|'.join(re.escape(start) + rest for starts, rest in TOKENS.items() for start in starts)})",
     re.ASCII,
 )
-_STEM = re.compile("|".join(STEMS), re.IGNORECASE)
+_STEM = re.compile(f"(?=[{''.join(stem[0] for stem in STEMS)}])(?:{'|'.join(STEMS)})", re.IGNORECASE)
 _NAME_BEFORE = re.compile(r"[A-Za-z0-9_.-]{0,60}+")
 _NAME_AFTER = re.compile(r"[A-Za-z0-9_]{0,40}+(?:[.-][A-Za-z][A-Za-z0-9_]{0,20}+){0,2}+")
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -113,6 +113,10 @@ _UNNAMED = re.compile(
     r"""|[?&;]sig=([\w%+/=]{30,128})"""
     r"""|://([0-9a-f]{32})@"""
 )
+UNNAMED_GATE = (
+    r"(?i:identified by|securestring)|curl |mysql|sshpass|docker login|sqlcmd|redis-cli|chpasswd|assword is|@tcp\(|sig="
+    r"""|(?:[aA]uth[^(]{0,15}|login|Credentials?|getConnection|connect)\([^()]*["'],[^"']?["']|://[0-9a-f]{32}@"""
+)
 _PUTTY = re.compile(r"Private-Lines: \d{1,3}\s+((?:[A-Za-z0-9+/=]{4,}+\s+){1,60}?)(?=Private-MAC|\Z)")
 
 
@@ -137,6 +141,9 @@ def find_named(text: str, start: int, end: int) -> Iterator[Finding]:
         first = stem.start() - before.end()
         if (kind := _kind_of(text[first : after.end()])) and (found := _value_after(text, first, after.end(), kind)):
             yield found
+
+
+def find_unnamed(text: str, start: int, end: int) -> Iterator[Finding]:
     for one in _UNNAMED.finditer(text, start, end + REACH // 2):
         group = one.lastindex or 0
         if one.start() < end and not _BLANK.search(one[group]) and not _STAND_IN.search(one[group]):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from lake_core.base.pii import PHONE, Finding
-from lake_core.stages.privacy.recognizers.phones import RUN, could_be_a_phone
+from lake_core.stages.privacy.recognizers.phones import RUN, could_be_a_phone, count_digits
 
 # The starts of words, so that they cover each one's forms.
 _STEMS = (
@@ -25,11 +25,12 @@ _UNSPACED = (
 ANY_CUE = "|".join([*_STEMS, *_UNSPACED])
 _CUE = re.compile(rf"(?:(?<!\w)(?:{'|'.join(_STEMS)})|{'|'.join(_UNSPACED)})[^\d.!?\n=/_\"]{{0,36}}\Z")
 _REACH = 56
+GATE = f"(?i:{ANY_CUE})"
 
 
 def find_phones(text: str, start: int, end: int) -> Iterator[Finding]:
     for run in RUN.finditer(text, start, end):
         first, last = run.span()
-        cued = 8 <= sum(map(str.isdigit, run[0])) <= 13 and _CUE.search(text[max(0, first - _REACH) : first].lower())
+        cued = 8 <= count_digits(run[0]) <= 13 and _CUE.search(text[max(0, first - _REACH) : first].lower())
         if cued and not re.match(r"[A-Za-z#-]", text[first - 1]) and could_be_a_phone(text, first, last):
             yield Finding(first + (run[0][0] == "(" and ")" not in run[0]), last, PHONE)

@@ -69,6 +69,10 @@ _FILLER = re.compile(
 _LEADS_UP = re.compile(r"[^.!?\n]*(?:\b(?:at|on|to|my \w+)|:)\s*")
 _SAME_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?! ))*+\s*+")
 _OTHER_LABEL = re.compile(r"(?<![a-z])(?:order|invoice|serial|model|part|id|ref|sku|patent|version|price|imei|zip)\b")
+GATE = (
+    r"\+ ?\(?\d|\(\d{3}\)[ .-]{0,3}\d{3}|[2-9]\d\d(?:[ /-]\d{3}-|\.\d{3}\.)\d{4}"
+    rf"|(?:^|\D)(?:{_NATIONAL.pattern})(?:\D|$)|(?i:{ANY_CUE.pattern}|\d[ (-]{{1,2}}(?:home|work))"
+)
 
 
 def find_phones(text: str, start: int, end: int) -> Iterator[Finding]:
@@ -119,9 +123,13 @@ def _likeness(digits: str) -> int:
     return 1 + phonenumbers.is_valid_number(number)
 
 
+def count_digits(run: str) -> int:
+    return len(run.encode().translate(None, b" .()+/-"))
+
+
 def _national_spans(text: str, first: int, last: int) -> list[tuple[int, int]]:
     written = text[first:last]
-    digits = sum(map(str.isdigit, written))
+    digits = count_digits(written)
     if digits > _MOST_DIGITS:  # perhaps two numbers, as in "555 0100 / 555 0101"
         parts = [part.span() for part in re.finditer(r"[\d(](?:[\d().-]| (?![/-]))*+", written[:_REACH])]
         fitting = [(first + left, first + right) for left, right in parts if right - left < len(written[:_REACH])]
