@@ -44,7 +44,7 @@ def logs(dice: random.Random) -> Lines:
         )
         address = ".".join(str(dice.randint(11, 99)) for _ in range(4))
         yield f'{address} - - [{time}] "GET /items/{dice.randrange(10**6)} HTTP/1.1" 200 {dice.randrange(10**5)}'
-        yield f"{time} INFO [worker-{dice.randrange(16)}] request {dice.getrandbits(64):016x} took {dice.random():.3f} s"
+        yield f"{time} INFO [worker-{dice.randrange(16)}] request {dice.getrandbits(64):016x} in {dice.random():.3f} s"
 
 
 def code(dice: random.Random) -> Lines:

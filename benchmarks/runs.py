@@ -1,5 +1,6 @@
 """Running the real `lake` command, and measuring all the processes that it starts."""
 
+import compileall
 import contextlib
 import io
 import json
@@ -53,6 +54,7 @@ def released_code() -> Path:
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
+        compileall.compile_dir(folder, quiet=1)  # as an installation is
     return folder
 
 

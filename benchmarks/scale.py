@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.runs import head
 from benchmarks.corpus import FINEWEB
 from benchmarks.data import WORK, run_parts
-from benchmarks.runs import Usage, lake, land_and_build, new_lake, pages
+from benchmarks.runs import Usage, head, lake, land_and_build, new_lake, pages
 from lake_core.lake import Lake
 
 UNFILTERED = {"quality": "none"}

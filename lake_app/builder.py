@@ -80,7 +80,9 @@ class _Builder:
         due = [standing.name for standing in datasets if standing.state not in ("current", "waiting", "erased")]
         stale = [survey.planner.source(source.name) for source in sources if source.state != "current"]
         stages = {stage.name: stage for plan in stale for stage in plan.chain.stages}
-        self._preload = Preload(tuple(stages.values()), survey.planner.runnable(due[0]).tokenizer if due else None)
+        is_local = due and not self._engine.is_cluster  # a cluster may not have the tokenizer's files
+        tokenizer = (self._lake.settings.datasets[due[0]].tokenizer, self._lake.artifacts()) if is_local else None
+        self._preload = Preload(tuple(stages.values()), tokenizer)
         for name in due:
             self._runs.check(name)
         failed = {s.name for s in sources if s.state != "current" and not self._try(self._runs.curate, s.name)}

@@ -12,7 +12,7 @@ from lake_assets.partitions import add_partitions, cover_dataset
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.shape import Shape
 from lake_format.errors import LakeError
-from lake_resources.instance import dagster_home, explained_storage
+from lake_resources.instance import dagster_home, explained_storage, kept_open
 from lake_resources.lake import lake_resources
 from lake_resources.names import Names
 
@@ -32,7 +32,8 @@ class Runs:
             explained_storage(build.lake),
             build.lake.catalog.lock("Dagster's storage"),
         ):  # two first builds would both create it
-            self._instance = dg.DagsterInstance.from_config(str(dagster_home(build.lake)))
+            self._home = dagster_home(build.lake)
+            self._instance = dg.DagsterInstance.from_config(str(self._home))
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +61,7 @@ class Runs:
 
     def _execute(self, job: str, tags: Mapping[str, str], config: Mapping[str, object] | None = None) -> None:
         try:
-            with explained_storage(self._build.lake):
+            with explained_storage(self._build.lake), kept_open(self._home):
                 self._definitions.resolve_job_def(job).execute_in_process(
                     run_config=_QUIET | dict(config or {}), instance=self._instance, tags=tags
                 )

@@ -2,7 +2,6 @@
 
 import dagster as dg
 
-from lake_core.audit.repair.scrub import verify_all
 from lake_resources.names import Names
 
 _WEEKLY = "0 3 * * 0"
@@ -14,6 +13,8 @@ def scrub_definitions(names: Names, cron: str | None) -> dg.Definitions:
 
     @dg.op(name=names.of("verify_all"), required_resource_keys={names.of("lake"), names.of("engine")})
     def scrub_all(context: dg.OpExecutionContext) -> None:
+        from lake_core.audit.repair.scrub import verify_all  # it loads the parsers
+
         lake = getattr(context.resources, names.of("lake")).open()
         with getattr(context.resources, names.of("engine")).open(lake) as engine:
             faults = verify_all(lake, engine).faults

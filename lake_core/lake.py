@@ -14,7 +14,6 @@ from lake_core.base.openlineage import EventNames
 from lake_core.base.tasks import Engine
 from lake_core.base.zones import MARKER, OWN, PRIVATE_ZONES, ZONES_FILE, Zones
 from lake_core.runtime.artifacts import Artifacts
-from lake_core.runtime.workspace import Workspace
 from lake_core.settings.load import SETTINGS_FILE, load_settings
 from lake_format.envelope import PublicKey
 from lake_format.errors import DamagedError, MissingObjectError, SettingsError, StorageError, UsageError
@@ -26,6 +25,7 @@ from lake_format.storage.s3_client import STANDARD, Connection
 if TYPE_CHECKING:
     from lake_core.catalog.database import Catalog
     from lake_core.history.log import History
+    from lake_core.runtime.workspace import Workspace
 
 # Other users may add files to the runs zone, but not list it or replace each other's.
 _MODES = {"inbox": 0o700, "raw": 0o700, "curated": 0o700, "published": 0o755, "runs": 0o1733}
@@ -51,7 +51,7 @@ class Lake:
         self.zones = Zones(**{name: self._zone(name) for name in _MODES})
         self.published = Published(self.zones.published)
         self.event_names = EventNames(self.zones, self.settings.lineage.namespace)
-        self.read_only = False
+        self.read_only = self._is_writer = False
         self._held: bool | None = None  # whether the hold of `in_use` is exclusive
         self._check_zones_apart()
         self._check_s3_settings_apply()
@@ -99,7 +99,9 @@ class Lake:
             self.catalog, self.read_only = Catalog.temporary(copy_of=file), True
         return self
 
-    def workspace(self, engine: Engine) -> Workspace:
+    def workspace(self, engine: Engine) -> "Workspace":
+        from lake_core.runtime.workspace import Workspace  # with Arrow, which a search does without
+
         zones = self.zones
         return Workspace(engine, zones.raw, zones.curated, zones.published, zones.published_copies, self.history)
 
@@ -116,6 +118,9 @@ class Lake:
         with self.catalog.lock("the lake", shared=not exclusive):
             self._held = exclusive
             try:
+                # Whoever it waited for may have died within an entry, whose files would else pass for garbage.
+                if self._is_writer and (head := self.history.head()) and head.writing:
+                    self.history.ready()
                 yield
             finally:
                 self._held = None
@@ -125,6 +130,7 @@ class Lake:
         self.check_repaired()
         self.make_zones()
         self.history.ready()
+        self._is_writer = True
 
     def check_repaired(self) -> None:
         """A repair mends the catalog first, so after one that was killed nothing else shows that the rest is due."""

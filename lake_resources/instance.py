@@ -3,8 +3,9 @@
 import logging
 import os
 import re
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,16 @@ def dagster_home(lake: Lake) -> Path:
         renamed = found.decode().replace(_FORMER_EVENT_LOG, _EVENT_LOG["module"])
         store.write("dagster.yaml", re.sub(r"\bEventLog\b", _EVENT_LOG["class"], renamed).encode())
     return home
+
+
+@contextmanager
+def kept_open(home: Path) -> Iterator[None]:
+    """Dagster connects to SQLite for each event, and a file's last connection merges and syncs its log on closing."""
+    with ExitStack() as stack:
+        for file in home.glob("*/*.db"):
+            with suppress(sqlite3.Error):  # Dagster tells of it
+                stack.enter_context(closing(sqlite3.connect(file))).execute("PRAGMA schema_version").fetchall()
+        yield
 
 
 @contextmanager

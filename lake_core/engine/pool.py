@@ -15,7 +15,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
 from lake_core.base.progress import Progress
-from lake_core.base.tasks import ONE_CORE, ONE_THREAD, Engine, Import, Needs, Result, Task, worker_died
+from lake_core.base.tasks import ONE_CORE, WORKER_ENVIRONMENT, Engine, Import, Needs, Result, Task, worker_died
 from lake_core.engine.machine import available_cores, places_for
 from lake_format.errors import LakeError
 
@@ -33,7 +33,7 @@ class _Worker:
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=2,
-                env=os.environ | ONE_THREAD | {**place, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=os.environ | WORKER_ENVIRONMENT | {**place, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                 process_group=0,
             )
         self.channel = Connection(ours.detach())

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from lake_core.base.progress import log
-from lake_core.base.tasks import ONE_THREAD
+from lake_core.base.tasks import WORKER_ENVIRONMENT
 from lake_format.errors import LakeError, MissingExtraError, SettingsError
 
 # Ray shows a job's environment in its logs and dashboard, so no secret is among these. Nodes have their own keys.
@@ -85,7 +85,7 @@ def joined(wanted: str | None) -> Iterator[str]:
     if find_spec("ray") is None:
         raise MissingExtraError.of("ray", "`engine: ray`")
     address = find_cluster(wanted)
-    variables = ONE_THREAD | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    variables = WORKER_ENVIRONMENT | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     with ExitStack() as stack:
         if address is None:
             log.warning("No Ray cluster was named or found, so one runs on this machine alone. Set `ray.address`.")

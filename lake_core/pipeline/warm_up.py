@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from lake_core.base.tasks import ONE_CORE, Engine
 from lake_core.pipeline.libraries import BUILD_LIBRARIES
+from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.stage import Stage
-from lake_core.stages.shards.tokenizer import Tokenizer, encoder_of
+from lake_core.settings.model import TokenizerSettings
+from lake_core.stages.shards.tokenizer import encoder_of
+from lake_core.stages.shards.tokenizer_files import find_tokenizer
 
 
 def warm_up(engine: Engine, stages: Sequence[Stage]) -> None:
@@ -33,10 +36,10 @@ class WarmUp:
 class Preload(WarmUp):
     """All that a build is likely to need, for a worker that would otherwise idle while the driver starts."""
 
-    tokenizer: Tokenizer | None = None
+    tokenizer: tuple[TokenizerSettings, Artifacts] | None = None  # it is pinned here, and the driver finds that done
 
     def run(self) -> None:
+        if self.tokenizer and (found := find_tokenizer(*self.tokenizer)) and found.file:
+            encoder_of(found.file)
         BUILD_LIBRARIES.run()
         super().run()
-        if self.tokenizer and self.tokenizer.file:
-            encoder_of(self.tokenizer.file)

@@ -14,7 +14,12 @@ class Section(BaseModel):
     """A mapping in lake.yaml. A validator's `ValueError` is shown after the line and the key."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, serialize_by_alias=True, allow_inf_nan=False, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        serialize_by_alias=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
     )
 
 

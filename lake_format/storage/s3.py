@@ -14,7 +14,6 @@ from lake_format.storage.base import Bytes, Entry, Store
 from lake_format.storage.bucket import DELETES_AT_ONCE, BucketStore, RefusedError
 from lake_format.storage.pieces import READ_BUFFER, RangeFile
 from lake_format.storage.s3_client import STANDARD, Connection, request
-from lake_format.storage.s3_signed import read_signed
 from lake_format.storage.s3_upload import Upload, object_settings
 
 T = TypeVar("T")
@@ -65,6 +64,8 @@ class S3Store(BucketStore):
         return self._range(key, start, length)
 
     def read_often(self, key: str, start: int, length: int) -> bytes:
+        from lake_format.storage.s3_signed import read_signed  # with ssl, which is slow to import
+
         data = read_signed(self.connection, self.bucket, self._key(key), start, length)
         return self._range(key, start, length) if data is None else data
 

@@ -85,7 +85,7 @@ def _tokenize(
     count = punctuation = solid = spaces = letters = with_letter = unspaced = spanned = 0
     before[0] = 0
     while at < end:
-        # Most of English is ASCII letters and then a space, which takes one test for a word and not one for each letter.
+        # Most of English is ASCII letters and then a space, which takes one test, not one for each letter.
         length = leading_letters(data, at, end - at) if at + LANES < len(data) and count < room else 0
         if length and at + length < end and data[np.uint64(at + length)] == 0x20:
             key = extend(SEED, first_bytes(data, at, length))

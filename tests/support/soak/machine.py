@@ -147,13 +147,13 @@ class Machine:
         return Step(("repair", "--yes"), lambda: setattr(self.model, "needs_repair", False))
 
     def _verify(self):
-        return Step(("verify", self._dice.choice(self.model.live())), refusal="Iceberg|erasure")
+        return Step(("verify", self._dice.choice(self.model.live())), refusal="(?i)Iceberg|erasure")
 
     def _reproduce(self):
         return Step(("reproduce", self._dice.choice(self.model.live())), refusal=self._unfinished())
 
     def _unfinished(self):
-        return "erasure" if self.model.asked - self.model.erased else ""
+        return "(?i)erasure" if self.model.asked - self.model.erased else ""
 
     def _damage(self):
         """What is derived can be lost."""
