@@ -5,7 +5,8 @@ import sys
 
 SPEED = (
     "build",
-    "release",
+    "commands",
+    "kinds",
     "agreement",
     "scale",
     "growth",
@@ -18,6 +19,8 @@ SPEED = (
     "packing",
     "faults",
     "accidents",
+    "soak",
+    "fuzz",
     "catalog",
 )
 ACCURACY = ("dedup", "privacy", "credentials", "decontamination", "filters", "extraction", "images", "erasure")

@@ -1,68 +1,104 @@
-"""JSONL to published GPT-2 tokens under `fineweb`, beside datatrove, per CPU-second.
+"""From landed files to published GPT-2 tokens, beside the first release and the peers, per CPU-second.
 
 Ours is `lake ingest` and `lake build` as whole commands, with every process counted. Start-up is the same two commands
 on a fresh lake with 1 MB. datatrove does the same steps on the first megabytes of the same text, because all of it
-would take hours; a smaller input only makes its dedup cheaper.
+would take hours; a smaller input only makes its dedup cheaper. The compiled peers do MinHash alone.
 """
 
 import argparse
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from benchmarks import datatrove_peer
+from benchmarks import crawl, datatrove_peer, minhash_peers
 from benchmarks.corpus import FINEWEB
-from benchmarks.runs import Usage, head, land_and_build, megabytes_of, new_lake, pages
-
-CORPORA = {"web pages": {}, "1 KB documents": {"document_bytes": 1000}}
-
-
-def ours(files: list[Path], workers: int) -> Usage:
-    folder = new_lake("speed", FINEWEB)
-    usage = land_and_build(folder, files, workers)
-    shutil.rmtree(folder)
-    return usage
+from benchmarks.data import ROOT
+from benchmarks.runs import RELEASE, Usage, head, land_and_build, megabytes_of, new_lake, pages, released_code
 
 
-def row(name: str, megabytes: float, kept: float, cpu_seconds: float, start_up: float) -> None:
-    rate = megabytes / cpu_seconds
-    print(f"{name:<10} {megabytes:>6.0f} {kept:>6.1%} {cpu_seconds:>7.1f} {start_up:>9.1f} {rate:>13.2f}", flush=True)
+@dataclass(frozen=True)
+class Measured:
+    megabytes: float
+    whole: Usage
+    start: Usage
+
+    @classmethod
+    def of(cls, files: list[Path], small: list[Path], source: dict[str, Any], code: Path = ROOT) -> "Measured":
+        def build(own: list[Path]) -> Usage:
+            folder = new_lake("speed", source)
+            usage = land_and_build(folder, own, 1, code=code)
+            shutil.rmtree(folder)
+            return usage
+
+        build(small)  # compiles the kernels and fetches the tokenizer, which happens once per machine
+        return cls(megabytes_of(files) - megabytes_of(small), build(files), build(small))
+
+    @property
+    def seconds(self) -> float:
+        return self.whole.cpu_seconds - self.start.cpu_seconds
+
+    def print_row(self, name: str) -> None:
+        kept = self.whole.version["documents"] / self.whole.version["stages"][0]["records_in"]
+        row(name, self.megabytes, self.megabytes / self.seconds, f"{kept:.1%}", f"{self.start.cpu_seconds:.1f}")
+
+    def print_stages(self) -> None:
+        pairs = zip(self.whole.version["stages"], self.start.version["stages"], strict=True)
+        stages = {stage["name"]: max(0, stage["cpu_seconds"] - early["cpu_seconds"]) for stage, early in pairs}
+        for stage, seconds in (stages | {"landing and the driver": self.seconds - sum(stages.values())}).items():
+            if seconds > 0.05:
+                print(f"  {stage:<24} {seconds:>6.1f} s {seconds / self.seconds:>5.0%}")
 
 
-def compare(name: str, files: list[Path], peer_megabytes: float) -> None:
-    small = head(files[0], 1)
-    ours(small, 1)  # compiles the kernels and fetches the tokenizer, which happens once per machine
-    start, whole = ours(small, 1), ours(files, 1)
-    megabytes, working = megabytes_of(files) - megabytes_of(small), whole.cpu_seconds - start.cpu_seconds
-    records, kept = whole.version["stages"][0]["records_in"], whole.version["documents"]
-    print(f"\n{name}\n{'':<10} {'MB':>6} {'kept':>6} {'CPU-s':>7} {'start-up':>9} {'MB per CPU-s':>13}")
-    row("ours", megabytes, kept / records, working, start.cpu_seconds)
+def row(name: str, megabytes: float, rate: float, kept: str = "", start_up: str = "") -> None:
+    print(f"{name:<30} {megabytes:>6.0f} {kept:>6} {start_up:>9} {rate:>13.2f}", flush=True)
+
+
+def compare(files: list[Path], small: list[Path], source: dict[str, Any]) -> None:
+    print(f"{'':<30} {'MB':>6} {'kept':>6} {'start-up':>9} {'MB per CPU-s':>13}")
+    (ours := Measured.of(files, small, source)).print_row("ours")
+    ours.print_stages()
+    Measured.of(files, small, source, released_code()).print_row(RELEASE)
+
+
+def news(megabytes: float, peer_megabytes: float) -> None:
+    """The default recipe, on articles of 1 KB."""
+    files = pages(megabytes, document_bytes=1000, articles=True)
+    compare(files, head(files[0], 1), {})
     if peer_megabytes:
-        sample = head(files[0], peer_megabytes)
-        peer = datatrove_peer.build(sample)
-        row("datatrove", megabytes_of(sample), peer.kept / peer.documents, peer.cpu_seconds, peer.startup_seconds)
-        print(f"ours is {megabytes / working * peer.cpu_seconds / megabytes_of(sample):.0f} times as fast")
-    stages = {
-        stage["name"]: max(0, stage["cpu_seconds"] - early["cpu_seconds"])
-        for stage, early in zip(whole.version["stages"], start.version["stages"], strict=True)
-    }
-    for stage, seconds in (stages | {"landing and the driver": working - sum(stages.values())}).items():
-        if seconds > 0.05:
-            print(f"  {stage:<24} {seconds:>6.1f} s {seconds / working:>5.0%}")
-    two, start_two = ours(files, 2), ours(small, 2)
-    one, both = whole.last_seconds, two.last_seconds
-    print(
-        f"`lake build` takes {one:.1f} s on one worker and {both:.1f} s on two: {one / both:.2f} times as fast, and "
-        f"{(one - start.last_seconds) / (both - start_two.last_seconds):.2f} with start-up apart"
-    )
+        for name, rate in minhash_peers.rates(sample := head(files[0], 3 * peer_megabytes)[0]).items():
+            row(name, megabytes_of([sample]), rate)
+
+
+def fineweb(megabytes: float, peer_megabytes: float) -> None:
+    """The FineWeb recipe, on all the visible text of web pages."""
+    files = pages(megabytes)
+    compare(files, head(files[0], 1), FINEWEB)
+    if peer_megabytes:
+        peer, size = datatrove_peer.build(sample := head(files[0], peer_megabytes)), megabytes_of(sample)
+        row(
+            "datatrove",
+            size,
+            size / peer.cpu_seconds,
+            f"{peer.kept / peer.documents:.1%}",
+            f"{peer.startup_seconds:.1f}",
+        )
+
+
+def warc(megabytes: float, peer_megabytes: float) -> None:
+    """The default recipe, on an uncompressed WARC of HTML pages."""
+    compare(crawl.warcs(megabytes), crawl.warcs(1), {})
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=float, default=1000)
-    parser.add_argument("--peer-megabytes", type=float, default=8, help="0 leaves datatrove out")
+    parts, parser = {one.__name__: one for one in (news, fineweb, warc)}, argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
+    parser.add_argument("--megabytes", type=float, default=500)
+    parser.add_argument("--peer-megabytes", type=float, default=7, help="0 leaves the peers out")
     options = parser.parse_args()
-    for name, shape in CORPORA.items():
-        compare(name, pages(options.megabytes, **shape), options.peer_megabytes)
+    for name in options.parts or parts:
+        print(f"\n{parts[name].__doc__}")
+        parts[name](options.megabytes, options.peer_megabytes)
 
 
 if __name__ == "__main__":

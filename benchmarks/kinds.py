@@ -104,9 +104,10 @@ def main() -> None:
     print(f"{'':<10} {'MB per CPU-s':>13} {'times slower':>13}  slowest stage")
     rates = {}
     for name, files in corpora.items():
-        seconds = stage_seconds(files)
+        whole, start = stage_seconds(files), stage_seconds(small := head(files[0], 1))
+        seconds = {stage: whole[stage] - start[stage] for stage in whole}
         total, slowest = sum(seconds.values()), max(seconds, key=seconds.__getitem__)
-        rates[name] = rate = megabytes_of(files) / total
+        rates[name] = rate = (megabytes_of(files) - megabytes_of(small)) / total
         print(f"{name:<10} {rate:>13.1f} {rates['prose'] / rate:>13.1f}  {slowest}, {seconds[slowest] / total:.0%}")
 
 

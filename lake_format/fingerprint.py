@@ -30,7 +30,7 @@ def content_sum(rows: pa.RecordBatch) -> int:
         )
     fields = pc.binary_join_element_wise(*parts, "").cast(pa.binary())
     records = pc.binary_join_element_wise(fields, rows["tokens"], b"")
-    digests = b"".join([hashlib.sha256(record).digest() for record in records.to_pylist()])
+    digests = b"".join([hashlib.sha256(record).digest() for record in records.to_numpy(zero_copy_only=False)])
     words = np.frombuffer(digests, "<u4").reshape(-1, 8).sum(axis=0, dtype=np.uint64)
     return sum(int(word) << (32 * place) for place, word in enumerate(words))
 

@@ -48,13 +48,22 @@ def first_bytes(builder: Any, address: Any, count: Any) -> Any:
     return builder.and_(_load(builder, address, _I64), mask)
 
 
+def _leading(builder: Any, values: Any, low: int, high: int, most: Any) -> Any:
+    others = builder.icmp_unsigned(">", builder.sub(values, _BYTES([low] * LANES)), _BYTES([high - low] * LANES))
+    count = builder.zext(builder.cttz(builder.bitcast(others, ir.IntType(LANES)), ir.IntType(1)(0)), _I64)
+    return builder.select(builder.icmp_signed("<", count, most), count, most)
+
+
 @_step(types.int64)
 def leading_letters(builder: Any, address: Any, most: Any) -> Any:
     """`leading_letters(data, at, most)`: how many ASCII letters begin the 16 bytes there."""
-    lower = builder.or_(_load(builder, address, _BYTES), _BYTES([0x20] * LANES))
-    others = builder.icmp_unsigned(">", builder.sub(lower, _BYTES([ord("a")] * LANES)), _BYTES([25] * LANES))
-    count = builder.zext(builder.cttz(builder.bitcast(others, ir.IntType(LANES)), ir.IntType(1)(0)), _I64)
-    return builder.select(builder.icmp_signed("<", count, most), count, most)
+    return _leading(builder, builder.or_(_load(builder, address, _BYTES), _BYTES([0x20] * LANES)), 0x61, 0x7A, most)
+
+
+@_step(types.int64)
+def leading_printable(builder: Any, address: Any, most: Any) -> Any:
+    """The same for all of ASCII but its controls."""
+    return _leading(builder, _load(builder, address, _BYTES), 0x20, 0x7E, most)
 
 
 @_step(types.void)

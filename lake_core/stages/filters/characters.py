@@ -15,6 +15,7 @@ import regex
 from numba import njit
 
 from lake_core.runtime.buffers import as_buffers
+from lake_core.runtime.simd import first_bytes
 
 Bytes = npt.NDArray[np.uint8]
 Classes = npt.NDArray[np.uint16]
@@ -142,6 +143,25 @@ def extend(key: np.uint64, value: np.uint64) -> np.uint64:
 def combine(key: np.uint64, other: np.uint64) -> np.uint64:
     """The hash of a sequence with one more hash."""
     return ((key << np.uint64(23) | key >> np.uint64(41)) ^ other) * ODD
+
+
+@step
+def hash_bytes(data: Bytes, start: int, end: int) -> np.uint64:
+    """Eight bytes at a time."""
+    key = extend(SEED, _bytes_at(data, start, end))
+    for at in range(start + 8, end, 8):
+        key = combine(key, _bytes_at(data, at, end))
+    return key
+
+
+@step
+def _bytes_at(data: Bytes, at: int, end: int) -> np.uint64:
+    if at + 8 <= len(data):
+        return first_bytes(data, at, end - at)
+    value = np.uint64(0)
+    for place in range(at, min(at + 8, end)):
+        value |= np.uint64(data[place]) << np.uint64(8 * (place - at))
+    return value
 
 
 @step

@@ -79,7 +79,7 @@ def _identify(
             low, high = _spelling(data, start, end)
             entry, is_short = np.uint64(4 * slot), end - start <= _REMEMBERED_BYTES
             if is_short & (known[entry] == low) & (known[entry + np.uint64(1)] == high):
-                rows += np.int64(known[entry + np.uint64(2)])
+                rows += int(np.int64(known[entry + np.uint64(2)]))
                 add_to(sums, DIMENSIONS * slot, total)
                 continue
             count = _sum_word(data, start, end, weights, grams, vector)
@@ -133,7 +133,7 @@ def _sum_word(data: Bytes, start: int, end: int, weights: Weights, grams: Positi
     for gram in range(found):
         grams[np.uint64(count)] = row = np.int64(weights.bucket_rows[np.uint64(grams[gram])])
         prefetch(weights.vectors, DIMENSIONS * row, 0)
-        count += row > 0
+        count += int(row > 0)
     for dimension in range(DIMENSIONS):
         vector[dimension] = weights.vectors[word, dimension] if word > 0 else 0
     for gram in range(count):

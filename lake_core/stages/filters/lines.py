@@ -7,10 +7,10 @@ empty. Both are compared by 64-bit hash.
 import numpy as np
 import numpy.typing as npt
 
+from lake_core.runtime.simd import LANES, leading_printable
 from lake_core.stages.filters.characters import (
     BULLET,
     LINE_BREAK,
-    SEED,
     SENTENCE_END,
     Bytes,
     Classes,
@@ -25,6 +25,7 @@ from lake_core.stages.filters.characters import (
     decode,
     extend,
     find_firsts,
+    hash_bytes,
     kernel,
     step,
     trim,
@@ -127,15 +128,16 @@ def _measure(
 @step
 def _read_line(data: Bytes, at: int, end: int, classes: Classes) -> tuple[int, np.uint64, int]:
     """The end, hash and length of the line that begins at a position."""
-    key, length = SEED, 0
+    start, length = at, 0
     while at < end:
-        code, after = decode(data, at)
-        if classes[code] & LINE_BREAK:
-            break
-        key = extend(key, code)
-        length += 1
-        at = after
-    return at, key, length
+        plain = leading_printable(data, at, end - at) if data[np.uint64(at)] < 0x80 and at + LANES <= len(data) else 0
+        at, length = at + plain, length + plain
+        if plain < LANES and at < end:
+            code, after = decode(data, at)
+            if classes[code] & LINE_BREAK:
+                break
+            at, length = after, length + 1
+    return at, extend(hash_bytes(data, start, at), np.uint64(length)), length
 
 
 @step

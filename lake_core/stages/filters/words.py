@@ -28,6 +28,7 @@ from lake_core.stages.filters.characters import (
     decode,
     extend,
     find_firsts,
+    hash_bytes,
     kernel,
     step,
 )
@@ -86,7 +87,8 @@ def _tokenize(
     before[0] = 0
     while at < end:
         # Most of English is ASCII letters and then a space, which takes one test, not one for each letter.
-        length = leading_letters(data, at, end - at) if at + LANES < len(data) and count < room else 0
+        is_ascii = data[np.uint64(at)] < 0x80
+        length = leading_letters(data, at, end - at) if is_ascii and at + LANES < len(data) and count < room else 0
         if length and at + length < end and data[np.uint64(at + length)] == 0x20:
             key = extend(SEED, first_bytes(data, at, length))
             longer = combine(key, first_bytes(data, at + 8, length - 8))
@@ -124,7 +126,7 @@ def _tokenize(
             punctuation += 1
         solid += length
         if count < room:
-            tokens[np.uint64(count)] = _hash(data, first, at)
+            tokens[np.uint64(count)] = hash_bytes(data, first, at)
             before[np.uint64(count + 1)] = solid
             spanned = solid + spaces
         count += 1
@@ -144,39 +146,21 @@ def _tokenize(
 
 
 @step
-def _hash(data: Bytes, start: int, end: int) -> np.uint64:
-    """Eight bytes at a time."""
-    key = extend(SEED, _bytes_at(data, start, end))
-    for at in range(start + 8, end, 8):
-        key = combine(key, _bytes_at(data, at, end))
-    return key
-
-
-@step
-def _bytes_at(data: Bytes, at: int, end: int) -> np.uint64:
-    if at + 8 <= len(data):
-        return first_bytes(data, at, end - at)
-    value = np.uint64(0)
-    for place in range(at, min(at + 8, end)):
-        value |= np.uint64(data[place]) << np.uint64(8 * (place - at))
-    return value
-
-
-@step
 def _symbols(data: Bytes, start: int, end: int) -> tuple[int, int]:
     """How many `#`, and how many `...` or `…`."""
-    hashes = ellipses = triples = 0
-    for at in range(start, end):
-        hashes += data[np.uint64(at)] == 0x23
-    # These two loops have no branches, so they are vectorized. The third is seldom needed.
+    hashes = ellipses = 0
+    # This loop has no branch and stays within bytes, so it is vectorized. The second is seldom needed.
+    is_due = np.uint8(0)
     for at in range(start, end - 2):
         first, second, third = data[np.uint64(at)], data[np.uint64(at + 1)], data[np.uint64(at + 2)]
-        ellipses += (first == 0xE2) & (second == 0x80) & (third == 0xA6)
-        triples += (first == 0x2E) & (second == 0x2E) & (third == 0x2E)
-    if triples:
+        is_due |= np.uint8((first == 0x23) | ((first == 0xE2) & (third == 0xA6)) | ((first == 0x2E) & (second == 0x2E)))
+    if is_due or (end > start and data[end - 1] == 0x23) or (end - start > 1 and data[end - 2] == 0x23):
         dots = 0
         for at in range(start, end):
-            dots = dots + 1 if data[np.uint64(at)] == 0x2E else 0
+            byte = data[np.uint64(at)]
+            hashes += byte == 0x23
+            ellipses += byte == 0xE2 and data[at + 1] == 0x80 and data[at + 2] == 0xA6
+            dots = dots + 1 if byte == 0x2E else 0
             if dots == 3:
                 ellipses += 1
                 dots = 0
@@ -187,10 +171,10 @@ def _symbols(data: Bytes, start: int, end: int) -> tuple[int, int]:
 def _stop_words(tokens: Hashes, count: int) -> int:
     found = 0
     for word in range(len(_STOP_HASHES)):
-        for index in range(count):
-            if tokens[index] == _STOP_HASHES[word]:
-                found += 1
-                break
+        is_there = False
+        for index in range(count):  # vectorized, which a `break` would prevent
+            is_there |= tokens[np.uint64(index)] == _STOP_HASHES[word]
+        found += is_there
     return found
 
 

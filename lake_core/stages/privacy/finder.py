@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from lake_core.base.pii import Finding, in_bytes
 from lake_core.runtime.buffers import as_buffers
 from lake_core.stages.privacy import percent, scan
-from lake_core.stages.privacy.gates import open_gates
+from lake_core.stages.privacy.gates import Gate, open_gates
 from lake_core.stages.privacy.lookalikes import fold
 from lake_core.stages.privacy.recognizers import (
     accounts,
@@ -71,20 +71,19 @@ _MORE_RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
     scan.KEY: (credentials.find_putty_keys,),
     scan.NUMBER: (phone_cues.find_phones,),
     scan.LONG_NUMBER: (phone_cues.find_phones,),
-    scan.NAMED: (credentials.find_named, credentials.find_unnamed),
+    scan.NAMED: (credentials.find_named,),
     scan.CUED: (national_ids.find_national_ids,),
     scan.ARCHIVED: (archived_emails.find_archived_emails,),
 }
 _ALL_RECOGNIZERS = {
     family: _RECOGNIZERS.get(family, ()) + _MORE_RECOGNIZERS.get(family, ()) for family in range(scan.FAMILIES)
 }
-GATES: dict[Recognizer, str] = {
-    phones.find_phones: phones.GATE,
-    phone_cues.find_phones: phone_cues.GATE,
+GATES: dict[Recognizer, Gate] = {
+    phones.find_phones: (phones.GATE,),
+    phone_cues.find_phones: (phone_cues.GATE,),
     accounts.find_cards: accounts.CARD_GATE,
-    accounts.find_ssns: accounts.SSN_GATE,
-    addresses.find_addresses: addresses.GATE,
-    credentials.find_unnamed: credentials.UNNAMED_GATE,
+    accounts.find_ssns: (accounts.SSN_GATE,),
+    addresses.find_addresses: (addresses.GATE,),
 }
 _MORE_MARKERS = (
     *(Marker(start, scan.SECRET, followed_by=scan.TOKEN) for starts in credentials.TOKENS for start in starts),
@@ -112,17 +111,17 @@ def load_recognizers() -> None:
 
 
 def candidates(values: pa.Array) -> scan.Integers:
-    return scan.scan(*as_buffers(values), *scan.make_tables(_MARKERS + _MORE_MARKERS + _ARCHIVE_MARKERS))
+    return scan.scan(*as_buffers(values), scan.make_tables(_MARKERS + _MORE_MARKERS + _ARCHIVE_MARKERS))
 
 
 def second_candidates(values: pa.Array) -> scan.Integers:
     """Under the second edition of the rules."""
-    return scan.scan(*as_buffers(values), *scan.make_tables(_MARKERS + _MORE_MARKERS))
+    return scan.scan(*as_buffers(values), scan.make_tables(_MARKERS + _MORE_MARKERS))
 
 
 def first_candidates(values: pa.Array) -> scan.Integers:
     """Under the first edition of the rules."""
-    return scan.scan(*as_buffers(values), *scan.make_tables(_MARKERS))
+    return scan.scan(*as_buffers(values), scan.make_tables(_MARKERS))
 
 
 EDITIONS: dict[int, Windows] = {1: first_candidates, 2: second_candidates, 3: candidates}
@@ -159,7 +158,7 @@ def find_built_in(
     found: Findings = defaultdict(list)
     encoded: list[tuple[int, int, bytes]] = []
     recognizers, proposed = _RECOGNIZERS if windows is first_candidates else _ALL_RECOGNIZERS, windows(values)
-    gates = {family: [GATES.get(find) for find in own] for family, own in recognizers.items()}
+    gates = {family: [GATES.get(find, ()) for find in own] for family, own in recognizers.items()}
     passed = np.full(len(proposed), -1) if windows is whole_texts else open_gates(values, proposed, gates)
     for row, family, low, start, end, high, bits in np.column_stack([proposed, passed])[passed != 0].tolist():
         if family == scan.ENCODED:

@@ -1,6 +1,6 @@
 """Sparing the recognizers the windows in which they can find nothing. In tables and logs that is nearly all of them.
 
-A gate is an RE2 pattern that matches somewhere in every window in which its recognizer has a finding.
+A gate is some RE2 patterns, each of which matches somewhere in every window in which its recognizer has a finding.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,25 +14,29 @@ from lake_core.runtime.buffers import as_buffers
 from lake_core.stages.privacy.lookalikes import PLAIN
 from lake_core.stages.privacy.scan import Integers
 
-WORTHWHILE_BYTES = 4096  # of a family's windows; for less, compiling a pattern costs more than it saves
+Gate = tuple[str, ...]
+
+WORTHWHILE_BYTES = 50_000  # of a family's windows; for less, compiling a pattern costs more than it saves
 # Gates read text that is not folded yet. A look-alike could be part of any match, and so could the two letters that
 # Python takes for an `i` and RE2 does not. Punctuation that no gate has stays out, as Chinese is full of it.
-_UNFOLDED = "".join(one for one, plain in PLAIN.items() if plain not in "!?;") + "İı"
+_UNFOLDED = "".join(one for one, plain in PLAIN.items() if plain not in ",!?;") + "İı"
 
 
-def open_gates(values: pa.Array, windows: Integers, gates: Mapping[int, Sequence[str | None]]) -> Integers:
-    """For each window, a bit for each of its family's gates that it passes. None passes all."""
+def open_gates(values: pa.Array, windows: Integers, gates: Mapping[int, Sequence[Gate]]) -> Integers:
+    """For each window, a bit for each of its family's gates that it passes."""
     passed = np.full(len(windows), -1)
     if values.type != pa.string():  # decoded percent escapes need not be UTF-8
         return passed
     sizes = windows[:, 5] - windows[:, 2]
-    for family, patterns in gates.items():
+    for family, own_gates in gates.items():
         own = np.flatnonzero(windows[:, 1] == family)
-        if any(patterns) and sizes[own].sum() >= WORTHWHILE_BYTES:
-            for bit, pattern in enumerate(patterns):
-                if pattern:
-                    passed[own[~_matching(values, windows[own], f"{pattern}|[{_UNFOLDED}]")]] &= ~(1 << bit)
-            passed[own] &= (1 << len(patterns)) - 1
+        if any(own_gates) and sizes[own].sum() >= WORTHWHILE_BYTES:
+            passed[own] = 0
+            for bit, gate in enumerate(own_gates):
+                left = own
+                for pattern in gate:
+                    left = left[_matching(values, windows[left], f"{pattern}|[{_UNFOLDED}]")]
+                passed[left] |= 1 << bit
     return passed
 
 

@@ -8,6 +8,7 @@ Bytes = npt.NDArray[np.uint8]
 
 # For kernels that allocate nothing: counting references to their arrays would take most of their time.
 helper = njit(cache=True, _nrt=False)
+inlined = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 _PLUS, _DASH, _DOT, _ZERO = b"+-.0"
 

@@ -21,7 +21,7 @@ from lake_core.stages.privacy.finder import (
 )
 from lake_core.stages.privacy.lookalikes import fold
 from lake_core.stages.privacy.names import NameModel
-from lake_core.stages.privacy.stand_ins import is_in_code, is_stand_in, stand_in
+from lake_core.stages.privacy.stand_ins import CodeWithin, is_stand_in, stand_in
 
 # A replacement can uncover a neighbour, by making a word boundary or by bringing a cue word within reach.
 # Real text settles in two or three rounds, and a document that does not settle is held back.
@@ -120,8 +120,9 @@ class Redactor:
     def _replace(self, value: bytes, findings: Iterable[Finding], done: int, code: bool) -> tuple[bytes, Counter[str]]:
         pieces: list[bytes] = []
         counts: Counter[str] = Counter()
+        within = CodeWithin(value)
         for start, end, kind in self._joined(value, findings, done):
-            if self._stands_in and (code or is_in_code(value, start, end)):
+            if self._stands_in and (code or within.holds(start, end)):
                 pieces += [value[done:start], stand_in(value[start:end].decode(errors="replace"), kind).encode()]
             else:
                 pieces += [value[done:start], placeholder(kind).encode()]

@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 from numba import njit
 
-from lake_core.stages.privacy.harmless import Bytes, helper, is_harmless, is_within_uuid
+from lake_core.stages.privacy.harmless import Bytes, helper, inlined, is_harmless, is_within_uuid
 from lake_core.stages.privacy.lookalikes import PLAIN
 
 Integers = npt.NDArray[np.int64]
@@ -90,7 +90,7 @@ def _gram(recent: int) -> int:
     return ((((recent | 0x202020) & 0xFFFFFF) * 0x9E3779B1) & 0xFFFFFFFF) >> (32 - _GRAM_BITS)
 
 
-@helper
+@inlined
 def _character(data: Bytes, at: int, end: int, plain: Bytes) -> tuple[Any, int]:
     """The ASCII character that the one at `at` folds to, or 0, and where the next one begins."""
     if at >= end:
@@ -124,17 +124,22 @@ def _step(data: Bytes, at: int, count: int, first: int, end: int) -> int:
     return at
 
 
-@njit(cache=True)
-def _mark(found: list[Integers], open_spans: Integers, row: int, family: int, start: int, end: int) -> None:
-    """Add a candidate. One that is close to the last of its family joins it, so that no text is read often."""
-    span = open_spans[family]
-    is_full = family in (NUMBER, LONG_NUMBER) and span[3] - span[2] > _NUMBERS_BYTES
-    if span[0] == row and start <= span[3] + (MARGINS[family] if family >= NAMED else 8) and not is_full:
-        span[2], span[3] = min(span[2], start), max(span[3], end)
-        return
-    if span[0] >= 0:
-        found.append(span.copy())
-    span[0], span[1], span[2], span[3] = row, family, start, end
+@helper
+def _mark(found: Integers, newest: Integers, row: int, family: int, start: int, end: int) -> None:
+    """Add a candidate. One that is close to the last of its family joins it, so that no text is read often.
+
+    `newest` has the line of each family's last candidate, and then the count of lines.
+    """
+    line = newest[family]
+    if 0 <= line < len(found) and found[line, 0] == row:
+        is_full = family in (NUMBER, LONG_NUMBER) and found[line, 4] - found[line, 3] > _NUMBERS_BYTES
+        if start <= found[line, 4] + (MARGINS[family] if family >= NAMED else 8) and not is_full:
+            found[line, 3], found[line, 4] = min(found[line, 3], start), max(found[line, 4], end)
+            return
+    line = newest[family] = newest[FAMILIES]
+    newest[FAMILIES] += 1
+    if line < len(found):
+        found[line, 0], found[line, 1], found[line, 3], found[line, 4] = row, family, start, end
 
 
 @helper
@@ -255,12 +260,12 @@ def _may_be_a_host(data: Bytes, at: int, end: int) -> bool:
     return False
 
 
-@helper
+@inlined
 def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, length: int, followed_by: int) -> bool:
     if after - length < first:
         return False
     for index in range(length):
-        if data[after - length + index] | 0x20 != word[index]:
+        if data[np.uint64(after - length + index)] | 0x20 != word[np.uint64(index)]:
             return False
     if followed_by == TOKEN:
         return _word_end(data, after, min(end, after + 15)) == after + 15
@@ -281,7 +286,7 @@ def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, 
     return True
 
 
-@helper
+@inlined
 def _next_stop(data: Bytes, at: int, end: int, stops: Bytes, grams: Grams) -> tuple[int, int]:
     """The next byte that may begin a candidate or end a marker, and the hash there. Nearly all time is spent here."""
     recent = np.int64(data[at - 2]) << 8 | data[at - 1] if at >= 2 else np.int64(data[0])
@@ -294,8 +299,20 @@ def _next_stop(data: Bytes, at: int, end: int, stops: Bytes, grams: Grams) -> tu
     return at, _gram(recent)
 
 
-@njit(cache=True)
-def scan(
+def scan(data: Bytes, offsets: Integers, tables: Tables) -> Integers:
+    """A line per candidate: row, family, then window start, start, end and window end as offsets into `data`."""
+    room = (offsets[-1] - offsets[0]) // 16
+    while True:
+        found, newest = np.empty((room, 6), np.int64), np.array([-1] * FAMILIES + [0])
+        _propose(data, offsets, *tables, found, newest)
+        if newest[FAMILIES] <= room:
+            _widen(data, offsets, found := found[: newest[FAMILIES]])
+            return found
+        room = newest[FAMILIES]
+
+
+@helper
+def _propose(
     data: Bytes,
     offsets: Integers,
     plain: Bytes,
@@ -304,10 +321,9 @@ def scan(
     grams: Grams,
     words: Bytes,
     markers: Integers,
-) -> Integers:
-    """A line per candidate: row, family, then window start, start, end and window end as offsets into `data`."""
-    found = [np.zeros(4, np.int64) for _ in range(0)]
-    spans = np.full((FAMILIES, 4), -1, np.int64)
+    found: Integers,
+    newest: Integers,
+) -> None:
     for row in range(len(offsets) - 1):
         first, end = offsets[row], offsets[row + 1]
         at = number_end = encoded_end = secret_end = first
@@ -323,50 +339,49 @@ def scan(
                     stop = min(end, at + 1 + markers[index, 4])
                     if family == SECRET:
                         stop = secret_end = _word_end(data, max(stop, secret_end), end)
-                    _mark(found, spans, row, family, max(first, at + 1 - length - markers[index, 3]), stop)
+                    _mark(found, newest, row, family, max(first, at + 1 - length - markers[index, 3]), stop)
             character, after = _character(data, at, end, plain)
             if classes[character] == _DIGIT:
                 if at >= number_end:
                     number_end, digits, dots = _number(data, at, end, plain, classes)
                     if digits >= 7 and not is_harmless(data, at, number_end, first, end):
                         start = _step(data, at, -4, first, end)
-                        _mark(found, spans, row, LONG_NUMBER if digits >= 9 else NUMBER, start, number_end)
+                        _mark(found, newest, row, LONG_NUMBER if digits >= 9 else NUMBER, start, number_end)
                     if digits >= 4 and dots >= 3:
-                        _mark(found, spans, row, ADDRESS, at, number_end)
+                        _mark(found, newest, row, ADDRESS, at, number_end)
                     if at - first >= 2 and _starts_iban(data, at, first, end, plain, classes):
-                        _mark(found, spans, row, IBAN, _step(data, at, -2, first, end), after)
+                        _mark(found, newest, row, IBAN, _step(data, at, -2, first, end), after)
                 if character in (50, 51) and _starts_ipv6(data, after, end, plain):
-                    _mark(found, spans, row, ADDRESS, at, _step(data, at, 56, first, end))
+                    _mark(found, newest, row, ADDRESS, at, _step(data, at, 56, first, end))
             elif character == 64:
                 # A handle such as @name has white space before it, and none after.
                 if at > first and (
                     data[at - 1] > 32 or _character(data, after, end, plain)[0] in (32, 41, 62, 93, 125)
                 ):
-                    _mark(found, spans, row, EMAIL, _step(data, at, -2, first, end), after)
+                    _mark(found, newest, row, EMAIL, _step(data, at, -2, first, end), after)
                 start = _word_start(data, at, max(first, at - 512))
                 for slash in range(start, at - 2):
                     if data[slash] == 58 and data[slash + 1] == 47:
                         secret_end = _word_end(data, max(at, secret_end), end)
-                        _mark(found, spans, row, SECRET, slash, secret_end)
+                        _mark(found, newest, row, SECRET, slash, secret_end)
                         break
             if at >= encoded_end and at + 2 < end and classes[data[at + 1 + (character != 37)]] == _DIGIT:
                 escape = character == 37 and 50 <= data[at + 1] <= 55
                 if escape or (classes[character] == _DIGIT and data[at + 1] == 43):
                     encoded_end = _word_end(data, at, end)
-                    _mark(found, spans, row, ENCODED, _word_start(data, at, first), encoded_end)
+                    _mark(found, newest, row, ENCODED, _word_start(data, at, first), encoded_end)
             at += 1
-    for family in range(FAMILIES):
-        if spans[family, 0] >= 0:
-            found.append(spans[family])
-    windows = np.empty((len(found), 6), np.int64)
-    for index, span in enumerate(found):
-        row, family, start, stop = span[0], span[1], span[2], span[3]
+
+
+@helper
+def _widen(data: Bytes, offsets: Integers, found: Integers) -> None:
+    """To whole characters, and by the margins."""
+    for line in range(len(found)):
+        row, margin, start, stop = found[line, 0], MARGINS[found[line, 1]], found[line, 3], found[line, 4]
         first, end = offsets[row], offsets[row + 1]
         while start > first and data[start] & 0xC0 == 0x80:
             start -= 1
         while stop < end and data[stop] & 0xC0 == 0x80:
             stop += 1
-        low, high = _step(data, start, -MARGINS[family], first, end), _step(data, stop, MARGINS[family], first, end)
-        for column, value in enumerate((row, family, low, start, stop, high)):
-            windows[index, column] = value
-    return windows
+        found[line, 2], found[line, 3] = _step(data, start, -margin, first, end), start
+        found[line, 4], found[line, 5] = stop, _step(data, stop, margin, first, end)

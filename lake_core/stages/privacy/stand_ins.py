@@ -1,6 +1,9 @@
 """What takes a finding's place in code and in JSON, where a placeholder's angle brackets would break the syntax."""
 
+import math
 import re
+from bisect import bisect_right
+from functools import cached_property
 
 from lake_core.base import pii
 
@@ -31,9 +34,20 @@ def is_stand_in(found: str, kind: str) -> bool:
     )
 
 
-def is_in_code(value: bytes, start: int, end: int) -> bool:
-    """In a text that is not all code: within a fenced block, or as a number in JSON."""
-    if value.count(b"```", 0, start) % 2:
-        return True
-    is_bare = value[start:end].isdigit() and _JSON_BEFORE.search(value, max(0, start - 40), start)
-    return bool(is_bare and _JSON_AFTER.match(value, end) and re.search(rb'[{\[]\s*["\d]', value[:start]))
+class CodeWithin:
+    """Of a text that is not all code. It reads the text once, however many findings that has."""
+
+    def __init__(self, value: bytes) -> None:
+        self._value, self._fences = value, [fence.end() for fence in re.finditer(b"```", value)]
+
+    @cached_property
+    def _json_from(self) -> float:
+        opening = re.search(rb'[{\[]\s*["\d]', self._value)
+        return opening.end() if opening else math.inf
+
+    def holds(self, start: int, end: int) -> bool:
+        """Within a fenced block, or as a number in JSON."""
+        if bisect_right(self._fences, start) % 2:
+            return True
+        is_bare = self._value[start:end].isdigit() and _JSON_BEFORE.search(self._value, max(0, start - 40), start)
+        return bool(is_bare and _JSON_AFTER.match(self._value, end) and self._json_from <= start)

@@ -10,28 +10,31 @@ from lake_core.stages.privacy.recognizers.presidio import recognizer
 # Neither part of a word, an amount or a fraction, nor a piece of a longer code such as a UUID.
 _OPEN = r"(?<![A-Za-z0-9$€£¥])(?<!\d\.)"
 _CLOSE = r"(?![A-Za-z0-9]|\.\d)"
-CARD_GATE = r"\d{12}|\d{4}[ .-]\d{3,6}[ .-]\d{3}|\d{6}[ -]\d{10}|\d{8} \d{8}"
-_CARD_START = re.compile(rf"{_OPEN}(?={CARD_GATE})(?<!\d-)(?=\d(?:[ .-]?\d){{11}})\d{{4}}", re.ASCII)
-_CARD_SHAPES = [
-    re.compile(shape + _CLOSE + r"(?!-\d)", re.ASCII)
-    for shape in (
-        r"\d{12,19}",
-        r"\d{4}([ .-])\d{4}\1\d{4}\1\d{4}\1\d{1,3}",
-        r"\d{4}([ .-])\d{4}\1\d{4}\1\d{1,7}",
-        r"\d{4}([ .-])\d{6}\1\d{4,5}",
-        r"\d{4}([ -])(?:\d{3}\1\d{3}\1\d{3}|\d{4}\1\d{4,5})",
-        r"\d{6}([ -])\d{10,13}|\d{8} \d{8}",
-    )
-]
+_SHAPES = (
+    r"\d{12,19}",
+    r"\d{4}([ .-])\d{4}\1\d{4}\1\d{4}\1\d{1,3}",
+    r"\d{4}([ .-])\d{4}\1\d{4}\1\d{1,7}",
+    r"\d{4}([ .-])\d{6}\1\d{4,5}",
+    r"\d{4}([ -])(?:\d{3}\1\d{3}\1\d{3}|\d{4}\1\d{4,5})",
+    r"\d{6}([ -])\d{10,13}|\d{8} \d{8}",
+)
+_CARD_SHAPES = [re.compile(shape + _CLOSE + r"(?!-\d)", re.ASCII) for shape in _SHAPES]
+_GROUPED = "|".join(_SHAPES[1:]).replace(r"\1", "[ .-]")  # with any mix of separators
+_CARD_START = re.compile(rf"{_OPEN}(?=\d{{12}}|(?:{_GROUPED})(?!\d))(?<!\d-)(?=\d(?:[ .-]?\d){{11}})\d{{4}}", re.ASCII)
 # The prefixes and lengths that the card networks issue.
 _ISSUED = re.compile(
     r"4(?:\d{15}|\d{18})|(?:5[0-8]|2(?:22[1-9]|2[3-9]\d|[3-6]\d\d|7[01]\d|720|20[0-4])(?=\d{12}$)|6\d)\d{12}(?:\d\d)?"
     r"|3[47]\d{13}|3(?:0[0-5]|[689]\d)\d{11}(?:\d\d)?|35\d{14}|6[025]\d{17}"
 )
 _ONCE_ISSUED = re.compile(r"4\d{12}|(?:1800|2131)\d{11}")
-_CARD_CUE = re.compile(
-    r"card|credit|debit|visa|amex|maestro|diners|jcb|discover|payment|karte|carte|tarjeta|cartão|карт|卡|カード"
-    r"|c(?<![a-z]c)cn?(?![a-z])|p(?<![a-z]p)an(?![a-z])"  # each begins with a letter, which `re` finds quickly
+_CARD_WORDS = (
+    "card|credit|debit|visa|amex|maestro|diners|jcb|discover|payment|karte|carte|tarjeta|cartão|карт|卡|カード"
+)
+_CARD_CUE = re.compile(rf"{_CARD_WORDS}|c(?<![a-z]c)cn?(?![a-z])|p(?<![a-z]p)an(?![a-z])")
+# With no cue, a number has 13 digits or more.
+CARD_GATE = (
+    rf"(?:^|\D)(?:\d{{12}}|(?:{_GROUPED})(?:\D|$))",
+    rf"\d{{13}}|(?:^|\D)(?:{_GROUPED})(?:\D|$)|(?i:{_CARD_WORDS}|cc|pan)",
 )
 _OTHER_NUMBER = re.compile(r"(?:isbn|ean|upc|gtin|imei|sku|commit|[\d)] ?[=*×^])[^a-z]{0,6}$")
 

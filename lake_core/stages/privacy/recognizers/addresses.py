@@ -16,6 +16,7 @@ _NUMBERING = re.compile(
     r"|clause|paragraph|table|figure|fig|rule|ec|oid|upgraded?|updated)|§|版本)s?\b(?: is| to| number)?[\s.:=(\"']{0,4}"
     r"|[a-z][=~]=|(?:chrome|safari|edge?|opr|firefox)/)$"
 )
+_ENDS_IN_A_WORD = re.compile(r"\n?[\s.:=(\"'/~]{0,4}[a-z§本ó]")  # backwards, and far quicker to rule out
 _NETWORK = re.compile(r"(?<![a-z])(?:ips?|ipv4|dns|ping|ssh)(?![a-z])|addr|server|host|resolver|gateway|connect|//$")
 _SMALL = 20
 # Only with these first parts can an address be other than public.
@@ -54,8 +55,8 @@ def _is_public(written: str) -> bool:
 
 def _is_numbering(quad: str, before: str) -> bool:
     """Versions and sections, such as 2.6.1.3, have the form of an address."""
-    if _NUMBERING.search(before):
+    if _ENDS_IN_A_WORD.match(before[::-1]) and _NUMBERING.search(before):
         return True
-    parts = [int(part) for part in quad.split(".")]
+    parts = list(map(int, quad.split(".")))
     doubtful = max(parts) <= _SMALL or parts[2:] == [0, 0] or (max(parts[:2]) <= _SMALL and parts[2] < 10)
     return doubtful and len(set(parts)) > 1 and not _NETWORK.search(before)

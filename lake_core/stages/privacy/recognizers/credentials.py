@@ -113,10 +113,8 @@ _UNNAMED = re.compile(
     r"""|[?&;]sig=([\w%+/=]{30,128})"""
     r"""|://([0-9a-f]{32})@"""
 )
-UNNAMED_GATE = (
-    r"(?i:identified by|securestring)|curl |mysql|sshpass|docker login|sqlcmd|redis-cli|chpasswd|assword is|@tcp\(|sig="
-    r"""|(?:[aA]uth[^(]{0,15}|login|Credentials?|getConnection|connect)\([^()]*["'],[^"']?["']|://[0-9a-f]{32}@"""
-)
+# Each match of that has one of these, which are far quicker to rule out.
+_UNNAMED_WORDS = (*LEADS, "auth", "credential", "://")
 _PUTTY = re.compile(r"Private-Lines: \d{1,3}\s+((?:[A-Za-z0-9+/=]{4,}+\s+){1,60}?)(?=Private-MAC|\Z)")
 
 
@@ -141,10 +139,9 @@ def find_named(text: str, start: int, end: int) -> Iterator[Finding]:
         first = stem.start() - before.end()
         if (kind := _kind_of(text[first : after.end()])) and (found := _value_after(text, first, after.end(), kind)):
             yield found
-
-
-def find_unnamed(text: str, start: int, end: int) -> Iterator[Finding]:
-    for one in _UNNAMED.finditer(text, start, end + REACH // 2):
+    lowered = text[start : end + REACH // 2].lower()
+    has_word = any(word in lowered for word in _UNNAMED_WORDS)
+    for one in _UNNAMED.finditer(text, start, end + REACH // 2) if has_word else ():
         group = one.lastindex or 0
         if one.start() < end and not _BLANK.search(one[group]) and not _STAND_IN.search(one[group]):
             yield Finding(*one.span(group), SECRET)

@@ -15,6 +15,7 @@ _PRODUCT = re.compile(
 )  # of matrices
 _FIGURES = re.compile(r"(?:(?:64|128|256|512|1024|2048|4096) ?){3,}\Z|(?<=Cell )\d{2,3} \d{1,4}-\d{1,4} (?:19|20)\d\d")
 _OID = re.compile(r"[012](?:\.\d+){4,}")
+_OID_STARTS = ("1.2.", "1.3.", "2.5.", "2.16.", "2.23.")
 _NETWORK = re.compile(
     r"(?<![a-z])(?:ips?|ipv4|dns|ping|ssh|from|client)(?![a-z])|addr|server|host|gateway|connect|//\Z"
 )
@@ -36,12 +37,11 @@ def is_another_code(text: str, finding: Finding) -> bool:
         return False
     start, end, _ = finding
     before = text[max(0, start - 32) : start].lower()
-    if _PART_OF_A_NAME.search(before) or (
-        _OID.fullmatch(text, start, end) and finding.kind == PHONE and text[start + 1] == "."
-    ):
+    is_part = any(sign in before for sign in ("-ph/", "arxiv", "_", "oid", "doi")) and _PART_OF_A_NAME.search(before)
+    if is_part or (_OID.fullmatch(text, start, end) and finding.kind == PHONE and text[start + 1] == "."):
         return True
     if finding.kind != IP or "." not in text[start:end]:
         return False
     is_version = _VERSION_BEFORE.search(before) or _VERSION_AFTER.match(text[end : end + 10].lower())
-    is_oid = re.match(r"1\.[23]\.|2\.(?:5|16|23)\.", text[start:end]) and re.search(r"(?i)oid|object ?id|asn", before)
+    is_oid = text.startswith(_OID_STARTS, start, end) and re.search(r"(?i)oid|object ?id|asn", before)
     return bool(is_oid or (is_version and not _NETWORK.search(before)))

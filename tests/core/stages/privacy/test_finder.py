@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import pyarrow as pa
 from hypothesis import given, settings
@@ -7,7 +8,8 @@ from hypothesis import strategies as st
 from benchmarks import privacy
 from benchmarks.data import records
 from lake_core.settings.privacy import PiiSettings
-from lake_core.stages.privacy import finder
+from lake_core.stages.privacy import finder, gates, scan
+from lake_core.stages.privacy.recognizers import phones
 from lake_core.stages.privacy.redaction import Redactor
 from tests.support import public_data
 from tests.support.personal_data import awkward_texts
@@ -19,6 +21,36 @@ def test_the_scan_loses_nothing_that_whole_texts_give(texts):
     values = pa.array(texts)[1:]
     scanned, whole = finder.find_built_in(values), finder.find_built_in(values, finder.whole_texts)
     assert [set(scanned[row]) for row in range(len(values))] == [set(whole[row]) for row in range(len(values))]
+
+
+FIGURES = st.sampled_from(
+    [
+        *("4111111111111111", "4111 1111 1111 1111", "3782-822463-10005", "501800000009", "536-90-4399", "536 90 4399"),
+        *("536904399", "(212) 555-0132", "212.555.0132", "020 7946 0958", "+44 20 7946 0958", "5550132", "555 0132"),
+        *("93.184.216.34", "2606:2800:220:1::1", "2606:2800:220:1:248:1893:25c8:1946", "2026:10:11:12", "12.50", "7"),
+        *("card", "CC", "SSN", "Tel.", "ＴＥＬ", "call", "(home)", "ТЕЛЕФОН", "appelez", "电话", "５５５０１３２"),
+    ]
+)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.tuples(FIGURES | awkward_texts, st.sampled_from([" ", "\n", ": ", ", ", "\\n", "\xa0"])), max_size=14)
+)
+def test_gates_turn_away_no_finding(parts):
+    values = pa.array(["".join(part + gap for part, gap in parts)])
+    with mock.patch.object(gates, "WORTHWHILE_BYTES", 0):
+        gated = finder.find_built_in(values)
+    assert set(gated[0]) == set(finder.find_built_in(values, finder.whole_texts)[0])
+
+
+def test_a_table_of_figures_reaches_no_recognizer_but_for_the_row_with_a_phone():
+    rows = [f"2024-01-{1 + row % 28:02},{row * 7919 + 10**7},{row}.25 {row}.5 1.75 9.5\n" for row in range(3000)]
+    values = pa.array(["".join(rows) + "(212) 555-0132"])
+    windows = finder.candidates(values)
+    passed = gates.open_gates(values, windows, dict.fromkeys(range(scan.FAMILIES), ((phones.GATE,),)))
+    assert len(windows) > 3000 and 0 < (passed > 0).sum() < 9
+    assert [found.kind for found in finder.find_built_in(values)[0]] == ["PHONE_NUMBER"]
 
 
 def test_the_scan_loses_nothing_on_real_pages():
