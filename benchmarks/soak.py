@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--services", action="store_true", help="on MinIO, PostgreSQL and Ray, and not on disk")
     options = parser.parse_args()
     os.environ.update(QUIET_ENVIRONMENT)
-    warnings.filterwarnings("ignore", "Tokens of ")
+    warnings.filterwarnings("ignore", "Tokens of |The record of the run")
     counts = Counter[str]()
     with ExitStack() as stack:
         new_place = services(stack) if options.services else dict

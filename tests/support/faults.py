@@ -8,8 +8,8 @@ import sqlite3
 import traceback
 from dataclasses import dataclass
 
-import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2
+from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 
 from lake_core.catalog.drops import drops_by_source
 from lake_core.landing.inbox import land_inbox
@@ -32,7 +32,7 @@ class Injector:
     def install(self):
         for name in ("replace", "link", "unlink"):
             setattr(os, name, self._guarded(getattr(os, name)))
-        dialect = sa.dialects.sqlite.pysqlite.SQLiteDialect_pysqlite
+        dialect = SQLiteDialect_pysqlite
         dialect.do_commit = self._guarded(dialect.do_commit, sqlite3.OperationalError("database or disk is full"))
         server = PGDialect_psycopg2
         server.do_commit = self._guarded(server.do_commit, StorageError("The catalog failed."))

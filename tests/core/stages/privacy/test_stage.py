@@ -167,7 +167,7 @@ def test_a_document_that_cannot_be_screened_is_held_back_alone(monkeypatch):
     def failing(text, start, end):
         raise ValueError(text)
 
-    monkeypatch.setitem(finder._RECOGNIZERS, scan.IBAN, (failing,))
+    monkeypatch.setitem(finder._ALL_RECOGNIZERS, scan.IBAN, (failing,))
     stage = make_stage()
     rows = [{"text": "jo@example.org"}, {"text": "NO9386011117947"}, {"metadata": "{jo@example.org"}, {"text": "plain"}]
     screened = screen(stage, *rows)
