@@ -29,9 +29,9 @@ def services(stack: ExitStack) -> Callable[[], dict[str, str]]:
     return lambda: {"storage": minio.new_bucket(), "catalog": postgres.url(postgres.new_database()), "engine": "ray"}
 
 
-def live(seed: int, steps: int, top: dict[str, str], dagster_share: float) -> Counter[str]:
+def live(seed: int, steps: int, top: dict[str, str], dagster_share: float, ray_share: float) -> Counter[str]:
     with tempfile.TemporaryDirectory() as folder:
-        machine = Machine(Path(folder), seed, top, dagster_share)
+        machine = Machine(Path(folder), seed, top, dagster_share, ray_share)
         try:
             for _ in range(steps):
                 machine.step()
@@ -47,6 +47,7 @@ def main() -> None:
     parser.add_argument("--lives", type=int, default=400)
     parser.add_argument("--steps", type=int, default=25, help="of each life")
     parser.add_argument("--dagster-share", type=float, default=0.05, help="of commands that record Dagster runs")
+    parser.add_argument("--ray-share", type=float, default=0.2, help="of commands that run their tasks on Ray")
     parser.add_argument("--services", action="store_true", help="on MinIO, PostgreSQL and Ray, and not on disk")
     options = parser.parse_args()
     os.environ.update(QUIET_ENVIRONMENT)
@@ -56,7 +57,7 @@ def main() -> None:
         new_place = services(stack) if options.services else dict
         try:
             for seed in range(options.first, options.first + options.lives):
-                counts += live(seed, options.steps, new_place(), options.dagster_share)
+                counts += live(seed, options.steps, new_place(), options.dagster_share, options.ray_share)
         finally:
             print(*(f"{times:>7,}  {name}" for name, times in counts.most_common()), sep="\n")
     sys.exit(bool(counts["FAILED"]))

@@ -50,7 +50,7 @@ from lake_core.stages.select.placement import in_sample
 from lake_core.stages.select.replay import Replayed
 from lake_core.stages.shards.repeats import Counts
 from lake_core.stages.shards.stage import Shards
-from lake_format.errors import REPAIR, DamagedError, LakeError, MissingObjectError
+from lake_format.errors import REPAIR, DamagedError, MissingObjectError
 from lake_format.fingerprint import fingerprint
 from lake_format.manifest import CopyTable, Manifest
 from lake_format.published import shard_key
@@ -66,8 +66,7 @@ def reproduce(lake: Lake, engine: Engine, ref: str) -> list[dict[str, Any]]:
     if lake.history.head() is None:  # only a history has the hashes of the raw files that erasures rewrote
         lake.prepare()
     with lake.in_use():
-        if waiting := journal.pending(lake.history):
-            raise LakeError(f"Erasure {waiting[0]} is not finished. Run `lake build`, then this again.")
+        journal.check_finished(lake.history)
         proof, manifest = Proof(lake.history), lake.published.live_manifest(ref)
         _refuse([*proof.of_history(), *proof.of_dataset(manifest.dataset), *proof.of_version(manifest)])
         parts = data_manifests(lake.published, manifest)

@@ -13,6 +13,7 @@ from lake_core.base.tasks import Engine
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.tables import versions
 from lake_core.catalog.versions import LIVE
+from lake_core.erasure import journal
 from lake_core.lake import Lake
 from lake_core.publishing.commit import finish_publishing
 from lake_core.publishing.iceberg.names import moved_tables
@@ -49,15 +50,18 @@ def verify(lake: Lake, engine: Engine, ref: str, key: PublicKey | None = None) -
             if not problems:
                 raise
             problems += [str(error)] if isinstance(error, LakeError) else []
+        if not problems:
+            journal.check_finished(lake.history)
     return ref, list(dict.fromkeys(problems))
 
 
 def _check_version(lake: Lake, engine: Engine, proof: Proof, manifest: Manifest) -> Iterator[str]:
     parts = data_manifests(lake.published, manifest)
+    is_settled = not journal.pending(lake.history)  # an erasure publishes first, and brings the rest in line after
     if manifest.parts:
         yield from proof.of_version(manifest)
         yield from _check_mix(lake.published, manifest, parts)
-        yield from _check_catalog(lake.catalog, manifest)
+        yield from _check_catalog(lake.catalog, manifest) if is_settled else ()
     for part in (part for part in parts if is_live(lake.published, part)):
         yield from proof.of_dataset(part.dataset) if manifest.parts else ()
         yield from proof.of_version(part)
@@ -68,9 +72,10 @@ def _check_version(lake: Lake, engine: Engine, proof: Proof, manifest: Manifest)
         yield from (problem for found in engine.run(f"checking {part.name}", checks) for problem in found)
         yield from _check_manifest(lake.published, part)
         yield from _check_files(lake.published, part)
-        yield from () if moved and lake.read_only else check_tables(lake.catalog, lake.zones.published, part)
-        yield from _check_catalog(lake.catalog, part)
-        yield from check_ledger(lake.zones.curated, engine, proof, part)
+        if is_settled:
+            yield from () if moved and lake.read_only else check_tables(lake.catalog, lake.zones.published, part)
+            yield from _check_catalog(lake.catalog, part)
+            yield from check_ledger(lake.zones.curated, engine, proof, part)
 
 
 @dataclass(frozen=True)

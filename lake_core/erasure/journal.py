@@ -103,6 +103,11 @@ def pending(history: History) -> list[str]:
     return [id for id, done in erasures(history).items() if not done]
 
 
+def check_finished(history: History) -> None:
+    if waiting := pending(history):
+        raise LakeError(f"Erasure {waiting[0]} is not finished. Run `lake build`, then this again.")
+
+
 def refuse_if_pending(history: History) -> None:
     """It waits for a search that is under way, which may have passed this build's outputs before they were there."""
     with requests_lock(history.catalog):

@@ -15,6 +15,7 @@ from lake_core.catalog.runs import record_reports
 from lake_core.events.delivery import deliver
 from lake_core.history.entries import Fact
 from lake_core.lake import Lake
+from lake_core.lineage import edges
 from lake_format.errors import LakeError, MissingObjectError, NewerFormatError, StorageError
 from lake_format.run_report import MOST_BYTES, RunReport
 from lake_format.storage import Store
@@ -28,9 +29,25 @@ def take_reports(lake: Lake) -> int:
     if not _waiting(lake.zones.runs):
         return 0
     lake.history.check()
+    opened: set[str] = set()
     with lake.catalog.lock("the run reports"):
         keys = _waiting(lake.zones.runs)
-        return sum(_take(lake, keys[first : first + _AT_ONCE]) for first in range(0, len(keys), _AT_ONCE))
+        taken = sum(_take(lake, keys[first : first + _AT_ONCE], opened) for first in range(0, len(keys), _AT_ONCE))
+    _index_versions(lake, opened)
+    return taken
+
+
+def _index_versions(lake: Lake, opened: set[str]) -> None:
+    """A job can open a version whose writer died before the catalog had it. No source would lead to its models."""
+    with lake.catalog.read() as connection:
+        unknown = opened - edges.version_rows(connection, opened).keys()
+    for dataset in sorted({name.partition("@")[0] for name in unknown}):
+        from lake_core.publishing.commit import finish_publishing  # with Arrow, which a trace does without
+
+        try:
+            finish_publishing(lake, dataset)
+        except LakeError as error:
+            log.warning("The catalog lacks a version of `%s` that a run has read. %s", dataset, error)
 
 
 def catch_up(lake: Lake) -> None:
@@ -67,7 +84,8 @@ def _waiting(zone: Store) -> list[str]:
         raise StorageError(f"Cannot list the runs zone {folder}: {error.strerror}. Run as the lake's owner.") from None
 
 
-def _take(lake: Lake, keys: Sequence[str]) -> int:
+def _take(lake: Lake, keys: Sequence[str], opened: set[str]) -> int:
+    """The versions that their runs have read are added to `opened`."""
     from lake_core.lineage.run_events import run_events
 
     reports = {key: report for key in keys if (report := _read(lake.zones, key))}
@@ -84,6 +102,7 @@ def _take(lake: Lake, keys: Sequence[str]) -> int:
         enqueue(
             connection, [event for before, after in changes for event in run_events(lake.event_names, before, after)]
         )
+    opened.update(name for _, after in changes for name in after.uses)
     for key in reports if signing else ():
         lake.zones.runs.delete(key)
     return len(reports)

@@ -35,7 +35,7 @@ def _scaled(units: dict[str, int], example: str) -> BeforeValidator:
         if not isinstance(value, str):
             return value
         found = re.fullmatch(r"([0-9][0-9_]*(?:\.[0-9]+)?(?:e[0-9]+)?) ?([a-z]*)", value.strip().lower())
-        if not found or found[2] not in units:
+        if not found or found[2] not in units or float(found[1]) > 1e30:
             raise ValueError(f"expected {example}, got {value!r}")
         return round(float(found[1]) * units[found[2]])
 

@@ -1,4 +1,4 @@
-"""The reader as a distribution of its own, installed with pip."""
+"""The lake, and the reader as a distribution of its own, installed with pip."""
 
 import hashlib
 import json
@@ -67,3 +67,27 @@ def test_at_its_lower_bounds_it_passes_its_tests_and_reads_what_the_lake_writes(
     shutil.copytree(ROOT / "tests", tmp_path / "copy/tests", ignore=shutil.ignore_patterns("test_torch.py", "*.pyc"))
     (tmp_path / "copy/.services").symlink_to(ROOT / ".services")
     run(python, "-m", "pytest", "-q", "--import-mode=importlib", "tests/reader", cwd=tmp_path / "copy")
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("part", ["", "distributions/reader"], ids=["lake", "reader"])
+def test_each_installs_whole_and_runs_outside_the_checkout(part, way, wheel, box, tmp_path):
+    pip, target = (sys.executable, "-m", "pip"), tmp_path / "installed"
+    if way == "git":
+        given = f"git+file://{ROOT}" + f"#subdirectory={part}" * bool(part)
+    elif not part:
+        run(*pip, "wheel", "--quiet", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, ROOT)
+        given = next(tmp_path.glob("*.whl"))
+    else:
+        given = wheel
+    run(*pip, "install", "--quiet", "--no-deps", "--no-build-isolation", "--no-compile", "--target", target, given)
+    listed = run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=ROOT).split()
+    due = [name for name in listed if name.startswith(("lake_reader/", "lake_format/") if part else "lake_")]
+    assert len(due) > 50 and [name for name in due if not (target / name).exists()] == []
+    box.land("news", articles(20))
+    box.build()
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(target)}}
+    answer = run(sys.executable, "-c", f"{READ}print(lake_reader.__file__)", box.folder, **outside).split()
+    assert answer[1:] == ["20", str(target / "lake_reader/__init__.py")]
+    if not part:
+        assert "web@1" in run(target / "bin/lake", "--lake", box.folder, "search", **outside)

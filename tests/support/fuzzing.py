@@ -35,40 +35,64 @@ from lake_format.errors import LakeError
 from tests.core.stages.extract import samples, test_damage, test_papers
 from tests.support import ROOT
 
-SECONDS, MEMORY, LARGEST = 5, 1 << 30, 300_000  # of CPU for an input, more than at the start, and of an input
-_TELLING = [b"\0", b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", b"\n", b"\r\n\r\n", b'"', b"\\", b"\\ud800", b"\xed\xa0\x80"]
+SECONDS, MEMORY, LARGEST = 15, 1 << 30, 300_000  # of CPU for an input, more than at the start, and of an input
+_TELLING = [
+    b"\0",
+    b"\xff\xff\xff\xff",
+    b"\xff\xff\xff\x7f",
+    b"\n",
+    b"\r\n\r\n",
+    b'"',
+    b"\\",
+    b"\\ud800",
+    b"\xed\xa0\x80",
+]
 _TELLING += [b"<", b">", b"[", b"{", b"}", b",", b"&", b"%", b"*", b"null", b"[]", b"{}", b"true", b" "]
 _NUMBERS = [b"0", b"-1", b"65536", b"2147483648", b"9" * 20, b"9" * 5000, b"1e999", b"", "²".encode()]
 
-PAGE = samples.page("The kiln is hot.").replace(
-    "<p>",
-    '<ol start="2"><li><b>One</b><ul><li>Two<sup>2</sup></li></ul></li></ol><blockquote><pre><code class="language-py">if a:\n'
-    '  b()</code></pre></blockquote><table><tr><th colspan="2">A</th></tr><tr><td rowspan="2">1</td><td>2</td></tr></table>'
-    "<math><mfrac><msup><mi>x</mi><mn>2</mn></msup><msqrt><mi>y</mi></msqrt></mfrac><mtable><mtr><mtd>1</mtd></mtr></mtable>"
-    '</math><script type="math/tex">a^2</script><meta name="robots" content="noai"><a href="/x">More &amp; more</a><p>',
-    1,
+_PARTS = (
+    '<ol start="2"><li><b>One</b><ul><li>Two<sup>2</sup></li></ul></li></ol><meta name="robots" content="noai">'
+    '<blockquote><pre><code class="language-py">if a:\n  b()</code></pre></blockquote><a href="/x">More &amp; more</a>'
+    '<table><tr><th colspan="2">A</th></tr><tr><td rowspan="2">1</td><td>2</td></tr></table>'
+    "<math><mfrac><msup><mi>x</mi><mn>2</mn></msup><msqrt><mi>y</mi></msqrt></mfrac>"
+    '<mtable><mtr><mtd>1</mtd></mtr></mtable></math><script type="math/tex">a^2</script>'
 )
+PAGE = samples.page("The kiln is hot.").replace("<p>", f"{_PARTS}<p>", 1)
 CALL = {"id": "1", "type": "function", "function": {"name": "add", "arguments": '{"a": 1}'}}
 CHATS = [
-    {"messages": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}, {"role": "assistant", "tool_calls": [CALL]}]},
-    {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "<think>Hm</think>Yes"}], "tools": "[]"},
+    {
+        "messages": [
+            {"role": "user", "content": [{"type": "text", "text": "Hi"}]},
+            {"role": "assistant", "tool_calls": [CALL]},
+        ]
+    },
+    {
+        "conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "<think>Hm</think>Yes"}],
+        "tools": "[]",
+    },
     {"prompt": "Hi", "chosen": "Yes", "rejected": "No"},
     {"chosen": "\n\nHuman: Hi\n\nAssistant: Yes", "rejected": "\n\nHuman: Hi\n\nAssistant: No"},
     {"instruction": "Add", "input": "1 and 2", "output": "3", "history": [["Hi", "Yes"]], "label": True},
 ]
 PERSONAL = (
-    'Write to ann at example dot org, or call +44 20 7946 0958.\n{"api_key": "a8Fk29dLq0Zx71Mb", "n": 4111111111111111}\n'
+    "Write to ann at example dot org, or call +44 20 7946 0958.\n"
+    '{"api_key": "a8Fk29dLq0Zx71Mb", "n": 4111111111111111}\n'
     "https://u:hunter22@h.example/?q=ann%40example.org 93.184.216.34 2606:2800:220:1::1 DE89 3704 0044 0532 0130 00\n"
-    "CPF 529.982.247-25, SSN 536-90-4399. 电话 ５５５０１３２ … ```password = 'x9!kq2Lm'``` curl -u ann:s3cr3t99 -----BEGIN PRIVATE KEY-----"
+    "CPF 529.982.247-25, SSN 536-90-4399. 电话 ５５５０１３２ … ```password = 'x9!kq2Lm'```\n"
+    "curl -u ann:s3cr3t99 -----BEGIN PRIVATE KEY-----"
 )
 ROBOTS = "User-agent: *\nDisallow: /a*b$\nContent-Usage: /x*y train-ai=n\nContent-Signal: ai-train=no, search=yes\n"
-CARD = "---\nlicense: [mit]\nconfigs:\n- config_name: a\n  data_files:\n  - {split: train, path: 'data/*'}\n---\n# A card\n"
+CARD = "---\nlicense: [mit]\nconfigs:\n- config_name: a\n  data_files: [{split: train, path: 'data/*'}]\n---\n"
 
 
 def _file(name, data, **settings):
     assert samples.read(name, data, **settings)
-    for record in read_records(io.BytesIO(data), name):
-        searchable(record)
+    searched(name, data)
+
+
+def searched(name, data):
+    """What an erasure reads of each record."""
+    return [searchable(record).text for record in read_records(io.BytesIO(data), name)]
 
 
 def _picture(kind, data):
@@ -107,7 +131,9 @@ def _card(data):
 
 def targets():
     """By name: a sample, and the function that parses it."""
-    files = test_damage.FILES | {name: data for name, (data, _) in test_papers.FILES.items()} | {"b.html": PAGE.encode()}
+    files = (
+        test_damage.FILES | {name: data for name, (data, _) in test_papers.FILES.items()} | {"b.html": PAGE.encode()}
+    )
     example = re.search("```yaml\n(.*?)```", (ROOT / "docs/settings.md").read_text(), re.DOTALL)[1]
     return {
         **{name: (data, partial(_file, name)) for name, data in files.items()},

@@ -61,7 +61,12 @@ class ConversationConverter(Converter):
                 raise Refused(rule, detail + f". The record has: {listed(fields)}" * (rule == "no_answer"))
         self._last = conversation, sorted({*layout.remarks, *map(unused_field, self._left_out(layout, conversation))})
         messages = to_json(conversation.messages)
-        return render(json.loads(messages), reasoning=True), messages, None
+        try:  # as templates will read them
+            turns = json.loads(messages)
+            json.loads(to_json([conversation.tools, conversation.rejected]))
+        except ValueError:
+            raise Refused("unreadable", "a number in it has thousands of digits; write it as a string") from None
+        return render(turns, reasoning=True), messages, None
 
     def _left_out(self, layout: Layout, conversation: Conversation) -> Iterator[str | None]:
         """The fields with words that the conversation lacks. A name that looks like data is not repeated."""

@@ -4,7 +4,7 @@ import binascii
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from email.errors import HeaderParseError
+from email.errors import MessageError
 from email.header import decode_header, make_header
 
 from lake_core.stages.extract.encodings import decode, is_binary
@@ -19,7 +19,7 @@ def encoded_parts(text: str) -> Iterator[str]:
     """Each as text. They are found in a whole mail, in a piece of one, and in a value that is all base64."""
     if "?=" in text:
         for words in _WORDS.findall(text):
-            with suppress(HeaderParseError, LookupError, UnicodeError):
+            with suppress(MessageError, LookupError, UnicodeError):
                 yield str(make_header(decode_header(words.strip())))
     parts = []
     if "=" in text and ("rintable" in text or "RINTABLE" in text):
@@ -30,6 +30,7 @@ def encoded_parts(text: str) -> Iterator[str]:
     for block in blocks:
         with suppress(binascii.Error):
             parts.append(binascii.a2b_base64(block + "=="))
+    charsets = sorted(set(_CHARSET.findall(text)))[:3] if parts else []
     for data in (data for data in parts if not is_binary(data)):
-        for charset in sorted(set(_CHARSET.findall(text)))[:3] or [None]:
+        for charset in charsets or [None]:
             yield decode(data, charset)

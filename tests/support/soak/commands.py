@@ -25,10 +25,11 @@ class Command:
     arguments: tuple
     through_dagster: bool = False
     fault: Injector | None = None
+    on_ray: bool = False
 
     def __str__(self):
         fault = f" [{self.fault.kind} at {self.fault.at}]" if self.fault else ""
-        return " ".join(map(str, self.arguments)) + " [Dagster]" * self.through_dagster + fault
+        return " ".join(map(str, self.arguments)) + " [Dagster]" * self.through_dagster + " [Ray]" * self.on_ray + fault
 
 
 class _Direct:
@@ -59,9 +60,10 @@ class _Direct:
 
 @contextmanager
 def _shortcuts(command):
-    """Local tasks run in the command's own process, where the faults reach them too."""
+    """Off Ray, tasks run in the command's own process, where the faults reach them too."""
     with ExitStack() as stack:
-        stack.enter_context(mock.patch("lake_core.engine.choice.ProcessPool", lambda *_: InlineEngine()))
+        for engine in () if command.on_ray else ("ProcessPool", "RayEngine"):
+            stack.enter_context(mock.patch(f"lake_core.engine.choice.{engine}", lambda *_: InlineEngine()))
         if not command.through_dagster:
             stack.enter_context(mock.patch("lake_app.runs.Runs", _Direct))
         yield

@@ -28,9 +28,10 @@ class Step:
 
 
 class Machine:
-    def __init__(self, folder, seed, top=None, dagster_share=0.05):
+    def __init__(self, folder, seed, top=None, dagster_share=0.05, ray_share=0.2):
         self.box, self.model, self.log, self.counts = Sandbox(folder / "lake"), Model(), [], Counter()
         self._dice, self._top, self._dagster_share = random.Random(seed), top or {}, dagster_share
+        self._ray_share = ray_share if self._top.get("engine") == "ray" else 0
         self._contents, self._incoming = Contents(), folder / "incoming"
         self._built = None  # the settings and the drops of the last whole build, while nothing has been taken out
         self.model.settings.write(self.box, self._top)
@@ -60,6 +61,10 @@ class Machine:
             Command(step.arguments, self._dice.random() < self._dagster_share, self._fault(step) if faults else None)
             for step in steps
         ]
+        for command in commands if self._ray_share else ():
+            command.on_ray = self._dice.random() < self._ray_share
+        self.counts["on Ray"] += sum(command.on_ray for command in commands)
+        self.counts["through Dagster"] += sum(command.through_dagster for command in commands)
         self.log.append(" & ".join(map(str, commands)))
         outcomes = run_together(self.box, commands, apart=bool(self._top)) if commands else []
         is_disturbed = any(reached for _, reached in outcomes)
@@ -147,7 +152,7 @@ class Machine:
         return Step(("repair", "--yes"), lambda: setattr(self.model, "needs_repair", False))
 
     def _verify(self):
-        return Step(("verify", self._dice.choice(self.model.live())), refusal="(?i)Iceberg|erasure")
+        return Step(("verify", self._dice.choice(self.model.live())), refusal="Iceberg|Erasure \\d+ is not finished")
 
     def _reproduce(self):
         return Step(("reproduce", self._dice.choice(self.model.live())), refusal=self._unfinished())

@@ -18,6 +18,14 @@ _ENVELOPE = re.compile(rb"From \S+(?: at \S+)? +\w{3},? .*\d\d:\d\d.*\r?\n")
 _QUOTED_FROM = re.compile(rb">+From ")
 _NAMED = ("subject", "from", "to", "cc", "date")
 _MAX_HEADER = 1 << 14  # parsing one takes time by the square of its length
+_MAX_CONTENT_HEADER = 1 << 12  # and these are parsed again at each question about a part
+
+
+class _Policy(email.policy.EmailPolicy):
+    def header_fetch_parse(self, name: str, value: str) -> Any:
+        if len(value) > _MAX_CONTENT_HEADER and name.lower().startswith("content-"):
+            raise ValueError
+        return super().header_fetch_parse(name, value)
 
 
 def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
@@ -44,7 +52,8 @@ def _messages(stream: Stream, is_box: bool) -> Iterator[tuple[list[bytes], int]]
 
 def _record(source: bytes, place: str) -> RawRecord:
     try:
-        message = email.message_from_bytes(source, policy=email.policy.default)
+        message = email.message_from_bytes(source, policy=_Policy())
+        assert isinstance(message, EmailMessage)
         body = message.get_body(("plain", "html"))
         parts = [part for part in message.walk() if not part.is_multipart()]
         fields: dict[str, Any] = {name: _header(message, name) for name in _NAMED}

@@ -23,7 +23,7 @@ def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
     try:
         with _ONE_AT_A_TIME, closing(pdfium.PdfDocument(data)) as pdf:
             record = _record(pdf, data)
-    except pdfium.PdfiumError:
+    except (pdfium.PdfiumError, RecursionError, ctypes.ArgumentError):  # it recurses over a run of zero bytes
         record = _unread(data, "unreadable", "the PDF is damaged or has a password; save it again, with none")
     yield record
 
