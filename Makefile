@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install install-all demo ui test lint bench services constraints
+.PHONY: install install-all demo ui test lint docs bench services constraints
 
 install: .venv/.product
 
@@ -27,6 +27,9 @@ lint: .venv/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.product
+	$(BIN)/python scripts/reference.py
 
 bench: .venv/.development
 	$(BIN)/python -m benchmarks $(ARGS)

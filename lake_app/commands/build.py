@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 @json_option
 @with_lake
 def command(lake: "Lake", datasets: tuple[str, ...], plan: bool, workers: int | None, as_json: bool) -> int:
-    """Land the inbox, curate what is new, and publish what has changed."""
+    """Land the inbox, curate what is new, and publish what has changed.
+
+    A source that fails holds up only the datasets that use it.
+    """
     from lake_app.bars import Bars
     from lake_core.engine.choice import make_engine
     from lake_core.pipeline.libraries import BUILD_LIBRARIES

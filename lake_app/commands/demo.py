@@ -14,7 +14,10 @@ from lake_app.options import chosen_folder, json_option
 @click.option("--storage", metavar="URL", help="Keep the zones below this unused prefix of a bucket, not in DIR.")
 @json_option
 def command(folder: str | None, storage: str | None, as_json: bool) -> None:
-    """Tell the whole story on sample data, in DIR (default: demo-lake)."""
+    """Tell the whole story on sample data, in DIR (default: demo-lake).
+
+    It replaces an earlier demo there, unless you have added to it.
+    """
     from lake_app.demo.story import run_demo
     from lake_core.audit.summary import summarize_version
 

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 @click.command("disclose")
 @click.argument("subject", metavar="MODEL_OR_REF")
-@click.option("--format", "form", type=click.Choice(["eu", "ab2013", "croissant"]), required=True)
+@click.option(
+    "--format", "form", type=click.Choice(["eu", "ab2013", "croissant"]), required=True, help="The kind of disclosure."
+)
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output.")
 @click.option("--run", metavar="NAME", help="Which run's model, if several logged this name.")
 @workers_option

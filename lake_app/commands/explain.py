@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 @click.command("explain")
 @click.argument("ref")
 @click.option("--id", "id_", metavar="ID", help="A document's id.")
-@click.option("--url", metavar="URL")
+@click.option("--url", metavar="URL", help="The record's URL.")
 @click.option("--text", metavar="WORDS", help="Text that it holds, as landed or as published, in any case.")
 @click.option("--limit", type=click.IntRange(min=1), default=5, show_default=True, help="The most records to follow.")
 @json_option

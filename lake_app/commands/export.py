@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     "--format", "format_", required=True, metavar="F", help="parquet, jsonl, tfrecord, webdataset, mds or megatron."
 )
 @click.option("--split", help="Default: train; for parquet, every split.")
-@click.option("--all-splits", is_flag=True)
+@click.option("--all-splits", is_flag=True, help="Export every split.")
 @workers_option
 @json_option
 @with_lake

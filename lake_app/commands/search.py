@@ -14,12 +14,12 @@ _MOST_ROWS = 200
 
 @click.command("search")
 @click.argument("words", metavar="[WORD]...", nargs=-1)
-@click.option("--modality", type=click.Choice(["text", "image", "table"], case_sensitive=False))
+@click.option("--modality", type=click.Choice(["text", "image", "table"], case_sensitive=False), help="What it holds.")
 @click.option("--language", metavar="CODE", help="It holds documents in this language, such as en.")
 @click.option("--license", metavar="NAME", help="It holds documents under this licence.")
 @click.option("--owner", metavar="NAME", help="One of its sources has this owner.")
 @click.option("--min-size", metavar="SIZE", help="Published bytes, such as 500MB.")
-@click.option("--max-size", metavar="SIZE")
+@click.option("--max-size", metavar="SIZE", help="Published bytes, such as 2GB.")
 @click.option("--all", "all_versions", is_flag=True, help="Also older and withdrawn versions.")
 @json_option
 @with_lake

@@ -18,7 +18,7 @@ _HOST = "127.0.0.1"  # the UI has no login
 
 
 @click.command("ui")
-@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, help="On 127.0.0.1.")
 @with_lake
 def command(lake: "Lake", port: int) -> None:
     """Run Dagster's UI and the sensors, on loopback."""

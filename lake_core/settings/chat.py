@@ -14,30 +14,47 @@ class ChatSettings(Section):
     """A field that is not named here is looked for under its usual names."""
 
     system: FieldName | None = None
+    """The field with the system prompt."""
     prompt: FieldName | None = None
+    """The field with the question."""
     context: Annotated[tuple[FieldName, ...], ONE_OR_MORE] = ()
+    """Fields whose text goes with the question."""
     answer: FieldName | None = None
+    """The field with the answer."""
     reasoning: FieldName | None = None
+    """The field with the reasoning before the answer."""
     chosen: FieldName | None = None
+    """The field with the better answer of a pair."""
     rejected: FieldName | None = None
+    """The field with the worse one."""
     label: FieldName | None = None
+    """The field with a thumbs up or down."""
     tools: FieldName | None = None
-    # The keys within a turn.
+    """The field with the tools' definitions."""
     role: FieldName | None = None
+    """The key of the speaker, within a turn."""
     content: FieldName | None = None
+    """The key of the text, within a turn."""
     roles: dict[str, Literal["system", "user", "assistant", "tool"]] = Field(default={}, json_schema_extra=PRIVATE)
-    ignore: Annotated[tuple[FieldName, ...], ONE_OR_MORE] = ()  # left out with no warning
+    """The role that each other name of a speaker stands for."""
+    ignore: Annotated[tuple[FieldName, ...], ONE_OR_MORE] = ()
+    """Fields that are left out with no warning."""
     allow: Annotated[tuple[Fault, ...], ONE_OR_MORE] = ()
-    as_given: bool = False  # `messages` as it landed and no other part, as in format 1
+    """Faults for which a conversation is not removed."""
+    as_given: bool = False
+    """Publish `messages` as it landed and no other part, as format 1 did."""
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
 
 
 class TemplateSettings(Section):
-    file: str = Field(default="tokenizer", min_length=1)  # or a path
-    date: datetime.date | None = None  # what `strftime_now` gives
+    file: str = Field(default="tokenizer", min_length=1)
+    """`tokenizer` for the tokenizer's own template, or a .jinja file."""
+    date: datetime.date | None = None
+    """What `strftime_now` gives."""
     variables: dict[str, JsonValue] = Field(default_factory=dict)
+    """More values that the template can use."""
 
     @model_validator(mode="before")
     @classmethod

@@ -22,8 +22,11 @@ class StorageClasses(Section):
     """The class of new objects, by zone. One name stands for raw and published: much of curated lives for minutes."""
 
     raw: StorageClass | None = None
+    """Such as `INTELLIGENT_TIERING`. Its objects must be readable at once."""
     curated: StorageClass | None = None
+    """The same, for the curated zone."""
     published: StorageClass | None = None
+    """The same, for the published zone."""
 
     @model_validator(mode="before")
     @classmethod
@@ -33,7 +36,9 @@ class StorageClasses(Section):
 
 class ColdRaw(Section):
     after_days: Annotated[int, Field(ge=0)] = 90
+    """The age at which a raw file moves."""
     storage_class: StorageClass = "GLACIER_IR"
+    """The class that it moves to."""
 
     @model_validator(mode="after")
     def _old_enough(self) -> Self:
@@ -44,14 +49,20 @@ class ColdRaw(Section):
 
 class S3Settings(Section):
     storage_class: StorageClasses = StorageClasses()
-    cold_raw: ColdRaw | None = None  # `lake lifecycle` turns it into a rule of the bucket
-    kms_key: str | None = None  # the id, ARN or alias of the KMS key that new objects are encrypted with
-    retry_seconds: Annotated[float, Field(ge=0)] = 30  # for how long a failing request is tried again, on any cloud
+    """The class of new objects."""
+    cold_raw: ColdRaw | None = None
+    """`lake lifecycle` turns it into a rule of the bucket."""
+    kms_key: str | None = None
+    """The id, ARN or alias of the KMS key that new objects are encrypted with."""
+    retry_seconds: Annotated[float, Field(ge=0)] = 30
+    """For how long a failing request is tried again, on any cloud."""
 
 
 class RaySettings(Section):
-    address: str | None = None  # by default RAY_ADDRESS, else the cluster that this machine is part of
-    node_wait_seconds: Annotated[float, Field(ge=0)] = 600  # for an autoscaler to add a node that a stage needs
+    address: str | None = None
+    """By default RAY_ADDRESS, else the cluster that this machine is part of."""
+    node_wait_seconds: Annotated[float, Field(ge=0)] = 600
+    """How long an autoscaler may take to add a node that a stage needs."""
 
     @field_validator("address")
     @classmethod
@@ -65,9 +76,13 @@ class IcebergCatalog(Section):
     """Another catalog, in which the Iceberg tables are registered too."""
 
     type: Literal["rest", "glue"]
-    uri: str | None = Field(default=None, repr=False)  # for Glue, an endpoint other than the region's
-    namespace: str = "lake"  # of the datasets; label tables go in NAMESPACE_labels
-    properties: dict[str, JsonValue] = Field(default_factory=dict, repr=False)  # pyiceberg's, which may hold a key
+    """The kind of catalog."""
+    uri: str | None = Field(default=None, repr=False)
+    """Its address. For Glue, an endpoint other than the region's."""
+    namespace: str = "lake"
+    """That of the datasets. Label tables go in NAMESPACE_labels."""
+    properties: dict[str, JsonValue] = Field(default_factory=dict, repr=False)
+    """More of pyiceberg's properties, such as a token."""
 
     @field_validator("uri")
     @classmethod

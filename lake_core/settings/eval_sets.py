@@ -9,8 +9,9 @@ class EvalSet(Section):
     """A file of eval items, written as a path or as a mapping."""
 
     path: str = Field(min_length=1)
-    # Such as `question` or `meta.prompt`. With none named, every field that holds text counts.
+    """The file."""
     fields: tuple[str, ...] = ()
+    """Such as `question` or `meta.prompt`. With none named, every field that holds text counts."""
 
     @model_validator(mode="before")
     @classmethod

@@ -77,8 +77,9 @@ Languages = Annotated[tuple[Language, ...], _ONE_OR_MANY]
 
 class _Model(Section):
     model: str = Field(min_length=1)
-    # Text in other languages gets no score and is kept. Empty scores all text.
+    """The model's file or folder. A classifier can also be a name on the Hugging Face Hub."""
     languages: Languages = ()
+    """Text in other languages gets no score and is kept. With none named, all text is scored."""
 
     @model_validator(mode="before")
     @classmethod
@@ -87,9 +88,10 @@ class _Model(Section):
 
 
 class ModelSettings(_Model):
-    # With neither limit, the score is published and nothing is removed.
     min: float | None = None
+    """A document with a lower score is removed. With neither limit, the score is only published."""
     max: float | None = None
+    """A document with a higher score is removed."""
 
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:
@@ -99,23 +101,32 @@ class ModelSettings(_Model):
 
 
 class PerplexitySettings(ModelSettings):
-    lowercase: bool = False  # for a model that was trained on lower-cased text
+    lowercase: bool = False
+    """For a model that was trained on lower-cased text."""
 
 
 class ClassifierSettings(ModelSettings):
-    label: str | None = Field(None, coerce_numbers_to_str=True)  # the class whose probability is the score
-    revision: str | None = None  # of a model on the Hugging Face hub
-    gpus: Gpus = 0  # for each worker that runs a Hugging Face model
+    label: str | None = Field(None, coerce_numbers_to_str=True)
+    """The class whose probability is the score."""
+    revision: str | None = None
+    """That of a model on the Hugging Face Hub."""
+    gpus: Gpus = 0
+    """GPUs for each worker that runs a Hugging Face model."""
 
 
 class ScoreSettings(_Model):
     """A score that is only published. The other keys are those of its type."""
 
     type: Literal["classifier", "perplexity"] = "classifier"
+    """The kind of model."""
     label: str | None = Field(None, coerce_numbers_to_str=True)
+    """As for `classifier`."""
     revision: str | None = None
+    """As for `classifier`."""
     gpus: Gpus = 0
+    """As for `classifier`."""
     lowercase: bool = False
+    """As for `perplexity`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -139,21 +150,35 @@ class ScoreSettings(_Model):
 
 class FilterSettings(Content):
     languages: Languages = ()
-    min_language_score: Share | None = None  # None leaves it to the preset
+    """The [languages](filters.md#language) to keep, such as `en`. With none named, all are kept."""
+    min_language_score: Share | None = None
+    """The least confidence in a document's language. By default the preset decides."""
     undetermined_below: Share = 0.5
+    """With less confidence, a kept document's language is `und`."""
     clean_lines: Annotated[LineCleaning | None, SWITCH] = None
+    """`true` [cuts lines](filters.md#line-cleaning) as C4 does."""
     quality: Preset = "gopher"
+    """The [preset](filters.md#presets-and-rules) of rules. For code and chat, the default is their own."""
     stop_words: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _ONE_OR_MANY] = ()
+    """In place of the English ones."""
     rules: dict[str, float | Literal["off"]] = Field(default_factory=dict)
+    """Another limit for a rule of the preset, or `off`."""
     block: Annotated[tuple[Annotated[str, AfterValidator(_blocked)], ...], _ONE_OR_MANY] = Field(
         (), json_schema_extra=PRIVATE
     )
+    """Domains and URLs to [leave out](filters.md#block-lists)."""
     block_lists: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()
+    """Files that list more of them."""
     filters: Annotated[tuple[Annotated[str, AfterValidator(_function)], ...], _ONE_OR_MANY] = ()
+    """[Functions](filters.md#your-own-filters) that say yes or no to a document, as `file.py:name`."""
     perplexity: PerplexitySettings | None = None
+    """A [KenLM model](filters.md#learned-quality) that scores each document."""
     classifier: ClassifierSettings | None = None
+    """A [classifier](filters.md#learned-quality) that scores each document."""
     scores: dict[Annotated[str, AfterValidator(_column)], ScoreSettings | None] = Field(default_factory=dict)
+    """More [scores](filters.md#named-scores), each published under its name."""
     by_language: dict[Language, dict[str, JsonValue]] = Field(default_factory=dict)
+    """Other filter settings for [one language](filters.md#rules-by-language)."""
 
     def in_language(self, code: str) -> "FilterSettings":
         return _overridden({name: getattr(self, name) for name in FilterSettings.model_fields}, self.by_language[code])

@@ -8,11 +8,11 @@ from lake_core.settings.section import Count, Section
 
 
 class ImageSettings(Section):
-    # Checked on the header, before decoding. At 4 bytes a pixel the default keeps a worker well under 2 GB.
     max_pixels: Annotated[Count, Field(le=175_000_000)] = 64_000_000
-    # Smaller pictures are mostly icons and tracking pixels.
+    """Checked before decoding. At 4 bytes a pixel, the default keeps a worker well under 2 GB."""
     min_side: Annotated[int, Field(ge=1)] = 32
-    # The long side over the short one. Banners and rules lie beyond the default.
+    """In pixels. Smaller pictures are mostly icons and tracking pixels."""
     max_aspect_ratio: Annotated[float, Field(ge=1)] = 5.0
-    # The range of levels (0 to 255) in a small copy of the picture, below which it is blank. 0 keeps blank ones.
+    """The long side over the short one. Banners and rules lie beyond the default."""
     min_contrast: Annotated[int, Field(ge=0, le=255)] = 8
+    """The range of levels in a small copy of the picture, below which it is blank. 0 keeps blank ones."""

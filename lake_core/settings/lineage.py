@@ -8,11 +8,14 @@ from lake_core.settings.section import Section
 
 
 class LineageSettings(Section):
-    namespace: str = Field(default="lake", min_length=1)  # of OpenLineage's jobs and models
-    # As in openlineage.yml. It may hold a key, so it is never shown.
+    namespace: str = Field(default="lake", min_length=1)
+    """That of OpenLineage's jobs and models."""
     transport: dict[str, Any] | None = Field(default=None, repr=False)
-    graph_versions: int = Field(default=300, ge=0)  # the most versions that the UI draws, each dataset's latest apart
+    """As in openlineage.yml. It may hold a key, so it is never shown."""
+    graph_versions: int = Field(default=300, ge=0)
+    """The most versions that the UI draws, each dataset's latest apart."""
     graph_models: int = Field(default=300, ge=0)
+    """The most models that the UI draws."""
 
     @field_validator("transport")
     @classmethod

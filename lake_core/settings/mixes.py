@@ -19,19 +19,27 @@ Weights = Annotated[
 
 class PhaseSettings(Section):
     tokens: Annotated[Count, Field(lt=1 << 60)]
+    """How long the phase is, such as `900B`."""
     weights: Weights
+    """Each version's share of its tokens."""
 
 
 class Continues(Section):
-    run: str = Field(min_length=1, max_length=400)  # its id or name, or the name of one of its models
-    step: Annotated[int, Field(ge=1, lt=1 << 40)]  # the first that the mix's own phases fill
+    run: str = Field(min_length=1, max_length=400)
+    """Its id or name, or the name of one of its models."""
+    step: Annotated[int, Field(ge=1, lt=1 << 40)]
+    """The first that the mix's own phases fill."""
 
 
 class MixSettings(Section):
     weights: Weights | None = None
+    """Each version's share of the tokens. A mix with no other setting can be just this mapping."""
     phases: tuple[PhaseSettings, ...] = Field(default=(), max_length=100)
+    """In place of `weights`, for shares that [change during a run](mixes.md#epochs-and-phases)."""
     continues: Continues | None = None
-    max_epochs: Annotated[float, Field(gt=0)] = 4  # a part that is read more often gives a warning
+    """The run that this mix [goes on from](mixes.md#continuing-a-run)."""
+    max_epochs: Annotated[float, Field(gt=0)] = 4
+    """A part that is read more often gives a warning."""
 
     @model_validator(mode="wrap")
     @classmethod

@@ -1,4 +1,4 @@
-"""What lake.yaml may say. docs/settings.md describes each key."""
+"""What lake.yaml may say. docs/settings.md is generated from the docstrings of the fields."""
 
 import fnmatch
 from collections.abc import Collection, Mapping
@@ -36,26 +36,39 @@ Threshold = Annotated[float, Field(ge=0.3, le=1)]
 
 class NearDedupAcross(Section):
     threshold: Threshold = 0.8
+    """The similarity from which a document is a copy."""
 
 
 class NearDedup(NearDedupAcross):
     scope: Literal["source", "drop"] = "source"
+    """What a document is compared with: all of its source, or its own drop."""
 
 
 class SourceSettings(ReadingSettings, FilterSettings):
     derived_from: Name | None = Field(default=None, alias="from")
+    """Read another source's drops, with its settings under those given here. Equal stages are shared."""
     license: str = "unknown"
+    """That of each record that has none of its own."""
     owner: str = "unknown"
+    """Who answers for it."""
     near_dedup: Annotated[NearDedup | None, SWITCH] = NearDedup()
+    """Removes [near copies](dedup.md). `false` switches it off."""
     paragraph_dedup: Annotated[ParagraphDedup | None, SWITCH] = None
+    """`true` removes [lines that earlier documents had](dedup.md#paragraphs)."""
     stages: Annotated[tuple[StageEntry, ...], ONE_OR_MORE] = ()
+    """[Python functions](stages.md) that edit text, add columns or drop documents."""
     about: About = Field(default=About(), json_schema_extra=PRIVATE)
+    """Facts for [disclosures](opt-outs.md#disclosures)."""
     opt_outs: OptOutSettings = OptOutSettings()
+    """What to do with pages whose owners [reserve them](opt-outs.md)."""
     pii: PiiSettings = PiiSettings()
+    """How personal data is [screened](privacy.md). Screening cannot be switched off."""
     images: ImageSettings = ImageSettings()
+    """The rules for [pictures](images.md#rules)."""
     max_unreadable: Share = 0.1
-    # Left out of every record of a build: it holds credentials, and does not shape the data.
+    """The share of a drop's bytes that may be unreadable before the source fails."""
     kafka: KafkaSettings | None = Field(default=None, exclude=True)
+    """A [topic to land](drops.md#from-kafka). It holds credentials, so no record of a build has it."""
 
     @field_validator("paragraph_dedup")
     @classmethod
@@ -77,8 +90,11 @@ class SourceSettings(ReadingSettings, FilterSettings):
 
 class Sample(Section):
     tokens: Count | None = None
+    """About this many, such as `1B`, as estimated from up to 4,000 documents of each source."""
     fraction: Annotated[float, Field(gt=0, le=1)] | None = None
+    """In place of `tokens`, a share of the documents."""
     seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
+    """Another gives another sample."""
 
     @model_validator(mode="after")
     def _one_measure(self) -> Self:
@@ -88,10 +104,14 @@ class Sample(Section):
 
 
 class TopSettings(Section):
-    by: str = Field(min_length=1, json_schema_extra=PRIVATE)  # SQL; the highest values are the best
+    by: str = Field(min_length=1, json_schema_extra=PRIVATE)
+    """SQL. The highest values are the best."""
     tokens: Count | None = None
+    """How many tokens to keep."""
     fraction: Annotated[float, Field(gt=0, le=1)] | None = None
+    """In place of `tokens`, the share to keep."""
     per: Literal["source", "language"] | None = None
+    """Rank within each of these."""
 
     @model_validator(mode="after")
     def _one_measure(self) -> Self:
@@ -102,10 +122,13 @@ class TopSettings(Section):
 
 class TokenizerSettings(Section):
     name: str = Field(default="openai-community/gpt2", min_length=1)
+    """A Hugging Face name, a tokenizer.json or its folder, `bytes` or `none`."""
     revision: str | None = None
-    # A token or its id. Left out, it is what the tokenizer's own files say; `bos: false` adds none.
+    """That of a name on the Hub."""
     bos: bool | int | str | None = None
+    """A token or its id, `true` or `false`. By default the tokenizer's own files decide."""
     eos: int | str | None = None
+    """A token or its id. By default the tokenizer's own files decide."""
 
     @model_validator(mode="before")
     @classmethod
@@ -114,31 +137,49 @@ class TokenizerSettings(Section):
 
 
 class LabelSettings(Section):
-    source: Name  # a table
-    of: Name | None = None  # the source whose record ids the keys are; needed when the dataset has several
-    key: str = "id"  # the table's column that holds them
-    decimal_comma: bool = False  # whether `4,5` is a number
-    as_given: bool = False  # whether `1.0` is no key for the id 1, and `n/a` is text, as in earlier versions
+    source: Name
+    """The table."""
+    of: Name | None = None
+    """The source whose record ids the keys are. It may be left out if the dataset has one source."""
+    key: str = "id"
+    """The table's column that holds them."""
+    decimal_comma: bool = False
+    """Read `4,5` and `1.203,25` as numbers. Otherwise such a column stays text, and the build says so."""
+    as_given: bool = False
+    """Match keys only as they are spelled, and keep `n/a` as text, as format 1 did."""
 
 
 class DatasetSettings(Section):
     sources: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)]
+    """Names, or patterns such as `"*"`, which match the text sources that have drops and are not derived."""
     description: str = ""
-    # It may quote a person's URL in order to leave it out.
+    """For the card and for `lake search`."""
     where: str = Field(default="true", min_length=1, json_schema_extra=PRIVATE)
-    prefer: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()  # whose copy stays, before the order of drops
+    """A DuckDB [condition](recipes.md#selecting-by-condition) that a document must meet."""
+    prefer: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
+    """The sources [whose copy stays](dedup.md#which-copy-stays), before the order of drops and of `sources`."""
     top: TopSettings | None = None
+    """Keeps the [best documents](recipes.md#selecting-by-rank)."""
     sample: Sample | None = None
-    # SQL, for how often an epoch reads a training document.
+    """Keeps a random part."""
     upsample: str | None = Field(default=None, min_length=1, json_schema_extra=PRIVATE)
+    """SQL for [how often an epoch reads](mixes.md#upsampling) each document."""
     near_dedup: Annotated[NearDedupAcross | None, SWITCH] = NearDedupAcross()
+    """Removes near copies across sources. `false` switches it off."""
     decontaminate: Annotated[tuple[EvalSet, ...], ONE_OR_MORE] = ()
+    """[Eval files](decontamination.md) whose items must not be trained on."""
     labels: Annotated[tuple[LabelSettings, ...], ONE_OR_MORE] = ()
+    """[Tables](labels.md) whose columns go with the documents."""
     tokenizer: TokenizerSettings = TokenizerSettings()
+    """A [tokenizer](tokenizers.md)'s name, or a mapping."""
     chat_template: TemplateSettings | None = None
+    """`tokenizer`, a .jinja file or a mapping; see [templates](conversations.md#templates)."""
     shard_size: Size = 256_000_000
+    """From 1KB to 1GiB. Writing a shard takes about five times its size in memory."""
     splits: dict[Name, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
+    """Shares by name. The rest is `train`."""
     auto_publish: bool = True
+    """Whether sensors publish when the sources or settings change."""
 
     @field_validator("where", mode="before")
     @classmethod
@@ -164,43 +205,66 @@ class DatasetSettings(Section):
 
 class Zones(Section):
     inbox: str | None = None
+    """A folder or a bucket's URL, in place of `storage`/inbox."""
     raw: str | None = None
+    """The same, for raw files."""
     curated: str | None = None
+    """The same, for stage outputs."""
     published: str | None = None
+    """The same, for versions."""
     runs: str | None = None
+    """The same, for the reports of training jobs."""
 
 
 class Retention(Section):
     """`lake gc` withdraws the versions that are past both, unless a run or a mix has used them."""
 
     days: Annotated[float, Field(ge=0)]
-    versions: Annotated[int, Field(ge=1)] = 1  # of each dataset's newest, which always stay
+    """The age that a version must have."""
+    versions: Annotated[int, Field(ge=1)] = 1
+    """How many of each dataset's newest always stay."""
 
 
 class ErasureSettings(Section):
-    max_share: Annotated[float, Field(gt=0, le=1)] | None = None  # a larger erasure needs --expect
+    max_share: Annotated[float, Field(gt=0, le=1)] | None = None
+    """An [erasure](erasure.md#procedure) of a larger share of the lake's records needs `--expect`."""
 
 
 class LakeSettings(Section):
     storage: str = "."
+    """A folder, `s3://bucket/prefix`, or [another cloud's location](clouds.md), which holds the zones."""
     zones: Zones = Zones()
+    """Other places for single zones."""
     catalog: str = Field(default="sqlite:///catalog.db", repr=False)
+    """Or a [PostgreSQL](deployment.md#postgresql) URL."""
     engine: Literal["local", "ray"] = "local"
+    """What runs the work: processes on this machine, or a [Ray cluster](deployment.md#ray)."""
     s3: S3Settings = S3Settings()
+    """How objects are kept on [S3](deployment.md#s3)."""
     ray: RaySettings = RaySettings()
+    """How the cluster is reached."""
     iceberg_catalogs: dict[Name, IcebergCatalog] = Field(default_factory=dict)
+    """[REST or Glue catalogs](clouds.md#iceberg-catalogs) that get the Iceberg tables too."""
     lineage: LineageSettings = LineageSettings()
+    """Where [OpenLineage events](lineage.md#openlineage) go, and how much the UI draws."""
     signing_key: str = ".keys/signing.pem"
-    scrub_schedule: Annotated[str, AfterValidator(check_cron)] | None = (
-        None  # cron, in UTC, for `lake verify --all` under Dagster
-    )
+    """The file of the [history's key](history.md#keys)."""
+    scrub_schedule: Annotated[str, AfterValidator(check_cron)] | None = None
+    """When Dagster [checks every file](backup.md#scrubbing), as five cron fields in UTC."""
     retention: Retention | None = None
+    """Which old versions [`lake gc`](proof.md#lake-gc---yes) withdraws."""
     erasure: ErasureSettings = ErasureSettings()
+    """A guard on erasures."""
     require_run: bool = False
-    settle_seconds: Annotated[float, Field(ge=0)] = 5  # how long a drop in the inbox must lie unchanged
+    """Whether reading tokens or documents outside a training run is an error."""
+    settle_seconds: Annotated[float, Field(ge=0)] = 5
+    """How long a drop in the [inbox](drops.md#through-the-inbox) must lie unchanged."""
     sources: dict[Name, SourceSettings] = Field(default_factory=dict)
+    """By name. One that is not declared is landed and curated with the defaults."""
     datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
+    """By name. Each gives numbered versions."""
     mixes: dict[Name, MixSettings] = Field(default_factory=dict)
+    """By name. Each is a [version made of others](mixes.md)."""
 
     @field_validator("zones", "iceberg_catalogs", "sources", "datasets", "mixes", mode="before")
     @classmethod

@@ -17,9 +17,13 @@ class OptOutSettings(Section):
     action: Annotated[
         Literal["honor", "mark", "ignore"], BeforeValidator(lambda word: "honor" if word == "honour" else word)
     ] = "mark"
+    """Remove them, only fill the column `opt_out`, or do neither."""
     crawlers: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)] = AI_CRAWLERS
-    domains: Annotated[tuple[str, ...], ONE_OR_MORE] = ()  # files, written like block lists
-    robots: str | None = None  # a folder of robots.txt files, each named HOST.txt or HOST/robots.txt
+    """A page is reserved if robots.txt shuts out any of these."""
+    domains: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    """Files of domains that have opted out, written like block lists."""
+    robots: str | None = None
+    """A folder of robots.txt files, each named HOST.txt or HOST/robots.txt."""
 
     @model_validator(mode="before")
     @classmethod

@@ -26,9 +26,11 @@ class NameSettings(Section):
     """The model that finds names and places."""
 
     engine: Literal["spacy", "transformers"] = "spacy"
-    # An installed spaCy package, a name on the Hugging Face hub, or a folder.
+    """The library that runs it."""
     model: str = Field("en_core_web_sm", min_length=1)
+    """An installed spaCy package, a name on the Hugging Face Hub, or a folder."""
     kinds: tuple[Literal["PERSON", "LOCATION"], ...] = Field(("PERSON", "LOCATION"), min_length=1)
+    """What it replaces."""
 
     @model_validator(mode="before")
     @classmethod
@@ -45,14 +47,17 @@ class NameSettings(Section):
 
 class PiiSettings(Section):
     action: Action = "redact"
-    # By kind, where it differs from `action`.
+    """Replace what is found, or remove the whole document."""
     actions: dict[str, Action] = Field({})
-    # Values that stay as they are. `@example.org` stands for every address at that domain.
+    """By kind, where it differs from `action`."""
     allow: tuple[str, ...] = Field((), json_schema_extra=PRIVATE)
-    # More kinds, each with a regular expression. RE2 runs them, because its time is linear in the text.
+    """Values that stay as they are. `@example.org` stands for every address at that domain."""
     patterns: dict[str, str] = Field({}, json_schema_extra=PRIVATE)
+    """More kinds, each with a regular expression. RE2 runs them, because its time is linear in the text."""
     names: NameSettings | None = None
-    rules: Annotated[int, Field(ge=1, le=3)] = 3  # earlier editions stay, so that their versions can be made again
+    """`true`, a spaCy model's name or a mapping, to replace [names and places](privacy.md#names-and-places)."""
+    rules: Annotated[int, Field(ge=1, le=3)] = 3
+    """The edition of the rules. Earlier ones stay, so that their versions can be made again."""
 
     @property
     def kinds(self) -> tuple[str, ...]:

@@ -11,17 +11,26 @@ from lake_core.settings.section import Content, FieldName
 class ReadingSettings(Content):
     """Everything that shapes how a raw record becomes a document, and nothing else: it is in the cache key."""
 
-    # A field that is left at its default is also looked for under its usual other names.
-    text_field: FieldName = "text"  # for images, the caption
+    text_field: FieldName = "text"
+    """The [field](formats.md#fields) with the text or caption. At its default, each is found by other names too."""
     messages_field: FieldName = "messages"
+    """The field with a conversation's turns."""
     image_field: FieldName = "image"
+    """The field with a picture."""
     id_field: FieldName = "id"
+    """The field with the record's own id."""
     url_field: FieldName = "url"
+    """The field with its URL."""
     license_field: FieldName | None = None
-    extra_fields: tuple[FieldName, ...] = ()  # carried into the `metadata` column
-    ignore_fields: tuple[FieldName, ...] = ()  # known to be left out, so that no warning names them
+    """The field with its licence."""
+    extra_fields: tuple[FieldName, ...] = ()
+    """Fields that are carried into the `metadata` column."""
+    ignore_fields: tuple[FieldName, ...] = ()
+    """Fields that are left out with no warning."""
     extractor: Literal["lake", "resiliparse", "trafilatura"] = "lake"
+    """What finds the [main text](web-pages.md) of an HTML page."""
     chat: ChatSettings = ChatSettings()
+    """How [conversations](conversations.md#layouts) are laid out."""
 
     @model_validator(mode="after")
     def _chat_is_for_conversations(self) -> Self:

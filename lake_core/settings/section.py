@@ -27,7 +27,9 @@ class Content(Section):
     """What a source holds, which chooses the defaults of its other settings."""
 
     modality: Literal["text", "image", "table"] = "text"
+    """What its records are: documents, [pictures](images.md) or rows of [labels](labels.md)."""
     kind: Literal["prose", "code", "chat"] = "prose"
+    """It chooses how files are read, and the default rules."""
 
 
 def _scaled(units: dict[str, int], example: str) -> BeforeValidator:

@@ -7,7 +7,9 @@ from lake_core.settings.section import PRIVATE, Section
 
 class StageEntry(Section):
     stage: str
-    settings: dict[str, JsonValue] = Field({}, json_schema_extra=PRIVATE)  # the function's keyword arguments
+    """`file.py:name` or `package.module:name`. An entry with no settings can be just this."""
+    settings: dict[str, JsonValue] = Field({}, json_schema_extra=PRIVATE)
+    """The function's keyword arguments."""
 
     @property
     def code(self) -> str:

@@ -13,8 +13,10 @@ from lake_core.questions import seen, trace
 from lake_format.errors import WithdrawnError
 from lake_reader import open_version
 from tests.compatibility.make import ERASED_TEXT, HERE, observe
+from tests.support import ROOT
 from tests.support.erasing import MARKER, SHAPE, erase, erase_held, problems, reproduced
 from tests.support.lakes import Sandbox, articles
+from tests.support.manual import blocks, run_commands
 from tests.support.traces import files_holding
 
 
@@ -84,3 +86,11 @@ def test_old_conversations_stay_as_they_are_and_the_next_build_has_the_one_form(
     assert box.rows("web@2") == old and not problems(box, "web@3") and not files_holding(box.folder, "Zephyrine")
     box.configure({"talk": {"kind": "chat", "chat": {"as_given": True}, "opt_outs": "ignore"}})
     assert box.rows(box.build().name) == old
+
+
+def test_the_steps_of_the_upgrade_page_leave_its_versions_as_they_were(old):
+    before = old.rows("web")
+    assert old.cli("verify", "web").status == 0  # it was written in another folder, and this mends Iceberg's paths
+    [(_, steps)] = blocks(ROOT / "docs/upgrade.md", "sh")
+    run_commands(old, steps)
+    assert old.rows("web") == before and old.cli("log", "--check").status == 0 and old.lake.key_path.exists()

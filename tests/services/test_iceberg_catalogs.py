@@ -10,9 +10,10 @@ from pyiceberg.catalog import load_catalog
 from lake_core.publishing.commit import finish_publishing
 from lake_core.publishing.iceberg import registration
 from lake_core.publishing.iceberg.tables import rebuild_tables
-from tests.support import need_module
+from tests.support import ROOT, need_module
 from tests.support.erasing import MARKER, erase
 from tests.support.lakes import Sandbox, articles
+from tests.support.manual import blocks
 from tests.support.rest_catalog import TOKEN, RestServer
 
 KEPT, LATER = articles(4), articles(2, seed=1)
@@ -62,6 +63,15 @@ def glue():
 @pytest.fixture(params=["rest", "older_rest", "glue"])
 def other(request):
     return request.getfixturevalue(request.param)
+
+
+def test_the_example_of_the_manual_reads_a_version(box, rest, monkeypatch):
+    box.configure(top=rest.top).land("news", KEPT)
+    box.build()
+    monkeypatch.setattr("pyiceberg.catalog.load_catalog", lambda name: rest.client)
+    [(_, example)] = blocks(ROOT / "docs/clouds.md", "python")
+    exec(example.replace("v3", "v1"), names := {})
+    assert sorted(names["rows"]["text"].to_pylist()) == sorted(KEPT)
 
 
 def test_a_version_is_read_by_its_tag_until_it_is_erased_or_withdrawn(box, other):

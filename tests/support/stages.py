@@ -1,11 +1,11 @@
-"""Users' stages for tests. The first two are the manual's own examples."""
+"""Users' stages for tests. The first three are the manual's own examples."""
 
 import re
 
 from tests.support import ROOT
 from tests.support.lakes import articles
 
-HEADLINE, LONG_ENOUGH, _ = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/stages.md").read_text(), re.M | re.S)
+HEADLINE, LONG_ENOUGH, MOOD = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/stages.md").read_text(), re.M | re.S)
 
 
 def titled(count, seed=0):

@@ -1,0 +1,177 @@
+"""Writes docs/settings.md and docs/commands.md from the code: `make docs`."""
+
+import ast
+import inspect
+import json
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from lake_app.cli import cli
+from lake_core.settings.model import LakeSettings
+
+DOCS = Path(__file__).parents[1] / "docs"
+_NOTICE = "<!-- Written by `make docs`. Edit the code, or scripts/reference.py. -->"
+_SETTINGS = """\
+# Settings
+
+A lake is a folder with a `lake.yaml`. Only a dataset's `sources` is required.
+
+```yaml
+sources:
+  news: {license: CC-BY-4.0, owner: newsroom, languages: [en]}
+  news_strict: {from: news, quality: fineweb}
+datasets:
+  web:
+    sources: [news]
+    splits: {validation: 0.001}
+  trial:
+    sources: [news_strict]
+    where: token_count > 100
+    sample: {tokens: 1B}
+mixes:
+  prod: {web@3: 0.7, trial: 0.3}
+```
+
+- A mistake is reported with its line and the nearest valid name.
+- Paths are relative to the file. Unquoted values stay as typed: `no` is Norwegian and `007` keeps its zeros.
+- Names of sources, datasets and splits have up to 100 letters, digits, `_` and `-`.
+- `${VARIABLES}` are expanded in the lake's own keys and under a source's `kafka`. They are not expanded in the
+  settings that shape the data, since manifests record those.
+- A build warns when the settings remove 90% of a source, naming the rule and its setting. It fails when they
+  remove all.
+"""
+_COMMANDS = """\
+# Commands
+
+The lake is the folder named by `--lake DIR`, else `LAKE_HOME`, else the current one. `REF` is `web@3`, or `web` for the
+latest live version.
+
+Results go to standard output, and progress and warnings to standard error. With `--json`, standard output holds JSON
+alone; later releases may add keys, and keep those that there are. The exit status is 0 when done, 1 on a failure, 2 for
+bad usage or settings, and 130 after Ctrl-C. A stopped command keeps its finished work.
+"""
+# The page that explains each command.
+_PAGES = {
+    "tutorials/data-engineer.md": "init build status",
+    "tutorials/researcher.md": "demo show",
+    "drops.md": "ingest set-aside",
+    "tuning.md": "preview browse find ledger explain sql",
+    "filters.md": "train-filter",
+    "privacy.md": "screen",
+    "decontamination.md": "overlap",
+    "dagster.md": "ui",
+    "exports.md": "export",
+    "lineage.md": "search trace seen report",
+    "erasure.md": "erase held",
+    "opt-outs.md": "disclose",
+    "proof.md": "verify reproduce diff withdraw gc",
+    "history.md": "log attest key",
+    "backup.md": "repair",
+    "deployment.md": "doctor policy lifecycle",
+}
+_BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+
+
+def settings_page() -> str:
+    return "\n".join([_NOTICE, "", _SETTINGS, *_sections(LakeSettings, "")])
+
+
+def _sections(model: type[BaseModel], path: str) -> Iterator[str]:
+    meanings, below = _meanings(model), []
+    yield from (f"## {path or 'The lake'}", "", "| key | default | meaning |", "|---|---|---|")
+    for name, field in model.model_fields.items():
+        key = field.alias or name
+        shown = f"`{key}`"
+        if section := next((one for one in _types(field.annotation) if _is_section(one)), None):
+            own = f"{path}.{key}".lstrip(".") + ".NAME" * (get_origin(field.annotation) is dict)
+            shown = f"[{shown}](#{own.replace('.', '').lower()})"
+            below.append((section, own))
+        yield _row(shown, _default(field), f"{meanings[name]}{_values(field)}")
+    yield ""
+    for section, own in below:
+        yield from _sections(section, own)
+
+
+def _meanings(model: type[BaseModel]) -> dict[str, str]:
+    """The docstring after each field."""
+    found = {}
+    for base in filter(_is_section, reversed(model.__mro__)):
+        [source] = ast.parse(inspect.getsource(base)).body
+        assert isinstance(source, ast.ClassDef)
+        for field, after in pairwise(source.body):
+            if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
+                found[ast.unparse(field.target)] = ast.literal_eval(after.value)
+    return found
+
+
+def _is_section(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, BaseModel) and kind is not BaseModel
+
+
+def _types(kind: Any) -> Iterator[Any]:
+    yield kind
+    for inner in get_args(kind):
+        yield from _types(inner)
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    value = field.get_default(call_default_factory=True)
+    if isinstance(value, BaseModel) or value in (None, "", (), {}):
+        return ""
+    if isinstance(value, tuple):
+        return ", ".join(f"`{one}`" for one in value)
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
+def _values(field: FieldInfo) -> str:
+    kinds = list(_types(field.annotation))
+    choices = [f"`{one}`" for kind in kinds if get_origin(kind) is Literal for one in get_args(kind)]
+    rules = [*field.metadata, *(rule for kind in kinds if isinstance(kind, FieldInfo) for rule in kind.metadata)]
+    bounds = [(words, getattr(rule, name, None)) for rule in rules for name, words in _BOUNDS.items()]
+    limits = " and ".join(f"{words} {value:,}" for words, value in bounds if value is not None and value < 1 << 40)
+    return f" One of {', '.join(choices)}." if len(choices) > 1 else f" It is {limits}." if limits else ""
+
+
+def commands_page() -> str:
+    context, lines = click.Context(cli), [_NOTICE, "", _COMMANDS]
+    pages = {name: page for page, names in _PAGES.items() for name in names.split()}
+    for name in cli.list_commands(context):
+        command = cli.get_command(context, name)
+        assert command and command.help
+        own = click.Context(command)
+        usage, title = " ".join(["lake", name, *command.collect_usage_pieces(own)]), _title(pages[name])
+        lines += [
+            f"## lake {name}",
+            "",
+            f"`{usage}`",
+            "",
+            f"{' '.join(command.help.split())} See [{title}]({pages[name]}).",
+            "",
+        ]
+        options = [one for one in command.params if isinstance(one, click.Option) and "--lake" not in one.opts]
+        if records := [record for option in options if (record := option.get_help_record(own))]:
+            lines += ["| option | meaning |", "|---|---|", *(_row(f"`{flag}`", text) for flag, text in records), ""]
+    return "\n".join(lines)
+
+
+def _title(page: str) -> str:
+    return (DOCS / page).read_text().partition("\n")[0].removeprefix("# ")
+
+
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |"
+
+
+GENERATED = {"settings.md": settings_page, "commands.md": commands_page}
+
+if __name__ == "__main__":
+    for file, make in GENERATED.items():
+        (DOCS / file).write_text(make())
