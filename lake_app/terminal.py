@@ -64,10 +64,6 @@ def size(count: float) -> str:
     return f"{count:,.1f} PB"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def print_facts(facts: Mapping[str, object]) -> None:
     """A line for each that has a value."""
     for name, value in facts.items():

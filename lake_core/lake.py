@@ -115,12 +115,9 @@ class Lake:
             assert self._held or not exclusive, "a shared hold cannot become exclusive"
             yield
             return
-        with self.catalog.lock("the lake", shared=not exclusive):
+        with (self.history.turn if self._is_writer else self.catalog.lock)("the lake", shared=not exclusive):
             self._held = exclusive
             try:
-                # Whoever it waited for may have died within an entry, whose files would else pass for garbage.
-                if self._is_writer and (head := self.history.head()) and head.writing:
-                    self.history.ready()
                 yield
             finally:
                 self._held = None

@@ -5,6 +5,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import json_option, open_lake, public_key_option
+from lake_core.base.words import plural
 from lake_format.envelope import PublicKey
 
 
@@ -52,7 +53,7 @@ def command(
             terminal.say(f"{check} is signed by the key {key.id}, and has not changed since.")
             if files := len(statement["subject"]) - 1:
                 compared = f"{weights} matches" if weights else "Give --weights to compare"
-                terminal.say(f"It has the hashes of {terminal.plural(files, 'file')} of weights. {compared} them.")
+                terminal.say(f"It has the hashes of {plural(files, 'file')} of weights. {compared} them.")
             _describe(statement["predicate"])
     elif model and output:
         envelope = attest(open_lake(folder), model, run, weights)
@@ -73,7 +74,7 @@ def _describe(said: dict[str, Any]) -> None:
             f"  {one['version']}{', withdrawn since' * one['withdrawn']}: {one['fingerprint']}, from {sources}"
         )
     for stream in (stream for run in said["runs"] for stream in run["streams"]):
-        steps = terminal.plural(stream["stop"] - stream["start"], "step")
+        steps = plural(stream["stop"] - stream["start"], "step")
         terminal.say(f"  {steps} of {stream['version']}, from step {stream['start']}")
     for one in said["erasures"]:
         held = f"took records that {', '.join(one['held_by'])} held" if one["held_by"] else "has no receipt"

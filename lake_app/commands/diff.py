@@ -4,6 +4,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import json_option, with_lake
+from lake_core.base.words import plural
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
@@ -42,5 +43,5 @@ def command(lake: "Lake", before: str, after: str, as_json: bool) -> None:
     if found["settings"]:
         changes = [(one["name"], str(one["from"]), str(one["to"])) for one in found["settings"]]
         terminal.print_table(("setting", found["from"], found["to"]), changes, widest=60)
-    shared = f"{terminal.plural(found['shared_shards'], 'shard')} ({terminal.size(found['shared_bytes'])})"
+    shared = f"{plural(found['shared_shards'], 'shard')} ({terminal.size(found['shared_bytes'])})"
     terminal.say(f"They share {shared}, and {found['to']} adds {terminal.size(found['new_bytes'])}.")

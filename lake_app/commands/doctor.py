@@ -5,6 +5,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import chosen_folder, json_option
+from lake_core.base.words import plural
 
 
 @click.command("doctor")
@@ -33,5 +34,5 @@ def command(role: str | None, datasets: tuple[str, ...], source: str | None, fol
     if as_json:
         terminal.print_json({"role": role, "ok": not failed, "checks": [asdict(diagnosis) for diagnosis in found]})
     else:
-        terminal.say(f"{terminal.plural(failed, 'check')} failed." if failed else "All is in order.")
+        terminal.say(f"{plural(failed, 'check')} failed." if failed else "All is in order.")
     return 1 if failed else 0

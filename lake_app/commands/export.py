@@ -4,6 +4,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import json_option, with_lake, workers_option
+from lake_core.base.words import plural
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
@@ -67,7 +68,7 @@ def command(
     if as_json:
         terminal.print_json(asdict(export))
     else:
-        held = f"{terminal.plural(export.documents, 'document')}, {terminal.size(export.bytes)}"
+        held = f"{plural(export.documents, 'document')}, {terminal.size(export.bytes)}"
         if left := version.manifest.documents - export.documents:
             held += f" of the split {split}; --all-splits adds the other {left:,}"
         terminal.say(f"Exported {export.version} to {export.folder}: {held}. An erasure cannot reach this copy.")

@@ -4,6 +4,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import json_option, with_lake, workers_option
+from lake_core.base.words import plural
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
@@ -38,7 +39,7 @@ def command(
         terminal.print_json({"held": []}) if as_json else terminal.say("Nothing is held.")
     elif release:
         settling.release(lake, records)
-        said = f"Released {terminal.plural(len(records), 'record')}, for the next build."
+        said = f"Released {plural(len(records), 'record')}, for the next build."
         terminal.print_json({"released": [one.name for one in records]}) if as_json else terminal.say(said)
     else:
         with make_engine(lake.settings, workers, Bars()) as engine:

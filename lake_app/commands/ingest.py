@@ -4,6 +4,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import json_option, with_lake, workers_option
+from lake_core.base.words import plural
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
@@ -55,7 +56,7 @@ def command(
         terminal.print_json(_values(found) | {"drop": landed.name if landed else drop, "files": files, "bytes": size})
     elif landed:
         verb = "Registered" if in_place else "Landed"
-        terminal.say(f"{verb} drop {landed.name} of {source}: {terminal.plural(files, 'file')}, {terminal.size(size)}.")
+        terminal.say(f"{verb} drop {landed.name} of {source}: {plural(files, 'file')}, {terminal.size(size)}.")
     else:
         terminal.say(f"Drop {drop} of {source} already lists these files. Any that raw had lost are back.")
 
@@ -69,7 +70,7 @@ def _show(lake: "Lake", found: "Found", as_json: bool) -> None:
         terminal.print_json(values | {"kinds": kinds})
         return
     print_kinds(kinds)
-    files, size = terminal.plural(values["files"], "file"), terminal.size(values["bytes"])
+    files, size = plural(values["files"], "file"), terminal.size(values["bytes"])
     terminal.say(f"Nothing has landed. Without --dry-run, {found.source} gets {files}, {size}.")
 
 

@@ -6,6 +6,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import chosen_folder, json_option
+from lake_core.base.words import plural
 
 
 @click.command("policy")
@@ -46,7 +47,7 @@ def command(
 
     pieces = aws.in_pieces(make, names) if cloud == "s3" else [make(names)]
     if part and part > len(pieces):
-        raise click.UsageError(f"This policy has {terminal.plural(len(pieces), 'part')}.")
+        raise click.UsageError(f"This policy has {plural(len(pieces), 'part')}.")
     if part is None and len(pieces) > 1:
         terminal.note(
             f"warning: IAM takes {aws.MOST_CHARACTERS:,} characters in a policy, and this is longer. "

@@ -4,6 +4,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import json_option, with_lake, workers_option
+from lake_core.base.words import plural
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
@@ -38,7 +39,7 @@ def command(lake: "Lake", ref: str, workers: int | None, as_json: bool) -> int:
             if not result["changed"]:
                 terminal.say("  No recorded code or library version has changed. That stage may not be repeatable.")
         if taken := result["taken_from_ledger"]:
-            terminal.say(f"  {terminal.plural(taken, 'removal')} came from the ledger, as an erased record had a part.")
+            terminal.say(f"  {plural(taken, 'removal')} came from the ledger, as an erased record had a part.")
         if result["replayed"]:
             terminal.say(f"  After the erasure, what {', '.join(result['replayed'])} did was taken from the ledger.")
     return int(not same)

@@ -5,6 +5,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import json_option, with_lake
+from lake_core.base.words import plural
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
@@ -29,7 +30,7 @@ def command(lake: "Lake", name: str, step: str, split: str | None, previews: int
         if as_json:
             terminal.print_json(answer)
             return
-        terminal.note(f"{terminal.plural(len(answer['ids']), 'document')} in step {step} of the run {answer['run']}:")
+        terminal.note(f"{plural(len(answer['ids']), 'document')} in step {step} of the run {answer['run']}:")
         gone = "(no longer readable)"
         rows = [
             (

@@ -4,6 +4,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import json_option, with_lake
+from lake_core.base.words import plural
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
@@ -24,4 +25,4 @@ def command(lake: "Lake", source: str, drop: str, files: tuple[str, ...], undo: 
     if as_json:
         terminal.print_json({"source": source, "drop": drop, "set_aside": names})
     else:
-        terminal.say(f"Drop {drop} of {source} has {terminal.plural(len(names), 'file')} set aside. Run `lake build`.")
+        terminal.say(f"Drop {drop} of {source} has {plural(len(names), 'file')} set aside. Run `lake build`.")

@@ -4,6 +4,7 @@ import click
 
 from lake_app import terminal
 from lake_app.options import json_option, with_lake
+from lake_core.base.words import plural
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
@@ -44,6 +45,6 @@ def command(lake: "Lake", as_json: bool) -> None:
     if any(erasure["state"] == "pending" for erasure in status["erasures"]):
         terminal.say("Nothing is published until the pending erasure is finished. `lake build` finishes it.")
     if status["held"]:
-        terminal.say(f"Held on suspicion: {terminal.plural(len(status['held']), 'record')}. `lake held` lists them.")
+        terminal.say(f"Held on suspicion: {plural(len(status['held']), 'record')}. `lake held` lists them.")
     for problem in status["problems"]:
         terminal.say(problem)

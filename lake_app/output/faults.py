@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from lake_app.terminal import plural, say
+from lake_app.terminal import say
+from lake_core.base.words import plural
 
 if TYPE_CHECKING:
     from lake_core.audit.repair.findings import Scrub

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from lake_app.terminal import plural, print_table, say, size
+from lake_app.terminal import print_table, say, size
+from lake_core.base.words import plural
 from lake_core.history.entries import Entry, Fact
 
 

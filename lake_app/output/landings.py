@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from lake_app.terminal import plural, say, size
+from lake_app.terminal import say, size
+from lake_core.base.words import plural
 from lake_core.landing.dry_run import Kind, Record
 
 

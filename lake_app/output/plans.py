@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from lake_app.terminal import note, plural, print_json, print_table, say, size
+from lake_app.terminal import note, print_json, print_table, say, size
+from lake_core.base.words import plural
 from lake_core.lake import Lake
 from lake_core.landing.inbox import look
 from lake_core.pipeline.forecast import forecast

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from lake_app.terminal import plural, print_table, say
+from lake_app.terminal import print_table, say
+from lake_core.base.words import plural
 
 _WITHIN = "within the sample"
 _MOST_CHANGES = 8

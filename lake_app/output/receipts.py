@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from lake_app.terminal import plural, print_table, say
+from lake_app.terminal import print_table, say
 from lake_core.base.drop_names import drop_folder
 from lake_core.base.listing import RawFile
+from lake_core.base.words import plural
 from lake_core.lake import Lake
 
 _MOST_FILES = 20

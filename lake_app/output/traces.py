@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lake_app.terminal import note, plural, print_table, say, size
+from lake_app.terminal import note, print_table, say, size
+from lake_core.base.words import plural
 
 _MOST_NAMES = 50
 

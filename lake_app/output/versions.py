@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lake_app.terminal import plural, print_facts, print_table, say, size
+from lake_app.terminal import print_facts, print_table, say, size
+from lake_core.base.words import plural
 from lake_format.manifest import Manifest
 
 

@@ -27,7 +27,7 @@ def is_clear(lake: Lake, engine: Engine, drops: Mapping[str, Sequence[Drop]]) ->
     """Whether these drops may be built. If not, an erasure is pending. The caller holds `lake.in_use()`."""
     every = [drop for own in drops.values() for drop in own]
     if not journal.pending(lake.history) and _unchecked(lake.history, lake.settings, every):
-        with journal.requests_lock(lake.catalog):
+        with journal.requests_lock(lake.history):
             if not journal.pending(lake.history):
                 _check(lake, engine, _unchecked(lake.history, lake.settings, every))
     return not journal.pending(lake.history)

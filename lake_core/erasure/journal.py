@@ -15,7 +15,6 @@ import sqlalchemy as sa
 
 from lake_core.base import clock
 from lake_core.catalog import tables
-from lake_core.catalog.database import Catalog
 from lake_core.erasure.rewriting import Rewriter
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.history.entries import Fact
@@ -81,9 +80,9 @@ class Request:
     remains: Sequence[str] = field(default_factory=list)  # settings and names that still hold what was searched for
 
 
-def requests_lock(catalog: Catalog) -> AbstractContextManager[None]:
+def requests_lock(history: History) -> AbstractContextManager[None]:
     """Held from the last look at the lake to the record of a request, within `lake.in_use()`."""
-    return catalog.lock("the erasure requests")
+    return history.turn("the erasure requests")
 
 
 def paper_path(id: str, name: str) -> str:
@@ -110,8 +109,7 @@ def check_finished(history: History) -> None:
 
 def refuse_if_pending(history: History) -> None:
     """It waits for a search that is under way, which may have passed this build's outputs before they were there."""
-    with requests_lock(history.catalog):
-        history.ready()
+    with requests_lock(history):
         waiting = pending(history)
     if waiting:
         raise PendingErasureError(f"Erasure {waiting[0]} is not finished, so nothing was published. Run `lake build`.")
@@ -133,7 +131,7 @@ def lifted(history: History, ids: Sequence[str]) -> set[str]:
 
 def lift(history: History, id: str, reason: str) -> None:
     """Its tombstones block nothing from now on. What it erased stays erased."""
-    with requests_lock(history.catalog):
+    with requests_lock(history):
         if not erasures(history).get(id) or lifted(history, [id]):
             raise UsageError(f"Erasure {id} does not exist, is not finished, or was lifted before. See `lake status`.")
         history.append(Fact("lift", id), paper(id, "lifted", {"reason": reason, "lifted": clock.now()}))

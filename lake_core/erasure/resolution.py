@@ -75,7 +75,7 @@ def submit(
     with lake.in_use():
         blank, first = journal.no_tombstones(lake.history), all_holdings(lake)
         _resolve(lake, engine, first, blank, selectors, reason, choices)
-        with _inbox_at_rest(lake.catalog, lake.zones.inbox), journal.requests_lock(lake.catalog):
+        with _inbox_at_rest(lake.catalog, lake.zones.inbox), journal.requests_lock(lake.history):
             places = {one.folder: at for at, one in enumerate(first) if one.folder}
             holdings = sorted(all_holdings(lake), key=lambda one: places.get(one.folder or "", len(first)))
             blank = journal.no_tombstones(lake.history) if journal.erasures(lake.history) else blank

@@ -41,13 +41,13 @@ def described(lake: Lake, engine: Engine, records: Sequence[Held]) -> list[dict[
 
 
 def release(lake: Lake, records: Sequence[Held]) -> None:
-    with lake.in_use(), journal.requests_lock(lake.catalog):
+    with lake.in_use(), journal.requests_lock(lake.history):
         holds.release(lake.history, records)
 
 
 def request_erasure(lake: Lake, engine: Engine, records: Sequence[Held], reason: str) -> str:
     """Returns its id."""
-    with lake.in_use(), journal.requests_lock(lake.catalog):
+    with lake.in_use(), journal.requests_lock(lake.history):
         sweep, _ = _sweep(lake, engine, records)
         sweep.add_labels(label_tables(lake))
         request = sweep.request(sweep.tombstones, current_user(), reason)

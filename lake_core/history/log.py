@@ -63,6 +63,14 @@ class History:
             pass
 
     @contextmanager
+    def turn(self, lock: str, *, shared: bool = False) -> Iterator[None]:
+        """A lock for deciding on a change. An entry within which its last holder died is finished first."""
+        with self.catalog.lock(lock, shared=shared):
+            if (head := self.head()) and head.writing:
+                self.ready()
+            yield
+
+    @contextmanager
     def locked(self) -> Iterator[Head]:
         with self.lock():
             self._refuse_disagreement()

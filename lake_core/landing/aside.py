@@ -13,7 +13,7 @@ def set_aside(lake: Lake, source: str, name: str, files: Sequence[str] = (), und
     """`files` are names or numbers; none means all. Returns the names of all that are now set aside."""
     origin = lake.settings.origin(source)
     lake.prepare()
-    with lake.in_use(), lake.catalog.lock(f"the drops of {origin}"):
+    with lake.in_use(), lake.history.turn(f"the drops of {origin}"):
         landed = lake.history.drops()
         if origin not in landed:
             raise UsageError(f"The source `{source}` has no drops.{did_you_mean(origin, landed)}")

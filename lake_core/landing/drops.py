@@ -36,7 +36,7 @@ def land(
         landed = bring_in(lake.history, engine or InlineEngine(), f"landing {source}", files, in_place=in_place)
         landed.sort(key=lambda file: file.name)
         _warn_if_erased(lake.history, landed)
-        with lake.catalog.lock(f"the drops of {source}"):
+        with lake.history.turn(f"the drops of {source}"):
             known = lake.history.drops().get(source, [])
             namesakes = [drop for drop in known if drop.name.startswith(name) and split_name(drop.name)[0] == name]
             already = {(f.name, f.sha256): f for drop in namesakes for f in lake.history.listing(drop.folder)}

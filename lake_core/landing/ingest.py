@@ -9,6 +9,7 @@ from lake_core.base.drop import Drop
 from lake_core.base.drop_names import name_from_time
 from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
+from lake_core.base.words import plural
 from lake_core.lake import Lake
 from lake_core.landing import hub
 from lake_core.landing.cards import CardError
@@ -109,7 +110,7 @@ def _folders(lake: Lake, paths: Sequence[str], patterns: Patterns) -> tuple[list
 def _counted(paths: Sequence[str]) -> str:
     folders = sum(path.endswith("/") for path in paths)
     counts = {"file": len(paths) - folders, "folder": folders}
-    return " and ".join(f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
+    return " and ".join(plural(count, noun) for noun, count in counts.items() if count)
 
 
 def _tell_of_override(files: Sequence[Incoming], folder: str) -> None:

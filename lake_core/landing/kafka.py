@@ -65,7 +65,7 @@ def land_topic(lake: Lake, source: str, engine: Engine | None = None) -> list[Dr
     """Land every message that is in the topic now, in drops of at most about `drop_size`."""
     landed: list[Drop | None] = []
     lake.prepare()
-    with lake.in_use(), lake.catalog.lock(f"the topic of {source}"), _topic(lake, source) as topic:
+    with lake.in_use(), lake.history.turn(f"the topic of {source}"), _topic(lake, source) as topic:
         offsets = _offsets(lake.catalog, source)
         lines, last = Lines(topic.settings, lake.settings.source(source).text_field), dict[int, Any]()
         files: dict[int, tuple[str, io.BytesIO]] = {}

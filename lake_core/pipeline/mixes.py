@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lake_core.base.tasks import Engine
+from lake_core.base.words import plural
 from lake_core.lake import Lake
 from lake_core.lineage.batches import training_reading
 from lake_core.publishing.mixes import Blend, blend_of, data_manifests, live_part
@@ -52,7 +53,7 @@ def with_sharing(lake: Lake, engine: Engine, draft: Manifest, parts: Sequence[Ma
     sharing = find_sharing(lake.workspace(engine), parts)
     for (holder, trainer), count in sharing.leaks.most_common(1):
         raise SettingsError(
-            f"{parts[trainer].name} trains on {count:,} document{'s' * (count > 1)} that {parts[holder].name} holds "
+            f"{parts[trainer].name} trains on {plural(count, 'document')} that {parts[holder].name} holds "
             "out. Give both datasets the same `splits`, or keep the shared documents out of one with `where`."
         )
     by_part = [sharing.by_part[number] for number in range(len(parts))]
@@ -67,4 +68,4 @@ def mix_warnings(mix: MixSettings, manifest: Manifest, parts: Sequence[Manifest]
                 "Lower its weight, give it more data, or raise `max_epochs`."
             )
     if shared := manifest.provenance.get("shared", {}).get("documents"):
-        yield f"The parts of {manifest.name} share {shared:,} document{'s' * (shared > 1)}, which each of them reads."
+        yield f"The parts of {manifest.name} share {plural(shared, 'document')}, which each of them reads."

@@ -45,6 +45,7 @@ def post_notices(lake: Lake, notices: Sequence[tuple[Manifest, Notice]]) -> None
     """A version's first notice stands. Older versions go first, so that a dataset's name never falls back to one."""
     for manifest, notice in sorted(notices, key=lambda pair: (not pair[0].parts, pair[0].position)):
         with dataset_lock(lake.catalog, manifest.dataset):
+            lake.history.ready()
             path = f"published/{notice_key(manifest.dataset, manifest.number)}"
             if not lake.history.hashes([path]):
                 fact = Fact("withdraw", manifest.name, {"replaced_by": notice.replaced_by, "erasure": notice.erasure})

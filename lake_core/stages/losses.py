@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from lake_core.base.words import plural
 from lake_core.runtime.figures import add_counts
 from lake_core.runtime.stage import Output, Stage
 from lake_core.runtime.units import ERASED
@@ -57,6 +58,6 @@ def _unblockable(source: str, settings: SourceSettings, outputs: Mapping[str, Ou
     figures = outputs[STAGE].figures if STAGE in outputs else ()
     if (settings.block or settings.block_lists) and (count := sum(one.counts.get(NO_URL, 0) for one in figures)):
         yield (
-            f"`{source}` has a block list, which cannot apply to its {count:,} record{'s' * (count > 1)} with no URL. "
+            f"`{source}` has a block list, which cannot apply to its {plural(count, 'record')} with no URL. "
             f"If the address is in another field, set `sources.{source}.url_field`."
         )

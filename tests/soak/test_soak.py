@@ -5,11 +5,12 @@ from unittest import mock
 
 import pytest
 
+from lake_core.catalog.database import Catalog
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_format.errors import StorageError
 from tests.support.erasing import train
-from tests.support.lakes import articles
+from tests.support.lakes import articles, jsonl
 from tests.support.soak.machine import Machine
 from tests.support.soak.promises import BrokenPromiseError
 
@@ -46,16 +47,23 @@ def built(box):
     return box
 
 
-def test_gc_that_waited_for_a_writer_who_died_keeps_its_version(built):
-    in_use, finish = Lake.in_use, History._finish
+def dying_within(action):
+    """After the entry is stored, and before its files and its rows are."""
+    finish = History._finish
 
     def dying(history, entry, *rest):
-        if entry.fact.action == "publish":
+        if entry.fact.action == action:
             raise StorageError("The disk failed.")
         finish(history, entry, *rest)
 
+    return mock.patch.object(History, "_finish", dying)
+
+
+def test_gc_that_waited_for_a_writer_who_died_keeps_its_version(built):
+    in_use = Lake.in_use
+
     def after_another_writer(lake, *, exclusive=False):
-        with mock.patch.object(Lake, "in_use", in_use), mock.patch.object(History, "_finish", dying):
+        with mock.patch.object(Lake, "in_use", in_use), dying_within("publish"):
             assert built.cli(*ERASE).status == 1
         return in_use(lake, exclusive=exclusive)
 
@@ -78,3 +86,30 @@ def test_a_model_is_traced_though_its_version_s_writer_died_before_the_catalog_h
         assert built.cli("build").status == 1
     train(built, "web@2", "tiny")
     assert built.cli("trace", "--source", "news", "--json").json["models"] == ["tiny"]
+
+
+@pytest.mark.parametrize(
+    "lock, action, command",
+    [
+        ("the drops of news", "land", ("ingest", "news", "more.jsonl", "--drop", "d2")),
+        ("the erasure requests", "erase", ERASE),
+        ("web", "withdraw", ("withdraw", "web@1", "--reason", "a mistake")),
+    ],
+)
+def test_a_change_whose_writer_died_while_its_twin_waited_is_made_once(built, lock, action, command, monkeypatch):
+    monkeypatch.chdir(built.folder)
+    (built.folder / "more.jsonl").write_bytes(jsonl(articles(2, seed=1)))
+    take, rivals = Catalog.lock, [command]
+
+    def after_its_twin(catalog, name, **options):
+        if lock in name and rivals:
+            with dying_within(action):
+                assert built.cli(*rivals.pop()).status == 1
+        return take(catalog, name, **options)
+
+    with mock.patch.object(Catalog, "lock", after_its_twin):
+        done = built.cli(*command)
+    assert not rivals and (done.status == 0 or "is not finished" in done.err), done.err
+    changes = [(entry.fact.action, entry.fact.subject) for entry in built.lake.history.entries()]
+    assert len(set(changes)) == len(changes)
+    assert built.cli("build").status == built.cli("log", "--check").status == 0

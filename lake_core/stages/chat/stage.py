@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from lake_core.base.words import plural
 from lake_core.runtime.document_stage import DocumentStage, Verdicts
 from lake_core.runtime.figures import Figures, added
 from lake_core.runtime.stage import Inputs, Output
@@ -77,7 +78,7 @@ def _warnings(source: str, figures: Figures) -> Iterator[str]:
     for part, count in figures.counts.items():
         effect = ", and a turn that only calls a tool teaches an empty answer" * (part == "tool_calls")
         yield (
-            f"The chat template has no place for the {part.replace('_', ' ')} of {count:,} conversation"
-            f"{'s' * (count > 1)} of `{source}`, so their tokens lack that part{effect}. Choose a "
+            f"The chat template has no place for the {part.replace('_', ' ')} of {plural(count, 'conversation')}"
+            f" of `{source}`, so their tokens lack that part{effect}. Choose a "
             "`chat_template` that has, or leave them out with `where`."
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from lake_core.base.words import plural
 from lake_core.runtime.figures import in_steps
 from lake_core.runtime.stage import Inputs, JointStage, Output, Stage
 from lake_core.runtime.workspace import Workspace
@@ -110,7 +111,7 @@ def _with_leaks(output: Output, source: str) -> Output:
     if not (count := sum(figures.counts.get(LEAKED, 0) for figures in output.figures)):
         return output
     warning = (
-        f"{count:,} held-out document{'s' * (count > 1)} of `{source}` went for a copy in the training data of an "
+        f"{plural(count, 'held-out document')} of `{source}` went for a copy in the training data of an "
         f"earlier drop, and that copy is trained on. If it is another source's, set `prefer: [{source}]` on the "
         "dataset. Else land the held-out files as a drop whose name sorts first."
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from lake_core.base.words import plural
 from lake_core.stages.chat.remarks import chat_warnings
 from lake_core.stages.extract.unused import counts_under, unused_warning
 
@@ -27,20 +28,16 @@ def warnings(place: str, counts: Mapping[str, int]) -> Iterator[str]:
     yield from chat_warnings(place, counts)
     for name, (noun, said) in _SAID.items():
         if count := counts.get(name):
-            yield f"In {place}, {_many(count, noun)} {said}."
+            yield f"In {place}, {plural(count, noun)} {said}."
     if counts.get(NO_CAPTION) and counts.get(TEXT_BESIDE):
         yield (
-            f"In {place}, {_many(counts[NO_CAPTION], 'image')} got no caption, although text lies beside the images. "
+            f"In {place}, {plural(counts[NO_CAPTION], 'image')} got no caption, although text lies beside the images. "
             "Name a caption's file as its image is named, or list captions with a `file_name` in metadata.jsonl or "
             "metadata.csv. `text_field` names the field that holds the caption."
         )
     if guessed := counts_under(GUESSED, counts):
         yield (
-            f"In {place}, the encoding of {_many(sum(guessed.values()), 'file')} was guessed, as {', '.join(guessed)}. "
+            f"In {place}, the encoding of {plural(sum(guessed.values()), 'file')} was guessed, as {', '.join(guessed)}. "
             "If letters look wrong, save them as UTF-8."
         )
     yield from unused_warning(place, counts_under(UNUSED, counts), _FOR_UNUSED)
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count > 1)}"

@@ -8,6 +8,7 @@ from typing import Any
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
+from lake_core.base.words import plural
 from lake_core.runtime.figures import Figures, add_counts
 from lake_core.runtime.pages import Page, Pages, Place
 from lake_core.runtime.stage import Inputs, Output, Stage
@@ -137,7 +138,7 @@ class _Extracted(Pages):
         remarks = list(warnings(f"drop {drop.name} of `{self._source}`", {**figures.removed, **figures.counts}))
         if not (count := figures.counts.get("unreadable")):
             return remarks
-        parts = f"{count:,} unreadable part{'s' * (count > 1)}"
+        parts = plural(count, "unreadable part")
         return [f"The ledger has {parts} from drop {drop.name} of `{self._source}`. {notes}", *remarks]
 
     def _plan(self, drop: int) -> list[list[Extract]]:

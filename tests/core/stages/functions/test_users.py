@@ -9,11 +9,12 @@ from PIL import Image
 from lake_core.engine.pool import ProcessPool
 from lake_core.publishing.iceberg.tables import open_catalog
 from lake_format.errors import SettingsError
+from tests.support import need_module
 from tests.support.engines import Counting
 from tests.support.erasing import MARKER, erase, problems
 from tests.support.lakes import articles
 from tests.support.pictures import encoded
-from tests.support.stages import HEADLINE, LONG_ENOUGH, titled, with_stage
+from tests.support.stages import HEADLINE, LONG_ENOUGH, MOOD, titled, with_stage
 from tests.support.traces import files_holding
 
 TEXTS = titled(6)
@@ -263,3 +264,18 @@ def test_nan_is_null(box):
     box.land("news", TEXTS[:1])
     with_stage(box, "return {'z': float('nan')}", columns="{'z': float}").build()
     assert box.rows()[0]["z"] is None
+
+
+def test_the_manual_s_stage_with_a_model_runs(box):
+    need_module("transformers")
+    from transformers import BertConfig, BertForSequenceClassification, BertTokenizer
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    words = {word: number for number, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "the"])}
+    model = BertForSequenceClassification(BertConfig(vocab_size=8, id2label={0: "glad", 1: "sad"}, **sizes))
+    for part in (model, BertTokenizer(words, model_max_length=64)):
+        part.save_pretrained(box.folder / "models/mood")
+    (box.folder / "mine.py").write_text(MOOD.replace("gpus=1", "gpus=0"))
+    box.configure({"news": {"stages": "mine.py:mood"}}).land("news", TEXTS)
+    box.build()
+    assert [row["mood"] in ("glad", "sad") for row in box.rows(columns=["mood"])] == [True] * len(TEXTS)
