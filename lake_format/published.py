@@ -136,7 +136,8 @@ class Published:
 
     def check_live(self, dataset: str, number: int) -> None:
         if notice := self.notice(dataset, number):
-            fix = f"Use its successor, {notice.replaced_by}." if notice.replaced_by else "It has no successor."
+            last = notice.replaced_by and self.successor(Ref.parse(notice.replaced_by))
+            fix = f"Use its successor, {last}." if last else "It has no successor."
             raise WithdrawnError(
                 f"{dataset}@{number} was withdrawn on {notice.withdrawn[:10]}: {notice.reason.rstrip('.')}. {fix}"
             )

@@ -71,7 +71,7 @@ def _describe(said: dict[str, Any]) -> None:
     for one in said["versions"]:
         sources = ", ".join(f"{source['name']} ({source['license']})" for source in one["sources"])
         terminal.say(
-            f"  {one['version']}{', withdrawn since' * one['withdrawn']}: {one['fingerprint']}, from {sources}"
+            f"  {one['version']}{' (now withdrawn)' * one['withdrawn']}, fingerprint {one['fingerprint']}, from {sources}"
         )
     for stream in (stream for run in said["runs"] for stream in run["streams"]):
         steps = plural(stream["stop"] - stream["start"], "step")

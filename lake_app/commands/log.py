@@ -46,6 +46,8 @@ def command(
     elif head:
         terminal.say(f"The history is whole, up to entry {head.number}, whose hash is {head.sha256}.")
         terminal.say(f"Its key is {head.next_key.id}." + " No key was at hand to compare it with." * (not proof.keys))
+        if against:
+            terminal.say(f"It still holds the entry at which {against} was signed, and all before it.")
         for entry, fact in proof.chain.facts("replace-key", "repair"):
             if fact.action == "replace-key" or fact.details["given_up"]:
                 what = "a lost key was replaced" if fact.action == "replace-key" else "lost files were given up"

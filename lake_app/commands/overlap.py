@@ -38,4 +38,5 @@ def command(lake: "Lake", ref: str, file: str, fields: tuple[str, ...], workers:
     if found["matches"]:
         columns = ("id", "source", "split", "item", "url")
         terminal.print_table(columns, ([match[name] for name in columns] for match in found["matches"][:50]), widest=80)
-        terminal.say("Add the file to the dataset's `decontaminate` to publish a version without them.")
+        whose = "each part's dataset" if manifest.parts else "the dataset"
+        terminal.say(f"Add the file to `decontaminate` of {whose} to publish a version without them.")

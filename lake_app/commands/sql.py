@@ -32,6 +32,9 @@ def command(lake: "Lake", query: str, as_json: bool) -> None:
                 opened = True
             sys.stdout.buffer.write(b"]\n" if opened else b"[]\n")
             return
-        terminal.print_table(columns, islice(rows, _SHOWN_ROWS), widest=200 if len(columns) == 1 else 60)
+        shown, widest = list(islice(rows, _SHOWN_ROWS)), 200 if len(columns) == 1 else 60
+        terminal.print_table(columns, shown, widest)
+        if any(isinstance(cell, str) and len(cell) > widest for row in shown for cell in row):
+            terminal.note("Long values are cut. --json prints them whole.")
         if next(rows, None) is not None:
             terminal.note(f"Only the first {_SHOWN_ROWS} rows are shown. --json prints them all.")

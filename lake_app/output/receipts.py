@@ -77,15 +77,16 @@ def print_letter(account: Mapping[str, Any]) -> None:
     """It names no file, place, operator or reason."""
     others = [account.get(name, {}) for name in ("through_twins", "through_classifiers")]
     models, indirect = len(account["models"]), len({model for one in others for model in one.get("models", ())})
+    them, unfinished = "it" if account["documents"] == 1 else "them", len(account.get("runs_without_model", ()))
     paragraphs = {
         f"Confirmation of erasure, reference {account['erasure']}": True,
         f"Your request was recorded on {account['requested'][:10]}, and carried out on {account['finished'][:10]}. We "
         f"erased {plural(account['documents'], 'record')} from our store of training data, and withdrew "
-        f"{plural(len(account['withdrawn']), 'dataset version')} that held any of them.": True,
-        f"Trained on versions that held them: {plural(models, 'model')}, and "
-        f"{plural(len(account.get('runs_without_model', ())), 'training run')} with no model yet. Erasing data does "
-        "not change a model that was trained before.": account["runs"],
-        "We have no record of a model that was trained on a version that held them.": not account["runs"],
+        f"{plural(len(account['withdrawn']), 'dataset version')} that held {them} and could still be read.": True,
+        f"Trained on versions that held {them}: {plural(models, 'model')}"
+        + f", and {plural(unfinished, 'training run')} with no model yet" * bool(unfinished)
+        + ". Erasing data does not change a model that was trained before.": account["runs"],
+        f"We have no record of a model that was trained on a version that held {them}.": not account["runs"],
         f"A similar document that we keep, or a filter that may have learned from your records, went into "
         f"{plural(indirect, 'model')}.": indirect,
         "New data that holds the details you gave will be held back from training. For this we keep them in a "
@@ -132,6 +133,9 @@ def _print_reach(account: Mapping[str, Any]) -> None:
         say(f"Not landed yet: {plural(account['not_landed'], 'document')}.")
     _print_list("Versions", [f"{version}: {fate(version)}" for version in account["held_by"]], "none")
     _print_list("Models trained on it", account["models"], "none")
+    if account["models"] and account["ids"]:
+        more = " --json has the other ids." * (len(account["ids"]) > 1)
+        say(f"A run may have stopped before it. For the steps, run `lake trace --id {account['ids'][0]}`.{more}")
     _print_list("Runs that read it, and have no model yet", account.get("runs_without_model", ()))
     for key, way in (
         ("through_twins", "a like document that stays"),

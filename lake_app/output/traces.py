@@ -38,7 +38,7 @@ def print_trace(answer: Mapping[str, Any]) -> None:
         )
         say()
         rows = [(f["source"], f["drop"], f["name"], size(f["bytes"]), f["sha256"][:16]) for f in answer["files"]]
-        print_table(("source", "drop", "raw file", "size", "sha256"), rows, widest=80)
+        print_table(("source", "drop", "raw file", "size", "sha256 as landed"), rows, widest=80)
         if more := sum(drop["files"] for drop in answer["drops"]) - len(rows):
             note(f"--all-files lists {plural(more, 'more file')}.")
 

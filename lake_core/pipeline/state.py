@@ -91,7 +91,9 @@ class Survey:
             mix = self._lake.settings.mixes[name]
             return self._compare("mix", name, mix_key(mix, resolve_parts(self._lake.published, mix)))
         except UnpublishedPartError as error:
-            return Standing("mix", name, "waiting", str(error))
+            unbuilt = error.dataset in self._lake.settings.datasets and not self._lake.published.numbers(error.dataset)
+            advice = f"Its part `{error.dataset}` is not published. Run `lake build {error.dataset} {name}`."
+            return Standing("mix", name, "waiting", advice if unbuilt else str(error))
         except LakeError as error:
             return Standing("mix", name, "blocked", str(error))
 

@@ -16,6 +16,10 @@ from lake_format.published import Published
 class UnpublishedPartError(LakeError):
     """A mix names a version that does not exist yet."""
 
+    def __init__(self, message: str, dataset: str = "") -> None:
+        super().__init__(message)
+        self.dataset = dataset
+
 
 @dataclass(frozen=True)
 class Blend:
@@ -48,7 +52,7 @@ def live_part(published: Published, name: str) -> Manifest:
     try:
         return published.live_manifest(published.successor(Ref.parse(name)))
     except UnknownVersionError as error:
-        raise UnpublishedPartError(str(error)) from None
+        raise UnpublishedPartError(str(error), Ref.parse(name).dataset) from None
     except WithdrawnError as error:
         raise WithdrawnError(f"{error} Name another version for it under `mixes` in lake.yaml.") from None
 

@@ -162,7 +162,7 @@ class FilterSettings(Content):
     stop_words: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _ONE_OR_MANY] = ()
     """In place of the English ones."""
     rules: dict[str, float | Literal["off"]] = Field(default_factory=dict)
-    """Another limit for a rule of the preset, or `off`."""
+    """Other limits for the preset's rules, such as `{too_short: 20, hashes: off}`."""
     block: Annotated[tuple[Annotated[str, AfterValidator(_blocked)], ...], _ONE_OR_MANY] = Field(
         (), json_schema_extra=PRIVATE
     )

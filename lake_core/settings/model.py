@@ -151,7 +151,7 @@ class LabelSettings(Section):
 
 class DatasetSettings(Section):
     sources: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)]
-    """Names, or patterns such as `"*"`, which match the text sources that have drops and are not derived."""
+    """Names, or patterns such as `"*"`: the text sources that have drops and are not derived, in order of name."""
     description: str = ""
     """For the card and for `lake search`."""
     where: str = Field(default="true", min_length=1, json_schema_extra=PRIVATE)

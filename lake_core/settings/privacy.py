@@ -49,11 +49,11 @@ class PiiSettings(Section):
     action: Action = "redact"
     """Replace what is found, or remove the whole document."""
     actions: dict[str, Action] = Field({})
-    """By kind, where it differs from `action`."""
+    """A mapping of [kinds](privacy.md) to other actions, such as `{card: drop}`."""
     allow: tuple[str, ...] = Field((), json_schema_extra=PRIVATE)
     """Values that stay as they are. `@example.org` stands for every address at that domain."""
     patterns: dict[str, str] = Field({}, json_schema_extra=PRIVATE)
-    """More kinds, each with a regular expression. RE2 runs them, because its time is linear in the text."""
+    """More kinds, such as `{STAFF_ID: 'E[0-9]{6}'}`. RE2 runs them, because its time is linear in the text."""
     names: NameSettings | None = None
     """`true`, a spaCy model's name or a mapping, to replace [names and places](privacy.md#names-and-places)."""
     rules: Annotated[int, Field(ge=1, le=3)] = 3

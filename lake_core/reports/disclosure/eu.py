@@ -51,7 +51,7 @@ def _general(facts: Facts) -> Iterator[str]:
 
 def _band(modality: str, sources: Sequence[UsedSource]) -> str:
     if modality != "text" or any(not s.version.tokenizer or not s.version.tokenizer.sha256 for s in sources):
-        return f"{OPEN}: the lake has no count in a model's tokens"
+        return f"{OPEN}: no model's tokenizer has counted it"
     tokens = sum(source.tokens for source in sources)
     band = (
         "under 1 billion" if tokens < 10**9 else "1 billion to 10 trillion" if tokens <= 10**13 else "over 10 trillion"

@@ -123,7 +123,9 @@ def listed(fields: dict[str, Any]) -> str:
     ]
     shown = [name for name in names if is_plain_name(name)][:20]
     hidden = len(names) - len(shown)
-    return ", ".join(shown + [f"{hidden} not shown"] * bool(hidden)) or "none"
+    return (
+        ", ".join(shown + [f"{hidden} not shown, as names with digits or signs may be data"] * bool(hidden)) or "none"
+    )
 
 
 def is_plain_name(name: str) -> bool:

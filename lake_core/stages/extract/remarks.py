@@ -37,7 +37,7 @@ def warnings(place: str, counts: Mapping[str, int]) -> Iterator[str]:
         )
     if guessed := counts_under(GUESSED, counts):
         yield (
-            f"In {place}, the encoding of {plural(sum(guessed.values()), 'file')} was guessed, as {', '.join(guessed)}. "
-            "If letters look wrong, save them as UTF-8."
+            f"In {place}, the encoding of {plural(sum(guessed.values()), 'file')} was guessed, "
+            f"as {', '.join(guessed)}. If letters look wrong, save them as UTF-8."
         )
     yield from unused_warning(place, counts_under(UNUSED, counts), _FOR_UNUSED)
