@@ -77,7 +77,8 @@ class Unpacker:
         self._filling = b""
         if len(holes := piece.head.holes_in(piece.group)):
             sizes[2 * documents + 2 : -1 : 2] = holes["tokens"] * self._width
-            self._tokens += (erased := int(holes["tokens"].sum()))
+            erased = int(holes["tokens"].sum())
+            self._tokens += erased
             self._filling = tokenizer.eos.to_bytes(self._width, "little") * erased
         # Arrow reserves the mean length for each index. Padding with the empty value saves it from growing the result.
         indices = np.full(len(sizes), len(sizes) - 2)

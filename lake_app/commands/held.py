@@ -44,7 +44,8 @@ def command(
     else:
         with make_engine(lake.settings, workers, Bars()) as engine:
             if erase:
-                run_job(lake, engine, id := settling.request_erasure(lake, engine, records, reason))
+                id = settling.request_erasure(lake, engine, records, reason)
+                run_job(lake, engine, id)
                 receipt = read_receipt(lake.history, id)
                 terminal.print_json(receipt) if as_json else print_account(lake, receipt)
             else:

@@ -75,7 +75,8 @@ class AdvisoryLocks:
             _before_waiting(name, wait)
             pause = 0.01
             while not connection.scalar(take, number):  # Ctrl-C could not end a wait within the server
-                time.sleep(pause := min(1.5 * pause, 0.5))
+                pause = min(1.5 * pause, 0.5)
+                time.sleep(pause)
         with self._guard:
             self._held[connection] = name
         try:

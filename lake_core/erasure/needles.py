@@ -100,7 +100,8 @@ class Needles:
         if "substring" in self._automata:
             bare = folded(text)
             for one in self._candidates("substring", bare.encode()):
-                found[one] = _around(bare, at := bare.find(one.value), at + len(one.value))
+                at = bare.find(one.value)
+                found[one] = _around(bare, at, at + len(one.value))
         return found
 
     def _candidates(self, kind: str, data: bytes) -> set[Selector]:

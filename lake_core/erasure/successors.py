@@ -170,7 +170,8 @@ class _Rewriter:
         pages, listed = [], old.shards
         for page in pages_of(listed):
             assert isinstance(listed, Paged)
-            sha256, data = encode_page(shards := [new.get(shard, shard) for shard in listed.items_of(page)])
+            shards = [new.get(shard, shard) for shard in listed.items_of(page)]
+            sha256, data = encode_page(shards)
             if sha256 != page.sha256:
                 store_by_hash(self._store, page_key(old.dataset, sha256), data)
             pages.append(ShardPage.of(sha256, shards))

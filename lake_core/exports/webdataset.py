@@ -30,7 +30,8 @@ def _sample(record: dict[str, Any], tokenizer: TokenizerInfo | None) -> bytes:
     tokens, image, members = record.pop("tokens"), record.pop("image", None), {"txt": record.pop("text").encode()}
     members["json"] = to_json(record)
     if tokenizer:
-        np.save(array := io.BytesIO(), np.frombuffer(tokens, f"<u{tokenizer.width}"))
+        array = io.BytesIO()
+        np.save(array, np.frombuffer(tokens, f"<u{tokenizer.width}"))
         members["npy"] = array.getvalue()
     if image is not None:
         members[_extension(image)] = image

@@ -71,7 +71,8 @@ def _candidates(catalog: Catalog, name: str, last: int, advice: str = "") -> lis
     """Newest first. A job that was resumed under a new id left a model's first steps in an earlier run of its name."""
     with catalog.read() as connection:
         if logged := sorted(edges.models_by(connection, "name", [name]), key=lambda model: model.logged):
-            own = load_runs(connection, ids := [model.run for model in logged])[ids[-1]]
+            ids = [model.run for model in logged]
+            own = load_runs(connection, ids)[ids[-1]]
             if logged[-1].step is not None and last >= logged[-1].step:
                 log.warning("%s was logged after %d steps, which count from 0.%s", name, logged[-1].step, advice)
             if min((row["start"] for row in own.stretches.values()), default=0):

@@ -48,7 +48,8 @@ class SourceRecipe:
         for sha256 in (page or self.root).get("pages", ()):
             if (key := page_path(sha256)) not in seen:
                 seen.add(key)
-                yield from self.walk(seen, below := read_page(self.read, sha256))
+                below = read_page(self.read, sha256)
+                yield from self.walk(seen, below)
                 yield key, below
         if page is None:
             yield "", self.root
@@ -87,7 +88,9 @@ def tree_of(pages: Pages) -> dict[str, Any]:
     """The root for a source's recipe. It stores the pages of the drops that are new."""
 
     def stored(values: Mapping[str, Any]) -> str:
-        store_by_hash(pages.workspace.outputs, page_path(sha256 := sha256_of(data := orjson.dumps(values))), data)
+        data = orjson.dumps(values)
+        sha256 = sha256_of(data)
+        store_by_hash(pages.workspace.outputs, page_path(sha256), data)
         return sha256
 
     def advance(tops: list[list[Any]], drops: range) -> list[list[Any]]:

@@ -12,7 +12,7 @@ class ReadingSettings(Content):
     """Everything that shapes how a raw record becomes a document, and nothing else: it is in the cache key."""
 
     text_field: FieldName = "text"
-    """The [field](formats.md#fields) with the text or caption. Left out, the usual names are tried, as for the next four."""
+    """The [field](formats.md#fields) with the text or caption. This and the next four default to the usual names."""
     messages_field: FieldName = "messages"
     """The field with a conversation's turns."""
     image_field: FieldName = "image"

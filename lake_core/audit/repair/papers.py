@@ -169,7 +169,8 @@ def _remove_unrecorded(scrub: Scrub, recorded: set[str]) -> None:
             return
         assert notice
         details = {"replaced_by": notice.replaced_by, "erasure": notice.erasure}
-        zones.copies.write(f"published/{key}", data := published.store.read(key))
+        data = published.store.read(key)
+        zones.copies.write(f"published/{key}", data)
         scrub.facts.append(Fact("withdraw", f"{dataset}@{number}", details, {f"published/{key}": sha256_of(data)}))
 
     for dataset in published.datasets():

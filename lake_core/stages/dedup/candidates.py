@@ -42,7 +42,8 @@ class Spread:
         found = [read_keys(self.store, member, self.policy) for member in members_of(self.store, self.team)]
         keys, documents = (np.concatenate(column) for column in zip(*found, strict=True))
         order = np.argsort(keys)
-        starts, counts = runs(keys := keys[order])
+        keys = keys[order]
+        starts, counts = runs(keys)
         firsts = np.minimum.reduceat(documents[order], starts)
         table = pa.table([keys[starts], firsts, counts.astype(np.int32)], schema=_KEYS)
         self.keys.send(self.number, table, range_of(keys[starts], self.keys.parts))
@@ -80,7 +81,8 @@ class Join:
         shared, anchors = sizes > 1, np.minimum.reduceat(documents, starts)
         rows = np.repeat(shared, lengths)
         described = [np.repeat(values[shared], lengths[shared]) for values in (sizes, anchors)]
-        parts = self.firsts.searchsorted(documents := documents[rows], "right") - 1
+        documents = documents[rows]
+        parts = self.firsts.searchsorted(documents, "right") - 1
         if (is_old := parts < 0).any():
             others = self.links.parts - len(self.firsts)
             parts[is_old] = len(self.firsts) + scattered(documents[is_old] >> ROW_BITS, others)

@@ -70,6 +70,7 @@ class Lend:
         put(self.scratch, state_key("horizons", self.round, self.number), horizons)
         loans = notices.select(["document", "to"]).drop_null().group_by(["document", "to"]).aggregate([])
         own = get(self.scratch, state_key("left", self.round, self.number))
-        order = np.argsort(numbers := own["document"].to_numpy())
+        numbers = own["document"].to_numpy()
+        order = np.argsort(numbers)
         rows = order[numbers[order].searchsorted(loans["document"].to_numpy())]
         self.guests.send(self.number, own.take(rows), loans["to"].to_numpy())

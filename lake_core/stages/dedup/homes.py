@@ -144,7 +144,8 @@ class _Home:
 
     def __init__(self, own: pa.Table, guests: pa.Table | None = None) -> None:
         table = pa.concat_tables([own, guests]) if guests else own
-        order = np.argsort(ranks := ranks_of(table["rank"]), kind="stable")
+        ranks = ranks_of(table["rank"])
+        order = np.argsort(ranks, kind="stable")
         self.table, self.ranks, self.own = table.take(order), ranks[order], order < len(own)
         self.status = self.table["status"].to_numpy().copy()
         self.sources = self.table["source"].to_numpy().astype(np.int64)

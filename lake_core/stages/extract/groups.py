@@ -30,12 +30,14 @@ def gather(records: Iterator[RawRecord]) -> Iterator[RawRecord]:
             continue
         group = by_key.get(record.group)
         if group is None or (record.leads and group.leader):
-            waiting.append(group := _Group(record.group, []))
+            group = _Group(record.group, [])
+            waiting.append(group)
             if record.group is not None:
                 by_key[record.group] = group
         group.parts.append(record)
         group.leader = record if record.leads else group.leader
-        group.memory += (memory := _memory(record))
+        memory = _memory(record)
+        group.memory += memory
         held += memory
         while waiting and (held > _WINDOW_BYTES or waiting[0].key is None):
             oldest = waiting.popleft()

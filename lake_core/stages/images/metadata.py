@@ -18,7 +18,8 @@ def metadata_texts(data: bytes) -> tuple[list[str], bool]:
         if data.startswith(b"\x89PNG"):
             for kind, chunk in png_chunks(data):
                 if (packed := _packed_text(kind, chunk[8:-4])) is not None:
-                    values.append(text := zlib.decompressobj().decompress(packed, _MAX_TEXT))
+                    text = zlib.decompressobj().decompress(packed, _MAX_TEXT)
+                    values.append(text)
                     complete &= len(text) < _MAX_TEXT
         with opened(data) as image:
             exif = image.getexif()

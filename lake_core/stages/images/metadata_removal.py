@@ -81,7 +81,8 @@ def _webp(data: bytes, orientation: int) -> bytes:
             chunk[8] &= ~(_WEBP_EXIF | _WEBP_XMP)
             if orientation != 1:
                 chunk[8] |= _WEBP_EXIF
-                turned = b"EXIF" + struct.pack("<I", len(exif := _exif(orientation))) + exif
+                exif = _exif(orientation)
+                turned = b"EXIF" + struct.pack("<I", len(exif)) + exif
         if kind in _WEBP_KEPT:
             kept.append(chunk)
     content = b"".join([b"WEBP", *kept, turned])

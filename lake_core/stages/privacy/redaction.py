@@ -141,9 +141,11 @@ class Redactor:
             if (self._allowed and self._is_allowed(found, kind)) or (self._stands_in and is_stand_in(found, kind)):
                 allowed_until = end
             elif start >= done or not joined:
-                joined.append(Finding(max(start, first), done := end, kind))
+                done = end
+                joined.append(Finding(max(start, first), done, kind))
             else:
-                joined[-1] = joined[-1]._replace(end=(done := end))
+                done = end
+                joined[-1] = joined[-1]._replace(end=(done))
         return joined
 
     def _within_placeholder(self, value: bytes, start: int, end: int) -> bool:

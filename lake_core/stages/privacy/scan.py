@@ -306,7 +306,8 @@ def scan(data: Bytes, offsets: Integers, tables: Tables) -> Integers:
         found, newest = np.empty((room, 6), np.int64), np.array([-1] * FAMILIES + [0])
         _propose(data, offsets, *tables, found, newest)
         if newest[FAMILIES] <= room:
-            _widen(data, offsets, found := found[: newest[FAMILIES]])
+            found = found[: newest[FAMILIES]]
+            _widen(data, offsets, found)
             return found
         room = newest[FAMILIES]
 

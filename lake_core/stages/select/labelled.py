@@ -115,7 +115,8 @@ class LabelledWhere(Where):
             used = [name for name in names if name.lower() in self.condition.lower() and name.lower() != "drop"]
             labels = pa.table({name: typed([row.get(names[name]) for row in by_key.values()]) for name in used})
             fields += [labels.field(name) if name in used else pa.field(name, pa.string()) for name in names]
-            order = np.argsort(keys := _hashed(by_key))
+            keys = _hashed(by_key)
+            order = np.argsort(keys)
             found += [(table.of, keys[order], labels.take(order))] if used else []
         try:
             self._check(field for field in fields if field.name.lower() != "drop")

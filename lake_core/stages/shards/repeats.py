@@ -51,7 +51,8 @@ class Counts:
         """It holds one table at a time."""
         copies, ids = np.ones(len(ids), np.int64), ids.combine_chunks()
         for table in self.tables:
-            data = self.published.read(key := labels_key(self.dataset, table.sha256))
+            key = labels_key(self.dataset, table.sha256)
+            data = self.published.read(key)
             if sha256_of(data) != table.sha256:
                 raise DamagedError(f"{self.published.url(key)} is damaged. {REPAIR}")
             rows = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)

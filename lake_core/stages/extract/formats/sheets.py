@@ -61,7 +61,8 @@ def _as_csv(data: bytes, landed: LandedFile) -> Iterator[tuple[str, bool, bytes]
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for about in workbook.sheets_metadata:
-            writer = csv.writer(out := io.StringIO(), lineterminator="\n")
+            out = io.StringIO()
+            writer = csv.writer(out, lineterminator="\n")
             sheet = workbook.get_sheet_by_name(about.name)
             for row in sheet.iter_rows() if sheet.height else ():
                 landed.charge(writer.writerow(map(_cell, row)))
