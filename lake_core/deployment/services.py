@@ -36,16 +36,16 @@ _LIBRARIES = (
 
 def check_services(lake: Lake) -> Iterator[Diagnosis]:
     storage = check("storage", partial(_storage, lake))
-    yield (storage)
+    yield storage
     catalog = check("catalog", partial(_catalog, lake))
-    yield (catalog)
+    yield catalog
     if storage.ok:
         yield from (Diagnosis("soft delete", True, f"Warning: {one}") for one in lake.zones.keeping_deleted())
     for name in lake.settings.iceberg_catalogs if storage.ok and catalog.ok else ():
         yield check(f"iceberg {name}", partial(_iceberg_catalog, lake, name))
     with make_engine(lake.settings) as engine:
         workers = check("engine", partial(_engine, lake.zones.curated, engine))
-        yield (workers)
+        yield workers
         if not (storage.ok and catalog.ok and workers.ok):
             return
         planner = Planner(lake)  # not a build, which would carry out pending erasures

@@ -145,7 +145,7 @@ class Redactor:
                 joined.append(Finding(max(start, first), done, kind))
             else:
                 done = end
-                joined[-1] = joined[-1]._replace(end=(done))
+                joined[-1] = joined[-1]._replace(end=done)
         return joined
 
     def _within_placeholder(self, value: bytes, start: int, end: int) -> bool:
