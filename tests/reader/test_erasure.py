@@ -48,7 +48,7 @@ def test_a_successor_resumes_with_the_old_batches_less_the_erased_tokens(zone, d
     list(islice(stream, 9))
     erase(zone, set(sorted(ids)[::2]))
     erase(zone, ids, 2)
-    with pytest.raises(WithdrawnError, match=f"a request to erase. Use its successor, {dataset}@2"):
+    with pytest.raises(WithdrawnError, match=f"a request to erase. Use its successor, {dataset}@3"):
         open_version(f"{dataset}@1", zone.url)
     resumed = open_version(f"{dataset}@3", zone.url).tokens(**SHAPE, epochs=2)
     resumed.load_state_dict(stream.state_dict())

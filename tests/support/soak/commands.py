@@ -74,7 +74,8 @@ def _run(box, command):
         if command.arguments[0] != "train":
             return box.cli(*command.arguments)
         try:
-            train(box, *command.arguments[1:])
+            with mock.patch("lake_reader.runs.TIMEOUT", 1):  # it waits out an outage, and a full disk stays full
+                train(box, *command.arguments[1:])
         except LakeError as error:
             return Result(1, "", str(error))
         return Result(0, "", "")
