@@ -69,19 +69,32 @@ def test_at_its_lower_bounds_it_passes_its_tests_and_reads_what_the_lake_writes(
     run(python, "-m", "pytest", "-q", "--import-mode=importlib", "tests/reader", cwd=tmp_path / "copy")
 
 
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """Of the files as they are now, committed or not."""
+    folder = tmp_path_factory.mktemp("repository")
+    for package in [*ROOT.glob("lake_*"), ROOT / "distributions"]:
+        shutil.copytree(package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    for step in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit -m All"):
+        run("git", *step.split(), cwd=folder)
+    return folder
+
+
 @pytest.mark.parametrize("way", ["wheel", "git"])
 @pytest.mark.parametrize("part", ["", "distributions/reader"], ids=["lake", "reader"])
-def test_each_installs_whole_and_runs_outside_the_checkout(part, way, wheel, box, tmp_path):
+def test_each_installs_whole_and_runs_outside_the_checkout(part, way, wheel, repository, box, tmp_path):
     pip, target = (sys.executable, "-m", "pip"), tmp_path / "installed"
     if way == "git":
-        given = f"git+file://{ROOT}" + f"#subdirectory={part}" * bool(part)
+        given = f"git+file://{repository}" + f"#subdirectory={part}" * bool(part)
     elif not part:
-        run(*pip, "wheel", "--quiet", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, ROOT)
+        run(*pip, "wheel", "--quiet", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, repository)
         given = next(tmp_path.glob("*.whl"))
     else:
         given = wheel
     run(*pip, "install", "--quiet", "--no-deps", "--no-build-isolation", "--no-compile", "--target", target, given)
-    listed = run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=ROOT).split()
+    listed = run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=repository).split()
     due = [name for name in listed if name.startswith(("lake_reader/", "lake_format/") if part else "lake_")]
     assert len(due) > 50 and [name for name in due if not (target / name).exists()] == []
     box.land("news", articles(20))
