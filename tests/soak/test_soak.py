@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from lake_core.catalog.database import Catalog
+from lake_core.catalog.database import Catalog, CatalogError
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_format.errors import StorageError
@@ -113,3 +113,13 @@ def test_a_change_whose_writer_died_while_its_twin_waited_is_made_once(built, lo
     changes = [(entry.fact.action, entry.fact.subject) for entry in built.lake.history.entries()]
     assert len(set(changes)) == len(changes)
     assert built.cli("build").status == built.cli("log", "--check").status == 0
+
+
+def test_a_repair_whose_write_fails_does_not_pass_for_done(built):
+    train(built, "web@1", "tiny")
+    assert built.cli("trace", "--model", "tiny").status == 0
+    built.lake.catalog.file.unlink()
+    with mock.patch("lake_core.audit.rebuilt.record_reports", side_effect=CatalogError("The disk failed.")):
+        assert built.cli("repair", "--yes").status == 1
+    assert built.cli("repair", "--yes").status == 0
+    assert built.cli("trace", "--source", "news", "--json").json["models"] == ["tiny"]

@@ -13,7 +13,6 @@ from lake_core.catalog import tables
 from lake_core.catalog.database import REVISION_TABLE, Catalog, DamagedCatalogError
 from lake_core.history import index
 from lake_core.lake import Lake
-from lake_format.errors import LakeError
 
 _VERSIONS = (tables.versions, tables.terms)
 _RUNS = (tables.runs, tables.launches, tables.uses, tables.stretches, tables.models)
@@ -59,10 +58,10 @@ def mend_history_rows(scrub: Scrub, real: Lake) -> bool:
 
 def mend_derived_rows(scrub: Scrub, rebuilt: Lake, real: Lake) -> None:
     """While a manifest or a report is not mended, the rows that come from it cannot be judged."""
-    with suppress(LakeError):
+    with scrub.despite_damage():
         add_versions(rebuilt)
         _compare(scrub, rebuilt.catalog, real.catalog, _VERSIONS, "versions")
-    with suppress(LakeError):
+    with scrub.despite_damage():
         add_runs(rebuilt, scrub.chain)
         if real.history.can_sign() or not any(_rows(real.catalog, table) for table in _RUNS):
             _compare(scrub, rebuilt.catalog, real.catalog, _RUNS, "training runs")

@@ -1,13 +1,16 @@
 """What a scrub has found, and what it has done about it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
 from lake_core.base.tasks import Engine
+from lake_core.catalog.database import CatalogError
 from lake_core.history.chain import Chain
 from lake_core.history.entries import Fact
 from lake_core.lake import Lake
+from lake_format.errors import LakeError, MissingObjectError, StorageError
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,16 @@ class Scrub:
             self.lake.catalog.confirm_locks()
             mend()
         self.faults.append(Fault(kind, problem, "mended" if self.mending else "mendable"))
+
+    @contextmanager
+    def despite_damage(self) -> Iterator[None]:
+        """For work that an unmended fault may cut short. With none, a failure of storage or the catalog is raised."""
+        try:
+            yield
+        except LakeError as error:
+            is_outage = isinstance(error, CatalogError | StorageError) and not isinstance(error, MissingObjectError)
+            if is_outage and self.mending and not self.lost:
+                raise
 
     def beyond_repair(
         self,

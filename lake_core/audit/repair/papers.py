@@ -72,7 +72,7 @@ def mend_signatures_and_cards(scrub: Scrub) -> None:
                 scrub.found(
                     "signature", f"{published.store.url(signature_key(*version_of(fact)))} is missing or damaged.", sign
                 )
-    with suppress(LakeError):
+    with scrub.despite_damage():
         for manifest in all_manifests(published):
             notice, key = (
                 published.notice(manifest.dataset, manifest.number),
