@@ -5,6 +5,7 @@ import re
 import string
 from dataclasses import dataclass, field
 
+from benchmarks.filters import reasons
 from lake_app.demo.samples import article
 
 NAME = re.compile("qzor[a-z]{7}")
@@ -25,7 +26,9 @@ class Record:
         if kind < 0.15:
             return cls(name, f"Click here to see what the others have said about {name} today", is_junk=True)
         contact = f" Write to {ADDRESS} with any corrections." * (kind < 0.4)
-        return cls(name, f"{article(dice, 3)} It was signed by {name} at noon.{contact}", has_note=kind > 0.9)
+        text = f"{article(dice, 3)} It was signed by {name} at noon.{contact}"
+        # One article in thousands repeats itself by chance.
+        return cls(name, text, is_junk=reasons([text]) != [None], has_note=kind > 0.9)
 
     @property
     def line(self):
