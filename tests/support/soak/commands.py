@@ -12,7 +12,7 @@ from unittest import mock
 from lake_core.base.tasks import InlineEngine
 from lake_core.pipeline.publication import publish_version
 from lake_format.errors import LakeError
-from tests.support.erasing import train
+from tests.support.erasing import SHAPE, train
 from tests.support.faults import Injector
 from tests.support.lakes import Result, curate_all
 
@@ -74,7 +74,8 @@ def _run(box, command):
         if command.arguments[0] != "train":
             return box.cli(*command.arguments)
         try:
-            with mock.patch("lake_reader.runs.TIMEOUT", 1):  # it waits out an outage, and a full disk stays full
+            # A job waits out an outage for ten minutes, and a full disk stays full.
+            with mock.patch("lake_reader.runs.TIMEOUT", 1), mock.patch.dict(SHAPE, timeout=10):
                 train(box, *command.arguments[1:])
         except LakeError as error:
             return Result(1, "", str(error))
