@@ -6,15 +6,23 @@ would take hours; a smaller input only makes its dedup cheaper. The compiled pee
 """
 
 import argparse
-import shutil
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks import crawl, datatrove_peer, minhash_peers
 from benchmarks.corpus import FINEWEB
 from benchmarks.data import ROOT
-from benchmarks.runs import RELEASE, Usage, head, land_and_build, megabytes_of, new_lake, pages, released_code
+from benchmarks.runs import (
+    RELEASE,
+    Usage,
+    build_afresh,
+    head,
+    megabytes_of,
+    pages,
+    released_code,
+)
 
 
 @dataclass(frozen=True)
@@ -25,12 +33,7 @@ class Measured:
 
     @classmethod
     def of(cls, files: list[Path], small: list[Path], source: dict[str, Any], code: Path = ROOT) -> "Measured":
-        def build(own: list[Path]) -> Usage:
-            folder = new_lake("speed", source)
-            usage = land_and_build(folder, own, 1, code=code)
-            shutil.rmtree(folder)
-            return usage
-
+        build = partial(build_afresh, source, code=code)
         build(small)  # compiles the kernels and fetches the tokenizer, which happens once per machine
         return cls(megabytes_of(files) - megabytes_of(small), build(files), build(small))
 

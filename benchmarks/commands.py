@@ -1,13 +1,12 @@
 """How long whole commands keep a person waiting: small ones against `import dagster`, and two workers against one."""
 
-import shutil
 import subprocess
 import sys
 import time
 from statistics import median
 
 from benchmarks.data import WORK, run_parts
-from benchmarks.runs import lake, land_and_build, new_lake, pages
+from benchmarks.runs import build_afresh, lake, land_and_build, new_lake, pages
 
 _REPEATS = 5
 
@@ -35,10 +34,8 @@ def small() -> None:
 
 
 def workers() -> None:
-    files, seconds = pages(2000, document_bytes=1000, articles=True), []
-    for count in (1, 2):
-        seconds.append(land_and_build(folder := new_lake("workers", {}), files, count).last_seconds)
-        shutil.rmtree(folder)
+    files = pages(2000, document_bytes=1000, articles=True)
+    seconds = [build_afresh({}, files, count).last_seconds for count in (1, 2)]
     print(f"2 GB on one worker {seconds[0]:.1f} s, and on two {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f} times")
 
 

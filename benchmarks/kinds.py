@@ -6,7 +6,6 @@ No rule removes anything, so that every byte is screened, deduplicated and token
 import argparse
 import random
 import re
-import shutil
 import sysconfig
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
@@ -16,7 +15,7 @@ from pathlib import Path
 import orjson
 
 from benchmarks.data import WORK, records
-from benchmarks.runs import head, land_and_build, megabytes_of, new_lake, pages
+from benchmarks.runs import build_afresh, head, megabytes_of, pages
 
 _DOCUMENT_BYTES = 4000
 Lines = Iterator[str]
@@ -86,9 +85,7 @@ def written(kind: Callable[[random.Random], Lines], megabytes: float) -> list[Pa
 
 
 def stage_seconds(files: list[Path]) -> dict[str, float]:
-    folder = new_lake("kinds", {"quality": "none"})
-    stages = land_and_build(folder, files, 1).version["stages"]
-    shutil.rmtree(folder)
+    stages = build_afresh({"quality": "none"}, files).version["stages"]
     return {stage["name"]: stage["cpu_seconds"] for stage in stages}
 
 

@@ -94,6 +94,14 @@ def land_and_build(folder: Path, paths: Sequence[Path], workers: int, drop: str 
     return landing + lake("--lake", folder, "build", "--workers", workers, "--json", code=code)
 
 
+def build_afresh(source: dict[str, Any], paths: Sequence[Path], workers: int = 1, code: Path = ROOT) -> Usage:
+    """In a lake that is removed afterwards."""
+    folder = new_lake("afresh", source)
+    usage = land_and_build(folder, paths, workers, code=code)
+    shutil.rmtree(folder)
+    return usage
+
+
 def pages(megabytes: float, **options: Any) -> list[Path]:
     """The generated corpus of this size, which is written once."""
     folder = WORK / "corpora" / "-".join([f"{megabytes:g}mb", *(f"{key}{value}" for key, value in options.items())])
