@@ -29,6 +29,10 @@ _ALPHABETS = {
     "url64": _ALNUM + "-_",
     "symbols": _ALNUM + "!@#%^*-_+",
     "django": string.ascii_lowercase + string.digits + "!@#$%^&*(-_=+)",
+    "lower": string.ascii_lowercase,
+    "crypt": _ALNUM + "./",
+    "printable": _ALNUM + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|",
+    "brace": "{",  # For a literal {WORD}, which would otherwise be read as a field.
 }
 
 
@@ -75,7 +79,10 @@ def _fill(name: str, template: str) -> dict[str, Any]:
     return {"name": name, "text": text, "spans": spans}
 
 
-def samples() -> list[dict[str, Any]]:
-    """Return each file's name, its filled text, and the character offsets of its secrets."""
-    paths = sorted(Path(__file__).parent.glob("*.txt"), key=lambda path: path.name)
+def samples(folder: str = "") -> list[dict[str, Any]]:
+    """Return each file's name, its filled text, and the character offsets of its secrets.
+
+    With a sub-folder's name, such as "configs", load that set instead of the one beside this file.
+    """
+    paths = sorted((Path(__file__).parent / folder).glob("*.txt"), key=lambda path: path.name)
     return [_fill(path.stem, path.read_text(encoding="utf-8")) for path in paths]
