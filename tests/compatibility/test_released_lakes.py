@@ -1,5 +1,6 @@
 """A lake from each released format opens whole, in another folder than the one it was written in."""
 
+import hashlib
 import json
 import tarfile
 
@@ -9,6 +10,7 @@ import pytest
 from lake_core.audit.repair.scrub import scrub_lake
 from lake_core.base.tasks import InlineEngine
 from lake_core.erasure.resolution import Choices
+from lake_core.publishing.commit import finish_publishing
 from lake_core.questions import seen, trace
 from lake_format.errors import WithdrawnError
 from lake_reader import open_version
@@ -20,11 +22,15 @@ from tests.support.manual import blocks, run_commands
 from tests.support.traces import files_holding
 
 
-@pytest.mark.parametrize("name", ["format-1"])
-def test_it_is_read_verified_traced_and_extended(name, tmp_path):
+def unpacked(name, folder):
     with tarfile.open(HERE / f"{name}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    box, expected = Sandbox.at(tmp_path / "lake"), json.loads((HERE / f"{name}.json").read_text())
+        archive.extractall(folder, filter="data")
+    return Sandbox.at(folder / "lake")
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_it_is_read_verified_traced_and_extended(name, tmp_path):
+    box, expected = unpacked(name, tmp_path), json.loads((HERE / f"{name}.json").read_text())
 
     assert observe(box, expected) == expected
     with pytest.raises(WithdrawnError, match="web@3"):
@@ -43,11 +49,17 @@ def test_it_is_read_verified_traced_and_extended(name, tmp_path):
     assert observe(box, expected) == expected
 
 
-@pytest.fixture
-def old(tmp_path):
-    with tarfile.open(HERE / "format-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return Sandbox.at(tmp_path / "lake")
+@pytest.fixture(params=["format-1", "format-2"])
+def old(request, tmp_path):
+    return unpacked(request.param, tmp_path)
+
+
+def test_checkpoints_of_format_2_resume(tmp_path):
+    box = unpacked("format-2", tmp_path)
+    for ref, saved in json.loads((HERE / "format-2-checkpoints.json").read_text()).items():
+        stream = open_version(ref, box.folder).tokens(**SHAPE)
+        stream.load_state_dict(saved["state"])
+        assert hashlib.sha256(np.stack(list(stream)).tobytes()).hexdigest() == saved["rest"]
 
 
 def test_an_erasure_in_an_old_version_gives_a_successor_that_resumes(old):
@@ -60,7 +72,8 @@ def test_an_erasure_in_an_old_version_gives_a_successor_that_resumes(old):
     resumed = open_version(successor, old.folder).tokens(**SHAPE)
     resumed.load_state_dict(state)
     assert 0 < (np.stack(list(resumed)) != rest).sum() <= row["token_count"]
-    assert old.lake.published.manifest(successor).format == 1 and problems(old, successor) == []
+    assert old.lake.published.manifest(successor).format == version.manifest.format
+    assert problems(old, successor) == []
 
 
 def test_an_old_version_is_reproduced_and_its_lost_shards_are_rebuilt(old):
@@ -75,9 +88,7 @@ def test_an_old_version_is_reproduced_and_its_lost_shards_are_rebuilt(old):
 
 
 def test_old_conversations_stay_as_they_are_and_the_next_build_has_the_one_form(tmp_path):
-    with tarfile.open(HERE / "format-1-chat.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    box = Sandbox.at(tmp_path / "lake")
+    box = unpacked("format-1-chat", tmp_path)
     assert reproduced(box, "web@1")["same_bytes"] and box.cli("explain", "web@1", "--text", "crane").status == 0
     erase(box, containing="Zephyrine")
     old = box.rows("web@2")
@@ -90,7 +101,8 @@ def test_old_conversations_stay_as_they_are_and_the_next_build_has_the_one_form(
 
 def test_the_steps_of_the_upgrade_page_leave_its_versions_as_they_were(old):
     before = old.rows("web")
-    assert old.cli("verify", "web").status == 0  # it was written in another folder, and this mends Iceberg's paths
+    for dataset in old.lake.published.datasets():  # it was written in another folder, and this mends Iceberg's paths
+        finish_publishing(old.lake, dataset)
     [(_, steps)] = blocks(ROOT / "docs/upgrade.md", "sh")
     run_commands(old, steps)
     assert old.rows("web") == before and old.cli("log", "--check").status == 0 and old.lake.key_path.exists()
