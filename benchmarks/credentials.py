@@ -22,9 +22,9 @@ _TESTS = re.compile(r"(?:^|/)(?:tests?|testing|idle_test|site-packages)/|(?:^|/)
 def recall() -> None:
     from benchmarks.secret_files import samples
 
-    for rules in (1, 2):
-        result = measure(Redactor(PiiSettings(rules=rules), None), map(Labelled.model_validate, samples()))
-        print(f"rules: {rules}, secrets: {result['kinds'][SECRET]}")
+    for name, files in (("source files", samples()), ("configuration files", samples("configs"))):
+        result = measure(Redactor(PiiSettings(), None), map(Labelled.model_validate, files))["kinds"][SECRET]
+        print(f"Secrets in {len(files)} kinds of {name}: {result}")
 
 
 def identity_numbers() -> None:

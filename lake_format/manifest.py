@@ -10,7 +10,7 @@ import orjson
 from lake_format.errors import REPAIR, DamagedError, check_format
 from lake_format.pages import Page, Read, paged, pages_of, rest_of
 
-FORMAT = 2
+FORMAT = 3
 ORDER = 2  # of the versions that this release publishes
 _SINCE_FORMAT_2 = ("columns", "order", "phases", "continues", "prefix", "repeats", "copies")
 WINDOW_SHARDS = 16

@@ -21,7 +21,7 @@ from lake_format.storage import Store
 
 T = TypeVar("T")
 
-FORMAT = 1  # of lake.json and of notices
+LAKE_FORMAT, NOTICE_FORMAT = 1, 2
 LAKE_FILE = "lake.json"
 SIGNATURE_TYPE = "application/vnd.training-data-lake.version+json"
 
@@ -58,7 +58,7 @@ def tokenizer_key(dataset: str, sha256: str) -> str:
 class LakeInfo:
     """lake.json: what a training job needs to know about the lake."""
 
-    format: int = FORMAT
+    format: int = LAKE_FORMAT
     runs: str  # the runs zone: a URL, or a path that may be relative to the published zone
     require_run: bool = False  # whether reading outside a training run is an error
     kms_key: str | None = None  # that run reports are encrypted with
@@ -72,11 +72,12 @@ class LakeInfo:
 class Notice:
     """Says that a version was withdrawn."""
 
-    format: int = FORMAT
+    format: int = NOTICE_FORMAT
     reason: str
     withdrawn: str  # ISO 8601, UTC
     replaced_by: str | None = None
     erasure: str | None = None  # the id of the erasure that withdrew it
+    rolled_back_to: str | None = None  # what the dataset's name means in its place, until the next version
 
 
 @dataclass(frozen=True)
@@ -104,17 +105,17 @@ class Published:
             return None
 
     def latest(self, dataset: str) -> Manifest | None:
-        """The live version with the highest position, unless an erasure left nothing of a newer one."""
-        newest = self._newest(dataset)
+        """What the dataset's name means. None if that version is withdrawn."""
+        newest = self.newest(dataset)
         return newest if newest and not self.notice(dataset, newest.number) else None
 
     def manifest(self, ref: Ref | str) -> Manifest:
         """The manifest that `ref` means. A numbered one is returned even if it was withdrawn."""
         ref = Ref.parse(ref) if isinstance(ref, str) else ref
         if ref.number is None:
-            numbers, newest = self.numbers(ref.dataset), self._newest(ref.dataset)
+            numbers, newest = self.numbers(ref.dataset), self.newest(ref.dataset)
             if numbers:
-                self.check_live(ref.dataset, newest.number if newest else numbers[-1])
+                self._check_name_is_live(ref.dataset, newest.number if newest else numbers[-1])
             if newest:
                 return newest
             raise self._unknown(ref)
@@ -142,8 +143,19 @@ class Published:
                 f"{dataset}@{number} was withdrawn on {notice.withdrawn[:10]}: {notice.reason.rstrip('.')}. {fix}"
             )
 
-    def _newest(self, dataset: str) -> Manifest | None:
-        """Withdrawing by hand goes back to the version before. An erasure must not make a name mean older data."""
+    def _check_name_is_live(self, dataset: str, number: int) -> None:
+        try:
+            self.check_live(dataset, number)
+        except WithdrawnError as error:
+            if len(self.numbers(dataset)) == len(self.withdrawn_numbers(dataset)):
+                raise
+            raise WithdrawnError(
+                f"{error} `{dataset}` means no version until the next is published, since older ones may have the same "
+                f"fault. Name one by its number, or run `lake withdraw {dataset}@{number} --roll-back`."
+            ) from None
+
+    def newest(self, dataset: str) -> Manifest | None:
+        """The version with the highest position, live or not. A name means older data only if a person said so."""
         withdrawn = set(self.withdrawn_numbers(dataset))
         best, succeeded = None, set[int]()
         for number in reversed(self.numbers(dataset)):
@@ -153,11 +165,17 @@ class Published:
             if number in succeeded:
                 continue
             notice = self.notice(dataset, number) if number in withdrawn else None
-            if notice is None or (notice.erasure and not notice.replaced_by):
-                manifest = self._read(dataset, number)
-                succeeded.update(manifest.predecessors)
-                if best is None or manifest.position > best.position:
-                    best = manifest
+            if notice and (notice.replaced_by or (notice.format == 1 and not notice.erasure)):
+                continue  # under format 1, every withdrawal by hand rolled back
+            manifest = self._read(dataset, number)
+            succeeded.update(manifest.predecessors)
+            if best is None or manifest.position > best.position:
+                best = manifest
+        while best and best.number in withdrawn:
+            notice = self.notice(dataset, best.number)
+            if not notice or not notice.rolled_back_to:
+                break
+            best = self.manifest(self.successor(Ref.parse(notice.rolled_back_to)))
         return best
 
     def statement(self, dataset: str, number: int) -> dict[str, Any] | None:
@@ -188,7 +206,7 @@ class Published:
     def _parsed(self, kind: type[T], key: str, what: str) -> T:
         try:
             values = orjson.loads(self.store.read(key))
-            check_format(what, values.get("format"), FORMAT)
+            check_format(what, values.get("format"), NOTICE_FORMAT if kind is Notice else LAKE_FORMAT)
             return kind(**values)
         except (orjson.JSONDecodeError, AttributeError, TypeError):
             raise DamagedError(f"{self.store.url(key)} is damaged. {REPAIR}") from None

@@ -12,12 +12,14 @@ from typing import Any, Literal
 
 import orjson
 
+from lake_format.contact_details import without_contact_details
 from lake_format.errors import UsageError, check_format
 from lake_format.names import is_name
 
-FORMAT = 1
+FORMAT = 2
 MOST_BYTES = 1 << 20
 HIDDEN = "(hidden)"
+ALL_SPLITS = "*"
 
 _DEEPEST = 16
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -37,19 +39,31 @@ def check_text(value: object, what: str, longest: int = 200) -> str:
 
 
 def without_secrets(value: Any, depth: int = 0) -> Any:
-    """JSON values, less the logins and signatures in URLs, and the text under names such as `api_key`."""
+    """JSON values, less contact details, the logins and signatures in URLs, and the text under names such as `api_key`."""
     if depth > _DEEPEST:
         raise UsageError(f"Parameters and metrics may be nested {_DEEPEST} deep at most.")
     if isinstance(value, Mapping):
         return {
-            name: HIDDEN
+            without_contact_details(name): HIDDEN
             if isinstance(item, str | list | Mapping) and _SECRET_NAME.search(name)
             else without_secrets(item, depth + 1)
             for name, item in value.items()
         }
     if isinstance(value, list):
         return [without_secrets(item, depth + 1) for item in value]
-    return _URL_SECRET.sub(rf"\1{HIDDEN}", _URL_LOGIN.sub("", value)) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return without_contact_details(_URL_SECRET.sub(rf"\1{HIDDEN}", _URL_LOGIN.sub("", value)))
+
+
+def check_name_of(what: str, value: object, longest: int = 200) -> str:
+    """Of a run or a model. People look those up, so a name is refused where a parameter is screened."""
+    name = check_text(value, what, longest)
+    if without_contact_details(name) != name:
+        raise UsageError(
+            f"`{what}` stays in the lake's history for good, so it cannot hold an email address or a phone number."
+        )
+    return name
 
 
 def _check_number(value: object, what: str, least: int = 0) -> None:
@@ -111,9 +125,13 @@ class Use:
 
     version: str
     fingerprint: str
+    # The splits that were asked for as whole documents, of which no steps are recorded. Format 1 did not say.
+    documents: list[str] | None = None
 
     def __post_init__(self) -> None:
         _check_version(self.version)
+        for split in self.documents or ():
+            check_text(split, "split")
         check_text(self.fingerprint, "fingerprint")
 
 
@@ -162,6 +180,7 @@ class Model:
     step: int | None = None  # how many global batches it has been trained on
     metrics: Mapping[str, Any] = field(default_factory=dict)
     parent: str | None = None  # the model that it was fine-tuned from
+    positions: Mapping[str, int] = field(default_factory=dict)  # by stretch: where its process's streams stood then
 
     def __post_init__(self) -> None:
         check_text(self.name, "name")
@@ -170,6 +189,8 @@ class Model:
             object.__setattr__(self, "uri", without_secrets(check_text(self.uri, "uri", 4000)))
         if self.step is not None:
             _check_number(self.step, "step")
+        for id, step in self.positions.items():
+            _check_number(step, check_text(id, "positions"))
         if self.parent is not None:
             check_text(self.parent, "parent")
 

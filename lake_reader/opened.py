@@ -34,6 +34,8 @@ class ObserverFactory(Protocol):
 
     def __call__(self) -> StreamObserver: ...
 
+    def documents_opened(self, manifest: Manifest, split: str | None) -> None: ...
+
 
 @dataclass(frozen=True)
 class Opened:

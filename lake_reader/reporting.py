@@ -10,15 +10,18 @@ import warnings
 import weakref
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from lake_format.errors import StorageError
 from lake_format.manifest import Manifest
-from lake_format.run_report import RunReport, Stretch, Use
+from lake_format.run_report import ALL_SPLITS, RunReport, Stretch, Use
 from lake_format.storage import Store
+from lake_reader.fetch import TIMEOUT, through_outages
 from lake_reader.settings import StreamSettings
 
 PROGRESS_SECONDS = 60.0
+_MOST_POSITIONS = 2000
 
 
 def _now() -> str:
@@ -50,8 +53,8 @@ class Reporter:
             warnings.warn(f"The record of the run {self.run} misses an update. {error}", stacklevel=2)
 
 
-def use_of(manifest: Manifest) -> Use:
-    return Use(version=manifest.name, fingerprint=manifest.fingerprint)
+def use_of(manifest: Manifest, *documents: str) -> Use:
+    return Use(version=manifest.name, fingerprint=manifest.fingerprint, documents=list(documents))
 
 
 class StreamReporter:
@@ -59,8 +62,9 @@ class StreamReporter:
 
     _stretch: Stretch
 
-    def __init__(self, reporter: Reporter) -> None:
-        self._reporter, self._step, self._due = reporter, 0, float("inf")
+    def __init__(self, reporter: Reporter, positions: dict[str, int]) -> None:
+        """It keeps `positions` up to date with its stretches' ends, whenever it reports."""
+        self._reporter, self._positions, self._step, self._due = reporter, positions, 0, float("inf")
         self._reading = False
 
     def started(self, manifest: Manifest, settings: StreamSettings, step: int, rank: int, world_size: int) -> None:
@@ -85,6 +89,7 @@ class StreamReporter:
         # A stream that is collected as Python ends can no longer write.
         if self._reading and not sys.is_finalizing():
             last, self._stretch = self._stretch, replace(self._stretch, stop=self._step, closed=closed)
+            self._positions[last.id] = self._step
             if self._stretch != last:
                 self._reporter.send_or_warn(stretch=self._stretch)
 
@@ -120,11 +125,23 @@ class StreamReporters:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
         self._alive: weakref.WeakKeyDictionary[StreamReporter, int] = weakref.WeakKeyDictionary()
+        self._positions: dict[str, int] = {}
+        self._read_as_documents: set[tuple[str, str]] = set()
 
     def __call__(self) -> StreamReporter:
-        observer = StreamReporter(self._reporter)
+        observer = StreamReporter(self._reporter, self._positions)
         self._alive[observer] = os.getpid()
         return observer
+
+    def documents_opened(self, manifest: Manifest, split: str | None) -> None:
+        if (read := (manifest.name, split or ALL_SPLITS)) not in self._read_as_documents:
+            through_outages(partial(self._reporter.send, use=use_of(manifest, read[1])), TIMEOUT)
+            self._read_as_documents.add(read)
+
+    def positions(self) -> dict[str, int]:
+        """Of this process's newest stretches."""
+        self.report_progress()
+        return dict(list(self._positions.items())[-_MOST_POSITIONS:])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StreamReporters, (self._reporter,)

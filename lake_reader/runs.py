@@ -16,7 +16,7 @@ from lake_format.commit import commit_of
 from lake_format.errors import StorageError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.published import Published
-from lake_format.run_report import Launch, Model, check_text
+from lake_format.run_report import Launch, Model, check_name_of
 from lake_format.storage import open_store
 from lake_format.storage.s3 import S3Store
 from lake_reader.arguments import whole_number
@@ -28,7 +28,7 @@ from lake_reader.trackers import tag_active_runs
 from lake_reader.version import Version, open_published
 
 # What launchers set to the same value on every rank of a job.
-_LAUNCHER_IDS = ("SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PBS_JOBID", "LSB_JOBID", "RAY_JOB_ID")
+_LAUNCHER_IDS = ("SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PBS_JOBID", "LSB_JOBID")
 
 
 def training_run(
@@ -44,12 +44,12 @@ def training_run(
     Processes with the same `run_id` make one run, be they ranks or resumes. It defaults to LAKE_RUN_ID, else to the
     name with the launcher's job id, else to the name with a random ending. `public_key` is as for `open_version`.
     """
-    return TrainingRun(check_text(name, "name"), find_published(lake, public_key), params or {}, run_id)
+    return TrainingRun(check_name_of("name", name), find_published(lake, public_key), params or {}, run_id)
 
 
 class TrainingRun:
     def __init__(self, name: str, published: Published, params: Mapping[str, Any], run_id: str | None) -> None:
-        agreed = _agreed_id(name) if run_id is None else str(run_id)
+        agreed = _agreed_id(name) if run_id is None else check_name_of("run_id", str(run_id), 400)
         self.name, self.id = name, f"{name}-{uuid.uuid4().hex[:12]}" if agreed is None else agreed
         self._published = published
         info = published.info()
@@ -81,13 +81,13 @@ class TrainingRun:
     ) -> None:
         """Record a model after `step` global batches. `parent` names the model that it was fine-tuned from."""
         model = Model(
-            name=name,
+            name=check_name_of("name", name),
             uri=None if uri is None else str(uri),
             step=None if step is None else whole_number("step", step, 0),
             metrics=_json_values(metrics or {}, "metrics"),
-            parent=parent,
+            parent=None if parent is None else check_name_of("parent", parent),
+            positions=self._streams.positions(),
         )
-        self._streams.report_progress()
         through_outages(partial(self._reporter.send, model=model), TIMEOUT)
         self._tag_trackers()
 
@@ -124,7 +124,17 @@ class TrainingRun:
 
 def _agreed_id(name: str) -> str | None:
     job = next((value for key in _LAUNCHER_IDS if (value := os.environ.get(key)) not in (None, "", "none")), None)
+    job = job or _ray_job()
     return os.environ.get("LAKE_RUN_ID") or (job and f"{name}-{job}")
+
+
+def _ray_job() -> str | None:
+    """Every Ray cluster counts its jobs from 1, so an id means one job only together with the cluster's session."""
+    ray = sys.modules.get("ray")
+    if ray is None or not ray.is_initialized():
+        return None
+    context = ray.get_runtime_context()
+    return f"{context.get_session_name()}-{context.get_job_id()}"
 
 
 def _code() -> dict[str, Any]:

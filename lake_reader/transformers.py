@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from lake_format.errors import MissingExtraError, UsageError
-from lake_format.run_report import check_text
+from lake_format.run_report import check_name_of
 from lake_reader.runs import TrainingRun
 from lake_reader.torch import RowDataset, TokenDataset
 
@@ -29,7 +29,7 @@ class LakeCallback(TrainerCallback):
     def __init__(self, run: TrainingRun, data: Any, name: str, *, parent: str | None = None) -> None:
         if isinstance(data, TokenDataset):
             raise UsageError("Trainer makes its own batches, and TokenDataset gives whole ones. Use RowDataset.")
-        self._run, self._name, self._parent = run, check_text(name, "name"), parent
+        self._run, self._name, self._parent = run, check_name_of("name", name), parent
         self._rows = data if isinstance(data, RowDataset) else getattr(data, "_lake_rows", None)
         self._first = 0
 

@@ -209,7 +209,10 @@ class Version:
         settings = DocumentSettings(split=split, shuffle=bool(shuffle), seed=seed, epoch=epoch)
         if self._opened.observe is None:
             self._refuse_outside_a_run()
-        return DocumentStream(self._opened, settings, columns, batch_size, rank, world_size, start_step)
+        stream = DocumentStream(self._opened, settings, columns, batch_size, rank, world_size, start_step)
+        if self._opened.observe:
+            self._opened.observe.documents_opened(self.manifest, split)
+        return stream
 
     def _outside_a_run(self) -> None:
         self._refuse_outside_a_run()

@@ -15,12 +15,15 @@ if TYPE_CHECKING:
 @click.option("--port", type=click.IntRange(0, 65535), default=3001, show_default=True, help="0 takes a free one.")
 @with_lake
 def command(lake: "Lake", ref: str, port: int) -> None:
-    """Read a version's kept and removed documents in a browser, on loopback."""
+    """Read a version's kept and removed documents in a browser, on loopback.
+
+    It prints a link with a token, which LAKE_TOKEN can set.
+    """
     from lake_core.review.browser.pages import Site
     from lake_core.review.browser.server import Server
     from lake_core.review.records import CURATED
 
     with Server(Site(lake, ref), port) as server, contextlib.suppress(KeyboardInterrupt):
-        click.echo(server.url)  # it flushes
-        terminal.note(f"{CURATED} Anyone who is logged in to this machine can open the page. Ctrl-C stops it.")
+        click.echo(server.token.link)  # it flushes
+        terminal.note(f"{CURATED} Keep the link to yourself. Ctrl-C stops it.")
         server.serve_forever()

@@ -26,15 +26,15 @@ def command(lake: "Lake", subject: str, form: str, output: Path | None, run: str
     from lake_core.reports.disclosure.california import california_disclosure
     from lake_core.reports.disclosure.croissant import croissant_metadata
     from lake_core.reports.disclosure.eu import eu_summary
-    from lake_core.reports.disclosure.facts import domain_sizes, gather
+    from lake_core.reports.disclosure.facts import gather, top_domains
 
-    facts = gather(lake, subject, run)
-    if form == "eu":
-        crawled = [source for source in facts.sources if source.settings.about.obtained == "own_crawl"]
-        with make_engine(lake.settings, workers, Bars()) as engine:
-            text = eu_summary(facts, domain_sizes(lake.zones.curated, engine, crawled))
-    else:
-        text = california_disclosure(facts) if form == "ab2013" else croissant_metadata(lake.published, facts)
+    with make_engine(lake.settings, workers, Bars()) as engine:
+        facts = gather(lake, engine, subject, run)
+        if form == "eu":
+            crawled = [source for source in facts.sources if source.about.obtained == "own_crawl"]
+            text = eu_summary(facts, *top_domains(lake, engine, crawled))
+        else:
+            text = california_disclosure(facts) if form == "ab2013" else croissant_metadata(lake.published, facts)
     if output:
         output.write_text(text, "utf-8")
         terminal.note(f"Wrote {output}.")

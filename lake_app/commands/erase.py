@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,19 +19,20 @@ if TYPE_CHECKING:
 @click.option("--containing", multiple=True, metavar="TEXT", help="Words, an address or a phone number, in any value.")
 @click.option("--substring", is_flag=True, help="Let --containing match within words, and in field names.")
 @click.option("--with-copies/--no-copies", "copies", default=None, help="Whether like records of others go too.")
-@click.option("--suppress", is_flag=True, help="Hold back later records that match --containing.")
+@click.option("--suppress/--no-suppress", default=True, help="Whether later records that match --containing are held.")
 @click.option("--expect", type=click.IntRange(0), metavar="N", help="Erase only if it is this many records.")
 @click.option(
     "--from-file",
     "files",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Selectors, one a line, as in: url https://example.org/page",
+    help="Selectors, one a line, as in: url https://example.org/page. Or a table with the columns ticket,kind,value.",
 )
 @click.option("--reason", default="", help="Why, such as a ticket number. The receipt keeps it.")
+@click.option("--ticket", metavar="NAME", help="The request that the selectors belong to. With --letter: whose letter.")
 @click.option("--yes", is_flag=True, help="Erase. This cannot be undone.")
 @click.option("--receipt", metavar="ID", help="Show the receipt of an earlier erasure instead.")
-@click.option("--letter", is_flag=True, help="With --receipt: as a letter for the person who asked.")
+@click.option("--letter", is_flag=True, help="With --receipt: as a letter for each person who asked.")
 @click.option("--lift", metavar="ID", help="Stop an erasure's tombstones from blocking what lands. It needs --reason.")
 @workers_option
 @json_option
@@ -39,6 +41,7 @@ def command(
     lake: "Lake",
     files: tuple[Path, ...],
     reason: str,
+    ticket: str | None,
     yes: bool,
     receipt: str | None,
     letter: bool,
@@ -54,18 +57,26 @@ def command(
     """Show what an erasure would reach; with --yes, erase it from every zone. Each selector may be repeated."""
     from lake_app.bars import Bars
     from lake_app.eraser import erase, show_impact
-    from lake_app.output.receipts import print_account, print_letter
+    from lake_app.output.letters import print_letters
+    from lake_app.output.receipts import print_account
     from lake_core.engine.choice import make_engine
-    from lake_core.erasure.receipts import read_receipt
+    from lake_core.erasure.receipts import read_receipt, receipts_by_ticket
     from lake_core.erasure.resolution import Choices, lift_tombstones
     from lake_core.erasure.selectors import Selector, read_selectors
 
     selectors = [Selector.of(kind, text, substring=substring) for kind, texts in given.items() for text in texts]
-    selectors += [selector for file in files for selector in read_selectors(file, substring=substring)]
+    selectors = [replace(selector, ticket=ticket or "") for selector in selectors]
+    for number, file in enumerate(files, 1):
+        of_file = f" of file {number}" if len(files) > 1 else ""
+        selectors += read_selectors(file, substring=substring, ticket=ticket or "", of_file=of_file)
     if receipt is not None and (selectors or yes or lift):
         raise click.UsageError("--receipt only shows an earlier erasure. Leave it out to erase.")
     if (lift and selectors) or (letter and receipt is None):
         raise click.UsageError("--lift takes no selector, and --letter goes with --receipt.")
+    if letter and not as_json:
+        with make_engine(lake.settings, workers, Bars()) as engine:
+            print_letters(receipts_by_ticket(lake, engine, receipt or "", ticket))
+        return
     if lift:
         lift_tombstones(lake, lift, reason)
     if earlier := lift or receipt:
@@ -77,7 +88,5 @@ def command(
             )
     if as_json:
         terminal.print_json(account)
-    elif letter:
-        print_letter(account)
     else:
         print_account(lake, account)

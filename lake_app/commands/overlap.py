@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 @workers_option
 @json_option
 @with_lake
-def command(lake: "Lake", ref: str, file: str, fields: tuple[str, ...], workers: int | None, as_json: bool) -> None:
-    """Find the documents of a version that hold items of an eval set."""
+def command(lake: "Lake", ref: str, file: str, fields: tuple[str, ...], workers: int | None, as_json: bool) -> int:
+    """Find the documents of a version that hold items of an eval set. The exit status is 1 if there are any."""
     from pathlib import Path
 
     from lake_app.bars import Bars
@@ -29,7 +29,7 @@ def command(lake: "Lake", ref: str, file: str, fields: tuple[str, ...], workers:
         found = find_overlap(lake, engine, manifest, Path(file), fields)
     if as_json:
         terminal.print_json(found)
-        return
+        return int(found["documents"] > 0)
     terminal.say(
         f"{found['documents']:,} of the {manifest.documents:,} documents of {manifest.name} hold an item of {file}: "
         f"{found['items_found']:,} of the {found['items_looked_for']:,} items looked for, "
@@ -40,3 +40,4 @@ def command(lake: "Lake", ref: str, file: str, fields: tuple[str, ...], workers:
         terminal.print_table(columns, ([match[name] for name in columns] for match in found["matches"][:50]), widest=80)
         whose = "each part's dataset" if manifest.parts else "the dataset"
         terminal.say(f"Add the file to `decontaminate` of {whose} to publish a version without them.")
+    return int(found["documents"] > 0)

@@ -38,6 +38,11 @@ def command(lake: "Lake", ref: str, workers: int | None, as_json: bool) -> int:
                 terminal.say("  {name} was {from}, and is {to}".format_map(change))
             if not result["changed"]:
                 terminal.say("  No recorded code or library version has changed. That stage may not be repeatable.")
+        if stage := result["started_after"]:
+            terminal.say(
+                f"  It was made by {result['made_by']}. The stage `{stage}` has changed since, so the rebuild "
+                "started after it, from the version's stored stage outputs. That is no damage."
+            )
         if taken := result["taken_from_ledger"]:
             terminal.say(f"  {plural(taken, 'removal')} came from the ledger, as an erased record had a part.")
         if result["replayed"]:

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,17 +11,27 @@ if TYPE_CHECKING:
 
 
 @click.command("status")
+@click.option("--check", is_flag=True, help="Exit with status 1 if a person is needed.")
 @json_option
 @with_lake
-def command(lake: "Lake", as_json: bool) -> None:
+def command(lake: "Lake", check: bool, as_json: bool) -> int:
     """Say what is waiting, stale or failed, and why."""
-    from lake_app.output.versions import file_line
     from lake_core.audit.status import lake_status
 
     status = lake_status(lake)
     if as_json:
         terminal.print_json(status)
-        return
+    else:
+        _print_status(status)
+    if check and status["needs_a_person"]:
+        terminal.note(f"A person is needed: {'; '.join(status['needs_a_person'])}.")
+        return 1
+    return 0
+
+
+def _print_status(status: dict[str, Any]) -> None:
+    from lake_app.output.versions import file_line
+
     size = terminal.size
     tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
         ("inbox", "drop", "files", "size", "state"): [

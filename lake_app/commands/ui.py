@@ -1,52 +1,63 @@
 import os
 import signal
 import socket
-import sys
-from pathlib import Path
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 import click
 
 from lake_app import terminal
 from lake_app.options import with_lake
+from lake_core.base.access_token import HOST, AccessToken
 from lake_format.errors import LakeError
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
-
-_HOST = "127.0.0.1"  # the UI has no login
 
 
 @click.command("ui")
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, help="On 127.0.0.1.")
 @with_lake
 def command(lake: "Lake", port: int) -> None:
-    """Run Dagster's UI and the sensors, on loopback."""
+    """Run Dagster's UI and the sensors, on loopback.
+
+    It prints a link with a token, which LAKE_TOKEN can set. Scripts send the header `Authorization: Bearer TOKEN`.
+    """
+    import yaml
+
+    from lake_app.ui import children
     from lake_resources.instance import dagster_home
 
     try:
-        socket.create_server((_HOST, port)).close()
+        listener = socket.create_server((HOST, port))
     except OSError as error:
         raise LakeError(
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
         ) from None
-    lake.make_zones()
-    home = dagster_home(lake)
-    terminal.note(f"The UI will be at http://{_HOST}:{port} in a few seconds. Ctrl-C stops it and the sensors.")
-    terminal.note(f"Copy a folder to {lake.zones.inbox.url('SOURCE')}/ and it becomes a version.")
-    os.environ.update(LAKE_HOME=str(lake.folder), DAGSTER_HOME=str(home), DAGSTER_DISABLE_TELEMETRY="1")
-    quiet = "-Wignore:Function `dev_command`"  # it advises a tool that needs a project layout of its own
-    # A script's background job starts with SIGINT ignored, and Dagster would then ignore SIGTERM as well.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    options = ["-w", str(_workspace(home)), "-h", _HOST, "-p", str(port), "--log-level", "warning"]
-    os.execv(sys.executable, [sys.executable, "-P", quiet, "-m", "dagster", "dev", *options])
+    with listener, suppress(KeyboardInterrupt), ExitStack() as started:
+        lake.make_zones()
+        home, token = dagster_home(lake), AccessToken(port)
+        os.environ.update(LAKE_HOME=str(lake.folder), DAGSTER_HOME=str(home), DAGSTER_DISABLE_TELEMETRY="1")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        click.echo(token.link)  # it flushes
+        terminal.note(
+            "The UI will be at that link in a few seconds. Keep it to yourself. Ctrl-C stops it and the sensors."
+        )
+        terminal.note(f"Copy a folder to {lake.zones.inbox.url('SOURCE')}/ and it becomes a version.")
 
+        code_server, address = children.start_code_server(home)
+        started.callback(children.stop, code_server)
+        location = {"socket": str(address), "location_name": children.LOCATION}
+        workspace = home / "workspace.yaml"
+        workspace.write_text(yaml.safe_dump({"load_from": [{"grpc_server": location}]}))
 
-def _workspace(home: Path) -> Path:
-    import yaml
+        import dagster as dg
 
-    from lake_app.code_server import LOCATION, start_code_server
+        from lake_app.ui.server import serve
 
-    server = {"socket": str(start_code_server(home)), "location_name": LOCATION}
-    (home / "workspace.yaml").write_text(yaml.safe_dump({"load_from": [{"grpc_server": server}]}))
-    return home / "workspace.yaml"
+        dg.DagsterInstance.get().dispose()  # it makes its databases, which two processes must not do at once
+        daemon = children.start_daemon(workspace)
+        started.callback(children.stop, daemon)
+        serve(listener, token, workspace, code_server, daemon)
+        raise LakeError("Dagster's daemon or its code server has ended. Its own message is above.")

@@ -11,24 +11,43 @@ if TYPE_CHECKING:
 
 @click.command("withdraw")
 @click.argument("ref")
-@click.option("--reason", required=True, help="Why. Readers of the lake see it.")
+@click.option("--reason", default="", help="Why. Readers of the lake see it.")
+@click.option(
+    "--roll-back", is_flag=True, help="Let the dataset's name mean the version before. It also works afterwards."
+)
 @json_option
 @with_lake
-def command(lake: "Lake", ref: str, reason: str, as_json: bool) -> None:
-    """Stop all reading of a version, and of the mixes that hold it. This cannot be undone."""
+def command(lake: "Lake", ref: str, reason: str, roll_back: bool, as_json: bool) -> None:
+    """Stop all reading of a version, and of the mixes that hold it. This cannot be undone.
+
+    If it is the latest, the dataset's name means no version until the next is published.
+    """
     from lake_core.erasure.impact import users
     from lake_core.events.delivery import deliver
-    from lake_core.publishing.withdrawal import withdraw
+    from lake_core.publishing import withdrawal
+    from lake_core.publishing.inventory import is_live
 
-    version = lake.published.manifest(ref)
-    withdrawn = withdraw(lake, version.name, reason)
+    version = lake.published.newest(ref) if "@" not in ref and roll_back else None
+    version, withdrawn = version or lake.published.manifest(ref), []
+    if roll_back and not is_live(lake.published, version):
+        withdrawal.roll_back(lake, version.name)
+    else:
+        withdrawn = withdrawal.withdraw(lake, version.name, reason, roll_back=roll_back)
     deliver(lake)
     reached, latest = users(lake, [version.name, *withdrawn]), lake.published.latest(version.dataset)
     if as_json:
         terminal.print_json({"withdrawn": withdrawn, "latest": latest and latest.name} | reached)
         return
     terminal.say(f"Withdrew {', '.join(withdrawn)}." if withdrawn else f"{version.name} was withdrawn before.")
-    terminal.say(f"`{version.dataset}` means {latest.name}." if latest else f"`{version.dataset}` has no live version.")
+    if latest:
+        terminal.say(f"`{version.dataset}` means {latest.name}.")
+    elif lake.published.numbers(version.dataset) == lake.published.withdrawn_numbers(version.dataset):
+        terminal.say(f"`{version.dataset}` has no live version.")
+    else:
+        terminal.say(
+            f"`{version.dataset}` means no version until the next is published. Older ones can be read by number, and "
+            f"may have the same fault. To go back to one: lake withdraw {version.name} --roll-back"
+        )
     terminal.say(f"Models trained on it: {', '.join(reached['models']) or 'none'}")
     for export in reached["exports"]:
         terminal.say(f"Exported to {export['location']}")

@@ -122,4 +122,4 @@ def _say_next(lake: Lake, manifest: Manifest) -> None:
     command = shlex.join([program, "--lake", str(lake.folder)])
     _heading("Next")
     say(f"  {command} show {manifest.dataset}")
-    say(f"  {command} ui      # then open http://127.0.0.1:3000")
+    say(f"  {command} ui      # then open the link that it prints")

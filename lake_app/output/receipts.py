@@ -1,7 +1,6 @@
-"""An erasure in words: its preview, its receipt, and the letter for the person who asked."""
+"""An erasure in words: its preview and its receipt."""
 
 import re
-import textwrap
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -45,18 +44,28 @@ def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
         if account["selectors"]:
             say(f"Selected by: {', '.join(f'--{kind} ({count})' for kind, count in account['selectors'].items())}")
         say(f"Erased {documents}.")
-    elif account["selectors"]:
+    elif account["documents"] or account["records"]:
         say(f"This would erase {documents}.")
     else:
         searched = " in what could be searched" * bool(account["not_searched"])
-        say(f"Nothing matches{searched}, so nothing was changed.")
+        say(f"Nothing matches{searched}.")
     _print_records("Matches", account.get("matches", ()))
     _print_records("Copies, which --no-copies leaves", account.get("copies", ()))
-    _print_list("Perhaps copies, which would be held for `lake held`", account.get("held", ()))
-    if account["selectors"] or done:
+    _print_records(
+        "Near matches, which would be held until you decide with `lake held`", account.get("near_matches", ())
+    )
+    if done and account.get("held"):
+        say(f"Held as near matches: {plural(len(account['held']), 'record')}. Live versions still have them.")
+        say("Decide with `lake held`. Until then, builds leave them out.")
+    if len(tickets := account.get("tickets", ())) > 1:
+        rows = [(one["ticket"] or "(none)", one["documents"], one["held"]) for one in tickets]
+        print_table(("ticket", "records", "held"), rows[:_MOST_RECORDS])
+        if len(rows) > _MOST_RECORDS:
+            say(f"and {len(rows) - _MOST_RECORDS:,} more, which --json lists.")
+    if account["documents"] or account["records"] or account["held_by"]:
         _print_reach(account)
     if account.get("suppressed") and not account.get("lifted"):
-        say("Later records that hold the same words are held back.")
+        say(f"Later records that hold the same words {'are' if done else 'would be'} held back.")
     if lifted := account.get("lifted"):
         say(f"Its tombstones were lifted {lifted['lifted']}: {lifted['reason']}")
         say("What they held before stays held until `lake held --release`.")
@@ -68,41 +77,10 @@ def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
     _print_list("What was searched for is still in", account["still_in"])
     if done:
         _print_list("The lake cannot reach", account["out_of_reach"])
-    elif account["selectors"]:
+    else:
         expect = f", and --expect {account['documents']}, as it is over `erasure.max_share`" * account["needs_expect"]
-        say(f"Nothing was changed. To erase, add --reason TEXT and --yes{expect}.")
-
-
-def print_letter(account: Mapping[str, Any]) -> None:
-    """It names no file, place, operator or reason."""
-    others = [account.get(name, {}) for name in ("through_twins", "through_classifiers")]
-    models, indirect = len(account["models"]), len({model for one in others for model in one.get("models", ())})
-    them, unfinished = "it" if account["documents"] == 1 else "them", len(account.get("runs_without_model", ()))
-    paragraphs = {
-        f"Confirmation of erasure, reference {account['erasure']}": True,
-        f"Your request was recorded on {account['requested'][:10]}, and carried out on {account['finished'][:10]}. We "
-        f"erased {plural(account['documents'], 'record')} from our store of training data, and withdrew "
-        f"{plural(len(account['withdrawn']), 'dataset version')} that held {them} and could still be read.": True,
-        f"Trained on versions that held {them}: {plural(models, 'model')}"
-        + f", and {plural(unfinished, 'training run')} with no model yet" * bool(unfinished)
-        + ". Erasing data does not change a model that was trained before.": account["runs"],
-        f"We have no record of a model that was trained on a version that held {them}.": not account["runs"],
-        f"A similar document that we keep, or a filter that may have learned from your records, went into "
-        f"{plural(indirect, 'model')}.": indirect,
-        "New data that holds the details you gave will be held back from training. For this we keep them in a "
-        "scrambled form, which can only be recognised by someone who has them.": account.get("suppressed")
-        and not account["lifted"],
-        f"We could not search all of {plural(len(account['not_searched']), 'file')}.": account["not_searched"],
-        "We did not look for writing or faces inside pictures.": account.get("pictures_not_read"),
-        f"Your details remain in {plural(len(account['still_in']), 'place')} that a person has to edit.": account[
-            "still_in"
-        ],
-        f"Still to be deleted apart from the store: {plural(len(account['exports']), 'export')} and "
-        f"{plural(len(account.get('not_owned', ())), 'file')} that the store read in place.": account["exports"]
-        or account.get("not_owned"),
-        "This erasure does not reach backups, or other copies outside the store.": True,
-    }
-    say("\n\n".join(textwrap.fill(text, 80) for text, applies in paragraphs.items() if applies))
+        aim = "erase" if account["documents"] else "put the request on record, and keep out what lands later"
+        say(f"Nothing was changed. To {aim}, add --reason TEXT and --yes{expect}.")
 
 
 def _print_records(title: str, records: Sequence[Mapping[str, Any]]) -> None:

@@ -24,6 +24,10 @@ def print_trace(answer: Mapping[str, Any]) -> None:
         "models": answer["models"],
     }.items():
         say(f"{title:<9} {_listed(names)}")
+    for name in answer.get("outside", ()):
+        say(
+            f"`{name}` is outside this lake: no run logged it, so what it was trained on is unknown. Is it spelt right?"
+        )
     if answer.get("descendants"):
         say(f"fine-tuned into {_listed(answer['descendants'])}")
     for record in answer.get("records", ()):
@@ -82,10 +86,13 @@ def _print_reads(answer: Mapping[str, Any]) -> None:
     if not answer["versions"]:
         note("No version holds a document with this id.")
     elif answer["reads"]:
-        words = {True: "yes", False: "no", None: "perhaps: the record cannot tell"}
+        words = {True: "yes", False: "no", None: "unknown"}
         say()
         rows = [(one["run"], words[one["read"]], ", ".join(map(str, one["steps"][:8]))) for one in answer["reads"]]
         print_table(("run", "read it", "at steps"), rows)
+        if answer["model_reads"]:
+            say()
+            print_table(("model", "read it"), [(one["model"], words[one["read"]]) for one in answer["model_reads"]])
         say(f"\nModels known to have read it: {_listed(answer['models_that_read'])}")
 
 

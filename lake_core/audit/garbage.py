@@ -21,6 +21,7 @@ from lake_core.publishing.inventory import (
     all_data_keys,
     all_manifests,
     all_recipes,
+    delete_data,
     discard_leftovers,
     distinct_shards,
     stored_data,
@@ -69,8 +70,11 @@ def collect_garbage(lake: Lake, *, delete: bool) -> tuple[list[Garbage], list[st
                 forget_folds(lake.zones.curated)
             for some in garbage:
                 lake.catalog.confirm_locks()
-                remove = lake.zones.delete_published if some.store is lake.zones.published else some.store.delete
-                list(each(some.store, remove, [entry.key for entry in some.entries]))
+                keys = [entry.key for entry in some.entries]
+                if some.store is lake.zones.published:
+                    delete_data(lake.zones, keys)
+                else:
+                    list(each(some.store, some.store.delete, keys))
             discard_leftovers(lake.history)
     return garbage, sorted({*needs.unbuilt_sources, *needs.unbuilt_datasets}), [manifest.name for manifest in retiring]
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.audit.diff import differences
+from lake_core.audit.recorded import last_changed_stage, starting_after
 from lake_core.audit.signatures import Proof
 from lake_core.audit.verify import check_ledger
 from lake_core.base.keys import cache_key
@@ -19,7 +20,7 @@ from lake_core.base.tasks import Engine
 from lake_core.base.zones import Zones
 from lake_core.erasure import journal
 from lake_core.lake import Lake
-from lake_core.pipeline.drafts import provenance
+from lake_core.pipeline.drafts import DISTRIBUTION, provenance
 from lake_core.pipeline.graph import Chain, merged_order
 from lake_core.pipeline.plans import DatasetPlan, recorded_plan
 from lake_core.pipeline.walks import DatasetWalk
@@ -95,7 +96,9 @@ def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]
     recipe, own = read_recipe(lake.zones.curated, manifest), lake.workspace(engine)
     plan, removals = recorded_plan(manifest, recipe, lake.artifacts), _orphaned_removals(lake.zones.curated, recipe)
     erased = own.record.count_erased(drop.folder for source in plan.inputs for drop in source.drops)
-    replaying = _replaying(plan, lake.zones, manifest, recipe) if erased else plan
+    changed = last_changed_stage(plan, manifest)
+    replaying = starting_after(plan, changed, recipe, lake.zones.curated) if changed else plan
+    replaying = _replaying(replaying, lake.zones, manifest, recipe) if erased else replaying
     with own.scratch() as scratch:
         workspace = replace(
             own, outputs=scratch.child("outputs"), published=scratch.child("published"), copies=scratch.child("copies")
@@ -120,12 +123,20 @@ def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]
         "recorded_fingerprint": manifest.fingerprint,
         "same_bytes": {shard.sha256 for shard in shards} == {shard.sha256 for shard in manifest.shards},
         "first_difference": stage,
+        "started_after": changed,
+        "made_by": _release(manifest),
         "taken_from_ledger": sum(len(rows) for source in removals for rows in source.values()),
         "replayed": sorted(
             {s.name for chain in replaying.chains.values() for s in chain.stages if isinstance(s, Replayed)}
         ),
         "changed": differences(_code(manifest.provenance), _code(now)),
     }
+
+
+def _release(manifest: Manifest) -> str:
+    commit = manifest.provenance["commits"]["product"]
+    release = f"{DISTRIBUTION} {manifest.provenance['libraries'].get(DISTRIBUTION)} (format {manifest.format}"
+    return f"{release}, commit {commit['sha'][:7]})" if commit else f"{release})"
 
 
 def _others(tables: Sequence[CopyTable]) -> list[tuple[int, int]]:
@@ -144,12 +155,7 @@ def _replaying(plan: DatasetPlan, zones: Zones, manifest: Manifest, recipe: Reci
             elif stage.replayed:
                 stages[at] = Replayed(stage, zones.curated, ledgers)
         chains[source.name] = Chain(tuple(stages))
-    # A source's own stages are walked by its own plan.
-    sources = [
-        replace(one, source=replace(one.source, stages=chains[one.name].stages[: len(one.chain.stages)]))
-        for one in plan.sources
-    ]
-    return replace(plan, sources=tuple(sources), chains=chains)
+    return plan.with_chains(chains)
 
 
 def _code(made: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """`lake status`. It names files, so it is for the terminal only."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lake_core.base.drop import Drop
@@ -41,10 +41,25 @@ def lake_status(lake: Lake) -> dict[str, Any]:
             latest = lake.published.latest(standing.name)
             if latest is None and standing.state == "current":
                 item["message"] = (
-                    "It has no live version. The same rows are not published again: change its drops or settings."
+                    "Its latest version is withdrawn, so its name means none. The same rows are not published again: "
+                    "change its drops or settings, or go back to an older version with `lake withdraw REF --roll-back`."
                 )
             status["datasets"].append(item | {"latest": latest and latest.name})
-    return status
+    return status | {"needs_a_person": list(_needs_a_person(status))}
+
+
+def _needs_a_person(status: Mapping[str, Any]) -> Iterator[str]:
+    """What no sensor will put right by waiting."""
+    for item in (*status["sources"], *status["datasets"]):
+        if item["state"] in ("failed", "invalid", "blocked"):
+            yield f"{item['name']} is {item['state']}"
+        elif item["state"] == "current" and item.get("latest", "") is None:
+            yield f"{item['name']} means no version"
+    yield from (f"erasure {one['id']} is not finished" for one in status["erasures"] if one["state"] == "pending")
+    if status["held"]:
+        yield "records are held"
+    if status["problems"]:
+        yield "files in the inbox cannot land"
 
 
 def _files_named(history: History, standing: Standing, drops: Sequence[Drop]) -> Iterator[dict[str, Any]]:

@@ -54,12 +54,12 @@ class RawFile:
         """`rewritten` has the history's hashes, by path."""
         return self.sha256 if self.outside else rewritten.get(self.path, self.sha256)
 
-    def erased(self, number: int, sha256: str, *, rename: bool) -> "RawFile":
+    def erased(self, sha256: str, new_name: str | None) -> "RawFile":
         """Once an erasure has written what is left of it to the raw zone."""
-        if not rename:
+        if new_name is None:
             return replace(self, sha256=sha256)
         bare = RawFile(**{one.name: getattr(self, one.name) for one in fields(RawFile)})
-        return replace(bare, sha256=sha256, name=f"erased-{number}")
+        return replace(bare, sha256=sha256, name=new_name)
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ class RegisteredFile(RawFile):
     def outside(self) -> str | None:
         return None if self.copied else self.url
 
-    def erased(self, number: int, sha256: str, *, rename: bool) -> RawFile:
-        return RawFile.erased(replace(self, copied=True), number, sha256, rename=rename)
+    def erased(self, sha256: str, new_name: str | None) -> RawFile:
+        return RawFile.erased(replace(self, copied=True), sha256, new_name)
 
 
 def place_of(url: str | None, raw: Store, key: str) -> tuple[Store, str]:

@@ -92,8 +92,11 @@ def _merged(before: Run | None, reports: Sequence[RunReport]) -> Run:
         if report.launch:
             id = _id(run.id, report.launch)
             parts["launches"].setdefault(id, own | asdict(report.launch) | {"id": id, "time": report.time})
-        if report.use:
-            parts["uses"].setdefault(report.use.version, own | asdict(report.use))
+        if use := report.use:
+            known = parts["uses"].setdefault(use.version, own | asdict(use))
+            is_told = use.documents is not None and known["documents"] is not None
+            splits = sorted({*known["documents"], *(use.documents or ())}) if is_told else None
+            parts["uses"][use.version] = known | {"documents": splits}
         if stretch := report.stretch:
             last = parts["stretches"].get(stretch.id)
             if last is None or (stretch.stop, stretch.closed) > (last["stop"], last["closed"]):

@@ -155,6 +155,7 @@ uses = Table(
     Column("run", String, primary_key=True),
     Column("version", String, primary_key=True, index=True),
     Column("fingerprint", String, nullable=False),
+    Column("documents", JSON(none_as_null=True)),
 )
 
 # The columns are those of `lake_format.run_report.Stretch`.
@@ -190,6 +191,7 @@ models = Table(
     Column("step", BigInteger),
     Column("metrics", JSON, nullable=False),
     Column("parent", String, index=True),
+    Column("positions", JSON, nullable=False, server_default="{}"),
 )
 
 # OpenLineage events that no transport has accepted yet.

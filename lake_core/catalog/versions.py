@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,11 +25,14 @@ _LONGEST_TERM = 600
 
 def in_step(catalog: Catalog, published: Published, dataset: str) -> bool:
     """Whether the rows show every manifest and withdrawal of the dataset."""
-    own = sa.select(versions.c.number, versions.c.status).where(versions.c.dataset == dataset).order_by("number")
+    own = sa.select(versions.c.number, versions.c.status, versions.c.latest).where(versions.c.dataset == dataset)
     with catalog.read() as connection:
-        rows = connection.execute(own).all()
-    withdrawn = [number for number, status in rows if status == WITHDRAWN]
-    return [row[0] for row in rows] == published.numbers(dataset) and withdrawn == published.withdrawn_numbers(dataset)
+        rows = connection.execute(own.order_by("number")).all()
+    withdrawn = [row.number for row in rows if row.status == WITHDRAWN]
+    if [row.number for row in rows] != published.numbers(dataset) or withdrawn != published.withdrawn_numbers(dataset):
+        return False
+    # A roll-back can come after its withdrawal.
+    return not withdrawn or any(row.latest for row in rows) or published.latest(dataset) is None
 
 
 def numbers_with_other_rows(catalog: Catalog, draft: Manifest) -> set[int]:
@@ -47,10 +51,12 @@ def sync_versions(catalog: Catalog, published: Published, dataset: str, announce
         known = {
             row[0]: row[1] for row in connection.execute(sa.select(versions.c.number, versions.c.status).where(own))
         }
+    latest = published.latest(dataset)
+    changing = partial(_changing, catalog, dataset, latest.number if latest else 0)
     for number in published.numbers(dataset):
         if number not in known:
             manifest = published.manifest(f"{dataset}@{number}")
-            with _changing(catalog, dataset, announce(manifest, None) if announce else []) as connection:
+            with changing(announce(manifest, None) if announce else []) as connection:
                 copied = {name: getattr(manifest, name) for name in _COPIED}
                 connection.execute(versions.insert(), copied | {"status": LIVE})
                 connection.execute(terms.delete().where(terms.c.dataset == dataset, terms.c.number == number))
@@ -59,9 +65,12 @@ def sync_versions(catalog: Catalog, published: Published, dataset: str, announce
     for number in published.withdrawn_numbers(dataset):
         if known.get(number) != WITHDRAWN and (notice := published.notice(dataset, number)):
             events = announce(published.manifest(f"{dataset}@{number}"), notice) if announce else []
-            with _changing(catalog, dataset, events) as connection:
+            with changing(events) as connection:
                 change = {"status": WITHDRAWN, "replaced_by": notice.replaced_by}
                 connection.execute(versions.update().where(own, versions.c.number == number), change)
+    if not in_step(catalog, published, dataset):
+        with changing([]):
+            pass
 
 
 def sources_in(manifest: Manifest) -> list[tuple[SourceInfo, int]]:
@@ -94,13 +103,13 @@ def terms_of(manifest: Manifest) -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def _changing(catalog: Catalog, dataset: str, events: Sequence[Mapping[str, Any]]) -> Iterator[sa.Connection]:
+def _changing(
+    catalog: Catalog, dataset: str, latest: int, events: Sequence[Mapping[str, Any]]
+) -> Iterator[sa.Connection]:
     """The events are queued with the change, so a crash neither loses nor repeats them."""
     own = versions.c.dataset == dataset
     with catalog.write() as connection:
         yield connection
-        live = sa.select(versions.c.number).where(own, versions.c.status == LIVE)
-        latest = connection.scalar(live.order_by(versions.c.position.desc(), versions.c.number.desc()).limit(1))
-        is_it = versions.c.number == (latest or 0)
+        is_it = versions.c.number == latest
         connection.execute(versions.update().where(own, versions.c.latest != is_it).values(latest=is_it))
         enqueue(connection, events)

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import orjson
 import pyarrow as pa
 
+from lake_core.base.urls import similar_pages
 from lake_core.erasure.holdings import HeldFile
 from lake_core.erasure.selectors import Selector, folded, selectors_of_url
 from lake_core.erasure.tombstones import Features, Tombstones
@@ -19,8 +21,6 @@ from lake_core.stages.extract.conversion import Document
 from lake_core.stages.extract.fields import UrlField
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.modalities import MODALITIES
-from lake_core.stages.shards.labels import key_of
-from lake_core.stages.shards.labels_cells import spellings
 
 FEWEST_WORDS = 50
 
@@ -37,11 +37,17 @@ class Content:
     file: HeldFile
     readings: Readings
 
+    @cached_property
+    def urls(self) -> list[str]:
+        parts = (part.fields for part in (self.record, *self.record.attached) if part.fields)
+        found = (field.find(fields) for fields in parts for field in self.readings.url_fields)
+        return [url for url in found if isinstance(url, str)]
+
     def addresses(self) -> Iterator[Selector]:
-        for part in (self.record, *self.record.attached):
-            for field in self.readings.url_fields:
-                if part.fields and isinstance(url := field.find(part.fields), str):
-                    yield from selectors_of_url(url)
+        return (one for url in self.urls for one in selectors_of_url(url))
+
+    def similar_addresses(self) -> Iterator[Selector]:
+        return (Selector("url", page) for url in self.urls for page in similar_pages(url))
 
     @cached_property
     def converted(self) -> list[Document]:
@@ -56,10 +62,10 @@ class Content:
     def source_ids(self) -> set[str]:
         return {source_id for _, _, _, source_id, *_ in self.converted if source_id}
 
-    def label_keys(self, column: str) -> set[str]:
-        """As a row of a table."""
-        keys = {key_of(orjson.loads(metadata), column) for *_, metadata, _ in self.converted if metadata}
-        return keys.union(*map(spellings, keys))
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """Its cells, if its source is read as a table."""
+        return [orjson.loads(metadata) for *_, metadata, _ in self.converted if metadata]
 
     @property
     def is_distinct(self) -> bool:

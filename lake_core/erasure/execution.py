@@ -12,6 +12,7 @@ from lake_core.base import clock
 from lake_core.base.tasks import Engine
 from lake_core.catalog.attempts import last_attempts, record_attempt
 from lake_core.erasure import journal
+from lake_core.erasure.domains import erased_domains
 from lake_core.erasure.foreign import erase_foreign_files, files_elsewhere
 from lake_core.erasure.impact import Affected, assess
 from lake_core.erasure.journal import Request
@@ -65,8 +66,12 @@ def _erase(lake: Lake, engine: Engine, request: Request) -> None:
     left += erase_from_unlanded(lake, engine, rewriter, request)
     rewriter.notes.delete_folder("")
     discard_leftovers(history)
+    domains = plan.get("domains", {"sizes": [], "names": []})
+    if domains["names"] and "domain" in request.selectors:
+        left.append("The list of the largest crawled domains, which disclosures need. It has only names and sizes.")
     receipt = account(lake, engine, request, affected, successors, left) | {"finished": clock.now()}
-    history.append(Fact("erased", request.id), journal.paper(request.id, "receipt", receipt))
+    papers = journal.paper(request.id, "domains", domains) if domains["sizes"] else {}
+    history.append(Fact("erased", request.id), journal.paper(request.id, "receipt", receipt) | papers)
 
 
 def _plan(lake: Lake, engine: Engine, request: Request, rewriter: Rewriter) -> dict[str, Any]:
@@ -78,6 +83,7 @@ def _plan(lake: Lake, engine: Engine, request: Request, rewriter: Rewriter) -> d
     plan = {
         "versions": affected,
         "elsewhere": files_elsewhere(lake, affected),
+        "domains": erased_domains(lake, engine, request, [one.version for one in affected]),
         "raw": plan_raw_edits(lake.history, request),
         "revisions": {drop.folder: revisions.get(drop.folder) for drop in request.drops},
     }

@@ -5,6 +5,7 @@ A match becomes an erasure of its own, with its own receipt. What is only suspec
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from lake_core.base.drop import Drop
@@ -64,11 +65,18 @@ def _check(lake: Lake, engine: Engine, drops: Sequence[tuple[Drop, str, list[str
         holdings = [landed_holding(lake.history, d, current_readings(lake.settings, d.source)) for d in own]
         sweep = Sweep(lake, engine, holdings, blank)
         sweep.match(tombstones)
-        request = sweep.request(blank, "the lake's tombstones", "It matches content that was erased before.")
+        sweep.add_labels()
+        request = sweep.request(
+            replace(blank, hashes=frozenset(sweep.found.labels)),
+            "the lake's tombstones",
+            "It matches content that was erased before.",
+        )
         unread |= sweep.damaged_folders
         if suspects := sweep.suspects():
             hold(lake.history, suspects)
-            log.warning("Held back for their likeness to what was erased: %d. `lake held` lists them.", len(suspects))
+            log.warning(
+                "Held back, since they may be about what was erased: %d. `lake held` lists them.", len(suspects)
+            )
         if request.drops:
             journal.record_request(lake.history, request)
             log.warning(

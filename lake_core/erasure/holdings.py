@@ -16,6 +16,7 @@ from lake_core.settings.chat import ChatSettings
 from lake_core.settings.model import LakeSettings, SourceSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import is_skipped, suffix_of
+from lake_core.stages.modalities import MODALITIES
 from lake_format.storage import Entry, Store
 
 
@@ -59,6 +60,14 @@ class Holding:
     files: tuple[HeldFile, ...]
     readings: tuple[ReadingSettings, ...]  # each way in which its records become documents, or once did
 
+    @property
+    def is_table(self) -> bool:
+        return any(not MODALITIES[reading.modality].holds_documents for reading in self.readings)
+
+    @property
+    def has_sidecars(self) -> bool:
+        return any(MODALITIES[reading.modality].sidecars for reading in self.readings)
+
     def describe(self, number: int) -> str:
         """Without the file's name, which can be personal."""
         if self.folder:
@@ -76,7 +85,10 @@ def current_readings(settings: LakeSettings, origin: str) -> list[ReadingSetting
 
 def reading_key(settings: LakeSettings, origin: str) -> str:
     """Other settings can find other text in the same records, so a search holds only while this is the same."""
-    return cache_key(sorted(reading.model_dump_json() for reading in current_readings(settings, origin)))
+    readings = sorted(reading.model_dump_json() for reading in current_readings(settings, origin))
+    tables = ((one, dataset) for dataset in settings.datasets.values() for one in dataset.labels)
+    keys = {(one.key, one.of or dataset.sources[0]) for one, dataset in tables if settings.origin(one.source) == origin}
+    return cache_key(readings, *sorted(keys))
 
 
 def landed_holding(history: History, drop: Drop, readings: Sequence[ReadingSettings]) -> Holding:

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
+from lake_core.base.drop_names import drop_folder
 from lake_core.base.tasks import Engine
 from lake_core.catalog.tables import exports
-from lake_core.erasure.journal import Request
+from lake_core.erasure.journal import Request, Ticket
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.lake import Lake
 from lake_core.lineage.filters import filters_trained_on
@@ -21,8 +22,9 @@ from lake_core.publishing.holders import among_versions
 from lake_core.publishing.inventory import all_manifests, distinct_shards, withdrawn_names
 from lake_core.publishing.recipe import read_recipe
 from lake_core.runtime.units import Records, Unit, kept_rows, read_base, read_columns, read_top, rows_among
-from lake_core.stages.shards.labels import key_of, published_records
+from lake_core.stages.shards.labels import published_records
 from lake_core.stages.shards.labels_cells import spellings
+from lake_core.stages.shards.labels_table import key_of
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.index import document_table
 from lake_format.manifest import Manifest, Shard
@@ -94,6 +96,21 @@ def reached_otherwise(lake: Lake, engine: Engine, request: Request, held_by: Col
     filtered = {one.name for one in manifests if filters.intersection(one.provenance.get("artifacts", {}).values())}
     filtered.difference_update(held_by)
     return {"through_twins": reach(twins), "through_classifiers": reach(filtered) | {"classifiers": sorted(filters)}}
+
+
+def versions_with(lake: Lake, engine: Engine, request: Request, ticket: Ticket, held_by: Sequence[str]) -> list[str]:
+    """Of the versions that held any of a request's records, those that held one of this ticket's."""
+    manifests = [lake.published.manifest(name) for name in held_by]
+    own = replace(
+        request, ids=ticket.ids, tombstones=Tombstones(request.tombstones.salt, sources=frozenset(ticket.sources))
+    )
+    holding = _shards_holding(lake.published, engine, own, manifests)
+    names = {manifest.name for manifest, shards in among_versions(manifests, holding) if shards}
+    for manifest in manifests if not ticket.ids else ():  # its records may be rows of a label table
+        tables = [one for one in manifest.sources if one.name in {table.source for table in manifest.labels}]
+        if any(drop_folder(one.origin, drop.name) in ticket.folders for one in tables for drop in one.drops):
+            names.add(manifest.name)
+    return [one.name for one in manifests if one.name in names or any(part.version in names for part in one.parts)]
 
 
 def _only(request: Request, ids: Sequence[str]) -> Request:
@@ -209,5 +226,6 @@ class _Labelled:
                 (going.add if erased else going.discard)(key_of(orjson.loads(row), self.key))  # the newest row wins
         keys, ids = pa.array(going.union(*map(spellings, going)) - {""}, pa.string()), set()
         for unit in self.ledgers if going else ():
-            ids.update(published_records(self.store, unit, keys)["id"].to_pylist())
+            records = published_records(self.store, unit)
+            ids.update(records["id"].filter(pc.is_in(records["source_id"], keys)).to_pylist())
         return ids

@@ -14,15 +14,17 @@ import orjson
 import sqlalchemy as sa
 
 from lake_core.base import clock
+from lake_core.base.listing import RawFile
 from lake_core.catalog import tables
 from lake_core.erasure.rewriting import Rewriter
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
+from lake_core.stages.extract.captions import anonymous_table_name
 from lake_format.errors import REPAIR, DamagedError, LakeError, UsageError, check_format
 from lake_format.storage import Store
 
-FORMAT = 1
+FORMAT = 2
 FOLDER = "erasures"
 
 
@@ -36,6 +38,15 @@ class FileErasure:
     records: Sequence[int] | None  # None is all that it has left
     total: int  # its records, erased ones included
     rename: bool
+    # For a table of captions, which pictures find by its place and its kind of name: the folders that it keeps.
+    folders: int | None = None
+
+    def applied_to(self, file: RawFile, sha256: str) -> RawFile:
+        """Its entry in the listing afterwards."""
+        return file.erased(sha256, self.new_name(file.name, f"erased-{self.number}") if self.rename else None)
+
+    def new_name(self, name: str, stem: str) -> str:
+        return stem if self.folders is None else anonymous_table_name(name, stem, self.folders)
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,23 @@ class DropErasure:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Ticket:
+    """One person's part of a request. A record that several asked for counts for each."""
+
+    ticket: str
+    selectors: Mapping[str, int]  # how many of each kind it gave
+    documents: int
+    held: int
+    suppressed: bool
+    ids: Sequence[str]
+    twins: Sequence[str]
+    sources: Sequence[str]  # that go whole
+    folders: Sequence[str]  # of the drops that had its records
+    not_owned: int
+    still_in: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Request:
     """An erasure, resolved to raw records."""
 
@@ -62,7 +90,7 @@ class Request:
     requested: str
     requested_by: str
     reason: str
-    selectors: Mapping[str, int]  # how many of each kind matched
+    selectors: Mapping[str, int]  # how many of each kind it has
     documents: int
     not_landed: int  # how many of them were in the inbox
     drops: Sequence[DropErasure]
@@ -78,6 +106,8 @@ class Request:
     twins: Sequence[str] = ()  # the ids of documents that stay, and that a record which goes was removed for
     pictures: int = 0  # in which no writing or face was looked for
     remains: Sequence[str] = field(default_factory=list)  # settings and names that still hold what was searched for
+    held: Sequence[str] = ()  # the names of the records that are only suspected
+    tickets: Sequence[Ticket] = ()
 
 
 def requests_lock(history: History) -> AbstractContextManager[None]:
@@ -170,6 +200,7 @@ def read_request(history: History, id: str) -> Request:
     values = read_paper(history, id, "request")
     values["tombstones"] = Tombstones.from_json(values["tombstones"])
     values["drops"] = [*map(DropErasure.from_json, values["drops"])]
+    values["tickets"] = [Ticket(**ticket) for ticket in values.get("tickets", ())]
     return Request(**values)
 
 

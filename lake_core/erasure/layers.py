@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from lake_core.base.keys import stored_sha256
 from lake_core.base.tasks import Engine
+from lake_core.erasure.found import Found, Hit
 from lake_core.erasure.needles import Needles
 from lake_core.erasure.rewriting import UNKNOWN, Rewriter
-from lake_core.erasure.scans import Found, Hit
 from lake_core.erasure.selectors import Selector, selectors_of_url
 from lake_core.history.log import History
 from lake_core.runtime.memos import recall, remember
@@ -30,6 +30,8 @@ from lake_core.runtime.units import (
     write_ledger,
 )
 from lake_core.stages.dedup.index import forget_drops
+from lake_core.stages.extract.contract import SIGNALS
+from lake_core.stages.extract.site_policies import STORED
 from lake_core.stages.select.ledger import LAYER as LEDGER
 from lake_format.errors import DamagedError
 from lake_format.storage import Store
@@ -100,7 +102,7 @@ class SearchLayers:
                 for one in self.selectors.intersection(
                     [*selectors_of_url(row.get("url") or ""), *needles.within(text)]
                 ):
-                    found.records.setdefault((self.holding, row["file"]), {})[row["record"]] = Hit(one.kind)
+                    found.note((self.holding, row["file"]), row["record"], Hit(one.kind, selectors=frozenset([one])))
                     found.matched.add(one)
         return found
 
@@ -131,7 +133,7 @@ def erase_from_layers(
 
 @dataclass(frozen=True)
 class Blank:
-    """Leaves nothing of the records in these layers but their numbers."""
+    """Leaves nothing of the records in these layers but their numbers, and the hashed rules of sites' policies."""
 
     store: Store
     rewriter: Rewriter
@@ -181,6 +183,10 @@ class Blank:
         columns = {name: table[name].take(kept) for name in table.column_names}
         columns |= {"file": table["file"], "record": table["record"], "size": columns["size"].fill_null(0)}
         columns["reason"] = pc.if_else(going, ERASED, table["reason"])
+        if SIGNALS in columns:
+            whole_files = {file: None for file, own in self.records.items() if own is None}
+            is_policy = pc.match_substring_regex(table[SIGNALS], STORED).fill_null(False).to_numpy()
+            columns[SIGNALS] = pc.if_else(is_policy & ~rows_among(table, whole_files), table[SIGNALS], columns[SIGNALS])
         return pa.table(columns)
 
 

@@ -16,6 +16,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from lake_core.erasure.selectors import Selector, folded
 from lake_core.erasure.spelling import letters, plain
+from lake_core.erasure.variants import without_middle_names
 
 # Scripts without spaces have no edges of words, and Korean joins particles to a name.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\u30fc"
@@ -108,6 +109,30 @@ class Needles:
         automaton, owners = self._automata[kind]
         keys = {key for key, _, _ in automaton.find_matches_as_indexes(data, overlapping=True)}
         return {one for key in keys for one in owners[key]}
+
+
+class NearNames:
+    """Finds a name with a middle name or an initial put in, or left out. That may be another person's."""
+
+    def __init__(self, selectors: Iterable[Selector]) -> None:
+        self._owners: defaultdict[Selector, list[Selector]] = defaultdict(list)
+        for one in selectors:
+            name = one.without_middle or one.value
+            if one.kind == "containing" and regex.fullmatch(r"[\p{L}\p{M}'-]+,? [\p{L}\p{M}'-]+", name):
+                self._owners[Selector("containing", name)].append(one)
+        self._names = Needles(self._owners)
+        words = {letters(plain(one.value.split()[-1])) for one in self._owners} - {b""}
+        self._last_words = BytesAhoCorasick(sorted(words), implementation=Implementation.DFA) if words else None
+
+    def within(self, text: str) -> dict[Selector, str]:
+        """Those that it may name, each with an excerpt."""
+        if self._last_words is None:
+            return {}
+        bare = plain(text)
+        if not self._last_words.find_matches_as_indexes(letters(bare)):
+            return {}
+        found = self._names.within(f"{bare}\n|\n{without_middle_names(bare)}")
+        return {one: excerpt for name, excerpt in found.items() for one in self._owners[name]}
 
 
 def _around(text: str, start: int, end: int) -> str:

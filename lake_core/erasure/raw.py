@@ -1,11 +1,9 @@
 """Taking records out of received files: in the raw zone, and in the inbox."""
 
 import hashlib
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import BinaryIO
@@ -137,8 +135,7 @@ def rewrite_raw(
         file, path = before[one.folder][one.number], f"raw/{raw_key(one.after)}"
         # One that its owner has changed stays registered: there is nothing to read in its place.
         if file.sha256 != LOST and not (file.outside and hashes[path] == UNKNOWN):
-            rename = edits[one.folder, one.number].rename
-            after[one.folder][one.number] = file.erased(one.number, one.after, rename=rename)
+            after[one.folder][one.number] = edits[one.folder, one.number].applied_to(file, one.after)
     return hashes, {listing_path(f): encode_listing(files) for f, files in after.items() if files != before[f]}
 
 
@@ -168,18 +165,17 @@ def erase_from_unlanded(lake: Lake, engine: Engine, rewriter: Rewriter, request:
             yield f"{holding.describe(edit.number)}, which is still being copied. It is erased when it lands."
         else:
             if edit.records is not None:
-                renamed = (
-                    f"{file.key.removesuffix(file.name)}erased-{request.id}-{request.tombstones.hash('', file.key)}"
-                )
+                stem = f"erased-{request.id}-{request.tombstones.hash('', file.key)}"
+                renamed = file.key.removesuffix(file.name) + edit.new_name(file.name, stem)
                 Survive(inbox, rewriter, file, edit, renamed if edit.rename else file.key).run()
             if edit.rename:
                 deletions[place in sweep.whole].append(file.key)
     # A picture's tombstone is what finds its sidecars, so they go first.
     for key in deletions[True] + deletions[False]:
         inbox.delete(key)
+    for folder in [f"{source}/{drop}" for source in inbox.folders() for drop in inbox.folders(source)]:
+        inbox.delete_empty_folders(folder)  # a folder's name can be a person's too
     inbox.forget_history("")  # of all of it: a file that its producer deleted is in no listing
-    if root := inbox.local_path():
-        _remove_empty_folders(str(root), depth=2)
 
 
 def _is_at_rest(inbox: Store, settings: LakeSettings, key: str, modified: float) -> bool:
@@ -188,11 +184,3 @@ def _is_at_rest(inbox: Store, settings: LakeSettings, key: str, modified: float)
         return time.time() - modified > _ABANDONED_SECONDS
     time.sleep(max(0, min(_LONGEST_WAIT, modified + settings.settle_seconds - time.time())))
     return (now := inbox.stat(key)) is not None and now.modified == modified
-
-
-def _remove_empty_folders(root: str, depth: int) -> None:
-    """Within drops, where a folder's name is part of a file's."""
-    for folder, _, _ in os.walk(root, topdown=False):
-        if os.path.relpath(folder, root).count(os.sep) >= depth:
-            with suppress(OSError):
-                os.rmdir(folder)

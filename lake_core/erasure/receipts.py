@@ -1,11 +1,12 @@
 """What an erasure would do, or did. Users' scripts rely on these keys."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
-from lake_core.erasure.impact import Affected, assess, reached_otherwise, users
+from lake_core.erasure.impact import Affected, assess, reached_otherwise, users, versions_with
 from lake_core.erasure.journal import Request
 from lake_core.history.log import History
 from lake_core.lake import Lake
@@ -41,6 +42,17 @@ def account(
         "not_landed": request.not_landed,
         "causes": request.causes,
         "suppressed": bool(request.tombstones.suppressed),
+        "held": request.held,
+        "tickets": [
+            {
+                "ticket": one.ticket,
+                "selectors": one.selectors,
+                "documents": one.documents,
+                "held": one.held,
+                "ids": one.ids,
+            }
+            for one in request.tickets
+        ],
         "ids": sorted([*request.ids, *request.shared_ids]),
         "records": [
             {"source": drop.source, "drop": drop.name, "file": file.number, "records": file.records}
@@ -86,3 +98,28 @@ def read_receipt(history: History, id: str) -> dict[str, Any]:
         raise UsageError(f"The receipt of erasure {id} was given up as lost. `lake log --json` has its records.")
     lifted = journal.read_paper(history, id, "lifted") if journal.lifted(history, [id]) else None
     return journal.read_paper(history, id, "receipt") | {"lifted": lifted}
+
+
+def receipts_by_ticket(lake: Lake, engine: Engine, id: str, name: str | None = None) -> list[dict[str, Any]]:
+    """For the letters: the receipt as it concerns each ticket, or the one of this name."""
+    receipt = read_receipt(lake.history, id)
+    counted = receipt | {key: len(receipt.get(key, ())) for key in ("held", "not_owned", "still_in")} | {"ticket": ""}
+    request = journal.read_request(lake.history, receipt["erasure"]) if receipt.get("tickets") else None
+    tickets = [one for one in (request.tickets if request else ()) if name in (None, one.ticket)]
+    if name is not None and not tickets:
+        raise UsageError(f"Erasure {receipt['erasure']} has no ticket `{name}`. Its receipt lists them.")
+    if request is None:
+        return [counted]
+    found = []
+    for ticket in tickets:
+        own = counted | {
+            key: getattr(ticket, key) for key in ("ticket", "documents", "held", "suppressed", "not_owned", "still_in")
+        }
+        if len(request.tickets) > 1:
+            held_by = versions_with(lake, engine, request, ticket, receipt["held_by"]) if ticket.documents else []
+            drops = [drop for drop in request.drops if drop.folder in ticket.folders]
+            own |= {"withdrawn": [version for version in receipt["withdrawn"] if version in held_by]}
+            own |= users(lake, held_by)
+            own |= reached_otherwise(lake, engine, replace(request, twins=ticket.twins, drops=drops), held_by)
+        found.append(own)
+    return found

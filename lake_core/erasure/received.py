@@ -28,6 +28,7 @@ class Files:
     readings: tuple[ReadingSettings, ...]
     files: Mapping[Place, HeldFile]
     label: str
+    source: str
 
     def batches(self, place: Place) -> Iterator[list[Content]]:
         """It raises at the end if the file is not what it should be."""
@@ -60,7 +61,13 @@ def in_tasks(holdings: Sequence[Holding], places: Iterable[Place]) -> list[Files
         groups[-1][at, number] = holdings[at].files[number]
         size += holdings[at].files[number].bytes
     return [
-        Files(holdings[at].store, holdings[at].readings, group, f"{holdings[at].describe(number)} and those after it")
+        Files(
+            holdings[at].store,
+            holdings[at].readings,
+            group,
+            f"{holdings[at].describe(number)} and those after it",
+            holdings[at].source,
+        )
         for group in groups
         for at, number in [min(group)]
     ]

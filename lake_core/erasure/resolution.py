@@ -10,6 +10,7 @@ from lake_core.base.people import current_user
 from lake_core.base.tasks import ONE_CORE, Engine, Needs, Result, Task
 from lake_core.catalog.database import Catalog
 from lake_core.erasure import journal
+from lake_core.erasure.found import Selectors
 from lake_core.erasure.holdings import HeldFile, Holding, all_holdings
 from lake_core.erasure.holds import Held, hold
 from lake_core.erasure.journal import Request
@@ -19,6 +20,7 @@ from lake_core.erasure.scans import Search
 from lake_core.erasure.selectors import Selector, folded
 from lake_core.erasure.suppression import Suppressed, sealed
 from lake_core.erasure.sweep import Sweep
+from lake_core.erasure.tickets import check_tickets, tickets_of
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.erasure.withholding import without_selectors
 from lake_core.lake import Lake
@@ -33,7 +35,7 @@ from lake_format.storage import Store
 @dataclass(frozen=True)
 class Choices:
     copies: bool | None = None  # by default, a distinct document that is asked for by id or address takes its own
-    suppress: bool = False
+    suppress: bool = True  # whether later records that hold the words of `containing` are held
     expect: int | None = None
 
 
@@ -43,20 +45,16 @@ _USUAL = Choices()
 @dataclass(frozen=True)
 class Resolution:
     request: Request
-    unmatched: Sequence[Selector]  # they are left out of the request
+    unmatched: Sequence[Selector]
     held: Sequence[Held]
-    why: Sequence[Mapping[str, Any]]  # of each record. It quotes them, so it is for the terminal only
+    why: Sequence[Mapping[str, Any]]  # of each record that goes or is held. It quotes them, for the terminal only
     share: float | None  # of the lake's records, if that is over `erasure.max_share`
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.request.selectors
 
 
 def resolve(
     lake: Lake, engine: Engine, selectors: Collection[Selector], reason: str, choices: Choices = _USUAL
 ) -> Resolution:
-    _check(lake, selectors, choices)
+    _check(lake, selectors)
     with lake.in_use():
         return _resolve(
             lake, engine, all_holdings(lake), journal.no_tombstones(lake.history), selectors, reason, choices
@@ -66,12 +64,12 @@ def resolve(
 def submit(
     lake: Lake, engine: Engine, selectors: Collection[Selector], reason: str, choices: Choices = _USUAL
 ) -> Resolution:
-    """Resolve the selectors and, if any matches, record the request. From then on the lake will carry it out.
+    """Resolve the selectors and record the request, also if nothing matches. From then on the lake will carry it out.
 
     The search holds up nothing. It is then made again under the locks, where only what has changed meanwhile is read.
     """
-    _check(lake, selectors, choices)
-    reason, engine = check_reason(reason), _Remembering(engine)
+    _check(lake, selectors)
+    reason, engine = check_reason(without_selectors(reason, selectors)), _Remembering(engine)
     with lake.in_use():
         blank, first = journal.no_tombstones(lake.history), all_holdings(lake)
         _resolve(lake, engine, first, blank, selectors, reason, choices)
@@ -80,35 +78,20 @@ def submit(
             holdings = sorted(all_holdings(lake), key=lambda one: places.get(one.folder or "", len(first)))
             blank = journal.no_tombstones(lake.history) if journal.erasures(lake.history) else blank
             resolution = _resolve(lake, engine, holdings, blank, selectors, reason, choices)
-            if not resolution.is_empty:
-                _check_size(resolution, choices.expect)
-                hold(lake.history, resolution.held)
-                journal.record_request(lake.history, resolution.request)
+            _check_size(resolution, choices.expect)
+            hold(lake.history, resolution.held)
+            journal.record_request(lake.history, resolution.request)
     return resolution
 
 
 def lift_tombstones(lake: Lake, id: str, reason: str) -> None:
-    reason = check_reason(reason)
     lake.prepare()
     with lake.in_use():
         if (id := id.zfill(6)) in journal.with_tombstones(lake.history):
             stones = journal.read_request(lake.history, id).tombstones
             if Suppressed(stones.salt, stones.suppressed).excerpt(reason):
                 raise UsageError("The reason is kept, and holds a value that was erased. Give a ticket number instead.")
-        journal.lift(lake.history, id, reason)
-
-
-def label_tables(lake: Lake) -> Iterator[tuple[str, str, str]]:
-    """Each table's origin, its key column, and the origin that it describes: in lake.yaml, and in any version."""
-    settings, drops = lake.settings, lake.history.drops()
-    for name, dataset in settings.datasets.items():
-        for one in dataset.labels:
-            for of in [one.of] if one.of else settings.sources_of(name, drops)[:1]:
-                yield settings.origin(one.source), one.key, settings.origin(of)
-    for _, recipe in all_recipes(lake.history):
-        origins = {source.name: source.origin for source in recipe.sources}
-        for used, table in zip(recipe.settings["labels"], recipe.tables, strict=True):
-            yield table.origin, used["key"], origins[used["of"] or recipe.sources[0].name]
+        journal.lift(lake.history, id, check_reason(reason))
 
 
 def _resolve(
@@ -124,31 +107,41 @@ def _resolve(
     sweep = Sweep(lake, engine, holdings, blank, choices.copies)
     sweep.select(selectors)
     sweep.add_copies()
-    sweep.add_labels(label_tables(lake))
+    sweep.add_labels()
     holders = {Selector("source", holdings[at].source) for (at, _), _ in sweep.edits()}
-    suppressed = {one for one in selectors if one.kind == "containing" and choices.suppress}
-    matched = (sweep.found.matched | holders | suppressed).intersection(selectors)
+    matched = (sweep.found.matched | holders).intersection(selectors)
+    words = [one for one in selectors if one.kind in ("containing", "substring") and choices.suppress]
+    entries = {one: list(sealed(blank.salt, one)) for one in words}
+    # An address stays out whether or not it has been crawled yet. A source that has no files may be a slip.
     named = replace(
         blank,
-        hashes=frozenset(blank.hash(one.kind, one.value) for one in matched if one.kind in ("url", "domain")),
+        hashes=frozenset(blank.hash(one.kind, one.value) for one in selectors if one.kind in ("url", "domain")),
         sources=frozenset(one.value for one in matched if one.kind == "source"),
-        suppressed=frozenset(entry for one in suppressed for entry in sealed(blank.salt, one.value)),
+        suppressed=frozenset(entry for own in entries.values() for entry in own),
     )
     request = sweep.request(named.joined([sweep.tombstones]), current_user(), without_selectors(reason, selectors))
+    remains, suspects = _remains(lake, engine, holdings, selectors), sweep.suspects()
     request = replace(
         request,
-        selectors=dict(Counter(one.kind for one in sorted(matched))),
-        remains=[without_selectors(line, selectors) for line in _remains(lake, engine, holdings, matched)],
+        selectors=dict(Counter(one.kind for one in sorted(set(selectors)))),
+        remains=[without_selectors(line, selectors) for line in remains],
         not_owned=[without_selectors(url, selectors) for url in request.not_owned],
+        held=[one.name for one in suspects],
+        tickets=tickets_of(sweep, request, list(selectors), {one for one, own in entries.items() if own}, remains),
     )
-    most = lake.settings.erasure.max_share
-    share = request.documents / max(1, sweep.count_records(request.documents / most)) if most else 0
+    most = lake.settings.erasure.max_share or 1
+    share = request.documents / max(1, sweep.count_records(request.documents / most)) if most < 1 else 0
     unmatched = [one for one in dict.fromkeys(selectors) if one not in matched]
-    return Resolution(request, unmatched, sweep.suspects(), list(_why(sweep)), share if share > (most or 1) else None)
+    return Resolution(request, unmatched, list(suspects), list(_why(sweep)), share if share > most else None)
 
 
 def _why(sweep: Sweep) -> Iterator[dict[str, Any]]:
-    for (at, file), hits in sorted(sweep.found.records.items()):
+    going = sweep.found.records
+    suspects = {
+        place: {number: hit for number, hit in hits.items() if number not in going.get(place, ())}
+        for place, hits in sweep.found.suspects.items()
+    }
+    for (at, file), hits in (*sorted(going.items()), *sorted(suspects.items())):
         holding = sweep.holdings[at]
         place = {"source": holding.source, "drop": holding.drop, "file": holding.files[file].name}
         yield from (place | {"record": n, "cause": hits[n].cause, "excerpt": hits[n].excerpt} for n in sorted(hits))
@@ -183,10 +176,9 @@ class _Remembering(Engine):
         return enumerate(self.run("", tasks, needs))
 
 
-def _check(lake: Lake, selectors: Collection[Selector], choices: Choices) -> None:
+def _check(lake: Lake, selectors: Collection[Selector]) -> None:
     settings = lake.settings
-    if choices.suppress and not any(one.kind == "containing" for one in selectors):
-        raise UsageError("--suppress holds later records with the words of --containing, and not with --substring.")
+    check_tickets(selectors)
     if not selectors:
         raise UsageError("Say what to erase, with --id, --url, --domain, --source, --containing or --from-file.")
     for name in (one.value for one in selectors if one.kind == "source"):
@@ -205,14 +197,18 @@ def _inbox_at_rest(catalog: Catalog, inbox: Store) -> Iterator[None]:
         yield
 
 
-def _remains(lake: Lake, engine: Engine, holdings: Sequence[Holding], matched: Collection[Selector]) -> Iterator[str]:
+def _remains(
+    lake: Lake, engine: Engine, holdings: Sequence[Holding], selectors: Collection[Selector]
+) -> dict[str, Selectors]:
     """Where what was searched for stands in things that people wrote, which erasure does not edit."""
-    personal = (one for one in matched if one.is_personal)
-    needles = frozenset(
-        one if one.kind == "containing" else Selector("substring", folded(one.value)) for one in personal
-    )
-    if not needles:
-        return
+    owners = {
+        one if one.kind == "containing" else Selector("substring", folded(one.value)): one
+        for one in selectors
+        if one.is_personal
+    }
+    if not owners:
+        return {}
+    needles = frozenset(owners)
     texts = {"lake.yaml. Edit it.": lake.document.path.read_text(errors="replace")}
     for manifest, recipe in all_recipes(lake.history):
         settings = [recipe.settings, *(source.settings for source in (*recipe.sources, *recipe.tables))]
@@ -220,12 +216,14 @@ def _remains(lake: Lake, engine: Engine, holdings: Sequence[Holding], matched: C
     for holding in holdings:
         texts[f"the name of drop {holding.drop} of {holding.source}."] = f"{holding.source}/{holding.drop}"
     finder = Needles(needles)
-    yield from (place for place, text in texts.items() if finder.within(text))
+    places = {place: frozenset(finder.within(text)) for place, text in texts.items()}
 
     store = lake.artifacts().store
     files = tuple(HeldFile("file", entry.key, entry.size) for entry in store.list() if "/" not in entry.key)
     groups = in_tasks([Holding("", "", None, store, files, (ReadingSettings(),))], ((0, n) for n in range(len(files))))
     tasks = [Search(one, Tombstones("00"), copies=False, selectors=needles) for one in groups]
     for found in engine.run("searching lists and eval sets", tasks):
-        for _, number in found.records.keys() - found.named:
-            yield f"{store.url(files[number].key)}, the copy of a file that lake.yaml names or once named."
+        for place in found.records.keys() - found.named.keys():
+            copy = f"{store.url(files[place[1]].key)}, the copy of a file that lake.yaml names or once named."
+            places[copy] = frozenset(one for hit in found.records[place].values() for one in hit.selectors)
+    return {place: frozenset(owners[one] for one in found) for place, found in places.items() if found}

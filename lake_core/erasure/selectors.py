@@ -1,19 +1,19 @@
 """What a person asks to erase. Selectors can be personal, so they are never stored or logged."""
 
+import csv
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import unquote
 
+from lake_core.base.urls import page_of, split_url
+from lake_core.erasure.variants import short_name
 from lake_format.errors import UsageError
 from lake_format.names import check_name
 
 KINDS = ("id", "url", "domain", "source", "containing", "substring")
 
-_URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)(:[0-9]*)?([^?#]*)([^#]*)", re.I)
 _DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*|\[[0-9a-f:.]+\]")
 _LINE = re.compile(rf"(?:--)?\"?({'|'.join(KINDS)})\"?(?:\s*[,;:=]\s*|\s+|$)(.*)", re.I)
 _HEADER = re.compile(r"\W*(kind|type|selector)\W+value\W*", re.I)
@@ -24,21 +24,11 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text.encode(errors="replace").decode()).casefold().split())
 
 
-def split_url(url: str) -> tuple[str, str]:
-    """The host, and the rest without a default port, a last slash or a fragment. A path keeps its case."""
-    found = _URL.match(url.strip())
-    assert found  # every part is optional
-    host, port, path, query = found.groups("")
-    host = host.lower().strip(".")[-253:]
-    with suppress(UnicodeError):
-        host = host if host.isascii() else host.encode("idna").decode()
-    return host, ("" if port in (":", ":80", ":443") else port) + unquote(path).rstrip("/") + unquote(query).rstrip("?")
-
-
 def selectors_of_url(url: str) -> Iterator["Selector"]:
     """Every selector that would match it."""
     host, rest = split_url(url)
-    yield Selector("url", host.removeprefix("www.") + rest)
+    yield Selector("url", page_of(url))
+    yield Selector("url", host.removeprefix("www.") + rest)  # as the tombstones of formats 1 and 2 have it
     labels = host.split(".")
     yield from (Selector("domain", ".".join(labels[first:])) for first in range(len(labels)))
 
@@ -47,6 +37,8 @@ def selectors_of_url(url: str) -> Iterator["Selector"]:
 class Selector:
     kind: str
     value: str  # in the form that is compared
+    ticket: str = field(default="", compare=False)  # the request that it is part of, where there are several
+    without_middle: str | None = field(default=None, compare=False)  # of a name that has a middle name or initial
 
     @classmethod
     def of(cls, kind: str, text: str, *, substring: bool = False) -> "Selector":
@@ -60,33 +52,72 @@ class Selector:
             raise UsageError("--containing looks for words, and this has no letter or digit. Add --substring.")
         if kind == "source":
             value = check_name(text.strip(), "source")
-        if kind == "url" and not (value := next(selectors_of_url(text)).value):
+        if kind == "url" and not (value := page_of(text)):
             raise UsageError("--url takes a page's address, such as https://example.org/page.")
         if kind == "domain":
             value, rest = split_url(text.strip().removeprefix("*."))
             if rest or "@" in text or not _DOMAIN.fullmatch(value):
                 raise UsageError("--domain takes a name such as example.org. For one page, use --url.")
-        return cls(kind, value)
+        shorter = short_name(text) if kind == "containing" else None
+        return cls(kind, value, without_middle=shorter and folded(shorter))
 
     @property
     def is_personal(self) -> bool:
         return self.kind not in ("id", "source")
 
 
-def read_selectors(path: Path, *, substring: bool = False) -> list[Selector]:
-    """One a line, as in `url https://example.org/page` or `containing,"Ann Lee"`."""
+def read_selectors(path: Path, *, substring: bool = False, ticket: str = "", of_file: str = "") -> list[Selector]:
+    """One a line, as in `url https://example.org/page` or `containing,"Ann Lee"`; or a table with tickets.
+
+    A line with no ticket belongs to `ticket`, or else is a request of its own: it may be anyone's.
+    """
     from lake_core.stages.extract.encodings import decode
 
-    selectors = []
+    selectors, table = [], None
     for number, line in enumerate(map(str.strip, decode(path.read_bytes()).splitlines()), start=1):
         if not line.strip(",;") or line.startswith("#") or _HEADER.fullmatch(line):
             continue
+        if header := _Table.headed_by(line):
+            table = header
+            continue
         try:
-            if not (found := _LINE.fullmatch(line)):
-                raise UsageError(f"Begin it with one of {', '.join(KINDS)}, as in: url https://example.org/page")
-            quoted = re.fullmatch(r'"(.*)"', found[2])
-            value = quoted[1].replace('""', '"') if quoted else found[2]
-            selectors.append(Selector.of(found[1].lower(), value, substring=substring))
+            kind, value, own = table.row(line) if table else _parse_line(line)
+            selector = Selector.of(kind, value, substring=substring)
         except UsageError as error:
             raise UsageError(f"{path}, line {number}: {error}") from None
+        selectors.append(replace(selector, ticket=own or ticket or f"line {number}{of_file}"))
     return selectors
+
+
+def _parse_line(line: str) -> tuple[str, str, str]:
+    if not (found := _LINE.fullmatch(line)):
+        raise UsageError(
+            f"Begin it with one of {', '.join(KINDS)}, as in: url https://example.org/page. "
+            "A table of requests has the header: ticket,kind,value"
+        )
+    quoted = re.fullmatch(r'"(.*)"', found[2])
+    return found[1].lower(), quoted[1].replace('""', '"') if quoted else found[2], ""
+
+
+@dataclass(frozen=True)
+class _Table:
+    separator: str
+    names: list[str]
+
+    @classmethod
+    def headed_by(cls, line: str) -> "_Table | None":
+        for separator in ",;\t":
+            names = [name.strip(' "').lower() for name in line.split(separator)]
+            names = ["kind" if name in ("type", "selector") else name for name in names]
+            if {"ticket", "kind", "value"}.issubset(names):
+                return cls(separator, names)
+        return None
+
+    def row(self, line: str) -> tuple[str, str, str]:
+        [cells] = csv.reader([line], delimiter=self.separator, skipinitialspace=True)
+        if any(cells[len(self.names) :]):
+            raise UsageError(f"It has more cells than the header. Put quotes round a value with `{self.separator}`.")
+        row = dict.fromkeys(self.names, "") | dict(zip(self.names, map(str.strip, cells), strict=False))
+        if (kind := row["kind"].lower().removeprefix("--")) not in KINDS:
+            raise UsageError(f"Its kind must be one of {', '.join(KINDS)}.")
+        return kind, row["value"], row["ticket"]

@@ -7,13 +7,13 @@ from typing import Any
 from lake_core.base.people import current_user
 from lake_core.base.tasks import Engine
 from lake_core.erasure import holds, journal
+from lake_core.erasure.found import DECIDED
 from lake_core.erasure.holdings import all_holdings
 from lake_core.erasure.holds import Held
 from lake_core.erasure.received import Place
-from lake_core.erasure.resolution import label_tables
-from lake_core.erasure.scans import DECIDED
 from lake_core.erasure.sweep import Sweep
 from lake_core.lake import Lake
+from lake_core.publishing.withdrawal import check_reason
 from lake_format.errors import UsageError
 
 
@@ -49,8 +49,8 @@ def request_erasure(lake: Lake, engine: Engine, records: Sequence[Held], reason:
     """Returns its id."""
     with lake.in_use(), journal.requests_lock(lake.history):
         sweep, _ = _sweep(lake, engine, records)
-        sweep.add_labels(label_tables(lake))
-        request = sweep.request(sweep.tombstones, current_user(), reason)
+        sweep.add_labels()
+        request = sweep.request(sweep.tombstones, current_user(), check_reason(reason))
         journal.record_request(lake.history, replace(request, searched={}))
     return request.id
 

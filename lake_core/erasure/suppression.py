@@ -12,18 +12,25 @@ import numpy as np
 import numpy.typing as npt
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
-from lake_core.erasure.needles import Needle
+from lake_core.erasure.needles import Needle, Needles
+from lake_core.erasure.selectors import Selector
 from lake_core.erasure.spelling import letters, plain
+from lake_core.erasure.variants import without_address_tags, without_middle_names
 
 _MARK_BITS = 22  # of a hash of a key's start: enough to pass over most of a text, and too few to read the start back
 _START = 8
+_SUBSTRING = "\n"  # in front of such a value; no other holds a line break
 
 
-def sealed(salt: str, value: str) -> Iterator[str]:
-    for key in Needle.of(value).keys:
-        [mark] = _marks(salt, key[:_START], min(len(key), _START))
-        name, cipher = _opened_by(salt, key)
-        yield f"{mark} {len(key)} {name} {cipher.encrypt(value.encode(), None).hex()}"
+def sealed(salt: str, selector: Selector) -> Iterator[str]:
+    """Nothing for a substring with no letter or digit, since any text would open it."""
+    is_substring = selector.kind == "substring"
+    for value in filter(None, (selector.value, selector.without_middle)):
+        for key in filter(None, [letters(plain(value))] if is_substring else Needle.of(value).keys):
+            [mark] = _marks(salt, key[:_START], min(len(key), _START))
+            name, cipher = _opened_by(salt, key)
+            hidden = cipher.encrypt((_SUBSTRING + value if is_substring else value).encode(), None)
+            yield f"{mark} {len(key)} {name} {hidden.hex()}"
 
 
 class Suppressed:
@@ -38,8 +45,9 @@ class Suppressed:
         self._widths = {min(length, _START) for own in self._lengths.values() for length in own}
 
     def excerpt(self, text: str) -> str | None:
-        """Of a place in the text that holds one of the values."""
-        bare = plain(text)
+        """Of a place in the text that holds one of the values, or a name with a middle name put in."""
+        bare = without_address_tags(plain(text))
+        bare = f"{bare}\n|\n{without_middle_names(bare)}"
         data, keys = letters(bare), set[bytes]()
         for width in self._widths:
             marks = _marks(self._salt, data, width)
@@ -47,7 +55,12 @@ class Suppressed:
                 keys.update(data[at : at + length] for length in self._lengths[int(marks[at])])
         for key in keys:
             for value in self._sealed.get(_name(self._salt, key), ()):
-                if found := Needle.of(_opened_by(self._salt, key)[1].decrypt(value, None).decode()).excerpt(bare):
+                opened = _opened_by(self._salt, key)[1].decrypt(value, None).decode()
+                if opened.startswith(_SUBSTRING):
+                    found = next(iter(Needles([Selector("substring", opened[1:])]).within(text).values()), None)
+                else:
+                    found = Needle.of(opened).excerpt(bare)
+                if found:
                     return found
         return None
 

@@ -3,23 +3,26 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from lake_core.base import clock
 from lake_core.base.parallel import batched
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
+from lake_core.erasure.found import COPY, SIDECAR, Found, Hit, Selectors
 from lake_core.erasure.holdings import Holding, reading_key
 from lake_core.erasure.holds import Held
 from lake_core.erasure.journal import DropErasure, FileErasure, Request
+from lake_core.erasure.labels import LabelKeys, label_keys
 from lake_core.erasure.layers import Identify, SearchLayers, layer_paths
 from lake_core.erasure.received import Place, in_tasks
-from lake_core.erasure.scans import COPY, SIDECAR, Found, Hit, Search
+from lake_core.erasure.scans import Search
 from lake_core.erasure.selectors import Selector
+from lake_core.erasure.sidecars import Caption, captions_of, pictures_of
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.lake import Lake
-from lake_core.stages.extract.captions import Table, plan_lookups
+from lake_core.stages.extract.captions import may_be_table
 from lake_core.stages.extract.contract import pair_sidecars
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.select.ledger import LAYER as LEDGER
@@ -44,6 +47,8 @@ class Sweep:
         self._lake, self._engine, self.holdings, self._blank, self._copies = lake, engine, holdings, blank, copies
         self.found = Found()
         self.whole: set[Place] = set()  # the files of erased sources, and sidecars
+        self._erased_sources: dict[str, Selectors] = {}  # with the label tables that are about them alone
+        self._captions: dict[int, dict[int, list[Caption]]] = {}  # by holding
 
     def select(self, selectors: Collection[Selector]) -> None:
         self._add_sources({one.value for one in selectors if one.kind == "source"})
@@ -54,7 +59,8 @@ class Sweep:
         if ids := frozenset(one.value for one in selectors if one.kind == "id"):
             known = [one for one in self._identify(ids) if one.id in ids]
             self.found.matched |= {Selector("id", one.id or "") for one in known}
-            self.add({(one.place, one.record) for one in known}, "id")
+            for one in known:
+                self.found.note(one.place, one.record, Hit("id", selectors=frozenset([Selector("id", one.id or "")])))
 
     def match(self, tombstones: Tombstones) -> None:
         """Add what the tombstones of earlier erasures stand for."""
@@ -64,7 +70,7 @@ class Sweep:
 
     def add(self, records: Iterable[tuple[Place, int]], cause: str) -> None:
         for place, number in records:
-            self.found.records.setdefault(place, {}).setdefault(number, Hit(cause))
+            self.found.note(place, number, Hit(cause))
 
     def add_copies(self) -> None:
         """Of the records that take theirs along: by content, then by what the ledgers and ids say."""
@@ -72,21 +78,27 @@ class Sweep:
         if not self.found.originals:
             return
         originals = self._blank.joined(self.found.originals)
-        self._search("finding copies", set(self._places()) - self.whole, tombstones=originals, exact=self.found.exact)
+        self._search("finding copies", set(self._places()) - self.whole, tombstones=originals, **self._as_of_now())
         own = [one for one in self._identify() if self._hit(one).takes_copies]
         ids, twins = frozenset(one.id for one in own if one.id), frozenset(one.twin for one in own if one.twin)
-        self.add(((one.place, one.record) for one in self._identify(ids | twins, ids)), COPY)
+        behind = Found()
+        for one in own:
+            behind.credit(filter(None, (one.id, one.twin)), self._hit(one).selectors)
+        for one in self._identify(ids | twins, ids):
+            selectors = [behind.selectors.get(id or "", ()) for id in (one.id, one.twin)]
+            self.found.note(one.place, one.record, Hit(COPY, selectors=frozenset[Selector]().union(*selectors)))
 
-    def add_labels(self, tables: Iterable[tuple[str, str, str]]) -> None:
-        """The rows about the records that go. Each table comes with its key column, and the source that it is of."""
+    def add_labels(self) -> None:
+        """The rows of label tables that are about the records that go."""
         self.describe()
-        for table, column, of in sorted(set(tables)):
-            hits = (own for (at, _), own in self.found.records.items() if self.holdings[at].source == of)
-            if keys := frozenset(key for own in hits for hit in own.values() for key in hit.source_ids):
-                places = [
-                    p for p in self._places() if self.holdings[p[0]].source == table and self.holdings[p[0]].folder
-                ]
-                self._search("finding labels", places, label_keys={column: keys})
+        if self.found.labels:
+            places = {place for place in self._places() if self.holdings[place[0]].is_table} - self.whole
+            keys = replace(self._blank, hashes=frozenset(self.found.labels))
+            self._search("finding labels", places, tombstones=keys, **self._as_of_now())
+
+    def _as_of_now(self) -> dict[str, Any]:
+        """For a search by the tombstones of the records that this sweep has found."""
+        return {"exact": self.found.exact, "behind": dict(self.found.selectors)}
 
     def describe(self) -> None:
         """Read the records that were found by their numbers alone, and count those of files that go whole."""
@@ -108,28 +120,51 @@ class Sweep:
 
     @property
     def tombstones(self) -> Tombstones:
-        names = frozenset(self._blank.hash("name", self.holdings[at].files[n].name) for at, n in self.found.named)
-        return replace(self._blank, hashes=names).joined([*self.found.marks, *self.found.originals])
+        hashes = set(self.found.labels)
+        for (at, number), folders in self.found.named.items():
+            name = self.holdings[at].files[number].name
+            hashes |= {self._blank.hash("name", name), self._blank.hash("folders", f"{folders} {name}")}
+        return replace(self._blank, hashes=frozenset(hashes)).joined([*self.found.marks, *self.found.originals])
 
     def edits(self) -> Iterator[tuple[Place, FileErasure]]:
         """What has to change in each file, as of the last `describe`."""
         for place in sorted({*self.found.records, *self.whole}):
             total, live = self.found.counts.get(place, (0, -1))
-            if (going := self._going(place)) or place in self.found.named:
-                records = None if place in self.whole or going == live else sorted(self.found.records[place])
-                yield place, FileErasure(place[1], records, total, records is None or place in self.found.named)
+            going, is_named = self._going(place), place in self.found.named
+            if not going and not is_named:
+                continue
+            if place in self.whole or (going == live and place not in self.found.with_policies):
+                yield place, FileErasure(place[1], None, total, rename=True)
+                continue
+            holding = self.holdings[place[0]]
+            has_captions = is_named and holding.has_sidecars and may_be_table(holding.files[place[1]].name)
+            folders = self.found.named[place] if has_captions else None
+            yield place, FileErasure(place[1], sorted(self.found.records[place]), total, is_named, folders)
+
+    def going(self) -> Iterator[tuple[Place, int, Hit]]:
+        """Each record that goes and counts as one, with 1; or each file that goes whole, with how many it has."""
+        for place, _ in self.edits():
+            holding = self.holdings[place[0]]
+            if place in self._sidecars or not (place in self.found.damaged or holding.files[place[1]].bytes):
+                continue
+            if place in self.whole:
+                yield place, self._going(place), Hit("source", selectors=self._erased_sources[holding.source])
+            else:
+                yield from ((place, 1, hit) for hit in self.found.records[place].values())
+
+    def known(self) -> Iterator[tuple[Known, Hit]]:
+        """What the stage outputs say of the records that go."""
+        return ((one, self._hit(one)) for one in self._identify())
 
     def request(self, tombstones: Tombstones, requested_by: str, reason: str) -> Request:
         self.describe()
         edits, causes, not_landed = dict(self.edits()), Counter[str](), 0
         by_holding: dict[int, list[FileErasure]] = {}
         for place, edit in edits.items():
-            holding = self.holdings[place[0]]
             by_holding.setdefault(place[0], []).append(edit)
-            if place not in self._sidecars and (place in self.found.damaged or holding.files[place[1]].bytes):
-                hits = self.found.records.get(place, {}).values()
-                causes.update({"source": self._going(place)} if place in self.whole else (hit.cause for hit in hits))
-                not_landed += 0 if holding.folder else self._going(place)
+        for (at, _), count, hit in self.going():
+            causes[hit.cause] += count
+            not_landed += 0 if self.holdings[at].folder else count
         emptied = {place for place, edit in edits.items() if edit.records is None}
         unsearched = (self.found.unsearched - emptied) | self.found.damaged
         return Request(
@@ -159,15 +194,15 @@ class Sweep:
             lost=[self.holdings[at].describe(n) for at, n in sorted(self.found.lost & edits.keys())],
         )
 
-    def suspects(self) -> list[Held]:
+    def suspects(self) -> dict[Held, Hit]:
         """The landed records that are to be held."""
-        return [
-            Held(self.holdings[at].source, self.holdings[at].drop, file, number, hit.cause)
+        return {
+            Held(self.holdings[at].source, self.holdings[at].drop, file, number, hit.cause): hit
             for (at, file), hits in sorted(self.found.suspects.items())
             if self.holdings[at].folder and (at, file) not in self.whole
             for number, hit in hits.items()
             if number not in self.found.records.get((at, file), ())
-        ]
+        }
 
     @property
     def damaged_folders(self) -> set[str | None]:
@@ -182,7 +217,7 @@ class Sweep:
         """One with no cause for a record that stays."""
         return self.found.records.get(known.place, {}).get(known.record) or Hit("")
 
-    def _ids(self) -> dict[str, list[str]]:
+    def _ids(self) -> dict[str, Any]:
         """An id is shared if someone else's record has the same content, and stays."""
         own = self._identify()
         ids = frozenset(one.id for one in own if one.id)
@@ -195,7 +230,17 @@ class Sweep:
         return ((at, number) for at, holding in enumerate(self.holdings) for number in range(len(holding.files)))
 
     def _add_sources(self, sources: Collection[str]) -> None:
-        self.whole |= {place for place in self._places() if self.holdings[place[0]].source in sources}
+        self._erased_sources = {name: frozenset([Selector("source", name)]) for name in sources}
+        for table, keys in self._label_keys.items() if sources else ():
+            described = {origin for _, origin in keys.attached}
+            if described and described.issubset(sources):
+                self._erased_sources.setdefault(table, frozenset(Selector("source", name) for name in described))
+        self.whole |= {place for place in self._places() if self.holdings[place[0]].source in self._erased_sources}
+
+    @cached_property
+    def _label_keys(self) -> dict[str, LabelKeys]:
+        tables = {holding.source for holding in self.holdings if holding.is_table}
+        return label_keys(self._lake, tables, (holding.source for holding in self.holdings)) if tables else {}
 
     def _through_layers(self, selectors: frozenset[Selector]) -> Iterator[SearchLayers]:
         """What was read from a file that has since been lost or damaged is still in the lake."""
@@ -212,6 +257,7 @@ class Sweep:
                 self._blank,
                 self._copies,
                 frozenset(self._sidecars & files.files.keys()),
+                labels=self._label_keys.get(files.source),
                 given={place: given[place] for place in files.files if place in given},
                 **wanted,
             )
@@ -235,48 +281,33 @@ class Sweep:
         return [Known((at, row[0]), *row[1:]) for (at, _), rows in results for row in rows]
 
     @cached_property
-    def _pairs(self) -> dict[Place, list[Place]]:
-        """The sidecars of each loose image."""
+    def _sidecars(self) -> set[Place]:
         return {
-            (at, image): [(at, number) for number in sidecars]
+            (at, number)
             for at, holding in enumerate(self.holdings)
-            if any(MODALITIES[reading.modality].sidecars for reading in holding.readings)
-            for image, sidecars in pair_sidecars([file.name for file in holding.files]).items()
+            if holding.has_sidecars
+            for numbers in pair_sidecars([file.name for file in holding.files]).values()
+            for number in numbers
         }
 
-    @cached_property
-    def _sidecars(self) -> set[Place]:
-        return {sidecar for sidecars in self._pairs.values() for sidecar in sidecars}
-
     def _join_sidecars(self) -> None:
-        for image, sidecars in self._pairs.items():
-            if any(place in self.found.records for place in (image, *sidecars)):
-                self.add([(image, 0)], SIDECAR)
-                self.whole.update(sidecars)
-        for at in {at for at, _ in self.found.records}:
-            for image, rows in self._caption_rows(at).items():
-                is_named = any(record in self.found.records.get(table, ()) for table, record in rows)
-                if is_named or image in self.found.records:
-                    self.add([(image, 0), *rows], SIDECAR)
-
-    def _caption_rows(self, at: int) -> dict[Place, list[tuple[Place, int]]]:
-        """The rows that describe each loose image of a holding."""
-        if at not in self._captioned:
-            holding = self.holdings[at]
-            files = holding.files if any(MODALITIES[one.modality].sidecars for one in holding.readings) else ()
-
-            def table(number: int) -> Table | None:
-                file = files[number]
-                found = Table(number, file.name, file.sha256, file.edition, partial(file.open, holding.store))
-                is_sound = file.sha256 and (at, number) not in self.found.damaged
-                return found if is_sound else None
-
-            self._captioned[at] = {
-                (at, image): [((at, number), row.number) for number, row in lookup.rows(files[image].name)]
-                for image, lookup in plan_lookups([file.name for file in files], table).items()
-            }
-        return self._captioned[at]
-
-    @cached_property
-    def _captioned(self) -> dict[int, dict[Place, list[tuple[Place, int]]]]:
-        return {}
+        """A caption that goes takes its pictures along. A picture takes only the captions that no other needs."""
+        records = self.found.records
+        for at in sorted({at for at, _ in records if self.holdings[at].has_sidecars}):
+            if at not in self._captions:
+                self._captions[at] = captions_of(self.holdings[at], {n for of, n in self.found.damaged if of == at})
+            described = pictures_of(self._captions[at])
+            for (file, row), pictures in described.items():
+                own = records.get((at, file), {})
+                for hit in filter(None, list(own.values()) if row is None else [own.get(row)]):
+                    for picture in pictures:
+                        self.found.note((at, picture), 0, Hit(SIDECAR, selectors=hit.selectors))
+            for (file, row), pictures in described.items():
+                hits = [records.get((at, picture), {}).get(0) for picture in pictures]
+                if not all(hits):
+                    continue
+                if row is None:
+                    self.whole.add((at, file))
+                else:
+                    selectors = frozenset(one for hit in hits if hit for one in hit.selectors)
+                    self.found.note((at, file), row, Hit(SIDECAR, selectors=selectors))

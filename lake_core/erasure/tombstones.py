@@ -24,7 +24,7 @@ _SETS = ("hashes", "sources", "suppressed")
 @dataclass(frozen=True)
 class Tombstones:
     salt: str
-    hashes: frozenset[str] = frozenset()  # of records, texts, images, file names, URLs and domains
+    hashes: frozenset[str] = frozenset()  # of records, texts, images, file names, URLs, domains and labels' keys
     sketches: Mapping[str, frozenset[bytes]] = field(default_factory=dict)  # under `text` and `picture`
     sources: frozenset[str] = frozenset()
     suppressed: frozenset[str] = frozenset()  # see `lake_core.erasure.suppression`
@@ -74,24 +74,29 @@ class NearCopies:
         order = np.argsort(keys, axis=None)
         self._keys, self._owners = keys.ravel()[order], order // keys.shape[1]
 
-    def among(self, values: Features, offsets: npt.NDArray[np.int64]) -> Iterator[tuple[int, bool]]:
-        """Each row that is near one, with whether that is sure or only an estimate."""
+    def among(self, values: Features, offsets: npt.NDArray[np.int64]) -> Iterator[tuple[int, bytes, bool]]:
+        """Each row with each sketch that it is near, and whether that is sure or only an estimate."""
         sketches = self._tombstones.sketch(values, offsets)
         keys = _band_keys(sketches)
         starts, stops = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, side="right")
         for row in np.flatnonzero((starts < stops).any(axis=1) & (np.diff(offsets) > 0)).tolist():
             owners = np.concatenate([self._owners[a:b] for a, b in zip(starts[row], stops[row], strict=True)])
-            if found := set(self._near(sketches[row], values[offsets[row] : offsets[row + 1]], np.unique(owners))):
-                yield row, True in found
+            for sketch, is_sure in self._near(
+                sketches[row], values[offsets[row] : offsets[row + 1]], np.unique(owners)
+            ):
+                yield row, sketch, is_sure
 
-    def _near(self, sketch: npt.NDArray[np.uint8], features: Features, owners: npt.NDArray[np.intp]) -> Iterator[bool]:
+    def _near(
+        self, sketch: npt.NDArray[np.uint8], features: Features, owners: npt.NDArray[np.intp]
+    ) -> Iterator[tuple[bytes, bool]]:
         from lake_core.stages.dedup.greedy import jaccard
 
         estimates = (self._sketches[owners] == sketch).mean(axis=1)
         for at in np.flatnonzero(estimates >= NEAR - 0.2).tolist():
-            exact = self._exact.get(self._sketches[owners[at]].tobytes())
+            stored = self._sketches[owners[at]].tobytes()
+            exact = self._exact.get(stored)
             if estimates[at] >= _NEAR_BY_SKETCH if exact is None else jaccard(features, exact, NEAR):
-                yield exact is not None
+                yield stored, exact is not None
 
 
 def _band_keys(sketches: npt.NDArray[np.uint8]) -> Features:

@@ -16,6 +16,7 @@ from lake_core.base.listing import EDITION, RawFile, RegisteredFile
 from lake_core.base.progress import log
 from lake_core.base.tasks import Engine, InlineEngine
 from lake_core.history.log import History
+from lake_core.landing.erased_files import ErasedFiles
 from lake_core.runtime.hashed import in_fair_tasks
 from lake_format.errors import LakeError
 from lake_format.storage import Entry, LocalStore, Store
@@ -53,28 +54,35 @@ class Incoming:
 
 
 def bring_in(
-    history: History, engine: Engine, label: str, files: Sequence[Incoming], *, in_place: bool
+    history: History, engine: Engine, label: str, files: Sequence[Incoming], erased: ErasedFiles, *, in_place: bool
 ) -> list[RawFile]:
+    """Those that are among `erased` are left out, and not copied."""
     raw = history.zones.raw
     # One flush for a heap of small files is far cheaper than two for each.
     flush_once = isinstance(raw, LocalStore) and len(files) > _MANY_FILES
     target = replace(raw, durable=False) if isinstance(raw, LocalStore) and flush_once else raw
     groups = in_fair_tasks([Entry(str(at), file.size, 0) for at, file in enumerate(files)])
-    tasks = [_Bring(target, [files[int(at)] for at in group], in_place) for group in groups]
+    tasks = [_Bring(target, [files[int(at)] for at in group], in_place, erased) for group in groups]
     # A cluster's workers may not see this machine's disk, and one task is not worth starting any.
     reachable = all(f.place and not (f.place[0].local_path() and engine.is_cluster) for f in files)
     workers = engine if reachable and len(tasks) > 1 else InlineEngine(engine.progress)
     results = [result for own in workers.run(label, tasks) for result in own]
     for incoming, (file, found) in zip(files, results, strict=True):
+        if file in erased:
+            continue
         # What is there stays, also if an erasure has rewritten it since, unless it is damaged.
         if found != file.sha256 and found == history.hashes([file.path]).get(file.path):
             log.warning("A file that lands is one that an erasure has rewritten, and its erased records stay out.")
         elif found != file.sha256:
             log.warning("%s was damaged, and the file that lands mends it.", raw.url(file.key))
-            _Bring(raw, [incoming], in_place, overwrite=True).run()
+            _Bring(raw, [incoming], in_place, erased, overwrite=True).run()
     if flush_once:
         os.sync()
-    return [file for file, _ in results]
+    if any(file in erased for file, _ in results):
+        log.warning(
+            "A file that has landed before is one that an erasure has rewritten, and its erased records stay out."
+        )
+    return [file for file, _ in results if file not in erased]
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,7 @@ class _Bring:
     raw: Store
     files: Sequence[Incoming]
     in_place: bool
+    erased: ErasedFiles
     overwrite: bool = False
 
     def __str__(self) -> str:
@@ -109,6 +118,8 @@ class _Bring:
             name = os.fsencode(incoming.name).decode(errors="backslashreplace")
             landed = RawFile(name, sha256.hexdigest(), size, edition=EDITION)
             landed = replace(landed, split=incoming.split, license=incoming.license, describes=incoming.describes)
+            if landed in self.erased:
+                return landed, landed.sha256
             if self.in_place and place:
                 return RegisteredFile(**vars(landed), url=place[0].url(place[1])), landed.sha256
             if not self.overwrite and (found := stored_sha256(self.raw, landed.key)):

@@ -15,6 +15,8 @@ from lake_core.history.entries import Fact
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.landing.copies import Incoming, bring_in
+from lake_core.landing.erased_files import ErasedFiles
+from lake_format.contact_details import without_contact_details
 from lake_format.errors import UsageError
 from lake_format.names import check_name
 
@@ -33,12 +35,13 @@ def land(
     check_target(lake, source, name)
     lake.prepare()
     with lake.in_use():
-        landed = bring_in(lake.history, engine or InlineEngine(), f"landing {source}", files, in_place=in_place)
+        erased = ErasedFiles.among(lake.history, _namesakes(lake.history.drops().get(source, []), name))
+        landed = bring_in(lake.history, engine or InlineEngine(), f"landing {source}", files, erased, in_place=in_place)
         landed.sort(key=lambda file: file.name)
         _warn_if_erased(lake.history, landed)
         with lake.history.turn(f"the drops of {source}"):
             known = lake.history.drops().get(source, [])
-            namesakes = [drop for drop in known if drop.name.startswith(name) and split_name(drop.name)[0] == name]
+            namesakes = _namesakes(known, name)
             already = {(f.name, f.sha256): f for drop in namesakes for f in lake.history.listing(drop.folder)}
             _warn_if_given_otherwise(already, landed, source, name)
             if not (new := [file for file in landed if (file.name, file.sha256) not in already]):
@@ -67,8 +70,17 @@ def land(
 def check_target(lake: Lake, source: str, name: str) -> None:
     check_name(source, "source")
     check_drop_name(name)
+    if without_contact_details(name) != name and not _namesakes(lake.history.drops().get(source, []), name):
+        raise UsageError(
+            "A drop's name stays in manifests and the history for good, so it cannot hold an email address or a phone "
+            "number. Name it after its date or its ticket."
+        )
     if parent := lake.settings.source(source).derived_from:
         raise UsageError(f"`{source}` is derived from `{parent}` and has no drops of its own. Land them in `{parent}`.")
+
+
+def _namesakes(drops: Sequence[Drop], name: str) -> list[Drop]:
+    return [drop for drop in drops if drop.name.startswith(name) and split_name(drop.name)[0] == name]
 
 
 def _warn_if_given_otherwise(

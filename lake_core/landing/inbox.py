@@ -1,6 +1,5 @@
 """The inbox: `SOURCE/DROP/files`, or loose files in `SOURCE/`."""
 
-import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,6 +20,7 @@ from lake_core.landing.drops import land
 from lake_core.landing.given import tell_given, under_settings
 from lake_core.settings.model import LakeSettings
 from lake_core.stages.extract.contract import is_skipped
+from lake_format.contact_details import without_contact_details
 from lake_format.errors import AccessDeniedError, MissingObjectError
 from lake_format.names import NAME_RULE, is_name
 from lake_format.storage import Entry, Store
@@ -52,7 +52,7 @@ class Arrival:
     @property
     def drop(self) -> str:
         if self.folder:
-            return usable_name(self.folder)
+            return usable_name(without_contact_details(self.folder))
         # The same name again if a crash comes between landing the files and deleting them.
         return name_from_time(datetime.fromtimestamp(max(entry.modified for entry in self.data), UTC))
 
@@ -185,7 +185,5 @@ def _clear(inbox: Store, arrival: Arrival) -> None:
             inbox.delete(entry.key)
     if key := _sighting(arrival.entries):
         inbox.delete(key)
-    if arrival.folder and (folder := inbox.local_path(f"{arrival.source}/{arrival.folder}")):
-        for inner, _, _ in os.walk(folder, topdown=False):
-            with suppress(OSError):
-                os.rmdir(inner)
+    if arrival.folder:
+        inbox.delete_empty_folders(f"{arrival.source}/{arrival.folder}")

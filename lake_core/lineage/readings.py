@@ -25,6 +25,7 @@ class Reading:
     stop: int
     closed: bool  # else the job is running or was killed, and may have gone further
     began: str
+    stretches: tuple[str, ...]  # the ids of the ranks' reports
 
     @property
     def order(self) -> StreamSettings:
@@ -37,7 +38,7 @@ class Reading:
         )
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {
+        return {name: value for name, value in asdict(self).items() if name != "stretches"} | {
             "seed": int(self.seed) if len(self.seed) < 19 else self.seed,
             "options": dict(self.options),
         }
@@ -56,7 +57,11 @@ def readings_of(run: Run) -> list[Reading]:
         row["options"] = tuple(sorted(stretch["options"].items()))
         key = tuple(row[name] for name in (*_SAME, "start"))
         repeats[key, row["rank"]] = nth = repeats.get((key, row["rank"]), 0) + 1
-        own = Reading(**{name: row[name] for name in (*_SAME, "start", "stop", "closed", "began")})
+        own = Reading(
+            **{name: row[name] for name in (*_SAME, "start", "stop", "closed", "began")}, stretches=(row["id"],)
+        )
         first = joined.get((key, nth), own)
-        joined[key, nth] = replace(first, stop=max(first.stop, own.stop), closed=first.closed and own.closed)
+        stretches = tuple(dict.fromkeys(first.stretches + own.stretches))
+        stop, closed = max(first.stop, own.stop), first.closed and own.closed
+        joined[key, nth] = replace(first, stop=stop, closed=closed, stretches=stretches)
     return list(joined.values())

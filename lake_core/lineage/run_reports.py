@@ -16,6 +16,7 @@ from lake_core.events.delivery import deliver
 from lake_core.history.entries import Fact
 from lake_core.lake import Lake
 from lake_core.lineage import edges
+from lake_core.lineage.screening import screened
 from lake_format.errors import LakeError, MissingObjectError, NewerFormatError, StorageError
 from lake_format.run_report import MOST_BYTES, RunReport
 from lake_format.storage import Store
@@ -118,7 +119,7 @@ def _read(zones: Zones, key: str) -> RunReport | None:
         log.warning("A run report is left for later. %s", error)
         return None
     try:
-        report = RunReport.from_json(data)
+        report = screened(RunReport.from_json(data))
         report.to_json()  # with defaults filled in, it must still be of a size that can be kept
     except NewerFormatError as error:
         log.warning("The run report %s is left for later. %s", zone.url(key), error)

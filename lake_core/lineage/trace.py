@@ -91,6 +91,7 @@ def answer_for_model(lake: Lake, model: str | None, run: str | None, most_files:
         lineage = {name for row in line for name in (row.name, row.parent) if name} | ({model} if model else set())
         tuned = edges.descendants(connection, {model} if model else {row.name for row in own})
         answer = _answer(connection, _sources(connection, names), names, records, lineage)
+        answer["outside"] = _outside(connection, lineage)
     return answer | {
         "namesakes": _namesakes(own, records) if model is not None else [],
         "descendants": sorted({row.name for row in tuned} - lineage),
@@ -139,15 +140,22 @@ def _from_version(lake: Lake, ref: str, most_files: int | None) -> Answer:
 
 
 def _from_document(catalog: Catalog, published: Published, id: str) -> Answer:
-    from lake_core.lineage.documents import holders_of, reads_of
+    from lake_core.lineage.documents import Document, holders_of
 
     holders = holders_of(published, id)
     with catalog.read() as connection:
         names = edges.with_mixes(connection, holders)
         ids, reached = _forward(connection, names)
-        answer = _answer(connection, set(holders.values()), names, ids, reached)
+        answer = _answer(connection, {shard.source for shard in holders.values()}, names, ids, reached)
         records = load_runs(connection, list(ids))
-    return answer | reads_of(published, id, names, records.values())
+        outside = _outside(connection, [model["parent"] for run in records.values() for model in run.models.values()])
+    return answer | Document(published, id, holders, names).reads(records.values(), outside)
+
+
+def _outside(connection: sa.Connection, parents: Collection[str | None]) -> list[str]:
+    """Those that no run of this lake logged."""
+    named = set(filter(None, parents))
+    return sorted(named - {row.name for row in edges.models_by(connection, "name", named)})
 
 
 def _forward(connection: sa.Connection, names: Collection[str]) -> tuple[set[str], set[str]]:
@@ -178,7 +186,7 @@ def _answer(
 def _record(run: Run) -> dict[str, Any]:
     def listed(rows: Collection[dict[str, Any]], order: str) -> list[dict[str, Any]]:
         return [
-            {str(k): v for k, v in row.items() if k not in ("id", "run")}
+            {str(k): v for k, v in row.items() if k not in ("id", "run", "positions")}
             for row in sorted(rows, key=lambda r: r[order])
         ]
 

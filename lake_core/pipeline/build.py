@@ -1,6 +1,7 @@
 """A build: one view of the lake, which the steps of a run share."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Self
 
@@ -14,13 +15,14 @@ from lake_core.pipeline.attempts import Attempts
 from lake_core.pipeline.plans import Planner
 from lake_core.pipeline.walks import DatasetWalk, SourceWalk
 from lake_core.pipeline.warm_up import warm_up
+from lake_core.publishing.withdrawal import remove_withdrawn_data
 from lake_format.errors import LakeError
 
 
 class Build:
     """It works from the drops that had landed at its first stage.
 
-    While one is open nothing is erased or freed, except when it lets go of the lake to finish an erasure itself.
+    While one is open nothing is erased or freed, except when it lets go of the lake to delete files itself.
     """
 
     def __init__(self, lake: Lake, engine: Engine) -> None:
@@ -82,11 +84,21 @@ class Build:
         """Carry out the pending erasures. This waits for other builds, and needs no open build of its own."""
         from lake_core.erasure.execution import carry_out  # it loads the parsers
 
+        with self._letting_go():
+            carry_out(self.lake, self.engine)
+
+    def remove_withdrawn_data(self) -> None:
+        """After it has written the shards of a withdrawn version again."""
+        with self._letting_go():
+            remove_withdrawn_data(self.lake)
+
+    @contextmanager
+    def _letting_go(self) -> Iterator[None]:
         held = self._holding
         self._held.close()
         self._forget_plans()
         try:
-            carry_out(self.lake, self.engine)
+            yield
         finally:
             if held:
                 self._hold()

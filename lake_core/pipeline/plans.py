@@ -4,7 +4,7 @@ Making one is cheap and loads no model, so `lake status` and the sensors compare
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lake_core.base.drop import Drop
@@ -88,6 +88,14 @@ class DatasetPlan:
             own = [stage for entry in registry.DATASET_STAGES if (stage := entry.make(dataset))]
             chains[plan.name] = Chain((*plan.chain.stages, *own))
         return cls(name, settings, tuple(sources), tuple(tables), tokenizer, chains, artifacts.used)
+
+    def with_chains(self, chains: Mapping[str, Chain]) -> "DatasetPlan":
+        """Each chain has as many of its source's own stages as before."""
+
+        def own(plan: SourcePlan) -> SourcePlan:
+            return replace(plan, source=replace(plan.source, stages=chains[plan.name].stages[: len(plan.chain.stages)]))
+
+        return replace(self, sources=tuple(map(own, self.sources)), tables=tuple(map(own, self.tables)), chains=chains)
 
     @property
     def inputs(self) -> tuple[SourcePlan, ...]:

@@ -14,6 +14,7 @@ from lake_core.pipeline.plans import DatasetPlan, Planner
 from lake_core.pipeline.state import mix_key
 from lake_core.pipeline.walks import DatasetWalk
 from lake_core.publishing.commit import Publication, publish
+from lake_core.publishing.leaks import check_no_leaks
 from lake_core.publishing.mixes import data_manifests, draft_mix, resolve_parts
 from lake_core.publishing.recipe import Recipe
 from lake_core.publishing.signed import check_versions, signed
@@ -50,6 +51,8 @@ def _publish_dataset(build: Build, name: str) -> Publication:
         outputs = (output for stage in walk.plan.stages for output in walk.outputs(stage).values())
         warnings += [warning for output in outputs for warning in output.warnings]
         build.attempts.finish("dataset", name, outline.key, [*warnings, *_sources_left_out(name, walk)])
+    if publication.withdrawn:
+        build.remove_withdrawn_data()
     return publication
 
 
@@ -73,8 +76,14 @@ def _publish_mix(build: Build, name: str) -> Publication:
         for part in blend.parts:
             check_versions(lake.history, part.dataset)
         draft, latest = draft_mix(name, blend), lake.published.latest(name)
-        if latest is None or latest.fingerprint != draft.fingerprint:
+        if latest is None or (latest.fingerprint, latest.parts, latest.format) != (
+            draft.fingerprint,
+            draft.parts,
+            draft.format,
+        ):
             draft = with_sharing(lake, build.engine, draft, blend.parts)
+            own = list({part.name: part for part in named.values()}.values())
+            check_no_leaks(lake.workspace(build.engine), own, lake.artifacts)
         publication = publish(lake, draft, finish, is_outdated)
         parts = data_manifests(lake.published, publication.manifest)
         build.attempts.finish("mix", name, key, list(mix_warnings(mix, publication.manifest, parts)))

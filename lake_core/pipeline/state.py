@@ -17,7 +17,7 @@ from lake_core.pipeline.plans import Planner, SourcePlan, WaitingError
 from lake_core.publishing.mixes import UnpublishedPartError, resolve_parts
 from lake_core.settings.mixes import MixSettings
 from lake_format.errors import LakeError, SettingsError
-from lake_format.manifest import Manifest
+from lake_format.manifest import FORMAT, Manifest
 
 # `invalid` is a problem with settings that no attempt can get past; `blocked` is a failure further up.
 State = Literal["current", "stale", "failed", "invalid", "blocked", "waiting", "erased"]
@@ -46,7 +46,7 @@ class Standing:
 
 
 def mix_key(mix: MixSettings, parts: Mapping[str, Manifest]) -> str:
-    return cache_key(mix.model_dump(), [manifest.name for manifest in parts.values()])
+    return cache_key(FORMAT, mix.model_dump(), [manifest.name for manifest in parts.values()])
 
 
 class Survey:

@@ -32,7 +32,7 @@ class SourceWalk:
         if stage not in self.outputs:
             plan, chain = self.plan, self.plan.chain
             output = chain.by_name[stage].run(self.workspace, self.inputs(stage))
-            if stage == chain.last and self.workspace.due is None:
+            if stage == chain.last and self.workspace.due is None and chain.by_name[stage].is_computed:
                 losses = check_losses(plan.name, plan.settings, chain.stages, self.outputs | {stage: output})
                 output = replace(output, warnings=[*output.warnings, *losses])
             self.outputs[stage] = output

@@ -60,7 +60,7 @@ def publish(
         withdrawn = (signed(lake.history, old) for old in _withdrawn_by_hand(lake, draft))
         if latest and (_essence(latest) == _essence(draft) or _overtaken(draft, latest) or is_outdated(latest)):
             result = Publication(latest, new=False)
-        elif same := next((old for old in withdrawn if old.fingerprint == draft.fingerprint), None):
+        elif same := next((old for old in withdrawn if _content(old) == _content(draft)), None):
             result = Publication(same, new=False, withdrawn=True)
         else:
             if draft.columns and not (latest and latest.columns == draft.columns):
@@ -138,14 +138,19 @@ def _withdrawn_by_hand(lake: Lake, draft: Manifest) -> Iterator[Manifest]:
             yield lake.published.manifest(f"{draft.dataset}@{number}")
 
 
+def _content(manifest: Manifest) -> object:
+    """The fingerprint leaves labels out, and so a mix's does not tell parts apart that differ only in those."""
+    labels = [(table.source, table.sha256) for table in manifest.labels]
+    return manifest.fingerprint, labels, [part.version for part in manifest.parts]
+
+
 def _essence(manifest: Manifest) -> object:
     """What has to differ for a new version to be worth publishing."""
     shard_size = manifest.provenance.get("settings", {}).get("dataset", {}).get("shard_size")
     tokenizer = manifest.tokenizer and replace(manifest.tokenizer, name="")
-    labels = [(table.source, table.sha256) for table in manifest.labels]
     licences = {(s.name, s.license) for s in manifest.sources if s.name in manifest.counts.get("source", ())}
     copies = sum(table.others for table in manifest.copies or ())
-    return manifest.fingerprint, shard_size, tokenizer, labels, licences, copies
+    return _content(manifest), shard_size, tokenizer, licences, copies
 
 
 def _overtaken(draft: Manifest, latest: Manifest) -> bool:

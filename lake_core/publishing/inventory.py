@@ -1,12 +1,13 @@
 """What the published zone holds, over all datasets."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from lake_core.base.parallel import each
 from lake_core.base.zones import Zones
 from lake_core.history.log import History
 from lake_core.publishing.recipe import Recipe, read_recipe, recipe_path
+from lake_core.publishing.row_facts import keep_row_facts
 from lake_core.runtime.pages import forget_folds
 from lake_core.runtime.workspace import SCRATCH
 from lake_format.manifest import Manifest, Shard
@@ -67,7 +68,15 @@ def delete_unlisted_data(history: History) -> None:
     """Whatever they hold: nobody may read these, and a build makes again those that it needs."""
     history.catalog.confirm_locks()
     forget_folds(history.zones.curated)
-    list(each(history.zones.published, history.zones.delete_published, unlisted_data(history.zones)))
+    delete_data(history.zones, unlisted_data(history.zones))
+
+
+def delete_data(zones: Zones, keys: Collection[str]) -> None:
+    """From the published zone. What disclosures need of a version's shards is kept first."""
+    published, going = Published(zones.published), set(keys)
+    withdrawn = map(published.manifest, sorted(withdrawn_names(published))) if going else ()
+    keep_row_facts(zones, ((m, s) for m, s in distinct_shards(withdrawn) if shard_key(m.dataset, s.sha256) in going))
+    list(each(zones.published, zones.delete_published, list(keys)))
 
 
 def unlisted_data(zones: Zones) -> list[str]:

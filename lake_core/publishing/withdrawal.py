@@ -1,6 +1,7 @@
 """Withdrawing versions: a notice in the published zone, which every reader looks for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import orjson
 
@@ -8,11 +9,12 @@ from lake_core.base import clock
 from lake_core.history.entries import Fact
 from lake_core.lake import Lake
 from lake_core.publishing.commit import dataset_lock, derive
-from lake_core.publishing.inventory import all_manifests, is_live
+from lake_core.publishing.inventory import all_manifests, delete_unlisted_data, is_live, withdrawn_names
 from lake_core.publishing.signed import check_all_versions
+from lake_format.contact_details import without_contact_details
 from lake_format.errors import UsageError
 from lake_format.manifest import Manifest
-from lake_format.published import Notice, notice_key
+from lake_format.published import NOTICE_FORMAT, Notice, Published, notice_key
 
 _LONGEST_REASON = 1000
 
@@ -23,33 +25,77 @@ def check_reason(reason: str) -> str:
         raise UsageError(
             f"Give a --reason of 1 to {_LONGEST_REASON:,} characters. Everyone who can read the lake sees it."
         )
-    return reason
+    return without_contact_details(reason)
 
 
-def withdraw(lake: Lake, ref: str, reason: str) -> list[str]:
-    """Withdraw a version and the mixes that hold it. Returns those of them that were live."""
+def withdraw(lake: Lake, ref: str, reason: str, *, roll_back: bool = False) -> list[str]:
+    """Withdraw a version and the mixes that hold it. Returns those of them that were live.
+
+    With `roll_back`, a name that meant one of them comes to mean the newest version that is left.
+    """
     notice = Notice(reason=check_reason(reason), withdrawn=clock.now())
     lake.prepare()
     with lake.in_use():
         check_all_versions(lake.history)
-        version = lake.published.manifest(ref)
-        mixes = [
-            mix for mix in all_manifests(lake.published) if any(part.version == version.name for part in mix.parts)
-        ]
-        live = [manifest.name for manifest in (version, *mixes) if is_live(lake.published, manifest)]
-        post_notices(lake, [(manifest, notice) for manifest in (version, *mixes)])
+        going = _with_its_mixes(lake.published, ref)
+        live = [manifest.name for manifest in going if is_live(lake.published, manifest)]
+        targets = _targets(lake.published, going) if roll_back else {}
+        post_notices(lake, [(one, replace(notice, rolled_back_to=targets.get(one.name))) for one in going])
+    remove_withdrawn_data(lake)
     return live
 
 
+def roll_back(lake: Lake, ref: str) -> None:
+    """After a withdrawal that did not."""
+    lake.prepare()
+    with lake.in_use():
+        check_all_versions(lake.history)
+        going = _with_its_mixes(lake.published, ref)
+        targets = _targets(lake.published, going)
+        notices = [(one, lake.published.notice(one.dataset, one.number)) for one in going if one.name in targets]
+        post_notices(
+            lake, [(one, replace(notice, rolled_back_to=targets[one.name])) for one, notice in notices if notice]
+        )
+
+
+def remove_withdrawn_data(lake: Lake) -> None:
+    """A notice stops the reader, and whoever has a trainer's keys needs no reader. It waits for running builds."""
+    with lake.in_use(exclusive=True):
+        delete_unlisted_data(lake.history)
+
+
+def _with_its_mixes(published: Published, ref: str) -> list[Manifest]:
+    version = published.manifest(ref)
+    return [version, *(mix for mix in all_manifests(published) if any(p.version == version.name for p in mix.parts))]
+
+
+def _targets(published: Published, going: Sequence[Manifest]) -> dict[str, str]:
+    """For each of them that a dataset's name means: the newest other version that is live."""
+    gone, targets = withdrawn_names(published) | {one.name for one in going}, {}
+    live = [one for one in all_manifests(published) if one.name not in gone]
+    for one in going:
+        newest, left = published.newest(one.dataset), [other for other in live if other.dataset == one.dataset]
+        if newest and newest.name == one.name and left:
+            targets[one.name] = max(left, key=lambda other: other.position).name
+    if going[0].name not in targets:
+        raise UsageError(
+            f"`{going[0].dataset}` does not mean {going[0].name}, or has no other live version, so there is nothing to "
+            "roll back. Leave out --roll-back."
+        )
+    return targets
+
+
 def post_notices(lake: Lake, notices: Sequence[tuple[Manifest, Notice]]) -> None:
-    """A version's first notice stands. Older versions go first, so that a dataset's name never falls back to one."""
+    """A version's first notice stands, but that it can come to roll back."""
     for manifest, notice in sorted(notices, key=lambda pair: (not pair[0].parts, pair[0].position)):
         with dataset_lock(lake.catalog, manifest.dataset):
             lake.history.ready()
             path = f"published/{notice_key(manifest.dataset, manifest.number)}"
-            if not lake.history.hashes([path]):
-                fact = Fact("withdraw", manifest.name, {"replaced_by": notice.replaced_by, "erasure": notice.erasure})
-                lake.history.append(fact, {path: orjson.dumps(notice)})
+            first = lake.published.notice(manifest.dataset, manifest.number) if lake.history.hashes([path]) else None
+            if first is None or (notice.rolled_back_to and not first.rolled_back_to):
+                own = replace(first or notice, format=NOTICE_FORMAT, rolled_back_to=notice.rolled_back_to)
+                details = {name: getattr(own, name) for name in ("replaced_by", "erasure", "rolled_back_to")}
+                lake.history.append(Fact("withdraw", manifest.name, details), {path: orjson.dumps(own)})
     for dataset in dict.fromkeys(manifest.dataset for manifest, _ in notices):
         with dataset_lock(lake.catalog, dataset):
             derive(lake, dataset)

@@ -80,7 +80,7 @@ class DocumentStage(Stage):
         return []
 
     def for_drop(self, store: Store, units: Iterable[Unit]) -> Self:
-        """Itself with what it has to know of a whole drop, for one whose own `run` asks for that."""
+        """Itself with what it has to know of a whole drop. `units` are that drop's, after all the earlier ones."""
         return self
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:

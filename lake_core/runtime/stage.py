@@ -63,6 +63,7 @@ class Stage(ABC):
     # Whether its verdict on a record hangs on other records. After an erasure, only the ledger can then repeat it.
     replayed = False
     publishes = False  # whether it writes files that the manifest lists
+    is_computed = True  # false for one that stands for a version's stored outputs
 
     @property
     @abstractmethod

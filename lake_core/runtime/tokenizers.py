@@ -3,12 +3,18 @@
 1.x is several times as fast, but transformers cannot be installed beside it.
 """
 
+import re
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+
+# The library takes about 100 bytes for each character of a text, so a longer one is encoded in pieces.
+_PIECE = 1 << 20
+_CONTEXT = 1 << 12  # what a piece is given of the text before it, so that it does not read as the start of one
+_BETWEEN_WORDS = re.compile(r"(?<=\S)\s")
 
 
 class Encoder:
@@ -38,6 +44,32 @@ class Encoder:
         self, texts: Sequence[str], *, controls: bool = False
     ) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
         """All their ids end to end, and how many each text has. With `controls`, special tokens are not text."""
+        if max(map(len, texts), default=0) > _PIECE:
+            each = [self._encode_in_pieces(text, controls) for text in texts]
+            return np.concatenate(each), np.array([len(ids) for ids in each], np.int64)
+        return self._encode_batch(texts, controls)
+
+    def _encode_in_pieces(self, text: str, controls: bool) -> npt.NDArray[np.uint32]:
+        start, pieces = 0, [np.zeros(0, np.uint32)]
+        while start < len(text):
+            stop = self._end_of_token(text, start + _PIECE, controls)
+            context = text[max(0, start - _CONTEXT) : start]
+            ids, (known, _) = self._encode_batch([context, context + text[start:stop]], controls)
+            pieces.append(ids[2 * known :].astype(np.uint32))
+            start = stop
+        return np.concatenate(pieces)
+
+    def _end_of_token(self, text: str, near: int, controls: bool) -> int:
+        """A place from `near` on where a cut changes no token before it; or else the end of the text."""
+        gaps = (found.start() for found in _BETWEEN_WORDS.finditer(text, near, near + _PIECE))
+        for place in chain(islice(gaps, 16), range(near, min(near + 256, len(text)))):
+            before = text[place - _CONTEXT : place]
+            ids, (known, _) = self._encode_batch([before, before + text[place : place + _CONTEXT]], controls)
+            if np.array_equal(ids[:known], ids[known : 2 * known]):
+                return place
+        return len(text)
+
+    def _encode_batch(self, texts: Sequence[str], controls: bool) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
         if self._compiled:
             options = self._options | {"encode_special_tokens": not controls}
             encoded = self._inner.encode_batch(texts, add_special_tokens=False, **options)

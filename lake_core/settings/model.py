@@ -85,7 +85,8 @@ class SourceSettings(ReadingSettings, FilterSettings):
     def recorded(cls, values: Mapping[str, Any]) -> Self:
         """As a version was built. What format 1 did not record is as that release behaved."""
         then = {"opt_outs": "ignore", "undetermined_below": 0, "chat": {"as_given": values.get("kind") == "chat"}}
-        return cls.model_validate({**then, **values, "pii": {"rules": 1, **values["pii"]}})
+        pii = {name: value for name, value in values["pii"].items() if name != "rules"}
+        return cls.model_validate({**then, **values, "pii": pii})
 
 
 class Sample(Section):
@@ -226,8 +227,8 @@ class Retention(Section):
 
 
 class ErasureSettings(Section):
-    max_share: Annotated[float, Field(gt=0, le=1)] | None = None
-    """An [erasure](erasure.md#procedure) of a larger share of the lake's records needs `--expect`."""
+    max_share: Annotated[float, Field(gt=0, le=1)] | None = 0.05
+    """An [erasure](erasure.md#procedure) of a larger share of the lake's records needs `--expect`. 1 lets any pass."""
 
 
 class LakeSettings(Section):

@@ -16,7 +16,7 @@ AI_CRAWLERS = (
 class OptOutSettings(Section):
     action: Annotated[
         Literal["honor", "mark", "ignore"], BeforeValidator(lambda word: "honor" if word == "honour" else word)
-    ] = "mark"
+    ] = "honor"
     """Remove them, only fill the column `opt_out`, or do neither."""
     crawlers: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)] = AI_CRAWLERS
     """A page is reserved if robots.txt shuts out any of these."""

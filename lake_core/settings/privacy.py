@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -56,14 +56,11 @@ class PiiSettings(Section):
     """More kinds, such as `{STAFF_ID: 'E[0-9]{6}'}`. RE2 runs them, because its time is linear in the text."""
     names: NameSettings | None = None
     """`true`, a spaCy model's name or a mapping, to replace [names and places](privacy.md#names-and-places)."""
-    rules: Annotated[int, Field(ge=1, le=3)] = 3
-    """The edition of the rules. Earlier ones stay, so that their versions can be made again."""
 
     @property
     def kinds(self) -> tuple[str, ...]:
         """Every kind that these settings look for."""
-        built_in = (kind for kind in pii.BUILT_IN if self.rules > 1 or kind != pii.NATIONAL_ID)
-        return tuple(dict.fromkeys([*built_in, *sorted(self.patterns), *(self.names.kinds if self.names else ())]))
+        return tuple(dict.fromkeys([*pii.BUILT_IN, *sorted(self.patterns), *(self.names.kinds if self.names else ())]))
 
     def drops(self, kind: str) -> bool:
         return self.actions.get(kind, self.action) == "drop"
@@ -73,6 +70,8 @@ class PiiSettings(Section):
     def _a_mapping(cls, value: Any) -> Any:
         if not isinstance(value, dict | cls):
             raise ValueError("expected {action: redact} or {action: drop}; screening cannot be switched off")
+        if isinstance(value, dict) and "rules" in value:
+            raise ValueError("there is one set of rules now, so delete `rules`. Published versions stay as they are")
         return value
 
     @field_validator("actions", "patterns", mode="before")

@@ -4,7 +4,7 @@
 # catalog: sqlite:///catalog.db     # or a PostgreSQL URL; ${VARIABLES} are expanded
 # engine: local                     # or ray
 
-erasure: {max_share: 0.05}          # an erasure of more of the lake's records needs --expect
+# erasure: {max_share: 0.05}        # an erasure of more of the lake's records needs --expect
 
 # A source that is not declared is landed and curated with the defaults.
 # sources:
@@ -19,7 +19,7 @@ erasure: {max_share: 0.05}          # an erasure of more of the lake's records n
 #     stages: []                    # e.g. [mine.py:headline], your own Python
 #     paragraph_dedup: false        # e.g. true, which removes lines that earlier documents had
 #     near_dedup: {threshold: 0.8, scope: source}
-#     opt_outs: honor               # e.g.; the default, mark, only fills the column `opt_out`
+#     opt_outs: honor               # or mark, which keeps reserved pages and fills the column `opt_out`
 #     pii: {action: redact}         # or drop
 #   news_strict: {from: news, quality: fineweb}   # e.g. the same raw data under other settings
 

@@ -12,6 +12,7 @@ from lake_core.settings.model import DatasetSettings, SourceSettings
 from lake_core.stages.chat.stage import Templated
 from lake_core.stages.decontaminate.stage import decontamination_stage
 from lake_core.stages.dedup.conversations import ConversationSignatures
+from lake_core.stages.dedup.held_out import LAYER as HELD_OUT_COPIES
 from lake_core.stages.dedup.policy import Signatures
 from lake_core.stages.dedup.stages import CopiesAcrossSources, ExactCopies, NearCopies
 from lake_core.stages.extract.stage import Extraction, Raw
@@ -254,6 +255,7 @@ DATASET_STAGES: tuple[Entry[Dataset], ...] = (
 # A user's stage cannot have the name of an asset, of a layer or of a reason.
 _TAKEN = {entry.name for entry in SOURCE_STAGES} | {entry.name for entry in DATASET_STAGES}
 _TAKEN |= {PUBLISHED, "lake_yaml", "pieces", "signatures", "dedup", "ledger", "taken", "erased", "places", REPEATS}
+_TAKEN |= {HELD_OUT_COPIES}
 # A user's stage that runs before screening also runs before paragraph dedup, so that it removes no only copy.
 _RUNS_BEFORE = {"screened": "paragraph_dedup"}
 

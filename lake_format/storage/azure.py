@@ -57,6 +57,14 @@ class AzureStore(SdkStore):
         blobs = self._listing(prefix, self._folder(prefix), "metadata")
         return (self._entry(self._relative(blob.name), blob) for blob in blobs if not _is_folder(blob))
 
+    def _folder_objects(self, prefix: str) -> Iterator[str]:
+        blobs = self._listing(prefix, self._folder(prefix), "metadata")
+        return (self._relative(blob.name) for blob in blobs if _is_folder(blob))
+
+    def _delete_folder_object(self, key: str) -> None:
+        """A directory of a hierarchical namespace has no versions."""
+        (self.delete if key.endswith("/") else self._remove)(key)
+
     def folders(self, prefix: str = "") -> Iterator[str]:
         folder = self._folder(prefix)
         names = (item.name for item in self._listing(prefix, folder, one_level=True))

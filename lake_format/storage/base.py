@@ -71,6 +71,13 @@ class Store(ABC):
         """Remove the object, with every old version of it. A missing one is no error."""
 
     @abstractmethod
+    def delete_empty_folders(self, prefix: str) -> None:
+        """The folder `prefix` and those below it, if they hold no object.
+
+        In a bucket, a console or a file system driver makes an object for each folder.
+        """
+
+    @abstractmethod
     def forget_history(self, key: str) -> None:
         """Remove the versions that an overwrite left behind, on back ends that keep them."""
 

@@ -1,7 +1,9 @@
 """What the stores below a prefix of a bucket have in common."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 from typing import ClassVar, Self
 
 from lake_format.errors import StorageError
@@ -54,3 +56,21 @@ class BucketStore(Store):
 
     def _relative(self, full_key: str) -> str:
         return full_key.removeprefix(self._folder(""))
+
+    def delete_empty_folders(self, prefix: str) -> None:
+        objects = list(self._folder_objects(prefix))
+        in_use = {
+            str(folder)
+            for entry in (self.list(prefix) if objects else ())
+            for folder in PurePosixPath(entry.key).parents
+        }
+        for key in sorted(objects, reverse=True):
+            if key.rstrip("/") not in in_use:
+                self._delete_folder_object(key)
+
+    @abstractmethod
+    def _folder_objects(self, prefix: str) -> Iterator[str]:
+        """The keys below `prefix` that `list` leaves out, because they stand for folders."""
+
+    def _delete_folder_object(self, key: str) -> None:
+        self.delete(key)

@@ -43,6 +43,10 @@ class GcsStore(SdkStore):
         blobs = self._listing(prefix, prefix=self._folder(prefix))
         return (self._entry(blob) for blob in blobs if not blob.name.endswith("/"))  # those stand for empty folders
 
+    def _folder_objects(self, prefix: str) -> Iterator[str]:
+        blobs = self._listing(prefix, prefix=self._folder(prefix))
+        return (self._relative(blob.name) for blob in blobs if blob.name.endswith("/"))
+
     def folders(self, prefix: str = "") -> Iterator[str]:
         folder = self._folder(prefix)
         items = self._listing(prefix, prefix=folder, delimiter="/")

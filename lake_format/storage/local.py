@@ -97,6 +97,11 @@ class LocalStore(Store):
     def forget_history(self, key: str) -> None:
         """A file system keeps none."""
 
+    def delete_empty_folders(self, prefix: str) -> None:
+        for folder, _, _ in os.walk(self.local_path(prefix), topdown=False):
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
+
     def discard_partial_writes(self) -> None:
         for entry in self._walk(""):
             if _PARTIAL in entry.key:

@@ -103,6 +103,10 @@ class S3Store(BucketStore):
                     key, modified = self._relative(item["Key"]), item["LastModified"].timestamp() // 1
                     yield _Entry(key, item["Size"], modified, item["ETag"].strip('"'))
 
+    def _folder_objects(self, prefix: str) -> Iterator[str]:
+        for page in self._pages("list_objects_v2", prefix, Prefix=self._folder(prefix), MaxKeys=_PAGE):
+            yield from (self._relative(item["Key"]) for item in page.get("Contents", ()) if item["Key"].endswith("/"))
+
     def folders(self, prefix: str = "") -> Iterator[str]:
         folder = self._folder(prefix)
         for page in self._pages("list_objects_v2", prefix, Prefix=folder, Delimiter="/", MaxKeys=_PAGE):

@@ -68,7 +68,7 @@ def test_an_erasure_in_an_old_version_gives_a_successor_that_resumes(old):
     next(batches := iter(stream))
     state, rest = stream.state_dict(), np.stack(list(batches))
     row = next(row for row in old.rows() if row["split"] == "train")
-    successor = erase(old, Choices(copies=False), id=row["id"])["replaced_by"][version.manifest.name]
+    successor = erase(old, Choices(copies=False, expect=1), id=row["id"])["replaced_by"][version.manifest.name]
     resumed = open_version(successor, old.folder).tokens(**SHAPE)
     resumed.load_state_dict(state)
     assert 0 < (np.stack(list(resumed)) != rest).sum() <= row["token_count"]
@@ -90,7 +90,7 @@ def test_an_old_version_is_reproduced_and_its_lost_shards_are_rebuilt(old):
 def test_old_conversations_stay_as_they_are_and_the_next_build_has_the_one_form(tmp_path):
     box = unpacked("format-1-chat", tmp_path)
     assert reproduced(box, "web@1")["same_bytes"] and box.cli("explain", "web@1", "--text", "crane").status == 0
-    erase(box, containing="Zephyrine")
+    erase(box, Choices(expect=1), containing="Zephyrine")
     old = box.rows("web@2")
     assert len(old) == 3 and '"from":"human"' in str(old) and reproduced(box, "web@2")["same"]
     assert all(part in str(box.rows(box.build().name)) for part in ("Be brief.", "See the table.", "loss_mask"))

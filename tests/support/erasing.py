@@ -21,11 +21,11 @@ def record(box, choices=None, **selectors):
 
 
 def erase(box, choices=None, **selectors):
-    """The receipt, or None if nothing matches."""
+    """The receipt."""
     carry_out(box.lake, InlineEngine())
     resolution = record(box, choices, **selectors)
     carry_out(box.lake, InlineEngine())
-    return None if resolution.is_empty else read_receipt(box.lake.history, resolution.request.id)
+    return read_receipt(box.lake.history, resolution.request.id)
 
 
 def erase_held(box):

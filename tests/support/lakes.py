@@ -90,7 +90,8 @@ class Sandbox:
         datasets = {
             name: {"sources": ["*"], "tokenizer": "bytes"} | own for name, own in (datasets or {"web": web}).items()
         }
-        settings = {"settle_seconds": 0, "sources": sources or {}, "datasets": datasets} | (top or {})
+        settings = {"settle_seconds": 0, "erasure": {"max_share": 1}, "sources": sources or {}, "datasets": datasets}
+        settings |= top or {}
         (self.folder / "lake.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
         return self
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import signal
 import socket
@@ -15,6 +16,8 @@ from tests.support import missing, need_module
 from tests.support.lakes import lake_command
 
 PATIENCE = 300
+TOKEN = "a-token-for-tests"
+AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
 
 
 class Ui:
@@ -23,7 +26,9 @@ class Ui:
 
     def ask(self, query):
         request = urllib.request.Request(
-            f"{self.url}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
+            f"{self.url}/graphql",
+            json.dumps({"query": query}).encode(),
+            {"Content-Type": "application/json"} | AUTHORIZATION,
         )
         with urllib.request.urlopen(request, timeout=60) as response:
             return json.load(response)["data"]
@@ -82,6 +87,7 @@ def running_ui(folder):
             lake_command("--lake", folder, "ui", "--port", port),
             stdout=output,
             stderr=output,
+            env=os.environ | {"LAKE_TOKEN": TOKEN},
             # A test run in the background ignores SIGINT, and its children would inherit that.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
+from lake_core.base.listing import RegisteredFile
 from lake_core.base.tasks import Engine
 from lake_core.catalog.database import CatalogError
 from lake_core.history.chain import Chain
@@ -34,6 +35,8 @@ class Scrub:
     faults: list[Fault] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     lost: set[str] = field(default_factory=set)  # by path, with what was given up before
+    # By SHA-256, the files that a backup's listings had in place. An erasure may have taken their URLs out since.
+    registered: dict[str, RegisteredFile] = field(default_factory=dict)
     # For the history's entry:
     given_up: list[str] = field(default_factory=list)
     hashes: dict[str, str] = field(default_factory=dict)

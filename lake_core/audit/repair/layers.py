@@ -16,6 +16,7 @@ from lake_core.erasure.rewriting import Rewriter
 from lake_core.runtime.hashed import in_fair_tasks
 from lake_core.runtime.memos import layers_in, recall
 from lake_core.runtime.units import Records, is_whole
+from lake_core.stages.dedup.held_out import LAYER as HELD_OUT_COPIES
 from lake_core.stages.dedup.policy import LAYER as DEDUP
 from lake_core.stages.select.top import STAGE as TOP
 from lake_format.errors import DamagedError
@@ -70,7 +71,7 @@ def _needed(versions: Versions) -> dict[str, list[Version]]:
         for source in (*sources, *tables):
             for unit in source.units():
                 for layer in unit.layers if version.live or source in tables else [unit.top]:
-                    if layer.stage not in (DEDUP, TOP):
+                    if layer.stage not in (HELD_OUT_COPIES, DEDUP, TOP):
                         needed[unit.path(layer)].append(version)
     return needed
 

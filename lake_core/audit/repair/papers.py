@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import orjson
 
 from lake_core.audit.repair.findings import Scrub, condition
 from lake_core.base.keys import sha256_of
-from lake_core.base.listing import decode_listing, encode_listing, listing_path
+from lake_core.base.listing import RegisteredFile, decode_listing, encode_listing, listing_path
 from lake_core.base.zones import OWN
 from lake_core.erasure import journal
 from lake_core.history.entries import Fact
@@ -53,6 +54,7 @@ def mend_papers(scrub: Scrub) -> None:
             )
         elif own[path] != sha256:
             problem = f"{zones.url(path)} {condition(own[path])}."
+            _note_registered_files(scrub, path)
             if copies[path] == sha256:
                 scrub.found("record", problem, partial(_put, scrub, path, (zones.copies, path)))
             elif data := _made_again(scrub, path, sha256):
@@ -106,32 +108,39 @@ def _put(scrub: Scrub, path: str, source: bytes | tuple[Store, str]) -> None:
 
 
 def _made_again(scrub: Scrub, path: str, sha256: str) -> bytes | None:
-    for entry, fact in scrub.chain.facts("withdraw"):
+    for entry, fact in reversed(list(scrub.chain.facts("withdraw"))):
         if path in fact.files:  # a withdrawal stands, even if its reason is lost
             erasure = fact.details["erasure"]
             reason = f"Erasure {erasure}" if erasure else "The notice with the reason was lost"
-            return orjson.dumps(Notice(reason=reason, withdrawn=entry.time, **fact.details))
-    candidates = [*journal.paper("", "", {}).values(), *_edited_listings(scrub, path)]
+            notice = Notice(reason=reason, withdrawn=entry.time, **fact.details)
+            return orjson.dumps(notice if "rolled_back_to" in fact.details else replace(notice, format=1))
+    empty = [orjson.dumps({"format": number}) for number in range(1, journal.FORMAT + 1)]
+    candidates = [*empty, *_edited_listings(scrub, path)]
     return next((data for data in candidates if sha256_of(data) == sha256), None)
+
+
+def _note_registered_files(scrub: Scrub, path: str) -> None:
+    if path.endswith(".listing") and (data := _read(*scrub.lake.zones.at(path))):
+        with suppress(LakeError):
+            files = decode_listing(data, path)
+            scrub.registered |= {file.sha256: file for file in files if isinstance(file, RegisteredFile)}
 
 
 def _edited_listings(scrub: Scrub, path: str) -> Iterator[bytes]:
     """Whatever is stored, with the erasures carried out on it: it may be from a backup that is older than they are."""
-    renamed = {
-        (fact.subject, drop["folder"], file["number"])
+    asked = {
+        (fact.subject, drop["folder"], file["number"]): journal.FileErasure(**file)
         for _, fact in scrub.chain.facts("erase")
         for drop in fact.details["drops"]
         for file in drop["files"]
-        if file["rename"]
     }
     for data in filter(None, (_read(*scrub.lake.zones.at(path)), _read(scrub.lake.zones.copies, path))):
-        with suppress(LakeError, IndexError):
+        with suppress(LakeError, LookupError):
             files = decode_listing(data, path)
             for _, fact in scrub.chain.facts("rewrite"):
                 for edit in (edit for edit in fact.details["raw"] if listing_path(edit["folder"]) == path):
                     number = edit["number"]
-                    rename = (fact.subject, edit["folder"], number) in renamed
-                    files[number] = files[number].erased(number, edit["after"], rename=rename)
+                    files[number] = asked[fact.subject, edit["folder"], number].applied_to(files[number], edit["after"])
             yield encode_listing(files)
 
 

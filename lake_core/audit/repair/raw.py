@@ -11,7 +11,7 @@ from lake_core.audit.repair.findings import Scrub, condition
 from lake_core.audit.repair.versions import Versions, is_being_rewritten
 from lake_core.base.drop import Drop
 from lake_core.base.keys import stored_sha256
-from lake_core.base.listing import RawFile, decode_listing, listing_path, raw_key
+from lake_core.base.listing import RawFile, RegisteredFile, decode_listing, listing_path, place_of, raw_key
 from lake_core.erasure.holdings import HeldFile, raw_files
 from lake_core.erasure.journal import FileErasure
 from lake_core.erasure.raw import RawEdit, Survive
@@ -111,15 +111,20 @@ def _edits(scrub: Scrub) -> dict[tuple[str, int], list[tuple[RawEdit, FileErasur
     return steps
 
 
-def _true_source(scrub: Scrub, file: RawFile, steps: Steps, found: Mapping[str, str | None]) -> str | None:
-    """The key of the file as it landed, or as any erasure left it. If nothing is left of it, none is needed."""
+def _true_source(scrub: Scrub, file: RawFile, steps: Steps, found: Mapping[str, str | None]) -> HeldFile | None:
+    """The file as it landed, or as any erasure left it. If nothing is left of it, none is needed."""
+    held = HeldFile(file.name, file.key, file.bytes, edition=file.edition)
     if steps[-1][1].records is None:
-        return file.key
+        return held
     facts = [fact for _, fact in scrub.chain.facts("rewrite", "repair")]
     for sha256 in _names(steps):
         key = raw_key(sha256)
         if key in found and found[key] in {sha256, *(fact.files.get(f"raw/{key}") for fact in facts)}:
-            return key
+            return replace(held, key=key)
+    landed = steps[0][0].before
+    original = scrub.registered.get(landed) or (file if isinstance(file, RegisteredFile) else None)
+    if original and stored_sha256(*place_of(original.url, scrub.lake.zones.raw, "")) == landed:
+        return replace(held, name=original.name, outside=original.url)
     return None
 
 
@@ -128,13 +133,13 @@ def _names(steps: Steps) -> Iterator[str]:
         yield from (edit.after, edit.before)
 
 
-def _erase_again(scrub: Scrub, file: RawFile, source: str, steps: Steps) -> None:
+def _erase_again(scrub: Scrub, file: RawFile, source: HeldFile, steps: Steps) -> None:
     last = steps[-1][1]
     records = None if last.records is None else sorted({n for _, one in steps for n in one.records or ()})
     with scrub.lake.workspace(scrub.engine).scratch() as notes:
-        held, edit = HeldFile(file.name, source, file.bytes, edition=file.edition), replace(last, records=records)
+        edit = replace(last, records=records)
         [sha256] = scrub.engine.run(
-            "erasing again", [Survive(scrub.lake.zones.raw, Rewriter(notes), held, edit, file.key)]
+            "erasing again", [Survive(scrub.lake.zones.raw, Rewriter(notes), source, edit, file.key)]
         )
     if sha256 != scrub.chain.hashes().get(file.path):
         scrub.hashes[file.path] = sha256

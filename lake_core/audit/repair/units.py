@@ -20,6 +20,7 @@ from lake_core.pipeline.walks import DatasetWalk, SourceWalk
 from lake_core.publishing.recipe import SourceRecipe
 from lake_core.runtime.document_stage import DocumentStage, Judge
 from lake_core.runtime.units import Layer, Unit, read_layer, write_layer
+from lake_core.stages.dedup.held_out import LAYER as HELD_OUT_COPIES
 from lake_core.stages.dedup.policy import LAYER as DEDUP
 from lake_core.stages.dedup.stages import CopiesAcrossSources
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
@@ -31,6 +32,8 @@ from lake_core.stages.select.replay import Replay, places_of
 from lake_core.stages.select.top import STAGE as TOP
 from lake_format.errors import REPAIR, DamagedError, LakeError
 from lake_format.storage import Store
+
+_DECISIONS = (HELD_OUT_COPIES, DEDUP)
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Rebuilder:
         """Once no memo vouches for what is gone, a walk makes dedup's layers and signatures again."""
         now = {drop.folder: drop.revision for own in self._scrub.lake.history.drops().values() for drop in own}
         missing = [place for path, place in self._places.items() if path not in self.whole]
-        decided = [p for p in missing if p.unit.layers[p.depth].stage == DEDUP or p.is_replayed(self._versions)]
+        decided = [p for p in missing if p.unit.layers[p.depth].stage in _DECISIONS or p.is_replayed(self._versions)]
         for version in {place.version.manifest.recipe: place.version for place in decided}.values():
             assert version.recipe
             # After an erasure the decisions may differ. A ledger's hash shows it, unless it is of format 1.
@@ -117,9 +120,11 @@ class Rebuilder:
         for source in version.recipe.sources:
             made = _counterparts(source.units(), outputs[source.name].pages.units())
             for unit in source.units():
-                path, now = unit.path(unit.up_to(DEDUP).top), made.get(unit.layers[0].key)
-                if now and not self._store.exists(path):
-                    self._store.write(path, self._store.read(now.path(now.top)))
+                now = made.get(unit.layers[0].key)
+                fresh = {layer.stage: now.path(layer) for layer in now.layers} if now else {}
+                for layer in (one for one in unit.layers if one.stage in _DECISIONS and one.stage in fresh):
+                    if not self._store.exists(unit.path(layer)):
+                        self._store.write(unit.path(layer), self._store.read(fresh[layer.stage]))
 
     def _make(self, place: _Place, layer: Layer) -> None:
         unit, recipe = replace(place.unit, layers=place.unit.layers[: place.depth]), place.version.recipe
@@ -128,7 +133,7 @@ class Rebuilder:
             self._extract(place)
         elif not self._scrub.mending:
             return
-        elif layer.stage == DEDUP:
+        elif layer.stage in _DECISIONS:
             self._store.delete(unit.path(layer))
             raise LakeError("the dedup decisions below it cannot be made again either.")
         elif place.source in recipe.sources and layer is place.unit.top:
@@ -146,7 +151,9 @@ class Rebuilder:
             plan = self._versions.plan(place.version)
             stage = plan.chains[place.source.name].by_name[layer.stage]
             assert isinstance(stage, DocumentStage)
-            stage = stage.for_drop(self._store, (one for one in place.source.units() if one.folder == unit.folder))
+            folders = [drop.folder for drop in place.source.drops]
+            so_far = set(folders[: folders.index(unit.folder) + 1])
+            stage = stage.for_drop(self._store, (one for one in place.source.units() if one.folder in so_far))
             judge = Judge(self._store, stage, "", unit, MODALITIES[place.source.settings["modality"]].content)
             self._scrub.engine.run("rebuilding", [_Rejudge(judge, layer.key)], stage.needs)
 

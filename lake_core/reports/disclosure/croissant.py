@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from lake_core.catalog.versions import description_of
 from lake_core.publishing.inventory import is_live
-from lake_core.reports.disclosure.facts import Facts
-from lake_core.reports.disclosure.wording import OPEN, answer, listed
+from lake_core.reports.disclosure.facts import Facts, removed_from
+from lake_core.reports.disclosure.wording import OPEN, answer, changes_since, listed
 from lake_format.manifest import Manifest
 from lake_format.published import Published, shard_key
 from lake_format.schema import shard_schema
@@ -40,6 +40,7 @@ def croissant_metadata(published: Published, facts: Facts) -> str:
     about = [f"Training data: {', '.join(version.name for version in facts.versions)}."]
     about += [*filter(None, map(description_of, facts.versions))]
     about += [f"Withdrawn, and so without files: {', '.join(gone)}."] * bool(gone)
+    about += changes_since(facts)
     about += [f"The data behind {name}: {OPEN}." for name in facts.unknown_parents]
     owners = sorted({answer(source.settings.owner) for source in facts.sources})
     files = [(version, file) for version in live for file in _files(published, version)]
@@ -49,14 +50,16 @@ def croissant_metadata(published: Published, facts: Facts) -> str:
         "conformsTo": "http://mlcommons.org/croissant/1.1",
         "name": facts.subject,
         "description": " ".join(about),
-        "license": sorted(map(answer, facts.counted("license"))),
+        "license": sorted(map(answer, facts.licenses)),
         "creator": [{"@type": "sc:Organization", "name": owner} for owner in owners],
-        "inLanguage": list(facts.counted("language")),
+        "inLanguage": list(facts.languages),
         "version": f"{number if (number := facts.subject.rpartition('@')[2]).isdecimal() else 1}.0.0",
         "citeAs": OPEN,
         **({"datePublished": max(version.created for version in facts.versions)[:10]} if facts.versions else {}),
-        "rai:dataCollection": " ".join(f"{s.name}: {answer(s.settings.about.description)}" for s in facts.sources),
-        "rai:dataPreprocessingProtocol": f"Records removed, by rule: {listed(facts.removed)}.",
+        "rai:dataCollection": " ".join(f"{s.name}: {answer(s.about.description)}" for s in facts.sources),
+        "rai:dataPreprocessingProtocol": " ".join(
+            f"Removed from {one.name}, by rule: {listed(removed_from(one))}." for one in facts.versions
+        ),
         "distribution": [file for _, file in files],
         "recordSet": [_records(version, file) for version, file in files],
     }

@@ -1,11 +1,11 @@
 """The summary of training content under Article 53(1)(d) of the EU's AI Act, in the order of its template."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from lake_core.base.markdown import as_table, as_text
-from lake_core.reports.disclosure.facts import Facts, UsedSource
-from lake_core.reports.disclosure.wording import OPEN, answer, by_source, item, listed, opening, periods
+from lake_core.reports.disclosure.facts import Facts, UsedSource, counted_in, removed_from
+from lake_core.reports.disclosure.wording import OPEN, answer, by_source, by_version, item, listed, opening, periods
+from lake_format.manifest import Manifest
 
 _CLASSES = {
     "public_dataset": "Publicly available datasets",
@@ -16,15 +16,14 @@ _CLASSES = {
     "other": "Other sources",
 }
 _LARGE_SHARE = 0.03
-_TOP_DOMAINS = 0.1
 
 
-def eu_summary(facts: Facts, domains: Mapping[str, int]) -> str:
-    """`domains` are those of the sources that were crawled, the largest first."""
+def eu_summary(facts: Facts, top: Sequence[tuple[str, int]], domains: int) -> str:
+    """`top` are the largest of the `domains` that were crawled, with their bytes."""
     blocks = [
         *opening("Summary of training content", facts),
         *_general(facts),
-        *_sources(facts, domains),
+        *_sources(facts, top, domains),
         *_handling(facts),
     ]
     return "\n\n".join(blocks) + "\n"
@@ -32,14 +31,15 @@ def eu_summary(facts: Facts, domains: Mapping[str, int]) -> str:
 
 def _general(facts: Facts) -> Iterator[str]:
     yield "## 1. General information"
-    ends = [source.settings.about.collected_until for source in facts.sources]
+    ends = [source.about.collected_until for source in facts.sources]
     yield "\n".join(
         [
             item("Provider and contact", None),
             item("Date of placing on the Union market", None),
             item("Models that it was trained from", ", ".join(facts.parents) or "none on record"),
             item("Latest date of collection", None if None in ends else max(filter(None, ends), default=None)),
-            item("Languages, in documents", listed(facts.counted("language"))),
+            item("Languages, in documents", listed(facts.languages)),
+            item("Licences, in documents", listed(facts.licenses)),
         ]
     )
     rows = []
@@ -50,7 +50,8 @@ def _general(facts: Facts) -> Iterator[str]:
 
 
 def _band(modality: str, sources: Sequence[UsedSource]) -> str:
-    if modality != "text" or any(not s.version.tokenizer or not s.version.tokenizer.sha256 for s in sources):
+    tokenizers = [use.version.tokenizer for source in sources for use in source.uses]
+    if modality != "text" or not all(one and one.sha256 for one in tokenizers):
         return f"{OPEN}: no model's tokenizer has counted it"
     tokens = sum(source.tokens for source in sources)
     band = (
@@ -59,12 +60,12 @@ def _band(modality: str, sources: Sequence[UsedSource]) -> str:
     return f"{band} tokens"
 
 
-def _sources(facts: Facts, domains: Mapping[str, int]) -> Iterator[str]:
+def _sources(facts: Facts, top: Sequence[tuple[str, int]], domains: int) -> Iterator[str]:
     yield "## 2. Data sources"
-    unsorted = [source for source in facts.sources if source.settings.about.obtained is None]
+    unsorted = [source for source in facts.sources if source.about.obtained is None]
     for number, (kind, title) in enumerate(_CLASSES.items(), 1):
         yield f"### 2.{number} {title}"
-        if not (own := [source for source in facts.sources if source.settings.about.obtained == kind]):
+        if not (own := [source for source in facts.sources if source.about.obtained == kind]):
             yield "None so far; see the sources that have no class." if unsorted else "None."
             continue
         yield by_source(own, description="Description", url="Link", owner="Owner", license="Licence")
@@ -73,12 +74,10 @@ def _sources(facts: Facts, domains: Mapping[str, int]) -> Iterator[str]:
             yield as_table(("Source", "Share of its modality's public data", "Above 3%"), list(_shares(own)))
         if kind == "own_crawl":
             yield by_source(own, crawler="Crawler", purpose="Purpose")
-            top = list(domains.items())[: math.ceil(len(domains) * _TOP_DOMAINS)]
-            yield (
-                f"The top 10% of {len(domains):,} domains, by size:"
-                if domains
-                else f"No record has a URL. Domains: {OPEN}."
-            )
+            if domains:
+                yield f"The top 10% of {domains:,} domains, by size:"
+            else:
+                yield f"The lake has no URL {'left ' if facts.erasures else ''}of these sources. Domains: {OPEN}."
             yield from [as_table(("Domain", "Bytes"), top)] if top else ()
     if unsorted:
         yield "### Sources that have no class"
@@ -96,21 +95,28 @@ def _handling(facts: Facts) -> Iterator[str]:
     yield "## 3. Data processing"
     yield "### 3.1 Reservations of rights"
     done = {"honor": "removed", "mark": "marked, and not removed by this step", "ignore": "not looked for"}
-    yield as_table(
-        ("Source", "Reserved documents were"), [(s.name, done[s.settings.opt_outs.action]) for s in facts.sources]
-    )
-    looked = [source.settings.opt_outs for source in facts.sources if source.settings.opt_outs.action != "ignore"]
-    if looked:
+    uses = [
+        (version, use) for version in facts.versions for s in facts.sources for use in s.uses if use.version is version
+    ]
+    rows = [(version.name, use.recipe.name, done[use.settings.opt_outs.action]) for version, use in uses]
+    yield as_table(("Version", "Source", "Reserved documents were"), rows)
+    if looked := [use.settings.opt_outs for _, use in uses if use.settings.opt_outs.action != "ignore"]:
         yield "\n".join(
             [
                 item("Signals read", "robots.txt, noai, noimageai, TDMRep, Content-Usage and Content-Signal"),
                 item("Agents in robots.txt", ", ".join(sorted({name for one in looked for name in one.crawlers}))),
-                item("Documents; unknown means no evidence either way", listed(facts.stage_counts("opt_outs"))),
             ]
         )
+        yield by_version(
+            facts, "Documents; unknown means no evidence either way", lambda one: counted_in(one, "opt_outs")
+        )
     yield "### 3.2 Removal of illegal content"
-    blocked = {rule: count for rule, count in facts.removed.items() if "blocked" in rule}
-    yield "\n".join([item("Measures taken", None), item("Removed by block lists", listed(blocked))])
+    yield item("Measures taken", None)
+    yield by_version(facts, "Removed by block lists", _blocked)
     yield "### 3.3 Other processing"
-    redacted = item("Personal data and secrets found", listed(facts.stage_counts("screened")))
-    yield "\n".join([item("Records removed, by rule", listed(facts.removed)), redacted])
+    yield by_version(facts, "Records removed, by rule", removed_from)
+    yield by_version(facts, "Personal data and secrets found", lambda one: counted_in(one, "screened"))
+
+
+def _blocked(version: Manifest) -> dict[str, int]:
+    return {rule: count for rule, count in removed_from(version).items() if "blocked" in rule}

@@ -1,40 +1,63 @@
-"""What the lake knows about the data behind a model or a version."""
+"""What the lake knows about the data behind a model or a version. No erasure or withdrawal changes a figure."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-import pyarrow.compute as pc
-import tldextract
-
-from lake_core.base.parallel import batched
 from lake_core.base.tasks import Engine
-from lake_core.erasure.selectors import split_url
+from lake_core.erasure import journal
 from lake_core.lake import Lake
 from lake_core.lineage.trace import UnknownNameError, trace
+from lake_core.publishing.domains import hash_of_domain, largest
 from lake_core.publishing.mixes import data_manifests
-from lake_core.publishing.recipe import read_recipe
+from lake_core.publishing.recipe import SourceRecipe, read_recipe
+from lake_core.reports.disclosure.distinct import count_documents, count_domains
 from lake_core.runtime.figures import add_counts
-from lake_core.runtime.units import Unit, read_top
+from lake_core.settings.about import About
 from lake_core.settings.model import SourceSettings
 from lake_format.errors import UsageError
-from lake_format.manifest import Manifest, summands
+from lake_format.manifest import Manifest
 from lake_format.names import Ref, is_name
-from lake_format.storage import Store
 
-_UNITS_A_TASK = 64
+NAME_ERASED = "(name erased)"
+
+
+@dataclass(frozen=True)
+class Use:
+    """One source in one version."""
+
+    version: Manifest
+    recipe: SourceRecipe
+    settings: SourceSettings  # as it was built
 
 
 @dataclass(frozen=True)
 class UsedSource:
     name: str
-    settings: SourceSettings  # as it was built, but for `about`, which is lake.yaml's if that has one
+    about: About  # lake.yaml's if that has one, and else as it was last built
+    uses: Sequence[Use]
     documents: int
     tokens: int
     bytes: int
-    landed: tuple[str, str]  # the days of its first and last drop
-    version: Manifest  # the one that has most of it
+
+    @property
+    def settings(self) -> SourceSettings:
+        return self.uses[-1].settings
+
+    @property
+    def landed(self) -> tuple[str, str]:
+        """The days of its first and last drop."""
+        days = sorted(drop.landed[:10] for use in self.uses for drop in use.recipe.drops)
+        return days[0], days[-1]
+
+
+@dataclass(frozen=True)
+class Erasure:
+    id: str
+    day: str
+    records: int  # in the whole lake
+    versions: Sequence[str]  # those of the disclosure that held any
 
 
 @dataclass(frozen=True)
@@ -42,27 +65,24 @@ class Facts:
     subject: str
     versions: Sequence[Manifest]  # those with rows; a mix stands for its parts
     sources: Sequence[UsedSource]
+    languages: Mapping[str, int]  # distinct documents
+    licenses: Mapping[str, int]
+    erasures: Sequence[Erasure]
+    withdrawn: Mapping[str, str] = field(default_factory=dict)  # the day, by version
     parents: Sequence[str] = ()
     unknown_parents: Sequence[str] = ()  # that no run of this lake trained
     first_used: str | None = None
 
-    def counted(self, kind: str) -> dict[str, int]:
-        """Documents by language or licence, in the versions that have most of each source."""
-        return add_counts(one.counts.get(kind, {}) for one in self._main)
 
-    def stage_counts(self, stage: str) -> dict[str, int]:
-        return add_counts(own.counts for one in self._main for own in one.stages if own.name == stage)
-
-    @property
-    def removed(self) -> dict[str, int]:
-        return add_counts(own.removed for one in self._main for own in one.stages)
-
-    @property
-    def _main(self) -> list[Manifest]:
-        return list({source.version.name: source.version for source in self.sources}.values())
+def removed_from(version: Manifest) -> dict[str, int]:
+    return add_counts(stage.removed for stage in version.stages)
 
 
-def gather(lake: Lake, subject: str, run: str | None = None) -> Facts:
+def counted_in(version: Manifest, stage: str) -> dict[str, int]:
+    return add_counts(own.counts for own in version.stages if own.name == stage)
+
+
+def gather(lake: Lake, engine: Engine, subject: str, run: str | None = None) -> Facts:
     """A name that is both a model's and a dataset's means the model."""
     try:
         traced = trace(lake, model=subject, run=run, most_files=0)
@@ -71,68 +91,71 @@ def gather(lake: Lake, subject: str, run: str | None = None) -> Facts:
         if run or not (is_name(dataset) and lake.published.numbers(dataset)):
             raise
         manifest = lake.published.manifest(Ref.parse(subject))
-        versions = data_manifests(lake.published, manifest)
-        return Facts(manifest.name, versions, _sources(lake, versions))
+        return _facts(lake, engine, manifest.name, data_manifests(lake.published, manifest))
     if traced["namesakes"]:
         runs = ", ".join(one["run"] for one in traced["namesakes"])
         raise UsageError(f"Several runs logged a model named `{subject}`. Choose one with --run: {runs}")
-    versions = [one for one in map(lake.published.manifest, traced["versions"]) if not one.parts]
-    logged = {model["name"] for record in traced["records"] for model in record["models"]}
+    return _facts(
+        lake,
+        engine,
+        subject,
+        [one for one in map(lake.published.manifest, traced["versions"]) if not one.parts],
+        parents=[name for name in traced["models"] if name != subject],
+        unknown_parents=traced["outside"],
+        first_used=min((record["started"][:10] for record in traced["records"]), default=None),
+    )
+
+
+def _facts(lake: Lake, engine: Engine, subject: str, versions: Sequence[Manifest], **of_model: Any) -> Facts:
+    journal.check_finished(lake.history)
+    uses: dict[str, list[Use]] = {}
+    for version in sorted(versions, key=lambda one: one.created):
+        for used in read_recipe(lake.zones.curated, version).sources:
+            if version.counts["source"].get(used.name):
+                uses.setdefault(used.name, []).append(Use(version, used, SourceSettings.recorded(used.settings)))
+    counts, sources = count_documents(lake.workspace(engine), lake.zones, versions), []
+    for name, own in uses.items():
+        now = lake.settings.source(name).about
+        sizes = (counts[kind][name] for kind in ("documents", "tokens", "bytes"))
+        sources.append(UsedSource(name, now if now.model_fields_set else own[-1].settings.about, own, *sizes))
+    notices = {one.name: lake.published.notice(one.dataset, one.number) for one in versions}
     return Facts(
         subject,
         versions,
-        _sources(lake, versions),
-        [name for name in traced["models"] if name != subject],
-        [name for name in traced["models"] if name not in logged],
-        min((record["started"][:10] for record in traced["records"]), default=None),
+        sorted(sources, key=lambda one: (-one.bytes, one.name)),
+        add_counts([counts["language"]]),
+        add_counts([counts["license"]]),
+        list(_erasures(lake, versions)),
+        {name: notice.withdrawn[:10] for name, notice in notices.items() if notice},
+        **of_model,
     )
 
 
-def _sources(lake: Lake, versions: Sequence[Manifest]) -> list[UsedSource]:
-    """Versions share documents, so a source counts once, with the most that any of them has of it."""
-    found: dict[str, UsedSource] = {}
-    for version in versions:
-        for used in read_recipe(lake.zones.curated, version).sources:
-            own = [one for one in summands(version.shards) if one.source == used.name]
-            documents, tokens, size = (sum(getattr(one, n) for one in own) for n in ("documents", "tokens", "bytes"))
-            if documents > (found[used.name].documents if used.name in found else 0):
-                settings, now = SourceSettings.recorded(used.settings), lake.settings.source(used.name).about
-                settings = settings.model_copy(update={"about": now} if now.model_fields_set else {})
-                days = sorted(drop.landed[:10] for drop in used.drops)
-                found[used.name] = UsedSource(
-                    used.name, settings, documents, tokens, size, (days[0], days[-1]), version
-                )
-    return sorted(found.values(), key=lambda one: (-one.bytes, one.name))
+def _papers(lake: Lake, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Of each erasure that has one of this name."""
+    paths = {id: journal.paper_path(id, name) for id in journal.erasures(lake.history)}
+    lost = lake.history.given_up()
+    for id, path in paths.items():
+        if path not in lost and (lake.history.hashes([path]) or lake.zones.curated.exists(lake.zones.at(path)[1])):
+            yield id, journal.read_paper(lake.history, id, name)
 
 
-def domain_sizes(curated: Store, engine: Engine, sources: Sequence[UsedSource]) -> Mapping[str, int]:
-    """The bytes of kept content from each registered domain, the largest first."""
-    units = (
-        unit
-        for source in sources
-        for used in read_recipe(curated, source.version).sources
-        if used.name == source.name
-        for unit in used.units()
-    )
-    return add_counts(
-        engine.run("counting domains", [_Domains(curated, some) for some in batched(units, _UNITS_A_TASK)])
-    )
+def _erasures(lake: Lake, versions: Sequence[Manifest]) -> Iterator[Erasure]:
+    for id, receipt in _papers(lake, "receipt"):
+        if held := [version.name for version in versions if version.name in receipt["held_by"]]:
+            yield Erasure(id, receipt["finished"][:10], receipt["documents"], held)
 
 
-@dataclass(frozen=True)
-class _Domains:
-    store: Store
-    ledgers: Sequence[Unit]
-
-    def __str__(self) -> str:
-        return f"the domains of {self.ledgers[0]}"
-
-    def run(self) -> Counter[str]:
-        sizes, split = Counter[str](), cache(tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None))
-        for unit in self.ledgers:
-            rows = read_top(self.store, unit, ["reason", "url", "size"])
-            rows = rows.filter(pc.and_(rows["reason"].is_null(), rows["url"].is_valid()))
-            for url, size in zip(rows["url"].to_pylist(), rows["size"].to_pylist(), strict=True):
-                host = split_url(url)[0]
-                sizes[split(host).top_domain_under_public_suffix or host] += size
-        return sizes
+def top_domains(lake: Lake, engine: Engine, sources: Sequence[UsedSource]) -> tuple[list[tuple[str, int]], int]:
+    """The largest registered domains with their bytes of content, erased pages included; and how many there are."""
+    uses = [use for source in sources for use in source.uses]
+    left = count_domains(lake.workspace(engine), [unit for use in uses for unit in use.recipe.units()])
+    names = {hash_of_domain(name): name for name in left}
+    sizes = Counter({key: left[name] for key, name in names.items()})
+    holders = [[use.version.name, use.recipe.name] for use in uses]
+    for _, erased in _papers(lake, "domains"):
+        names |= {hash_of_domain(name): name for name in erased["names"]}
+        for pages in erased["sizes"]:
+            if any(holder in holders for holder in pages["held_by"]):
+                sizes.update(pages["bytes"])
+    return [(names.get(key, NAME_ERASED), sizes[key]) for key in largest(sizes)], len(sizes)

@@ -1,9 +1,11 @@
 """What the forms have in common."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from lake_core.base.markdown import as_table, as_text
+from lake_core.base.words import plural
 from lake_core.reports.disclosure.facts import Facts, UsedSource
+from lake_format.manifest import Manifest
 
 OPEN = "TO BE FILLED IN BY A PERSON"
 
@@ -31,7 +33,8 @@ def opening(title: str, facts: Facts) -> list[str]:
         f"# {title}: {as_text(facts.subject)}",
         f"This is a draft from the lake's records, and no legal advice. Search it for “{OPEN}”.",
         "It covers " + (", ".join(as_text(one.name) for one in facts.versions) or "no version") + ", each in full, "
-        "though a run may have read only a part. A source that several of them have counts once, at its largest.",
+        "though a run may have read only a part. A document that several of them hold counts once.",
+        *map(as_text, changes_since(facts)),
     ]
     if facts.unknown_parents:
         names = ", ".join(map(as_text, facts.unknown_parents))
@@ -39,11 +42,29 @@ def opening(title: str, facts: Facts) -> list[str]:
     return blocks
 
 
+def changes_since(facts: Facts) -> list[str]:
+    """Sentences on what was erased or withdrawn after publishing."""
+    said = [
+        f"Erasure {one.id}, on {one.day}, took {plural(one.records, 'record')} out of the lake. "
+        f"It concerned {', '.join(one.versions)}."
+        for one in facts.erasures
+    ]
+    said += [f"{name} was withdrawn on {day}." for name, day in facts.withdrawn.items()]
+    return [*said, "The figures below are of the versions as they were published."] if said else []
+
+
+def by_version(facts: Facts, title: str, counts: Callable[[Manifest], Mapping[str, int]]) -> str:
+    """Versions may have been made from the same records in different ways, so their figures are not added up."""
+    return as_table(("Version", title), [(version.name, listed(counts(version))) for version in facts.versions])
+
+
 def by_source(sources: Iterable[UsedSource], **columns: str) -> str:
     """A table of settings, each under its title. They are a source's own, or else under its `about`."""
 
     def value(source: UsedSource, name: str) -> str:
-        return answer(getattr(source.settings if name in ("owner", "license") else source.settings.about, name))
+        if name in ("owner", "license"):
+            return ", ".join(dict.fromkeys(answer(getattr(use.settings, name)) for use in source.uses))
+        return answer(getattr(source.about, name))
 
     rows = [[source.name, *(value(source, name) for name in columns)] for source in sources]
     return as_table(("Source", *columns.values()), rows)
@@ -54,8 +75,8 @@ def periods(sources: Iterable[UsedSource]) -> str:
     rows = [
         (
             s.name,
-            answer(s.settings.about.collected_from),
-            answer(s.settings.about.collected_until),
+            answer(s.about.collected_from),
+            answer(s.about.collected_until),
             " to ".join(s.landed),
         )
         for s in sources

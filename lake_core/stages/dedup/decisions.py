@@ -18,7 +18,6 @@ from lake_core.stages.dedup.pool import I64, Member, Team, members_of, place_of
 from lake_format.storage import Store
 
 COLUMNS = ("duplicate_of", "twin_key", "similarity")
-LEAKED = "held_out_copies"  # among the counts: documents of a given split that went for a twin that has none
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +92,6 @@ class Mark:
             after = after.append_column(name, spread(own[name], rows, len(before)))
         key = cache_key(self.keys[place_of(member.first)[0]], member.unit.top.key)
         write_layer(self.store, layer_path(member.unit.folder, LAYER, key), after)
-        counts = {"comparisons_skipped": pc.sum(own["full_buckets"]).as_py(), LEAKED: pc.sum(own["leaked"]).as_py()}
+        counts = {"comparisons_skipped": pc.sum(own["full_buckets"]).as_py()}
         figures = replace(compare(before, after), counts={name: count for name, count in counts.items() if count})
         return Layer(LAYER, key, COLUMNS, watch.stamp(figures))

@@ -54,7 +54,6 @@ VERDICT = pa.schema(
         "twin_key": pa.uint64(),  # the twin's key for samples, so that a copy is in a sample when its twin is
         "similarity": pa.float32(),
         "full_buckets": pa.int64(),
-        "leaked": pa.bool_(),  # whether it has a given split, and its twin has none
     }
 )
 KEPT_ENTRY = pa.schema({"key": pa.uint64(), "rank": RANK, "document": pa.int64()})
@@ -185,7 +184,6 @@ class _Home:
         twins, kept = self.twins[rows], self.twins[rows] < 0
         reasons = 2 * (self.sources[twins] != self.sources[rows]) + (self.ids[twins] != self.ids[rows]).any(axis=1)
         ids = np.frombuffer(self.ids[twins].astype(">u8").tobytes().hex().encode(), "S32")
-        for_training = self.ranks.view(">u8")[::4] & np.uint64(_FOR_TRAINING) > 0
         columns = [
             self.table["document"].take(rows),
             pa.array(reasons.astype(np.int8), mask=kept),
@@ -193,7 +191,6 @@ class _Home:
             self.table["key"].take(pa.array(twins, mask=kept)),
             pa.array(self.similarities[rows].astype(np.float32), mask=kept),
             self.full[rows],
-            ~kept & for_training[twins] & ~for_training[rows],
         ]
         return pa.table(columns, schema=VERDICT)
 

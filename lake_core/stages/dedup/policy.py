@@ -15,7 +15,7 @@ from lake_core.stages.dedup.bands import Banding, choose_banding
 from lake_core.stages.images import likeness
 from lake_format.storage import Store
 
-VERSION = 2
+VERSION = 3
 LAYER = "dedup"
 # A document is compared with the first so many kept documents of each of its buckets. Only pages that share most of
 # their text with many others fill a bucket; the documents that meet a full one are counted.

@@ -85,6 +85,13 @@ def signing(store: Store, nearness: Nearness, unit: Unit) -> Judge:
     return Judge(store, nearness.signatures, stage_key(nearness.signatures), unit.up_to("screened"), "")
 
 
+def band_keys(store: Store, unit: Unit, nearness: Nearness, rows: I64) -> U64:
+    """A row of keys for each of these documents. A key of 0 is none."""
+    layer = signing(store, nearness, unit).run()
+    data, offsets = as_buffers(read_layer(store, unit.path(layer), ["bands"], rows)[0].combine_chunks())
+    return data[offsets[0] : offsets[-1]].view("<u8").reshape(len(rows), -1)
+
+
 def read_keys(store: Store, member: Member, policy: Policy) -> tuple[U64, I64]:
     """Every key of its kept documents, with the document's number. Two that hold a key are in a bucket together."""
     unit = member.unit
@@ -98,9 +105,7 @@ def read_keys(store: Store, member: Member, policy: Policy) -> tuple[U64, I64]:
     columns = [marked(id_numbers(read_columns(store, unit, ["id"], rows)["id"])[:, :1], SAME_ID)]
     for nearness, kind in ((policy.within[member.source], WITHIN), (policy.across, ACROSS)):
         if nearness:
-            layer = signing(store, nearness, unit).run()
-            data, offsets = as_buffers(read_layer(store, unit.path(layer), ["bands"], rows)[0].combine_chunks())
-            bands = data[offsets[0] : offsets[-1]].view("<u8").reshape(len(rows), -1)
+            bands = band_keys(store, unit, nearness, rows)
             # Salt gives each source, or each of its drops, buckets of its own.
             scope = f"{member.source}/{unit.drop if nearness.per_drop else ''}" if kind == WITHIN else ""
             salted = marked(bands ^ np.uint64(xxhash.xxh3_64_intdigest(scope.encode())), kind)

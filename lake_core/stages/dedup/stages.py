@@ -4,15 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lake_core.base.words import plural
 from lake_core.runtime.figures import in_steps
 from lake_core.runtime.stage import Inputs, JointStage, Output, Stage
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import NearDedup
-from lake_core.stages.dedup.decisions import COLUMNS, LEAKED
+from lake_core.stages.dedup.decisions import COLUMNS
+from lake_core.stages.dedup.held_out import without_held_out_copies
 from lake_core.stages.dedup.passes import CopyPass, Decided
 from lake_core.stages.dedup.policy import DEDUP_STAGES, VERSION, Nearness, Policy, Signatures
-from lake_core.stages.extract.contract import GIVEN_SPLIT
+from lake_core.stages.extract.contract import GIVEN_SPLIT, HELD_OUT
+from lake_core.stages.extract.extraction import STAGE as EXTRACTED
 
 EXACT, NEAR, ACROSS = DEDUP_STAGES
 
@@ -97,22 +98,12 @@ class CopiesAcrossSources(_Dedup, JointStage):
     def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
         policy = Policy(tuple(stage._within(workspace) for stage, _ in sources), sources[0][0]._across(workspace))
         ranks = [stage.rank for stage, _ in sources]
-        judging = CopyPass(workspace, cls.name, [inputs.pages for _, inputs in sources], policy, ranks)
-        outputs = zip(map(Output.of_layers, judging.decided), sources, strict=True)
-        return [_with_leaks(output, inputs.source) for output, (_, inputs) in outputs]
+        pools = [inputs.pages for _, inputs in sources]
+        if any(one.counts.get(HELD_OUT) for _, inputs in sources for one in inputs.outputs[EXTRACTED].figures):
+            pools = without_held_out_copies(pools, policy)
+        return [Output.of_layers(pages) for pages in CopyPass(workspace, cls.name, pools, policy, ranks).decided]
 
     def _across(self, workspace: Workspace) -> Nearness | None:
         if self.threshold is None:
             return None
         return Nearness(self.threshold, (self.across or self.signatures).at(self.threshold, workspace.outputs))
-
-
-def _with_leaks(output: Output, source: str) -> Output:
-    if not (count := sum(figures.counts.get(LEAKED, 0) for figures in output.figures)):
-        return output
-    warning = (
-        f"{plural(count, 'held-out document')} of `{source}` went for a copy in the training data of an "
-        f"earlier drop, and that copy is trained on. If it is another source's, set `prefer: [{source}]` on the "
-        "dataset. Else land the held-out files as a drop whose name sorts first."
-    )
-    return replace(output, warnings=[*output.warnings, warning])

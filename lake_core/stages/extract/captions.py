@@ -76,7 +76,7 @@ def plan_lookups(names: Sequence[str], table: Callable[[int], Table | None]) -> 
     """By the position of each image that has a table in its folder, above it, or in a folder of annotations."""
     images = [at for at, name in enumerate(names) if suffix_of(name) in IMAGE_SUFFIXES]
     sidecars = {at for own in pair_sidecars(names).values() for at in own}
-    found = (table(at) for at, name in enumerate(names) if images and at not in sidecars and _may_be_table(name))
+    found = (table(at) for at, name in enumerate(names) if images and at not in sidecars and may_be_table(name))
     tables = [one for one in found if one and one.edition > 1]
     if not tables:
         return {}
@@ -96,7 +96,14 @@ def caption_files(names: Sequence[str], lookups: Mapping[int, Lookup]) -> set[in
     return sidecars | {table.number for lookup in set(lookups.values()) for table in lookup.tables}
 
 
-def _may_be_table(name: str) -> bool:
+def anonymous_table_name(name: str, stem: str, folders_kept: int) -> str:
+    """One under which a table still gives the same pictures their captions."""
+    folders = name.split("/")[:-1]
+    folders[folders_kept:] = [stem] * len(folders[folders_kept:])
+    return "/".join([*folders, f"{stem}-captions.{suffix_of(name)}"])
+
+
+def may_be_table(name: str) -> bool:
     suffix = suffix_of(name)
     is_named = bool(_NAMED_AS_ONE.search(name))
     return suffix in ("jsonl", "csv", "tsv", "xlsx") or (is_named and suffix in ("json", "parquet", "txt"))

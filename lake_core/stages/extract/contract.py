@@ -11,17 +11,17 @@ if TYPE_CHECKING:
     from lake_core.stages.extract.captions import Lookup
 
 # Raise it whenever `read_documents` gives other rows, or `plan_pieces` other pieces, for the same file.
-VERSION = 2
+VERSION = 3
 
 # The reasons that count towards `max_unreadable`: bytes that could not be parsed, and records without the field
 # that holds their content. The others are `no_text`, `too_large`, `not_a_page`, `caption`, `skipped` and `erased`.
 # An erased record has no `raw_bytes`, so take the share against the size of the files as they landed.
 UNREADABLE = frozenset({"unreadable", "no_field"})
-# The column with what a record says about training, joined by commas; or a policy's kind, a line break, and its text.
+# The column with what a record says about training, joined by commas; or a site's policy, on two lines.
 SIGNALS = "signals"
 REMARKS = "remarks"  # the column with what a person should hear of; only its counts are stored
 GIVEN_SPLIT = "given_split"  # the column with the split that a file landed with, if any
-POLICIES = "policies"  # among a unit's counts
+POLICIES, HELD_OUT = "policies", "held_out"  # among a unit's counts: sites' policies, and documents of a given split
 HELD = "held"  # the reason of a record that waits for a person's decision
 
 IMAGE_SUFFIXES = frozenset({"avif", "bmp", "gif", "heic", "jfif", "jpe", "jpeg", "jpg", "png", "tif", "tiff", "webp"})
@@ -74,8 +74,8 @@ class InputFile:
 
 def libraries(settings: ReadingSettings) -> tuple[str, ...]:
     """The distributions whose versions shape the documents."""
-    parsers = ("fastwarc", "lxml", "mwparserfromhell", "orjson", "pypdfium2", "python-calamine", "resiliparse")
-    return (*parsers, "selectolax", *["trafilatura"] * (settings.extractor == "trafilatura"))
+    parsers = ("fastwarc", "lxml", "mwparserfromhell", "orjson", "pypdf", "pypdfium2", "python-calamine")
+    return (*parsers, "resiliparse", "selectolax", *["trafilatura"] * (settings.extractor == "trafilatura"))
 
 
 def is_skipped(name: str) -> bool:

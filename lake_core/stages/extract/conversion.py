@@ -74,7 +74,7 @@ class Converter(ABC):
                 key = xxhash.xxh3_64_intdigest(url.encode())
             elif record.form in ("json", "row"):
                 key = content_hash(fields)
-            elif record.body:
+            elif record.body and record.reason != "erased":
                 key = xxhash.xxh3_64_intdigest(record.body)
             if record.reason:
                 raise Refused(record.reason, record.detail)

@@ -54,6 +54,7 @@ def read_documents(
         number, name = file.number, file.name
         with file.open() as content:
             for record in _records(file, content):
+                said = signals_of(record) if signals else None  # a policy counts even while its capture is held
                 if file.describes and record.reason != "erased":
                     record.reason, record.detail = "skipped", "it describes the dataset"
                 if held and (number, record.number) in held and not record.reason:
@@ -61,8 +62,8 @@ def read_documents(
                 if file.caption or file.lookup or file.is_caption:
                     _join_captions(record, file, held)
                 document = converter.convert(record, name)
-                _, _, _, _, url, _, text, messages, metadata, image = document
-                said, more = signals_of(record, url) if signals else None, converter.more()
+                *_, text, messages, metadata, image = document
+                more = converter.more()
                 remarks = (*record.remarks, *converter.remarks(record, document)) or None
                 rows.append((number, record.number, record.raw_bytes, *document, said, remarks, *more))
                 size += _ROW_OVERHEAD + len(text or "")

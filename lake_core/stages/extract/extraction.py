@@ -218,6 +218,8 @@ class Extract:
         counts = {UNREADABLE_BYTES: pc.sum(bad, min_count=0).as_py(), "unreadable": len(noted)} if len(noted) else {}
         if self.signals and (policies := pc.sum(pc.match_substring(documents[contract.SIGNALS], "\n")).as_py()):
             counts[contract.POLICIES] = policies
+        if held_out := pc.count(documents[contract.GIVEN_SPLIT].filter(rules.is_null())).as_py():
+            counts[contract.HELD_OUT] = held_out
         counts |= count_values(pc.list_flatten(documents[contract.REMARKS]))
         if without_url := documents["url"].filter(rules.is_null()).null_count:
             counts[NO_URL] = without_url

@@ -1,40 +1,55 @@
-"""What a crawled record says about its use in training: in its headers and tags, or as a whole site's policy."""
+"""What a record says about its use in training: in its headers, tags or metadata, or as a whole site's policy."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import urljoin
 
 from lake_core.stages.extract.encodings import decode
+from lake_core.stages.extract.preferences import read_signal
 from lake_core.stages.extract.records import NO_TEXT_TYPE, RawRecord
+from lake_core.stages.extract.site_policies import ROBOTS, TDMREP, hash_of_site, parse_policy, stored_policy
 
-ROBOTS, TDMREP = "robots_txt", "tdmrep_json"
-CLEAR = "clear"
+RESERVATION = "tdm:reservation"  # the field in which the reader of a book or a PDF gives the document's own
 
 _POLICIES = {"/robots.txt": ROBOTS, "/.well-known/tdmrep.json": TDMREP}
 _POLICY_URL = re.compile(r"https?://[^/?#]+(/robots\.txt|/\.well-known/tdmrep\.json)", re.IGNORECASE)
 _POLICY_BYTES = 512 << 10  # RFC 9309 asks for at least 500 KiB
 _NAMES = "x-robots-tag|tdm-reservation|content-usage|content-signal"
 _HEADER = re.compile(rf"^({_NAMES})[ \t]*:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
-_WORDS = (b"noai", b"noimageai", b"tdm-reservation", b"train-ai", b"ai-train")
-_PREFERENCE = re.compile(r"(?<![\w-])(?:train-ai|ai-train)\s*=\s*\"?(n|no|y|yes)\b")
+_LOCATION = re.compile(r"^location[ \t]*:[ \t]*(\S+)", re.IGNORECASE | re.MULTILINE)
+_WORDS = (b"noai", b"noimageai", b"tdm-reservation", b"content-usage", b"content-signal")
 
 
-def signals_of(record: RawRecord, url: str | None) -> str | None:
+def signals_of(record: RawRecord) -> str | None:
+    """Its own signals, joined by commas, or else its site's policy."""
     if record.form in ("json", "row"):
         return None
-    if url and (policy := _POLICY_URL.fullmatch(url)) and (not record.reason or record.detail == NO_TEXT_TYPE):
-        return f"{_POLICIES[policy[1].lower()]}\n{decode(record.body[:_POLICY_BYTES])}"
-    said = [*_HEADER.findall(str((record.fields or {}).get("http", ""))), *_meta_tags(record)]
+    if policy := policy_of(record):
+        return policy
+    fields = record.fields or {}
+    said = [*_HEADER.findall(str(fields.get("http", ""))), *_meta_tags(record)]
+    said.append((RESERVATION, str(fields.get(RESERVATION, ""))))
     return ",".join(sorted({one for name, value in said for one in read_signal(name.lower(), value.lower())})) or None
 
 
-def read_signal(name: str, value: str) -> Iterator[str]:
-    """Of a header, a tag, or a line of robots.txt."""
-    if name == "tdm-reservation":
-        yield from {"1": ["tdm_reservation"], "0": [CLEAR]}.get(value.strip(), ())
-    elif name in ("content-usage", "content-signal"):
-        yield from (name.replace("-", "_") if word[0] == "n" else CLEAR for word in _PREFERENCE.findall(value))
-    elif "bot" in name:
-        yield from re.findall(r"\bno(?:image)?ai\b", value)
+def policy_of(record: RawRecord) -> str | None:
+    """Of a capture of robots.txt or of a TDMRep file. It is all that an erasure leaves of one."""
+    if record.reason == "erased":
+        return record.body.decode() or None
+    fields = record.fields or {}
+    url = fields.get("url")
+    if record.form in ("json", "row") or not isinstance(url, str) or not (found := _POLICY_URL.fullmatch(url)):
+        return None
+    kind = _POLICIES[found[1].lower()]
+    if not record.reason or record.detail == NO_TEXT_TYPE:
+        return stored_policy(kind, url, parse_policy(kind, decode(record.body[:_POLICY_BYTES])))
+    if "HTTP status 3" in (record.detail or "") and (location := _LOCATION.search(str(fields.get("http", "")))):
+        with suppress(ValueError):
+            target = urljoin(url, location[1])
+            if _POLICY_URL.fullmatch(target):
+                return stored_policy(kind, url, hash_of_site(target))
+    return None
 
 
 def _meta_tags(record: RawRecord) -> Iterator[tuple[str, str]]:
@@ -47,4 +62,5 @@ def _meta_tags(record: RawRecord) -> Iterator[tuple[str, str]]:
     page = decode(record.body, record.declared_encoding)
     if not beyond_limits(page) and (document := HTMLTree.parse(page).document):
         for tag in document.get_elements_by_tag_name("meta"):
-            yield (tag.getattr("name") or tag.getattr("http-equiv") or "").strip(), tag.getattr("content") or ""
+            name = tag.getattr("name") or tag.getattr("http-equiv") or tag.getattr("property") or ""
+            yield name.strip(), tag.getattr("content") or ""

@@ -1,100 +1,141 @@
-"""What a whole site says: its robots.txt, and its TDMRep file."""
+"""Judging a URL by what its site says, in robots.txt and in its TDMRep file."""
 
-import fnmatch
-import re
+import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 import orjson
-from protego import Protego
 
 from lake_core.runtime.artifacts import Artifact
 from lake_core.stages.extract.encodings import decode
-from lake_core.stages.extract.signals import CLEAR, ROBOTS, read_signal
+from lake_core.stages.extract.preferences import CLEAR
+from lake_core.stages.extract.site_policies import (
+    ANY_CRAWLER,
+    ROBOTS,
+    TDMREP,
+    Group,
+    Rule,
+    hash_of_crawler,
+    hash_of_piece,
+    hash_of_site,
+    parse_policy,
+    path_bytes,
+)
 
-_PORTS = {"http": 80, "https": 443}
 _SITES_HELD = 4096
-_LINE = re.compile(r"^[ \t]*([\w-]+)[ \t]*:([^#\n]*)", re.MULTILINE)
+_MOST_REDIRECTS = 5  # as RFC 9309 has it
+_LONGEST_PATH = 8192
 
 
-def site_of(url: str) -> str | None:
-    """A policy holds for one scheme, host and port."""
-    with suppress(ValueError, KeyError):
+class Path:
+    """A URL's path and query."""
+
+    def __init__(self, url: str) -> None:
         parts = urlsplit(url)
-        host = (parts.hostname or "").rstrip(".").encode("idna").decode()
-        return f"{parts.scheme}://{host}:{parts.port or _PORTS[parts.scheme]}"
-    return None
+        query = f"?{parts.query}" if parts.query else ""
+        self._data = path_bytes((parts.path or "/") + query)[:_LONGEST_PATH]
+        self._hashes: dict[int, list[int]] = {}
+
+    def fits(self, rule: Rule) -> bool:
+        data, ((at, first), *others) = self._data, rule.pieces
+        if at > len(data) or hash_of_piece(data[:at]) != first:
+            return False
+        for number, (length, piece) in enumerate(others, 1):
+            earliest = max(at, len(data) - length) if rule.to_the_end and number == len(others) else at
+            try:
+                at = self._windows(length).index(piece, earliest) + length
+            except ValueError:
+                return False
+        return at == len(data) or not rule.to_the_end
+
+    def signals(self, rules: Iterable[Rule]) -> list[str]:
+        """Those of the longest rules that fit."""
+        fitting = [(_length(rule), rule.signal) for rule in rules if self.fits(rule)]
+        longest = max((length for length, _ in fitting), default=0)
+        return [signal for length, signal in fitting if length == longest]
+
+    def _windows(self, length: int) -> list[int]:
+        """The hash of so many bytes from each place."""
+        if length not in self._hashes:
+            places = range(len(self._data) - length + 1)
+            self._hashes[length] = [hash_of_piece(self._data[at : at + length]) for at in places]
+        return self._hashes[length]
+
+
+def _length(rule: Rule) -> int:
+    return sum(length for length, _ in rule.pieces) + len(rule.pieces) + rule.to_the_end
 
 
 class Robots:
-    def __init__(self, text: str, crawlers: Sequence[str]) -> None:
-        text = text.replace("\r", "\n").lstrip("\ufeff")
-        self._rules, self._crawlers = Protego.parse(text), crawlers
-        self._preferences = list(_preferences(text, {"*", *(name.lower() for name in crawlers)}))
-        # Sites answer for a missing file with a page, which says nothing either way.
-        self._is_one = not text.lstrip().startswith("<")
+    """Each crawler is judged by the groups that name it, or else by those for all. One refusal reserves."""
 
-    def signals(self, url: str) -> list[str]:
-        if not all(self._rules.can_fetch(url, name) for name in self._crawlers):
+    def __init__(self, groups: Sequence[Group], crawlers: Sequence[str]) -> None:
+        def naming(name: str) -> tuple[int, ...]:
+            return tuple(at for at, group in enumerate(groups) if name in group.crawlers)
+
+        for_everyone = [rule for group in groups if not group.crawlers for rule in group.usage]
+        self._groups = [
+            Group(
+                access=[rule for at in places for rule in groups[at].access],
+                usage=[*for_everyone, *(rule for at in places for rule in groups[at].usage)],
+            )
+            for places in sorted({naming(hash_of_crawler(name)) or naming(ANY_CRAWLER) for name in crawlers})
+        ]
+
+    def signals(self, path: Path) -> list[str]:
+        # Where an Allow and a Disallow are equally long, the page is allowed.
+        if any(set(path.signals(group.access)) == {ROBOTS} for group in self._groups):
             return [ROBOTS]
-        fitting = [(len(path), signal) for path, signal in self._preferences if _fits(url, path)]
-        longest = max((length for length, _ in fitting), default=0)
-        return [signal for length, signal in fitting if length == longest] + [CLEAR] * self._is_one
+        return [signal for group in self._groups for signal in path.signals(group.usage)] + [CLEAR]
 
 
 class TdmRep:
-    def __init__(self, text: str) -> None:
-        self._rules = []
-        with suppress(orjson.JSONDecodeError, TypeError):
-            self._rules = [rule for rule in orjson.loads(text.lstrip("\ufeff")) if isinstance(rule, dict)]
+    def __init__(self, groups: Sequence[Group]) -> None:
+        self._rules = groups[0].usage
 
-    def signals(self, url: str) -> list[str]:
+    def signals(self, path: Path) -> list[str]:
         """The first rule that fits decides."""
-        rule = next((rule for rule in self._rules if _fits(url, str(rule.get("location", "\0")))), {})
-        return list(read_signal("tdm-reservation", str(rule.get("tdm-reservation"))))
+        return next(([rule.signal] for rule in self._rules if path.fits(rule)), [])
 
 
 class Sites:
     def __init__(
-        self, crawlers: Sequence[str], captured: Iterable[tuple[str, str]], given: Iterable[tuple[str, Artifact]]
+        self, crawlers: Sequence[str], captured: Iterable[Iterable[str]], given: Iterable[tuple[str, Artifact]]
     ) -> None:
-        """`captured` has each policy's URL and signals, and `given` hosts with files, which count instead."""
-        self._crawlers, self._captured = crawlers, defaultdict[str | None, set[str]](set)
-        for url, policy in captured:
-            self._captured[site_of(url)].add(policy)
-        self._given = {site_of(f"{scheme}://{host}"): file for host, file in given for scheme in _PORTS}
-        self._parsed = lru_cache(_SITES_HELD)(self._parse)
+        """`captured` has each drop's stored policies, in order. `given` has hosts with files, which count instead."""
+        self._crawlers, self._captured = crawlers, dict[str, tuple[str, ...]]()
+        for of_drop in captured:
+            newer = defaultdict[str, set[str]](set)
+            for name, _, rules in (policy.partition("\n") for policy in of_drop):
+                if rules != "null":
+                    newer[name].add(sys.intern(rules))  # most sites have their software's default
+            self._captured |= {name: tuple(sorted(own)) for name, own in newer.items()}
+        self._given = {hash_of_site(f"{scheme}://{host}"): file for host, file in given for scheme in ("http", "https")}
+        self._policies = lru_cache(_SITES_HELD)(self._load)
 
     def signals(self, url: str) -> list[str]:
-        """Of several captures of one file, any that reserves counts."""
-        site = site_of(url)
-        return [signal for policy in self._parsed(site) for signal in policy.signals(url)] if site else []
+        """Of several captures of one file in a drop, any that reserves counts."""
+        site = hash_of_site(url)
+        policies = self._policies(site) if site else []
+        if not policies:
+            return []
+        path = Path(url)
+        return [signal for policy in policies for signal in policy.signals(path)]
 
-    def _parse(self, site: str) -> list[Robots | TdmRep]:
-        texts = [policy.partition("\n")[::2] for policy in sorted(self._captured.get(site, ()))]
-        if file := self._given.get(site):
-            texts = [(ROBOTS, decode(file.read())), *(one for one in texts if one[0] != ROBOTS)]
-        return [Robots(text, self._crawlers) if kind == ROBOTS else TdmRep(text) for kind, text in texts]
+    def _load(self, site: str) -> list[Robots | TdmRep]:
+        robots = [Robots(groups, self._crawlers) for groups in self._files(ROBOTS, site)]
+        return [*robots, *map(TdmRep, self._files(TDMREP, site))]
 
-
-def _preferences(text: str, agents: set[str]) -> Iterator[tuple[str, str]]:
-    """Each with its path, from the groups for these agents and from before any group."""
-    applies, among_agents = True, False
-    for name, value in ((name.lower(), value.strip()) for name, value in _LINE.findall(text)):
-        if name == "user-agent":
-            applies = value.lower() in agents or (applies and among_agents)
-        elif applies and name.startswith("content-"):
-            path = value.split()[0] if value.startswith("/") else ""
-            yield from ((path, signal) for signal in read_signal(name, value.lower()))
-        among_agents = name == "user-agent"
-
-
-def _fits(url: str, pattern: str) -> bool:
-    """As the start of its path, with `*` for anything and `$` for the end."""
-    parts = urlsplit(url)
-    path = (parts.path or "/") + f"?{parts.query}" * bool(parts.query)
-    pattern = re.sub(r"[\[?]", r"[\g<0>]", pattern)
-    return fnmatch.fnmatchcase(path, pattern[:-1] if pattern.endswith("$") else f"{pattern}*")
+    def _files(self, kind: str, site: str, redirects: int = 0) -> list[list[Group]]:
+        if kind == ROBOTS and site in self._given:
+            groups = parse_policy(ROBOTS, decode(self._given[site].read()))
+            return [groups] if groups else []
+        files = []
+        for rules in map(orjson.loads, self._captured.get(f"{kind} {site}", ())):
+            if isinstance(rules, list):
+                files.append([Group.from_json(group) for group in rules])
+            elif redirects < _MOST_REDIRECTS:
+                files += self._files(kind, rules, redirects + 1)
+        return files

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,11 +17,15 @@ from lake_core.runtime.artifacts import Artifact, Artifacts
 from lake_core.runtime.document_stage import DocumentStage, Judge, Measure, Verdicts
 from lake_core.runtime.layers import Layered
 from lake_core.runtime.loaded import loaded
+from lake_core.runtime.pages import Pages
 from lake_core.runtime.stage import Inputs, Output, stage_key
 from lake_core.runtime.units import Unit, read_layer
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.opt_outs import OptOutSettings
 from lake_core.stages.extract.contract import POLICIES, SIGNALS
+from lake_core.stages.extract.extraction import STAGE as EXTRACTED
+from lake_core.stages.extract.preferences import CLEAR
+from lake_core.stages.extract.site_policies import STORED
 from lake_core.stages.filters.block_list import BlockList
 from lake_format.errors import SettingsError
 from lake_format.schema import OPT_OUT
@@ -31,21 +36,24 @@ if TYPE_CHECKING:
 
 NAME = "opt_outs"
 HOST_FILE = re.compile(r"([\w-]+(?:\.[\w-]+)+?(?::\d+)?)(?:[./]robots)?\.txt")
-RESERVED, CLEAR, UNKNOWN = "reserved", "clear", "unknown"
+RESERVED, UNKNOWN = "reserved", "unknown"
 POLICY_FILE = "policy_file"  # the rule for a robots.txt itself
+
+# For a drop and for each earlier one that has any: the extracted layers that hold sites' policies.
+Captured = tuple[tuple[str, ...], ...]
 
 
 @dataclass(frozen=True)
 class OptOuts(DocumentStage):
     name = NAME
-    version = 1
+    version = 2
 
     settings: OptOutSettings
     pictures: bool
     domains: BlockList | None
     robots: tuple[tuple[str, Artifact], ...]
     store: Store | None = None
-    captured: tuple[str, ...] = ()  # the extracted layers of the drop that hold policies
+    captured: Captured = ()
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -58,10 +66,6 @@ class OptOuts(DocumentStage):
     @property
     def columns(self) -> Mapping[str, str]:
         return {OPT_OUT: "string"}
-
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return ("protego",)
 
     def identity(self) -> Mapping[str, Any]:
         return {
@@ -77,22 +81,11 @@ class OptOuts(DocumentStage):
             self.domains.hashes()
 
     def for_drop(self, store: Store, units: Iterable[Unit]) -> Self:
-        captured = tuple(unit.path(unit.layers[0]) for unit in units if unit.layers[0].figures.counts.get(POLICIES))
-        return replace(self, store=store, captured=captured)
+        return replace(self, store=store, captured=tuple(tuple(own) for _, own in _captured_in(units)))
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
-        identity, below = stage_key(self), inputs.pages
-        places = {drop.folder: at for at, drop in enumerate(below.drops)}
-
-        @lru_cache(maxsize=1)
-        def of_drop(folder: str) -> tuple[OptOuts, str]:
-            own = self.for_drop(workspace.outputs, below.units([places[folder]]))
-            return own, cache_key(identity, own.captured)
-
-        def task(unit: Unit) -> Judge:
-            return Judge(workspace.outputs, *of_drop(unit.folder), unit, below.content)
-
-        return Output.of_layers(Layered(below, self.name, identity, task))
+        has_policies = any(figures.counts.get(POLICIES) for figures in inputs.outputs[EXTRACTED].figures)
+        return Output.of_layers(_Judged(self, inputs.pages, has_policies))
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         found: list[str | None] = [None] * len(batch)
@@ -132,11 +125,50 @@ class OptOuts(DocumentStage):
     def _given(self) -> Iterator[tuple[str, Artifact]]:
         return ((found[1], file) for path, file in self.robots if (found := HOST_FILE.fullmatch(path)))
 
-    def _policies(self) -> Iterator[tuple[str, str]]:
-        for path in self.captured:
-            assert self.store
-            rows = read_layer(self.store, path, ["url", SIGNALS])
-            yield from zip(*rows.filter(pc.match_substring(rows[SIGNALS], "\n")).to_pydict().values(), strict=True)
+    def _policies(self) -> Iterator[Iterator[str]]:
+        return (chain.from_iterable(map(self._policies_in, layers)) for layers in self.captured)
+
+    def _policies_in(self, layer: str) -> list[str]:
+        assert self.store
+        signals = read_layer(self.store, layer, [SIGNALS])[SIGNALS]
+        return signals.filter(pc.match_substring_regex(signals, STORED)).to_pylist()
+
+
+def _captured_in(units: Iterable[Unit]) -> list[tuple[str, list[str]]]:
+    """Each drop's folder, with its layers that hold policies."""
+    having = (unit for unit in units if unit.layers[0].figures.counts.get(POLICIES))
+    by_drop = groupby(having, key=lambda unit: unit.folder)
+    return [(folder, [unit.path(unit.layers[0]) for unit in own]) for folder, own in by_drop]
+
+
+class _Judged(Layered):
+    """A drop is judged by its own policies and by those of the drops before it, so its key covers these."""
+
+    def __init__(self, stage: OptOuts, below: Pages, has_policies: bool) -> None:
+        super().__init__(below, NAME, stage_key(stage), self._judge)
+        self._stage = replace(stage, store=self.workspace.outputs)
+
+        def advance(found: list[Any], drops: range) -> list[Any]:
+            return found + _captured_in(below.units(drops))
+
+        by_folder = dict(self.fold("policies", [], advance)) if has_policies else {}
+        self._captured: list[tuple[str, ...]] = []
+        self._so_far: dict[str, tuple[int, str]] = {}  # by drop folder: how many of those count, and a key of them
+        key = stage_key(stage)
+        for drop in below.drops:
+            if layers := by_folder.get(drop.folder):
+                self._captured.append(tuple(layers))
+                key = cache_key(key, layers)
+            self._so_far[drop.folder] = len(self._captured), key
+
+    def drop_key(self, drop: int) -> str:
+        count, key = self._so_far[self.drops[drop].folder]
+        return cache_key(self.below.drop_key(drop), key) if count else self.below.drop_key(drop)
+
+    def _judge(self, unit: Unit) -> Judge:
+        count, key = self._so_far[unit.folder]
+        stage = replace(self._stage, captured=tuple(self._captured[:count]))
+        return Judge(self.workspace.outputs, stage, key, unit, self.content)
 
 
 def opt_outs_stage(settings: OptOutSettings, artifacts: Artifacts, pictures: bool) -> OptOuts:

@@ -18,13 +18,17 @@ from lake_core.stages.privacy.recognizers import (
     accounts,
     addresses,
     archived_emails,
+    config_files,
     credentials,
     emails,
     national_ids,
+    password_hashes,
+    personal_details,
     phone_cues,
     phones,
     presidio,
     secrets,
+    tables,
 )
 from lake_core.stages.privacy.recognizers.other_codes import is_another_code
 from lake_core.stages.privacy.scan import Marker
@@ -36,13 +40,30 @@ Recognizer = Callable[[str, int, int], Iterable[Finding]]
 
 _RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
     scan.EMAIL: (emails.find_emails,),
-    scan.SECRET: (secrets.find_secrets,),
-    scan.KEY: (secrets.find_private_keys,),
-    scan.NUMBER: (phones.find_phones,),
-    scan.LONG_NUMBER: (accounts.find_cards, accounts.find_ssns, phones.find_phones),
+    scan.SECRET: (secrets.find_secrets, credentials.find_tokens, password_hashes.find_hashes),
+    scan.KEY: (secrets.find_private_keys, credentials.find_putty_keys),
+    scan.NUMBER: (phones.find_phones, phone_cues.find_phones),
+    scan.LONG_NUMBER: (accounts.find_cards, accounts.find_ssns, phones.find_phones, phone_cues.find_phones),
     scan.ADDRESS: (addresses.find_addresses,),
     scan.IBAN: (accounts.find_ibans,),
+    scan.NAMED: (credentials.find_named, config_files.find_passwords, config_files.find_in_statements),
+    scan.CUED: (national_ids.find_national_ids,),
+    scan.ARCHIVED: (archived_emails.find_archived_emails,),
+    scan.ACCOUNT: (password_hashes.find_in_account_files,),
+    scan.DETAIL: (personal_details.find_details,),
+    scan.TABLE: (tables.find_in_tables,),
+    scan.SQL: (tables.find_in_sql,),
 }
+GATES: dict[Recognizer, Gate] = {
+    phones.find_phones: (phones.GATE,),
+    phone_cues.find_phones: (phone_cues.GATE,),
+    accounts.find_cards: accounts.CARD_GATE,
+    accounts.find_ssns: (accounts.SSN_GATE,),
+    addresses.find_addresses: (addresses.GATE,),
+    config_files.find_in_statements: (config_files.STATEMENT_GATE,),
+}
+
+_TO_THE_END = 1 << 30
 _MARKERS = (
     *(Marker(f"at{pad}{right}", scan.EMAIL, before=2) for right in "]}" for pad in ("", " ")),
     *(
@@ -64,43 +85,24 @@ _MARKERS = (
         Marker(secrets.KEY_HEADER + end, scan.KEY, before=40, after=4 * secrets.KEY_LENGTH)
         for end in ("--", " --", " block")
     ),
-)
-# What later editions of the rules add. Only the third has markers for ARCHIVED.
-_MORE_RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
-    scan.SECRET: (credentials.find_tokens,),
-    scan.KEY: (credentials.find_putty_keys,),
-    scan.NUMBER: (phone_cues.find_phones,),
-    scan.LONG_NUMBER: (phone_cues.find_phones,),
-    scan.NAMED: (credentials.find_named,),
-    scan.CUED: (national_ids.find_national_ids,),
-    scan.ARCHIVED: (archived_emails.find_archived_emails,),
-}
-_ALL_RECOGNIZERS = {
-    family: _RECOGNIZERS.get(family, ()) + _MORE_RECOGNIZERS.get(family, ()) for family in range(scan.FAMILIES)
-}
-GATES: dict[Recognizer, Gate] = {
-    phones.find_phones: (phones.GATE,),
-    phone_cues.find_phones: (phone_cues.GATE,),
-    accounts.find_cards: accounts.CARD_GATE,
-    accounts.find_ssns: (accounts.SSN_GATE,),
-    addresses.find_addresses: (addresses.GATE,),
-}
-_MORE_MARKERS = (
-    *(Marker(start, scan.SECRET, followed_by=scan.TOKEN) for starts in credentials.TOKENS for start in starts),
-    *(Marker(stem, scan.NAMED, followed_by=scan.VALUE) for stem in credentials.STEMS),
-    *(Marker(lead, scan.NAMED, before=140) for lead in credentials.LEADS),
+    Marker("static key v1--", scan.KEY, before=40, after=secrets.KEY_LENGTH),
     Marker("private-lines:", scan.KEY, after=secrets.KEY_LENGTH),
+    *(Marker(start, scan.SECRET, followed_by=scan.TOKEN) for starts in credentials.TOKENS for start in starts),
+    *(Marker(start, scan.SECRET, followed_by=scan.HASH) for starts in password_hashes.HASHES for start in starts),
+    *(Marker(stem, scan.NAMED, followed_by=scan.VALUE) for stem in credentials.STEMS if stem not in config_files.STEMS),
+    *(Marker(stem, scan.NAMED, followed_by=scan.WORD) for stem in config_files.STEMS),
+    *(Marker(lead, scan.NAMED, before=140) for lead in credentials.LEADS + config_files.LEADS),
     *(Marker(spelling, scan.CUED, followed_by=scan.DIGITS) for spelling in national_ids.spellings()),
+    *(Marker(spelling, scan.DETAIL, followed_by=scan.FIGURES) for spelling in personal_details.spellings()),
+    *(Marker(f"{left}at{right}", scan.ARCHIVED, followed_by=scan.HOST) for left in " \xa0" for right in " \xa0"),
+    *(Marker(word, scan.TABLE, followed_by=scan.ROWS) for word in tables.HEADINGS),
+    *(Marker(words, scan.SQL, before=4200, after=_TO_THE_END) for words in tables.STATEMENTS),
 )
-_ARCHIVE_MARKERS = tuple(
-    Marker(f"{left}at{right}", scan.ARCHIVED, followed_by=scan.HOST) for left in " \xa0" for right in " \xa0"
-)
+
 # A count or a time, in seconds or milliseconds, is personal only beside a cue.
 _JSON_COUNT = r'": ?(?:\d{7,11}|1[0-7]\d{11})[,}]'
-_JSON_CUES = f"{phones.ANY_CUE.pattern}|ssn|ss ?#|itin|soc"
-_MORE_JSON_CUES = "|".join([_JSON_CUES, phone_cues.ANY_CUE, *map(re.escape, national_ids.spellings())]).replace(
-    "\\ ", " "
-)
+_CUED_WORDS = (re.escape(cue).replace("\\ ", " ") for cue in (*national_ids.spellings(), *personal_details.spellings()))
+_JSON_CUES = "|".join([phones.ANY_CUE.pattern, phone_cues.ANY_CUE, "ssn|ss ?#|itin|soc", *_CUED_WORDS])
 _ENCODING_DEPTH = 3  # a link inside a redirect inside a tracker
 
 
@@ -111,20 +113,7 @@ def load_recognizers() -> None:
 
 
 def candidates(values: pa.Array) -> scan.Integers:
-    return scan.scan(*as_buffers(values), scan.make_tables(_MARKERS + _MORE_MARKERS + _ARCHIVE_MARKERS))
-
-
-def second_candidates(values: pa.Array) -> scan.Integers:
-    """Under the second edition of the rules."""
-    return scan.scan(*as_buffers(values), scan.make_tables(_MARKERS + _MORE_MARKERS))
-
-
-def first_candidates(values: pa.Array) -> scan.Integers:
-    """Under the first edition of the rules."""
     return scan.scan(*as_buffers(values), scan.make_tables(_MARKERS))
-
-
-EDITIONS: dict[int, Windows] = {1: first_candidates, 2: second_candidates, 3: candidates}
 
 
 def whole_texts(values: pa.Array) -> scan.Integers:
@@ -135,14 +124,12 @@ def whole_texts(values: pa.Array) -> scan.Integers:
     return np.array([(row, family, start, start, end, end) for row, (start, end) in bounds for family in families])
 
 
-def suspect_json(values: pa.Array, windows: Windows = candidates) -> list[int]:
+def suspect_json(values: pa.Array) -> list[int]:
     """The rows whose JSON text is worth taking apart. Two of its escapes can hide a candidate from the scan."""
     escaped = pc.indices_nonzero(pc.match_substring_regex(values, r"\\[u/]").fill_null(False))
-    cued = pc.match_substring_regex(
-        values, _JSON_CUES if windows is first_candidates else _MORE_JSON_CUES, ignore_case=True
-    )
+    cued = pc.match_substring_regex(values, _JSON_CUES, ignore_case=True)
     plain = pc.if_else(cued, values, pc.replace_substring_regex(values, _JSON_COUNT, '":0,'))
-    return sorted({*windows(plain)[:, 0].tolist(), *escaped.to_pylist()})
+    return sorted({*candidates(plain)[:, 0].tolist(), *escaped.to_pylist()})
 
 
 def find_built_in(
@@ -157,8 +144,8 @@ def find_built_in(
     view = data.data
     found: Findings = defaultdict(list)
     encoded: list[tuple[int, int, bytes]] = []
-    recognizers, proposed = _RECOGNIZERS if windows is first_candidates else _ALL_RECOGNIZERS, windows(values)
-    gates = {family: [GATES.get(find, ()) for find in own] for family, own in recognizers.items()}
+    proposed = windows(values)
+    gates = {family: [GATES.get(find, ()) for find in own] for family, own in _RECOGNIZERS.items()}
     passed = np.full(len(proposed), -1) if windows is whole_texts else open_gates(values, proposed, gates)
     for row, family, low, start, end, high, bits in np.column_stack([proposed, passed])[passed != 0].tolist():
         if family == scan.ENCODED:
@@ -173,10 +160,8 @@ def find_built_in(
             start, end = start - low, end - low
         else:
             start, end = len(_decode(view[low:start])), len(text) - len(_decode(view[end:high]))
-        wanted = [find for bit, find in enumerate(recognizers.get(family, ())) if bits >> bit & 1]
-        findings = [finding for find in wanted for finding in find(folded, start, end)]
-        if findings and windows is not first_candidates:
-            findings = [finding for finding in findings if not is_another_code(folded, finding)]
+        wanted = [find for bit, find in enumerate(_RECOGNIZERS.get(family, ())) if bits >> bit & 1]
+        findings = [one for find in wanted for one in find(folded, start, end) if not is_another_code(folded, one)]
         if findings:
             found[row] += in_bytes(text, findings, low - int(offsets[row]))
         else:

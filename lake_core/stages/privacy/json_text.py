@@ -8,6 +8,9 @@ from typing import NamedTuple
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|(-?[0-9][0-9.eE+-]*+)|([{\[])|[}\]]')
 # Keys that say nothing of their own. Before such a value stands the last one, as a question stands before its answer.
 _TURN_KEYS = ("content", "text", "value")
+# One of these names the value beside it, as in {"name": "phone", "value": "5550132"}.
+_LABEL_KEYS = ("name", "key", "label", "field", "type", "question", "attribute", "system")
+_VALUE_KEYS = ("value", "answer", "data")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _CONTEXT_LENGTH = 60
 
@@ -52,7 +55,20 @@ def leaves(text: str) -> list[Leaf]:
             label = "" if parent in _TURN_KEYS else parent[-_CONTEXT_LENGTH:]
             context, last_turn = f"{last_turn} {label}\n", value[-_CONTEXT_LENGTH:]
         found.append(Leaf(*token.span(), value, key, context, siblings, bool(number)))
-    return found
+    return _with_labels(found)
+
+
+def _with_labels(found: list[Leaf]) -> list[Leaf]:
+    labels: dict[int, str] = {}  # by object
+    for leaf in found:
+        if leaf.key and leaf.key.lower() in _LABEL_KEYS:
+            labels[id(leaf.siblings)] = f"{leaf.value} {labels.get(id(leaf.siblings), '')}".strip()
+    return [
+        leaf._replace(context=f" {labels[id(leaf.siblings)][-_CONTEXT_LENGTH:]}: ")
+        if leaf.key and leaf.key.lower() in _VALUE_KEYS and id(leaf.siblings) in labels
+        else leaf
+        for leaf in found
+    ]
 
 
 def rewrite(text: str, values: Mapping[int, str]) -> str:

@@ -12,7 +12,6 @@ from lake_core.base.pii import EMAIL, NAMES, Finding, placeholder
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.privacy import json_text
 from lake_core.stages.privacy.finder import (
-    EDITIONS,
     Findings,
     find_built_in,
     find_pattern,
@@ -36,8 +35,7 @@ class Redactor:
 
     def __init__(self, pii: PiiSettings, names: NameModel | None, *, code: bool = False) -> None:
         """`code` says that the texts are source files."""
-        self._windows, self._code = EDITIONS[pii.rules], code
-        self._stands_in = pii.rules > 1
+        self._code = code
         self._patterns = pii.patterns
         self._names = names
         self._clean: set[tuple[int, int, int, bytes]] = set()
@@ -68,7 +66,7 @@ class Redactor:
         return self._joined(text.encode(), self._find(pa.array([text], pa.string()), [0], {}).get(0, ()), 0)
 
     def _redact_json(self, values: pa.Array, first: bool) -> Redacted:
-        rows = range(len(values)) if self._patterns or self._names else suspect_json(values, self._windows)
+        rows = range(len(values)) if self._patterns or self._names else suspect_json(values)
         strings: list[str] = []
         places: list[tuple[int, int]] = []
         skip: dict[int, int] = {}
@@ -92,7 +90,7 @@ class Redactor:
 
     def _find(self, values: pa.Array, prose: Sequence[int], skip: Mapping[int, int]) -> Findings:
         binary = values.view(pa.binary())
-        found = find_built_in(values, self._windows, self._clean)
+        found = find_built_in(values, clean=self._clean)
         extra: list[tuple[int, list[Finding]]] = []
         if self._patterns or self._names:
             bare = [value and value[skip.get(row, 0) :] for row, value in enumerate(binary.to_pylist())]
@@ -122,7 +120,7 @@ class Redactor:
         counts: Counter[str] = Counter()
         within = CodeWithin(value)
         for start, end, kind in self._joined(value, findings, done):
-            if self._stands_in and (code or within.holds(start, end)):
+            if code or within.holds(start, end):
                 pieces += [value[done:start], stand_in(value[start:end].decode(errors="replace"), kind).encode()]
             else:
                 pieces += [value[done:start], placeholder(kind).encode()]
@@ -138,7 +136,7 @@ class Redactor:
             if end <= max(done, allowed_until) or self._within_placeholder(value, start, end):
                 continue
             found = value[start:end].decode(errors="replace")
-            if (self._allowed and self._is_allowed(found, kind)) or (self._stands_in and is_stand_in(found, kind)):
+            if (self._allowed and self._is_allowed(found, kind)) or is_stand_in(found, kind):
                 allowed_until = end
             elif start >= done or not joined:
                 done = end

@@ -18,14 +18,14 @@ Integers = npt.NDArray[np.int64]
 Grams = npt.NDArray[np.uint16]
 
 # The families of candidates. Each goes to its own recognizers.
-EMAIL, SECRET, KEY, NUMBER, LONG_NUMBER, ADDRESS, IBAN, ENCODED, NAMED, CUED, ARCHIVED = range(11)
-FAMILIES = 11
-
+FAMILIES = 15
+EMAIL, SECRET, KEY, NUMBER, LONG_NUMBER, ADDRESS, IBAN, ENCODED = range(8)
+NAMED, CUED, ARCHIVED, ACCOUNT, DETAIL, TABLE, SQL = range(8, FAMILIES)
 # What must follow a marker.
-ANYTHING, TOKEN, ASSIGNMENT, VALUE, DIGITS, HOST = range(6)
+ANYTHING, TOKEN, ASSIGNMENT, VALUE, DIGITS, HOST, HASH, FIGURES, ROWS, WORD = range(10)
 
 # The characters of context on each side of a candidate, which covers the reach of every recognizer.
-MARGINS = np.array([200, 4, 0, 64, 64, 40, 72, 0, 760, 120, 720])
+MARGINS = np.array([200, 4, 0, 64, 64, 96, 72, 0, 760, 120, 720, 480, 120, 0, 0])
 
 _OTHER, _DIGIT, _SEPARATOR, _LETTER, _SPACE = range(5)
 _GRAM_BITS = 15
@@ -61,7 +61,7 @@ def make_tables(markers: tuple[Marker, ...]) -> Tables:
         plain[ord(character)] = ord(folded)
         if folded in "0123456789@":
             stops[character.encode()[0]] = 1
-    stops[_codes("0123456789@%")] = 1
+    stops[_codes("0123456789@%:*")] = 1
     classes[_codes("0123456789")] = _DIGIT
     classes[_codes(" -./()+")] = _SEPARATOR
     classes[_codes("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")] = _LETTER
@@ -224,7 +224,7 @@ def _may_have_a_number(data: Bytes, at: int, end: int) -> bool:
 
 
 @helper
-def _may_have_a_value(data: Bytes, at: int, end: int) -> bool:
+def _may_have_a_value(data: Bytes, at: int, end: int, may_be_a_word: bool) -> bool:
     """After the rest of a name: a sign that can join it to one, or a next word that is not a plain one."""
     # Of longer words, only password, passphrase, plurals and authorization are names.
     if at + 3 < end and 97 <= data[at] <= 122 and data[at] not in (119, 112, 115) and data[at + 3] != 122:
@@ -242,12 +242,112 @@ def _may_have_a_value(data: Bytes, at: int, end: int) -> bool:
                 return True
             break
     stop = _word_end(data, at, min(end, at + 600))
+    if may_be_a_word and at > name_end and _ends_a_setting(data, stop, end):
+        return True
     if stop - at == 2 and data[at] == 111:  # or
         return True
     for place in range(at + 1, stop):
         if not 97 <= data[place] <= 122 and not (place == stop - 1 and data[place] in (44, 46)):
             return stop - at >= 6
     return False
+
+
+@helper
+def _ends_a_setting(data: Bytes, at: int, end: int) -> bool:
+    """Whether the line ends or a comment follows, here or after one more word and its value, as in .netrc."""
+    for _ in range(3):
+        while at < end and data[at] in (9, 32):
+            at += 1
+        if at == end or data[at] in (10, 13, 35, 59):
+            return data[at - 1] != 46
+        at = _word_end(data, at, min(end, at + 200))
+    return False
+
+
+@helper
+def _has_figures(data: Bytes, at: int, end: int) -> bool:
+    """Two digits within reach of a cue."""
+    digits = 0
+    for place in range(at, min(end, at + 80)):
+        digits += 48 <= data[place] <= 57 or data[place] == 0xEF
+    return digits >= 2
+
+
+@helper
+def _may_head_a_table(data: Bytes, at: int, first: int, end: int) -> bool:
+    """Whether its line is short, and the next is a rule, or is divided as this one is, or begins with a number."""
+    start = stop = at
+    while stop < end and data[stop] not in (9, 10, 44, 59, 124) and (data[stop] != 32 or data[stop - 1] != 32):
+        stop += 1
+        if stop - at > 24:  # a heading would have ended
+            return False
+    while start > first and data[start - 1] != 10 and at - start <= 1000:
+        start -= 1
+    while stop < end and data[stop] != 10 and stop - start <= 1000:
+        stop += 1
+    below = stop
+    while below < end and data[below] in (10, 13):
+        below += 1
+    if stop - start > 1000 or below == end:
+        return False
+    if stop - start < 40 and (48 <= data[below] <= 57 or data[below] in (34, 40, 43, 45, 61)):
+        return True
+    of_next = _dividers(data, below, min(end, below + 2000), 1000) | 16 * (data[below] == 45)
+    return bool(_dividers(data, start, stop, 48) & of_next)
+
+
+@helper
+def _table_around(data: Bytes, at: int, first: int, end: int) -> tuple[int, int]:
+    """From the line above this one to the last that can be a row."""
+    start, lines = at, 0
+    while start > first and at - start < 2200:
+        lines += data[start - 1] == 10 and data[start] not in (10, 13)
+        if lines == 2:
+            break
+        start -= 1
+    while at < end:
+        while at < end and data[at] != 10:
+            at += 1
+        while at < end and data[at] in (10, 13):
+            at += 1
+        if (
+            at < end
+            and data[at] not in (34, 40, 43, 45, 61)
+            and not 48 <= data[at] <= 57
+            and not _dividers(data, at, end, 1000)
+        ):
+            break
+    return start, at
+
+
+@helper
+def _dividers(data: Bytes, at: int, end: int, widest: int) -> int:
+    """A bit for each sign that stands between the cells of this line. A comma does not, if a cell is too wide."""
+    found, cell, longest = 0, 0, 0
+    while at < end and data[at] != 10:
+        byte = data[at]
+        found |= (byte == 9) | 2 * (byte == 124 or byte == 43) | 4 * (byte == 59) | 8 * (byte == 44)
+        found |= 16 * (byte == 32 and cell > 0 and data[at - 1] > 32 and at + 1 < end and data[at + 1] == 32)
+        cell = 0 if byte in (44, 59) else cell + 1
+        longest = max(longest, cell)
+        at += 1
+    return found if longest <= widest else found & ~12
+
+
+@helper
+def _may_be_a_field(data: Bytes, at: int, end: int) -> bool:
+    """After a colon or a star: a port or a user's number, or as many letters and digits as a hash has."""
+    if at + 1 < end and data[at] == 42 and data[at + 1] == 58:
+        return True
+    stop, digits = at, 0
+    while stop < min(end, at + 41) and (_is_letter(data[stop]) or 46 <= data[stop] <= 57):
+        stop, digits = stop + 1, digits + (48 <= data[stop] <= 57)
+    length = stop - at
+    if data[at - 1] == 42:
+        return length >= 40
+    if 3 <= digits == length <= 6:
+        return stop < end and data[stop] == 58
+    return length in (13, 32) and (stop == end or data[stop] in (9, 10, 13, 32, 58))
 
 
 @helper
@@ -269,13 +369,21 @@ def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, 
             return False
     if followed_by == TOKEN:
         return _word_end(data, after, min(end, after + 15)) == after + 15
+    if followed_by == HASH:
+        return _word_end(data, after, min(end, after + 8)) == after + 8
+    if followed_by == FIGURES:
+        return _has_figures(data, after, end)
+    if followed_by == ROWS:
+        begins = after - length
+        is_within_word = begins > first and data[begins] >= 97 and _is_letter(data[begins - 1]) and word[0] < 0x80
+        return not is_within_word and _may_head_a_table(data, after, first, end)
     if followed_by == ASSIGNMENT:
         for at in range(after, min(end, after + 3)):
             if data[at] in (58, 61):
                 return _word_end(data, at + 2, min(end, at + 20)) == at + 20
         return False
-    if followed_by == VALUE:
-        return _may_have_a_value(data, after, end)
+    if followed_by in (VALUE, WORD):
+        return _may_have_a_value(data, after, end, followed_by == WORD)
     if followed_by == HOST:
         return _may_be_a_host(data, after, end)
     if followed_by == DIGITS:
@@ -327,7 +435,7 @@ def _propose(
 ) -> None:
     for row in range(len(offsets) - 1):
         first, end = offsets[row], offsets[row + 1]
-        at = number_end = encoded_end = secret_end = first
+        at = number_end = encoded_end = secret_end = table_end = first
         while at < end:
             at, gram = _next_stop(data, at, end, stops, grams)
             if at == end:
@@ -337,10 +445,13 @@ def _propose(
                     break
                 length, family, followed_by = markers[index, 1], markers[index, 2], markers[index, 5]
                 if _marker_ends_at(data, at + 1, first, end, words[index], length, followed_by):
-                    stop = min(end, at + 1 + markers[index, 4])
+                    start, stop = max(first, at + 1 - length - markers[index, 3]), min(end, at + 1 + markers[index, 4])
                     if family == SECRET:
                         stop = secret_end = _word_end(data, max(stop, secret_end), end)
-                    _mark(found, newest, row, family, max(first, at + 1 - length - markers[index, 3]), stop)
+                    elif family == TABLE and at >= table_end:
+                        start, stop = _table_around(data, at, first, end)
+                        table_end = stop
+                    _mark(found, newest, row, family, start, stop)
             character, after = _character(data, at, end, plain)
             if classes[character] == _DIGIT:
                 if at >= number_end:
@@ -354,6 +465,9 @@ def _propose(
                         _mark(found, newest, row, IBAN, _step(data, at, -2, first, end), after)
                 if character in (50, 51) and _starts_ipv6(data, after, end, plain):
                     _mark(found, newest, row, ADDRESS, at, _step(data, at, 56, first, end))
+            elif character in (42, 58):
+                if _may_be_a_field(data, after, end):
+                    _mark(found, newest, row, ACCOUNT, at, after)
             elif character == 64:
                 # A handle such as @name has white space before it, and none after.
                 if at > first and (

@@ -26,13 +26,14 @@ MISMATCH = "mismatch"
 @dataclass(frozen=True)
 class ScreeningStage(DocumentStage):
     name = "screened"
-    version = 1
+    version = 2
 
     pii: PiiSettings
     identified_by: tuple[str, ...] = ("text",)  # the columns that a document's `id` is the hash of
     added: tuple[str, ...] = ()  # the string columns of users' stages
     names: NameModel | None = None
     code: bool = False  # whether the texts are source files
+    rescans: bool = True  # false while a version that other rules screened is reproduced
 
     @property
     def is_chat(self) -> bool:
@@ -52,8 +53,8 @@ class ScreeningStage(DocumentStage):
 
     @property
     def libraries(self) -> tuple[str, ...]:
-        more = ("python-stdnum",) * (self.pii.rules > 1) + (self.names.libraries if self.names else ())
-        return ("presidio-analyzer", "phonenumbers", "tldextract", *more)
+        of_names = self.names.libraries if self.names else ()
+        return ("presidio-analyzer", "phonenumbers", "python-stdnum", "tldextract", *of_names)
 
     @property
     def writes(self) -> tuple[str, ...]:
@@ -69,7 +70,8 @@ class ScreeningStage(DocumentStage):
             "drops": [kind for kind in self.pii.kinds if self.pii.drops(kind)],
             "allow_and_patterns": hashlib.sha256(private.encode()).hexdigest(),
             "names": self.names.identity() if self.names else None,
-        } | ({"rules": self.pii.rules, "code": self.code} if self.pii.rules > 1 else {})
+            "code": self.code,
+        }
 
     def warm_up(self) -> None:
         from lake_core.stages.privacy.redaction import Redactor
@@ -130,7 +132,7 @@ def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str,
 
     A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced.
     """
-    problems = set(stage._screen(batch, with_names=False).places)
+    problems = set(stage._screen(batch, with_names=False).places if stage.rescans else ())
     if stage.is_chat:
         from lake_core.stages.privacy.documents import renderings
 

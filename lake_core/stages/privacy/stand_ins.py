@@ -9,7 +9,7 @@ from lake_core.base import pii
 
 _BLANKED = "REDACTED"
 _FIXED = {pii.EMAIL: "redacted@example.com"}
-_NUMBERS = (pii.PHONE, pii.CARD, pii.SSN, pii.IBAN, pii.NATIONAL_ID)
+_NUMBERS = (pii.PHONE, pii.CARD, pii.SSN, pii.IBAN, pii.NATIONAL_ID, pii.PASSPORT)
 # Of a private key, which may be spread over several strings: an escape or an armour line stays, and base64 goes.
 _KEY_PART = re.compile(r"(\\.|-{4,5}[A-Z0-9 ]+-{4,5})|[A-Za-z0-9+/]{8,}+={0,2}|[A-Za-z0-9+/]{2,7}={1,2}(?![\w\"'])")
 _JSON_BEFORE, _JSON_AFTER = re.compile(rb"[:\[,]\s*-?\Z"), re.compile(rb"\s*[,}\]]")

@@ -20,7 +20,8 @@ from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.select.where import Where
-from lake_core.stages.shards.labels import check_size, column_names, rows_by_key, typed
+from lake_core.stages.shards.labels_cells import typed
+from lake_core.stages.shards.labels_table import check_size, read_table
 from lake_format.errors import SettingsError
 from lake_format.schema import BUILT_IN_COLUMNS
 from lake_format.storage import Store
@@ -109,15 +110,15 @@ class LabelledWhere(Where):
         assert self.store
         found, fields = [], list[pa.Field]()
         for table, units in self.tables:
-            by_key = rows_by_key(self.store, table.settings, table.screening, units)
+            rows = read_table(self.store, table.settings, table.screening, units)
             taken = (*BUILT_IN_COLUMNS, *self.taken, *(field.name for field in fields))
-            names = column_names(table.settings.source, by_key, taken)
+            names = rows.column_names(table.settings.source, taken)
             used = [name for name in names if name.lower() in self.condition.lower() and name.lower() != "drop"]
-            labels = pa.table({name: typed([row.get(names[name]) for row in by_key.values()]) for name in used})
+            labels = pa.table({name: typed(rows.columns[names[name]]) for name in used})
             fields += [labels.field(name) if name in used else pa.field(name, pa.string()) for name in names]
-            keys = _hashed(by_key)
+            keys = _hashed(key.as_py() for key in rows.keys)
             order = np.argsort(keys)
-            found += [(table.of, keys[order], labels.take(order))] if used else []
+            found += [(table.of, keys[order], labels.take(rows.rows.take(order)))] if used else []
         try:
             self._check(field for field in fields if field.name.lower() != "drop")
         except SettingsError as error:
@@ -126,4 +127,4 @@ class LabelledWhere(Where):
 
 
 def _hashed(keys: Iterable[str]) -> Keys:
-    return np.array([xxhash.xxh3_128_digest(key.encode()) for key in keys], "S16")
+    return np.fromiter((xxhash.xxh3_128_digest(key.encode()) for key in keys), "S16")

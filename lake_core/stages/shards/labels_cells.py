@@ -1,24 +1,27 @@
 """The cells of a label table, as spreadsheets and data frames write them."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from lake_core.settings.model import LabelSettings
 
-INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
-NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
-BOOLEANS = {"true": True, "false": False}
+CELL = pa.struct({"text": pa.string(), "is_text": pa.bool_()})  # the second is false for a number or the like of JSON
 
+_INTEGER = r"-?(0|[1-9][0-9]{0,17})"
+_NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?"
+_TYPES = {r"(?i:true|false)": pa.bool_(), _INTEGER: pa.int64(), _NUMBER: pa.float64()}
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))([.,]0{1,2}|\.0{4,})?")  # `1.000` may be a thousand
-_MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n"}
-_DECIMAL_COMMA = re.compile(r"-?([0-9]+|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?([eE][-+]?[0-9]+)?")
-_WITH_COMMA = re.compile(r"-?[0-9.]+,[0-9]+")
+_MISSING = pa.array(["", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n"])
+_DECIMAL_COMMA = r"-?([0-9]+|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?([eE][-+]?[0-9]+)?"
+_WITH_COMMA = r"-?[0-9.]+,[0-9]+"
 # What a person would call a number, such as `45%`, `$3` or `1 200`, but not a code such as `007`.
-_FIGURE = re.compile(r"[-+−]?[$€£]? ?(?!0[0-9])[.,]?[0-9][0-9.,' \xa0]{0,20}([eE][-+]?[0-9]+)?[%$€£]?")
+_FIGURE = r"[-+−]?[$€£]? ?[.,]?[0-9][0-9.,' \xa0]{0,20}([eE][-+]?[0-9]+)?[%$€£]?"
+_CODE = r"[-+−]?[$€£]? ?0[0-9].*"
 
 
 def as_text(cell: object) -> str:
@@ -31,48 +34,53 @@ def spellings(key: str) -> tuple[str, ...]:
     return (whole[1], f"{whole[1]}.0") if whole else ()
 
 
-def tidy_columns(rows: Collection[dict[str, Any]], settings: LabelSettings) -> list[str]:
-    """Rewrite the columns that are numbers or booleans but for their spelling. Warn of those that nearly are."""
-    distinct: dict[str, set[str]] = defaultdict(set)
-    for row in rows:
-        for name, cell in row.items():
-            if cell is not None:
-                distinct[name].add(as_text(cell))
-    warnings, changes = [], {}
-    for name, texts in distinct.items():
-        plain = _plain(texts, settings.decimal_comma)
-        present = [text for text in plain.values() if text]
-        if present and _is_typed(present):
-            changes[name] = {text: new for text, new in plain.items() if new != text}
-        elif cause := _why_text(present, settings.decimal_comma):
-            warnings.append(f"The column `{name}` of `{settings.source}` stayed text, because {cause}")
-    for name, new in changes.items():
-        for row in rows if new else ():
-            if isinstance(row.get(name), str):
-                row[name] = new.get(row[name], row[name])
-    return warnings
+def as_cells(rows: Sequence[Mapping[str, Any]], name: str) -> pa.Array:
+    """One column. It is null in the rows that lack it, and JSON's null is an empty text."""
+    values = [row.get(name) for row in rows]
+    texts = pa.array(["" if value is None else as_text(value) for value in values], pa.string())
+    is_text = pa.array([isinstance(value, str) for value in values], pa.bool_())
+    lacking = pa.array([name not in row for row in rows], pa.bool_())
+    return pa.StructArray.from_arrays([texts, is_text], fields=list(CELL), mask=lacking)
 
 
-def _plain(texts: Collection[str], decimal_comma: bool) -> dict[str, str]:
-    """Each of a column's texts as a number would be written, or empty if it stands for no value."""
-    plain = {text: "" if text.strip().lower() in _MISSING else text.strip() for text in texts}
-    if decimal_comma and all(_DECIMAL_COMMA.fullmatch(text) for text in plain.values() if text):
-        return {text: own.replace(".", "").replace(",", ".") for text, own in plain.items()}
-    return plain
+def tidied(cells: pa.ChunkedArray, settings: LabelSettings) -> tuple[pa.ChunkedArray, str | None]:
+    """The texts, rewritten if they are numbers or booleans but for their spelling; or why they only nearly are."""
+    texts = pc.struct_field(cells, "text")
+    plain = pc.utf8_trim_whitespace(texts)
+    plain = pc.if_else(pc.is_in(pc.utf8_lower(plain), _MISSING), None, plain)
+    if settings.decimal_comma and _all_match(plain, _DECIMAL_COMMA):
+        plain = pc.replace_substring(pc.replace_substring(plain, ".", ""), ",", ".")
+    if _type_of(plain) == pa.string():
+        return texts, _why_text(plain.drop_null().unique(), settings.decimal_comma)
+    return pc.if_else(pc.struct_field(cells, "is_text"), plain, texts), None
 
 
-def _is_typed(texts: Collection[str]) -> bool:
-    return all(text.lower() in BOOLEANS for text in texts) or any(
-        all(map(pattern.fullmatch, texts)) for pattern in (INTEGER, NUMBER)
-    )
+def typed(texts: pa.ChunkedArray) -> pa.Array:
+    """A column of the narrowest type that loses nothing: `4` becomes a number, and `007` stays text."""
+    texts = pc.if_else(pc.equal(texts, ""), None, texts)
+    return texts.cast(_type_of(texts)).combine_chunks()
 
 
-def _why_text(texts: Collection[str], decimal_comma: bool) -> str | None:
+def _type_of(texts: pa.ChunkedArray) -> pa.DataType:
+    return next((kind for pattern, kind in _TYPES.items() if _all_match(texts, pattern)), pa.string())
+
+
+def _matching(texts: pa.Array | pa.ChunkedArray, pattern: str) -> pa.Array | pa.ChunkedArray:
+    return pc.match_substring_regex(texts, f"^(?:{pattern})$")
+
+
+def _all_match(texts: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
+    """False if all are null."""
+    return bool(pc.all(_matching(texts, pattern)).as_py())
+
+
+def _why_text(texts: pa.Array, decimal_comma: bool) -> str | None:
     """None unless half of the values look like numbers. It quotes none, since erasure does not reach logs."""
-    if not texts or 2 * sum(bool(_FIGURE.fullmatch(text)) for text in texts) < len(texts):
+    figures = texts.filter(pc.and_not(_matching(texts, _FIGURE), _matching(texts, _CODE)))
+    if not len(texts) or 2 * len(figures) < len(texts):
         return None
-    odd = [text for text in texts if not NUMBER.fullmatch(text)]
-    if odd and not decimal_comma and all(map(_WITH_COMMA.fullmatch, odd)):
+    odd = texts.filter(pc.invert(_matching(texts, _NUMBER)))
+    if not decimal_comma and _all_match(odd, _WITH_COMMA):
         return (
             "its numbers have a comma, which may mark decimals, thousands or a list. "
             "If it marks decimals, set `decimal_comma: true` in the dataset's `labels`."

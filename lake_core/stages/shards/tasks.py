@@ -58,14 +58,17 @@ def scan_again(screening: ScreeningStage, batch: pa.RecordBatch, store: Store, u
 
 
 def count_rows(rows: pa.Table, stated_license: str) -> dict[str, dict[str, int]]:
-    """Rows by each of COUNTED, for the manifest.
-
-    A record's licence field is free text that may name a person, and erasure cannot reach a manifest. So a value that
-    does not look like the name of a licence counts as `other`.
-    """
-    licenses = count_values(rows["license"]).items()
-    named = ({name if name == stated_license or _LICENSE.fullmatch(name) else "other": n} for name, n in licenses)
+    """Rows by each of COUNTED, for the manifest."""
+    named = ({license_name(name, stated_license): n} for name, n in count_values(rows["license"]).items())
     return {"language": count_values(rows["language"]), "license": add_counts(named)}
+
+
+def license_name(value: str, stated_license: str) -> str:
+    """A record's licence field is free text that may name a person, and erasure cannot reach a manifest.
+
+    So a value that does not look like the name of a licence counts as `other`.
+    """
+    return value if value == stated_license or _LICENSE.fullmatch(value) else "other"
 
 
 def stored_sizes(rows: pa.Table) -> npt.NDArray[np.int64]:

@@ -89,14 +89,22 @@ def test_reproduce_uses_the_recorded_settings_and_no_stored_output(box):
     assert stored(box, "curated/drops", "curated/scratch", "published") == before
 
 
-def test_reproduce_names_the_first_stage_that_differs_and_what_changed(built, monkeypatch):
-    monkeypatch.setattr(ScreeningStage, "version", 99)
+def test_reproduce_names_the_first_stage_that_differs(built, monkeypatch):
     monkeypatch.setattr("lake_core.stages.privacy.stage.content_ids", lambda columns: content_ids(columns * 2))
     result = reproduced(built, "web@1")
-    assert (result["same"], result["first_difference"]) == (False, "screened")
+    assert (result["same"], result["first_difference"], result["started_after"]) == (False, "screened", None)
+
+
+def test_reproduce_starts_after_a_stage_that_has_changed_and_says_so(built, monkeypatch):
+    monkeypatch.setattr(ScreeningStage, "version", 99)
+    monkeypatch.setattr(ScreeningStage, "judge", None)
+    result = reproduced(built, "web@1")
+    assert (result["same_bytes"], result["started_after"]) == (True, "screened")
     assert [(change["name"], change["to"]) for change in result["changed"] if "stages" in change["name"]] == [
         ("stages.screened", 99)
     ]
+    said = built.cli("reproduce", "web@1", "--workers", 1)
+    assert said.status == 0 and "`screened` has changed since" in said.out and "(format 3" in said.out
 
 
 def test_diff_gives_documents_by_source_and_reason_settings_and_shared_bytes(built):

@@ -150,6 +150,7 @@ def test_a_build_under_way_does_not_publish_what_is_requested_meanwhile(box, mon
 
     def request_just_before_the_commit(*arguments):
         draft = draft_manifest(*arguments)
+        monkeypatch.undo()
         record(box, containing=MARKER)
         return draft
 

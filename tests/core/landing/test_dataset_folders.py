@@ -5,6 +5,7 @@ import re
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
+from lake_core.erasure.resolution import Choices
 from lake_core.landing import inbox
 from lake_core.landing.cards import CardError
 from lake_core.landing.ingest import find, ingest
@@ -263,16 +264,27 @@ def test_a_text_in_both_splits_of_a_drop_is_not_trained_on(box, folder):
     assert "held-out" not in box.cli("status").out
 
 
-def test_a_copy_in_an_earlier_drop_gets_a_warning_whose_advice_works(box, folder):
-    box.land("crawl", [*TRAIN, TEST[0]], "d1")
-    box.cli("ingest", "a", folder({"test.jsonl": jsonl(TEST)}), "--drop", "d2")
+@pytest.mark.parametrize("source", ["crawl", "other"])
+def test_a_test_split_that_lands_later_takes_its_copies_out_of_training(box, folder, source):
+    box.land("crawl", [*TRAIN, TEST[0], f"{TEST[1]} Edited."], "d1")
     box.build()
-    assert "1 held-out document of `a`" in box.cli("status").out
-    box.configure(prefer=["a"]).build()
+    box.cli("ingest", source, folder({"test.jsonl": jsonl(TEST)}), "--drop", "d2")
+    assert "cross_source_dedup" in box.cli("build", "--plan").out
+    assert box.cli("build").status == 0
     assert by_split(box) == expected(train=TRAIN, test=TEST)
-    box.configure().cli("ingest", "crawl", folder({}), "--drop", "d0")
-    box.build()
+    ids = {row["text"]: row["id"] for row in box.rows()}
+    assert [row["duplicate_of"] for row in box.ledger() if row["reason"]] == [ids[TEST[0]], ids[TEST[1]]]
+    assert reproduced(box, "web")["same_bytes"] and problems(box, "web") == []
+
+    for path in [
+        *box.folder.glob("curated/drops/*/*/held_out_copies-*.parquet"),
+        *box.folder.glob("published/web/shards/*"),
+    ]:
+        path.unlink()
+    assert box.cli("repair", "--yes", "--workers", 1).status == 0 and box.cli("gc", "--yes").status == 0
     assert by_split(box) == expected(train=TRAIN, test=TEST)
+    erase(box, Choices(copies=False), id=ids[TEST[1]])
+    assert reproduced(box, "web")["same"]
 
 
 @pytest.fixture

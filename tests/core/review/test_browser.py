@@ -1,4 +1,5 @@
 import http.client
+import os
 import signal
 import subprocess
 
@@ -7,7 +8,7 @@ import pytest
 from tests.core.stages.filters.samples import ARTICLE, GERMAN
 from tests.support.erasing import MARKER, erase
 from tests.support.lakes import Sandbox, articles, lake_command
-from tests.support.ui import browser_page
+from tests.support.ui import AUTHORIZATION, TOKEN, browser_page
 
 HOSTILE = "</div><script>document.title='run'</script><img src=x onerror=\"document.title='run'\"><b>{{ 7 * 7 }}</b>"
 SHORT = [" ".join(text.split()[:words]) for words, text in zip(range(30, 42), articles(12, 1), strict=True)]
@@ -23,21 +24,26 @@ def site(tmp_path_factory):
     box.land("chat", [{"messages": [{"role": "user", "content": HOSTILE}, {"role": "assistant", "content": "No."}]}])
     box.build()
     with subprocess.Popen(
-        lake_command("--lake", box.folder, "browse", "web", "--port", 0), stdout=subprocess.PIPE
+        lake_command("--lake", box.folder, "browse", "web", "--port", 0),
+        stdout=subprocess.PIPE,
+        env=os.environ | {"LAKE_TOKEN": TOKEN},
     ) as run:
         try:
-            yield box, run.stdout.readline().decode().strip()
+            link = run.stdout.readline().decode().strip()
+            yield box, link.partition("?")[0], link
         finally:
             run.send_signal(signal.SIGTERM)
 
 
 @pytest.fixture(scope="module")
-def page():
+def page(site):
     with browser_page() as page:
+        page.goto(site[2])
         yield page
 
 
 def get(url, path="/", **headers):
+    headers = AUTHORIZATION | headers
     connection = http.client.HTTPConnection(url.split("/")[2])
     connection.request("GET", path, headers={name.replace("_", "-"): value for name, value in headers.items()})
     response = connection.getresponse()
@@ -128,3 +134,11 @@ def test_it_follows_new_versions_and_erasures(site):
     for path in (f"/find?text={MARKER}", f"/find?text={MARKER}&version=web@1"):
         assert "There are none" in get(url, path)[1]
     assert "in web@1" in get(url, "/source?source=news")[1]
+
+
+@pytest.mark.parametrize("path", ["/", "/find?text=the", "/documents?source=news", "/?token=a-guess"])
+def test_another_user_of_the_machine_is_refused(site, path):
+    for headers in ({"Authorization": ""}, {"Authorization": "Bearer a-guess"}, {"Authorization": "", "Cookie": "a=b"}):
+        status, body = get(site[1], path, **headers)
+        assert status == 401 and "news" not in body
+    assert get(site[1], f"/?token={TOKEN}", Authorization="")[0] == 200

@@ -11,6 +11,7 @@ from lake_core.stages.extract.values import plain
 
 # A damaged file fails in its metadata, in a decoder, or when a value becomes a Python object.
 ERRORS = (pa.ArrowException, OSError, ValueError, OverflowError, LookupError)
+MAX_VALUES = 8 << 20  # in one row
 _ROWS_AT_ONCE = 256
 
 
@@ -31,7 +32,7 @@ def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
 
 
 def records_of(batch: pa.RecordBatch, place: str) -> list[RawRecord]:
-    if batch.nbytes <= MAX_RECORD_BYTES:
+    if batch.nbytes <= MAX_RECORD_BYTES and sum(map(_count_values, batch.columns)) <= MAX_VALUES:
         try:
             columns = [_values(column) for column in batch.columns]
             rows = zip(*columns, strict=True)
@@ -43,6 +44,16 @@ def records_of(batch: pa.RecordBatch, place: str) -> list[RawRecord]:
     elif len(batch) == 1:
         return [too_large(f"a row in {place}", 0)]
     return [record for row in range(len(batch)) for record in records_of(batch.slice(row, 1), place)]
+
+
+def _count_values(column: pa.Array) -> int:
+    """With those in its lists and structs. A boolean takes one bit here, and eight bytes in a Python list."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        return len(column) + sum(map(_count_values, column.flatten()))
+    if pa.types.is_map(kind):
+        column = column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+    return len(column) + (_count_values(column.flatten()) if hasattr(column.type, "value_field") else 0)
 
 
 def _values(column: pa.Array) -> list[Any]:

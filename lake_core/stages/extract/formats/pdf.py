@@ -1,31 +1,43 @@
 """PDF: the text layer, as one text."""
 
 import ctypes
-import threading
+import io
+import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from typing import Any
 
+import pypdf
 import pypdfium2 as pdfium
 
-from lake_core.stages.extract.encodings import repair, unix_lines
+from lake_core.stages.extract.confined import OverLimit, confined
+from lake_core.stages.extract.encodings import decode, repair, unix_lines
 from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord, document, too_large
 from lake_core.stages.extract.remarks import PAGES_WITHOUT_TEXT
+from lake_core.stages.extract.signals import RESERVATION
 from lake_core.stages.extract.streams import LandedFile, Stream
 
 MAX_PAGES = 10_000
 
-_ONE_AT_A_TIME = threading.Lock()  # PDFium is not safe in threads
+_SECONDS, _SECONDS_A_MB = 5, 4
+_RESERVATION = re.compile(r"""[<\s][\w-]+:reservation(?:\s*=\s*["']|[^<>]*>)\s*([01])""")
 _JOINED_HYPHENS = {0xFFFE: None, 2: None}  # its marks for a word that is broken at the end of a line
 
 
 def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
     data = stream.whole("the PDF")
     try:
-        with _ONE_AT_A_TIME, closing(pdfium.PdfDocument(data)) as pdf:
-            record = _record(pdf, data)
+        yield confined(_read, data, seconds=_SECONDS + _SECONDS_A_MB * len(data) / 1e6)
+    except OverLimit:
+        yield _unread(data, "too_large", "the PDF is past the limit on memory or time for its size; split it")
+
+
+def _read(data: bytes) -> RawRecord:
+    try:
+        with closing(pdfium.PdfDocument(data)) as pdf:
+            return _record(pdf, data)
     except (pdfium.PdfiumError, RecursionError, ctypes.ArgumentError):  # it recurses over a run of zero bytes
-        record = _unread(data, "unreadable", "the PDF is damaged or has a password; save it again, with none")
-    yield record
+        return _unread(data, "unreadable", "the PDF is damaged or has a password; save it again, with none")
 
 
 def _record(pdf: pdfium.PdfDocument, data: bytes) -> RawRecord:
@@ -45,7 +57,19 @@ def _record(pdf: pdfium.PdfDocument, data: bytes) -> RawRecord:
     if not size:
         return _unread(data, "no_text", "the PDF has no text layer; run OCR on it first", *remarks)
     properties = {name.lower(): repair(value) for name, value in pdf.get_metadata_dict(skip_empty=True).items()}
-    return document("\n\n".join(filter(None, pages)), properties | {"annotations": notes}, len(data), *remarks)
+    fields = properties | {"annotations": notes} | _reservation(data)
+    return document("\n\n".join(filter(None, pages)), fields, len(data), *remarks)
+
+
+def _reservation(data: bytes) -> dict[str, str]:
+    """TDMRep's, from the XMP metadata, which PDFium does not give."""
+    metadata = data  # it is seldom compressed, so a file that only PDFium can mend is searched as it is
+    with suppress(Exception):
+        catalog: Any = pypdf.PdfReader(io.BytesIO(data)).root_object
+        metadata = catalog["/Metadata"].get_data() if "/Metadata" in catalog else b""
+    text = decode(metadata)
+    found = _RESERVATION.findall(text) if "/tdmrep" in text else []
+    return {RESERVATION: max(found)} if found else {}
 
 
 def _annotations(page: pdfium.PdfPage) -> Iterator[str]:

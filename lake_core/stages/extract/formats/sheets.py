@@ -5,20 +5,27 @@ import io
 import re
 from collections.abc import Iterator
 from functools import reduce
+from itertools import islice, pairwise
 from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+from lake_core.stages.extract.confined import OverLimit, confined
 from lake_core.stages.extract.detection import HEAD
 from lake_core.stages.extract.formats import delimited
 from lake_core.stages.extract.formats.package import for_search, parse_xml, parts_of
 from lake_core.stages.extract.records import RawRecord, skipped
 from lake_core.stages.extract.streams import Damage, LandedFile, Stream
 
-# The library holds every cell up to the last one that is used, and ends the process if memory runs out.
-MAX_CELLS = 20_000_000
-
+MAX_CELLS = 20_000_000  # the library holds every cell up to the last one that is used
+_SECONDS, _SECONDS_A_MB = 6, 0.5  # of what the workbook unpacks to
+_TOO_MANY_CELLS = (
+    f"its sheets span more than the limit of {MAX_CELLS:,} cells, or take too much memory; save them as CSV"
+)
 _CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^<>]*\s)?r=["']([A-Za-z]{1,6})(\d{1,12})["'][^<>]*(?<!/)>""")
+_CELL_WITHOUT_PLACE = re.compile(rb"<c(?:/?>|\s(?![^<>]*\br=))")
+_ROW = re.compile(rb"<row[\s/>]")
+_MOST_ROWS = 1 << 21  # twice what Excel has
 _BESIDE_CELLS = re.compile(r"docProps/|meta\.xml|.*(?:omment|person|\.rels$)")
 
 
@@ -26,26 +33,31 @@ def read(archive: ZipFile, landed: LandedFile) -> Iterator[RawRecord]:
     parts = parts_of(archive, landed)
     extent = _ods_extent(parts["content.xml"]) if "content.xml" in parts else sum(map(_xlsx_extent, parts.values()))
     if extent > MAX_CELLS:
-        raise Damage(f"its sheets span more than the limit of {MAX_CELLS:,} cells; save them as CSV")
+        raise Damage(_TOO_MANY_CELLS)
     assert archive.fp
     archive.fp.seek(0)
-    yield from _rows(Stream.of(archive.fp.read).whole("the workbook"), landed)
+    yield from _rows(Stream.of(archive.fp.read).whole("the workbook"), sum(map(len, parts.values())), landed)
     notes = {"parts": for_search(parts, filter(_BESIDE_CELLS.match, parts))}
     yield RawRecord("none", 0, fields=notes, reason="skipped", detail="the workbook's properties, comments and links")
 
 
 def read_binary(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
-    """Excel's `.xls`, whose sheets cannot be larger than the limit."""
+    """Excel's `.xls`."""
     data = stream.whole("the workbook")
     if "Workbook".encode("utf-16-le") not in data and "Book\0".encode("utf-16-le") not in data:
         detail = "this is an old or an encrypted office document; save it as DOCX or XLSX, with no password"
         yield RawRecord("none", len(data), reason="unreadable", detail=detail, lost=True)
     else:
-        yield from _rows(data, landed)
+        yield from _rows(data, len(data), landed)
 
 
-def _rows(data: bytes, landed: LandedFile) -> Iterator[RawRecord]:
-    for name, is_shown, table in _as_csv(data, landed):
+def _rows(data: bytes, unpacked: int, landed: LandedFile) -> Iterator[RawRecord]:
+    try:
+        sheets, is_whole = confined(_as_csv, data, seconds=_SECONDS + _SECONDS_A_MB * unpacked / 1e6)
+    except OverLimit:
+        raise Damage(_TOO_MANY_CELLS) from None
+    for name, is_shown, table in sheets:
+        landed.charge(len(table))
         layout = delimited.find_layout(table[:HEAD], None, separators=",")
         if layout is None:
             continue
@@ -55,22 +67,29 @@ def _rows(data: bytes, landed: LandedFile) -> Iterator[RawRecord]:
         for record in delimited.read(Stream(iter([table])), None, layout):
             record.path = name
             yield record
+    if not is_whole:
+        raise Damage("the workbook is damaged or encrypted; save it again, with no password")
 
 
-def _as_csv(data: bytes, landed: LandedFile) -> Iterator[tuple[str, bool, bytes]]:
+def _as_csv(data: bytes) -> tuple[list[tuple[str, bool, bytes]], bool]:
+    """Each sheet's name, whether it is shown, and its rows; and whether all sheets could be read."""
+    sheets, cells = [], 0
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for about in workbook.sheets_metadata:
-            out = io.StringIO()
-            writer = csv.writer(out, lineterminator="\n")
-            sheet = workbook.get_sheet_by_name(about.name)
-            for row in sheet.iter_rows() if sheet.height else ():
-                landed.charge(writer.writerow(map(_cell, row)))
-            yield about.name, about.visible == SheetVisibleEnum.Visible, out.getvalue().encode()
-    except (Damage, KeyboardInterrupt, GeneratorExit, SystemExit):
+            sheet, out = workbook.get_sheet_by_name(about.name), io.StringIO()
+            last_row, last_column = sheet.end or (-1, -1)
+            cells += (last_row + 1) * (last_column + 1)
+            if cells > MAX_CELLS:
+                raise Damage(_TOO_MANY_CELLS)
+            rows = sheet.iter_rows() if sheet.height else ()
+            csv.writer(out, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+            sheets.append((about.name, about.visible == SheetVisibleEnum.Visible, out.getvalue().encode()))
+    except (Damage, MemoryError, KeyboardInterrupt):
         raise
     except BaseException:  # a panic of the library's Rust is no `Exception`
-        raise Damage("the workbook is damaged or encrypted; save it again, with no password") from None
+        return sheets, False
+    return sheets, True
 
 
 def _cell(value: object) -> str:
@@ -81,10 +100,16 @@ def _cell(value: object) -> str:
 
 
 def _xlsx_extent(part: bytes) -> int:
+    """A row or a cell that does not give its place follows the one before."""
     rows, last = 0, b""
     for cell in _CELL.finditer(part):
         rows, last = max(rows, int(cell[2])), max(last, cell[1].upper().rjust(6, b"@"))
-    return rows * reduce(lambda number, letter: number * 26 + letter - 64, last, 0)
+    columns = reduce(lambda number, letter: number * 26 + letter - 64, last, 0)
+    if _CELL_WITHOUT_PLACE.search(part):
+        starts = [found.start() for found in islice(_ROW.finditer(part), _MOST_ROWS)]
+        rows = max(rows, len(starts))
+        columns = max([columns, *(part.count(b"<c", *row) for row in pairwise([*starts, len(part)]))])
+    return rows * columns
 
 
 def _ods_extent(content: bytes) -> int:

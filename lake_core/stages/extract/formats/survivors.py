@@ -31,13 +31,13 @@ def write(records: Iterable[RawRecord], out: BinaryIO) -> None:
     compressor = zstandard.ZstdCompressor(level=3, write_checksum=True).compressobj()
     for record in records:
         blobs = bytearray()
-        description = b"" if record.reason == "erased" else orjson.dumps(_describe(record, blobs))
+        description = b"" if record.reason == "erased" and not record.body else orjson.dumps(_describe(record, blobs))
         out.write(compressor.compress(_ENTRY.pack(record.number, len(description), len(blobs)) + description + blobs))
     out.write(compressor.flush())
 
 
-def erased(number: int) -> RawRecord:
-    return RawRecord("none", 0, reason="erased", number=number)
+def erased(number: int, policy: bytes = b"") -> RawRecord:
+    return RawRecord("none", 0, policy, reason="erased", number=number)
 
 
 def read(stream: Stream, piece: Piece) -> Iterator[RawRecord]:

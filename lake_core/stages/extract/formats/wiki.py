@@ -9,6 +9,7 @@ from mwparserfromhell import nodes
 from mwparserfromhell.parser import ParserError
 from mwparserfromhell.wikicode import Wikicode
 
+from lake_core.stages.extract.confined import OverLimit, confined
 from lake_core.stages.extract.encodings import decode
 from lake_core.stages.extract.formats.package import parse_xml
 from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord, document, skipped, too_large, unreadable
@@ -16,6 +17,9 @@ from lake_core.stages.extract.streams import Damage, LandedFile, Stream
 
 MAX_MARKUP = 2 << 20  # MediaWiki's own limit
 
+_SECONDS, _SECONDS_A_MB = 1.5, 3.5
+_NO_TAG = re.compile(r"<(?=[^\s!<>][^<>]*+(?:<|\Z))")
+_LESS_THAN = "\uffff"  # which no XML can hold
 _END = b"</page>"
 _UNSEEN_TAGS = frozenset({"ref", "references", "gallery", "imagemap", "timeline", "templatedata", "graph", "score"})
 _NAMESPACE = re.compile(r'<namespace key="(?:-2|6|14)"[^<>]*>([^<]+)<')  # media, files and categories
@@ -81,17 +85,27 @@ def _record(source: bytes, place: str, base: str | None, hidden: tuple[str, ...]
         or markup[:9].upper() == "#REDIRECT"
     ):
         return RawRecord("none", len(source), source, fields, "skipped", "a redirect, or a page that is no article")
+    seconds = _SECONDS + _SECONDS_A_MB * len(markup) / 1e6
     try:
-        text = _plain(mwparserfromhell.parse(markup), hidden) if len(markup) <= MAX_MARKUP else None
-    except (ParserError, RecursionError):
+        text = confined(_text_of, markup, hidden, seconds=seconds) if len(markup) <= MAX_MARKUP else None
+    except (ParserError, RecursionError, OverLimit):
         text = None
     if text is None:
-        detail = f"{place} has more than the limit of {MAX_MARKUP >> 20} MiB of markup, or nests it too deeply"
+        detail = (
+            f"{place} has more than the limit of {MAX_MARKUP >> 20} MiB of markup, or too much that is nested "
+            f"or left open"
+        )
         return RawRecord("none", len(source), source, fields, "too_large", detail)
     text = re.sub(
         r"\n{3,}", "\n\n", "\n".join(line.strip().removesuffix(" |") for line in _SWITCH.sub("", text).split("\n"))
     ).strip()
     return document(text and f"{title}\n\n{text}", fields | {"source": xml}, len(source))
+
+
+def _text_of(markup: str, hidden: tuple[str, ...]) -> str:
+    # From each `<` that begins no tag, the parser would search the whole page for its end.
+    code = mwparserfromhell.parse(_NO_TAG.sub(_LESS_THAN, markup))
+    return _plain(code, hidden).replace(_LESS_THAN, "<")
 
 
 def _plain(code: Wikicode, hidden: tuple[str, ...]) -> str:

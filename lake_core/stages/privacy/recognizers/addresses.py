@@ -18,6 +18,10 @@ _NUMBERING = re.compile(
 )
 _ENDS_IN_A_WORD = re.compile(r"\n?[\s.:=(\"'/~]{0,4}[a-z§本ó]")  # backwards, and far quicker to rule out
 _NETWORK = re.compile(r"(?<![a-z])(?:ips?|ipv4|dns|ping|ssh)(?![a-z])|addr|server|host|resolver|gateway|connect|//$")
+_REQUEST = re.compile(
+    r" \S+ \S+ \[\d|(?::\d+)?[ \t,;|][^\n]{0,64}?\b(?:GET|POST|HEAD|PUT|DELETE|CONNECT)\b| port \d|:\d{2,5}\b"
+)
+_TIME = re.compile(r"[ \t,;|][^\n]{0,24}?(?<!\d)\d\d:\d\d:\d\d")
 _SMALL = 20
 # Only with these first parts can an address be other than public.
 _SPECIAL = {"0", "10", "100", "127", "169", "172", "192", "198", "203", *map(str, range(224, 256))}
@@ -27,7 +31,9 @@ GATE = r"\d\.\d{1,3}\.\d{1,3}\.\d|(?i:[23][0-9a-f]{3}:(?:[0-9a-f:]*:)?:|(?::[0-9
 def find_addresses(text: str, start: int, end: int) -> Iterator[Finding]:
     for found in DOTTED_QUAD.finditer(text, start, end + 2):
         before = text[max(0, found.start() - 32) : found.start()].lower()
-        if found.end() <= end and _is_public(found[0]) and not _is_numbering(found[0], before):
+        if found.end() > end or not _is_public(found[0]):
+            continue
+        if not _is_numbering(found[0], before) or _is_in_a_log(text, found):
             yield Finding(*found.span(), IP)
     for found in _COLONS.finditer(text, start, end):
         written = found[0].rstrip(".")
@@ -44,6 +50,14 @@ def find_addresses(text: str, start: int, end: int) -> Iterator[Finding]:
                 and _is_public(address)
             ):
                 yield Finding(found.start(), found.start() + result.end, IP)
+
+
+def _is_in_a_log(text: str, found: re.Match[str]) -> bool:
+    """It is followed by a request or a port, or it begins its line and is followed by a time."""
+    before = text[max(0, found.start() - 1) : found.start()]
+    if before == "/":  # a browser's version
+        return False
+    return bool(_REQUEST.match(text, found.end()) or (before in ("", "\n") and _TIME.match(text, found.end())))
 
 
 def _is_public(written: str) -> bool:

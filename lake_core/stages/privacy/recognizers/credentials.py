@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from lake_core.base.pii import SECRET, Finding
+from lake_core.stages.privacy.recognizers.config_files import is_no_password
 
 # What the candidate scan looks for: the stems of names, and words before a secret that has no name.
-STEMS = ("pass", "pwd", "_pw", "secret", "token", "key", "credential", "auth", "webhook", "salt", "pepper")
+STEMS = ("pass", "pwd", "_pw", "secret", "token", "key", "credential", "auth", "webhook", "salt", "pepper", "psk")
 LEADS = (
     *("identified by", "securestring", "curl ", "mysql", "sshpass", "docker login", "sqlcmd", "redis-cli", "chpasswd"),
     *(
@@ -45,7 +46,8 @@ _NAME_BEFORE = re.compile(r"[A-Za-z0-9_.-]{0,60}+")
 _NAME_AFTER = re.compile(r"[A-Za-z0-9_]{0,40}+(?:[.-][A-Za-z][A-Za-z0-9_]{0,20}+){0,2}+")
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _PASSWORD = re.compile(
-    r"(?:\w*(?:passw(?:or)?d|passphrase|secret|pwd)|(?:db|user|smtp|ftp|admin|store|key|require|root|mail)?pass|pw)"
+    r"(?:\w*(?:passw(?:or)?d|passphrase|secret|pwd)|(?:db|user|smtp|ftp|admin|store|key|require|root|mail)?pass"
+    r"|(?:root|bind|admin|user)?pw|psk)"
 )
 _KEY = re.compile(r"\w*(?:key|token|credential|auth|authorization|webhook|salt|pepper)s?")
 # After the stem, these make it the name of something else; before `key` or `token`, of one that is no secret.
@@ -64,7 +66,7 @@ _JOINT = re.compile(
     r"""(?(closed)\s{1,40}(?i:value)=|(?!))"""  # <add key="..." value="...">
     r"""|(?(closed)[ \t]*\{[^{}]{0,200}?default[ \t]*=|(?!))"""  # Terraform
     r"""|,?[ \t]*\r?\n[ \t]{0,40}"?value"?:"""  # Kubernetes
-    r"""|(?P<element>>)"""
+    r"""|(?P<element>(?:\s+[\w:-]+="[^"<>]*")*>)"""
     r"""|[ \t]{0,48}(?:=>|:=|\?=|\?\?=?|\|\|=?|:-|<-|=(?!=)|or(?= ))"""
     rf"""|{_TYPE}=(?!=)"""
     r"""|[ \t]{0,48}(?P<colon>:)(?!:)(?:[ \t]*[|>]-?[ \t]*\r?\n)?"""
@@ -158,7 +160,8 @@ def _kind_of(name: str) -> str | None:
             if any(map(_OPEN_KEY.fullmatch, parts[max(0, at - 1) : at + 1])):
                 return None
             return "bare" if parts[-1:] in (["key"], ["keys"]) and (at == 0 or parts[at - 1] == "self") else "key"
-        if _ABOUT_IT.fullmatch(parts[at]):
+        is_its_hash = parts[at] in ("hash", "digest") and at and _PASSWORD.fullmatch(parts[at - 1])
+        if _ABOUT_IT.fullmatch(parts[at]) and not is_its_hash:
             return None
     return None
 
@@ -195,6 +198,8 @@ def _can_join(joint: re.Match[str], before: str, name: str) -> bool:
     if joint["space"]:
         is_statement = name.startswith("-") or name == "PASSWORD" or _BY_SPACE.search(before)
         return bool(is_statement and not joint["closed"] and name.lower() != "pass")
+    if before.endswith("<") and not joint["element"]:  # what follows is an attribute of the element
+        return False
     if joint["argument"] == ",":
         return bool(re.search(r"""\(\s*["'`]\Z""", before))
     return not joint["argument"] or bool(_SETTER.search(name))
@@ -236,5 +241,5 @@ def _is_password(value: str, name: str, quoted: bool, is_set: bool) -> bool:
     # Words alone: only where the name leaves no doubt.
     is_phrase = len(value) >= 16 and value.count("-") >= 2
     return bool(re.search("(?i)pass(?:w(?:or)?d|phrase)$", name)) and (
-        is_phrase or (quoted and is_set and value.isalpha() and len(value) >= 8)
+        is_phrase or (quoted and is_set and value.isalpha() and len(value) >= 8 and not is_no_password(value))
     )

@@ -64,7 +64,7 @@ ANY_CUE = re.compile("|".join([*NOUNS, *VERBS, *UNSPACED, "number"]))
 _CUE_AFTER = re.compile(r"[ (-]{1,2}(?:phone|tel|fax|mobile|cell|office|home|work)(?![a-z:]| [a-z])")
 _FILLER = re.compile(
     r"(?:[\W\d_]|[^\x00-\u052f]|(?:numbers?|num|no|nr|is|was|me|us|him|her|them|at|on|to|or|and|now|today|free|toll"
-    r"|home|work|main|direct|directly|my|our|user|assistant|it|s|au|al|es|est|ist|unter|de)(?![a-z]))*+"
+    r"|value|home|work|main|direct|directly|my|our|user|assistant|it|s|au|al|es|est|ist|unter|de)(?![a-z]))*+"
 )
 _LEADS_UP = re.compile(r"[^.!?\n]*(?:\b(?:at|on|to|my \w+)|:)\s*")
 _SAME_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?! ))*+\s*+")

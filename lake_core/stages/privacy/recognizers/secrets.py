@@ -40,8 +40,8 @@ _SECRET = re.compile(
     rf"""|[?&;](?i:{"|".join(URL_FIELDS)})([^\s&;#"'<>\\]{{1,128}}+)""",
     re.ASCII,
 )
-_KEY_BEGINS = re.compile(r"-{4,5} ?BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}")
-_KEY_ENDS = re.compile(r"-{4,5} ?END [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}")
+_KEY_BEGINS = re.compile(r"-{4,5} ?BEGIN (?:[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?|OpenVPN Static key V1) ?-{4,5}")
+_KEY_ENDS = re.compile(r"-{4,5} ?END (?:[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?|OpenVPN Static key V1) ?-{4,5}")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{16}")
 # Without its last line, a key goes on for as long as its lines look like it.
 _KEY_BODY = re.compile(

@@ -167,7 +167,7 @@ def test_a_document_that_cannot_be_screened_is_held_back_alone(monkeypatch):
     def failing(text, start, end):
         raise ValueError(text)
 
-    monkeypatch.setitem(finder._ALL_RECOGNIZERS, scan.IBAN, (failing,))
+    monkeypatch.setitem(finder._RECOGNIZERS, scan.IBAN, (failing,))
     stage = make_stage()
     rows = [{"text": "jo@example.org"}, {"text": "NO9386011117947"}, {"metadata": "{jo@example.org"}, {"text": "plain"}]
     screened = screen(stage, *rows)
@@ -210,17 +210,11 @@ def test_the_final_check_finds_nothing_in_the_stages_own_output(text, value, cus
     assert rescan(stage, screened) == []
 
 
-@pytest.mark.parametrize(
-    ("rules", "pieces", "due"),
-    [
-        (1, PIECES, "0f2fb71cf2d74434278ea733390d1d87"),
-        (2, PIECES + MORE_PIECES, "c3e23bc5aaa98dcef5c23cae489772ae"),
-        (3, PIECES + MORE_PIECES + ARCHIVE_PIECES, "030eedc6bb00d2d4997e4238947fa8cc"),
-    ],
-)
-def test_a_change_of_output_needs_a_new_edition_of_the_rules(rules, pieces, due):
+def test_a_change_of_output_needs_a_new_version():
+    pieces = PIECES + MORE_PIECES + ARCHIVE_PIECES
     rows = [{"text": left + right, "metadata": json.dumps({left: right})} for left in pieces for right in pieces]
-    assert digest(json.dumps(screen(make_stage(rules=rules), *rows).to_pylist()).encode()) == due
+    found = digest(json.dumps(screen(make_stage(), *rows).to_pylist()).encode())
+    assert (make_stage().version, found) == (2, "a2d1063c52d22ff3a4e4e011368b6eb1")
 
 
 @pytest.fixture

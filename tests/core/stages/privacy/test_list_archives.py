@@ -6,7 +6,6 @@ import pytest
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.privacy import finder
 from lake_core.stages.privacy.redaction import Redactor
-from tests.support.erasing import reproduced
 
 ARCHIVED = [
     "From {}  Tue Nov 17 09:12:44 2015\nFrom: {} (Ida Moss)\nDate: Tue, 17 Nov 2015",
@@ -27,8 +26,8 @@ ARCHIVED = [
 ]
 
 
-def screened(text, rules=3):
-    found = Redactor(PiiSettings(rules=rules), None).redact_text(pa.array([text]), prose=True)
+def screened(text):
+    found = Redactor(PiiSettings(), None).redact_text(pa.array([text]), prose=True)
     return found[0][0].decode() if found else text
 
 
@@ -71,12 +70,3 @@ def test_an_address_is_found_by_its_name(address):
 )
 def test_prose_stays(text):
     assert screened(text) == text
-
-
-def test_a_version_of_the_second_edition_keeps_its_rows_and_is_reproduced(box):
-    text = ARCHIVED[0].replace("{}", "skipper at example.org")
-    box.configure({"list": {"quality": "none", "pii": {"rules": 2}}}).land("list", [text])
-    box.build()
-    box.configure({"list": {"quality": "none"}}).build()
-    assert "skipper at" in box.texts("web@1")[0] and "skipper" not in box.texts("web@2")[0]
-    assert reproduced(box, "web@1")["same_bytes"]

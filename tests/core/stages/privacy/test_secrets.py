@@ -17,8 +17,8 @@ from tests.support.personal_data import awkward_texts
 KEY, WORD, BASE64 = "q7Zx2Lw9Rt4Vb8Nk1Hs6Jd3F", "Plum7&Otter", "QmFzZTY0IG9mIG5vdGhpbmcgYXQgYWxs"
 
 
-def screened(text, *, code=False, rules=2):
-    found = Redactor(PiiSettings(rules=rules), None, code=code).redact_text(pa.array([text]), prose=True)
+def screened(text, *, code=False):
+    found = Redactor(PiiSettings(), None, code=code).redact_text(pa.array([text]), prose=True)
     return found[0][0].decode() if found else text
 
 
@@ -84,11 +84,6 @@ def test_a_national_id_needs_its_cue_and_its_check_digit(scheme):
 )
 def test_a_phone_is_found_by_its_cue_in_the_main_languages(sentence, number):
     assert screened(sentence.format(number)) == sentence.format("<PHONE_NUMBER>")
-
-
-def test_the_first_edition_is_as_it_was():
-    text = f"password = {WORD}, CPF 529.982.247-25, astro-ph/0601001"
-    assert screened(text, rules=1, code=True) == text.replace("0601001", "<PHONE_NUMBER>")
 
 
 def test_code_still_parses():

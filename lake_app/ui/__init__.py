@@ -1,0 +1,1 @@
+"""`lake ui`: Dagster's web server behind a token, its daemon and its code server."""

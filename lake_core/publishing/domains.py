@@ -1,0 +1,65 @@
+"""The domains that a version's documents came from, and their sizes."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from lake_core.base.urls import split_url
+from lake_core.runtime.units import Records, Unit, read_top, rows_among
+from lake_format.storage import Store
+
+_TOP_SHARE = 0.1  # of the domains, which the EU's summary lists
+
+
+def kept_pages(store: Store, ledger: Unit, records: Records | None = None) -> pa.Table:
+    """The `file`, `record`, `id`, `size` and `domain` of the published records that have a URL, or of some of them."""
+    rows = read_top(store, ledger, ["file", "record", "reason", "id", "url", "size"])
+    rows = rows if records is None else rows.filter(rows_among(rows, records))
+    rows = rows.filter(pc.and_(rows["reason"].is_null(), rows["url"].is_valid()))
+    domains = [_registered_domain(split_url(url)[0]) for url in rows["url"].to_pylist()]
+    return rows.drop_columns(["reason", "url"]).append_column("domain", pa.array(domains, pa.string()))
+
+
+def sizes_by_domain(pages: pa.Table) -> Counter[str]:
+    sums = pages.group_by("domain", use_threads=False).aggregate([("size", "sum")])
+    return Counter(dict(zip(sums["domain"].to_pylist(), sums["size_sum"].to_pylist(), strict=True)))
+
+
+def hash_of_domain(name: str) -> str:
+    return xxhash.xxh3_64_hexdigest(name.encode(errors="replace"))
+
+
+def largest(sizes: Mapping[str, int]) -> list[str]:
+    """Of the keys, which are the hashes of domains."""
+    return sorted(sizes, key=lambda key: (-sizes[key], key))[: math.ceil(len(sizes) * _TOP_SHARE)]
+
+
+@dataclass(frozen=True)
+class CountDomains:
+    store: Store
+    ledgers: Sequence[Unit]
+
+    def __str__(self) -> str:
+        return f"the domains of {self.ledgers[0]}"
+
+    def run(self) -> Counter[str]:
+        return sizes_by_domain(pa.concat_tables(kept_pages(self.store, unit) for unit in self.ledgers))
+
+
+@lru_cache(maxsize=1 << 16)
+def _registered_domain(host: str) -> str:
+    return _splitter()(host) or host
+
+
+@cache
+def _splitter() -> Callable[[str], str]:
+    import tldextract
+
+    split = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+    return lambda host: split(host).top_domain_under_public_suffix

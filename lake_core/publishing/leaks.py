@@ -1,0 +1,123 @@
+"""Refusing a mix in which one part trains on what another part is meant to be tested with."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow.compute as pc
+
+from lake_core.base.words import plural
+from lake_core.publishing.recipe import Recipe, read_recipe
+from lake_core.runtime.artifacts import Artifacts
+from lake_core.runtime.document_stage import DocumentStage, Judge
+from lake_core.runtime.stage import stage_key
+from lake_core.runtime.units import read_layer
+from lake_core.runtime.workspace import Workspace
+from lake_core.settings.eval_sets import EvalSet
+from lake_core.settings.model import NearDedupAcross
+from lake_core.stages.decontaminate.stage import decontamination_stage
+from lake_core.stages.dedup.conversations import ConversationSignatures
+from lake_core.stages.dedup.held_out import HeldOut, SourceUnit, gathered
+from lake_core.stages.dedup.policy import Nearness, Policy
+from lake_core.stages.modalities import MODALITIES
+from lake_core.stages.privacy.stage import ScreeningStage
+from lake_format.errors import SettingsError
+from lake_format.manifest import Manifest
+from lake_format.schema import TRAIN_SPLIT
+from lake_format.storage import Store
+
+
+def check_no_leaks(
+    workspace: Workspace, parts: Sequence[Manifest], artifacts: Callable[[dict[str, str]], Artifacts]
+) -> None:
+    if len(parts) > 1:
+        recipes = [read_recipe(workspace.outputs, part) for part in parts]
+        _check_eval_sets(workspace, parts, recipes, artifacts)
+        _check_held_out(workspace, parts, recipes)
+
+
+def _units(recipes: Sequence[Recipe], part: int) -> Iterator[SourceUnit]:
+    return (SourceUnit(part, unit, recipes[part].settings["splits"]) for unit in recipes[part].ledgers())
+
+
+def _has_conversations(recipe: Recipe) -> bool:
+    return any(source.settings["kind"] == "chat" for source in recipe.sources)
+
+
+def _eval_sets(recipe: Recipe) -> dict[tuple[str, tuple[str, ...]], EvalSet]:
+    """By the file's hash and the fields that count."""
+    sets = map(EvalSet.model_validate, recipe.settings["decontaminate"])
+    return {(recipe.artifacts[one.path], one.fields): one for one in sets}
+
+
+def _check_eval_sets(
+    workspace: Workspace,
+    parts: Sequence[Manifest],
+    recipes: Sequence[Recipe],
+    artifacts: Callable[[dict[str, str]], Artifacts],
+) -> None:
+    """Each part is searched for the eval sets that only other parts were cleared of."""
+    owners = {key: (at, one) for at, recipe in enumerate(recipes) for key, one in _eval_sets(recipe).items()}
+    for at, (part, recipe) in enumerate(zip(parts, recipes, strict=True)):
+        for owner, eval_set in (value for key, value in owners.items() if key not in _eval_sets(recipe)):
+            stage = decontamination_stage(
+                [eval_set], artifacts(dict(recipes[owner].artifacts)), _has_conversations(recipe)
+            )
+            assert stage
+            tasks = [_Contaminated(workspace.outputs, stage, own) for own in _units(recipes, at)]
+            if count := sum(workspace.engine.run(f"searching {part.name} for eval items", tasks)):
+                raise SettingsError(
+                    f"{part.name} trains on {plural(count, 'document')} with items of {eval_set.path}, which "
+                    f"{parts[owner].name} was cleared of. Add that file to `datasets.{part.dataset}.decontaminate`, "
+                    "and mix the version that this gives."
+                )
+
+
+def _check_held_out(workspace: Workspace, parts: Sequence[Manifest], recipes: Sequence[Recipe]) -> None:
+    holders = [at for at, part in enumerate(parts) if part.counts["split"].keys() - {TRAIN_SPLIT}]
+    if not holders:
+        return
+    signatures = MODALITIES[parts[0].modality].signatures
+    signatures = ConversationSignatures if any(map(_has_conversations, recipes)) else signatures
+    assert signatures
+    threshold = NearDedupAcross().threshold
+    policy = Policy((None,) * len(parts), Nearness(threshold, signatures.at(threshold, workspace.outputs)))
+    with gathered(workspace, policy, [own for at in holders for own in _units(recipes, at)]) as held_out:
+        for at, part in enumerate(parts):
+            tasks = [_Copies(held_out, own) for own in _units(recipes, at)] if holders != [at] else []
+            found = sum(workspace.engine.run(f"searching {part.name} for held-out documents", tasks), Counter[int]())
+            for holder, count in found.most_common(1):
+                raise SettingsError(
+                    f"{part.name} trains on near copies of what {parts[holder].name} holds out: "
+                    f"{plural(count, 'document')}. Put the sources of both in one dataset, which keeps one of each "
+                    "pair; or keep the copies out of one with `where`."
+                )
+
+
+@dataclass(frozen=True)
+class _Contaminated:
+    store: Store
+    stage: DocumentStage
+    own: SourceUnit
+
+    def __str__(self) -> str:
+        return f"the eval items in {self.own.unit}"
+
+    def run(self) -> int:
+        unit = self.own.unit.up_to(ScreeningStage.name)
+        layer = Judge(self.store, self.stage, stage_key(self.stage), unit, "").run()
+        reasons = read_layer(self.store, unit.path(layer), ["reason"], self.own.rows(self.store, held_out=False))
+        return pc.count(reasons["reason"]).as_py()
+
+
+@dataclass(frozen=True)
+class _Copies:
+    held_out: HeldOut
+    own: SourceUnit
+
+    def __str__(self) -> str:
+        return f"the copies of held-out documents in {self.own.unit}"
+
+    def run(self) -> Counter[int]:
+        """By the part that holds them out."""
+        return Counter(self.held_out.twins(self.own)["source"].to_pylist())
