@@ -39,7 +39,7 @@ def check_text(value: object, what: str, longest: int = 200) -> str:
 
 
 def without_secrets(value: Any, depth: int = 0) -> Any:
-    """JSON values, less contact details, the logins and signatures in URLs, and the text under names such as `api_key`."""
+    """JSON values, less contact details, logins and signatures in URLs, and text under names such as `api_key`."""
     if depth > _DEEPEST:
         raise UsageError(f"Parameters and metrics may be nested {_DEEPEST} deep at most.")
     if isinstance(value, Mapping):

@@ -21,7 +21,9 @@ try:
 except ModuleNotFoundError as error:
     raise MissingExtraError.of_package("torch", "lake_reader.torch") from error
 
-__all__ = ["RowDataset", "TokenDataset"]
+from lake_reader.attention import keep_documents_apart, packing_arguments, warn_unless_prepared
+
+__all__ = ["RowDataset", "TokenDataset", "keep_documents_apart"]
 
 _ACCELERATE = "accelerate.data_loader"
 
@@ -57,7 +59,7 @@ class TokenDataset(_Dataset):
 
     It takes the arguments of `tokens`. Unless given, rank and world size come from torch.distributed, else from RANK
     and WORLD_SIZE, else from Slurm's srun. An iteration begins at `start_step`, or at the state last loaded until one
-    has gone from there to the end. Under `accelerator.prepare` it gives every rank's batch in turn.
+    has gone from there to the end. With `as_dict`, `model(**batch)` keeps documents apart. Under `accelerator.prepare` it gives every rank's batch in turn.
     """
 
     def __init__(self, version: Version, seq_len: int, global_batch: int, **options: Any) -> None:
@@ -74,7 +76,13 @@ class TokenDataset(_Dataset):
         self._read_by_worker.fill_(get_worker_info() is not None)
         turns = self._turns()
         self._current = self._stream(**({"rank": 0, "world_size": 1} if turns > 1 else {}))
-        return self._batches(self._current, turns, self._loading)
+        batches = self._batches(self._current, turns, self._loading)
+        if not self._arguments.get("as_dict"):
+            return batches
+        if self._is_divided():
+            warn_unless_prepared()
+            return batches
+        return (batch | packing_arguments(batch["position_ids"]) for batch in batches)
 
     def __len__(self) -> int:
         stream = self._stream()
@@ -146,6 +154,8 @@ class RowDataset(_Dataset):
                 "Every rank would train on all the rows of this RowDataset. Pass its DataLoader to "
                 "`accelerator.prepare`, or use TokenDataset, which gives each rank its own."
             )
+        if self._arguments["as_dict"] and self._is_divided():
+            warn_unless_prepared()
         return self._rows(int(self._start))
 
     def __len__(self) -> int:

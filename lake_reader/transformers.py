@@ -6,7 +6,7 @@ from typing import Any
 from lake_format.errors import MissingExtraError, UsageError
 from lake_format.run_report import check_name_of
 from lake_reader.runs import TrainingRun
-from lake_reader.torch import RowDataset, TokenDataset
+from lake_reader.torch import RowDataset, TokenDataset, keep_documents_apart
 
 try:
     from transformers import TrainerCallback
@@ -22,7 +22,8 @@ _LOGGED = "lake_model"  # there too: the name that the checkpoint is on record u
 class LakeCallback(TrainerCallback):
     """Records the Trainer's arguments in `run`, and each checkpoint and the end result as the model `name`.
 
-    `data` is the training dataset. With a RowDataset or `row_dataset`, a resume goes straight to its step.
+    `data` is the training dataset. With a RowDataset or `row_dataset`, a resume goes straight to its step,
+    and packed documents do not attend to each other.
     `parent` names the model that is being fine-tuned.
     """
 
@@ -33,13 +34,14 @@ class LakeCallback(TrainerCallback):
         self._rows = data if isinstance(data, RowDataset) else getattr(data, "_lake_rows", None)
         self._first = 0
 
-    def on_init_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_init_end(self, args: Any, state: Any, control: Any, *, model: Any, **_: Any) -> None:
         if self._rows is not None:
+            keep_documents_apart(model)
             args.ignore_data_skip = True  # or the Trainer would read its way to the step
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         if self._rows is not None:
-            self.on_init_end(args, state, control)  # it may have been added later
+            self.on_init_end(args, state, control, **given)  # it may have been added later
             _check_batch(args, self._rows.global_batch)
             stream = self._rows._stream(self._rows._first)
             saved = state.stateful_callbacks.get(_SAVED) or stream.state_dict()

@@ -18,7 +18,9 @@ from lake_format.index import document_table
 from lake_format.manifest import Manifest, Shard
 from lake_format.published import index_key, shard_key
 
+FOLDER = "row-facts"
 _SCHEMA = pa.schema({"id": pa.string(), "language": pa.string(), "license": pa.string(), "token_count": pa.int64()})
+COLUMNS = _SCHEMA.names
 
 
 def row_facts(zones: Zones, dataset: str, shard: Shard, stated_license: str) -> pa.Table:
@@ -26,7 +28,7 @@ def row_facts(zones: Zones, dataset: str, shard: Shard, stated_license: str) -> 
     path = _path(dataset, shard)
     for store, key in ((zones.curated, path), (zones.copies, f"curated/{path}")):
         with suppress(DamagedError, MissingObjectError):
-            return read_layer(store, key, _SCHEMA.names)
+            return read_layer(store, key, COLUMNS)
     if (table := _from_shard(zones, dataset, shard, stated_license)) is not None:
         return table
     index = document_table(shard, zones.published.read(index_key(dataset, shard.index)))
@@ -50,13 +52,13 @@ def stated_license(manifest: Manifest, shard: Shard) -> str:
 
 
 def _path(dataset: str, shard: Shard) -> str:
-    return f"row-facts/{dataset}/{shard.sha256}.parquet"
+    return f"{FOLDER}/{dataset}/{shard.sha256}.parquet"
 
 
 def _from_shard(zones: Zones, dataset: str, shard: Shard, stated: str) -> pa.Table | None:
     try:
         with zones.published.open(shard_key(dataset, shard.sha256)) as file:
-            table = pq.ParquetFile(file).read(_SCHEMA.names, use_threads=False).cast(_SCHEMA)
+            table = pq.ParquetFile(file).read(COLUMNS, use_threads=False).cast(_SCHEMA)
     except (MissingObjectError, OSError, pa.ArrowException):
         return None
     licenses = table["license"].combine_chunks().dictionary_encode()

@@ -11,7 +11,7 @@ from lake_core.audit.repair.findings import Scrub
 from lake_core.audit.repair.layers import mend_layers
 from lake_core.audit.repair.papers import mend_papers, mend_signatures_and_cards
 from lake_core.audit.repair.raw import mend_raw
-from lake_core.audit.repair.shards import mend_published
+from lake_core.audit.repair.shards import mend_published, mend_row_facts
 from lake_core.audit.repair.standing import restore_attempts
 from lake_core.audit.repair.versions import Versions
 from lake_core.base.tasks import Engine
@@ -108,6 +108,7 @@ def _mend_data(scrub: Scrub, lake: Lake, usable: bool) -> None:
     mend_artifacts(scrub, versions)
     mend_layers(scrub, versions)
     mend_published(scrub, versions)
+    mend_row_facts(scrub)
     if usable:
         _mend_tables(scrub, lake, versions)
 

@@ -13,10 +13,11 @@ from lake_core.audit.repair.findings import Scrub, condition
 from lake_core.audit.repair.versions import Version, Versions
 from lake_core.base.keys import stored_sha256
 from lake_core.erasure import journal
+from lake_core.publishing import row_facts
 from lake_core.publishing.inventory import data_keys, index_keys
 from lake_core.runtime.exchange import receive, send
 from lake_core.runtime.hashed import Shelf, hash_files, hash_in_name
-from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
+from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns, read_layer
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.stage import Shards
@@ -83,6 +84,31 @@ def mend_published(scrub: Scrub, versions: Versions) -> None:
                     f"{store.url(key)}, which an erasure deleted, is back.",
                     partial(zones.delete_published, key),
                 )
+
+
+def mend_row_facts(scrub: Scrub) -> None:
+    """What is kept of deleted shards. Each file has a copy, and checksums of its own."""
+    zones = scrub.lake.zones
+    paths = {entry.key for entry in zones.curated.list(row_facts.FOLDER)}
+    paths |= {entry.key.removeprefix("curated/") for entry in zones.copies.list(f"curated/{row_facts.FOLDER}")}
+    for path in sorted(paths):
+        places = [(zones.curated, path), (zones.copies, f"curated/{path}")]
+        whole = [place for place in places if _is_readable(*place)]
+        for store, key in (place for place in places if place not in whole):
+            problem = f"{store.url(key)} is missing or damaged."
+            if whole:
+                scrub.found("copy", problem, partial(_copy, whole[0], (store, key)))
+            else:
+                advice = "Restore it from a backup. Disclosures of models that read the withdrawn version need it."
+                scrub.beyond_repair("record", f"curated/{path}", problem, advice, [], partial(store.delete, key))
+
+
+def _is_readable(store: Store, key: str) -> bool:
+    try:
+        read_layer(store, key, row_facts.COLUMNS)
+    except LakeError:
+        return False
+    return True
 
 
 def _keys(version: Version) -> list[str]:

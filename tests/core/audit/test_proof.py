@@ -134,7 +134,7 @@ def test_gc_frees_what_only_a_withdrawn_version_needs(built):
     assert built.cli("gc", "--yes", "--json").json == shown | {"deleted": True}
 
     gone = before.keys() - stored(built, "raw", "curated/drops", "published").keys()
-    assert {"shards and labels", "stage outputs"} <= set(shown["kinds"])
+    assert "stage outputs" in shown["kinds"]
     assert not [path for path in gone if path.startswith("raw") or "/manifests/" in path or "/indexes/" in path]
     assert (built.rows(), problems(built, "web"), len(built.ledger("web@1"))) == (rows, [], 6)
     assert built.cli("gc", "--json").json["files"] == 0

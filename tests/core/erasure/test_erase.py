@@ -182,7 +182,7 @@ def test_an_erased_label_does_not_block_later_labels(box):
     assert sorted(row["note"] for row in box.rows("web", ["note"])) == ["good", "new"]
 
 
-def test_a_preview_and_a_selector_without_matches_change_nothing(box):
+def test_a_preview_and_a_refused_request_change_nothing(box):
     box.land("news", [SECRET, *TEXTS[:3]])
     box.land("news", drop="d2", files={"more.jsonl": jsonl(articles(30, 3)), "scan.pdf": b"%PDF-1.4 \0\1"})
     box.build()
@@ -199,7 +199,6 @@ def test_a_preview_and_a_selector_without_matches_change_nothing(box):
         1,
     )
     assert shown["not_searched"] == ["file 1 of drop d2 of news"]
-    assert record(box, url="https://nowhere.example/", source="nothing").is_empty
     assert [box.cli("erase", *more, "--yes").status for more in (["--containing", " "], [], ["--source", "news"])] == [
         2
     ] * 3

@@ -40,6 +40,7 @@ def state(box):
     receipts = [
         read_receipt(lake.history, id) | {"requested": "", "finished": ""} for id in journal.erasures(lake.history)
     ]
+    receipts = [one for one in receipts if one["documents"]]  # a request that is made again finds nothing
     damage = [problems(box, name) for name, *_, live in versions if live]
     return (
         files,

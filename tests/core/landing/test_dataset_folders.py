@@ -269,7 +269,7 @@ def test_a_test_split_that_lands_later_takes_its_copies_out_of_training(box, fol
     box.land("crawl", [*TRAIN, TEST[0], f"{TEST[1]} Edited."], "d1")
     box.build()
     box.cli("ingest", source, folder({"test.jsonl": jsonl(TEST)}), "--drop", "d2")
-    assert "cross_source_dedup" in box.cli("build", "--plan").out
+    assert "would be published" in box.cli("build", "--plan").out
     assert box.cli("build").status == 0
     assert by_split(box) == expected(train=TRAIN, test=TEST)
     ids = {row["text"]: row["id"] for row in box.rows()}

@@ -49,7 +49,9 @@ def test_a_killed_job_is_on_record_with_its_commit(box, zone, tmp_path):
     assert {path.stat().st_mode & 0o777 for path in (box.folder / "runs").iterdir()} == {0o644}
     found, commit = record(box, "job"), subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     assert found["status"] == "started"
-    assert found["opened"] == [{"version": "web@1", "fingerprint": zone.published.manifest("web").fingerprint}]
+    assert found["opened"] == [
+        {"version": "web@1", "fingerprint": zone.published.manifest("web").fingerprint, "documents": []}
+    ]
     assert [(s["start"], s["closed"]) for s in found["streams"]] == [(0, False)]
     assert [(launch["commit"], launch["dirty"]) for launch in found["launches"]] == [(commit, True)]
 
@@ -145,7 +147,7 @@ def test_a_malformed_report_is_set_aside_and_the_rest_are_taken(box, report):
 def test_links_and_reports_of_a_later_release_are_left_where_they_are(box):
     box.lake.prepare()
     (box.folder / "runs" / "link.json").symlink_to(box.folder / "lake.yaml")
-    (box.folder / "runs" / "new.json").write_text(json.dumps(GOOD | {"format": 2}))
+    (box.folder / "runs" / "new.json").write_text(json.dumps(GOOD | {"format": 3}))
     assert take_reports(box.lake) == 0
     assert len(list((box.folder / "runs").iterdir())) == 2
 

@@ -44,7 +44,7 @@ def test_polars_reads_each_tag_and_gets_the_readers_rows(two_versions):
 
 def test_after_a_withdrawal_the_tag_is_gone_main_goes_back_and_the_rows_are_not_republished(two_versions):
     box = two_versions
-    withdraw(box.lake, "web@2", "bad")
+    withdraw(box.lake, "web@2", "bad", roll_back=True)
     assert set(iceberg_table(box).refs()) == {"main", "v1"}
     assert iceberg_rows(box, "main") == reader_rows(box, "web") == reader_rows(box, "web@1")
     publication = box.publish()

@@ -128,7 +128,7 @@ def test_odd_addresses_get_a_message(site, path, status):
 
 
 def test_it_follows_new_versions_and_erasures(site):
-    box, url = site
+    box, url, _ = site
     assert "<article" in get(url, f"/find?text={MARKER}")[1]
     erase(box, containing=MARKER)
     for path in (f"/find?text={MARKER}", f"/find?text={MARKER}&version=web@1"):
