@@ -116,3 +116,15 @@ def test_after_an_erasure_no_version_of_any_object_holds_the_content(box, bucket
     erase(lake)
     assert zones_that_hold_it() == set()
     assert box.texts() == sorted(KEPT) and verify(lake, InlineEngine(), "web")[1] == []
+
+
+def test_a_folder_object_that_is_named_after_the_person_is_deleted(box, bucket, minio):
+    root, client = minio.new_bucket(versioned=True), minio.client()
+    name = root.removeprefix("s3://")
+    box.configure(top={"storage": root}).land("news", KEPT)
+    box.build()
+    for key, data in {f"{MARKER}/": b"", f"{MARKER}/letter.txt": DOOMED.encode()}.items():
+        client.put_object(Bucket=name, Key=f"inbox/news/d2/{key}", Body=data)
+    assert box.cli("erase", "--containing", MARKER, "--reason", "asked", "--yes", "--workers", 1).status == 0
+    listed = client.list_object_versions(Bucket=name, Prefix="inbox/")
+    assert MARKER not in str(listed.get("Versions", [])) + str(listed.get("DeleteMarkers", []))

@@ -55,3 +55,9 @@ def stored(box, *zones):
     """The bytes of every file in these zones."""
     paths = (path for zone in zones for path in (box.folder / zone).rglob("*") if path.is_file())
     return {str(path.relative_to(box.folder)): path.read_bytes() for path in paths}
+
+
+def erase_by_command(box, *arguments):
+    """The receipt. It passes the preview's count, as a person would for a large share of the lake."""
+    count = box.cli("erase", *arguments, "--json", "--workers", 1).json["documents"]
+    return box.cli("erase", *arguments, "--expect", count, "--reason", "asked", "--yes", "--json", "--workers", 1).json

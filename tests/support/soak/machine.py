@@ -4,12 +4,12 @@ import random
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tests.support.faults import FAULTS, Injector
 from tests.support.lakes import Sandbox
 from tests.support.soak.commands import KILLED, Command, run_together
-from tests.support.soak.model import DATASETS, Model, Record, Settings
+from tests.support.soak.model import DATASETS, SOURCES, Model, Record, Settings, files_of
 from tests.support.soak.promises import Contents, Promises, hold
 
 _WEIGHTS = {"land": 24, "build": 18, "change": 5, "mix": 5, "train": 9, "erase": 9, "withdraw": 3, "gc": 9}
@@ -35,7 +35,7 @@ class Machine:
         self._contents, self._incoming = Contents(), folder / "incoming"
         self._built = None  # the settings and the drops of the last whole build, while nothing has been taken out
         self.model.settings.write(self.box, self._top)
-        for source, count in (("a", 8), ("b", 2)):
+        for source, count in zip(SOURCES, (8, 2, 2, 2, 2), strict=True):
             self._run([self._land(source, count)], faults=False)
         self._lasting = {record.name for record in self.model.records()}  # so that no dataset runs empty
 
@@ -105,16 +105,35 @@ class Machine:
         model, dice = self.model, self._dice
         if waiting := sorted(model.offered.keys() - model.landed) if source is None and dice.random() < 0.5 else ():
             key = waiting[0]
+        elif source is None and model.landed and dice.random() < 0.1:
+            key = dice.choice(sorted(model.landed))  # again, which must change nothing
         else:
-            key = source or dice.choice("ab"), f"d{len(model.offered)}"
-            records = [Record.draw(dice) for _ in range(count or dice.randint(2, 4))]
-            earlier = [record for record in model.records() if record.name not in model.asked]
-            model.offered[key] = records + dice.sample(earlier, bool(earlier) and dice.random() < 0.3)
-        if any(record.name in model.asked for record in model.offered[key]):
+            key = source or dice.choice([*"ab", *SOURCES]), f"d{len(model.offered)}"
+            model.offered[key] = self._draw(key[0], count or dice.randint(2, 4))
+            model.in_place.update([key] * (dice.random() < 0.25))
+        if key not in model.landed and any({one.name, one.of} & model.asked for one in model.offered[key]):
             return None  # it would lie in raw until the next build, as the manual says
-        (folder := self._incoming / "-".join(key)).mkdir(parents=True, exist_ok=True)
-        (folder / "data.jsonl").write_text("".join(record.line for record in model.offered[key]))
-        return Step(("ingest", key[0], folder, "--drop", key[1]), lambda: model.landed.add(key))
+        if not (folder := self._incoming / "-".join(key)).exists():
+            folder.mkdir(parents=True)
+            for name, data in files_of(*key, model.offered[key]).items():
+                (folder / name).write_bytes(data)
+        arguments = ("ingest", key[0], folder, "--drop", key[1], *["--in-place"] * (key in model.in_place))
+        return Step(arguments, lambda: model.landed.add(key))
+
+    def _draw(self, source, count):
+        model, dice = self.model, self._dice
+
+        def earlier(*sources):
+            records = model.records(key for key in model.landed if key[0] in sources)
+            return [record for record in records if record.name not in model.asked]
+
+        if source == "ratings":
+            return [record.label for record in dice.sample(earlier("a"), count)]
+        records = [Record.draw(dice, source) for _ in range(count)]
+        if source == "crawl":
+            return [replace(Record.draw(dice, source), reserved_by="itself"), *records]
+        copied = earlier("a", "b") if source != "photos" else []
+        return records + dice.sample(copied, bool(copied) and dice.random() < 0.3)
 
     def _build(self):
         return Step(("build", *DATASETS), refusal="The settings remove all")
@@ -128,21 +147,27 @@ class Machine:
         return Step(("build", "blend"), refusal="no live version|holds out|held out|withdrawn|cannot be built yet")
 
     def _train(self):
-        version, name = self._dice.choice(self.model.live()), f"model-{self.counts['train']}"
+        if not (versions := [name for name in self.model.live() if not name.startswith("pictures")]):
+            return None
+        version, name = self._dice.choice(versions), f"model-{self.counts['train']}"
         return Step(("train", version, name), lambda: self.model.models.update({name: version}))
 
     def _erase(self):
         model = self.model
-        unlanded = {record.name for record in model.records(model.offered.keys() - model.landed)}
-        fresh = {record.name for record in model.records()} - self._lasting - model.asked - unlanded
+        unlanded = {record.of or record.name for record in model.records(model.offered.keys() - model.landed)}
+        fresh = {record.name for record in model.records() if not record.of} - self._lasting - model.asked - unlanded
         if not (names := sorted(model.asked - model.erased) or sorted(fresh)):
             return None
-        model.asked.add(name := self._dice.choice(names))
-        return Step(("erase", "--containing", name, "--reason", "asked", "--yes"), lambda: model.erased.add(name))
+        search = ("erase", "--containing", name := self._dice.choice(names))
+        [(preview, _)] = run_together(self.box, [Command((*search, "--json"))], apart=bool(self._top))
+        count = () if preview.status else ("--expect", preview.json["documents"])
+        model.asked.add(name)
+        return Step((*search, *count, "--reason", "asked", "--yes"), lambda: model.erased.add(name), "--expect")
 
     def _withdraw(self):
         self.model.retracted.add(version := self._dice.choice(self.model.live()))
-        return Step(("withdraw", version, "--reason", "a mistake"), lambda: self.model.withdrawn.add(version))
+        arguments = ("withdraw", version, "--reason", "a mistake", *["--roll-back"] * (self._dice.random() < 0.3))
+        return Step(arguments, lambda: self.model.withdrawn.add(version), "roll")
 
     def _gc(self):
         return Step(("gc", "--yes"), refusal=self._unfinished())

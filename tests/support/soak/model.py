@@ -1,16 +1,21 @@
 """What a lake should hold, in plain sets and dicts. Every record is known by a made-up name that stands in its text."""
 
-import json
+import hashlib
 import re
 import string
 from dataclasses import dataclass, field
 
 from benchmarks.filters import reasons
 from lake_app.demo.samples import article
+from tests.support.crawls import capture, robots
+from tests.support.lakes import jsonl
+from tests.support.pictures import photo
 
 NAME = re.compile("qzor[a-z]{7}")
 ADDRESS = "private.inbox@example.com"
-DATASETS = ("web", "news")
+DATASETS = ("web", "news", "pictures")
+# Two sources of articles, a crawl, pictures with captions, and a table with a label for each article of `a`.
+SOURCES = ("a", "b", "crawl", "photos", "ratings")
 
 
 @dataclass(frozen=True)
@@ -19,10 +24,25 @@ class Record:
     text: str
     is_junk: bool = False  # the default rules remove it
     has_note: bool = False  # in a field that no setting names
+    reserved_by: str = ""  # a page's "header", or its site's "robots.txt"; or "itself", for that file
+    of: str = ""  # for a label, the name of its article
+
+    @property
+    def key(self):
+        return hashlib.sha256(self.name.encode()).hexdigest()[:12]
+
+    @property
+    def label(self):
+        return Record(self.name[:4] + self.name[:3:-1], self.key, of=self.name)
 
     @classmethod
-    def draw(cls, dice):
+    def draw(cls, dice, source):
         name, kind = "qzor" + "".join(dice.choices(string.ascii_lowercase, k=7)), dice.random()
+        if source == "photos":
+            return cls(name, f"The harbour at dusk, as seen by {name}")
+        if source == "crawl":
+            text = f"{' '.join(article(dice, 3).split())} It was signed by {name} at noon."
+            return cls(name, text, reasons([text]) != [None], reserved_by=dice.choice(["", "", "header", "robots.txt"]))
         if kind < 0.15:
             return cls(name, f"Click here to see what the others have said about {name} today", is_junk=True)
         contact = f" Write to {ADDRESS} with any corrections." * (kind < 0.4)
@@ -30,9 +50,28 @@ class Record:
         # One article in thousands repeats itself by chance.
         return cls(name, text, is_junk=reasons([text]) != [None], has_note=kind > 0.9)
 
-    @property
-    def line(self):
-        return json.dumps({"text": self.text} | ({"note": "Seen by the editor"} if self.has_note else {})) + "\n"
+
+def files_of(source, drop, records):
+    if source == "ratings":
+        return {"labels.jsonl": jsonl({"id": one.text, "remark": one.name} for one in records)}
+    if source == "photos":
+        pictures = {f"{one.key}.jpg": photo(one.name) for one in records}
+        if len(records) % 2:
+            return pictures | {f"{one.key}.txt": one.text.encode() for one in records}
+        return pictures | {
+            "metadata.jsonl": jsonl({"file_name": f"{one.key}.jpg", "text": one.text} for one in records)
+        }
+    if source == "crawl":
+        return {"pages.warc": b"".join(_capture(f"https://{drop}.example", one) for one in records)}
+    notes = {True: {"note": "Seen by the editor"}, False: {}}
+    return {"data.jsonl": jsonl({"id": one.key, "text": one.text} | notes[one.has_note] for one in records)}
+
+
+def _capture(site, record):
+    if record.reserved_by == "itself":
+        return robots(site, f"# Kept by {record.name}\nUser-agent: *\nDisallow: /closed\n")
+    url = f"{site}/{'closed' if record.reserved_by == 'robots.txt' else 'open'}/{record.key}"
+    return capture(url, record.text, "X-Robots-Tag: noai" * (record.reserved_by == "header"))
 
 
 @dataclass(frozen=True)
@@ -49,11 +88,13 @@ class Settings:
     def write(self, box, top):
         shared = {"shard_size": self.shard_size, "splits": {"validation": self.validation} if self.validation else {}}
         datasets = {
-            "web": {"sources": ["a", "b"], "where": "source = 'a'" if self.only_a else "true"} | shared,
-            "news": {"sources": ["a"]} | shared,
+            "web": {"sources": ["a", "b", "crawl"], "where": "source = 'a'" if self.only_a else "true"} | shared,
+            "news": {"sources": ["a"], "labels": [{"source": "ratings", "of": "a"}]} | shared,
+            "pictures": {"sources": ["photos"]},
         }
         sources = {"a": {}, "b": {} if self.filters_b else {"quality": "none"}}
-        box.configure(sources, datasets, top | {"mixes": {"blend": {"web": 0.5, "news": 0.5}}})
+        sources |= {"photos": {"modality": "image"}, "ratings": {"modality": "table"}}
+        box.configure(sources, datasets, top | {"erasure": {}, "mixes": {"blend": {"web": 0.5, "news": 0.5}}})
 
 
 @dataclass
@@ -61,6 +102,7 @@ class Model:
     settings: Settings = field(default_factory=Settings)
     offered: dict = field(default_factory=dict)  # (source, drop): its records
     landed: set = field(default_factory=set)  # those of the keys that must be in the lake
+    in_place: set = field(default_factory=set)  # those that are registered where they lie
     asked: set = field(default_factory=set)  # the names whose erasure was begun
     erased: set = field(default_factory=set)  # and those for which it gave a receipt
     retracted: set = field(default_factory=set)  # the versions whose withdrawal was begun
@@ -75,13 +117,21 @@ class Model:
 
     def expected(self, dataset):
         """The names that a build publishes now, those whose erasure was begun aside."""
-        has_b = dataset == "web" and not self.settings.only_a
+        sources = {
+            "web": ("a", "b", "crawl")[: 1 if self.settings.only_a else 3],
+            "news": ["a"],
+            "pictures": ["photos"],
+        }
         return {
             record.name
             for source, drop in self.landed
             for record in self.offered[source, drop]
-            if (source == "a" or has_b) and not (record.is_junk and (source == "a" or self.settings.filters_b))
+            if source in sources[dataset]
+            and not (record.reserved_by or (record.is_junk and (source != "b" or self.settings.filters_b)))
         } - self.asked
+
+    def with_labels(self, names):
+        return names | {record.name for record in self.records(self.offered) if record.of in names}
 
     def names_in(self, version):
         return {NAME.search(text)[0] for _, text, _ in self.versions[version]}

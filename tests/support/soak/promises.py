@@ -1,4 +1,4 @@
-"""The ten promises of docs/architecture.md, as checks of a lake against the model."""
+"""The promises of docs/architecture.md, as checks of a lake against the model."""
 
 import shutil
 from functools import cached_property
@@ -8,7 +8,7 @@ from lake_core.lineage.trace import trace
 from lake_format.errors import DamagedError, LakeError, MissingObjectError, WithdrawnError
 from lake_format.storage import LocalStore
 from tests.support.lakes import Sandbox
-from tests.support.soak.model import ADDRESS, DATASETS, NAME
+from tests.support.soak.model import ADDRESS, DATASETS, NAME, files_of
 from tests.support.traces import readings
 
 _UNSCREENED = "unscreened"
@@ -51,6 +51,7 @@ class Promises:
     def check(self):
         self._versions_never_change()
         self._nothing_unscreened_is_published()
+        self._nothing_reserved_is_published()
         self._what_is_erased_is_gone()
         self._nothing_else_is_destroyed()
         if not self._model.needs_repair:
@@ -100,13 +101,22 @@ class Promises:
         places = sorted((row["source"], row["drop"], row["record"]) for row in ledger)
         drops = {place[:2] for place in places}
         due = sorted((*key, number) for key in drops for number in range(len(self._model.offered[key])))
-        hold(3, places == due, f"the ledger of {version} does not list each record of its drops once")
+        hold(
+            3,
+            places == due or version.startswith("pictures"),
+            f"the ledger of {version} does not list each record of its drops once",
+        )
         kept = sorted(row["id"] for row in ledger if row["reason"] is None)
         hold(3, kept == [row[0] for row in self._model.versions[version]], f"{version} differs from its ledger")
 
     def _nothing_unscreened_is_published(self):
         found = [key for key, names in self._files.items() if _UNSCREENED in names and key.startswith("published/")]
         hold(4, not found, f"an address is in {found}")
+
+    def _nothing_reserved_is_published(self):
+        reserved = {record.name for record in self._model.records(self._model.offered) if record.reserved_by}
+        found = [key for key, names in self._files.items() if names & reserved and key.startswith("published/")]
+        hold(11, not found, f"a reserved page is in {found}")
 
     def _models_trace(self):
         for name, version in list(self._model.models.items())[-2:]:
@@ -117,7 +127,8 @@ class Promises:
             hold(5, self._model.models.keys() <= reached, f"the source leads only to {reached}")
 
     def _what_is_erased_is_gone(self):
-        found = {key: names & self._model.erased for key, names in self._files.items() if names & self._model.erased}
+        erased = self._model.with_labels(self._model.erased)
+        found = {key: names & erased for key, names in self._files.items() if names & erased}
         hold(6, not found, f"erased names remain: {found}")
 
     def _the_record_is_whole(self):
@@ -129,7 +140,8 @@ class Promises:
 
     def _nothing_else_is_destroyed(self):
         in_raw = set().union(*(names for key, names in self._files.items() if key.startswith("raw/")))
-        lost = {record.name for record in self._model.records()} - self._model.asked - in_raw
+        copied = self._model.records(self._model.landed - self._model.in_place)
+        lost = {record.name for record in copied} - self._model.with_labels(self._model.asked) - in_raw
         hold(10, not lost, f"raw has lost {lost}")
 
     def built(self, before):
@@ -141,6 +153,10 @@ class Promises:
             if not any(model.names_in(version) - model.asked == due for version in retracted):
                 found = latest and model.names_in(latest.name) - (model.asked - model.erased)
                 hold(10, found == due, f"{dataset} lacks {due - (found or set())}, and has {(found or set()) - due}")
+        if published.latest("news") and not model.retracted:
+            labels = {record.of: record.name for record in model.records() if record.of}
+            found = {NAME.search(row["text"])[0]: row["remark"] for row in self._box.rows("news", ["text", "remark"])}
+            hold(10, found == {name: labels.get(name) for name in found}, f"news has the labels {found}")
         if before:
             now = {shard.sha256 for shard in published.latest("news").shards}
             hold(7, before <= now, "a small drop made the build rewrite earlier shards")
@@ -154,8 +170,7 @@ class Promises:
         try:
             self._model.settings.write(twin, {})
             for source, drop in sorted(self._model.landed, reverse=True):
-                lines = "".join(record.line for record in self._model.offered[source, drop])
-                twin.land(source, drop=drop, files={"data.jsonl": lines.encode()})
+                twin.land(source, drop=drop, files=files_of(source, drop, self._model.offered[source, drop]))
             theirs, ours = twin.build("web"), self._lake.published.latest("web")
             hold(2, theirs.fingerprint == ours.fingerprint, f"a new lake gives other rows than {ours.name}")
             return [shard.sha256 for shard in theirs.shards] == [shard.sha256 for shard in ours.shards]

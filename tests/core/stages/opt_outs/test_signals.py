@@ -66,9 +66,9 @@ def marks(box):
     return {row["url"]: row["opt_out"] for row in box.rows() if row["opt_out"]}
 
 
-def test_by_default_reserved_pages_are_marked_and_counted(box, monkeypatch):
+def test_marked_they_are_published_and_counted(box, monkeypatch):
     monkeypatch.setattr("lake_core.stages.extract.extraction.TASK_FILES", 1)
-    manifest = crawl(box)
+    manifest = crawl(box, "mark")
     assert (marks(box), manifest.documents) == (RESERVED, len(PAGES))
     [counts] = [stage.counts for stage in manifest.stages if stage.name == "opt_outs"]
     assert counts == {"reserved": 11, "clear": 5, "unknown": 4}
@@ -80,8 +80,8 @@ def test_by_default_reserved_pages_are_marked_and_counted(box, monkeypatch):
     assert marks(box) == RESERVED and problems(box, "web") == []
 
 
-def test_honoured_they_are_removed_and_the_ledger_names_the_signal(box):
-    assert crawl(box, "honor").documents == len(PAGES) - len(RESERVED)
+def test_by_default_they_are_removed_and_the_ledger_names_the_signal(box):
+    assert crawl(box).documents == len(PAGES) - len(RESERVED)
     reasons = {
         PAGES[row["record"]][0]: row["reason"] for row in box.ledger() if row["file"] == "pages.warc" and row["reason"]
     }
@@ -96,7 +96,7 @@ def test_ignored_they_leave_no_column(box):
 def test_newer_lists_and_robots_files_apply_to_old_drops(box):
     (box.folder / "robots").mkdir()
     (box.folder / "out.txt").write_text("# none yet\n")
-    crawl(box, {"domains": "out.txt", "robots": "robots", "crawlers": ["GPTBot", "Otherbot"]})
+    crawl(box, {"action": "mark", "domains": "out.txt", "robots": "robots", "crawlers": ["GPTBot", "Otherbot"]})
     before = RESERVED | {"https://b.example/1": "robots_txt"}
     assert marks(box) == before
     (box.folder / "out.txt").write_text("www.a.example\n")
