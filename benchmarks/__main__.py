@@ -21,6 +21,7 @@ SPEED = (
     "accidents",
     "soak",
     "fuzz",
+    "limits",
     "catalog",
 )
 ACCURACY = ("dedup", "privacy", "credentials", "decontamination", "filters", "extraction", "images", "erasure")

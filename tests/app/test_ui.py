@@ -2,14 +2,21 @@
 
 import re
 import shutil
+from pathlib import Path
+from urllib.error import HTTPError
 from urllib.parse import quote, unquote
+from urllib.request import urlopen
+
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from lake_core.questions import trace
 from lake_reader import training_run
 from tests.support import ROOT, public_data
 from tests.support.lakes import Sandbox, articles
 from tests.support.stages import HEADLINE, titled
-from tests.support.ui import browser_page, running_ui
+from tests.support.ui import AUTHORIZATION, browser_page, running_ui
 
 SOURCES = ["licences", "warc", "web-text"]
 
@@ -42,7 +49,9 @@ def test_folders_become_a_version_and_the_ui_leads_from_a_source_to_its_model(bo
         assert graph["model/tiny"] == {f"version/{version}"}
         assert graph[f"version/{version}"] == {"web/published", *(f"source/{name}" for name in SOURCES)}
 
+        only_the_token_gets_in(ui)
         with browser_page() as page:
+            page.goto(ui.link)
             materialize(ui, page, "legal/published", "licences", confirm=True)
             materialize(ui, page, "heuristics", "warc")
             ui.until(lambda: "version/legal@1" in ui.graph())
@@ -73,6 +82,7 @@ def test_a_users_stage_runs_from_the_ui_and_a_change_shows_as_stale_there(box, t
         first_ticks = ui.first_ticks()
     with running_ui(box.folder) as ui, browser_page() as page:
         assert ui.until(ui.first_ticks) == first_ticks
+        page.goto(ui.link)
         ui.stop_sensors("new_drops", "stale_datasets")
 
         def unsynced(*awaited):
@@ -103,6 +113,21 @@ def test_a_users_stage_runs_from_the_ui_and_a_change_shows_as_stale_there(box, t
         assert ui.graph() == graph
         page.goto(f"{ui.url}/assets/lake_yaml?view=checks")
         page.get_by_text("lake.yaml, line 2: this is not valid YAML").first.wait_for()
+
+
+def only_the_token_gets_in(ui):
+    for path, body in (("/", None), ("/graphql", b'{"query": "{version}"}'), ("/server_info?token=a-guess", None)):
+        with pytest.raises(HTTPError, match="401"):
+            urlopen(ui.url + path, body)
+    address = f"{ui.url.replace('http', 'ws')}/graphql"
+    with pytest.raises(InvalidStatus, match="403"):
+        connect(address, subprotocols=["graphql-ws"], proxy=None)
+    with connect(address, subprotocols=["graphql-ws"], proxy=None, additional_headers=AUTHORIZATION) as opened:
+        assert opened.subprotocol == "graphql-ws"
+
+    ports, files = ui.listeners()
+    assert ports == {ui.url.removeprefix("http://")} and files
+    assert all(any(folder.stat().st_mode & 0o077 == 0 for folder in Path(file).parents) for file in files), files
 
 
 def choose_partition(ui, page, asset, partition, confirm):

@@ -21,8 +21,17 @@ AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
 
 
 class Ui:
-    def __init__(self, url, log):
-        self.url, self._log = url, log
+    def __init__(self, url, log, process):
+        self.url, self.link, self._log, self._process = url, f"{url}/?token={TOKEN}", log, process
+
+    def listeners(self):
+        """The ports on which it or a child listens, and their sockets that have a name."""
+        found = []
+        for process in (self._process, *self._process.children(recursive=True)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found += process.net_connections("all")
+        ports = {f"{one.laddr.ip}:{one.laddr.port}" for one in found if one.status == psutil.CONN_LISTEN}
+        return ports, {one.laddr for one in found if one.family == socket.AF_UNIX and one.laddr}
 
     def ask(self, query):
         request = urllib.request.Request(
@@ -92,7 +101,7 @@ def running_ui(folder):
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
-        yield Ui(f"http://127.0.0.1:{port}", log)
+        yield Ui(f"http://127.0.0.1:{port}", log, psutil.Process(process.pid))
     finally:
         family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
         process.send_signal(signal.SIGINT)

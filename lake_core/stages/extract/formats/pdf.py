@@ -3,6 +3,7 @@
 import ctypes
 import io
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
@@ -20,6 +21,8 @@ from lake_core.stages.extract.streams import LandedFile, Stream
 MAX_PAGES = 10_000
 
 _SECONDS, _SECONDS_A_MB = 5, 4
+_UNPACKED, _UNPACKED_A_BYTE = 128 << 20, 20  # the most that the streams of pages and fonts may unpack to
+_STREAM = re.compile(rb"(?<!end)stream\r?\n")
 _RESERVATION = re.compile(r"""[<\s][\w-]+:reservation(?:\s*=\s*["']|[^<>]*>)\s*([01])""")
 _JOINED_HYPHENS = {0xFFFE: None, 2: None}  # its marks for a word that is broken at the end of a line
 
@@ -32,7 +35,24 @@ def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
         yield _unread(data, "too_large", "the PDF is past the limit on memory or time for its size; split it")
 
 
+def _unpacks_too_far(data: bytes) -> bool:
+    """PDFium would find this out only after seconds. It does not unpack pictures or attachments for the text."""
+    room, view = _UNPACKED + _UNPACKED_A_BYTE * len(data), memoryview(data)
+    for stream in _STREAM.finditer(data):
+        dictionary = data[max(0, stream.start() - 1024) : stream.start()].rpartition(b" obj")[2]
+        if re.search(rb"/Subtype\s*/Image|/EmbeddedFile", dictionary):
+            continue
+        unpacker, at = zlib.decompressobj(), stream.end()
+        with suppress(zlib.error):
+            while room > 0 and at < len(data) and not unpacker.eof:
+                room -= len(unpacker.decompress(view[at : at + 4096]))
+                at += 4096
+    return room <= 0
+
+
 def _read(data: bytes) -> RawRecord:
+    if _unpacks_too_far(data):
+        return _unread(data, "too_large", "the PDF unpacks to far more than the limit for its size; split it")
     try:
         with closing(pdfium.PdfDocument(data)) as pdf:
             return _record(pdf, data)

@@ -1,11 +1,13 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import hf_hub_download
 
+from lake_core.runtime.tokenizers import Encoder
 from lake_format.errors import SettingsError
 from tests.support.lakes import articles
 from tests.support.tokens import decoder
@@ -115,3 +117,12 @@ def test_a_passing_error_on_a_config_file_pins_no_token(box, monkeypatch):
         patch.setattr("huggingface_hub.hf_hub_download", flaky)
         box.build()
     assert box.build().tokenizer.eos == 50256
+
+
+@pytest.mark.parametrize("name", [GPT2, "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_a_long_text_that_is_encoded_in_pieces_gets_the_ids_of_the_whole(name, monkeypatch):
+    monkeypatch.setattr("lake_core.runtime.tokenizers._PIECE", 5000)
+    encoder = Encoder(Path(hf_hub_download(name, "tokenizer.json")).read_text())
+    texts = [AWKWARD.join(articles(40)), "中文没有空格。" * 3000, "a" * 20_000 + " " * 9000 + "12345" * 3000, "Short."]
+    ids, lengths = encoder.encode_all(texts)
+    assert [one.tolist() for one in np.split(ids, np.cumsum(lengths)[:-1])] == list(map(encoder.encode, texts))
