@@ -126,7 +126,7 @@ def main() -> None:
     STAGE.warm_up()
     # The first pass also loads the suffix list and the numbering plans that it meets.
     first_pass = seconds(lambda: [STAGE.judge(batch) for batch in raw])
-    emails._known_host.cache_clear()
+    emails.known_host.cache_clear()
     phones._likeness.cache_clear()
     screening = seconds(lambda: [STAGE.judge(batch) for batch in raw])
     screened = [published(batch) for batch in raw]

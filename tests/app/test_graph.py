@@ -194,7 +194,7 @@ def test_an_eager_asset_runs_for_a_new_version_and_not_otherwise(box, instance):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [("datasets:\n  web: [\n", "line 2: this is not valid YAML"), (None, "line 5: sources.a.block_lists: Cannot read")],
+    [("datasets:\n  web: [\n", "line 2: this is not valid YAML"), (None, "line 7: sources.a.block_lists: Cannot read")],
 )
 def test_unusable_settings_leave_the_graph_and_fail_a_check_with_the_line(box, instance, settings, message):
     (box.folder / "blocked.txt").write_text("example.org\n")

@@ -19,7 +19,8 @@ def built(tmp_path_factory):
     box = Sandbox(tmp_path_factory.mktemp("questions") / "lake")
     (box.folder / "quiz.jsonl").write_bytes(jsonl([{"question": QUESTION}]))
     datasets = {"web": {}, "clean": {"decontaminate": ["quiz.jsonl"], "where": "source_id <> 'p4'"}}
-    box.configure(datasets=datasets, top={"mixes": {"both": {"web": 1, "clean": 1}}})
+    datasets["first"] = {"where": "source_id = 'p0'"}
+    box.configure(datasets=datasets, top={"mixes": {"both": {"web": 1, "first": 1}}})
     texts = [
         f"{TEXTS[0]} Write to ann@example.com today.",
         f"{TEXTS[1]} {QUESTION.upper()}",
@@ -28,7 +29,7 @@ def built(tmp_path_factory):
     ]
     box.land("news", [{"id": f"p{n}", "url": f"https://example.com/{n}", "text": text} for n, text in enumerate(texts)])
     box.land("news", [{"id": "late", "url": "https://example.com/late", "text": TEXTS[2] + " Updated."}], "d2")
-    for name in ("web", "clean", "both"):
+    for name in ("web", "clean", "first", "both"):
         box.build(name)
     return box
 
@@ -36,7 +37,7 @@ def built(tmp_path_factory):
 def test_explain_follows_a_kept_document_by_text_that_only_the_raw_record_holds(built):
     [path] = built.cli("explain", "web", "--text", "ANN@example.com", "--json").json
     assert (path["outcome"], path["file"], path["record"]) == ("kept", "data.jsonl", 0)
-    assert (path["redactions"], path["versions"]) == ({"EMAIL_ADDRESS": 1}, ["both@1", "clean@1", "web@1"])
+    assert (path["redactions"], path["versions"]) == ({"EMAIL_ADDRESS": 1}, ["both@1", "clean@1", "first@1", "web@1"])
     assert [stage["stage"] for stage in path["stages"]] == ["language", "heuristics", "opt_outs", "screened"]
     assert path["shard"] == built.cli("show", "web", "--json").json["shards"][0]["path"]
     assert built.cli("explain", "web", "--id", path["id"], "--json").json == [path]
@@ -66,7 +67,9 @@ def test_explain_names_the_twin_the_eval_item_and_the_condition(built):
 
 def test_the_manifest_holds_the_eval_sets_hash_and_overlap_finds_what_a_version_holds(built):
     quiz = built.folder / "quiz.jsonl"
-    found, clean = (built.cli("overlap", ref, quiz, "--workers", 1, "--json").json for ref in ("web", "clean"))
+    found, clean = (
+        json.loads(built.cli("overlap", ref, quiz, "--workers", 1, "--json").out) for ref in ("web", "clean")
+    )
     assert [match["url"] for match in found["matches"]] == ["https://example.com/1"]
     assert (found["documents"], found["items_found"], clean["documents"]) == (1, 1, 0)
     assert built.cli("show", "clean", "--json").json["provenance"]["artifacts"] == {"quiz.jsonl": found["sha256"]}

@@ -12,6 +12,18 @@ import numpy.typing as npt
 from numba import njit
 
 from lake_core.stages.privacy.harmless import Bytes, helper, inlined, is_harmless, is_within_uuid
+from lake_core.stages.privacy.lookahead import (
+    has_figures,
+    is_letter,
+    may_be_a_field,
+    may_be_a_host,
+    may_have_a_number,
+    may_have_a_value,
+    may_head_a_table,
+    table_around,
+    word_end,
+    word_start,
+)
 from lake_core.stages.privacy.lookalikes import PLAIN
 
 Integers = npt.NDArray[np.int64]
@@ -190,176 +202,6 @@ def _starts_ipv6(data: Bytes, at: int, end: int, plain: Bytes) -> bool:
     return _character(data, at, end, plain)[0] == 58
 
 
-@helper
-def _word_end(data: Bytes, at: int, end: int) -> int:
-    while at < end and data[at] > 32:
-        at += 1
-    return at
-
-
-@helper
-def _word_start(data: Bytes, at: int, first: int) -> int:
-    while at > first and data[at - 1] > 32:
-        at -= 1
-    return at
-
-
-@helper
-def _is_letter(byte: int) -> bool:
-    return 97 <= byte | 0x20 <= 122
-
-
-@helper
-def _may_have_a_number(data: Bytes, at: int, end: int) -> bool:
-    """Six digits close together, or one after a letter, as in a code."""
-    digits, last = 0, at
-    for place in range(at, min(end, at + 200)):
-        byte = data[place]
-        is_plain = 48 <= byte <= 57
-        if is_plain or byte in (0xEF, 0xD9, 0xDB, 0xA5, 0xA7, 0xB9):  # or a byte of another script's digits
-            digits, last = digits * (place - last <= 6) + 1, place
-            if digits >= 6 or (is_plain and _is_letter(data[place - 1])):
-                return True
-    return False
-
-
-@helper
-def _may_have_a_value(data: Bytes, at: int, end: int, may_be_a_word: bool) -> bool:
-    """After the rest of a name: a sign that can join it to one, or a next word that is not a plain one."""
-    # Of longer words, only password, passphrase, plurals and authorization are names.
-    if at + 3 < end and 97 <= data[at] <= 122 and data[at] not in (119, 112, 115) and data[at + 3] != 122:
-        return False
-    while at < end and (_is_letter(data[at]) or 48 <= data[at] <= 57 or data[at] in (45, 46, 95)):
-        at += 1
-    name_end = at
-    while at < end and data[at] in (9, 32):
-        at += 1
-    if at < end and data[at] in (34, 39, 40, 58, 60, 61, 62, 63, 92, 96, 124):
-        return True
-    for place in range(at, min(end, at + 80)):
-        if data[place] in (10, 61):  # after a type, or before the line that has the value
-            if data[place] == 61 or place <= name_end + 3:
-                return True
-            break
-    stop = _word_end(data, at, min(end, at + 600))
-    if may_be_a_word and at > name_end and _ends_a_setting(data, stop, end):
-        return True
-    if stop - at == 2 and data[at] == 111:  # or
-        return True
-    for place in range(at + 1, stop):
-        if not 97 <= data[place] <= 122 and not (place == stop - 1 and data[place] in (44, 46)):
-            return stop - at >= 6
-    return False
-
-
-@helper
-def _ends_a_setting(data: Bytes, at: int, end: int) -> bool:
-    """Whether the line ends or a comment follows, here or after one more word and its value, as in .netrc."""
-    for _ in range(3):
-        while at < end and data[at] in (9, 32):
-            at += 1
-        if at == end or data[at] in (10, 13, 35, 59):
-            return data[at - 1] != 46
-        at = _word_end(data, at, min(end, at + 200))
-    return False
-
-
-@helper
-def _has_figures(data: Bytes, at: int, end: int) -> bool:
-    """Two digits within reach of a cue."""
-    digits = 0
-    for place in range(at, min(end, at + 80)):
-        digits += 48 <= data[place] <= 57 or data[place] == 0xEF
-    return digits >= 2
-
-
-@helper
-def _may_head_a_table(data: Bytes, at: int, first: int, end: int) -> bool:
-    """Whether its line is short, and the next is a rule, or is divided as this one is, or begins with a number."""
-    start = stop = at
-    while stop < end and data[stop] not in (9, 10, 44, 59, 124) and (data[stop] != 32 or data[stop - 1] != 32):
-        stop += 1
-        if stop - at > 24:  # a heading would have ended
-            return False
-    while start > first and data[start - 1] != 10 and at - start <= 1000:
-        start -= 1
-    while stop < end and data[stop] != 10 and stop - start <= 1000:
-        stop += 1
-    below = stop
-    while below < end and data[below] in (10, 13):
-        below += 1
-    if stop - start > 1000 or below == end:
-        return False
-    if stop - start < 40 and (48 <= data[below] <= 57 or data[below] in (34, 40, 43, 45, 61)):
-        return True
-    of_next = _dividers(data, below, min(end, below + 2000), 1000) | 16 * (data[below] == 45)
-    return bool(_dividers(data, start, stop, 48) & of_next)
-
-
-@helper
-def _table_around(data: Bytes, at: int, first: int, end: int) -> tuple[int, int]:
-    """From the line above this one to the last that can be a row."""
-    start, lines = at, 0
-    while start > first and at - start < 2200:
-        lines += data[start - 1] == 10 and data[start] not in (10, 13)
-        if lines == 2:
-            break
-        start -= 1
-    while at < end:
-        while at < end and data[at] != 10:
-            at += 1
-        while at < end and data[at] in (10, 13):
-            at += 1
-        if (
-            at < end
-            and data[at] not in (34, 40, 43, 45, 61)
-            and not 48 <= data[at] <= 57
-            and not _dividers(data, at, end, 1000)
-        ):
-            break
-    return start, at
-
-
-@helper
-def _dividers(data: Bytes, at: int, end: int, widest: int) -> int:
-    """A bit for each sign that stands between the cells of this line. A comma does not, if a cell is too wide."""
-    found, cell, longest = 0, 0, 0
-    while at < end and data[at] != 10:
-        byte = data[at]
-        found |= (byte == 9) | 2 * (byte == 124 or byte == 43) | 4 * (byte == 59) | 8 * (byte == 44)
-        found |= 16 * (byte == 32 and cell > 0 and data[at - 1] > 32 and at + 1 < end and data[at + 1] == 32)
-        cell = 0 if byte in (44, 59) else cell + 1
-        longest = max(longest, cell)
-        at += 1
-    return found if longest <= widest else found & ~12
-
-
-@helper
-def _may_be_a_field(data: Bytes, at: int, end: int) -> bool:
-    """After a colon or a star: a port or a user's number, or as many letters and digits as a hash has."""
-    if at + 1 < end and data[at] == 42 and data[at + 1] == 58:
-        return True
-    stop, digits = at, 0
-    while stop < min(end, at + 41) and (_is_letter(data[stop]) or 46 <= data[stop] <= 57):
-        stop, digits = stop + 1, digits + (48 <= data[stop] <= 57)
-    length = stop - at
-    if data[at - 1] == 42:
-        return length >= 40
-    if 3 <= digits == length <= 6:
-        return stop < end and data[stop] == 58
-    return length in (13, 32) and (stop == end or data[stop] in (9, 10, 13, 32, 58))
-
-
-@helper
-def _may_be_a_host(data: Bytes, at: int, end: int) -> bool:
-    """A word with a dot before a letter, or with a full-width character, which may be such a dot."""
-    stop = _word_end(data, at, min(end, at + 480))
-    for place in range(at, stop - 1):  # noqa: SIM110 (numba compiles no generator)
-        if data[place] == 0xEF or (data[place] == 46 and data[place + 1] >= 65):
-            return True
-    return False
-
-
 @inlined
 def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, length: int, followed_by: int) -> bool:
     if after - length < first:
@@ -368,29 +210,29 @@ def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, 
         if data[np.uint64(after - length + index)] | 0x20 != word[np.uint64(index)]:
             return False
     if followed_by == TOKEN:
-        return _word_end(data, after, min(end, after + 15)) == after + 15
+        return word_end(data, after, min(end, after + 15)) == after + 15
     if followed_by == HASH:
-        return _word_end(data, after, min(end, after + 8)) == after + 8
+        return word_end(data, after, min(end, after + 8)) == after + 8
     if followed_by == FIGURES:
-        return _has_figures(data, after, end)
+        return has_figures(data, after, end)
     if followed_by == ROWS:
         begins = after - length
-        is_within_word = begins > first and data[begins] >= 97 and _is_letter(data[begins - 1]) and word[0] < 0x80
-        return not is_within_word and _may_head_a_table(data, after, first, end)
+        is_within_word = begins > first and data[begins] >= 97 and is_letter(data[begins - 1]) and word[0] < 0x80
+        return not is_within_word and may_head_a_table(data, after, first, end)
     if followed_by == ASSIGNMENT:
         for at in range(after, min(end, after + 3)):
             if data[at] in (58, 61):
-                return _word_end(data, at + 2, min(end, at + 20)) == at + 20
+                return word_end(data, at + 2, min(end, at + 20)) == at + 20
         return False
     if followed_by in (VALUE, WORD):
-        return _may_have_a_value(data, after, end, followed_by == WORD)
+        return may_have_a_value(data, after, end, followed_by == WORD)
     if followed_by == HOST:
-        return _may_be_a_host(data, after, end)
+        return may_be_a_host(data, after, end)
     if followed_by == DIGITS:
-        is_within_word = (after < end and _is_letter(data[after])) or (
-            after - length > first and _is_letter(data[after - length - 1])
+        is_within_word = (after < end and is_letter(data[after])) or (
+            after - length > first and is_letter(data[after - length - 1])
         )
-        return not (length <= 4 and word[0] < 0x80 and is_within_word) and _may_have_a_number(data, after, end)
+        return not (length <= 4 and word[0] < 0x80 and is_within_word) and may_have_a_number(data, after, end)
     return True
 
 
@@ -447,9 +289,9 @@ def _propose(
                 if _marker_ends_at(data, at + 1, first, end, words[index], length, followed_by):
                     start, stop = max(first, at + 1 - length - markers[index, 3]), min(end, at + 1 + markers[index, 4])
                     if family == SECRET:
-                        stop = secret_end = _word_end(data, max(stop, secret_end), end)
+                        stop = secret_end = word_end(data, max(stop, secret_end), end)
                     elif family == TABLE and at >= table_end:
-                        start, stop = _table_around(data, at, first, end)
+                        start, stop = table_around(data, at, first, end)
                         table_end = stop
                     _mark(found, newest, row, family, start, stop)
             character, after = _character(data, at, end, plain)
@@ -466,7 +308,7 @@ def _propose(
                 if character in (50, 51) and _starts_ipv6(data, after, end, plain):
                     _mark(found, newest, row, ADDRESS, at, _step(data, at, 56, first, end))
             elif character in (42, 58):
-                if _may_be_a_field(data, after, end):
+                if may_be_a_field(data, after, end):
                     _mark(found, newest, row, ACCOUNT, at, after)
             elif character == 64:
                 # A handle such as @name has white space before it, and none after.
@@ -474,17 +316,17 @@ def _propose(
                     data[at - 1] > 32 or _character(data, after, end, plain)[0] in (32, 41, 62, 93, 125)
                 ):
                     _mark(found, newest, row, EMAIL, _step(data, at, -2, first, end), after)
-                start = _word_start(data, at, max(first, at - 512))
+                start = word_start(data, at, max(first, at - 512))
                 for slash in range(start, at - 2):
                     if data[slash] == 58 and data[slash + 1] == 47:
-                        secret_end = _word_end(data, max(at, secret_end), end)
+                        secret_end = word_end(data, max(at, secret_end), end)
                         _mark(found, newest, row, SECRET, slash, secret_end)
                         break
             if at >= encoded_end and at + 2 < end and classes[data[at + 1 + (character != 37)]] == _DIGIT:
                 escape = character == 37 and 50 <= data[at + 1] <= 55
                 if escape or (classes[character] == _DIGIT and data[at + 1] == 43):
-                    encoded_end = _word_end(data, at, end)
-                    _mark(found, newest, row, ENCODED, _word_start(data, at, first), encoded_end)
+                    encoded_end = word_end(data, at, end)
+                    _mark(found, newest, row, ENCODED, word_start(data, at, first), encoded_end)
             at += 1
 
 

@@ -126,9 +126,11 @@ def _row(line: re.Match[str], pattern: re.Pattern[str], columns: int) -> list[tu
     if _RULE.fullmatch(line[0]):
         return []
     cells = [(line.start() + cell.start(), line.start() + cell.end()) for cell in pattern.finditer(line[0])]
-    if columns > 1 and len(cells) == 1:
+    if columns == 1:
+        return cells if len(cells) == 1 and line[0][0] in '"(+0123456789' else None
+    if len(cells) == 1:
         return None
-    return cells if len(cells) == columns else [] if columns > 1 else None
+    return cells if len(cells) == columns else []
 
 
 def _sql_rows(text: str, at: int) -> Iterator[list[tuple[int, int]]]:

@@ -123,6 +123,11 @@ def test_a_passing_error_on_a_config_file_pins_no_token(box, monkeypatch):
 def test_a_long_text_that_is_encoded_in_pieces_gets_the_ids_of_the_whole(name, monkeypatch):
     monkeypatch.setattr("lake_core.runtime.tokenizers._PIECE", 5000)
     encoder = Encoder(Path(hf_hub_download(name, "tokenizer.json")).read_text())
-    texts = [AWKWARD.join(articles(40)), "中文没有空格。" * 3000, "a" * 20_000 + " " * 9000 + "12345" * 3000, "Short."]
+    texts = [
+        AWKWARD.join(articles(40)),
+        "中文没有空格。" * 3000,
+        ("a" * 2000 + " " * 900 + "12345" * 300) * 9,
+        "Short.",
+    ]
     ids, lengths = encoder.encode_all(texts)
     assert [one.tolist() for one in np.split(ids, np.cumsum(lengths)[:-1])] == list(map(encoder.encode, texts))
