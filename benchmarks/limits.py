@@ -48,7 +48,8 @@ def measure(name: str, make: Callable[[], bytes] | None) -> None:
     usage = lake("--lake", folder, "build", "--workers", 1, "--json")
     outcome = "built" if is_table or not make or usage.version["documents"] > 20 else "refused"
     print(
-        f"{name:14} {outcome:8} {usage.cpu_seconds:6.1f} CPU-seconds  {usage.largest_process / 1e9:.2f} GB  {usage.version['tokens']:,} tokens",
+        f"{name:14} {outcome:8} {usage.cpu_seconds:6.1f} CPU-seconds  {usage.largest_process / 1e9:.2f} GB "
+        f" {usage.version['tokens']:,} tokens",
         flush=True,
     )
     shutil.rmtree(folder)
