@@ -32,8 +32,9 @@ def packing_arguments(position_ids: Any) -> dict[str, Any]:
 
 def keep_documents_apart(model: Any) -> None:
     """From now on the model works out `packing_arguments` itself, for batches that are put together by other code."""
-    for module in model.modules():
-        if getattr(module, "base_model", None) is module and module not in _prepared:
+    backbones: list[Any] = [one for one in model.modules() if getattr(one, "base_model", None) is one]
+    for module in backbones:
+        if module not in _prepared:
             module.register_forward_pre_hook(_add_packing_arguments, with_kwargs=True)
             _prepared.add(module)
     _prepared.add(model)

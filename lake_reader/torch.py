@@ -59,7 +59,8 @@ class TokenDataset(_Dataset):
 
     It takes the arguments of `tokens`. Unless given, rank and world size come from torch.distributed, else from RANK
     and WORLD_SIZE, else from Slurm's srun. An iteration begins at `start_step`, or at the state last loaded until one
-    has gone from there to the end. With `as_dict`, `model(**batch)` keeps documents apart. Under `accelerator.prepare` it gives every rank's batch in turn.
+    has gone from there to the end. With `as_dict`, `model(**batch)` keeps documents apart. Under
+    `accelerator.prepare` it gives every rank's batch in turn.
     """
 
     def __init__(self, version: Version, seq_len: int, global_batch: int, **options: Any) -> None:

@@ -56,6 +56,6 @@ def _print_held(rows: list[dict[str, object]], as_json: bool) -> None:
     if as_json:
         terminal.print_json({"held": rows})
         return
-    cells = [[row[name] for name in ("name", "file_name", "cause", "text")] for row in rows]
+    cells = [[row["name"], row["file_name"], row["cause"], row["matched"] or row["text"]] for row in rows]
     terminal.print_table(("name", "file", "cause", "text"), cells, widest=120)
     terminal.say("Decide with `lake held NAME --erase` or `lake held NAME --release`.")

@@ -7,6 +7,14 @@ from typing import Any
 from lake_app.terminal import say
 from lake_core.base.words import plural
 
+_OUTCOMES = {
+    "held": "A person has yet to decide whether you are meant. Until then, datasets that are built anew leave "
+    "such records "
+    "out, but those that were built before still have them.",
+    "erased": "A person has looked at what we found, and we have erased it.",
+    "released": "A person has looked at what we found, and decided that you are not meant.",
+}
+
 
 def print_letters(receipts: Sequence[Mapping[str, Any]]) -> None:
     letters = ("\n\n".join(textwrap.fill(text, 80) for text in _paragraphs(receipt)) for receipt in receipts)
@@ -22,15 +30,13 @@ def _paragraphs(receipt: Mapping[str, Any]) -> Iterator[str]:
     if receipt["documents"]:
         yield from _what_went(receipt, opening)
     else:
+        matches = "exactly matches" if receipt["held"] else "matches"
         yield (
-            f"{opening} We searched our store of training data, and found no record that matches the details you gave."
+            f"{opening} We searched our store of training data, and found no record that {matches} the details "
+            f"you gave."
         )
-
-    if receipt["held"]:
-        yield (
-            f"We found {plural(receipt['held'], 'other record')} that may be about you. "
-            "No new dataset version will have such a record before a person has decided on it."
-        )
+    for outcome, count in sorted(receipt["held"].items()):
+        yield f"We found {plural(count, 'record')} with similar details. {_OUTCOMES[outcome]}"
     if receipt.get("suppressed") and not receipt["lifted"]:
         yield (
             "New data that holds the details you gave will be held back from training. For this we keep them in a "

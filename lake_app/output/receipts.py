@@ -48,7 +48,7 @@ def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
         say(f"This would erase {documents}.")
     else:
         searched = " in what could be searched" * bool(account["not_searched"])
-        say(f"Nothing matches{searched}.")
+        say(f"Nothing matches{' exactly' if account.get('near_matches') else ''}{searched}.")
     _print_records("Matches", account.get("matches", ()))
     _print_records("Copies, which --no-copies leaves", account.get("copies", ()))
     _print_records(

@@ -51,6 +51,7 @@ class Found:
     matched: set[Selector] = field(default_factory=set)
     marks: list[Tombstones] = field(default_factory=list)  # for what lands later
     originals: list[Tombstones] = field(default_factory=list)  # those of them whose copies go now
+    sketches: list[Tombstones] = field(default_factory=list)  # of the others, by which later edits of them are held
     labels: set[str] = field(default_factory=set)  # the hashes of the records' own ids
     exact: dict[bytes, Features] = field(default_factory=dict)  # by sketch
     selectors: dict[str | bytes, Selectors] = field(default_factory=dict)  # behind each of those hashes and sketches

@@ -1,9 +1,10 @@
 """Records that are held on suspicion: kept in raw, and out of every build, until a person decides."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 from lake_core.base.drop import Drop
+from lake_core.base.drop_names import drop_folder
 from lake_core.history.entries import Action, Fact
 from lake_core.history.log import History
 
@@ -14,7 +15,7 @@ class Held:
     drop: str
     file: int
     record: int
-    cause: str
+    cause: str = field(default="", compare=False)
 
     @property
     def name(self) -> str:
@@ -29,9 +30,21 @@ def all_held(history: History) -> list[Held]:
         found += [
             Held(drop.source, drop.name, file, record, cause)
             for file, record, cause in drop.held
-            if file not in erased or record not in (erased[file] or [record])
+            if not _is_among(erased, file, record)
         ]
     return found
+
+
+def outcomes(history: History, records: Collection[Held]) -> dict[Held, str]:
+    """What has become of records that were held: `held`, `erased` or `released`."""
+    waiting = set(all_held(history))
+    erased = {key: history.erased_in(drop_folder(*key)) for key in {(one.source, one.drop) for one in records}}
+    found = {one: "held" if one in waiting else "released" for one in records}
+    return found | {one: "erased" for one in records if _is_among(erased[one.source, one.drop], one.file, one.record)}
+
+
+def _is_among(erased: Mapping[int, list[int] | None], file: int, record: int) -> bool:
+    return file in erased and record in (erased[file] or [record])
 
 
 def hold(history: History, records: Collection[Held]) -> None:

@@ -72,7 +72,7 @@ class Ticket:
     ticket: str
     selectors: Mapping[str, int]  # how many of each kind it gave
     documents: int
-    held: int
+    held: Sequence[tuple[str, str, int, int]]  # each record's source, drop, file and number
     suppressed: bool
     ids: Sequence[str]
     twins: Sequence[str]

@@ -131,7 +131,9 @@ class NearNames:
         bare = plain(text)
         if not self._last_words.find_matches_as_indexes(letters(bare)):
             return {}
-        found = self._names.within(f"{bare}\n|\n{without_middle_names(bare)}")
+        found, full_names = self._names.within(bare), without_middle_names(bare)
+        if self._names.within("\n|\n".join(full_names)):
+            found |= {name: full for short, full in full_names.items() for name in self._names.within(short)}
         return {one: excerpt for name, excerpt in found.items() for one in self._owners[name]}
 
 

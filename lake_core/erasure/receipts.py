@@ -1,11 +1,13 @@
 """What an erasure would do, or did. Users' scripts rely on these keys."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
+from lake_core.erasure.holds import Held, outcomes
 from lake_core.erasure.impact import Affected, assess, reached_otherwise, users, versions_with
 from lake_core.erasure.journal import Request
 from lake_core.history.log import History
@@ -48,7 +50,7 @@ def account(
                 "ticket": one.ticket,
                 "selectors": one.selectors,
                 "documents": one.documents,
-                "held": one.held,
+                "held": len(one.held),
                 "ids": one.ids,
             }
             for one in request.tickets
@@ -103,7 +105,9 @@ def read_receipt(history: History, id: str) -> dict[str, Any]:
 def receipts_by_ticket(lake: Lake, engine: Engine, id: str, name: str | None = None) -> list[dict[str, Any]]:
     """For the letters: the receipt as it concerns each ticket, or the one of this name."""
     receipt = read_receipt(lake.history, id)
-    counted = receipt | {key: len(receipt.get(key, ())) for key in ("held", "not_owned", "still_in")} | {"ticket": ""}
+    counted = (
+        receipt | {key: len(receipt.get(key, ())) for key in ("not_owned", "still_in")} | {"ticket": "", "held": {}}
+    )
     request = journal.read_request(lake.history, receipt["erasure"]) if receipt.get("tickets") else None
     tickets = [one for one in (request.tickets if request else ()) if name in (None, one.ticket)]
     if name is not None and not tickets:
@@ -113,8 +117,9 @@ def receipts_by_ticket(lake: Lake, engine: Engine, id: str, name: str | None = N
     found = []
     for ticket in tickets:
         own = counted | {
-            key: getattr(ticket, key) for key in ("ticket", "documents", "held", "suppressed", "not_owned", "still_in")
+            key: getattr(ticket, key) for key in ("ticket", "documents", "suppressed", "not_owned", "still_in")
         }
+        own["held"] = Counter(outcomes(lake.history, [Held(*place) for place in ticket.held]).values())
         if len(request.tickets) > 1:
             held_by = versions_with(lake, engine, request, ticket, receipt["held_by"]) if ticket.documents else []
             drops = [drop for drop in request.drops if drop.folder in ticket.folders]

@@ -119,7 +119,8 @@ def _resolve(
         sources=frozenset(one.value for one in matched if one.kind == "source"),
         suppressed=frozenset(entry for own in entries.values() for entry in own),
     )
-    request = sweep.request(named.joined([sweep.tombstones]), current_user(), without_selectors(reason, selectors))
+    tombstones = named.joined([sweep.tombstones, *(sweep.found.sketches if words else ())])
+    request = sweep.request(tombstones, current_user(), without_selectors(reason, selectors))
     remains, suspects = _remains(lake, engine, holdings, selectors), sweep.suspects()
     request = replace(
         request,

@@ -34,6 +34,9 @@ from lake_core.stages.extract.signals import policy_of
 from lake_format.errors import DamagedError, MissingObjectError
 
 _ASKED_FOR = ("id", "url", "domain")  # the document itself, where `containing` asks about a person
+_FOLLOWING = (COPY, LABEL, AGAIN, DECIDED)  # nobody asked for such a record itself
+# Sketches that count only for a record with an erased URL or id. Any other like text may be someone else's form letter.
+_OWN_TEXT = "own text"
 _EXACT_FEATURES = 1 << 19  # that one task hands back; past it, sketches decide alone
 _EXCERPTS = 2000  # that one task hands back
 
@@ -136,9 +139,14 @@ class Search:
         for row, content in enumerate(batch):
             yield from ((row, hit) for hit in self._marked(content, self.tombstones))
         for kind, near in self._near.items():
-            owners, values, offsets = features(batch, kind)
+            owners, values, offsets = features(batch, "text" if kind == _OWN_TEXT else kind)
             for at, sketch, is_sure in near.among(values, offsets):
-                yield owners[at], self._hit_by(sketch, COPY if is_sure else ALIKE)
+                if kind != _OWN_TEXT or not self.tombstones.hashes.isdisjoint(self._identities(batch[owners[at]])):
+                    yield owners[at], self._hit_by(sketch, COPY if is_sure else ALIKE)
+
+    def _identities(self, content: Content) -> Iterator[str]:
+        yield from (self.blank.hash("own url", one.value) for one in content.addresses() if one.kind == "url")
+        yield from (hash_of_key(self.blank, self.files.source, key) for key in content.source_ids)
 
     def _marked(self, content: Content, stones: Tombstones) -> Iterator[Hit]:
         for mark, is_sure in self.labels.hashes(content.rows, stones) if self.labels else ():
@@ -176,6 +184,12 @@ class Search:
             found.marks.append(replace(self.blank, hashes=frozenset(self._hashes(content, hit))))
             if hit.takes_copies:
                 self._mark_as_original(content, hit, found)
+            elif self.copies is None and content.is_distinct and not is_policy and hit.cause not in _FOLLOWING:
+                own = self._sketches(content)
+                sketches = {_OWN_TEXT: frozenset(own["text"]), "picture": frozenset(own["picture"])}
+                found.sketches.append(
+                    replace(self.blank, hashes=frozenset(self._identities(content)), sketches=sketches)
+                )
             if not self.labels:
                 keys = [hash_of_key(self.blank, self.files.source, key) for key in content.source_ids]
                 found.labels.update(keys)
@@ -186,7 +200,7 @@ class Search:
         """Copies take none, so that an erasure does not creep along a chain of similar pages."""
         if self.copies is None:
             return hit.cause in _ASKED_FOR and content.is_distinct
-        return self.copies and hit.cause not in (COPY, LABEL, AGAIN, DECIDED)
+        return self.copies and hit.cause not in _FOLLOWING
 
     def _hashes(self, content: Content, hit: Hit) -> Iterator[str]:
         """None that someone else's record could have."""
@@ -197,15 +211,21 @@ class Search:
         if content.is_distinct and (hit.cause == COPY or (self._needles and any(map(self._needles.within, texts)))):
             yield from content.document_hashes(self.blank)
 
-    def _mark_as_original(self, content: Content, hit: Hit, found: Found) -> None:
-        sketches: dict[str, set[bytes]] = {"text": set(), "picture": set()}
-        for kind, own in sketches.items():
+    def _sketches(self, content: Content) -> dict[str, dict[bytes, Features]]:
+        """By kind, each with the features that it was made from."""
+        found: dict[str, dict[bytes, Features]] = {"text": {}, "picture": {}}
+        for kind, own in found.items():
             _, values, offsets = features([content], kind)
             for row, sketch in enumerate(self.blank.sketch(values, offsets)):
                 if len(one := values[offsets[row] : offsets[row + 1]]):
-                    own.add(sketch.tobytes())
-                    self._spent["features"] += len(one)
-                    found.exact |= {sketch.tobytes(): one.copy()} if self._spent["features"] < _EXACT_FEATURES else {}
+                    own[sketch.tobytes()] = one.copy()
+        return found
+
+    def _mark_as_original(self, content: Content, hit: Hit, found: Found) -> None:
+        sketches = self._sketches(content)
+        for own in sketches.values():
+            self._spent["features"] += sum(map(len, own.values()))
+            found.exact |= own if self._spent["features"] < _EXACT_FEATURES else {}
         hashes = frozenset(content.document_hashes(self.blank))
         found.credit([*hashes, *sketches["text"], *sketches["picture"]], hit.selectors)
         found.originals.append(Tombstones(self.blank.salt, hashes, {k: frozenset(own) for k, own in sketches.items()}))

@@ -58,6 +58,10 @@ class Selector:
             value, rest = split_url(text.strip().removeprefix("*."))
             if rest or "@" in text or not _DOMAIN.fullmatch(value):
                 raise UsageError("--domain takes a name such as example.org. For one page, use --url.")
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", text.strip()):
+            raise UsageError(
+                f"A spreadsheet has rounded {text}. Format its column as text, and enter the number again."
+            )
         shorter = short_name(text) if kind == "containing" else None
         return cls(kind, value, without_middle=shorter and folded(shorter))
 
@@ -75,7 +79,7 @@ def read_selectors(path: Path, *, substring: bool = False, ticket: str = "", of_
 
     selectors, table = [], None
     for number, line in enumerate(map(str.strip, decode(path.read_bytes()).splitlines()), start=1):
-        if not line.strip(",;") or line.startswith("#") or _HEADER.fullmatch(line):
+        if not line.strip(",;") or line.startswith(("#", "sep=")) or _HEADER.fullmatch(line):
             continue
         if header := _Table.headed_by(line):
             table = header

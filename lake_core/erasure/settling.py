@@ -30,14 +30,19 @@ def chosen(lake: Lake, names: Sequence[str]) -> list[Held]:
 
 
 def described(lake: Lake, engine: Engine, records: Sequence[Held]) -> list[dict[str, Any]]:
-    """JSON values, with the start of each text. They are for the terminal only."""
+    """JSON values, with the start of each text and what it matched. They are for the terminal only."""
     with lake.in_use():
         sweep, places = _sweep(lake, engine, records)
-    return [
-        vars(one) | {"name": one.name, "file_name": sweep.holdings[at].files[one.file].name, "text": hit.excerpt}
-        for one, (at, _) in zip(records, places, strict=True)
-        for hit in [sweep.found.records[at, one.file][one.record]]
-    ]
+        blank, ids = journal.no_tombstones(lake.history), journal.with_tombstones(lake.history)
+        tombstones = blank.joined(journal.read_request(lake.history, id).tombstones for id in ids)
+        reasons = Sweep(lake, engine, sweep.holdings, blank).reasons(set(places), tombstones)
+    rows = []
+    for one, place in zip(records, places, strict=True):
+        text, reason = sweep.found.records[place][one.record].excerpt, reasons.get(place, {}).get(one.record)
+        matched = reason.excerpt if reason and reason.excerpt != text else ""
+        file_name = sweep.holdings[place[0]].files[one.file].name
+        rows.append(vars(one) | {"name": one.name, "file_name": file_name, "text": text, "matched": matched})
+    return rows
 
 
 def release(lake: Lake, records: Sequence[Held]) -> None:

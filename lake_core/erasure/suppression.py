@@ -47,8 +47,8 @@ class Suppressed:
     def excerpt(self, text: str) -> str | None:
         """Of a place in the text that holds one of the values, or a name with a middle name put in."""
         bare = without_address_tags(plain(text))
-        bare = f"{bare}\n|\n{without_middle_names(bare)}"
-        data, keys = letters(bare), set[bytes]()
+        full_names = without_middle_names(bare)
+        data, keys = letters(" ".join([bare, *full_names])), set[bytes]()
         for width in self._widths:
             marks = _marks(self._salt, data, width)
             for at in np.flatnonzero(self._marked[marks]).tolist():
@@ -59,7 +59,9 @@ class Suppressed:
                 if opened.startswith(_SUBSTRING):
                     found = next(iter(Needles([Selector("substring", opened[1:])]).within(text).values()), None)
                 else:
-                    found = Needle.of(opened).excerpt(bare)
+                    needle = Needle.of(opened)
+                    in_full = (full for short, full in full_names.items() if needle.excerpt(short))
+                    found = needle.excerpt(bare) or next(in_full, None)
                 if found:
                     return found
         return None

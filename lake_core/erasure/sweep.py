@@ -10,7 +10,7 @@ from lake_core.base import clock
 from lake_core.base.parallel import batched
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
-from lake_core.erasure.found import COPY, SIDECAR, Found, Hit, Selectors
+from lake_core.erasure.found import COPY, SIDECAR, Found, Hit, Hits, Selectors
 from lake_core.erasure.holdings import Holding, reading_key
 from lake_core.erasure.holds import Held
 from lake_core.erasure.journal import DropErasure, FileErasure, Request
@@ -67,6 +67,11 @@ class Sweep:
         self._add_sources(tombstones.sources)
         if tombstones.hashes or tombstones.suppressed:
             self._search("checking drops", set(self._places()) - self.whole, tombstones=tombstones)
+
+    def reasons(self, places: Iterable[Place], tombstones: Tombstones) -> Hits:
+        """Why records of these files are suspected."""
+        self._search("reading held records", places, tombstones=tombstones)
+        return self.found.suspects
 
     def add(self, records: Iterable[tuple[Place, int]], cause: str) -> None:
         for place, number in records:

@@ -18,7 +18,7 @@ _LONGEST_NAME = 100
 class _Tally:
     selectors: set[Selector] = field(default_factory=set)
     documents: int = 0
-    held: int = 0
+    held: list[tuple[str, str, int, int]] = field(default_factory=list)
     still_in: int = 0
     ids: set[str] = field(default_factory=set)
     twins: set[str] = field(default_factory=set)
@@ -66,9 +66,9 @@ def tickets_of(
         for tally in asking_for(hit.selectors):
             tally.ids.update(filter(None, [known.id]))
             tally.twins.update(twins & {known.twin or ""})
-    for hit in sweep.suspects().values():
+    for held, hit in sweep.suspects().items():
         for tally in asking_for(hit.selectors):
-            tally.held += 1
+            tally.held.append((held.source, held.drop, held.file, held.record))
     for own in remains.values():
         for tally in asking_for(own):
             tally.still_in += 1

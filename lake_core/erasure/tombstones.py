@@ -25,7 +25,7 @@ _SETS = ("hashes", "sources", "suppressed")
 class Tombstones:
     salt: str
     hashes: frozenset[str] = frozenset()  # of records, texts, images, file names, URLs, domains and labels' keys
-    sketches: Mapping[str, frozenset[bytes]] = field(default_factory=dict)  # under `text` and `picture`
+    sketches: Mapping[str, frozenset[bytes]] = field(default_factory=dict)  # by the kind of content
     sources: frozenset[str] = frozenset()
     suppressed: frozenset[str] = frozenset()  # see `lake_core.erasure.suppression`
 

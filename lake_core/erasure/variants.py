@@ -6,11 +6,12 @@ import regex
 
 _WORD = r"\p{Lu}[\p{L}'-]++"
 _INITIALS = r"(?:\p{Lu}\.\s?|\p{Lu}\s){1,3}"
+_PARTICLES = r"(?:(?:v[ao]n|de[lnr]?|d[aiou]|l[ae]|bin|al|ter)\s){1,2}"
 _MIDDLE = rf"""(?:{_INITIALS}|(?:["(]?{_WORD}[")]?\s){{1,2}}?)"""
 # Ahead of each word, so that `Dr Ann Beth Lee` gives `Ann Lee` too.
 _WITH_MIDDLE = [
     regex.compile(rf"\b({_WORD})(?=\s({middle})({_WORD}))")
-    for middle in (_INITIALS, rf"""["(]?{_WORD}[")]?\s""", rf"{_WORD}\s(?:{_WORD}\s|{_INITIALS})")
+    for middle in (_INITIALS, rf"""["'(]?{_WORD}[")]?\s""", rf"{_WORD}\s(?:{_WORD}\s|{_INITIALS})", _PARTICLES)
 ]
 _IN_A_SLUG = re.compile(r"\b([a-z]{2,40}+)(?=([._-][a-z][._-])([a-z]{2,}+))")
 _FULL_NAME = regex.compile(
@@ -25,10 +26,10 @@ def short_name(name: str) -> str | None:
     return " ".join(filter(None, found.groups())) if found else None
 
 
-def without_middle_names(plain_text: str) -> str:
-    """A line for each run of words that could be a name with a middle: `Ann Lee | Ann B. Lee`."""
+def without_middle_names(plain_text: str) -> dict[str, str]:
+    """Each run of words that could be a name with a middle, by its short form: `{"Ann Lee": "Ann B. Lee"}`."""
     found = (one for pattern in (*_WITH_MIDDLE, _IN_A_SLUG) for one in pattern.finditer(plain_text))
-    return "\n|\n".join(dict.fromkeys(f"{one[1]} {one[3]} | {one[1]} {one[2]}{one[3]}" for one in found))
+    return {f"{one[1]} {one[3]}": f"{one[1]} {one[2]}{one[3]}" for one in found}
 
 
 def without_address_tags(text: str) -> str:

@@ -210,3 +210,42 @@ def test_a_search_with_no_match_is_on_record(box):
     box.land("news", TEXTS[:2])
     erase_by_command(box, "--containing", NAME, "--no-suppress")
     assert "found no record" in " ".join(box.cli("erase", "--receipt", 1, "--letter").out.split())
+
+
+def test_an_edit_that_no_longer_has_the_name_is_held(box):
+    box.configure({"photos": {"modality": "image"}}, {"web": {}, "pictures": {"sources": ["photos"]}})
+    box.land("news", [TEXTS[0], {"url": "https://a.example/1", "text": f"{TEXTS[1]} By {NAME}."}])
+    box.land("photos", files={"1.jpg": photo(1), "1.txt": f"{NAME} at the fair".encode(), "2.jpg": photo(2)})
+    erase_by_command(box, "--containing", NAME)
+    box.land(
+        "news",
+        [
+            {"url": "https://a.example/1", "text": f"{TEXTS[1]} By Ada."},
+            f"{TEXTS[2]} By Ada van {MARKER}.",
+            f"{TEXTS[3]} By Ada 'Mo' {MARKER}.",
+        ],
+        "d2",
+    )
+    box.land("photos", drop="d2", files={"a.jpg": copy_of(photo(1), 0.8, "JPEG", 80), "a.txt": b"At the fair"})
+    build(box)
+    assert box.texts() == [TEXTS[0]] and len(box.rows("pictures")) == 1
+    matched = [one["matched"] for one in box.cli("held", "--json", "--workers", 1).json["held"]]
+    assert matched == ["", f"Ada van {MARKER}", f"Ada 'Mo' {MARKER}", ""]
+
+
+def test_a_letter_follows_the_decision_on_a_near_match(box):
+    box.land("news", [TEXTS[0], f"{TEXTS[1]} By Ada B. {MARKER}.", f"{TEXTS[2]} By Ada C. {MARKER}."])
+    erase_by_command(box, "--containing", NAME, "--ticket", "T-1")
+
+    def letter():
+        return " ".join(box.cli("erase", "--receipt", 1, "--letter", "--ticket", "T-1").out.split())
+
+    assert "2 records with similar details. A person has yet to decide" in letter()
+    box.cli("held", "news/d1/0/1", "--erase", "--workers", 1)
+    box.cli("held", "news/d1/0/2", "--release")
+    assert "we have erased it" in letter() and "you are not meant" in letter() and "yet to decide" not in letter()
+
+
+def test_a_number_that_a_spreadsheet_has_rounded_is_refused(box, tmp_path):
+    (tmp_path / "a.csv").write_text("sep=;\nticket;kind;value\nT-1;containing;4.42079E+11\n")
+    assert "line 3: A spreadsheet has rounded" in box.cli("erase", "--from-file", tmp_path / "a.csv").err

@@ -91,7 +91,7 @@ def test_a_version_is_read_by_its_tag_until_it_is_erased_or_withdrawn(box, other
     box.land("news", LATER, "d2")
     box.build()
     assert (other.texts("v2"), other.texts("v3")) == (sorted(KEPT), sorted(KEPT + LATER))
-    assert box.cli("withdraw", "web@3", "--reason", "a mistake").status == 0
+    assert box.cli("withdraw", "web@3", "--reason", "a mistake", "--roll-back").status == 0
     assert other.tags() == ["v2"] and other.texts("main") == sorted(KEPT)
 
     rebuild_tables(box.lake, "web")  # as a repair does, which deletes the file that the catalog points to

@@ -30,7 +30,7 @@ def test_a_few_lives_under_faults_break_no_promise(tmp_path):
 
 @pytest.mark.forks
 def test_it_notices_an_erasure_that_leaves_the_stage_outputs(tmp_path):
-    machine = Machine(tmp_path, 1)
+    machine = Machine(tmp_path, 2)
     with (
         mock.patch("lake_core.erasure.execution.erase_from_layers", lambda *_: {}),
         pytest.raises(BrokenPromiseError, match=r"Promise [36]"),

@@ -26,10 +26,11 @@ from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.dedup.minhash import shingle_sets
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.search_text import searchable
+from lake_core.stages.extract.site_policies import parse_policy
 from lake_core.stages.filters import c4, language_model, lines, words
 from lake_core.stages.filters.characters import Texts
 from lake_core.stages.images import metadata, metadata_removal
-from lake_core.stages.opt_outs.policies import Robots, TdmRep
+from lake_core.stages.opt_outs import policies
 from lake_core.stages.privacy.redaction import Redactor
 from lake_format.errors import LakeError
 from tests.core.stages.extract import samples, test_damage, test_papers
@@ -114,8 +115,9 @@ def _measure(data):
     c4.edit_lines(Texts.of(array), 3, 1000)
 
 
-def _policy(make, data):
-    make(data.decode(errors="replace")).signals("https://a.example/xaay?b")
+def _policy(kind, make, data):
+    if groups := parse_policy(kind, data.decode(errors="replace")):
+        make(groups).signals(policies.Path("https://a.example/xaay?b"))
 
 
 def _settings(data):
@@ -144,8 +146,11 @@ def targets():
         },
         "screening": (PERSONAL.encode(), _screen),
         "kernels": (PERSONAL.encode(), _measure),
-        "robots.txt": (ROBOTS.encode(), partial(_policy, partial(Robots, crawlers=["CCBot"]))),
-        "tdmrep.json": (b'[{"location": "/x*y$", "tdm-reservation": 1}]', partial(_policy, TdmRep)),
+        "robots.txt": (ROBOTS.encode(), partial(_policy, "robots_txt", partial(policies.Robots, crawlers=["CCBot"]))),
+        "tdmrep.json": (
+            b'[{"location": "/x*y$", "tdm-reservation": 1}]',
+            partial(_policy, "tdmrep_json", policies.TdmRep),
+        ),
         "lake.yaml": (example.encode(), _settings),
         "dataset card": (CARD.encode(), _card),
     }

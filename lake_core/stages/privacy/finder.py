@@ -52,7 +52,7 @@ _RECOGNIZERS: dict[int, tuple[Recognizer, ...]] = {
     scan.ACCOUNT: (password_hashes.find_in_account_files,),
     scan.DETAIL: (personal_details.find_details,),
     scan.TABLE: (tables.find_in_tables,),
-    scan.SQL: (tables.find_in_sql,),
+    scan.SQL: (tables.find_in_sql, tables.find_in_html),
 }
 GATES: dict[Recognizer, Gate] = {
     phones.find_phones: (phones.GATE,),

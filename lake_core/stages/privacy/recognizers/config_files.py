@@ -16,6 +16,7 @@ LEADS = (
     *("pre-shared-key", "-digest-key", "authentication-key", " : eap ", " : xauth ", "auth-user-pass>", "stats auth "),
     *("]:587", "]:465", "]:25", "option key", "open -u", "lftp ", "htpasswd -", "sqlplus ", "password 7", "password 0"),
     *("secret 0", "password enc", "passwd enc", "secret enc", "password 51:", "user = ", "--plaintext"),
+    *("sessionid=", "sessid=", "session=", "session_id=", ".sid="),
 )
 
 _OWNERS = (
@@ -100,6 +101,7 @@ _STATEMENTS = [
         r"\b(?:open|lftp) -u +[\w.@-]+,SECRET",
         r"\bhtpasswd -\w*b\w* +\S+ +\S+ +SECRET",
         r"\bsqlplus +(?:-\w+ +)?\w+/(?P<secret>[^\s@/]{3,64})",
+        r"(?i:cookie: .{0,300}?(?:sess(?:ion)?(?:_?id)?|\.sid)=)(?P<secret>(?=[^\s;]*\d)[\w%.:+/=-]{16,400})",
         r"^password 51:b:SECRET",  # Remote Desktop
         r'^(?:proxy-)?user = "[\w.@-]+:(?P<secret>[^"\s]{3,128})"',  # curl
         r"^(?:rootpw|user) .{0,80}?--plaintext +SECRET",  # Kickstart
@@ -120,6 +122,7 @@ _KEY_WITH_SIGNS = re.compile(
     r"""\w{0,12}["'\]]{0,2}[ \t]*(?:,|=>?|:)[ \t]{0,48}"""
     r"""(["'])((?:(?!\1)[^\n\\]){20,200})\1"""
 )
+_BARE_KEY_WITH_SIGNS = re.compile(r"""[A-Z_]{0,12}=()([^\s"']{32,200})(?=[ \t\r]*$)""", re.MULTILINE)
 
 
 def find_passwords(text: str, start: int, end: int) -> Iterator[Finding]:
@@ -128,8 +131,8 @@ def find_passwords(text: str, start: int, end: int) -> Iterator[Finding]:
         name = _NAME.match(text, before.start() if before else stem.start())
         if name and (found := _password_after(text, name)):
             yield found
-        key = _KEY_WITH_SIGNS.match(text, stem.end())
-        if key and _is_generated(key[2]):
+        key = _KEY_WITH_SIGNS.match(text, stem.end()) or _BARE_KEY_WITH_SIGNS.match(text, stem.end())
+        if key and _is_generated(key[2].removeprefix("django-insecure-")):
             yield Finding(*key.span(2), SECRET)
 
 
@@ -161,13 +164,15 @@ def _password_after(text: str, name: re.Match[str]) -> Finding | None:
     if not _fits_its_line(joint, before) or (joint["space"] and name[0].istitle()):  # as in a menu
         return None
     value = _value_at(text, joint, before)
-    if not value or is_no_password(value[2]) or (" " in value[2] and not re.search("(?i)phrase|psk|key", name[0])):
+    is_variable = name["name"].isupper() and "_" in name["name"] and joint[0] == "="  # of the environment
+    if not value or is_no_password(value[2]):
+        return None
+    if " " in value[2] and not (is_variable or re.search("(?i)phrase|psk|key", name[0])):
         return None
     if not value[1] and not joint["element"] and _EXPRESSION.fullmatch(value[2]):
         return None
 
     around = text[max(0, name.start() - _REACH) : name.start()] + "\n" + text[value.end() : value.end() + _REACH]
-    is_variable = name["name"].isupper() and "_" in name["name"] and joint[0] == "="  # of the environment
     is_alone = name.start() < 64 and value.end() == len(text) and "\n" not in text  # as a field of JSON is
     if not (value[1] or joint["element"] or is_variable) and _CODE.search(around):
         return None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from lake_core.base.pii import BIRTH_DATE, PASSPORT, Finding
 
 _BIRTH = (
-    "date of birth", "birth date", "birthdate", "dateofbirth", "birthday", "dob", "d.o.b", "i was born",
+    "date of birth", "birth date", "birthdate", "dateofbirth", "birthday", "bday", "dob", "d.o.b", "i was born",
     "geburtsdatum", "date de naissance", "fecha de nacimiento", "data de nascimento", "data di nascita",
     "geboortedatum", "data urodzenia", "födelsedatum", "doğum tarihi", "tanggal lahir", "дата рождения",
     "出生日期", "生年月日", "생년월일",

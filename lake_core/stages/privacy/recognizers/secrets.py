@@ -50,6 +50,10 @@ _KEY_BODY = re.compile(
 KEY_LENGTH = 16_384
 
 _URL_PASSWORD = re.compile(r"""://[^\s:/?#"<>]{0,64}+:([^\s/"<>]{1,96})@(?=[\w\[])""")
+# People paste a password with a slash into a database's address as it is, and some drivers take it.
+_URL_PASSWORD_WITH_SLASH = re.compile(
+    r"""://(?!git:)\w{1,64}:(?!\d+/)([^\s"<>${}/:]{1,48}/[^\s"<>${}/:]{1,48})@(?=[\w\[])"""
+)
 _PORT_AND_QUERY = re.compile(r"\d+[?#].*")
 _TEMPLATE = re.compile(r"\$\{?[A-Za-z_]+\}?|\{.*\}|\[.*\]|%s|%\(.*|\*+|\.+|[xX]+")
 
@@ -59,7 +63,10 @@ def find_secrets(text: str, start: int, end: int) -> Iterator[Finding]:
         group = found.lastindex or 0
         if not _TEMPLATE.fullmatch(found[group]):
             yield Finding(*found.span(group), SECRET)
-    for found in _URL_PASSWORD.finditer(text, start, end + 1):
+    for found in (
+        *_URL_PASSWORD.finditer(text, start, end + 1),
+        *_URL_PASSWORD_WITH_SLASH.finditer(text, start, end + 1),
+    ):
         if not _TEMPLATE.fullmatch(found[1]) and not _PORT_AND_QUERY.fullmatch(found[1]):
             yield Finding(*found.span(1), SECRET)
 
@@ -76,5 +83,5 @@ def find_private_keys(text: str, start: int, end: int) -> Iterator[Finding]:
 def follows_url_password(text: str, at: int) -> bool:
     """Whether the @ at this place ends the password of a URL, so that the host after it is not an email domain."""
     scheme = text.rfind("://", max(0, at - 100), at)
-    found = _URL_PASSWORD.match(text, scheme) if scheme >= 0 else None
+    found = (_URL_PASSWORD_WITH_SLASH.match(text, scheme) or _URL_PASSWORD.match(text, scheme)) if scheme >= 0 else None
     return found is not None and found.end() == at + 1 and not _PORT_AND_QUERY.fullmatch(found[1])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from lake_core.base.pii import BIRTH_DATE, PASSPORT, PHONE, SECRET, SSN, Finding
 from lake_core.stages.privacy.recognizers import personal_details, phones
@@ -11,16 +12,31 @@ from lake_core.stages.privacy.recognizers.config_files import is_no_password
 # What the candidate scan looks for: parts of headings, and the starts of statements.
 HEADINGS = (
     *("phone", "tel", "tél", "fax", "mob", "cell", "whatsapp", "msisdn", "handy", "rufnummer", "móvil", "celular"),
-    *("contact n", "contact_n", "елефон", "电话", "電話", "手机", "전화", "pass", "pwd", "secret", "ssn", "social sec"),
+    *(
+        "contact n",
+        "contact_n",
+        "елефон",
+        "电话",
+        "電話",
+        "手机",
+        "전화",
+        "pass",
+        "kennwort",
+        "pwd",
+        "secret",
+        "ssn",
+        "social sec",
+    ),
     *personal_details.spellings(),
 )
-STATEMENTS = ("insert int", "insert ign", "create tab", "from std")
+STATEMENTS = ("insert int", "insert ign", "create tab", "from std", "<table")
 
 _PHONE_WORDS = "|".join([*phones.NOUNS, "contact (?:no|number)"])
 _KINDS = {
     PHONE: rf"(?:\w+ ){{0,2}}(?:{_PHONE_WORDS})(?: (?:number|no|nr|num|home|work|\d))*|.{{0,4}}"
     rf"(?:{'|'.join(phones.UNSPACED)}).{{0,3}}",
-    SECRET: r"(?:\w+ ){0,2}(?:passw(?:or)?d|pwd)(?: hash| digest)?|(?:user )?pass|pass hash|secret(?: access)?"
+    SECRET: r"(?:\w+ ){0,2}(?:passw(?:or)?d|passwort|kennwort|pwd)(?: hash| digest)?|(?:user )?pass|pass hash"
+    r"|secret(?: access)?"
     r"(?: key)?",
     BIRTH_DATE: rf"(?:\w+ )?{personal_details.BIRTH_CUE}|born",
     PASSPORT: rf"{personal_details.PASSPORT_CUE}(?: ?(?:number|no|nr|num|id))?",
@@ -43,7 +59,9 @@ _CELLS = {
     "  ": re.compile(r"\S+(?: \S+)*"),
 }
 _HEADING = re.compile(r"""\W{0,3}?[ "`*]*(?:[\w#][\w .,#/'-]{0,48}(?:\([\w /.-]+\))?[ "`*:?]*)?""")
-_LINE = re.compile(r"[^\r\n]+")
+_LINE = re.compile(
+    r'(?:[^\r\n"]++|(?<=[,;\t])"[^"]{0,300}+"(?=[,;\t\r\n]|\Z)|")++'
+)  # a quoted cell may have line breaks
 _LONGEST_HEADER = 1000
 
 _NAME = r"""[\w.`"\[\]]+"""
@@ -56,6 +74,9 @@ _STATEMENT = re.compile(
 _SQL_VALUE = re.compile(
     r"""\s*(?:[NE]?'((?:[^'\\]|\\.|'')*+)'|"([^"]*+)"|\w+\('([^']*+)'\)|[^,()']*+(?:\([^()]*+\))?)\s*([,)])"""
 )
+_HTML_TABLE = re.compile(r"<table\b(?:[^<]++|<(?!/?table))*+", re.IGNORECASE)
+_HTML_ROW = re.compile(r"<tr\b", re.IGNORECASE)
+_HTML_CELL = re.compile(r"<t[dh]\b[^<>]*+>(?:\s*+<(?!/?t[dhr]\b)[^<>]*+>)*+\s*+([^<\n]*+)", re.IGNORECASE)
 _SQL_ROW = re.compile(r"\s*,?\s*\(")
 
 
@@ -89,6 +110,18 @@ def find_in_sql(text: str, start: int, end: int) -> Iterator[Finding]:
             kinds = _kinds_of(named.split(",")) if named else created.get(statement["filled"], [])
             for cells in _sql_rows(text, statement.end()) if any(kinds) else ():
                 yield from _findings(text, cells, kinds)
+
+
+def find_in_html(text: str, start: int, end: int) -> Iterator[Finding]:
+    """For source code and Markdown. A web page's tables come as text."""
+    for table in _HTML_TABLE.finditer(text):
+        starts = [row.start() for row in _HTML_ROW.finditer(text, *table.span())]
+        rows = [
+            [cell.span(1) for cell in _HTML_CELL.finditer(text, *span)] for span in pairwise([*starts, table.end()])
+        ]
+        kinds = _kinds_of([text[first:last] for first, last in rows[0]]) if rows else []
+        for cells in rows[1:] if any(kinds) else ():
+            yield from _findings(text, cells if len(cells) == len(kinds) else [], kinds)
 
 
 def _header(lines: Sequence[re.Match[str]], at: int) -> tuple[re.Pattern[str], list[str | None]] | None:

@@ -51,11 +51,18 @@ SECRETS = {
     "postfix": "[smtp.example.com]:587 ann:«sunshine»",
     "openvpn": "<auth-user-pass>\nann\n«sunshine»\n</auth-user-pass>",
     "subversion": "K 8\npassword\nV 8\n«sunshine»\nK 8\nusername\nV 3\nann\nEND",
+    "django": "SECRET_KEY=«django-insecure-k9#x2(v!q8z@w5m^7r&t1y*u3i)o0p-a»\nSMTP_USER=app\nSMTP_PASSWORD='«wint3r Garden!»'\n",
+    "cookies": "Cookie: theme=dark; sessionid=«k2j9x7q4m1z8c5v3b6n0»\nSet-Cookie: PHPSESSID=«9f8e7d6c5b4a39281706f5e4»; path=/",
+    "database": "postgres://app:«p@ss/w0rd#9»@db.example.org/x",
+    "german": "Name;Telefon;Passwort\nAnn;«030 901820»;«sonnenschein»",
     "export": "name,url,username,password\nShop,https://example.com,ann,«sunshine»\nMail,https://example.org,ann,«p@ss!»",
 }  # fmt: skip
 PERSONAL = {
     "csv": 'name,phone,city\nAnn,«5550132»,Leeds\n"Lee, Bo","«020 7946 0321»",York\nCy,n/a,Hull',
     "markdown": "Staff:\n\n| Name | Mobile No. |\n|---|---|\n| Ann | «7946 0321» |\n| Bo | «79460322» |\n\nWe sold 79460323.",
+    "html": "<table>\n<tr><th>Name</th><th>Phone</th><th>Date of birth</th></tr>\n<tr><td>Ann</td>\n<td class=a><b>«79460321»</b></td><td>«1984-03-12»</td></tr></table>",
+    "two lines": 'name,address,dob\nAnn,"1 Mill Lane\nLeeds",«1984-03-12»\nBo,Hull,«1985-04-13»',
+    "vcard": "BEGIN:VCARD\nBDAY:«1984-03-12»\nEND:VCARD",
     "aligned": "Name       Phone\nAnn Lee    «79460321»\nBo         «79460322»",
     "one column": "phone\n«79460321»\n«79460322»\n",
     "more columns": "id;dob;passport_no\n1;«12.03.1984»;«X1234567»\n2;;«123456789»",
