@@ -109,8 +109,8 @@ def test_batches_of_the_plain_stream_need_a_prepared_model_which_still_generates
     model(**batch)
     assert moved[0] > 0.1 and moved[1] < 1e-4
 
+    model.config._attn_implementation_internal = "sdpa"  # or a new model would look for a kernel to download
     plain = type(model)(model.config)
-    plain.config._attn_implementation_internal = "sdpa"
     before = plain.generate(batch["input_ids"][:1, :9], max_new_tokens=5)
     keep_documents_apart(plain)
     assert torch.equal(plain.generate(batch["input_ids"][:1, :9], max_new_tokens=5), before)
