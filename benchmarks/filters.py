@@ -34,7 +34,7 @@ def reasons(
         stage.warm_up()
     found: list[str | None] = [None] * len(texts)
     for rows in _batches(texts):
-        columns = {"row": rows, "text": [texts[row] for row in rows]}
+        columns = {"row": rows, "text": [texts[row] for row in rows], "source_id": [""] * len(rows)}
         batch = pa.record_batch(columns | ({"messages": [messages[row] for row in rows]} if messages else {}))
         for stage in stages:
             started = time.process_time()

@@ -31,6 +31,7 @@ _TOKENS = [
 
 
 OPT_OUT = "opt_out"  # the signal that reserves a document; like a user's column, it is there if its stage has run
+GENRE = "genre"  # of a text: prose, technical, maths, code or table. It is there in the same way
 COPIES = "copies"  # how many records a document stands for; it is joined to the rows, and is in no shard
 REPEATS = "repeats"  # how often an epoch reads a document; it is there if the dataset has `upsample`
 # What a source of conversations adds. The first two are JSON.

@@ -18,11 +18,11 @@ from pydantic import (
 from lake_core.settings.addresses import parse_entry
 from lake_core.settings.cleaning import LineCleaning
 from lake_core.settings.language_codes import LANGUAGE_CODES, UNDETERMINED
-from lake_core.settings.rules import BLOCK_RULES, LINE_LIMITS, PRESETS, RULES, Preset
+from lake_core.settings.rules import BLOCK_RULES, LINE_LIMITS, PRESETS, RULES, Preset, rules_of
 from lake_core.settings.section import PRIVATE, SWITCH, Content, Gpus, Section, Share
 from lake_format.names import did_you_mean
 
-_DEFAULT_PRESETS = {"prose": "gopher", "code": "code", "chat": "chat"}
+_DEFAULT_PRESETS = {"prose": "auto", "code": "code", "chat": "chat"}
 _BY_LANGUAGE: tuple[str, ...] = (
     "min_language_score",
     "undetermined_below",
@@ -157,7 +157,7 @@ class FilterSettings(Content):
     """With less confidence, a kept document's language is `und`."""
     clean_lines: Annotated[LineCleaning | None, SWITCH] = None
     """`true` [cuts lines](filters.md#line-cleaning) as C4 does."""
-    quality: Preset = "gopher"
+    quality: Preset = "auto"
     """The [preset](filters.md#presets-and-rules) of rules. For code and chat, the default is their own."""
     stop_words: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _ONE_OR_MANY] = ()
     """In place of the English ones."""
@@ -223,7 +223,7 @@ class FilterSettings(Content):
     @classmethod
     def _preset_of_the_kind(cls, given: Any) -> Any:
         if isinstance(given, dict) and given.get("quality") is None:
-            return given | {"quality": _DEFAULT_PRESETS.get(str(given.get("kind")), "gopher")}
+            return given | {"quality": _DEFAULT_PRESETS.get(str(given.get("kind")), "auto")}
         return given
 
     @field_validator("quality", mode="before")
@@ -284,9 +284,9 @@ def _overridden(usual: dict[str, Any], own: dict[str, Any]) -> FilterSettings:
 
 
 def _limit(name: str, value: object, preset: Preset) -> float | str:
-    names = {rule.name for rule in PRESETS[preset]} | set(LINE_LIMITS if preset == "fineweb" else ())
+    names = {rule.name for rule in rules_of(preset, [name])} | set(LINE_LIMITS if preset == "fineweb" else ())
     if name not in names:
-        owner = next((other for other, rules in PRESETS.items() if RULES.get(name) in rules), None)
+        owner = next((other for other, rules in PRESETS.items() if any(rule.name == name for rule in rules)), None)
         owner = "fineweb" if name in LINE_LIMITS else owner
         hint = f" It belongs to `quality: {owner}`." if owner else did_you_mean(name, names)
         raise ValueError(f"`quality: {preset}` has no rule `{name}`.{hint}")

@@ -1,10 +1,10 @@
 """The built-in quality rules, and the presets that choose among them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-Preset = Literal["gopher", "fineweb", "technical", "code", "chat", "none"]
+Preset = Literal["auto", "gopher", "fineweb", "technical", "code", "chat", "none"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Rule:
     bound: Literal["at least", "at most"]
     limit: float
     is_share: bool = False
+    genres: tuple[str, ...] = ()  # those that it is for, unless it is for all
 
     def fails(self, values: Any) -> Any:
         """For a number or an array of them."""
@@ -91,8 +92,30 @@ _CHAT = (
     _most("looping", 0.6, "repeated_10_grams", share=True),
 )
 
+_WRITING = ("prose", "technical")
+
+
+def _only_for(genres: tuple[str, ...], *rules: Rule) -> tuple[Rule, ...]:
+    return tuple(replace(rule, genres=genres) for rule in rules)
+
+
+_AUTO = (
+    _least("empty", 1, "pieces"),
+    *_only_for(_WRITING, _least("too_short", 50, "pieces")),
+    *_only_for(("maths", "code", "table"), _least("few_words", 5, "pieces")),
+    *_only_for(_WRITING, _most("fragments", 0.32, share=True)),
+    *_only_for((*_WRITING, "maths"), _most("odd_pieces", 0.25, share=True)),
+    *_only_for(("prose",), _least("few_common_words", 0.1, "common_words", share=True)),
+    *_only_for(("prose",), _most("sales_words", 0.06, share=True)),
+    *_only_for((*_WRITING, "maths"), _most("repeated_text", 0.5, "repeated_10_grams", share=True)),
+    *_only_for(("code",), _most("minified", 300, "mean_line")),
+    *_only_for(("code", "table"), _most("encoded_data", 0.5, share=True)),
+    *_only_for(("code", "table"), _most("repeated_data", 0.85, "repeated_10_grams", share=True)),
+)
+
 # In order: the first rule that fails names the removal.
 PRESETS: Mapping[Preset, tuple[Rule, ...]] = {
+    "auto": _AUTO,
     "gopher": _EMPTY + _REPETITION + _QUALITY,
     "fineweb": _EMPTY + _REPETITION + _QUALITY + _C4 + _FINEWEB,
     "technical": _EMPTY + _TECHNICAL,
@@ -101,6 +124,15 @@ PRESETS: Mapping[Preset, tuple[Rule, ...]] = {
     "none": (),
 }
 RULES = {rule.name: rule for rules in PRESETS.values() for rule in rules}
+
+
+def rules_of(preset: Preset, named: Collection[str] = ()) -> tuple[Rule, ...]:
+    """Under `auto`, naming another of Gopher's rules adds it, for prose and technical text."""
+    own = {rule.name for rule in PRESETS[preset]}
+    added = [rule for rule in PRESETS["gopher"] if preset == "auto" and rule.name in named and rule.name not in own]
+    return PRESETS[preset] + _only_for(_WRITING, *added)
+
+
 BLOCK_RULES = ("blocked_domain", "blocked_url")
 
 # The limits behind `fineweb`'s edits to lines and its idea of a short line. They are set like a rule's limit.

@@ -29,6 +29,7 @@ kernel = njit(cache=True, error_model="numpy")
 step = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 SPACE, LINE_BREAK, LETTER, MARK, DIGIT, PUNCTUATION, SENTENCE_END, UNSPACED, BULLET = (1 << bit for bit in range(9))
+CAPITAL, OPERATOR, GAP = (1 << bit for bit in range(9, 12))
 ALPHANUMERIC = LETTER | MARK | DIGIT
 
 _UNSPACED_SCRIPTS = "Han Hiragana Katakana Yi Thai Lao Khmer Myanmar Tibetan Javanese Balinese Lana Tale Talu Tavt"
@@ -42,6 +43,9 @@ PATTERNS = {
     SENTENCE_END: r"\p{Sentence_Terminal}",
     UNSPACED: "[ー" + "".join(rf"\p{{Script={script}}}" for script in _UNSPACED_SCRIPTS.split()) + "]",
     BULLET: r"[\-•‣⁃◦●▪]",
+    GAP: r"[\s\x1c-\x1f\u1361]",  # Ethiopic has a sign of its own between words
+    CAPITAL: r"\p{Lu}",
+    OPERATOR: r"[=^±×÷²³\u2070-\u209c\u2200-\u22ff]",
 }
 
 SEED = np.uint64(0x243F6A8885A308D3)
@@ -148,14 +152,14 @@ def combine(key: np.uint64, other: np.uint64) -> np.uint64:
 @step
 def hash_bytes(data: Bytes, start: int, end: int) -> np.uint64:
     """Eight bytes at a time."""
-    key = extend(SEED, _bytes_at(data, start, end))
+    key = extend(SEED, bytes_at(data, start, end))
     for at in range(start + 8, end, 8):
-        key = combine(key, _bytes_at(data, at, end))
+        key = combine(key, bytes_at(data, at, end))
     return key
 
 
 @step
-def _bytes_at(data: Bytes, at: int, end: int) -> np.uint64:
+def bytes_at(data: Bytes, at: int, end: int) -> np.uint64:
     if at + 8 <= len(data):
         return first_bytes(data, at, end - at)
     value = np.uint64(0)

@@ -37,6 +37,7 @@ class Heuristics(DocumentStage):
     @property
     def reads(self) -> tuple[str, ...]:
         wanted = {"text", "language", "language_score", "messages"}
+        wanted |= {"genre"} if any(rule.genres for rule in self.rules) else set()
         wanted |= {"url"} if self.block_list else set()
         wanted |= set(COLUMNS) if self.filters else set()
         return tuple(name for name in COLUMNS if name in wanted and (self.is_chat or name != "messages"))
@@ -54,7 +55,7 @@ class Heuristics(DocumentStage):
 
     def identity(self) -> Mapping[str, Any]:
         return {
-            "rules": {rule.name: float(rule.limit) for rule in self.rules},
+            "rules": {rule.name: [float(rule.limit), rule.measure, rule.genres] for rule in self.rules},
             "line_limits": dict(self.line_limits) if self.edits else None,
             "block_list": self.block_list.identity() if self.block_list else None,
             "filters": [[own.name, own.code.source.sha256] for own in self.filters],
@@ -67,7 +68,8 @@ class Heuristics(DocumentStage):
             own.code.function(own.name)
         # With no limit to fail, a document reaches every kernel that the rules use.
         document = {"text": ["a b c"], "language": ["en"], "language_score": [1.0], "messages": ["[]"]}
-        self._measure_rules(pa.record_batch(document))
+        for genre in ("prose", "code"):
+            self._measure_rules(pa.record_batch(document | {"genre": [genre]}))
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         failed = np.full(len(batch), None, object)
@@ -76,7 +78,7 @@ class Heuristics(DocumentStage):
         rows = np.flatnonzero(~failed.astype(bool))
         measures = self._measures(batch)
         for rule in self.rules:
-            fails = rule.fails(measures.of(rule.measure, rows))
+            fails = rule.fails(measures.for_rule(rule, rows))
             failed[rows[fails]] = rule.name
             rows = rows[~fails]
 
@@ -106,7 +108,7 @@ class Heuristics(DocumentStage):
 
     def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
         measures, rows = self._measures(batch), np.arange(len(batch))
-        return [Gauge(r.name, measures.of(r.measure, rows), r, self.setting_behind(r.name)) for r in self.rules]
+        return [Gauge(r.name, measures.for_rule(r, rows), r, self.setting_behind(r.name)) for r in self.rules]
 
     def _measures(self, batch: pa.RecordBatch) -> "Measures":
         from lake_core.stages.filters.measures import Measures
@@ -116,7 +118,7 @@ class Heuristics(DocumentStage):
     def _measure_rules(self, document: pa.RecordBatch) -> tuple[list[Measure], pa.Array | None]:
         """The rules that apply to a document, and its edited text."""
         measures, row = self._measures(document), np.arange(1)
-        values = {rule: float(measures.of(rule.measure, row)[0]) for rule in self.rules}
+        values = {rule: float(measures.for_rule(rule, row)[0]) for rule in self.rules}
         found = [
             Measure(rule.name, value, rule.in_words(), not rule.fails(value))
             for rule, value in values.items()

@@ -1,5 +1,6 @@
 """The values that rules compare with their limits, computed only for the documents that reach each rule."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
@@ -8,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.runtime.buffers import from_buffers
-from lake_core.settings.rules import CONFIDENT, ENGLISH_ONLY
-from lake_core.stages.filters import c4, chat, code, lines, prose, words
+from lake_core.settings.rules import CONFIDENT, ENGLISH_ONLY, Rule
+from lake_core.stages.filters import c4, chat, code, genre, line_kinds, lines, prose, words
 from lake_core.stages.filters.characters import Positions, Texts, Values
+from lake_format.schema import GENRE
 
 # Measures of lines, taken again after C4's edits.
 _OF_KEPT_LINES = {
@@ -36,16 +38,25 @@ class Measures:
         self._batch = batch
         self._texts = Texts.of(batch["text"])
         self._limits = line_limits
-        self._values: dict[str, Values] = {}
+        self._values = defaultdict[str, Values](lambda: np.full(len(batch), np.nan))
+        self._is_measured = defaultdict[str, npt.NDArray[np.bool_]](lambda: np.zeros(len(batch), np.bool_))
         self._edits: tuple[Positions, c4.Edited] | None = None
 
     def of(self, name: str, rows: Positions) -> Values:
-        """One value for each of the rows, which must be among those of every earlier call."""
-        if name not in self._values:
-            for measured, values in self._group(name)(rows).items():
-                self._values[measured] = np.full(len(self._batch), np.nan)
-                self._values[measured][rows] = values
+        """One value for each of the rows."""
+        due = rows[~self._is_measured[name][rows]]
+        for measured, values in self._group(name)(due).items() if len(due) else ():
+            self._values[measured][due], self._is_measured[measured][due] = values, True
         return self._values[name][rows]
+
+    def for_rule(self, rule: Rule, rows: Positions) -> Values:
+        """NaN for the documents of other genres."""
+        if not rule.genres:
+            return self.of(rule.measure, rows)
+        applies = pc.is_in(self._batch[GENRE], pa.array(rule.genres)).to_numpy(zero_copy_only=False)[rows]
+        values = np.full(len(rows), np.nan)
+        values[applies] = self.of(rule.measure, rows[applies])
+        return values
 
     def edited_text(self, rows: Positions) -> pa.Array:
         """For the whole batch: the text after C4's edits where they change one of these rows, and else null."""
@@ -58,6 +69,7 @@ class Measures:
         groups: dict[tuple[str, ...], Callable[[Positions], Mapping[str, Values]]] = {
             lines.MEASURES: lambda rows: self._lines(self._texts.take(rows)),
             words.MEASURES: self._words,
+            genre.MEASURES: self._line_kinds,
             prose.MEASURES: self._prose,
             c4.MEASURES: self._c4,
             tuple(_OF_KEPT_LINES): self._kept_lines,
@@ -78,6 +90,11 @@ class Measures:
         values["letters"][english] = np.nan
         for name in values.keys() & set(ENGLISH_ONLY).difference(self._in_any_language):
             values[name][~english] = np.nan
+        return values
+
+    def _line_kinds(self, rows: Positions) -> dict[str, Values]:
+        values = genre.measure_counts(line_kinds.count_lines(self._texts.take(rows)))
+        values["common_words"][~self._english(rows)] = np.nan
         return values
 
     def _prose(self, rows: Positions) -> dict[str, Values]:

@@ -9,7 +9,7 @@ from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.stage import stage_key
 from lake_core.settings.filters import ClassifierSettings, FilterSettings, PerplexitySettings
-from lake_core.settings.rules import CONFIDENT, ENGLISH_ONLY, LINE_LIMITS, OF_STOP_WORDS, PRESETS
+from lake_core.settings.rules import CONFIDENT, ENGLISH_ONLY, LINE_LIMITS, OF_STOP_WORDS, rules_of
 from lake_core.stages.filters.block_list import BlockList
 from lake_core.stages.filters.by_language import ByLanguage
 from lake_core.stages.filters.classifier import EncoderClassifier, FileClassifier
@@ -35,7 +35,10 @@ def _language(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage:
 
     usual, others = limits(settings), {code: limits(settings.in_language(code)) for code in settings.by_language}
     all_limits = {USUAL: usual} | {code: own for code, own in others.items() if own != usual}
-    return Language(language.declared, {"languages": sorted(set(settings.languages)), "limits": all_limits}, ("text",))
+    # The published presets ask whether a text is English, so under them code keeps the language of its comments.
+    names_code = settings.quality in ("auto", "code", "none") and settings.kind != "chat"
+    given = {"languages": sorted(set(settings.languages)), "limits": all_limits, "names_code": names_code}
+    return Language(language.declared, given, ("text", "source_id"))
 
 
 def _cleaning(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
@@ -45,7 +48,7 @@ def _cleaning(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage |
 def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
     rules = tuple(
         replace(rule, limit=limit)
-        for rule in PRESETS[settings.quality]
+        for rule in rules_of(settings.quality, settings.rules)
         if not isinstance(limit := settings.rules.get(rule.name, rule.limit), str)
     )
     lists = tuple(artifacts.pin(name, "block list") for name in settings.block_lists)

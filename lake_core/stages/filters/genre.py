@@ -1,0 +1,40 @@
+"""A text's genre, from the kinds of its lines; and the measures by which `quality: auto` judges it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import numpy.typing as npt
+
+from lake_core.stages.filters.characters import Values
+from lake_core.stages.filters.line_kinds import KINDS
+
+MEASURES = ("pieces", "fragments", "common_words", "odd_pieces", "sales_words")
+_ENOUGH_WORDS = 40  # below which a share says little
+
+
+def genres(counts: Mapping[str, Values]) -> npt.NDArray[np.str_]:
+    lines, pieces = sum(counts[f"{kind}_lines"] for kind in KINDS), counts["pieces"]
+    code, comments, maths_signs = counts["code_lines"], counts["comment_lines"], counts["maths_signs"]
+    is_code = (code >= 2) & (code >= 0.3 * (lines - comments)) & (counts["sentence_pieces"] < 0.7 * pieces)
+    is_code &= code + comments + counts["indented_lines"] / 2 >= 0.5 * lines
+    is_code &= maths_signs < counts["code_signs"] + code
+    is_table = (counts["row_lines"] >= 3) & (counts["row_lines"] >= 0.6 * lines)
+    is_maths = (maths_signs >= 3) & (maths_signs >= 0.06 * pieces)
+    apart = counts["code_pieces"] + counts["formula_pieces"] + counts["indented_pieces"]
+    is_technical = (apart > 0.04 * pieces) | (counts["code_signs"] > 0.015 * pieces)
+    return np.select([is_code, is_table, is_maths, is_technical], ["code", "table", "maths", "technical"], "prose")
+
+
+def measure_counts(counts: Mapping[str, Values]) -> dict[str, Values]:
+    pieces = counts["pieces"]
+    enough = np.where(counts["words"] < _ENOUGH_WORDS, np.nan, counts["words"])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "pieces": pieces,
+            # Paragraphs and code weigh three times, so that an article outweighs the menus round it.
+            "fragments": counts["fragment_pieces"]
+            / (pieces + 2 * (counts["paragraph_pieces"] + counts["code_pieces"])),
+            "common_words": counts["function_words"] / enough,
+            "odd_pieces": counts["odd_pieces"] / pieces,
+            "sales_words": counts["sales_words"] / enough,
+        }
