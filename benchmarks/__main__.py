@@ -24,7 +24,7 @@ SPEED = (
     "limits",
     "catalog",
 )
-ACCURACY = ("dedup", "privacy", "credentials", "decontamination", "filters", "extraction", "images", "erasure")
+ACCURACY = ("harm", "dedup", "privacy", "credentials", "decontamination", "filters", "extraction", "images", "erasure")
 
 
 def main(names: list[str]) -> int:

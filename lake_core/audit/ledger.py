@@ -16,7 +16,8 @@ from lake_core.pipeline.gauges import read_gauges
 from lake_core.pipeline.plans import recorded_plan
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import Unit, read_columns, read_top
+from lake_core.runtime.units import Unit, batches, read_columns, read_top, spread
+from lake_core.stages.privacy.stage import ScreeningStage
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import Published
@@ -26,7 +27,7 @@ _STORED = ("source_id", "reason", "id", "duplicate_of", "similarity", "detail")
 _NUMBERS = {"file_number": pa.int32(), "record": pa.int64(), "similarity": pa.float64()}
 _NAMES = ("version", "source", "drop", "file", "file_number", "record", "outcome", *_STORED)
 _SCHEMA = pa.schema((name, _NUMBERS.get(name, pa.string())) for name in _NAMES)
-_TEXTS = dict.fromkeys(("url", "language", "redactions"), pa.string())
+_TEXTS = dict.fromkeys(("url", "language", "genre", "redactions"), pa.string())
 
 
 def ledger_tables(published: Published, curated: Store, manifest: Manifest) -> Iterator[pa.Table]:
@@ -53,7 +54,8 @@ class LedgerTable:
                 log.warning("%s Its measured values are left out.", FREED)
                 is_stored = False
         self._more = pa.schema((name, _TEXTS.get(name, pa.float64())) for name in names if is_stored and wanted(names))
-        self._schema = pa.schema([*_SCHEMA, *self._more])
+        self._has_text = is_stored and wanted(["text"])
+        self._schema = pa.schema([*_SCHEMA, *self._more, *[("text", pa.string())] * self._has_text])
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__(requested_schema)
@@ -62,7 +64,20 @@ class LedgerTable:
         for version, source, unit, table in _by_unit(self._published, self._curated, self._manifest):
             own = self._measured(version, source, unit, unit.rows) if self._more else {}
             more = [own.get(field.name, pa.nulls(unit.rows)) for field in self._more]
+            more += [self._screened_text(version, source, unit)] if self._has_text else []
             yield from pa.table([*table.columns, *more], self._schema.names).cast(self._schema).to_batches()
+
+    def _screened_text(self, version: str, source: str, unit: Unit) -> pa.ChunkedArray:
+        """What was removed before screening is screened now. It is null where that fails, or the record has none."""
+        stage, parts = self._stages[version, source][ScreeningStage.name], []
+        assert isinstance(stage, ScreeningStage)
+        records = read_columns(self._curated, unit, stage.reads, np.arange(unit.rows))
+        rows = np.flatnonzero(records["text"].is_valid().to_numpy())
+        for batch in batches(records.take(rows)) if len(rows) else ():
+            screened = stage.judge(batch).columns
+            texts = pc.coalesce(screened["text"], batch["text"].cast(pa.string()))
+            parts.append(pc.if_else(screened["id"].is_valid(), texts, None))
+        return spread(pa.chunked_array(parts, pa.string()), rows, unit.rows)
 
     def _measured(self, version: str, source: str, unit: Unit, count: int) -> dict[str, pa.ChunkedArray]:
         """Of the unit's first so many records."""

@@ -19,6 +19,7 @@ from lake_core.publishing.mixes import data_manifests, draft_mix, resolve_parts
 from lake_core.publishing.recipe import Recipe
 from lake_core.publishing.signed import check_versions, signed
 from lake_core.runtime.figures import add_counts
+from lake_core.stages.losses import near_copies_lost
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
 
@@ -48,8 +49,9 @@ def _publish_dataset(build: Build, name: str) -> Publication:
 
         publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline))
         warnings = [str(publication)] * publication.withdrawn
-        outputs = (output for stage in walk.plan.stages for output in walk.outputs(stage).values())
-        warnings += [warning for output in outputs for warning in output.warnings]
+        for stage in walk.plan.stages:
+            for source, output in walk.outputs(stage).items():
+                warnings += [*output.warnings, *near_copies_lost(source, output)]
         build.attempts.finish("dataset", name, outline.key, [*warnings, *_sources_left_out(name, walk)])
     if publication.withdrawn:
         build.remove_withdrawn_data()

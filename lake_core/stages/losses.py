@@ -1,9 +1,9 @@
-"""Telling a person when the settings remove nearly all of a source."""
+"""Telling a person when the settings remove much of a source."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from lake_core.base.words import plural
-from lake_core.runtime.figures import add_counts
+from lake_core.runtime.figures import add_counts, added
 from lake_core.runtime.stage import Output, Stage
 from lake_core.runtime.units import ERASED
 from lake_core.settings.model import SourceSettings
@@ -13,7 +13,8 @@ from lake_core.stages.extract.remarks import NO_URL
 from lake_core.stages.extract.stage import NO_DOCUMENT, Extraction, SourceError
 from lake_core.stages.filters.heuristics import Heuristics
 
-_NEARLY_ALL = 0.9
+_MUCH, _FEW_COPIES = 0.2, 10
+_NEAR_COPIES = ("near_dedup", "cross_source_dedup:near")
 # These say nothing about the settings: what a person took out, and what lies beside the documents, if there are any.
 _TAKEN_OUT = {ERASED, f"{STAGE}:{SET_ASIDE}", f"{STAGE}:{HELD}"}
 _NO_DOCUMENTS = {f"{STAGE}:{rule}" for rule in NO_DOCUMENT}
@@ -22,7 +23,7 @@ _NO_DOCUMENTS = {f"{STAGE}:{rule}" for rule in NO_DOCUMENT}
 def check_losses(
     source: str, settings: SourceSettings, stages: Sequence[Stage], outputs: Mapping[str, Output]
 ) -> list[str]:
-    """A warning if the stages leave little, and an error if they leave nothing."""
+    """A warning if the stages remove much, and an error if they leave nothing."""
     steps = [outputs[stage.name] for stage in stages if stage.name in outputs and not stage.aside]
     removed = add_counts(one.removed for step in steps for one in step.figures)
     kept = sum(one.records_out for one in steps[-1].figures)
@@ -33,7 +34,7 @@ def check_losses(
         removed = {reason: count for reason, count in removed.items() if reason not in _NO_DOCUMENTS}
     lost = sum(removed.values())
     unblockable = list(_unblockable(source, settings, outputs))
-    if not lost or lost < _NEARLY_ALL * (lost + kept):
+    if not lost or lost < _MUCH * (lost + kept):
         return unblockable
     reason = next(iter(removed))
     name, _, rule = reason.partition(":")
@@ -46,12 +47,22 @@ def check_losses(
     if isinstance(stage, Extraction) and (advice := stage.advice(rule, outputs[name].figures)):
         message = f"Reading leaves out {records}, {most}. {advice}"
     if name == Heuristics.name and settings.kind == "prose":
-        message += " If it is code or chat, set `kind`; `quality: none` turns the rules off."
-        message += " For documentation, try `quality: technical`."
+        message += " `lake browse` shows them, and `quality: none` turns the rules off."
     # If an erasure took the documents that passed, the settings are not to blame.
     if not kept and not was_erased_from:
         raise SourceError(message)
     return [message, *unblockable]
+
+
+def near_copies_lost(source: str, output: Output) -> Iterator[str]:
+    """In one of a dataset's own stages. Exact copies are no loss, and what its other settings remove was asked for."""
+    total = added(output.figures)
+    lost = sum(total.removed.get(reason, 0) for reason in _NEAR_COPIES)
+    if lost >= max(_MUCH * total.records_in, _FEW_COPIES):
+        yield (
+            f"Dedup removes {lost:,} of the {total.records_in:,} documents of `{source}` as near copies. "
+            "`lake browse` shows each beside its twin. See `near_dedup` in lake.yaml."
+        )
 
 
 def _unblockable(source: str, settings: SourceSettings, outputs: Mapping[str, Output]) -> Iterator[str]:

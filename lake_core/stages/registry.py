@@ -9,6 +9,7 @@ import pyarrow as pa
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.stage import Stage, published_columns
 from lake_core.settings.model import DatasetSettings, SourceSettings
+from lake_core.settings.stages import StageEntry
 from lake_core.stages.chat.stage import Templated
 from lake_core.stages.decontaminate.stage import decontamination_stage
 from lake_core.stages.dedup.conversations import ConversationSignatures
@@ -279,6 +280,8 @@ def _place(declared: Declaration) -> str:
 
 
 def _declared(source: Source) -> Iterator[Declared]:
+    for name in source.settings.filters:
+        yield replace(Declared.of(StageEntry(stage=name), source.artifacts), setting="filters")
     place = 0
     for entry in source.settings.stages:
         if not source.modality.holds_documents:

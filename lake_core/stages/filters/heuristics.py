@@ -1,4 +1,4 @@
-"""The stage of cheap rules: block lists, then a preset's rules, then users' own filters."""
+"""The stage of cheap rules: block lists, then a preset's rules."""
 
 import math
 from collections.abc import Mapping
@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
 from lake_core.runtime.gauges import Gauge
-from lake_core.settings.rules import BLOCK_RULES, RULES, Rule
+from lake_core.settings.rules import BLOCK_RULES, Rule
 from lake_core.stages.filters.block_list import BlockList
-from lake_core.stages.filters.user_filter import UserFilter
 from lake_core.stages.functions.document import COLUMNS
 
 if TYPE_CHECKING:
@@ -30,7 +28,6 @@ class Heuristics(DocumentStage):
     edits: bool  # whether the text that goes on is the one after C4's edits
     is_chat: bool
     block_list: BlockList | None
-    filters: tuple[UserFilter, ...]
     stop_words: tuple[str, ...] = ()  # in place of the English ones
     in_any_language: tuple[str, ...] = ()  # the measures of English that apply all the same
 
@@ -39,7 +36,6 @@ class Heuristics(DocumentStage):
         wanted = {"text", "language", "language_score", "messages"}
         wanted |= {"genre"} if any(rule.genres for rule in self.rules) else set()
         wanted |= {"url"} if self.block_list else set()
-        wanted |= set(COLUMNS) if self.filters else set()
         return tuple(name for name in COLUMNS if name in wanted and (self.is_chat or name != "messages"))
 
     @property
@@ -51,21 +47,18 @@ class Heuristics(DocumentStage):
         return ("text",) if self.edits else ()
 
     def setting_behind(self, rule: str) -> str:
-        return "block" if rule in BLOCK_RULES else f"rules.{rule}" if rule in RULES else "filters"
+        return "block" if rule in BLOCK_RULES else f"rules.{rule}"
 
     def identity(self) -> Mapping[str, Any]:
         return {
             "rules": {rule.name: [float(rule.limit), rule.measure, rule.genres] for rule in self.rules},
             "line_limits": dict(self.line_limits) if self.edits else None,
             "block_list": self.block_list.identity() if self.block_list else None,
-            "filters": [[own.name, own.code.source.sha256] for own in self.filters],
         } | ({"words": [self.stop_words, self.in_any_language]} if self.stop_words or self.in_any_language else {})
 
     def warm_up(self) -> None:
         if self.block_list:
             self.block_list.hashes()
-        for own in self.filters:
-            own.code.function(own.name)
         # With no limit to fail, a document reaches every kernel that the rules use.
         document = {"text": ["a b c"], "language": ["en"], "language_score": [1.0], "messages": ["[]"]}
         for genre in ("prose", "code"):
@@ -86,10 +79,6 @@ class Heuristics(DocumentStage):
         if self.edits:
             columns["text"] = measures.edited_text(rows)
             counts["lines_removed"] = int(measures.of("removed_lines", rows).sum())
-        for own in self.filters:
-            keeps = np.array(own.keeps(_with_text(batch, columns.get("text")), rows), bool)
-            failed[rows[~keeps]] = own.name
-            rows = rows[keeps]
         return Verdicts(pa.array(failed, pa.string()), columns, counts)
 
     def measure(self, document: pa.RecordBatch) -> list[Measure]:
@@ -97,14 +86,7 @@ class Heuristics(DocumentStage):
         if self.block_list:
             (rule,) = self.block_list.rules(document["url"].to_pylist())
             found.append(Measure(rule or "blocked_url", "listed" if rule else "not listed", "not listed", not rule))
-        of_rules, edited = self._measure_rules(document)
-        found += of_rules
-        # A user's function need not cope with a document that an earlier rule removes.
-        for own in self.filters:
-            if all(measure.passed for measure in found):
-                (keeps,) = own.keeps(_with_text(document, edited), np.arange(1))
-                found.append(Measure(own.name, str(keeps), "True", keeps))
-        return found
+        return found + self._measure_rules(document)
 
     def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
         measures, rows = self._measures(batch), np.arange(len(batch))
@@ -115,19 +97,12 @@ class Heuristics(DocumentStage):
 
         return Measures(batch, self.line_limits, self.stop_words, self.in_any_language)
 
-    def _measure_rules(self, document: pa.RecordBatch) -> tuple[list[Measure], pa.Array | None]:
-        """The rules that apply to a document, and its edited text."""
+    def _measure_rules(self, document: pa.RecordBatch) -> list[Measure]:
+        """The rules that apply to a document."""
         measures, row = self._measures(document), np.arange(1)
         values = {rule: float(measures.for_rule(rule, row)[0]) for rule in self.rules}
-        found = [
+        return [
             Measure(rule.name, value, rule.in_words(), not rule.fails(value))
             for rule, value in values.items()
             if not math.isnan(value)
         ]
-        return found, measures.edited_text(row) if self.edits else None
-
-
-def _with_text(batch: pa.RecordBatch, edited: pa.Array | None) -> pa.RecordBatch:
-    if edited is None:
-        return batch
-    return batch.set_column(batch.schema.get_field_index("text"), "text", pc.coalesce(edited, batch["text"]))

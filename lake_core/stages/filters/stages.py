@@ -20,8 +20,6 @@ from lake_core.stages.filters.model_files import names_an_encoder, pin_encoder
 from lake_core.stages.filters.named_scores import NamedScores
 from lake_core.stages.filters.perplexity import Perplexity
 from lake_core.stages.filters.scores import ScoringStage
-from lake_core.stages.filters.user_filter import UserFilter
-from lake_core.stages.functions.code import pin_code
 from lake_core.stages.functions.document import OWN_COLUMNS
 from lake_format.errors import MissingExtraError, SettingsError
 
@@ -53,9 +51,7 @@ def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage
     )
     lists = tuple(artifacts.pin(name, "block list") for name in settings.block_lists)
     block_list = BlockList(settings.block, lists) if settings.block or lists else None
-    named = (entry.rpartition(":") for entry in settings.filters)
-    filters = tuple(UserFilter(pin_code(file, artifacts), function) for file, _, function in named)
-    if settings.quality == "none" and not block_list and not filters:
+    if settings.quality == "none" and not block_list:
         return None
     return Heuristics(
         rules=rules,
@@ -63,7 +59,6 @@ def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage
         edits=settings.quality == "fineweb",
         is_chat=settings.kind == "chat",
         block_list=block_list,
-        filters=filters,
         stop_words=settings.stop_words,
         in_any_language=OF_STOP_WORDS if settings.stop_words else (),
     )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
@@ -19,6 +20,10 @@ PLACES = ("language", "heuristics", "perplexity", "classifier", "screened")
 _TYPES: dict[object, str] = {str: "string", int: "int64", float: "double", bool: "bool"}
 _TYPES |= {pa.type_for_alias(name): name for name in (*_TYPES.values(), "float")}
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,62}")
+
+
+class NoAnswerError(TypeError):
+    """A filter returned a value of this type."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,19 @@ def stage(
         return StageFunction(declared, function, load, measure)
 
     return declare(function) if function else declare
+
+
+def as_stage(keeps: Callable[[Any], object], name: str) -> StageFunction:
+    """A filter, which returns True to keep a document, as a stage that runs right after the rules."""
+
+    def judge(document: Any) -> dict[str, str] | None:
+        answer = keeps(document)
+        if not isinstance(answer, bool | np.bool_):
+            raise NoAnswerError(type(answer).__name__)
+        return None if answer else {"drop": "false"}
+
+    judge.__doc__ = keeps.__doc__
+    return stage(judge, name=name.lower().strip("_"), edits=False, before="perplexity")
 
 
 def _check_arguments(function: Callable[..., Any], with_model: bool) -> None:

@@ -1,4 +1,4 @@
-"""Users' stages: from the entries of `stages:` in lake.yaml to stages that run their code."""
+"""Users' stages: from the entries of `stages:` and `filters:` in lake.yaml to stages that run their code."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -18,7 +18,7 @@ from lake_core.runtime.memos import recall, remember
 from lake_core.runtime.stage import Stage
 from lake_core.settings.stages import StageEntry
 from lake_core.stages.functions.code import Code, pin_code
-from lake_core.stages.functions.definition import Declaration, StageFunction
+from lake_core.stages.functions.definition import Declaration, NoAnswerError, StageFunction, as_stage
 from lake_core.stages.functions.document import COLUMNS, OWN_COLUMNS
 from lake_core.stages.functions.stage import FunctionStage
 from lake_format.errors import SettingsError
@@ -39,6 +39,7 @@ class UserStage(FunctionStage):
     code: Code
     function: str
     files: tuple[Pinned, ...] = ()
+    setting: str = "stages"  # the one that lists it
 
     @property
     def description(self) -> str:
@@ -53,7 +54,7 @@ class UserStage(FunctionStage):
         return {"code": self.code.source.sha256, "function": self.function, "settings": self.settings, "files": files}
 
     def setting_behind(self, rule: str) -> str:
-        return "stages"
+        return self.setting
 
     def definition(self) -> StageFunction:
         return _definition(self.code, self.function)
@@ -88,7 +89,11 @@ class UserStage(FunctionStage):
             raise self._failure(error, _first_failing(function, batch)) from None
 
     def _failure(self, error: BaseException, row: int | None) -> RecordError:
-        problem = f"The stage `{self.name}` of {self.code.source.name} raised {self.code.raised(error)}"
+        named = f"The stage `{self.name}` of {self.code.source.name}"
+        if isinstance(error, NoAnswerError):
+            fix = "A filter returns True or False. To return changes, put @stage above it, from lake_core.plugins."
+            return RecordError(f"{named} returned a {error}", fix, row or 0)
+        problem = f"{named} raised {self.code.raised(error)}"
         if fix := self._slip(error):
             return RecordError(problem, fix, row or 0)
         if row is None:
@@ -172,12 +177,7 @@ def _first_failing(function: Callable[[Any], object], batch: pa.RecordBatch) -> 
 
 def _definition(code: Code, function: str) -> StageFunction:
     found = code.function(function)
-    if not isinstance(found, StageFunction):
-        raise SettingsError(
-            f"`{function}` in {code.source.name} is not a stage. Put @stage above it, from lake_core.plugins. "
-            "A function that returns True or False goes under `filters`."
-        )
-    return found
+    return found if isinstance(found, StageFunction) else as_stage(found, function)
 
 
 @dataclass(frozen=True)
@@ -199,6 +199,7 @@ class Declared:
     entry: StageEntry
     code: Code
     declaration: Declaration
+    setting: str = "stages"
 
     @classmethod
     def of(cls, entry: StageEntry, artifacts: Artifacts) -> "Declared":
@@ -229,13 +230,14 @@ class Declared:
             needs_text,
             code=self.code,
             function=self.entry.function,
+            setting=self.setting,
             files=tuple(_pin(name, artifacts) for name in declared.files),
         )
 
     def _given(self, earlier: Sequence[Stage]) -> tuple[str, ...]:
         written = {column for stage in earlier for column in stage.writes}
         offered = [*COLUMNS, *(name for name in _OFFERED_IF_WRITTEN if name in written)]
-        offered += dict.fromkeys(column for stage in earlier for column in stage.columns)
+        offered += dict.fromkeys(column for stage in earlier for column in stage.columns if column not in offered)
         for name in self.declaration.reads or ():
             if name not in offered:
                 raise self._error(f"it reads `{name}`, which no stage before it writes.{did_you_mean(name, offered)}")
