@@ -91,7 +91,7 @@ def _parts(texts: Iterator[str], heading: str) -> Iterator[str]:
 
 
 def _menus() -> Iterator[str]:
-    """What is left of a page without its main text and its paragraphs, such as comments and teasers, of 25 words or more."""
+    """A page without its main text, and without its other lines of 25 words or more, such as readers' comments."""
     main = {f"scrapinghub/{name}": text for name, text in _news().items()}
     main |= {f"wcxb_dev/{one['id']}": one["main_content"] for one in records("web-pages/ground-truth.jsonl.gz")}
     for page in (page for page in records("web-text") if page["id"] in main):

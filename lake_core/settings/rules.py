@@ -103,7 +103,7 @@ _AUTO = (
     _least("empty", 1, "pieces"),
     *_only_for(_WRITING, _least("too_short", 50, "pieces")),
     *_only_for(("maths", "code", "table"), _least("few_words", 5, "pieces")),
-    *_only_for(_WRITING, _most("fragments", 0.32, share=True)),
+    *_only_for(_WRITING, _most("fragments", 0.15, share=True)),
     *_only_for((*_WRITING, "maths"), _most("odd_pieces", 0.25, share=True)),
     *_only_for(("prose",), _least("few_common_words", 0.1, "common_words", share=True)),
     *_only_for(("prose",), _most("sales_words", 0.06, share=True)),

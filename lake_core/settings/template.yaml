@@ -15,7 +15,7 @@
 #     kind: prose                   # prose | code | chat
 #     text_field: text
 #     languages: []                 # e.g. [en, de]; empty keeps all
-#     quality: gopher               # gopher | fineweb | technical | none
+#     quality: auto                 # auto | gopher | fineweb | technical | none
 #     stages: []                    # e.g. [mine.py:headline], your own Python
 #     paragraph_dedup: false        # e.g. true, which removes lines that earlier documents had
 #     near_dedup: {threshold: 0.8, scope: source}

@@ -13,7 +13,7 @@ _ENOUGH_WORDS = 40  # below which a share says little
 
 
 def genres(counts: Mapping[str, Values]) -> npt.NDArray[np.str_]:
-    lines, pieces = sum(counts[f"{kind}_lines"] for kind in KINDS), counts["pieces"]
+    lines, pieces = _lines(counts), counts["pieces"]
     code, comments, maths_signs = counts["code_lines"], counts["comment_lines"], counts["maths_signs"]
     is_code = (code >= 2) & (code >= 0.3 * (lines - comments)) & (counts["sentence_pieces"] < 0.7 * pieces)
     is_code &= code + comments + counts["indented_lines"] / 2 >= 0.5 * lines
@@ -28,13 +28,17 @@ def genres(counts: Mapping[str, Values]) -> npt.NDArray[np.str_]:
 def measure_counts(counts: Mapping[str, Values]) -> dict[str, Values]:
     pieces = counts["pieces"]
     enough = np.where(counts["words"] < _ENOUGH_WORDS, np.nan, counts["words"])
+    # Running text and code weigh more, so that an article outweighs the menus round it.
+    weight = pieces + 5 * counts["paragraph_pieces"] + 2 * (counts["code_pieces"] + counts["function_words"])
     with np.errstate(invalid="ignore", divide="ignore"):
         return {
-            "pieces": pieces,
-            # Paragraphs and code weigh three times, so that an article outweighs the menus round it.
-            "fragments": counts["fragment_pieces"]
-            / (pieces + 2 * (counts["paragraph_pieces"] + counts["code_pieces"])),
+            "pieces": pieces + np.ceil(counts["unspaced_characters"] / 2),  # so that each of those counts in full
+            "fragments": counts["fragment_lines"] / _lines(counts) * counts["fragment_pieces"] / weight,
             "common_words": counts["function_words"] / enough,
             "odd_pieces": counts["odd_pieces"] / pieces,
             "sales_words": counts["sales_words"] / enough,
         }
+
+
+def _lines(counts: Mapping[str, Values]) -> Values:
+    return np.sum([counts[f"{kind}_lines"] for kind in KINDS], axis=0)

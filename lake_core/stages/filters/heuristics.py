@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Heuristics(DocumentStage):
     name = "heuristics"
-    version = 1
+    version = 2
 
     rules: tuple[Rule, ...]
     line_limits: Mapping[str, int]

@@ -1,7 +1,7 @@
 """What each line of a text reads as: a sentence, code, a comment, a formula, a row of a table, or a fragment.
 
-The reference is `line_kinds` in tests/core/stages/filters/reference.py. A piece is what stands between two spaces, and
-a word is a piece that has only letters, but for signs at its ends, hyphens and apostrophes.
+A piece is what stands between two spaces. A word is a piece that has only letters,
+ but for signs at its ends, hyphens and apostrophes.
 """
 
 import numpy as np
@@ -46,10 +46,10 @@ SIGNS = (
         "function_words",
         "sales_words",
     ),
-    *("code_signs", "maths_signs", "sentence_ends", "separators", "bars"),
+    *("code_signs", "maths_signs", "sentence_ends", "separators", "bars", "unspaced_characters"),
 )
 PIECES, WORDS, CAPITALIZED, IN_CAPITALS, NUMBERS, ODD_PIECES, FUNCTION_WORDS, SALES_WORDS = range(8)
-CODE_SIGNS, MATHS_SIGNS, SENTENCE_ENDS, SEPARATORS, BARS = range(8, len(SIGNS))
+CODE_SIGNS, MATHS_SIGNS, SENTENCE_ENDS, SEPARATORS, BARS, UNSPACED_CHARACTERS = range(8, len(SIGNS))
 
 COUNTS = (*(f"{kind}_lines" for kind in KINDS), *(f"{kind}_pieces" for kind in KINDS), *SIGNS, "paragraph_pieces")
 PARAGRAPH = 40  # the pieces from which a line of sentences is a paragraph
@@ -113,7 +113,7 @@ def _begins_a_comment(first: int, second: int) -> bool:
 def _kind_of(
     line: Counts, first: int, last: int, is_indented: bool, has_keyword: bool, above: int, separators: int
 ) -> int:
-    """`first` and `last` are its bytes, `above` is the kind of the line before, and `separators` is that line's count."""
+    """`first` and `last` are its bytes. `above` and `separators` are of the line before."""
     pieces, words, signs = line[PIECES], line[WORDS], line[CODE_SIGNS]
     is_wordy = words >= 4 and 3 * words >= 2 * pieces
     if (line[SEPARATORS] >= 2 and line[SEPARATORS] == separators and not _ENDS_CODE[last]) or (
@@ -151,7 +151,7 @@ def _kind_of(
 def _read_line(
     data: Bytes, at: int, end: int, classes: Classes, words: Vocabulary, line: Counts
 ) -> tuple[int, int, int, bool]:
-    """Where its first piece begins and its last one ends, where the next line begins, and whether a keyword opens it."""
+    """Where its pieces begin and end, where the next line begins, and whether a keyword opens it."""
     first, last, has_keyword, unspaced = end, at, False, 0
     while at < end:
         start = at
@@ -175,6 +175,7 @@ def _read_line(
     # Two characters of a script without spaces say about as much as a word.
     line[PIECES] += unspaced // 2
     line[WORDS] += unspaced // 2
+    line[UNSPACED_CHARACTERS] = unspaced
     return first, last, at, has_keyword
 
 
@@ -217,8 +218,9 @@ def _read_piece(
             signs_since += core_start >= 0 and sign != 0 and not _JOINS_WORDS[sign]
             ends_sentence = kind & SENTENCE_END != 0 or (ends_sentence and (sign == 0 or _CLOSES[sign]))
             line[SENTENCE_ENDS] += kind & SENTENCE_END != 0 and sign == 0
-            _count_sign(sign, kind, before, before_kind, following, line)
-        before, before_kind, at = sign, kind, after
+            if not (sign == 0x2C and before_kind & DIGIT and _are_three_digits(data, after, end)):
+                _count_sign(sign, kind, before, before_kind, following, line)
+        before, before_kind, at = int(sign), int(kind), after
     line[PIECES] += not unspaced
     line[SENTENCE_ENDS] += ends_sentence
     if unspaced or core_start < 0:
@@ -228,6 +230,15 @@ def _read_piece(
     line[NUMBERS] += not letters
     line[ODD_PIECES] += turns >= 2
     return at, 0, 0
+
+
+@step
+def _are_three_digits(data: Bytes, at: int, end: int) -> bool:
+    """As after a comma between thousands."""
+    stop = at
+    while stop < min(end, at + 4) and 0x30 <= data[np.uint64(stop)] <= 0x39:
+        stop += 1
+    return stop - at == 3
 
 
 @step
@@ -250,9 +261,7 @@ def _count_sign(sign: int, kind: int, before: int, before_kind: int, following: 
         is_arithmetic = before_kind & DIGIT != 0 or is_before_digit
         line[MATHS_SIGNS] += is_arithmetic
         line[CODE_SIGNS] += not is_arithmetic and before != 0x3D and (following != 0x3D or is_after_name)
-    elif sign == 0x2C:  # ,
-        line[SEPARATORS] += following > 0x20 and not (before_kind & DIGIT and is_before_digit and not line[SEPARATORS])
-    elif sign == 0x3B:  # ;
+    elif sign in (0x2C, 0x3B):  # , ;
         line[SEPARATORS] += following > 0x20
     elif sign == 0x7C:  # |
         line[BARS] += 1

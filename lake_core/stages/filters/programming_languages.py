@@ -7,29 +7,66 @@ import pyarrow.compute as pc
 # Each with its suffixes, and a pattern for what is common in it and rare in the others.
 _LANGUAGES = {
     "c": ("c h", r"^#\s*(include [<\"][\w/.-]+\.h|define |ifn?def |endif)|\b(typedef|unsigned|extern) \w|\bmalloc\("),
-    "cpp": ("cc cpp cxx hh hpp hxx tcc", r"std::\w|^#include <\w+>|\btemplate ?<|\btypename |^\s*(public|private):|\bnullptr\b|^\s*namespace \w+ ?\{?$"),
-    "csharp": ("cs", r"^using [A-Z][\w.]*;|\{ get; |\bConsole\.Write|\bpublic (override|async|string|bool) |^namespace [A-Z]\w+\."),
+    "cpp": (
+        "cc cpp cxx hh hpp hxx tcc",
+        r"std::\w|^#include <\w+>|\btemplate ?<|\btypename |^\s*(public|private):|\bnullptr\b|^\s*namespace \w+ ?\{?$",
+    ),
+    "csharp": (
+        "cs",
+        r"^using [A-Z][\w.]*;|\{ get; |\bConsole\.Write|\bpublic (override|async|string|bool) |^namespace [A-Z]\w+\.",
+    ),
     "css": ("css scss", r"^\s*(color|margin|padding|display|background|border|width|font)[\w-]*: ?[^;\n]+;"),
     "go": ("go", r"^package \w+$|^func [(\w]|\w := |\berr != nil|^import [(\"]|^type \w+ (struct|interface)"),
     "haskell": ("hs", r"^\w+ :: |^import qualified |^module [A-Z].* where|\bderiving \("),
-    "java": ("java", r"^(import|package) (static )?[a-z]+(\.[\w*]+)+;|@Override|\bSystem\.(out|err)\.|\) throws [A-Z]|^\s*(public|private|protected) (static |final |abstract )*(void|class|interface|int|boolean|[A-Z][\w<>]*) \w"),
-    "javascript": ("js jsx mjs cjs", r"\brequire\(['\"]|\bmodule\.exports|\bconsole\.log|^\s*(var|const|let) \w+ = |\bfunction ?\w*\([\w, ]*\) ?\{|^export default| from ['\"].*;$"),
+    "java": (
+        "java",
+        r"^(import|package) (static )?[a-z]+(\.[\w*]+)+;|@Override|\bSystem\.(out|err)\.|\) throws [A-Z]"
+        r"|^\s*(public|private|protected) (static |final |abstract )*(void|class|int|boolean|[A-Z][\w<>]*) \w",
+    ),
+    "javascript": (
+        "js jsx mjs cjs",
+        r"\brequire\(['\"]|\bmodule\.exports|\bconsole\.log|^\s*(var|const|let) \w+ = "
+        r"|\bfunction ?\w*\([\w, ]*\) ?\{|^export default| from ['\"].*;$",
+    ),
     "julia": ("jl", r"^using [A-Z]\w+$|^\s*function \w+!?\(.*::|^\s*mutable struct "),
     "kotlin": ("kt kts", r"\bfun \w+\(|^import [a-z]+(\.\w+)+\.[A-Z]\w+$|\bdata class "),
     "lua": ("lua", r"^\s*local (function )?[\w.,]+ ?[=(]|~= |\bi?pairs\(|^function \w+[.:]\w+ ?\("),
-    "perl": ("pl pm", r"\bmy [$@%(]|^\s*sub \w+|^use (strict|warnings)|=~ |^=(head\d|cut|item|pod)|^package \w+(::\w+)*;|^#!.*perl"),
+    "perl": (
+        "pl pm",
+        r"\bmy [$@%(]|^\s*sub \w+|^use (strict|warnings)|=~ |^=(head\d|cut|item|pod)|^package \w+(::\w+)*;|^#!.*perl",
+    ),
     "php": ("php", r"<\?php|\$this->|\bfunction \w+\(.*\$|^(use|namespace) \w+\\|public function "),
-    "python": ("py pyi", r"^\s*(def \w+\(.*[:,(]$|class \w+(\(.*\))?:|elif |from [\w.]+ import |import \w+$|\"\"\"|>>> )|\bis (not )?None\b|^#!.*python"),
+    "python": (
+        "py pyi",
+        r"^\s*(def \w+\(.*[:,(]$|class \w+(\(.*\))?:|elif |from [\w.]+ import |import \w+$|\"\"\"|>>> )"
+        r"|\bis (not )?None\b|^#!.*python",
+    ),
     "r": ("r", r"\w <- |\blibrary\(\w|%>%"),
-    "ruby": ("rb", r"^\s*(def [\w.?!=]+(\(.*\))?$|require(_relative)? ['\"]|module [A-Z]|class [A-Z][\w:]*( < .*)?$|attr_\w+ :|elsif [^(])| do \|\w|frozen_string"),
-    "rust": ("rs", r"\bfn \w+[(<]|\blet mut |^\s*(pub )?use \w+::|^\s*#!?\[\w|^\s*impl[ <]|&(mut )?self\b|^\s*pub (struct|enum|mod|const|type) |\w!\("),
+    "ruby": (
+        "rb",
+        r"^\s*(def [\w.?!=]+(\(.*\))?$|require(_relative)? ['\"]|module [A-Z]|class [A-Z][\w:]*( < .*)?$"
+        r"|attr_\w+ :|elsif [^(])| do \|\w|frozen_string",
+    ),
+    "rust": (
+        "rs",
+        r"\bfn \w+[(<]|\blet mut |^\s*(pub )?use \w+::|^\s*#!?\[\w|^\s*impl[ <]|&(mut )?self\b"
+        r"|^\s*pub (struct|enum|mod|const|type) |\w!\(",
+    ),
     "scala": ("scala", r"\bcase class |\bdef \w+.*\): [A-Z]\S* =|^\s*(object|trait) [A-Z]"),
     "shell": ("sh bash zsh", r"^\s*(fi|esac|done)$|; (then|do)$|^#!.*sh$|;;$|\[\[ |\"\$\{?\w+\}?\"|^\s*echo "),
-    "sql": ("sql", r"^\s*(CREATE|ALTER|DROP|SELECT|INSERT INTO|GRANT|REVOKE|FROM|WHERE|RETURNS|LANGUAGE) |(?i:^(create table|select .* from) )"),
+    "sql": (
+        "sql",
+        r"^\s*(CREATE|ALTER|DROP|SELECT|INSERT INTO|GRANT|REVOKE|FROM|WHERE|RETURNS|LANGUAGE) "
+        r"|(?i:^(create table|select .* from) )",
+    ),
     "swift": ("swift", r"^import (Foundation|UIKit|SwiftUI)|\bguard let |\bfunc \w+\(.*\) -> "),
-    "tcl": ("tcl", r"^\s*(proc \S+ \{|set \w+ +[\[$\"{\d]|package (require|provide) |namespace (eval|export) |variable \w)|\[expr "),
+    "tcl": (
+        "tcl",
+        r"^\s*(proc \S+ \{|set \w+ +[\[$\"{\d]|package (require|provide) |namespace (eval|export) "
+        r"|variable \w)|\[expr ",
+    ),
     "typescript": ("ts tsx", r"^export (interface|type|declare) |\w\??: (string|number|boolean|void)[;,)\[ ]"),
-}  # fmt: skip
+}
 _BY_SUFFIX = {suffix: name for name, (suffixes, _) in _LANGUAGES.items() for suffix in suffixes.split()}
 
 

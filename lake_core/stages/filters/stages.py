@@ -44,9 +44,10 @@ def _cleaning(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage |
 
 
 def _heuristics(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
+    named = [*settings.rules, "few_stop_words"] if settings.stop_words else settings.rules
     rules = tuple(
         replace(rule, limit=limit)
-        for rule in rules_of(settings.quality, settings.rules)
+        for rule in rules_of(settings.quality, named)
         if not isinstance(limit := settings.rules.get(rule.name, rule.limit), str)
     )
     lists = tuple(artifacts.pin(name, "block list") for name in settings.block_lists)

@@ -91,8 +91,8 @@ class UserStage(FunctionStage):
     def _failure(self, error: BaseException, row: int | None) -> RecordError:
         named = f"The stage `{self.name}` of {self.code.source.name}"
         if isinstance(error, NoAnswerError):
-            fix = "A filter returns True or False. To return changes, put @stage above it, from lake_core.plugins."
-            return RecordError(f"{named} returned a {error}", fix, row or 0)
+            advice = "A filter returns True or False. Put @stage above it, from lake_core.plugins, to return changes."
+            return RecordError(f"{named} returned a {error}", advice, row or 0)
         problem = f"{named} raised {self.code.raised(error)}"
         if fix := self._slip(error):
             return RecordError(problem, fix, row or 0)

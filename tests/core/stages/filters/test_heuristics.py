@@ -92,7 +92,10 @@ def test_text_is_copied_only_where_it_changes_and_is_kept(filters):
 
 def test_windows_line_ends_change_no_verdict(filters):
     texts = [ARTICLE.replace("\n", "\n\n"), ARTICLE + "\n\nShare" * 3]
-    assert filters.reasons([text.replace("\n", "\r\n") for text in texts]) == [None, "heuristics:repeated_paragraphs"]
+    assert filters.reasons([text.replace("\n", "\r\n") for text in texts], quality="gopher") == [
+        None,
+        "heuristics:repeated_paragraphs",
+    ]
 
 
 def test_the_declaration_passes_in_nearly_every_language(filters):

@@ -9,7 +9,7 @@ def read(text):
     return FilterSettings.model_validate(yaml.safe_load(text))
 
 
-@pytest.mark.parametrize(("kind", "preset"), [("prose", "gopher"), ("code", "code"), ("chat", "chat")])
+@pytest.mark.parametrize(("kind", "preset"), [("prose", "auto"), ("code", "code"), ("chat", "chat")])
 def test_the_kind_chooses_the_preset(kind, preset):
     assert FilterSettings(kind=kind).quality == preset
     assert FilterSettings(kind=kind, quality="gopher").quality == "gopher"

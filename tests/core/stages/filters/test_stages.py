@@ -11,7 +11,7 @@ from tests.core.stages.filters.samples import ARTICLE, GERMAN, awkward_texts
 from tests.support import ROOT, need_module
 
 # Stored outputs are found by version, so a change to a digest must come with a higher version of its stage.
-GOLDEN = {"language": (1, "e2bce20b3078261a"), "heuristics": (1, "c19e71caddafe512")}
+GOLDEN = {"language": (2, "a5bb1d967073b8b9"), "heuristics": (2, "47565c5349341e33")}
 
 
 def test_outputs_are_those_of_the_stages_versions(filters):
@@ -22,8 +22,11 @@ def test_outputs_are_those_of_the_stages_versions(filters):
         row | {"messages": json.dumps([{"role": "user", "content": w} for w in row["text"].split(" ")[:4]])}
         for row in labelled
     ]
-    outputs = {"language": [(row["language"], round(row["language_score"], 3)) for row in labelled], "heuristics": []}
-    for settings in ({}, {"quality": "fineweb"}, {"kind": "code"}, {"kind": "chat"}):
+    outputs = {
+        "language": [(row["language"], row["genre"], round(row["language_score"], 3)) for row in labelled],
+        "heuristics": [],
+    }
+    for settings in ({}, {"quality": "gopher"}, {"quality": "fineweb"}, {"kind": "code"}, {"kind": "chat"}):
         stages = filters.stages(**settings)
         stage = stages["heuristics"]
         batch = filters.batch(stage, documents)
@@ -97,7 +100,6 @@ print(sorted({"numba", "fasttext", "torch", "scipy", "regex", "huggingface_hub"}
         ("language:low_score", "min_language_score"),
         ("heuristics:too_short", "rules.too_short"),
         ("heuristics:blocked_url", "block"),
-        ("heuristics:has_recipe", "filters"),
         ("perplexity:too_high", "perplexity.max"),
         ("classifier:too_low", "classifier.min"),
     ],

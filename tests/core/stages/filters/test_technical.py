@@ -28,7 +28,7 @@ store.put(key, value)
 def test_lists_tables_and_code_do_not_count_against_a_text_and_stay(filters):
     [row] = filters.run([MANUAL], quality="technical")
     assert (row["reason"], row["text"]) == (None, MANUAL)
-    assert filters.reasons([MANUAL]) == ["heuristics:repeated_lines"]
+    assert filters.reasons([MANUAL], quality="gopher") == ["heuristics:repeated_lines"]
 
 
 @pytest.mark.parametrize(

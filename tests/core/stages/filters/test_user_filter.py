@@ -1,9 +1,6 @@
-import traceback
-
 import pytest
 
-from lake_format.errors import SettingsError
-from tests.core.stages.filters.samples import ARTICLE
+from tests.support.lakes import articles
 
 CODE = """
 def rated(document):
@@ -18,55 +15,41 @@ def as_number(document):
 def forgetful(document):
     pass
 """
+TEXTS = articles(3)
 
 
 @pytest.fixture(autouse=True)
-def code(tmp_path):
-    (tmp_path / "mine.py").write_text(CODE)
+def code(box):
+    (box.folder / "mine.py").write_text(CODE)
 
 
-def test_a_function_removes_under_its_own_name_after_the_rules(filters):
-    documents = [{"text": ARTICLE, "metadata": '{"stars": 5}'}, ARTICLE, "Too short."]
-    assert filters.reasons(documents, filters=["mine.py:rated"]) == [None, "heuristics:rated", "heuristics:too_short"]
-    assert not filters.measures("heuristics", ARTICLE, filters=["mine.py:rated"])["rated"].passed
+def test_a_function_is_a_stage_of_its_own_after_the_rules(box):
+    box.configure({"a": {"filters": ["mine.py:rated"], "extra_fields": ["stars"]}})
+    box.land("a", [{"text": TEXTS[0], "stars": 5}, *TEXTS[1:], "Too short."])
+    assert "rated" in [stage.name for stage in box.build().stages]
+    assert [row["reason"] for row in box.ledger()] == [None, "rated:false", "rated:false", "heuristics:too_short"]
+    assert "`sources.a.filters`" in box.cli("status").out
 
 
-def test_a_function_sees_the_edited_text(filters):
-    page, own = f"Menu\n{ARTICLE}", ["mine.py:no_menu"]
-    assert filters.reasons([page], filters=own) == ["heuristics:no_menu"]
-    assert filters.reasons([page], filters=own, quality="fineweb") == [None]
-
-
-def test_a_stage_keeps_the_code_that_it_was_made_with(filters, tmp_path):
-    before = filters.stages(quality="none", filters=["mine.py:no_menu"])["heuristics"]
-    (tmp_path / "mine.py").write_text("def no_menu(document): return False")
-    after = filters.stages(quality="none", filters=["mine.py:no_menu"])["heuristics"]
-    batch = filters.batch(before, [{"text": ARTICLE}])
-    assert [stage.judge(batch).rules.to_pylist() for stage in (before, after)] == [[None], ["no_menu"]]
-    assert before.identity() != after.identity()
-
-
-def test_a_failure_names_the_line_and_not_the_document(filters):
-    with pytest.raises(SettingsError, match="as_number raised ValueError on line 9") as error:
-        filters.run([ARTICLE], filters=["mine.py:as_number"])
-    assert "river" not in "".join(traceback.format_exception(error.value))
-
-
-def test_a_function_that_gives_no_answer_is_refused(filters):
-    with pytest.raises(SettingsError, match="returned a NoneType"):
-        filters.run([ARTICLE], filters=["mine.py:forgetful"])
+def test_a_function_sees_the_edited_text(box):
+    box.land("a", [f"Menu\n{TEXTS[0]}", TEXTS[1]])
+    for quality, kept in (("auto", 1), ("fineweb", 2)):
+        assert box.configure({"a": {"filters": ["mine.py:no_menu"], "quality": quality}}).build().documents == kept
 
 
 @pytest.mark.parametrize(
-    ("code", "message"),
+    ("code", "function", "message"),
     [
-        (CODE, "Did you mean `rated`"),
-        ("x = 1\ndef (", "SyntaxError on line 2"),
-        ("import not_installed", "No module is named `not_installed`"),
+        (CODE, "as_number", "raised ValueError on line 9"),
+        (CODE, "forgetful", "returned a NoneType"),
+        (CODE, "rate", "Did you mean `rated`"),
+        ("x = 1\ndef (", "rated", "SyntaxError on line 2"),
+        ("import not_installed", "rated", "No module is named `not_installed`"),
     ],
-    ids=["misspelt", "syntax", "import"],
+    ids=["raises", "no answer", "misspelt", "syntax", "import"],
 )
-def test_unusable_code_is_refused_before_any_work(filters, tmp_path, code, message):
-    (tmp_path / "mine.py").write_text(code)
-    with pytest.raises(SettingsError, match=message):
-        filters.stages(filters=["mine.py:rate"])["heuristics"].warm_up()
+def test_a_failure_names_its_cause_and_not_the_document(box, code, function, message):
+    box.land("a", TEXTS)
+    (box.folder / "mine.py").write_text(code)
+    result = box.configure({"a": {"filters": [f"mine.py:{function}"]}}).cli("build", "--workers", 1)
+    assert result.status and message in result.err and TEXTS[0][:30] not in result.err

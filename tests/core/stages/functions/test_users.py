@@ -35,7 +35,7 @@ def test_it_edits_drops_and_adds_columns_that_every_way_out_has(box, tmp_path):
     assert all(row["words"] == (row["title"] and len(row["text"].split())) for row in rows)
     assert sorted(filter(None, (row["reason"] for row in box.ledger()))) == ["headline:no_body", "selected:where"]
 
-    assert manifest.columns == {"opt_out": "string", "title": "string", "words": "int64"}
+    assert manifest.columns == {"genre": "string", "opt_out": "string", "title": "string", "words": "int64"}
     assert [(s.records_in, s.records_out) for s in manifest.stages if s.name == "headline"] == [(8, 7)]
     assert manifest.provenance["stage_versions"]["headline"] == 1
     assert "mine.py" in manifest.provenance["artifacts"]
