@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 VERSION = 3
 
 # The reasons that count towards `max_unreadable`: bytes that could not be parsed, and records without the field
-# that holds their content. The others are `no_text`, `too_large`, `not_a_page`, `caption`, `skipped` and `erased`.
-# An erased record has no `raw_bytes`, so take the share against the size of the files as they landed.
+# that holds their content. The others are `no_text`, `undecodable`, `too_large`, `not_a_page`, `caption`, `skipped` and
+# `erased`. An erased record has no `raw_bytes`, so take the share against the size of the files as they landed.
 UNREADABLE = frozenset({"unreadable", "no_field"})
+UNDECODABLE = "undecodable"
 # The column with what a record says about training, joined by commas; or a site's policy, on two lines.
 SIGNALS = "signals"
 REMARKS = "remarks"  # the column with what a person should hear of; only its counts are stored
@@ -74,7 +75,16 @@ class InputFile:
 
 def libraries(settings: ReadingSettings) -> tuple[str, ...]:
     """The distributions whose versions shape the documents."""
-    parsers = ("fastwarc", "lxml", "mwparserfromhell", "orjson", "pypdf", "pypdfium2", "python-calamine")
+    parsers: tuple[str, ...] = (
+        "fastwarc",
+        "lxml",
+        "mwparserfromhell",
+        "orjson",
+        "pypdf",
+        "pypdfium2",
+        "python-calamine",
+    )
+    parsers += ("ftfy", "mammoth", "striprtf", "xlrd")
     return (*parsers, "resiliparse", "selectolax", *["trafilatura"] * (settings.extractor == "trafilatura"))
 
 

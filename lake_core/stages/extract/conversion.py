@@ -1,5 +1,6 @@
 """How a source's settings turn a raw record into a document."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,6 +23,7 @@ Document = tuple[Any, ...]
 Content = tuple[str, str | None, bytes | None]
 
 _NO_FIELDS: dict[str, Any] = {}
+_CODE = re.compile(r"(?:[A-Za-z]+-?)?[0-9]+(?:-[0-9]+)*")
 
 
 class Refused(Exception):
@@ -30,6 +32,8 @@ class Refused(Exception):
 
 class Converter(ABC):
     """Finds what every modality's records have: an id, a URL, a licence and other fields. A subclass finds content."""
+
+    reads_as_shown = True  # a workbook's cells
 
     def __init__(self, settings: ReadingSettings) -> None:
         self._settings = settings
@@ -65,7 +69,10 @@ class Converter(ABC):
         source_id = url = licence = metadata = None
         key = 0
         try:
-            source_id = fields.get(self._id.name) or self._id.find(fields)
+            exact = shown = fields
+            if record.attached and (cells := record.shown):
+                exact, shown = fields | _codes(fields, cells), fields | cells
+            source_id = exact.get(self._id.name) or self._id.find(exact)
             if type(source_id) is not str or not source_id:
                 source_id = self._other_id(record, name, source_id)
             url = fields.get(self._url.name) or self._url.find(fields)
@@ -78,6 +85,7 @@ class Converter(ABC):
                 key = xxhash.xxh3_64_intdigest(record.body)
             if record.reason:
                 raise Refused(record.reason, record.detail)
+            fields = shown if self.reads_as_shown else exact
             text, messages, image = self._content(record, fields)
             if "\0" in text:
                 text = text.replace("\0", "")
@@ -119,6 +127,20 @@ def exactly(record: RawRecord, fields: dict[str, Any], pick: Callable[[dict[str,
     if has_float(value) and record.form == "json":
         return pick(as_fields(parse_exactly(record.body.decode())) or fields)
     return value
+
+
+def _codes(stored: dict[str, Any], shown: dict[str, str]) -> dict[str, str]:
+    """The cells whose format makes a code of a number, as `02134` or `INV-0042`, and drops none of its digits."""
+    return {
+        name: text
+        for name, text in shown.items()
+        if _CODE.fullmatch(text) and _is_same_number(re.sub(r"\D", "", text), stored[name])
+    }
+
+
+def _is_same_number(digits: str, stored: str) -> bool:
+    """The stored value is a float, whose digits after the fifteenth are less sure than those shown."""
+    return stored.isdecimal() and float(digits) == float(stored)
 
 
 def _licence(value: Any) -> str | None:

@@ -169,6 +169,8 @@ class ImageConverter(Converter):
 
 
 class TableConverter(Converter):
+    reads_as_shown = False  # a label must stay a number, with all its digits
+
     def __init__(self, settings: ReadingSettings) -> None:
         super().__init__(settings)
         self._has_metadata = True

@@ -14,6 +14,7 @@ from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.remarks import TEXT_BESIDE
 from lake_core.stages.extract.signals import signals_of
+from lake_core.stages.extract.undecodable import without_undecodable
 from lake_core.stages.modality import Modality
 from lake_format.schema import CONVERSATION_COLUMNS
 
@@ -29,6 +30,7 @@ _COLUMNS = [
     pa.field("key", pa.uint64()),
     *(pa.field(name, pa.string()) for name in ("source_id", "url", "license", "text", "messages", "metadata")),
 ]
+_OF_EVERY_RECORD = ("file", "record", "raw_bytes", "key", "source_id", "url", SIGNALS, REMARKS)
 
 
 def document_schema(settings: ReadingSettings, modality: Modality, signals: bool = False) -> pa.Schema:
@@ -71,10 +73,10 @@ def read_documents(
                     size += len(messages or "") + len(metadata or "") + len(image or b"")
                     size += sum(len(part) for part in more if isinstance(part, str))
                 if size >= _BATCH_BYTES:
-                    yield _batch(rows, schema)
+                    yield _batch(rows, schema, modality)
                     rows, size = [], 0
     if rows:
-        yield _batch(rows, schema)
+        yield _batch(rows, schema, modality)
 
 
 def _records(file: InputFile, content: BinaryIO) -> Iterator[RawRecord]:
@@ -99,8 +101,9 @@ def _join_captions(record: RawRecord, file: InputFile, held: Container[tuple[int
         record.attached += tuple(row for table, row in file.lookup.rows(file.name) if (table, row.number) not in held)
 
 
-def _batch(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.RecordBatch:
+def _batch(rows: list[tuple[Any, ...]], schema: pa.Schema, modality: Modality) -> pa.RecordBatch:
     names = [*(field.name for field in _COLUMNS), "", SIGNALS, REMARKS, *CONVERSATION_COLUMNS]
     columns = dict(zip(names, zip(*rows, strict=True), strict=False))
     arrays = [pa.array(columns.get(field.name, columns[""]), field.type) for field in schema]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+    batch = pa.RecordBatch.from_arrays(arrays, schema=schema)
+    return batch if modality.binary else without_undecodable(batch, _OF_EVERY_RECORD)

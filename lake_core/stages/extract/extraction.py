@@ -30,7 +30,7 @@ TASK_FILES = 2000
 UNIT_BYTES = 20 << 20  # of documents
 UNIT_ROWS = 50_000
 _NOTES = 5
-_NOTED = contract.UNREADABLE | {"too_large"}
+_NOTED = contract.UNREADABLE | {"too_large", contract.UNDECODABLE}
 
 
 @dataclass(frozen=True)

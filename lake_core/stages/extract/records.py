@@ -26,11 +26,16 @@ class RawRecord:
     number: int = 0
     path: str | None = None  # within the file, if that is an archive
     lost: bool = False  # the file holds bytes for it that `body` does not
-    attached: tuple["RawRecord", ...] = ()  # an image's sidecars, or a page's request; erased with it
+    attached: tuple["RawRecord", ...] = ()  # an image's sidecars, a page's request, or `shown`; erased with it
     remarks: tuple[str, ...] = ()  # what its reader has to tell a person; see `remarks`
     # Set by a reader for `gathering`, which attaches the records of a group to the one that leads it.
     group: str | None = field(default=None, compare=False)
     leads: bool = field(default=False, compare=False)
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """Of a workbook's row: the cells that its sheet shows otherwise than `fields` has them."""
+        return self.attached[0].fields or {} if self.attached and self.form == "row" else {}
 
     @property
     def declared_encoding(self) -> str | None:

@@ -8,6 +8,8 @@ from lake_core.stages.extract.unused import counts_under, unused_warning
 
 UNUSED, GUESSED = "unused:", "guessed_encoding:"  # before a field's name, and before an encoding's
 MANY_IN_ONE, PAGES_WITHOUT_TEXT, ATTACHMENTS = "many_in_one", "pages_without_text", "attachments"
+UNDECODABLE_LINES, EMBEDDED_OBJECTS = "undecodable_lines", "embedded_objects"
+LONG_NUMBERS, FORMATS_NOT_READ = "long_numbers", "formats_not_read"
 NO_CAPTION, TEXT_BESIDE = "no_caption", "text_beside_images"
 # These are not said by themselves, but tell which advice is the right one.
 EMPTY_FILE, NO_MAIN_TEXT, NO_URL = "empty_file", "no_main_text", "no_url"
@@ -20,6 +22,21 @@ _SAID = {
         "If so, save them as JSONL",
     ),
     PAGES_WITHOUT_TEXT: ("PDF", "had pages with no text layer, which are left out. Run OCR on them first"),
+    UNDECODABLE_LINES: ("PDF", "had lines in a font with no map to Unicode, which are left out. OCR would read them"),
+    EMBEDDED_OBJECTS: (
+        "DOCX file",
+        "had embedded objects, such as sheets or the old editor's equations, which are left out. "
+        "Convert the equations in Word, and land the others as files",
+    ),
+    LONG_NUMBERS: (
+        "row",
+        "had a number of over 15 digits, of which a spreadsheet keeps only the first 15. If it is an id, export it "
+        "again as text",
+    ),
+    FORMATS_NOT_READ: (
+        "workbook",
+        "had number formats that could not be read, so the cells give their stored values. Save it again as XLSX",
+    ),
     ATTACHMENTS: ("message", "had attachments, which are left out. Land them as files to have them read"),
 }
 

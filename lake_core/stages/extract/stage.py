@@ -89,7 +89,7 @@ class Extraction(Stage):
         """For records that no field's name would have saved."""
         counts = add_counts(one.counts for one in figures)
         lost = sum(one.removed.get(f"{STAGE}:{rule}", 0) for one in figures)
-        if rule in ("unreadable", "too_large"):
+        if rule in ("unreadable", "too_large", contract.UNDECODABLE):
             return " ".join(f"In {note.rstrip('.')}." for note in [n for one in figures for n in one.notes][:2])
         return next(
             (said for key, said in _NO_TEXT.items() if rule == "no_text" and counts.get(key, 0) * 2 > lost), None

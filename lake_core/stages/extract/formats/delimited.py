@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -101,7 +101,14 @@ def with_quoting(layout: Layout, head: bytes) -> Layout:
     return replace(layout, quoted=not stray)
 
 
-def read(stream: Stream, encoding: str | None, layout: Layout, first_edition: bool = False) -> Iterator[RawRecord]:
+def read(
+    stream: Stream,
+    encoding: str | None,
+    layout: Layout,
+    first_edition: bool = False,
+    shown: Callable[[int], Mapping[int, str]] | None = None,
+) -> Iterator[RawRecord]:
+    """`shown` gives what a workbook shows in the row at a line, by the places of its cells."""
     names = _distinct(layout.names)
     lines = _decoded(stream, encoding)
     if first_edition:
@@ -123,7 +130,12 @@ def read(stream: Stream, encoding: str | None, layout: Layout, first_edition: bo
             yield skipped(f"{place} repeats the header", row.source.encode())
         else:
             any_rows = True
-            yield _record(row, cells, names, layout)
+            record = _record(row, cells, names, layout)
+            if shown and (stored := record.fields):
+                texts = {names[at]: text for at, text in shown(row.line).items() if 0 <= at < len(names)}
+                if other := {name: text for name, text in texts.items() if stored.get(name) not in (None, "", text)}:
+                    record.attached = (RawRecord("row", 0, fields=other),)
+            yield record
     if not any_rows:
         yield RawRecord("none", len(header), header, None, "no_text", "the table has a header and no rows")
 

@@ -1,8 +1,10 @@
 """Documents that are zip files of XML parts: office files and books."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import unquote
 from zipfile import ZipFile
 
 from lxml import etree
@@ -35,6 +37,28 @@ def parse_xml(data: bytes, encoding: str | None = None) -> Any:
 
 def local_name(element: Any) -> str:
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def attribute(element: Any, name: str = "val") -> str | None:
+    """In whichever namespace, since the strict and the transitional format have different ones."""
+    if element is None:
+        return None
+    return next((value for key, value in element.attrib.items() if key.rpartition("}")[2] == name), None)
+
+
+def as_number(value: str | None, default: int = 0) -> int:
+    return int(value) if value and len(value) < 10 and value.removeprefix("-").isdecimal() else default
+
+
+def related(parts: Mapping[str, bytes], name: str) -> dict[str, str]:
+    """The names of the parts that one refers to, by the ids of its relationships."""
+    folder, base = posixpath.split(name)
+    try:
+        links = parse_xml(parts[posixpath.join(folder, "_rels", f"{base}.rels")])
+    except (KeyError, Damage):
+        return {}
+    targets = {link.get("Id"): unquote(link.get("Target", "")) for link in links.iter("{*}Relationship")}
+    return {link: posixpath.normpath(posixpath.join(folder, target)).lstrip("/") for link, target in targets.items()}
 
 
 def for_search(parts: Mapping[str, bytes], names: Iterable[str]) -> list[str | bytes]:

@@ -6,25 +6,32 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
 import pypdf
 import pypdfium2 as pdfium
 
 from lake_core.stages.extract.confined import OverLimit, confined
-from lake_core.stages.extract.encodings import decode, repair, unix_lines
+from lake_core.stages.extract.contract import UNDECODABLE
+from lake_core.stages.extract.encodings import decode, repair
+from lake_core.stages.extract.pdf.characters import LOST, Characters
+from lake_core.stages.extract.pdf.fonts import Fonts
+from lake_core.stages.extract.pdf.hyphens import with_words_joined
+from lake_core.stages.extract.pdf.page import page_text
 from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord, document, too_large
-from lake_core.stages.extract.remarks import PAGES_WITHOUT_TEXT
+from lake_core.stages.extract.remarks import PAGES_WITHOUT_TEXT, UNDECODABLE_LINES
 from lake_core.stages.extract.signals import RESERVATION
 from lake_core.stages.extract.streams import LandedFile, Stream
 
 MAX_PAGES = 10_000
 
-_SECONDS, _SECONDS_A_MB = 5, 4
+_SECONDS, _SECONDS_A_MB = 5, 10
 _UNPACKED, _UNPACKED_A_BYTE = 128 << 20, 20  # the most that the streams of pages and fonts may unpack to
 _STREAM = re.compile(rb"(?<!end)stream\r?\n")
 _RESERVATION = re.compile(r"""[<\s][\w-]+:reservation(?:\s*=\s*["']|[^<>]*>)\s*([01])""")
-_JOINED_HYPHENS = {0xFFFE: None, 2: None}  # its marks for a word that is broken at the end of a line
+_MOST_LOST = 0.2  # the share of a document's characters that may be in lines which cannot be decoded
+_UNDECODABLE = "the PDF's text layer cannot be decoded, as its fonts have no map to Unicode; run OCR on it first"
 
 
 def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
@@ -64,10 +71,10 @@ def _record(pdf: pdfium.PdfDocument, data: bytes) -> RawRecord:
     if len(pdf) > MAX_PAGES:
         return _unread(data, "too_large", f"the PDF has more than the limit of {MAX_PAGES:,} pages; split it")
     notes: list[str] = []
-    pages, size, has_scans = [], 0, False
+    pages, size, has_scans, fonts = [], 0, False, Fonts()
     for page in pdf:
         with closing(page), closing(page.get_textpage()) as layer:
-            text = unix_lines(repair(layer.get_text_range())).translate(_JOINED_HYPHENS).strip()
+            text = page_text(Characters(page, layer), fonts)
             has_scans |= not text and any(True for _ in page.get_objects())
             notes += _annotations(page)
         pages.append(text)
@@ -78,7 +85,23 @@ def _record(pdf: pdfium.PdfDocument, data: bytes) -> RawRecord:
         return _unread(data, "no_text", "the PDF has no text layer; run OCR on it first", *remarks)
     properties = {name.lower(): repair(value) for name, value in pdf.get_metadata_dict(skip_empty=True).items()}
     fields = properties | {"annotations": notes} | _reservation(data)
-    return document("\n\n".join(filter(None, pages)), fields, len(data), *remarks)
+    text = with_words_joined("\n\n".join(filter(None, pages)))
+    if LOST not in text:
+        return document(text, fields, len(data), *remarks)
+    lines = text.split("\n")
+    lost = [line for line in lines if _is_lost(line)]
+    if sum(map(len, lost)) > _MOST_LOST * len(text):
+        return replace(_unread(data, UNDECODABLE, _UNDECODABLE), fields=fields | {"lines": text})
+    if lost:
+        text = "\n".join(line for line in lines if not _is_lost(line))
+        fields, remarks = fields | {"lines": lost}, (*remarks, UNDECODABLE_LINES)
+    return document(text, fields, len(data), *remarks)
+
+
+def _is_lost(line: str) -> bool:
+    """A line with a stray character that cannot be decoded stays, and shows U+FFFD in its place."""
+    lost = line.count(LOST)
+    return lost * 2 > len(line) or (lost > 2 and lost * 10 > len(line))
 
 
 def _reservation(data: bytes) -> dict[str, str]:

@@ -3,11 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import reduce
 from itertools import islice, pairwise
 from zipfile import ZipFile
 
+import orjson
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from lake_core.stages.extract.confined import OverLimit, confined
@@ -15,10 +19,13 @@ from lake_core.stages.extract.detection import HEAD
 from lake_core.stages.extract.formats import delimited
 from lake_core.stages.extract.formats.package import for_search, parse_xml, parts_of
 from lake_core.stages.extract.records import RawRecord, skipped
+from lake_core.stages.extract.remarks import FORMATS_NOT_READ, LONG_NUMBERS
+from lake_core.stages.extract.sheets.shown import shown_cells
 from lake_core.stages.extract.streams import Damage, LandedFile, Stream
 
 MAX_CELLS = 20_000_000  # the library holds every cell up to the last one that is used
 _SECONDS, _SECONDS_A_MB = 6, 0.5  # of what the workbook unpacks to
+_FORMATS_SECONDS_A_MB = 4
 _TOO_MANY_CELLS = (
     f"its sheets span more than the limit of {MAX_CELLS:,} cells, or take too much memory; save them as CSV"
 )
@@ -26,6 +33,7 @@ _CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^<>]*\s)?r=["']([A-Za-z]{1,6})(\d{1,12}
 _CELL_WITHOUT_PLACE = re.compile(rb"<c(?:/?>|\s(?![^<>]*\br=))")
 _ROW = re.compile(rb"<row[\s/>]")
 _MOST_ROWS = 1 << 21  # twice what Excel has
+_CUT_NUMBER = re.compile(r"[1-9]\d{14}0+")
 _BESIDE_CELLS = re.compile(r"docProps/|meta\.xml|.*(?:omment|person|\.rels$)")
 
 
@@ -36,7 +44,7 @@ def read(archive: ZipFile, landed: LandedFile) -> Iterator[RawRecord]:
         raise Damage(_TOO_MANY_CELLS)
     assert archive.fp
     archive.fp.seek(0)
-    yield from _rows(Stream.of(archive.fp.read).whole("the workbook"), sum(map(len, parts.values())), landed)
+    yield from _rows(Stream.of(archive.fp.read).whole("the workbook"), parts, landed)
     notes = {"parts": for_search(parts, filter(_BESIDE_CELLS.match, parts))}
     yield RawRecord("none", 0, fields=notes, reason="skipped", detail="the workbook's properties, comments and links")
 
@@ -48,15 +56,21 @@ def read_binary(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
         detail = "this is an old or an encrypted office document; save it as DOCX or XLSX, with no password"
         yield RawRecord("none", len(data), reason="unreadable", detail=detail, lost=True)
     else:
-        yield from _rows(data, len(data), landed)
+        yield from _rows(data, {}, landed)
 
 
-def _rows(data: bytes, unpacked: int, landed: LandedFile) -> Iterator[RawRecord]:
+def _rows(data: bytes, parts: dict[str, bytes], landed: LandedFile) -> Iterator[RawRecord]:
+    """Stored values decide how a sheet is cut into records and what each is known by, so no format can change that."""
+    megabytes = (sum(map(len, parts.values())) or len(data)) / 1e6
     try:
-        sheets, is_whole = confined(_as_csv, data, seconds=_SECONDS + _SECONDS_A_MB * unpacked / 1e6)
+        sheets, is_whole = confined(_as_csv, data, seconds=_SECONDS + _SECONDS_A_MB * megabytes)
     except OverLimit:
         raise Damage(_TOO_MANY_CELLS) from None
-    for name, is_shown, table in sheets:
+    shown = None
+    with suppress(OverLimit):
+        shown = confined(shown_cells, parts or data, seconds=_SECONDS + _FORMATS_SECONDS_A_MB * megabytes)
+    remarks: tuple[str, ...] = (FORMATS_NOT_READ,) * (shown is None)
+    for name, is_shown, first_column, table in sheets:
         landed.charge(len(table))
         layout = delimited.find_layout(table[:HEAD], None, separators=",")
         if layout is None:
@@ -64,15 +78,39 @@ def _rows(data: bytes, unpacked: int, landed: LandedFile) -> Iterator[RawRecord]
         if not is_shown or (len(layout.names) == 1 and len(layout.names[0].split()) > 2):
             yield skipped("a sheet that is hidden, or has notes and no header", table)
             continue
-        for record in delimited.read(Stream(iter([table])), None, layout):
-            record.path = name
+        rows = (shown or {}).get(name)
+        landed.charge(sum(map(len, (rows or {}).values())))
+        by_line = _by_line(rows, first_column, table) if rows else None
+        for record in delimited.read(Stream(iter([table])), None, layout, shown=by_line):
+            record.path, record.remarks, remarks = name, remarks + (LONG_NUMBERS,) * _lacks_digits(record), ()
             yield record
     if not is_whole:
         raise Damage("the workbook is damaged or encrypted; save it again, with no password")
 
 
-def _as_csv(data: bytes) -> tuple[list[tuple[str, bool, bytes]], bool]:
-    """Each sheet's name, whether it is shown, and its rows; and whether all sheets could be read."""
+def _by_line(rows: dict[int, bytes], first_column: int, table: bytes) -> Callable[[int], dict[int, str]]:
+    """A cell with a line break gives its row several lines of the CSV."""
+    starts, quotes = array("q"), 0
+    for line, text in enumerate(io.BytesIO(table), 1):
+        if quotes % 2 == 0:
+            starts.append(line)
+        quotes += text.count(b'"')
+
+    def cells(line: int) -> dict[int, str]:
+        row = rows.get(bisect_right(starts, line) - 1, b"[]")
+        return {column - first_column: text for column, text in orjson.loads(row)}
+
+    return cells
+
+
+def _lacks_digits(record: RawRecord) -> bool:
+    """Whether a spreadsheet has put zeros in place of a long number's last digits."""
+    stored, shown = record.fields or {}, record.shown
+    return any(_CUT_NUMBER.fullmatch(text) and stored[name].isdecimal() for name, text in shown.items())
+
+
+def _as_csv(data: bytes) -> tuple[list[tuple[str, bool, int, bytes]], bool]:
+    """Each sheet's name, whether it is shown, its first column and its rows; and whether all sheets could be read."""
     sheets, cells = [], 0
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -84,7 +122,8 @@ def _as_csv(data: bytes) -> tuple[list[tuple[str, bool, bytes]], bool]:
                 raise Damage(_TOO_MANY_CELLS)
             rows = sheet.iter_rows() if sheet.height else ()
             csv.writer(out, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-            sheets.append((about.name, about.visible == SheetVisibleEnum.Visible, out.getvalue().encode()))
+            is_shown, first_column = about.visible == SheetVisibleEnum.Visible, (sheet.start or (0, 0))[1]
+            sheets.append((about.name, is_shown, first_column, out.getvalue().encode()))
     except (Damage, MemoryError, KeyboardInterrupt):
         raise
     except BaseException:  # a panic of the library's Rust is no `Exception`

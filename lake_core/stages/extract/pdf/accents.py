@@ -1,0 +1,71 @@
+"""Accents and vowel signs that are drawn apart from their letters, or before them."""
+
+import re
+import unicodedata
+
+import numpy as np
+
+from lake_core.stages.extract.pdf.characters import Characters
+
+_COMBINING = dict(
+    zip(
+        "`´ˆ^˜~¯ˉ˘˙¨˚˝ˇ¸˛",
+        "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
+        strict=True,
+    )
+)
+_COMBINING |= {mark: mark for mark in map(chr, [*range(0x300, 0x340), 0x20D7])}
+_DOTTED = {"ı": "i", "ȷ": "j"}
+_REACH = 6  # characters, the spaces and line breaks that PDFium puts round a raised accent among them
+
+# India's scripts draw some vowel signs to the left of the consonants that they follow.
+_LEFT_VOWEL = "[\u093f\u09bf\u09c7\u09c8\u0a3f\u0abf\u0b47\u0bc6-\u0bc8\u0d46-\u0d48\u0dd9\u0ddb]"
+_CONSONANT = (
+    "[\u0915-\u0939\u0958-\u095f\u0995-\u09b9\u09dc-\u09df\u0a15-\u0a39\u0a95-\u0ab9\u0b15-\u0b39\u0b95-\u0bb9"
+    "\u0d15-\u0d39\u0d9a-\u0dc6][\u093c\u09bc\u0a3c\u0abc\u0b3c]?"
+)
+_JOINER = "[\u094d\u09cd\u0a4d\u0acd\u0b4d\u0d4d]"
+_VOWEL_FIRST = re.compile(f"({_LEFT_VOWEL})((?:{_CONSONANT}{_JOINER}){{0,4}}{_CONSONANT})")
+_STARTS_WORD = re.compile(rf"(?<!\S){_LEFT_VOWEL}{_CONSONANT}")
+
+
+def attach_accents(page: Characters) -> None:
+    """An accent that stands over a letter joins it. One that stands beside it, as in source code, stays."""
+    text = page.text
+    if _COMBINING.keys().isdisjoint(text):
+        return
+    # From the last, so that of two accents which precede a letter the nearer joins it first.
+    for index in reversed([index for index, one in enumerate(text) if one in _COMBINING]):
+        base = _letter_under(page, index)
+        if base is None:
+            continue
+        mark, text[index] = _COMBINING[text[index]], ""
+        text[base] = unicodedata.normalize("NFC", _DOTTED.get(text[base], text[base]) + mark)
+        for between in range(min(index, base) + 1, max(index, base)):
+            if text[between].isspace():
+                text[between] = ""
+
+
+def _letter_under(page: Characters, accent: int) -> int | None:
+    middle, size, mark = page.middle(accent)[0], page.size(accent), page.text[accent]
+    for step in (-1, 1):
+        nearby = range(accent + step, min(max(accent + step * _REACH, -1), len(page.text)), step)
+        other = next((index for index in nearby if page.text[index].strip()), None)
+        if other is None or not (page.text[other][0].isalpha() or mark == "\u0338") or page.text[other] in _COMBINING:
+            continue
+        left, right = page.extent(other)
+        # A letter's box can reach past its advance, as an italic `f` does, and so under the next letter's accent.
+        margin = (right - left) / 10
+        rise = page.y[accent] - page.y[other]
+        if left + margin < middle < right - margin and -0.3 * size <= rise <= 0.6 * size:
+            return other
+    return None
+
+
+def with_vowels_in_order(text: str, page: Characters) -> str:
+    """No word begins with a vowel sign, so a page on which many do has them in the order of drawing."""
+    if not np.any((page.codes >= 0x900) & (page.codes < 0xE00)):
+        return text
+    if len(_STARTS_WORD.findall(text)) * 10 <= len(re.findall(_LEFT_VOWEL, text)):
+        return text
+    return unicodedata.normalize("NFC", _VOWEL_FIRST.sub(r"\2\1", text))

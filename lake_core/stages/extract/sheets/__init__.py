@@ -1,0 +1,1 @@
+"""How a workbook shows its cells."""

@@ -1,0 +1,1 @@
+"""From the XML of a Word document to its text."""
