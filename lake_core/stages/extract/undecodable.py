@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -30,6 +31,7 @@ _GARBAGE = (
 # How the first two bytes of a character in UTF-8 read in Western, Central European, Cyrillic and Mac code pages.
 _SECOND = "\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘’‚“”„†‡•…‰‹›€™"
 _MISREAD = f"[Â-ÅÎ-ÑÕ-Ûà-íïðĂĹ][{_SECOND}]|[РСГ][\xa0-\xbfЂ-Џђ-џҐґ‚„…†‡€‰‹]|вЂ|‚Ä|√[©®†º∂§≥°≠±ü]|[–—][∞µæ∏ΩÇÄÅ]"
+_MISREAD_SHARE = 0.0005  # English has little to misread but its apostrophes
 _UPPER_HALF = re.compile("[¡-¬®-ÿ]{4,}")  # another script's code page, read as Latin-1
 _SUSPECT = f"[{_REPLACED}{_PRIVATE}{_CONTROLS}]|{_MISREAD}|{_UPPER_HALF.pattern}"
 _MOJIBAKE = f"it is mojibake: it was once decoded in the wrong encoding; {_AGAIN}"
@@ -37,9 +39,8 @@ _MOJIBAKE = f"it is mojibake: it was once decoded in the wrong encoding; {_AGAIN
 
 def without_undecodable(documents: pa.RecordBatch, kept: tuple[str, ...]) -> pa.RecordBatch:
     """Gives such texts their reason, and empties all their columns but the `kept` ones."""
-    suspects = pc.indices_nonzero(pc.match_substring_regex(documents["text"], _SUSPECT)).to_pylist()
     causes: list[str | None] = [None] * len(documents)
-    for row in suspects:
+    for row in _suspects(documents["text"]):
         causes[row] = why_undecodable(documents["text"][row].as_py())
     if not any(causes):
         return documents
@@ -53,6 +54,21 @@ def without_undecodable(documents: pa.RecordBatch, kept: tuple[str, ...]) -> pa.
     return pa.RecordBatch.from_arrays(columns, schema=documents.schema)
 
 
+def _suspects(texts: pa.StringArray) -> list[int]:
+    """Every record passes here, so each step looks closer than the last, at fewer texts."""
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(texts) + 1, texts.offset * 4)
+    codes = np.frombuffer(data or b"", np.uint8)
+    # Control codes, and the first bytes of all characters beyond ASCII but for those of curly quotes and dashes.
+    is_odd = ((codes < 32) & (codes != 9) & (codes != 10) & (codes != 13)) | (codes == 127)
+    is_odd |= (codes >= 0xC2) & (codes != 0xE2)
+    rows = np.flatnonzero(np.diff(np.searchsorted(np.flatnonzero(is_odd), starts)))
+    rows = rows[np.asarray(pc.fill_null(pc.match_substring_regex(texts.take(rows), _SUSPECT), False))]
+    counts = np.asarray(pc.count_substring_regex(texts.take(rows), _SUSPECT))
+    lengths = np.asarray(pc.utf8_length(texts.take(rows)))
+    return rows[(counts > np.maximum(_STRAYS, lengths * _MISREAD_SHARE)) | (counts * 2 > lengths)].tolist()
+
+
 def why_undecodable(text: str) -> str | None:
     for characters, share, cause in _GARBAGE:
         count = characters.subn("", text)[1]
@@ -63,7 +79,7 @@ def why_undecodable(text: str) -> str | None:
 
 def _is_misread_utf8(text: str) -> bool:
     """Most of what is not ASCII must be so. A text that quotes some mojibake, or has a stray piece of it, is good."""
-    if re.subn(_MISREAD, "", text)[1] <= max(_STRAYS, len(text) / 2000):
+    if re.subn(_MISREAD, "", text)[1] <= max(_STRAYS, len(text) * _MISREAD_SHARE):
         return False
     from ftfy import fix_encoding
 

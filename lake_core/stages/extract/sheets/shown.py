@@ -47,7 +47,12 @@ def shown_cells(workbook: Mapping[str, bytes] | bytes) -> dict[str, dict[int, by
 
 def _number(stored: str, code: str, is_1904: bool) -> str | None:
     value = float(stored)
-    return _with_all_digits(stored, formatted(value, code, is_1904)) if math.isfinite(value) else None
+    if not math.isfinite(value):
+        return None
+    shown = formatted(value, code, is_1904)
+    if shown is None and 1e-9 <= abs(value) < 1e-4:  # Python writes these with an exponent, and a sheet does not
+        return f"{Decimal(f'{value:.15g}'):f}"
+    return _with_all_digits(stored, shown)
 
 
 def _with_all_digits(stored: str, shown: str | None) -> str | None:

@@ -35,11 +35,16 @@ def pdf(*pages, author="Someone", note="Seen"):
             f"{notes}/Contents {len(objects)} 0 R>>"
         )
     objects[1] = f"<</Type/Pages/Count {len(pages)}/Kids[{' '.join(f'{6 + 2 * n} 0 R' for n in range(len(pages)))}]>>"
+    return pdf_of(*objects, trailer="/Info 3 0 R")
+
+
+def pdf_of(*objects, trailer=""):
+    """The first object is the catalog."""
     out, table = "%PDF-1.4\n%\xe2\xe3\0\1\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, one in enumerate(objects, 1):
         table += f"{len(out):010} 00000 n \n"
         out += f"{number} 0 obj\n{one}\nendobj\n"
-    trailer = f"trailer<</Size {len(objects) + 1}/Root 1 0 R/Info 3 0 R>>\nstartxref\n{len(out)}\n%%EOF"
+    trailer = f"trailer<</Size {len(objects) + 1}/Root 1 0 R{trailer}>>\nstartxref\n{len(out)}\n%%EOF"
     return (out + table + trailer).encode("cp1252")
 
 

@@ -112,7 +112,7 @@ def test_a_documents_numbers_stay_apart_and_hidden_text_stays_out():
     runs = [("", "10"), ('<vertAlign val="superscript"/>', "3"), ("<vanish/>", "unseen"), ('<vanish val="0"/>', " or ")]
     text = "".join(f"<r><rPr>{style}</rPr><t>{words}</t></r>" for style, words in runs)
     xml = f"<d><p>{text}<oMath><f><num><r><t>1</t></r></num><den><r><t>2</t></r></den></f></oMath></p></d>"
-    assert texts(read("a.docx", samples.zipped({"word/document.xml": xml}))) == ["10^3 or 1/2"]
+    assert texts(read("a.docx", samples.zipped({"word/document.xml": xml}))) == [r"10^3 or $\frac{1}{2}$"]
 
 
 def test_what_wraps_words_keeps_them():
