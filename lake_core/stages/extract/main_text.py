@@ -25,7 +25,9 @@ _FORMATTING = ("b", "big", "code", "em", "font", "i", "nobr", "s", "small", "str
 _FORMATTING_TAG = re.compile(rf"<(?:{'|'.join(_FORMATTING)})\b[^<>]*", re.IGNORECASE)
 _WIDE_SPAN = re.compile(r"""span\s*=\s*(?:"\s*\d{3,}\s*"|'\s*\d{3,}\s*'|\d{3,})""", re.IGNORECASE)
 # XHTML may write `<title/>`, after which an HTML parser takes the whole document for the title.
-_SELF_CLOSED = re.compile(r"<(a|title|script|style|textarea|iframe|pre|sup|sub|video|audio|object)(\s[^<>]*)?/>")
+_SELF_CLOSED = re.compile(
+    r"<(a|title|script|style|textarea|iframe|pre|span|div|sup|sub|video|audio|object)(\s[^<>]*)?/>"
+)
 
 
 def beyond_limits(html: str) -> str | None:
@@ -63,8 +65,8 @@ def main_text(html: str, extractor: str) -> str:
 
 
 def whole_text(html: str) -> str:
-    """All the text of an HTML or XHTML body that has no boilerplate, such as a book's chapter or a mail."""
-    return joined(lay_out(_SELF_CLOSED.sub(r"<\1></\1>", html)).lines)
+    """All that is shown of an HTML or XHTML body that has no boilerplate, such as a book's chapter or a mail."""
+    return joined(lay_out(_SELF_CLOSED.sub(r"<\1></\1>", html), hidden=False).lines)
 
 
 def check_extractor(extractor: str) -> None:

@@ -9,7 +9,7 @@ from zipfile import ZipFile
 from lake_core.stages.extract.encodings import decode, is_binary, wide_encoding
 from lake_core.stages.extract.formats.package import for_search, parse_xml, parts_of
 from lake_core.stages.extract.main_text import beyond_limits, whole_text
-from lake_core.stages.extract.records import RawRecord, document
+from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord, document
 from lake_core.stages.extract.signals import RESERVATION
 from lake_core.stages.extract.streams import Damage, LandedFile
 
@@ -19,7 +19,13 @@ def read(archive: ZipFile, landed: LandedFile) -> Iterator[RawRecord]:
     fields, chapters = _contents(parts)
     if not parts.keys() >= set(chapters):
         raise Damage("the book lacks a chapter that it lists; copy it again")
-    text = "\n\n".join(filter(None, (_chapter(parts[name]) for name in chapters)))
+    texts: list[str] = []
+    size = 0
+    for name in chapters:
+        if size <= MAX_RECORD_BYTES:  # past it the book is refused
+            texts.append(_chapter(parts[name]))
+            size += len(texts[-1])
+    text = "\n\n".join(filter(None, texts))
     yield document(text, fields | {"parts": for_search(parts, parts)}, sum(map(len, parts.values())))
 
 

@@ -39,7 +39,7 @@ def boilerplate(page: Page, prose: list[int]) -> list[bool]:
         removed += extras
 
     comments = marked[Mark.COMMENTS]
-    if comments and not page.is_discussion and _without(removed + comments, prose).all >= _LEAST_ARTICLE:
+    if comments and _without(removed + comments, prose).all >= _LEAST_ARTICLE and not page.is_discussion:
         removed += comments
 
     text = _without(removed, weights)

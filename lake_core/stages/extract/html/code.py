@@ -1,21 +1,27 @@
 """The text of a block of code, with its lines and their indentation."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from lake_core.stages.extract.html.tags import BLOCKS, CELLS, TEXTLESS
+from lake_core.stages.extract.html.formulas import formula_in
+from lake_core.stages.extract.html.scripts import END, OPENING, with_scripts
+from lake_core.stages.extract.html.tags import BLOCKS, CELLS, FORMULAS, TEXTLESS, role_of
 
-_KEEPS_SPACES = re.compile(r"white-space\s*:\s*pre\s*(?:;|$)")
+_KEEPS_SPACES = re.compile(r"white-space\s*:\s*(?:pre|(pre-wrap|break-spaces))\s*(?:!important\s*)?(?:;|$)")
 # Only whole names count: a block that has line numbers is often of the class `line-numbers` itself.
 _GUTTER = re.compile(r"(?:^|\s)(?:\w+-)?(?:gutter|linenos?|linenodiv|line-?number|lnt?)(?:\s|$)")
+_WITHOUT_TEXT = ("table", "tbody", "tr")
 
 
 def is_code_block(node: LexborNode, attributes: dict[str, str | None]) -> bool:
     """Whether an element that is no `pre` stands in for one, as in code that is pasted from an editor."""
     if node.tag == "div":
-        return _KEEPS_SPACES.search(attributes.get("style") or "") is not None
+        found = _KEEPS_SPACES.search(attributes.get("style") or "")
+        # Editors of prose wrap their text in the second kind too.
+        return found is not None and (not found[1] or "\n" in node.text(deep=False).strip())
     if node.tag != "code":
         return False
     children = list(node.iter(include_text=True))
@@ -24,9 +30,9 @@ def is_code_block(node: LexborNode, attributes: dict[str, str | None]) -> bool:
     return text.strip().count("\n") > 1 or any(child.tag in ("br", "div") for child in children)
 
 
-def is_gutter(node: LexborNode) -> bool:
+def is_gutter(node: LexborNode, classes: str) -> bool:
     """Whether the element holds the line numbers that a highlighter puts beside code."""
-    if not _GUTTER.search(node.attributes.get("class") or ""):
+    if not _GUTTER.search(classes):
         return False
     texts = ((one.text_content or "").split(maxsplit=1) for one in islice(node.traverse(include_text=True), 8))
     return next((words[0].isdigit() for words in texts if words), False)
@@ -34,19 +40,36 @@ def is_gutter(node: LexborNode) -> bool:
 
 def code_text(block: LexborNode) -> str:
     pieces: list[str] = []
-    ahead: list[LexborNode | None] = [block]  # None ends a line
+    ahead: list[LexborNode | str | None] = [block]  # None ends a line
     while ahead:
         node = ahead.pop()
         if node is None:
             if pieces and not pieces[-1].endswith("\n"):
                 pieces.append("\n")
-        elif node.is_text_node:
-            pieces.append(node.text_content or "")
-        elif node.tag == "br":
-            pieces.append("\n")
-        elif node.tag not in TEXTLESS and node.tag != "button" and not is_gutter(node):
-            children = [*node.iter(include_text=True)][::-1]
-            is_line = node.tag in BLOCKS and node.tag not in CELLS
-            ahead += [None, *children, None] if is_line else children
+        elif isinstance(node, str):
+            pieces.append(node)
+        elif (text := node.text_content) is not None:
+            pieces.append(text)
+        else:
+            ahead += _within(node)
     lines = "".join(pieces).replace("\xa0", " ").split("\n")
-    return "\n".join(line.rstrip() for line in lines).strip("\n")
+    return "\n".join((with_scripts(line) if END in line else line).rstrip() for line in lines).strip("\n")
+
+
+def _within(element: LexborNode) -> Sequence[LexborNode | str | None]:
+    """What it gives, the last first."""
+    tag = element.tag or ""
+    if tag == "br":
+        return ["\n"]
+    if tag in TEXTLESS or tag == "button":
+        return []
+    classes = element.attributes.get("class") or ""
+    if tag in FORMULAS or role_of(classes) == "formula":
+        return [formula_in(element)]
+    if is_gutter(element, classes):
+        return []
+    # The source's own layout between rows and cells is not shown.
+    children = [*element.iter(include_text=tag not in _WITHOUT_TEXT)][::-1]
+    if tag in OPENING:
+        return [END, *children, OPENING[tag]]
+    return [None, *children, None] if tag in BLOCKS and tag not in CELLS else children

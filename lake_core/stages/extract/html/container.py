@@ -36,7 +36,7 @@ def _widened(page: Page, core: Box, worths: Totals) -> Box:
             continue
         parent, sibling = ancestors[box.depth - 1], ancestors[box.depth]
         is_neighbour = box is not sibling and parent.holds(box) and worths.of(parent) >= worths.of(core)
-        if is_neighbour and (box.tag in _PARTS_OF_A_TEXT or page.is_discussion or _alike(box, sibling)):
+        if is_neighbour and (box.tag in _PARTS_OF_A_TEXT or _alike(box, sibling) or page.is_discussion):
             widest = parent
     return widest
 

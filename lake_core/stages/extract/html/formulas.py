@@ -4,6 +4,7 @@ import re
 
 from selectolax.lexbor import LexborNode
 
+from lake_core.stages.extract.html.drawings import katex_as_tex, mathjax_as_tex
 from lake_core.stages.extract.html.mathml import local_name, mathml_as_tex
 
 _NAMES_TEX = re.compile(r"(?<![a-z])(?:(?:la|mime|math)?tex|math|equation|formula)(?![a-z])", re.IGNORECASE)
@@ -15,6 +16,9 @@ _DELIMITED = re.compile(r"\$\$(.+)\$\$|\$(.+)\$|\\\((.+)\\\)|\\\[(.+)\\\]|\{\\(?
 def formula_in(element: LexborNode) -> str:
     """That of a `math` element, or of what KaTeX, MathJax or MediaWiki wraps around one."""
     math = picture = None
+    around = element.attributes
+    classes = around.get("class") or ""
+    is_display = around.get("display") == "true" or "-display" in classes or "_Display" in classes
     for node in element.traverse():
         name = local_name(node)
         if name == "math" and math is None:
@@ -22,11 +26,18 @@ def formula_in(element: LexborNode) -> str:
         elif name == "img" and picture is None:
             picture = node
         elif name == "annotation" and math is not None and _NAMES_TEX.search(node.attributes.get("encoding") or ""):
-            return _delimited(node.text(), math.attributes.get("display") == "block")
+            return _delimited(node.text(), is_display or math.attributes.get("display") == "block")
     if math is not None:
         attributes = math.attributes
-        return _delimited(_source_in(attributes) or mathml_as_tex(math), attributes.get("display") == "block")
-    return _delimited(picture.attributes.get("alt") or "") if picture is not None else element.text()
+        tex = _source_in(attributes) or mathml_as_tex(math)
+        return _delimited(tex, is_display or attributes.get("display") == "block")
+    if picture is not None:
+        return _delimited(picture.attributes.get("alt") or "", is_display)
+    if element.tag == "mjx-container":
+        return _delimited(mathjax_as_tex(element), is_display)
+    if element.css_first(".katex-html") is not None:
+        return _delimited(katex_as_tex(element), is_display)
+    return element.text()
 
 
 def drawn_formula(element: LexborNode) -> str:

@@ -43,6 +43,8 @@ def mark_of(box: Box) -> Mark | None:
         return Mark.MAIN
     if box.tag in _FRAME_TAGS or role in _FRAME_ROLES:
         return Mark.FRAME
+    if not attributes:
+        return Mark.EXTRA if box.tag in _EXTRA_TAGS else None
     classes = attributes.get("class") or ""
     words = _words(classes)
     if "id" in attributes and box.tag not in _NAMED_BY_TITLE and classes != "section":

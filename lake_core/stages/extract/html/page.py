@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 Kind = Literal["text", "heading", "code", "row"]
@@ -15,6 +16,13 @@ class Line:
     linked: int  # how many of its characters lie in links and buttons
     kind: Kind
     spaced: bool  # whether an empty line comes before it
+    label: str = ""  # the number of the list's item that it begins, as in `3. `
+
+    @property
+    def shown(self) -> str:
+        if self.label and self.kind == "code":
+            return f"{self.label.rstrip()}\n{self.text}"
+        return self.label + self.text
 
 
 @dataclass(slots=True)
@@ -31,12 +39,17 @@ class Box:
         return self.start <= other.start and other.end <= self.end
 
 
-@dataclass(slots=True)
+@dataclass
 class Page:
     lines: list[Line]
     boxes: list[Box]  # each comes after those inside it, so the body is the last
-    is_discussion: bool  # whether it says that it is a forum's thread, or a question with answers
+    html: str
+
+    @cached_property
+    def is_discussion(self) -> bool:
+        """Whether it says, in the words of schema.org, that it is a forum's thread or a question with answers."""
+        return "DiscussionForumPosting" in self.html or "QAPage" in self.html
 
 
 def joined(lines: Iterable[Line]) -> str:
-    return "".join(("\n\n" if line.spaced else "\n") + line.text for line in lines).lstrip("\n")
+    return "".join(("\n\n" if line.spaced else "\n") + line.shown for line in lines).lstrip("\n")

@@ -48,7 +48,8 @@ def _without_repeats(lines: list[Line]) -> list[Line]:
     kept: list[Line] = []
     for line in lines:
         is_label = not line.linked and len(line.text) < SENTENCE
-        if line.text not in seen or line.kind in ("code", "row") or (is_label and line.text != kept[-1].text):
+        may_recur = line.kind in ("code", "row") or bool(line.label)
+        if line.text not in seen or may_recur or (is_label and line.text != kept[-1].text):
             kept.append(line)
         seen.add(line.text)
     return kept

@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from typing import Literal
 
 
 def names(spaced: str) -> frozenset[str]:
@@ -11,6 +10,7 @@ def names(spaced: str) -> frozenset[str]:
 
 HEADINGS = names("h1 h2 h3 h4 h5 h6")
 CELLS = names("td th")
+LISTS = names("ol ul")
 # These stand between empty lines.
 PARAGRAPHS = HEADINGS | names("p blockquote table ul ol dl figure hr")
 # These start and end a line, and do no more.
@@ -35,15 +35,23 @@ _FORMULA = re.compile(r"(?:^|\s)(?:katex|katex-display|mwe-math-element)(?:\s|$)
 _DRAWN_FORMULA = re.compile(r"(?:^|\s)MathJax(?:_Preview|_Display|_CHTML|_SVG|_SVG_Display|_MathML)?(?:\s|$)")
 # Words for screen readers, the names of icons, and the links that follow a heading.
 _UNSEEN = re.compile(r"sr-only|screen-?reader|visually-?hidden|material-(?:icons|symbols)|headerlink|editsection")
+# What highlighters and editors put code in, with an element for each line and no `pre` around them all.
+_CODE = names("syntaxhighlighter js-file-line-container crayon-pre cm-scroller CodeMirror-code ace_text-layer")
+_ROLES = {"sup": "sup", "superscript": "sup", "align-super": "sup", "subscript": "sub", "align-sub": "sub"}
+_ROLES |= dict.fromkeys(_CODE, "code")
 
 
 @lru_cache(maxsize=4096)
-def role_of(classes: str) -> Literal["formula", "drawn formula", "unseen"] | None:
+def role_of(classes: str) -> str | None:
+    """`formula`, `drawn formula`, `unseen`, `code`, `sup` or `sub`."""
     if ("katex" in classes or "mwe-" in classes) and _FORMULA.search(classes):
         return "formula"
     if "MathJax" in classes and _DRAWN_FORMULA.search(classes):
         return "drawn formula"
-    return "unseen" if _UNSEEN.search(classes.lower()) else None
+    if _UNSEEN.search(classes.lower()):
+        return "unseen"
+    own = classes.split()
+    return None if _ROLES.keys().isdisjoint(own) else next(_ROLES[name] for name in own if name in _ROLES)
 
 
 def is_hidden(attributes: dict[str, str | None]) -> bool:
