@@ -1,13 +1,18 @@
 """Loose pictures, and the files and rows that describe them."""
 
+import posixpath
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 
 from lake_core.erasure.holdings import Holding
 from lake_core.stages.extract.captions import Table, plan_lookups
-from lake_core.stages.extract.contract import pair_sidecars
+from lake_core.stages.extract.contract import pair_sidecars, sample_of
+from lake_core.stages.extract.files import read_records
+from lake_core.stages.extract.img2dataset import is_row, table_beside
+from lake_core.stages.extract.records import RawRecord
 
+Record = tuple[int, int]  # a file's number, and its own
 Caption = tuple[int, int | None]  # a file's number, and a row's in it, or None for all of a sidecar
 
 
@@ -29,6 +34,32 @@ def captions_of(holding: Holding, damaged: Container[int]) -> dict[int, list[Cap
     for image, lookup in plan_lookups(names, table).items():
         captions[image] += [(number, row.number) for number, row in lookup.rows(names[image])]
     return dict(captions)
+
+
+def rows_in_shard_tables(
+    holding: Holding, erased: Mapping[int, Container[int]], damaged: Container[int]
+) -> Iterator[tuple[Record, Record]]:
+    """Each of the `erased` pictures, which are given by file, with its row in a table that img2dataset wrote."""
+    numbers = {file.name: number for number, file in enumerate(holding.files) if number not in damaged}
+    by_table: defaultdict[int, dict[str, Record]] = defaultdict(dict)
+    for number, own in erased.items():
+        name = holding.files[number].name
+        table = numbers.get(table_beside(name) or "")
+        if table is None or number in damaged:
+            continue
+        for record in _records(holding, number):
+            if record.number in own and record.form == "image":
+                by_table[table][posixpath.basename(sample_of(record.path or name))] = number, record.number
+    for table, by_key in by_table.items():
+        for row in _records(holding, table):
+            if row.fields and is_row(row.fields) and (picture := by_key.get(str(row.fields["key"]))):
+                yield picture, (table, row.number)
+
+
+def _records(holding: Holding, number: int) -> Iterator[RawRecord]:
+    file = holding.files[number]
+    with file.open(holding.store) as content:
+        yield from read_records(content, file.name, edition=file.edition)
 
 
 def pictures_of(captions: dict[int, list[Caption]]) -> dict[Caption, list[int]]:

@@ -19,7 +19,7 @@ from lake_core.erasure.layers import Identify, SearchLayers, layer_paths
 from lake_core.erasure.received import Place, in_tasks
 from lake_core.erasure.scans import Search
 from lake_core.erasure.selectors import Selector
-from lake_core.erasure.sidecars import Caption, captions_of, pictures_of
+from lake_core.erasure.sidecars import Caption, captions_of, pictures_of, rows_in_shard_tables
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.lake import Lake
 from lake_core.stages.extract.captions import may_be_table
@@ -49,6 +49,7 @@ class Sweep:
         self.whole: set[Place] = set()  # the files of erased sources, and sidecars
         self._erased_sources: dict[str, Selectors] = {}  # with the label tables that are about them alone
         self._captions: dict[int, dict[int, list[Caption]]] = {}  # by holding
+        self._looked_up: set[tuple[Place, int]] = set()  # the records whose rows in a shard's table have been sought
 
     def select(self, selectors: Collection[Selector]) -> None:
         self._add_sources({one.value for one in selectors if one.kind == "source"})
@@ -316,3 +317,13 @@ class Sweep:
                 else:
                     selectors = frozenset(one for hit in hits if hit for one in hit.selectors)
                     self.found.note((at, file), row, Hit(SIDECAR, selectors=selectors))
+            self._join_shard_tables(at)
+
+    def _join_shard_tables(self, at: int) -> None:
+        records = self.found.records
+        due = {(place, number) for place, own in records.items() if place[0] == at for number in own} - self._looked_up
+        self._looked_up |= due
+        erased = {file: records[at, file] for (_, file), _ in due}
+        damaged = {file for of, file in self.found.damaged if of == at}
+        for (file, number), (table, row) in rows_in_shard_tables(self.holdings[at], erased, damaged):
+            self.found.note((at, table), row, Hit(SIDECAR, selectors=records[at, file][number].selectors))

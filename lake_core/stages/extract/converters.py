@@ -6,7 +6,7 @@ from typing import Any
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.chat import plain
 from lake_core.stages.extract import fields as names
-from lake_core.stages.extract import remarks
+from lake_core.stages.extract import img2dataset, remarks
 from lake_core.stages.extract.captions import FILE_NAMES
 from lake_core.stages.extract.contract import SIDECAR_SUFFIXES, suffix_of
 from lake_core.stages.extract.conversion import Content, Converter, Document, Refused, exactly
@@ -147,6 +147,8 @@ class ImageConverter(Converter):
             if part.form in ("text", "html") and suffix_of(part.path or "") != "cls":
                 return unix_lines(decode(part.body)).strip(), None, image
         caption = self._text.find(fields)
+        if caption is MISSING and img2dataset.is_row(fields):  # it may have `txt` too, which says the same
+            caption = fields.get("caption")
         caption = caption[0] if isinstance(caption, list) and caption else caption
         return as_text(caption).strip() if isinstance(caption, str | bytes) else "", None, image
 
@@ -157,12 +159,14 @@ class ImageConverter(Converter):
         reason, caption = document[0], document[6]
         if reason:
             is_text = record.form in ("text", "json", "row") and record.reason != "caption"
-            return [remarks.TEXT_BESIDE] * is_text
+            return [remarks.TEXT_BESIDE] * (is_text and not img2dataset.why_skipped(record.fields or {}))
         described = (part.fields for part in (record, *record.attached) if part.fields)
         unused = [remark for fields in described for remark in self._unused.of(fields, caption)]
         return unused if caption else [remarks.NO_CAPTION, *unused]
 
     def _excused(self, record: RawRecord, suffix: str) -> tuple[str, str] | None:
+        if not record.reason and (detail := img2dataset.why_skipped(record.fields or {})):
+            return "skipped", detail
         if suffix in SIDECAR_SUFFIXES and not record.reason:
             return "caption", "a sidecar, which is read with the image of the same name"
         return None

@@ -8,6 +8,7 @@ from lake_core.stages.extract.unused import counts_under, unused_warning
 
 UNUSED, GUESSED = "unused:", "guessed_encoding:"  # before a field's name, and before an encoding's
 MANY_IN_ONE, PAGES_WITHOUT_TEXT, ATTACHMENTS = "many_in_one", "pages_without_text", "attachments"
+HOLES = "sentences_with_holes"
 NO_CAPTION, TEXT_BESIDE = "no_caption", "text_beside_images"
 # These are not said by themselves, but tell which advice is the right one.
 EMPTY_FILE, NO_MAIN_TEXT, NO_URL = "empty_file", "no_main_text", "no_url"
@@ -21,6 +22,11 @@ _SAID = {
     ),
     PAGES_WITHOUT_TEXT: ("PDF", "had pages with no text layer, which are left out. Run OCR on them first"),
     ATTACHMENTS: ("message", "had attachments, which are left out. Land them as files to have them read"),
+    HOLES: (
+        "sentence",
+        "had a template that only the wiki can expand, or broken markup. Such a sentence, aside or cell is left out. "
+        "Land the wiki's pages as HTML to have them all",
+    ),
 }
 
 

@@ -4,34 +4,30 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-import mwparserfromhell
-from mwparserfromhell import nodes
 from mwparserfromhell.parser import ParserError
-from mwparserfromhell.wikicode import Wikicode
 
 from lake_core.stages.extract.confined import OverLimit, confined
 from lake_core.stages.extract.encodings import decode
 from lake_core.stages.extract.formats.package import parse_xml
 from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord, document, skipped, too_large, unreadable
+from lake_core.stages.extract.remarks import HOLES
 from lake_core.stages.extract.streams import Damage, LandedFile, Stream
+from lake_core.stages.extract.wikitext.article import article_text
 
 MAX_MARKUP = 2 << 20  # MediaWiki's own limit
 
 _SECONDS, _SECONDS_A_MB = 1.5, 3.5
-_NO_TAG = re.compile(r"<(?=[^\s!<>][^<>]*+(?:<|\Z))")
-_LESS_THAN = "\uffff"  # which no XML can hold
 _END = b"</page>"
-_UNSEEN_TAGS = frozenset({"ref", "references", "gallery", "imagemap", "timeline", "templatedata", "graph", "score"})
-_NAMESPACE = re.compile(r'<namespace key="(?:-2|6|14)"[^<>]*>([^<]+)<')  # media, files and categories
+_NAMESPACE = re.compile(r'<namespace key="(?:6|14)"[^<>]*>([^<]+)<')  # files and categories
+# For an export that lacks the wiki's description.
+_UNSHOWN = ("file", "image", "category", "kategorie", "catégorie", "categoría", "categoria", "категория", "分类")
 _BASE = re.compile(r"<base>([^<]+/)[^</]*</base>")
-_WORDS_IN = {"convert": slice(2), "cvt": slice(2), "lang": slice(1, 2), "nowrap": slice(1), "math": slice(1)}
-_SWITCH = re.compile(r"__[A-Z]+__")
 
 
 def read(stream: Stream, landed: LandedFile) -> Iterator[RawRecord]:
     site = decode(stream.peek(1 << 16)).partition("<page>")[0]
     base = found[1] if (found := _BASE.search(site)) else None
-    hidden = tuple(f"{name.lower()}:" for name in ("file", "image", "category", *_NAMESPACE.findall(site)))
+    hidden = tuple(f"{name.lower()}:" for name in (*_UNSHOWN, *_NAMESPACE.findall(site)))
     is_closed = False
     for number, source in enumerate(_cut_after_pages(stream), 1):
         place = f"page {number:,}"
@@ -87,45 +83,14 @@ def _record(source: bytes, place: str, base: str | None, hidden: tuple[str, ...]
         return RawRecord("none", len(source), source, fields, "skipped", "a redirect, or a page that is no article")
     seconds = _SECONDS + _SECONDS_A_MB * len(markup) / 1e6
     try:
-        text = confined(_text_of, markup, hidden, seconds=seconds) if len(markup) <= MAX_MARKUP else None
+        article = confined(article_text, markup, hidden, seconds=seconds) if len(markup) <= MAX_MARKUP else None
     except (ParserError, RecursionError, OverLimit):
-        text = None
-    if text is None:
+        article = None
+    if article is None:
         detail = (
             f"{place} has more than the limit of {MAX_MARKUP >> 20} MiB of markup, or too much that is nested "
             f"or left open"
         )
         return RawRecord("none", len(source), source, fields, "too_large", detail)
-    text = re.sub(
-        r"\n{3,}", "\n\n", "\n".join(line.strip().removesuffix(" |") for line in _SWITCH.sub("", text).split("\n"))
-    ).strip()
-    return document(text and f"{title}\n\n{text}", fields | {"source": xml}, len(source))
-
-
-def _text_of(markup: str, hidden: tuple[str, ...]) -> str:
-    # From each `<` that begins no tag, the parser would search the whole page for its end.
-    code = mwparserfromhell.parse(_NO_TAG.sub(_LESS_THAN, markup))
-    return _plain(code, hidden).replace(_LESS_THAN, "<")
-
-
-def _plain(code: Wikicode, hidden: tuple[str, ...]) -> str:
-    return "".join(_node_text(node, hidden) for node in code.nodes)
-
-
-def _node_text(node: nodes.Node, hidden: tuple[str, ...]) -> str:
-    """Only the wiki can expand templates, so they give nothing but for a few that wrap words of a sentence."""
-    if isinstance(node, nodes.Template):
-        own = _WORDS_IN.get(str(node.name).strip().lower(), slice(0))
-        return " ".join(_plain(one.value, hidden).strip() for one in [p for p in node.params if not p.showkey][own])
-    if isinstance(node, nodes.Wikilink):
-        is_hidden = str(node.title).strip().lower().startswith(hidden)
-        return "" if is_hidden else _plain(node.text or node.title, hidden)
-    if isinstance(node, nodes.Heading):
-        return _plain(node.title, hidden)
-    if not isinstance(node, nodes.Tag):
-        return str(node.__strip__(normalize=True, collapse=False) or "")
-    name = str(node.tag).strip().lower()
-    text = "" if name in _UNSEEN_TAGS or not node.contents else _plain(node.contents, hidden)
-    if name in ("td", "th"):
-        return f"{' '.join(text.split())} | "
-    return {"tr": f"\n{text.removesuffix(' | ')}", "br": "\n", "math": f"${text}$", "sup": f"^{text}"}.get(name, text)
+    text, holes = article
+    return document(text and f"{title}\n\n{text}", fields | {"source": xml}, len(source), *[HOLES] * holes)

@@ -93,7 +93,7 @@ def test_a_wiki_gives_its_articles_without_markup():
     talk = "<page><title>Talk:Kiln</title><ns>1</ns><revision><text>Why?</text></revision></page><page><title></page>"
     rows = read("a.xml", papers.wiki({"Wood kiln": markup, "Oven": "#REDIRECT [[Kiln]]"}, more=talk))
     assert reasons(rows) == ["skipped", None, "skipped", "skipped", "unreadable"]
-    assert rows[1]["text"] == "Wood kiln\n\nA kiln fires clay.\nHeat\n10^3 & more\n\na | b"
+    assert rows[1]["text"] == "Wood kiln\n\nA kiln fires clay.\n\nHeat\n\n10^3 & more\n\na | b"
     assert (rows[1]["source_id"], rows[1]["url"]) == ("1", "https://w.example/wiki/Wood_kiln")
 
 
