@@ -18,7 +18,7 @@ from lake_core.base.snippets import snippet
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
 from lake_core.runtime.units import ERASED, Unit, read_columns, read_top
-from lake_core.settings.model import SourceSettings
+from lake_core.settings.model import DatasetSettings, SourceSettings
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_format.errors import MissingObjectError
 from lake_format.index import document_table
@@ -109,7 +109,7 @@ def _settings(curated: Store, manifest: Manifest) -> dict[str, Any]:
         return {"parts": {part.version: part.weight for part in manifest.parts}, "phases": phases}
     recipe = read_recipe(curated, manifest)
     return {
-        "dataset": recipe.settings,
+        "dataset": DatasetSettings.recorded(recipe.settings).model_dump(mode="json"),
         "sources": {
             # With the defaults of settings that are newer than the version.
             source.name: SourceSettings.recorded(source.settings).model_dump(mode="json")

@@ -19,7 +19,6 @@ from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
 from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.figures import stage_of
 from lake_core.runtime.units import Rows, Unit, read_columns, read_layer, read_top
-from lake_core.settings.model import SourceSettings
 from lake_core.stages.chat import plain, tokens
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
@@ -126,7 +125,7 @@ def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str,
 
 def _as_the_model_sees_it(lake: Lake, found: _Found) -> dict[str, Any]:
     plan = recorded_plan(found.manifest, found.recipe, lake.artifacts)
-    if not (plan.tokenizer and SourceSettings.recorded(found.source.settings).has_conversations):
+    if not (plan.tokenizer and found.source.has_conversation_columns):
         return {}
     [row] = read_columns(lake.zones.curated, found.unit, [*tokens.READS, "rejected"], np.array([found.row])).to_pylist()
     encoded = tokens.encode(plan.tokenizer, row)

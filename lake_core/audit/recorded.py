@@ -33,6 +33,11 @@ def last_changed_stage(plan: DatasetPlan, manifest: Manifest) -> str | None:
     return next((name for name in reversed(order) if name in changed), None)
 
 
+def has_older_labels(manifest: Manifest, recipe: Recipe) -> bool:
+    """Format 1 matched keys only as they were spelled, and format 2 could be told to."""
+    return any(manifest.format == 1 or table.get("as_given") for table in recipe.settings["labels"])
+
+
 def starting_after(plan: DatasetPlan, last: str, recipe: Recipe, curated: Store) -> DatasetPlan:
     """With the recorded outputs in place of that stage and of all before it."""
     order = merged_order([stage.name for stage in chain.stages] for chain in plan.chains.values())

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.audit.diff import differences
-from lake_core.audit.recorded import last_changed_stage, starting_after
+from lake_core.audit.recorded import has_older_labels, last_changed_stage, starting_after
 from lake_core.audit.signatures import Proof
 from lake_core.audit.verify import check_ledger
 from lake_core.base.keys import cache_key
@@ -96,7 +96,7 @@ def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]
     recipe, own = read_recipe(lake.zones.curated, manifest), lake.workspace(engine)
     plan, removals = recorded_plan(manifest, recipe, lake.artifacts), _orphaned_removals(lake.zones.curated, recipe)
     erased = own.record.count_erased(drop.folder for source in plan.inputs for drop in source.drops)
-    changed = last_changed_stage(plan, manifest)
+    changed, other_rules = last_changed_stage(plan, manifest), has_older_labels(manifest, recipe)
     replaying = starting_after(plan, changed, recipe, lake.zones.curated) if changed else plan
     replaying = _replaying(replaying, lake.zones, manifest, recipe) if erased else replaying
     with own.scratch() as scratch:
@@ -111,7 +111,7 @@ def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]
         if fingerprint(shards) != manifest.fingerprint:
             stage = _first_difference(lake.zones.curated, workspace, recipe, again)
         # A successor's labels are its predecessor's less some rows, where a build would fall back on older rows.
-        elif not manifest.predecessors and labels != [t.sha256 for t in manifest.labels]:
+        elif not manifest.predecessors and labels != [t.sha256 for t in manifest.labels] and not other_rules:
             stage = "labels"
         elif not erased and manifest.copies is not None and _others(manifest.copies) != _others(copies):
             stage = "copies"
@@ -124,6 +124,7 @@ def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]
         "same_bytes": {shard.sha256 for shard in shards} == {shard.sha256 for shard in manifest.shards},
         "first_difference": stage,
         "started_after": changed,
+        "labels_compared": not other_rules or labels == [table.sha256 for table in manifest.labels],
         "made_by": _release(manifest),
         "taken_from_ledger": sum(len(rows) for source in removals for rows in source.values()),
         "replayed": sorted(

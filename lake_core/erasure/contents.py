@@ -17,8 +17,9 @@ from lake_core.erasure.selectors import Selector, folded, selectors_of_url
 from lake_core.erasure.tombstones import Features, Tombstones
 from lake_core.settings.images import ImageSettings
 from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.chat.plain import render, turn
 from lake_core.stages.extract.conversion import Document
-from lake_core.stages.extract.fields import UrlField
+from lake_core.stages.extract.fields import MESSAGES_NAMES, Field, UrlField, unpacked
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.modalities import MODALITIES
 
@@ -29,6 +30,8 @@ class Readings:
     def __init__(self, settings: Sequence[ReadingSettings]) -> None:
         self.converters = [MODALITIES[one.modality].converter(one) for one in settings]
         self.url_fields = [UrlField(name, anywhere=True) for name in sorted({one.url_field for one in settings})]
+        turns = {one.messages_field for one in settings if one.has_conversations}
+        self.turn_fields = [Field(name, MESSAGES_NAMES) for name in sorted(turns)]
 
 
 @dataclass
@@ -56,7 +59,16 @@ class Content:
     @cached_property
     def documents(self) -> set[str | bytes]:
         """Its texts and images. A caption is left out: unrelated pictures share theirs."""
-        return {image or text for *_, text, _, _, image in self.converted if image or text}
+        found = {image or text for *_, text, _, _, image in self.converted if image or text}
+        return found.union(self._landed_turns())
+
+    def _landed_turns(self) -> Iterator[str]:
+        """A broken conversation has no other text, and stored tombstones know a conversation by this one."""
+        for field in self.readings.turn_fields if self.record.fields and not self.record.reason else ():
+            turns = unpacked(field.find(self.record.fields or {}))
+            with suppress(RecursionError):
+                if isinstance(turns, list) and any(turn(one)[1].strip() for one in turns):
+                    yield render(turns)
 
     @property
     def source_ids(self) -> set[str]:

@@ -12,7 +12,6 @@ from lake_core.base.zones import MARKER, OWN, Zones
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.publishing.inventory import all_recipes
-from lake_core.settings.chat import ChatSettings
 from lake_core.settings.model import LakeSettings, SourceSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import is_skipped, suffix_of
@@ -77,10 +76,7 @@ class Holding:
 
 def current_readings(settings: LakeSettings, origin: str) -> list[ReadingSettings]:
     names = [origin, *(name for name in settings.sources if settings.origin(name) == origin)]
-    readings = [settings.source(name).reading for name in names]
-    # Broken conversations have a text only as given, and older erasures remember theirs in that form.
-    as_given = [one.model_copy(update={"chat": ChatSettings(as_given=True)}) for one in readings if one.kind == "chat"]
-    return list(dict.fromkeys(readings + as_given))
+    return list(dict.fromkeys(settings.source(name).reading for name in names))
 
 
 def reading_key(settings: LakeSettings, origin: str) -> str:

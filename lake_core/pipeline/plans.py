@@ -17,6 +17,8 @@ from lake_core.runtime.stage import Stage, published_columns
 from lake_core.settings.model import DatasetSettings, SourceSettings, TokenizerSettings
 from lake_core.stages import registry
 from lake_core.stages.chat.template_files import with_template
+from lake_core.stages.extract.stage import Extraction, StoredTurns
+from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_core.stages.shards.tokenizer_files import find_tokenizer, recorded_tokenizer, stand_in
 from lake_format.errors import LakeError, UsageError
@@ -209,12 +211,21 @@ def recorded_plan(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[
 
     def source(one: SourceRecipe) -> SourcePlan:
         settings = SourceSettings.recorded(one.settings)
-        return SourcePlan.make(one.name, one.origin, settings, one.drops, artifacts(dict(one.artifacts)))
+        plan = SourcePlan.make(one.name, one.origin, settings, one.drops, artifacts(dict(one.artifacts)))
+        if settings.has_conversations and not one.has_conversation_columns:
+            return replace(plan, source=replace(plan.source, stages=tuple(map(_with_turns_alone, plan.source.stages))))
+        return plan
 
     own = artifacts(dict(recipe.artifacts))
     tokenizer = recorded_tokenizer(manifest.tokenizer, own.store) if manifest.tokenizer else None
     sources, tables = [*map(source, recipe.sources)], [*map(source, recipe.tables)]
-    labels = [{"as_given": True, **table} for table in recipe.settings["labels"]]  # where it is from before that key
-    settings = DatasetSettings.model_validate({**recipe.settings, "labels": labels})
+    settings = DatasetSettings.recorded(recipe.settings)
     tokenizer = tokenizer and with_template(tokenizer, settings, own)
     return DatasetPlan.make(manifest.dataset, settings, sources, tables, tokenizer, own)
+
+
+def _with_turns_alone(stage: Stage) -> Stage:
+    """For a version that stores none of a conversation's further columns."""
+    if isinstance(stage, ScreeningStage):
+        return replace(stage, identified_by=("messages",))
+    return StoredTurns(**vars(stage)) if isinstance(stage, Extraction) else stage

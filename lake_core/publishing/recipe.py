@@ -38,6 +38,12 @@ class SourceRecipe:
     def drops(self) -> list[Drop]:
         return [Drop.from_json(drop) for _, page in self.walk(set()) for drop in page.get("drops", ())]
 
+    @property
+    def has_conversation_columns(self) -> bool:
+        """Format 1 stored a conversation's turns alone, as they landed, and format 2 could be told to."""
+        chat = self.settings.get("chat")
+        return self.settings["kind"] == "chat" and chat is not None and not chat.get("as_given")
+
     def units(self, seen: set[str] | None = None) -> Iterator[Unit]:
         """With the ledger on top; a label table's end at `screened`. Pages in `seen` are left out, and others added."""
         for _, page in self.walk(set() if seen is None else seen):

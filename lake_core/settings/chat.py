@@ -41,8 +41,16 @@ class ChatSettings(Section):
     """Fields that are left out with no warning."""
     allow: Annotated[tuple[Fault, ...], ONE_OR_MORE] = ()
     """Faults for which a conversation is not removed."""
-    as_given: bool = False
-    """Publish `messages` as it landed and no other part, as format 1 did."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_one_form(cls, value: object) -> object:
+        if isinstance(value, dict) and "as_given" in value:
+            raise ValueError(
+                "conversations have one form now, so delete `as_given`. To publish the turns as they landed too, "
+                "list their field in `extra_fields`. Published versions stay as they are"
+            )
+        return value
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())

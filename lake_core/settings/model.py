@@ -84,9 +84,10 @@ class SourceSettings(ReadingSettings, FilterSettings):
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Self:
         """As a version was built. What format 1 did not record is as that release behaved."""
-        then = {"opt_outs": "ignore", "undetermined_below": 0, "chat": {"as_given": values.get("kind") == "chat"}}
+        then = {"opt_outs": "ignore", "undetermined_below": 0}
         pii = {name: value for name, value in values["pii"].items() if name != "rules"}
-        return cls.model_validate({**then, **values, "pii": pii})
+        chat = {name: value for name, value in values.get("chat", {}).items() if name != "as_given"}
+        return cls.model_validate({**then, **values, "pii": pii, "chat": chat})
 
 
 class Sample(Section):
@@ -146,8 +147,16 @@ class LabelSettings(Section):
     """The table's column that holds them."""
     decimal_comma: bool = False
     """Read `4,5` and `1.203,25` as numbers. Otherwise such a column stays text, and the build says so."""
-    as_given: bool = False
-    """Match keys only as they are spelled, and keep `n/a` as text, as format 1 did."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_one_way_to_match(cls, value: object) -> object:
+        if isinstance(value, dict) and "as_given" in value:
+            raise ValueError(
+                "the key `1.0` always names the id `1` now, and `n/a` among numbers is null, so delete `as_given`. "
+                "Published versions stay as they are"
+            )
+        return value
 
 
 class DatasetSettings(Section):
@@ -202,6 +211,12 @@ class DatasetSettings(Section):
                 f"`{TRAIN_SPLIT}` is what the other splits leave: do not list it, and keep their sum under 1"
             )
         return splits
+
+    @classmethod
+    def recorded(cls, values: Mapping[str, Any]) -> Self:
+        """As a version was built."""
+        labels = [{name: value for name, value in table.items() if name != "as_given"} for table in values["labels"]]
+        return cls.model_validate({**values, "labels": labels})
 
 
 class Zones(Section):

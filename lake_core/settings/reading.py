@@ -40,8 +40,7 @@ class ReadingSettings(Content):
 
     @property
     def has_conversations(self) -> bool:
-        """In the one form, with tools, rejected answers and labels."""
-        return self.modality == "text" and self.kind == "chat" and not self.chat.as_given
+        return self.modality == "text" and self.kind == "chat"
 
     def identity(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude=set() if self.has_conversations else {"chat"})

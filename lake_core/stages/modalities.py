@@ -18,11 +18,9 @@ if TYPE_CHECKING:
 # Converters are imported late because they load the parsers.
 def _text_converter(settings: ReadingSettings) -> "Converter":
     from lake_core.stages.chat.converter import ConversationConverter
-    from lake_core.stages.extract.converters import ChatConverter, TextConverter
+    from lake_core.stages.extract.converters import TextConverter
 
-    if settings.has_conversations:
-        return ConversationConverter(settings)
-    return (ChatConverter if settings.kind == "chat" else TextConverter)(settings)
+    return (ConversationConverter if settings.has_conversations else TextConverter)(settings)
 
 
 def _image_converter(settings: ReadingSettings) -> "Converter":
@@ -40,7 +38,7 @@ def _table_converter(settings: ReadingSettings) -> "Converter":
 def _text_identity(settings: ReadingSettings) -> tuple[str, ...]:
     if settings.has_conversations:
         return ("messages", *CONVERSATION_COLUMNS)
-    return ("messages",) if settings.kind == "chat" else ("text",)
+    return ("text",)
 
 
 def _image_identity(settings: ReadingSettings) -> tuple[str, ...]:

@@ -87,7 +87,8 @@ class Dataset:
         columns = published_columns(source.stages)
         shape = RowShape(source.name, source.modality.name, source.settings.license, splits, self.tokenizer, columns)
         for_all = source.settings.license != UNKNOWN_LICENSE and not source.settings.license_field
-        return replace(shape, conversations=source.settings.has_conversations, license_for_all=for_all)
+        conversations = source.settings.has_conversations and "rejected" in columns  # an old version may lack it
+        return replace(shape, conversations=conversations, license_for_all=for_all)
 
     @property
     def columns(self) -> dict[str, str]:

@@ -95,8 +95,32 @@ def test_old_conversations_stay_as_they_are_and_the_next_build_has_the_one_form(
     assert len(old) == 3 and '"from":"human"' in str(old) and reproduced(box, "web@2")["same"]
     assert all(part in str(box.rows(box.build().name)) for part in ("Be brief.", "See the table.", "loss_mask"))
     assert box.rows("web@2") == old and not problems(box, "web@3") and not files_holding(box.folder, "Zephyrine")
-    box.configure({"talk": {"kind": "chat", "chat": {"as_given": True}, "opt_outs": "ignore"}})
-    assert box.rows(box.build().name) == old
+    box.configure({"talk": {"kind": "chat", "chat": {"as_given": True}}})
+    assert "delete `as_given`" in box.cli("build").err
+
+
+@pytest.mark.parametrize(("name", "dataset"), [("format-1-chat", "web"), ("format-2", "chats")])
+def test_old_conversations_are_erased_from_and_their_lost_shards_are_rebuilt(name, dataset, tmp_path):
+    box = unpacked(name, tmp_path)
+    gone, *others = box.rows(f"{dataset}@1")
+    assert reproduced(box, f"{dataset}@1")["started_after"] and not problems(box, f"{dataset}@1")
+    successor = erase(box, Choices(copies=False, expect=1), id=gone["id"])["replaced_by"][f"{dataset}@1"]
+    scrub_lake(box.lake, InlineEngine(), mend=True)
+    for shard in box.folder.glob(f"published/{dataset}/shards/*"):
+        shard.unlink()
+    assert {fault.state for fault in scrub_lake(box.lake, InlineEngine(), mend=True).faults} == {"mended"}
+    assert box.rows(successor) == others and not problems(box, successor) and reproduced(box, successor)["same"]
+
+
+def test_old_conversations_are_previewed_and_never_extracted_into_another_form(tmp_path):
+    box = unpacked("format-1-chat", tmp_path)
+    rows = box.rows("web@1")
+    assert box.cli("preview", "web").status == 0
+    scrub_lake(box.lake, InlineEngine(), mend=True)
+    for layer in box.folder.glob("curated/**/extracted-*.parquet"):
+        layer.unlink()
+    assert "another form" in str(scrub_lake(box.lake, InlineEngine(), mend=True).faults)
+    assert box.rows("web@1") == rows
 
 
 def test_the_steps_of_the_upgrade_page_leave_its_versions_as_they_were(old):

@@ -1,29 +1,20 @@
-"""Finding a raw record's content: a text, a conversation, a picture or a row of a table."""
+"""Finding a raw record's content: a text, a picture or a row of a table."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.chat import plain
 from lake_core.stages.extract import fields as names
 from lake_core.stages.extract import remarks
 from lake_core.stages.extract.captions import FILE_NAMES
 from lake_core.stages.extract.contract import SIDECAR_SUFFIXES, suffix_of
-from lake_core.stages.extract.conversion import Content, Converter, Document, Refused, exactly
+from lake_core.stages.extract.conversion import Content, Converter, Document, Refused
 from lake_core.stages.extract.detection import UNKNOWN_FORMAT, promises_data
 from lake_core.stages.extract.encodings import decode, labelled, legacy_encoding, unix_lines, wide_encoding
-from lake_core.stages.extract.fields import MISSING, Field, listed, unpacked
+from lake_core.stages.extract.fields import MISSING, Field, listed
 from lake_core.stages.extract.leftovers import seems_many
 from lake_core.stages.extract.records import RawRecord
-from lake_core.stages.extract.values import as_text, to_json
-
-_EXCHANGES = (
-    ("question", "answer"),
-    ("prompt", "completion"),
-    ("prompt", "response"),
-    ("instruction", "output"),
-    ("instruction", "response"),
-)
+from lake_core.stages.extract.values import as_text
 
 
 class TextConverter(Converter):
@@ -90,39 +81,6 @@ class TextConverter(Converter):
         if suffix in ("json", "csv", "tsv", "ipynb") and record.fields and not record.reason:
             return "skipped", f"a data file with no field {self._text.name!r} (it has: {listed(record.fields)})"
         return None
-
-
-class ChatConverter(Converter):
-    """For `chat: {as_given: true}`, and for the versions of format 1."""
-
-    def __init__(self, settings: ReadingSettings) -> None:
-        super().__init__(settings)
-        self._messages = self._field("messages_field", names.MESSAGES_NAMES)
-        self._exchanges = [(Field(asked), Field(answered)) for asked, answered in _EXCHANGES]
-
-    def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:
-        if record.form not in ("json", "row"):
-            raise Refused("skipped", "not a record with fields; a conversation is a JSON object with `messages`")
-        messages = unpacked(exactly(record, fields, self._messages.find))
-        if messages is MISSING:
-            messages = self._exchange(fields)
-        if messages and not (isinstance(messages, list) and all(isinstance(item, dict | str) for item in messages)):
-            raise Refused("no_field", f"{self._messages.name!r} is not a list of messages; set `messages_field`")
-        if not messages or not any(plain.turn(message)[1].strip() for message in messages):
-            raise Refused("no_text", "no message has any content")
-        return plain.render(messages), to_json(messages), None
-
-    def _exchange(self, fields: dict[str, Any]) -> list[dict[str, str]]:
-        for asking, answering in self._exchanges:
-            asked, answered = asking.find(fields), answering.find(fields)
-            if isinstance(asked, str) and isinstance(answered, str):
-                if isinstance(given := fields.get("input"), str) and given:
-                    asked = f"{asked}\n\n{given}"
-                turns = [("user", asked), ("assistant", answered)]
-                if isinstance(system := fields.get("system"), str) and system:
-                    turns.insert(0, ("system", system))
-                return [{"role": role, "content": content} for role, content in turns]
-        raise _no_field("messages_field", self._messages, fields)
 
 
 class ImageConverter(Converter):

@@ -108,6 +108,18 @@ class Extraction(Stage):
         return Output(pages.key, pages, *pages.totals((self.max_unreadable, inputs.source)))
 
 
+@dataclass(frozen=True)
+class StoredTurns(Extraction):
+    """Of an old version that has each conversation's turns as they landed, and none of its further columns."""
+
+    @property
+    def columns(self) -> Mapping[str, str]:
+        return {}
+
+    def tasks(self, workspace: Workspace, drop: Drop) -> list[Extract]:
+        raise LakeError("this release reads conversations into another form than the version has.")
+
+
 class _Extracted(Pages):
     def __init__(self, landed: Pages, stage: Extraction, source: str) -> None:
         super().__init__(landed, STAGE, extraction_key(stage.settings, stage.signals))

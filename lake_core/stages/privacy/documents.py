@@ -52,7 +52,7 @@ def screen_documents(
         if values.null_count < len(values):
             _screen_column(screened, name, values.cast(pa.string()), 0, redactor)
     if "messages" in columns:
-        pairs = zip(batch["text"].to_pylist(), renderings(screened.column("messages"), json_columns), strict=True)
+        pairs = zip(batch["text"].to_pylist(), renderings(screened.column("messages")), strict=True)
         for row, (text, rendered) in enumerate(pairs):
             if rendered is None and batch["messages"][row].is_valid:
                 _hold_back(screened, row, "messages", "ValueError")
@@ -61,13 +61,12 @@ def screen_documents(
     return screened
 
 
-def renderings(conversations: pa.Array, json_columns: Sequence[str]) -> list[str | None]:
+def renderings(conversations: pa.Array) -> list[str | None]:
     """The text of each conversation, or None where there is none to render."""
-    is_one_form = "rejected" in json_columns  # else it is as given
 
     def rendering(messages: str) -> str | None:
         try:
-            return render(json.loads(messages), reasoning=is_one_form).encode(errors="replace").decode()
+            return render(json.loads(messages), reasoning=True).encode(errors="replace").decode()
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             return None
 

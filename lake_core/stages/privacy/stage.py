@@ -133,10 +133,10 @@ def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str,
     A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced.
     """
     problems = set(stage._screen(batch, with_names=False).places if stage.rescans else ())
-    if stage.is_chat:
+    if stage.is_chat and stage.rescans:
         from lake_core.stages.privacy.documents import renderings
 
-        pairs = zip(batch["text"].to_pylist(), renderings(batch["messages"], stage.json_columns), strict=True)
+        pairs = zip(batch["text"].to_pylist(), renderings(batch["messages"]), strict=True)
         problems |= {(row, "text", MISMATCH) for row, (text, due) in enumerate(pairs) if due not in (None, text)}
     ids = zip(batch["id"].to_pylist(), content_ids([batch[name] for name in stage.identified_by]), strict=True)
     problems |= {(row, "id", MISMATCH) for row, (given, due) in enumerate(ids) if given != due}

@@ -49,8 +49,8 @@ def read_table(store: Store, settings: LabelSettings, screening: ScreeningStage,
         own_keys, own_cells = _read_unit(store, settings, screening, unit)
         entries = [(key, row) for row, key in enumerate(own_keys, total) if key]
         keyless += len(own_keys) - len(entries)
-        if not settings.as_given:  # first, so that `1` and `1.0` stay apart in a table that has both
-            entries[:0] = [(other, row) for key, row in entries for other in spellings(key) if other != key]
+        # First, so that `1` and `1.0` stay apart in a table that has both.
+        entries[:0] = [(other, row) for key, row in entries for other in spellings(key) if other != key]
         keys.append(pa.table([[key for key, _ in entries], [row for _, row in entries]], schema=_KEYS))
         cells.append((len(own_keys), own_cells))
         total += len(own_keys)
@@ -62,9 +62,7 @@ def read_table(store: Store, settings: LabelSettings, screening: ScreeningStage,
     for name in dict.fromkeys(name for _, own in cells for name in own):
         column = pa.chunked_array([own.pop(name, pa.nulls(length, CELL)) for length, own in cells], CELL).take(used)
         if column.null_count < len(column):
-            columns[name], cause = (
-                (pc.struct_field(column, "text"), None) if settings.as_given else tidied(column, settings)
-            )
+            columns[name], cause = tidied(column, settings)
             if cause:
                 warnings.append(f"The column `{name}` of `{settings.source}` stayed text, because {cause}")
     if keyless:

@@ -8,15 +8,12 @@ import pytest
 
 from benchmarks.extraction import f1, labelled_pages
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.chat.plain import render
 from lake_core.stages.extract.contract import UNREADABLE, VERSION, InputFile, is_skipped, pair_captions, pair_sidecars
 from lake_core.stages.extract.documents import read_documents
 from lake_core.stages.modalities import TEXT
 from tests.core.stages.extract import samples
 from tests.core.stages.extract.samples import jsonl, picture, read, read_files, reasons, texts
 from tests.support import ROOT, need_module, public_data
-
-AS_GIVEN = {"kind": "chat", "chat": {"as_given": True}}
 
 
 def test_odd_texts_are_repaired_or_given_a_reason():
@@ -90,28 +87,8 @@ def test_code_is_read_whole_with_its_whitespace():
     assert reasons(rows)[3:5] == ["skipped", "skipped"] and rows[0]["source_id"] == "src/a.py"
 
 
-def test_a_conversation_as_given_is_kept_intact_beside_its_rendering():
-    messages = [
-        {"role": "user", "content": [{"type": "text", "text": "Hi"}, {"type": "image_url", "image_url": "x"}]},
-        {"role": "assistant", "content": None, "tool_calls": [{"name": "f"}], "weight": 0.5},
-    ]
-    (row,) = read("a.json", json.dumps({"messages": messages}).encode(), **AS_GIVEN)
-    assert json.loads(row["messages"]) == messages
-    assert row["text"] == render(messages) == 'user: Hi\n\nassistant: {"name": "f"}'
-
-
-def test_other_shapes_of_conversation():
-    records = [
-        {"conversations": [{"from": "human", "value": "a"}]},
-        {"question": "q", "answer": "a"},
-        {"messages": []},
-        {"messages": "hello"},
-        {"text": "prose"},
-    ]
-    rows = read("a.jsonl", jsonl(records), **AS_GIVEN)
-    assert texts(rows) == ["human: a", "user: q\n\nassistant: a"]
-    assert reasons(rows)[2:] == ["no_text", "no_field", "no_field"]
-    assert "kind: chat" in read("a.jsonl", jsonl(records))[0]["detail"]
+def test_a_conversation_in_a_source_of_texts_is_told_what_to_set():
+    assert "kind: chat" in read("a.jsonl", jsonl([{"conversations": [{"from": "human", "value": "a"}]}]))[0]["detail"]
 
 
 def test_images_come_with_their_captions():
@@ -175,7 +152,7 @@ def test_a_change_of_output_needs_a_new_version():
         "b.jsonl": b'{"Content": "x", "id": 1.0}\n{broken\n{"question": "q", "answer": "a"}\n',
         "b.txt": "Grüße\r\n".encode("cp1252"),
     }
-    sources = [{"extra_fields": ["id"]}, {"kind": "code"}, AS_GIVEN, {"modality": "table"}]
+    sources = [{"extra_fields": ["id"]}, {"kind": "code"}, {"kind": "chat"}, {"modality": "table"}]
     # Sizes are left out, since they follow the libraries that wrote the samples.
     rows = [row | {"raw_bytes": 0} for source in sources for row in read_files(files, **source)]
     assert (VERSION, hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]) == (3, "fcd10a0a8ac2dd6c")

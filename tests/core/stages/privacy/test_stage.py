@@ -21,7 +21,7 @@ from tests.support import missing, need_module
 from tests.support.personal_data import ARCHIVE_PIECES, MORE_PIECES, PIECES, awkward_texts
 
 PROSE, TABLE, IMAGE = (ReadingSettings(modality=name) for name in ("text", "table", "image"))
-CHAT = ReadingSettings(kind="chat", chat={"as_given": True})
+CHAT = ReadingSettings(kind="chat")
 
 
 def make_stage(content=PROSE, artifacts=None, **pii):

@@ -4,7 +4,7 @@ from pyiceberg.table import StaticTable
 
 from lake_core.settings.model import DatasetSettings
 from lake_format.errors import SettingsError
-from tests.support.erasing import MARKER, erase, reproduced
+from tests.support.erasing import MARKER, erase
 from tests.support.lakes import articles
 from tests.support.traces import files_holding
 
@@ -128,10 +128,24 @@ def test_decimal_commas_are_read_when_asked_for(box):
     assert column(box, "mean") == [4.5, 1203.25, 5.0]
 
 
-def test_a_version_from_before_these_rules_is_reproduced(box, monkeypatch):
-    numbered(box, b"id,stars\n1.0,5\n2,n/a\n3,4\n", as_given=True)
-    dump, newer = DatasetSettings.model_dump, {"labels": {"__all__": {"as_given", "decimal_comma"}}}
+def test_a_version_whose_labels_were_matched_as_spelled_is_no_damage(box, monkeypatch):
+    numbered(box, b"id,stars\n1.0,5\n2,n/a\n3,4\n")
+    dump = DatasetSettings.model_dump
+
+    def as_format_2_had_it(self, **options):
+        values = dump(self, **options)
+        return values | {"labels": [table | {"as_given": True} for table in values["labels"]]}
+
     with monkeypatch.context() as patched:
-        patched.setattr(DatasetSettings, "model_dump", lambda self, **given: dump(self, **{"exclude": newer} | given))
+        patched.setattr(DatasetSettings, "model_dump", as_format_2_had_it)
+        patched.setattr("lake_core.stages.shards.labels_table.spellings", lambda key: ())
         box.build()
-    assert column(box, "stars") == [None, "n/a", "4"] and reproduced(box, "web@1")["same"]
+    assert column(box, "stars") == [None, None, 4]
+    said = box.cli("reproduce", "web@1", "--workers", 1)
+    assert said.status == 0 and "labels were matched by older rules" in said.out
+
+
+def test_the_switch_for_the_old_matching_is_refused_with_its_fix(box):
+    box.configure({"ratings": {"modality": "table"}}, labels=[{"source": "ratings", "of": "news", "as_given": True}])
+    said = box.cli("build")
+    assert said.status and "delete `as_given`" in said.err
