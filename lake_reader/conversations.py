@@ -1,6 +1,7 @@
 """Published conversations as the examples that TRL's trainers take."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import orjson
@@ -16,6 +17,7 @@ FORMS = {
     "pairs": ("prompt", "chosen", "rejected"),
     "labelled": ("prompt", "completion", "label"),
     "messages": ("messages",),
+    "prompts": ("prompt",),
 }
 
 
@@ -26,12 +28,39 @@ def check_form(manifest: Manifest, form: str) -> None:
         raise UsageError(f"{manifest.name} has no conversations in the one form. Build it from a `kind: chat` source.")
 
 
-def examples(batches: Iterable[pa.RecordBatch], form: str) -> Iterator[dict[str, Any]]:
-    """Of the documents that have this form."""
+def reward_columns(batches: Iterable[pa.RecordBatch]) -> list[str]:
+    """The keys of the prompts' metadata. A trainer wants each in every example."""
+    found = (text for batch in batches for text in batch["metadata"].drop_null().to_pylist())
+    return sorted({"answer", *(name for text in found for name in json.loads(text))} - {"id", "prompt", "tools"})
+
+
+def prompts(batches: Iterable[pa.RecordBatch], columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Each conversation up to its last answer, with what a reward function may need."""
+    for row in (row for batch in batches for row in batch.to_pylist() if row["messages"]):
+        messages = orjson.loads(row["messages"])
+        asked = max((at for at, turn in enumerate(messages) if turn["role"] == "user"), default=None)
+        if asked is None:
+            continue
+        known = json.loads(row["metadata"] or "{}")  # orjson would round a long integer
+        if _has_answer(messages[asked:]):
+            is_right = row["label"] is not False and messages[-1]["role"] == "assistant"
+            known.setdefault("answer", messages[-1]["content"] if is_right else None)
+            messages = messages[: asked + 1]
+        yield {"id": row["id"], "prompt": messages, "tools": row["tools"], **{key: known.get(key) for key in columns}}
+
+
+def _has_answer(turns: list[dict[str, Any]]) -> bool:
+    return any(turn["role"] == "assistant" and turn.get("weight") != 0 for turn in turns)
+
+
+def examples(batches: Iterable[pa.RecordBatch], form: str, *, unanswered: bool = False) -> Iterator[dict[str, Any]]:
+    """Of the documents that have this form. With `unanswered`, also those that are only a prompt."""
     for row in (row for batch in batches for row in batch.to_pylist()):
         fits = {"pairs": row["rejected"], "labelled": row["label"] is not None, "messages": row["label"] is not False}
         if row["messages"] and fits[form]:
             messages = orjson.loads(row["messages"])
+            if form == "messages" and not unanswered and not _has_answer(messages):
+                continue
             first = next((at for at, turn in enumerate(messages) if turn.pop(CHOSEN, False)), -1)
             parts = {
                 "messages": messages,

@@ -1,6 +1,7 @@
 """A version's documents, conversations or packed rows as a Hugging Face IterableDataset."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from lake_format.errors import MissingExtraError, UsageError
@@ -17,6 +18,7 @@ except ModuleNotFoundError as error:
 
 __all__ = ["conversation_dataset", "document_dataset", "row_dataset"]
 
+_Examples = Callable[[Any], Iterator[dict[str, Any]]]  # from batches of documents
 _MOST_SHARES = 1024
 _SHARE_BYTES = 64 << 20
 
@@ -38,19 +40,31 @@ def document_dataset(
 def conversation_dataset(
     version: Version, form: str = "messages", split: str | None = TRAIN_SPLIT, *, shuffle: bool = True, seed: int = 0
 ) -> Any:
-    """The conversations that have this form: "pairs" for DPO, "labelled" for KTO, or "messages"."""
+    """The conversations that have this form: "pairs" for DPO, "labelled" for KTO, "prompts" for RL, or "messages"."""
     conversations.check_form(version.manifest, form)
-    options = {"columns": conversations.COLUMNS, "split": split, "shuffle": shuffle, "seed": seed}
-    first = conversations.examples(version._pinned().documents(conversations.COLUMNS, split), form)
-    if next(first, None) is None:
+    columns = [*conversations.COLUMNS, "metadata"]
+    options = {"columns": columns, "split": split, "shuffle": shuffle, "seed": seed}
+
+    def gives_any(examples: _Examples) -> bool:
+        return next(examples(version._pinned().documents(columns, split)), None) is not None
+
+    examples: _Examples = partial(conversations.examples, form=form)
+    if form == "prompts":
+        keys = conversations.reward_columns(version._pinned().documents(["metadata"], split))
+        examples = partial(conversations.prompts, columns=keys)
+    elif form == "messages" and not gives_any(examples):
+        examples = partial(conversations.examples, form=form, unanswered=True)
+    if not gives_any(examples):
         raise UsageError(
             f"No conversation of {version.name} has the form {form!r}. "
             "Pairs need `rejected` answers, and labelled ones a `label`."
         )
+    if form == "prompts":
+        return _dataset(version, options, examples, None)  # the library's JSON feature would round an answer
     turns = datasets.List(datasets.Json())
     own = {name: datasets.Value("bool") if name == "label" else turns for name in conversations.FORMS[form]}
     features = datasets.Features({"id": datasets.Value("string"), **own, "tools": datasets.Value("string")})
-    return _dataset(version, options, form, features)
+    return _dataset(version, options, examples, features)
 
 
 def row_dataset(version: Version, seq_len: int, global_batch: int, **options: Any) -> Any:
@@ -63,16 +77,16 @@ def row_dataset(version: Version, seq_len: int, global_batch: int, **options: An
     return dataset
 
 
-def _dataset(version: Version, options: dict[str, Any], form: str | None, features: Any) -> Any:
+def _dataset(version: Version, options: dict[str, Any], examples: _Examples | None, features: Any) -> Any:
     check_numbered(version.manifest, version._opened.numbered, rank_in_job().get("world_size", 1))
     count = max(1, min(_MOST_SHARES, version.manifest.bytes // _SHARE_BYTES))
     # A list among the arguments is what the library takes for shards.
-    arguments = {"version": version._pinned(), "options": options, "form": form, "shares": list(range(count))}
+    arguments = {"version": version._pinned(), "options": options, "examples": examples, "shares": list(range(count))}
     return datasets.IterableDataset.from_generator(_rows, features, gen_kwargs=arguments | {"count": count})
 
 
 def _rows(
-    version: Version, options: dict[str, Any], form: str | None, shares: list[int], count: int
+    version: Version, options: dict[str, Any], examples: _Examples | None, shares: list[int], count: int
 ) -> Iterator[dict[str, Any]]:
     batches = (batch for share in shares for batch in version.documents(**options, rank=share, world_size=count))
-    yield from conversations.examples(batches, form) if form else (row for one in batches for row in one.to_pylist())
+    yield from examples(batches) if examples else (row for one in batches for row in one.to_pylist())

@@ -1,7 +1,7 @@
 """One document's path from its raw file to its shard, or to the rule that removed it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -128,8 +128,9 @@ def _as_the_model_sees_it(lake: Lake, found: _Found) -> dict[str, Any]:
     if not (plan.tokenizer and found.source.has_conversation_columns):
         return {}
     [row] = read_columns(lake.zones.curated, found.unit, [*tokens.READS, "rejected"], np.array([found.row])).to_pylist()
-    encoded = tokens.encode(plan.tokenizer, row)
-    pieces = [{"text": text, "learned": learned} for text, learned in tokens.stretches(plan.tokenizer, encoded)]
+    tokenizer = replace(plan.tokenizer, control_tokens=plan.settings.control_tokens_of(found.source.name))
+    encoded = tokens.encode(tokenizer, row)
+    pieces = [{"text": text, "learned": learned} for text, learned in tokens.stretches(tokenizer, encoded)]
     counts = {"tokens": len(encoded.ids), "learned": int(encoded.mask.sum())}
     rejected = row["rejected"] and plain.render(orjson.loads(row["rejected"]), reasoning=True)
     return {"conversation": counts | {"pieces": pieces, "rejected": rejected}}

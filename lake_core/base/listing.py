@@ -12,7 +12,7 @@ from lake_format.storage.s3 import S3Store
 _FORMAT = 2  # a list that holds only names, hashes and sizes is of format 1
 # Ledgers, holds and erasures name records by number, so a file is always cut into records as it was when it landed.
 # Raise this when a reader comes to cut any file differently, and keep the old way for the earlier editions.
-EDITION = 2
+EDITION = 3
 
 
 @dataclass(frozen=True)

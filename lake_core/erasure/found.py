@@ -9,6 +9,7 @@ from lake_core.erasure.tombstones import Features, Tombstones
 
 # Why a record goes, besides the kinds of selector.
 NAME, SIDECAR, LABEL, COPY, AGAIN, DECIDED = "file name", "sidecar", "label", "copy", "landed again", "held"
+REPLY = "reply"  # in a message tree, to a message that goes
 # Why one is only suspected.
 ALIKE, SUPPRESSED, NEAR, MAYBE_LABEL = "like an erased text", "holds a suppressed value", "near match", "may be a label"
 SUSPECTED = (ALIKE, SUPPRESSED, NEAR, MAYBE_LABEL)

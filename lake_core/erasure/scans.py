@@ -15,6 +15,7 @@ from lake_core.erasure.found import (
     MAYBE_LABEL,
     NAME,
     NEAR,
+    REPLY,
     SUPPRESSED,
     SUSPECTED,
     Found,
@@ -31,10 +32,11 @@ from lake_core.erasure.tombstones import Features, NearCopies, Tombstones
 from lake_core.runtime.units import ERASED
 from lake_core.stages.extract.search_text import readings_of, searchable
 from lake_core.stages.extract.signals import policy_of
+from lake_core.stages.extract.threads import thread_of
 from lake_format.errors import DamagedError, MissingObjectError
 
 _ASKED_FOR = ("id", "url", "domain")  # the document itself, where `containing` asks about a person
-_FOLLOWING = (COPY, LABEL, AGAIN, DECIDED)  # nobody asked for such a record itself
+_FOLLOWING = (COPY, LABEL, AGAIN, DECIDED, REPLY)  # nobody asked for such a record itself
 # Sketches that count only for a record with an erased URL or id. Any other like text may be someone else's form letter.
 _OWN_TEXT = "own text"
 _EXACT_FEATURES = 1 << 19  # that one task hands back; past it, sketches decide alone
@@ -79,6 +81,7 @@ class Search:
             found.named[place] = self._folders_that_stay(name)
             found.records[place] = {}
 
+        going: dict[tuple[str, ...], Selectors] = {}
         for every in self.files.batches(place):
             batch = [content for content in every if content.record.reason != ERASED]
             total, live = total + len(every), live + len(batch)
@@ -90,6 +93,7 @@ class Search:
             hits: dict[int, Hit] = {}
             for row, hit in (*self._selected(batch, place, in_name, found), *self._tombstoned(batch)):
                 hits[row] = hits[row].joined(hit) if row in hits else hit
+            _add_replies(batch, hits, going)
             for row, hit in sorted(hits.items()):
                 self._note(batch[row], place, hit, found)
         found.counts[place] = total, live
@@ -251,6 +255,18 @@ class Search:
     def _near(self) -> dict[str, NearCopies]:
         assert self.tombstones
         return {kind: NearCopies(self.tombstones, kind, self.exact or {}) for kind in self.tombstones.sketches}
+
+
+def _add_replies(batch: Sequence[Content], hits: dict[int, Hit], going: dict[tuple[str, ...], Selectors]) -> None:
+    """A reply's record holds the messages before it. `going` has the threads of the file's records that go."""
+    for row, content in enumerate(batch if hits or going else ()):
+        thread = tuple(str(message.get("message_id") or message.get("text")) for message in thread_of(content.record))
+        before = next((thread[:n] for n in range(1, len(thread)) if thread[:n] in going), None)
+        if before:
+            reply = Hit(REPLY, selectors=going[before])
+            hits[row] = hits[row].joined(reply) if row in hits else reply
+        elif thread and row in hits and hits[row].cause not in SUSPECTED:
+            going[thread] = hits[row].selectors
 
 
 def _spellings_of(name: str) -> str:

@@ -20,7 +20,7 @@ from lake_core.stages.chat.template_files import with_template
 from lake_core.stages.extract.stage import Extraction, StoredTurns
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.tokenizer import Tokenizer
-from lake_core.stages.shards.tokenizer_files import find_tokenizer, recorded_tokenizer, stand_in
+from lake_core.stages.shards.tokenizer_files import check_control_tokens, find_tokenizer, recorded_tokenizer, stand_in
 from lake_format.errors import LakeError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.names import did_you_mean
@@ -200,6 +200,9 @@ class Planner:
         tables = [self.source(one.source) for one in settings.labels]
         with self._located(("datasets", name, "tokenizer")):
             tokenizer = find(settings.tokenizer, artifacts)
+        if tokenizer:
+            with self._located(("datasets", name, "control_tokens")):
+                check_control_tokens(tokenizer, (token for own in settings.control_tokens.values() for token in own))
         with self._located(("datasets", name, "chat_template")):
             tokenizer = tokenizer and with_template(tokenizer, settings, artifacts, offline=find is stand_in)
         with self._located(("datasets", name)):

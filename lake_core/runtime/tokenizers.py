@@ -4,25 +4,35 @@
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import orjson
+
+from lake_format.errors import SettingsError
 
 # The library takes about 100 bytes for each character of a text, so a longer one is encoded in pieces.
 _PIECE = 1 << 20
 _CONTEXT = 1 << 12  # what a piece is given of the text before it, so that it does not read as the start of one
 _BETWEEN_WORDS = re.compile(r"(?<=\S)\s")
+# Qwen's and DeepSeek's files have tokens such as `<|fim_prefix|>` that they do not mark as special.
+_CONTROL_TOKEN = re.compile(r"<[|｜].+[|｜]>")
 
 
 class Encoder:
     """One tokenizer.json. Text is only ever text: a page that spells out `<|endoftext|>` gets ordinary ids for it."""
 
-    def __init__(self, description: str) -> None:
+    def __init__(self, description: str, control_tokens: Collection[str] = ()) -> None:
+        """`control_tokens` are the exceptions, which get their own ids."""
         import tokenizers
 
+        values = orjson.loads(description)
+        if _adjust(values, control_tokens):
+            description = orjson.dumps(values).decode()
         library: Any = tokenizers
         self._inner = library.Tokenizer.from_str(description)
         self._compiled = hasattr(self._inner, "compile")
@@ -35,19 +45,24 @@ class Encoder:
             self._inner.encode_special_tokens = True
             self._inner.no_padding()
             self._inner.no_truncation()
+        model = values["model"]
+        self.unknown: int | None = self.id_of(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
+        self.is_byte_level = b'"ByteLevel"' in orjson.dumps(values.get("pre_tokenizer"))
 
     def encode(self, text: str, *, framed: bool = False) -> list[int]:
         """With `framed`, between the tokens that the tokenizer itself puts round a text."""
-        return list(self._inner.encode(text, add_special_tokens=framed, **self._options).ids)
+        with _known_text():
+            return list(self._inner.encode(text, add_special_tokens=framed, **self._options).ids)
 
     def encode_all(
         self, texts: Sequence[str], *, controls: bool = False
     ) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
         """All their ids end to end, and how many each text has. With `controls`, special tokens are not text."""
-        if max(map(len, texts), default=0) > _PIECE:
-            each = [self._encode_in_pieces(text, controls) for text in texts]
-            return np.concatenate(each), np.array([len(ids) for ids in each], np.int64)
-        return self._encode_batch(texts, controls)
+        with _known_text():
+            if max(map(len, texts), default=0) > _PIECE:
+                each = [self._encode_in_pieces(text, controls) for text in texts]
+                return np.concatenate(each), np.array([len(ids) for ids in each], np.int64)
+            return self._encode_batch(texts, controls)
 
     def _encode_in_pieces(self, text: str, controls: bool) -> npt.NDArray[np.uint32]:
         start, pieces = 0, [np.zeros(0, np.uint32)]
@@ -103,3 +118,29 @@ class Encoder:
 
     def token_of(self, id: int) -> str:
         return self._inner.id_to_token(id)
+
+
+def _adjust(values: dict[str, Any], control_tokens: Collection[str]) -> bool:
+    """Switches off BPE's random dropout, and marks which tokens a text cannot spell. True if anything changed."""
+    changed = bool(values["model"].get("dropout"))
+    if changed:
+        values["model"]["dropout"] = None
+    for token in values.get("added_tokens") or ():
+        is_control = token["special"] or bool(_CONTROL_TOKEN.fullmatch(token["content"]))
+        is_special = is_control and token["content"] not in control_tokens
+        changed |= is_special != token["special"]
+        token["special"] = is_special
+    return changed
+
+
+@contextmanager
+def _known_text() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the library raises plain exceptions
+        if "unk" not in str(error).lower():
+            raise
+        raise SettingsError(
+            "The tokenizer cannot express some of the text, and has no unknown token to put in its place. Give its "
+            "model one, or choose another `tokenizer`."
+        ) from None

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from lake_core.settings.section import ONE_OR_MORE, PRIVATE, FieldName, Section
 
-Fault = Literal["no_answer", "empty_turn", "result_without_call", "same_answers"]
+Fault = Literal["no_answer", "empty_turn", "result_without_call", "same_answers", "cut_short"]
 
 
 class ChatSettings(Section):

@@ -129,10 +129,13 @@ def _check_references(document: Document, settings: LakeSettings) -> None:
         for key, share in (("sample", dataset.sample), ("top", dataset.top)):
             if share and share.tokens and dataset.tokenizer.name == "none":
                 raise document.error(("datasets", name, key), "`tokens` needs a tokenizer. Use `fraction`.")
-        for source in dataset.prefer:
-            if source not in settings.sources_of(name, [source]):
-                problem = f"the dataset has no source `{source}`.{did_you_mean(source, dataset.sources)}"
-                raise document.error(("datasets", name, "prefer"), problem)
+        for key, named in (("prefer", dataset.prefer), ("control_tokens", dataset.control_tokens.keys() - {"*"})):
+            for source in named:
+                if source not in settings.sources_of(name, [source]):
+                    problem = f"the dataset has no source `{source}`.{did_you_mean(source, dataset.sources)}"
+                    raise document.error(("datasets", name, key), problem)
+        if dataset.control_tokens and dataset.tokenizer.name in ("none", "bytes"):
+            raise document.error(("datasets", name, "control_tokens"), "it needs a tokenizer that has such tokens.")
         if dataset.chat_template and dataset.tokenizer.name == "none":
             raise document.error(("datasets", name, "chat_template"), "it shapes tokens, so it needs a tokenizer.")
         if dataset.upsample and dataset.tokenizer.name == "none":

@@ -182,6 +182,10 @@ class DatasetSettings(Section):
     """[Tables](labels.md) whose columns go with the documents."""
     tokenizer: TokenizerSettings = TokenizerSettings()
     """A [tokenizer](tokenizers.md)'s name, or a mapping."""
+    max_unknown: Share = 0.01
+    """The share of a source's characters that the tokenizer [may fail to express](tokenizers.md#unknown-text)."""
+    control_tokens: dict[str, Annotated[tuple[str, ...], ONE_OR_MORE]] = Field(default_factory=dict)
+    """By source: the [control tokens](tokenizers.md#control-tokens) that get their own ids. A list is for all."""
     chat_template: TemplateSettings | None = None
     """`tokenizer`, a .jinja file or a mapping; see [templates](conversations.md#templates)."""
     shard_size: Size = 256_000_000
@@ -195,6 +199,11 @@ class DatasetSettings(Section):
     @classmethod
     def _from_boolean(cls, value: object) -> object:
         return str(value).lower() if isinstance(value, bool) else value
+
+    @field_validator("control_tokens", mode="before")
+    @classmethod
+    def _for_all_sources(cls, value: object) -> object:
+        return {"*": value} if isinstance(value, str | list) else value
 
     @field_validator("shard_size")
     @classmethod
@@ -216,7 +225,10 @@ class DatasetSettings(Section):
     def recorded(cls, values: Mapping[str, Any]) -> Self:
         """As a version was built."""
         labels = [{name: value for name, value in table.items() if name != "as_given"} for table in values["labels"]]
-        return cls.model_validate({**values, "labels": labels})
+        return cls.model_validate({"max_unknown": 1, **values, "labels": labels})
+
+    def control_tokens_of(self, source: str) -> tuple[str, ...]:
+        return tuple(sorted({*self.control_tokens.get(source, ()), *self.control_tokens.get("*", ())}))
 
 
 class Zones(Section):

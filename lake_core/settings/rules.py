@@ -85,7 +85,7 @@ _CODE = (
     _most("encoded_data", 0.5, share=True),
 )
 _CHAT = (
-    _least("few_turns", 2, "turns"),
+    _least("few_turns", 1, "turns"),
     _most("empty_turns", 0),
     _most("repeated_turns", 0.5, share=True),
     _most("looping", 0.6, "repeated_10_grams", share=True),

@@ -85,7 +85,9 @@ class Dataset:
     def shape(self) -> RowShape:
         source, splits = self.source, self.settings.splits
         columns = published_columns(source.stages)
-        shape = RowShape(source.name, source.modality.name, source.settings.license, splits, self.tokenizer, columns)
+        control_tokens = self.settings.control_tokens_of(source.name)
+        tokenizer = self.tokenizer and replace(self.tokenizer, control_tokens=control_tokens)
+        shape = RowShape(source.name, source.modality.name, source.settings.license, splits, tokenizer, columns)
         for_all = source.settings.license != UNKNOWN_LICENSE and not source.settings.license_field
         conversations = source.settings.has_conversations and "rejected" in columns  # an old version may lack it
         return replace(shape, conversations=conversations, license_for_all=for_all)
@@ -212,7 +214,9 @@ def _shards(dataset: Dataset) -> Stage | None:
             raise SettingsError(f"`upsample` adds the column `{REPEATS}`, and so does a stage. Rename the stage's.")
         offered = dataset.common_shape.offered.append(pa.field(COPIES, pa.int64()))
         shape = replace(shape, upsample=Upsample(settings.upsample, offered))
-    return Shards(dataset.name, shape, dataset.source.screening, settings.shard_size, settings.sample)
+    return Shards(
+        dataset.name, shape, dataset.source.screening, settings.shard_size, settings.sample, settings.max_unknown
+    )
 
 
 def _labels(dataset: Dataset) -> Stage | None:

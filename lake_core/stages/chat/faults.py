@@ -12,13 +12,15 @@ _WRITTEN_CALL = re.compile(r"tool.?call|function.?call|<function|\baction\b", re
 def faults(conversation: Conversation) -> Iterator[tuple[str, str]]:
     """Each as a rule and a detail."""
     messages, rejected = conversation.messages, conversation.rejected or []
+    if conversation.is_cut_short:
+        yield "cut_short", "the response says that a limit or a filter ended the answer"
     for number, turn in enumerate([*messages, *rejected], 1):
         if turn["role"] in ("user", "assistant") and is_blank(turn):
             place = f"turn {number}" if number <= len(messages) else "a rejected turn"
             has_other_keys = any(isinstance(turn[key], str) for key in turn.keys() - {"role", "content", "name"})
             yield "empty_turn", f"{place} is empty" + "; `chat: {content: KEY}` names its text's key" * has_other_keys
-    if not any(turn["role"] == "assistant" for turn in messages):
-        yield "no_answer", "no turn is the assistant's; `chat` can name the `answer` field, or map `roles`"
+    if not any(turn["role"] == "assistant" for turn in messages) and messages[-1]["role"] != "user":
+        yield "no_answer", "no turn is the assistant's, and the last is not the user's; `chat` can map `roles`"
     asking: Turn | None = None
     for number, turn in enumerate(messages, 1):
         if turn["role"] != "tool":

@@ -6,27 +6,30 @@ from itertools import takewhile
 from typing import Any
 
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.chat.plain import REASONING
+from lake_core.stages.chat import glaive
+from lake_core.stages.chat.api_logs import Reply, check_not_failed, reply_among, reply_in, with_request
+from lake_core.stages.chat.parts import are_parts, text_of
+from lake_core.stages.chat.plain import REASONING, is_learned
 from lake_core.stages.chat.printed import structure, transcript
-from lake_core.stages.chat.remarks import NUMERIC_LABELS, unused_field
-from lake_core.stages.chat.turns import Turn, TurnReader, is_blank, is_turn, text_of
+from lake_core.stages.chat.remarks import CONTINUED, NUMERIC_LABELS, OTHER_CHOICES, PROMPTS, unused_field
+from lake_core.stages.chat.turns import Turn, TurnReader, is_blank, is_turn
+from lake_core.stages.extract import problems
 from lake_core.stages.extract.conversion import Refused
 from lake_core.stages.extract.fields import MESSAGES_NAMES, MISSING, Field, fold, listed
 from lake_format.schema import CHOSEN
 
 _USUAL = {
     "messages": ("messages", *MESSAGES_NAMES, "contents", "turns", "utterances"),
-    "system": ("system", "system_prompt", "system_message", "system_instruction", "systemInstruction"),
+    "system": ("system", "system_prompt", "system_message", "system_instruction", "systemInstruction", "instructions"),
     "history": ("history",),
-    "prompt": ("instruction", "prompt", "question", "query", "problem", "input", "inputs"),
-    "answer": ("output", "response", "completion", "answer", "target", "targets", "solution"),
+    "prompt": problems.QUESTIONS,
+    "answer": problems.RESPONSES,
     "reasoning": (REASONING, "reasoning", "thinking"),
     "chosen": ("chosen", "chosen_response", "response_chosen", "preferred_output"),
     "rejected": ("rejected", "rejected_response", "response_rejected", "non_preferred_output"),
     "label": ("label", "kto_tag"),
     "tools": ("tools", "functions"),
 }
-_CONTEXT = ("input", "context")
 _SWITCHES = ("on", "off", "true", "false", "low", "medium", "high")  # some sets say so whether there is reasoning
 _LABELS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 
@@ -37,32 +40,69 @@ class Conversation:
     tools: list[Any] | None
     rejected: list[Turn] | None  # what stands in place of the last turn, or of those from the one marked as chosen
     label: bool | None
+    is_prompt: bool  # it waits for an answer
+    is_cut_short: bool
 
 
 class Layout:
     """One record. It notes which fields it has used."""
 
     def __init__(self, fields: dict[str, Any], settings: ReadingSettings) -> None:
-        if isinstance(request := fields.get("input"), dict) and "messages" in request:  # as OpenAI has its pairs
-            fields = request | {key: value for key, value in fields.items() if key != "input"}
-        self.fields, self._chat, self._turns = fields, settings.chat, TurnReader(settings.chat)
+        self.fields, self._chat, self._turns = with_request(fields), settings.chat, TurnReader(settings.chat)
+        self._given = fields
+        self._is_log = self.fields is not fields or not fields.keys().isdisjoint(("messages", "contents", "model"))
+        self._set_aside = {fold(name) for name in (*settings.extra_fields, *settings.ignore_fields)}
+        self._is_cut_short = self._has_listed_prompt = self._has_bare_answer = False
         self._named = {part: getattr(self._chat, part, None) for part in _USUAL}
         self._named["messages"] = None if settings.messages_field == "messages" else settings.messages_field
         claimed = (*self._named.values(), *self._chat.context, *self._chat.ignore)
         spoken_for = {fold(name) for name in claimed if name}
-        self.left = {fold(key): key for key in fields if fold(key) not in spoken_for}
+        self.left = {fold(key): key for key in self.fields if fold(key) not in spoken_for}
         self.remarks = self._turns.remarks
 
     def conversation(self) -> Conversation:
         given = self._take("messages")
-        turns = self._listed(given, "the field with the turns") if given is not None else self._asked()
-        self._add_context(turns, _CONTEXT if given is None else ())
-        turns, rejected = self._answered(self._listed(self._take("history") or [], "`history`") + turns)
+        if given is None:
+            turns = self._asked(self._take("prompt"))
+        elif isinstance(given, str) and given is self.fields.get("contents") and self._is_plain(given):
+            turns = self._asked(given)  # as Gemini's library takes a lone question
+        else:
+            turns = self._listed(given, "the field with the turns")
+        self._add_context(turns, problems.CONTEXTS if given is None else ())
+        asked = self._listed(self._take("history") or [], "`history`") + turns
+        turns, rejected = self._answered(asked)
         if not turns and given is None and not self.left.keys() & set(map(fold, _USUAL["messages"])):
             raise self._unknown()
-        if turns and turns[-1]["role"] == "assistant" and REASONING not in turns[-1]:
+        is_prompt = turns is asked and self._is_prompt(turns)
+        if is_prompt:
+            self.remarks.add(PROMPTS)
+            turns = [turn | {"weight": 0} if is_learned(turn) else turn for turn in turns]
+        elif turns and turns[-1]["role"] == "assistant" and REASONING not in turns[-1]:
             turns[-1] |= self._reasoning()
-        return Conversation(self._with_system(turns), self._tools(), rejected, self._label())
+        if self.fields.get("previous_response_id"):
+            self.remarks.add(CONTINUED)
+        turns, tools = self._with_system(turns), self._tools()
+        if glaive.is_glaive(turns):
+            turns, defined = glaive.without_markup(turns)
+            tools = tools or [*map(_tool, defined)] or None
+        label = self._label() if not is_prompt or self._named["label"] else None
+        return Conversation(turns, tools, rejected, label, is_prompt, self._is_cut_short)
+
+    def _is_plain(self, text: str) -> bool:
+        is_request = not self.fields.keys().isdisjoint(("model", "response", "candidates"))
+        return is_request and isinstance(structure(text), str) and not transcript(text, is_expected=True)
+
+    def _is_prompt(self, turns: list[Turn]) -> bool:
+        """Of turns that no field answers. A prompt may hold examples, or the first words of its answer."""
+        if not turns or turns[-1]["role"] != "user":
+            return self._has_listed_prompt and self._has("reward_model", "ground_truth")
+        if not any(map(is_learned, turns)):
+            check_not_failed(self.fields)
+            return True
+        return self._has_listed_prompt or self._has("reward_model", "ground_truth", *problems.FINAL_ANSWERS)
+
+    def _has(self, *names: str) -> bool:
+        return any(name in self.left and self.fields[self.left[name]] is not None for name in names)
 
     def _take(self, part: str) -> Any:
         """The value of a part's field, or None if it has none or a blank one."""
@@ -72,7 +112,7 @@ class Layout:
     def _at(self, name: str) -> Any:
         outer = fold(name).partition(".")[0] if "." in name else None
         value = Field(name).find(
-            {key: structure(one) if fold(key) == outer else one for key, one in self.fields.items()}
+            {key: structure(one) if fold(key) == outer else one for key, one in (self.fields | self._given).items()}
         )
         return None if value is MISSING or _is_empty(value) else value
 
@@ -85,6 +125,8 @@ class Layout:
     def _listed(self, value: Any, what: str) -> list[Turn]:
         items = structure(value)
         items = (transcript(items, is_expected=True) or items) if isinstance(items, str) else items
+        if isinstance(items, dict) and is_turn(items, self._chat) and isinstance(items.get("role"), str):
+            items = [items]
         columns = items.values() if isinstance(items, dict) else ()  # as the datasets library stores a sequence
         if all(isinstance(one, list) for one in columns) and len({len(one) for one in columns}) == 1:
             items = [dict(zip(items, row, strict=True)) for row in zip(*columns, strict=True)]
@@ -96,8 +138,14 @@ class Layout:
     def _said(self, value: Any, role: str) -> list[Turn]:
         """A field that holds text, one turn or several."""
         inner = structure(value)
+        if role == "assistant" and (
+            reply := inner if isinstance(inner, Reply) else reply_in(inner, is_log=self._is_log)
+        ):
+            self._is_cut_short |= reply.is_cut_short
+            self.remarks.update([OTHER_CHOICES] * reply.has_others)
+            return self._turns.read(reply.items)
         items = inner if isinstance(inner, list) else [inner]
-        if items and all(is_turn(item, self._chat) for item in items):
+        if any(is_turn(item, self._chat) for item in items) and all(map(self._is_turn_or_item, items)):
             return self._turns.read(items)
         if isinstance(value, str) and (turns := transcript(value)):
             return self._turns.read(turns)
@@ -107,11 +155,17 @@ class Layout:
         if isinstance(value, dict) and value and all(key.isdigit() for key in value):
             fix = 'save one record for each conversation, as pandas does with `orient="records"`'
             raise Refused("no_field", f"its fields are whole columns; {fix}")
-        return self._turns.read([{self._chat.role or "role": role, self._chat.content or "content": value}])
+        return self._turns.read([{"role": role, "content": value if are_parts(value) else text_of(value)}])
 
-    def _asked(self) -> list[Turn]:
-        if (prompt := self._take("prompt")) is None:
+    def _is_turn_or_item(self, item: Any) -> bool:
+        """The items of OpenAI's Responses interface lie among its turns."""
+        return is_turn(item, self._chat) or (isinstance(item, dict) and isinstance(item.get("type"), str))
+
+    def _asked(self, prompt: Any) -> list[Turn]:
+        if prompt is None:
             return []
+        listed_prompt = structure(self.fields.get("prompt"))
+        self._has_listed_prompt = isinstance(listed_prompt, list) and any(is_turn(t, self._chat) for t in listed_prompt)
         turns = self._said(prompt, "user")
         if turns and turns[-1]["role"] == "assistant" and is_blank(turns[-1]):
             turns.pop()  # a transcript that ends where the answer begins
@@ -134,9 +188,9 @@ class Layout:
             rejected = ""
         is_open = not turns or turns[-1]["role"] != "assistant"
         if chosen is None and is_open:
-            chosen = self._take("answer")
+            chosen = self._take("answer") if self._named["answer"] else self._usual_answer()
         if chosen is None and rejected is None:
-            return turns, None
+            return (turns if is_open else self._continued(turns)), None
         prompt = turns if is_open else turns[:-1]
         if chosen is None:
             chosen = "" if is_open else turns[-1]
@@ -145,13 +199,57 @@ class Layout:
         better = self._whole(prompt, chosen)
         if rejected is None:
             return better, None
-        worse = self._whole(prompt, rejected)
+        is_cut_short, worse = self._is_cut_short, self._whole(prompt, rejected)
+        self._is_cut_short = is_cut_short  # which may be why the other was rejected
         alike = takewhile(lambda both: both[0] == both[1], zip(better[:-1], worse[:-1], strict=False))
         if not (shared := sum(1 for _ in alike)):
             raise Refused("unpaired", "the chosen and the rejected conversation do not begin alike")
         if shared < len(better) - 1:
             better[shared] = better[shared] | {CHOSEN: True}
         return [dict(turn) for turn in better], worse[shared:]
+
+    def _usual_answer(self) -> Any:
+        """What is learned. A final answer that stands beside it, or beside a prompt for RL, is left for a verifier."""
+        response = self._reply(is_log=self._is_log) or self._take("answer")
+        if response is not None or self._has("reward_model"):
+            return response
+        solutions = [name for name in problems.SOLUTIONS if self._has(name) and self._holds(name, str)]
+        if self._has(*problems.FINAL_ANSWERS):
+            solutions = [name for name in solutions if name not in self._set_aside]
+        if self._has_listed_prompt and not (solutions and self._has(*problems.FINAL_ANSWERS)):
+            return None  # as TRL and verl have their prompts
+        if solutions:
+            return self._first_of(solutions)
+        self._has_bare_answer = True
+        names = ["answer"] if self._has("answer") and not self._are_several("answer") else []
+        return self._first_of(names + [name for name in problems.TARGETS if self._holds(name, str)])
+
+    def _holds(self, name: str, kind: type) -> bool:
+        return name in self.left and isinstance(self.fields[self.left[name]], kind)
+
+    def _are_several(self, name: str) -> bool:
+        value = self.fields[self.left[name]]
+        return isinstance(value, list) and len(value) > 1 and all(isinstance(one, str) for one in value)
+
+    def _reply(self, *, is_log: bool) -> Reply | None:
+        keys, reply = reply_among({key: self.fields[key] for key in self.left.values()}, is_log=is_log) or ([], None)
+        for key in keys:
+            del self.left[fold(key)]
+        return reply
+
+    def _continued(self, turns: list[Turn]) -> list[Turn]:
+        """A log's turns may have its reply already, or the first words of it."""
+        before, reply = dict(self.left), self._reply(is_log=False)
+        if reply is None:
+            return turns
+        answer = self._said(reply, "assistant")
+        begun, rest = turns[-1]["content"], answer[0]["content"] if answer else None
+        if begun == rest:
+            return turns
+        if reply.continues and isinstance(begun, str) and isinstance(rest, str):
+            return [*turns[:-1], turns[-1] | answer[0] | {"content": begun + rest}, *answer[1:]]
+        self.left, self._is_cut_short = before, False
+        return turns
 
     def _whole(self, prompt: list[Turn], answer: Any) -> list[Turn]:
         """An answer may repeat its prompt."""
@@ -176,8 +274,12 @@ class Layout:
         return [first, *turns]
 
     def _reasoning(self) -> Turn:
-        before, thought = dict(self.left), text_of(self._take("reasoning"))
-        if thought.lower() in _SWITCHES:
+        before, given = dict(self.left), self._take("reasoning")
+        if given is None and self._has_bare_answer and not self._set_aside.intersection(problems.RATIONALES):
+            given = self._first_of(problems.RATIONALES)
+        thought = text_of(given)
+        is_option = isinstance(given, dict | bool) and not self._named["reasoning"]  # of a request
+        if is_option or thought.lower() in _SWITCHES:
             self.left, thought = before, ""
         return {REASONING: thought} if thought else {}
 
@@ -187,6 +289,7 @@ class Layout:
         if not all(isinstance(tool, dict) for tool in tools):
             fix = "name the field under `chat` as `system`, `context` or `ignore`"
             raise Refused("no_field", f"the tools are not a list of JSON objects; {fix}")
+        tools = [tool for tool in tools if not tool.get("cachePoint")]
         declared = (tool.get("functionDeclarations") or tool.get("function_declarations") or [tool] for tool in tools)
         return [_tool(one) for some in declared for one in (some if isinstance(some, list) else [some])] or None
 
@@ -205,6 +308,8 @@ class Layout:
 
     def _unknown(self) -> Refused:
         fix = "Set the source's `messages_field`, or name its fields, as in `chat: {prompt: Q, answer: A}`"
+        if "custom_id" in self.fields:
+            fix = "A batch's results lack their requests: join the two files by `custom_id`, and land that"
         return Refused("no_field", f"no conversation was found; the record has: {listed(self.fields)}. {fix}")
 
 
@@ -217,6 +322,10 @@ def _paragraphs(value: Any) -> Iterator[str]:
 
 
 def _tool(tool: Any) -> Any:
+    if isinstance(tool, dict) and isinstance(tool.get("toolSpec"), dict):
+        tool = dict(tool["toolSpec"])
+        if isinstance(schema := tool.pop("inputSchema", None), dict):
+            tool["parameters"] = schema.get("json")
     if not isinstance(tool, dict) or "name" not in tool or "function" in tool:
         return tool
     function = {"parameters" if key == "input_schema" else key: value for key, value in tool.items() if key != "type"}

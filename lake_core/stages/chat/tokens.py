@@ -37,7 +37,7 @@ def _loaded(template: ChatTemplate, source: str, vocabulary: Vocabulary) -> Temp
 @lru_cache(maxsize=2)
 def templates_of(tokenizer: Tokenizer) -> tuple[Template, Template]:
     """For conversations without tools, and with."""
-    template, vocabulary = tokenizer.template, vocabulary_of(tokenizer.file)
+    template, vocabulary = tokenizer.template, vocabulary_of(tokenizer)
     assert template is not None
     files = (template.source, template.for_tools or template.source)
     plain, for_tools = (one.read().decode("utf-8-sig", "replace") for one in files)
@@ -56,7 +56,7 @@ def rendering_of(tokenizer: Tokenizer, messages: list[Any], tools: Any) -> Rende
 
 
 def encode(tokenizer: Tokenizer, row: dict[str, Any]) -> Encoded:
-    messages, vocabulary, info = json.loads(row["messages"]), vocabulary_of(tokenizer.file), tokenizer.info
+    messages, vocabulary, info = json.loads(row["messages"]), vocabulary_of(tokenizer), tokenizer.info
     rendering = rendering_of(tokenizer, messages, json.loads(row["tools"] or "null"))
     controls = tokenizer.template is not None
     ids = vocabulary.encode([rendering.text], controls)[0] if controls else _unframed(tokenizer, rendering.text)
@@ -97,7 +97,7 @@ def stretches(tokenizer: Tokenizer, encoded: Encoded) -> Iterator[tuple[str, boo
     """The text of each run of tokens, and whether it is learned."""
     cuts = [0, *(np.flatnonzero(np.diff(encoded.mask)) + 1).tolist(), len(encoded.mask)]
     for start, stop in pairwise(cuts):
-        yield vocabulary_of(tokenizer.file).decode(encoded.ids[start:stop].tolist()), bool(encoded.mask[start])
+        yield vocabulary_of(tokenizer).decode(encoded.ids[start:stop].tolist()), bool(encoded.mask[start])
 
 
 def _unframed(tokenizer: Tokenizer, text: str) -> Ints:

@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 import numpy.typing as npt
 
-from lake_core.runtime.artifacts import Artifact
-from lake_core.stages.shards.tokenizer import BYTES_END, encoder_of, spelled_out
+from lake_core.runtime.tokenizers import Encoder
+from lake_core.stages.shards.tokenizer import BYTES_END, Tokenizer, spelled_out
 
 Ints = npt.NDArray[np.int64]
 
@@ -35,8 +35,8 @@ class Vocabulary:
 
 
 class _Learned(Vocabulary):
-    def __init__(self, file: Artifact) -> None:
-        self._encoder = encoder_of(file)
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
         self._added = self._encoder.added_tokens()
         self.added = {token for token, _ in self._added.values()}
         self.special = {token for token, is_special in self._added.values() if is_special}
@@ -56,5 +56,5 @@ class _Learned(Vocabulary):
 
 
 @lru_cache(maxsize=2)
-def vocabulary_of(file: Artifact | None) -> Vocabulary:
-    return Vocabulary() if file is None else _Learned(file)
+def vocabulary_of(tokenizer: Tokenizer) -> Vocabulary:
+    return _Learned(tokenizer.encoder()) if tokenizer.file else Vocabulary()

@@ -38,6 +38,7 @@ class Converter(ABC):
         self._license = Field(settings.license_field) if settings.license_field else None
         self._extra = [Field(name) for name in settings.extra_fields]
         self._has_metadata = bool(self._extra)
+        self._answers = _NO_FIELDS  # that `_content` has found for a verifier, and that go into the metadata
         taken = (settings.id_field, settings.url_field, settings.license_field or "", *names.ID_NAMES, *names.URL_NAMES)
         self._unused = UnusedFields((*taken, *settings.extra_fields, *settings.ignore_fields, *self._taken()))
 
@@ -63,7 +64,7 @@ class Converter(ABC):
         if fields is None:
             fields = next((part.fields for part in record.attached if part.fields), _NO_FIELDS)
         source_id = url = licence = metadata = None
-        key = 0
+        key, self._answers = 0, _NO_FIELDS
         try:
             source_id = fields.get(self._id.name) or self._id.find(fields)
             if type(source_id) is not str or not source_id:
@@ -83,8 +84,8 @@ class Converter(ABC):
                 text = text.replace("\0", "")
             if self._license:
                 licence = _licence(self._license.find(fields))
-            if self._has_metadata:
-                metadata = to_json(exactly(record, fields, self._carried))
+            if self._has_metadata or self._answers:
+                metadata = to_json(self._answers | exactly(record, fields, self._carried))
             return None, None, key, source_id, url, licence, text, messages, metadata, image
         except Refused as refusal:
             reason, detail = self._excused(record, suffix_of(record.path or name)) or refusal.args

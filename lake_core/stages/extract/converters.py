@@ -8,11 +8,12 @@ from lake_core.stages.extract import fields as names
 from lake_core.stages.extract import remarks
 from lake_core.stages.extract.captions import FILE_NAMES
 from lake_core.stages.extract.contract import SIDECAR_SUFFIXES, suffix_of
-from lake_core.stages.extract.conversion import Content, Converter, Document, Refused
+from lake_core.stages.extract.conversion import Content, Converter, Document, Refused, exactly
 from lake_core.stages.extract.detection import UNKNOWN_FORMAT, promises_data
 from lake_core.stages.extract.encodings import decode, labelled, legacy_encoding, unix_lines, wide_encoding
 from lake_core.stages.extract.fields import MISSING, Field, listed
 from lake_core.stages.extract.leftovers import seems_many
+from lake_core.stages.extract.problems import FINAL_ANSWERS, SOLUTIONS, problem_text
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.values import as_text
 
@@ -21,10 +22,14 @@ class TextConverter(Converter):
     def __init__(self, settings: ReadingSettings) -> None:
         super().__init__(settings)
         self._text = self._field("text_field", names.TEXT_NAMES)
+        self._reads_problems = settings.text_field == "text" and settings.kind == "prose"
+        self._set_aside = {names.fold(name) for name in (*settings.extra_fields, *settings.ignore_fields)}
 
     def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:
         if record.form == "json" or record.form == "row":
             text = fields.get(self._text.name) or self._text.find(fields)
+            if self._reads_problems and (text is MISSING or "solution" in fields):
+                text = self._problem(record, fields, text) or text
             if type(text) is not str:
                 text = self._other_text(text, fields)
         else:
@@ -45,6 +50,15 @@ class TextConverter(Converter):
         guess = None if is_known else legacy_encoding(record.body)
         is_many = record.form == "text" and self._settings.kind != "code" and seems_many(text)
         return [remarks.MANY_IN_ONE] * is_many + ([remarks.GUESSED + guess] if guess else [])
+
+    def _problem(self, record: RawRecord, fields: dict[str, Any], text: Any) -> str | None:
+        fields = exactly(record, fields, dict)
+        whole = problem_text(fields, text if type(text) is str else None, self._set_aside)
+        folded = {names.fold(key): key for key in fields if fields[key] not in (None, "")}
+        if whole and not folded.keys().isdisjoint(SOLUTIONS):
+            kept = (name for name in FINAL_ANSWERS if name in folded and name not in self._set_aside)
+            self._answers = {folded[name]: fields[folded[name]] for name in kept}
+        return whole
 
     def _other_text(self, value: Any, fields: dict[str, Any]) -> str:
         if value is MISSING:
@@ -142,8 +156,8 @@ class TableConverter(Converter):
 
 def _no_field(setting: str, field: Field, fields: dict[str, Any]) -> Refused:
     found = f"no single usable field {field.name!r}; the record has: {listed(fields)}"
-    if setting == "text_field" and not {"messages", "conversations"}.isdisjoint(fields):
-        return Refused("no_field", f"{found}. Set `kind: chat` on a source of conversations")
+    if setting == "text_field" and not {"messages", "conversations", "prompt"}.isdisjoint(fields):
+        return Refused("no_field", f"{found}. Set `kind: chat` on a source of conversations or prompts")
     if setting == "text_field" and "image" in fields:
         return Refused("no_field", f"{found}. Set `modality: image` on a source of images")
     return Refused("no_field", f"{found}. Set the source's `{setting}` to the right one")

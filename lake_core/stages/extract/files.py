@@ -8,7 +8,7 @@ from typing import IO, BinaryIO
 from zipfile import ZipFile
 
 from lake_core.base.listing import EDITION
-from lake_core.stages.extract import compression, detection, encodings
+from lake_core.stages.extract import compression, detection, encodings, threads
 from lake_core.stages.extract.contract import Piece, is_skipped
 from lake_core.stages.extract.detection import HEAD
 from lake_core.stages.extract.formats import archives, jsonl, parquet, registry, survivors, warc, whole
@@ -38,7 +38,9 @@ def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[Piece]:
         return jsonl.split(stream, target_bytes)
     if detection.signature_of(head) == "parquet":
         try:
-            return parquet.split(landed, target_bytes)
+            first = next(parquet.read(landed, size, landed, _WHOLE_FILE), None)
+            if not (first and threads.is_message(first.fields)):  # a message is read with those before it
+                return parquet.split(landed, target_bytes)
         except Damage:
             _check_storage(landed)
     return [_WHOLE_FILE]
@@ -57,7 +59,7 @@ def read_records(file: BinaryIO, name: str, piece: Piece | None = None, edition:
     if is_skipped(name):
         records = iter([whole.read(stream, "none", "skipped", _NOT_DATA)])
     elif detection.signature_of(head) == "parquet":
-        records = _ending_in_damage(parquet.read(landed, size, landed, piece), size)
+        records = threads.with_ancestors(_ending_in_damage(parquet.read(landed, size, landed, piece), size))
     elif piece != _WHOLE_FILE or (size > HEAD and is_plain_jsonl(head, name)):
         # The hot path. Lines are their own share of the file, and none belongs with another.
         stream = _stream_at(landed, piece.first_byte, piece.end_byte or size)
@@ -69,6 +71,7 @@ def read_records(file: BinaryIO, name: str, piece: Piece | None = None, edition:
         # A zip file is read by seeking, which leaves the stream at its start.
         unwrapped = _Unwrapper(landed).read(stream, name, 0)
         records = gather(weighed(unwrapped, size, lambda: stream.position or landed.consumed))
+        records = threads.with_ancestors(threads.as_paths(records) if edition >= 3 else records)
     number = piece.first_record
     for record in records:
         if record.reason:

@@ -13,6 +13,7 @@ _WORDS = re.compile(r"[^\W\d_]{2}[,.:;!?]?\s+[^\W\d_]|[\u0e00-\u0e7f\u3040-\u9ff
 _LOOKED_AT = 200  # characters of a value
 _CONTENT_EVEN_IF_SHORT = frozenset(
     {"title", "subject", "headline", "summary", "abstract", "question", "answer", "prompt", "response", "caption"}
+    | {"problem", "solution"}
 )
 _REMEMBERED_LAYOUTS = 1024
 _SEPARATORS = re.compile(r"<\|endoftext\|>|</s>\s*\n|\n</doc>\s*\n|\n</DOC>\s*\n|\n = [^=\n]+ = \n")
@@ -67,7 +68,9 @@ def _has_words(value: Any, even_if_short: bool, depth: int = 0) -> bool:
 
 def _is_part(value: Any, text: str) -> bool:
     """As a title is that the text begins with."""
-    return value[:1] == [text] if isinstance(value, list) else isinstance(value, str) and value.strip() in text
+    if isinstance(value, list):
+        return value[:1] == [text] or all(isinstance(item, str) and item in text for item in value)
+    return isinstance(value, str) and value.strip() in text
 
 
 def seems_many(text: str) -> bool:

@@ -12,6 +12,7 @@ from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.remarks import GUESSED
 from lake_core.stages.extract.stand_ins import stands_in
 from lake_core.stages.extract.streams import LandedFile, Stream
+from lake_core.stages.extract.threads import may_hold_threads
 
 
 def read_text(stream: Stream, head: bytes, name: str, landed: LandedFile) -> Iterator[RawRecord]:
@@ -66,6 +67,8 @@ def with_guess_noted(records: Iterator[RawRecord], encoding: str | None) -> Iter
 
 def is_plain_jsonl(head: bytes, name: str) -> bool:
     if compression.compression_of(head) or detection.signature_of(head) or encodings.wide_encoding(head):
+        return False
+    if may_hold_threads(head):
         return False
     text = head.removeprefix(codecs.BOM_UTF8)
     return not _has_mac_lines(head) and detection.text_format(text, _format_suffix(name)) == "jsonl"

@@ -20,8 +20,10 @@ def measure_chat(messages: pa.Array) -> dict[str, npt.NDArray[np.float64]]:
 
 
 def _measure(messages: list[dict[str, Any]]) -> tuple[float, float, float]:
-    turns = [_said(turn) for turn in messages if turn.get("role", turn.get("from")) not in _NOT_SPEAKERS]
-    return len(turns), turns.count(()), (len(turns) - len(set(turns))) / max(len(turns), 1)
+    spoken = [turn for turn in messages if turn.get("role", turn.get("from")) not in _NOT_SPEAKERS]
+    turns = [_said(turn) for turn in spoken]
+    answers_nothing = [turn.get("role") for turn in spoken] == ["assistant"]
+    return 0 if answers_nothing else len(turns), turns.count(()), (len(turns) - len(set(turns))) / max(len(turns), 1)
 
 
 def _said(turn: dict[str, Any]) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.select import ledger
 from lake_core.stages.select.sample import sample_fraction
 from lake_core.stages.shards.copies import count_copies
+from lake_core.stages.shards.coverage import check_coverage, coverage_warnings
 from lake_core.stages.shards.lists import list_shards
 from lake_core.stages.shards.repeats import Counts, Repeated
 from lake_core.stages.shards.rows import RowShape
@@ -35,6 +36,7 @@ class Shards(JointStage):
     screening: ScreeningStage  # every row is scanned once more
     shard_size: int
     sample: Sample | None
+    max_unknown: float = 1
     counts: Counts | None = None  # in place of its own, for a version that an erasure has taken copies from
 
     @property
@@ -62,6 +64,7 @@ class Shards(JointStage):
             "shard_size": self.shard_size,
             "sample": self.sample and self.sample.model_dump(),
             "ledger": ledger.FORMAT,
+            "max_unknown": self.max_unknown,
         }
 
     @classmethod
@@ -90,13 +93,16 @@ class Shards(JointStage):
         rows = Repeated(ledgers, self.shape, counts) if by_copies else ledgers
         listed = list_shards(workspace, self.dataset, SourceRows(self.shape, self.screening, rows), self.shard_size)
         rest = listed.rest
+        coverage = added(rest.figures).counts
+        if workspace.due is None:
+            check_coverage(coverage, self.shape.source, self.dataset, self.max_unknown)
         shards = paged(Shard, self.dataset, listed.pages, rest.shards, workspace.published.read)
         return Output(
             key=cache_key(fingerprint(summands(shards)), self.shard_size),
             pages=ledgers,
             figures=rest.figures,
             shards=shards,
-            warnings=list(self._warnings()),
+            warnings=[*self._warnings(), *coverage_warnings(coverage, self.shape.source, self.dataset)],
             counts=rest.counts,
             ledger={stage: [steps[stage]] for stage in ledger.STAGES},
         )

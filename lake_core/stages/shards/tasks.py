@@ -17,6 +17,7 @@ from lake_core.runtime.hashed import Shelf
 from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
 from lake_core.stages.privacy.stage import ScreeningStage, rescan
 from lake_core.stages.select.placement import split_names
+from lake_core.stages.shards.coverage import measure
 from lake_core.stages.shards.rows import RowShape
 from lake_format.errors import LakeError
 from lake_format.manifest import Shard
@@ -111,10 +112,12 @@ class Tokenize:
         stored = read_columns(self.store, self.unit.up_to(self.screening.name), self.shape.reads(schema.names), kept)
         if REPEATS in self.unit.top.columns:
             stored = with_repeats(stored, read_columns(self.store, self.unit, [REPEATS], kept)[0])
-        parts = []
+        parts, coverage = [], []
         for batch in batches(stored):
             scan_again(self.screening, batch, self.store, self.unit)
             parts.append(pa.record_batch(self.shape.build(batch, schema.names), schema=schema))
+            if self.shape.tokenizer:
+                coverage.append(measure(self.shape.tokenizer, parts[-1]["text"], parts[-1]["tokens"]))
         rows = pa.Table.from_batches(parts)
         names = split_names(rows["split"].unique().to_pylist())
         prefixes = (id_numbers(rows["id"])[:, 0] >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
@@ -125,7 +128,9 @@ class Tokenize:
             self.key,
             dict(zip(names, sizes.reshape(-1, BUCKETS), strict=True)),
             count_rows(rows, self.shape.license),
-            watch.stamp(Figures(records_in=len(rows), bytes_in=self.unit.top.figures.bytes_out)),
+            watch.stamp(
+                Figures(records_in=len(rows), bytes_in=self.unit.top.figures.bytes_out, counts=add_counts(coverage))
+            ),
         )
 
 

@@ -35,9 +35,14 @@ class Tokenizer:
     info: TokenizerInfo
     file: Artifact | None  # None for `bytes`
     template: ChatTemplate | None = None  # for conversations
+    control_tokens: tuple[str, ...] = ()  # those that get their own ids where a text spells them out
 
     def identity(self) -> object:
-        return replace(self.info, name=""), library_versions(["tokenizers"] if self.file else [])
+        return replace(self.info, name=""), library_versions(["tokenizers"] if self.file else []), *self.control_tokens
+
+    def encoder(self) -> Encoder:
+        assert self.file
+        return encoder_of(self.file, self.control_tokens) if self.control_tokens else encoder_of(self.file)
 
     def encode(self, texts: pa.Array) -> tuple[pa.Array, pa.Array]:
         """The `token_count` and `tokens` columns."""
@@ -45,7 +50,7 @@ class Tokenizer:
             ids, bounds = as_buffers(texts)
             ids, lengths = ids[bounds[0] : bounds[-1]], np.diff(bounds)
         else:
-            ids, lengths = self._ids(encoder_of(self.file), texts.to_pylist())
+            ids, lengths = self._ids(self.encoder(), texts.to_pylist())
         counts = lengths + (1 if self.info.bos is None else 2)
         offsets = np.concatenate([[0], np.cumsum(counts)])
         tokens, inner = np.empty(offsets[-1], f"<u{self.info.width}"), np.ones(offsets[-1], np.bool_)
@@ -58,14 +63,12 @@ class Tokenizer:
     def _ids(self, encoder: Encoder, texts: list[str]) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:
         ids, lengths = encoder.encode_all(texts)
         # A SentencePiece vocabulary has `</s>` as a piece, so its model can still match one that is typed out.
-        for special in sorted(_added_ids(encoder).intersection([self.info.bos, self.info.eos])):
-            places = np.flatnonzero(ids == special)
-            if len(places):
-                spelled = spelled_out(encoder, special)
-                owners = np.searchsorted(np.cumsum(lengths), places, "right")
-                lengths += np.bincount(owners, minlength=len(lengths)) * (len(spelled) - 1)
-                ids = np.repeat(ids, np.where(ids == special, len(spelled), 1))
-                ids[ids == special] = np.tile(spelled, len(places))
+        for special in np.unique(ids[_guarded(encoder, self.info, self.control_tokens)[ids]]).tolist():
+            places, spelled = np.flatnonzero(ids == special), spelled_out(encoder, special)
+            owners = np.searchsorted(np.cumsum(lengths), places, "right")
+            lengths += np.bincount(owners, minlength=len(lengths)) * (len(spelled) - 1)
+            ids = np.repeat(ids, np.where(ids == special, len(spelled), 1))
+            ids[ids == special] = np.tile(spelled, len(places))
         return ids, lengths
 
 
@@ -78,11 +81,16 @@ def spelled_out(encoder: Encoder, special: int) -> list[int]:
     return spelled
 
 
-@lru_cache(maxsize=2)
-def encoder_of(file: Artifact) -> Encoder:
-    return Encoder(file.read().decode("utf-8-sig"))
+@lru_cache(maxsize=4)
+def encoder_of(file: Artifact, control_tokens: tuple[str, ...] = ()) -> Encoder:
+    return Encoder(file.read().decode("utf-8-sig"), control_tokens)
 
 
-@lru_cache(maxsize=2)
-def _added_ids(encoder: Encoder) -> set[int]:
-    return set(encoder.added_tokens())
+@lru_cache(maxsize=4)
+def _guarded(encoder: Encoder, info: TokenizerInfo, control_tokens: tuple[str, ...]) -> npt.NDArray[np.bool_]:
+    """By id: whether no text may have it."""
+    guarded = np.zeros(info.vocabulary, np.bool_)
+    for id, (token, is_special) in encoder.added_tokens().items():
+        is_frame = id in (info.bos, info.eos) and token not in control_tokens
+        guarded[id] = is_frame or (is_special and id != encoder.unknown)
+    return guarded

@@ -1,7 +1,7 @@
 """Finding the tokenizer that settings name, and its begin and end tokens. Nothing is guessed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from lake_core.settings.model import TokenizerSettings
 from lake_core.stages.shards.tokenizer import Tokenizer, encoder_of
 from lake_format.errors import SettingsError
 from lake_format.manifest import TokenizerInfo
+from lake_format.names import did_you_mean
 from lake_format.storage import Store
 
 _BYTES = TokenizerInfo("bytes", None, vocabulary=257, bos=None, eos=256, width=2)
@@ -54,6 +55,13 @@ def find_tokenizer(settings: TokenizerSettings, artifacts: Artifacts) -> Tokeniz
         info = _describe(settings, file, lambda name: read_config(_download(settings, name)))
     remember(artifacts.store, memo, info)
     return Tokenizer(info, file)
+
+
+def check_control_tokens(tokenizer: Tokenizer, wanted: Iterable[str]) -> None:
+    for name in wanted if tokenizer.file else ():
+        known = [token for token, _ in tokenizer.encoder().added_tokens().values()]
+        if name not in known:
+            raise SettingsError(f"`{tokenizer.info.name}` has no control token `{name}`.{did_you_mean(name, known)}")
 
 
 def recorded_tokenizer(info: TokenizerInfo, artifacts: Store) -> Tokenizer:

@@ -21,7 +21,7 @@ from lake_format.manifest import Shard
 from lake_format.published import index_key, shard_key
 
 STAGE = "shards"
-VERSION = 1
+VERSION = 2
 _WAVE_SEGMENTS = 256
 _WAVE_BYTES = 512 << 20  # of documents per worker: it bounds scratch space, and the work that a crash loses
 

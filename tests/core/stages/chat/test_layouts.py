@@ -152,14 +152,14 @@ def test_labels(given, due, said):
 @pytest.mark.parametrize(
     ("record", "reason"),
     [
-        ({"messages": [OPENING, ASKED]}, "no_answer"),
+        ({"messages": [ASKED, turn("pilot", A)]}, "no_answer"),
         ({"messages": [ASKED, turn("assistant", " ")]}, "empty_turn"),
         ({"prompt": Q, "chosen": A, "rejected": ""}, "empty_turn"),
         ({"messages": [ASKED, CALLING[2], ANSWER]}, "result_without_call"),
         ({"prompt": Q, "chosen": A, "rejected": A}, "same_answers"),
         ({"messages": [ASKED, turn("function_call", "{name")]}, "bad_tool_call"),
         ({"chosen": [ASKED, ANSWER], "rejected": [turn("user", "Hi."), ANSWER]}, "unpaired"),
-        ({"question": Q, "answer": [A, WORSE]}, "no_field"),
+        ({"question": Q, "output": [A, WORSE]}, "no_field"),
         ({"messages": "__import__('os').getcwd()"}, "no_field"),
         ({"messages": []}, "no_text"),
         ({"text": Q}, "no_field"),
@@ -181,7 +181,7 @@ def test_settings_map_any_other_layout():
     assert converted(record, **keys, roles={"desk": "assistant", "guest": "user"})["messages"] == [ANSWER, ASKED]
     assert converted(record, **keys)["remarks"] == ["guessed_roles"]
     assert converted({"question": Q, "a": str({"text": [A]})}, answer="a.text.0")["messages"] == [ASKED, ANSWER]
-    assert converted({"prompt": Q}, allow="no_answer")["messages"] == [ASKED]
+    assert converted({"messages": [OPENING]}, allow="no_answer")["messages"] == [OPENING]
 
 
 def test_tables_give_what_json_gives():

@@ -141,7 +141,7 @@ def chat(*turns):
     [
         (None, chat(("system", ""), ("user", "2+2?"), ("assistant", "4"))),
         (None, chat(("user", [{"type": "text", "text": "Time?"}]), ("assistant", {"tool_calls": [{"name": "now"}]}))),
-        ("few_turns", chat(("system", "Be kind."), ("user", "Hello?"))),
+        ("few_turns", chat(("system", "Be kind."), ("assistant", "Hello."))),
         ("empty_turns", chat(("user", "Hello?"), ("assistant", " "))),
         ("empty_turns", chat(("user", "Hello?"), ("assistant", [{"type": "text", "text": ""}]))),
         ("repeated_turns", chat(*[("user", "Hi"), ("assistant", "Yes?")] * 3)),
