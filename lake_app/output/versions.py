@@ -5,6 +5,7 @@ from typing import Any
 
 from lake_app.terminal import print_facts, print_table, say, size
 from lake_core.base.words import plural
+from lake_core.publishing.card import exemptions_in_words
 from lake_format.manifest import Manifest
 
 
@@ -57,6 +58,7 @@ def print_version(manifest: Manifest, summary: Mapping[str, Any], workers: bool)
             f"{t.source} ({', '.join(t.columns)}) on {plural(t.rows, 'document')}, {t.unmatched:,} unmatched"
             for t in manifest.labels
         ),
+        "not screened": exemptions_in_words(summary["exemptions"]),
         "continues": summary["continues"] and "{version} from step {step:,}".format_map(summary["continues"]),
         "parts share": shared is not None and plural(shared, "document"),
         "an epoch": manifest.tokenizer and f"{plural(summary['tokens_per_epoch'], 'training token')}",

@@ -5,6 +5,7 @@ from typing import Any
 
 from lake_core.catalog.versions import LIVE, WITHDRAWN
 from lake_core.lake import Lake
+from lake_core.publishing.card import exemptions
 from lake_core.publishing.iceberg.names import DATASETS, LABELS, labels_table, table_locations, tag_of
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
@@ -49,6 +50,7 @@ def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
         "tokenizer": manifest.tokenizer and asdict(manifest.tokenizer),
         "chat_template": manifest.provenance.get("chat_template"),
         "sources": [source.in_full() for source in manifest.sources],
+        "exemptions": exemptions(parts),
         "parts": [
             asdict(part) | {"epochs": epochs}
             for part, epochs in zip(manifest.parts, part_epochs(manifest, parts) if manifest.parts else [], strict=True)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from lake_core.base.markdown import as_table, as_text
 from lake_core.catalog.versions import description_of, sources_in
@@ -31,6 +32,24 @@ def screening_limits(manifest: Manifest) -> str:
     )
 
 
+def exemptions(versions: Iterable[Manifest]) -> list[dict[str, Any]]:
+    """JSON values: for each source that has any, the kinds and the fields that screening was told to keep."""
+    found = []
+    for version in versions:
+        for source, settings in version.provenance.get("settings", {}).get("sources", {}).items():
+            kinds = [kind for kind, action in settings["pii"]["actions"].items() if action == "keep"]
+            fields = settings["pii"].get("keep_fields", [])
+            if kinds or fields:
+                found.append({"version": version.name, "source": source, "kinds": kinds, "fields": fields})
+    return found
+
+
+def exemptions_in_words(exempt: Iterable[Mapping[str, Any]]) -> str:
+    """Such as "IP_ADDRESS, the field answer in crawl"."""
+    lists = ((", ".join([*one["kinds"], *(f"the field {name}" for name in one["fields"])]), one) for one in exempt)
+    return "; ".join(dict.fromkeys(f"{kept} in {one['source']}" for kept, one in lists))
+
+
 def removed_by_rule(stages: Sequence[StageFigures]) -> dict[str, int]:
     return dict(sum((Counter(stage.removed) for stage in stages), Counter()).most_common())
 
@@ -52,6 +71,7 @@ def facts_of(manifest: Manifest) -> dict[str, str]:
         "Splits": ", ".join(f"{name} {count:,}" for name, count in manifest.counts.get("split", {}).items()),
         "Labels": ", ".join(f"{table.source} on {table.rows:,} documents" for table in manifest.labels),
         "Opt-outs": ", ".join(f"{name} {count:,}" for name, count in opt_outs(manifest.stages).items()),
+        "Not screened": exemptions_in_words(exemptions([manifest])),
         "Succeeds": ", ".join(f"{manifest.dataset}@{number}" for number in manifest.predecessors[-1:]),
         "Fingerprint": manifest.fingerprint,
     }

@@ -2,14 +2,12 @@
 
 import difflib
 import re
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from lake_core.base import pii
-from lake_core.settings.section import PRIVATE, Section
-
-Action = Literal["redact", "drop"]
+from lake_core.settings.section import ONE_OR_MORE, PRIVATE, FieldName, Section
 
 _SHORT_NAMES = {"EMAIL": pii.EMAIL, "PHONE": pii.PHONE, "CARD": pii.CARD, "IBAN": pii.IBAN}
 _SHORT_NAMES |= {"SSN": pii.SSN, "IP": pii.IP, "SECRETS": pii.SECRET}
@@ -46,10 +44,12 @@ class NameSettings(Section):
 
 
 class PiiSettings(Section):
-    action: Action = "redact"
+    action: Literal["redact", "drop"] = "redact"
     """Replace what is found, or remove the whole document."""
-    actions: dict[str, Action] = Field({})
-    """A mapping of [kinds](privacy.md) to other actions, such as `{card: drop}`."""
+    actions: dict[str, Literal["redact", "drop", "keep"]] = Field({})
+    """A mapping of [kinds](privacy.md) to other actions, such as `{card: drop}`. `keep` exempts a kind."""
+    keep_fields: Annotated[tuple[FieldName, ...], ONE_OR_MORE] = ()
+    """Extra fields, or columns of a table or a stage, that are [not screened](privacy.md#exemptions)."""
     allow: tuple[str, ...] = Field((), json_schema_extra=PRIVATE)
     """Values that stay as they are. `@example.org` stands for every address at that domain."""
     patterns: dict[str, str] = Field({}, json_schema_extra=PRIVATE)
@@ -62,6 +62,10 @@ class PiiSettings(Section):
         """Every kind that these settings look for."""
         return tuple(dict.fromkeys([*pii.BUILT_IN, *sorted(self.patterns), *(self.names.kinds if self.names else ())]))
 
+    @property
+    def kept_kinds(self) -> tuple[str, ...]:
+        return tuple(kind for kind in self.kinds if self.actions.get(kind) == "keep")
+
     def drops(self, kind: str) -> bool:
         return self.actions.get(kind, self.action) == "drop"
 
@@ -70,6 +74,8 @@ class PiiSettings(Section):
     def _a_mapping(cls, value: Any) -> Any:
         if not isinstance(value, dict | cls):
             raise ValueError("expected {action: redact} or {action: drop}; screening cannot be switched off")
+        if isinstance(value, dict) and value.get("action") == "keep":
+            raise ValueError("screening cannot be switched off. Name the kinds to keep, as in `actions: {ip: keep}`")
         if isinstance(value, dict) and "rules" in value:
             raise ValueError("there is one set of rules now, so delete `rules`. Published versions stay as they are")
         return value

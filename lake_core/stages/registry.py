@@ -142,8 +142,14 @@ def _screening(source: Source) -> Stage:
     own = [stage for stage in source.stages if isinstance(stage, UserStage)]
     strings = tuple(name for name, kind in published_columns(own).items() if kind == "string")
     identified_by = source.modality.identified_by(source.settings)
+    fields = source.settings.extra_fields if source.modality.holds_documents and not own else None
     return screening_stage(
-        source.settings.pii, source.artifacts, identified_by, strings, code=source.settings.kind == "code"
+        source.settings.pii,
+        source.artifacts,
+        identified_by,
+        strings,
+        code=source.settings.kind == "code",
+        fields=fields,
     )
 
 

@@ -2,7 +2,16 @@
 
 from lake_core.base.markdown import as_table
 from lake_core.reports.disclosure.facts import Facts, counted_in, removed_from
-from lake_core.reports.disclosure.wording import answer, by_source, by_version, item, listed, opening, periods
+from lake_core.reports.disclosure.wording import (
+    answer,
+    by_source,
+    by_version,
+    item,
+    listed,
+    not_screened,
+    opening,
+    periods,
+)
 
 
 def california_disclosure(facts: Facts) -> str:
@@ -28,6 +37,7 @@ def california_disclosure(facts: Facts) -> str:
         "Personal information": [
             by_source(sources, personal_information="Includes it"),
             by_version(facts, "Found by screening, which can miss some", lambda one: counted_in(one, "screened")),
+            not_screened(facts),
         ],
         "Aggregate consumer information": [by_source(sources, aggregate_consumer_information="Includes it")],
         "Cleaning and processing": [

@@ -6,6 +6,7 @@ import orjson
 import pyarrow as pa
 
 from lake_core.catalog.versions import description_of
+from lake_core.publishing.card import exemptions, exemptions_in_words
 from lake_core.publishing.inventory import is_live
 from lake_core.reports.disclosure.facts import Facts, removed_from
 from lake_core.reports.disclosure.wording import OPEN, answer, changes_since, listed
@@ -44,6 +45,7 @@ def croissant_metadata(published: Published, facts: Facts) -> str:
     about += [f"The data behind {name}: {OPEN}." for name in facts.unknown_parents]
     owners = sorted({answer(source.settings.owner) for source in facts.sources})
     files = [(version, file) for version in live for file in _files(published, version)]
+    exempt = exemptions_in_words(exemptions(facts.versions))
     values = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
@@ -60,6 +62,7 @@ def croissant_metadata(published: Published, facts: Facts) -> str:
         "rai:dataPreprocessingProtocol": " ".join(
             f"Removed from {one.name}, by rule: {listed(removed_from(one))}." for one in facts.versions
         ),
+        **({"rai:personalSensitiveInformation": f"Exempt from screening: {exempt}."} if exempt else {}),
         "distribution": [file for _, file in files],
         "recordSet": [_records(version, file) for version, file in files],
     }

@@ -4,7 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from lake_core.base.markdown import as_table, as_text
 from lake_core.reports.disclosure.facts import Facts, UsedSource, counted_in, removed_from
-from lake_core.reports.disclosure.wording import OPEN, answer, by_source, by_version, item, listed, opening, periods
+from lake_core.reports.disclosure.wording import (
+    OPEN,
+    answer,
+    by_source,
+    by_version,
+    item,
+    listed,
+    not_screened,
+    opening,
+    periods,
+)
 from lake_format.manifest import Manifest
 
 _CLASSES = {
@@ -116,6 +126,7 @@ def _handling(facts: Facts) -> Iterator[str]:
     yield "### 3.3 Other processing"
     yield by_version(facts, "Records removed, by rule", removed_from)
     yield by_version(facts, "Personal data and secrets found", lambda one: counted_in(one, "screened"))
+    yield not_screened(facts)
 
 
 def _blocked(version: Manifest) -> dict[str, int]:

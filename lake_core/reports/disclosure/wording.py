@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from lake_core.base.markdown import as_table, as_text
 from lake_core.base.words import plural
+from lake_core.publishing.card import exemptions, exemptions_in_words
 from lake_core.reports.disclosure.facts import Facts, UsedSource
 from lake_format.manifest import Manifest
 
@@ -56,6 +57,11 @@ def changes_since(facts: Facts) -> list[str]:
 def by_version(facts: Facts, title: str, counts: Callable[[Manifest], Mapping[str, int]]) -> str:
     """Versions may have been made from the same records in different ways, so their figures are not added up."""
     return as_table(("Version", title), [(version.name, listed(counts(version))) for version in facts.versions])
+
+
+def not_screened(facts: Facts) -> str:
+    rows = [(version.name, exemptions_in_words(exemptions([version])) or "nothing") for version in facts.versions]
+    return as_table(("Version", "Exempt from screening"), rows)
 
 
 def by_source(sources: Iterable[UsedSource], **columns: str) -> str:

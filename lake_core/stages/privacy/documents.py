@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.stages.chat.plain import render
+from lake_core.stages.privacy.answers import has_personal_answer
 from lake_core.stages.privacy.redaction import Redactor
 from lake_format.errors import LakeError
 
@@ -21,6 +22,7 @@ class Screened:
 
     batch: pa.RecordBatch
     json_columns: Sequence[str]
+    code: Sequence[int] = ()  # the rows whose texts are source files
     changed: dict[str, dict[int, bytes]] = field(default_factory=lambda: defaultdict(dict))
     counts: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     # (row, column, kind) of every finding.
@@ -39,11 +41,24 @@ class Screened:
         """A column as it will be published."""
         return pc.coalesce(self.changes(name), self.batch[name]) if self.changed[name] else self.batch[name]
 
+    def personal_answers(self, kept_fields: Sequence[str]) -> Iterator[int]:
+        """The rows whose answer or test holds personal data."""
+        for row in self.counts.keys() - self.failed.keys():
+            if fields := self.batch["metadata"][row].as_py():
+                after = self.changed["metadata"].get(row, fields.encode()).decode()
+                texts = (
+                    (self.batch[name][row].as_py() or "", own[row].decode())
+                    for name, own in self.changed.items()
+                    if row in own
+                )
+                if has_personal_answer(fields, after, texts, kept_fields):
+                    yield row
+
 
 def screen_documents(
-    batch: pa.RecordBatch, columns: Sequence[str], redactor: Redactor, json_columns: Sequence[str]
+    batch: pa.RecordBatch, columns: Sequence[str], redactor: Redactor, json_columns: Sequence[str], code: Sequence[int]
 ) -> Screened:
-    screened = Screened(batch, json_columns)
+    screened = Screened(batch, json_columns, code)
     for name in columns:
         values = batch[name]
         if name == "text" and "messages" in columns:
@@ -78,9 +93,11 @@ def _screen_column(screened: Screened, name: str, values: pa.Array, first_row: i
     """Halve the rows on an error, until the documents that cause it stand alone."""
     try:
         if name in screened.json_columns:
-            redacted = redactor.redact_json(values)
+            redacted = redactor.redact_json(values, is_data=name == "metadata")
+        elif name == "text":
+            redacted = redactor.redact_text(values, prose=True, code={row - first_row for row in screened.code})
         else:
-            redacted = redactor.redact_text(values, prose=name not in _LABEL_COLUMNS)
+            redacted = redactor.redact_text(values, prose=name not in _LABEL_COLUMNS, is_data=True)
     except (LakeError, MemoryError, ImportError, OSError):
         raise  # The machine or the settings are at fault, and a verdict would be cached for good.
     except Exception as error:

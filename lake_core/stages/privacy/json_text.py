@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|(-?[0-9][0-9.eE+-]*+)|([{\[])|[}\]]')
@@ -11,7 +11,6 @@ _TURN_KEYS = ("content", "text", "value")
 # One of these names the value beside it, as in {"name": "phone", "value": "5550132"}.
 _LABEL_KEYS = ("name", "key", "label", "field", "type", "question", "attribute", "system")
 _VALUE_KEYS = ("value", "answer", "data")
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _CONTEXT_LENGTH = 60
 
 
@@ -22,13 +21,19 @@ class Leaf(NamedTuple):
     key: str | None  # None for a key itself
     context: str  # read before the value, so that {"phone": 5550123} counts as a phone number
     siblings: set[str]  # the keys of the object around it
-    is_number: bool = False
+    path: tuple[str, ...]  # the keys that lead to it, or to its value
+
+    def is_within(self, fields: Sequence[str]) -> bool:
+        """A field's name is a key at the top, or a path from there such as `meta.answer`."""
+        return any(f"{'.'.join(self.path)}.".startswith(f"{field}.") for field in fields)
 
 
 def leaves(text: str) -> list[Leaf]:
     json.loads(text, parse_int=str)  # Anything between the tokens of a broken text would pass unscreened.
     found = []
-    outer: list[tuple[str, str, set[str]]] = []
+    outer: list[tuple[str, str, set[str], tuple[str, ...], tuple[str, ...]]] = []
+    above: tuple[str, ...] = ()
+    path = above
     parent = key = last_turn = ""
     siblings: set[str] = set()
     for token in _TOKEN.finditer(text):
@@ -36,25 +41,25 @@ def leaves(text: str) -> list[Leaf]:
         if string:
             value = json.loads(string).encode(errors="replace").decode() if "\\" in string else string[1:-1]
             if colon:
-                key = value
+                key, path = value, (*above, value)
                 siblings.add(key)
-                found.append(Leaf(*token.span(1), value, None, "", siblings))
+                found.append(Leaf(*token.span(1), value, None, "", siblings, path))
                 continue
         elif number:
             value = number
         else:
             if opening:
-                outer.append((parent, key, siblings))
+                outer.append((parent, key, siblings, above, path))
                 if opening == "{":
-                    parent, siblings = key, set()
+                    parent, siblings, above = key, set(), path
             else:
-                parent, key, siblings = outer.pop()
+                parent, key, siblings, above, path = outer.pop()
             continue
         context = f"{parent[-_CONTEXT_LENGTH:]} {key[-_CONTEXT_LENGTH:]}: "
         if key in _TURN_KEYS:
             label = "" if parent in _TURN_KEYS else parent[-_CONTEXT_LENGTH:]
             context, last_turn = f"{last_turn} {label}\n", value[-_CONTEXT_LENGTH:]
-        found.append(Leaf(*token.span(), value, key, context, siblings, bool(number)))
+        found.append(Leaf(*token.span(), value, key, context, siblings, path))
     return _with_labels(found)
 
 
@@ -72,7 +77,7 @@ def _with_labels(found: list[Leaf]) -> list[Leaf]:
 
 
 def rewrite(text: str, values: Mapping[int, str]) -> str:
-    """The text with new values for the leaves at some positions. Colliding keys are numbered."""
+    """The text with new values for the leaves at some positions, as strings. Colliding keys are numbered."""
     found = leaves(text)
     pieces, done = [], 0
     copies: dict[tuple[int, str], int] = {}
@@ -84,9 +89,6 @@ def rewrite(text: str, values: Mapping[int, str]) -> str:
                 copies[stem] = copies.get(stem, 1) + 1
                 value = f"{stem[1]} #{copies[stem]}"
             leaf.siblings.add(value)
-        pieces += [
-            text[done : leaf.start],
-            value if leaf.is_number and _NUMBER.fullmatch(value) else json.dumps(value, ensure_ascii=False),
-        ]
+        pieces += [text[done : leaf.start], json.dumps(value, ensure_ascii=False)]
         done = leaf.end
     return "".join([*pieces, text[done:]])

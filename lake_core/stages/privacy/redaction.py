@@ -8,9 +8,9 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from lake_core.base.pii import EMAIL, NAMES, Finding, placeholder
+from lake_core.base.pii import BUILT_IN, EMAIL, NAMES, Finding, placeholder
 from lake_core.settings.privacy import PiiSettings
-from lake_core.stages.privacy import json_text
+from lake_core.stages.privacy import answers, json_text
 from lake_core.stages.privacy.finder import (
     Findings,
     find_built_in,
@@ -20,7 +20,7 @@ from lake_core.stages.privacy.finder import (
 )
 from lake_core.stages.privacy.lookalikes import fold
 from lake_core.stages.privacy.names import NameModel
-from lake_core.stages.privacy.stand_ins import CodeWithin, is_stand_in, stand_in
+from lake_core.stages.privacy.stand_ins import Replacements, is_stand_in
 
 # A replacement can uncover a neighbour, by making a word boundary or by bringing a cue word within reach.
 # Real text settles in two or three rounds, and a document that does not settle is held back.
@@ -34,8 +34,10 @@ class Redactor:
     """Redacts columns under one source's settings. Redacting its output again, names apart, changes nothing."""
 
     def __init__(self, pii: PiiSettings, names: NameModel | None, *, code: bool = False) -> None:
-        """`code` says that the texts are source files."""
+        """`code` says that all texts are source files."""
         self._code = code
+        self._kept_fields = pii.keep_fields
+        self._kept_kinds = pii.kept_kinds
         self._patterns = pii.patterns
         self._names = names
         self._clean: set[tuple[int, int, int, bytes]] = set()
@@ -48,47 +50,58 @@ class Redactor:
         if self._names:
             self._names.find([])
 
-    def redact_text(self, values: pa.Array, *, prose: bool) -> Redacted:
-        """`prose` says whether a model for names, if there is one, should read the values."""
+    def redact_text(
+        self, values: pa.Array, *, prose: bool, code: Container[int] = (), is_data: bool = False
+    ) -> Redacted:
+        """`prose` says whether a model for names, if there is one, should read them. `code` has rows that are code."""
 
-        def once(texts: pa.Array, first: bool) -> Redacted:
-            return self._redact(
-                texts, range(len(texts)) if first and prose else (), {}, range(len(texts) * (self._code and prose))
-            )
+        def once(texts: pa.Array, rows: Sequence[int], first: bool) -> Redacted:
+            redacted = {}
+            for index, findings in self._find(texts, range(len(texts)) if first and prose else (), {}).items():
+                value = texts[index].as_buffer().to_pybytes()
+                if joined := self._joined(value, findings, 0):
+                    replacements = Replacements(value, is_code=self._code or rows[index] in code, is_data=is_data)
+                    redacted[index] = _replace(value, joined, 0, replacements)
+            return redacted
 
         return _settle(values, once)
 
-    def redact_json(self, values: pa.Array) -> Redacted:
-        return _settle(values, self._redact_json)
+    def redact_json(self, values: pa.Array, *, is_data: bool = False) -> Redacted:
+        """`is_data` says that the values are records' fields, and no conversations."""
+        return _settle(values, lambda texts, _, first: self._redact_json(texts, first, is_data))
 
     def findings(self, text: str) -> list[Finding]:
         """What the first round replaces, in bytes."""
         return self._joined(text.encode(), self._find(pa.array([text], pa.string()), [0], {}).get(0, ()), 0)
 
-    def _redact_json(self, values: pa.Array, first: bool) -> Redacted:
+    def _redact_json(self, values: pa.Array, first: bool, is_data: bool) -> Redacted:
         rows = range(len(values)) if self._patterns or self._names else suspect_json(values)
-        strings: list[str] = []
-        places: list[tuple[int, int]] = []
-        skip: dict[int, int] = {}
-        prose, numbers = [], set()
-        for row in rows:
-            for index, leaf in enumerate(json_text.leaves(values[row].as_py()) if values[row].is_valid else ()):
-                if first and self._names and leaf.key not in (None, "role"):
-                    prose.append(len(strings))
-                if leaf.is_number:
-                    numbers.add(len(strings))
-                skip[len(strings)] = len(leaf.context.encode())
-                strings.append(leaf.context + leaf.value)
-                places.append((row, index))
+        kept = self._kept_fields if is_data else ()
+        places = [
+            (row, index, leaf)
+            for row in rows
+            for index, leaf in enumerate(json_text.leaves(values[row].as_py()) if values[row].is_valid else ())
+            if not (kept and leaf.is_within(kept))
+        ]
+        leaves = [leaf for _, _, leaf in places]
+        strings = [leaf.context + leaf.value for leaf in leaves]
+        skip = {number: len(leaf.context.encode()) for number, leaf in enumerate(leaves)}
+        prose = [n for n, leaf in enumerate(leaves) if leaf.key not in (None, "role")] if first and self._names else []
         changes: dict[int, dict[int, str]] = defaultdict(dict)
         counts: dict[int, Counter[str]] = defaultdict(Counter)
-        for number, (value, found) in self._redact(pa.array(strings, pa.string()), prose, skip, numbers).items():
-            row, index = places[number]
-            changes[row][index] = value.decode()
-            counts[row].update(found)
+        for number, findings in self._find(pa.array(strings, pa.string()), prose, skip).items():
+            (row, index, leaf), value = places[number], strings[number].encode()
+            joined = self._joined(value, findings, skip[number])
+            if is_data and answers.is_answer(leaf):
+                joined = [one for one in joined if value[one.start : one.end] not in answers.NOBODYS]
+            if joined:
+                value, found = _replace(value, joined, skip[number], Replacements(value, is_data=is_data))
+                changes[row][index] = value.decode()
+                counts[row].update(found)
         return {row: (json_text.rewrite(values[row].as_py(), changes[row]).encode(), counts[row]) for row in changes}
 
     def _find(self, values: pa.Array, prose: Sequence[int], skip: Mapping[int, int]) -> Findings:
+        """The first `skip[row]` bytes of a value are context."""
         binary = values.view(pa.binary())
         found = find_built_in(values, clean=self._clean)
         extra: list[tuple[int, list[Finding]]] = []
@@ -104,36 +117,16 @@ class Redactor:
             found.setdefault(row, []).extend(Finding(start + shift, end + shift, kind) for start, end, kind in findings)
         return found
 
-    def _redact(
-        self, values: pa.Array, prose: Sequence[int], skip: Mapping[int, int], code: Container[int]
-    ) -> Redacted:
-        """One round. The first `skip[row]` bytes of a value are context, and are left out of the result."""
-        binary, redacted = values.view(pa.binary()), {}
-        for row, findings in self._find(values, prose, skip).items():
-            value, counts = self._replace(binary[row].as_py(), findings, skip.get(row, 0), row in code)
-            if counts:
-                redacted[row] = value, counts
-        return redacted
-
-    def _replace(self, value: bytes, findings: Iterable[Finding], done: int, code: bool) -> tuple[bytes, Counter[str]]:
-        pieces: list[bytes] = []
-        counts: Counter[str] = Counter()
-        within = CodeWithin(value)
-        for start, end, kind in self._joined(value, findings, done):
-            if code or within.holds(start, end):
-                pieces += [value[done:start], stand_in(value[start:end].decode(errors="replace"), kind).encode()]
-            else:
-                pieces += [value[done:start], placeholder(kind).encode()]
-            counts[kind] += 1
-            done = end
-        return b"".join([*pieces, value[done:]]), counts
-
     def _joined(self, value: bytes, findings: Iterable[Finding], first: int) -> list[Finding]:
         """Those that are to be replaced. Findings that overlap become one, of the kind that starts first."""
         joined: list[Finding] = []
-        done, allowed_until = first, 0
+        done, allowed_until, kept = first, 0, None
         for start, end, kind in sorted(findings, key=lambda found: (found.start, -found.end, self._rank[found.kind])):
             if end <= max(done, allowed_until) or self._within_placeholder(value, start, end):
+                continue
+            # A kept number may have another kind's shape too, but what lies within a kept value is screened.
+            if kind in self._kept_kinds or (kind in BUILT_IN and kept == (start, end)):
+                kept = start, end
                 continue
             found = value[start:end].decode(errors="replace")
             if (self._allowed and self._is_allowed(found, kind)) or is_stand_in(found, kind):
@@ -157,13 +150,25 @@ class Redactor:
         return _comparable(found) in self._allowed or (kind == EMAIL and domain in self._allowed)
 
 
-def _settle(values: pa.Array, once: Callable[[pa.Array, bool], Redacted]) -> Redacted:
-    settled = latest = once(values, True)
+def _replace(
+    value: bytes, findings: Sequence[Finding], done: int, replacements: Replacements
+) -> tuple[bytes, Counter[str]]:
+    """The first `done` bytes are left out of the result."""
+    pieces = []
+    for start, end, kind in findings:
+        pieces += [value[done:start], replacements.of(start, end, kind)]
+        done = end
+    return b"".join([*pieces, value[done:]]), Counter(one.kind for one in findings)
+
+
+def _settle(values: pa.Array, once: Callable[[pa.Array, Sequence[int], bool], Redacted]) -> Redacted:
+    """`once` does a round. It gets some values, their rows, and whether it is the first."""
+    settled = latest = once(values, range(len(values)), True)
     for _ in range(MAX_ROUNDS):
         if not latest:
             return settled
         rows = list(latest)
-        again = once(pa.array([latest[row][0] for row in rows], pa.binary()).view(pa.string()), False)
+        again = once(pa.array([latest[row][0] for row in rows], pa.binary()).view(pa.string()), rows, False)
         latest = {rows[index]: (value, settled[rows[index]][1] + found) for index, (value, found) in again.items()}
         settled = settled | latest
     raise RuntimeError("redaction did not settle")

@@ -3,14 +3,17 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
+from lake_core.runtime.stage import Inputs, Output
+from lake_core.runtime.workspace import Workspace
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.privacy.identifiers import content_ids
 from lake_core.stages.privacy.names import NameModel, pin_name_model
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from lake_core.stages.privacy.documents import Screened
 
 FAILED = "failed"
+PERSONAL_ANSWER = "personal_answer"
 # What `rescan` reports for an `id`, or a conversation's `text`, that does not follow from the content.
 MISMATCH = "mismatch"
 
@@ -32,12 +36,17 @@ class ScreeningStage(DocumentStage):
     identified_by: tuple[str, ...] = ("text",)  # the columns that a document's `id` is the hash of
     added: tuple[str, ...] = ()  # the string columns of users' stages
     names: NameModel | None = None
-    code: bool = False  # whether the texts are source files
+    code: bool = False  # whether all texts are source files; otherwise each one's genre says
+    fields: tuple[str, ...] | None = None  # that `metadata` holds, if the settings tell
     rescans: bool = True  # false while a version that other rules screened is reproduced
 
     @property
     def is_chat(self) -> bool:
         return "messages" in self.identified_by
+
+    @property
+    def is_table(self) -> bool:
+        return self.identified_by == ("metadata",)
 
     @property
     def text_columns(self) -> tuple[str, ...]:
@@ -49,7 +58,8 @@ class ScreeningStage(DocumentStage):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.text_columns + self.identified_by))
+        genre = ("genre",) if self.identified_by == ("text",) else ()
+        return tuple(dict.fromkeys(self.text_columns + self.identified_by + genre))
 
     @property
     def libraries(self) -> tuple[str, ...]:
@@ -68,6 +78,7 @@ class ScreeningStage(DocumentStage):
         return {
             "identified_by": list(self.identified_by),
             "drops": [kind for kind in self.pii.kinds if self.pii.drops(kind)],
+            "keeps": [self.pii.kept_kinds, sorted(self.pii.keep_fields)],
             "allow_and_patterns": hashlib.sha256(private.encode()).hexdigest(),
             "names": self.names.identity() if self.names else None,
             "code": self.code,
@@ -78,6 +89,16 @@ class ScreeningStage(DocumentStage):
 
         Redactor(self.pii, self.names).warm_up()
 
+    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+        output = super().run(workspace, inputs)
+        unused = [
+            f"`pii.keep_fields` of `{inputs.source}` has `{name}`, which is not among its `extra_fields`, so it exempts "
+            "nothing. Texts and conversations are always screened."
+            for name in self.pii.keep_fields
+            if self.fields is not None and not any(f"{name}.".startswith(f"{field}.") for field in self.fields)
+        ]
+        return replace(output, warnings=[*output.warnings, *unused])
+
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         screened = self._screen(batch)
         rules: list[str | None] = [None] * batch.num_rows
@@ -87,6 +108,8 @@ class ScreeningStage(DocumentStage):
             rules[row] = next((kind for kind in self.pii.kinds if kind in found and self.pii.drops(kind)), None)
             redactions[row] = json.dumps(found, sort_keys=True, separators=(",", ":"))
             counts.update(found)
+        for row in self._personal_answers(screened):
+            rules[row] = rules[row] or PERSONAL_ANSWER
         for row in screened.failed:
             rules[row] = FAILED
         columns = {name: screened.changes(name) for name in self.text_columns}
@@ -101,19 +124,31 @@ class ScreeningStage(DocumentStage):
         if screened.failed:
             return [Measure(FAILED, screened.failed[0], "screened without an error", False)]
         found = screened.counts.get(0, Counter())
-        return [
+        measures = [
             Measure(kind, found[kind], "none", not found[kind])
             if self.pii.drops(kind)
             else Measure(kind, found[kind], "redacted", True)
             for kind in self.pii.kinds
         ]
+        return [*measures, *(Measure(PERSONAL_ANSWER, 1, "none", False) for _ in self._personal_answers(screened))]
+
+    def _personal_answers(self, screened: "Screened") -> list[int]:
+        """A table's row stays, with placeholders. Were it removed, an older row of its key would take its place."""
+        return [] if self.is_table else list(screened.personal_answers(self.pii.keep_fields))
+
+    def _source_files(self, batch: pa.RecordBatch) -> Sequence[int]:
+        if "genre" not in batch.schema.names:  # The second scan writes nothing, and does without it.
+            return ()
+        return pc.indices_nonzero(pc.equal(batch["genre"], "code").fill_null(False)).to_pylist()
 
     def _screen(self, batch: pa.RecordBatch, *, with_names: bool = True) -> "Screened":
         from lake_core.stages.privacy.documents import screen_documents
         from lake_core.stages.privacy.redaction import Redactor
 
         redactor = Redactor(self.pii, self.names if with_names else None, code=self.code)
-        return screen_documents(batch, self.text_columns, redactor, self.json_columns)
+        exempt = set(self.added).intersection(self.pii.keep_fields)
+        columns = [name for name in self.text_columns if name not in exempt]
+        return screen_documents(batch, columns, redactor, self.json_columns, self._source_files(batch))
 
 
 def screening_stage(
@@ -123,8 +158,10 @@ def screening_stage(
     added: tuple[str, ...] = (),
     *,
     code: bool = False,
+    fields: tuple[str, ...] | None = None,
 ) -> ScreeningStage:
-    return ScreeningStage(pii, identified_by, added, pin_name_model(pii.names, artifacts) if pii.names else None, code)
+    names = pin_name_model(pii.names, artifacts) if pii.names else None
+    return ScreeningStage(pii, identified_by, added, names, code, fields)
 
 
 def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str, str]]:

@@ -60,7 +60,9 @@ _ACCOUNT = re.compile(
 _CODE = re.compile(
     r"^[ \t]*(?:def|return|class|import|elif|function|func|const|let|var|public|private|raise|try:"
     r"|else:|>>>|@\w+)(?!\S*[=:] ?\w)"
-    r"[ (\n]|\b(?:self|this)\.\w|^[ \t]*(?:if|for|while|with) .*[:{]$|^[ \t]*(?:[\w.]+ = )?[\w.]+\(.*[(),;]?$|\"\"\"",
+    r"[ (\n]|\b(?:self|this)\.\w|^[ \t]*(?:if|for|while|with) .*[:{]$|^[ \t]*(?:[\w.]+ = )?[\w.]+\(.*[(),;]?$|\"\"\""
+    r"|^[ \t]*(?:\((?:defun|let\*?|setq|when|unless|or|and|lambda) |#(?:define|include) |(?:pub )?fn \w+\(|my \$)"
+    r"|\) (?:->|\{)$| struct \{$",
     re.MULTILINE,
 )
 _NO_PASSWORD = re.compile(
@@ -105,7 +107,7 @@ _STATEMENTS = [
         r"^password 51:b:SECRET",  # Remote Desktop
         r'^(?:proxy-)?user = "[\w.@-]+:(?P<secret>[^"\s]{3,128})"',  # curl
         r"^(?:rootpw|user) .{0,80}?--plaintext +SECRET",  # Kickstart
-        r"(?i:identified (?:with \w+ )?by|(?:user|role|login) \S+ [\w ]{0,60}?password ?=?) N?(?=')SECRET",
+        r"(?i:(?<!is )(?<!are )(?<!be )identified (?:with \w+ )?by|(?:user|role|login) \S+ [\w ]{0,60}?password ?=?) N?(?=')SECRET",
         r"^[ \t]*(?:user|poll) .{0,160}?\bpass(?:word)? +(?=[\"'])SECRET",  # fetchmail
         r"^[ \t]*username \S+ (?:privilege \d+ )?(?:password|secret) SECRET[ \t\r]*$",
         r"^[ \t]*enable (?:password|secret) SECRET[ \t\r]*$",

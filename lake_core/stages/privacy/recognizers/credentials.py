@@ -57,7 +57,7 @@ _ABOUT_IT = re.compile(
     r"|hash\w*|digest|fingerprint|sha\w*|md5?|algo\w*|alias|provider|backend|scope|host|server|user\w*|list|map|set|reset"
 )
 _OPEN_KEY = re.compile(
-    r"pub|public|publishable|site|host|cache|primary|foreign|sort|partition|row|object|s3|idempotency|registry|gpg|map"
+    r"pub|public|publishable|site|host|cache|primary|foreign|sort|partition|row|object|s3|idempotency|registry|gpg|map|verifier|blob"
     r"|next|page|continuation|csrf|pad|bos|eos|unk|mask|sep|cls|image|special|hot|monkey|turkey|hockey|donkey"
 )
 _TYPE = r"(?:\??[ \t]*:[ \t]*|[ \t]+)(?:[&*\[\]'\w.<>?|]{2,24}+[ \t]*){1,3}?"
@@ -157,7 +157,7 @@ def _kind_of(name: str) -> str | None:
             has_suffix = parts[at].startswith("passw") and (name.isupper() or name.islower()) and "." not in name
             return "password" if at == len(parts) - 1 or has_suffix else "key"
         if _KEY.fullmatch(parts[at]):
-            if any(map(_OPEN_KEY.fullmatch, parts[max(0, at - 1) : at + 1])):
+            if any(map(_OPEN_KEY.fullmatch, parts[max(0, at - 1) : at + 1])) or parts[at - 2 : at] == ["public", "key"]:
                 return None
             return "bare" if parts[-1:] in (["key"], ["keys"]) and (at == 0 or parts[at - 1] == "self") else "key"
         is_its_hash = parts[at] in ("hash", "digest") and at and _PASSWORD.fullmatch(parts[at - 1])
@@ -174,6 +174,8 @@ def _value_after(text: str, first: int, last: int, kind: str) -> Finding | None:
         return Finding(*phrase.span(2), SECRET)
     if quoted := _QUOTED.match(text, joint.end()):
         value, span = quoted[2], quoted.span(2)
+    elif joint["space"] and "#define" in text[max(0, first - 24) : first]:  # its secrets are strings
+        return None
     elif kind == "password" and (line := _TO_THE_END.match(text, joint.end())) and _starts_line(text, first):
         value, span = line[0], line.span()
     elif (bare := _BARE.match(text, joint.end())) and not joint["argument"]:

@@ -11,6 +11,7 @@ from lake_core.stages.privacy.recognizers.presidio import pattern_recognizer
 
 REACH = 110  # the most that is read after a cue
 _GAP = 48  # between a cue and its number
+_FRACTION = re.compile(r"\d{1,3}\.\d{5,}")
 
 
 class Scheme(NamedTuple):
@@ -58,6 +59,12 @@ SCHEMES = {
 # These name no country, so every scheme with a check is tried.
 _GENERAL = ("national id", "id number", "id card", "identity", "tax id", "taxpayer", "personal number")
 _ORDINARY_WORDS = ("sin", "nas", "run", "pan", "inn")  # cues in capitals only
+# What follows these cues where they are words of mathematics.
+_OF_MATHEMATICS = {
+    "identity": re.compile(r"(?i)(?![ _-]?(?:card|code|doc|id|n[or]\b|num|is\b)|\W{0,2}[:#=]|\W{1,3}\w?\d)"),
+    "sin": re.compile(r"\("),
+}
+_DIGITS = re.compile(r"\d(?:[ ./-]?\d){2}")  # which every scheme has
 CUES = tuple(dict.fromkeys([*(cue for scheme in SCHEMES.values() for cue in scheme.cues), *_GENERAL]))
 
 
@@ -80,10 +87,12 @@ ANY_CUE = re.compile("|".join(f"({_cue_pattern(cue)})" for cue in CUES), re.IGNO
 def find_national_ids(text: str, start: int, end: int) -> Iterator[Finding]:
     for found in ANY_CUE.finditer(text, start, end + 2):
         cue, after = CUES[(found.lastindex or 1) - 1], text[found.end() : found.end() + REACH]
-        for country, scheme in SCHEMES.items():
+        if cue in _OF_MATHEMATICS and _OF_MATHEMATICS[cue].match(after):
+            continue
+        for country, scheme in SCHEMES.items() if _DIGITS.search(after) else ():
             if cue in scheme.cues or (cue in _GENERAL and scheme.check):
                 for result in _recognizer(country).analyze(after, [NATIONAL_ID]):
-                    if result.start <= _GAP:
+                    if result.start <= _GAP and not _FRACTION.fullmatch(after, result.start, result.end):
                         yield Finding(found.end() + result.start, found.end() + result.end, NATIONAL_ID)
 
 

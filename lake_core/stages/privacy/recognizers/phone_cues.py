@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from lake_core.base.pii import PHONE, Finding
-from lake_core.stages.privacy.recognizers.phones import RUN, could_be_a_phone, count_digits
+from lake_core.stages.privacy.recognizers.phones import RUN, could_be_a_phone, count_digits, is_mathematics
 
 # The starts of words, so that they cover each one's forms.
 _STEMS = (
@@ -32,5 +32,7 @@ def find_phones(text: str, start: int, end: int) -> Iterator[Finding]:
     for run in RUN.finditer(text, start, end):
         first, last = run.span()
         cued = 8 <= count_digits(run[0]) <= 13 and _CUE.search(text[max(0, first - _REACH) : first].lower())
-        if cued and not re.match(r"[A-Za-z#-]", text[first - 1]) and could_be_a_phone(text, first, last):
+        if not cued or re.match(r"[A-Za-z#-]", text[first - 1]):
+            continue
+        if could_be_a_phone(text, first, last) and not is_mathematics(text, first, last):
             yield Finding(first + (run[0][0] == "(" and ")" not in run[0]), last, PHONE)

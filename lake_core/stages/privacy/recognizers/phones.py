@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from lake_core.base.pii import PHONE, Finding
 from lake_core.stages.privacy.lookalikes import is_within_uuid
+from lake_core.stages.privacy.recognizers import mathematics
 from lake_core.stages.privacy.recognizers.addresses import DOTTED_QUAD
 
 FEWEST_DIGITS = 7
@@ -29,16 +30,19 @@ _NATIONAL = re.compile(
     r"(?:1 )?[2-9]\d\d [2-9]\d\d \d{4}|\(0\d{1,4}\) ?\d{3,4}[ -]?\d{3,4}|0[1-9]\d{0,3}(?: \d{2,4}){2,4}"
     r"|0[1-9](?:\.\d\d){4}|0[1-9]\d{0,2}-\d{3,4}-\d{4}|07\d{3} \d{6}|00[1-9]\d{0,2}(?:[ -]\d{2,4}){3,4}"
 )
+_PRIVATE_ADDRESS = re.compile(r"(?:10|127|172|192)(?:\.\d{1,3}){3}")
 _YEAR = r"(?:1[89]|20)\d\d"
 _DAY = r"(?:[0-2]?\d|3[01])"
 _NOT_A_PHONE = re.compile(
     rf"\(?(?:{_YEAR}([./-]){_DAY}\1{_DAY}|{_DAY}([./-]) ?{_DAY}\2 ?{_YEAR})(?!\d|[./-]\d).*"  # dates
     rf"|\(?{_YEAR}(?: ?[/-] ?| ){_YEAR}|(?:\d\d? )?\(?{_YEAR}\)? \(?\d\d?(?: \d\d?)?|\d+ \({_YEAR}"
     r"|\d+\.\d{1,2}|\d{1,2}\.\d+|\d+\.\d\d? ?[ /-] ?\d.*|.*[ /-]\d+\.\d\d?|\d+00 ?- ?\d+000"  # amounts and ranges
+    r"|[1-9]\d{4,}\.\d{3}|(?P<hundreds>[1-9]\d*)00 ?- ?(?P=hundreds)99"
     r"|[1-9]\d{0,2}(?:[ .]?\d{3})*[ .]?000|97[89][ -]?\d(?:[ -]?\d){9}|\d\d?\.\d\.\d+(?:\.\d+)*"  # and ISBNs, versions
     r"|(?:\d+\D+)*?(?:\d\D+){3}\d.*"  # page links and scores
+    r"|(?:\d{1,3}\.){3}\d{1,3}/\d\d?"  # networks
 )
-_AMOUNT_BEFORE = re.compile(r"(?:[$€£¥₹#*×^]|\d[,:]|\d ?[=+]|\b(?:usd|eur|gbp|rs\.?|isbn\S{0,4}))\Z")
+_AMOUNT_BEFORE = re.compile(r"(?:[$€£¥₹#*×^]|\d\\,|\d\{,\}|\d[,:]|\d ?[=+]|\b(?:usd|eur|gbp|rs\.?|isbn\S{0,4}))\Z")
 _AMOUNT_AFTER = re.compile(
     r"[A-Za-z0-9]|[,:]\d\d?(?!\d)|,\d{3}(?!\d)| ?(?:[%€$£₹×円元]|[=*+] ?\d{1,6}(?![\d (.-])"
     r"|(?:dollars|euros?|usd|eur|units|people|users|times|bytes)\b)"
@@ -57,8 +61,8 @@ VERBS = (
 )  # fmt: skip
 UNSPACED = ("电话", "電話", "手机", "手機", "携帯", "전화", "연락처", "هاتف", "تلفن", "फोन", "โทร", "☎", "📞")
 _CUE = re.compile(
-    rf"(?<![^\W\d_])(?:({'|'.join(NOUNS)}|(?:my|our|his|her|your|their) number)|{'|'.join(VERBS)})(?![^\W\d_])"
-    rf"|({'|'.join(UNSPACED)})"
+    rf"(?<![^\W\d_])(?:({'|'.join(NOUNS)}|(?:my|our|his|her|your|their) (?:number|cell))|(?<!\\)(?:{'|'.join(VERBS)}))"
+    rf"(?![^\W\d_])|({'|'.join(UNSPACED)})"
 )
 ANY_CUE = re.compile("|".join([*NOUNS, *VERBS, *UNSPACED, "number"]))
 _CUE_AFTER = re.compile(r"[ (-]{1,2}(?:phone|tel|fax|mobile|cell|office|home|work)(?![a-z:]| [a-z])")
@@ -68,7 +72,18 @@ _FILLER = re.compile(
 )
 _LEADS_UP = re.compile(r"[^.!?\n]*(?:\b(?:at|on|to|my \w+)|:)\s*")
 _SAME_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?! ))*+\s*+")
+_ALSO_OTHER_THINGS = ("cell", "ph", "mob")
+_REACHES_SOMEONE = re.compile(r"[a-z:]")
 _OTHER_LABEL = re.compile(r"(?<![a-z])(?:order|invoice|serial|model|part|id|ref|sku|patent|version|price|imei|zip)\b")
+_NAMED = re.compile(
+    rf"(?:(?<![^\W\d_])(?:{'|'.join(NOUNS)}|call|dial)(?:[ _]?(?:numbers?|no|nr))?|{'|'.join(UNSPACED)})"
+    r"(?: is| me| us| at| on)*[\s.:=*\"'(\[]*\Z"
+)
+_NEVER_ARITHMETIC = re.compile(r"(?:^|[(-])0\d|\d\) ?\d|^\+\d{1,3} \d\d?\d?\d? \d{4}")
+_GROUPED = re.compile(r"(?:\+\d{1,3} \d{1,5}|1 \d{3}|\d{2,4})(?: \d{2,8}){1,4}(?<=.{11})")
+_SIGNED_FIGURES = re.compile(r"\+[1-9]\d*(?:\.\d+)?(?: ?- ?[1-9]\d*(?:\.\d+)?)*|\+[1-9]\d{0,2}(?:[ .]\d{3})+")
+_SIGNED_BEFORE = re.compile(r"(?<![^\s\[(|])([-+][1-9](?:[\d.]| (?=\d{3}\b))*) \Z")
+_SIGNED_AFTER = re.compile(r"\)? ([-+][1-9](?:[\d.]| (?=\d{3}\b))*+)(?![\w(:/-]| [\da-z(])")
 GATE = (
     r"\+ ?\(?\d|\(\d{3}\)[ .-]{0,3}\d{3}|[2-9]\d\d(?:[ /-]\d{3}-|\.\d{3}\.)\d{4}"
     rf"|(?:^|\D)(?:{_NATIONAL.pattern})(?:\D|$)|(?i:{ANY_CUE.pattern}|\d[ (-]{{1,2}}(?:home|work))"
@@ -85,9 +100,49 @@ def find_phones(text: str, start: int, end: int) -> Iterator[Finding]:
         if "+" in run[0][:2] and (stop := _international_end(text, first, last)):
             spans = [(first, stop), *(span for span in spans if span[0] >= stop)]
         for left, right in spans or _national_spans(text, first, last):
+            if is_mathematics(text, left, right):
+                continue
             extension = _EXTENSION.match(text, right)
             unclosed = text[left] == "(" and ")" not in text[left:right]
             yield Finding(left + unclosed, extension.end() if extension else right, PHONE)
+
+
+def is_mathematics(text: str, first: int, last: int) -> bool:
+    written, (before, after) = text[first:last], mathematics.around(text, first, last)
+    if _NEVER_ARITHMETIC.search(written) or _NAMED.search(before[-24:].lower()):
+        return False
+    if mathematics.is_in_a_formula(written, before, after):
+        return True
+    if written[0] == "+" and _is_beside_a_term(written, before, after):
+        return True
+    return mathematics.is_among_figures(written, before, after, lambda other: _is_alike(other, written))
+
+
+def _is_beside_a_term(written: str, before: str, after: str) -> bool:
+    """Phones follow postcodes and each other. So a likely one needs a signed figure beside it that is no phone."""
+    signed = [found[1] for found in (_SIGNED_BEFORE.search(before), _SIGNED_AFTER.match(after)) if found]
+    follows_a_figure = re.search(r"[\d)%] \Z", before)
+    if not (signed or follows_a_figure) or not _SIGNED_FIGURES.fullmatch(written):
+        return False
+    return not all(map(_is_international, (written, *signed)))
+
+
+def _is_international(written: str) -> bool:
+    digits = _digits(written)
+    is_usual = 11 <= len(digits) <= 12 and " -" not in written
+    return written[0] == "+" and _likeness(digits) >= (1 if is_usual else 2)
+
+
+def _is_alike(other: str, written: str) -> bool:
+    if " " in other:
+        return bool(_GROUPED.fullmatch(other)) or any(_is_alike(one, written) for one in other.split())
+    if written[0] == "+":
+        return _is_international(other)
+    return FEWEST_DIGITS <= len(other) <= _MOST_DIGITS
+
+
+def _digits(written: str) -> str:
+    return "".join(_GROUP.findall(written))
 
 
 def _international_end(text: str, first: int, last: int) -> int | None:
@@ -95,6 +150,8 @@ def _international_end(text: str, first: int, last: int) -> int | None:
     before = text[max(0, first - 2) : first]
     if before[-1:].isdigit() or (text[first + 1] == " " and before.rstrip()[-1:] in (*"0123456789)",)):
         return None  # a sum
+    if _PRIVATE_ADDRESS.fullmatch(text, first + 1, last):
+        return None
     if _PLAINLY_INTERNATIONAL.fullmatch(text, first, last):
         return last
     digits, ends = "", []
@@ -164,9 +221,12 @@ def _has_cue(before: str, after: str, *, grouped: bool) -> bool:
         gap = before[cue.end() :]
         if re.search(r"[a-z]\Z", gap) or _OTHER_LABEL.search(gap):
             continue
+        if cue[0] in ("reach", "reached") and not _REACHES_SOMEONE.search(gap):  # a sum reaches a figure
+            continue
         if _FILLER.fullmatch(gap) and (cue.lastindex or grouped or _is_spoken(cue[0], gap)):
             return True
-        if grouped and (_SAME_SENTENCE if cue.lastindex else _LEADS_UP).fullmatch(gap):
+        names_a_phone = cue.lastindex and (cue[0] not in _ALSO_OTHER_THINGS or re.search("number|phone", gap))
+        if grouped and (_SAME_SENTENCE if names_a_phone else _LEADS_UP).fullmatch(gap):
             return True
     return False
 
@@ -176,5 +236,5 @@ def _is_spoken(verb: str, gap: str) -> bool:
     return (
         gap[:1] in (" ", ":")
         and "=" not in gap
-        and (verb in ("call", "dial", "desk", "contact") or gap.strip(" :") != "")
+        and (verb in ("call", "dial", "desk", "contact") or gap.strip(" :\"'") != "")
     )
