@@ -127,8 +127,9 @@ def whole_texts(values: pa.Array) -> scan.Integers:
 def suspect_json(values: pa.Array) -> list[int]:
     """The rows whose JSON text is worth taking apart. Two of its escapes can hide a candidate from the scan."""
     escaped = pc.indices_nonzero(pc.match_substring_regex(values, r"\\[u/]").fill_null(False))
-    cued = pc.match_substring_regex(values, _JSON_CUES, ignore_case=True)
-    plain = pc.if_else(cued, values, pc.replace_substring_regex(values, _JSON_COUNT, '":0,'))
+    plain = pc.replace_substring_regex(values, _JSON_COUNT, '":0,')
+    if not plain.equals(values):  # the cues are slow to compile
+        plain = pc.if_else(pc.match_substring_regex(values, _JSON_CUES, ignore_case=True), values, plain)
     return sorted({*candidates(plain)[:, 0].tolist(), *escaped.to_pylist()})
 
 

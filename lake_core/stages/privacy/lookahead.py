@@ -51,7 +51,7 @@ def may_have_a_value(data: Bytes, at: int, end: int, may_be_a_word: bool) -> boo
         return True
     for place in range(at, min(end, at + 80)):
         if data[place] in (10, 61):  # after a type, or before the line that has the value
-            if data[place] == 61 or place <= name_end + 3:
+            if data[place] == 61 or (place <= name_end + 3 and _may_begin_a_value(data, place, end)):
                 return True
             break
     stop = word_end(data, at, min(end, at + 600))
@@ -63,6 +63,15 @@ def may_have_a_value(data: Bytes, at: int, end: int, may_be_a_word: bool) -> boo
         if not 97 <= data[place] <= 122 and not (place == stop - 1 and data[place] in (44, 46)):
             return stop - at >= 6
     return False
+
+
+@helper
+def _may_begin_a_value(data: Bytes, at: int, end: int) -> bool:
+    """Whether a quote, `value` or Subversion's `V` comes next, after white space."""
+    stop = min(end, at + 48)
+    while at < stop and data[at] <= 32:
+        at += 1
+    return at < stop and (data[at] in (34, 39, 86, 92, 96, 118) or data[at] >= 0x80)
 
 
 @helper

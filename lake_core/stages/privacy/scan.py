@@ -28,6 +28,7 @@ from lake_core.stages.privacy.lookalikes import PLAIN
 
 Integers = npt.NDArray[np.int64]
 Grams = npt.NDArray[np.uint16]
+Masks = npt.NDArray[np.uint32]
 
 # The families of candidates. Each goes to its own recognizers.
 FAMILIES = 15
@@ -59,6 +60,7 @@ class Tables(NamedTuple):
     classes: Bytes  # by ASCII character
     stops: Bytes  # by byte: whether the scan has to look closer
     grams: Grams  # by hash of three bytes: whether a marker may end here
+    fourths: Masks  # by the same hash: a bit for the low five bits of each byte that may come before those three
     words: Bytes  # one row per marker
     markers: Integers  # one row per marker: hash, length, then the fields of `Marker`
 
@@ -68,7 +70,7 @@ def make_tables(markers: tuple[Marker, ...]) -> Tables:
     plain = np.zeros(0x10000, np.uint8)
     plain[:128] = np.arange(128)
     classes, stops = np.zeros(256, np.uint8), np.zeros(256, np.uint8)
-    grams = np.zeros(1 << _GRAM_BITS, np.uint16)
+    grams, fourths = np.zeros(1 << _GRAM_BITS, np.uint16), np.zeros(1 << _GRAM_BITS, np.uint32)
     for character, folded in PLAIN.items():
         plain[ord(character)] = ord(folded)
         if folded in "0123456789@":
@@ -86,7 +88,8 @@ def make_tables(markers: tuple[Marker, ...]) -> Tables:
         gram = _last_gram(word)
         rows.append([gram, len(spelled), *fields])
         grams[gram] = grams[gram] or index + 1  # the first marker to try
-    return Tables(plain, classes, stops, grams, words, np.array(rows, np.int64))
+        fourths[gram] |= np.uint32(1 << (spelled[-4] & 31) if len(spelled) > 3 else 0xFFFFFFFF)
+    return Tables(plain, classes, stops, grams, fourths, words, np.array(rows, np.int64))
 
 
 def _last_gram(word: str) -> int:
@@ -237,13 +240,15 @@ def _marker_ends_at(data: Bytes, after: int, first: int, end: int, word: Bytes, 
 
 
 @inlined
-def _next_stop(data: Bytes, at: int, end: int, stops: Bytes, grams: Grams) -> tuple[int, int]:
+def _next_stop(data: Bytes, at: int, end: int, stops: Bytes, fourths: Masks) -> tuple[int, int]:
     """The next byte that may begin a candidate or end a marker, and the hash there. Nearly all time is spent here."""
-    recent = np.int64(data[at - 2]) << 8 | data[at - 1] if at >= 2 else np.int64(data[0])
+    recent = np.int64(0)
+    for place in range(max(0, at - 3), at):
+        recent = recent << 8 | data[np.uint64(place)]
     while at < end:
         byte = data[np.uint64(at)]
         recent = recent << 8 | byte
-        if stops[byte] | grams[np.uint64(_gram(recent))]:
+        if stops[byte] | (np.int64(fourths[np.uint64(_gram(recent))]) >> (recent >> 24 & 31) & 1):
             break
         at += 1
     return at, _gram(recent)
@@ -270,6 +275,7 @@ def _propose(
     classes: Bytes,
     stops: Bytes,
     grams: Grams,
+    fourths: Masks,
     words: Bytes,
     markers: Integers,
     found: Integers,
@@ -279,7 +285,7 @@ def _propose(
         first, end = offsets[row], offsets[row + 1]
         at = number_end = encoded_end = secret_end = table_end = first
         while at < end:
-            at, gram = _next_stop(data, at, end, stops, grams)
+            at, gram = _next_stop(data, at, end, stops, fourths)
             if at == end:
                 break
             for index in range(grams[gram] - 1 if grams[gram] else len(markers), len(markers)):

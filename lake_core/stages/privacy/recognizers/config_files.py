@@ -5,7 +5,7 @@ an account, such as a user or a host. `credentials` finds the values that look l
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lake_core.base.pii import SECRET, Finding
 
@@ -19,12 +19,18 @@ LEADS = (
     *("sessionid=", "sessid=", "session=", "session_id=", ".sid="),
 )
 
+
+def any_case(words: Iterable[str]) -> re.Pattern[str]:
+    """With plain first letters, `re` skips to them, which is several times quicker than IGNORECASE."""
+    return re.compile("|".join(f"{first}(?i:{word[1:]})" for word in words for first in (word[0], word[0].upper())))
+
+
 _OWNERS = (
     "db|database|user|smtp|s?ftp|imap|pop3?|e?mail|admin|root|auth|ssh|become|sudo|proxy|irc|ldap|bind|my?sql|pg|redis"
     "|default|store|key|http|web|wifi|mqtt|rpc|server|login|sasl|vpn|sip|api|rabbitmq|mongo|master|account|require"
 )
-_STEM = re.compile(r"(?=[pksatPKSAT])(?i:pass|pw|psk|key|salt|secret|pepper|token|auth)")
-_START_OF_NAME = re.compile(r"(?<![\w.-])[\w.-]++\Z")
+_STEM = any_case(("pass", "pw", "psk", "key", "salt", "secret", "pepper", "token", "auth"))
+_NAME_BACKWARDS = re.compile(r"[\w.-]{1,60}+(?![\w.-])")
 _NAME = re.compile(
     r"(?<![\w.-])(?P<name>(?P<owner>[\w.-]{0,60}?)(?:(?P<full>pass(?:w(?:or)?d|_?phrase|code)|(?<![a-z])psk|keymaterial"
     rf"|pre-?shared[_-]?key|masterauth|(?:{_OWNERS})[_.-]?(?:pass|pwd?))|(?<![a-z])(?:pass|pwd)|secret)[_-]?\d?)(?![\w.-])",
@@ -129,8 +135,8 @@ _BARE_KEY_WITH_SIGNS = re.compile(r"""[A-Z_]{0,12}=()([^\s"']{32,200})(?=[ \t\r]
 
 def find_passwords(text: str, start: int, end: int) -> Iterator[Finding]:
     for stem in _STEM.finditer(text, start, end):
-        before = _START_OF_NAME.search(text, max(0, stem.start() - 60), stem.start())
-        name = _NAME.match(text, before.start() if before else stem.start())
+        before = _NAME_BACKWARDS.match(text[max(0, stem.start() - 61) : stem.start()][::-1])
+        name = _NAME.match(text, stem.start() - (before.end() if before else 0))
         if name and (found := _password_after(text, name)):
             yield found
         key = _KEY_WITH_SIGNS.match(text, stem.end()) or _BARE_KEY_WITH_SIGNS.match(text, stem.end())

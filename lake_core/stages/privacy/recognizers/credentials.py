@@ -7,9 +7,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from lake_core.base.pii import SECRET, Finding
-from lake_core.stages.privacy.recognizers.config_files import is_no_password
+from lake_core.stages.privacy.recognizers.config_files import any_case, is_no_password
 
 # What the candidate scan looks for: the stems of names, and words before a secret that has no name.
 STEMS = ("pass", "pwd", "_pw", "secret", "token", "key", "credential", "auth", "webhook", "salt", "pepper", "psk")
@@ -41,7 +42,7 @@ _TOKEN = re.compile(
     rf"(?<![\w-])(?:{'|'.join(re.escape(start) + rest for starts, rest in TOKENS.items() for start in starts)})",
     re.ASCII,
 )
-_STEM = re.compile(f"(?=[{''.join(stem[0] for stem in STEMS)}])(?:{'|'.join(STEMS)})", re.IGNORECASE)
+_STEM = any_case(STEMS)
 _NAME_BEFORE = re.compile(r"[A-Za-z0-9_.-]{0,60}+")
 _NAME_AFTER = re.compile(r"[A-Za-z0-9_]{0,40}+(?:[.-][A-Za-z][A-Za-z0-9_]{0,20}+){0,2}+")
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -116,7 +117,8 @@ _UNNAMED = re.compile(
     r"""|://([0-9a-f]{32})@"""
 )
 # Each match of that has one of these, which are far quicker to rule out.
-_UNNAMED_WORDS = (*LEADS, "auth", "credential", "://")
+_UNNAMED_WORDS = (*(lead for lead in LEADS if lead[0] != "@"), "@tcp(")
+_LAST_ARGUMENT, _HEX_USER = re.compile(r"""["'],\s?["']"""), re.compile(r"://[0-9a-f]{32}@")
 _PUTTY = re.compile(r"Private-Lines: \d{1,3}\s+((?:[A-Za-z0-9+/=]{4,}+\s+){1,60}?)(?=Private-MAC|\Z)")
 
 
@@ -142,13 +144,15 @@ def find_named(text: str, start: int, end: int) -> Iterator[Finding]:
         if (kind := _kind_of(text[first : after.end()])) and (found := _value_after(text, first, after.end(), kind)):
             yield found
     lowered = text[start : end + REACH // 2].lower()
-    has_word = any(word in lowered for word in _UNNAMED_WORDS)
+    has_word = any(map(lowered.__contains__, _UNNAMED_WORDS)) or _HEX_USER.search(lowered)
+    has_word = has_word or (("auth" in lowered or "credential" in lowered) and _LAST_ARGUMENT.search(lowered))
     for one in _UNNAMED.finditer(text, start, end + REACH // 2) if has_word else ():
         group = one.lastindex or 0
         if one.start() < end and not _BLANK.search(one[group]) and not _STAND_IN.search(one[group]):
             yield Finding(*one.span(group), SECRET)
 
 
+@lru_cache(maxsize=4096)
 def _kind_of(name: str) -> str | None:
     """`password`, `key`, or `bare` for a key that says nothing of what it opens."""
     parts = [part.lower() for part in _PARTS.findall(name)]
@@ -185,8 +189,11 @@ def _value_after(text: str, first: int, last: int, kind: str) -> Finding | None:
         return None
     if len(value) < 6 or _BLANK.search(value) or (joint["element"] and not text.startswith(("</", "]]>"), span[1])):
         return None
+    is_long = len(value) >= {"password": 8, "key": 16, "bare": 24}[kind]
+    if not is_long and kind != "password":
+        return None
     if _is_random(value):
-        is_secret = len(value) >= {"password": 8, "key": 16, "bare": 24}[kind]
+        is_secret = is_long
     else:
         is_set = not (joint["space"] or joint["argument"] or (joint["colon"] and not quoted))
         is_secret = kind == "password" and _is_password(

@@ -71,11 +71,12 @@ def is_in_a_formula(written: str, before: str, after: str) -> bool:
         return True
     if re.fullmatch(r"\(?\+(?: [1-9]\d*)+", written) and _LISP.search(before):
         return True
+    near = max(0, len(before) - 24)
     if written[0] == "+" and _TERM_AFTER.match(after) and _SPACED_OPERAND.search(before):
         return bool(_FIGURES.fullmatch(written.replace("+ ", "+")) or _EXPRESSION.fullmatch(written))
     if not _EXPRESSION.fullmatch(written):
         return False
-    if "+" in written[:2] and (_TOUCHING_OPERAND.search(before) or _VARIABLE.search(before)):
+    if "+" in written[:2] and (_TOUCHING_OPERAND.search(before, near) or _VARIABLE.search(before, near)):
         return True
     if re.fullmatch(r"\+ \(?\d+", written) and _SPACED_OPERAND.search(before):
         return True
@@ -87,7 +88,7 @@ def is_in_a_formula(written: str, before: str, after: str) -> bool:
         return True
     is_in_dollars = before[:first].endswith("$") and after[onwards.end() :].startswith("$")
     leads = (_RESULT, _TASK) if _ANY_OPERATION.search(formula) else (_RESULT,)
-    return is_in_dollars or any(found.end() >= first for lead in leads for found in lead.finditer(before))
+    return is_in_dollars or any(found.end() >= first for lead in leads for found in lead.finditer(before, max(0, first - 20)))
 
 
 def is_among_figures(written: str, before: str, after: str, is_alike: Callable[[str], object]) -> bool:

@@ -24,6 +24,7 @@ _UNSPACED = (
 )  # fmt: skip
 ANY_CUE = "|".join([*_STEMS, *_UNSPACED])
 _CUE = re.compile(rf"(?:(?<!\w)(?:{'|'.join(_STEMS)})|{'|'.join(_UNSPACED)})[^\d.!?\n=/_\"]{{0,36}}\Z")
+_ANY_CUE = re.compile(ANY_CUE)  # far quicker to rule out
 _REACH = 56
 GATE = f"(?i:{ANY_CUE})"
 
@@ -31,7 +32,8 @@ GATE = f"(?i:{ANY_CUE})"
 def find_phones(text: str, start: int, end: int) -> Iterator[Finding]:
     for run in RUN.finditer(text, start, end):
         first, last = run.span()
-        cued = 8 <= count_digits(run[0]) <= 13 and _CUE.search(text[max(0, first - _REACH) : first].lower())
+        before = text[max(0, first - _REACH) : first].lower()
+        cued = 8 <= count_digits(run[0]) <= 13 and _ANY_CUE.search(before) and _CUE.search(before)
         if not cued or re.match(r"[A-Za-z#-]", text[first - 1]):
             continue
         if could_be_a_phone(text, first, last) and not is_mathematics(text, first, last):

@@ -109,13 +109,14 @@ def find_phones(text: str, start: int, end: int) -> Iterator[Finding]:
 
 def is_mathematics(text: str, first: int, last: int) -> bool:
     written, (before, after) = text[first:last], mathematics.around(text, first, last)
-    if _NEVER_ARITHMETIC.search(written) or _NAMED.search(before[-24:].lower()):
+    if _NEVER_ARITHMETIC.search(written):
         return False
-    if mathematics.is_in_a_formula(written, before, after):
-        return True
-    if written[0] == "+" and _is_beside_a_term(written, before, after):
-        return True
-    return mathematics.is_among_figures(written, before, after, lambda other: _is_alike(other, written))
+    looks_so = (
+        mathematics.is_in_a_formula(written, before, after)
+        or (written[0] == "+" and _is_beside_a_term(written, before, after))
+        or mathematics.is_among_figures(written, before, after, lambda other: _is_alike(other, written))
+    )
+    return looks_so and not _NAMED.search(before[-24:].lower())
 
 
 def _is_beside_a_term(written: str, before: str, after: str) -> bool:
@@ -192,6 +193,8 @@ def _national_spans(text: str, first: int, last: int) -> list[tuple[int, int]]:
         fitting = [(first + left, first + right) for left, right in parts if right - left < len(written[:_REACH])]
         return [span for left, right in fitting for span in _national_spans(text, left, right)]
     if digits < FEWEST_DIGITS:
+        return []
+    if _NOT_A_PHONE.fullmatch(written):  # Most are dates, and this is quicker than looking for a cue.
         return []
     before = text[max(0, first - _REACH) : first]
     after = text[last : last + 16].lower()

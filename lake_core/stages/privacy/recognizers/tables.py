@@ -31,6 +31,7 @@ HEADINGS = (
 )
 STATEMENTS = ("insert int", "insert ign", "create tab", "from std", "<table")
 
+_ANY_HEADING = re.compile("|".join(map(re.escape, HEADINGS)))
 _PHONE_WORDS = "|".join([*phones.NOUNS, "contact (?:no|number)"])
 _KINDS = {
     PHONE: rf"(?:\w+ ){{0,2}}(?:{_PHONE_WORDS})(?: (?:number|no|nr|num|home|work|\d))*|.{{0,4}}"
@@ -128,7 +129,7 @@ def _header(lines: Sequence[re.Match[str]], at: int) -> tuple[re.Pattern[str], l
     """If this line is the first of a table with a personal column: how it is cut, and the kind of each column."""
     line = lines[at][0]
     lowered = line[:_LONGEST_HEADER].lower()
-    if len(line) > _LONGEST_HEADER or not any(word in lowered for word in HEADINGS):
+    if len(line) > _LONGEST_HEADER or not _ANY_HEADING.search(lowered):
         return None
     for sign, pattern in _CELLS.items():
         headings = pattern.findall(line)
