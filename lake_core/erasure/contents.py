@@ -21,8 +21,11 @@ from lake_core.stages.extract.conversion import Document
 from lake_core.stages.extract.fields import UrlField
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.modalities import MODALITIES
+from lake_format.schema import CONVERSATION_COLUMNS
 
 FEWEST_WORDS = 50
+_COMPARED = pa.schema(dict.fromkeys(["text", "messages", "metadata", *CONVERSATION_COLUMNS], pa.string()))
+_NO_TARGETS, _ANY = 0, -1
 
 
 class Readings:
@@ -78,9 +81,66 @@ class Content:
         if record.path or fields or record.body.strip():
             yield tombstones.hash("record", ascii((record.path, fields)).encode() + record.body.strip())
 
+    @cached_property
+    def examples(self) -> dict[str, tuple[int, int]]:
+        """Those of its texts that are examples, with dedup's salts of their words and of their targets."""
+        from lake_core.stages.dedup.comparison import LONGEST_CAPTION, of_texts
+
+        rows = [
+            {"text": text, "messages": messages, "metadata": metadata}
+            for *_, text, messages, metadata, image in self.converted
+            if text and not image
+        ]
+        compared = of_texts(pa.RecordBatch.from_pylist(rows, _COMPARED))
+        return {
+            row["text"]: (salt, targets)
+            for row, salt, targets in zip(rows, compared.salts.tolist(), compared.targets.tolist(), strict=True)
+            if salt or (targets and len(row["text"].encode()) <= LONGEST_CAPTION)
+        }
+
+    def text_hashes(self, tombstones: Tombstones) -> Iterator[str]:
+        """By which any record with one of its documents is known, whatever its targets."""
+        return (tombstones.hash("document", folded(one) if isinstance(one, str) else one) for one in self.documents)
+
     def document_hashes(self, tombstones: Tombstones) -> Iterator[str]:
-        for document in self.documents:
-            yield tombstones.hash("document", folded(document) if isinstance(document, str) else document)
+        """By which its copies are known. One with other targets is none."""
+        for text, hashed in zip(self.documents, self.text_hashes(tombstones), strict=True):
+            if isinstance(text, str) and (targets := self.examples.get(text, (0, 0))[1]):
+                yield tombstones.hash("example", hashed)
+                yield tombstones.hash("targets", f"{targets} {hashed}")
+            else:
+                yield hashed
+
+    def copied_hashes(self, tombstones: Tombstones) -> frozenset[str]:
+        """Those of the tombstones by which it is a copy."""
+        own = list(self.text_hashes(tombstones))
+        for text, hashed in zip(self.documents, tuple(own), strict=True):
+            if isinstance(text, str) and (mark := tombstones.hash("example", hashed)) in tombstones.hashes:
+                targets = self.examples.get(text, (0, 0))[1]
+                own.append(tombstones.hash("targets", f"{targets} {hashed}") if targets else mark)
+        return tombstones.hashes.intersection(own)
+
+    def example_sketches(self, tombstones: Tombstones) -> dict[bytes, list[str]]:
+        """A template's other problems are near them too, so each has hashes that only the same example gives."""
+        from lake_core.stages.dedup.minhash import shingle_sets
+
+        found = {}
+        for text, (salt, targets) in self.examples.items():
+            sketch = tombstones.sketch(*shingle_sets(pa.array([text]))).tobytes()
+            of_copies = (targets, _NO_TARGETS) if targets else (_ANY,)
+            found[sketch] = [_beside(tombstones, sketch, salt, one) for one in of_copies]
+        return found
+
+    def is_example_of(self, tombstones: Tombstones, sketch: bytes) -> bool:
+        return any(
+            _beside(tombstones, sketch, salt, one) in tombstones.hashes
+            for salt, targets in self.examples.values()
+            for one in (targets, _ANY)
+        )
+
+
+def _beside(tombstones: Tombstones, sketch: bytes, salt: int, targets: int) -> str:
+    return tombstones.hash("beside a sketch", f"{salt} {targets} {sketch.hex()}")
 
 
 def features(contents: Sequence[Content], kind: str) -> tuple[list[int], Features, npt.NDArray[np.int64]]:

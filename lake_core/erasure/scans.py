@@ -37,6 +37,8 @@ _ASKED_FOR = ("id", "url", "domain")  # the document itself, where `containing` 
 _FOLLOWING = (COPY, LABEL, AGAIN, DECIDED)  # nobody asked for such a record itself
 # Sketches that count only for a record with an erased URL or id. Any other like text may be someone else's form letter.
 _OWN_TEXT = "own text"
+# Sketches that count only for the same example, and not for the other problems of its template.
+_EXAMPLE = "example"
 _EXACT_FEATURES = 1 << 19  # that one task hands back; past it, sketches decide alone
 _EXCERPTS = 2000  # that one task hands back
 
@@ -139,13 +141,23 @@ class Search:
         for row, content in enumerate(batch):
             yield from ((row, hit) for hit in self._marked(content, self.tombstones))
         for kind, near in self._near.items():
-            owners, values, offsets = features(batch, "text" if kind == _OWN_TEXT else kind)
+            owners, values, offsets = features(batch, "picture" if kind == "picture" else "text")
             for at, sketch, is_sure in near.among(values, offsets):
-                if kind != _OWN_TEXT or not self.tombstones.hashes.isdisjoint(self._identities(batch[owners[at]])):
+                content = batch[owners[at]]
+                if kind == _EXAMPLE and not content.is_example_of(self.tombstones, sketch):
+                    if not content.examples or self._has_erased_identity(content, self.tombstones):
+                        yield owners[at], self._hit_by(sketch, ALIKE)
+                elif kind != _OWN_TEXT or self._has_erased_identity(content, self.tombstones):
                     yield owners[at], self._hit_by(sketch, COPY if is_sure else ALIKE)
 
+    def _has_erased_identity(self, content: Content, stones: Tombstones) -> bool:
+        return not stones.hashes.isdisjoint(self._identities(content))
+
+    def _own_urls(self, content: Content) -> Iterator[str]:
+        return (self.blank.hash("own url", one.value) for one in content.addresses() if one.kind == "url")
+
     def _identities(self, content: Content) -> Iterator[str]:
-        yield from (self.blank.hash("own url", one.value) for one in content.addresses() if one.kind == "url")
+        yield from self._own_urls(content)
         yield from (hash_of_key(self.blank, self.files.source, key) for key in content.source_ids)
 
     def _marked(self, content: Content, stones: Tombstones) -> Iterator[Hit]:
@@ -155,7 +167,7 @@ class Search:
         addresses = (stones.hash(one.kind, one.value) for one in content.addresses())
         if not stones.hashes.isdisjoint((*content.record_hashes(stones), *addresses)):
             yield Hit(AGAIN)
-        elif marks := stones.hashes.intersection(content.document_hashes(stones)):
+        elif marks := content.copied_hashes(stones):
             cause = COPY if self.exact is not None or content.is_distinct else ALIKE
             yield from (self._hit_by(mark, cause) for mark in marks)
         elif stones.suppressed and (excerpt := self._suppressed_in(content)):
@@ -208,7 +220,9 @@ class Search:
         if hit.cause not in (NAME, LABEL) and (is_own or hit.cause not in ("id", COPY)):
             yield from content.record_hashes(self.blank)
         texts = (one for one in content.documents if isinstance(one, str))
-        if content.is_distinct and (hit.cause == COPY or (self._needles and any(map(self._needles.within, texts)))):
+        if content.is_distinct and self._needles and any(map(self._needles.within, texts)):
+            yield from content.text_hashes(self.blank)
+        elif content.is_distinct and hit.cause == COPY:
             yield from content.document_hashes(self.blank)
 
     def _sketches(self, content: Content) -> dict[str, dict[bytes, Features]]:
@@ -228,7 +242,14 @@ class Search:
             found.exact |= own if self._spent["features"] < _EXACT_FEATURES else {}
         hashes = frozenset(content.document_hashes(self.blank))
         found.credit([*hashes, *sketches["text"], *sketches["picture"]], hit.selectors)
-        found.originals.append(Tombstones(self.blank.salt, hashes, {k: frozenset(own) for k, own in sketches.items()}))
+        examples = content.example_sketches(self.blank)
+        kinds = {
+            "text": frozenset(sketches["text"].keys() - examples.keys()),
+            "picture": frozenset(sketches["picture"]),
+            _EXAMPLE: frozenset(examples.keys() & sketches["text"].keys()),
+        }
+        hashes = hashes.union(*examples.values(), self._own_urls(content) if examples else ())
+        found.originals.append(Tombstones(self.blank.salt, hashes, kinds))
 
     @cached_property
     def _spent(self) -> Counter[str]:

@@ -16,7 +16,6 @@ from lake_core.runtime.workspace import Workspace
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.settings.model import NearDedupAcross
 from lake_core.stages.decontaminate.stage import decontamination_stage
-from lake_core.stages.dedup.conversations import ConversationSignatures
 from lake_core.stages.dedup.held_out import HeldOut, SourceUnit, gathered
 from lake_core.stages.dedup.policy import Nearness, Policy
 from lake_core.stages.modalities import MODALITIES
@@ -78,7 +77,6 @@ def _check_held_out(workspace: Workspace, parts: Sequence[Manifest], recipes: Se
     if not holders:
         return
     signatures = MODALITIES[parts[0].modality].signatures
-    signatures = ConversationSignatures if any(map(_has_conversations, recipes)) else signatures
     assert signatures
     threshold = NearDedupAcross().threshold
     policy = Policy((None,) * len(parts), Nearness(threshold, signatures.at(threshold, workspace.outputs)))

@@ -11,7 +11,6 @@ from lake_core.runtime.stage import Stage, published_columns
 from lake_core.settings.model import DatasetSettings, SourceSettings
 from lake_core.stages.chat.stage import Templated
 from lake_core.stages.decontaminate.stage import decontamination_stage
-from lake_core.stages.dedup.conversations import ConversationSignatures
 from lake_core.stages.dedup.held_out import LAYER as HELD_OUT_COPIES
 from lake_core.stages.dedup.policy import Signatures
 from lake_core.stages.dedup.stages import CopiesAcrossSources, ExactCopies, NearCopies
@@ -63,7 +62,7 @@ class Source:
 
     @property
     def signatures(self) -> type[Signatures] | None:
-        return ConversationSignatures if self.settings.has_conversations else self.modality.signatures
+        return self.modality.signatures
 
     @property
     def screening(self) -> ScreeningStage:
@@ -188,12 +187,9 @@ def _copies_across_sources(dataset: Dataset) -> Stage | None:
     across = dataset.settings.near_dedup if len(dataset.sources) > 1 else None
     if signatures is None:
         return None
-    between = ConversationSignatures if any(one.settings.has_conversations for one in dataset.sources) else None
     prefer, source = dataset.settings.prefer, dataset.source
     rank = prefer.index(source.name) if source.name in prefer else len(prefer)
-    return CopiesAcrossSources(
-        signatures, source.settings.near_dedup, across.threshold if across else None, between, rank
-    )
+    return CopiesAcrossSources(signatures, source.settings.near_dedup, across.threshold if across else None, rank)
 
 
 def _top(dataset: Dataset) -> Stage | None:

@@ -38,8 +38,8 @@ from lake_core.runtime.units import (
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup.decisions import COLUMNS
 from lake_core.stages.dedup.homes import as_lists
-from lake_core.stages.dedup.policy import BUCKET_LIMIT, REASONS, VERSION, Nearness, Policy
-from lake_core.stages.dedup.pool import I64, U64, band_keys
+from lake_core.stages.dedup.policy import BUCKET_LIMIT, REASONS, VERSION, Nearness, Policy, salted_keys
+from lake_core.stages.dedup.pool import I64, U64, band_keys, target_salts
 from lake_core.stages.extract.contract import GIVEN_SPLIT, HELD_OUT
 from lake_core.stages.select.placement import split_numbers
 from lake_format.storage import Store
@@ -91,7 +91,7 @@ class HeldOut:
         ids = id_numbers(read_columns(self.store, own.unit, ["id"], rows)["id"])[:, :1]
         best = {row: (1.0, False, twin) for row, twin in zip(*index.by_id.candidates(ids).tolist(), strict=True)}
         for column, nearness in _comparisons(self.policy, own.source).items():
-            places, twins = index.by_bands(column).candidates(band_keys(self.store, own.unit, nearness, rows))
+            places, twins = index.by_bands(column).candidates(_keys(self.store, own.unit, nearness, rows))
             wanted = (index.sources[twins] == own.source) == (column == "within")
             for place, twin, similarity in self._verified(
                 own.unit, rows, nearness, index, column, places[wanted], twins[wanted]
@@ -113,9 +113,13 @@ class HeldOut:
         distinct_places, distinct_twins = np.unique(places), np.unique(twins)
         own = _features(self.store, unit, nearness, rows[distinct_places])
         theirs = index.features(column, distinct_twins)
+        targets = target_salts(self.store, unit, nearness, rows)
         for place, twin in zip(places.tolist(), twins.tolist(), strict=True):
-            one, other = own[distinct_places.searchsorted(place)], theirs[distinct_twins.searchsorted(twin)]
-            yield place, twin, jaccard(one.values.to_numpy(), other.values.to_numpy(), nearness.threshold)
+            one = own[distinct_places.searchsorted(place)].values.to_numpy()
+            other = theirs[distinct_twins.searchsorted(twin)].values.to_numpy()
+            if bool(targets[place]) != bool(index.targets[twin]):
+                one = np.sort(one ^ targets[place] ^ index.targets[twin])
+            yield place, twin, jaccard(one, other, nearness.threshold)
 
 
 @contextmanager
@@ -152,6 +156,12 @@ def _comparisons(policy: Policy, source: int) -> dict[str, Nearness]:
     return {name: nearness for name, nearness in both.items() if nearness}
 
 
+def _keys(store: Store, unit: Unit, nearness: Nearness, rows: Rows) -> U64:
+    """Also as they are without targets: a test set often lacks the labels that its copies in training have."""
+    keys, targets = band_keys(store, unit, nearness, rows), target_salts(store, unit, nearness, rows)
+    return np.hstack([keys, salted_keys(keys, targets)]) if targets.any() else keys
+
+
 def _features(store: Store, unit: Unit, nearness: Nearness, rows: Rows) -> pa.ChunkedArray:
     content = read_columns(store, unit, nearness.signatures.reads, rows)
     return pa.chunked_array([as_lists(*nearness.signatures.features(batch)) for batch in batches(content)])
@@ -176,14 +186,16 @@ class _Gather:
                 continue
             table = read_columns(self.store, own.unit, ["id", "key"], rows)
             table = table.append_column("source", pa.array(np.full(len(rows), own.source, np.int32)))
+            targets = np.zeros(len(rows), np.uint64)
             for name in ("within", "across"):
                 bands = features = as_lists(np.zeros(0, np.uint64), np.zeros(len(rows) + 1, np.int64))
                 if nearness := _comparisons(self.policy, own.source).get(name):
-                    keys = band_keys(self.store, own.unit, nearness, rows)
+                    keys = _keys(self.store, own.unit, nearness, rows)
+                    targets = target_salts(self.store, own.unit, nearness, rows)
                     bands = as_lists(keys.ravel(), np.arange(len(rows) + 1) * keys.shape[1])
                     features = _features(self.store, own.unit, nearness, rows)
                 table = table.append_column(f"{name} bands", bands).append_column(f"{name} features", features)
-            tables.append(table)
+            tables.append(table.append_column("targets", pa.array(targets)))
         if tables:
             write_layer(self.scratch, self.file, pa.concat_tables(tables))
         return sum(map(len, tables))
@@ -214,7 +226,7 @@ class _Index:
 
     @cached_property
     def _tables(self) -> list[pa.Table]:
-        return [read_layer(self._scratch, file, ["id", "key", "source"]) for file in self._files]
+        return [read_layer(self._scratch, file, ["id", "key", "source", "targets"]) for file in self._files]
 
     @cached_property
     def documents(self) -> pa.Table:
@@ -223,6 +235,10 @@ class _Index:
     @cached_property
     def sources(self) -> I64:
         return self.documents["source"].to_numpy()
+
+    @cached_property
+    def targets(self) -> U64:
+        return self.documents["targets"].to_numpy()
 
     @cached_property
     def by_id(self) -> _Buckets:

@@ -84,9 +84,15 @@ def _minima(values: U64, offsets: I64, factors: U32, terms: U32) -> U32:
     for row in range(len(offsets) - 1):
         text, lowest = mixed[offsets[row] : offsets[row + 1]], minima[row]
         lowest[:] = 0xFFFFFFFF
-        for value in text:
+        last = len(text) - 1
+        # Four at a time, which spares three in four of the loads and stores.
+        for at in range(0, len(text), 4):
+            a, b, c, d = text[at], text[min(at + 1, last)], text[min(at + 2, last)], text[min(at + 3, last)]
             for which in range(len(factors)):
-                lowest[which] = min(lowest[which], np.uint32(factors[which] * value + terms[which]))
+                factor, term = factors[which], terms[which]
+                first = min(np.uint32(factor * a + term), np.uint32(factor * b + term))
+                second = min(np.uint32(factor * c + term), np.uint32(factor * d + term))
+                lowest[which] = min(lowest[which], first, second)
     return minima
 
 
@@ -94,9 +100,13 @@ def _minima(values: U64, offsets: I64, factors: U32, terms: U32) -> U32:
 def _band_keys(minima: U32, bands: int, rows: int) -> U64:
     keys = np.empty((len(minima), bands), np.uint64)
     for row in range(len(minima)):
+        states = keys[row]
         for band in range(bands):
-            state = np.uint64(band + 1)
-            for which in range(band * rows, (band + 1) * rows):
-                state = mix(state + np.uint64(0x9E3779B97F4A7C15)) ^ np.uint64(minima[row, which])
-            keys[row, band] = mix(state)
+            states[band] = band + 1
+        for step in range(rows):  # all bands side by side, since each of one band's steps waits for the last
+            for band in range(bands):
+                stirred = mix(states[band] + np.uint64(0x9E3779B97F4A7C15))
+                states[band] = stirred ^ np.uint64(minima[row, band * rows + step])
+        for band in range(bands):
+            states[band] = mix(states[band])
     return keys

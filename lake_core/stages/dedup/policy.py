@@ -4,16 +4,24 @@ import unicodedata
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lake_core.runtime.document_stage import DocumentStage, Verdicts
 from lake_core.stages.dedup.bands import Banding, choose_banding
 from lake_core.stages.images import likeness
+from lake_format.schema import CONVERSATION_COLUMNS
 from lake_format.storage import Store
+
+if TYPE_CHECKING:  # it loads the kernels
+    from lake_core.stages.dedup.comparison import Comparison
+
+U64 = npt.NDArray[np.uint64]
+I64 = npt.NDArray[np.int64]
 
 VERSION = 3
 LAYER = "dedup"
@@ -31,8 +39,8 @@ class Signatures(DocumentStage):
     """Adds each document's band keys: documents that share one are candidates. It removes nothing."""
 
     name = "signatures"
-    version = 1
-    compared: ClassVar[str]  # the column that they are made from
+    version = 2
+    compared: ClassVar[str]  # the column whose likeness they stand for
     preferred_by: ClassVar[tuple[str, ...]] = ()  # the columns that choose among copies in one drop
 
     banding: Banding | None
@@ -42,31 +50,52 @@ class Signatures(DocumentStage):
         return cls(None)
 
     @property
-    def reads(self) -> tuple[str, ...]:
-        return (self.compared,)
-
-    @property
     def writes(self) -> tuple[str, ...]:
-        return ("bands",)
+        return ("bands", "targets")
 
     def identity(self) -> Mapping[str, Any]:
         return {"banding": self.banding, "unicode": unicodedata.unidata_version}
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
-        keys = self.keys_of(batch)
+        comparison = self.comparison(batch)
+        keys = self._keys(comparison)
         kind = pa.binary(keys.shape[1] * 8)
         data = pa.py_buffer(np.ascontiguousarray(keys, "<u8"))
-        return Verdicts(columns={"bands": pa.Array.from_buffers(kind, len(keys), [None, data]).cast(pa.binary())})
+        bands = pa.Array.from_buffers(kind, len(keys), [None, data]).cast(pa.binary())
+        return Verdicts(columns={"bands": bands, "targets": pa.array(comparison.targets)})
 
-    def keys_of(self, batch: pa.RecordBatch) -> npt.NDArray[np.uint64]:
-        return self.band_keys(batch[self.compared])
+    def _keys(self, comparison: "Comparison") -> U64:
+        keys = self._band_keys(comparison.values)
+        if stand_ins := comparison.stand_ins:  # putting them among the texts would copy all of those
+            keys[list(stand_ins)] = self._band_keys(pa.array(stand_ins.values(), pa.string()))
+        return salted_keys(keys, comparison.salts ^ comparison.targets)
 
-    @abstractmethod
-    def band_keys(self, values: pa.Array) -> npt.NDArray[np.uint64]: ...
-
-    @abstractmethod
-    def features(self, batch: pa.RecordBatch) -> tuple[npt.NDArray[np.uint64], npt.NDArray[np.int64]]:
+    def features(self, batch: pa.RecordBatch) -> tuple[U64, I64]:
         """The sorted sets, with offsets, whose exact Jaccard similarity decides between candidates."""
+        comparison = self.comparison(batch)
+        compared = comparison.values
+        if stand_ins := comparison.stand_ins:
+            compared = pc.replace_with_mask(compared, comparison.salts != 0, pa.array(stand_ins.values(), compared.type))
+        values, offsets = self._features(compared)
+        salts = comparison.salts ^ comparison.targets
+        for row in np.flatnonzero(salts).tolist():
+            own = values[offsets[row] : offsets[row + 1]]
+            own[:] = np.sort(own ^ salts[row])
+        return values, offsets
+
+    @abstractmethod
+    def comparison(self, batch: pa.RecordBatch) -> "Comparison": ...
+
+    @abstractmethod
+    def _band_keys(self, values: pa.Array) -> U64: ...
+
+    @abstractmethod
+    def _features(self, values: pa.Array) -> tuple[U64, I64]: ...
+
+
+def salted_keys(keys: U64, salts: U64) -> U64:
+    """A key of 0 is none, and stays so."""
+    return np.where(keys == 0, keys, keys ^ salts[:, None])
 
 
 @dataclass(frozen=True)
@@ -77,16 +106,25 @@ class TextSignatures(Signatures):
     def at(cls, threshold: float, memos: Store) -> Self:
         return cls(choose_banding(threshold, memos))
 
-    def band_keys(self, values: pa.Array) -> npt.NDArray[np.uint64]:
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("text", "metadata", "messages", *CONVERSATION_COLUMNS)
+
+    def comparison(self, batch: pa.RecordBatch) -> "Comparison":
+        from lake_core.stages.dedup.comparison import of_texts
+
+        return of_texts(batch)
+
+    def _band_keys(self, values: pa.Array) -> U64:
         from lake_core.stages.dedup import minhash
 
         assert self.banding is not None
         return minhash.band_keys(values, self.banding)
 
-    def features(self, batch: pa.RecordBatch) -> tuple[npt.NDArray[np.uint64], npt.NDArray[np.int64]]:
+    def _features(self, values: pa.Array) -> tuple[U64, I64]:
         from lake_core.stages.dedup import minhash
 
-        return minhash.shingle_sets(batch[self.compared])
+        return minhash.shingle_sets(values)
 
 
 @dataclass(frozen=True)
@@ -96,11 +134,20 @@ class PictureSignatures(Signatures):
     compared = "picture_hash"
     preferred_by = ("width", "height")
 
-    def band_keys(self, values: pa.Array) -> npt.NDArray[np.uint64]:
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("picture_hash", "text", "metadata")
+
+    def comparison(self, batch: pa.RecordBatch) -> "Comparison":
+        from lake_core.stages.dedup.comparison import of_pictures
+
+        return of_pictures(batch)
+
+    def _band_keys(self, values: pa.Array) -> U64:
         return likeness.band_keys(values)
 
-    def features(self, batch: pa.RecordBatch) -> tuple[npt.NDArray[np.uint64], npt.NDArray[np.int64]]:
-        return likeness.features(batch[self.compared])
+    def _features(self, values: pa.Array) -> tuple[U64, I64]:
+        return likeness.features(values)
 
 
 @dataclass(frozen=True)

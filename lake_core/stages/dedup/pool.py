@@ -92,6 +92,11 @@ def band_keys(store: Store, unit: Unit, nearness: Nearness, rows: I64) -> U64:
     return data[offsets[0] : offsets[-1]].view("<u8").reshape(len(rows), -1)
 
 
+def target_salts(store: Store, unit: Unit, nearness: Nearness, rows: I64) -> U64:
+    """What these documents' keys and features have in them for their extra fields and pictures, or 0."""
+    return read_layer(store, unit.path(signing(store, nearness, unit).run()), ["targets"], rows)[0].to_numpy()
+
+
 def read_keys(store: Store, member: Member, policy: Policy) -> tuple[U64, I64]:
     """Every key of its kept documents, with the document's number. Two that hold a key are in a bucket together."""
     unit = member.unit

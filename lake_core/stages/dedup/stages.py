@@ -80,7 +80,6 @@ class CopiesAcrossSources(_Dedup, JointStage):
     name = ACROSS
 
     threshold: float | None = None  # between documents of different sources
-    across: type[Signatures] | None = None  # how those are compared, if not as the source's own are
     rank: int = 0  # the copy of a source with a lower one stays
 
     @property
@@ -106,4 +105,4 @@ class CopiesAcrossSources(_Dedup, JointStage):
     def _across(self, workspace: Workspace) -> Nearness | None:
         if self.threshold is None:
             return None
-        return Nearness(self.threshold, (self.across or self.signatures).at(self.threshold, workspace.outputs))
+        return Nearness(self.threshold, self.signatures.at(self.threshold, workspace.outputs))

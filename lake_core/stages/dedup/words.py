@@ -57,8 +57,9 @@ def word_hashes(texts: pa.Array) -> tuple[U64, I64]:
     if (unstable := _unstable_texts(data, offsets)).any():
         texts = texts.cast(pa.large_string())
         normal = [unicodedata.normalize("NFKC", text).lower() for text in texts.filter(unstable).to_pylist()]
-        data, offsets = as_buffers(pc.replace_with_mask(texts, unstable, pa.array(normal, texts.type)))
-        _unstable_texts(data, offsets)  # for the blocks that normalizing brought in
+        replacements = pa.array(normal, texts.type)
+        _unstable_texts(*as_buffers(replacements))  # for the blocks that normalizing brought in
+        data, offsets = as_buffers(pc.replace_with_mask(texts, unstable, replacements))
     return _hash_words(data, offsets, _table)
 
 

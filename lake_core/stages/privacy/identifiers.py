@@ -11,7 +11,7 @@ from lake_core.runtime.buffers import as_buffers
 
 def content_ids(columns: Sequence[pa.Array]) -> list[str]:
     """For each row, the hash of its values one after another. A null counts as empty."""
-    first, *others = (_values(column) for column in columns)
+    first, *others = (_values(column) for at, column in enumerate(columns) if not at or column.null_count < len(column))
     digests = [hashlib.sha256(value) for value in first]
     for values in others:
         for digest, value in zip(digests, values, strict=True):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
 from lake_core.settings.privacy import PiiSettings
+from lake_core.stages.dedup.targets import targets_in
 from lake_core.stages.privacy.identifiers import content_ids
 from lake_core.stages.privacy.names import NameModel, pin_name_model
 
@@ -90,11 +91,18 @@ class ScreeningStage(DocumentStage):
         for row in screened.failed:
             rules[row] = FAILED
         columns = {name: screened.changes(name) for name in self.text_columns}
-        ids = content_ids([screened.column(name) for name in self.identified_by])
+        ids = self.ids(screened.column)
         # The hash of text that is still unscreened would give that text away to anyone who can guess it.
         columns["id"] = pa.array([None if row in screened.failed else id for row, id in enumerate(ids)], pa.string())
         columns["redactions"] = pa.array(redactions, pa.string())
         return Verdicts(pa.array(rules, pa.string()), columns, dict(sorted(counts.items())))
+
+    def ids(self, column: Callable[[str], pa.Array]) -> list[str]:
+        """A target or a picture in an extra field makes another document of the same text."""
+        content = [column(name) for name in self.identified_by]
+        if "metadata" not in self.identified_by:
+            content.append(targets_in(column("metadata"), pictures="image" not in self.identified_by))
+        return content_ids(content)
 
     def measure(self, document: pa.RecordBatch) -> list[Measure]:
         screened = self._screen(document)
@@ -138,6 +146,6 @@ def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str,
 
         pairs = zip(batch["text"].to_pylist(), renderings(batch["messages"], stage.json_columns), strict=True)
         problems |= {(row, "text", MISMATCH) for row, (text, due) in enumerate(pairs) if due not in (None, text)}
-    ids = zip(batch["id"].to_pylist(), content_ids([batch[name] for name in stage.identified_by]), strict=True)
-    problems |= {(row, "id", MISMATCH) for row, (given, due) in enumerate(ids) if given != due}
+    ids = zip(batch["id"].to_pylist(), stage.ids(batch.column), strict=True)
+    problems |= {(row, "id", MISMATCH) for row, (given, due) in enumerate(ids) if given != due and stage.rescans}
     return sorted(problems)

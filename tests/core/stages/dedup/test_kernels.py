@@ -67,7 +67,7 @@ def test_jaccard_is_exact_at_or_above_the_threshold_and_zero_below(one, other, t
 def test_band_keys_change_only_with_the_stage_version():
     keys = minhash.band_keys(pa.array(["One two, THREE four five six 七八", "too short"]), Banding(18, 7))
     assert not keys[1].any()
-    assert (Signatures.version, hashlib.sha256(keys.tobytes()).hexdigest()[:16]) == (1, "df73061f8bcf66ee")
+    assert (Signatures.version, hashlib.sha256(keys.tobytes()).hexdigest()[:16]) == (2, "df73061f8bcf66ee")
 
 
 def test_the_default_banding_is_datasketchs_choice(tmp_path, monkeypatch):

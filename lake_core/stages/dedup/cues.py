@@ -1,0 +1,235 @@
+"""Telling a plain text that sets a task, such as a problem or a prompt, from a page.
+
+One strong cue decides, or two weak ones, or in a brief text any. Only the two ends of a long text are read. Every text
+passes through here, and regular expressions take five times as long.
+"""
+
+from functools import cache
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+from numba import njit
+
+from lake_core.runtime.buffers import as_buffers
+from lake_core.stages.dedup.cue_phrases import ANSWERED, ASKED, INPUT, ORDER, PHRASES, RESULT, ROLE, TASK, WH_WORD
+from lake_core.stages.dedup.words import I64
+
+_U8 = npt.NDArray[np.uint8]
+# In bytes: of each end, of a brief and a long text, of a sentence, and of a short answer or a field's name.
+_END, _BRIEF, _LONG, _SENTENCE, _FEW_WORDS = 400, 300, 2500, 160, 40
+_MENU_LINES = 14  # in the ends of a long text
+
+_FIRST_ORDER, _LAST_ORDER, _ASKS, _ANSWERS, _QUESTION, _LAST_FIELD, _SUM = (1 << bit for bit in range(7))
+_WEAK = (1 << 7) - 1
+_SIGN, _LATER_ORDER, _QUANTITY, _STRONG, _CERTAIN, _MENUS = (1 << bit for bit in range(7, 13))
+
+_STOP, _COMMA, _COLON, _QUESTION_MARK = 1, 2, 3, 4
+
+
+def _byte_set(characters: bytes) -> npt.NDArray[np.bool_]:
+    return np.isin(np.arange(256), list(characters))
+
+
+# Of a character with several bytes, the last stands for it.
+_MARKS = _byte_set(bytes(character.encode()[-1] for character in "\n.!?,:+-*/^=<>#\\。，：？؟×÷−"))
+_BEFORE_A_SENTENCE, _OPERATORS = _byte_set(b" \r\t#*\"')"), _byte_set(b"+*^=<>")
+_DIGITS, _LETTERS = _byte_set(b"0123456789"), _byte_set(bytes([*range(65, 91), *range(97, 123)]))
+_LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
+
+# Counting the references to arrays would take most of the time.
+_inlined = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+
+
+def sets_a_task(texts: pa.Array, slack: int = 0) -> npt.NDArray[np.bool_]:
+    """With `slack`, also the texts that might do so once that many bytes are cut from their ends."""
+    data, offsets = as_buffers(texts)
+    cues, sizes = np.zeros(len(texts), np.int64), np.diff(offsets) - slack
+    _find_cues(data, offsets, slack, *_phrase_table(), cues)
+
+    def has(wanted: int) -> npt.NDArray[np.bool_]:
+        return cues & wanted != 0
+
+    weak = np.bitwise_count(cues & _WEAK)
+    orders = has(_LATER_ORDER) & has(_FIRST_ORDER | _LAST_FIELD)
+    in_short = (sizes <= _LONG) & ((weak >= 2) | orders | has(_QUANTITY))
+    in_long = (sizes <= _LONG) | ~has(_MENUS)
+    return has(_CERTAIN) | (in_long & (has(_STRONG) | (weak >= 3))) | in_short | ((sizes <= _BRIEF) & has(_WEAK | _SIGN))
+
+
+@cache
+def _phrase_table() -> tuple[_U8, I64, I64, I64]:
+    """The phrases' bytes, offsets and kinds, and where those with each key begin."""
+    listed = [(" ".join(one.split()).ljust(3), kind) for kind, own in PHRASES.items() for one in own.split(",")]
+    spellings = {(one.encode().lower(), kind) for phrase, kind in listed for one in (phrase, phrase.capitalize())}
+    keyed = sorted((_key.py_func(*phrase[:3]), phrase, kind) for phrase, kind in spellings)
+    keys, phrases, kinds = zip(*keyed, strict=True)
+    return *as_buffers(pa.array(phrases)), np.array(kinds), np.searchsorted(keys, np.arange(4097))
+
+
+@njit(cache=True, _nrt=False)
+def _find_cues(data: _U8, offsets: I64, slack: int, letters: _U8, bounds: I64, kinds: I64, keys: I64, out: I64) -> None:
+    for row in range(len(out)):
+        text = data[offsets[row] : offsets[row + 1]]
+        size, reach = len(text), _END + slack
+        at, cues, lines, mark, sentence, opening = 0, 0, 0, _STOP, 0, 0
+        while at < size:
+            if mark and (mark != _COMMA or at <= slack + 1 or size - at <= _SENTENCE + slack):
+                while at < size - 1 and _BEFORE_A_SENTENCE[text[at]]:
+                    at += 1
+                if text[at] | 32 == ord("p") and _has(text, at + 1, b"lease "):
+                    at += len("please ")
+                phrases = _phrases_at(text, at, letters, bounds, kinds, keys)
+                if phrases:
+                    cues |= _of_phrases(text, at, phrases, mark != _COMMA, slack)
+                if mark != _COMMA and mark != _COLON:
+                    sentence, opening = at, 0
+                opening |= phrases
+            while at < size and not _MARKS[text[np.uint64(at)]]:
+                at += 1
+            if at == size:
+                break
+            mark = _mark_at(text, at)
+            if mark == _QUESTION_MARK:
+                cues |= _of_question(text, sentence, at, opening, slack)
+            elif mark == _COLON:
+                cues |= _LAST_FIELD * _is_last_field(text, sentence, at, slack)
+            elif text[at] == ord("\n"):
+                lines += text[at - 1] != ord("\n")
+                cues |= _CERTAIN * (size - at < _FEW_WORDS + slack and _has(text, at + 1, b"#### "))
+            elif not mark:
+                cues |= _of_sign(text, at)
+            at += 1
+            if reach < at < size - reach:
+                at, mark, opening = size - reach, 0, 0
+        out[row] = cues | _MENUS * (lines >= _MENU_LINES + slack // 10)
+
+
+@_inlined
+def _key(first: int, second: int, third: int) -> int:
+    """The same in either case."""
+    return (first & 31) << 7 ^ (second & 31) << 4 ^ third & 31
+
+
+@_inlined
+def _has(text: _U8, at: int, wanted: bytes) -> bool:
+    if at < 0 or at + len(wanted) > len(text):
+        return False
+    same = 0
+    while same < len(wanted) and text[at + same] == wanted[same]:
+        same += 1
+    return same == len(wanted)
+
+
+@_inlined
+def _mark_at(text: _U8, at: int) -> int:
+    """Which punctuation ends at this byte, or 0."""
+    byte = text[at]
+    if byte >= 0x80:
+        if _has(text, at - 2, b"\xef\xbc\x9f") or _has(text, at - 1, b"\xd8\x9f"):
+            return _QUESTION_MARK
+        if _has(text, at - 2, b"\xef\xbc\x9a"):
+            return _COLON
+        return _STOP if _has(text, at - 2, b"\xe3\x80\x82") else _COMMA * _has(text, at - 2, b"\xef\xbc\x8c")
+    if byte == ord("\n"):
+        return _STOP
+    if at + 1 < len(text) and text[at + 1] > ord("*"):  # as within a number or an address
+        return 0
+    if byte == ord(".") or byte == ord("!"):
+        return _STOP
+    return _COMMA if byte == ord(",") else _COLON if byte == ord(":") else _QUESTION_MARK * (byte == ord("?"))
+
+
+@_inlined
+def _phrases_at(text: _U8, at: int, letters: _U8, bounds: I64, kinds: I64, keys: I64) -> int:
+    """The kinds of those that stand there as whole words."""
+    if at + 3 > len(text):
+        return 0
+    found, key = 0, _key(text[at], text[at + 1], text[at + 2])
+    for phrase in range(keys[key], keys[key + 1]):
+        here, there = at, bounds[phrase]
+        while there < bounds[phrase + 1] and here < len(text) and _LOWER[text[here]] == letters[there]:
+            here, there = here + 1, there + 1
+        if there == bounds[phrase + 1]:
+            # Latin letters with accents, Greek and Cyrillic begin with these bytes.
+            goes_on = here < len(text) and (_LETTERS[text[here]] or 0xC3 <= text[here] <= 0xD3)
+            if not goes_on or ord(" ") <= text[here - 1] < ord("A"):
+                found |= kinds[phrase]
+    return found
+
+
+@_inlined
+def _of_phrases(text: _U8, at: int, phrases: int, begins_sentence: bool, slack: int) -> int:
+    is_first, is_last = at <= slack + len("please "), len(text) - at <= _SENTENCE + slack
+    if (phrases & RESULT and is_last) or (phrases & (ASKED | ROLE) and is_first):
+        return _CERTAIN
+    cues = (_ASKS if phrases & ASKED else 0) | (_ANSWERS if phrases & (ANSWERED | RESULT) else 0)
+    if phrases & INPUT and is_last:
+        return _STRONG
+    if not phrases & (TASK | ORDER) or not _is_sentence(text, at):
+        return cues
+    if phrases & TASK and (begins_sentence or is_first or is_last):
+        return _STRONG
+    if not is_first and (not begins_sentence or text[at] == _LOWER[text[at]] < 0x80):
+        return cues
+    return cues | (_FIRST_ORDER if is_first else 0) | (_LATER_ORDER if at > len("please ") else 0) | _LAST_ORDER * (
+        is_last and not is_first
+    )
+
+
+@_inlined
+def _is_sentence(text: _U8, at: int) -> bool:
+    """A menu's item or a heading has no punctuation or number."""
+    for byte in text[at : at + _SENTENCE]:
+        if byte == ord("\n"):
+            return False
+        if byte == ord(".") or ord("0") <= byte <= ord("?") or byte >= 0x80:
+            return True
+    return True
+
+
+@_inlined
+def _is_last_field(text: _U8, start: int, colon: int, slack: int) -> bool:
+    """As in a last line of `Name: value`."""
+    at, stop = colon + 2, len(text) - 1 - slack
+    if colon - start > _FEW_WORDS // 2 or not _has(text, start - 1, b"\n") or stop - at > _SENTENCE:
+        return False
+    while at < stop and text[at] != ord("\n"):
+        at += 1
+    return at >= stop
+
+
+@_inlined
+def _of_question(text: _U8, start: int, at: int, opening: int, slack: int) -> int:
+    """Pages end with questions too, but mostly with ones to the reader."""
+    to_reader, has_number, for_number, after = False, False, False, len(text) - 1 - at - slack
+    for place in range(max(start, at - _SENTENCE), at):
+        to_reader |= _has(text, place, b" you") or _has(text, place, b" we ")
+        has_number |= _DIGITS[text[place]]
+        for_number |= _has(text, place, b"ow many") or _has(text, place, b"ow much")
+    if after <= 0 and (has_number or for_number):
+        return _STRONG
+    if after <= _FEW_WORDS and opening & WH_WORD and not to_reader:
+        return _STRONG
+    if for_number and not to_reader:
+        for byte in text[max(0, at - _BRIEF) : at]:
+            if _DIGITS[byte]:
+                return _QUANTITY
+    return _QUESTION if has_number or for_number or after <= _FEW_WORDS else 0
+
+
+@_inlined
+def _of_sign(text: _U8, at: int) -> int:
+    byte, last = text[at], len(text) - 1
+    if byte == ord("\\"):
+        return _CERTAIN if _has(text, at, b"\\boxed") else _SUM if _has(text, at - 1, b"$") else _SIGN
+    if at == last:
+        return 0
+    before, after = text[at - 1] if at else ord(" "), text[at + 1]
+    left, right = text[max(0, at - 1 - (before == ord(" ")))], text[min(last, at + 1 + (after == ord(" ")))]
+    is_operator = _OPERATORS[byte] or _has(text, at - 1, b"\xc3\x97") or _has(text, at - 1, b"\xc3\xb7")
+    if is_operator and (_DIGITS[left] or left == ord(")") or byte >= 0x80) and (_DIGITS[right] or right == ord("-")):
+        return _SUM
+    is_minus = (byte == ord("-") and before == ord(" ")) or _has(text, at - 2, b"\xe2\x88\x92")
+    is_sharp = byte == ord("#") and _LETTERS[before]
+    return _SIGN if is_operator or is_sharp or (is_minus and _DIGITS[right]) else 0

@@ -1,0 +1,66 @@
+"""An erased example takes its copies along, and no other problem of its template."""
+
+import pytest
+
+from lake_core.erasure.contents import Content
+from lake_core.erasure.holds import all_held
+from tests.support.erasing import erase
+from tests.support.problems import RULES, as_conversation, as_text, greeted, problems
+
+FORMS = pytest.mark.parametrize(("kind", "form"), [({}, as_text), ({"kind": "chat"}, as_conversation)])
+LONG = problems(50)[10:]
+
+
+def id_of(box, record):
+    return next(row["id"] for row in box.ledger() if (row["source"], row["record"]) == ("a", record))
+
+
+def held(box):
+    return [one.name for one in all_held(box.lake.history)]
+
+
+@FORMS
+@pytest.mark.parametrize("erased", [0, 10, 20, 30])
+def test_the_other_problems_stay_now_and_later(box, kind, form, erased):
+    source, copies = kind | {"quality": "none"}, [form(*one) for one in (LONG[erased], *greeted([LONG[erased]]))]
+    box.configure({"a": source, "b": source}, over=["a"]).land("a", [form(*pair) for pair in LONG[:35]])
+    box.land("b", copies)
+    box.build()
+    assert erase(box, id=id_of(box, erased)).causes == {"id": 1, "copy": 2}
+    box.land("a", [*copies, *(form(*pair) for pair in problems(100)[20:])], "d2")
+    assert box.build().documents == 79
+    assert len(held(box)) <= 1
+
+
+@FORMS
+def test_the_same_words_with_another_picture_stay_and_with_none_go(box, kind, form):
+    source = kind | {"quality": "none", "extra_fields": ["image"]}
+    record = form(f"Describe the picture. {RULES}", "A boat.")
+    box.configure({"a": source, "b": source}, over=["a"]).land("a", [record | {"image": name} for name in "xy"])
+    box.land("b", [record, record | {"image": "x", "id": 1}])
+    box.build()
+    assert erase(box, id=id_of(box, 0)).causes == {"id": 1, "copy": 2}
+    box.land("a", [record | {"image": "z"}, record | {"image": "x", "id": 2}], "d2")
+    box.build()
+    assert sorted(row["metadata"] for row in box.rows()) == ['{"image":"y"}', '{"image":"z"}'] and not held(box)
+
+
+def test_an_edit_at_the_erased_examples_address_is_held(box):
+    page = as_text(*LONG[0]) | {"url": "https://example.org/ask/1"}
+    box.configure({"a": {"quality": "none"}}).land("a", [page, as_text(*LONG[1])])
+    box.build()
+    erase(box, id=id_of(box, 0))
+    box.land("a", [page | {"text": page["text"].replace("busy", "tired")}], "d2")
+    assert box.build().documents == 1 and held(box) == ["a/d2/0/0"]
+
+
+@FORMS
+def test_tombstones_that_know_nothing_of_examples_still_match(box, monkeypatch, kind, form):
+    box.configure({"a": kind | {"quality": "none", "extra_fields": ["target"]}})
+    box.land("a", [form(*LONG[0]) | {"target": 1}, form("Who is there?", "Nobody.")])
+    box.build()
+    with monkeypatch.context() as released:
+        released.setattr(Content, "examples", {})
+        erase(box, id=id_of(box, 0))
+    box.land("a", [form(*pair) | {"target": 1, "id": 5} for pair in (LONG[0], *greeted(LONG[:1]))], "d2")
+    assert box.build().documents == 1 and held(box) == ["a/d2/0/1"]
