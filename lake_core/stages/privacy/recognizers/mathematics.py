@@ -88,7 +88,9 @@ def is_in_a_formula(written: str, before: str, after: str) -> bool:
         return True
     is_in_dollars = before[:first].endswith("$") and after[onwards.end() :].startswith("$")
     leads = (_RESULT, _TASK) if _ANY_OPERATION.search(formula) else (_RESULT,)
-    return is_in_dollars or any(found.end() >= first for lead in leads for found in lead.finditer(before, max(0, first - 20)))
+    return is_in_dollars or any(
+        found.end() >= first for lead in leads for found in lead.finditer(before, max(0, first - 20))
+    )
 
 
 def is_among_figures(written: str, before: str, after: str, is_alike: Callable[[str], object]) -> bool:
