@@ -9,10 +9,41 @@ RULES = (
     "words and short sentences, leave out whatever was not asked for, and never guess where it is possible to be sure. "
     "If something is unclear, take the most natural reading of it."
 )
-_NOUNS = (
-    "apple bridge candle drum engine feather garden hammer island jacket kettle ladder mirror needle orchard pillow "
-    "quilt river saddle tunnel umbrella valley window yard anchor basket carpet desk fence glove harbour lamp meadow"
-).split()
+_NOUNS = [
+    "apple",
+    "bridge",
+    "candle",
+    "drum",
+    "engine",
+    "feather",
+    "garden",
+    "hammer",
+    "island",
+    "jacket",
+    "kettle",
+    "ladder",
+    "mirror",
+    "needle",
+    "orchard",
+    "pillow",
+    "quilt",
+    "river",
+    "saddle",
+    "tunnel",
+    "umbrella",
+    "valley",
+    "window",
+    "yard",
+    "anchor",
+    "basket",
+    "carpet",
+    "desk",
+    "fence",
+    "glove",
+    "harbour",
+    "lamp",
+    "meadow",
+]
 GREETINGS = (
     ("Hello! ", ""),
     ("Hi there, could you help me with this one? ", ""),
@@ -52,7 +83,8 @@ def _in_an_answer(generator):
 def _in_a_story(generator):
     for crates, pears in generator.sample(list(itertools.product(range(2, 99), repeat=2)), 9000):
         asked = (
-            f"A grocer has {crates} crates in the back of the shop, which came from the farm on Monday morning and have "
+            f"A grocer has {crates} crates in the back of the shop, which came from the farm on Monday morning "
+            f"and have "
             "stood in the cool ever since, since the weather has been warm and nobody has had the time to unpack them. "
             f"Each crate holds {pears} pears, all of them ripe and none of them bruised. How many pears are there?"
         )

@@ -93,7 +93,8 @@ class ScreeningStage(DocumentStage):
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         output = super().run(workspace, inputs)
         unused = [
-            f"`pii.keep_fields` of `{inputs.source}` has `{name}`, which is not among its `extra_fields`, so it exempts "
+            f"`pii.keep_fields` of `{inputs.source}` has `{name}`, which is not among its `extra_fields`, so "
+            f"it exempts "
             "nothing. Texts and conversations are always screened."
             for name in self.pii.keep_fields
             if self.fields is not None and not any(f"{name}.".startswith(f"{field}.") for field in self.fields)

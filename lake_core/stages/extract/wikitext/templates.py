@@ -63,9 +63,8 @@ _FORMS: dict[str, str | tuple[str, ...]] = {
     "co2": "CO<sub>2</sub>",
     "h2o": "H<sub>2</sub>O",
     # Quotations
-    "quote, blockquote, bquote, cquote, quotation, zitat, cita, citazione, citação, цитата, citation bloc, cytat": tuple(
-        f"\n\n${name}\n\n" for name in ("text", "quote", "Text", "texto", "testo", "1")
-    ),
+    "quote, blockquote, bquote, cquote, quotation, zitat, cita, citazione, citação, цитата, citation "
+    "bloc, cytat": tuple(f"\n\n${name}\n\n" for name in ("text", "quote", "Text", "texto", "testo", "1")),
     "citation": "« $1 »",  # the English one cites a work, with named arguments only
     '"': ("„$Text“", "„$1“", '"'),
     # Numbers and dates

@@ -36,7 +36,8 @@ _NAMES_A_HOST = re.compile(r"(?:\b(?:ip|ipv4|ping|ssh|host|server|from|address)\
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){3}")
 _CURRENCIES = r"[€$£¥₺₫₽]|\b(?-i:EUR|USD|GBP|CHF|DM|TL|VND|IDR|BRL|ARS|COP|CLP|DKK|NOK|SEK|HUF|RON)\b"
 _CURRENCY_AFTER = re.compile(
-    rf"(?i)(?:,-+|,\d\d)? ?(?:de |di |US-)?(?:{_CURRENCIES}|(?:eur[oi]|d[oóô]ll?ar[ei]?|pes(?:o|eta)|reais|lir[ae]|mark|franken"
+    rf"(?i)(?:,-+|,\d\d)? ?(?:de |di |US-)?(?:{_CURRENCIES}|(?:eur[oi]|d[oóô]ll?ar[ei]?|pes(?:o|eta)"
+    rf"|reais|lir[ae]|mark|franken"
     r"|franc|pfund|kron(?:e[nr]|or)|kr|rupiah|đồng|đ|lei|yen|yuan|zł|forint|rubel|gulden)s?\b)"
 )
 _UNIT_AFTER = re.compile(

@@ -113,7 +113,8 @@ _STATEMENTS = [
         r"^password 51:b:SECRET",  # Remote Desktop
         r'^(?:proxy-)?user = "[\w.@-]+:(?P<secret>[^"\s]{3,128})"',  # curl
         r"^(?:rootpw|user) .{0,80}?--plaintext +SECRET",  # Kickstart
-        r"(?i:(?<!is )(?<!are )(?<!be )identified (?:with \w+ )?by|(?:user|role|login) \S+ [\w ]{0,60}?password ?=?) N?(?=')SECRET",
+        r"(?i:(?<!is )(?<!are )(?<!be )identified (?:with \w+ )?by|(?:user|role"
+        r"|login) \S+ [\w ]{0,60}?password ?=?) N?(?=')SECRET",
         r"^[ \t]*(?:user|poll) .{0,160}?\bpass(?:word)? +(?=[\"'])SECRET",  # fetchmail
         r"^[ \t]*username \S+ (?:privilege \d+ )?(?:password|secret) SECRET[ \t\r]*$",
         r"^[ \t]*enable (?:password|secret) SECRET[ \t\r]*$",

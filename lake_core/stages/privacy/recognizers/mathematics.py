@@ -27,7 +27,8 @@ _BACKWARDS = re.compile(rf"(?:{_TOKEN}|[a-z]{{2,6}}\\|(?<=\()\w+)*")
 _LEFT, _RIGHT = rf"(?:[\d)\]}}²³]|{_LETTER})", rf"[-(]*(?:\d|{_LETTER}|\w+\(|\\[a-z])"
 _OPERATION = re.compile(
     rf"{_LEFT}(?:(?:\*\*?|·){_RIGHT}| ?[\^×÷≈≡≤≥] ?[{{+]*{_RIGHT}| \*\*? {_RIGHT})|[\d)] ?\*\*? ?\(?[1-9]"
-    rf"|(?:{_LEFT}|\d%) \+ {_RIGHT}|\d -\d[\d. ]* -\d|[\d)] ?\+ ?\(?[1-9]\d{{0,5}}(?![\d() .-]{{4}})|\d ?\+ ?\d{{16}}|\d\+ \d"
+    rf"|(?:{_LEFT}|\d%) \+ {_RIGHT}|\d -\d[\d. ]* -\d|[\d)] ?\+ ?\(?[1-9]\d{{0,5}}(?![\d() .-]{{4}})"
+    rf"|\d ?\+ ?\d{{16}}|\d\+ \d"
     rf"|[\d)] ?[-+/] ?\(?\d[^=]*= ?(?:-?\d|\?)|[√²³π]|{_COMMAND}(?![a-z])"
 )
 _ANY_OPERATION = re.compile(r"[\w)\]}|!%'] ?[-+/x] ?[(\w]")
@@ -36,7 +37,8 @@ _TASK = re.compile(
     r"(?i)(?:\b(?:what is|how much is|compute|calculate|evaluate|simplify|solve|berechne|calcule[rz]?)|计算):? *"
 )
 _RESULT = re.compile(
-    r"(?i:\b(?:equals?(?: to)?|plus|minus|(?:divided|multiplied) by|(?:sum|product|difference) of|we get|answer is)):? +"
+    r"(?i:\b(?:equals?(?: to)?|plus|minus|(?:divided|multiplied) by|(?:sum|product|difference) of"
+    r"|we get|answer is)):? +"
     r"|\\[(\[] *|\$\$ *|(?:(?<![\w?&;-])[a-zN]|[\d!)\]}]) *= *|[\w)\]] ?== *"
 )
 _WORD_AFTER = re.compile(r" (?:plus|minus|times|mod|modulo|equals|(?:divided|multiplied) by) (?:\d|one|two|three|ten)")

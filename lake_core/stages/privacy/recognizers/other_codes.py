@@ -31,7 +31,8 @@ _NO_VALUE = re.compile(
     r"|(?=.*\^\d)(?:[\d^*+/=(). -]|[a-z](?![a-z]))+|(?:[a-z-]{2,}/){3,}[\w.-]+"
 )
 _PRODUCT = re.compile(  # of matrices
-    r"[\w.]+ ?@ ?(?:(?:self|np|jnp|tf|torch)\.\w+[.(\[]|[\w.]+\.(?:data|dot|m[TH])(?!\w)|\w+\.(?!com|org|net|edu)\w+\((?![A-Z]|\d{3}))"
+    r"[\w.]+ ?@ ?(?:(?:self|np|jnp|tf|torch)\.\w+[.(\[]|[\w.]+\.(?:data|dot|m[TH])(?!\w)|\w+\.(?!com"
+    r"|org|net|edu)\w+\((?![A-Z]|\d{3}))"
     r"|[A-Za-z]\d?(?:\.T)? ?@ ?[A-Za-z]\d?\.(?:re|im|tr|lu|mm|mv|int|to)(?![\w.])"
 )
 _ALGORITHM = re.compile(r"(?:(?:[\w.]+-)+[\w.]+|zlib|keepalive|fsync|statvfs)@(?:openssh\.com|libssh\.org)")

@@ -30,7 +30,8 @@ def pdf(content, glyphs=(), drawing=""):
         "T": "/Subtype/Type1/BaseFont/Times-Roman",
         "M": f"{OWN_FONT}/ToUnicode 5 0 R",
         "U": OWN_FONT,
-        "B": f"/Subtype/Type3/FontMatrix[.001 0 0 .001 0 0]/FontBBox[0 0 500 700]{NAMELESS_GLYPHS}{WIDTHS}/CharProcs<<{bitmaps}>>",
+        "B": f"/Subtype/Type3/FontMatrix[.001 0 0 .001 0 0]/FontBBox[0 0 500 "
+        f"700]{NAMELESS_GLYPHS}{WIDTHS}/CharProcs<<{bitmaps}>>",
         "X": f"/Subtype/Type1/BaseFont/CMEX10{NAMELESS_GLYPHS}{WIDTHS}{DESCRIPTOR}",
     }
     resources = "".join(f"/{name}<</Type/Font{font}>>" for name, font in fonts.items())
@@ -40,7 +41,8 @@ def pdf(content, glyphs=(), drawing=""):
         f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<<{resources}>>>>/Contents 4 0 R>>",
         stream(f"{drawing} BT /T 12 Tf 14 TL 72 700 Td {content} ET"),
         stream(
-            f"begincmap 1 begincodespacerange <0000> <FFFF> endcodespacerange {len(glyphs)} beginbfchar {pairs} endbfchar endcmap"
+            f"begincmap 1 begincodespacerange <0000> <FFFF> endcodespacerange {len(glyphs)} "
+            f"beginbfchar {pairs} endbfchar endcmap"
         ),
         stream("500 0 0 0 500 700 d1 0 0 500 700 re f"),
     )

@@ -183,14 +183,20 @@ def test_lists_and_headings_keep_their_numbers():
             f'<lvl w:ilvl="{n}">{option(start=1, numFmt=kind, lvlText=text)}</lvl>'
             for n, (kind, text) in enumerate(levels)
         )
-        return f'<abstractNum w:abstractNumId="{name}">{"".join(own)}</abstractNum><num w:numId="{name}">{option(abstractNumId=name)}</num>'
+        return (
+            f'<abstractNum w:abstractNumId="{name}">{"".join(own)}</abstractNum><num '
+            f'w:numId="{name}">{option(abstractNumId=name)}</num>'
+        )
 
     def item(name, level=0):
         return paragraph("x", style=f"<numPr>{option(ilvl=level, numId=name)}</numPr>")
 
     numbering = define(1, ("decimal", "%1."), ("lowerLetter", "%1(%2)")) + define(2, ("bullet", "\uf0b7"))
     numbering += define(3, ("upperRoman", "Part %1")) + define(5, ("chineseCounting", "%1、"))
-    numbering += f'<num w:numId="4">{option(abstractNumId=1)}<lvlOverride w:ilvl="0">{option(startOverride=7)}</lvlOverride></num>'
+    numbering += (
+        f'<num w:numId="4">{option(abstractNumId=1)}<lvlOverride '
+        f'w:ilvl="0">{option(startOverride=7)}</lvlOverride></num>'
+    )
     styles = f'<style w:styleId="Heading"><pPr><numPr>{option(numId=3)}</numPr></pPr></style>'
     heading = paragraph("x", style=option(pStyle="Heading"))
     body = [
