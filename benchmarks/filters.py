@@ -118,7 +118,7 @@ def _speed() -> None:
         print(f"\n{'MB per CPU-second':42}{'web pages':>12}{'1 KB pieces':>12}")
         for stage, label, settings in [
             ("language", "language", {"quality": "none"}),
-            ("heuristics", "heuristics: gopher", {}),
+            ("heuristics", "heuristics: auto", {}),
             ("heuristics", "heuristics: fineweb", {"quality": "fineweb"}),
             ("heuristics", "heuristics: technical", {"quality": "technical"}),
             ("heuristics", "heuristics: code", {"kind": "code"}),

@@ -87,6 +87,17 @@ def test_an_old_version_is_reproduced_and_its_lost_shards_are_rebuilt(old):
     assert old.rows() == rows
 
 
+def test_the_successor_of_an_old_version_has_its_lost_shards_rebuilt(old):
+    gone, *others = old.rows()
+    before = old.lake.published.latest("web").name
+    successor = erase(old, Choices(copies=False, expect=1), id=gone["id"])["replaced_by"][before]
+    scrub_lake(old.lake, InlineEngine(), mend=True)
+    for shard in old.folder.glob("published/web/shards/*"):
+        shard.unlink()
+    assert {fault.state for fault in scrub_lake(old.lake, InlineEngine(), mend=True).faults} == {"mended"}
+    assert old.rows(successor) == others and not problems(old, successor)
+
+
 def test_old_conversations_stay_as_they_are_and_the_next_build_has_the_one_form(tmp_path):
     box = unpacked("format-1-chat", tmp_path)
     assert reproduced(box, "web@1")["same_bytes"] and box.cli("explain", "web@1", "--text", "crane").status == 0

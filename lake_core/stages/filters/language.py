@@ -32,6 +32,8 @@ def _identify(batch: pa.RecordBatch) -> tuple[pa.Array, pa.Array, pa.Array]:
     in_capitals = pa.array(2 * counts["in_capitals"] > counts["words"])
     if in_capitals.true_count:  # the model knows words only in their usual case
         samples = pc.replace_with_mask(samples, in_capitals, pc.utf8_lower(samples.filter(in_capitals)))
+    if "፡".encode() in samples.buffers()[2].to_pybytes():  # and splits them at spaces, which Ethiopic may write so
+        samples = pc.replace_substring(samples, "፡", " ")
     return *identify(samples), pa.array(genres(counts), pa.string())
 
 

@@ -1,7 +1,7 @@
 """What each line of a text reads as: a sentence, code, a comment, a formula, a row of a table, or a fragment.
 
-A piece is what stands between two spaces. A word is a piece that has only letters,
- but for signs at its ends, hyphens and apostrophes.
+A piece is what stands between two spaces. A word is a piece that has only letters, but for signs at its ends, hyphens
+and apostrophes.
 """
 
 import numpy as np
@@ -36,16 +36,7 @@ SENTENCE, CODE, COMMENT, FORMULA, ROW, INDENTED, FRAGMENT = range(len(KINDS))
 
 # What is counted in a line, and added up for the text.
 SIGNS = (
-    *(
-        "pieces",
-        "words",
-        "capitalized",
-        "in_capitals",
-        "numbers",
-        "odd_pieces",
-        "function_words",
-        "sales_words",
-    ),
+    *("pieces", "words", "capitalized", "in_capitals", "numbers", "odd_pieces", "function_words", "sales_words"),
     *("code_signs", "maths_signs", "sentence_ends", "separators", "bars", "unspaced_characters"),
 )
 PIECES, WORDS, CAPITALIZED, IN_CAPITALS, NUMBERS, ODD_PIECES, FUNCTION_WORDS, SALES_WORDS = range(8)
@@ -105,8 +96,9 @@ def _count(
 
 @step
 def _begins_a_comment(first: int, second: int) -> bool:
-    """`#`, `//`, `--` or `;;`."""
-    return first == 0x23 or (first == second and first in (0x2F, 0x2D, 0x3B))
+    """`#`, `//`, `--`, `;;`, `%%` or `(*`."""
+    is_doubled = first == second and first in (0x2F, 0x2D, 0x3B, 0x25)
+    return first == 0x23 or is_doubled or (first == 0x28 and second == 0x2A)
 
 
 @step
@@ -127,6 +119,8 @@ def _kind_of(
     if (has_keyword and (pieces <= 4 or (_MAY_END_CODE[last] and signs))) or (signs and 3 * signs >= pieces):
         return CODE
     if (_BRACKETS[first] and pieces == 1 and not words) or (first == 0x24 and words and not line[CAPITALIZED]):
+        return CODE
+    if first == 0x28 and last == 0x29 and is_indented and not (line[CAPITALIZED] or line[SENTENCE_ENDS]):  # Lisp
         return CODE
     is_title = 5 * line[CAPITALIZED] > 3 * words
     is_long = words >= 12 and 40 * line[SENTENCE_ENDS] >= words and 5 * line[CAPITALIZED] < 4 * words

@@ -7,8 +7,9 @@ import pyarrow.compute as pc
 # Each with its suffixes, and a pattern for what is common in it and rare in the others.
 _LANGUAGES = {
     "c": ("c h", r"^#\s*(include [<\"][\w/.-]+\.h|define |ifn?def |endif)|\b(typedef|unsigned|extern) \w|\bmalloc\("),
+    "coq": ("", r"^\s*(Proof|Qed|Defined)\.|^\s*(Require|From \w+ Require) |^\s*(Definition|Fixpoint|Lemma) \w+ .*:"),
     "cpp": (
-        "cc cpp cxx hh hpp hxx tcc",
+        "cc cpp cxx hh hpp hxx tcc cu cuh",
         r"std::\w|^#include <\w+>|\btemplate ?<|\btypename |^\s*(public|private):|\bnullptr\b|^\s*namespace \w+ ?\{?$",
     ),
     "csharp": (
@@ -16,6 +17,10 @@ _LANGUAGES = {
         r"^using [A-Z][\w.]*;|\{ get; |\bConsole\.Write|\bpublic (override|async|string|bool) |^namespace [A-Z]\w+\.",
     ),
     "css": ("css scss", r"^\s*(color|margin|padding|display|background|border|width|font)[\w-]*: ?[^;\n]+;"),
+    "dart": ("dart", r"^import '(package|dart):|@override$|\bFuture<"),
+    "elixir": ("ex exs", r"^\s*(defmodule|defp?) .* do$|^\s*@(moduledoc|spec) "),
+    "erlang": ("erl hrl", r"^-(module|export|spec|record|define|include)\b|^[a-z]\w*\(.*\) (when .* )?->|^%%"),
+    "fortran": ("f f90 f95", r"(?i:^\s*(subroutine \w+ ?\(|implicit none|end ?(do|subroutine)\b)|, intent\()"),
     "go": ("go", r"^package \w+$|^func [(\w]|\w := |\berr != nil|^import [(\"]|^type \w+ (struct|interface)"),
     "haskell": ("hs", r"^\w+ :: |^import qualified |^module [A-Z].* where|\bderiving \("),
     "java": (
@@ -30,12 +35,16 @@ _LANGUAGES = {
     ),
     "julia": ("jl", r"^using [A-Z]\w+$|^\s*function \w+!?\(.*::|^\s*mutable struct "),
     "kotlin": ("kt kts", r"\bfun \w+\(|^import [a-z]+(\.\w+)+\.[A-Z]\w+$|\bdata class "),
+    "lean": ("lean", r"^(theorem|lemma) \S+ .*:|:= by\b|^import Mathlib"),
+    "lisp": ("lisp el scm rkt clj", r"^\s*\((def[a-z-]*|let\*?|setq|lambda|provide) [\w(\[']"),
     "lua": ("lua", r"^\s*local (function )?[\w.,]+ ?[=(]|~= |\bi?pairs\(|^function \w+[.:]\w+ ?\("),
+    "ocaml": ("ml mli", r"^\s*let (rec )?\w+ .*= ?(function| in)?$|\bmatch .* with$|^open [A-Z]|^val \w+ ?:"),
     "perl": (
         "pl pm",
         r"\bmy [$@%(]|^\s*sub \w+|^use (strict|warnings)|=~ |^=(head\d|cut|item|pod)|^package \w+(::\w+)*;|^#!.*perl",
     ),
     "php": ("php", r"<\?php|\$this->|\bfunction \w+\(.*\$|^(use|namespace) \w+\\|public function "),
+    "powershell": ("ps1 psm1", r"\b(Get|Set|New|Write)-[A-Z]\w+ [-$\"]|\[Parameter\("),
     "python": (
         "py pyi",
         r"^\s*(def \w+\(.*[:,(]$|class \w+(\(.*\))?:|elif |from [\w.]+ import |import \w+$|\"\"\"|>>> )"
@@ -72,7 +81,7 @@ _BY_SUFFIX = {suffix: name for name, (suffixes, _) in _LANGUAGES.items() for suf
 
 def by_name(paths: pa.Array) -> pa.Array:
     """Null unless it is the path of a source file. A URL's suffix, such as .php or .pl, says nothing of its page."""
-    suffixes = pc.extract_regex(paths, r"^[^:?]*[^/:?]\.(?P<suffix>[a-zA-Z]{1,5})$").flatten()[0]
+    suffixes = pc.extract_regex(paths, r"^[^:?]*[^/:?]\.(?P<suffix>[a-zA-Z][a-zA-Z0-9]{0,4})$").flatten()[0]
     return pa.array(_BY_SUFFIX.values()).take(pc.index_in(pc.utf8_lower(suffixes), pa.array(_BY_SUFFIX)))
 
 

@@ -16,6 +16,12 @@ ADDRESS = "private.inbox@example.com"
 DATASETS = ("web", "news", "pictures")
 # Two sources of articles, a crawl, pictures with captions, and a table with a label for each article of `a`.
 SOURCES = ("a", "b", "crawl", "photos", "ratings")
+# Records of one template are told apart by their numbers, and screening leaves those alone.
+_PROBLEM = (
+    "Solve the following problem step by step, and put the result on a line of its own.\n"
+    "Question: {0} has {1} crates of {2} pears. How many pears is that?\nAnswer: {1}*{2}={3}, so there are +{3}."
+)
+_CODE = "def {0}(q, k):\n    scale = {1}e+{2}\n    if k is None:\n        return {3}\n    return q@k.mT / scale\n"
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,9 @@ class Record:
             return cls(name, text, reasons([text]) != [None], reserved_by=dice.choice(["", "", "header", "robots.txt"]))
         if kind < 0.15:
             return cls(name, f"Click here to see what the others have said about {name} today", is_junk=True)
+        if 0.4 < kind < 0.6:
+            first, second = dice.sample(range(100, 10**6), 2)
+            return cls(name, dice.choice([_PROBLEM, _CODE]).format(name, first, second, first * second))
         contact = f" Write to {ADDRESS} with any corrections." * (kind < 0.4)
         text = f"{article(dice, 3)} It was signed by {name} at noon.{contact}"
         # One article in thousands repeats itself by chance.

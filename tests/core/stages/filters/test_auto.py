@@ -45,6 +45,11 @@ GOOD = {
     "Ann has 12 eggs and buys 3 boxes of 6.\nShe buys 3*6=18 eggs.\nSo she has 12+18=30.": ("maths", "en"),
     PYTHON: ("code", "python"),
     GO: ("code", "go"),
+    "-module(tide).\n-export([height/1]).\n\nheight(At) ->\n    [H || {T, H} <- read(At), T > 0];\n": (
+        "code",
+        "erlang",
+    ),
+    "(defun height (at)\n  (let ((h (read-gauge at)))\n    (when (> h 0)\n      (message h))))\n": ("code", "lisp"),
     TABLE: ("table", None),
 }
 MENU = "\n".join(
