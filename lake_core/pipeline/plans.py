@@ -18,12 +18,14 @@ from lake_core.settings.model import DatasetSettings, SourceSettings, TokenizerS
 from lake_core.stages import registry
 from lake_core.stages.chat.template_files import with_template
 from lake_core.stages.extract.stage import Extraction, StoredTurns
+from lake_core.stages.filters.language import Language
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_core.stages.shards.tokenizer_files import check_control_tokens, find_tokenizer, recorded_tokenizer, stand_in
-from lake_format.errors import LakeError, UsageError
+from lake_format.errors import LakeError, SettingsError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.names import did_you_mean
+from lake_format.schema import GENRE
 
 
 class WaitingError(LakeError):
@@ -164,7 +166,11 @@ class Planner:
         """Under other settings than its own."""
         origin, settings = self._settings.origin(name), self._settings.source(name).model_copy(update=changes)
         with self._located(("sources", name)):
-            return SourcePlan.make(name, origin, settings, self.drops.get(origin, []), self._artifacts())
+            plan = SourcePlan.make(name, origin, settings, self.drops.get(origin, []), self._artifacts())
+            for stage in plan.source.stages:
+                if GENRE in stage.columns and not isinstance(stage, Language):
+                    raise SettingsError(f"The lake has its own column `{GENRE}`. Rename that of `{stage.name}`.")
+            return plan
 
     def outline(self, name: str) -> DatasetPlan:
         """Whether or not the sources have drops. Its tokenizer is a stand-in, which needs no network."""
@@ -215,9 +221,12 @@ def recorded_plan(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[
     def source(one: SourceRecipe) -> SourcePlan:
         settings = SourceSettings.recorded(one.settings)
         plan = SourcePlan.make(one.name, one.origin, settings, one.drops, artifacts(dict(one.artifacts)))
+        stages = plan.source.stages
         if settings.has_conversations and not one.has_conversation_columns:
-            return replace(plan, source=replace(plan.source, stages=tuple(map(_with_turns_alone, plan.source.stages))))
-        return plan
+            stages = tuple(map(_with_turns_alone, stages))
+        if manifest.provenance["stage_versions"].get("language") == 1:
+            stages = tuple(replace(s, publishes_genre=False) if isinstance(s, Language) else s for s in stages)
+        return replace(plan, source=replace(plan.source, stages=stages))
 
     own = artifacts(dict(recipe.artifacts))
     tokenizer = recorded_tokenizer(manifest.tokenizer, own.store) if manifest.tokenizer else None

@@ -87,6 +87,11 @@ def test_an_old_version_is_reproduced_and_its_lost_shards_are_rebuilt(old):
     assert old.rows() == rows
 
 
+def test_the_ledger_of_an_old_version_has_text_and_no_genre(old):
+    query = "SELECT DISTINCT genre, text IS NOT NULL AS has_text FROM \"web/ledger\" WHERE outcome = 'kept'"
+    assert old.cli("sql", query, "--json").json == [{"genre": None, "has_text": True}]
+
+
 def test_the_successor_of_an_old_version_has_its_lost_shards_rebuilt(old):
     gone, *others = old.rows()
     before = old.lake.published.latest("web").name

@@ -1,7 +1,7 @@
 """The `language` stage, which also tells a document's genre. It is written as a user's stage is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -84,13 +84,16 @@ def language(batch: pa.RecordBatch, *, languages: Sequence[str], limits: Limits,
     return {"language": labels, "language_score": scores, GENRE: genres, "drop": reasons}
 
 
+@dataclass(frozen=True)
 class Language(FunctionStage):
+    publishes_genre: bool = True  # what its first version made has none
+
     def definition(self) -> StageFunction:
         return language
 
     @property
     def columns(self) -> Mapping[str, str]:
-        return {GENRE: "string"}
+        return {GENRE: "string"} if self.publishes_genre else {}
 
     def setting_behind(self, rule: str) -> str:
         return "min_language_score" if rule == "low_score" else "languages"

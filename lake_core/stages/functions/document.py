@@ -12,7 +12,7 @@ from lake_format.schema import BUILT_IN_COLUMNS, LOSS_MASK
 # Names that layers, the ledger and `where` have a use for.
 OWN_COLUMNS = {"file", "record", "reason", "size", "key", "detail", "drop", "redactions", "bands", "picture_hash"}
 OWN_COLUMNS |= {"duplicate_of", "twin_key", "similarity", "copies", "opt_out", "signals", LOSS_MASK, *BUILT_IN_COLUMNS}
-OWN_COLUMNS |= {"cleaned_lines", "seen_lines", "seen_share", "landed_id", "genre"}
+OWN_COLUMNS |= {"cleaned_lines", "seen_lines", "seen_share", "landed_id"}
 
 COLUMNS = ("text", "url", "source_id", "license", "language", "language_score", "genre", "metadata", "messages")
 _JSON = {"metadata": "{}", "messages": "null"}

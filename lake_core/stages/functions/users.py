@@ -23,6 +23,7 @@ from lake_core.stages.functions.document import COLUMNS, OWN_COLUMNS
 from lake_core.stages.functions.stage import FunctionStage
 from lake_format.errors import SettingsError
 from lake_format.names import did_you_mean
+from lake_format.schema import GENRE
 
 _OFFERED_IF_WRITTEN = ("perplexity", "quality_score", "image", "width", "height")
 _KINDS: dict[str, Any] = {"bool": bool, "int": int | float, "float": float}
@@ -251,8 +252,9 @@ class Declared:
             raise self._error(f"it needs a setting: {{stage: {self.entry.stage}, settings: {{{name}: ...}}}}")
 
     def _check_columns(self, earlier: Sequence[Stage]) -> None:
-        added = {name: kind for stage in earlier for name, kind in stage.columns.items()}
-        own = OWN_COLUMNS | {name for stage in earlier if not isinstance(stage, UserStage) for name in stage.columns}
+        added = {name: kind for one in earlier if isinstance(one, UserStage) for name, kind in one.columns.items()}
+        built_in = {name for stage in earlier if not isinstance(stage, UserStage) for name in stage.columns}
+        own = OWN_COLUMNS | (built_in - {GENRE})  # An old version may have a user's. The planner refuses a new one.
         for name, kind in self.declaration.columns.items():
             if name in own:
                 hint = " A stage edits it without declaring it." * (name in ("text", "messages"))

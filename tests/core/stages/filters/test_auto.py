@@ -158,6 +158,15 @@ def test_a_build_names_each_source_that_loses_much_and_sql_has_the_screened_text
     assert found == [{"genre": "prose", "text": f"{MENU}\nWrite to <EMAIL_ADDRESS>"}]
 
 
+def test_a_users_column_cannot_be_called_genre(box):
+    (box.folder / "own.py").write_text(
+        "from lake_core.plugins import stage\n@stage(columns={'genre': int})\ndef shelve(document):\n    return {'genre': 1}"
+    )
+    box.configure({"news": {"stages": ["own.py:shelve"]}})
+    box.land("news", articles(2))
+    assert "its own column `genre`. Rename that of `shelve`" in box.cli("build", "--workers", 1).err
+
+
 def test_the_defaults_keep_real_text_of_each_kind_and_remove_menus(tmp_path):
     public_data("web-text")
     kinds = {kind: harm_texts.half(texts, tuning=True, most=100) for kind, texts in harm_texts.PUBLIC.items()}
