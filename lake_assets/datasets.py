@@ -104,7 +104,7 @@ class _DatasetRun:
                     raise
             elif name in self._plan.stages:
                 yield from self._assemble(name)
-            else:
+            else:  # lake.yaml has changed since the definitions were loaded
                 yield from self._results.skipped(self._key(name), self._stamp(name, SKIPPED))
 
     def _assemble(self, stage: str) -> Iterator[object]:
@@ -141,10 +141,7 @@ class _DatasetRun:
                     ]
         settings = manifest.provenance.get("settings_key", plan.settings_key)
         stamp, metadata = replace(self._stamp(PUBLISHED, manifest.name), code=settings), version_metadata(publication)
-        if self._results.is_outdated(key, self._sources, stamp):
-            yield from self._results.materialized(key, stamp, dict.fromkeys(self._sources, metadata))
-        else:
-            self._results.unchanged(key, {"outcome": metadata["outcome"]})
+        yield from self._results.published(key, stamp, dict.fromkeys(self._sources, metadata))
         whole = replace(manifest.stages[0], records_out=manifest.documents, removed=removed_by_rule(manifest.stages))
         yield from self._results.checked(checks.balance_result(key, [whole]))
 

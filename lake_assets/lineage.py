@@ -12,7 +12,7 @@ from lake_core.catalog.drops import drops_of
 from lake_core.catalog.runs import newest_models
 from lake_core.catalog.versions import WITHDRAWN
 from lake_core.lake import Lake
-from lake_core.lineage.graph import Graph, VersionNode
+from lake_core.lineage.graph import Graph, ModelNode, VersionNode
 from lake_core.stages.registry import PUBLISHED
 from lake_resources.names import Names
 
@@ -24,7 +24,7 @@ _MOST_TAGS = 50
 
 def lineage_specs(names: Names, graph: Graph, taken: Collection[dg.AssetKey]) -> list[dg.AssetSpec]:
     """`taken` are the keys of the assets that compute."""
-    source_key, version_key, model_key = (partial(names.key, kind) for kind in _KINDS)
+    source_key, version_key, model_key = (partial(_key, names, kind) for kind in _KINDS)
     specs = []
     for name, source in graph.sources.items():
         deps = [source_key(source.parent)] if source.parent else []
@@ -43,19 +43,23 @@ def lineage_specs(names: Names, graph: Graph, taken: Collection[dg.AssetKey]) ->
         specs.append(_spec(names, version_key(name), deps, _described(version), terms["owner"], tags))
     for name, model in graph.models.items():
         deps = [*map(version_key, model.versions), *map(model_key, model.parents)]
-        about = "A trained model." if model.logged else "A parent model that was trained outside this lake's records."
-        specs.append(_spec(names, model_key(name), deps, about, [], {}))
+        specs.append(_spec(names, model_key(name), deps, _about_model(model, graph), [], {}))
     return [spec for spec in specs if spec.key not in taken]
 
 
 def node_states(names: Names, lake: Lake, graph: Graph) -> dict[dg.AssetKey, tuple[str, Callable[[], Metadata]]]:
     """For each node that has figures: a text that changes when they do, and how to get them."""
-    source_key, version_key, model_key = (partial(names.key, kind) for kind in _KINDS)
+    source_key, version_key, model_key = (partial(_key, names, kind) for kind in _KINDS)
     return {
         **{model_key(n): (m.logged, partial(_of_model, lake, n)) for n, m in graph.models.items() if m.logged},
         **{version_key(n): (_described(v), partial(_of_version, lake, n, v)) for n, v in graph.versions.items()},
         **{source_key(n): (str(s.drops), partial(_of_source, lake, n)) for n, s in graph.sources.items() if s.drops},
     }
+
+
+def _key(names: Names, kind: str, name: str) -> dg.AssetKey:
+    """The UI splits its addresses at slashes, so a model `org/name` needs a part for each."""
+    return names.key(kind, *filter(None, name.split("/")))
 
 
 def _spec(
@@ -78,9 +82,17 @@ def _spec(
         description=description,
         owners=known,
         tags=tags,
-        kinds={key.path[-2], *[WITHDRAWN] * (tags.get("status") == WITHDRAWN)},
+        kinds={key.path[len(names.key_prefix)], *[WITHDRAWN] * (tags.get("status") == WITHDRAWN)},
         group_name=names.of("lineage"),
     )
+
+
+def _about_model(model: ModelNode, graph: Graph) -> str:
+    if not model.logged:
+        return "A parent model that was trained outside this lake's records."
+    known = {name: graph.versions[name] for name in model.versions if name in graph.versions}
+    withdrawn = ", ".join(f"`{name}`" for name, version in known.items() if version.status == WITHDRAWN)
+    return f"A model that was trained on WITHDRAWN data: {withdrawn}." if withdrawn else "A trained model."
 
 
 def _described(version: VersionNode) -> str:

@@ -33,7 +33,12 @@ def stage_metadata(report: StageReport) -> dict[str, Any]:
 
 
 def version_metadata(publication: Publication) -> dict[str, Any]:
-    return {"outcome": dg.MetadataValue.text(str(publication))} | manifest_metadata(publication.manifest)
+    # Dagster goes on showing it, so it says what the run did, and not how things stand.
+    is_same = not (publication.new or publication.withdrawn)
+    outcome = (
+        f"The run found the rows of {publication.manifest.name}, and published nothing." if is_same else publication
+    )
+    return {"outcome": dg.MetadataValue.text(str(outcome))} | manifest_metadata(publication.manifest)
 
 
 def manifest_metadata(manifest: Manifest) -> dict[str, Any]:

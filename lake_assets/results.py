@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from lake_assets.checks import failed_result
-from lake_assets.versions import Stamp, last_materialization, outdated
+from lake_assets.versions import Stamp, last_record
 from lake_core.events.steps import Step, recorded
 from lake_core.pipeline.build import Build
 from lake_format.errors import LakeError
@@ -17,7 +17,9 @@ from lake_resources.names import Names
 Metadata = Mapping[str, Any]
 Partitions = Mapping[Any, Metadata]  # the one key of an asset without partitions is None
 
-_SKIPPED = {"outcome": dg.MetadataValue.text("Skipped: lake.yaml does not configure this stage here.")}
+NOT_CONFIGURED = {"outcome": dg.MetadataValue.text("Skipped: lake.yaml does not configure this stage here.")}
+_BACKFILL, _PARTITION = "dagster/backfill", "dagster/partition"
+_MOST_FAILURES = 500
 
 
 class Results:
@@ -33,7 +35,7 @@ class Results:
         return self.is_selected(key) or any(check.asset_key == key for check in self._context.selected_asset_check_keys)
 
     def is_outdated(self, key: dg.AssetKey, partitions: Sequence[str | None], stamp: Stamp) -> bool:
-        return bool(outdated(self._instance, key, partitions, stamp))
+        return bool(self._outdated(key, partitions, stamp))
 
     def announced(self, steps: Mapping[str, Step]) -> AbstractContextManager[None]:
         return recorded(
@@ -51,7 +53,7 @@ class Results:
     def materialized(self, key: dg.AssetKey, stamp: Stamp, partitions: Partitions) -> Iterator[object]:
         """A partition that the run did not select is reported if Dagster knows it otherwise."""
         own = self._own(key)
-        others = outdated(self._instance, key, [one for one in partitions if one not in own], stamp)
+        others = self._outdated(key, [one for one in partitions if one not in own], stamp)
         tags = stamp.tags(self._instance) if own or others else {}
         for partition in others:
             self._context.log_event(dg.AssetMaterialization(key, None, partitions[partition], partition, tags))
@@ -62,18 +64,21 @@ class Results:
             version, metadata = dg.DataVersion(stamp.data), partitions.get(own[0]) if len(own) == 1 else None
             yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version, tags=tags)
 
-    def unchanged(self, key: dg.AssetKey, metadata: Metadata) -> None:
-        """An observation: it sets off nothing downstream."""
+    def published(self, key: dg.AssetKey, stamp: Stamp, partitions: Partitions) -> Iterator[object]:
+        """A version that Dagster knows is an observation, which sets off nothing downstream.
+
+        A backfill takes anything but a materialization for a failure, so it always gets one.
+        """
+        if _BACKFILL in self._context.run.tags or self._outdated(key, list(partitions), stamp):
+            yield from self.materialized(key, stamp, partitions)
+            return
+        outcome = {"outcome": next(iter(partitions.values()))["outcome"]}
         for partition in self._own(key):
-            self._context.log_event(dg.AssetObservation(key, partition=partition, metadata=metadata))
+            self._context.log_event(dg.AssetObservation(key, partition=partition, metadata=outcome))
 
     def skipped(self, key: dg.AssetKey, stamp: Stamp) -> Iterator[object]:
-        """Dagster cannot take a materialization back, so one from when the stage was configured is overwritten."""
-        own = self._own(key)
-        if any(last_materialization(self._instance, key, partition) for partition in own):
-            yield from self.materialized(key, stamp, dict.fromkeys(own, _SKIPPED))
-        else:
-            self.unchanged(key, _SKIPPED)
+        """A partition with nothing to do is materialized too, or Dagster would count it as missing."""
+        yield from self.materialized(key, stamp, dict.fromkeys(self._own(key), NOT_CONFIGURED))
 
     def checked(self, result: dg.AssetCheckResult) -> Iterator[object]:
         """Dagster holds back only other steps, so a failed check also ends this one."""
@@ -88,6 +93,27 @@ class Results:
         """For a check that the work itself has failed. The caller raises the error, which says more."""
         with suppress(LakeError):
             yield from self.checked(failed_result(key, check, error))
+
+    def _outdated(self, key: dg.AssetKey, partitions: Sequence[str | None], stamp: Stamp) -> list[str | None]:
+        """Those that Dagster knows otherwise, or not at all, or as failed."""
+
+        def is_current(partition: str | None) -> bool:
+            last = last_record(self._instance, key, partition)
+            if last is None or Stamp.of(last.event_log_entry.tags or {}) != stamp:
+                return False
+            since = (one.dagster_run for one in self._failures if one.update_timestamp.timestamp() > last.timestamp)
+            return not any(self._was_for(run, key, partition) for run in since)
+
+        return [partition for partition in partitions if not is_current(partition)]
+
+    def _was_for(self, run: dg.DagsterRun, key: dg.AssetKey, partition: str | None) -> bool:
+        if run.tags.get(_PARTITION, partition) != partition:
+            return False
+        return key in run.asset_selection if run.asset_selection else run.job_name == self.names.job_of(key)
+
+    @cached_property
+    def _failures(self) -> Sequence[dg.RunRecord]:
+        return self._instance.get_run_records(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]), _MOST_FAILURES)
 
     def _own(self, key: dg.AssetKey) -> Sequence[str | None]:
         return self._partitions if self.is_selected(key) else []

@@ -4,7 +4,7 @@ Dagster writes them itself only for the assets that a run selected, and from the
 A step of the lake may bring an input up to date first, so it writes them too.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import dagster as dg
@@ -45,17 +45,8 @@ class Stamp:
         return tags | ({SETTINGS: self.settings} if self.settings else {})
 
 
-def last_materialization(
-    instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None
-) -> dg.AssetMaterialization | None:
+def last_record(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None) -> dg.EventLogRecord | None:
+    """Of the partition's last materialization."""
     wanted = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
     records = instance.fetch_materializations(wanted, 1).records
-    return records[0].asset_materialization if records else None
-
-
-def outdated(
-    instance: dg.DagsterInstance, key: dg.AssetKey, partitions: Iterable[str | None], stamp: Stamp
-) -> list[str | None]:
-    """Those of the partitions whose last materialization is another, or that have none."""
-    found = {partition: last_materialization(instance, key, partition) for partition in partitions}
-    return [partition for partition, last in found.items() if last is None or Stamp.of(last.tags or {}) != stamp]
+    return records[0] if records else None

@@ -41,6 +41,11 @@ class Names:
     def publish_job(self, name: str) -> str:
         return self.of(f"publish_{identifier(name)}")
 
+    def job_of(self, key: dg.AssetKey) -> str:
+        """For an asset that computes: a source's stage, or a dataset's."""
+        path = key.path[len(self.key_prefix) :]
+        return self.source_job if len(path) == 1 else self.publish_job(path[0])
+
     @property
     def sources(self) -> dg.DynamicPartitionsDefinition:
         return dg.DynamicPartitionsDefinition(name=self.of("sources"))

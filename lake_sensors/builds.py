@@ -60,7 +60,7 @@ def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lak
     standings |= {name: survey.mix(name) for name in settings.mixes if name in runs.shape.mixes}
     works = {name: (runs.names.publish_job(name), "") for name in standings}
     stopped = runs.stopped(context, {works[name]: standing.stamp for name, standing in standings.items()})
-    requests = []
+    requests, waiting = [], []
     for name, standing in standings.items():
         tags, ready = {}, works[name] not in busy
         if name in settings.datasets:
@@ -68,10 +68,13 @@ def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lak
             tags = cover_dataset(context.instance, runs.names, name, sources)
             if ready:
                 finish_publishing(lake, name)
-            ready = ready and standing.due and _may_publish(settings, survey, name, arriving, curating)
+            awaited = _awaited(settings, survey, name, arriving, curating) if ready and standing.due else ""
+            if awaited or standing.state == "blocked":
+                waiting.append(f"`{name}` waits. {awaited or standing.message}")
+                ready = False
         if ready and standing.due and works[name] not in stopped:
             requests.append(dg.RunRequest(_run_key(standing.stamp), job_name=works[name][0], tags=tags))
-    waiting = [_STOPPED.format(name) for name in standings if works[name] in stopped and standings[name].due]
+    waiting += [_STOPPED.format(name) for name in standings if works[name] in stopped and standings[name].due]
     waiting += [_NOT_LOADED.format(name) for name in (*settings.datasets, *settings.mixes) if name not in standings]
     return requests or " ".join(waiting)
 
@@ -93,13 +96,19 @@ def _is_overdue(settings: LakeSettings, survey: Survey, dataset: str) -> bool:
     return survey.unpublished_seconds(dataset) > _LONGEST_WAIT_SECONDS
 
 
-def _may_publish(settings: LakeSettings, survey: Survey, dataset: str, arriving: set[str], curating: set[str]) -> bool:
-    """Never past a source that is being curated or was stopped: the dataset's run would do that work itself."""
+def _awaited(settings: LakeSettings, survey: Survey, dataset: str, arriving: set[str], curating: set[str]) -> str:
+    """What keeps it from being published, if anything.
+
+    It never goes past a source that is being curated or was stopped: the dataset's run would do that work itself.
+    """
+    if not settings.datasets[dataset].auto_publish:
+        return "It has `auto_publish: false`, so materialize it or run `lake build`."
     sources = landed_inputs(survey.planner, dataset)
-    if not settings.datasets[dataset].auto_publish or any(survey.source(one).state != "current" for one in sources):
-        return False
+    for standing in map(survey.source, sources):
+        if standing.state != "current":
+            return f"Its source `{standing.name}` is not curated yet. {standing.message}"
     own = {*sources, *map(settings.origin, sources)}
-    inputs = own.union(settings.sources_of(dataset, arriving | curating))
-    return inputs.isdisjoint(arriving | curating) or (
-        own.isdisjoint(curating) and _is_overdue(settings, survey, dataset)
-    )
+    busy = own.union(settings.sources_of(dataset, arriving | curating)) & (arriving | curating)
+    if not busy or (own.isdisjoint(curating) and _is_overdue(settings, survey, dataset)):
+        return ""
+    return f"Its source `{min(busy)}` is taking in a drop."

@@ -4,9 +4,10 @@ from itertools import islice
 
 import dagster as dg
 
+from lake_assets.results import NOT_CONFIGURED
 from lake_assets.settings import ASSET, CHECK, problem_metadata, settings_problem
 from lake_assets.sources import source_stamp
-from lake_assets.versions import Stamp, last_materialization
+from lake_assets.versions import Stamp, last_record
 from lake_core.base.keys import cache_key
 from lake_core.lake import Lake
 from lake_core.pipeline.plans import Planner, SourcePlan
@@ -56,12 +57,16 @@ class UnaffectedSources:
 
     def _renew(self, instance: dg.DagsterInstance, plan: SourcePlan) -> None:
         for stage, node in self._loaded.nodes.items():
-            if last := last_materialization(instance, self._names.key(stage), plan.name):
-                tags, settings = last.tags or {}, plan.chain.settings_keys.get(stage, SKIPPED)
+            key, settings = self._names.key(stage), plan.chain.settings_keys.get(stage, SKIPPED)
+            record = last_record(instance, key, plan.name)
+            if record and record.asset_materialization:
+                last = record.asset_materialization
+                tags = last.tags or {}
                 found = Stamp.of(tags)
                 due = source_stamp(self._names, node, found.data, settings)
                 if found.settings == settings and found != due:
-                    again = dg.AssetMaterialization(
-                        last.asset_key, _RENEWED, last.metadata, plan.name, due.tags(instance, tags)
-                    )
+                    again = dg.AssetMaterialization(key, _RENEWED, last.metadata, plan.name, due.tags(instance, tags))
                     instance.report_runless_asset_event(again)
+            elif settings == SKIPPED:  # another source has brought the stage into the graph
+                tags = source_stamp(self._names, node, SKIPPED, SKIPPED).tags(instance)
+                instance.report_runless_asset_event(dg.AssetMaterialization(key, None, NOT_CONFIGURED, plan.name, tags))

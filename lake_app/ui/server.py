@@ -9,11 +9,11 @@ import dagster as dg
 import uvicorn
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
-from dagster_webserver.app import create_app_from_workspace_process_context
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from lake_app.ui.staleness import Webserver
 from lake_core.base.access_token import REFUSAL, AccessToken
 
 
@@ -24,7 +24,7 @@ def serve(listener: socket.socket, token: AccessToken, workspace: Path, *childre
         dg.DagsterInstance.get() as instance,
         WorkspaceProcessContext(instance, target, version=dg.__version__) as context,
     ):
-        app = _RequireToken(create_app_from_workspace_process_context(context), token)
+        app = _RequireToken(Webserver(context).create_asgi_app(), token)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3))
 
         def end_with(child: "subprocess.Popen[bytes]") -> None:

@@ -30,6 +30,7 @@ class Build:
         self.engine = engine
         self._sources: dict[str, SourceWalk] = {}
         self._datasets: dict[str, DatasetWalk] = {}
+        self._warm: set[str] = set()
         self._held = ExitStack()
         self._holding = False
 
@@ -61,14 +62,17 @@ class Build:
             self._cleared_planner()
 
     def source(self, name: str) -> SourceWalk:
-        """It raises at once if a model cannot be used."""
         if name not in self._sources:
-            plan = self.planner.source(name)
-            if not self.attempts.is_done("source", name, plan.key):
-                with self.lake.document.located(("sources", name)):
-                    warm_up(self.engine, plan.chain.stages)
-            self._sources[name] = SourceWalk(self._workspace, plan)
+            self._sources[name] = SourceWalk(self._workspace, self.planner.source(name))
         return self._sources[name]
+
+    def warm_up(self, source: str) -> None:
+        """It raises at once if a model cannot be used."""
+        plan = self.planner.source(source)
+        if plan.key not in self._warm and not self.attempts.is_done("source", source, plan.key):
+            with self.lake.document.located(("sources", source)):
+                warm_up(self.engine, plan.chain.stages)
+        self._warm.add(plan.key)
 
     def dataset(self, name: str) -> DatasetWalk:
         """It raises at once if its condition, tokenizer, eval sets or its sources' models cannot be used."""
@@ -77,6 +81,8 @@ class Build:
             for stage in (next(iter(own.values())) for own in plan.stages.values()):
                 with self.lake.document.located(("datasets", name, stage.setting_behind(""))):
                     warm_up(self.engine, [stage])
+            for source in plan.inputs:
+                self.warm_up(source.name)
             self._datasets[name] = DatasetWalk(self._workspace, plan, [self.source(one.name) for one in plan.inputs])
         return self._datasets[name]
 

@@ -1,7 +1,7 @@
 """The lake's whole graph as plain values, for an orchestrator to draw."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from lake_core.base.keys import cache_key
@@ -17,7 +17,7 @@ from lake_format.published import Published
 
 T = TypeVar("T")
 
-SKIPPED = "skipped"  # stands for the settings, and for the data, of a stage that is not configured
+SKIPPED = "skipped"  # stands for the settings, and for the data, of a stage that a source does not configure
 _DESCRIPTIONS = {entry.name: entry.description for entry in SOURCE_STAGES}
 _DESCRIPTIONS |= {entry.name: entry.description for entry in DATASET_STAGES}
 _DESCRIPTIONS[PUBLISHED] = "The numbered version: its manifest, and its Iceberg snapshot and tag."
@@ -70,10 +70,14 @@ class Shape:
         for name in settings.datasets:
             if plan := tried(planner.outline, name):
                 own = _dataset_nodes(plan, _published_under(lake.published, survey, plan))
+                own[PUBLISHED] = _with_withdrawal(own[PUBLISHED], lake.published, name)
             else:
                 own = last.datasets[name].nodes if last and name in last.datasets else _dataset_nodes(None, SKIPPED)
             datasets[name] = DatasetShape(landed_inputs(planner, name), own)
-        mixes = {name: _mix_node(mix, list(datasets)) for name, mix in settings.mixes.items()}
+        mixes = {
+            name: _with_withdrawal(_mix_node(mix, list(datasets)), lake.published, name)
+            for name, mix in settings.mixes.items()
+        }
         return cls(nodes, datasets, mixes, list(dict.fromkeys(problems)))
 
 
@@ -91,9 +95,14 @@ def _edges(chains: Mapping[str, Chain], stage: str) -> dict[str, list[str]]:
 
 
 def _source_nodes(plans: Sequence[SourcePlan], default: SourcePlan | None) -> dict[str, Node]:
-    """One code version serves all partitions. A new source with the default settings leaves it as it is."""
+    """The stages that some source configures.
+
+    One code version serves all partitions. A new source with the default settings leaves it as it is.
+    """
     chains, nodes = {plan.name: plan.chain for plan in plans}, {}
     for name in merged_order([in_full([]), *(in_full(chain.stages) for chain in chains.values())]):
+        if chains and not any(name in chain.by_name for chain in chains.values()):
+            continue
         usual = default.chain.settings_keys.get(name) if default else None
         keys = {source: chain.settings_keys.get(name) for source, chain in chains.items()}
         version = cache_key(usual, {source: key for source, key in keys.items() if key != usual})
@@ -108,10 +117,8 @@ def _dataset_nodes(plan: DatasetPlan | None, published_under: str) -> dict[str, 
     nodes = {}
     for entry in DATASET_STAGES:
         keys = {source: chains[source].settings_keys[entry.name] for source in stages.get(entry.name, ())}
-        if keys or not entry.optional:
-            nodes[entry.name] = Node(
-                entry.description, cache_key(keys) if keys else SKIPPED, _edges(chains, entry.name)
-            )
+        if keys:
+            nodes[entry.name] = Node(entry.description, cache_key(keys), _edges(chains, entry.name))
     written = {name: list(stages[name]) for name in plan.publishing} if plan else {}
     return nodes | {PUBLISHED: Node(_DESCRIPTIONS[PUBLISHED], published_under, written)}
 
@@ -123,6 +130,13 @@ def _published_under(published: Published, survey: Survey, plan: DatasetPlan) ->
     """
     latest = published.latest(plan.name) if survey.dataset(plan.name).state == "current" else None
     return latest.provenance.get("settings_key", plan.settings_key) if latest else plan.settings_key
+
+
+def _with_withdrawal(node: Node, published: Published, name: str) -> Node:
+    numbers = published.numbers(name)
+    if not numbers or published.notice(name, numbers[-1]) is None:
+        return node
+    return replace(node, description=f"Its latest version, `{name}@{numbers[-1]}`, is WITHDRAWN. {node.description}")
 
 
 def _mix_node(mix: MixSettings, datasets: Sequence[str]) -> Node:

@@ -30,6 +30,8 @@ def curate(build: Build, source: str, stage: str) -> StageReport:
     plan = build.planner.source(source)
     with build.attempts.of("source", source, plan.key):
         walk = build.source(source)
+        if stage != RAW:  # which is reported at once, so that a run that is cancelled leaves the rest stale
+            build.warm_up(source)
         was_whole = walk.outputs.keys() == plan.chain.by_name.keys()
         report = StageReport.of(stage, walk.output(stage))
         previous = plan.chain.previous[stage]

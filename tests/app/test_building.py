@@ -97,11 +97,7 @@ def test_the_runs_are_on_the_instance_that_the_ui_shows_with_figures_and_checks(
         ]
         for key in ("raw", "extracted", "language", "screened", "near_dedup", "main/shards", "main/published"):
             assert instance.get_materialized_partitions(dg.AssetKey.from_user_string(key)) == set(SOURCES)
-        for key in map(dg.AssetKey.from_user_string, ("perplexity", "main/selected")):
-            assert not instance.get_materialized_partitions(key)
-            assert (
-                "Skipped" in instance.fetch_observations(key, 1).records[0].asset_observation.metadata["outcome"].text
-            )
+        assert {"perplexity", "main/selected"}.isdisjoint(key.to_user_string() for key in instance.get_asset_keys())
         shards = instance.fetch_materializations(dg.AssetKey(["main", "shards"]), 10).records
         figures = {
             record.partition_key: record.asset_materialization.metadata["records_out"].value for record in shards

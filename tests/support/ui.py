@@ -11,6 +11,7 @@ import time
 import urllib.request
 
 import psutil
+import pytest
 
 from tests.support import missing, need_module
 from tests.support.lakes import lake_command
@@ -60,6 +61,34 @@ class Ui:
     def runs(self):
         query = "{runsOrError {... on Runs {results {id jobName status}}}}"
         return self.ask(query)["runsOrError"]["results"]
+
+    def unsynced(self):
+        """What "Materialize unsynced" lists: stale assets, and those with a partition that is missing or failed."""
+        query = (
+            "{assetNodes {assetKey {path} isMaterializable staleStatus partitionStats {numPartitions numMaterialized}}}"
+        )
+        return {
+            "/".join(node["assetKey"]["path"])
+            for node in self.ask(query)["assetNodes"]
+            if node["isMaterializable"]
+            and (node["staleStatus"] != "FRESH" or len(set((node["partitionStats"] or {}).values())) > 1)
+        }
+
+    def backfill(self, assets):
+        """Of all their partitions. Returns how it ended."""
+        keys = ", ".join(f"{{path: {json.dumps(asset.split('/'))}}}" for asset in assets)
+        launch = f"launchPartitionBackfill(backfillParams: {{assetSelection: [{keys}], allPartitions: true}})"
+        launched = self.ask(
+            f"mutation {{{launch} {{... on LaunchBackfillSuccess {{backfillId}} ... on Error {{message}}}}}}"
+        )
+        return self.end_of(launched["launchPartitionBackfill"].get("backfillId") or pytest.fail(str(launched)))
+
+    def end_of(self, backfill):
+        query = f'{{partitionBackfillOrError(backfillId: "{backfill}") {{... on PartitionBackfill {{status}}}}}}'
+        return self.until(lambda: {self.ask(query)["partitionBackfillOrError"]["status"]} - {"REQUESTED"}).pop()
+
+    def reload(self):
+        self.ask('mutation {reloadRepositoryLocation(repositoryLocationName: "lake_app.definitions") {__typename}}')
 
     def code_versions(self):
         return {node["id"]: node["opVersion"] for node in self.ask("{assetNodes {id opVersion}}")["assetNodes"]}

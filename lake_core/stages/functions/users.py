@@ -26,6 +26,8 @@ from lake_format.names import did_you_mean
 from lake_format.schema import GENRE
 
 _OFFERED_IF_WRITTEN = ("perplexity", "quality_score", "image", "width", "height")
+_NO_ASSET_NAMES = {"context", "conf", "config", "meta", "input", "output", "type", "int", "str", "float", "bool"}
+_NO_ASSET_NAMES |= {"dict", "arg_dict", "input_arg_dict", "output_arg_dict"}
 _KINDS: dict[str, Any] = {"bool": bool, "int": int | float, "float": float}
 _FIX = (
     'Make it cope with that record, or return {"drop": "a_reason"} for it. '
@@ -221,6 +223,8 @@ class Declared:
         declared = self.declaration
         if declared.name in {*taken, *(stage.name for stage in earlier)}:
             raise self._error(f"another stage is called `{declared.name}`. Give it another `name`.")
+        if declared.name in _NO_ASSET_NAMES:
+            raise self._error(f"Dagster allows no asset called `{declared.name}`. Give it another `name`.")
         self._check_settings()
         self._check_columns(earlier)
         return UserStage(
