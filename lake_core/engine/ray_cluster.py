@@ -1,12 +1,13 @@
 """Finding the Ray cluster and joining it, or starting a private one where there is none."""
 
+import json
 import os
 import secrets
 import signal
 import socket
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -86,6 +87,8 @@ def joined(wanted: str | None) -> Iterator[str]:
         raise MissingExtraError.of("ray", "`engine: ray`")
     address = find_cluster(wanted)
     variables = WORKER_ENVIRONMENT | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    for name in _set_by_job():
+        variables.pop(name, None)
     with ExitStack() as stack:
         if address is None:
             log.warning("No Ray cluster was named or found, so one runs on this machine alone. Set `ray.address`.")
@@ -101,6 +104,12 @@ def joined(wanted: str | None) -> Iterator[str]:
         if address is None:
             os.environ["HOME"] = variables["HOME"]  # only Ray's own processes were to have the other
         yield head
+
+
+def _set_by_job() -> Iterable[str]:
+    """The variables that `ray job submit` gives all workers. Ray refuses a driver that sets one of them again."""
+    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR") or "{}")
+    return (job.get("runtime_env") or {}).get("env_vars") or ()
 
 
 def _connect(address: str | None, variables: Mapping[str, str]) -> str:

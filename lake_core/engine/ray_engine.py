@@ -5,7 +5,6 @@ import sys
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from typing import Any
 
 from lake_core.base.progress import Progress, log
@@ -31,8 +30,9 @@ class RayEngine(Engine):
         self._head: str | None = None
         self._connection = ExitStack()
 
-    @cached_property
+    @property
     def workers(self) -> int:  # type: ignore[override]
+        """It follows a cluster that grows, so work that is cut by it asks once."""
         return self._limit or max(1, self._cores())
 
     def start(self, preload: Task[None]) -> None:
@@ -86,6 +86,7 @@ class RayEngine(Engine):
     def _completed(self, tasks: Sequence[Task[Result]], needs: Needs) -> Iterator[tuple[int, Result]]:
         ray = self._ray()
         errors = ray.exceptions
+        node_lost = (errors.NodeDiedError, errors.ObjectLostError)
         workers = (Actors if needs.gpus else Tasks)(ray, needs)
         waiting, running, room = deque(range(len(tasks))), dict[Any, int](), self._room(needs)
         died, lost, alone, most = set[int](), Counter[int](), set[int](), sys.maxsize
@@ -107,16 +108,16 @@ class RayEngine(Engine):
                         most = max(1, (len(running) + 1) // 2)
                         room = min(room, most)
                         log.warning("A Ray node ran out of memory, so this step goes on with %d tasks at once.", room)
-                    except (errors.WorkerCrashedError, errors.RayActorError) as error:
-                        if number in died:
+                    except (*node_lost, errors.WorkerCrashedError, errors.RayActorError) as error:
+                        # An actor's error tells a lost node from a crash only by this attribute.
+                        if isinstance(error, node_lost) or getattr(error, "preempted", False):
+                            lost[number] += 1
+                            if lost[number] >= _MOST_NODES_LOST:
+                                raise _nodes_lost(tasks[number]) from None
+                        elif number in died:
                             raise worker_died(tasks[number], f"Ray's {type(error).__name__}") from None
-                        died.add(number)
-                    except (errors.NodeDiedError, errors.ObjectLostError):
-                        lost[number] += 1
-                        if lost[number] >= _MOST_NODES_LOST:
-                            raise ClusterError(
-                                f"{lost[number]} Ray nodes were lost during {tasks[number]}. See the cluster's logs."
-                            ) from None
+                        else:
+                            died.add(number)
                     except errors.RayError as error:
                         raise _cannot_run(tasks[number], error) from None
                     else:
@@ -176,6 +177,10 @@ def _cannot_run(task: Task[object], error: Exception) -> ClusterError:
         f"Ray could not run {task} ({type(error).__name__}). "
         "Every node needs this release of training-data-lake, with the same libraries. `lake doctor` checks them."
     )
+
+
+def _nodes_lost(task: Task[object]) -> ClusterError:
+    return ClusterError(f"{_MOST_NODES_LOST} Ray nodes were lost during {task}. See the cluster's logs.")
 
 
 def _out_of_memory(task: Task[object]) -> ClusterError:

@@ -18,7 +18,7 @@ from lake_core.base.tasks import Engine, InlineEngine
 from lake_core.history.log import History
 from lake_core.landing.erased_files import ErasedFiles
 from lake_core.runtime.hashed import in_fair_tasks
-from lake_format.errors import LakeError
+from lake_format.errors import DamagedError, LakeError
 from lake_format.storage import Entry, LocalStore, Store
 
 _CHUNK = 1 << 20
@@ -38,6 +38,7 @@ class Incoming:
     place: tuple[Store, str] | None = None
     _: KW_ONLY
     download: Callable[[], BinaryIO] | None = None  # gives a local copy, where reading twice would cost too much
+    sha256: str | None = None  # where its origin states one
     split: str | None = None
     license: str | None = None
     describes: bool = False
@@ -105,6 +106,10 @@ class _Bring:
             threads.shutdown(wait=False, cancel_futures=True)
 
     def _bring(self, incoming: Incoming) -> tuple[RawFile, str]:
+        if incoming.sha256 and not self.overwrite:
+            stated = _raw_file(incoming, incoming.sha256)
+            if stated in self.erased or stored_sha256(self.raw, stated.key) == stated.sha256:
+                return stated, stated.sha256
         place = incoming.place
         seen = place[0].stat(place[1]) if place and not place[0].local_path() else None
         with (incoming.download or incoming.open)() as file:
@@ -115,9 +120,11 @@ class _Bring:
                 size += len(chunk)
             if size != incoming.size:
                 raise _changed()
-            name = os.fsencode(incoming.name).decode(errors="backslashreplace")
-            landed = RawFile(name, sha256.hexdigest(), size, edition=EDITION)
-            landed = replace(landed, split=incoming.split, license=incoming.license, describes=incoming.describes)
+            landed = _raw_file(incoming, sha256.hexdigest())
+            if incoming.sha256 not in (None, landed.sha256):
+                raise DamagedError(
+                    "A file came with other bytes than its origin lists, so no drop was made. Try again."
+                )
             if landed in self.erased:
                 return landed, landed.sha256
             if self.in_place and place:
@@ -128,6 +135,12 @@ class _Bring:
                 file.seek(0)
                 self.raw.write(landed.key, io.BufferedReader(_SameAgain(file, check.intdigest(), size), _CHUNK))
         return landed, landed.sha256
+
+
+def _raw_file(incoming: Incoming, sha256: str) -> RawFile:
+    name = os.fsencode(incoming.name).decode(errors="backslashreplace")
+    file = RawFile(name, sha256, incoming.size, edition=EDITION)
+    return replace(file, split=incoming.split, license=incoming.license, describes=incoming.describes)
 
 
 class _SameAgain(io.RawIOBase):

@@ -1,5 +1,6 @@
 """The files of a dataset on the Hugging Face Hub, all as of one commit."""
 
+import glob
 import io
 import shutil
 import tempfile
@@ -8,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
 from lake_core.base.progress import log
 from lake_core.landing.cards import CARD
 from lake_core.landing.copies import Incoming
@@ -15,6 +18,7 @@ from lake_format.errors import StorageError, UsageError
 
 SCHEME = "hf://"
 _BLOCK = 4 << 20
+_RETRIES: dict[str, Any] = {"stop": stop_after_attempt(8), "wait": wait_exponential(max=60)}
 
 
 def list_dataset(url: str) -> tuple[str, list[Incoming]]:
@@ -32,15 +36,21 @@ def list_dataset(url: str) -> tuple[str, list[Incoming]]:
         system: Any = HfFileSystem(skip_instance_cache=True)
         root = f"datasets/{uri.id}@{commit}"
         found = system.find(f"{root}/{uri.path_in_repo}".rstrip("/"), detail=True)
+        if not found and glob.has_magic(uri.path_in_repo):
+            matches = system.glob(f"{root}/{uri.path_in_repo}", detail=True)
+            found = {path: one for path, one in matches.items() if one["type"] == "file"}
         if not found:
             raise UsageError(f"{uri.id} has no file at {uri.path_in_repo or 'all'!r}. Check the path.")
         found |= {one["name"]: one for one in system.ls(root, detail=True) if one["name"] == f"{root}/{CARD}"}
     log.info("Reading %s at commit %s.", uri.id, commit)
-    files = [_HubFile(system, path, found[path]["size"]) for path in found]
-    name = uri.id.partition("/")[2]
-    return name, [
-        Incoming(one.path.removeprefix(f"{root}/"), one.size, one.open, download=one.download) for one in files
-    ]
+    files = []
+    for path, listed in found.items():
+        file = _HubFile(system, path, listed["size"])
+        sha256 = listed["lfs"].sha256 if listed.get("lfs") else None
+        files.append(
+            Incoming(path.removeprefix(f"{root}/"), file.size, file.open, download=file.download, sha256=sha256)
+        )
+    return uri.id.partition("/")[2], files
 
 
 @dataclass(frozen=True)
@@ -56,11 +66,27 @@ class _HubFile:
         """To a file with no name, and not to the Hub's cache, where no erasure would reach it."""
         with ExitStack() as on_failure, _explained(SCHEME + self.path):
             copy = on_failure.enter_context(tempfile.TemporaryFile())
-            with self.system.open(self.path, block_size=0) as stream:
-                shutil.copyfileobj(stream, copy, _BLOCK)
+            for attempt in Retrying(**_RETRIES, retry=retry_if_exception(_may_pass), reraise=True):
+                with attempt:
+                    self._append_rest(copy)
             copy.seek(0)
             on_failure.pop_all()
         return copy
+
+    def _append_rest(self, copy: BinaryIO) -> None:
+        with self.system.open(self.path, **({"cache_type": "none"} if copy.tell() else {"block_size": 0})) as remote:
+            if copy.tell():
+                remote.seek(copy.tell())
+            shutil.copyfileobj(remote, copy, _BLOCK)
+
+
+def _may_pass(error: BaseException) -> bool:
+    """A broken connection, or a server that is busy."""
+    from huggingface_hub import errors
+
+    if isinstance(error, errors.HfHubHTTPError):
+        return error.response.status_code == 429 or error.response.status_code >= 500
+    return isinstance(error, errors.HTTPError | ConnectionError | TimeoutError)  # type: ignore[attr-defined]
 
 
 class _Ranges(io.RawIOBase):

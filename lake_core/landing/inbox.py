@@ -58,7 +58,7 @@ class Arrival:
 
     def seconds_to_wait(self, settle_seconds: float) -> float:
         """How long until it counts as complete, if nothing changes."""
-        if any(entry.key.lower().endswith(UNFINISHED) for entry in self.entries):
+        if any(entry.is_unfinished or entry.key.lower().endswith(UNFINISHED) for entry in self.entries):
             return float("inf")
         # rsync and `aws s3 sync` copy in order of name, so the marker can come before the data that it vouches for.
         newest = max(entry.modified for entry in self.data)
@@ -172,6 +172,8 @@ def _land(lake: Lake, arrival: Arrival, engine: Engine | None) -> Drop | None:
             "them aside and land them with `lake ingest --split NAME`.",
             *(place, count),
         )
+    if empty := sum(not entry.size for entry in arrival.data):
+        log.warning("Empty files in %s: %d. If they should have content, copy them to the inbox again.", place, empty)
     if skipped := sum(arrival.name_of(entry) != _MARKER for entry in arrival.entries) - len(files):
         log.info("Hidden and marker files skipped in drop %s of %s: %d.", arrival.drop, arrival.source, skipped)
     _clear(lake.zones.inbox, arrival)

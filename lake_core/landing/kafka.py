@@ -86,7 +86,7 @@ def land_topic(lake: Lake, source: str, engine: Engine | None = None) -> list[Dr
                     f"{topic.settings.topic.lstrip('.')}-{partition:04d}-from-{offset:012d}.jsonl",
                     io.BytesIO(),
                 )
-            size += files[partition][1].write(lines.of(message.value()))
+            size += files[partition][1].write(lines.of(message.value(), message.headers() or ()))
             last[partition] = message
             if size >= topic.settings.drop_size:
                 flush()

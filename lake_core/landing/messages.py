@@ -3,8 +3,10 @@
 import base64
 import io
 import urllib.request
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote, urlsplit
+from uuid import UUID
 
 import orjson
 
@@ -12,6 +14,7 @@ from lake_core.settings.kafka import KafkaSettings
 from lake_format.errors import LakeError, MissingExtraError
 
 _FRAME = 5  # Schema Registry puts a zero and the schema's id in front
+_HEADER = "__value_schema_id"  # or it puts that in this header; or a one and the schema's GUID
 
 
 class KafkaError(LakeError):
@@ -21,12 +24,15 @@ class KafkaError(LakeError):
 class Lines:
     def __init__(self, settings: KafkaSettings, text_field: str) -> None:
         self._settings, self._text_field = settings, text_field
-        self._schemas: dict[int, Any] = {}
+        self._schemas: dict[int | UUID, Any] = {}
 
-    def of(self, value: bytes | None) -> bytes:
+    def of(self, value: bytes | None, headers: Iterable[tuple[str, bytes | None]] = ()) -> bytes:
         """One for each message, whatever it holds. Broken JSON stays broken, for the ledger to tell."""
-        if value and value[0] == 0 and len(value) >= _FRAME and self._settings.schema_registry != "none":
-            value = self._unframed(int.from_bytes(value[1:_FRAME]), value[_FRAME:])
+        if value and self._settings.schema_registry != "none":
+            if header := dict(headers).get(_HEADER):
+                value = self._unframed(_schema_in(header), value)
+            elif value[0] == 0 and len(value) >= _FRAME:
+                value = self._unframed(_schema_in(value), value[_FRAME:])
         if value and value.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
             return value.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b" ").replace(b"\n", b" ") + b"\n"
         try:
@@ -34,7 +40,7 @@ class Lines:
         except UnicodeDecodeError:
             return b"a message that is not UTF-8, in hex: " + (value or b"").hex().encode() + b"\n"
 
-    def _unframed(self, id: int, body: bytes) -> bytes:
+    def _unframed(self, id: int | UUID, body: bytes) -> bytes:
         if self._settings.schema_registry is None:
             if body.startswith(b"{"):
                 return body
@@ -54,11 +60,11 @@ class Lines:
             return b"\xff" + body
         return orjson.dumps(record if isinstance(record, dict) else {self._text_field: record}, _plain)
 
-    def _schema(self, id: int) -> Any:
+    def _schema(self, id: int | UUID) -> Any:
         """None for JSON Schema, whose messages need none."""
         url = urlsplit(self._settings.schema_registry or "")
         place = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl().rstrip("/")
-        request = urllib.request.Request(f"{place}/schemas/ids/{id}")
+        request = urllib.request.Request(f"{place}/schemas/{'guids' if isinstance(id, UUID) else 'ids'}/{id}")
         if url.username:
             login = f"{unquote(url.username)}:{unquote(url.password or '')}"
             request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
@@ -79,6 +85,10 @@ class Lines:
         except ImportError:
             raise MissingExtraError.of("kafka", "Avro") from None
         return fastavro.parse_schema(orjson.loads(found["schema"]))
+
+
+def _schema_in(frame: bytes) -> int | UUID:
+    return UUID(bytes=frame[1:17]) if frame[0] == 1 and len(frame) >= 17 else int.from_bytes(frame[1:_FRAME])
 
 
 def _plain(value: object) -> str:

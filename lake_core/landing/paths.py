@@ -85,9 +85,13 @@ def _local(path: Path, name: str) -> Incoming:
 def _objects(url: str, patterns: Patterns) -> Tree:
     parent, _, name = url.rstrip("/").rpartition("/")
     if not url.endswith("/") and not parent.endswith("/") and (entry := (store := open_store(parent)).stat(name)):
-        return _sifted("", [Incoming.stored(name, entry.size, store, name)], patterns)
-    store = open_store(url)
-    return _sifted(name, [Incoming.stored(one.key, one.size, store, one.key) for one in store.list()], patterns)
+        name, entries = "", [entry]
+    else:
+        store = open_store(url)
+        entries = list(store.list())
+    for entry in (one for one in entries if one.is_unfinished):
+        raise UsageError(f"The copy to {store.url(entry.key)} has not finished. Wait for it, or copy the file again.")
+    return _sifted(name, [Incoming.stored(one.key, one.size, store, one.key) for one in entries], patterns)
 
 
 def _sifted(name: str, listed: list[Incoming], patterns: Patterns) -> Tree:

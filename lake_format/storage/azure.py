@@ -30,6 +30,15 @@ _SNAPSHOTS_TOO = {"delete_snapshots": "include"}
 
 
 @dataclass(frozen=True)
+class _Blob(Revision):
+    copy_status: str | None = field(default=None, compare=False)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.copy_status in ("pending", "aborted", "failed")
+
+
+@dataclass(frozen=True)
 class AzureStore(SdkStore):
     cloud, service, packages = "azure", "Azure Blob Storage", "azure-storage-blob azure-identity"
     variables = VARIABLES
@@ -54,7 +63,7 @@ class AzureStore(SdkStore):
         return f"abfss://{self.bucket}@{self.account.name}.dfs.{self.account.suffix}"
 
     def list(self, prefix: str = "") -> Iterator[Entry]:
-        blobs = self._listing(prefix, self._folder(prefix), "metadata")
+        blobs = self._listing(prefix, self._folder(prefix), "metadata", "copy")
         return (self._entry(self._relative(blob.name), blob) for blob in blobs if not _is_folder(blob))
 
     def _folder_objects(self, prefix: str) -> Iterator[str]:
@@ -166,7 +175,8 @@ class AzureStore(SdkStore):
 
     def _entry(self, key: str, blob: Any) -> Revision:
         writer = (blob.metadata or {}).get(WRITER)
-        return Revision(key, blob.size, blob.last_modified.timestamp(), blob.etag.strip('"'), writer)
+        copy_status = blob.copy and blob.copy.status
+        return _Blob(key, blob.size, blob.last_modified.timestamp(), blob.etag.strip('"'), writer, copy_status)
 
     def _listing(self, place: str, prefix: str, *include: str, one_level: bool = False) -> Iterator[Any]:
         def page(client: Any, token: str | None) -> tuple[builtins.list[Any], str | None]:

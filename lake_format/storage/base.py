@@ -20,6 +20,11 @@ class Entry:
         """Whether `modified` is when its writing began, which may be long before it appeared."""
         return False
 
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether it shows although it does not have its bytes, as Azure's copies do until they succeed."""
+        return False
+
 
 class Store(ABC):
     """Objects under `/`-separated keys, in a folder or below a prefix of a bucket.

@@ -51,6 +51,11 @@ class S3Store(BucketStore):
         bucket, _, prefix = url.removeprefix("s3://").partition("/")
         if not url.startswith("s3://") or not re.fullmatch(r"[A-Za-z0-9._-]{3,255}", bucket):
             raise UsageError("An S3 location is written s3://bucket/prefix. Credentials go in the AWS settings.")
+        if bucket.endswith("--x-s3"):
+            raise UsageError(
+                f"{bucket} is a directory bucket of S3 Express, which is not supported: it lists objects in no order, "
+                "and signs requests otherwise. Use a general purpose bucket."
+            )
         return cls(bucket, prefix.strip("/"), storage_class, connection=Connection(endpoint))
 
     @property

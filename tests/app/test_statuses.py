@@ -37,7 +37,7 @@ def test_the_ui_shows_what_is_stale_failed_and_withdrawn_and_nothing_else(box):
 
     with running_ui(box.folder) as ui, browser_page() as page:
         graph = ui.until(lambda: "model/org/tiny" in (found := ui.graph()) and found)
-        ui.stop_sensors(*ui.until(ui.sensors))
+        ui.pause_sensors()
         page.goto(ui.link)
         assert {"perplexity", "classifier", "web/selected", "web/decontaminated"}.isdisjoint(graph)
         assert ui.unsynced() == set()

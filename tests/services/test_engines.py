@@ -1,14 +1,17 @@
 """Both engines behave alike."""
 
+import json
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 
-from lake_core.base.tasks import TaskError
+from lake_core.base.tasks import Needs, TaskError
 from lake_core.engine.pool import ProcessPool
 from lake_core.engine.ray_engine import RayEngine
 from lake_format.errors import DamagedError
@@ -102,3 +105,32 @@ def test_a_node_that_runs_out_of_memory_is_named_as_the_cause(tmp_path):
         options = {"env": os.environ | cluster.environment, "cwd": ROOT, "timeout": 200}
         done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, **options)
     assert "ran out of memory during" in done.stderr and "set-aside" not in done.stderr
+
+
+def test_ray_is_joined_from_a_job_that_sets_the_same_variables(cluster):
+    job = {"runtime_env": {"env_vars": {"AWS_REGION": "eu-north-1"}}, "metadata": {}}
+    script = (
+        "from lake_core.engine.ray_engine import RayEngine; from tests.support.ray_tasks import Variable\n"
+        "with RayEngine(None) as engine: print(engine.run('asking', [Variable('AWS_REGION')]))"
+    )
+    variables = os.environ | {"RAY_JOB_CONFIG_JSON_ENV_VAR": json.dumps(job), "AWS_REGION": "eu-north-1"}
+    assert "eu-north-1" in subprocess.check_output([sys.executable, "-c", script], env=variables, cwd=ROOT, text=True)
+
+
+def test_ray_counts_a_node_that_joins_and_outlasts_the_loss_of_two_under_a_gpu_task(cluster, tmp_path):
+    with RayEngine(None) as engine, ThreadPoolExecutor(1) as thread:
+        before = engine.workers
+        cluster.add_node(gpus=1)
+        try:
+            running = thread.submit(engine.run, "scoring", [Held(tmp_path, Square(3))], Needs(gpus=1))
+            for starts in (1, 2):
+                while len(list(tmp_path.iterdir())) < starts and not running.done():
+                    time.sleep(0.05)
+                assert engine.workers > before
+                cluster.kill_node()
+                cluster.add_node(gpus=1)
+            (tmp_path / "go").touch()
+            assert running.result() == [9]
+        finally:
+            (tmp_path / "go").touch()
+            cluster.kill_node()

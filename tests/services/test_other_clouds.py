@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 
 from lake_core.lake import Lake
+from lake_core.landing.inbox import complete_arrivals
 from lake_core.landing.ingest import ingest
 from lake_core.publishing.inventory import all_manifests
+from lake_format.errors import UsageError
 from lake_format.published import shard_key
 from lake_format.storage import open_store
+from lake_format.storage.azure import AzureStore
 from lake_reader import open_version
 from tests.services.test_erasure import DOOMED, KEPT, MARKER, holds_marker
 from tests.support.clouds import CLOUDS
@@ -194,3 +197,23 @@ def test_azures_policies_keep_each_role_to_its_paths(tmp_path):
     assert assign[-5].endswith(
         "/g/providers/Microsoft.Storage/storageAccounts/mine/blobServices/default/containers/data"
     )
+
+
+def test_a_copy_that_azure_has_not_finished_does_not_land(box, place, monkeypatch):
+    """azurite finishes a copy at once, so its listing is edited to read as Azure's does meanwhile."""
+    listing, status = AzureStore._listing, ["pending"]
+
+    def while_copying(store, place, prefix, *include, **options):
+        for blob in listing(store, place, prefix, *include, **options):
+            if "copy" in include:
+                blob.copy.status = status[0]
+            yield blob
+
+    monkeypatch.setattr(AzureStore, "_listing", while_copying)
+    theirs = open_store(place("az"))
+    theirs.write("news/d1/a.jsonl", b"")
+    assert complete_arrivals(theirs, box.lake.settings.model_copy(update={"settle_seconds": 0})) == []
+    with pytest.raises(UsageError, match="has not finished"):
+        ingest(box.lake, "news", [theirs.url("news/d1")], "d1")
+    status[0] = "success"
+    assert len(complete_arrivals(theirs, box.lake.settings.model_copy(update={"settle_seconds": 0}))) == 1

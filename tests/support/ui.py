@@ -102,9 +102,21 @@ class Ui:
         return {name: [tick["timestamp"] for tick in one["sensorState"]["ticks"][-1:]] for name, one in found.items()}
 
     def stop_sensors(self, *names):
+        known = self._sensors("sensorState {id}")
         for name in names:
-            state = self._sensors("sensorState {id}")[name]["sensorState"]["id"]
+            state = known[name]["sensorState"]["id"]
             self.ask(f'mutation {{stopSensor(id: "{state}") {{__typename}}}}')
+
+    def pause_sensors(self):
+        """All of them. The daemon may have a tick under way or in its queue, so it waits for a quiet spell."""
+
+        def is_quiet():
+            before = self._sensors("sensorState {ticks(limit: 1) {id status}}")
+            time.sleep(6)
+            return before == self._sensors("sensorState {ticks(limit: 1) {id status}}") and "STARTED" not in str(before)
+
+        self.stop_sensors(*self.until(self.sensors))
+        self.until(is_quiet)
 
     def sensors(self):
         """What each sensor said at its last tick."""

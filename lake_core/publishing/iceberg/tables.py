@@ -116,8 +116,10 @@ def sync_tables(lake: Lake, dataset: str) -> None:
                 table.tag(number, {REST: {store.url(key): File(labels.rows, labels.bytes)}.copy}, on_main)
             table = mirror((DATASETS, dataset), "iceberg", shard_schema(manifest.modality, manifest.columns))
             table.tag(number, _shard_pages(manifest, store.url), on_main)
-        for table in mirrors.values():
-            table.set_properties(_PROPERTIES)
+        for (namespace, _), table in mirrors.items():
+            # A catalog that vends credentials gives them for the table's location and for this path alone.
+            data = store.url(f"{dataset}/{'shards' if namespace == DATASETS else 'labels'}")
+            table.set_properties(_PROPERTIES | {"write.data.path": data})
             table.keep_only(live, latest.number if latest else None)
 
 

@@ -3,6 +3,7 @@
 The library reads HF_ENDPOINT as it is imported, so each command runs in a process of its own.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -17,12 +18,12 @@ from tests.support.lakes import articles, cli_process, jsonl
 
 TEXTS = articles(6)
 NEW, OLD = "a" * 40, "b" * 40
-REFUSED = "secret/a.jsonl"
+REFUSED, TRAIN = "secret/a.jsonl", "data/train-00000-of-00001.jsonl"
 COMMITS = {
     NEW: {
         ".gitattributes": b"",
         "README.md": b"---\nlicense: mit\n---\n",
-        "data/train-00000-of-00001.jsonl": jsonl(TEXTS[:4]),
+        TRAIN: jsonl(TEXTS[:4]),
         "data/test-00000-of-00001.jsonl": jsonl(TEXTS[4:]),
         "more/a [1].jsonl": jsonl(TEXTS[:1]),
         REFUSED: jsonl(TEXTS[:1]),
@@ -54,15 +55,27 @@ class Hub(BaseHTTPRequestHandler):
         self.server.seen.append((path, self.headers["Range"]))
         if path == REFUSED:
             self.answer(b"", 403)
+        elif self.server.faults and path == TRAIN:
+            self.misbehave(self.server.faults.pop(0), data)
         elif self.headers["Range"]:
             first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
             self.answer(data[first : last + 1], 206)
         else:
             self.answer(data)
 
+    def misbehave(self, fault, data):
+        if fault == "other bytes":
+            self.answer(data.swapcase())
+            return
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+
     def send_tree(self, files, prefix):
         entries = {name.rpartition("/")[0]: {"type": "directory"} for name in files if "/" in name}
-        entries |= {name: {"type": "file", "size": len(data)} for name, data in files.items()}
+        for name, data in files.items():
+            lfs = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 130}
+            entries[name] = {"type": "file", "size": len(data)} | ({"lfs": lfs} if name.startswith("data/") else {})
         deep = "recursive=true" in self.path.lower()
         own = [name for name in entries if name.startswith(prefix) and (deep or "/" not in name[len(prefix) :])]
         body = json.dumps([{"path": name, "oid": NEW} | entries[name] for name in own]).encode()
@@ -95,7 +108,7 @@ class Proxy(BaseHTTPRequestHandler):
 @contextmanager
 def serving(handler):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.seen, server.address = [], f"127.0.0.1:{server.server_port}"
+        server.seen, server.faults, server.address = [], [], f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server
@@ -151,6 +164,8 @@ def test_a_dataset_lands_with_its_splits_and_licence_and_each_file_is_fetched_on
     [
         ("/more/", {"README.md": None, "more/a [1].jsonl": None}),
         ("@main/data/test-00000-of-00001.jsonl", {"README.md": None, "data/test-00000-of-00001.jsonl": "test"}),
+        ("/data/train-*.jsonl", {"README.md": None, TRAIN: None}),
+        ("/more/a [1].jsonl", {"README.md": None, "more/a [1].jsonl": None}),
         ("@refs/convert/parquet", {"old.jsonl": None}),
     ],
 )
@@ -158,6 +173,17 @@ def test_a_revision_and_a_path(hub, ingest, listed, rest, splits):
     assert ingest(URL + rest).status == 0
     assert {name: file.split for name, file in listed().items()} == splits
     assert {path for path, _ in hub.seen} == splits.keys()
+
+
+def test_a_download_outlasts_broken_connections_is_checked_and_is_not_repeated(box, hub, ingest):
+    hub.faults = ["other bytes"]
+    assert "other bytes than its origin lists" in ingest(f"{URL}/data").err and not box.lake.history.drops()
+    hub.faults = ["cut off"] * 3
+    hub.seen.clear()
+    assert ingest(f"{URL}/data").status == 0
+    assert {path for path, _ in hub.seen} == {"README.md", TRAIN}
+    box.build()
+    assert box.texts() == sorted(TEXTS)
 
 
 def test_a_dry_run_fetches_only_ranges(hub, ingest):

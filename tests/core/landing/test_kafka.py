@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import dagster as dg
@@ -21,6 +22,7 @@ from tests.support.sensors import own_runs
 from tests.support.traces import files_holding
 
 AVRO = {"type": "record", "name": "Page", "fields": [{"name": "text", "type": "string"}]}
+GUID = uuid.UUID(int=7)
 # Lands the topic, and kills itself just before or just after the nth write to storage or to the catalog.
 KILLED_CONSUMER = """
 import os, sys
@@ -59,9 +61,9 @@ def cluster(box):
                 {"feed": {"quality": "none", "kafka": {"topic": "pages", "servers": self.servers} | settings}}
             )
 
-        def send(self, values):
+        def send(self, values, **more):
             for number, value in enumerate(values):
-                self.producer.produce("pages", value, partition=number % 2)
+                self.producer.produce("pages", value, partition=number % 2, **more)
             assert self.producer.flush(20) == 0
 
     made = Cluster()
@@ -144,10 +146,11 @@ def test_credentials_stay_out_of_errors_and_of_what_a_build_records(box, cluster
 @pytest.fixture
 def registry():
     """Schema 1 is Avro, and 2 is Protobuf."""
+    paths = ("/schemas/ids/1", f"/schemas/guids/{GUID}")
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            found = {"schema": json.dumps(AVRO)} if self.path == "/schemas/ids/1" else {"schemaType": "PROTOBUF"}
+            found = {"schema": json.dumps(AVRO)} if self.path in paths else {"schemaType": "PROTOBUF"}
             self.send_response(200 if self.headers["Authorization"] == "Basic bWU6cHc=" else 401)
             self.end_headers()
             self.wfile.write(json.dumps(found).encode())
@@ -156,6 +159,19 @@ def registry():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://me:pw@127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+@pytest.mark.parametrize("header", [b"\1" + GUID.bytes, b"\0\0\0\0\1"])
+def test_a_schema_that_a_header_names(box, cluster, registry, header):
+    import fastavro
+
+    fastavro.schemaless_writer(body := io.BytesIO(), AVRO, {"text": "Avro with no frame"})
+    cluster.send([body.getvalue()], headers={"__value_schema_id": header})
+    with pytest.raises(LakeError, match="Set `schema_registry`"):
+        kafka.land_topic(box.lake, "feed")
+    cluster.configure(schema_registry=registry)
+    kafka.land_topic(box.lake, "feed")
+    assert landed_lines(box) == [b'{"text":"Avro with no frame"}']
 
 
 def test_schema_registry_framing(box, cluster, registry):

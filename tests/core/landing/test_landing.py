@@ -152,3 +152,15 @@ def test_status_says_what_in_the_inbox_cannot_land(box):
     out = box.cli("status").out
     assert "stray.jsonl lies directly in the inbox" in out
     assert "'my news' cannot name a source" in out
+
+
+def test_an_empty_file_leaves_the_inbox_with_a_warning(box):
+    put(box, "news/d1/a.jsonl", jsonl(articles(2)))
+    put(box, "news/d1/b.jsonl", b"")
+    put(box, "news/d1/_SUCCESS", b"")
+    assert "Empty files in drop d1 of news: 1." in box.cli("build", "--workers", 1).err
+
+
+def test_a_bucket_of_s3_express_is_refused(box):
+    with pytest.raises(UsageError, match="general purpose bucket"):
+        ingest(box.lake, "news", ["s3://crawls--use1-az4--x-s3/pages"], "d1")
