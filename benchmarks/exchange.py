@@ -16,7 +16,7 @@ from lake_core.runtime.units import Layer, Unit
 from lake_core.stages.dedup import sizes
 from lake_core.stages.dedup.bands import Banding
 from lake_core.stages.dedup.policy import Nearness, Policy, TextSignatures
-from lake_core.stages.dedup.waves import Wave
+from lake_core.stages.dedup.waves import CopyWave
 from lake_core.stages.extract import extraction, stage
 from lake_format.storage import LocalStore
 from lake_format.storage.usage import USAGE
@@ -105,7 +105,7 @@ def planned() -> None:
 
         (plan := sizes.Sizes(policy, 1000)).add(pages())
         engine = _Dry(plan)
-        Wave(SimpleNamespace(engine=engine, outputs=scratch), scratch, scratch, "dedup", plan).judge([], [])
+        CopyWave(SimpleNamespace(engine=engine, outputs=scratch), scratch, scratch, "dedup", plan).judge([], [])
         team = max(sum(stretch.count for stretch in team) for team in plan.teams) * rows
         inputs = {
             "a team's text": team * size,

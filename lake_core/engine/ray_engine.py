@@ -109,8 +109,7 @@ class RayEngine(Engine):
                         room = min(room, most)
                         log.warning("A Ray node ran out of memory, so this step goes on with %d tasks at once.", room)
                     except (*node_lost, errors.WorkerCrashedError, errors.RayActorError) as error:
-                        # An actor's error tells a lost node from a crash only by this attribute.
-                        if isinstance(error, node_lost) or getattr(error, "preempted", False):
+                        if isinstance(error, node_lost) or _died_with_its_node(error):
                             lost[number] += 1
                             if lost[number] >= _MOST_NODES_LOST:
                                 raise _nodes_lost(tasks[number]) from None
@@ -177,6 +176,11 @@ def _cannot_run(task: Task[object], error: Exception) -> ClusterError:
         f"Ray could not run {task} ({type(error).__name__}). "
         "Every node needs this release of training-data-lake, with the same libraries. `lake doctor` checks them."
     )
+
+
+def _died_with_its_node(error: Exception) -> bool:
+    """An actor has one kind of error for that and for a crash. Only a node that gave notice counts as preempted."""
+    return getattr(error, "preempted", False) or "node has died" in str(error)
 
 
 def _nodes_lost(task: Task[object]) -> ClusterError:

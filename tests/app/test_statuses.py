@@ -78,11 +78,9 @@ def materialize_unsynced(ui, page):
     page.get_by_role("menuitem", name="Materialize unsynced").click()
     dialog = page.get_by_role("dialog")
     dialog.get_by_role("link").first.wait_for()
-    page.screenshot(path="/tmp/u1.png")
     listed = {name.replace(" ", "") for name in dialog.get_by_role("link").all_inner_texts()}
     dialog.get_by_role("button", name="Materialize").click()
-    page.wait_for_timeout(4000)
-    page.screenshot(path="/tmp/u2.png")
+    page.get_by_role("dialog").get_by_text("All", exact=True).click()
     with page.expect_response(lambda response: "LaunchPartitionBackfill" in response.url) as launched:
         page.get_by_role("dialog").get_by_role("button", name=re.compile("Launch")).click()
     return listed, ui.end_of(launched.value.json()["data"]["launchPartitionBackfill"]["backfillId"])
