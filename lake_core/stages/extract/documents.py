@@ -73,10 +73,10 @@ def read_documents(
                     size += len(messages or "") + len(metadata or "") + len(image or b"")
                     size += sum(len(part) for part in more if isinstance(part, str))
                 if size >= _BATCH_BYTES:
-                    yield _batch(rows, schema, modality)
+                    yield _batch(rows, schema, settings, modality)
                     rows, size = [], 0
     if rows:
-        yield _batch(rows, schema, modality)
+        yield _batch(rows, schema, settings, modality)
 
 
 def _records(file: InputFile, content: BinaryIO) -> Iterator[RawRecord]:
@@ -101,9 +101,15 @@ def _join_captions(record: RawRecord, file: InputFile, held: Container[tuple[int
         record.attached += tuple(row for table, row in file.lookup.rows(file.name) if (table, row.number) not in held)
 
 
-def _batch(rows: list[tuple[Any, ...]], schema: pa.Schema, modality: Modality) -> pa.RecordBatch:
+def _batch(
+    rows: list[tuple[Any, ...]], schema: pa.Schema, settings: ReadingSettings, modality: Modality
+) -> pa.RecordBatch:
     names = [*(field.name for field in _COLUMNS), "", SIGNALS, REMARKS, *CONVERSATION_COLUMNS]
     columns = dict(zip(names, zip(*rows, strict=True), strict=False))
     arrays = [pa.array(columns.get(field.name, columns[""]), field.type) for field in schema]
     batch = pa.RecordBatch.from_arrays(arrays, schema=schema)
-    return batch if modality.binary else without_undecodable(batch, _OF_EVERY_RECORD)
+    if modality.binary:
+        return batch
+    # A conversation or a table's row has its words in other columns too, and code may depend on its very bytes.
+    is_prose = settings.modality == "text" and not settings.has_conversations and settings.kind != "code"
+    return without_undecodable(batch, _OF_EVERY_RECORD, repair=is_prose)

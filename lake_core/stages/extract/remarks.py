@@ -10,7 +10,7 @@ UNUSED, GUESSED = "unused:", "guessed_encoding:"  # before a field's name, and b
 MANY_IN_ONE, PAGES_WITHOUT_TEXT, ATTACHMENTS = "many_in_one", "pages_without_text", "attachments"
 UNDECODABLE_LINES, EMBEDDED_OBJECTS = "undecodable_lines", "embedded_objects"
 LONG_NUMBERS, FORMATS_NOT_READ = "long_numbers", "formats_not_read"
-HOLES = "sentences_with_holes"
+HOLES, MOJIBAKE_REPAIRED = "sentences_with_holes", "mojibake_repaired"
 NO_CAPTION, TEXT_BESIDE = "no_caption", "text_beside_images"
 # These are not said by themselves, but tell which advice is the right one.
 EMPTY_FILE, NO_MAIN_TEXT, NO_URL = "empty_file", "no_main_text", "no_url"
@@ -37,6 +37,10 @@ _SAID = {
     FORMATS_NOT_READ: (
         "workbook",
         "had number formats that could not be read, so the cells give their stored values. Save it again as XLSX",
+    ),
+    MOJIBAKE_REPAIRED: (
+        "document",
+        "had mojibake, such as `Ã©` for `é`, which was undone. The program that wrote the files read UTF-8 as Latin-1",
     ),
     ATTACHMENTS: ("message", "had attachments, which are left out. Land them as files to have them read"),
     HOLES: (

@@ -17,6 +17,7 @@ from lake_core.stages.extract.encodings import decode, is_binary, repair, wide_e
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.mime import encoded_parts
 from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.undecodable import repaired
 
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/nrt]')
 _SIMPLE_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
@@ -62,6 +63,7 @@ def searchable(record: RawRecord, *, keys: bool = False, depth: int = _FILES_WIT
                 readings = [value]
             for reading in readings:
                 texts += readings_of(reading)
+    texts += [repaired(text) for text in texts]
     return Searchable(_APART.join(dict.fromkeys(texts)), complete, has_picture)
 
 

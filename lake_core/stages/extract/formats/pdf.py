@@ -30,7 +30,7 @@ _SECONDS, _SECONDS_A_MB = 5, 10
 _UNPACKED, _UNPACKED_A_BYTE = 128 << 20, 20  # the most that the streams of pages and fonts may unpack to
 _STREAM = re.compile(rb"(?<!end)stream\r?\n")
 _RESERVATION = re.compile(r"""[<\s][\w-]+:reservation(?:\s*=\s*["']|[^<>]*>)\s*([01])""")
-_MOST_LOST = 0.2  # the share of a document's characters that may be in lines which cannot be decoded
+_MOST_LOST = 0.5  # the share of a document's characters that may be in lines which cannot be decoded
 _UNDECODABLE = "the PDF's text layer cannot be decoded, as its fonts have no map to Unicode; run OCR on it first"
 
 
@@ -95,13 +95,13 @@ def _record(pdf: pdfium.PdfDocument, data: bytes) -> RawRecord:
     if lost:
         text = "\n".join(line for line in lines if not _is_lost(line))
         fields, remarks = fields | {"lines": lost}, (*remarks, UNDECODABLE_LINES)
-    return document(text, fields, len(data), *remarks)
+    return document(re.sub(f"{LOST}+", LOST, text), fields, len(data), *remarks)
 
 
 def _is_lost(line: str) -> bool:
-    """A line with a stray character that cannot be decoded stays, and shows U+FFFD in its place."""
-    lost = line.count(LOST)
-    return lost * 2 > len(line) or (lost > 2 and lost * 10 > len(line))
+    """A line with a stray character or word that cannot be decoded stays, and shows U+FFFD in its place."""
+    lost, words = line.count(LOST), line.split()
+    return lost * 2 > len(line) or (lost > 2 and sum(LOST in word for word in words) * 3 > len(words))
 
 
 def _reservation(data: bytes) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -17,6 +19,7 @@ _COMBINING = dict(
 _COMBINING |= {mark: mark for mark in map(chr, [*range(0x300, 0x340), 0x20D7])}
 _DOTTED = {"ı": "i", "ȷ": "j"}
 _REACH = 6  # characters, the spaces and line breaks that PDFium puts round a raised accent among them
+_LINE = 200  # characters
 
 # India's scripts draw some vowel signs to the left of the consonants that they follow.
 _LEFT_VOWEL = "[\u093f\u09bf\u09c7\u09c8\u0a3f\u0abf\u0b47\u0bc6-\u0bc8\u0d46-\u0d48\u0dd9\u0ddb]"
@@ -36,30 +39,39 @@ def attach_accents(page: Characters) -> None:
         return
     # From the last, so that of two accents which precede a letter the nearer joins it first.
     for index in reversed([index for index, one in enumerate(text) if one in _COMBINING]):
-        base = _letter_under(page, index)
+        base = next((other for other in _candidates(page, index) if _stands_over(page, index, other)), None)
         if base is None:
             continue
         mark, text[index] = _COMBINING[text[index]], ""
         text[base] = unicodedata.normalize("NFC", _DOTTED.get(text[base], text[base]) + mark)
-        for between in range(min(index, base) + 1, max(index, base)):
-            if text[between].isspace():
-                text[between] = ""
+        step = 1 if base > index else -1
+        for between in range(index + step, base, step):
+            if text[between].strip():
+                break
+            text[between] = ""
 
 
-def _letter_under(page: Characters, accent: int) -> int | None:
-    middle, size, mark = page.middle(accent)[0], page.size(accent), page.text[accent]
+def _candidates(page: Characters, accent: int) -> Iterator[int]:
     for step in (-1, 1):
         nearby = range(accent + step, min(max(accent + step * _REACH, -1), len(page.text)), step)
-        other = next((index for index in nearby if page.text[index].strip()), None)
-        if other is None or not (page.text[other][0].isalpha() or mark == "\u0338") or page.text[other] in _COMBINING:
-            continue
-        left, right = page.extent(other)
-        # A letter's box can reach past its advance, as an italic `f` does, and so under the next letter's accent.
-        margin = (right - left) / 10
-        rise = page.y[accent] - page.y[other]
-        if left + margin < middle < right - margin and -0.3 * size <= rise <= 0.6 * size:
-            return other
-    return None
+        yield from islice((index for index in nearby if page.text[index].strip()), 1)
+    # PDFium sorts a line's pieces by where they begin, so a capital's accent can come after the rest of its line.
+    if accent and page.is_generated(accent - 1):
+        start = max(0, accent - _LINE)
+        is_near = abs(page.y[start:accent] - page.y[accent]) < 0.6 * page.size(accent)
+        is_near &= abs(page.x[start:accent] - page.x[accent]) < 0.6 * page.size(accent)
+        yield from (start + np.flatnonzero(is_near)).tolist()
+
+
+def _stands_over(page: Characters, accent: int, other: int) -> bool:
+    letter = page.text[other].strip()
+    if not letter or letter in _COMBINING or not (letter[0].isalpha() or page.text[accent] == "\u0338"):
+        return False
+    left, right = page.extent(other)
+    # A letter's box can reach past its advance, as an italic `f` does, and so under the next letter's accent.
+    margin = (right - left) / 10
+    size, rise = page.size(accent), page.y[accent] - page.y[other]
+    return bool(left + margin < page.middle(accent)[0] < right - margin and -0.3 * size <= rise <= 0.6 * size)
 
 
 def with_vowels_in_order(text: str, page: Characters) -> str:

@@ -52,8 +52,9 @@ class _Evidence:
             return True
         if _changes_case(before.rpartition("-")[2], after.partition("-")[0]):
             return True
-        if "-" in before.strip("-") or "-" in after.strip("-"):  # `state-of-the-art`
-            return bool(self._words[first] and self._words[second])
+        are_compounds = "-" in before.strip("-"), "-" in after.strip("-")
+        if any(are_compounds):  # `state-of-the-art`
+            return all(are_compounds) or bool(self._words[first] and self._words[second])
         return self._are_words(first, second) and bool(self._firsts[first] or self._seconds[second])
 
     def _are_words(self, first: str, second: str) -> bool:

@@ -100,6 +100,8 @@ class Body:
         match name := local_name(element):
             case "r":
                 self._run(element, paragraph)
+            case "t":
+                self._piece(element, paragraph.style, paragraph)
             case "oMath":
                 tex = as_tex(element).strip()
                 mark = "$$" if local_name(element.getparent()) == "oMathPara" else "$"

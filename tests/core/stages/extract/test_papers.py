@@ -87,7 +87,7 @@ def test_a_patch_is_code_and_not_mail():
 
 def test_a_wiki_gives_its_articles_without_markup():
     markup = (
-        "{{Box|a=b}}A '''kiln''' fires [[Clay|clay]].<ref>A book</ref>[[File:K.jpg|thumb|A [[pot]]]]\n"
+        "{{Infobox kiln|a=b}}A '''kiln''' fires [[Clay|clay]].<ref>A book</ref>[[File:K.jpg|thumb|A [[pot]]]]\n"
         "== Heat ==\n10<sup>3</sup> &amp; more\n{|\n|-\n| a || b\n|}\n[[Kategorie:Ovens]]__NOTOC__"
     )
     talk = "<page><title>Talk:Kiln</title><ns>1</ns><revision><text>Why?</text></revision></page><page><title></page>"

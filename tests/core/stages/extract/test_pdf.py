@@ -23,7 +23,10 @@ def stream(content):
 
 
 def pdf(content, glyphs=(), drawing=""):
-    """In the fonts Times (`T`), one with a map that gives `glyphs` from 1 on (`M`), one with none (`U`), a bitmap font (`B`) and TeX's of tall signs (`X`)."""
+    """The fonts are Times `T`, `M` with a map that gives `glyphs` from 1 on, `U` with none, bitmaps `B` and TeX's `X`.
+
+    Those with no outlines must draw two glyphs or more at a time, since PDFium passes over what has no width.
+    """
     pairs = " ".join(f"<{code:04x}> <{text.encode('utf-16-be').hex()}>" for code, text in enumerate(glyphs, 1))
     bitmaps = "".join(f"/a{code} 6 0 R" for code in range(1000, 1256))
     fonts = {
@@ -140,7 +143,7 @@ def test_characters_come_in_the_order_of_reading(glyphs, expected):
 
 
 def test_a_vowel_sign_that_is_drawn_later_joins_its_letter():
-    assert text_of(pdf("/M 12 Tf <000100020003> Tj 12 3 Td <0004> Tj", [*"مسب", "\u0650"])) == "بِسم"
+    assert text_of(pdf("/M 12 Tf <000100020003> Tj 6 3 Td <00040005> Tj", [*"مسب", *"\u0652\u0650"])) == "بِسْم"
 
 
 def test_letters_that_are_drawn_after_their_line_fill_its_gaps():
@@ -164,13 +167,18 @@ def test_a_font_with_no_map_is_read_if_its_codes_are_the_text(text):
 
 
 def test_the_fonts_of_tex_are_read_without_a_map():
-    content = rf"/B 9 Tf ({PROSE}) Tj T* (The \034rst e\033ort) Tj T* /X 12 Tf (P) Tj /T 12 Tf ( k) Tj"
-    assert text_of(pdf(content)) == f"{PROSE}\nThe first effort\n∑ k"
+    content = rf"/B 9 Tf ({PROSE}) Tj T* (The \034rst e\033ort) Tj T* /X 12 Tf (PQ) Tj /T 12 Tf ( k) Tj"
+    assert text_of(pdf(content)) == f"{PROSE}\nThe first effort\n∑∏ k"
 
 
 def test_a_good_text_loses_only_the_lines_that_cannot_be_decoded():
     (row,) = read("a.pdf", pdf(f"{unmapped('A heading')} T* {lines(PROSE, PROSE)} T* (One stray ) Tj {unmapped('x')}"))
     assert (row["text"], row["remarks"]) == (f"{PROSE}\n{PROSE}\nOne stray \ufffd", ["undecodable_lines"])
+
+
+def test_a_line_stays_if_only_one_of_its_words_cannot_be_decoded():
+    content = f"{lines(PROSE, 'Knuth wrote the ')} {unmapped('METAFONT')} ( book in 1986.) Tj"
+    assert text_of(pdf(content)) == f"{PROSE}\nKnuth wrote the \ufffd book in 1986."
 
 
 def test_an_erasure_searches_what_could_be_decoded_of_a_refused_pdf(box):

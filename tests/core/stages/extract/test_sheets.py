@@ -154,8 +154,7 @@ def test_a_long_id_has_the_digits_of_the_file_and_a_warning_if_those_are_cut(sto
 
 
 def test_formats_change_neither_the_records_nor_their_keys():
-    """As it is shown, the title row would look like a header."""
-    plain, shown = (xlsx(["Total", (5, code)], ["name", "amount"], ["Clay", (7, code)]) for code in ("General", "$0"))
+    plain, shown = (xlsx(["Total", (5, code)], ["text", "amount"], ["Clay", (7, code)]) for code in ("General", "$0"))
     one, other = (
         [(row["record"], row["reason"], row["key"]) for row in read("a", data, modality="table")]
         for data in (plain, shown)

@@ -264,9 +264,14 @@ def test_documents_within_documents_have_a_limit():
 
 
 def test_an_erasure_finds_a_name_that_only_the_reader_puts_together(box):
+    in_parts = paragraph("Zephy", "rine")
     files = {
         "cap.docx": word(paragraph("Z", style=DROP_CAP), paragraph("ephyrine fired it.")),
         "within.docx": word(CHUNK, linked={"a.docx": papers.word("Zephyrine glazed it.")}),
+        "box.docx": word(paragraph("It", f"<r><pict><txbxContent>{in_parts}</txbxContent></pict></r>", " sails.")),
+        "page.docx": word(CHUNK, linked={"a.html": "<p>Z&#101;phy<b>rine</b> sold it.</p>"}),
+        "rich.docx": word(CHUNK, linked={"a.rtf": rb"{\rtf1\ansi Z\'65phy{\b rine} bought it.}"}),
+        "sum.docx": word(paragraph(equation("x=", run("Zephy", "<nor/>"), run("rine", "<nor/>")))),
         "other.docx": word(paragraph("Kept.")),
     }
     box.configure({"a": {"quality": "none"}}).land("a", files=files)
