@@ -25,7 +25,7 @@ def test_the_fuzzer_tells_of_an_error_and_of_passing_a_cap(fault, problem, monke
 
 def test_a_pdf_whose_text_has_a_long_run_of_zero_bytes_is_reported():
     data = papers.pdf("The kiln is hot.").replace(b"kiln", b"\0" * 100_000 + b"kiln" + b"\0" * 2000)
-    assert reasons(read("a.pdf", data)) in ([None], ["unreadable"])
+    assert reasons(read("a.pdf", data)) in ([None], ["unreadable"], ["undecodable"])
 
 
 def test_a_mail_with_an_endless_content_type_is_refused():

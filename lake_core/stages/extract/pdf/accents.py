@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -49,12 +48,27 @@ def attach_accents(page: Characters) -> None:
             if text[between].strip():
                 break
             text[between] = ""
+        _close_word(page, index)
+
+
+def _close_word(page: Characters, accent: int) -> None:
+    """PDFium puts spaces round an accent that is out of its place, also within a word."""
+    before, after = _neighbour(page, accent, -1), _neighbour(page, accent, 1)
+    if before is None or after is None or abs(page.y[before] - page.y[after]) > 0.1:
+        return
+    if abs(page.x[after] - page.extent(before)[1]) < 0.1 * page.size(after):
+        page.text[before + 1 : after] = [""] * (after - before - 1)
+
+
+def _neighbour(page: Characters, accent: int, step: int) -> int | None:
+    nearby = range(accent + step, min(max(accent + step * _REACH, -1), len(page.text)), step)
+    return next((index for index in nearby if page.text[index].strip()), None)
 
 
 def _candidates(page: Characters, accent: int) -> Iterator[int]:
     for step in (-1, 1):
-        nearby = range(accent + step, min(max(accent + step * _REACH, -1), len(page.text)), step)
-        yield from islice((index for index in nearby if page.text[index].strip()), 1)
+        if (other := _neighbour(page, accent, step)) is not None:
+            yield other
     # PDFium sorts a line's pieces by where they begin, so a capital's accent can come after the rest of its line.
     if accent and page.is_generated(accent - 1):
         start = max(0, accent - _LINE)

@@ -117,6 +117,7 @@ def test_a_fraction_is_told_from_scripts_by_its_rule():
         (r"[(caf) -55 (\302) 388 (e na) 27 (\310) 306 (\365ve)] TJ", "café naïve"),
         (r"[(garc) 388 (\313) -55 (on)] TJ", "garçon"),
         (r"(An ) Tj 3 Ts [-139 (\302)] TJ 0 Ts [472 (Ecole)] TJ", "An École"),
+        (r"(An ) Tj 3 Ts [-139 (\302)] TJ 0 Ts [472 (Eco)] TJ (le) Tj", "An École"),
         (r"(\301ls\301 a^b ~c) Tj", "`ls` a^b ~c"),
         (r"(of\256ce \257our) Tj", "office flour"),
     ],
