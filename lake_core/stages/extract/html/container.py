@@ -16,7 +16,9 @@ def worth(line: Line, prose: int, left_out: bool) -> float:
     if prose:
         return prose
     unlinked = len(line.text) - line.linked
-    return 0.6 * unlinked - 0.3 * line.linked - (0 if line.kind == "heading" else 5)
+    # A short line is usually a scrap, but not a heading, or a numbered item such as an answer to choose.
+    is_text = line.kind == "heading" or (line.label and not line.linked)
+    return 0.6 * unlinked - 0.3 * line.linked - (0 if is_text else 5)
 
 
 def container(page: Page, worths: Totals) -> Box:

@@ -80,8 +80,10 @@ class Spans:
             if self._left < 0:
                 return
             texts.append(self._text(cells, columns))
+        if self._left < 0:
+            return
         for row, text in zip(table.rows, texts, strict=True):
-            if row.line and self._left >= 0:
+            if row.line:
                 row.line.linked = row.line.linked * len(text) // len(row.line.text)
                 row.line.text = text
 

@@ -1,7 +1,6 @@
 """The third step: paragraphs, headings, lists and tables, which the start of each line tells, become HTML."""
 
 import re
-from os.path import commonprefix
 
 from lake_core.stages.extract.html.tags import names
 from lake_core.stages.extract.wikitext.verbatim import HOLE, INDENT
@@ -39,13 +38,20 @@ def as_html(markup: str) -> str:
     lines = markup.split("\n")
     for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         is_box = HOLE in line and not line.strip(f"{HOLE}{INDENT} \t") and not _is_within_sentence(before, after)
-        blocks.add("" if is_box else _without_open_brackets(_without_quotes(line)))
+        blocks.add("" if is_box else _without_open_brackets(_without_quotes(_without_leading_boxes(line))))
     return "<body>" + "".join(blocks.html).replace(INDENT, " ")
 
 
 def _is_within_sentence(before: str, after: str) -> bool:
     """Of a template with a line to itself, between these lines."""
     return after[:1].islower() or (before[:1].isalnum() and before[-1].isalnum() and bool(after.strip()))
+
+
+def _without_leading_boxes(line: str) -> str:
+    """Templates that run into a paragraph's first word, or come before its title in bold, are no words of it."""
+    rest = line.lstrip(HOLE)
+    begins_sentence = rest.lstrip("'")[:1].isupper() or rest.startswith(" '''")
+    return rest.lstrip() if begins_sentence and rest != line else line
 
 
 def _tag(found: re.Match[str]) -> str:
@@ -128,7 +134,7 @@ class _Blocks:
         if signs.endswith(";"):
             text = text.replace(" :", ":", 1)
         signs = signs.replace(";", ":")
-        shared = len(commonprefix([signs, self._lists]))
+        shared = max(depth for depth in range(len(signs) + 1) if self._lists.startswith(signs[:depth]))
         self._close(shared)
         opened = "".join(f"<{_list_tag(sign)}><li>" for sign in signs[shared:])
         self.html.append((opened or "</li><li>") + text)

@@ -95,7 +95,7 @@ def _over(above: str, below: str) -> str:
 
 def chemical(call: Call) -> str:
     """`H|2|O`, and `SO|4|2-` with its charge."""
-    pieces = []
+    pieces: list[str] = []
     for part in call.given:
         tag = "sup" if re.fullmatch(r"\d*[-+−]", part) else "sub" if pieces and part.isdecimal() else None
         pieces.append(f"<{tag}>{part}</{tag}>" if tag else part)

@@ -21,7 +21,7 @@ _FORMS: dict[str, str | tuple[str, ...]] = {
     "visible anchor, abbr, tooltip, abréviation, abréviation discrète, ipa link, unicode, polytonic, not a typo, typo, "
     "proper name, pc, petites capitales, petit, versalita, kapitälchen, person, maiuscoletto, ta, tutto attaccato, "
     "nastaliq, keypress, key press, nq, ruby, formatnum:, formatzahl, fmtn, fmt, num, число, nts, "
-    "number table sorting, format price, noflag, iast, ипа, api": "$1",
+    "number table sorting, format price, formatdate, noflag, iast, ипа, api": "$1",
     "resize, font color, color, colour, couleur, sort, script, tri, tri1, font": ("$3", "$2", "$1"),
     "lang, langx, rtl-lang, langue, lang2, língua": ("$texte", "$text", "$2"),
     "ipa": ("$2", "$1"),
@@ -76,6 +76,7 @@ _FORMS: dict[str, str | tuple[str, ...]] = {
     "gbp, £": ("£$1", "£"),
     "euro, eur, €": ("€$1", "€"),
     "inr": ("₹$1", "₹"),
+    "currency": ("$1 $2", "$amount $code"),
     "jpy, ¥": ("¥$1", "¥"),
     "höhe": "$1 m",
     "heure, heures": ("$1 h $2", "$1 h"),
@@ -126,6 +127,8 @@ _FORMS: dict[str, str | tuple[str, ...]] = {
     ")!": "&#93;",
     "((": "&#123;&#123;",
     "))": "&#125;&#125;",
+    "okina": "ʻ",
+    "ayin": "ʿ",
     "times": "×",
     "minus": "−",
     "pm, ±": "±",
@@ -137,7 +140,7 @@ _FORMS: dict[str, str | tuple[str, ...]] = {
     "1/4": "¼",
     "3/4": "¾",
 }
-_ARGUMENT = re.compile(r"\$(\d|[A-Za-z]+)")
+_ARGUMENT = re.compile(r"\$(\d|\w+)")
 _TYPED_SOUNDS = str.maketrans("':@AEIOUVDNSTZ", "ˈːəɑɛɪɔʊʌðŋʃθʒ")
 _SIGNS_OF_MUSIC = {"flat": "♭", "b": "♭", "sharp": "♯", "#": "♯", "natural": "♮"}
 
@@ -146,7 +149,8 @@ _BESIDE_THE_TEXT = re.compile(
     r"""(?x)
     (?:sfn|efn|infobox|flag.?icon|flagdeco|citation.needed|pp-|use[ ]|col-|div.col).*|harv(?:p|sp)?
     | (?:ref|note)(?:n|list|begin|end|.?label|.?tag)?
-    | .*(?:(?:taxo|species|nav|[ ])box|stub|[ ]icon|inline|needed|-fn|[ ]section|[ ]nécessaire|[ ]souhaitée|[ ]requerida|\?|-note)
+    | .*(?:(?:taxo|species|nav|[ ])box|stub|[ ]icon|inline|needed|-fn|[ ]section|\?|-note)
+    | .*[ ](?:nécessaire|souhaitée|requerida)
     | r|rp|cn|fact|in.lang|mul|pdf|anchor|anker|ancre|ancla|якорь|shy|zwj|zwsp|wbr|0|,
     | by.whom|according.to.whom|who|whom|when|where|which|why|how|clarify|dubious|vague|specify|update(?:.after)?|or
     | dead.link|failed.verification|verify.source|better.source|original.research|qualify.evidence|full|ntsh|hs

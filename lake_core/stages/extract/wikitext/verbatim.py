@@ -43,7 +43,7 @@ class Verbatim:
                 at = closing.end()
             else:
                 unclosed.add(name)
-                pieces.append(HOLE)
+                pieces.append(f" {HOLE}")
         return "".join(pieces) + markup[at:]
 
     def token(self, text: str) -> str:

@@ -34,7 +34,7 @@ def shard(form):
 
 @pytest.mark.parametrize("form", ["webdataset", "files", "parquet"])
 def test_a_shard_gives_its_images_and_an_image_is_erased_with_its_row(box, form):
-    box.configure({"a": {"modality": "image"}})
+    box.configure({"a": {"modality": "image"}}, over=["a"])
     box.land("a", files=shard(form))
     result = box.cli("build", "--workers", 1)
     assert result.status == 0 and "unreadable" not in result.err and "caption" not in result.err

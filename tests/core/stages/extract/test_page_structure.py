@@ -44,7 +44,11 @@ def test_a_build_keeps_the_letters_of_a_list_and_a_cell_in_each_of_its_rows(box)
     ],
 )
 def test_an_item_keeps_its_number(markup, expected):
-    assert rendered(markup) == expected
+    assert whole_text(markup) == expected
+
+
+def test_short_answers_after_a_long_question_are_main_text():
+    assert rendered("<ol type=A><li>4<li>6<li>7</ol>") == "A. 4\nB. 6\nC. 7"
 
 
 def test_two_questions_may_offer_the_same_long_answer():

@@ -67,6 +67,7 @@ def test_a_sentence_keeps_its_words(markup):
         ("A kiln ({{unknown}}; plural kilns) is hot.", "A kiln is hot."),
         ("窯は古い。{{不明}}が建てた。熱い。", "窯は古い。熱い。"),
         ("It is [[old|very old. It is hot.", "It is hot."),
+        ("It is old.<ref>Roe, never closed. It is hot.", "It is old. It is hot."),
         ("So <math>a. B</math> is {{#expr:1+1}}. It is hot.", "It is hot."),
     ],
 )
@@ -78,6 +79,7 @@ def test_a_sentence_with_a_hole_goes_and_is_counted(markup, expected):
     ("markup", "expected"),
     [
         ("{{Box\n|a=1\n|b=2\n|c=3\n}}A kiln.{{unknown}} It is\nhot.\n{{Kilns}}", "A kiln. It is hot."),
+        ("{{Good article}}A kiln.\n\n{{unknown}} '''Raku''' is hot.", "A kiln.\n\nRaku is hot."),
         ("[[Bild:a.jpg|mini|A [[pot]]]] A kiln.\n[[de:Ofen]] [[zh-min-nan:Iô]]\n[[Category:Ovens]]", "A kiln."),
         ("# Load\n#* pots\n# Fire\n; Cone : a gauge", "1. Load\n\npots\n\n2. Fire\n\nCone: a gauge"),
         ("<syntaxhighlight lang=c>\nif (a[[0]])\n    b('');\n</syntaxhighlight>", "if (a[[0]])\n    b('');"),
