@@ -52,8 +52,9 @@ def code_text(block: LexborNode) -> str:
             pieces.append(text)
         else:
             ahead += _within(node)
-    lines = "".join(pieces).replace("\xa0", " ").split("\n")
-    return "\n".join((with_scripts(line) if END in line else line).rstrip() for line in lines).strip("\n")
+    code = "".join(pieces).replace("\xa0", " ")
+    lines = map(with_scripts, code.split("\n")) if END in code else code.split("\n")
+    return "\n".join(line.rstrip() for line in lines).strip("\n")
 
 
 def _within(element: LexborNode) -> Sequence[LexborNode | str | None]:

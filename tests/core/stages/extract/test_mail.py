@@ -106,12 +106,13 @@ def test_a_build_publishes_each_and_erasure_finds_what_only_decoding_shows(box):
     hidden = [
         in_base64("Für Zoë Quill.".encode("utf-7"), "text/plain; charset=utf-7"),
         in_base64(letter(part("For Zoë Qu \nill.", "text/plain; format=flowed; delsp=yes")).encode(), "message/global"),
+        multipart("mixed", ONE, part(letter(TWO, "=?utf-8?q?Zo=C3=AB_Quill?="), "message/rfc822")),
     ]
     files = {f"{name}.eml": letter(content, name).encode() for name, (content, _, _) in MESSAGES.items()}
     box.configure({"a": {"quality": "none", "near_dedup": False}})
     box.land("a", files=files | {f"{n}.eml": letter(one).encode() for n, one in enumerate(hidden)})
     assert box.cli("build", "--workers", 1).status == 0
-    assert sum("Zoë Quill" in text for text in box.texts()) == 2
+    assert sum("Zoë Quill" in text for text in box.texts()) == 3
     erase(box, containing="Zoë Quill")
     assert box.texts() == sorted(f"{name}\n\n{body}" for name, (_, body, _) in MESSAGES.items())
     assert not files_holding(box.folder, "Quill")

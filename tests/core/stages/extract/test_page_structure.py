@@ -173,3 +173,7 @@ def test_a_formula_without_its_source_becomes_tex(markup, expected):
 )
 def test_code_keeps_its_indentation_and_its_powers(block):
     assert rendered(block) == "if hot:\n    wait(10^6)"
+
+
+def test_a_script_that_runs_over_lines_of_code_leaves_no_mark():
+    assert rendered("<pre>a <sub>b\nc</sub></pre>") == "a b\nc"
