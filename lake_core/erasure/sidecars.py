@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping
 from functools import partial
 
 from lake_core.erasure.holdings import Holding
-from lake_core.stages.extract.captions import Table, plan_lookups
+from lake_core.stages.extract.captions import Table, plan_shared_lookups
 from lake_core.stages.extract.contract import pair_sidecars, sample_of
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.img2dataset import is_row, table_beside
@@ -31,7 +31,7 @@ def captions_of(holding: Holding, damaged: Container[int]) -> dict[int, list[Cap
     captions: defaultdict[int, list[Caption]] = defaultdict(list)
     for image, sidecars in pair_sidecars(names).items():
         captions[image] += [(number, None) for number in sidecars]
-    for image, lookup in plan_lookups(names, table).items():
+    for image, lookup in plan_shared_lookups(names, table).items():
         captions[image] += [(number, row.number) for number, row in lookup.rows(names[image])]
     return dict(captions)
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import BinaryIO
 
 from lake_core.stages.extract.contract import IMAGE_SUFFIXES, pair_sidecars, suffix_of
@@ -33,10 +34,14 @@ class Lookup:
 
     tables: tuple[Table, ...]
     is_unique: bool  # no other image of the drop has its file name, so a row needs no folder to mean it
+    own: int | None = None  # the number of one that is about this image alone: `1.json` beside `1.jpg` and `1.txt`
 
     def rows(self, image: str) -> Iterator[tuple[int, RawRecord]]:
         """Each with its table's number."""
         for table in self.tables:
+            if table.number == self.own:
+                yield from ((table.number, row) for row in islice(_records(table), 1))
+                continue
             folder = posixpath.dirname(table.name)
             for given, row in _rows_by_file_name(table).get(posixpath.basename(image), ()):
                 is_beside = posixpath.normpath(posixpath.join(folder, given)) == image
@@ -60,19 +65,34 @@ def file_named(record: RawRecord) -> str | None:
     return None
 
 
-@lru_cache(maxsize=8)
-def _rows_by_file_name(table: Table) -> dict[str, list[tuple[str, RawRecord]]]:
+def _records(table: Table) -> Iterator[RawRecord]:
     from lake_core.stages.extract.files import read_records
 
-    rows = defaultdict(list)
     with table.open() as content:
-        for record in read_records(content, table.name, edition=table.edition):
-            if name := file_named(record):
-                rows[posixpath.basename(name)].append((name, record))
+        yield from read_records(content, table.name, edition=table.edition)
+
+
+@lru_cache(maxsize=8)
+def _rows_by_file_name(table: Table) -> dict[str, list[tuple[str, RawRecord]]]:
+    rows = defaultdict(list)
+    for record in _records(table):
+        if name := file_named(record):
+            rows[posixpath.basename(name)].append((name, record))
     return dict(rows)
 
 
 def plan_lookups(names: Sequence[str], table: Callable[[int], Table | None]) -> dict[int, Lookup]:
+    """By the position of each image that has a table, or a `.json` file as well as the file with its caption."""
+    lookups = plan_shared_lookups(names, table)
+    for image, (_, *others) in pair_sidecars(names).items():
+        found = (table(at) for at in others if suffix_of(names[at]) == "json")
+        if own := next(filter(None, found), None):
+            shared = lookups.get(image, Lookup((), is_unique=False))
+            lookups[image] = Lookup((*shared.tables, own), shared.is_unique, own.number)
+    return lookups
+
+
+def plan_shared_lookups(names: Sequence[str], table: Callable[[int], Table | None]) -> dict[int, Lookup]:
     """By the position of each image that has a table in its folder, above it, or in a folder of annotations."""
     images = [at for at, name in enumerate(names) if suffix_of(name) in IMAGE_SUFFIXES]
     sidecars = {at for own in pair_sidecars(names).values() for at in own}

@@ -17,8 +17,9 @@ _MAX_CONTENT_HEADER = 1 << 12  # and these are parsed again at each question abo
 _MESSAGES = ("message/rfc822", "message/global", "message/news")
 # Any other kind of text is shown as it is.
 _NOT_SHOWN = re.compile(r"calendar|vcard|directory|rtf|css|javascript|headers|.-html|xml")
-# Mail has charsets that browsers refuse. The bytes of the first kind are all ASCII, and so pass for UTF-8.
-_SEVEN_BIT = ("utf-7", "iso2022", "hz")
+# Mail has charsets that browsers refuse. The bytes of the first two kinds are all ASCII, and so pass for UTF-8.
+_UTF7 = re.compile(r"\+[A-Za-z0-9+/]*+-?")
+_SEVEN_BIT = ("iso2022", "hz")
 _CODE_PAGES = ("cp", "mac-")
 _UUENCODED = re.compile(r"^begin [0-7]{3,4} .+\n(?:[ -`]{0,90}+\n)++end$", re.MULTILINE)
 _ENRICHED = re.compile(r"<param>[^<]*+</param>|<(<)|</?[\w-]{1,60}>|(\n+)", re.IGNORECASE)
@@ -77,11 +78,20 @@ def content(part: EmailMessage) -> str | bytes:
         codec = codecs.lookup(charset or "").name
     except (LookupError, ValueError):
         codec = ""
+    if codec == "utf-7":  # piece by piece, since a list may have added a footer in another charset
+        return repair(_UTF7.sub(_from_utf7, decode(data)))
     if codec.startswith(_SEVEN_BIT) and data.isascii():
         return repair(data.decode("iso2022_jp_ext" if codec == "iso2022_jp" else codec, "replace"))
     if codec.startswith(_CODE_PAGES) and not labelled(charset) and not is_utf8(data):
         return data.decode(codec, "replace")
     return decode(data, charset)
+
+
+def _from_utf7(found: re.Match[str]) -> str:
+    try:
+        return found[0].encode().decode("utf-7") or found[0]
+    except UnicodeDecodeError:
+        return found[0]
 
 
 def shown(message: EmailMessage) -> Shown:

@@ -1,6 +1,7 @@
 """The second step: templates and links become their words."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import mwparserfromhell
@@ -59,7 +60,7 @@ class Expansion:
         name, colon, first = self._code(node.name).partition(":")
         if name.strip().lower() in ("template", "subst"):
             name, colon, first = first.partition(":")
-        name = " ".join(name.replace("_", " ").split())
+        name = unicodedata.normalize("NFC", " ".join(name.replace("_", " ").split()))
         expand = templates.find(name + colon)
         if expand is None:
             is_box = "\n" in str(node.name) and sum(one.showkey for one in node.params) >= _BOX_SETTINGS

@@ -80,6 +80,11 @@ MESSAGES = {
         False,
     ),
     "flowed within a word": (part("It is l \nit.", "text/plain; format=Flowed; DelSp=Yes"), "It is lit.", False),
+    "utf-7 with a footer": (
+        part("Gl+APw-ht +- f+APw-r\nGrüße, C++ + 1", "text/plain; charset=utf-7"),
+        "Glüht + für\nGrüße, C++ + 1",
+        False,
+    ),
     **{
         charset: (in_base64(text.encode(charset), f"text/plain; charset={charset}"), text, False)
         for charset, text in {

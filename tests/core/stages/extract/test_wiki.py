@@ -24,6 +24,7 @@ WORDS = {
     "{{chem|H|2|O}} at {{coord|51|30|N|0|7|W}}": "H_2O at 51°30′N 0°7′W",
     "{{circa|1700}}{{snd}}{{US$|5}}": "c. 1700 – US$5",
     "{{unité|1500|m}}, {{unité|3|km|2}}, le {{date|9|juin|1961}}": "1500 m, 3 km^2, le 9 juin 1961",
+    "{{unite\u0301|7|m}}": "7 m",
     "au {{s-|XIX|e}}, le {{1er}} mai": "au XIXe siècle, le 1er mai",
     "{{нп5|Печь|печи|en|Kiln}} {{仮リンク|登り窯|en|Kiln}} -{zh-hans:窑;zh-hant:窯}-": "печи 登り窯 窑",
     "hot{{citation needed|date=May 2020}}{{sfn|Roe|1990}}{{efn|Very.}}": "hot",
