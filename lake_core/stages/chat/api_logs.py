@@ -1,5 +1,6 @@
 """Logs of calls to a model's API: the request and the reply, without the envelopes round them."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,15 @@ from lake_core.stages.extract.conversion import Refused
 _REQUESTS = {"request", "requestbody", "body", "params", "payload", "modelinput", "inputbodyjson", "input"}
 _OPTIONS = {"config", "toolconfig"}
 _REPLIES = ("response", "responsebody", "body", "result", "modeloutput", "output", "outputbodyjson", "completion")
+# Not any name that ends so: a `judge_response` is about the answer.
+_OTHER_REPLIES = re.compile(
+    r"(?:api|raw|full|http|llm|model|chat|openai|anthropic|claude|gemini|bedrock)*"
+    r"(?:response|resp|reply|result|output|completion)(?:json|raw)?"
+)
 
 _ITEMS = ("message", "reasoning", "function_call", "custom_tool_call")  # of OpenAI's Responses interface
 _OF_A_MESSAGE = ("content", "parts", "refusal", "reasoning_content", "reasoning", "thinking", "tool_calls")
+_OF_A_MESSAGE += ("function_call", "reasoning_details", "thinking_blocks", "tool_plan")
 _STOPS = ("finishreason", "stopreason", "donereason", "completionreason")
 _CUT = {"length", "maxtokens", "maxoutputtokens", "contentfilter", "contentfiltered", "safety", "recitation"}
 _CUT |= {"modelcontextwindowexceeded", "incomplete"}
@@ -60,8 +67,11 @@ def reply_among(fields: dict[str, Any], *, is_log: bool) -> tuple[list[str], Rep
     own = {key: value for key, value in fields.items() if key in ("choices", "candidates", "output")}
     if own and (reply := _reply_of(by_bare_name(fields))):
         return list(own), reply
+    if "done" in fields and _is_answer(fields.get("message")):  # Ollama's, among the fields of its request
+        return ["message", "done"], Reply([_message(fields["message"])], _stop(by_bare_name(fields)))
     for key, value in fields.items():
-        if bare(key) in _REPLIES and (reply := reply_in(value, is_log=is_log)):
+        is_reply = bare(key) in _REPLIES or _OTHER_REPLIES.fullmatch(bare(key))
+        if is_reply and (reply := reply_in(value, is_log=is_log)):
             return [key], reply
     return None
 
@@ -103,7 +113,7 @@ def _reply_of(envelope: dict[str, Any]) -> Reply | None:
             said = first.get("message", first.get("content"))
             if isinstance(said, dict) and not said.keys().isdisjoint(("role", "parts", "content")):
                 return Reply([_message(said)], _stop(first), len(choices) > 1)
-            if _stop(first):
+            if _stop(first) or envelope.get("object") == "text_completion":
                 return Reply([_message({"content": first.get("text") or first.get("outputtext")})], _stop(first))
     output = structure(envelope.get("output"))
     if isinstance(output, list) and (envelope.get("object") == "response" or any(map(_is_item, output))):
@@ -115,17 +125,24 @@ def _reply_of(envelope: dict[str, Any]) -> Reply | None:
 
 def _lone_reply(value: dict[str, Any], envelope: dict[str, Any]) -> Reply | None:
     stop = _stop(envelope)
-    if _is_answer(value) and (value.get("type") == "message" or stop):
+    is_message = _is_answer(value) and value.get("type") == "message"
+    if is_message or (stop and (_is_answer(value) or "content" in envelope)):
         return Reply([_message(value)], stop, continues=True)
     message: Any = envelope.get("message")
     if _is_answer(message):
         return Reply([_message(message)], stop or message.get("stop_reason"), continues=True)
     texts = [envelope[key] for key in ("generation", "completion", "response", "text") if key in envelope]
-    return Reply([_message({"content": texts[0]})], stop) if stop and texts and isinstance(texts[0], str) else None
+    has_ended = stop or (envelope.get("done") is True and "model" in envelope)
+    if has_ended and texts and isinstance(texts[0], str):
+        return Reply([_message(value | {"content": texts[0]})], stop)
+    return None
 
 
 def _message(given: dict[str, Any]) -> dict[str, Any]:
-    return {"role": "assistant"} | {key: given[key] for key in (*_OF_A_MESSAGE, "function_call") if key in given}
+    message = {"role": "assistant"} | {key: given[key] for key in _OF_A_MESSAGE if key in given}
+    if isinstance(given.get("audio"), dict) and not given.get("content"):
+        message["content"] = given["audio"].get("transcript")
+    return message
 
 
 def _stop(envelope: dict[str, Any]) -> Any:

@@ -17,11 +17,12 @@ _DECODER = json.JSONDecoder(strict=False)
 
 def is_glaive(turns: list[Turn]) -> bool:
     texts = [(turn["role"], turn["content"]) for turn in turns if isinstance(turn["content"], str)]
-    answers = (text for role, text in texts if role == "assistant")
+    answers = [text for role, text in texts if role == "assistant" and text]
     has_call = any(
         _WRITTEN_CALL.search(text) and text.rstrip().removesuffix(_END).rstrip().endswith("}") for text in answers
     )
-    return has_call or any(role == "system" and text.startswith(_SYSTEM) for role, text in texts)
+    has_ends = bool(answers) and all(text.rstrip().endswith(f" {_END}") for text in answers)
+    return has_call or has_ends or any(role == "system" and text.startswith(_SYSTEM) for role, text in texts)
 
 
 def without_markup(turns: list[Turn]) -> tuple[list[Turn], list[Any]]:

@@ -21,7 +21,7 @@ from lake_format.schema import CHOSEN
 _USUAL = {
     "messages": ("messages", *MESSAGES_NAMES, "contents", "turns", "utterances"),
     "system": ("system", "system_prompt", "system_message", "system_instruction", "systemInstruction", "instructions"),
-    "history": ("history",),
+    "history": ("history", "chat_history"),
     "prompt": problems.QUESTIONS,
     "answer": problems.RESPONSES,
     "reasoning": (REASONING, "reasoning", "thinking"),
@@ -49,8 +49,8 @@ class Layout:
 
     def __init__(self, fields: dict[str, Any], settings: ReadingSettings) -> None:
         self.fields, self._chat, self._turns = with_request(fields), settings.chat, TurnReader(settings.chat)
-        self._given = fields
-        self._is_log = self.fields is not fields or not fields.keys().isdisjoint(("messages", "contents", "model"))
+        self._given, self._is_wrapped = fields, self.fields is not fields
+        self._is_log = self._is_wrapped or not fields.keys().isdisjoint(("messages", "contents", "model"))
         self._set_aside = {fold(name) for name in (*settings.extra_fields, *settings.ignore_fields)}
         self._is_cut_short = self._has_listed_prompt = self._has_bare_answer = False
         self._named = {part: getattr(self._chat, part, None) for part in _USUAL}
@@ -62,8 +62,11 @@ class Layout:
 
     def conversation(self) -> Conversation:
         given = self._take("messages")
+        prompt = self._prompt() if given is None else None
+        if given is None and prompt is None:
+            given = self._transcript()
         if given is None:
-            turns = self._asked(self._take("prompt"))
+            turns = self._asked(prompt)
         elif isinstance(given, str) and given is self.fields.get("contents") and self._is_plain(given):
             turns = self._asked(given)  # as Gemini's library takes a lone question
         else:
@@ -88,8 +91,21 @@ class Layout:
         label = self._label() if not is_prompt or self._named["label"] else None
         return Conversation(turns, tools, rejected, label, is_prompt, self._is_cut_short)
 
+    def _prompt(self) -> Any:
+        prompt = self._take("prompt")
+        if prompt is not None or self._named["prompt"]:
+            return prompt
+        if self._holds("message", str) and self._has("chat_history", "response"):
+            return self._first_of(["message"])  # Cohere's first interface
+        return self._first_of(["text"]) if problems.is_exercise(self.left) else None
+
+    def _transcript(self) -> Any:
+        """Under a name that is too common to take for the turns unseen."""
+        texts = (name for name in ("text", "sample") if self._holds(name, str))
+        return self._first_of([name for name in texts if transcript(self.fields[self.left[name]], is_expected=True)])
+
     def _is_plain(self, text: str) -> bool:
-        is_request = not self.fields.keys().isdisjoint(("model", "response", "candidates"))
+        is_request = self._is_wrapped or not self.fields.keys().isdisjoint(("model", "response", "candidates"))
         return is_request and isinstance(structure(text), str) and not transcript(text, is_expected=True)
 
     def _is_prompt(self, turns: list[Turn]) -> bool:
@@ -133,7 +149,19 @@ class Layout:
         if not isinstance(items, list):
             fix = "Name the right one as `messages_field`, or leave it out with `chat: {ignore: [NAME]}`"
             raise Refused("no_field", f"{what} holds no list of turns and no transcript. {fix}")
-        return self._turns.read(items)
+        return self._turns.read(one for item in items for one in self._without_envelope(item))
+
+    def _without_envelope(self, item: Any) -> list[Any]:
+        """A program may append the whole response to its turns, or make it a turn's content."""
+        held = item.get("content") if isinstance(item, dict) and item.get("role") == "assistant" else item
+        is_envelope = isinstance(held, dict) and not held.keys().isdisjoint(("choices", "candidates"))
+        reply = reply_in(held, is_log=False) if is_envelope and not is_turn(held, self._chat) else None
+        return self._items_of(reply) if reply else [item]
+
+    def _items_of(self, reply: Reply) -> list[Any]:
+        self._is_cut_short |= reply.is_cut_short
+        self.remarks.update([OTHER_CHOICES] * reply.has_others)
+        return reply.items
 
     def _said(self, value: Any, role: str) -> list[Turn]:
         """A field that holds text, one turn or several."""
@@ -141,9 +169,7 @@ class Layout:
         if role == "assistant" and (
             reply := inner if isinstance(inner, Reply) else reply_in(inner, is_log=self._is_log)
         ):
-            self._is_cut_short |= reply.is_cut_short
-            self.remarks.update([OTHER_CHOICES] * reply.has_others)
-            return self._turns.read(reply.items)
+            return self._turns.read(self._items_of(reply))
         items = inner if isinstance(inner, list) else [inner]
         if any(is_turn(item, self._chat) for item in items) and all(map(self._is_turn_or_item, items)):
             return self._turns.read(items)
@@ -177,10 +203,21 @@ class Layout:
             return
         found = [*(self._first_of([name]) for name in usual), *map(self._at, self._chat.context)]
         pieces = [piece for one in found if one is not None for piece in _paragraphs(one)]
+        pieces += self._options() if usual else []
         if isinstance(asked["content"], str):
             asked["content"] = "\n\n".join([asked["content"], *pieces])
         else:
             asked["content"] += [{"type": "text", "text": piece} for piece in pieces]
+
+    def _options(self) -> list[str]:
+        """Of a multiple-choice question. A prompt for RL is left as it was written."""
+        for name in () if self._has_listed_prompt else problems.OPTIONS:
+            if self._has(name) and name not in self._set_aside:
+                answer = self.fields[self.left["answer"]] if "answer" in self.left else None
+                if lines := problems.options_text(structure(self.fields[self.left[name]]), answer):
+                    del self.left[name]
+                    return [lines]
+        return []
 
     def _answered(self, turns: list[Turn]) -> tuple[list[Turn], list[Turn] | None]:
         chosen, rejected = self._take("chosen"), self._take("rejected")
@@ -213,7 +250,7 @@ class Layout:
         response = self._reply(is_log=self._is_log) or self._take("answer")
         if response is not None or self._has("reward_model"):
             return response
-        solutions = [name for name in problems.SOLUTIONS if self._has(name) and self._holds(name, str)]
+        solutions = [name for name in problems.solution_names(self.left) if self._holds(name, str)]
         if self._has(*problems.FINAL_ANSWERS):
             solutions = [name for name in solutions if name not in self._set_aside]
         if self._has_listed_prompt and not (solutions and self._has(*problems.FINAL_ANSWERS)):

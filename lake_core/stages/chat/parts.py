@@ -16,7 +16,7 @@ _CALLS = {"toolcall", "tooluse", "functioncall", "customtoolcall"}
 _RESULTS = {"toolresult", "functionresponse"}
 _MEDIA = {"image", "imageurl", "inputimage", "audio", "audiourl", "inputaudio", "video", "videourl", "inputvideo"}
 _FILES = {"file", "inputfile", "document", "inlinedata", "filedata"}
-_HOLDERS = {"guardcontent", "citationscontent"}  # of further text
+_HOLDERS = {"guardcontent", "citationscontent", "searchresult"}  # of further text
 _KNOWN = _TEXTS | _THOUGHTS | _CALLS | _RESULTS | _MEDIA | _FILES | _HOLDERS
 _ABOUT_A_PART = {"thought", "thoughtsignature", "videometadata", "mediaresolution", "cachepoint", "cachecontrol"}
 _TYPE = re.compile(r"[a-z][a-z0-9_]*")
@@ -76,6 +76,14 @@ class Parts:
         for item in items:
             self._add_part(item if isinstance(item, dict) else {"text": item})
 
+    def add_thoughts(self, blocks: Any) -> None:
+        """Those that a gateway lists beside the content."""
+        for block in blocks if isinstance(blocks, list) else [blocks]:
+            if thought := _words_in(block) or (isinstance(block, dict) and _words_in(block.get("summary"))):
+                self.thoughts.append(thought)
+            elif isinstance(block, dict):
+                self.left_out.add(_kind_of(block))
+
     def content(self) -> str | list[dict[str, Any]]:
         """A string, unless it has pictures or other parts that are no text."""
         texts = [part for part in self.said if isinstance(part, str)]
@@ -113,12 +121,15 @@ class Parts:
 
     def _add_result(self, given: dict[str, Any]) -> None:
         part, inner = by_bare_name(given), Parts()
-        inner.add(
-            next((part[key] for key in ("response", "content", "value", "text") if key in part), ""), is_result=True
+        result = next(
+            (part[key] for key in ("response", "content", "value", "text", "output", "result") if key in part), ""
         )
+        if "toolcallid" in part and isinstance(result, dict) and result.keys() == {"type", "value"}:
+            result = result["value"]  # as Vercel's library wraps it
+        inner.add(result, is_result=True)
         keys = {
-            "name": part.get("name"),
-            "tool_call_id": part.get("tooluseid") or part.get("id"),
+            "name": part.get("name") or part.get("toolname"),
+            "tool_call_id": part.get("tooluseid") or part.get("toolcallid") or part.get("id"),
             "is_error": part.get("iserror") or part.get("status") == "error",
         }
         self.results.append({"role": "tool", "content": inner.content()} | {k: v for k, v in keys.items() if v})
@@ -137,7 +148,8 @@ def _is_known(item: Any) -> bool:
         return False
     part, kind = by_bare_name(item), bare(_kind_of(item))
     if "type" in part:
-        return kind in _KNOWN and (kind not in _TEXTS or not part.keys().isdisjoint(("text", "value", "content", kind)))
+        has_words = not part.keys().isdisjoint(("text", "value", "content", kind))
+        return kind in _KNOWN and (has_words or kind not in _TEXTS | _HOLDERS)
     is_alone = len(part.keys() - _ABOUT_A_PART) == 1
     return is_alone and kind in _KNOWN and isinstance(part[kind], str if kind == "text" else dict)
 
@@ -145,13 +157,18 @@ def _is_known(item: Any) -> bool:
 def _is_in_results(item: Any) -> bool:
     """A tool's data may well list files or documents."""
     is_json = isinstance(item, dict) and by_bare_name(item).keys() == {"json"}
-    return is_json or (_is_known(item) and bare(_kind_of(item)) in _TEXTS | _MEDIA)
+    if not _is_known(item):
+        return is_json
+    kind = bare(_kind_of(item))
+    is_passage = kind == "searchresult" and isinstance(item.get("content"), list)
+    is_document = kind == "document" and isinstance(item.get("source"), dict)
+    return kind in _TEXTS | _MEDIA | _RESULTS or is_passage or is_document
 
 
 def _is_tagged(item: Any) -> bool:
     """Whether it has the shape of a part, of whatever kind."""
     if not isinstance(item, dict):
-        return False
+        return isinstance(item, str)
     held = [value for key, value in by_bare_name(item).items() if key not in _ABOUT_A_PART]
     return bool(_TYPE.fullmatch(str(item.get("type") or ""))) or [type(value) for value in held] in ([], [dict])
 
@@ -185,7 +202,8 @@ def calls_in(value: Any) -> list[dict[str, Any]]:
 
 def _call(call: Any) -> dict[str, Any]:
     function = (call.get("function") or call.get("custom") or call) if isinstance(call, dict) else None
-    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+    name = (function.get("name") or function.get("toolName")) if isinstance(function, dict) else None
+    if not isinstance(function, dict) or not isinstance(name, str):
         raise Refused("bad_tool_call", "a tool call is not a JSON object with a `name`")
     if str(call.get("type")).startswith("custom"):  # such a tool takes free text
         arguments = {"input": function.get("input")}
@@ -194,6 +212,6 @@ def _call(call: Any) -> dict[str, Any]:
         arguments = structure(pop(given, ("arguments", "args", "input", "parameters")) or {})
     if not isinstance(arguments, dict):
         raise Refused("bad_tool_call", "a tool call's arguments are not a JSON object")
-    id = call.get("call_id") or call.get("toolUseId") or call.get("id")
+    id = call.get("call_id") or call.get("toolUseId") or call.get("toolCallId") or call.get("id")
     named = {"id": id} if id else {}
-    return named | {"type": "function", "function": {"name": function["name"], "arguments": arguments}}
+    return named | {"type": "function", "function": {"name": name, "arguments": arguments}}

@@ -21,8 +21,8 @@ _SAID = {
     "{answer: NAME}`",
     OTHER_CHOICES: "a response with several answers, of which only the first is read",
     CONTINUED: "a `previous_response_id`, so the turns before are not in the record",
-    BRANCHES: "a message tree of which only the best-ranked path is read. For all paths, land the trees as JSONL, in a "
-    "drop of another name",
+    BRANCHES: "a message tree of which only the best-ranked path is read. For all paths, land the trees again, in a "
+    "file of their own and a drop of another name",
     GUESSED_ROLES: "two speakers with names that are no roles. The first is taken as the user; `chat: {roles: "
     "{NAME: assistant}}` says which is which",
     UNKNOWN_ROLES: "a role other than system, user, assistant and tool. It is kept and not learned; `chat: {roles: "
@@ -38,7 +38,7 @@ def unused_field(name: str | None) -> str:
 
 def left_out_part(kind: str) -> str:
     """A name that looks like data is not repeated."""
-    return _PART + (kind if re.fullmatch(r"[a-z][A-Za-z_]{0,49}", kind) else "")
+    return _PART + (kind if re.fullmatch(r"[a-z][A-Za-z_-]{0,49}|reasoning\.[a-z]+", kind) else "")
 
 
 def chat_warnings(place: str, counts: Mapping[str, int]) -> Iterator[str]:

@@ -26,7 +26,7 @@ def as_conversation(record: RawRecord) -> RawRecord:
     fields = {key: value for key, value in (record.fields | thread[-1]).items() if key not in _USED}
     fields = {"id": fields.get("message_id")} | fields | {"messages": turns}
     reason, detail = _left_out(thread, is_tree=is_tree) or (None, None)
-    return replace(record, form="row", fields=fields, reason=reason, detail=detail, remarks=remarks)
+    return replace(record, form="row", fields=fields, reason=reason, detail=detail, remarks=remarks, attached=())
 
 
 def _left_out(thread: list[Message], *, is_tree: bool) -> tuple[str, str] | None:

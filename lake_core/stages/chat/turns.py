@@ -26,7 +26,8 @@ _NAMES = {
 _ROLE_OF = {name: role for role, names in _NAMES.items() for name in names.split()}
 _ROLE_KEYS = ("role", "from", "author", "speaker", "sender")
 _CONTENT_KEYS = ("content", "value", "text", "parts", "message", "utterance")
-_REASONING_KEYS = (REASONING, "reasoning", "thinking", "thought")
+_REASONING_KEYS = (REASONING, "reasoning", "thinking", "thought", "tool_plan")
+_THOUGHT_LISTS = ("reasoning_details", "thinking_blocks")
 _WEIGHT_KEYS = ("weight", "loss_weight", "loss", "train", "training")
 # The keys of an item that holds a question with its answer.
 _EXCHANGES = (
@@ -41,6 +42,8 @@ _EXCHANGES = (
 )
 # What an interface says about a message, and not in it.
 _ENVELOPE = ("type", "id", "status", "model", "usage", "stop_reason", "stop_sequence")
+_LANGCHAIN_TYPES = ("system", "human", "ai", "tool")
+_LANGCHAIN_ENVELOPE = ("type", "id", "example", "additional_kwargs", "response_metadata", "usage_metadata")
 
 
 def is_turn(value: Any, settings: ChatSettings) -> bool:
@@ -105,6 +108,8 @@ class TurnReader:
                 yield {"role": "tool", "content": item.get("output"), "tool_call_id": item.get("call_id")}
             else:
                 self.remarks.add(left_out_part(item["type"]))
+        elif not is_turn(item, self._settings) and (turn := _from_langchain(item)):
+            yield turn
         else:
             given = {key: value for key, value in item.items() if value is not None}  # a table's rows have every key
             keys = {fold(key) for key in item}
@@ -134,8 +139,11 @@ class TurnReader:
             parts.add(content, is_result=role == "tool")
         if isinstance(given.get("refusal"), str):
             parts.add(given.pop("refusal"))
-        self.remarks.update(map(left_out_part, parts.left_out))
         parts.thoughts += filter(None, [text_of(pop(given, _REASONING_KEYS))])
+        for blocks in filter(None, [given.pop(key, None) for key in _THOUGHT_LISTS]):
+            if not parts.thoughts:  # else they say the same again, with signatures
+                parts.add_thoughts(blocks)
+        self.remarks.update(map(left_out_part, parts.left_out))
         parts.calls += calls_in(pop(given, ("tool_calls", "function_call")) or [])
         turn: Turn = {"role": role, "content": parts.content()}
         turn |= {REASONING: "\n".join(parts.thoughts)} if parts.thoughts else {}
@@ -150,6 +158,17 @@ class TurnReader:
 
 def is_blank(turn: Turn) -> bool:
     return isinstance(turn["content"], str) and not turn["content"].strip() and "tool_calls" not in turn
+
+
+def _from_langchain(item: Turn) -> Turn | None:
+    """Its messages have the role as their `type`, and may lie under `data` or `kwargs`."""
+    inner = next((item[key] for key in ("data", "kwargs") if isinstance(item.get(key), dict)), item)
+    role = inner.get("type") or item.get("type")
+    if role not in _LANGCHAIN_TYPES or "content" not in inner:
+        return None
+    more = inner.get("additional_kwargs")
+    own = {key: value for key, value in inner.items() if key not in _LANGCHAIN_ENVELOPE and value not in (None, [])}
+    return (more if isinstance(more, dict) else {}) | own | {"role": role}
 
 
 def _weight(value: Any) -> int | float:

@@ -15,6 +15,7 @@ from lake_core.stages.extract.fields import MISSING, Field, UrlField
 from lake_core.stages.extract.formats.jsonl import as_fields
 from lake_core.stages.extract.leftovers import UnusedFields
 from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.threads import is_message
 from lake_core.stages.extract.values import TooDeep, as_text, content_hash, has_float, parse_exactly, to_json
 
 # reason, detail, key, source_id, url, license, text, messages, metadata, image. Plain tuples, for speed.
@@ -71,7 +72,7 @@ class Converter(ABC):
         key, self._answers = 0, _NO_FIELDS
         try:
             exact = shown = fields
-            if record.attached and (cells := record.shown):
+            if record.attached and not is_message(fields) and (cells := record.shown):
                 exact, shown = fields | _codes(fields, cells), fields | cells
             source_id = exact.get(self._id.name) or self._id.find(exact)
             if type(source_id) is not str or not source_id:

@@ -13,7 +13,7 @@ from lake_core.stages.extract.detection import UNKNOWN_FORMAT, promises_data
 from lake_core.stages.extract.encodings import decode, labelled, legacy_encoding, unix_lines, wide_encoding
 from lake_core.stages.extract.fields import MISSING, Field, listed
 from lake_core.stages.extract.leftovers import seems_many
-from lake_core.stages.extract.problems import FINAL_ANSWERS, SOLUTIONS, problem_text
+from lake_core.stages.extract.problems import FINAL_ANSWERS, SOLUTIONS, is_exercise, problem_text
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.values import as_text
 
@@ -22,13 +22,13 @@ class TextConverter(Converter):
     def __init__(self, settings: ReadingSettings) -> None:
         super().__init__(settings)
         self._text = self._field("text_field", names.TEXT_NAMES)
-        self._reads_problems = settings.text_field == "text" and settings.kind == "prose"
+        self._reads_problems = settings.text_field == "text"
         self._set_aside = {names.fold(name) for name in (*settings.extra_fields, *settings.ignore_fields)}
 
     def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:
         if record.form == "json" or record.form == "row":
             text = fields.get(self._text.name) or self._text.find(fields)
-            if self._reads_problems and (text is MISSING or "solution" in fields):
+            if self._reads_problems and (text is MISSING or "solution" in fields or is_exercise(fields)):
                 text = self._problem(record, fields, text) or text
             if type(text) is not str:
                 text = self._other_text(text, fields)
@@ -53,6 +53,8 @@ class TextConverter(Converter):
 
     def _problem(self, record: RawRecord, fields: dict[str, Any], text: Any) -> str | None:
         fields = exactly(record, fields, dict)
+        if is_exercise(fields) and text == fields["code"]:
+            text = None  # it was found under a usual name of texts, and is the solution
         whole = problem_text(fields, text if type(text) is str else None, self._set_aside)
         folded = {names.fold(key): key for key in fields if fields[key] not in (None, "")}
         if whole and not folded.keys().isdisjoint(SOLUTIONS):

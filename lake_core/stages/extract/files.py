@@ -22,6 +22,7 @@ from lake_core.stages.extract.weights import weighed
 MAX_LAYERS = 6
 
 _WHOLE_FILE = Piece()
+_PATHS_SINCE = 3  # the edition. Before it, a message tree was one record
 _LAND_AGAIN = "this format was not read when the file landed; land it again, in a drop of another name"
 _NOT_DATA = "left beside the data by an operating system or a tool"
 
@@ -39,7 +40,8 @@ def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[Piece]:
     if detection.signature_of(head) == "parquet":
         try:
             first = next(parquet.read(landed, size, landed, _WHOLE_FILE), None)
-            if not (first and threads.is_message(first.fields)):  # a message is read with those before it
+            # A message is read with those before it, and a tree shifts the numbers of those after it.
+            if not (first and (threads.is_message(first.fields) or threads.root_of(first.fields))):
                 return parquet.split(landed, target_bytes)
         except Damage:
             _check_storage(landed)
@@ -59,7 +61,10 @@ def read_records(file: BinaryIO, name: str, piece: Piece | None = None, edition:
     if is_skipped(name):
         records = iter([whole.read(stream, "none", "skipped", _NOT_DATA)])
     elif detection.signature_of(head) == "parquet":
-        records = threads.with_ancestors(_ending_in_damage(parquet.read(landed, size, landed, piece), size))
+        records = _ending_in_damage(parquet.read(landed, size, landed, piece), size)
+        if edition >= _PATHS_SINCE and piece == _WHOLE_FILE:
+            records = threads.as_paths_if_first_is_tree(records)
+        records = threads.with_ancestors(records)
     elif piece != _WHOLE_FILE or (size > HEAD and is_plain_jsonl(head, name)):
         # The hot path. Lines are their own share of the file, and none belongs with another.
         stream = _stream_at(landed, piece.first_byte, piece.end_byte or size)
@@ -71,7 +76,7 @@ def read_records(file: BinaryIO, name: str, piece: Piece | None = None, edition:
         # A zip file is read by seeking, which leaves the stream at its start.
         unwrapped = _Unwrapper(landed).read(stream, name, 0)
         records = gather(weighed(unwrapped, size, lambda: stream.position or landed.consumed))
-        records = threads.with_ancestors(threads.as_paths(records) if edition >= 3 else records)
+        records = threads.with_ancestors(threads.as_paths(records) if edition >= _PATHS_SINCE else records)
     number = piece.first_record
     for record in records:
         if record.reason:

@@ -6,6 +6,7 @@ Each answer becomes a record that holds the messages before it, so a search for 
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from lake_core.stages.extract.records import RawRecord
@@ -58,7 +59,7 @@ def thread_of(record: RawRecord) -> list[Message]:
             thread.append(min(replies, key=lambda reply: reply["rank"] if type(reply.get("rank")) is int else 1 << 30))
         return thread
     parts = (*record.attached, record) if is_message(record.fields) else ()
-    return [part.fields for part in parts if part.fields]
+    return [part.fields for part in parts if part.fields and is_message(part.fields)]
 
 
 def with_ancestors(records: Iterator[RawRecord]) -> Iterator[RawRecord]:
@@ -89,6 +90,13 @@ def as_paths(records: Iterator[RawRecord]) -> Iterator[RawRecord]:
             yield record
         else:
             yield from (_pruned(record, path, number, len(paths)) for number, path in enumerate(paths))
+
+
+def as_paths_if_first_is_tree(records: Iterator[RawRecord]) -> Iterator[RawRecord]:
+    """Any other table may be split among workers, who count on one record for each row."""
+    if first := next(records, None):
+        every = chain([first], records)
+        yield from as_paths(every) if root_of(first.fields) else every
 
 
 def _paths(root: Message) -> list[list[Message]] | None:

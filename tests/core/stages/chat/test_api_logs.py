@@ -52,6 +52,10 @@ TO_BEDROCK = {
 EXCHANGES = [
     (TO_OPENAI, openai({"content": A, "reasoning_content": THOUGHT})),
     (TO_OPENAI, openai({"content": A, "reasoning": THOUGHT, "reasoning_details": [text(THOUGHT)]})),
+    (TO_OPENAI, openai({"content": A, "reasoning_details": [text(THOUGHT, "reasoning.text")]})),
+    (TO_OPENAI, openai({"content": A, "thinking_blocks": [{"type": "thinking", "thinking": THOUGHT}]})),
+    (TO_OPENAI, {"message": ANSWER | {"tool_plan": THOUGHT}, "finish_reason": "COMPLETE"}),
+    ({"system": SYSTEM, "prompt": Q}, {"model": "m", "response": A, "thinking": THOUGHT, "done": True}),
     (TO_OPENAI, {"message": THINKING, "done": True, "done_reason": "stop"}),
     (TO_RESPONSES, responses(REASONED, SAID)),
     (TO_ANTHROPIC, anthropic({"type": "thinking", "thinking": THOUGHT, "signature": "x"}, text(A))),
@@ -101,6 +105,15 @@ def test_a_reply_loses_its_envelope_and_keeps_its_reasoning(log, asked, reply):
         {"prompt": Q, "response": {"choices": [{"text": A, "finish_reason": "stop"}]}},
         {"modelInput": {"inputText": Q}, "modelOutput": {"results": [{"outputText": A, "completionReason": "FINISH"}]}},
         {"modelInput": {"prompt": Q}, "modelOutput": {"generation": A, "stop_reason": "stop"}},
+        {"prompt": Q, "response": {"object": "text_completion", "choices": [{"text": A, "finish_reason": None}]}},
+        {"messages": [ASKED], "response": {"content": [text(A)], "stop_reason": "end_turn"}},
+        {"messages": [ASKED], "judge_response": openai({"content": "Good."}), "api_response": openai({"content": A})},
+        {"messages": [ASKED], "response": openai({"audio": {"data": "QUJD", "transcript": A}})},
+        {"messages": [ASKED], "message": ANSWER, "done": True},
+        {"messages": [ASKED, openai({"content": A})]},
+        {"messages": [ASKED, turn("assistant", gemini({"text": A}))]},
+        {"message": Q, "chat_history": [], "response": {"text": A, "finish_reason": "COMPLETE"}},
+        {"messages": [ASKED, turn("assistant", [A, {"type": "hologram"}])]},
     ],
 )
 def test_other_logs(record):
@@ -150,6 +163,27 @@ def test_calls_and_results(record):
 )
 def test_a_reply_that_only_calls(reply):
     assert converted({"messages": [ASKED], "response": reply})["messages"] == [ASKED, CALLS]
+
+
+@pytest.mark.parametrize("wrap", [dict, lambda one: {"type": one["type"], "data": one}, lambda one: {"kwargs": one}])
+def test_langchains_messages_have_their_roles(wrap):
+    more = {"additional_kwargs": {"reasoning_content": THOUGHT}, "response_metadata": {}, "tool_calls": [], "id": "r"}
+    turns = [
+        {"type": "system", "content": SYSTEM},
+        {"type": "human", "content": Q},
+        {"type": "ai", "content": A} | more,
+    ]
+    assert converted({"messages": [*map(wrap, turns)]})["messages"] == [OPENING, ASKED, THINKING]
+
+
+def test_results_that_are_parts_give_their_words():
+    names = {"toolCallId": "c1", "toolName": "tide"}
+    call = turn("assistant", [{"type": "tool-call", "input": ARGUMENTS} | names])
+    result = turn("tool", [{"type": "tool-result", "output": {"type": "json", "value": {"at": 16}}} | names])
+    assert converted({"messages": [ASKED, call, result]})["messages"][1:] == [CALLS, RESULT | {"name": "tide"}]
+    found = {"type": "search_result", "source": "tables", "content": [text("16")]}
+    result = turn("user", [{"type": "tool_result", "tool_use_id": "c1", "content": [found]}])
+    assert converted({"messages": [ASKED, CALLS, result]})["messages"][2] == RESULT | {"content": "16"}
 
 
 def test_parallel_calls_are_one_turn():
@@ -268,6 +302,7 @@ def test_a_build_reads_glaives_calls_and_tools(box):
     "record",
     [
         {"chat": "\n".join([DEFINED, *SPEECH])},
+        {"sample": "\n".join([DEFINED, *SPEECH])},
         {"system": DEFINED, "chat": "\n\n".join(SPEECH).replace("|>\n\n", "|> ")},
         {"system": DEFINED, "messages": [ASKED, turn("gpt", f"{WRITTEN} <|endoftext|>"), turn("tool", "16"), ANSWER]},
         {"system": DEFINED, "messages": [ASKED, turn("function-call", WRITTEN[15:]), turn("tool", "16"), ANSWER]},
@@ -280,6 +315,7 @@ def test_other_copies_of_glaive(record):
 def test_words_before_a_call_join_it_and_talk_of_the_markup_stays():
     chat = "\n\n\n".join([SPEECH[0], "ASSISTANT: Let me look. <|endoftext|>", *SPEECH[1:]])
     assert converted({"chat": chat})["messages"][1] == turn("assistant", "Let me look.", tool_calls=PARSED)
-    talk = [ASKED, turn("assistant", "Write <functioncall> {name} and then <|endoftext|>")]
+    assert converted({"messages": [ASKED, turn("gpt", f"{A} <|endoftext|>")]})["messages"] == [ASKED, ANSWER]
+    talk = [ASKED, turn("assistant", "Write <functioncall> {name} and then <|endoftext|>.")]
     assert converted({"messages": talk})["messages"] == talk
     assert converted({"chat": chat.replace('"day": 2', '"day": ')})["reason"] == "bad_tool_call"

@@ -30,6 +30,7 @@ VERL = {"data_source": "sums", "prompt": [ASKED], "ability": "math", "reward_mod
             WORKED,
             {"answer": "42"},
         ),
+        ({"text": Q, "code": WORKED, "test_list": ["assert f()"]}, WORKED, {"test_list": ["assert f()"]}),
         ({"problem": Q, "solution": WORKED}, WORKED, None),
         ({"question": Q, "answer": WORKED}, WORKED, None),
         ({"inputs": Q, "targets": "42"}, "42", None),
@@ -59,6 +60,23 @@ def test_a_rationale_is_the_reasoning_and_settings_still_decide():
     assert row["messages"][1] == turn("assistant", "42", reasoning_content=WORKED)
     assert converted({"prompt": [ASKED], "solution": WORKED}, answer="solution")["messages"][1]["content"] == WORKED
     assert converted({"problem": Q, "solution": WORKED, "answer": "42"}, ignore="answer")["metadata"] is None
+
+
+@pytest.mark.parametrize(
+    ("options", "answer", "lines"),
+    [
+        (["36", "42"], "B", "A. 36\nB. 42"),
+        (["36", "42"], 1, "36\n42"),
+        (["A) 36", "B) 42"], "B", "A) 36\nB) 42"),
+        ({"A": "36", "B": "42"}, "B", "A. 36\nB. 42"),
+        ({"label": ["1", "2"], "text": ["36", "42"]}, "2", "1. 36\n2. 42"),
+    ],
+)
+def test_a_question_keeps_its_options(options, answer, lines):
+    record = {"question": Q, "choices": options, "answer": answer}
+    assert converted(record)["messages"] == [turn("user", f"{Q}\n\n{lines}"), turn("assistant", str(answer))]
+    assert converted(record, ignore="choices")["messages"][0] == ASKED
+    assert read("a.jsonl", jsonl([record]))[0]["text"] == f"{Q}\n\n{lines}\n\nAnswer: {answer}"
 
 
 def test_other_fields_of_a_prompt_are_named_and_not_published():
@@ -112,12 +130,16 @@ def test_prompts_are_read_for_rl_with_their_answers_unchanged(box):
         ({"question": Q, "rationale": WORKED, "answer": "42"}, [Q, WORKED, "Answer: 42"]),
         ({"problem": Q, "solution": "", "answer": "42"}, [Q, "42"]),
         ({"text": Q, "solution": WORKED}, [Q, WORKED]),
+        ({"prompt": "def f():\n", "canonical_solution": "    return 42\n"}, ["def f():", "    return 42"]),
+        ({"text": Q, "code": "f = 42", "test_list": ["f==42"]}, [Q, "f = 42"]),
+        ({"prompt": Q, "code": "f = 42", "test_list": ["f==42"]}, [Q, "f = 42"]),
         ({"problem": Q, "solution": WORKED, "code": "6 * 7"}, [Q, "6 * 7", WORKED]),
         ({"text": f"{Q}\n\n{WORKED}", "problem": Q, "solution": WORKED}, [Q, WORKED]),
     ],
 )
-def test_in_a_source_of_texts_a_problem_is_one_text(record, due):
-    [row] = read("a.jsonl", jsonl([record]))
+@pytest.mark.parametrize("kind", ["prose", "code"])
+def test_in_a_source_of_texts_a_problem_is_one_text(record, due, kind):
+    [row] = read("a.jsonl", jsonl([record]), kind=kind)
     assert (row["text"], row["remarks"]) == ("\n\n".join(due), None)
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from lake_core.erasure.resolution import Choices
 from lake_core.landing import copies
+from lake_core.stages.extract.detection import HEAD
 from lake_core.stages.extract.files import plan_pieces
 from tests.core.stages.chat.test_builds import CHAT, learned
 from tests.core.stages.extract.samples import read
@@ -56,6 +57,7 @@ FILES = {
     "a.json": json.dumps([tree()["prompt"]]).encode(),
     "a.messages.jsonl": jsonl(MESSAGES),
     "a.parquet": parquet(MESSAGES),
+    "a.trees.parquet": parquet([tree()]),
 }
 PATHS = {"a1": ["q", "a1"], "a11": ["q", "a1", "f1", "a11"], "a12": ["q", "a1", "f1", "a12"], "a2": ["q", "a2"]}
 
@@ -106,10 +108,19 @@ def test_a_drop_that_landed_earlier_keeps_its_record_numbers(box, monkeypatch):
     assert paths(box.rows())["a12"] == PATHS["a12"] and "only the best-ranked path" in said
 
 
+@pytest.mark.parametrize("edition", [1, 2])
+def test_in_earlier_editions_each_line_or_row_is_one_record(edition):
+    lines = jsonl([tree()] * 150) + b"{broken\n" + jsonl([*MESSAGES, tree()])
+    assert len(lines) > HEAD
+    assert [row["record"] for row in read("a.jsonl", lines, edition=edition, kind="chat")] == [*range(159)]
+    assert len(read("a.parquet", parquet([tree()] * 3), edition=edition, kind="chat")) == 3
+
+
 def test_large_files_of_threads_are_not_cut_into_pieces():
     many = jsonl([tree()] * 300)
     assert len(plan_pieces(io.BytesIO(many), "a.jsonl", 1000)) == 1 and len(read("a.jsonl", many, kind="chat")) == 1500
     assert len(plan_pieces(io.BytesIO(FILES["a.parquet"]), "a.parquet", 10)) == 1
+    assert len(plan_pieces(io.BytesIO(parquet([tree()] * 6)), "a.parquet", 10)) == 1
 
 
 def test_what_cannot_be_a_conversation_has_its_reason():
