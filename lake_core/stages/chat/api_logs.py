@@ -19,8 +19,8 @@ _OTHER_REPLIES = re.compile(
 )
 
 _ITEMS = ("message", "reasoning", "function_call", "custom_tool_call")  # of OpenAI's Responses interface
-_OF_A_MESSAGE = ("content", "parts", "refusal", "reasoning_content", "reasoning", "thinking", "tool_calls")
-_OF_A_MESSAGE += ("function_call", "reasoning_details", "thinking_blocks", "tool_plan")
+_THOUGHTS = ("reasoning_content", "reasoning", "thinking", "reasoning_details", "thinking_blocks", "tool_plan")
+_OF_A_MESSAGE = ("content", "parts", "refusal", "tool_calls", "function_call", *_THOUGHTS)
 _STOPS = ("finishreason", "stopreason", "donereason", "completionreason")
 _CUT = {"length", "maxtokens", "maxoutputtokens", "contentfilter", "contentfiltered", "safety", "recitation"}
 _CUT |= {"modelcontextwindowexceeded", "incomplete"}

@@ -67,7 +67,7 @@ class Layout:
             given = self._transcript()
         if given is None:
             turns = self._asked(prompt)
-        elif isinstance(given, str) and given is self.fields.get("contents") and self._is_plain(given):
+        elif given is self.fields.get("contents") and isinstance(given, str) and self._is_plain(given):
             turns = self._asked(given)  # as Gemini's library takes a lone question
         else:
             turns = self._listed(given, "the field with the turns")
