@@ -24,7 +24,18 @@ SPEED = (
     "limits",
     "catalog",
 )
-ACCURACY = ("harm", "dedup", "privacy", "credentials", "decontamination", "filters", "extraction", "images", "erasure")
+ACCURACY = (
+    "harm",
+    "rewriting",
+    "dedup",
+    "privacy",
+    "credentials",
+    "decontamination",
+    "filters",
+    "extraction",
+    "images",
+    "erasure",
+)
 
 
 def main(names: list[str]) -> int:

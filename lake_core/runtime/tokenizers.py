@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 import orjson
 
+from lake_core.settings.model import UNMARKED_TOKENS
 from lake_format.errors import SettingsError
 
 # The library takes about 100 bytes for each character of a text, so a longer one is encoded in pieces.
@@ -126,7 +127,8 @@ def _adjust(values: dict[str, Any], control_tokens: Collection[str]) -> bool:
     if changed:
         values["model"]["dropout"] = None
     for token in values.get("added_tokens") or ():
-        is_control = token["special"] or bool(_CONTROL_TOKEN.fullmatch(token["content"]))
+        is_unmarked = not token["special"] and bool(_CONTROL_TOKEN.fullmatch(token["content"]))
+        is_control = token["special"] or (is_unmarked and UNMARKED_TOKENS not in control_tokens)
         is_special = is_control and token["content"] not in control_tokens
         changed |= is_special != token["special"]
         token["special"] = is_special

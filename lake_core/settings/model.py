@@ -90,6 +90,10 @@ class SourceSettings(ReadingSettings, FilterSettings):
         return cls.model_validate({**then, **values, "pii": pii, "chat": chat})
 
 
+# Among the `control_tokens` of a version of format 1 or 2: all that its tokenizer does not mark as special.
+UNMARKED_TOKENS = ""
+
+
 class Sample(Section):
     tokens: Count | None = None
     """About this many, such as `1B`, as estimated from up to 4,000 documents of each source."""
@@ -225,7 +229,7 @@ class DatasetSettings(Section):
     def recorded(cls, values: Mapping[str, Any]) -> Self:
         """As a version was built."""
         labels = [{name: value for name, value in table.items() if name != "as_given"} for table in values["labels"]]
-        return cls.model_validate({"max_unknown": 1, **values, "labels": labels})
+        return cls.model_validate({"max_unknown": 1, "control_tokens": [UNMARKED_TOKENS], **values, "labels": labels})
 
     def control_tokens_of(self, source: str) -> tuple[str, ...]:
         return tuple(sorted({*self.control_tokens.get(source, ()), *self.control_tokens.get("*", ())}))

@@ -24,6 +24,12 @@ from lake_format.schema import CONVERSATION_COLUMNS
 # Rules that remove what lies beside the documents, and not a document.
 NO_DOCUMENT = ("skipped", "not_a_page", "caption")
 PAGE_TASKS = 128
+_BAD_FILES = {
+    "unreadable": "They cannot be read. `lake preview` says what is wrong with each.",
+    "too_large": "They are past a limit of their format, which `lake preview` names. Split the files.",
+    contract.UNDECODABLE: "Their text cannot be decoded. Run OCR on a PDF whose text layer has no map to Unicode, and "
+    "export other files again as UTF-8.",
+}
 _NO_TEXT = {
     EMPTY_FILE: "The files are empty. Check the copy or the download that made them.",
     NO_MAIN_TEXT: "The pages have no main text, as when a script writes it. Another `extractor` may find some.",
@@ -89,8 +95,9 @@ class Extraction(Stage):
         """For records that no field's name would have saved."""
         counts = add_counts(one.counts for one in figures)
         lost = sum(one.removed.get(f"{STAGE}:{rule}", 0) for one in figures)
-        if rule in ("unreadable", "too_large", contract.UNDECODABLE):
-            return " ".join(f"In {note.rstrip('.')}." for note in [n for one in figures for n in one.notes][:2])
+        if rule in _BAD_FILES:
+            notes = [note for one in figures for note in one.notes][:2]
+            return " ".join(f"In {note.rstrip('.')}." for note in notes) or _BAD_FILES[rule]
         return next(
             (said for key, said in _NO_TEXT.items() if rule == "no_text" and counts.get(key, 0) * 2 > lost), None
         )

@@ -100,6 +100,15 @@ def test_erasing_a_message_takes_every_path_that_has_it(box, name, by):
     assert paths(box.rows()) == {"a2": PATHS["a2"]}
 
 
+def test_a_question_whose_only_answer_is_erased_is_not_published_alone(box):
+    lone = message("f1", message("a11"))
+    box.configure(CHAT).land("talk", [*table(lone), *table(message("q", message("a2")))])
+    box.build()
+    erase(box, Choices(expect=1), id=next(row["id"] for row in box.rows() if row["source_id"] == "a11"))
+    box.configure({"talk": {"kind": "chat", "extra_fields": ["rank"]}}).build()
+    assert [row["source_id"] for row in box.rows()] == ["a2"] and not files_holding(box.folder, TEXTS["a11"])
+
+
 def test_a_drop_that_landed_earlier_keeps_its_record_numbers(box, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(copies, "EDITION", 2)

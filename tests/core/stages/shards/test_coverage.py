@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, trainers
 
+from lake_core.runtime.tokenizers import Encoder
+from lake_core.settings.model import DatasetSettings
 from lake_format.errors import SettingsError
 from tests.support.erasing import reproduced
 from tests.support.lakes import Sandbox, articles
@@ -136,6 +138,13 @@ def test_control_tokens_that_the_model_knows_or_that_are_not_marked_are_text_too
     configured(box, tokenizer, over=["b"], max_unknown=1).land("b", ["<|fim_prefix|>"])
     box.build()
     assert tokenizer.token_to_id("<|fim_prefix|>") not in ids_of(box)["b"]
+
+
+def test_a_version_from_before_the_setting_keeps_the_ids_of_unmarked_control_tokens():
+    tokenizer = trained("dropout")
+    tokenizer.add_tokens([AddedToken("<|fim_prefix|>", special=False)])
+    then = DatasetSettings.recorded({"sources": ["a"], "labels": []}).control_tokens_of("a")
+    assert Encoder(tokenizer.to_str(), then).encode("<|fim_prefix|>") == [tokenizer.token_to_id("<|fim_prefix|>")]
 
 
 def test_a_conversation_may_have_control_tokens_too(box):
