@@ -1,12 +1,12 @@
 """What screening changes in real mathematics, code and manuals, and in generated sums.
 
-Real files hold real addresses and keys, so a change has to be read to be judged. All are listed in .bench/rewriting.txt.
+Real files hold real addresses and keys, so a change has to be read to be judged. Each part lists its own in .bench.
 """
 
-import hashlib
 import sysconfig
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.data import WORK, records, run_parts
@@ -27,9 +27,9 @@ def _problems(name: str) -> Iterator[str]:
     return ("\n".join(map(str, one.values())) for one in records(name))
 
 
-KINDS: dict[str, Texts] = {
-    **{name: (lambda place=place: files(*place)) for name, place in CODE.items()},  # type: ignore[misc]
-    **{name: (lambda name=name: _installed(name)) for name in ("sympy", "mpmath", "numpy", "scipy", "torch")},  # type: ignore[misc]
+TUNED_ON: dict[str, Texts] = {
+    **{name: partial(files, *place) for name, place in CODE.items()},
+    **{name: partial(_installed, name) for name in ("sympy", "mpmath", "numpy", "scipy", "torch")},
     "PARI's manual": PACKAGED["maths in LaTeX: PARI"],
     "Maxima's manual": PACKAGED["maths in plain text: Maxima"],
     "Python's manual": PACKAGED["manuals: Python"],
@@ -37,12 +37,20 @@ KINDS: dict[str, Texts] = {
     "competition problems": lambda: _problems("maths"),
     "GSM8K and HumanEval": lambda: _problems("evals"),
 }
-
-
-def half(texts: Texts, *, tuning: bool) -> list[str]:
-    """The rules were tuned on one half, and the figures are of the other. A hash decides."""
-    by_hash = {hashlib.sha256(text.encode()).digest(): text for text in texts()}
-    return [text for key, text in by_hash.items() if key[-1] % 2 == tuning]
+# Debian's packages that no rule was made for. Once one is, move the package above and find another.
+HELD_OUT = {
+    **{"agda-stdlib": "*.agda", "libcoq-mathcomp-algebra": "*.v", "singular-data": "*.lib", "yacas": "*.ys"},
+    **dict.fromkeys(("octave-signal", "octave-statistics", "octave-symbolic"), "*.m"),
+    **dict.fromkeys(("python3-astropy", "python3-networkx", "python3-statsmodels"), "*.py"),
+    **{"libarmadillo-dev": "*.hpp", "libcgal-dev": "*.h", "libglm-dev": "*.inl", "libntl-dev": "*.h"},
+    **dict.fromkeys(("golang-github-prometheus-client-golang-dev", "golang-google-grpc-dev"), "*.go"),
+    **dict.fromkeys(("librust-serde-json-dev", "librust-tokio-dev"), "*.rs"),
+    **dict.fromkeys(("php-nesbot-carbon", "php-symfony-console", "php-symfony-http-kernel"), "*.php"),
+    **dict.fromkeys(("rubocop", "ruby-sinatra"), "*.rb"),
+    **dict.fromkeys(("node-d3", "node-express", "webpack"), "*.js"),
+    **dict.fromkeys(("libdatetime-perl", "libmoose-perl"), "*.pm"),
+    **{"guile-3.0-libs": "*.scm", "nim": "*.nim"},
+}
 
 
 def changes(text: str) -> list[tuple[str, str]]:
@@ -54,17 +62,26 @@ def changes(text: str) -> list[tuple[str, str]]:
     return found
 
 
-def real_files() -> None:
+def _list_changes(kinds: dict[str, Texts], path: Path) -> None:
     total = changed = 0
-    with (WORK / "rewriting.txt").open("w") as listing:
-        for name, texts in KINDS.items():
-            found = [changes(text) for text in half(texts, tuning=False)]
+    with path.open("w") as listing:
+        for name, texts in kinds.items():
+            found = [changes(text) for text in dict.fromkeys(texts())]
             for number, own in enumerate(found):
                 listing.writelines(f"{name}\t{number}\t{kind}\t{place}\n" for kind, place in own)
             by_kind = Counter(kind for own in found for kind in dict(own))
             total, changed = total + len(found), changed + sum(map(bool, found))
-            print(f"{name:22}{len(found):7,} files, {sum(map(bool, found)):4} changed  {dict(by_kind)}")
-    print(f"{total:,} files, {changed:,} changed")
+            print(f"{name:44}{len(found):7,} files, {sum(map(bool, found)):4} changed  {dict(by_kind)}")
+    print(f"{total:,} files, {changed:,} changed, as listed in {path}")
+
+
+def held_out() -> None:
+    kinds: dict[str, Texts] = {name: partial(files, name, pattern) for name, pattern in HELD_OUT.items()}
+    _list_changes(kinds, WORK / "rewriting-held-out.txt")
+
+
+def tuned_on() -> None:
+    _list_changes(TUNED_ON, WORK / "rewriting-tuned-on.txt")
 
 
 def generated() -> None:
@@ -74,4 +91,4 @@ def generated() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, generated, real_files)
+    run_parts(__doc__, generated, held_out, tuned_on)

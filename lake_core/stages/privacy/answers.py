@@ -1,4 +1,4 @@
-"""Fields that hold a record's answer or its tests. With a placeholder in one, the right answer would be marked wrong."""
+"""Fields that hold a record's answer or its tests. With a placeholder in one, a right answer is marked wrong."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -41,6 +41,12 @@ class Screened:
         """A column as it will be published."""
         return pc.coalesce(self.changes(name), self.batch[name]) if self.changed[name] else self.batch[name]
 
+    def without_failed(self, values: pa.Array) -> pa.Array:
+        """A column with nulls in the rows that could not be screened, whose JSON may be broken."""
+        if not self.failed:
+            return values
+        return pc.if_else([row in self.failed for row in range(len(values))], pa.scalar(None, values.type), values)
+
     def personal_answers(self, kept_fields: Sequence[str]) -> Iterator[int]:
         """The rows whose answer or test holds personal data."""
         for row in self.counts.keys() - self.failed.keys():

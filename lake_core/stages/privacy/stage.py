@@ -93,9 +93,8 @@ class ScreeningStage(DocumentStage):
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         output = super().run(workspace, inputs)
         unused = [
-            f"`pii.keep_fields` of `{inputs.source}` has `{name}`, which is not among its `extra_fields`, so "
-            f"it exempts "
-            "nothing. Texts and conversations are always screened."
+            f"`pii.keep_fields` of `{inputs.source}` has `{name}`, which is not among its `extra_fields`, so it "
+            "exempts nothing. Texts and conversations are always screened."
             for name in self.pii.keep_fields
             if self.fields is not None and not any(f"{name}.".startswith(f"{field}.") for field in self.fields)
         ]
@@ -115,7 +114,7 @@ class ScreeningStage(DocumentStage):
         for row in screened.failed:
             rules[row] = FAILED
         columns = {name: screened.changes(name) for name in self.text_columns}
-        ids = self.ids(screened.column)
+        ids = self.ids(lambda name: screened.without_failed(screened.column(name)))
         # The hash of text that is still unscreened would give that text away to anyone who can guess it.
         columns["id"] = pa.array([None if row in screened.failed else id for row, id in enumerate(ids)], pa.string())
         columns["redactions"] = pa.array(redactions, pa.string())
@@ -178,12 +177,15 @@ def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str,
 
     A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced.
     """
-    problems = set(stage._screen(batch, with_names=False).places if stage.rescans else ())
-    if stage.is_chat and stage.rescans:
+    if not stage.rescans:
+        return []
+    screened = stage._screen(batch, with_names=False)
+    problems = set(screened.places)
+    if stage.is_chat:
         from lake_core.stages.privacy.documents import renderings
 
         pairs = zip(batch["text"].to_pylist(), renderings(batch["messages"]), strict=True)
         problems |= {(row, "text", MISMATCH) for row, (text, due) in enumerate(pairs) if due not in (None, text)}
-    ids = zip(batch["id"].to_pylist(), stage.ids(batch.column), strict=True)
-    problems |= {(row, "id", MISMATCH) for row, (given, due) in enumerate(ids) if given != due and stage.rescans}
+    ids = zip(batch["id"].to_pylist(), stage.ids(lambda name: screened.without_failed(batch[name])), strict=True)
+    problems |= {(row, "id", MISMATCH) for row, (given, due) in enumerate(ids) if given != due}
     return sorted(problems)

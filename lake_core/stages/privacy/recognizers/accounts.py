@@ -52,10 +52,10 @@ _COMPUTING = re.compile(
     r"|modul(?:o|us)|remainder|gcd|lcm)s?(?![a-z])|#### \Z"
 )
 _FRACTION_OR_SIGN = re.compile(r"(?:(?:^|[\s\[(,=])[-+]?\.|[\[(=,<$] ?[-+]|[\d.][eE][-+]|0x[\dA-Fa-f_]+_)\Z")
-_TERM_BEFORE = re.compile(r"(?:(?:[\d)]|(?<![a-z])[a-z]) *[-+/x] *\(?|\s[-+]|\w\((?:-?\d+, ?)*|\$|://\S*[a-z]/)\Z")
+_TERM_BEFORE = re.compile(r"(?:(?:[\d)]|(?<![a-z])[a-z]) *[-+/x] *\(?|\s[-+]|\w\(+(?:-?\d+, ?)*|\$|://\S*[a-z]/)\Z")
 _TERM_AFTER = re.compile(
-    r" ?[-+/x÷] ?\(?(?![01]?\d[/-]\d\d)[1-9](?!\d* [a-z]{3})|\\|\)?(?:\*\*?|\^)[\w(]| (?:is (?:an? "
-    r"|not )?(?:prime|divisible))"
+    r" ?[-+/x÷] ?\(?(?![01]?\d[/-]\d\d)[1-9](?!\d* [a-z]{3})|\\|\)?(?:\*\*?|\^)[\w(]"
+    r"| is (?:an? |not )?(?:prime|divisible)"
 )
 _GROUP_BEFORE = re.compile(r"(?<!\w)(?=[A-F]*\d)([\dA-F]{4,9}) \Z")
 _GROUPS_AFTER = re.compile(r"(?:(?: [\dA-F]{4}){2}| (?=[A-F]*\d)(?=\d*[A-F])[\dA-F]{4}|(?: [\dA-F]{8,9}){2})(?!\w)")

@@ -14,31 +14,35 @@ DOTTED_QUAD = re.compile(rf"(?<![A-Za-z0-9$€£])(?<!\d\.){_PART}(?:\.{_PART}){
 _COLONS = re.compile(r"(?<!\w)(?<![0-9a-f]:)[23][0-9a-f]{3}:[0-9a-f:][0-9a-f:.]{1,48}", re.ASCII | re.IGNORECASE)
 _NUMBERING = re.compile(
     r"(?:(?:version|versión|\b(?:ver|v|release|build|firmware|driver|rev|revision|update|patch|section|sec|chapter"
-    r"|clause|paragraph|table|figure|fig|rule|ec|oid|upgraded?|updated)|§|版本)s?\b(?: is| to| number)?[\s.:=(\"']{0,4}"
+    r"|clause|paragraph|table|figure|fig|rule|ec|oid|upgraded?|updated)|版本)s?\b(?: is| to| number)?[\s.:=(\"']{0,4}"
+    r"|§\s?|[\"'](?:com|org|net|io)\.[\w.-]+:[a-z][\w.-]*:"  # a library, as Maven and Gradle name it
     r"|version\w*[\"'\]]?\s*(?::?=|:|=>)\s*[\"']|[a-z][=~<>]=|(?:chrome|safari|edge?|opr|firefox)/)$"
 )
 _ENDS_IN_A_WORD = re.compile(r"[\s.:=(\"'/~<>\]_]*[a-z§本ó]")  # backwards, and far quicker to rule out
 _CITATION = re.compile(
     r"(?:\b(?:spec|specification|standard|(?:rfc|iso|ieee) ?[\d.-]+|annex|appendix|item|step|theorem|lemma|equation|eq"
     r"|formula|exercise|a&s|dlmf|abschnitt|kapitel|chapitre|secci[oó]n|art|article)[,.:]? [(\[]?"
+    r"|\b(?:according to|(?:described|defined|specified|outlined) in) "
     r"|\bsee (?:also )?|(?:release|jdk|sdk)\", \"|(?<![\w./])(?!\w*host|tcp|udp|ip)[a-z][\w-]*/)\Z"
 )
 _CITED = re.compile(
     r"\+\w|\]/\d|\]?,? (?:says|states|par|paragraph|page|(?:in|of) the [^\n]{0,30}(?:standard|spec\w*))\b"
+    r"| \[[a-z]+(?:\.[a-z]+)+(?<!\.com|\.net|\.org)\]| p\d\d?\b"
 )
 _IN_A_COMMENT = re.compile(r"(?://|/\*|^ *\*) \[?\Z", re.MULTILINE)
 _AFTER_A_NAME = re.compile(r"[a-z)] [A-Z][A-Za-z]+ \Z")  # of a program
 _STARTS_LINE = re.compile(r"(?:\n|\A)[\s#*/%>|-]*\Z")
+_RELEASE = re.compile(r"^#+ \[?(?:\d+\.){3}\d+\]?(?: - | \()20\d\d-\d\d-\d\d\)?$", re.MULTILINE)  # in a changelog
 _WRAPPED = re.compile(r"(?m)^[^\d\n][^\n]*[a-z,:] ?\n\Z")  # a sentence, whose last word is on the next line
 _TITLE = re.compile(r"\.?[ \t]+[^\W\d_a-z](?![\w-]*\.\w)")
+_UNDERLINED = re.compile(r"\.? [^\n]+\n([.=~*^-])\1{7}")
 _OID = re.compile(r"(?:2\.5\.(?:4|6|13|18|21|29)|1\.3\.(?:6|14|36|101|132)|2\.23\.(?:42|133|136|140))\.\d+")
 _NAMES_A_HOST = re.compile(r"(?:\b(?:ip|ipv4|ping|ssh|host|server|from|address)\W{0,4}|://)\Z")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){3}")
 _CURRENCIES = r"[€$£¥₺₫₽]|\b(?-i:EUR|USD|GBP|CHF|DM|TL|VND|IDR|BRL|ARS|COP|CLP|DKK|NOK|SEK|HUF|RON)\b"
 _CURRENCY_AFTER = re.compile(
-    rf"(?i)(?:,-+|,\d\d)? ?(?:de |di |US-)?(?:{_CURRENCIES}|(?:eur[oi]|d[oóô]ll?ar[ei]?|pes(?:o|eta)"
-    rf"|reais|lir[ae]|mark|franken"
-    r"|franc|pfund|kron(?:e[nr]|or)|kr|rupiah|đồng|đ|lei|yen|yuan|zł|forint|rubel|gulden)s?\b)"
+    rf"(?i)(?:,-+|,\d\d)? ?(?:de |di |US-)?(?:{_CURRENCIES}|(?:eur[oi]|d[oóô]ll?ar[ei]?|pes(?:o|eta)|reais|lir[ae]|mark"
+    r"|franken|franc|pfund|kron(?:e[nr]|or)|kr|rupiah|đồng|đ|lei|yen|yuan|zł|forint|rubel|gulden)s?\b)"
 )
 _UNIT_AFTER = re.compile(
     r"(?i)(?:,\d+)? (?:de |di )?(?:km|kg|kwh|m[²³23]?|bytes|einwohner|menschen|habitantes|abitanti|inwoners"
@@ -110,9 +114,13 @@ def _is_numbering(text: str, found: re.Match[str]) -> bool:
     )
     if _ENDS_IN_A_WORD.match(before[::-1]) and _NUMBERING.search(before):
         return True
+    if before.endswith(("# ", "# [")) and _RELEASE.search(before[-8:] + found[0] + after[:16]):
+        return True
     if _OID.fullmatch(found[0]):
         return not _NAMES_A_HOST.search(before)
     parts = list(map(int, found[0].split(".")))
+    if max(parts[1:]) <= _SMALL and before.endswith("\n\n") and _UNDERLINED.match(after):
+        return True
     if parts[0] > _LAST_CHAPTER or max(parts[1:3]) > _LAST_CHAPTER:
         is_doubtful = parts[2:] == [0, 0]
     elif _is_a_heading(found[0], parts, before, after):

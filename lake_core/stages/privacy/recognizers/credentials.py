@@ -58,7 +58,7 @@ _ABOUT_IT = re.compile(
     r"|hash\w*|digest|fingerprint|sha\w*|md5?|algo\w*|alias|provider|backend|scope|host|server|user\w*|list|map|set|reset"
 )
 _OPEN_KEY = re.compile(
-    r"pub|public|publishable|site|host|cache|primary|foreign|sort|partition|row|object|s3|idempotency|registry|gpg|map|verifier|blob"
+    r"pub|public|publishable|site|host|cache|primary|foreign|sort|partition|row|object|s3|idempotency|registry|gpg|recv|map|verifier|blob"
     r"|next|page|continuation|csrf|pad|bos|eos|unk|mask|sep|cls|image|special|hot|monkey|turkey|hockey|donkey"
 )
 _TYPE = r"(?:\??[ \t]*:[ \t]*|[ \t]+)(?:[&*\[\]'\w.<>?|]{2,24}+[ \t]*){1,3}?"

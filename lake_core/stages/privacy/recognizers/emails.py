@@ -22,6 +22,8 @@ _DOMAIN_PIECE_END = re.compile(rf"\.|{_DOT}|-|(?<=[a-z])(?=[A-Z0-9])")
 _TOD = r" ?[\])}>] ?(?:[tT][oO][dD]|\.) ?[\[({<] ?| (?:tod|TOD) "
 _LOCAL = re.compile(rf"[{_LETTER}_+-][{_LETTER}_.%+'-]*+|\w{{1,16}}")
 _DISGUISED_LOCAL = re.compile(rf"[{_LETTER}_+-][{_LETTER}_.%+'-]*+(?:(?:{_TOD})[{_LETTER}_+-]++){{0,3}}")
+# Of the character before it, in a string. A stand-in must not begin in the middle of one.
+_ESCAPE = re.compile(r"(?<!\\)\\(?:[nrt]|u00[0-3][\dA-Fa-f]|x[0-3][\dA-Fa-f])(?=\w)")
 _LOCAL_LENGTH = 80
 _DOMAIN_LENGTH = 160
 
@@ -56,6 +58,8 @@ def _address_around(text: str, at: re.Match[str]) -> Finding | None:
     if not host or (plain and (local == "git" or follows_url_password(text, left))):
         return None
     first = left - len(local)
+    if escape := _ESCAPE.match(text, max(0, first - 1), left):
+        first = escape.end()
     spoken = text[left:right].lower() in (" at ", " @ ", "_at_")
     if spoken and not _means_an_address(text[max(0, first - 30) : first], local, text[left:right], host):
         return None

@@ -50,6 +50,7 @@ _TOUCHING_OPERAND = re.compile(
 )
 _VARIABLE = re.compile(rf"(?:{_ALONE}[xzα-ω]|\d[xyzn]|{_ALONE}[a-z](?:_\w|[!'|]|\[\w\]|\(\w\))|\([xyzn]\)) +\Z")
 _SPACED_OPERAND = re.compile(r"[\w)\]}|\\]\s+\Z")
+_FIRST_TERM = re.compile(r"(?<![\w.+%])[1-9]\d\d\+\Z")  # a shorter one may be a country's code
 _TERM_AFTER = re.compile(r"(?:[a-wyzI]|LL|x(?!\d))(?![A-Za-z@.]|\d*@)|[*^][\w(]|\.\d")
 
 _BETWEEN = r"[-+\d.,;\s&|\\]"
@@ -80,7 +81,7 @@ def is_in_a_formula(written: str, before: str, after: str) -> bool:
         return False
     if "+" in written[:2] and (_TOUCHING_OPERAND.search(before, near) or _VARIABLE.search(before, near)):
         return True
-    if re.fullmatch(r"\+ \(?\d+", written) and _SPACED_OPERAND.search(before):
+    if _FIRST_TERM.search(before, near) or (re.fullmatch(r"\+ \(?\d+", written) and _SPACED_OPERAND.search(before)):
         return True
     backwards, onwards = _BACKWARDS.match(before[::-1]), _ONWARDS.match(after)
     assert backwards and onwards

@@ -9,7 +9,9 @@ _PART_OF_A_NAME = re.compile(
 )
 _CONSTANT = re.compile(r"[A-Z]{2,12}(?:_[A-Z]{1,14}\d{0,3}|_\d{1,3}){2,}")
 # What manuals write for the password in a URL.
-_IN_A_MANUAL = re.compile(r"(?:my|your)?_?(?:p|pw|pwd|pass|passwd|password|secret|token|sha|tiger|guest)", re.I)
+_IN_A_MANUAL = re.compile(
+    r"(?i)(?:my|your)?_?(?:p|pw|pwd|pass|passwd|password|secret|token|sha|tiger|guest)|x-oauth-basic|anonymous@"
+)
 # Bare words of code: a type such as `V1Secret`, a variable, a constant. A password's digits are no part of a term.
 _TERM = (
     r"(?:[Vv]\d(?:(?:alpha|beta)\d)?(?=[A-Z])|S3(?=[A-Z])|K8s|PKCS\d\d?|X509|(?:Ed|X|Curve)(?:25519|448)|ML(?:DSA|KEM)\d{2,4}|OAuth[12]"
@@ -21,19 +23,21 @@ _TYPE_ENDS = re.compile(
     r"|Password|Provider|Store|Data|Byte|Pair)s?\Z"
 )
 _SYNTAX = re.compile(
-    r"\[\d*\]\*?\w+|q[qw]?[{(\[]|0x[0-9A-F]{4,8}|[@$][a-z_]+_(?:pass|password|passwd|pwd)|[a-z_]+[=!]=\d"
+    r"\[\d*\]\*?\w+|q[qw]?[{(\[]|[@$][a-z_]+_(?:pass|password|passwd|pwd)|[a-z_]+[=!]=\d"
+    r"|0x(?:[0-9A-F]{1,8}|[0-9a-f]{1,4})[uUlL]{0,3}|[a-z]{1,12}(?:\.[a-z]{2,}(?:[A-Z][a-z]{2,})+)+"
 )
 _PIECE_OF_CODE = re.compile(r"""(?=.*[a-z]{2})(?=\(|.*[()\[\]]\Z)[A-Za-z_$.,:>*&+'"()\[\] -]+""")
 # In a string too: the end of one and the start of the next, a pattern, a name, variables, a formula or a path.
 _NO_VALUE = re.compile(
     r"\+[A-Za-z_][\w.]*[(\[].*|(?:\[[\w-]{2,9}\][*+?]?){3}.*|urn:[a-z]+:.*|[a-z]+(?:\.[a-z]+)+(?<=secret)"
+    r"|(?:\\u[\da-fA-F]{4})+|\)\.[a-z_]{2,}[\w.()]*"
     r"|(?:(?:\\.|[^\w$\\])*+\$[a-z_]{3,}+)++\W*"
     r"|(?=.*\^\d)(?:[\d^*+/=(). -]|[a-z](?![a-z]))+|(?:[a-z-]{2,}/){3,}[\w.-]+"
 )
 _PRODUCT = re.compile(  # of matrices
-    r"[\w.]+ ?@ ?(?:(?:self|np|jnp|tf|torch)\.\w+[.(\[]|[\w.]+\.(?:data|dot|m[TH])(?!\w)|\w+\.(?!com"
-    r"|org|net|edu)\w+\((?![A-Z]|\d{3}))"
-    r"|[A-Za-z]\d?(?:\.T)? ?@ ?[A-Za-z]\d?\.(?:re|im|tr|lu|mm|mv|int|to)(?![\w.])"
+    r"[\w.]+ ?@ ?(?:(?:self|np|jnp|tf|torch)\.\w+[.(\[]|[\w.]+\.(?:data|dot|m[TH])(?!\w)"
+    r"|\w+\.(?!com|org|net|edu)\w+\((?![A-Z]|\d{3}))"
+    r"|[A-Za-z]\d?(?:\.T)? ?@ ?[A-Za-z]\d?\.(?:(?:re|im|tr|lu|mm|mv|int|to)(?![\w.])|[a-z]+_[a-z])"
 )
 _ALGORITHM = re.compile(r"(?:(?:[\w.]+-)+[\w.]+|zlib|keepalive|fsync|statvfs)@(?:openssh\.com|libssh\.org)")
 _SERVICE = re.compile(r"\b(?:host|krbtgt|HTTP|ldap|nfs|cifs|SVC)/\Z")  # of Kerberos

@@ -37,7 +37,7 @@ _NOT_A_PHONE = re.compile(
     rf"\(?(?:{_YEAR}([./-]){_DAY}\1{_DAY}|{_DAY}([./-]) ?{_DAY}\2 ?{_YEAR})(?!\d|[./-]\d).*"  # dates
     rf"|\(?{_YEAR}(?: ?[/-] ?| ){_YEAR}|(?:\d\d? )?\(?{_YEAR}\)? \(?\d\d?(?: \d\d?)?|\d+ \({_YEAR}"
     r"|\d+\.\d{1,2}|\d{1,2}\.\d+|\d+\.\d\d? ?[ /-] ?\d.*|.*[ /-]\d+\.\d\d?|\d+00 ?- ?\d+000"  # amounts and ranges
-    r"|[1-9]\d{4,}\.\d{3}|(?P<hundreds>[1-9]\d*)00 ?- ?(?P=hundreds)99"
+    r"|[1-9]\d{4,}\.(?:\d{3}|\d{6})|(?P<hundreds>[1-9]\d*)00 ?- ?(?P=hundreds)99"
     r"|[1-9]\d{0,2}(?:[ .]?\d{3})*[ .]?000|97[89][ -]?\d(?:[ -]?\d){9}|\d\d?\.\d\.\d+(?:\.\d+)*"  # and ISBNs, versions
     r"|(?:\d+\D+)*?(?:\d\D+){3}\d.*"  # page links and scores
     r"|(?:\d{1,3}\.){3}\d{1,3}/\d\d?"  # networks
@@ -79,6 +79,7 @@ _NAMED = re.compile(
     rf"(?:(?<![^\W\d_])(?:{'|'.join(NOUNS)}|call|dial)(?:[ _]?(?:numbers?|no|nr))?|{'|'.join(UNSPACED)})"
     r"(?: is| me| us| at| on)*[\s.:=*\"'(\[]*\Z"
 )
+_INITIAL = re.compile(r"(?m)(?:^|  |\| )[TMF] \Z")  # for telephone, mobile and fax
 _NEVER_ARITHMETIC = re.compile(r"(?:^|[(-])0\d|\d\) ?\d|^\+\d{1,3} \d\d?\d?\d? \d{4}")
 _GROUPED = re.compile(r"(?:\+\d{1,3} \d{1,5}|1 \d{3}|\d{2,4})(?: \d{2,8}){1,4}(?<=.{11})")
 _SIGNED_FIGURES = re.compile(r"\+[1-9]\d*(?:\.\d+)?(?: ?- ?[1-9]\d*(?:\.\d+)?)*|\+[1-9]\d{0,2}(?:[ .]\d{3})+")
@@ -116,7 +117,11 @@ def is_mathematics(text: str, first: int, last: int) -> bool:
         or (written[0] == "+" and _is_beside_a_term(written, before, after))
         or mathematics.is_among_figures(written, before, after, lambda other: _is_alike(other, written))
     )
-    return looks_so and not _NAMED.search(before[-24:].lower())
+    return looks_so and not _NAMED.search(before[-24:].lower()) and not _is_in_a_signature(written, before)
+
+
+def _is_in_a_signature(written: str, before: str) -> bool:
+    return bool(_INITIAL.search(before)) and written.count(" ") > 2 and _is_international(written)
 
 
 def _is_beside_a_term(written: str, before: str, after: str) -> bool:

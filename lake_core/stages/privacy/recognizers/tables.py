@@ -12,21 +12,8 @@ from lake_core.stages.privacy.recognizers.config_files import is_no_password
 # What the candidate scan looks for: parts of headings, and the starts of statements.
 HEADINGS = (
     *("phone", "tel", "tél", "fax", "mob", "cell", "whatsapp", "msisdn", "handy", "rufnummer", "móvil", "celular"),
-    *(
-        "contact n",
-        "contact_n",
-        "елефон",
-        "电话",
-        "電話",
-        "手机",
-        "전화",
-        "pass",
-        "kennwort",
-        "pwd",
-        "secret",
-        "ssn",
-        "social sec",
-    ),
+    *("contact n", "contact_n", "елефон", "电话", "電話", "手机", "전화"),
+    *("pass", "kennwort", "pwd", "secret", "ssn", "social sec"),
     *personal_details.spellings(),
 )
 STATEMENTS = ("insert int", "insert ign", "create tab", "from std", "<table")
@@ -63,6 +50,7 @@ _HEADING = re.compile(r"""\W{0,3}?[ "`*]*(?:[\w#][\w .,#/'-]{0,48}(?:\([\w /.-]+
 _LINE = re.compile(
     r'(?:[^\r\n"]++|(?<=[,;\t])"[^"]{0,300}+"(?=[,;\t\r\n]|\Z)|")++'
 )  # a quoted cell may have line breaks
+_LINE_OF_CODE = re.compile(r"\s.*, .*,\s*\Z|\s*(?:variable|set|#define)\t")  # arguments, or a declaration
 _LONGEST_HEADER = 1000
 
 _NAME = r"""[\w.`"\[\]]+"""
@@ -137,7 +125,8 @@ def _header(lines: Sequence[re.Match[str]], at: int) -> tuple[re.Pattern[str], l
         if is_divided and all(map(_HEADING.fullmatch, headings)) and any(kinds := _kinds_of(headings)):
             # A list of options can have a row that is named `password`.
             is_first = not at or len(pattern.findall(lines[at - 1][0])) != len(headings)
-            return (pattern, kinds) if is_first or SECRET not in kinds else None
+            is_apt = is_first and not _LINE_OF_CODE.match(line)
+            return (pattern, kinds) if is_apt or SECRET not in kinds else None
     return None
 
 

@@ -101,11 +101,11 @@ def test_code_still_parses():
     )
 
 
-def test_a_number_in_a_tool_call_stays_a_number():
+def test_a_number_in_a_tool_call_becomes_a_placeholder_in_valid_json():
     arguments = {"phone": 4155550132, "card": 4111111111111111}
     calls = json.dumps([{"arguments": arguments}, {"arguments": json.dumps(arguments)}])
     first, second = json.loads(Redactor(PiiSettings(), None).redact_json(pa.array([calls]))[0][0])
-    assert first["arguments"] == json.loads(second["arguments"]) == {"phone": 10**9, "card": 10**15}
+    assert first["arguments"] == json.loads(second["arguments"]) == {"phone": "<PHONE_NUMBER>", "card": "<CREDIT_CARD>"}
 
 
 @given(awkward_texts)

@@ -19,7 +19,8 @@ def test_dumped_settings_validate_to_an_equal_value(names, mode):
     [
         (False, "cannot be switched off"),
         ({"actions": {"EMAIL_ADRESS": "drop"}}, "Did you mean EMAIL_ADDRESS"),
-        ({"actions": {"email": "keep"}}, "'redact' or 'drop'"),
+        ({"action": "keep"}, "Name the kinds to keep"),
+        ({"actions": {"email": "skip"}}, "'redact', 'drop' or 'keep'"),
         ({"actions": {"email": "drop", "EMAIL_ADDRESS": "redact"}}, "named twice"),
         ({"actions": {"person": "drop"}}, "names: true"),
         ({"allow": [4155550132]}, "put numbers in quotes"),

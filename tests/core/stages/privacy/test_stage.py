@@ -69,6 +69,7 @@ def test_every_text_column_is_screened_and_counted():
         "url": "https://example.com/?to=<EMAIL_ADDRESS>",
         "license": "ask <EMAIL_ADDRESS>",
         "metadata": '{"ip": "<IP_ADDRESS>"}',
+        "genre": None,
         "id": digest(b"Ring <PHONE_NUMBER>"),
         "redactions": '{"EMAIL_ADDRESS":3,"IP_ADDRESS":1,"PHONE_NUMBER":1}',
         "rule": None,
@@ -102,8 +103,8 @@ def test_json_keys_numbers_and_escapes_are_screened_and_the_rest_keeps_its_bytes
     )
     row = one(make_stage(TABLE), metadata=metadata)
     assert row["metadata"] == (
-        '{"<EMAIL_ADDRESS>":1.10, "<EMAIL_ADDRESS> #2":[1000000000000000,"<EMAIL_ADDRESS>"],'
-        '"homePhone":["<PHONE_NUMBER>"],"ssn":100000000,"views":5550132,"big":12345678901234567890123}'
+        '{"<EMAIL_ADDRESS>":1.10, "<EMAIL_ADDRESS> #2":["<CREDIT_CARD>","<EMAIL_ADDRESS>"],'
+        '"homePhone":["<PHONE_NUMBER>"],"ssn":"<US_SSN>","views":5550132,"big":12345678901234567890123}'
     )
     assert row["id"] == digest(row["metadata"].encode())
 
