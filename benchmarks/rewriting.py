@@ -37,7 +37,7 @@ TUNED_ON: dict[str, Texts] = {
     "competition problems": lambda: _problems("maths"),
     "GSM8K and HumanEval": lambda: _problems("evals"),
 }
-# Debian's packages that no rule was made for. Once one is, move the package above and find another.
+# Debian's packages that were first screened after the rules were tuned.
 HELD_OUT = {
     **{"agda-stdlib": "*.agda", "libcoq-mathcomp-algebra": "*.v", "singular-data": "*.lib", "yacas": "*.ys"},
     **dict.fromkeys(("octave-signal", "octave-statistics", "octave-symbolic"), "*.m"),
@@ -85,7 +85,7 @@ def tuned_on() -> None:
 
 
 def generated() -> None:
-    texts = arithmetic.texts(10_000, seed=1)
+    texts = arithmetic.texts(100_000, seed=100)
     found = [change for text in texts for change in changes(text)[:1]]
     print(f"{len(texts):,} generated sums, {len(found)} changed", *(place for _, place in found[:20]), sep="\n  ")
 

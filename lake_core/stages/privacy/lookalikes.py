@@ -14,7 +14,7 @@ PLAIN = (
 )
 
 _LOOK_ALIKE = re.compile(f"[{''.join(PLAIN)}]")
-_ESCAPED_SPACE = re.compile(r"\\[nrt]")
+_ESCAPED_SPACE = re.compile(r"\\(?!(?:times|tfrac|right|neq)(?![A-Za-z]))[nrt]")  # but for LaTeX's commands
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _PLACEHOLDER = re.compile("|".join(map(pii.placeholder, pii.BUILT_IN)))
 

@@ -51,6 +51,7 @@ _COMPUTING = re.compile(
     r"|prime|factor(?:ial|i[sz]ation)?|divis\w+|multiple of|product of|sum of|fibonacci|sequence|squared?|digits of"
     r"|modul(?:o|us)|remainder|gcd|lcm)s?(?![a-z])|#### \Z"
 )
+_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")  # within a name such as groundTruth
 _FRACTION_OR_SIGN = re.compile(r"(?:(?:^|[\s\[(,=])[-+]?\.|[\[(=,<$] ?[-+]|[\d.][eE][-+]|0x[\dA-Fa-f_]+_)\Z")
 _TERM_BEFORE = re.compile(r"(?:(?:[\d)]|(?<![a-z])[a-z]) *[-+/x] *\(?|\s[-+]|\w\(+(?:-?\d+, ?)*|\$|://\S*[a-z]/)\Z")
 _TERM_AFTER = re.compile(
@@ -126,7 +127,7 @@ def _is_a_figure(written: str, before: str, after: str, *, has_cue: bool) -> boo
         return False
     if " " in written and _is_in_a_row(written, before, after):
         return True
-    if written.isdigit() and (_is_a_term(before, after) or _COMPUTING.search(before.lower())):
+    if written.isdigit() and (_is_a_term(before, after) or _COMPUTING.search(_CAPITAL.sub(" ", before).lower())):
         return True
     return mathematics.is_among_figures(written, before, after, _has_a_card)
 

@@ -23,7 +23,7 @@ _TOD = r" ?[\])}>] ?(?:[tT][oO][dD]|\.) ?[\[({<] ?| (?:tod|TOD) "
 _LOCAL = re.compile(rf"[{_LETTER}_+-][{_LETTER}_.%+'-]*+|\w{{1,16}}")
 _DISGUISED_LOCAL = re.compile(rf"[{_LETTER}_+-][{_LETTER}_.%+'-]*+(?:(?:{_TOD})[{_LETTER}_+-]++){{0,3}}")
 # Of the character before it, in a string. A stand-in must not begin in the middle of one.
-_ESCAPE = re.compile(r"(?<!\\)\\(?:[nrt]|u00[0-3][\dA-Fa-f]|x[0-3][\dA-Fa-f])(?=\w)")
+_ESCAPE = re.compile(r"(?<!\\)\\(?:u00[0-3][\dA-Fa-f]|x[0-3][\dA-Fa-f])(?=\w)")
 _LOCAL_LENGTH = 80
 _DOMAIN_LENGTH = 160
 

@@ -50,7 +50,7 @@ _TOUCHING_OPERAND = re.compile(
 )
 _VARIABLE = re.compile(rf"(?:{_ALONE}[xzα-ω]|\d[xyzn]|{_ALONE}[a-z](?:_\w|[!'|]|\[\w\]|\(\w\))|\([xyzn]\)) +\Z")
 _SPACED_OPERAND = re.compile(r"[\w)\]}|\\]\s+\Z")
-_FIRST_TERM = re.compile(r"(?<![\w.+%])[1-9]\d\d\+\Z")  # a shorter one may be a country's code
+_FIRST_TERM = re.compile(r"(?<![\w.+%-])(?:[xyz]-|[1-9]\d\d\+)\Z")  # a shorter number may be a country's code
 _TERM_AFTER = re.compile(r"(?:[a-wyzI]|LL|x(?!\d))(?![A-Za-z@.]|\d*@)|[*^][\w(]|\.\d")
 
 _BETWEEN = r"[-+\d.,;\s&|\\]"
@@ -70,6 +70,8 @@ def around(text: str, start: int, end: int) -> tuple[str, str]:
 
 def is_in_a_formula(written: str, before: str, after: str) -> bool:
     """It can be read as arithmetic, and there is more of that beside it, or a word that asks for a result."""
+    if written[0] == "+" and re.search(r"\de\Z", before[-2:]):
+        return True
     if "." in written and (_EXPONENT.match(after) or re.fullmatch(r"\(?\+ \d+\.\d+", written)):
         return True
     if re.fullmatch(r"\(?\+(?: [1-9]\d*)+", written) and _LISP.search(before):

@@ -37,6 +37,7 @@ _NO_VALUE = re.compile(
 _PRODUCT = re.compile(  # of matrices
     r"[\w.]+ ?@ ?(?:(?:self|np|jnp|tf|torch)\.\w+[.(\[]|[\w.]+\.(?:data|dot|m[TH])(?!\w)"
     r"|\w+\.(?!com|org|net|edu)\w+\((?![A-Z]|\d{3}))"
+    r"|[\w.]+ @ self\.|(?:self\.[\w.]+|[\w.]+\.m?T) @ |self\.[\w.]+@self\."
     r"|[A-Za-z]\d?(?:\.T)? ?@ ?[A-Za-z]\d?\.(?:(?:re|im|tr|lu|mm|mv|int|to)(?![\w.])|[a-z]+_[a-z])"
 )
 _ALGORITHM = re.compile(r"(?:(?:[\w.]+-)+[\w.]+|zlib|keepalive|fsync|statvfs)@(?:openssh\.com|libssh\.org)")

@@ -5,6 +5,7 @@ import json
 import pyarrow as pa
 import pytest
 
+from lake_core.publishing.card import card_key
 from lake_core.stages.privacy.stage import rescan
 from tests.core.stages.privacy.test_stage import TABLE, batch_of, make_stage, one, screen
 from tests.support.erasing import erase_by_command
@@ -63,9 +64,9 @@ def test_exemptions_are_recorded_and_shown_and_end_when_they_are_taken_back(box)
     assert box.cli("show", "web", "--json").json["exemptions"] == [
         {"version": "web@1", "source": "logs", "kinds": ["IP_ADDRESS"], "fields": ["contact"]}
     ]
-    [card] = box.folder.rglob("README.md")
+    card = box.lake.zones.published.read(card_key("web", 1)).decode()
     forms = [box.cli("disclose", "web", "--format", form, "--workers", 1).out for form in ("eu", "ab2013", "croissant")]
-    for page in (card.read_text(), box.cli("show", "web").out, *forms):
+    for page in (card, box.cli("show", "web").out, *forms):
         assert "IP_ADDRESS, the field contact in logs" in page.replace("\\", "")
 
     box.configure({"logs": source}).build()
