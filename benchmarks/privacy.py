@@ -94,7 +94,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def published(batch: pa.RecordBatch) -> pa.RecordBatch:
     columns = STAGE.judge(batch).columns
-    merged = {name: pc.coalesce(columns[name], batch[name]) for name in STAGE.reads}
+    merged = {name: pc.coalesce(columns.get(name, batch[name]), batch[name]) for name in STAGE.reads}
     return pa.RecordBatch.from_pydict({**merged, "id": columns["id"]})
 
 

@@ -29,7 +29,7 @@ _OPERATION = re.compile(
     rf"{_LEFT}(?:(?:\*\*?|·){_RIGHT}| ?[\^×÷≈≡≤≥] ?[{{+]*{_RIGHT}| \*\*? {_RIGHT})|[\d)] ?\*\*? ?\(?[1-9]"
     rf"|(?:{_LEFT}|\d%) \+ {_RIGHT}|\d -\d[\d. ]* -\d|[\d)] ?\+ ?\(?[1-9]\d{{0,5}}(?![\d() .-]{{4}})"
     rf"|\d ?\+ ?\d{{16}}|\d\+ \d"
-    rf"|[\d)] ?[-+/] ?\(?\d[^=]*= ?(?:-?\d|\?)|[√²³π]|{_COMMAND}(?![a-z])"
+    rf"|[\d)](?: ?[-+/] ?| +[x·] +)\(?\d[^=]*= ?(?:-?\d|\?)|[√²³π]|{_COMMAND}(?![a-z])"
 )
 _ANY_OPERATION = re.compile(r"[\w)\]}|!%'] ?[-+/x] ?[(\w]")
 # Words and signs that lead up to a formula.
