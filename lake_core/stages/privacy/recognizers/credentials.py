@@ -144,8 +144,11 @@ def find_named(text: str, start: int, end: int) -> Iterator[Finding]:
         if (kind := _kind_of(text[first : after.end()])) and (found := _value_after(text, first, after.end(), kind)):
             yield found
     lowered = text[start : end + REACH // 2].lower()
-    has_word = any(map(lowered.__contains__, _UNNAMED_WORDS)) or _HEX_USER.search(lowered)
-    has_word = has_word or (("auth" in lowered or "credential" in lowered) and _LAST_ARGUMENT.search(lowered))
+    has_word = (
+        any(map(lowered.__contains__, _UNNAMED_WORDS))
+        or _HEX_USER.search(lowered)
+        or (("auth" in lowered or "credential" in lowered) and _LAST_ARGUMENT.search(lowered))
+    )
     for one in _UNNAMED.finditer(text, start, end + REACH // 2) if has_word else ():
         group = one.lastindex or 0
         if one.start() < end and not _BLANK.search(one[group]) and not _STAND_IN.search(one[group]):
