@@ -39,17 +39,24 @@ TUNED_ON: dict[str, Texts] = {
 }
 # Debian's packages that were first screened after the rules were tuned.
 HELD_OUT = {
-    **{"agda-stdlib": "*.agda", "libcoq-mathcomp-algebra": "*.v", "singular-data": "*.lib", "yacas": "*.ys"},
+    "agda-stdlib": "*.agda",
+    "libcoq-mathcomp-algebra": "*.v",
+    "singular-data": "*.lib",
+    "yacas": "*.ys",
     **dict.fromkeys(("octave-signal", "octave-statistics", "octave-symbolic"), "*.m"),
     **dict.fromkeys(("python3-astropy", "python3-networkx", "python3-statsmodels"), "*.py"),
-    **{"libarmadillo-dev": "*.hpp", "libcgal-dev": "*.h", "libglm-dev": "*.inl", "libntl-dev": "*.h"},
+    "libarmadillo-dev": "*.hpp",
+    "libcgal-dev": "*.h",
+    "libglm-dev": "*.inl",
+    "libntl-dev": "*.h",
     **dict.fromkeys(("golang-github-prometheus-client-golang-dev", "golang-google-grpc-dev"), "*.go"),
     **dict.fromkeys(("librust-serde-json-dev", "librust-tokio-dev"), "*.rs"),
     **dict.fromkeys(("php-nesbot-carbon", "php-symfony-console", "php-symfony-http-kernel"), "*.php"),
     **dict.fromkeys(("rubocop", "ruby-sinatra"), "*.rb"),
     **dict.fromkeys(("node-d3", "node-express", "webpack"), "*.js"),
     **dict.fromkeys(("libdatetime-perl", "libmoose-perl"), "*.pm"),
-    **{"guile-3.0-libs": "*.scm", "nim": "*.nim"},
+    "guile-3.0-libs": "*.scm",
+    "nim": "*.nim",
 }
 
 
