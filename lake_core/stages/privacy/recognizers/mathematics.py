@@ -29,7 +29,7 @@ _OPERATION = re.compile(
     rf"{_LEFT}(?:(?:\*\*?|·){_RIGHT}| ?[\^×÷≈≡≤≥] ?[{{+]*{_RIGHT}| \*\*? {_RIGHT})|[\d)] ?\*\*? ?\(?[1-9]"
     rf"|(?:{_LEFT}|\d%) \+ {_RIGHT}|\d -\d[\d. ]* -\d|[\d)] ?\+ ?\(?[1-9]\d{{0,5}}(?![\d() .-]{{4}})"
     rf"|\d ?\+ ?\d{{16}}|\d\+ \d"
-    rf"|[\d)] ?[-+/] ?\(?\d[^=]*= ?(?:-?\d|\?)|[√²³π]|{_COMMAND}(?![a-z])"
+    rf"|[\d)](?: ?[-+/] ?| +[x·] +)\(?\d[^=]*= ?(?:-?\d|\?)|[√²³π]|{_COMMAND}(?![a-z])"
 )
 _ANY_OPERATION = re.compile(r"[\w)\]}|!%'] ?[-+/x] ?[(\w]")
 # Words and signs that lead up to a formula.
@@ -50,6 +50,7 @@ _TOUCHING_OPERAND = re.compile(
 )
 _VARIABLE = re.compile(rf"(?:{_ALONE}[xzα-ω]|\d[xyzn]|{_ALONE}[a-z](?:_\w|[!'|]|\[\w\]|\(\w\))|\([xyzn]\)) +\Z")
 _SPACED_OPERAND = re.compile(r"[\w)\]}|\\]\s+\Z")
+_FIRST_TERM = re.compile(r"(?<![\w.+%-])(?:[xyz]-|[1-9]\d\d\+)\Z")  # a shorter number may be a country's code
 _TERM_AFTER = re.compile(r"(?:[a-wyzI]|LL|x(?!\d))(?![A-Za-z@.]|\d*@)|[*^][\w(]|\.\d")
 
 _BETWEEN = r"[-+\d.,;\s&|\\]"
@@ -69,6 +70,8 @@ def around(text: str, start: int, end: int) -> tuple[str, str]:
 
 def is_in_a_formula(written: str, before: str, after: str) -> bool:
     """It can be read as arithmetic, and there is more of that beside it, or a word that asks for a result."""
+    if written[0] == "+" and re.search(r"\de\Z", before[-2:]):
+        return True
     if "." in written and (_EXPONENT.match(after) or re.fullmatch(r"\(?\+ \d+\.\d+", written)):
         return True
     if re.fullmatch(r"\(?\+(?: [1-9]\d*)+", written) and _LISP.search(before):
@@ -80,7 +83,7 @@ def is_in_a_formula(written: str, before: str, after: str) -> bool:
         return False
     if "+" in written[:2] and (_TOUCHING_OPERAND.search(before, near) or _VARIABLE.search(before, near)):
         return True
-    if re.fullmatch(r"\+ \(?\d+", written) and _SPACED_OPERAND.search(before):
+    if _FIRST_TERM.search(before, near) or (re.fullmatch(r"\+ \(?\d+", written) and _SPACED_OPERAND.search(before)):
         return True
     backwards, onwards = _BACKWARDS.match(before[::-1]), _ONWARDS.match(after)
     assert backwards and onwards
