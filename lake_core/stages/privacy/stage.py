@@ -147,7 +147,7 @@ class ScreeningStage(DocumentStage):
     def _source_files(self, batch: pa.RecordBatch) -> Sequence[int]:
         if "genre" not in batch.schema.names:  # The second scan writes nothing, and does without it.
             return ()
-        return pc.indices_nonzero(pc.equal(batch["genre"], "code").fill_null(False)).to_pylist()
+        return pc.indices_nonzero(pc.equal(batch["genre"].cast(pa.string()), "code").fill_null(False)).to_pylist()
 
     def _screen(self, batch: pa.RecordBatch, *, with_names: bool = True) -> "Screened":
         from lake_core.stages.privacy.documents import screen_documents

@@ -53,7 +53,7 @@ _COMPUTING = re.compile(
 )
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")  # within a name such as groundTruth
 _FRACTION_OR_SIGN = re.compile(r"(?:(?:^|[\s\[(,=])[-+]?\.|[\[(=,<$] ?[-+]|[\d.][eE][-+]|0x[\dA-Fa-f_]+_)\Z")
-_TERM_BEFORE = re.compile(r"(?:(?:[\d)]|(?<![a-z])[a-z]) *[-+/x] *\(?|\s[-+]|\w\(+(?:-?\d+, ?)*|\$|://\S*[a-z]/)\Z")
+_TERM_BEFORE = re.compile(r"(?:(?:[\d)]|(?<![a-z])[a-z]) *[-+/x] *\(?|\s[-+]|\w\(+(?:-?\d+, ?)*|\$)\Z")
 _TERM_AFTER = re.compile(
     r" ?[-+/x÷] ?\(?(?![01]?\d[/-]\d\d)[1-9](?!\d* [a-z]{3})|\\|\)?(?:\*\*?|\^)[\w(]"
     r"| is (?:an? |not )?(?:prime|divisible)"
@@ -147,7 +147,7 @@ def _is_in_a_row(written: str, before: str, after: str) -> bool:
 
 
 def _is_a_term(before: str, after: str) -> bool:
-    """Of a sum, a quotient or a sequence. Or it is the argument of a call, or a page's number in a link."""
+    """Of a sum, a quotient or a sequence. Or it is the argument of a call."""
     # The reach may cut a number short.
     left = before.lstrip(string.digits) if len(before) == mathematics.REACH else before
     right = after.rstrip(string.digits) if len(after) == mathematics.REACH else after

@@ -160,7 +160,8 @@ def test_a_build_names_each_source_that_loses_much_and_sql_has_the_screened_text
 
 def test_a_users_column_cannot_be_called_genre(box):
     (box.folder / "own.py").write_text(
-        "from lake_core.plugins import stage\n@stage(columns={'genre': int})\ndef shelve(document):\n    return {'genre': 1}"
+        "from lake_core.plugins import stage\n@stage(columns={'genre': int})\ndef shelve(document):\n    "
+        "return {'genre': 1}"
     )
     box.configure({"news": {"stages": ["own.py:shelve"]}})
     box.land("news", articles(2))

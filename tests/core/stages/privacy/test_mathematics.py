@@ -60,6 +60,7 @@ CODE = [
     "\n\tvariable\tpassword\t$user\n\tvariable\tnational\t{[a-z]}\n",
 ]
 BESIDE = [
+    "https://shop.example/checkout/«4532015112830366»/ok",
     "So 2+2=4. Call «+1 415 555 2671» for help.",
     "The sum is 12+30. My number is «415-555-2671».",
     "Solve x^2=4 and text the answer to «+14155552671»",
