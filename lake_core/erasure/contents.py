@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import orjson
 import pyarrow as pa
+import xxhash
 
 from lake_core.base.urls import similar_pages
 from lake_core.erasure.holdings import HeldFile
@@ -22,10 +23,10 @@ from lake_core.stages.extract.conversion import Document
 from lake_core.stages.extract.fields import MESSAGES_NAMES, Field, UrlField, unpacked
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.modalities import MODALITIES
-from lake_format.schema import CONVERSATION_COLUMNS
+from lake_format.schema import CONVERSATION_COLUMNS, GENRE
 
 FEWEST_WORDS = 50
-_COMPARED = pa.schema(dict.fromkeys(["text", "messages", "metadata", *CONVERSATION_COLUMNS], pa.string()))
+_COMPARED = pa.schema(dict.fromkeys(["text", "messages", "metadata", GENRE, *CONVERSATION_COLUMNS], pa.string()))
 _NO_TARGETS, _ANY = 0, -1
 
 
@@ -95,8 +96,12 @@ class Content:
 
     @cached_property
     def examples(self) -> dict[str, tuple[int, int]]:
-        """Those of its texts that are examples, with dedup's salts of their words and of their targets."""
+        """Those of its texts that are examples, with hashes of their particulars and of their targets.
+
+        Dedup keeps an example in which a word was changed. Here it is a copy, since that word hides nothing.
+        """
         from lake_core.stages.dedup.comparison import LONGEST_CAPTION, of_texts
+        from lake_core.stages.dedup.scanning import LONG
 
         rows = [
             {"text": text, "messages": messages, "metadata": metadata}
@@ -104,11 +109,14 @@ class Content:
             if text and not image
         ]
         compared = of_texts(pa.RecordBatch.from_pylist(rows, _COMPARED))
-        return {
-            row["text"]: (salt, targets)
-            for row, salt, targets in zip(rows, compared.salts.tolist(), compared.targets.tolist(), strict=True)
-            if salt or (targets and len(row["text"].encode()) <= LONGEST_CAPTION)
-        }
+        found = {}
+        for at, (row, targets) in enumerate(zip(rows, compared.targets.tolist(), strict=True)):
+            example, size = compared.examples.get(at), len(row["text"].encode())
+            if example and (row["messages"] or size <= LONG):  # a longer text may be a page after all
+                found[row["text"]] = xxhash.xxh3_64_intdigest(orjson.dumps(example.particulars())), targets
+            elif targets and size <= LONGEST_CAPTION:
+                found[row["text"]] = 0, targets
+        return found
 
     def text_hashes(self, tombstones: Tombstones) -> Iterator[str]:
         """By which any record with one of its documents is known, whatever its targets."""

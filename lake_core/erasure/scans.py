@@ -39,7 +39,7 @@ _ASKED_FOR = ("id", "url", "domain")  # the document itself, where `containing` 
 _FOLLOWING = (COPY, LABEL, AGAIN, DECIDED, REPLY)  # nobody asked for such a record itself
 # Sketches that count only for a record with an erased URL or id. Any other like text may be someone else's form letter.
 _OWN_TEXT = "own text"
-# Sketches that count only for the same example, and not for the other problems of its template.
+# Sketches that do not count for an example with other numbers, operators or targets, such as another of its template.
 _EXAMPLE = "example"
 _EXACT_FEATURES = 1 << 19  # that one task hands back; past it, sketches decide alone
 _EXCERPTS = 2000  # that one task hands back
@@ -148,8 +148,8 @@ class Search:
             owners, values, offsets = features(batch, "picture" if kind == "picture" else "text")
             for at, sketch, is_sure in near.among(values, offsets):
                 content = batch[owners[at]]
-                if kind == _EXAMPLE and not content.is_example_of(self.tombstones, sketch):
-                    if not content.examples or self._has_erased_identity(content, self.tombstones):
+                if kind == _EXAMPLE and content.examples and not content.is_example_of(self.tombstones, sketch):
+                    if self._has_erased_identity(content, self.tombstones):
                         yield owners[at], self._hit_by(sketch, ALIKE)
                 elif kind != _OWN_TEXT or self._has_erased_identity(content, self.tombstones):
                     yield owners[at], self._hit_by(sketch, COPY if is_sure else ALIKE)

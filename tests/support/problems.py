@@ -9,41 +9,9 @@ RULES = (
     "words and short sentences, leave out whatever was not asked for, and never guess where it is possible to be sure. "
     "If something is unclear, take the most natural reading of it."
 )
-_NOUNS = [
-    "apple",
-    "bridge",
-    "candle",
-    "drum",
-    "engine",
-    "feather",
-    "garden",
-    "hammer",
-    "island",
-    "jacket",
-    "kettle",
-    "ladder",
-    "mirror",
-    "needle",
-    "orchard",
-    "pillow",
-    "quilt",
-    "river",
-    "saddle",
-    "tunnel",
-    "umbrella",
-    "valley",
-    "window",
-    "yard",
-    "anchor",
-    "basket",
-    "carpet",
-    "desk",
-    "fence",
-    "glove",
-    "harbour",
-    "lamp",
-    "meadow",
-]
+_NOUNS = """apple bridge candle drum engine feather garden hammer island jacket kettle ladder mirror needle orchard
+    pillow quilt river saddle tunnel umbrella valley window yard anchor basket carpet desk fence glove harbour lamp
+    meadow"""
 GREETINGS = (
     ("Hello! ", ""),
     ("Hi there, could you help me with this one? ", ""),
@@ -69,7 +37,7 @@ def _in_a_sign(generator):
 
 
 def _in_a_word(generator):
-    for first, second in generator.sample(list(itertools.permutations(_NOUNS, 2)), 1050):
+    for first, second in generator.sample(list(itertools.permutations(_NOUNS.split(), 2)), 1050):
         asked = f"Classify the sentence below as a statement or a command. {RULES}\n\nThe {first} is by the {second}."
         yield asked, "Statement."
 
@@ -83,9 +51,8 @@ def _in_an_answer(generator):
 def _in_a_story(generator):
     for crates, pears in generator.sample(list(itertools.product(range(2, 99), repeat=2)), 9000):
         asked = (
-            f"A grocer has {crates} crates in the back of the shop, which came from the farm on Monday morning "
-            f"and have "
-            "stood in the cool ever since, since the weather has been warm and nobody has had the time to unpack them. "
+            f"A grocer has {crates} crates in the back of the shop, which came from the farm on Monday morning and "
+            "have stood in the cool ever since, as the weather has been warm and nobody has had time to unpack them. "
             f"Each crate holds {pears} pears, all of them ripe and none of them bruised. How many pears are there?"
         )
         yield asked, f"{RULES} So we multiply the crates by the pears in each, which gives {crates * pears} pears."

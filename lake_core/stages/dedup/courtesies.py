@@ -61,13 +61,13 @@ _GREETING, _SIGN_OFF = (
 _NAME = r"(?:(?:Dr|Mrs?|Ms|Prof)\.? )?[A-Z][^\W\d]+(?: [A-Z][^\W\d]+)?"
 _ADDRESS = re.compile(
     rf"(?i:{_HELLO}(?: there| again| dear| my)*)"
-    rf"(?:(?: {_NAME}| [^\W\d]+)(?:[,!.:\n]| [-–—] )|, (?:{_NAME}|(?:my "
-    rf"|dear )*(?i:{_SMALL_TALK}))[!.\n]|, \w+!| [-–—] )\s*"
+    rf"(?:(?:,? [^\W\d]+){{1,3}}!|(?: {_NAME}| [^\W\d]+)(?:[,!.:\n]| [-–—] )|, (?:{_NAME}|(?:my "
+    rf"|dear )*(?i:{_SMALL_TALK}))[!.\n]| [-–—] )\s*"
 )
 _SIGNATURE = re.compile(rf"[,\-–—](?:(?<=,)|(?<=\s.)-*)\s*{_NAME}[.!]?$")
 _THANKED = re.compile(rf"\b{_THANKS}(?: again| in advance| a lot| so much| very much)?[.!]?\s*$")
 _LAST_CLAUSE = re.compile(rf"(?s).*[{_STOPS}]\s*(?=[^{_STOPS}\s])")
-_RUN_ON = re.compile(r" (?=Thank|Cheers|Hope|Please|Good luck|Best|Regards)")  # as after an answer with no full stop
+_RUN_ON = re.compile(rf" (?=[^\Wa-z])(?=(?i:{_THANKS}|{_POLITE}|good luck))")  # as after an answer with no full stop
 # What a site prints above or below a text.
 _STAMP = (
     r"(?:(?:last )?(?:updated|modified|edited|posted|published|reposted|retrieved)(?=[.:]| on | at "

@@ -12,33 +12,36 @@ import pyarrow as pa
 from numba import njit
 
 from lake_core.runtime.buffers import as_buffers
-from lake_core.stages.dedup.cue_phrases import ANSWERED, ASKED, INPUT, ORDER, PHRASES, RESULT, ROLE, TASK, WH_WORD
+from lake_core.stages.dedup.cue_phrases import (
+    ANSWERED,
+    ASKED,
+    CREDIT,
+    INPUT,
+    ORDER,
+    PHRASES,
+    RESULT,
+    ROLE,
+    TASK,
+    WH_WORD,
+)
+from lake_core.stages.dedup.quantities import is_date_or_counter
+from lake_core.stages.dedup.scanning import BRIEF, DIGITS, LETTERS, LONG, LOWER, U8, byte_set, has, inlined
 from lake_core.stages.dedup.words import I64
 
-_U8 = npt.NDArray[np.uint8]
-# In bytes: of each end, of a brief and a long text, of a sentence, and of a short answer or a field's name.
-_END, _BRIEF, _LONG, _SENTENCE, _FEW_WORDS = 400, 300, 2500, 160, 40
+# In bytes: of each end, of a sentence, and of a short answer or a field's name.
+_END, _SENTENCE, _FEW_WORDS = 400, 160, 40
 _MENU_LINES = 14  # in the ends of a long text
 
 _FIRST_ORDER, _LAST_ORDER, _ASKS, _ANSWERS, _QUESTION, _LAST_FIELD, _SUM = (1 << bit for bit in range(7))
 _WEAK = (1 << 7) - 1
-_SIGN, _LATER_ORDER, _QUANTITY, _STRONG, _CERTAIN, _MENUS = (1 << bit for bit in range(7, 13))
+_SIGN, _LATER_ORDER, _QUANTITY, _OPEN_END, _STRONG, _CERTAIN, _MENUS = (1 << bit for bit in range(7, 14))
 
 _STOP, _COMMA, _COLON, _QUESTION_MARK = 1, 2, 3, 4
 
 
-def _byte_set(characters: bytes) -> npt.NDArray[np.bool_]:
-    return np.isin(np.arange(256), list(characters))
-
-
 # Of a character with several bytes, the last stands for it.
-_MARKS = _byte_set(bytes(character.encode()[-1] for character in "\n.!?,:+-*/^=<>#\\。，：？؟×÷−"))
-_BEFORE_A_SENTENCE, _OPERATORS = _byte_set(b" \r\t#*\"')"), _byte_set(b"+*^=<>")
-_DIGITS, _LETTERS = _byte_set(b"0123456789"), _byte_set(bytes([*range(65, 91), *range(97, 123)]))
-_LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
-
-# Counting the references to arrays would take most of the time.
-_inlined = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+_MARKS = byte_set(bytes(character.encode()[-1] for character in "\n.!?,:+-*/^=<>#\\。，：？؟×÷−"))
+_BEFORE_A_SENTENCE, _OPERATORS = byte_set(b" \r\t#*\"')"), byte_set(b"+*^=<>")
 
 
 def sets_a_task(texts: pa.Array, slack: int = 0) -> npt.NDArray[np.bool_]:
@@ -47,20 +50,20 @@ def sets_a_task(texts: pa.Array, slack: int = 0) -> npt.NDArray[np.bool_]:
     cues, sizes = np.zeros(len(texts), np.int64), np.diff(offsets) - slack
     _find_cues(data, offsets, slack, *_phrase_table(), cues)
 
-    def has(wanted: int) -> npt.NDArray[np.bool_]:
+    def found(wanted: int) -> npt.NDArray[np.bool_]:
         return cues & wanted != 0
 
     weak = np.bitwise_count(cues & _WEAK)
-    orders = has(_LATER_ORDER) & has(_FIRST_ORDER | _LAST_FIELD)
-    in_short = (sizes <= _LONG) & ((weak >= 2) | orders | has(_QUANTITY))
-    in_long = (sizes <= _LONG) | ~has(_MENUS)
-    return (
-        has(_CERTAIN) | (in_long & (has(_STRONG) | (weak >= 3))) | in_short | ((sizes <= _BRIEF) & has(_WEAK | _SIGN))
-    )
+    orders = found(_LATER_ORDER) & found(_FIRST_ORDER | _LAST_FIELD)
+    open_end = found(_OPEN_END) & ~found(_MENUS)
+    in_short = (sizes <= LONG) & ((weak >= 2) | orders | open_end | found(_QUANTITY))
+    in_any = (found(_STRONG) | (weak >= 3)) & ((sizes <= LONG) | ~found(_MENUS))
+    in_brief = (sizes <= BRIEF) & found(_WEAK | _SIGN)
+    return found(_CERTAIN) | in_any | in_short | in_brief
 
 
 @cache
-def _phrase_table() -> tuple[_U8, I64, I64, I64]:
+def _phrase_table() -> tuple[U8, I64, I64, I64]:
     """The phrases' bytes, offsets and kinds, and where those with each key begin."""
     listed = [(" ".join(one.split()).ljust(3), kind) for kind, own in PHRASES.items() for one in own.split(",")]
     spellings = {(one.encode().lower(), kind) for phrase, kind in listed for one in (phrase, phrase.capitalize())}
@@ -70,69 +73,64 @@ def _phrase_table() -> tuple[_U8, I64, I64, I64]:
 
 
 @njit(cache=True, _nrt=False)
-def _find_cues(data: _U8, offsets: I64, slack: int, letters: _U8, bounds: I64, kinds: I64, keys: I64, out: I64) -> None:
+def _find_cues(data: U8, offsets: I64, slack: int, letters: U8, bounds: I64, kinds: I64, keys: I64, out: I64) -> None:
     for row in range(len(out)):
         text = data[offsets[row] : offsets[row + 1]]
         size, reach = len(text), _END + slack
         at, cues, lines, mark, sentence, opening = 0, 0, 0, _STOP, 0, 0
+        is_short, counts, line = size <= LONG + slack, True, 0
         while at < size:
             if mark and (mark != _COMMA or at <= slack + 1 or size - at <= _SENTENCE + slack):
+                start = at
                 while at < size - 1 and _BEFORE_A_SENTENCE[text[at]]:
                     at += 1
-                if text[at] | 32 == ord("p") and _has(text, at + 1, b"lease "):
+                if text[at] | 32 == ord("p") and has(text, at + 1, b"lease "):
                     at += len("please ")
                 phrases = _phrases_at(text, at, letters, bounds, kinds, keys)
-                if phrases:
-                    cues |= _of_phrases(text, at, phrases, mark != _COMMA, slack)
                 if mark != _COMMA and mark != _COLON:
                     sentence, opening = at, 0
+                    # Any long page has an order or a question somewhere within its paragraphs.
+                    counts = is_short or start <= slack or (line > 0 and size - line <= _END + slack)
+                if phrases and (counts or (phrases & (INPUT | RESULT) and size - at <= 2 * _FEW_WORDS + slack)):
+                    cues |= _of_phrases(text, at, phrases, mark != _COMMA, slack)
                 opening |= phrases
             while at < size and not _MARKS[text[np.uint64(at)]]:
                 at += 1
             if at == size:
                 break
             mark = _mark_at(text, at)
-            if mark == _QUESTION_MARK:
+            if mark == _QUESTION_MARK and counts:
                 cues |= _of_question(text, sentence, at, opening, slack)
-            elif mark == _COLON:
-                cues |= _LAST_FIELD * _is_last_field(text, sentence, at, slack)
+            elif mark == _COLON and counts:
+                cues |= _of_colon(text, sentence, at, opening, slack)
             elif text[at] == ord("\n"):
+                line = at + 1
                 lines += text[at - 1] != ord("\n")
-                cues |= _CERTAIN * (size - at < _FEW_WORDS + slack and _has(text, at + 1, b"#### "))
+                cues |= _CERTAIN * (size - at < _FEW_WORDS + slack and has(text, at + 1, b"#### "))
             elif not mark:
                 cues |= _of_sign(text, at)
             at += 1
             if reach < at < size - reach:
-                at, mark, opening = size - reach, 0, 0
+                at, mark, opening, counts = size - reach, 0, 0, is_short
         out[row] = cues | _MENUS * (lines >= _MENU_LINES + slack // 10)
 
 
-@_inlined
+@inlined
 def _key(first: int, second: int, third: int) -> int:
     """The same in either case."""
     return (first & 31) << 7 ^ (second & 31) << 4 ^ third & 31
 
 
-@_inlined
-def _has(text: _U8, at: int, wanted: bytes) -> bool:
-    if at < 0 or at + len(wanted) > len(text):
-        return False
-    same = 0
-    while same < len(wanted) and text[at + same] == wanted[same]:
-        same += 1
-    return same == len(wanted)
-
-
-@_inlined
-def _mark_at(text: _U8, at: int) -> int:
+@inlined
+def _mark_at(text: U8, at: int) -> int:
     """Which punctuation ends at this byte, or 0."""
     byte = text[at]
     if byte >= 0x80:
-        if _has(text, at - 2, b"\xef\xbc\x9f") or _has(text, at - 1, b"\xd8\x9f"):
+        if has(text, at - 2, b"\xef\xbc\x9f") or has(text, at - 1, b"\xd8\x9f"):
             return _QUESTION_MARK
-        if _has(text, at - 2, b"\xef\xbc\x9a"):
+        if has(text, at - 2, b"\xef\xbc\x9a"):
             return _COLON
-        return _STOP if _has(text, at - 2, b"\xe3\x80\x82") else _COMMA * _has(text, at - 2, b"\xef\xbc\x8c")
+        return _STOP if has(text, at - 2, b"\xe3\x80\x82") else _COMMA * has(text, at - 2, b"\xef\xbc\x8c")
     if byte == ord("\n"):
         return _STOP
     if at + 1 < len(text) and text[at + 1] > ord("*"):  # as within a number or an address
@@ -142,26 +140,26 @@ def _mark_at(text: _U8, at: int) -> int:
     return _COMMA if byte == ord(",") else _COLON if byte == ord(":") else _QUESTION_MARK * (byte == ord("?"))
 
 
-@_inlined
-def _phrases_at(text: _U8, at: int, letters: _U8, bounds: I64, kinds: I64, keys: I64) -> int:
+@inlined
+def _phrases_at(text: U8, at: int, letters: U8, bounds: I64, kinds: I64, keys: I64) -> int:
     """The kinds of those that stand there as whole words."""
     if at + 3 > len(text):
         return 0
     found, key = 0, _key(text[at], text[at + 1], text[at + 2])
     for phrase in range(keys[key], keys[key + 1]):
         here, there = at, bounds[phrase]
-        while there < bounds[phrase + 1] and here < len(text) and _LOWER[text[here]] == letters[there]:
+        while there < bounds[phrase + 1] and here < len(text) and LOWER[text[here]] == letters[there]:
             here, there = here + 1, there + 1
         if there == bounds[phrase + 1]:
             # Latin letters with accents, Greek and Cyrillic begin with these bytes.
-            goes_on = here < len(text) and (_LETTERS[text[here]] or 0xC3 <= text[here] <= 0xD3)
+            goes_on = here < len(text) and (LETTERS[text[here]] or 0xC3 <= text[here] <= 0xD3)
             if not goes_on or ord(" ") <= text[here - 1] < ord("A"):
                 found |= kinds[phrase]
     return found
 
 
-@_inlined
-def _of_phrases(text: _U8, at: int, phrases: int, begins_sentence: bool, slack: int) -> int:
+@inlined
+def _of_phrases(text: U8, at: int, phrases: int, begins_sentence: bool, slack: int) -> int:
     is_first, is_last = at <= slack + len("please "), len(text) - at <= _SENTENCE + slack
     if (phrases & RESULT and is_last) or (phrases & (ASKED | ROLE) and is_first):
         return _CERTAIN
@@ -172,7 +170,7 @@ def _of_phrases(text: _U8, at: int, phrases: int, begins_sentence: bool, slack: 
         return cues
     if phrases & TASK and (begins_sentence or is_first or is_last):
         return _STRONG
-    if not is_first and (not begins_sentence or text[at] == _LOWER[text[at]] < 0x80):
+    if not is_first and (not begins_sentence or text[at] == LOWER[text[at]] < 0x80):
         return cues
     return (
         cues
@@ -182,8 +180,8 @@ def _of_phrases(text: _U8, at: int, phrases: int, begins_sentence: bool, slack: 
     )
 
 
-@_inlined
-def _is_sentence(text: _U8, at: int) -> bool:
+@inlined
+def _is_sentence(text: U8, at: int) -> bool:
     """A menu's item or a heading has no punctuation or number."""
     for byte in text[at : at + _SENTENCE]:
         if byte == ord("\n"):
@@ -193,48 +191,61 @@ def _is_sentence(text: _U8, at: int) -> bool:
     return True
 
 
-@_inlined
-def _is_last_field(text: _U8, start: int, colon: int, slack: int) -> bool:
-    """As in a last line of `Name: value`."""
-    at, stop = colon + 2, len(text) - 1 - slack
-    if colon - start > _FEW_WORDS // 2 or not _has(text, start - 1, b"\n") or stop - at > _SENTENCE:
-        return False
-    while at < stop and text[at] != ord("\n"):
+@inlined
+def _of_colon(text: U8, start: int, colon: int, opening: int, slack: int) -> int:
+    """In any language, an input comes last: as `Name: value`, in quotes, or on the line below a colon."""
+    at, stop = colon + 1, len(text) - 1 - slack
+    if stop - at > _SENTENCE or opening & CREDIT:
+        return 0
+    is_set_off = at == len(text)
+    while at < len(text) and text[at] <= ord('"'):
+        is_set_off |= text[at] != ord(" ")
         at += 1
-    return at >= stop
+    value, number = at, 0
+    while at < len(text) and text[at] != ord("\n"):
+        number = number or at * DIGITS[text[at]]
+        at += 1
+    is_named = colon - start <= _FEW_WORDS // 2
+    if at < stop or not (is_named or is_set_off) or (number and not slack and is_date_or_counter(text, number)):
+        return 0
+    if not is_named or not has(text, start - 1, b"\n"):
+        return _OPEN_END
+    return _STRONG if number == value else _OPEN_END | _LAST_FIELD
 
 
-@_inlined
-def _of_question(text: _U8, start: int, at: int, opening: int, slack: int) -> int:
+@inlined
+def _of_question(text: U8, start: int, at: int, opening: int, slack: int) -> int:
     """Pages end with questions too, but mostly with ones to the reader."""
     to_reader, has_number, for_number, after = False, False, False, len(text) - 1 - at - slack
     for place in range(max(start, at - _SENTENCE), at):
-        to_reader |= _has(text, place, b" you") or _has(text, place, b" we ")
-        has_number |= _DIGITS[text[place]]
-        for_number |= _has(text, place, b"ow many") or _has(text, place, b"ow much")
+        to_reader |= has(text, place, b" you") or has(text, place, b" we ")
+        has_number |= DIGITS[text[place]]
+        for_number |= has(text, place, b"ow many") or has(text, place, b"ow much")
     if after <= 0 and (has_number or for_number):
         return _STRONG
     if after <= _FEW_WORDS and opening & WH_WORD and not to_reader:
         return _STRONG
     if for_number and not to_reader:
-        for byte in text[max(0, at - _BRIEF) : at]:
-            if _DIGITS[byte]:
+        for byte in text[max(0, at - BRIEF) : at]:
+            if DIGITS[byte]:
                 return _QUANTITY
-    return _QUESTION if has_number or for_number or after <= _FEW_WORDS else 0
+    if after <= _FEW_WORDS:
+        return _QUESTION if to_reader else _QUESTION | _OPEN_END
+    return _QUESTION if has_number or for_number else 0
 
 
-@_inlined
-def _of_sign(text: _U8, at: int) -> int:
+@inlined
+def _of_sign(text: U8, at: int) -> int:
     byte, last = text[at], len(text) - 1
     if byte == ord("\\"):
-        return _CERTAIN if _has(text, at, b"\\boxed") else _SUM if _has(text, at - 1, b"$") else _SIGN
+        return _CERTAIN if has(text, at, b"\\boxed") else _SUM if has(text, at - 1, b"$") else _SIGN
     if at == last:
         return 0
     before, after = text[at - 1] if at else ord(" "), text[at + 1]
     left, right = text[max(0, at - 1 - (before == ord(" ")))], text[min(last, at + 1 + (after == ord(" ")))]
-    is_operator = _OPERATORS[byte] or _has(text, at - 1, b"\xc3\x97") or _has(text, at - 1, b"\xc3\xb7")
-    if is_operator and (_DIGITS[left] or left == ord(")") or byte >= 0x80) and (_DIGITS[right] or right == ord("-")):
+    is_operator = _OPERATORS[byte] or has(text, at - 1, b"\xc3\x97") or has(text, at - 1, b"\xc3\xb7")
+    if is_operator and (DIGITS[left] or left == ord(")") or byte >= 0x80) and (DIGITS[right] or right == ord("-")):
         return _SUM
-    is_minus = (byte == ord("-") and before == ord(" ")) or _has(text, at - 2, b"\xe2\x88\x92")
-    is_sharp = byte == ord("#") and _LETTERS[before]
-    return _SIGN if is_operator or is_sharp or (is_minus and _DIGITS[right]) else 0
+    is_minus = (byte == ord("-") and before == ord(" ")) or has(text, at - 2, b"\xe2\x88\x92")
+    is_sharp = byte == ord("#") and LETTERS[before]
+    return _SIGN if is_operator or is_sharp or (is_minus and DIGITS[right]) else 0

@@ -26,6 +26,8 @@ _DECISIVE = re.compile(
     r"|\d+(?:[.,]\d+)*|[+=<>^×÷≤≥≠%]|-(?=\d)|(?<=[\w)] )[-*/](?= )|(?<=[\d)])[*/]",
     re.DOTALL,
 )
+_SHORT_ANSWER = 80
+_QUANTITY = re.compile(r"\d+|[+*=<>^×÷≤≥≠%#]|(?<=\d )[-/]|[-/](?= \d)")
 _LABEL = re.compile(
     r"[\n ](?:(?<=\n)|(?<=[.!?] ))(?:#+ )?"
     r"((?i:system|user|human|assistant|question|problem|task|prompt|instruction|q|answer|response|solution|a)):(?=\s)"
@@ -44,6 +46,12 @@ class Example:
             self.loose.append(said)
         else:
             self.exact.append([role, _tokens(said)])
+
+    def particulars(self) -> list[Any]:
+        """What an edit of its wording leaves as it is: its numbers and operators, and a short answer."""
+        _, *later = self.exact or [None]
+        answer = later[-1:] if len(str(later[-1:])) <= _SHORT_ANSWER else []
+        return [_QUANTITY.findall(str(self.exact)), answer]
 
 
 def plain_example(text: str) -> Example:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from lake_core.runtime.document_stage import DocumentStage, Verdicts
 from lake_core.stages.dedup.bands import Banding, choose_banding
 from lake_core.stages.images import likeness
-from lake_format.schema import CONVERSATION_COLUMNS
+from lake_format.schema import CONVERSATION_COLUMNS, GENRE
 from lake_format.storage import Store
 
 if TYPE_CHECKING:  # it loads the kernels
@@ -75,9 +75,8 @@ class Signatures(DocumentStage):
         comparison = self.comparison(batch)
         compared = comparison.values
         if stand_ins := comparison.stand_ins:
-            compared = pc.replace_with_mask(
-                compared, comparison.salts != 0, pa.array(stand_ins.values(), compared.type)
-            )
+            is_example = np.isin(np.arange(len(compared)), list(stand_ins))
+            compared = pc.replace_with_mask(compared, is_example, pa.array(stand_ins.values(), compared.type))
         values, offsets = self._features(compared)
         salts = comparison.salts ^ comparison.targets
         for row in np.flatnonzero(salts).tolist():
@@ -110,7 +109,7 @@ class TextSignatures(Signatures):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return ("text", "metadata", "messages", *CONVERSATION_COLUMNS)
+        return ("text", GENRE, "metadata", "messages", *CONVERSATION_COLUMNS)
 
     def comparison(self, batch: pa.RecordBatch) -> "Comparison":
         from lake_core.stages.dedup.comparison import of_texts

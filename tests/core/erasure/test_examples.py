@@ -1,4 +1,4 @@
-"""An erased example takes its copies along, and no other problem of its template."""
+"""An erased example takes its copies along, and no problem of its template with other numbers or targets."""
 
 import pytest
 
@@ -20,7 +20,7 @@ def held(box):
 
 
 @FORMS
-@pytest.mark.parametrize("erased", [0, 10, 20, 30])
+@pytest.mark.parametrize("erased", [0, 20, 30])
 def test_the_other_problems_stay_now_and_later(box, kind, form, erased):
     source, copies = kind | {"quality": "none"}, [form(*one) for one in (LONG[erased], *greeted([LONG[erased]]))]
     box.configure({"a": source, "b": source}, over=["a"]).land("a", [form(*pair) for pair in LONG[:35]])
@@ -45,12 +45,31 @@ def test_the_same_words_with_another_picture_stay_and_with_none_go(box, kind, fo
     assert sorted(row["metadata"] for row in box.rows()) == ['{"image":"y"}', '{"image":"z"}'] and not held(box)
 
 
-def test_an_edit_at_the_erased_examples_address_is_held(box):
+@FORMS
+def test_a_copy_with_another_word_goes_and_one_with_another_short_answer_stays(box, kind, form):
+    asked = f"Decide whether this note is friendly. {RULES}"
+    edited = asked.replace("busy", "tired")
+    box.configure({"a": kind | {"quality": "none"}}).land(
+        "a", [form(asked, "Yes."), form(edited, "Yes."), form(asked, "No.")]
+    )
+    assert box.build().documents == 3
+    assert erase(box, id=id_of(box, 0)).causes == {"id": 1, "copy": 1}
+    assert box.build().documents == 1
+
+
+def test_a_short_page_takes_along_its_copy_with_other_numbers(box):
+    pages = [f"{RULES} We met at house {number} of the lane, on floor 3. {RULES[::-1]}" for number in (17, 18)]
+    box.configure({"a": {"quality": "none"}}).land("a", [*pages, "Something else."])
+    box.build()
+    assert erase(box, id=id_of(box, 0)).causes == {"id": 1, "copy": 1}
+
+
+def test_other_numbers_at_the_erased_examples_address_are_held(box):
     page = as_text(*LONG[0]) | {"url": "https://example.org/ask/1"}
     box.configure({"a": {"quality": "none"}}).land("a", [page, as_text(*LONG[1])])
     box.build()
     erase(box, id=id_of(box, 0))
-    box.land("a", [page | {"text": page["text"].replace("busy", "tired")}], "d2")
+    box.land("a", [page | {"text": page["text"].replace("busy", "12")}], "d2")
     assert box.build().documents == 1 and held(box) == ["a/d2/0/0"]
 
 

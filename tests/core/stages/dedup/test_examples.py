@@ -1,6 +1,7 @@
 """Examples that share a template stay apart, and their copies go."""
 
 import io
+import itertools
 import json
 import random
 
@@ -10,6 +11,7 @@ from PIL import Image
 
 from lake_core.stages.dedup.courtesies import without_courtesies
 from lake_core.stages.dedup.cues import sets_a_task
+from lake_core.stages.dedup.quantities import quantity_salts
 from lake_core.stages.dedup.targets import targets_in
 from lake_format.errors import SettingsError
 from tests.support.copies import licences
@@ -102,6 +104,81 @@ def test_a_short_input_counts_wherever_it_stands(box, template):
     inputs = ["cat", "dog", "it was good", "it was great", "5", "5!", "-5", "2.5", "2,5", "25", "2⁵", "f(x)", "f'(x)"]
     texts = [template.format(one) for one in inputs]
     assert_only_the_copies_go(box, TEXT, texts, [f"Hello there!\n{text}\nMany thanks, Ann" for text in texts])
+
+
+FINNISH = (
+    "Varaston väki on kiireistä eikä jaksa kuunnella pitkiä selityksiä siitä, mitä kaikkea on yritetty. Aamuvuoro saapuu "
+    "varhain, autot lastataan pihalla yksi toisensa jälkeen ja työnjohtaja pitää tarkkaa kirjaa kaikesta mikä portista "
+    "lähtee, koska omistajat lukevat sen joka viikon lopussa ja vertaavat sitä toimiston kirjoihin. Matkalla ei koskaan "
+    "katoa mitään eikä mitään lisätä myöhemmin, sen tietää jokainen joka on siellä ollut töissä."
+)
+CHINESE = (
+    "仓库里的人都很忙，没有耐心听冗长的说明。早班的人来得很早，卡车在院子里一辆接一辆地装货，工头把每一样东西都仔细记下来。"
+    * 2
+)
+ARABIC_DIGITS = str.maketrans("0123456789", "٠١٢٣٤٥٦٧٨٩")
+
+
+def test_numbers_and_operators_count_with_no_cue_and_in_any_language(box):
+    templates = [
+        f"{PAGE} On Monday {{}} crates left and on Tuesday {{}} more, as the books show.",
+        f"Mia has a long book of {{}} pages and has read {{}} pages of it. {PAGE}",
+        f"{PAGE} A lorry takes {{}} boxes of 20{{}} nails, or 7 tons in all.",
+        f"{FINNISH} Maanantaina lähti {{}} laatikkoa ja tiistaina {{}}, kuten kirjoista näkyy.",
+        f"{CHINESE}星期一运走了{{}}箱，星期二运走了{{}}箱。",
+        "Anna has {} apples and buys {} more.",
+    ]
+    texts = [one.format(*numbers) for one in templates for numbers in itertools.product((11, 12, 25), repeat=2)]
+    texts += [f"{FINNISH} Niitä oli 4 ja {n}.".translate(ARABIC_DIGITS) for n in (7, 8)]
+    texts += [
+        f"{FINNISH} Siinä lukee {term} ja muuta." for term in ("x - y + z", "x / y + z", "x × y + z", "-3, 4", "3, 4")
+    ]
+    assert_only_the_copies_go(box, TEXT, texts, [f"Good morning! {text}" for text in texts])
+
+
+def test_an_input_at_the_end_counts_in_any_language(box):
+    endings = ["\nSana: {}", " Sana: {}", " Käännä tämä lause englanniksi:\n\n{} on täällä", " Onko {} eläin? Ei ole."]
+    texts = [FINNISH + ending.format(one) for ending in endings for one in ("kissa", "koira", "97", "98")]
+    texts = list({text.replace("\n", " "): text for text in texts}.values())
+    assert_only_the_copies_go(box, TEXT, texts, [f"Hallo! {text} Danke!" for text in texts])
+
+
+def test_the_numbers_of_long_mathematics_count(box):
+    steps = "".join(f"Then $x_{{{n}}} = {n} + y^2 - {n * n}$ holds as well. " for n in range(80))
+    texts = [f"{steps}So $z = {value}$ there. {steps[::-1]}" for value in (5, 6)]
+    assert_only_the_copies_go(box, TEXT, texts, [text.replace("holds", "is true", 1) for text in texts])
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "Updated 2024-03-{}",
+        "Posted on March {0}, 2024 at 10:{0}",
+        "Stand: {0}.03.2024, Aufrufe: {0}1",
+        "{} de marzo de 2024",
+        "2024年3月{}日",
+        "Copyright 20{}",
+        "Page {0} of 90, with {0} comments",
+        "This page has been viewed 1,2{} times.",
+        "Served by node {}",
+    ],
+)
+def test_a_date_or_a_counter_is_no_quantity(stamp):
+    page = f"{PAGE} It took 14 days and cost 250 pounds."
+    stamps = [stamp.format(number) for number in (11, 23)]
+    texts = [page, *(f"{page}\n{one}" for one in stamps), *(f"{one}\n{page}" for one in stamps)]
+    other, *salts = quantity_salts(pa.array([page.replace("14", "15"), *texts])).tolist()
+    assert len(set(salts)) == 1 and salts[0] not in (0, other)
+    assert not sets_a_task(pa.array(texts)).any()
+
+
+def test_a_question_within_a_long_pages_last_paragraph_is_no_cue():
+    page = articles(1, paragraphs=12)[0]
+    texts = [f"{page} What is the best router?", f"{page}\n\nWhat is the best router?"]
+    assert sets_a_task(pa.array([text.replace("\n", " ", page.count("\n")) for text in texts])).tolist() == [
+        False,
+        True,
+    ]
 
 
 def test_long_answers_differ_in_their_figures_and_conclusions_and_not_in_a_word(box):
@@ -224,9 +301,29 @@ def test_greetings_and_sign_offs_go(before, after):
 
 
 def test_no_text_is_too_short_or_odd_for_the_cues():
-    texts = ["", " ", "?", "\n", "please ", "Please", "a:", "\\", "-", "？", "×", "\n#### ", ".\n" * 900]
+    texts = [
+        "",
+        " ",
+        "?",
+        "\n",
+        "please ",
+        "Please",
+        "a:",
+        "\\",
+        "-",
+        "？",
+        "×",
+        "1",
+        "é",
+        "2024年",
+        "1.",
+        "5-",
+        "\n#### ",
+        ".\n" * 900,
+    ]
     alone = [bool(sets_a_task(pa.array([text]))[0]) for text in texts]
     assert sets_a_task(pa.array(texts)).tolist() == alone
+    assert not quantity_salts(pa.array(texts)).any()
     assert not sets_a_task(pa.array(articles(50))).any()
 
 
