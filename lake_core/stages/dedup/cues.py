@@ -30,11 +30,12 @@ from lake_core.stages.dedup.words import I64
 
 # In bytes: of each end, of a sentence, and of a short answer or a field's name.
 _END, _SENTENCE, _FEW_WORDS = 400, 160, 40
-_MENU_LINES = 14  # in the ends of a long text
+# In the two ends: the lines of an article, and those of a page with menus.
+_ARTICLE_LINES, _MENU_LINES = 5, 14
 
 _FIRST_ORDER, _LAST_ORDER, _ASKS, _ANSWERS, _QUESTION, _LAST_FIELD, _SUM = (1 << bit for bit in range(7))
 _WEAK = (1 << 7) - 1
-_SIGN, _LATER_ORDER, _QUANTITY, _OPEN_END, _STRONG, _CERTAIN, _MENUS = (1 << bit for bit in range(7, 14))
+_SIGN, _LATER_ORDER, _QUANTITY, _OPEN_END, _STRONG, _CERTAIN, _ARTICLE, _MENUS = (1 << bit for bit in range(7, 15))
 
 _STOP, _COMMA, _COLON, _QUESTION_MARK = 1, 2, 3, 4
 
@@ -55,7 +56,7 @@ def sets_a_task(texts: pa.Array, slack: int = 0) -> npt.NDArray[np.bool_]:
 
     weak = np.bitwise_count(cues & _WEAK)
     orders = found(_LATER_ORDER) & found(_FIRST_ORDER | _LAST_FIELD)
-    open_end = found(_OPEN_END) & ~found(_MENUS)
+    open_end = (found(_OPEN_END) & ~found(_ARTICLE)) | (found(_LAST_FIELD) & ~found(_MENUS))
     in_short = (sizes <= LONG) & ((weak >= 2) | orders | open_end | found(_QUANTITY))
     in_any = (found(_STRONG) | (weak >= 3)) & ((sizes <= LONG) | ~found(_MENUS))
     in_brief = (sizes <= BRIEF) & found(_WEAK | _SIGN)
@@ -112,7 +113,8 @@ def _find_cues(data: U8, offsets: I64, slack: int, letters: U8, bounds: I64, kin
             at += 1
             if reach < at < size - reach:
                 at, mark, opening, counts = size - reach, 0, 0, is_short
-        out[row] = cues | _MENUS * (lines >= _MENU_LINES + slack // 10)
+        lines -= slack // 20
+        out[row] = cues | _ARTICLE * (lines >= _ARTICLE_LINES) | _MENUS * (lines >= _MENU_LINES)
 
 
 @inlined
@@ -197,7 +199,7 @@ def _of_colon(text: U8, start: int, colon: int, opening: int, slack: int) -> int
     at, stop = colon + 1, len(text) - 1 - slack
     if stop - at > _SENTENCE or opening & CREDIT:
         return 0
-    is_set_off = at == len(text)
+    is_set_off = False
     while at < len(text) and text[at] <= ord('"'):
         is_set_off |= text[at] != ord(" ")
         at += 1
@@ -206,11 +208,12 @@ def _of_colon(text: U8, start: int, colon: int, opening: int, slack: int) -> int
         number = number or at * DIGITS[text[at]]
         at += 1
     is_named = colon - start <= _FEW_WORDS // 2
-    if at < stop or not (is_named or is_set_off) or (number and not slack and is_date_or_counter(text, number)):
+    is_input = is_named or (is_set_off and value < len(text))
+    if at < stop or not is_input or (number and not slack and is_date_or_counter(text, number)):
         return 0
     if not is_named or not has(text, start - 1, b"\n"):
         return _OPEN_END
-    return _STRONG if number == value else _OPEN_END | _LAST_FIELD
+    return _STRONG if number == value else _LAST_FIELD
 
 
 @inlined
@@ -229,9 +232,9 @@ def _of_question(text: U8, start: int, at: int, opening: int, slack: int) -> int
         for byte in text[max(0, at - BRIEF) : at]:
             if DIGITS[byte]:
                 return _QUANTITY
-    if after <= _FEW_WORDS:
-        return _QUESTION if to_reader else _QUESTION | _OPEN_END
-    return _QUESTION if has_number or for_number else 0
+    if after <= _FEW_WORDS // 2 and not to_reader:
+        return _QUESTION | _OPEN_END
+    return _QUESTION if has_number or for_number or after <= _FEW_WORDS else 0
 
 
 @inlined

@@ -29,7 +29,7 @@ _DECISIVE = re.compile(
 _SHORT_ANSWER = 80
 _QUANTITY = re.compile(r"\d+|[+*=<>^×÷≤≥≠%#]|(?<=\d )[-/]|[-/](?= \d)")
 _LABEL = re.compile(
-    r"[\n ](?:(?<=\n)|(?<=[.!?] ))(?:#+ )?"
+    r"[\n.!?](?:(?<=\n)|(?<![\d)]!) )(?:#+ )?"
     r"((?i:system|user|human|assistant|question|problem|task|prompt|instruction|q|answer|response|solution|a)):(?=\s)"
 )
 

@@ -162,7 +162,9 @@ def _next_number_end(text: U8, start: int) -> int:
 def _numbers_an_item(text: U8, start: int, stop: int) -> bool:
     if stop - start > 2 or not (has(text, stop, b". ") or has(text, stop, b") ")):
         return False
-    at = start - 1 - has(text, start - 2, b" (")
+    if has(text, start - 2, b" (") or has(text, start - 2, b"\n("):
+        return True
+    at = start - 1
     while at >= 0 and text[at] == ord(" "):
         at -= 1
     return at < 0 or text[at] == ord("\n") or (at < start - 1 and text[at] == ord("."))
@@ -199,7 +201,7 @@ def _ends_at(text: U8, at: int, of_sentence: bool) -> bool:
 @inlined
 def _stands_apart(text: U8, start: int, stop: int) -> bool:
     """As a counter of any name does: the only number of a short first or last line, which is no sentence."""
-    if len(text) <= BRIEF or _LABEL < start < len(text) - _LABEL:
+    if len(text) <= BRIEF or _LABEL < start < len(text) - _LABEL or has(text, start + 1, b"."):
         return False
     first, last = start, stop
     while first > 0 and _IN_A_LABEL[text[first - 1]]:

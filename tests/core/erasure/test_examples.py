@@ -26,7 +26,7 @@ def test_the_other_problems_stay_now_and_later(box, kind, form, erased):
     box.configure({"a": source, "b": source}, over=["a"]).land("a", [form(*pair) for pair in LONG[:35]])
     box.land("b", copies)
     box.build()
-    assert erase(box, id=id_of(box, erased)).causes == {"id": 1, "copy": 2}
+    assert erase(box, id=id_of(box, erased))["causes"] == {"id": 1, "copy": 2}
     box.land("a", [*copies, *(form(*pair) for pair in problems(100)[20:])], "d2")
     assert box.build().documents == 79
     assert len(held(box)) <= 1
@@ -39,7 +39,7 @@ def test_the_same_words_with_another_picture_stay_and_with_none_go(box, kind, fo
     box.configure({"a": source, "b": source}, over=["a"]).land("a", [record | {"image": name} for name in "xy"])
     box.land("b", [record, record | {"image": "x", "id": 1}])
     box.build()
-    assert erase(box, id=id_of(box, 0)).causes == {"id": 1, "copy": 2}
+    assert erase(box, id=id_of(box, 0))["causes"] == {"id": 1, "copy": 2}
     box.land("a", [record | {"image": "z"}, record | {"image": "x", "id": 2}], "d2")
     box.build()
     assert sorted(row["metadata"] for row in box.rows()) == ['{"image":"y"}', '{"image":"z"}'] and not held(box)
@@ -53,7 +53,7 @@ def test_a_copy_with_another_word_goes_and_one_with_another_short_answer_stays(b
         "a", [form(asked, "Yes."), form(edited, "Yes."), form(asked, "No.")]
     )
     assert box.build().documents == 3
-    assert erase(box, id=id_of(box, 0)).causes == {"id": 1, "copy": 1}
+    assert erase(box, id=id_of(box, 0))["causes"] == {"id": 1, "copy": 1}
     assert box.build().documents == 1
 
 
@@ -61,7 +61,7 @@ def test_a_short_page_takes_along_its_copy_with_other_numbers(box):
     pages = [f"{RULES} We met at house {number} of the lane, on floor 3. {RULES[::-1]}" for number in (17, 18)]
     box.configure({"a": {"quality": "none"}}).land("a", [*pages, "Something else."])
     box.build()
-    assert erase(box, id=id_of(box, 0)).causes == {"id": 1, "copy": 1}
+    assert erase(box, id=id_of(box, 0))["causes"] == {"id": 1, "copy": 1}
 
 
 def test_other_numbers_at_the_erased_examples_address_are_held(box):

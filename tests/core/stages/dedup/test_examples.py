@@ -107,10 +107,10 @@ def test_a_short_input_counts_wherever_it_stands(box, template):
 
 
 FINNISH = (
-    "Varaston väki on kiireistä eikä jaksa kuunnella pitkiä selityksiä siitä, mitä kaikkea on yritetty. Aamuvuoro saapuu "
-    "varhain, autot lastataan pihalla yksi toisensa jälkeen ja työnjohtaja pitää tarkkaa kirjaa kaikesta mikä portista "
-    "lähtee, koska omistajat lukevat sen joka viikon lopussa ja vertaavat sitä toimiston kirjoihin. Matkalla ei koskaan "
-    "katoa mitään eikä mitään lisätä myöhemmin, sen tietää jokainen joka on siellä ollut töissä."
+    "Varaston väki on kiireistä eikä jaksa kuunnella pitkiä selityksiä siitä, mitä kaikkea on yritetty. Aamuvuoro "
+    "saapuu varhain, autot lastataan pihalla yksi toisensa jälkeen ja työnjohtaja pitää tarkkaa kirjaa kaikesta mikä "
+    "portista lähtee, koska omistajat lukevat sen joka viikon lopussa ja vertaavat sitä toimiston kirjoihin. Matkalla "
+    "ei koskaan katoa mitään eikä mitään lisätä myöhemmin, sen tietää jokainen joka on siellä ollut töissä."
 )
 CHINESE = (
     "仓库里的人都很忙，没有耐心听冗长的说明。早班的人来得很早，卡车在院子里一辆接一辆地装货，工头把每一样东西都仔细记下来。"
@@ -122,7 +122,7 @@ ARABIC_DIGITS = str.maketrans("0123456789", "٠١٢٣٤٥٦٧٨٩")
 def test_numbers_and_operators_count_with_no_cue_and_in_any_language(box):
     templates = [
         f"{PAGE} On Monday {{}} crates left and on Tuesday {{}} more, as the books show.",
-        f"Mia has a long book of {{}} pages and has read {{}} pages of it. {PAGE}",
+        f"Mia has a long book of {{}} pages and has read {{}} pages of it. {articles(1, seed=2)[0]}",
         f"{PAGE} A lorry takes {{}} boxes of 20{{}} nails, or 7 tons in all.",
         f"{FINNISH} Maanantaina lähti {{}} laatikkoa ja tiistaina {{}}, kuten kirjoista näkyy.",
         f"{CHINESE}星期一运走了{{}}箱，星期二运走了{{}}箱。",
