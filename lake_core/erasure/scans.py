@@ -227,7 +227,10 @@ class Search:
         if content.is_distinct and self._needles and any(map(self._needles.within, texts)):
             yield from content.text_hashes(self.blank)
         elif content.is_distinct and hit.cause == COPY:
-            yield from content.document_hashes(self.blank)
+            # A copy without the erased example's targets must not come to stand for the same text with any others.
+            known = self.tombstones.hashes if self.tombstones else ()
+            own = content.document_hashes(self.blank)
+            yield from (one for one in own if self.blank.hash("example", one) not in known)
 
     def _sketches(self, content: Content) -> dict[str, dict[bytes, Features]]:
         """By kind, each with the features that it was made from."""

@@ -82,7 +82,6 @@ def _find_cues(data: U8, offsets: I64, slack: int, letters: U8, bounds: I64, kin
         is_short, counts, line = size <= LONG + slack, True, 0
         while at < size:
             if mark and (mark != _COMMA or at <= slack + 1 or size - at <= _SENTENCE + slack):
-                start = at
                 while at < size - 1 and _BEFORE_A_SENTENCE[text[at]]:
                     at += 1
                 if text[at] | 32 == ord("p") and has(text, at + 1, b"lease "):
@@ -90,8 +89,8 @@ def _find_cues(data: U8, offsets: I64, slack: int, letters: U8, bounds: I64, kin
                 phrases = _phrases_at(text, at, letters, bounds, kinds, keys)
                 if mark != _COMMA and mark != _COLON:
                     sentence, opening = at, 0
-                    # Any long page has an order or a question somewhere within its paragraphs.
-                    counts = is_short or start <= slack or (line > 0 and size - line <= _END + slack)
+                    # Any long page has an order or a question somewhere deep in a paragraph.
+                    counts = is_short or at - line <= _SENTENCE + slack or size - line <= reach
                 if phrases and (counts or (phrases & (INPUT | RESULT) and size - at <= 2 * _FEW_WORDS + slack)):
                     cues |= _of_phrases(text, at, phrases, mark != _COMMA, slack)
                 opening |= phrases
@@ -100,7 +99,7 @@ def _find_cues(data: U8, offsets: I64, slack: int, letters: U8, bounds: I64, kin
             if at == size:
                 break
             mark = _mark_at(text, at)
-            if mark == _QUESTION_MARK and counts:
+            if mark == _QUESTION_MARK and (counts or size - at <= slack + 1):
                 cues |= _of_question(text, sentence, at, opening, slack)
             elif mark == _COLON and counts:
                 cues |= _of_colon(text, sentence, at, opening, slack)

@@ -276,4 +276,4 @@ def _is_page(text: U8) -> bool:
         words += begins & (text[np.uint64(at)] > ord("@"))
         capitals += begins & (text[np.uint64(at)] > ord("@")) & (text[np.uint64(at)] <= ord("Z"))
         signs += (text[np.uint64(at - 1)] == 0xC2) & (text[np.uint64(at)] == 0xA9)
-    return words >= _MENU_WORDS and capitals >= (0.25 if signs else 0.45) * words
+    return words >= _MENU_WORDS and capitals >= (0.2 if signs else 0.45) * words

@@ -173,12 +173,9 @@ def test_a_date_or_a_counter_is_no_quantity(stamp):
 
 
 def test_a_question_within_a_long_pages_last_paragraph_is_no_cue():
-    page = articles(1, paragraphs=12)[0]
-    texts = [f"{page} What is the best router?", f"{page}\n\nWhat is the best router?"]
-    assert sets_a_task(pa.array([text.replace("\n", " ", page.count("\n")) for text in texts])).tolist() == [
-        False,
-        True,
-    ]
+    page = articles(1, paragraphs=12)[0].replace("\n", " ")
+    endings = [" What is the best router? Ours", "\nWhat is the best router? Ours", " What is the best router?"]
+    assert sets_a_task(pa.array([page + ending for ending in endings])).tolist() == [False, True, True]
 
 
 def test_long_answers_differ_in_their_figures_and_conclusions_and_not_in_a_word(box):
