@@ -31,6 +31,7 @@ _MONTHS = _stems(
 )
 
 _OPERATORS, _IN_A_NUMBER = byte_set(b"+-*/^=<>%"), byte_set(b".,:/-")
+_STOPS = byte_set(b'.!?"\x9d')  # with the last byte of a closing quotation mark
 _IN_A_LABEL = LETTERS | byte_set(b" #()" + bytes(range(0x80, 0x100)))
 _BEFORE_AN_OPERATOR, _AFTER_AN_OPERATOR = (DIGITS | LETTERS | byte_set(own) for own in (b")]}", b"([{-\\"))
 # With the first bytes of × and ÷, of Arabic, Indic and full-width digits, and of mathematical signs.
@@ -195,7 +196,7 @@ def _bounds(text: U8, start: int, stop: int, of_sentence: bool) -> tuple[int, in
 
 @inlined
 def _ends_at(text: U8, at: int, of_sentence: bool) -> bool:
-    return text[at] == ord("\n") or (of_sentence and has(text, at, b". "))
+    return text[at] == ord("\n") or (of_sentence and at > 0 and text[at] == ord(" ") and _STOPS[text[at - 1]])
 
 
 @inlined
@@ -276,4 +277,6 @@ def _is_page(text: U8) -> bool:
         words += begins & (text[np.uint64(at)] > ord("@"))
         capitals += begins & (text[np.uint64(at)] > ord("@")) & (text[np.uint64(at)] <= ord("Z"))
         signs += (text[np.uint64(at - 1)] == 0xC2) & (text[np.uint64(at)] == 0xA9)
+    if signs and len(text) > LONG:  # an article about mathematics
+        return True
     return words >= _MENU_WORDS and capitals >= (0.2 if signs else 0.45) * words
