@@ -9,6 +9,7 @@ from lake_core.stages.filters.characters import Values
 from lake_core.stages.filters.line_kinds import KINDS
 
 MEASURES = ("pieces", "fragments", "common_words", "odd_pieces", "sales_words")
+_LONGEST_PROBLEM = 100  # words, of one that is known only by its numbers and its question
 _ENOUGH_WORDS = 40  # below which a share says little
 
 
@@ -20,6 +21,9 @@ def genres(counts: Mapping[str, Values]) -> npt.NDArray[np.str_]:
     is_code &= maths_signs < counts["code_signs"] + code
     is_table = (counts["row_lines"] >= 3) & (counts["row_lines"] >= 0.6 * lines)
     is_maths = (maths_signs >= 3) & (maths_signs >= 0.06 * pieces)
+    is_problem = (counts["numbers"] >= 2) & (counts["questions"] + maths_signs > 0) & (pieces < _LONGEST_PROBLEM)
+    is_problem &= (counts["numbers"] >= 0.04 * pieces) & (counts["fragment_lines"] <= 2) & (counts["sales_words"] < 2)
+    is_maths |= is_problem
     apart = counts["code_pieces"] + counts["formula_pieces"] + counts["indented_pieces"]
     is_technical = (apart > 0.04 * pieces) | (counts["code_signs"] > 0.015 * pieces)
     return np.select([is_code, is_table, is_maths, is_technical], ["code", "table", "maths", "technical"], "prose")

@@ -37,10 +37,10 @@ SENTENCE, CODE, COMMENT, FORMULA, ROW, INDENTED, FRAGMENT = range(len(KINDS))
 # What is counted in a line, and added up for the text.
 SIGNS = (
     *("pieces", "words", "capitalized", "in_capitals", "numbers", "odd_pieces", "function_words", "sales_words"),
-    *("code_signs", "maths_signs", "sentence_ends", "separators", "bars", "unspaced_characters"),
+    *("code_signs", "maths_signs", "sentence_ends", "separators", "bars", "questions", "unspaced_characters"),
 )
 PIECES, WORDS, CAPITALIZED, IN_CAPITALS, NUMBERS, ODD_PIECES, FUNCTION_WORDS, SALES_WORDS = range(8)
-CODE_SIGNS, MATHS_SIGNS, SENTENCE_ENDS, SEPARATORS, BARS, UNSPACED_CHARACTERS = range(8, len(SIGNS))
+CODE_SIGNS, MATHS_SIGNS, SENTENCE_ENDS, SEPARATORS, BARS, QUESTIONS, UNSPACED_CHARACTERS = range(8, len(SIGNS))
 
 COUNTS = (*(f"{kind}_lines" for kind in KINDS), *(f"{kind}_pieces" for kind in KINDS), *SIGNS, "paragraph_pieces")
 PARAGRAPH = 40  # the pieces from which a line of sentences is a paragraph
@@ -53,6 +53,9 @@ def _among(characters: str) -> npt.NDArray[np.bool_]:
 
 _ENDS_CODE, _MAY_END_CODE, _BRACKETS = _among(";{}"), _among("()[],:\\>"), _among("()[]{};,")
 _ARITHMETIC, _JOINS_WORDS, _CLOSES = _among("+*/<>"), _among("-'."), _among(")\"']*_")
+
+# How many signs of mathematics each counts as, between numbers. A hyphen or a slash also parts dates and pages.
+_SPACED_OPERATORS = 3 * _among("+*^=") + _among("-/x<>")
 
 
 def count_lines(texts: Texts) -> dict[str, Values]:
@@ -192,6 +195,7 @@ def _read_piece(
     data: Bytes, at: int, end: int, classes: Classes, words: Vocabulary, line: Counts
 ) -> tuple[int, int, int]:
     """Where it ends, its sorts in the vocabulary if it is a word, and how many of its characters take no spaces."""
+    start = at
     core_start = core_end = -1  # from its first letter or digit to its last
     letters = digits = unspaced = inner_signs = signs_since = turns = 0
     before, before_kind, ends_sentence = 0, 0, False
@@ -212,9 +216,12 @@ def _read_piece(
             signs_since += core_start >= 0 and sign != 0 and not _JOINS_WORDS[sign]
             ends_sentence = kind & SENTENCE_END != 0 or (ends_sentence and (sign == 0 or _CLOSES[sign]))
             line[SENTENCE_ENDS] += kind & SENTENCE_END != 0 and sign == 0
+            line[QUESTIONS] += code in (0x3F, 0xFF1F, 0x61F) and following <= 0x20
             if not (sign == 0x2C and before_kind & DIGIT and _are_three_digits(data, after, end)):
                 _count_sign(sign, kind, before, before_kind, following, line)
         before, before_kind, at = int(sign), int(kind), after
+    if at - start == 1 and _is_between_numbers(data, start, line[PIECES], end):
+        line[MATHS_SIGNS] += _SPACED_OPERATORS[data[np.uint64(start)]]
     line[PIECES] += not unspaced
     line[SENTENCE_ENDS] += ends_sentence
     if unspaced or core_start < 0:
@@ -224,6 +231,14 @@ def _read_piece(
     line[NUMBERS] += not letters
     line[ODD_PIECES] += turns >= 2
     return at, 0, 0
+
+
+@step
+def _is_between_numbers(data: Bytes, at: int, pieces_before: int, end: int) -> bool:
+    """With a space on each side."""
+    if not pieces_before or at + 2 >= end:
+        return False
+    return 0x30 <= data[np.uint64(at - 2)] <= 0x39 and 0x30 <= data[np.uint64(at + 2)] <= 0x39
 
 
 @step

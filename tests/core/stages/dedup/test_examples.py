@@ -21,7 +21,9 @@ from tests.support.scaling import scale_down
 
 TEXT, CHAT = {"quality": "none"}, {"kind": "chat", "quality": "none"}
 PROMPTS = CHAT | {"chat": {"allow": ["no_answer"]}}
-FORMS = pytest.mark.parametrize(("source", "form"), [(TEXT, as_text), (CHAT, as_conversation)], ids=["text", "chat"])
+FORMS = pytest.mark.parametrize(
+    ("source", "form"), [({}, as_text), ({"kind": "chat"}, as_conversation)], ids=["text", "chat"]
+)
 [PAGE] = articles(1)
 
 

@@ -43,6 +43,9 @@ GOOD = {
     MANUAL: ("technical", "en"),
     PROOF: ("maths", None),
     "Ann has 12 eggs and buys 3 boxes of 6.\nShe buys 3*6=18 eggs.\nSo she has 12+18=30.": ("maths", "en"),
+    "What is 3 + 4?\nAnswer: The sum is 7.": ("maths", None),
+    "Work out 17 - 5 and say so.": ("maths", None),
+    "A tank holds 40 litres and loses 3 each hour. When is it empty?": ("maths", "en"),
     PYTHON: ("code", "python"),
     GO: ("code", "go"),
     "-module(tide).\n-export([height/1]).\n\nheight(At) ->\n    [H || {T, H} <- read(At), T > 0];\n": (
