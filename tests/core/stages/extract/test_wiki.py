@@ -24,6 +24,7 @@ WORDS = {
     "{{chem|H|2|O}} at {{coord|51|30|N|0|7|W}}": "H_2O at 51°30′N 0°7′W",
     "{{circa|1700}}{{snd}}{{US$|5}}": "c. 1700 – US$5",
     "{{unité|1500|m}}, {{unité|3|km|2}}, le {{date|9|juin|1961}}": "1500 m, 3 km^2, le 9 juin 1961",
+    "{{unite\u0301|7|m}}": "7 m",
     "au {{s-|XIX|e}}, le {{1er}} mai": "au XIXe siècle, le 1er mai",
     "{{нп5|Печь|печи|en|Kiln}} {{仮リンク|登り窯|en|Kiln}} -{zh-hans:窑;zh-hant:窯}-": "печи 登り窯 窑",
     "hot{{citation needed|date=May 2020}}{{sfn|Roe|1990}}{{efn|Very.}}": "hot",
@@ -67,6 +68,7 @@ def test_a_sentence_keeps_its_words(markup):
         ("A kiln ({{unknown}}; plural kilns) is hot.", "A kiln is hot."),
         ("窯は古い。{{不明}}が建てた。熱い。", "窯は古い。熱い。"),
         ("It is [[old|very old. It is hot.", "It is hot."),
+        ("It is old.<ref>Roe, never closed. It is hot.", "It is old. It is hot."),
         ("So <math>a. B</math> is {{#expr:1+1}}. It is hot.", "It is hot."),
     ],
 )
@@ -78,6 +80,7 @@ def test_a_sentence_with_a_hole_goes_and_is_counted(markup, expected):
     ("markup", "expected"),
     [
         ("{{Box\n|a=1\n|b=2\n|c=3\n}}A kiln.{{unknown}} It is\nhot.\n{{Kilns}}", "A kiln. It is hot."),
+        ("{{Good article}}A kiln.\n\n{{unknown}} '''Raku''' is hot.", "A kiln.\n\nRaku is hot."),
         ("[[Bild:a.jpg|mini|A [[pot]]]] A kiln.\n[[de:Ofen]] [[zh-min-nan:Iô]]\n[[Category:Ovens]]", "A kiln."),
         ("# Load\n#* pots\n# Fire\n; Cone : a gauge", "1. Load\n\npots\n\n2. Fire\n\nCone: a gauge"),
         ("<syntaxhighlight lang=c>\nif (a[[0]])\n    b('');\n</syntaxhighlight>", "if (a[[0]])\n    b('');"),

@@ -43,6 +43,9 @@ GOOD = {
     MANUAL: ("technical", "en"),
     PROOF: ("maths", None),
     "Ann has 12 eggs and buys 3 boxes of 6.\nShe buys 3*6=18 eggs.\nSo she has 12+18=30.": ("maths", "en"),
+    "What is 3 + 4?\nAnswer: The sum is 7.": ("maths", None),
+    "Work out 17 - 5 and say so.": ("maths", None),
+    "A tank holds 40 litres and loses 3 each hour. When is it empty?": ("maths", "en"),
     PYTHON: ("code", "python"),
     GO: ("code", "go"),
     "-module(tide).\n-export([height/1]).\n\nheight(At) ->\n    [H || {T, H} <- read(At), T > 0];\n": (
@@ -160,7 +163,8 @@ def test_a_build_names_each_source_that_loses_much_and_sql_has_the_screened_text
 
 def test_a_users_column_cannot_be_called_genre(box):
     (box.folder / "own.py").write_text(
-        "from lake_core.plugins import stage\n@stage(columns={'genre': int})\ndef shelve(document):\n    return {'genre': 1}"
+        "from lake_core.plugins import stage\n@stage(columns={'genre': int})\ndef shelve(document):\n    "
+        "return {'genre': 1}"
     )
     box.configure({"news": {"stages": ["own.py:shelve"]}})
     box.land("news", articles(2))
