@@ -19,7 +19,7 @@ from lake_core.settings.privacy import NameSettings, PiiSettings
 from lake_core.stages.privacy import finder
 from lake_core.stages.privacy.names import pin_name_model
 from lake_core.stages.privacy.recognizers import emails, phones
-from lake_core.stages.privacy.recognizers.presidio import MODULES, recognizer
+from lake_core.stages.privacy.recognizers.presidio import recognizer
 from lake_core.stages.privacy.stage import ScreeningStage, rescan
 from lake_format.storage import LocalStore
 
@@ -34,9 +34,10 @@ def ours(text: str) -> list[pii.Finding]:
 
 def stock_presidio() -> Find:
     """Its six recognizers with no score threshold. Only the suffix list differs: it is not downloaded."""
-    from presidio_analyzer.predefined_recognizers import PhoneRecognizer
+    import tldextract
 
-    recognizers = [*map(recognizer, MODULES), PhoneRecognizer()]
+    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+    recognizers = [recognizer(f"{name}Recognizer") for name in ("Email", "CreditCard", "Iban", "Ip", "UsSsn", "Phone")]
 
     def find(text: str) -> list[pii.Finding]:
         results = [result for one in recognizers for result in one.analyze(text, list(TARGETS))]
@@ -147,7 +148,7 @@ def main() -> None:
     print(f"{f'lost by the scan, of {total}':36}{lost:12}{'':12}  0")
     print(f"{'MB per CPU-second':36}{megabytes / screening:12.1f}{stock_rate:12.2f}")
     print(f"{'MB per CPU-second, final check':36}{megabytes / rescanning:12.1f}")
-    start = import_seconds("from lake_core.stages.privacy import finder; finder.load_recognizers()")
+    start = import_seconds("from lake_core.stages.privacy import finder; finder.compile_scan()")
     start += max(0, first_pass - screening)
     print(f"{'start-up, CPU-seconds':36}{start:12.2f}{import_seconds('import presidio_analyzer'):12.2f}")
 

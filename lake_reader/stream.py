@@ -1,8 +1,9 @@
 """The token stream that a training loop iterates over."""
 
 import os
+import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
@@ -143,8 +144,9 @@ class TokenStream:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __del__(self) -> None:
-        if self._prefetcher:
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        """When Python exits, the modules that closing needs may be gone, `sys` among them."""
+        if self._prefetcher and not is_finalizing():
             self.close()
 
     @cached_property

@@ -25,7 +25,7 @@ def command(lake: "Lake", file: Path, source: str | None, as_json: bool) -> None
     if source and source not in lake.settings.sources:
         raise click.UsageError(f"lake.yaml has no source `{source}`.{did_you_mean(source, lake.settings.sources)}")
     stage = screening_stage(lake.settings.source(source or "").pii, lake.artifacts())
-    result = measure(Redactor(stage.pii, stage.names), read_labelled(file))
+    result = measure(Redactor(stage.pii, stage.names, stage.recognizers), read_labelled(file))
     if as_json:
         terminal.print_json(result)
         return

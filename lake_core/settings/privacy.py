@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from lake_core.base import pii
 from lake_core.settings.section import ONE_OR_MORE, PRIVATE, FieldName, Section
+from lake_core.settings.stages import checked_entry
 
 _SHORT_NAMES = {"EMAIL": pii.EMAIL, "PHONE": pii.PHONE, "CARD": pii.CARD, "IBAN": pii.IBAN}
 _SHORT_NAMES |= {"SSN": pii.SSN, "IP": pii.IP, "SECRETS": pii.SECRET}
@@ -54,13 +55,16 @@ class PiiSettings(Section):
     """Values that stay as they are. `@example.org` stands for every address at that domain."""
     patterns: dict[str, str] = Field({}, json_schema_extra=PRIVATE)
     """More kinds, such as `{STAFF_ID: 'E[0-9]{6}'}`. RE2 runs them, because its time is linear in the text."""
+    recognizers: dict[str, str] = Field({})
+    """More kinds, each with [your own recognizer](privacy.md#your-own-recognizer), such as `mine.py:staff_ids`."""
     names: NameSettings | None = None
     """`true`, a spaCy model's name or a mapping, to replace [names and places](privacy.md#names-and-places)."""
 
     @property
     def kinds(self) -> tuple[str, ...]:
         """Every kind that these settings look for."""
-        return tuple(dict.fromkeys([*pii.BUILT_IN, *sorted(self.patterns), *(self.names.kinds if self.names else ())]))
+        own = sorted({*self.patterns, *self.recognizers})
+        return tuple(dict.fromkeys([*pii.BUILT_IN, *own, *(self.names.kinds if self.names else ())]))
 
     @property
     def kept_kinds(self) -> tuple[str, ...]:
@@ -80,7 +84,7 @@ class PiiSettings(Section):
             raise ValueError("there is one set of rules now, so delete `rules`. Published versions stay as they are")
         return value
 
-    @field_validator("actions", "patterns", mode="before")
+    @field_validator("actions", "patterns", "recognizers", mode="before")
     @classmethod
     def _by_kind(cls, value: Any) -> Any:
         if not isinstance(value, dict):
@@ -105,6 +109,11 @@ class PiiSettings(Section):
         for kind, pattern in value.items():
             _check_pattern(kind, pattern)
         return value
+
+    @field_validator("recognizers")
+    @classmethod
+    def _in_code(cls, value: dict[str, str]) -> dict[str, str]:
+        return {kind: checked_entry(entry) for kind, entry in value.items()}
 
     @field_validator("names", mode="before")
     @classmethod

@@ -27,8 +27,12 @@ class StageEntry(Section):
     @field_validator("stage")
     @classmethod
     def _code_and_function(cls, value: str) -> str:
-        code, _, function = value.rpartition(":")
-        is_module = all(part.isidentifier() for part in code.split("."))
-        if not function.isidentifier() or not (code.endswith(".py") or is_module):
-            raise ValueError(f"expected mine.py:headline or package.module:headline, got {value!r}")
-        return value
+        return checked_entry(value)
+
+
+def checked_entry(value: str) -> str:
+    code, _, function = value.rpartition(":")
+    is_module = all(part.isidentifier() for part in code.split("."))
+    if not function.isidentifier() or not (code.endswith(".py") or is_module):
+        raise ValueError(f"expected mine.py:headline or package.module:headline, got {value!r}")
+    return value

@@ -26,7 +26,6 @@ from lake_core.stages.privacy.recognizers import (
     personal_details,
     phone_cues,
     phones,
-    presidio,
     secrets,
     tables,
 )
@@ -106,9 +105,7 @@ _JSON_CUES = "|".join([phones.ANY_CUE.pattern, phone_cues.ANY_CUE, "ssn|ss ?#|it
 _ENCODING_DEPTH = 3  # a link inside a redirect inside a tracker
 
 
-def load_recognizers() -> None:
-    for name in presidio.MODULES:
-        presidio.recognizer(name)
+def compile_scan() -> None:
     candidates(pa.array([""]))
 
 

@@ -13,13 +13,14 @@ from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.privacy import answers, json_text
 from lake_core.stages.privacy.finder import (
     Findings,
+    compile_scan,
     find_built_in,
     find_pattern,
-    load_recognizers,
     suspect_json,
 )
 from lake_core.stages.privacy.lookalikes import fold
 from lake_core.stages.privacy.names import NameModel
+from lake_core.stages.privacy.own_recognizers import OwnRecognizer
 from lake_core.stages.privacy.stand_ins import Replacements, is_stand_in
 
 # A replacement can uncover a neighbour, by making a word boundary or by bringing a cue word within reach.
@@ -33,20 +34,31 @@ Redacted = dict[int, tuple[bytes, Counter[str]]]
 class Redactor:
     """Redacts columns under one source's settings. Redacting its output again, names apart, changes nothing."""
 
-    def __init__(self, pii: PiiSettings, names: NameModel | None, *, code: bool = False) -> None:
+    def __init__(
+        self,
+        pii: PiiSettings,
+        names: NameModel | None,
+        recognizers: Sequence[OwnRecognizer] = (),
+        *,
+        code: bool = False,
+    ) -> None:
         """`code` says that all texts are source files."""
         self._code = code
         self._kept_fields = pii.keep_fields
         self._kept_kinds = pii.kept_kinds
         self._patterns = pii.patterns
         self._names = names
+        self._recognizers = recognizers
+        self._reads_all = bool(pii.patterns or names or recognizers)  # and not only what the scan marks
         self._clean: set[tuple[int, int, int, bytes]] = set()
         self._allowed = _allow_list(pii.allow)
         self._rank = {kind: rank for rank, kind in enumerate(pii.kinds)}
         self._placeholders = re.compile("|".join(map(placeholder, pii.kinds + NAMES)).encode())
 
     def warm_up(self) -> None:
-        load_recognizers()
+        compile_scan()
+        for recognizer in self._recognizers:
+            recognizer.find(["a"])
         if self._names:
             self._names.find([])
 
@@ -75,7 +87,7 @@ class Redactor:
         return self._joined(text.encode(), self._find(pa.array([text], pa.string()), [0], {}).get(0, ()), 0)
 
     def _redact_json(self, values: pa.Array, first: bool, is_data: bool) -> Redacted:
-        rows = range(len(values)) if self._patterns or self._names else suspect_json(values)
+        rows = range(len(values)) if self._reads_all else suspect_json(values)
         kept = self._kept_fields if is_data else ()
         places = [
             (row, index, leaf)
@@ -105,10 +117,13 @@ class Redactor:
         binary = values.view(pa.binary())
         found = find_built_in(values, clean=self._clean)
         extra: list[tuple[int, list[Finding]]] = []
-        if self._patterns or self._names:
+        if self._reads_all:
             bare = [value and value[skip.get(row, 0) :] for row, value in enumerate(binary.to_pylist())]
             for kind, pattern in self._patterns.items():
                 extra += find_pattern(pa.array(bare, pa.binary()).view(pa.string()), kind, pattern).items()
+            for recognizer in self._recognizers:
+                rows = [row for row, value in enumerate(bare) if value]
+                extra += zip(rows, recognizer.find([bare[row].decode() for row in rows]), strict=True)
             if self._names:
                 rows = [row for row in prose if bare[row]]
                 extra += zip(rows, self._names.find([bare[row].decode() for row in rows]), strict=True)

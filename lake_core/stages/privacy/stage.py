@@ -18,6 +18,7 @@ from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.dedup.targets import targets_in
 from lake_core.stages.privacy.identifiers import content_ids
 from lake_core.stages.privacy.names import NameModel, pin_name_model
+from lake_core.stages.privacy.own_recognizers import OwnRecognizer
 
 if TYPE_CHECKING:
     from lake_core.stages.privacy.documents import Screened
@@ -39,6 +40,7 @@ class ScreeningStage(DocumentStage):
     names: NameModel | None = None
     code: bool = False  # whether all texts are source files; otherwise each one's genre says
     fields: tuple[str, ...] | None = None  # that `metadata` holds, if the settings tell
+    recognizers: tuple[OwnRecognizer, ...] = ()
     rescans: bool = True  # false while a version that other rules screened is reproduced
 
     @property
@@ -83,12 +85,12 @@ class ScreeningStage(DocumentStage):
             "allow_and_patterns": hashlib.sha256(private.encode()).hexdigest(),
             "names": self.names.identity() if self.names else None,
             "code": self.code,
-        }
+        } | ({"recognizers": [one.identity() for one in self.recognizers]} if self.recognizers else {})
 
     def warm_up(self) -> None:
         from lake_core.stages.privacy.redaction import Redactor
 
-        Redactor(self.pii, self.names).warm_up()
+        Redactor(self.pii, self.names, self.recognizers).warm_up()
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         output = super().run(workspace, inputs)
@@ -153,7 +155,7 @@ class ScreeningStage(DocumentStage):
         from lake_core.stages.privacy.documents import screen_documents
         from lake_core.stages.privacy.redaction import Redactor
 
-        redactor = Redactor(self.pii, self.names if with_names else None, code=self.code)
+        redactor = Redactor(self.pii, self.names if with_names else None, self.recognizers, code=self.code)
         exempt = set(self.added).intersection(self.pii.keep_fields)
         columns = [name for name in self.text_columns if name not in exempt]
         return screen_documents(batch, columns, redactor, self.json_columns, self._source_files(batch))
@@ -169,7 +171,8 @@ def screening_stage(
     fields: tuple[str, ...] | None = None,
 ) -> ScreeningStage:
     names = pin_name_model(pii.names, artifacts) if pii.names else None
-    return ScreeningStage(pii, identified_by, added, names, code, fields)
+    recognizers = tuple(OwnRecognizer.pinned(*entry, artifacts) for entry in sorted(pii.recognizers.items()))
+    return ScreeningStage(pii, identified_by, added, names, code, fields, recognizers)
 
 
 def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str, str]]:

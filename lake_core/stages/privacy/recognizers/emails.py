@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from tldextract import TLDExtract
+
 from lake_core.base.pii import EMAIL, Finding
-from lake_core.stages.privacy.recognizers.presidio import recognizer
 from lake_core.stages.privacy.recognizers.secrets import follows_url_password
 
 PROVIDERS = ("gmail", "yahoo", "hotmail", "outlook", "icloud", "protonmail", "aol", "gmx", "yandex")
@@ -27,6 +28,8 @@ _ESCAPE = re.compile(r"(?<!\\)\\(?:u00[0-3][\dA-Fa-f]|x[0-3][\dA-Fa-f])(?=\w)")
 _LOCAL_LENGTH = 80
 _DOMAIN_LENGTH = 160
 
+# The public suffix list as it is installed. By default, as Presidio uses it, the library downloads one.
+_SUFFIXES = TLDExtract(suffix_list_urls=(), cache_dir=None)
 _PRIVATE_SUFFIXES = (".example", ".test", ".invalid", ".local", ".internal", ".corp", ".lan")
 _MAIL_CUE = re.compile(r"mail|contact|writ|reach|send|address", re.IGNORECASE)
 ORDINARY_WORDS = re.compile(
@@ -71,7 +74,7 @@ def known_host(written: str) -> str:
     """The longest beginning with a real top-level domain, as the next word may follow without a space."""
     for end in [len(written), *reversed([piece.start() for piece in _DOMAIN_PIECE_END.finditer(written)])][:12]:
         host = _DISGUISED_DOT.sub(".", written[:end]).lower()
-        if host.endswith(_PRIVATE_SUFFIXES) or recognizer("EmailRecognizer").validate_result(f"a@{host}"):
+        if host.endswith(_PRIVATE_SUFFIXES) or _SUFFIXES(host).fqdn:
             return written[:end]
     return ""
 

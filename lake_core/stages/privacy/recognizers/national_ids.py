@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from lake_core.base.pii import NATIONAL_ID, Finding
-from lake_core.stages.privacy.recognizers.presidio import pattern_recognizer
+from lake_core.stages.privacy.recognizers.presidio import checked_pattern
 
 REACH = 110  # the most that is read after a cue
 _GAP = 48  # between a cue and its number
@@ -107,4 +107,4 @@ def _recognizer(country: str) -> Any:
             return False
         return not scheme.check or importlib.import_module(f"stdnum.{scheme.check}").is_valid(compact)
 
-    return pattern_recognizer(NATIONAL_ID, rf"(?<![A-Z\d]|\d[.-]){shape}(?![A-Z\d]|[.-]\d)", is_valid)
+    return checked_pattern(NATIONAL_ID, rf"(?<![A-Z\d]|\d[.-]){shape}(?![A-Z\d]|[.-]\d)", is_valid)

@@ -5,7 +5,6 @@ import pyarrow as pa
 import pytest
 
 from lake_core.settings.privacy import PiiSettings
-from lake_core.stages.privacy.recognizers import presidio
 from lake_core.stages.privacy.redaction import Redactor
 from tests.support import ROOT
 
@@ -146,7 +145,7 @@ def test_look_alikes_are_untouched(text):
     assert redact(text) == text
 
 
-def test_screening_needs_no_language_model_and_no_socket():
+def test_screening_needs_no_socket_and_imports_presidio_only_for_a_candidate():
     code = """
 import sys, pyarrow as pa
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit("went online"))
@@ -158,12 +157,7 @@ stage.warm_up()
 batch = pa.RecordBatch.from_pylist([{"text": "jo@example.org"}], pa.schema([(n, pa.string()) for n in stage.reads]))
 assert stage.judge(batch).counts == {"EMAIL_ADDRESS": 1}
 assert not {"spacy", "torch", "presidio_analyzer"} & set(sys.modules)
+batch = pa.RecordBatch.from_pylist([{"text": "Card 4111 1111 1111 1111"}], batch.schema)
+assert stage.judge(batch).counts == {"CREDIT_CARD": 1} and "presidio_analyzer" in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
-
-
-def test_recognizers_come_from_the_whole_package_if_its_files_have_moved(monkeypatch):
-    monkeypatch.setitem(presidio.MODULES, "EmailRecognizer", "moved.elsewhere")
-    recognizer = presidio.recognizer.__wrapped__("EmailRecognizer")
-    assert sys.modules[type(recognizer).__module__].tldextract.extract.suffix_list_urls == ()
-    assert recognizer.validate_result("jo@example.org")
