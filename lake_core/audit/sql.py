@@ -17,7 +17,7 @@ from lake_core.audit.arrow_files import arrow_files
 from lake_core.base.duck import connect
 from lake_core.lake import Lake
 from lake_core.publishing.mixes import data_manifests
-from lake_format.errors import LakeError, StorageError, UsageError
+from lake_format.errors import REPAIR, LakeError, MissingObjectError, StorageError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.published import Published, labels_key, shard_key
 from lake_format.schema import COPIES, shard_schema
@@ -45,6 +45,8 @@ def run_query(lake: Lake, query: str) -> Iterator[tuple[list[str], Iterator[tupl
                 raise StorageError(
                     f"Cannot read the shards in {lake.published.store.url()} ({failure[1]}). `lake doctor` says more."
                 ) from None
+            if "Failed to open local file" in str(error):
+                raise MissingObjectError(f"A shard in {lake.published.store.url()} is missing. {REPAIR}") from None
             hint = (
                 ' Write a version in double quotes, as in: FROM "web@3"'
                 if re.search(r'(?<!")\b\w+@\d+\b(?!")', query)

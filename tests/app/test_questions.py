@@ -89,6 +89,14 @@ def test_the_ledger_is_json_lines_with_every_record(built):
     assert len(rows) == 8 == len(built.cli("ledger", "web@1").out.splitlines()) - 1
 
 
+def test_sql_names_repair_for_a_missing_shard(box):
+    box.land("a", articles(2))
+    box.build()
+    next(box.folder.glob("published/web/shards/*")).unlink()
+    answer = box.cli("sql", "SELECT text FROM web")
+    assert answer.status == 1 and "lake repair" in answer.err
+
+
 def test_sql_joins_versions_and_cannot_touch_files(built, tmp_path):
     query = 'SELECT source_id, 1.50 AS price FROM "web@1" ANTI JOIN clean USING (id) ORDER BY 1'
     assert built.cli("sql", query, "--json").json == [{"source_id": id, "price": 1.5} for id in ("p1", "p4")]

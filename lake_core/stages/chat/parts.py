@@ -96,7 +96,7 @@ class Parts:
         kind = bare(name)
         # An untyped part has all under the key that names it.
         body = part[kind] if "type" not in part and isinstance(part.get(kind), dict) else given
-        if part.get("citations") or kind == "citationscontent":
+        if part.get("citations") is not None or kind == "citationscontent":
             self._between = ""  # a citation cuts a sentence into parts
         if kind in _THOUGHTS or part.get("thought") is True:
             self._add_thought(by_bare_name(body), name)

@@ -9,7 +9,7 @@ from lake_core.stages.filters.characters import Values
 from lake_core.stages.filters.line_kinds import KINDS
 
 MEASURES = ("pieces", "fragments", "common_words", "odd_pieces", "sales_words")
-_LONGEST_PROBLEM = 100  # words, of one that is known only by its numbers and its question
+_SHORT = 100  # words, below which a problem or a snippet of code shows few of the usual signs
 _ENOUGH_WORDS = 40  # below which a share says little
 
 
@@ -18,10 +18,13 @@ def genres(counts: Mapping[str, Values]) -> npt.NDArray[np.str_]:
     code, comments, maths_signs = counts["code_lines"], counts["comment_lines"], counts["maths_signs"]
     is_code = (code >= 2) & (code >= 0.3 * (lines - comments)) & (counts["sentence_pieces"] < 0.7 * pieces)
     is_code &= code + comments + counts["indented_lines"] / 2 >= 0.5 * lines
-    is_code &= maths_signs < counts["code_signs"] + code
+    is_snippet = (pieces < _SHORT) & (lines >= 3) & (counts["sentence_lines"] <= 0.2 * lines)
+    is_snippet &= (code + counts["indented_lines"] >= 0.6 * lines) & (counts["code_signs"] + code > 0)
+    is_code = (is_code | is_snippet) & (maths_signs < counts["code_signs"] + code)
     is_table = (counts["row_lines"] >= 3) & (counts["row_lines"] >= 0.6 * lines)
     is_maths = (maths_signs >= 3) & (maths_signs >= 0.06 * pieces)
-    is_problem = (counts["numbers"] >= 2) & (counts["questions"] + maths_signs > 0) & (pieces < _LONGEST_PROBLEM)
+    is_problem = (counts["numbers"] >= 2) & (counts["questions"] + maths_signs > 0) & (pieces < _SHORT)
+    is_problem &= counts["sentence_ends"] > 0
     is_problem &= (counts["numbers"] >= 0.04 * pieces) & (counts["fragment_lines"] <= 2) & (counts["sales_words"] < 2)
     is_maths |= is_problem
     apart = counts["code_pieces"] + counts["formula_pieces"] + counts["indented_pieces"]

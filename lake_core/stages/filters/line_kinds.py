@@ -29,7 +29,7 @@ from lake_core.stages.filters.characters import (
     kernel,
     step,
 )
-from lake_core.stages.filters.vocabulary import FUNCTION_WORD, KEYWORD, SALES, Vocabulary, look_up, vocabulary
+from lake_core.stages.filters.vocabulary import COMMAND, FUNCTION_WORD, KEYWORD, SALES, Vocabulary, look_up, vocabulary
 
 KINDS = ("sentence", "code", "comment", "formula", "row", "indented", "fragment")
 SENTENCE, CODE, COMMENT, FORMULA, ROW, INDENTED, FRAGMENT = range(len(KINDS))
@@ -54,6 +54,8 @@ def _among(characters: str) -> npt.NDArray[np.bool_]:
 _ENDS_CODE, _MAY_END_CODE, _BRACKETS = _among(";{}"), _among("()[],:\\>"), _among("()[]{};,")
 _ARITHMETIC, _JOINS_WORDS, _CLOSES = _among("+*/<>"), _among("-'."), _among(")\"']*_")
 
+_OPENS_AN_ITEM = _among("-*0123456789abcdefghijklmnopqrstuvwxyz")
+_UNKNOWNS = _among("xyzn")
 # How many signs of mathematics each counts as, between numbers. A hyphen or a slash also parts dates and pages.
 _SPACED_OPERATORS = 3 * _among("+*^=") + _among("-/x<>")
 
@@ -140,8 +142,9 @@ def _kind_of(
         return SENTENCE
     if words >= 5 and line[FUNCTION_WORDS] >= 2 and line[CAPITALIZED] <= 1:  # as in verse
         return SENTENCE
-    # A menu's items begin with a capital.
-    return INDENTED if is_indented or (0x61 <= first <= 0x7A and pieces >= 3) else FRAGMENT
+    # A menu's items begin with a capital, unlike a list of ingredients or the lines of much verse.
+    is_item = _OPENS_AN_ITEM[first] and pieces >= 2 and words and not (line[CAPITALIZED] or line[IN_CAPITALS])
+    return INDENTED if is_indented or is_item or (0x61 <= first <= 0x7A and pieces >= 3) else FRAGMENT
 
 
 @step
@@ -149,7 +152,7 @@ def _read_line(
     data: Bytes, at: int, end: int, classes: Classes, words: Vocabulary, line: Counts
 ) -> tuple[int, int, int, bool]:
     """Where its pieces begin and end, where the next line begins, and whether a keyword opens it."""
-    first, last, has_keyword, unspaced = end, at, False, 0
+    first, last, has_keyword, has_command, unspaced = end, at, False, False, 0
     while at < end:
         start = at
         # Most of English is ASCII letters and then a space, which takes one test, not one for each letter.
@@ -169,6 +172,9 @@ def _read_line(
             last, unspaced = at, unspaced + characters
         if first == end:
             first, has_keyword = start, sorts & KEYWORD != 0 and not 0x41 <= data[np.uint64(start)] <= 0x5A
+            has_command = sorts & COMMAND != 0 and line[IN_CAPITALS] > 0
+    if has_command and line[IN_CAPITALS] < line[PIECES] and not line[CAPITALIZED]:
+        line[CODE_SIGNS] += line[PIECES]
     # Two characters of a script without spaces say about as much as a word.
     line[PIECES] += unspaced // 2
     line[WORDS] += unspaced // 2
@@ -212,6 +218,8 @@ def _read_piece(
             turns += before_kind & (LETTER | DIGIT) != 0 and (kind ^ before_kind) & DIGIT != 0
             inner_signs, signs_since, ends_sentence = inner_signs + signs_since, 0, False
             line[MATHS_SIGNS] += kind & OPERATOR != 0
+            line[MATHS_SIGNS] += 3 * (_UNKNOWNS[sign] and before_kind & DIGIT != 0 and following < 0x30)  # as in 2x
+            line[MATHS_SIGNS] += 3 * (code in (0xB2, 0xB3) and _UNKNOWNS[before])
         else:
             signs_since += core_start >= 0 and sign != 0 and not _JOINS_WORDS[sign]
             ends_sentence = kind & SENTENCE_END != 0 or (ends_sentence and (sign == 0 or _CLOSES[sign]))

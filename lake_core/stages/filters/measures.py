@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lake_core.runtime.buffers import from_buffers
 from lake_core.settings.rules import CONFIDENT, ENGLISH_ONLY, Rule
-from lake_core.stages.filters import c4, chat, code, genre, line_kinds, lines, prose, words
+from lake_core.stages.filters import c4, chat, code, genre, gibberish, line_kinds, lines, prose, words
 from lake_core.stages.filters.characters import Positions, Texts, Values
 from lake_format.schema import GENRE
 
@@ -70,6 +70,7 @@ class Measures:
             lines.MEASURES: lambda rows: self._lines(self._texts.take(rows)),
             words.MEASURES: self._words,
             genre.MEASURES: self._line_kinds,
+            gibberish.MEASURES: self._gibberish,
             prose.MEASURES: self._prose,
             c4.MEASURES: self._c4,
             tuple(_OF_KEPT_LINES): self._kept_lines,
@@ -96,6 +97,13 @@ class Measures:
         values = genre.measure_counts(line_kinds.count_lines(self._texts.take(rows)))
         values["common_words"][~self._english(rows)] = np.nan
         return values
+
+    def _gibberish(self, rows: Positions) -> dict[str, Values]:
+        """Only of a text in no clear language."""
+        is_unclear = self._batch["language_score"].to_numpy(zero_copy_only=False)[rows] <= CONFIDENT
+        values = np.full(len(rows), np.nan)
+        values[is_unclear] = gibberish.measure_gibberish(self._batch["text"].take(rows[is_unclear]))
+        return {"gibberish": values}
 
     def _prose(self, rows: Positions) -> dict[str, Values]:
         values = prose.measure_prose(self._batch["text"].take(rows), self._stop_words)

@@ -9,7 +9,7 @@ from lake_core.stages.filters.characters import ODD, step
 
 Vocabulary = npt.NDArray[np.uint64]  # a row for each slot: a word's key, and its sorts
 
-FUNCTION_WORD, SALES, KEYWORD = (1 << bit for bit in range(3))
+FUNCTION_WORD, SALES, KEYWORD, COMMAND = (1 << bit for bit in range(4))
 WORDS = {
     FUNCTION_WORD: """a about after all also an and any are as at be because been before between both but by can could
         do does each for from had has have he her his how i if in into is it its may more must no not of on one only or
@@ -22,6 +22,9 @@ WORDS = {
     KEYWORD: """def class import return elif else end fi done esac then do func fn let var const public private static
         package use my sub local function if for while try except raise require proc set case struct typedef
         include define undef ifdef ifndef endif elif pragma""",
+    # That do so in capitals, in SQL or a Dockerfile.
+    COMMAND: """select from where join left inner on group order having limit insert values update set delete create
+        alter with run copy workdir expose cmd env""",
 }
 _BITS, _LOWER_CASE = 12, 0x2020202020202020
 

@@ -1,5 +1,6 @@
 """Fields that hold a record's answer or its tests. With a placeholder in one, a right answer is marked wrong."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -10,6 +11,7 @@ _ANSWER = re.compile(r"(?:\w+ )*(?:answers?|ground ?truths?|gt|gold)(?: (?:gt|te
 _TEST = re.compile(r"(?:\w+ )*(?:(?:unit)?tests?|test ?(?:cases?|list|code|inputs?|outputs?)|input output|expected.*)")
 _LONGEST_ANSWER = 200  # characters. A longer one is read, and not compared
 _LONG_NUMBER = re.compile(r"\d{7,}")
+_ONLY_A_PLACEHOLDER = re.compile(r"(?is)(?:\W*|.*(?:answer(?: is)?:?|####|\\boxed)\W*)<(?-i:[A-Z_]+)>\W*")
 _GROUPING = re.compile(r"[ ().-]")
 
 # Public name servers, and the address that examples use. They point to nobody, and tests are full of them.
@@ -40,6 +42,18 @@ def has_personal_answer(
         return True
     numbers = {number for answer, _ in answers for number in _numbers(answer)}
     return bool(numbers) and any(numbers & (_numbers(old) - _numbers(new)) for old, new in texts)
+
+
+def lost_its_answer(messages: str, screened_messages: str) -> bool:
+    """Whether the assistant's last turn was one value, such as a product or an address, and is now a placeholder."""
+    last, screened = (json.loads(one)[-1:] for one in (messages, screened_messages))
+    return any(
+        isinstance(turn, dict)
+        and turn.get("role") == "assistant"
+        and _ONLY_A_PLACEHOLDER.fullmatch(str(turn.get("content")))
+        for turn in screened
+        if screened != last
+    )
 
 
 def _numbers(text: str) -> set[str]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.stages.chat.plain import render
-from lake_core.stages.privacy.answers import has_personal_answer
+from lake_core.stages.privacy.answers import has_personal_answer, lost_its_answer
 from lake_core.stages.privacy.redaction import Redactor
 from lake_format.errors import LakeError
 
@@ -50,7 +50,10 @@ class Screened:
     def personal_answers(self, kept_fields: Sequence[str]) -> Iterator[int]:
         """The rows whose answer or test holds personal data."""
         for row in self.counts.keys() - self.failed.keys():
-            if fields := self.batch["metadata"][row].as_py():
+            messages = self.changed.get("messages", {}).get(row)
+            if messages and lost_its_answer(self.batch["messages"][row].as_py(), messages.decode()):
+                yield row
+            elif fields := self.batch["metadata"][row].as_py():
                 after = self.changed["metadata"].get(row, fields.encode()).decode()
                 texts = (
                     (self.batch[name][row].as_py() or "", own[row].decode())

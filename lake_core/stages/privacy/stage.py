@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_core.base.words import plural
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
 from lake_core.runtime.stage import Inputs, Output
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.dedup.targets import targets_in
+from lake_core.stages.extract.problems import is_for_verifier
 from lake_core.stages.privacy.identifiers import content_ids
 from lake_core.stages.privacy.names import NameModel, pin_name_model
 
@@ -92,13 +94,25 @@ class ScreeningStage(DocumentStage):
 
     def run(self, workspace: Workspace, inputs: Inputs) -> Output:
         output = super().run(workspace, inputs)
-        unused = [
+        warnings = [
             f"`pii.keep_fields` of `{inputs.source}` has `{name}`, which is not among its `extra_fields`, so it "
             "exempts nothing. Texts and conversations are always screened."
             for name in self.pii.keep_fields
-            if self.fields is not None and not any(f"{name}.".startswith(f"{field}.") for field in self.fields)
+            if not self._may_have(name)
         ]
-        return replace(output, warnings=[*output.warnings, *unused])
+        if lost := sum(one.removed.get(f"{self.name}:{PERSONAL_ANSWER}", 0) for one in output.figures):
+            warnings.append(
+                f"In {plural(lost, 'record')} of `{inputs.source}`, an answer or a test reads as personal data. With a "
+                "placeholder it would be wrong, so each is removed. If it is nobody's, keep its field with "
+                "`pii.keep_fields`, or its kind with `pii.actions`."
+            )
+        return replace(output, warnings=[*output.warnings, *warnings])
+
+    def _may_have(self, field: str) -> bool:
+        """A problem's answers and tests are kept unasked."""
+        if self.fields is None or is_for_verifier(field.partition(".")[0], is_prompt=True):
+            return True
+        return any(f"{field}.".startswith(f"{own}.") for own in self.fields)
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         screened = self._screen(batch)

@@ -12,7 +12,8 @@ from tests.support.ui import AUTHORIZATION, TOKEN, browser_page
 
 HOSTILE = "</div><script>document.title='run'</script><img src=x onerror=\"document.title='run'\"><b>{{ 7 * 7 }}</b>"
 SHORT = [" ".join(text.split()[:words]) for words, text in zip(range(30, 42), articles(12, 1), strict=True)]
-SOURCES = {"chat": {"kind": "chat"}, "news": {"languages": "en"}}
+STOP_WORDS = ["the", "be", "to", "of", "and", "that", "have", "with"]
+SOURCES = {"chat": {"kind": "chat"}, "news": {"languages": "en", "stop_words": STOP_WORDS}}
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +118,7 @@ def test_other_hosts_and_origins_are_refused(site, headers):
         ("/measures?source=news", 200),
         ("/measure?source=news&key=language:low_score&near=0.5&skip=1e99", 200),
         ("/measure?source=news&key=heuristics:too_short&limit=nan", 400),
-        ("/measure?source=news&key=heuristics:repeated_lines&limit=30", 400),
+        ("/measure?source=news&key=heuristics:fragments&limit=30", 400),
         ("/document?source=news&row=999", 404),
         ("/source?source=<b>", 404),
         ("/../lake.yaml", 404),

@@ -20,6 +20,7 @@ _SCRIPTS = {"superscript": "sup", "subscript": "sub"}
 _SYMBOL_FIELD = re.compile(r'\s*SYMBOL\s+(\d{1,5})\b(?:.*\\f\s*"([^"]+)")?.*', re.IGNORECASE | re.DOTALL)
 _DEEPEST_FIELD = 20
 _MOST_REPEATED = 4 << 20  # characters, of cells that span rows
+_LONGEST_REPEATED, _MOST_COLUMNS = 80, 63  # of a cell that spans columns. Word has no more
 
 
 @dataclass
@@ -77,6 +78,7 @@ class Body:
         for row in _within(table, ("tr",)):
             if row.find("{*}trPr/{*}del") is not None:
                 continue
+            span = 1
             cells, column = [], as_number(value_of(child(row, "trPr"), "gridBefore"))
             for cell in _within(row, ("tc",)):
                 options = child(cell, "tcPr")
@@ -86,9 +88,11 @@ class Body:
                     text = above.get(column, "")
                     self._room -= len(text)
                 above[column] = text
-                cells.append(text)
-                column += as_number(value_of(options, "gridSpan"), 1)
-            yield " | ".join(cells) if any(cells) else ""
+                span = as_number(value_of(options, "gridSpan"), 1)
+                repeated = text if len(text) <= _LONGEST_REPEATED else ""
+                cells += [text, *[repeated] * (min(span, _MOST_COLUMNS) - 1)]
+                column += span
+            yield " | ".join(cells[:1] if len(set(cells)) == 1 and span > 1 else cells) if any(cells) else ""
 
     def _link(self, element: Any, name: str) -> list[str]:
         text = self._linked(attribute(element, name) or "")

@@ -21,9 +21,7 @@ from tests.support.scaling import scale_down
 
 TEXT, CHAT = {"quality": "none"}, {"kind": "chat", "quality": "none"}
 PROMPTS = CHAT | {"chat": {"allow": ["no_answer"]}}
-FORMS = pytest.mark.parametrize(
-    ("source", "form"), [({}, as_text), ({"kind": "chat"}, as_conversation)], ids=["text", "chat"]
-)
+FORMS = pytest.mark.parametrize(("source", "form"), [(TEXT, as_text), (CHAT, as_conversation)], ids=["text", "chat"])
 [PAGE] = articles(1)
 
 
@@ -42,6 +40,21 @@ def built_by_the_command(box, source, records):
     box.configure({"a": source}).land("a", records)
     assert box.cli("build", "--workers", 1).status == 0
     return box.rows()
+
+
+@pytest.mark.parametrize(("source", "form"), [({}, as_text), ({"kind": "chat"}, as_conversation)], ids=["text", "chat"])
+def test_five_thousand_problems_stay_under_the_defaults_and_their_copies_go(box, source, form):
+    pairs = problems(5000)
+    copies = [form(*pair) for pair in (*pairs[::5], *greeted(pairs[1::5]))]
+    assert_only_the_copies_go(box, source, [form(*pair) for pair in pairs], copies)
+
+
+def test_capitals_within_a_word_count_and_initials_do_not(box):
+    asked = [f"Convert 5 {unit} to watts." for unit in ("mW", "MW")]
+    distinct = [as_conversation(one, "Multiply by the prefix.") for one in asked]
+    assert_only_the_copies_go(
+        box, CHAT, distinct, [as_conversation("convert 5 mW to watts", "Multiply by the prefix.")]
+    )
 
 
 def test_operators_and_signs_count(box):

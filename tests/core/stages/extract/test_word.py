@@ -223,6 +223,18 @@ def test_a_cell_that_spans_rows_is_in_each():
     assert text_of(f"<tbl>{first}{second}</tbl>") == "Clay | red\nClay | white"
 
 
+def test_a_cell_that_spans_columns_is_in_each():
+    wide = f"<tc><tcPr>{option(gridSpan=2)}</tcPr>{paragraph('Depth')}</tc>"
+    head, row = (
+        f"<tc>{paragraph('Site')}</tc>{wide}",
+        "".join(f"<tc>{paragraph(one)}</tc>" for one in ("Mill", "1", "2")),
+    )
+    assert (
+        text_of(f"<tbl><tr>{wide}</tr><tr>{head}</tr><tr>{row}</tr></tbl>")
+        == "Depth\nSite | Depth | Depth\nMill | 1 | 2"
+    )
+
+
 def test_a_deleted_end_of_a_paragraph_joins_it_to_the_next():
     assert text_of(paragraph("It sails ", style="<rPr><del/></rPr>"), paragraph("at noon.")) == "It sails at noon."
 

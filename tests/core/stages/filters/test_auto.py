@@ -1,6 +1,7 @@
 """`quality: auto`: each document's genre, and the rules for it."""
 
 import random
+import string
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +36,12 @@ AMHARIC = "\n".join(
     "፡".join(random.Random(n).choices(["ወንዙ", "በጣም", "ረጅም", "ነው", "ሰዎች", "ውሃ", "ይቀዳሉ", "ከተማ", "መንገድ"], k=14)) + "።"
     for n in range(5)
 )
+RECIPE = (
+    "Oat biscuits\n\nIngredients\n- 150 g rolled oats\n- 90 g butter\n- 60 g brown sugar\n- 1 egg\n- pinch of salt\n"
+    "- chopped nuts\n\nMethod\n1. Melt the butter, and stir the oats and the sugar into it.\n2. Beat in the egg.\n"
+    "3. Drop spoonfuls on a tray, and bake them until they are brown."
+)
+_DICE = random.Random(0)
 GOOD = {
     ARTICLE: ("prose", "en"),
     ARTICLE.upper(): ("prose", "en"),
@@ -53,6 +60,10 @@ GOOD = {
         "erlang",
     ),
     "(defun height (at)\n  (let ((h (read-gauge at)))\n    (when (> h 0)\n      (message h))))\n": ("code", "lisp"),
+    "SELECT quay, MAX(height)\nFROM tides\nWHERE year = 2020\nGROUP BY quay\nORDER BY quay;": ("code", "sql"),
+    "Solve 4x + 1 = 13.\n4x = 12\nx = 3": ("maths", None),
+    "Balance it.\nCH4 + 2O2 -> CO2 + 2H2O\nC2H5OH + 3O2 -> 2CO2 + 3H2O\nBoth sides match.": ("maths", None),
+    RECIPE: ("technical", "en"),
     TABLE: ("table", None),
 }
 MENU = "\n".join(
@@ -67,6 +78,7 @@ JUNK = {
     "Buy cheap pills at the best discount! Hurry, the casino bonus is free for you and all of your friends today! "
     + ARTICLE[:200]: "sales_words",
     "var a=1;\n" + ";".join(f"function f{n}(a){{return g(a,{n})}}" for n in range(99)) + ";\nf1(a);": "minified",
+    " ".join("".join(_DICE.choices(string.ascii_lowercase, k=7)) for _ in range(80)): "gibberish",
     " \n ": "empty",
 }
 

@@ -151,3 +151,12 @@ def test_prompts_keep_their_answers_or_go_with_a_reason(box):
     published = {row["text"].removeprefix("user: "): json.loads(row["metadata"]) for row in box.rows()}
     assert published == dict(list(prompts.items())[:2])
     assert [row["reason"] for row in box.ledger() if row["reason"]] == ["screened:personal_answer"]
+
+
+def test_a_conversation_whose_answer_reads_as_personal_data_goes_and_the_build_says_so(box):
+    asked = {"What is its last address?": "172.32.5.255", "Whom do I call?": "Ask the desk, on +1 415 555 2671."}
+    box.configure({"a": {"kind": "chat", "pii": {"keep_fields": ["answer"]}}})
+    box.land("a", [{"question": question, "answer": answer} for question, answer in asked.items()])
+    said = " ".join(box.cli("build", "--workers", 1).err.split())
+    assert [row["reason"] for row in box.ledger()] == ["screened:personal_answer", None]
+    assert "In 1 record of `a`, an answer or a test reads as personal data" in said and "exempts nothing" not in said
