@@ -15,8 +15,10 @@ from lake_core.pipeline.shape import Shape
 from lake_format.storage import LocalStore
 from lake_resources.lake import LakeResource, lake_resources
 from lake_resources.names import Names
+from lake_sensors.builds import stale_datasets
 from lake_sensors.settings import UnaffectedSources, check_settings
 from tests.support.lakes import articles, jsonl
+from tests.support.sensors import own_runs
 from tests.support.stages import HEADLINE, titled
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -229,3 +231,43 @@ def test_a_partition_that_another_run_adds_at_the_same_moment_is_no_failure(inst
         sa.event.remove(sa.Engine, "before_cursor_execute", get_in_first)
     assert not rivals
     assert instance.get_dynamic_partitions(partitions.name) == ["a", "b"]
+
+
+def test_a_version_is_materialized_again_after_a_failure_though_its_rows_are_the_same(box, instance, monkeypatch):
+    def status():
+        key, partitions = dg.AssetKey(["web", "published"]), Names(str(box.folder)).sources_of("web")
+        return instance.get_status_by_partition(key, ["a"], partitions)["a"].value
+
+    box.land("a", articles(3))
+    materialize(box, instance)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("lake_assets.datasets.publish_version", lambda *_: 1 / 0)
+        materialize(box, instance, ["web/published"])
+    assert status() == "FAILED"
+    assert materialize(box, instance, ["web/published"]) == {"web/published"} and status() == "MATERIALIZED"
+    assert materialize(box, instance, ["web/published"]) == set()
+
+
+def test_a_run_that_ends_after_landing_leaves_the_next_stage_stale(box, instance, monkeypatch):
+    box.land("a", articles(3))
+    materialize(box, instance, source="a")
+    box.land("a", articles(3, seed=1), "d2")
+    with pytest.raises(ZeroDivisionError):
+        monkeypatch.setattr("lake_core.pipeline.build.warm_up", lambda *_: 1 / 0)
+        materialize(box, instance, source="a")
+    assert stale(box, instance, "a") == {"extracted"}
+    said = stale_datasets(own_runs(box), dg.build_sensor_context(instance=instance), box.lake)
+    assert "`web` waits. Its source `a`" in said
+
+
+def test_the_erase_job_takes_only_a_number(box):
+    job = lake_definitions(box.folder).resolve_job_def("erase")
+    assert dg.validate_run_config(job, {"ops": {"carry_out": {"config": {"request": 7}}}})
+    with pytest.raises(dg.DagsterInvalidConfigError):
+        dg.validate_run_config(job, {"ops": {"carry_out": {"config": {"request": "https://example.org/ann"}}}})
+
+
+def test_a_stage_with_a_name_that_dagster_keeps_for_itself_gets_a_message(box):
+    (box.folder / "mine.py").write_text(HEADLINE.replace("headline", "meta"))
+    box.configure({"a": {"stages": "mine.py:meta"}}).land("a", titled(2))
+    assert "Dagster allows no asset called `meta`" in box.cli("build", "--workers", 1).err

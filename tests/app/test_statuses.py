@@ -77,8 +77,8 @@ def materialize_unsynced(ui, page):
     page.get_by_role("button", name="Materialize all").locator("xpath=following::button[1]").click()
     page.get_by_role("menuitem", name="Materialize unsynced").click()
     dialog = page.get_by_role("dialog")
-    dialog.get_by_text("heuristics").wait_for()
-    listed = {name.replace(" ", "") for name in dialog.locator("label").all_inner_texts()} - {"", "AssetName"}
+    dialog.get_by_text("heuristics").first.wait_for()
+    listed = {name.replace(" ", "") for name in dialog.locator("[class*=MiddleTruncate_measure]").all_text_contents()}
     dialog.get_by_role("button", name="Materialize").click()
     page.get_by_role("dialog").get_by_text("All", exact=True).click()
     with page.expect_response(lambda response: "LaunchPartitionBackfill" in response.url) as launched:
