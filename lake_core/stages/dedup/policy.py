@@ -40,7 +40,6 @@ class Signatures(DocumentStage):
 
     name = "signatures"
     version = 2
-    compared: ClassVar[str]  # the column whose likeness they stand for
     preferred_by: ClassVar[tuple[str, ...]] = ()  # the columns that choose among copies in one drop
 
     banding: Banding | None
@@ -101,8 +100,6 @@ def salted_keys(keys: U64, salts: U64) -> U64:
 
 @dataclass(frozen=True)
 class TextSignatures(Signatures):
-    compared = "text"
-
     @classmethod
     def at(cls, threshold: float, memos: Store) -> Self:
         return cls(choose_banding(threshold, memos))
@@ -132,7 +129,6 @@ class TextSignatures(Signatures):
 class PictureSignatures(Signatures):
     """Perceptual hashes have bands of their own, whatever the threshold."""
 
-    compared = "picture_hash"
     preferred_by = ("width", "height")
 
     @property

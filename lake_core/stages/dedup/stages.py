@@ -28,7 +28,7 @@ class _Dedup(Stage):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        compared = [self.signatures.compared] if self.near else []
+        compared = self.signatures(None).reads if self.near else ()
         return ("id", "key", GIVEN_SPLIT, *self.signatures.preferred_by, *compared)
 
     @property
@@ -84,7 +84,7 @@ class CopiesAcrossSources(_Dedup, JointStage):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return (*super().reads, *([self.signatures.compared] if self.threshold else []))
+        return (*super().reads, *(self.signatures(None).reads if self.threshold else ()))
 
     @property
     def uses(self) -> tuple[str, ...]:
