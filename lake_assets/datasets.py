@@ -11,7 +11,7 @@ import dagster as dg
 from lake_assets import checks
 from lake_assets.metadata import stage_metadata, version_metadata
 from lake_assets.results import Results
-from lake_assets.sources import run_source_stage
+from lake_assets.sources import run_source_stages
 from lake_assets.steps import partition_step
 from lake_assets.versions import Stamp
 from lake_core.base.keys import cache_key
@@ -92,9 +92,8 @@ class _DatasetRun:
         for chain in [*self._plan.chains.values()] * 2:
             wanted.update(name for name in chain.with_ancestors(wanted) if name in self._plan.stages)
         for source in self._sources:
-            for name in self._plan.chains[source].with_ancestors(wanted):
-                if name in self._source_nodes:
-                    yield from run_source_stage(self._results, self._source_nodes[name], source, name)
+            needed = self._plan.chains[source].with_ancestors(wanted)
+            yield from run_source_stages(self._results, self._source_nodes, source, needed)
         for name in (name for name in self._nodes if name in wanted):
             if name == PUBLISHED:
                 try:
@@ -105,7 +104,7 @@ class _DatasetRun:
             elif name in self._plan.stages:
                 yield from self._assemble(name)
             else:  # lake.yaml has changed since the definitions were loaded
-                yield from self._results.skipped(self._key(name), self._stamp(name, SKIPPED))
+                yield from self._results.skipped(self._key(name), self._stamp(name, SKIPPED), self._sources)
 
     def _assemble(self, stage: str) -> Iterator[object]:
         key, check = self._key(stage), checks.screened_result if stage == Shards.name else checks.balance_result

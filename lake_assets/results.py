@@ -26,6 +26,7 @@ class Results:
     def __init__(self, context: dg.AssetExecutionContext, names: Names) -> None:
         self.names, self._context, self._instance = names, context, context.instance
         self.build: Build = getattr(context.resources, names.of("build"))
+        self._reported: set[tuple[dg.AssetKey, str | None]] = set()
 
     def is_selected(self, key: dg.AssetKey) -> bool:
         return key in self._context.selected_asset_keys
@@ -56,7 +57,8 @@ class Results:
         others = self._outdated(key, [one for one in partitions if one not in own], stamp)
         tags = stamp.tags(self._instance) if own or others else {}
         for partition in others:
-            self._context.log_event(dg.AssetMaterialization(key, None, partitions[partition], partition, tags))
+            self._report(key, partition, partitions[partition], tags)
+        self._reported.update((key, partition) for partition in own)
         for partition in own if len(own) > 1 else ():
             if partitions.get(partition):
                 self._context.add_asset_metadata(partitions[partition], key, partition)
@@ -76,9 +78,14 @@ class Results:
         for partition in self._own(key):
             self._context.log_event(dg.AssetObservation(key, partition=partition, metadata=outcome))
 
-    def skipped(self, key: dg.AssetKey, stamp: Stamp) -> Iterator[object]:
-        """A partition with nothing to do is materialized too, or Dagster would count it as missing."""
-        yield from self.materialized(key, stamp, dict.fromkeys(self._own(key), NOT_CONFIGURED))
+    def skipped(self, key: dg.AssetKey, stamp: Stamp, sources: Sequence[str]) -> Iterator[object]:
+        """A partition with nothing to do is materialized too, or Dagster would call it missing or stale."""
+        if self._own(key):
+            yield from self.materialized(key, stamp, dict.fromkeys(self._own(key), NOT_CONFIGURED))
+            return
+        for source in sources:
+            if any((earlier, source) in self._reported for earlier in stamp.inputs):
+                self._report(key, source, NOT_CONFIGURED, stamp.tags(self._instance))
 
     def checked(self, result: dg.AssetCheckResult) -> Iterator[object]:
         """Dagster holds back only other steps, so a failed check also ends this one."""
@@ -93,6 +100,10 @@ class Results:
         """For a check that the work itself has failed. The caller raises the error, which says more."""
         with suppress(LakeError):
             yield from self.checked(failed_result(key, check, error))
+
+    def _report(self, key: dg.AssetKey, partition: str | None, metadata: Metadata, tags: Mapping[str, str]) -> None:
+        self._context.log_event(dg.AssetMaterialization(key, None, metadata, partition, tags))
+        self._reported.add((key, partition))
 
     def _outdated(self, key: dg.AssetKey, partitions: Sequence[str | None], stamp: Stamp) -> list[str | None]:
         """Those that Dagster knows otherwise, or not at all, or as failed."""

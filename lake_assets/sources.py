@@ -1,6 +1,6 @@
 """The assets of the sources' stages, and their job. One step runs whichever of them are selected."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import nullcontext
 
 import dagster as dg
@@ -44,12 +44,7 @@ def source_definitions(names: Names, nodes: Mapping[str, Node]) -> dg.Definition
             results.build.land(source)
         chain = results.build.planner.source(source).chain
         wanted = [name for name in nodes if results.is_wanted(names.key(name))]
-        needed = chain.with_ancestors(wanted)
-        for name, node in nodes.items():
-            if name in needed:
-                yield from run_source_stage(results, node, source, name)
-            else:
-                yield from results.skipped(names.key(name), source_stamp(names, node, SKIPPED, SKIPPED))
+        yield from run_source_stages(results, nodes, source, chain.with_ancestors(wanted))
 
     description = "Lands one source's drops and curates them."
     job = dg.define_asset_job(names.source_job, [assets], description=description, tags=names.run_tags)
@@ -60,7 +55,19 @@ def source_stamp(names: Names, node: Node, data: str, settings: str) -> Stamp:
     return Stamp(data, node.code_version, frozenset(map(names.key, node.inputs)), settings)
 
 
-def run_source_stage(results: Results, node: Node, source: str, stage: str) -> Iterator[object]:
+def run_source_stages(
+    results: Results, nodes: Mapping[str, Node], source: str, needed: Container[str]
+) -> Iterator[object]:
+    configured = results.build.planner.source(source).chain.by_name
+    for name, node in nodes.items():
+        if name in needed:
+            yield from _run_stage(results, node, source, name)
+        elif name not in configured:
+            stamp = source_stamp(results.names, node, SKIPPED, SKIPPED)
+            yield from results.skipped(results.names.key(name), stamp, [source])
+
+
+def _run_stage(results: Results, node: Node, source: str, stage: str) -> Iterator[object]:
     """One that the run did not ask for is reported only if Dagster's last word on it is out of date."""
     build, key = results.build, results.names.key(stage)
     plan, wanted = build.planner.source(source), results.is_wanted(key)

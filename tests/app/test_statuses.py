@@ -54,7 +54,7 @@ def test_the_ui_shows_what_is_stale_failed_and_withdrawn_and_nothing_else(box):
 
         switch.touch()
         box.land("b", articles(1, seed=2), "d2")
-        assert box.cli("build", "--workers", 1).status == 1
+        assert "AssertionError" in box.cli("build", "--workers", 1).err
         assert {"fragile", "screened"} <= ui.unsynced()
         switch.unlink()
         assert box.cli("build", "--workers", 1).status == 0
