@@ -67,6 +67,7 @@ class Scene:
         (box.folder / "tokenizer.json").write_text(json.dumps(_TOKENIZER))
         web = {"sources": ["news", "blogs"], "splits": {"test": 0.2}, "labels": [{"source": "ratings", "of": "news"}]}
         short = {
+            "max_unknown": 1,
             "sources": ["blogs"],
             "tokenizer": {"name": "tokenizer.json", "eos": "end"},
             "where": "length(text) > 9",

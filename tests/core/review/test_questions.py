@@ -56,6 +56,7 @@ def test_a_diff_counts_documents_that_changed_source(box):
 
 def test_a_limit_covers_the_languages_that_inherit_it_and_a_page_shows_cut_lines(box):
     own = {"clean_lines": True, "paragraph_dedup": True, "by_language": {"de": {"rules": {"too_short": 5}}}}
+    own["quality"] = "gopher"
     first, second = articles(2, paragraphs=2)
     repeated = first.split("\n")[0]
     box.configure({"a": own}).land("a", [first, f"{second}\nShare this page\n{repeated}", GERMAN])

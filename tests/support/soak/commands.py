@@ -5,6 +5,7 @@ import os
 import signal
 import tempfile
 import traceback
+import warnings
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from unittest import mock
@@ -75,7 +76,12 @@ def _run(box, command):
             return box.cli(*command.arguments)
         try:
             # A job waits out an outage for ten minutes, and a full disk stays full.
-            with mock.patch("lake_reader.runs.TIMEOUT", 1), mock.patch.dict(SHAPE, timeout=10):
+            with (
+                mock.patch("lake_reader.runs.TIMEOUT", 1),
+                mock.patch.dict(SHAPE, timeout=10),
+                warnings.catch_warnings(),
+            ):
+                warnings.filterwarnings("ignore", "The record of the run")  # the tests make errors of warnings
                 train(box, *command.arguments[1:])
         except LakeError as error:
             return Result(1, "", str(error))
