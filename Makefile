@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install install-all demo ui test lint docs bench services constraints
+.PHONY: install install-all demo ui test test-slow lint docs bench services constraints
 
 install: .venv/.product
 
@@ -14,9 +14,14 @@ demo: .venv/.product
 ui: .venv/.product
 	$(BIN)/lake --lake demo-lake ui
 
-# Tests that need a service, a large extra or the public data skip, and say why. .ci/run provides all of them.
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
 test: .venv/.development
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+# Tests that need a service, a large extra or the public data skip, and say why. .ci/run provides all of them.
+test-slow: .venv/.development
+	$(PYTEST) -m slow $(ARGS)
 
 services: .venv/.development
 	scripts/install-services

@@ -6,13 +6,32 @@ import sys
 import pytest
 from hypothesis import settings
 
-from tests.support import QUIET_ENVIRONMENT
+from tests.support import QUIET_ENVIRONMENT, ROOT
 
 os.environ.update(QUIET_ENVIRONMENT)
 os.environ.pop("LAKE_HOME", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# These go through whole commands, services or other frameworks. The slowest come first, so that no core ends up idle.
+SLOW_FOLDERS = ("app", "neighbours", "services", "defaults", "docs", "soak", "benchmarks")
+CLOUD_SCHEMES = {"s3", "gs", "az"}  # parameters, for which a fixture starts an emulator
+SERVICES = {"minio", "gcs", "azurite", "postgres"}  # fixtures
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    def place(item):
+        folder = item.path.relative_to(ROOT / "tests").parts[0]
+        return SLOW_FOLDERS.index(folder) if folder in SLOW_FOLDERS else len(SLOW_FOLDERS)
+
+    items.sort(key=place)
+    for item in items:
+        parameters = getattr(item, "callspec", None) and item.callspec.params.values()
+        in_a_cloud = any(isinstance(value, str) and value in CLOUD_SCHEMES for value in parameters or ())
+        if place(item) < len(SLOW_FOLDERS) or in_a_cloud or not SERVICES.isdisjoint(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

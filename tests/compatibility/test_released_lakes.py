@@ -21,6 +21,8 @@ from tests.support.lakes import Sandbox, articles
 from tests.support.manual import blocks, run_commands
 from tests.support.traces import files_holding
 
+pytestmark = pytest.mark.slow
+
 
 def unpacked(name, folder):
     with tarfile.open(HERE / f"{name}.tar.xz") as archive:

@@ -15,6 +15,8 @@ from lake_reader import open_version
 from tests.support import ROOT, need_module
 from tests.support.minio import free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def loader():

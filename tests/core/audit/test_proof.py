@@ -15,6 +15,8 @@ from lake_reader import open_version
 from tests.support.erasing import erase, problems, reproduced, stored, train
 from tests.support.lakes import articles, jsonl
 
+pytestmark = pytest.mark.slow
+
 TEXTS = articles(12)
 
 

@@ -7,6 +7,8 @@ from lake_core.erasure.holds import all_held
 from tests.support.erasing import erase
 from tests.support.problems import RULES, as_conversation, as_text, greeted, problems
 
+pytestmark = pytest.mark.slow
+
 FORMS = pytest.mark.parametrize(("kind", "form"), [({}, as_text), ({"kind": "chat"}, as_conversation)])
 LONG = problems(50)[10:]
 

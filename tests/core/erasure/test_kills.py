@@ -19,7 +19,7 @@ from tests.support.faults import Injector
 from tests.support.lakes import articles, jsonl
 from tests.support.traces import files_holding
 
-pytestmark = pytest.mark.forks
+pytestmark = [pytest.mark.forks, pytest.mark.slow]
 TEXTS = articles(8)
 EVERY = 1 if os.environ.get("LAKE_TESTS_EVERY_WRITE") else 3
 

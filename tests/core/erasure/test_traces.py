@@ -1,5 +1,7 @@
 import gzip
 
+import pytest
+
 from lake_core.catalog.drops import drops_of
 from lake_core.landing.aside import set_aside
 from tests.core.stages.extract import samples
@@ -7,6 +9,8 @@ from tests.support.erasing import MARKER, erase, erase_held, problems, train
 from tests.support.lakes import articles, jsonl
 from tests.support.pictures import photo
 from tests.support.traces import files_holding
+
+pytestmark = pytest.mark.slow
 
 TEXTS = articles(40)
 

@@ -6,6 +6,8 @@ from lake_core.audit.repair.scrub import scrub_lake
 from lake_core.base.tasks import InlineEngine
 from tests.support.accidents import HOWS, Accident, Scene
 
+pytestmark = pytest.mark.slow
+
 ALWAYS = {
     "raw/": "alter",
     "raw/.lake/history/.json": "delete",

@@ -21,6 +21,8 @@ from tests.support.erasing import MARKER, erase, problems, train
 from tests.support.lakes import Sandbox, articles, jsonl, lake_command
 from tests.support.traces import files_holding
 
+pytestmark = pytest.mark.slow
+
 TEXTS = articles(12)
 
 

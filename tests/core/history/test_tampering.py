@@ -26,6 +26,8 @@ from tests.support import need_module
 from tests.support.erasing import MARKER, SHAPE, erase, problems, train
 from tests.support.lakes import Sandbox, articles, cli
 
+pytestmark = pytest.mark.slow
+
 KEY = manifest_key("web", 1)
 
 

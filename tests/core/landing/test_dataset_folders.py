@@ -14,6 +14,8 @@ from tests.support import need_module
 from tests.support.erasing import MARKER, erase, problems, reproduced
 from tests.support.lakes import articles, jsonl
 
+pytestmark = pytest.mark.slow
+
 TEXTS = articles(24)
 TRAIN, VALID, TEST = TEXTS[:16], TEXTS[16:20], TEXTS[20:]
 CARD = """---

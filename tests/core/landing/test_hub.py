@@ -16,6 +16,8 @@ import pytest
 
 from tests.support.lakes import articles, cli_process, jsonl
 
+pytestmark = pytest.mark.slow
+
 TEXTS = articles(6)
 NEW, OLD = "a" * 40, "b" * 40
 REFUSED, TRAIN = "secret/a.jsonl", "data/train-00000-of-00001.jsonl"

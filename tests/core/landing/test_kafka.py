@@ -21,6 +21,8 @@ from tests.support.lakes import articles
 from tests.support.sensors import own_runs
 from tests.support.traces import files_holding
 
+pytestmark = pytest.mark.slow
+
 AVRO = {"type": "record", "name": "Page", "fields": [{"name": "text", "type": "string"}]}
 GUID = uuid.UUID(int=7)
 # Lands the topic, and kills itself just before or just after the nth write to storage or to the catalog.

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.faults import KINDS, Scenario
 
+pytestmark = pytest.mark.slow
+
 # `make bench ARGS=faults` takes every operation.
 _EVERY = 29
 

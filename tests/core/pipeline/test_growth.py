@@ -17,6 +17,8 @@ from tests.support.lakes import Sandbox, articles, jsonl
 from tests.support.scaling import scale_down
 from tests.support.traces import files_holding
 
+pytestmark = pytest.mark.slow
+
 
 def requests_of(work):
     before = USAGE.requests

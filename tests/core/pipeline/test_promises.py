@@ -19,6 +19,8 @@ from tests.support.erasing import erase, problems, reproduced, train
 from tests.support.lakes import Sandbox, articles
 from tests.support.traces import files_holding
 
+pytestmark = pytest.mark.slow
+
 TEXTS = articles(12)
 FORMS = ("{} Write to ann@example.com today.", "{} Updated.", "{}")  # near copies of each other
 SETTINGS = ({}, {"splits": {"test": 0.2}}, {"where": "id > '3'"}, {"shard_size": 8000}, {"sample": {"fraction": 0.8}})

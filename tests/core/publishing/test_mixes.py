@@ -13,6 +13,8 @@ from lake_reader import open_version, training_run
 from tests.support.erasing import erase, problems, reproduced
 from tests.support.lakes import articles
 
+pytestmark = pytest.mark.slow
+
 DATASETS = {"web": {"sources": ["news"]}, "code": {"sources": ["repos"]}, "math": {"sources": ["sums"]}}
 SHAPE = {"seq_len": 64, "global_batch": 4, "seed": 5}
 

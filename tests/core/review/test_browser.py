@@ -10,6 +10,8 @@ from tests.support.erasing import MARKER, erase
 from tests.support.lakes import Sandbox, articles, lake_command
 from tests.support.ui import AUTHORIZATION, TOKEN, browser_page
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "</div><script>document.title='run'</script><img src=x onerror=\"document.title='run'\"><b>{{ 7 * 7 }}</b>"
 SHORT = [" ".join(text.split()[:words]) for words, text in zip(range(30, 42), articles(12, 1), strict=True)]
 STOP_WORDS = ["the", "be", "to", "of", "and", "that", "have", "with"]

@@ -10,6 +10,8 @@ from lake_core.review import sample
 from tests.support.erasing import MARKER, erase, record, stored
 from tests.support.lakes import articles, jsonl
 
+pytestmark = pytest.mark.slow
+
 WORDS = " ".join(articles(40)).split()
 
 

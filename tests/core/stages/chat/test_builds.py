@@ -12,6 +12,8 @@ from lake_reader import open_version
 from tests.core.stages.chat.test_layouts import ANSWER, ASKED, CALL, TOOL, turn
 from tests.support.lakes import articles, jsonl
 
+pytestmark = pytest.mark.slow
+
 CHAT = {"talk": {"kind": "chat"}}
 LONG, OTHER, THIRD = articles(3)
 TEMPLATE = (

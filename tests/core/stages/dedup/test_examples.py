@@ -19,6 +19,8 @@ from tests.support.lakes import articles, jsonl
 from tests.support.problems import RULES, as_conversation, as_text, greeted, problems
 from tests.support.scaling import scale_down
 
+pytestmark = pytest.mark.slow
+
 TEXT, CHAT = {"quality": "none"}, {"kind": "chat", "quality": "none"}
 PROMPTS = CHAT | {"chat": {"allow": ["no_answer"]}}
 FORMS = pytest.mark.parametrize(("source", "form"), [(TEXT, as_text), (CHAT, as_conversation)], ids=["text", "chat"])

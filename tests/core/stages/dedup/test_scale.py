@@ -16,6 +16,8 @@ from tests.support.engines import Counting
 from tests.support.lakes import articles
 from tests.support.scaling import scale_down
 
+pytestmark = pytest.mark.slow
+
 UNFILTERED = {"a": {"quality": "none"}}
 
 

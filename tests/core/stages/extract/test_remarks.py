@@ -11,6 +11,8 @@ from tests.support.erasing import erase, problems, reproduced
 from tests.support.pictures import photo
 from tests.support.traces import files_holding
 
+pytestmark = pytest.mark.slow
+
 PLAIN = {"quality": "none"}
 RECORD = {"text": "Kilns\nThe text.", "title": "Kilns", "date": "2024-01-02 10:00:00", "path": "a/b.warc.gz", "n": 1}
 

@@ -10,6 +10,8 @@ import pytest
 from lake_format.errors import SettingsError
 from tests.support import need_module
 
+pytestmark = pytest.mark.slow
+
 ENCODERS = Path(__file__).parent / "encoders"
 TEXTS = ["the river runs to the sea", "buy now", "", "buy the river now " * 10]
 SCORES = {

@@ -17,6 +17,8 @@ from tests.support.pictures import encoded
 from tests.support.stages import HEADLINE, LONG_ENOUGH, MOOD, titled, with_stage
 from tests.support.traces import files_holding
 
+pytestmark = pytest.mark.slow
+
 TEXTS = titled(6)
 
 

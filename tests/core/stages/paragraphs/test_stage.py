@@ -14,6 +14,8 @@ from tests.support.lakes import Sandbox, articles
 from tests.support.paragraphs import reference_paragraphs
 from tests.support.scaling import scale_down
 
+pytestmark = pytest.mark.slow
+
 
 def configured(box, **settings):
     return box.configure({"news": {"quality": "none", "near_dedup": False, "paragraph_dedup": settings or True}})

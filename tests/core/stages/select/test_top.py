@@ -7,6 +7,8 @@ from tests.support.erasing import erase, problems, reproduced
 from tests.support.lakes import articles
 from tests.support.scaling import scale_down
 
+pytestmark = pytest.mark.slow
+
 BY = "try_cast(source_id AS double)"
 
 

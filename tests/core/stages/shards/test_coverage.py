@@ -10,6 +10,8 @@ from lake_format.errors import SettingsError
 from tests.support.erasing import reproduced
 from tests.support.lakes import Sandbox, articles
 
+pytestmark = pytest.mark.slow
+
 PLAIN = {"a": {"quality": "none"}, "b": {"quality": "none"}}
 ENGLISH, FOREIGN = "the tide is high", "приплив"
 SMOL, FILE = "HuggingFaceTB/SmolLM2-135M-Instruct", "<repo_name>demo<file_sep>a.py\nprint(1)"

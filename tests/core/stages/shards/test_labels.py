@@ -8,6 +8,8 @@ from tests.support.erasing import MARKER, erase
 from tests.support.lakes import articles
 from tests.support.traces import files_holding
 
+pytestmark = pytest.mark.slow
+
 IDS = ["007", "7", "ann@example.com", "copy"]
 
 
