@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import regex
-
 from lake_core.stages.chat.plain import REASONING, turn
 from lake_core.stages.dedup.courtesies import without_courtesies
 from lake_core.stages.dedup.targets import parse, target_values
@@ -19,7 +17,6 @@ from lake_format.schema import CHOSEN
 _LONG_ANSWER = 400  # characters
 # A mark that ends a clause, though not a factorial's; or else any other sign.
 _MARK_OR_SIGN = re.compile(r"[^\w\s](?:(?<=\S[.,;:?!])(?<![\d)]!)[.,;:?!]*(?!\S)|(?<=[。，？！])|(?<=(.)))")
-_INITIAL = regex.compile(r"\b\p{Lu}(?!\p{Lu})")
 _INDENT = re.compile(r"\n(?:\t|  )[ \t]*")
 # Of a long answer: code, a conclusion, what something is said to be, yes and no, numbers, and operators.
 _DECISIVE = re.compile(
@@ -103,6 +100,7 @@ def _tokens(text: str) -> str:
     Other capitals count, as between mW and MW.
     """
     text = unicodedata.normalize("NFC", text).replace("“", '"').replace("”", '"')
-    text = text.casefold() if text.isupper() else _INITIAL.sub(lambda initial: initial[0].lower(), text)
+    text = text.casefold() if text.isupper() else text
     text = _INDENT.sub(lambda indent: " ⇥" * len(indent[0]), text)
-    return " ".join(" ".join(filter(None, _MARK_OR_SIGN.split(text))).split())
+    tokens = " ".join(filter(None, _MARK_OR_SIGN.split(text))).split()
+    return " ".join([token.lower() if token.istitle() else token for token in tokens])

@@ -56,11 +56,16 @@ def word_hashes(texts: pa.Array) -> tuple[U64, I64]:
     data, offsets = as_buffers(texts)
     if (unstable := _unstable_texts(data, offsets)).any():
         texts = texts.cast(pa.large_string())
-        normal = [unicodedata.normalize("NFKC", text).lower() for text in texts.filter(unstable).to_pylist()]
+        normal = [_normalized(text).lower() for text in texts.filter(unstable).to_pylist()]
         replacements = pa.array(normal, texts.type)
         _unstable_texts(*as_buffers(replacements))  # for the blocks that normalizing brought in
         data, offsets = as_buffers(pc.replace_with_mask(texts, unstable, replacements))
     return _hash_words(data, offsets, _table)
+
+
+def _normalized(text: str) -> str:
+    """By line, since most lines pass Unicode's quick check, and one that fails it is normalized in full."""
+    return "\n".join([unicodedata.normalize("NFKC", line) for line in text.split("\n")])
 
 
 def _unstable_texts(data: _U8, offsets: I64) -> npt.NDArray[np.bool_]:
