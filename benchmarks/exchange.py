@@ -91,7 +91,7 @@ class _Dry:
         return [(result, Figures())] * len(tasks)
 
 
-def planned() -> None:
+def planned(documents: int = 10**10) -> None:
     """All in one wave, which is the worst case. A third of the keys are in shared buckets."""
     policy, scratch = Policy((Nearness(0.8, TextSignatures(Banding(18, 7))),)), LocalStore(WORK / "nothing")
     for size in (200, 5000):
@@ -99,7 +99,7 @@ def planned() -> None:
         unit = Unit("", "", (0, 0), rows, 0, (Layer("", "", (), Figures(rows, rows, rows * size, rows * size)),))
 
         def pages(unit: Unit = unit) -> Iterator[tuple[int, int, str, Page]]:
-            for number in range(-(-(10**10) // (unit.rows * stage.PAGE_TASKS))):
+            for number in range(-(-documents // (unit.rows * stage.PAGE_TASKS))):
                 turn, own = divmod(number, 1000)
                 yield turn, 0, f"{number:0100}", Page(turn, own, 1000, (unit,) * stage.PAGE_TASKS)
 
