@@ -10,13 +10,13 @@ from typing import Any
 
 from benchmarks.data import WORK, run_parts
 from lake_core.base.tasks import InlineEngine
-from lake_core.runtime.figures import Figures
-from lake_core.runtime.pages import Page
-from lake_core.runtime.units import Layer, Unit
+from lake_core.runtime.chunk_lists import ChunkPage
+from lake_core.runtime.chunks import Chunk, StageOutput
+from lake_core.runtime.statistics import Statistics
 from lake_core.stages.dedup import sizes
 from lake_core.stages.dedup.bands import Banding
+from lake_core.stages.dedup.batch import CopyBatch
 from lake_core.stages.dedup.policy import Nearness, Policy, TextSignatures
-from lake_core.stages.dedup.waves import CopyWave
 from lake_core.stages.extract import extraction, stage
 from lake_format.storage import LocalStore
 from lake_format.storage.usage import USAGE
@@ -48,7 +48,7 @@ class _Metered(InlineEngine):
 
 def measured() -> None:
     """A task has a thousandth of its usual documents, and all else is as it is. A fifth of the texts have a copy."""
-    extraction.UNIT_ROWS = sizes.TEAM_DOCUMENTS = sizes.HOME_DOCUMENTS = _TEAM
+    extraction.CHUNK_ROWS = sizes.TEAM_DOCUMENTS = sizes.PARTITION_DOCUMENTS = _TEAM
     sizes.JOIN_ENTRIES //= 1000
     found = []
     for senders in (12, 120, 1200):
@@ -87,31 +87,33 @@ class _Dry:
             entries = self.planned.entries // first.keys.parts
             result = entries * 2 // 3, entries // 3, 0
         elif step == "compare":  # three rounds
-            result = (self.planned.home_documents // 10 * (first.round < 2),) * 3
-        return [(result, Figures())] * len(tasks)
+            result = (self.planned.partition_documents // 10 * (first.round < 2),) * 3
+        return [(result, Statistics())] * len(tasks)
 
 
 def planned(documents: int = 10**10) -> None:
-    """All in one wave, which is the worst case. A third of the keys are in shared buckets."""
+    """All in one batch, which is the worst case. A third of the keys are in shared buckets."""
     policy, scratch = Policy((Nearness(0.8, TextSignatures(Banding(18, 7))),)), LocalStore(WORK / "nothing")
     for size in (200, 5000):
-        rows = min(extraction.UNIT_ROWS, extraction.TASK_BYTES // size)
-        unit = Unit("", "", (0, 0), rows, 0, (Layer("", "", (), Figures(rows, rows, rows * size, rows * size)),))
+        rows = min(extraction.CHUNK_ROWS, extraction.TASK_BYTES // size)
+        chunk = Chunk(
+            "", "", (0, 0), rows, 0, (StageOutput("", "", (), Statistics(rows, rows, rows * size, rows * size)),)
+        )
 
-        def pages(unit: Unit = unit) -> Iterator[tuple[int, int, str, Page]]:
-            for number in range(-(-documents // (unit.rows * stage.PAGE_TASKS))):
+        def pages(chunk: Chunk = chunk) -> Iterator[tuple[int, int, str, ChunkPage]]:
+            for number in range(-(-documents // (chunk.rows * stage.PAGE_TASKS))):
                 turn, own = divmod(number, 1000)
-                yield turn, 0, f"{number:0100}", Page(turn, own, 1000, (unit,) * stage.PAGE_TASKS)
+                yield turn, 0, f"{number:0100}", ChunkPage(turn, own, 1000, (chunk,) * stage.PAGE_TASKS)
 
         (plan := sizes.Sizes(policy, 1000)).add(pages())
         engine = _Dry(plan)
-        CopyWave(SimpleNamespace(engine=engine, outputs=scratch), scratch, scratch, "dedup", plan).judge([], [])
+        CopyBatch(SimpleNamespace(engine=engine, outputs=scratch), scratch, scratch, "dedup", plan).judge([], [])
         team = max(sum(stretch.count for stretch in team) for team in plan.teams) * rows
         inputs = {
             "a team's text": team * size,
             "a team's keys": team * plan.entries // plan.documents * 20,
             "a join's keys": plan.entries // engine.tasks["join"] * 20,
-            "a home's documents with all its guests": 5 * plan.home_documents * (400 + size * 8 // 6),
+            "a home's documents with all its guests": 5 * plan.partition_documents * (400 + size * 8 // 6),
         }
         print(f"{plan.documents:,} documents of {size:,} bytes: {dict(engine.tasks)}")
         print(f"  {engine.reads:,} ranged reads;", ", ".join(f"{k}: {v / 1e6:.0f} MB" for k, v in inputs.items()))

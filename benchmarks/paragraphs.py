@@ -18,7 +18,7 @@ from lake_core.base.tasks import InlineEngine
 from lake_core.lake import Lake
 from lake_core.pipeline.plans import Planner
 from lake_core.pipeline.walks import SourceWalk
-from lake_core.runtime.units import kept_rows, read_base, read_columns
+from lake_core.runtime.chunks import kept_rows, read_base, read_columns
 from tests.support.paragraphs import reference_paragraphs
 
 _DOLMA = ("--no-deps", "dolma==1.2.1")
@@ -35,8 +35,8 @@ def ours(files: Sequence[Path], keep: bool = False) -> tuple[float, list[str]]:
     started = time.process_time()
     output = walk.output("paragraph_dedup")
     seconds, store, texts = time.process_time() - started, opened.zones.curated, []
-    for unit in output.pages.units() if keep else ():
-        texts += read_columns(store, unit, ["text"], kept_rows(read_base(store, unit)))["text"].to_pylist()
+    for chunk in output.pages.chunks() if keep else ():
+        texts += read_columns(store, chunk, ["text"], kept_rows(read_base(store, chunk)))["text"].to_pylist()
     return seconds, texts
 
 

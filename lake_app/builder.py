@@ -14,7 +14,7 @@ from lake_core.landing.inbox import complete_arrivals, look, wait_until_settled
 from lake_core.landing.kafka import topic_sources
 from lake_core.lineage.run_reports import catch_up
 from lake_core.pipeline.build import Build
-from lake_core.pipeline.state import Standing, Survey
+from lake_core.pipeline.state import Status, Survey
 from lake_core.pipeline.warm_up import Preload
 from lake_core.publishing.commit import finish_publishing
 from lake_format.errors import LakeError, SettingsError, UsageError
@@ -75,9 +75,9 @@ class _Builder:
         needed = {source for name in self._datasets for source in survey.planner.inputs_of(name)}
         sources = [survey.source(n) for n in survey.planner.source_names() if n in needed or not self._named]
         datasets = [survey.dataset(name) for name in self._datasets]
-        if invalid := [standing for standing in sources + datasets if standing.state == "invalid"]:
+        if invalid := [status for status in sources + datasets if status.state == "invalid"]:
             raise SettingsError(invalid[0].message)
-        due = [standing.name for standing in datasets if standing.state not in ("current", "waiting", "erased")]
+        due = [status.name for status in datasets if status.state not in ("current", "waiting", "erased")]
         stale = [survey.planner.source(source.name) for source in sources if source.state != "current"]
         stages = {stage.name: stage for plan in stale for stage in plan.chain.stages}
         is_local = due and not self._engine.is_cluster  # a cluster may not have the tokenizer's files
@@ -107,16 +107,16 @@ class _Builder:
         for problem in look(self._lake.zones.inbox, self._lake.settings).problems:
             log.warning(problem)
 
-    def _publish(self, name: str, standing_of: Callable[[Survey, str], Standing]) -> None:
-        published, standing = self._lake.published, standing_of(self._survey, name)
+    def _publish(self, name: str, status_of: Callable[[Survey, str], Status]) -> None:
+        published, status = self._lake.published, status_of(self._survey, name)
         finish_publishing(self._lake, name)
         before = published.numbers(name)
-        if standing.state == "waiting":
-            self._waiting.append(f"`{name}` cannot be built yet. {standing.message}")
-        elif standing.state == "erased":
-            log.warning("`%s` is not built. %s", name, standing.message)
-        elif standing.state == "current" or self._try(self._runs.publish, name):
-            self._warn(standing_of(self._survey, name), was=None)
+        if status.state == "waiting":
+            self._waiting.append(f"`{name}` cannot be built yet. {status.message}")
+        elif status.state == "erased":
+            log.warning("`%s` is not built. %s", name, status.message)
+        elif status.state == "current" or self._try(self._runs.publish, name):
+            self._warn(status_of(self._survey, name), was=None)
             manifest = published.latest(name) or published.manifest(f"{name}@{published.numbers(name)[-1]}")
             self._outcome.versions.append((manifest, manifest.number not in before))
 
@@ -128,9 +128,9 @@ class _Builder:
             else:
                 log.warning(message)
 
-    def _warn(self, standing: Standing, was: Standing | None) -> None:
-        if standing.state == "current" and not (was and was.state == "current"):
-            for line in standing.message.splitlines():
+    def _warn(self, status: Status, was: Status | None) -> None:
+        if status.state == "current" and not (was and was.state == "current"):
+            for line in status.message.splitlines():
                 log.warning(line)
 
     def _try(self, step: Callable[[str], object], name: str) -> bool:

@@ -72,7 +72,7 @@ def print_facts(facts: Mapping[str, object]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], widest: int | None = None) -> None:
-    """Columns of figures are set to the right. With `widest`, longer cells are cut."""
+    """Columns of statistics are set to the right. With `widest`, longer cells are cut."""
     cells = [[_cell(value, widest) for value in row] for row in [header, *rows]]
     columns = list(zip(*cells, strict=True))
     widths = [max(map(_width, column)) for column in columns]

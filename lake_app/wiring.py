@@ -74,7 +74,7 @@ def all_definitions(names: Names, resources: dict[str, object], *, reload: bool)
         sensor("topic_messages", "Lands Kafka topics as drops.", partial(topic_messages, runs), curating),
         sensor("pending_erasures", "Finishes erasures that were cut short.", partial(pending_erasures, runs), erasing),
         sensor("graph_changes", "Reloads the definitions when the lake has outgrown them.", graph_changes),
-        sensor("graph_figures", "Gives sources, versions and models their figures.", watch.report_figures),
+        sensor("graph_figures", "Gives sources, versions and models their statistics.", watch.report_statistics),
         sensor(
             "unaffected_sources",
             "Keeps a source fresh when another source's settings change.",

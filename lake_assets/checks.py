@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from lake_format.manifest import StageFigures
+from lake_format.manifest import StageStatistics
 
 COUNTS_BALANCE = "counts_balance"
 ALL_ROWS_SCREENED = "all_rows_screened"
@@ -15,9 +15,9 @@ def balance_spec(asset: dg.AssetKey) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec(COUNTS_BALANCE, asset=asset, description=description, blocking=True)
 
 
-def balance_result(asset: dg.AssetKey, figures: Sequence[StageFigures]) -> dg.AssetCheckResult:
-    records_in, records_out = sum(one.records_in for one in figures), sum(one.records_out for one in figures)
-    removed = sum(sum(one.removed.values()) for one in figures)
+def balance_result(asset: dg.AssetKey, statistics: Sequence[StageStatistics]) -> dg.AssetCheckResult:
+    records_in, records_out = sum(one.records_in for one in statistics), sum(one.records_out for one in statistics)
+    removed = sum(sum(one.removed.values()) for one in statistics)
     return dg.AssetCheckResult(
         asset_key=asset,
         check_name=COUNTS_BALANCE,
@@ -31,8 +31,8 @@ def screened_spec(asset: dg.AssetKey) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec(ALL_ROWS_SCREENED, asset=asset, description=description, blocking=True)
 
 
-def screened_result(asset: dg.AssetKey, figures: Sequence[StageFigures]) -> dg.AssetCheckResult:
-    scanned, written = sum(one.records_in for one in figures), sum(one.records_out for one in figures)
+def screened_result(asset: dg.AssetKey, statistics: Sequence[StageStatistics]) -> dg.AssetCheckResult:
+    scanned, written = sum(one.records_in for one in statistics), sum(one.records_out for one in statistics)
     metadata = {"rows_scanned": scanned, "rows_written": written}
     return dg.AssetCheckResult(
         asset_key=asset, check_name=ALL_ROWS_SCREENED, passed=scanned == written, metadata=metadata

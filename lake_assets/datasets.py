@@ -121,8 +121,8 @@ class _DatasetRun:
                 yield from self._results.failed(key, checks.ALL_ROWS_SCREENED, error)
             raise
         stamp = self._stamp(stage, cache_key([(source, report.key) for source, report in reports.items()]))
-        figures = {source: stage_metadata(reports[source]) if source in reports else {} for source in self._sources}
-        yield from self._results.materialized(key, stamp, figures)
+        statistics = {source: stage_metadata(reports[source]) if source in reports else {} for source in self._sources}
+        yield from self._results.materialized(key, stamp, statistics)
         yield from self._results.checked(check(key, [report.total for report in reports.values()]))
 
     def _publish(self) -> Iterator[object]:

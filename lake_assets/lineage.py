@@ -1,4 +1,4 @@
-"""Sources, versions and models as nodes of the asset graph. Nothing computes them; a sensor reports their figures."""
+"""Sources, versions and models as nodes of the asset graph. Nothing computes them; a sensor reports on them."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -48,7 +48,7 @@ def lineage_specs(names: Names, graph: Graph, taken: Collection[dg.AssetKey]) ->
 
 
 def node_states(names: Names, lake: Lake, graph: Graph) -> dict[dg.AssetKey, tuple[str, Callable[[], Metadata]]]:
-    """For each node that has figures: a text that changes when they do, and how to get them."""
+    """For each node that has statistics: a text that changes when they do, and how to get them."""
     source_key, version_key, model_key = (partial(_key, names, kind) for kind in _KINDS)
     return {
         **{model_key(n): (m.logged, partial(_of_model, lake, n)) for n, m in graph.models.items() if m.logged},

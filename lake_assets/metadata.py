@@ -1,4 +1,4 @@
-"""Figures as Dagster metadata. Users' text goes into plain values, tables and pictures: Markdown would act on it."""
+"""Statistics as Dagster metadata. Users' text goes into plain values, tables and pictures: Markdown would act on it."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,9 @@ import dagster as dg
 from lake_core.pipeline.steps import StageReport
 from lake_core.publishing.commit import Publication
 from lake_core.reports.plots import Plot, key_plots, personal_data_plot, rules_plot
-from lake_format.manifest import Manifest, StageFigures
+from lake_format.manifest import Manifest, StageStatistics
 
-_FIGURES = ("records_in", "records_out", "bytes_in", "bytes_out", "p50_ms", "p99_ms", "cpu_seconds")
+_STATISTICS = ("records_in", "records_out", "bytes_in", "bytes_out", "p50_ms", "p99_ms", "cpu_seconds")
 _MOST_ROWS = 200
 
 
@@ -21,10 +21,10 @@ def stage_metadata(report: StageReport) -> dict[str, Any]:
     tables = {
         "removed": [{"reason": reason, "records": count} for reason, count in total.removed.items()],
         "counts": [{"what": what, "count": count} for what, count in total.counts.items()],
-        "workers": [{"worker": worker, **_row(figures)} for worker, figures in report.workers.items()],
+        "workers": [{"worker": worker, **_row(statistics)} for worker, statistics in report.workers.items()],
     }
     return {
-        **{name: getattr(total, name) for name in _FIGURES},
+        **{name: getattr(total, name) for name in _STATISTICS},
         "dagster/partition_row_count": total.records_out,
         **{name: table(rows) for name, rows in tables.items() if rows},
         **_pictures([rules_plot([total]), personal_data_plot([total])]),
@@ -69,9 +69,9 @@ def _pictures(plots: Sequence[Plot]) -> dict[str, Any]:
     return {"plots": dg.MetadataValue.md("\n\n".join(shown))} if shown else {}
 
 
-def _row(figures: StageFigures) -> dict[str, Any]:
-    removed = ", ".join(f"{reason} {count:,}" for reason, count in figures.removed.items())
-    return {name: getattr(figures, name) for name in _FIGURES} | {"removed": removed}
+def _row(statistics: StageStatistics) -> dict[str, Any]:
+    removed = ", ".join(f"{reason} {count:,}" for reason, count in statistics.removed.items())
+    return {name: getattr(statistics, name) for name in _STATISTICS} | {"removed": removed}
 
 
 def _parts(mix: Manifest) -> dict[str, float]:

@@ -163,8 +163,8 @@ class SourceInfo:
 
 
 @dataclass(frozen=True)
-class StageFigures:
-    """One step of the funnel. Latencies are per unit of work, from when that unit was computed."""
+class StageStatistics:
+    """One step of the funnel. Latencies are per chunk of work, from when that chunk was computed."""
 
     name: str
     records_in: int
@@ -205,7 +205,7 @@ class Manifest:
     sources: tuple[SourceInfo, ...] = ()
     # Documents per value, counted from the published rows, under `source`, `split`, `language` and `license`.
     counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    stages: tuple[StageFigures, ...] = ()
+    stages: tuple[StageStatistics, ...] = ()
     # How it was made: `settings`, `stage_versions`, `libraries`, `artifacts` (hashes by name) and `commits`.
     provenance: Mapping[str, Any] = field(default_factory=dict)
     recipe: str | None = None  # key of the curated zone's record of the build, which leads to the ledger
@@ -243,7 +243,7 @@ class Manifest:
             values = orjson.loads(data)
             check_format(f"The manifest {place}", values.get("format"), FORMAT)
             check_format(f"The reading order of {place}", values.get("order", 1), ORDER)
-            dataset, nested = values["dataset"], {"parts": MixPart, "labels": LabelTable, "stages": StageFigures}
+            dataset, nested = values["dataset"], {"parts": MixPart, "labels": LabelTable, "stages": StageStatistics}
             values |= {name: _each(kind, values[name]) for name, kind in nested.items()}
             values["tokenizer"] = values["tokenizer"] and TokenizerInfo(**values["tokenizer"])
             values["copies"] = None if values.get("copies") is None else _each(CopyTable, values["copies"])

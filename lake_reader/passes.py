@@ -9,7 +9,7 @@ from itertools import accumulate, groupby, pairwise
 
 from lake_reader.lanes import Lane
 from lake_reader.order import random_words
-from lake_reader.strands import ENDLESS, Ring, Span, Strand, interleave
+from lake_reader.strands import ENDLESS, EpochOrder, Span, Strand, interleave
 
 # Each stratum that is interleaved costs a reader a group's memory. Smaller ones are read one after another.
 _MOST_STRATA = 128
@@ -18,7 +18,7 @@ _MOST_STRATA = 128
 class PassesByLane:
     """Order 1: each lane has the same stretch of every pass, and goes on to the next pass by itself."""
 
-    def __init__(self, lanes: Sequence[Lane], order_of: Callable[[int], Ring], tokens: int, seq_len: int) -> None:
+    def __init__(self, lanes: Sequence[Lane], order_of: Callable[[int], EpochOrder], tokens: int, seq_len: int) -> None:
         self._lanes, self._order_of, self._seq_len = lanes, order_of, seq_len
         turns = sum(len(lane.offsets) for lane in lanes)
         self._lengths = [max(1, tokens // seq_len * len(lane.offsets) // turns) for lane in lanes]
@@ -69,7 +69,9 @@ class SharedPasses:
     do not depend on its length, and the next one divides what these lanes did not get to.
     """
 
-    def __init__(self, turns: Sequence[Turn], order_of: Callable[[int], Ring], sequences: int, seq_len: int) -> None:
+    def __init__(
+        self, turns: Sequence[Turn], order_of: Callable[[int], EpochOrder], sequences: int, seq_len: int
+    ) -> None:
         self._turns = [turn for turn in turns if turn.lanes and turn.steps]
         self._order_of, self._sequences, self._seq_len = order_of, sequences, seq_len
         self._before = [0, *accumulate(turn.drawn_before(turn.steps.stop) for turn in self._turns)]
@@ -96,7 +98,7 @@ class SharedPasses:
             spans = [span for strand in strands for span in strand.unread()]
         return strands
 
-    def _divide(self, phase: int, number: int, order: Ring, left: deque[Span]) -> Iterator[Strand]:
+    def _divide(self, phase: int, number: int, order: EpochOrder, left: deque[Span]) -> Iterator[Strand]:
         turn, start = self._turns[phase], number * self._sequences - self._before[phase]
         marks = zip(turn.lanes, turn.marks(max(0, start)), turn.marks(start + self._sequences), strict=True)
         for lane, first, stop in marks:
@@ -107,7 +109,7 @@ class SharedPasses:
                 name = lane.part, phase, number, lane.rows.start, at
                 yield Strand(name, lane, draws, own, order, run, self._seq_len)
 
-    def _ring(self, order: Ring) -> list[Span]:
+    def _ring(self, order: EpochOrder) -> list[Span]:
         """A whole pass by stratum. Its origin moves, so that other tokens are left over each time."""
         if order.key is None:
             return [Span(0, 0, self._sequences)]
@@ -131,5 +133,5 @@ def _passes(first: int, stop: int, length: int) -> range:
     return range(first // length, max(first, stop - 1) // length + 1)
 
 
-def _origin(order: Ring) -> int:
+def _origin(order: EpochOrder) -> int:
     return int(random_words(f"{order.key} origin", 1)[0])

@@ -14,7 +14,7 @@ from lake_reader.order import Extent, FixedWindows, Order
 from lake_reader.parts import Part, check_split
 from lake_reader.passes import PassesByLane, SharedPasses, Turn
 from lake_reader.settings import StreamSettings
-from lake_reader.strands import ENDLESS, Ring, Strand
+from lake_reader.strands import ENDLESS, EpochOrder, Strand
 
 
 class Plan:
@@ -81,7 +81,7 @@ class Plan:
             found.append(SharedPasses(turns, partial(self._order, part), sequences, seq_len))
         return found
 
-    def _new_order(self, part: int, number: int) -> Ring:
+    def _new_order(self, part: int, number: int) -> EpochOrder:
         manifest, shards, fetcher = self.parts[part].manifest, self.shards[part], self._fetcher
         key = None if self.is_validation else f"seed {self.settings.seed} part {part} epoch {number}"
         if isinstance(extent := self.extents[part], Bundles):

@@ -20,7 +20,7 @@ from lake_reader.packing import reading_order
 from lake_reader.parts import parts_of
 from lake_reader.plan import Plan
 from lake_reader.settings import StreamSettings
-from lake_reader.strands import Ring
+from lake_reader.strands import EpochOrder
 
 _SCHEMA = pa.schema([("id", pa.string()), ("source", pa.string()), ("version", pa.string()), ("shard", pa.int64())])
 
@@ -102,7 +102,7 @@ def _rows_in(piece: Piece, records: Records) -> Records:
     return rows.start + touched[counts[touched] > 0]
 
 
-def _ranges(shard: int, group: int, counts: Records, row: int, order: Ring) -> list[tuple[int, int]]:
+def _ranges(shard: int, group: int, counts: Records, row: int, order: EpochOrder) -> list[tuple[int, int]]:
     """The position and length of each reading of a group's row."""
     assert isinstance(order, Order)
     length = int(counts[row])
@@ -110,7 +110,7 @@ def _ranges(shard: int, group: int, counts: Records, row: int, order: Ring) -> l
     return [(start + int(ends[numbers == row][0]) - length, length) for start, numbers, ends in laid]
 
 
-def _steps(plan: Plan, part: int, ranges: Callable[[Ring], list[tuple[int, int]]], steps: range) -> Iterator[int]:
+def _steps(plan: Plan, part: int, ranges: Callable[[EpochOrder], list[tuple[int, int]]], steps: range) -> Iterator[int]:
     """Steps at which a document is read, in every pass over its part that `steps` reach into."""
     seq_len, ranges = plan.settings.seq_len, lru_cache(4)(ranges)
     for strand in plan.strands(steps):
@@ -138,7 +138,7 @@ class _Packed:
         read = (piece.start <= starts) & (starts < piece.stop) & (rows >= 0)
         return [(shard, rows[read & (shards == shard)]) for shard in np.unique(shards[read]).tolist()]
 
-    def ranges(self, part: int, shard: int, group: int, row: int, order: Ring) -> list[tuple[int, int]]:
+    def ranges(self, part: int, shard: int, group: int, row: int, order: EpochOrder) -> list[tuple[int, int]]:
         extent, found = self._plan.extents[part], []
         assert isinstance(order, RowOrder) and isinstance(extent, Bundles)
         for number in (number for number, one in enumerate(extent.bundles) if (shard, group) in one.groups):

@@ -10,7 +10,7 @@ from lake_reader.bundles import RowOrder, Rows
 from lake_reader.lanes import Lane
 from lake_reader.order import Ints, Order, Piece
 
-Ring = Order | RowOrder
+EpochOrder = Order | RowOrder
 
 
 class Span(NamedTuple):
@@ -35,7 +35,7 @@ class Strand:
     lane: Lane
     draws: range  # of the lane, which it has its share of
     shares: tuple[Share, ...]  # each of what the one before leaves it
-    order: Ring
+    order: EpochOrder
     spans: Sequence[Span]
     seq_len: int
 

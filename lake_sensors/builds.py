@@ -34,9 +34,9 @@ def _run_key(cause: str) -> str:
 
 def new_drops(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest] | str:
     job, busy, survey = runs.names.source_job, runs.under_way(context.instance, lake.catalog), Survey(lake)
-    standings = [survey.source(name) for name in survey.planner.source_names()]
-    stamps = {(job, standing.name): standing.stamp for standing in standings}
-    due = {(job, standing.name) for standing in standings if standing.due}
+    statuses = [survey.source(name) for name in survey.planner.source_names()]
+    stamps = {(job, status.name): status.stamp for status in statuses}
+    due = {(job, status.name) for status in statuses if status.due}
     inbox = look(lake.zones.inbox, lake.settings)
     for arrival in inbox.complete(lake.settings.settle_seconds):
         stamps[job, arrival.source] = cache_key(stamps.get((job, arrival.source)), ascii(arrival))
@@ -56,36 +56,36 @@ def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lak
     arriving = {arrival.source for arrival in complete_arrivals(lake.zones.inbox, lake.settings)}
     busy, survey, settings = runs.under_way(context.instance, lake.catalog), Survey(lake), lake.settings
     curating = {source for _, source in busy if source}
-    standings = {name: survey.dataset(name) for name in settings.datasets if name in runs.shape.datasets}
-    standings |= {name: survey.mix(name) for name in settings.mixes if name in runs.shape.mixes}
-    works = {name: (runs.names.publish_job(name), "") for name in standings}
-    stopped = runs.stopped(context, {works[name]: standing.stamp for name, standing in standings.items()})
+    statuses = {name: survey.dataset(name) for name in settings.datasets if name in runs.shape.datasets}
+    statuses |= {name: survey.mix(name) for name in settings.mixes if name in runs.shape.mixes}
+    works = {name: (runs.names.publish_job(name), "") for name in statuses}
+    stopped = runs.stopped(context, {works[name]: status.stamp for name, status in statuses.items()})
     requests, waiting = [], []
-    for name, standing in standings.items():
+    for name, status in statuses.items():
         tags, ready = {}, works[name] not in busy
         if name in settings.datasets:
             sources = landed_inputs(survey.planner, name)
             tags = cover_dataset(context.instance, runs.names, name, sources)
             if ready:
                 finish_publishing(lake, name)
-            awaited = _awaited(settings, survey, name, arriving, curating) if ready and standing.due else ""
-            if awaited or standing.state == "blocked":
-                waiting.append(f"`{name}` waits. {awaited or standing.message}")
+            awaited = _awaited(settings, survey, name, arriving, curating) if ready and status.due else ""
+            if awaited or status.state == "blocked":
+                waiting.append(f"`{name}` waits. {awaited or status.message}")
                 ready = False
-        if ready and standing.due and works[name] not in stopped:
-            requests.append(dg.RunRequest(_run_key(standing.stamp), job_name=works[name][0], tags=tags))
-    waiting += [_STOPPED.format(name) for name in standings if works[name] in stopped and standings[name].due]
-    waiting += [_NOT_LOADED.format(name) for name in (*settings.datasets, *settings.mixes) if name not in standings]
+        if ready and status.due and works[name] not in stopped:
+            requests.append(dg.RunRequest(_run_key(status.stamp), job_name=works[name][0], tags=tags))
+    waiting += [_STOPPED.format(name) for name in statuses if works[name] in stopped and statuses[name].due]
+    waiting += [_NOT_LOADED.format(name) for name in (*settings.datasets, *settings.mixes) if name not in statuses]
     return requests or " ".join(waiting)
 
 
 def giving_way(settings: LakeSettings, survey: Survey) -> set[str]:
     """The sources whose next run waits a moment, so that a dataset that is overdue finds them at rest."""
     overdue = [name for name in settings.datasets if _is_overdue(settings, survey, name)]
-    standings = (survey.source(source) for name in overdue for source in landed_inputs(survey.planner, name))
+    statuses = (survey.source(source) for name in overdue for source in landed_inputs(survey.planner, name))
     return {
         one.name
-        for one in standings
+        for one in statuses
         if one.state == "current" and one.last and clock.seconds_since(one.last.updated) < _PAUSE_SECONDS
     }
 
@@ -104,9 +104,9 @@ def _awaited(settings: LakeSettings, survey: Survey, dataset: str, arriving: set
     if not settings.datasets[dataset].auto_publish:
         return "It has `auto_publish: false`, so materialize it or run `lake build`."
     sources = landed_inputs(survey.planner, dataset)
-    for standing in map(survey.source, sources):
-        if standing.state != "current":
-            return f"Its source `{standing.name}` is not curated yet. {standing.message}"
+    for status in map(survey.source, sources):
+        if status.state != "current":
+            return f"Its source `{status.name}` is not curated yet. {status.message}"
     own = {*sources, *map(settings.origin, sources)}
     busy = own.union(settings.sources_of(dataset, arriving | curating)) & (arriving | curating)
     if not busy or (own.isdisjoint(curating) and _is_overdue(settings, survey, dataset)):

@@ -16,7 +16,7 @@ from lake_resources.names import Names
 
 _STATE_TAG = "lake/state"
 _NODES_PER_TICK = 50
-_FIGURES_VERSION = 2  # raise it when nodes get other figures, so that those of an old lake get them too
+_STATISTICS_VERSION = 2  # raise it when nodes get other statistics, so that those of an old lake get them too
 
 
 def run_reports(context: dg.SensorEvaluationContext, lake: Lake) -> str:
@@ -41,7 +41,7 @@ class GraphWatch:
             self._last = stamp, lake_graph(lake.catalog, lake.settings)
         return self._last[1]
 
-    def report_figures(self, context: dg.SensorEvaluationContext, lake: Lake) -> str:
+    def report_statistics(self, context: dg.SensorEvaluationContext, lake: Lake) -> str:
         nodes = node_states(self._names, lake, self.current(lake))
         doubtful = [*islice((key for key in nodes if self._reported.get(key) != _tag(nodes[key][0])), _NODES_PER_TICK)]
         events = context.instance.get_latest_materialization_events(doubtful) if doubtful else {}
@@ -49,13 +49,13 @@ class GraphWatch:
             state, last = _tag(nodes[key][0]), (event := events.get(key)) and event.asset_materialization
             if not (last and (last.tags or {}).get(_STATE_TAG) == state):
                 try:
-                    figures = dg.AssetMaterialization(key, metadata=nodes[key][1](), tags={_STATE_TAG: state})
-                    context.instance.report_runless_asset_event(figures)
+                    statistics = dg.AssetMaterialization(key, metadata=nodes[key][1](), tags={_STATE_TAG: state})
+                    context.instance.report_runless_asset_event(statistics)
                 except LakeError as error:  # one damaged manifest must not hold up the rest
-                    log.warning("%s has no figures. %s", key.to_user_string(), error)
+                    log.warning("%s has no statistics. %s", key.to_user_string(), error)
             self._reported[key] = state
-        return f"Looked at {len(doubtful)} nodes." if doubtful else "Every node has its figures."
+        return f"Looked at {len(doubtful)} nodes." if doubtful else "Every node has its statistics."
 
 
 def _tag(state: str) -> str:
-    return hashlib.sha256(f"{_FIGURES_VERSION} {state}".encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{_STATISTICS_VERSION} {state}".encode()).hexdigest()[:16]

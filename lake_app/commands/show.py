@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @click.command("show")
 @click.argument("ref")
-@click.option("--by-worker", is_flag=True, help="Add each worker's figures for each stage.")
+@click.option("--by-worker", is_flag=True, help="Add each worker's statistics for each stage.")
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str, by_worker: bool, as_json: bool) -> None:

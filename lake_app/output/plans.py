@@ -19,10 +19,10 @@ def print_plan(lake: Lake, datasets: Sequence[str], as_json: bool) -> None:
     steps = list(forecast(lake, datasets))
     known = {name: [value for step in steps if (value := getattr(step, name)) is not None] for name in _COSTS}
     total = {name: round(sum(own), 3) if own or not steps else None for name, own in known.items()}
-    standings = [one for one in Survey(lake).all() if one.kind != "source" and (one.name in datasets or not datasets)]
+    statuses = [one for one in Survey(lake).all() if one.kind != "source" and (one.name in datasets or not datasets)]
     waiting = len(look(lake.zones.inbox, lake.settings).arrivals)
     if as_json:
-        states = [{"name": one.name, "state": one.state, "message": one.message} for one in standings]
+        states = [{"name": one.name, "state": one.state, "message": one.message} for one in statuses]
         print_json({"steps": steps, "total": total, "datasets": states, "drops_in_inbox": waiting})
         return
 
@@ -35,7 +35,7 @@ def print_plan(lake: Lake, datasets: Sequence[str], as_json: bool) -> None:
         print_table(("of", "stage", "drops", "landed", "CPU-seconds", "requests", "written"), rows)
     else:
         say("No stage has anything to compute.")
-    for one in standings:
+    for one in statuses:
         say(f"{one.name}: {_OUTCOMES.get(one.state) or f'cannot be built. {one.message}'}")
     if unknown := sorted({step.stage for step in steps if step.cpu_seconds is None}):
         note(

@@ -137,10 +137,10 @@ def _predicate(lake: Lake, chain: Chain, model: str, answer: dict[str, Any]) -> 
 def _erasures(lake: Lake, versions: Sequence[str]) -> Iterator[dict[str, Any]]:
     """Those whose records these versions held, and any that is not finished or whose receipt is lost."""
     for id, done in journal.erasures(lake.history).items():
-        if not done or journal.paper_path(id, "receipt") in lake.history.given_up():
+        if not done or journal.metadata_path(id, "receipt") in lake.history.given_up():
             yield {"erasure": id, "finished": None, "documents": None, "held_by": None}
             continue
-        receipt = journal.read_paper(lake.history, id, "receipt")
+        receipt = journal.read_metadata(lake.history, id, "receipt")
         if held := [name for name in receipt["held_by"] if name in versions]:
             yield {"erasure": id, "finished": receipt["finished"], "documents": receipt["documents"], "held_by": held}
 

@@ -17,7 +17,7 @@ from lake_core.base.parallel import each
 from lake_core.base.snippets import snippet
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import ERASED, Unit, read_columns, read_top
+from lake_core.runtime.chunks import ERASED, Chunk, read_columns, read_top
 from lake_core.settings.model import DatasetSettings, SourceSettings
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_format.errors import MissingObjectError
@@ -32,20 +32,20 @@ _RECORD = ["folder", "file", "record"]  # a drop's folder is its origin's
 _EXAMPLES = 3
 _LEDGER = pa.schema(
     dict.fromkeys(["reason", "id", "source", "folder"], pa.string())
-    | dict.fromkeys(["file", "record", "row", "unit"], pa.int64())
+    | dict.fromkeys(["file", "record", "row", "chunk"], pa.int64())
 )
 # An erased record has lost its id in every ledger.
 # Of several sources that have a record, the one of the same name counts, then one that keeps it.
 _EXPLAINED = """
     SELECT d.source,
-        CASE WHEN own.id IS NULL THEN ? WHEN theirs.unit IS NULL THEN ? ELSE coalesce(theirs.reason, ?) END AS reason,
-        d.id, own.unit, own.row, theirs.unit AS their_unit, theirs.row AS their_row
+        CASE WHEN own.id IS NULL THEN ? WHEN theirs.chunk IS NULL THEN ? ELSE coalesce(theirs.reason, ?) END AS reason,
+        d.id, own.chunk, own.row, theirs.chunk AS their_chunk, theirs.row AS their_row
     FROM documents d LEFT JOIN own USING (id) LEFT JOIN theirs USING (folder, file, record)
     QUALIFY row_number() OVER (
-        PARTITION BY d.id ORDER BY theirs.source = own.source DESC, theirs.reason NULLS FIRST, own.unit, theirs.unit
+        PARTITION BY d.id ORDER BY theirs.source = own.source DESC, theirs.reason NULLS FIRST, own.chunk, theirs.chunk
     ) = 1
 """
-Units = Sequence[tuple[str, Unit]]  # a version's, each with its source
+Chunks = Sequence[tuple[str, Chunk]]  # a version's, each with its source
 
 
 def compare_versions(published: Published, curated: Store, before: Manifest, after: Manifest) -> dict[str, Any]:
@@ -55,10 +55,10 @@ def compare_versions(published: Published, curated: Store, before: Manifest, aft
     old, new = _documents(published, before, shared), _documents(published, after, shared)
     added, removed = new.join(old, "id", join_type="left anti"), old.join(new, "id", join_type="left anti")
     sizes = [{s.sha256: s.bytes for part in data_manifests(published, m) for s in part.shards} for m in (before, after)]
-    units = [
-        list(_units(published, curated, manifest)) if len(added) + len(removed) else [] for manifest in (before, after)
+    chunks = [
+        list(_chunks(published, curated, manifest)) if len(added) + len(removed) else [] for manifest in (before, after)
     ]
-    came, went = _explained(curated, added, units[1], units[0]), _explained(curated, removed, units[0], units[1])
+    came, went = _explained(curated, added, chunks[1], chunks[0]), _explained(curated, removed, chunks[0], chunks[1])
     return {
         "from": before.name,
         "to": after.name,
@@ -71,8 +71,8 @@ def compare_versions(published: Published, curated: Store, before: Manifest, aft
         "added_by": _counted(came),
         "removed_by": _counted(went),
         "examples": [
-            *_examples(curated, "added", came, units[1], units[0]),
-            *_examples(curated, "removed", went.filter(pc.not_equal(went["reason"], CHANGED)), units[0], units[1]),
+            *_examples(curated, "added", came, chunks[1], chunks[0]),
+            *_examples(curated, "removed", went.filter(pc.not_equal(went["reason"], CHANGED)), chunks[0], chunks[1]),
         ],
         "settings": differences(*_paired(_settings(curated, before), _settings(curated, after))),
         "shared_shards": len(sizes[0].keys() & sizes[1].keys()),
@@ -132,36 +132,38 @@ def _documents(published: Published, manifest: Manifest, left_out: Collection[Sh
     return pa.concat_tables(tables).group_by("id").aggregate([("source", "min")]).rename_columns(["id", "source"])
 
 
-def _units(published: Published, curated: Store, manifest: Manifest) -> Iterator[tuple[str, Unit]]:
+def _chunks(published: Published, curated: Store, manifest: Manifest) -> Iterator[tuple[str, Chunk]]:
     sources = (source for part in data_manifests(published, manifest) for source in read_recipe(curated, part).sources)
-    return ((source.name, unit) for source in sources for unit in source.units())
+    return ((source.name, chunk) for source in sources for chunk in source.chunks())
 
 
-def _ledgers(curated: Store, units: Units, concerned: Callable[[Unit], bool]) -> Iterator[pa.Table]:
+def _ledgers(curated: Store, chunks: Chunks, concerned: Callable[[Chunk], bool]) -> Iterator[pa.Table]:
     def read(number: int) -> pa.Table:
-        source, unit = units[number]
-        table = read_top(curated, unit, ["file", "record", "reason", "id"]).append_column("row", [np.arange(unit.rows)])
-        for name, value in {"source": source, "folder": unit.folder, "unit": number}.items():
-            table = table.append_column(name, pa.repeat(value, unit.rows))
+        source, chunk = chunks[number]
+        table = read_top(curated, chunk, ["file", "record", "reason", "id"]).append_column(
+            "row", [np.arange(chunk.rows)]
+        )
+        for name, value in {"source": source, "folder": chunk.folder, "chunk": number}.items():
+            table = table.append_column(name, pa.repeat(value, chunk.rows))
         return table
 
-    return each(curated, read, (number for number, (_, unit) in enumerate(units) if concerned(unit)))
+    return each(curated, read, (number for number, (_, chunk) in enumerate(chunks) if concerned(chunk)))
 
 
-def _explained(curated: Store, documents: pa.Table, holder: Units, other: Units) -> pa.Table:
-    """Each document with its `reason`, and its record's `unit` and `row` in both versions, if they are known."""
+def _explained(curated: Store, documents: pa.Table, holder: Chunks, other: Chunks) -> pa.Table:
+    """Each document with its `reason`, and its record's `chunk` and `row` in both versions, if they are known."""
     # A ledger that both have keeps the same documents for both.
-    shared = {(source, unit.path(unit.top)) for source, unit in other}
-    paths = {unit.path(unit.top) for source, unit in holder if (source, unit.path(unit.top)) not in shared}
+    shared = {(source, chunk.path(chunk.top)) for source, chunk in other}
+    paths = {chunk.path(chunk.top) for source, chunk in holder if (source, chunk.path(chunk.top)) not in shared}
     kept = [
         ledger.filter(pc.and_(ledger["reason"].is_null(), pc.is_in(ledger["id"], documents["id"])))
-        for ledger in _ledgers(curated, holder, lambda unit: bool(documents) and unit.path(unit.top) in paths)
+        for ledger in _ledgers(curated, holder, lambda chunk: bool(documents) and chunk.path(chunk.top) in paths)
     ]
     own = pa.concat_tables(kept or [_LEDGER.empty_table()]).drop_columns("reason")
     folders = set(own["folder"].unique().to_pylist())
     met = [
         ledger.drop_columns("id").join(own.select(_RECORD), _RECORD, join_type="left semi")
-        for ledger in _ledgers(curated, other, lambda unit: unit.folder in folders)
+        for ledger in _ledgers(curated, other, lambda chunk: chunk.folder in folders)
     ]
     tables = {"documents": documents, "own": own, "theirs": pa.concat_tables(met or [_LEDGER.empty_table()])}
     with connect(tables) as database:
@@ -175,25 +177,25 @@ def _counted(explained: pa.Table) -> list[dict[str, Any]]:
 
 
 def _examples(
-    curated: Store, change: str, explained: pa.Table, holder: Units, other: Units
+    curated: Store, change: str, explained: pa.Table, holder: Chunks, other: Chunks
 ) -> Iterator[dict[str, Any]]:
     """Their text is screened, since a version has kept them."""
-    with connect({"explained": explained.filter(explained["unit"].is_valid())}) as database:
+    with connect({"explained": explained.filter(explained["chunk"].is_valid())}) as database:
         query = "FROM explained QUALIFY row_number() OVER (PARTITION BY source, reason ORDER BY id) <= ? ORDER BY ALL"
         chosen = database.sql(query, params=[_EXAMPLES]).to_arrow_table().to_pylist()
     for one in chosen:
-        url, text = _shown(curated, holder[one["unit"]][1], one["row"])
-        was = _shown(curated, other[one["their_unit"]][1], one["their_row"])[1] if one["reason"] == CHANGED else None
+        url, text = _shown(curated, holder[one["chunk"]][1], one["row"])
+        was = _shown(curated, other[one["their_chunk"]][1], one["their_row"])[1] if one["reason"] == CHANGED else None
         at = sum(takewhile(bool, map(eq, text or "", was or "")))  # the first difference
         facts = {name: one[name] for name in ("source", "reason", "id")}
         kind = CHANGED if one["reason"] == CHANGED else change
         yield {"change": kind, **facts, "url": url, "text": text and snippet(text, at), "was": was and snippet(was, at)}
 
 
-def _shown(curated: Store, unit: Unit, row: int) -> tuple[str | None, str | None]:
+def _shown(curated: Store, chunk: Chunk, row: int) -> tuple[str | None, str | None]:
     """Its URL and text, unless `lake gc` has freed them."""
     try:
-        [found] = read_columns(curated, unit.up_to(ScreeningStage.name), ["url", "text"], np.array([row])).to_pylist()
+        [found] = read_columns(curated, chunk.up_to(ScreeningStage.name), ["url", "text"], np.array([row])).to_pylist()
     except MissingObjectError:
         return None, None
     return found["url"], found["text"]

@@ -16,9 +16,9 @@ from lake_core.pipeline.plans import recorded_plan
 from lake_core.publishing.holders import holders
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
+from lake_core.runtime.chunks import Chunk, Rows, read_columns, read_output, read_top
 from lake_core.runtime.document_stage import DocumentStage
-from lake_core.runtime.figures import stage_of
-from lake_core.runtime.units import Rows, Unit, read_columns, read_layer, read_top
+from lake_core.runtime.statistics import stage_of
 from lake_core.stages.chat import plain, tokens
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
@@ -34,7 +34,7 @@ class _Found:
     manifest: Manifest
     recipe: Recipe
     source: SourceRecipe
-    unit: Unit
+    chunk: Chunk
     row: int
 
 
@@ -50,26 +50,26 @@ def _search(published: Published, curated: Store, manifest: Manifest, by: str, v
     for part in data_manifests(published, manifest):
         recipe = read_recipe(curated, part)
         for source in recipe.sources:
-            for unit in source.units():
-                rows = rows_with(curated, unit, by, value).tolist()
-                yield from (_Found(part, recipe, source, unit, row) for row in rows)
+            for chunk in source.chunks():
+                rows = rows_with(curated, chunk, by, value).tolist()
+                yield from (_Found(part, recipe, source, chunk, row) for row in rows)
 
 
-def rows_with(curated: Store, unit: Unit, by: str, value: str) -> Rows:
-    hits = np.zeros(unit.rows, np.bool_)
-    for column in _searched(curated, unit, by):
+def rows_with(curated: Store, chunk: Chunk, by: str, value: str) -> Rows:
+    hits = np.zeros(chunk.rows, np.bool_)
+    for column in _searched(curated, chunk, by):
         found = pc.match_substring(column, value, ignore_case=True) if by == "text" else pc.equal(column, value)
         hits |= found.fill_null(False).to_numpy()
     return np.flatnonzero(hits)
 
 
-def _searched(curated: Store, unit: Unit, by: str) -> Iterator[pa.ChunkedArray]:
+def _searched(curated: Store, chunk: Chunk, by: str) -> Iterator[pa.ChunkedArray]:
     """The column as it landed and as each stage changed it, so that either form finds the record."""
-    for layer in unit.layers:
-        names = [name for name in (by, *("rejected", "tools") * (by == "text")) if name in layer.columns]
-        if names and (by != "id" or layer is unit.top):
+    for output in chunk.outputs:
+        names = [name for name in (by, *("rejected", "tools") * (by == "text")) if name in output.columns]
+        if names and (by != "id" or output is chunk.top):
             try:
-                columns = read_top(curated, unit.up_to(layer.stage), names).columns
+                columns = read_top(curated, chunk.up_to(output.stage), names).columns
                 yield from (column for column in columns if by != "text" or column.type == pa.string())
             except MissingObjectError:
                 if by == "text":
@@ -79,13 +79,13 @@ def _searched(curated: Store, unit: Unit, by: str) -> Iterator[pa.ChunkedArray]:
 
 
 def _path(lake: Lake, found: _Found) -> dict[str, Any]:
-    store, unit, rows = lake.zones.curated, found.unit, np.array([found.row])
-    [entry] = read_layer(store, unit.path(unit.top), rows=rows).to_pylist()
-    file = read_listing(store, unit.folder)[entry["file"]]
+    store, chunk, rows = lake.zones.curated, found.chunk, np.array([found.row])
+    [entry] = read_output(store, chunk.path(chunk.top), rows=rows).to_pylist()
+    file = read_listing(store, chunk.folder)[entry["file"]]
     path = {
         "version": found.manifest.name,
         "source": found.source.name,
-        "drop": unit.drop,
+        "drop": chunk.drop,
         "file": file.name,
         "raw_file": file.outside or lake.zones.raw.url(file.key),
         "outcome": "dropped" if entry["reason"] else "kept",
@@ -95,7 +95,7 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
         and _twin(lake.published, lake.zones.curated, found.manifest, entry["duplicate_of"]),
     }
     try:
-        [last] = read_columns(store, unit, ["text", "redactions"], rows).to_pylist()
+        [last] = read_columns(store, chunk, ["text", "redactions"], rows).to_pylist()
         path["preview"] = last["text"] and last["text"][:_PREVIEW]
         path["redactions"] = orjson.loads(last["redactions"] or "{}")
         path["stages"] = list(_stages(lake, found, entry["reason"]))
@@ -107,18 +107,18 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
 
 def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str, Any]]:
     """Each stage that saw the record measures it again, from the input that it had."""
-    store, unit, rows = lake.zones.curated, found.unit, np.array([found.row])
+    store, chunk, rows = lake.zones.curated, found.chunk, np.array([found.row])
     if stage_of(reason or "") in ("extracted", "erased"):
         return
     stages = recorded_plan(found.manifest, found.recipe, lake.artifacts).chains[found.source.name].by_name
-    for before, layer in zip(unit.layers, unit.layers[1:], strict=False):
-        if isinstance(stage := stages.get(layer.stage), DocumentStage):
-            given = read_columns(store, unit.up_to(before.stage), stage.reads, rows)
-            [own] = read_layer(store, unit.path(layer), rows=rows).to_pylist()
-            as_screened = read_columns(store, unit, list(stage.columns), rows).to_pylist()
+    for before, output in zip(chunk.outputs, chunk.outputs[1:], strict=False):
+        if isinstance(stage := stages.get(output.stage), DocumentStage):
+            given = read_columns(store, chunk.up_to(before.stage), stage.reads, rows)
+            [own] = read_output(store, chunk.path(output), rows=rows).to_pylist()
+            as_screened = read_columns(store, chunk, list(stage.columns), rows).to_pylist()
             measures = stage.measure(given.combine_chunks().to_batches()[0])
             measures += stage.recount(own | (as_screened[0] if as_screened else {}))
-            yield {"stage": layer.stage, "passed": not own["reason"], "measures": [asdict(one) for one in measures]}
+            yield {"stage": output.stage, "passed": not own["reason"], "measures": [asdict(one) for one in measures]}
             if own["reason"]:
                 return
 
@@ -127,7 +127,9 @@ def _as_the_model_sees_it(lake: Lake, found: _Found) -> dict[str, Any]:
     plan = recorded_plan(found.manifest, found.recipe, lake.artifacts)
     if not (plan.tokenizer and found.source.has_conversation_columns):
         return {}
-    [row] = read_columns(lake.zones.curated, found.unit, [*tokens.READS, "rejected"], np.array([found.row])).to_pylist()
+    [row] = read_columns(
+        lake.zones.curated, found.chunk, [*tokens.READS, "rejected"], np.array([found.row])
+    ).to_pylist()
     tokenizer = replace(plan.tokenizer, control_tokens=plan.settings.control_tokens_of(found.source.name))
     encoded = tokens.encode(tokenizer, row)
     pieces = [{"text": text, "learned": learned} for text, learned in tokens.stretches(tokenizer, encoded)]
@@ -138,9 +140,9 @@ def _as_the_model_sees_it(lake: Lake, found: _Found) -> dict[str, Any]:
 
 def _twin(published: Published, curated: Store, manifest: Manifest, id: str) -> dict[str, Any] | None:
     for found in _search(published, curated, manifest, "id", id):
-        [entry] = read_layer(curated, found.unit.path(found.unit.top), rows=np.array([found.row])).to_pylist()
+        [entry] = read_output(curated, found.chunk.path(found.chunk.top), rows=np.array([found.row])).to_pylist()
         if entry["reason"] is None:
-            where = {"source": found.source.name, "drop": found.unit.drop}
+            where = {"source": found.source.name, "drop": found.chunk.drop}
             return where | {name: entry[name] for name in ("id", "source_id", "url")}
     return None
 

@@ -30,10 +30,10 @@ from lake_core.publishing.inventory import (
 from lake_core.publishing.recipe import recipe_path
 from lake_core.publishing.signed import check_all_versions
 from lake_core.publishing.withdrawal import post_notices
-from lake_core.runtime.memos import layers_in, recall
-from lake_core.runtime.pages import forget_folds
-from lake_core.runtime.stage import Inputs, Output, Stage
-from lake_core.runtime.units import Unit
+from lake_core.runtime.chunk_lists import forget_totals
+from lake_core.runtime.chunks import Chunk
+from lake_core.runtime.markers import outputs_in, read_marker
+from lake_core.runtime.stage import Inputs, Stage, StageResult
 from lake_core.runtime.workspace import SCRATCH
 from lake_core.stages.dedup.index import FOLDER as BANDS
 from lake_format.errors import LakeError
@@ -67,7 +67,7 @@ def collect_garbage(lake: Lake, *, delete: bool) -> tuple[list[Garbage], list[st
         if delete:
             post_notices(lake, [(manifest, Notice(reason=RETIRED, withdrawn=clock.now())) for manifest in retiring])
             if any(some.entries for some in garbage if some.kind not in ("scratch", "band indexes")):
-                forget_folds(lake.zones.curated)
+                forget_totals(lake.zones.curated)
             for some in garbage:
                 lake.catalog.confirm_locks()
                 keys = [entry.key for entry in some.entries]
@@ -114,13 +114,13 @@ class _Needs:
         # The history names every recipe, its pages and its ledgers.
         seen = {path.removeprefix("curated/") for path in self._lost}
         for manifest, recipe in all_recipes(self._lake.history, manifests):
-            # An erasure needs a table's layers to tell which versions held a label, and so which models saw it.
+            # An erasure needs a table's outputs to tell which versions held a label, and so which models saw it.
             sources = (*recipe.tables, *(() if manifest.name in withdrawn else recipe.sources))
-            self._add_layers(unit for source in sources for unit in source.units(seen))
+            self._add_outputs(chunk for source in sources for chunk in source.chunks(seen))
             if manifest.format == 1:
                 self.curated |= {
                     recipe_path(manifest.recipe or ""),
-                    *(unit.path(unit.top) for unit in recipe.ledgers()),
+                    *(chunk.path(chunk.top) for chunk in recipe.ledgers()),
                 }
 
     def _add_source(self, walk: SourceWalk) -> None:
@@ -141,33 +141,35 @@ class _Needs:
                 if not stage.publishes:  # the versions say which of those files are needed
                     self._add_output(stage, walk.inputs(stage.name, source), walk.output(stage.name, source))
 
-    def _add_output(self, stage: Stage, inputs: Inputs, output: Output) -> None:
-        self._add_layers(output.pages.units())
+    def _add_output(self, stage: Stage, inputs: Inputs, output: StageResult) -> None:
+        self._add_outputs(output.pages.chunks())
         self.curated.update(stage.other_files(self._workspace, inputs, output))
 
-    def _add_layers(self, units: Iterable[Unit]) -> None:
-        self.curated.update(unit.path(layer) for unit in units for layer in unit.layers)
+    def _add_outputs(self, chunks: Iterable[Chunk]) -> None:
+        self.curated.update(chunk.path(output) for chunk in chunks for output in chunk.outputs)
 
     def _add_artifacts(self, *hashes: str | None) -> None:
         self.curated.update(f"artifacts/{sha256}" for sha256 in hashes if sha256)
 
 
 def _garbage(lake: Lake, needs: _Needs) -> Iterator[Garbage]:
-    """Memos come before the files that they vouch for, so a build never trusts one whose files are gone."""
+    """Markers come before the files that they vouch for, so a build never trusts one whose files are gone."""
     curated, published = lake.zones.curated, lake.zones.published
 
     def listed(folder: str) -> list[tuple[str, Entry]]:
         return [(folder, entry) for entry in curated.list(folder)]
 
-    def is_stale(memo: tuple[str, Entry]) -> bool:
-        return not needs.curated.issuperset(layers_in(recall(curated, memo[1].key), memo[0]))
+    def is_stale(marker: tuple[str, Entry]) -> bool:
+        return not needs.curated.issuperset(outputs_in(read_marker(curated, marker[1].key), marker[0]))
 
     folders = [folder for folder, source in needs.folders.items() if source not in needs.unbuilt_sources]
     in_drops = [pair for own in each(curated, listed, folders) for pair in own]
-    memos = [pair for pair in in_drops if pair[1].key.endswith(".json")]
-    yield Garbage("memos", curated, [entry for _, entry in compress(memos, each(curated, is_stale, memos))])
-    layers = [entry for _, entry in in_drops if entry.key.endswith(".parquet") and entry.key not in needs.curated]
-    yield Garbage("stage outputs", curated, layers)
+    markers = [pair for pair in in_drops if pair[1].key.endswith(".json")]
+    yield Garbage(
+        "completion markers", curated, [entry for _, entry in compress(markers, each(curated, is_stale, markers))]
+    )
+    outputs = [entry for _, entry in in_drops if entry.key.endswith(".parquet") and entry.key not in needs.curated]
+    yield Garbage("stage outputs", curated, outputs)
     files = [
         entry
         for entry in stored_data(lake.published, ("shards", "labels", "indexes"))

@@ -12,11 +12,11 @@ from lake_core.audit.explain import FREED
 from lake_core.base.listing import read_listing
 from lake_core.base.progress import log
 from lake_core.lake import Lake
-from lake_core.pipeline.gauges import read_gauges
+from lake_core.pipeline.metrics import read_metrics
 from lake_core.pipeline.plans import recorded_plan
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import Unit, batches, read_columns, read_top, spread
+from lake_core.runtime.chunks import Chunk, batches, read_columns, read_top, spread
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
@@ -31,8 +31,8 @@ _TEXTS = dict.fromkeys(("url", "language", "genre", "redactions"), pa.string())
 
 
 def ledger_tables(published: Published, curated: Store, manifest: Manifest) -> Iterator[pa.Table]:
-    """A table per unit, in order of source and drop. It names files, so it is for the terminal only."""
-    return (table for *_, table in _by_unit(published, curated, manifest))
+    """A table per chunk, in order of source and drop. It names files, so it is for the terminal only."""
+    return (table for *_, table in _by_chunk(published, curated, manifest))
 
 
 class LedgerTable:
@@ -46,10 +46,10 @@ class LedgerTable:
             recipe = read_recipe(self._curated, part)
             for source, chain in recorded_plan(part, recipe, lake.artifacts).chains.items():
                 self._stages[part.name, source] = chain.by_name
-            firsts = ((source.name, unit) for source in recipe.sources for unit in islice(source.units(), 1))
+            firsts = ((source.name, chunk) for source in recipe.sources for chunk in islice(source.chunks(), 1))
             try:
-                for source, unit in firsts:
-                    names |= dict.fromkeys(self._measured(part.name, source, unit, 0))
+                for source, chunk in firsts:
+                    names |= dict.fromkeys(self._measured(part.name, source, chunk, 0))
             except MissingObjectError:
                 log.warning("%s Its measured values are left out.", FREED)
                 is_stored = False
@@ -61,53 +61,53 @@ class LedgerTable:
         return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__(requested_schema)
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        for version, source, unit, table in _by_unit(self._published, self._curated, self._manifest):
-            own = self._measured(version, source, unit, unit.rows) if self._more else {}
-            more = [own.get(field.name, pa.nulls(unit.rows)) for field in self._more]
-            more += [self._screened_text(version, source, unit)] if self._has_text else []
+        for version, source, chunk, table in _by_chunk(self._published, self._curated, self._manifest):
+            own = self._measured(version, source, chunk, chunk.rows) if self._more else {}
+            more = [own.get(field.name, pa.nulls(chunk.rows)) for field in self._more]
+            more += [self._screened_text(version, source, chunk)] if self._has_text else []
             yield from pa.table([*table.columns, *more], self._schema.names).cast(self._schema).to_batches()
 
-    def _screened_text(self, version: str, source: str, unit: Unit) -> pa.ChunkedArray:
+    def _screened_text(self, version: str, source: str, chunk: Chunk) -> pa.ChunkedArray:
         """What was removed before screening is screened now. It is null where that fails, or the record has none."""
         stage, parts = self._stages[version, source][ScreeningStage.name], []
         assert isinstance(stage, ScreeningStage)
-        records = read_columns(self._curated, unit, stage.reads, np.arange(unit.rows))
+        records = read_columns(self._curated, chunk, stage.reads, np.arange(chunk.rows))
         rows = np.flatnonzero(records["text"].is_valid().to_numpy())
         for batch in batches(records.take(rows)) if len(rows) else ():
             screened = stage.judge(batch).columns
             texts = pc.coalesce(screened["text"], batch["text"].cast(pa.string()))
             parts.append(pc.if_else(screened["id"].is_valid(), texts, None))
-        return spread(pa.chunked_array(parts, pa.string()), rows, unit.rows)
+        return spread(pa.chunked_array(parts, pa.string()), rows, chunk.rows)
 
-    def _measured(self, version: str, source: str, unit: Unit, count: int) -> dict[str, pa.ChunkedArray]:
-        """Of the unit's first so many records."""
-        texts = read_columns(self._curated, unit, list(_TEXTS), np.arange(count))
+    def _measured(self, version: str, source: str, chunk: Chunk, count: int) -> dict[str, pa.ChunkedArray]:
+        """Of the chunk's first so many records."""
+        texts = read_columns(self._curated, chunk, list(_TEXTS), np.arange(count))
         columns, stages = dict(zip(_TEXTS, texts.columns, strict=True)), dict.fromkeys([*_SCHEMA.names, *_TEXTS], "")
-        for gauge in read_gauges(self._curated, self._stages[version, source], unit, np.arange(count)):
-            is_free = stages.setdefault(gauge.name, gauge.stage) == gauge.stage
+        for metric in read_metrics(self._curated, self._stages[version, source], chunk, np.arange(count)):
+            is_free = stages.setdefault(metric.name, metric.stage) == metric.stage
             name, values = (
-                gauge.name if is_free else f"{gauge.stage}:{gauge.name}",
-                pa.array(gauge.values, from_pandas=True),
+                metric.name if is_free else f"{metric.stage}:{metric.name}",
+                pa.array(metric.values, from_pandas=True),
             )
-            columns[name] = pc.coalesce(columns.get(name, values), values)  # each language has a gauge of its own
+            columns[name] = pc.coalesce(columns.get(name, values), values)  # each language has a metric of its own
         return columns
 
 
-def _by_unit(published: Published, curated: Store, manifest: Manifest) -> Iterator[tuple[str, str, Unit, pa.Table]]:
+def _by_chunk(published: Published, curated: Store, manifest: Manifest) -> Iterator[tuple[str, str, Chunk, pa.Table]]:
     @lru_cache(maxsize=1)
     def file_names(folder: str) -> pa.Array:
         return pa.array([file.name for file in read_listing(curated, folder)])
 
     for part in data_manifests(published, manifest):
         for source in read_recipe(curated, part).sources:
-            for unit in source.units():
-                stored = read_top(curated, unit)
+            for chunk in source.chunks():
+                stored = read_top(curated, chunk)
                 columns = [
-                    *(pa.repeat(value, unit.rows) for value in (part.name, source.name, unit.drop)),
-                    file_names(unit.folder).take(stored["file"]),
+                    *(pa.repeat(value, chunk.rows) for value in (part.name, source.name, chunk.drop)),
+                    file_names(chunk.folder).take(stored["file"]),
                     stored["file"],
                     stored["record"],
                     pc.if_else(stored["reason"].is_null(), "kept", "dropped"),
                     *(stored[name] for name in _STORED),
                 ]
-                yield part.name, source.name, unit, pa.table(columns, _SCHEMA.names)
+                yield part.name, source.name, chunk, pa.table(columns, _SCHEMA.names)

@@ -9,14 +9,14 @@ from lake_core.base.parallel import each
 from lake_core.pipeline.graph import Chain, merged_order
 from lake_core.pipeline.plans import DatasetPlan
 from lake_core.publishing.recipe import Recipe
-from lake_core.runtime.pages import Page, Pages, Place
-from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
-from lake_core.runtime.units import Unit
+from lake_core.runtime.chunk_lists import ChunkList, ChunkPage, Place
+from lake_core.runtime.chunks import Chunk
+from lake_core.runtime.stage import Inputs, Stage, StageResult, stage_key
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup import held_out, policy
 from lake_core.stages.dedup.stages import CopiesAcrossSources
 from lake_core.stages.modalities import MODALITIES
-from lake_core.stages.select.ledger import LAYER as LEDGER
+from lake_core.stages.select.ledger import OUTPUT as LEDGER
 from lake_format.errors import REPAIR, MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.storage import Store
@@ -43,17 +43,17 @@ def starting_after(plan: DatasetPlan, last: str, recipe: Recipe, curated: Store)
     order = merged_order([stage.name for stage in chain.stages] for chain in plan.chains.values())
     computed = {LEDGER, *order[order.index(last) + 1 :]}
     if CopiesAcrossSources.name in computed:
-        computed |= {held_out.LAYER, policy.LAYER}
+        computed |= {held_out.OUTPUT, policy.OUTPUT}
 
     chains = {}
     for source in (*recipe.sources, *recipe.tables):
-        units: dict[str, list[Unit]] = {}
-        for unit in source.units():
-            layers = tuple(takewhile(lambda layer: layer.stage not in computed, unit.layers))
-            units.setdefault(unit.folder, []).append(replace(unit, layers=layers))
+        chunks: dict[str, list[Chunk]] = {}
+        for chunk in source.chunks():
+            outputs = tuple(takewhile(lambda output: output.stage not in computed, chunk.outputs))
+            chunks.setdefault(chunk.folder, []).append(replace(chunk, outputs=outputs))
         stages, content = plan.chains[source.name].stages, MODALITIES[source.settings["modality"]].content
         chains[source.name] = Chain(
-            tuple(_without_rescan(s) if s.name in computed else Recorded(s, curated, units, content) for s in stages)
+            tuple(_without_rescan(s) if s.name in computed else Recorded(s, curated, chunks, content) for s in stages)
         )
     return plan.with_chains(chains)
 
@@ -71,7 +71,7 @@ class Recorded(Stage):
 
     stage: Stage
     curated: Store
-    units: Mapping[str, Sequence[Unit]]  # by drop folder, with all the layers that are not computed again
+    chunks: Mapping[str, Sequence[Chunk]]  # by drop folder, with all the outputs that are not computed again
     content: str
 
     @property
@@ -93,20 +93,22 @@ class Recorded(Stage):
     def identity(self) -> Mapping[str, Any]:
         return {"recorded": stage_key(self.stage)}
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
-        pages = inputs.pages if isinstance(inputs.pages, _RecordedPages) else _RecordedPages(inputs.pages, self)
-        layers = (layer for own in self.units.values() for unit in own for layer in unit.layers)
-        return Output(pages.key, pages, [layer.figures for layer in layers if layer.stage == self.name])
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
+        pages = inputs.pages if isinstance(inputs.pages, _RecordedChunks) else _RecordedChunks(inputs.pages, self)
+        outputs = (output for own in self.chunks.values() for chunk in own for output in chunk.outputs)
+        return StageResult(pages.key, pages, [output.statistics for output in outputs if output.stage == self.name])
 
 
-class _RecordedPages(Pages):
-    def __init__(self, landed: Pages, stage: Recorded) -> None:
+class _RecordedChunks(ChunkList):
+    def __init__(self, landed: ChunkList, stage: Recorded) -> None:
         super().__init__(landed, "recorded", stage_key(stage))
         self._stage, self.content = stage, stage.content
 
-    def compute(self, places: Sequence[Place]) -> list[Page]:
-        pages = [Page(drop, 0, 1, tuple(self._stage.units.get(self.drops[drop].folder, ()))) for drop, _ in places]
-        paths = [unit.path(layer) for page in pages for unit in page.units for layer in unit.layers]
+    def compute(self, places: Sequence[Place]) -> list[ChunkPage]:
+        pages = [
+            ChunkPage(drop, 0, 1, tuple(self._stage.chunks.get(self.drops[drop].folder, ()))) for drop, _ in places
+        ]
+        paths = [chunk.path(output) for page in pages for chunk in page.chunks for output in chunk.outputs]
         list(each(self._stage.curated, self._copy, paths))
         return self.keep(pages)
 

@@ -26,21 +26,21 @@ from lake_core.pipeline.plans import DatasetPlan, recorded_plan
 from lake_core.pipeline.walks import DatasetWalk
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import Recipe, read_recipe
+from lake_core.runtime.chunks import (
+    ERASED,
+    Chunk,
+    StageOutput,
+    output_path,
+    read_base,
+    read_output,
+    with_reasons,
+    write_output,
+)
 from lake_core.runtime.document_stage import DocumentStage
-from lake_core.runtime.figures import compare, stage_of
 from lake_core.runtime.hashed import hash_files, hash_in_name
 from lake_core.runtime.layers import Layered
-from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
-from lake_core.runtime.units import (
-    ERASED,
-    Layer,
-    Unit,
-    layer_path,
-    read_base,
-    read_layer,
-    with_reasons,
-    write_layer,
-)
+from lake_core.runtime.stage import Inputs, Stage, StageResult, stage_key
+from lake_core.runtime.statistics import compare, stage_of
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import Sample
 from lake_core.stages.dedup.stages import CopiesAcrossSources
@@ -148,8 +148,8 @@ def _replaying(plan: DatasetPlan, zones: Zones, manifest: Manifest, recipe: Reci
     """With the recorded verdicts and counts, in place of those that an erased record has had a part in."""
     chains = {name: Chain(tuple(s for s in chain.stages if not s.replayed)) for name, chain in plan.chains.items()}
     for source in recipe.sources:
-        by_drop = groupby(source.units(), key=lambda unit: unit.drop)
-        stages, ledgers = list(plan.chains[source.name].stages), {drop: list(units) for drop, units in by_drop}
+        by_drop = groupby(source.chunks(), key=lambda chunk: chunk.drop)
+        stages, ledgers = list(plan.chains[source.name].stages), {drop: list(chunks) for drop, chunks in by_drop}
         for at, stage in enumerate(stages):
             if isinstance(stage, Shards):
                 stages[at] = replace(stage, counts=Counts(zones.published, manifest.dataset, manifest.copies or ()))
@@ -166,27 +166,27 @@ def _code(made: Mapping[str, Any]) -> dict[str, Any]:
 def _orphaned_removals(store: Store, recipe: Recipe) -> list[Removals]:
     """By source, the records that went for a twin which has since been erased. Raw alone would bring them back."""
 
-    def ledger(unit: Unit) -> pa.Table:
-        return read_layer(store, unit.path(unit.top), ["file", "record", "reason", "id", "duplicate_of"])
+    def ledger(chunk: Chunk) -> pa.Table:
+        return read_output(store, chunk.path(chunk.top), ["file", "record", "reason", "id", "duplicate_of"])
 
-    units = list(recipe.ledgers())
+    chunks = list(recipe.ledgers())
     found: list[defaultdict[str, dict[tuple[int, int], str]]] = [defaultdict(dict) for _ in recipe.sources]
-    if not any(pc.any(pc.equal(read_base(store, unit)["reason"], ERASED)).as_py() for unit in units):
+    if not any(pc.any(pc.equal(read_base(store, chunk)["reason"], ERASED)).as_py() for chunk in chunks):
         return [{} for _ in found]
-    twins = pa.chunked_array([c for u in units for c in ledger(u)["duplicate_of"].drop_null().chunks], pa.string())
+    twins = pa.chunked_array([c for u in chunks for c in ledger(u)["duplicate_of"].drop_null().chunks], pa.string())
     gone = set(twins.unique().to_pylist())
-    for table in map(ledger, units):
+    for table in map(ledger, chunks):
         gone -= set(table.filter(pc.and_(table["reason"].is_null(), pc.is_in(table["id"], twins)))["id"].to_pylist())
     for own, source in zip(found, recipe.sources, strict=True):
-        for unit in source.units():
-            table = ledger(unit)
+        for chunk in source.chunks():
+            table = ledger(chunk)
             taken = pc.is_in(table["duplicate_of"], pa.array(gone, pa.string())).to_numpy()
             if recipe.fraction < 1:
                 # The ledger names no twin for a copy that is out of the sample because its twin is.
-                keys = read_layer(store, unit.path(unit.layers[0]), ["key"])["key"].fill_null(0).to_numpy()
+                keys = read_output(store, chunk.path(chunk.outputs[0]), ["key"])["key"].fill_null(0).to_numpy()
                 drawn = in_sample(keys, recipe.fraction, recipe.settings["sample"]["seed"])
                 taken = taken | drawn & pc.equal(table["reason"], SAMPLED_OUT).fill_null(False).to_numpy()
-            own[unit.drop] |= {(row["file"], row["record"]): row["reason"] for row in table.filter(taken).to_pylist()}
+            own[chunk.drop] |= {(row["file"], row["record"]): row["reason"] for row in table.filter(taken).to_pylist()}
     return [*found]
 
 
@@ -219,32 +219,32 @@ class _Taken(Stage):
     def identity(self) -> Mapping[str, Any]:
         return {"removals": repr(self.removals)}
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         identity = stage_key(self)
 
-        def task(unit: Unit) -> _Take:
-            return _Take(workspace.outputs, identity, unit, self.removals.get(unit.drop, {}))
+        def task(chunk: Chunk) -> _Take:
+            return _Take(workspace.outputs, identity, chunk, self.removals.get(chunk.drop, {}))
 
-        return Output.of_layers(Layered(inputs.pages, self.name, identity, task))
+        return StageResult.of_chunks(Layered(inputs.pages, self.name, identity, task))
 
 
 @dataclass(frozen=True)
 class _Take:
     store: Store
     identity: str
-    unit: Unit
+    chunk: Chunk
     removals: Mapping[tuple[int, int], str]
 
     def __str__(self) -> str:
-        return f"the recorded removals of {self.unit}"
+        return f"the recorded removals of {self.chunk}"
 
-    def run(self) -> Layer:
-        before, key = read_base(self.store, self.unit), cache_key(self.identity, self.unit.top.key)
+    def run(self) -> StageOutput:
+        before, key = read_base(self.store, self.chunk), cache_key(self.identity, self.chunk.top.key)
         places = zip(before["file"].to_pylist(), before["record"].to_pylist(), strict=True)
         reasons = pa.array([self.removals.get(place) for place in places], pa.string())
         after = with_reasons(before, reasons)
-        write_layer(self.store, layer_path(self.unit.folder, "taken", key), after)
-        return Layer("taken", key, (), compare(before, after))
+        write_output(self.store, output_path(self.chunk.folder, "taken", key), after)
+        return StageOutput("taken", key, (), compare(before, after))
 
 
 def _first_difference(curated: Store, workspace: Workspace, recipe: Recipe, again: DatasetWalk) -> str:
@@ -252,7 +252,7 @@ def _first_difference(curated: Store, workspace: Workspace, recipe: Recipe, agai
         (curated, list(recipe.ledgers())),
         (
             workspace.outputs,
-            [unit for output in again.outputs(Shards.name).values() for unit in output.pages.units()],
+            [chunk for output in again.outputs(Shards.name).values() for chunk in output.pages.chunks()],
         ),
     ]
     layered = merged_order(
@@ -261,8 +261,8 @@ def _first_difference(curated: Store, workspace: Workspace, recipe: Recipe, agai
     )
     for stage, by_ledger in [*((stage, False) for stage in layered), *((stage, True) for stage in _DECIDED)]:
         recorded, rebuilt = (
-            workspace.engine.run("comparing", [_Digest(store, unit, stage, by_ledger) for unit in units])
-            for store, units in sides
+            workspace.engine.run("comparing", [_Digest(store, chunk, stage, by_ledger) for chunk in chunks])
+            for store, chunks in sides
         )
         if None not in recorded and sum(filter(None, recorded)) != sum(filter(None, rebuilt)):
             return stage
@@ -271,29 +271,29 @@ def _first_difference(curated: Store, workspace: Workspace, recipe: Recipe, agai
 
 @dataclass(frozen=True)
 class _Digest:
-    """The sum of the hashes of what a stage said about each record, which is the same however units were cut."""
+    """The sum of the hashes of what a stage said about each record, which is the same however chunks were cut."""
 
     store: Store
-    unit: Unit
+    chunk: Chunk
     stage: str
     by_ledger: bool
 
     def __str__(self) -> str:
-        return f"{self.stage} of {self.unit}"
+        return f"{self.stage} of {self.chunk}"
 
     def run(self) -> int | None:
         try:
             if self.by_ledger:
-                table = read_base(self.store, self.unit).drop_columns("size")
+                table = read_base(self.store, self.chunk).drop_columns("size")
                 table = table.filter(
                     np.array([stage_of(r or "") == self.stage for r in table["reason"].to_pylist()], bool)
                 )
-            elif layer := next((one for one in self.unit.layers if one.stage == self.stage), None):
-                table = read_layer(self.store, self.unit.path(layer))
+            elif output := next((one for one in self.chunk.outputs if one.stage == self.stage), None):
+                table = read_output(self.store, self.chunk.path(output))
                 table = table.filter(pc.not_equal(table["reason"], ERASED).fill_null(True))
             else:
                 return 0
         except (DamagedError, MissingObjectError):
             return None
         rows: Sequence[object] = table.to_pylist()
-        return sum(int.from_bytes(hashlib.sha256(ascii((self.unit.folder, row)).encode()).digest()) for row in rows)
+        return sum(int.from_bytes(hashlib.sha256(ascii((self.chunk.folder, row)).encode()).digest()) for row in rows)

@@ -10,7 +10,7 @@ from lake_core.erasure.journal import erasures
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.landing.inbox import look
-from lake_core.pipeline.state import Standing, Survey
+from lake_core.pipeline.state import Status, Survey
 
 _MOST_FILES = 10
 
@@ -29,17 +29,17 @@ def lake_status(lake: Lake) -> dict[str, Any]:
         state = "still changing" if arrival.seconds_to_wait(lake.settings.settle_seconds) else "waiting for a build"
         sizes = {"files": len(arrival.data), "bytes": sum(entry.size for entry in arrival.data)}
         status["inbox"].append({"source": arrival.source, "drop": arrival.drop, "state": state} | sizes)
-    for standing in survey.all():
-        item: dict[str, Any] = {"name": standing.name, "state": standing.state, "message": standing.message}
-        if standing.kind == "source":
-            drops = survey.planner.drops.get(lake.settings.origin(standing.name), [])
+    for one in survey.all():
+        item: dict[str, Any] = {"name": one.name, "state": one.state, "message": one.message}
+        if one.kind == "source":
+            drops = survey.planner.drops.get(lake.settings.origin(one.name), [])
             item |= {"drops": len(drops), "files": sum(d.files for d in drops), "bytes": sum(d.bytes for d in drops)}
-            if standing.state != "invalid" and survey.is_erased(survey.planner.source(standing.name)):
+            if one.state != "invalid" and survey.is_erased(survey.planner.source(one.name)):
                 item |= {"state": "erased", "bytes": 0, "message": "It was erased, as is whatever lands in it."}
-            status["sources"].append(item | {"files_named": list(_files_named(lake.history, standing, drops))})
+            status["sources"].append(item | {"files_named": list(_files_named(lake.history, one, drops))})
         else:
-            latest = lake.published.latest(standing.name)
-            if latest is None and standing.state == "current":
+            latest = lake.published.latest(one.name)
+            if latest is None and one.state == "current":
                 item["message"] = (
                     "Its latest version is withdrawn, so its name means none. The same rows are not published again: "
                     "change its drops or settings, or go back to an older version with `lake withdraw REF --roll-back`."
@@ -62,12 +62,10 @@ def _needs_a_person(status: Mapping[str, Any]) -> Iterator[str]:
         yield "files in the inbox cannot land"
 
 
-def _files_named(history: History, standing: Standing, drops: Sequence[Drop]) -> Iterator[dict[str, Any]]:
+def _files_named(history: History, status: Status, drops: Sequence[Drop]) -> Iterator[dict[str, Any]]:
     """The names behind the file numbers in the source's messages, and those of the files that are set aside."""
     for drop in drops:
-        lines = [
-            line for line in standing.message.splitlines() if re.search(rf"drop {re.escape(drop.name)}[ :,]", line)
-        ]
+        lines = [line for line in status.message.splitlines() if re.search(rf"drop {re.escape(drop.name)}[ :,]", line)]
         numbers = {int(found) for line in lines for found in re.findall(r"\bfile ([0-9]+)[,.]", line)}
         if wanted := sorted(n for n in {*numbers, *drop.set_aside[:_MOST_FILES]} if n < drop.files):
             files = history.listing(drop.folder)

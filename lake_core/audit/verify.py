@@ -20,7 +20,7 @@ from lake_core.publishing.iceberg.names import moved_tables
 from lake_core.publishing.inventory import is_live
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import Unit, read_base
+from lake_core.runtime.chunks import Chunk, read_base
 from lake_format.envelope import PublicKey
 from lake_format.errors import REPAIR, DamagedError, LakeError, MissingObjectError
 from lake_format.fingerprint import fingerprint, mix_fingerprint
@@ -148,10 +148,10 @@ def _check_catalog(catalog: Catalog, manifest: Manifest) -> Iterator[str]:
 
 def check_ledger(curated: Store, engine: Engine, proof: Proof, manifest: Manifest) -> Iterator[str]:
     try:
-        units = list(read_recipe(curated, manifest).ledgers())
-        due = [proof.hashes.get(f"curated/{unit.path(unit.top)}", "" if proof.hashes else None) for unit in units]
+        chunks = list(read_recipe(curated, manifest).ledgers())
+        due = [proof.hashes.get(f"curated/{chunk.path(chunk.top)}", "" if proof.hashes else None) for chunk in chunks]
         kept = sum(
-            engine.run("checking the ledger", [_CountKept(curated, *pair) for pair in zip(units, due, strict=True)])
+            engine.run("checking the ledger", [_CountKept(curated, *pair) for pair in zip(chunks, due, strict=True)])
         )
     except (DamagedError, MissingObjectError) as error:
         yield f"The ledger of {manifest.name} cannot be read. {str(error).removesuffix(REPAIR).rstrip()}"
@@ -163,14 +163,14 @@ def check_ledger(curated: Store, engine: Engine, proof: Proof, manifest: Manifes
 @dataclass(frozen=True)
 class _CountKept:
     store: Store
-    unit: Unit
+    chunk: Chunk
     sha256: str | None  # None in a lake that has no history yet
 
     def __str__(self) -> str:
-        return f"the ledger of {self.unit}"
+        return f"the ledger of {self.chunk}"
 
     def run(self) -> int:
-        kept, path = read_base(self.store, self.unit)["reason"].null_count, self.unit.path(self.unit.top)
+        kept, path = read_base(self.store, self.chunk)["reason"].null_count, self.chunk.path(self.chunk.top)
         if self.sha256 is not None and stored_sha256(self.store, path) != self.sha256:
             raise DamagedError(f"{self.store.url(path)} is not the file that the history records.")
         return kept

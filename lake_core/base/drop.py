@@ -16,7 +16,7 @@ class Drop:
     bytes: int
     landed: str
     set_aside: tuple[int, ...] = ()  # the numbers of the files that builds leave out
-    revision: int = 0  # how many erasures have rewritten its layers
+    revision: int = 0  # how many erasures have rewritten its outputs
     offsets: Mapping[str, int] = field(default_factory=dict)  # for a stream: where to go on, by partition
     held: tuple[tuple[int, int, str], ...] = ()  # the file, record and cause of each that waits for a decision
 

@@ -3,13 +3,18 @@
 import importlib
 import os
 import traceback
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 from lake_core.base.progress import Progress
 from lake_format.errors import LakeError
+
+if TYPE_CHECKING:
+    from lake_core.base.shuffle import Shuffle
+    from lake_format.storage import Store
 
 Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
@@ -21,7 +26,7 @@ WORKER_ENVIRONMENT = _ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MA
 
 
 class Task(Protocol[Result_co]):
-    """A picklable unit of work. It may run twice, so it writes only under keys that its input decides.
+    """A picklable chunk of work. It may run twice, so it writes only under keys that its input decides.
 
     Its result is small: documents go from task to task through storage, never through the driver.
     """
@@ -30,6 +35,24 @@ class Task(Protocol[Result_co]):
 
     def __str__(self) -> str:
         """What it works on, for errors: drops and file numbers, never file names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Generic[Result]):
+    label: str
+    number: int
+    function: Callable[..., Result]
+    arguments: tuple[Any, ...]
+
+    def __str__(self) -> str:
+        """For errors and logs. It never shows an argument, which could be a file's name or a document's text."""
+        item = self.arguments[0]
+        while isinstance(item, list | tuple) and item:
+            item = item[0]
+        return f"{self.label} ({getattr(item, 'where', f'part {self.number}')})"
+
+    def run(self) -> Result:
+        return self.function(*self.arguments)
 
 
 @dataclass(frozen=True)
@@ -65,6 +88,33 @@ class Engine(ABC):
     def __init__(self, workers: int, progress: Progress | None = None) -> None:
         self.workers = workers
         self.progress = progress or Progress()
+
+    def map(
+        self, label: str, function: Callable[..., Result], *items: Iterable[Any], needs: Needs = ONE_CORE
+    ) -> list[Result]:
+        """As the built-in `map`, with each call as one task on a worker. The first failure stops the rest.
+
+        The function is a module's, or a `partial` of one. It may run twice, so it writes only under keys that its input
+        decides. Its result is small: documents go from task to task through storage. An error gives the label, and the
+        item's `where` if it has one.
+        """
+        calls = enumerate(zip(*items, strict=True))
+        return self.run(label, [Call(label, number, function, arguments) for number, arguments in calls], needs)
+
+    def shuffle(
+        self, label: str, function: Callable[..., Result], items: Sequence[Any], scratch: "Store", parts: int
+    ) -> tuple["Shuffle", list[Result]]:
+        """As `map`, but `function(item, send)` also calls `send(rows, part_of_each_row)`, once.
+
+        The tasks of a later step each `receive` one part from the shuffle.
+        """
+        from lake_core.base.shuffle import Shuffle  # it loads pyarrow
+
+        shuffle = Shuffle.between(scratch, uuid.uuid4().hex, len(items), parts)
+        results = self.map(label, function, items, map(shuffle.sender, range(len(items))))
+        for relays in shuffle.relays():
+            self.map(f"{label}: relay", shuffle.relay, relays)
+        return shuffle, results
 
     def run(self, label: str, tasks: Sequence[Task[Result]], needs: Needs = ONE_CORE) -> list[Result]:
         """The tasks' results, in the tasks' order. The first failure stops the rest and is raised."""

@@ -1,1 +1,1 @@
-"""Engines run units of work: on a pool of local processes, or on a Ray cluster."""
+"""Engines run chunks of work: on a pool of local processes, or on a Ray cluster."""

@@ -19,11 +19,11 @@ from lake_core.erasure.suppression import Suppressed
 from lake_core.lake import Lake
 from lake_core.publishing.domains import CountDomains, hash_of_domain, kept_pages, largest
 from lake_core.publishing.inventory import all_recipes
-from lake_core.runtime.units import Records, Unit
+from lake_core.runtime.chunks import Chunk, Records
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.storage import Store
 
-_UNITS_A_TASK = 64
+_CHUNKS_A_TASK = 64
 
 Holder = tuple[str, str]  # a version, and a source of it
 
@@ -31,18 +31,18 @@ Holder = tuple[str, str]  # a version, and a source of it
 def erased_domains(lake: Lake, engine: Engine, request: Request, versions: Sequence[str]) -> dict[str, Any]:
     """JSON values, from the ledgers as they are before the erasure."""
     store, records = lake.zones.curated, {drop.folder: drop.records for drop in request.drops}
-    ledgers: defaultdict[str, list[tuple[Holder, Unit]]] = defaultdict(list)
-    crawls: dict[Holder, list[Unit]] = {}
+    ledgers: defaultdict[str, list[tuple[Holder, Chunk]]] = defaultdict(list)
+    crawls: dict[Holder, list[Chunk]] = {}
     for manifest, recipe in all_recipes(lake.history, map(lake.published.manifest, versions)):
         for source in recipe.sources:
-            units, holder = list(source.units()), (manifest.name, source.name)
-            for unit in (unit for unit in units if unit.folder in records):
-                ledgers[unit.folder].append((holder, unit))
+            chunks, holder = list(source.chunks()), (manifest.name, source.name)
+            for chunk in (chunk for chunk in chunks if chunk.folder in records):
+                ledgers[chunk.folder].append((holder, chunk))
             if "own_crawl" in (
                 lake.settings.source(source.name).about.obtained,
                 source.settings.get("about", {}).get("obtained"),
             ):
-                crawls[holder] = units
+                crawls[holder] = chunks
 
     tasks = [_ErasedPages(store, own, records[folder]) for folder, own in ledgers.items()]
     sizes: defaultdict[tuple[Holder, ...], Counter[str]] = defaultdict(Counter)
@@ -51,7 +51,9 @@ def erased_domains(lake: Lake, engine: Engine, request: Request, versions: Seque
             sizes[holders].update(own)
     erased = {name for own in sizes.values() for name in own}
     named = (
-        {name for units in crawls.values() for name in _largest_of(store, engine, units)} & erased if erased else set()
+        {name for chunks in crawls.values() for name in _largest_of(store, engine, chunks)} & erased
+        if erased
+        else set()
     )
     return {
         "sizes": [
@@ -62,11 +64,11 @@ def erased_domains(lake: Lake, engine: Engine, request: Request, versions: Seque
     }
 
 
-def _largest_of(store: Store, engine: Engine, units: Sequence[Unit]) -> list[str]:
+def _largest_of(store: Store, engine: Engine, chunks: Sequence[Chunk]) -> list[str]:
     sizes = Counter[str]()
     with suppress(DamagedError, MissingObjectError):  # an erasure must not get stuck
         for own in engine.run(
-            "counting domains", [CountDomains(store, some) for some in batched(units, _UNITS_A_TASK)]
+            "counting domains", [CountDomains(store, some) for some in batched(chunks, _CHUNKS_A_TASK)]
         ):
             sizes.update(own)
     names = {hash_of_domain(name): name for name in sizes}
@@ -85,7 +87,7 @@ class _ErasedPages:
     """Of one drop. A page that several versions hold is counted once, under all of them."""
 
     store: Store
-    ledgers: Sequence[tuple[Holder, Unit]]
+    ledgers: Sequence[tuple[Holder, Chunk]]
     records: Records
 
     def __str__(self) -> str:
@@ -94,10 +96,10 @@ class _ErasedPages:
     def run(self) -> Mapping[tuple[Holder, ...], Counter[str]]:
         holders: defaultdict[tuple[str, str, int], list[Holder]] = defaultdict(list)
         pages: dict[str, pa.Table] = {}
-        for holder, unit in self.ledgers:
-            path = unit.path(unit.top)
+        for holder, chunk in self.ledgers:
+            path = chunk.path(chunk.top)
             with suppress(DamagedError, MissingObjectError):
-                pages[path] = pages[path] if path in pages else kept_pages(self.store, unit, self.records)
+                pages[path] = pages[path] if path in pages else kept_pages(self.store, chunk, self.records)
                 for page in pages[path].to_pylist():
                     holders[page["id"], page["domain"], page["size"]].append(holder)
         sizes: defaultdict[tuple[Holder, ...], Counter[str]] = defaultdict(Counter)

@@ -16,7 +16,7 @@ from lake_core.erasure.domains import erased_domains
 from lake_core.erasure.foreign import erase_foreign_files, files_elsewhere
 from lake_core.erasure.impact import Affected, assess
 from lake_core.erasure.journal import Request
-from lake_core.erasure.layers import drop_notes, erase_from_layers
+from lake_core.erasure.outputs import drop_notes, erase_from_outputs
 from lake_core.erasure.raw import (
     RawEdit,
     erase_from_unlanded,
@@ -37,7 +37,7 @@ from lake_core.publishing.inventory import (
 )
 from lake_core.publishing.signed import check_all_versions
 from lake_core.runtime.hashed import hash_in_name
-from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.markers import read_marker, write_marker
 
 
 def carry_out(lake: Lake, engine: Engine) -> None:
@@ -57,7 +57,7 @@ def _erase(lake: Lake, engine: Engine, request: Request) -> None:
     successors = replace_versions(lake, engine, request, affected)
     left = [*plan.get("elsewhere", ()), *erase_foreign_files(lake, request, affected, bool(plan.get("elsewhere")))]
     delete_unlisted_data(history)
-    if not history.hashes([journal.paper_path(request.id, "rewritten")]):
+    if not history.hashes([journal.metadata_path(request.id, "rewritten")]):
         _rewrite(history, engine, rewriter, request, plan)
     history.catalog.confirm_locks()
     for key in replaced_raw(history, edits):
@@ -70,13 +70,13 @@ def _erase(lake: Lake, engine: Engine, request: Request) -> None:
     if domains["names"] and "domain" in request.selectors:
         left.append("The list of the largest crawled domains, which disclosures need. It has only names and sizes.")
     receipt = account(lake, engine, request, affected, successors, left) | {"finished": clock.now()}
-    papers = journal.paper(request.id, "domains", domains) if domains["sizes"] else {}
-    history.append(Fact("erased", request.id), journal.paper(request.id, "receipt", receipt) | papers)
+    metadata = journal.metadata_file(request.id, "domains", domains) if domains["sizes"] else {}
+    history.append(Fact("erased", request.id), journal.metadata_file(request.id, "receipt", receipt) | metadata)
 
 
 def _plan(lake: Lake, engine: Engine, request: Request, rewriter: Rewriter) -> dict[str, Any]:
     key = f"{journal.FOLDER}/{request.id}/plan.json"
-    if (stored := recall(lake.zones.curated, key)) is not None:
+    if (stored := read_marker(lake.zones.curated, key)) is not None:
         return stored
     revisions = {drop.folder: drop.revision + 1 for drops in lake.history.drops().values() for drop in drops}
     affected = assess(lake, engine, request)
@@ -88,19 +88,19 @@ def _plan(lake: Lake, engine: Engine, request: Request, rewriter: Rewriter) -> d
         "revisions": {drop.folder: revisions.get(drop.folder) for drop in request.drops},
     }
     rewriter.notes.delete_folder("")
-    remember(lake.zones.curated, key, plan)
+    write_marker(lake.zones.curated, key, plan)
     return orjson.loads(orjson.dumps(plan))
 
 
 def _rewrite(history: History, engine: Engine, rewriter: Rewriter, request: Request, plan: dict[str, Any]) -> None:
     """One entry commits the new hashes, listings and revisions together."""
-    hashes = erase_from_layers(history, engine, rewriter, {drop.folder: drop.records for drop in request.drops})
+    hashes = erase_from_outputs(history, engine, rewriter, {drop.folder: drop.records for drop in request.drops})
     # The first release left no notes, so files of an erasure that it began may be rewritten already.
     edits, checked = [RawEdit(**one) for one in plan["raw"]], "format" not in plan
     raw, listings = rewrite_raw(history, engine, rewriter, request.drops, edits, checked=checked)
     drops = [{"source": d.source, "name": d.name, "revision": plan["revisions"][d.folder] or 1} for d in request.drops]
-    papers = listings | _recipes_without_notes(history, request) | journal.paper(request.id, "rewritten", {})
-    history.append(Fact("rewrite", request.id, {"raw": edits, "drops": drops}, hashes | raw), papers)
+    metadata = listings | _recipes_without_notes(history, request) | journal.metadata_file(request.id, "rewritten", {})
+    history.append(Fact("rewrite", request.id, {"raw": edits, "drops": drops}, hashes | raw), metadata)
 
 
 def _recipes_without_notes(history: History, request: Request) -> dict[str, bytes]:

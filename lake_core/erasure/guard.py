@@ -16,7 +16,7 @@ from lake_core.erasure.holdings import current_readings, landed_holding, reading
 from lake_core.erasure.holds import hold
 from lake_core.history.log import History
 from lake_core.lake import Lake
-from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.markers import read_marker, write_marker
 from lake_core.settings.model import LakeSettings
 from lake_format.storage import Store
 
@@ -35,7 +35,7 @@ def is_clear(lake: Lake, engine: Engine, drops: Mapping[str, Sequence[Drop]]) ->
 
 
 def _checked(curated: Store) -> dict[str, list[str]]:
-    return (recall(curated, _CHECKED) or {}).get("drops", {})
+    return (read_marker(curated, _CHECKED) or {}).get("drops", {})
 
 
 def _unchecked(history: History, settings: LakeSettings, drops: Iterable[Drop]) -> list[tuple[Drop, str, list[str]]]:
@@ -83,4 +83,4 @@ def _check(lake: Lake, engine: Engine, drops: Sequence[tuple[Drop, str, list[str
                 "Erased content has landed again. Erasure %s takes out %d records.", request.id, request.documents
             )
     done = {drop.folder: [since[-1], key] for drop, key, since in drops if drop.folder not in unread}
-    remember(lake.zones.curated, _CHECKED, {"drops": _checked(lake.zones.curated) | done})
+    write_marker(lake.zones.curated, _CHECKED, {"drops": _checked(lake.zones.curated) | done})

@@ -21,7 +21,7 @@ from lake_core.lineage.usage import runs_of
 from lake_core.publishing.holders import among_versions
 from lake_core.publishing.inventory import all_manifests, distinct_shards, withdrawn_names
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import Records, Unit, kept_rows, read_base, read_columns, read_top, rows_among
+from lake_core.runtime.chunks import Chunk, Records, kept_rows, read_base, read_columns, read_top, rows_among
 from lake_core.stages.shards.labels import published_records
 from lake_core.stages.shards.labels_cells import spellings
 from lake_core.stages.shards.labels_table import key_of
@@ -123,10 +123,10 @@ def _made_from_erased(lake: Lake, request: Request, manifest: Manifest) -> list[
         return []
     erased, found = {drop.folder: drop.records for drop in request.drops}, set()
     try:
-        for unit in read_recipe(lake.zones.curated, manifest).ledgers():
-            if unit.folder in erased:
-                rows = read_top(lake.zones.curated, unit, ["file", "record", "reason", "id"])
-                own = rows_among(rows, erased[unit.folder]) & rows["reason"].is_null().to_numpy()
+        for chunk in read_recipe(lake.zones.curated, manifest).ledgers():
+            if chunk.folder in erased:
+                rows = read_top(lake.zones.curated, chunk, ["file", "record", "reason", "id"])
+                own = rows_among(rows, erased[chunk.folder]) & rows["reason"].is_null().to_numpy()
                 found.update(rows["id"].filter(own).to_pylist())
     except (DamagedError, MissingObjectError):
         return list(request.shared_ids)  # nothing shows that they are someone else's, and raw still has theirs
@@ -183,8 +183,8 @@ def _labels_holding(
     ]
     for (settings, table), published in zip(attached, manifest.labels, strict=True):
         of = settings["of"] or recipe.sources[0].name
-        ledgers = [unit for source in recipe.sources if source.name == of for unit in source.units()]
-        task = _Labelled(lake.zones.curated, list(table.units()), settings["key"], ledgers, erased)
+        ledgers = [chunk for source in recipe.sources if source.name == of for chunk in source.chunks()]
+        task = _Labelled(lake.zones.curated, list(table.chunks()), settings["key"], ledgers, erased)
         held = _ids_in(lake.zones.published, labels_key(manifest.dataset, published.sha256))
         try:
             [ids] = engine.run("reading labels", [task])
@@ -208,9 +208,9 @@ class _Labelled:
     """The ids of the documents that got their labels from an erased row."""
 
     store: Store
-    table: Sequence[Unit]
+    table: Sequence[Chunk]
     key: str
-    ledgers: Sequence[Unit]
+    ledgers: Sequence[Chunk]
     erased: Mapping[str, Records]
 
     def __str__(self) -> str:
@@ -218,14 +218,14 @@ class _Labelled:
 
     def run(self) -> set[str]:
         going: set[str] = set()
-        for unit in self.table:
-            base = read_base(self.store, unit)
+        for chunk in self.table:
+            base = read_base(self.store, chunk)
             kept = kept_rows(base)
-            rows = read_columns(self.store, unit.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
-            for row, erased in zip(rows, rows_among(base, self.erased.get(unit.folder, {}))[kept], strict=True):
+            rows = read_columns(self.store, chunk.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
+            for row, erased in zip(rows, rows_among(base, self.erased.get(chunk.folder, {}))[kept], strict=True):
                 (going.add if erased else going.discard)(key_of(orjson.loads(row), self.key))  # the newest row wins
         keys, ids = pa.array(going.union(*map(spellings, going)) - {""}, pa.string()), set()
-        for unit in self.ledgers if going else ():
-            records = published_records(self.store, unit)
+        for chunk in self.ledgers if going else ():
+            records = published_records(self.store, chunk)
             ids.update(records["id"].filter(pc.is_in(records["source_id"], keys)).to_pylist())
         return ids

@@ -115,7 +115,7 @@ def requests_lock(history: History) -> AbstractContextManager[None]:
     return history.turn("the erasure requests")
 
 
-def paper_path(id: str, name: str) -> str:
+def metadata_path(id: str, name: str) -> str:
     return f"curated/{FOLDER}/{id}/{name}.json"
 
 
@@ -155,8 +155,8 @@ def erased_sources(history: History) -> set[str]:
 
 
 def lifted(history: History, ids: Sequence[str]) -> set[str]:
-    known = history.hashes(paper_path(id, "lifted") for id in ids) if ids else {}
-    return {id for id in ids if paper_path(id, "lifted") in known}
+    known = history.hashes(metadata_path(id, "lifted") for id in ids) if ids else {}
+    return {id for id in ids if metadata_path(id, "lifted") in known}
 
 
 def lift(history: History, id: str, reason: str) -> None:
@@ -164,7 +164,7 @@ def lift(history: History, id: str, reason: str) -> None:
     with requests_lock(history):
         if not erasures(history).get(id) or lifted(history, [id]):
             raise UsageError(f"Erasure {id} does not exist, is not finished, or was lifted before. See `lake status`.")
-        history.append(Fact("lift", id), paper(id, "lifted", {"reason": reason, "lifted": clock.now()}))
+        history.append(Fact("lift", id), metadata_file(id, "lifted", {"reason": reason, "lifted": clock.now()}))
 
 
 def next_id(history: History) -> str:
@@ -173,7 +173,7 @@ def next_id(history: History) -> str:
 
 def _with_requests(history: History) -> list[str]:
     lost = history.given_up()
-    return [id for id in erasures(history) if paper_path(id, "request") not in lost]
+    return [id for id in erasures(history) if metadata_path(id, "request") not in lost]
 
 
 def with_tombstones(history: History) -> list[str]:
@@ -193,23 +193,23 @@ def record_request(history: History, request: Request) -> None:
     details = {"documents": request.documents, "drops": request.drops, "ids": request.ids}
     fact = Fact("erase", request.id, {**details, "sources": sorted(request.tombstones.sources)})
     values = vars(request) | {"tombstones": request.tombstones.to_json()}
-    history.append(fact, paper(request.id, "request", values), request.requested_by)
+    history.append(fact, metadata_file(request.id, "request", values), request.requested_by)
 
 
 def read_request(history: History, id: str) -> Request:
-    values = read_paper(history, id, "request")
+    values = read_metadata(history, id, "request")
     values["tombstones"] = Tombstones.from_json(values["tombstones"])
     values["drops"] = [*map(DropErasure.from_json, values["drops"])]
     values["tickets"] = [Ticket(**ticket) for ticket in values.get("tickets", ())]
     return Request(**values)
 
 
-def paper(id: str, name: str, values: Mapping[str, Any]) -> dict[str, bytes]:
-    return {paper_path(id, name): orjson.dumps({"format": FORMAT, **values})}
+def metadata_file(id: str, name: str, values: Mapping[str, Any]) -> dict[str, bytes]:
+    return {metadata_path(id, name): orjson.dumps({"format": FORMAT, **values})}
 
 
-def read_paper(history: History, id: str, name: str) -> dict[str, Any]:
-    path = paper_path(id, name)
+def read_metadata(history: History, id: str, name: str) -> dict[str, Any]:
+    path = metadata_path(id, name)
     try:
         values = orjson.loads(history.read(path))
     except orjson.JSONDecodeError:

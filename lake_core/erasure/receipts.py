@@ -96,10 +96,10 @@ def read_receipt(history: History, id: str) -> dict[str, Any]:
     if not (known := journal.erasures(history)).get(id):
         cause = "is not finished. Run `lake build`" if id in known else "does not exist. `lake status` lists them"
         raise UsageError(f"Erasure {id} {cause}.")
-    if journal.paper_path(id, "receipt") in history.given_up():
+    if journal.metadata_path(id, "receipt") in history.given_up():
         raise UsageError(f"The receipt of erasure {id} was given up as lost. `lake log --json` has its records.")
-    lifted = journal.read_paper(history, id, "lifted") if journal.lifted(history, [id]) else None
-    return journal.read_paper(history, id, "receipt") | {"lifted": lifted}
+    lifted = journal.read_metadata(history, id, "lifted") if journal.lifted(history, [id]) else None
+    return journal.read_metadata(history, id, "receipt") | {"lifted": lifted}
 
 
 def receipts_by_ticket(lake: Lake, engine: Engine, id: str, name: str | None = None) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from lake_core.base.keys import cache_key, stored_sha256
-from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.markers import read_marker, write_marker
 from lake_format.storage import Store
 
 UNKNOWN = ""  # the hash of a file that was damaged when it was due to be rewritten
@@ -20,7 +20,7 @@ class Rewriter:
     notes: Store
 
     def is_done(self, store: Store, key: str) -> str | None:
-        noted = recall(self.notes, cache_key(key))
+        noted = read_marker(self.notes, cache_key(key))
         return noted if noted and noted == stored_sha256(store, key) else None
 
     def write(self, store: Store, key: str, make: Callable[[BinaryIO], object]) -> str:
@@ -29,7 +29,7 @@ class Rewriter:
             make(out)
             out.seek(0)
             sha256 = hashlib.file_digest(out, "sha256").hexdigest()
-            remember(self.notes, cache_key(key), sha256)
+            write_marker(self.notes, cache_key(key), sha256)
             out.seek(0)
             store.write(key, out)
         return sha256

@@ -29,7 +29,7 @@ from lake_core.erasure.received import Files, Place
 from lake_core.erasure.selectors import Selector
 from lake_core.erasure.suppression import Suppressed
 from lake_core.erasure.tombstones import Features, NearCopies, Tombstones
-from lake_core.runtime.units import ERASED
+from lake_core.runtime.chunks import ERASED
 from lake_core.stages.extract.search_text import readings_of, searchable
 from lake_core.stages.extract.signals import policy_of
 from lake_core.stages.extract.threads import thread_of

@@ -20,9 +20,9 @@ from lake_core.publishing.inventory import all_manifests, is_live
 from lake_core.publishing.mixes import Blend, data_manifests, draft_mix
 from lake_core.publishing.signed import next_number
 from lake_core.publishing.withdrawal import post_notices
-from lake_core.runtime.figures import add_counts, count_values
+from lake_core.runtime.chunks import ERASED
 from lake_core.runtime.hashed import Shelf, store_by_hash
-from lake_core.runtime.units import ERASED
+from lake_core.runtime.statistics import add_counts, count_values
 from lake_core.stages.shards.labels import store_labels
 from lake_core.stages.shards.tasks import COUNTED, count_rows
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError

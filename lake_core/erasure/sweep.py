@@ -15,7 +15,7 @@ from lake_core.erasure.holdings import Holding, reading_key
 from lake_core.erasure.holds import Held
 from lake_core.erasure.journal import DropErasure, FileErasure, Request
 from lake_core.erasure.labels import LabelKeys, label_keys
-from lake_core.erasure.layers import Identify, SearchLayers, layer_paths
+from lake_core.erasure.outputs import Identify, SearchOutputs, output_paths
 from lake_core.erasure.received import Place, in_tasks
 from lake_core.erasure.scans import Search
 from lake_core.erasure.selectors import Selector
@@ -25,7 +25,7 @@ from lake_core.lake import Lake
 from lake_core.stages.extract.captions import may_be_table
 from lake_core.stages.extract.contract import pair_sidecars
 from lake_core.stages.modalities import MODALITIES
-from lake_core.stages.select.ledger import LAYER as LEDGER
+from lake_core.stages.select.ledger import OUTPUT as LEDGER
 
 _FILES_COUNTED_AT_ONCE = 256
 
@@ -55,7 +55,7 @@ class Sweep:
         self._add_sources({one.value for one in selectors if one.kind == "source"})
         if wanted := frozenset(one for one in selectors if one.is_personal):
             self._search("searching", self._places(), selectors=wanted)
-            for result in self._engine.run("searching stage outputs", list(self._through_layers(wanted))):
+            for result in self._engine.run("searching stage outputs", list(self._through_outputs(wanted))):
                 self.found.add(result)
         if ids := frozenset(one.value for one in selectors if one.kind == "id"):
             known = [one for one in self._identify(ids) if one.id in ids]
@@ -248,13 +248,13 @@ class Sweep:
         tables = {holding.source for holding in self.holdings if holding.is_table}
         return label_keys(self._lake, tables, (holding.source for holding in self.holdings)) if tables else {}
 
-    def _through_layers(self, selectors: frozenset[Selector]) -> Iterator[SearchLayers]:
+    def _through_outputs(self, selectors: frozenset[Selector]) -> Iterator[SearchOutputs]:
         """What was read from a file that has since been lost or damaged is still in the lake."""
         store = self._lake.zones.curated
         for at in sorted({at for at, _ in self.found.damaged}):
             numbers = sorted(number for of, number in self.found.damaged if of == at)
-            for paths in layer_paths(store, self.holdings[at].folder or "", "extracted"):
-                yield SearchLayers(store, paths, at, numbers, selectors)
+            for paths in output_paths(store, self.holdings[at].folder or "", "extracted"):
+                yield SearchOutputs(store, paths, at, numbers, selectors)
 
     def _search(self, label: str, places: Iterable[Place], given: Mapping[Place, Any] = {}, **wanted: Any) -> None:
         tasks = [
@@ -281,7 +281,7 @@ class Sweep:
         for at, holding in enumerate(self.holdings):
             # Different people's label rows can be the same once their keys are redacted.
             if holding.folder and any(MODALITIES[reading.modality].holds_documents for reading in holding.readings):
-                paths = layer_paths(store, holding.folder, "screened", LEDGER) if at in by_holding or ids else ()
+                paths = output_paths(store, holding.folder, "screened", LEDGER) if at in by_holding or ids else ()
                 tasks += [(at, Identify(store, some, by_holding.get(at, {}), ids, twins)) for some in paths]
         results = zip(tasks, self._engine.run("finding ids", [task for _, task in tasks]), strict=True)
         return [Known((at, row[0]), *row[1:]) for (at, _), rows in results for row in rows]

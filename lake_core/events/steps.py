@@ -9,7 +9,7 @@ from lake_core.base.openlineage import Dataset, Event, EventNames, EventType, Fa
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.outbox import enqueue
 from lake_format.errors import LakeError
-from lake_format.manifest import StageFigures
+from lake_format.manifest import StageStatistics
 
 
 @dataclass
@@ -21,9 +21,9 @@ class Step:
     outputs: Sequence[Dataset] = ()
     checks: dict[str, bool] = field(default_factory=dict)
 
-    def counted(self, figures: StageFigures) -> None:
-        statistics = {"outputStatistics": {"rowCount": figures.records_out, "size": figures.bytes_out}}
-        self.outputs = [output | {"facets": output["facets"] | statistics} for output in self.outputs]
+    def counted(self, statistics: StageStatistics) -> None:
+        facet = {"outputStatistics": {"rowCount": statistics.records_out, "size": statistics.bytes_out}}
+        self.outputs = [output | {"facets": output["facets"] | facet} for output in self.outputs]
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from lake_core.catalog.database import Catalog
 from lake_core.catalog.drops import drops_by_source
 from lake_core.catalog.tables import exports
 from lake_core.history.entries import Fact
-from lake_core.runtime.memos import recall
+from lake_core.runtime.markers import read_marker
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import Published, index_key, labels_key, manifest_key, notice_key
@@ -103,7 +103,7 @@ class Findings:
         found: dict[str, int] = {}
         for id in sorted(self._zones.curated.folders("erasures")):
             if self._zones.curated.exists(f"erasures/{id}/receipt.json"):
-                found |= (recall(self._zones.curated, f"erasures/{id}/plan.json") or {}).get("revisions", {})
+                found |= (read_marker(self._zones.curated, f"erasures/{id}/plan.json") or {}).get("revisions", {})
         return found
 
     def _pieced(self, folder: str) -> Drop:
@@ -118,8 +118,8 @@ class Findings:
     def _of_version(self, manifest: Manifest) -> Iterator[Fact]:
         paths = [f"published/{manifest_key(manifest.dataset, manifest.number)}"]
         paths += [f"curated/recipes/{manifest.recipe}.json"] if manifest.recipe else []
-        for unit in (unit for source in self._recipe(manifest)["sources"] for unit in source["units"]):
-            paths.append("curated/{}/{stage}-{key}.parquet".format(unit["folder"], **unit["layers"][-1]))
+        for chunk in (chunk for source in self._recipe(manifest)["sources"] for chunk in source["units"]):
+            paths.append("curated/{}/{stage}-{key}.parquet".format(chunk["folder"], **chunk["layers"][-1]))
         new = [path for path in paths if path not in self._seen]
         self._seen.update(new)
         yield Fact("publish", manifest.name, {"fingerprint": manifest.fingerprint}, self._hashed(*new))
@@ -130,7 +130,7 @@ class Findings:
     def _of_erasure(self, id: str) -> Iterator[Fact]:
         request, plan = (
             self._json(f"erasures/{id}/request.json"),
-            recall(self._zones.curated, f"erasures/{id}/plan.json"),
+            read_marker(self._zones.curated, f"erasures/{id}/plan.json"),
         )
         if request is None:
             return

@@ -1,6 +1,6 @@
 """Writing the history, and checking that the catalog is in step with it.
 
-An entry is the commit of a change. The small files that it names, its papers, are first put among the copies, and
+An entry is the commit of a change. The metadata files that it names are first put among the copies, and
 come to their own places afterwards. The catalog is last. So the next writer can finish whatever a dead one left.
 """
 
@@ -36,7 +36,7 @@ class OutOfStepError(DamagedError):
     """The catalog and storage disagree, so nothing may be decided from the catalog."""
 
 
-def is_paper(path: str) -> bool:
+def is_metadata_file(path: str) -> bool:
     return not path.startswith("raw/") and not path.endswith(".parquet")
 
 
@@ -83,9 +83,9 @@ class History:
             assert head is not None
             yield head
 
-    def append(self, fact: Fact, papers: Mapping[str, bytes] | None = None, by: str | None = None) -> Entry:
+    def append(self, fact: Fact, metadata: Mapping[str, bytes] | None = None, by: str | None = None) -> Entry:
         with self.locked() as head:
-            return self.write(head, self.signer(head), fact, papers or {}, by)
+            return self.write(head, self.signer(head), fact, metadata or {}, by)
 
     def signer(self, head: Head) -> Signer:
         return self.key_file.matching(PublicKey(bytes.fromhex(head.public_key)))
@@ -93,7 +93,7 @@ class History:
     def begin(self, findings: "Findings") -> Entry:
         """The caller holds the lock."""
         signer, found = self.key_file.first(), [vars(fact) for fact in findings.facts()]
-        for path in filter(is_paper, (path for fact in found for path in fact["files"])):
+        for path in filter(is_metadata_file, (path for fact in found for path in fact["files"])):
             store, key = self.zones.at(path)
             self.zones.copies.write(path, store.read(key))
         for key in findings.indexes_and_labels():
@@ -105,12 +105,12 @@ class History:
         return self.write(None, signer, Fact("begin", details={"found": found} if found else {}), {})
 
     def write(
-        self, head: Head | None, signer: Signer, fact: Fact, papers: Mapping[str, bytes], by: str | None = None
+        self, head: Head | None, signer: Signer, fact: Fact, metadata: Mapping[str, bytes], by: str | None = None
     ) -> Entry:
         """The caller holds the lock."""
-        for path, data in papers.items():
+        for path, data in metadata.items():
             self.zones.copies.write(path, data)
-        fact = replace(fact, files={**fact.files, **{path: sha256_of(data) for path, data in papers.items()}})
+        fact = replace(fact, files={**fact.files, **{path: sha256_of(data) for path, data in metadata.items()}})
         number, previous = (head.number + 1, head.sha256) if head else (1, "")
         data = signer.sign(
             Entry.unsigned(number, previous, clock.now(), by or current_user(), signer.public, fact)
@@ -125,7 +125,7 @@ class History:
                 f"catalogs. Give every writer of this lake the same `catalog`. {REPAIR}"
             )
         entry = Entry.parse(data)
-        self._finish(entry, signer, papers)
+        self._finish(entry, signer, metadata)
         return entry
 
     def entries(self) -> Iterator[Entry]:
@@ -152,7 +152,7 @@ class History:
             return index.erased_in(connection, folder)
 
     def read(self, path: str) -> bytes:
-        """A paper, checked against the history."""
+        """A metadata file, checked against the history."""
         (store, key), due = self.zones.at(path), self.hashes([path]).get(path)
         try:
             data = store.read(key)
@@ -198,15 +198,15 @@ class History:
             raise OutOfStepError(f"The catalog's drops are not those that the history records. {REPAIR}")
         return found
 
-    def _finish(self, entry: Entry, signer: Signer, papers: Mapping[str, bytes]) -> None:
+    def _finish(self, entry: Entry, signer: Signer, metadata: Mapping[str, bytes]) -> None:
         data = entry.envelope.to_json()
         for store in replicas(self.zones)[1:]:
             store.write(entry_key(entry.number), data)
         sign_versions(self.zones.published, signer, entry)
         # A manifest comes last, since it tells readers that all else is there.
-        for path in sorted(papers, key=lambda path: ("/manifests/" in path, path)):
+        for path in sorted(metadata, key=lambda path: ("/manifests/" in path, path)):
             store, key = self.zones.at(path)
-            store.write(key, papers[path])
+            store.write(key, metadata[path])
             if entry.fact.action == "rewrite":
                 store.forget_history(key)
                 self.zones.copies.forget_history(path)
@@ -228,7 +228,7 @@ class History:
             return
         try:
             entry = Entry.parse(data)
-            papers = {path: self.zones.copies.read(path) for path in entry.fact.files if is_paper(path)}
+            metadata = {path: self.zones.copies.read(path) for path in entry.fact.files if is_metadata_file(path)}
         except (SignatureError, MissingObjectError):
             raise OutOfStepError(
                 f"Entry {head.number + 1} of the history was left unfinished, and is damaged. {REPAIR}"
@@ -236,9 +236,9 @@ class History:
         follows = entry.previous == head.sha256 and (
             entry.key.raw.hex() == head.public_key or entry.fact.action == "replace-key"
         )
-        if not follows or any(sha256_of(data) != entry.fact.files[path] for path, data in papers.items()):
+        if not follows or any(sha256_of(data) != entry.fact.files[path] for path, data in metadata.items()):
             raise OutOfStepError(f"Entry {entry.number} of the history was left unfinished, and is damaged. {REPAIR}")
-        self._finish(entry, self.key_file.matching(entry.key), papers)
+        self._finish(entry, self.key_file.matching(entry.key), metadata)
 
     def _refuse_disagreement(self) -> None:
         if problem := self._disagreement():

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from lake_core.base.listing import EDITION
 from lake_core.landing.copies import Incoming
-from lake_core.runtime.figures import Figures, count_values
+from lake_core.runtime.statistics import Statistics, count_values
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.extract import compression, contract
 from lake_core.stages.extract.captions import Table, caption_files, plan_lookups
@@ -77,9 +77,9 @@ def _kind(suffix: str, split: str | None, files: Sequence[InputFile], stage: Ext
     names = {file.number: file.name for file in sampled}
     refused = count_values(rows["reason"].drop_null())
     counts = count_values(pc.list_flatten(rows[contract.REMARKS]))
-    figures = Figures(removed={f"{stage.name}:{rule}": count for rule, count in refused.items()}, counts=counts)
-    said = [*warnings(f"this sample of `{source}`", {**figures.removed, **counts})]
-    said += filter(None, (stage.advice(rule, [figures]) for rule in refused))
+    statistics = Statistics(removed={f"{stage.name}:{rule}": count for rule, count in refused.items()}, counts=counts)
+    said = [*warnings(f"this sample of `{source}`", {**statistics.removed, **counts})]
+    said += filter(None, (stage.advice(rule, [statistics]) for rule in refused))
     return Kind(
         suffix=suffix,
         split=split,

@@ -10,11 +10,11 @@ import orjson
 
 from lake_core.base import clock
 from lake_core.base.keys import library_versions
-from lake_core.pipeline.funnel import funnel, stage_figures
+from lake_core.pipeline.funnel import funnel, stage_statistics
 from lake_core.pipeline.plans import DatasetPlan, SourcePlan
 from lake_core.pipeline.walks import DatasetWalk
 from lake_core.publishing.recipe import Recipe, SourceRecipe, tree_of
-from lake_core.runtime.figures import Figures, add_counts, added, by_worker
+from lake_core.runtime.statistics import Statistics, add_counts, added, by_worker
 from lake_core.settings.public import public_values
 from lake_core.stages.registry import RAW
 from lake_format.commit import commit_of
@@ -39,7 +39,7 @@ def draft_recipe(walk: DatasetWalk) -> Recipe:
         fraction=walk.published()[0].fraction,
         sources=[of(source) for source in walk.plan.sources],
         tables=[of(table) for table in walk.plan.tables],
-        workers={stage: by_worker(stage, figures) for stage, figures in stage_figures(walk).items()},
+        workers={stage: by_worker(stage, statistics) for stage, statistics in stage_statistics(walk).items()},
     )
 
 
@@ -48,7 +48,7 @@ def draft_manifest(walk: DatasetWalk, settings_key: str, settings_file: Path) ->
     pages = [page for output in outputs for page in pages_of(output.shards)]
     rest = [shard for output in outputs for shard in rest_of(output.shards)]
     listed = paged(Shard, plan.name, pages, rest, walk.workspace.published.read)
-    shards, figures = summands(listed), stage_figures(walk)
+    shards, statistics = summands(listed), stage_statistics(walk)
     counts = {name: add_counts({getattr(s, name): s.documents} for s in shards) for name in ("source", "split")}
     counts |= {name: add_counts(output.counts.get(name, {}) for output in outputs) for name in outputs[0].counts}
     erased_from = [drop.folder for source in plan.sources for drop in source.drops if drop.revision]
@@ -70,8 +70,8 @@ def draft_manifest(walk: DatasetWalk, settings_key: str, settings_file: Path) ->
         copies=tuple(table for output in outputs for table in output.copies),
         sources=tuple(map(_source_info, plan.inputs)),
         counts=counts,
-        stages=funnel(figures, walk.workspace.record.count_erased(erased_from)),
-        provenance=provenance(plan, settings_file) | {"settings_key": settings_key, "costs": _costs(figures)},
+        stages=funnel(statistics, walk.workspace.record.count_erased(erased_from)),
+        provenance=provenance(plan, settings_file) | {"settings_key": settings_key, "costs": _costs(statistics)},
     )
 
 
@@ -80,9 +80,9 @@ def _source_info(source: SourcePlan) -> SourceInfo:
     return SourceInfo(source.name, source.origin, source.settings.owner, source.settings.license, drops)
 
 
-def _costs(figures: Mapping[str, Sequence[Figures]]) -> dict[str, dict[str, int]]:
+def _costs(statistics: Mapping[str, Sequence[Statistics]]) -> dict[str, dict[str, int]]:
     """What each stage's tasks asked of storage."""
-    totals = {stage: added(own) for stage, own in figures.items()}
+    totals = {stage: added(own) for stage, own in statistics.items()}
     return {s: {"requests": round(f.requests), "bytes_written": round(f.bytes_written)} for s, f in totals.items()}
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from lake_core.runtime.figures import add_counts, stage_of
-from lake_core.runtime.units import ERASED, Unit
+from lake_core.runtime.chunks import ERASED, Chunk
+from lake_core.runtime.statistics import add_counts, stage_of
 from lake_core.stages.privacy.stage import ScreeningStage
 
 
@@ -23,14 +23,14 @@ class Fates:
     removed: Mapping[str, int]  # by reason, the commonest first
 
     @classmethod
-    def of_ledgers(cls, units: Iterable[Unit]) -> Self:
-        """From their figures, so no layer is read."""
+    def of_ledgers(cls, chunks: Iterable[Chunk]) -> Self:
+        """From their statistics, so no output is read."""
         records, removed = 0, Counter[str]()
-        for unit in units:
-            own = removed_in(unit)
-            records += unit.rows
+        for chunk in chunks:
+            own = removed_in(chunk)
+            records += chunk.rows
             removed.update(own)
-            removed[ERASED] += max(0, unit.rows - unit.top.figures.records_out - sum(own.values()))
+            removed[ERASED] += max(0, chunk.rows - chunk.top.statistics.records_out - sum(own.values()))
         return cls(records, add_counts([+removed]))
 
     @property
@@ -46,6 +46,6 @@ class Fates:
         return steps
 
 
-def removed_in(unit: Unit) -> dict[str, int]:
+def removed_in(chunk: Chunk) -> dict[str, int]:
     """The ledger counts all that was removed after screening."""
-    return add_counts(layer.figures.removed for layer in (*unit.up_to(ScreeningStage.name).layers, unit.top))
+    return add_counts(output.statistics.removed for output in (*chunk.up_to(ScreeningStage.name).outputs, chunk.top))

@@ -47,16 +47,16 @@ def forecast(lake: Lake, names: Sequence[str] = ()) -> Iterator[Step]:
         walk = SourceWalk(workspace, planner.source(name))
         for stage in walk.plan.chain.stages:
             yield from steps(name, stage, partial(walk.output, stage.name))
-    for standing in map(survey.dataset, datasets):
-        if standing.state == "invalid":
-            raise SettingsError(standing.message)
-        if standing.state not in ("current", "waiting", "erased"):
-            dataset = DatasetWalk(workspace, planner.runnable(standing.name))
+    for status in map(survey.dataset, datasets):
+        if status.state == "invalid":
+            raise SettingsError(status.message)
+        if status.state not in ("current", "waiting", "erased"):
+            dataset = DatasetWalk(workspace, planner.runnable(status.name))
             for name, own in dataset.plan.stages.items():
                 stage = next(iter(own.values()))
-                with lake.document.located(("datasets", standing.name, stage.setting_behind(""))):
+                with lake.document.located(("datasets", status.name, stage.setting_behind(""))):
                     stage.warm_up()
-                yield from steps(standing.name, stage, partial(dataset.outputs, name))
+                yield from steps(status.name, stage, partial(dataset.outputs, name))
 
 
 def _estimated(step: Step, stage: Stage, versions: Sequence[Manifest]) -> Step:
@@ -68,7 +68,7 @@ def _estimated(step: Step, stage: Stage, versions: Sequence[Manifest]) -> Step:
     # A dataset of one whole source takes over its source's dedup, and so has no costs of its own for it.
     for name in (stage.name, *stage.uses):
         for version in sorted(versions, key=is_own, reverse=True):
-            seconds = sum(figures.cpu_seconds for figures in version.stages if figures.name == name)
+            seconds = sum(statistics.cpu_seconds for statistics in version.stages if statistics.name == name)
             if seconds and (landed := sum(drop.bytes for source in version.sources for drop in source.drops)):
                 scale, costs = step.bytes / landed, version.provenance.get("costs", {}).get(name, {})
                 counts = {kind: round(count * scale) for kind, count in costs.items()}

@@ -6,55 +6,55 @@ from dataclasses import replace
 from lake_core.base.tasks import NoEngine, NotStoredError
 from lake_core.pipeline.graph import merged_order
 from lake_core.pipeline.walks import DatasetWalk, SourceWalk
-from lake_core.runtime.figures import Figures, add_counts, added, costs_only, counts_only, passed_on, summarize
-from lake_core.runtime.stage import Output
-from lake_core.runtime.units import ERASED
+from lake_core.runtime.chunks import ERASED
+from lake_core.runtime.stage import StageResult
+from lake_core.runtime.statistics import Statistics, add_counts, added, costs_only, counts_only, passed_on, summarize
 from lake_core.stages.registry import DATASET_STAGES, RAW, in_full
 from lake_format.errors import REPAIR, LakeError
-from lake_format.manifest import StageFigures
+from lake_format.manifest import StageStatistics
 
 
 class UnbalancedError(LakeError):
     """Records went missing that no rule removed and no erasure took."""
 
     @classmethod
-    def between(cls, step: StageFigures, following: StageFigures) -> "UnbalancedError":
+    def between(cls, step: StageStatistics, following: StageStatistics) -> "UnbalancedError":
         return cls(
             f"`{step.name}` passed on {step.records_out:,} records and `{following.name}` got "
             f"{following.records_in:,}, and no erasure explains that, so nothing was published. {REPAIR}"
         )
 
 
-def stage_figures(walk: DatasetWalk) -> dict[str, list[Figures]]:
+def stage_statistics(walk: DatasetWalk) -> dict[str, list[Statistics]]:
     """A stage that a source skips passes its records on."""
     judging = walk.plan.stages.keys() - walk.plan.publishing
     own = [entry.name for entry in DATASET_STAGES if not entry.optional or entry.name in judging]
     order = merged_order([*in_full(source.chain.stages), *own] for source in walk.plan.sources)
-    figures: dict[str, list[Figures]] = {name: [] for name in order if name != RAW}
+    statistics: dict[str, list[Statistics]] = {name: [] for name in order if name != RAW}
     for source in walk.plan.sources:
-        for name, by_unit in _of_source(walk, source.name, list(figures)):
-            figures[name] += by_unit
-    return figures
+        for name, by_chunk in _of_source(walk, source.name, list(statistics)):
+            statistics[name] += by_chunk
+    return statistics
 
 
-def _of_source(walk: DatasetWalk, source: str, order: Sequence[str]) -> Iterator[tuple[str, Sequence[Figures]]]:
+def _of_source(walk: DatasetWalk, source: str, order: Sequence[str]) -> Iterator[tuple[str, Sequence[Statistics]]]:
     stages = walk.plan.chains[source].by_name
     last_word = walk.output(order[-1], source).ledger
-    last: Sequence[Figures] = ()
+    last: Sequence[Statistics] = ()
     timed: set[str] = set()
     for name in order:
         if name in last_word:
             output = _stored(walk, source, name) if name in stages else None
             # Two stages can find one pass under the same keys, and its time counts once.
-            work = output.figures if output and output.key not in timed else []
+            work = output.statistics if output and output.key not in timed else []
             timed.update([output.key] if output else [])
             last = _with_costs(last_word[name], work)
         else:
-            last = walk.output(name, source).figures if name in stages else [passed_on(one) for one in last]
+            last = walk.output(name, source).statistics if name in stages else [passed_on(one) for one in last]
         yield name, last
 
 
-def _stored(walk: DatasetWalk, source: str, stage: str) -> Output | None:
+def _stored(walk: DatasetWalk, source: str, stage: str) -> StageResult | None:
     """No stage aside is run for the sake of its times."""
     if not walk.plan.chains[source].by_name[stage].aside:
         return walk.output(stage, source)
@@ -68,18 +68,18 @@ def _stored(walk: DatasetWalk, source: str, stage: str) -> Output | None:
         return None
 
 
-def _with_costs(counted: Sequence[Figures], work: Sequence[Figures]) -> list[Figures]:
+def _with_costs(counted: Sequence[Statistics], work: Sequence[Statistics]) -> list[Statistics]:
     """Where the stage's own counts are the ledger's too, each worker keeps its part of them."""
     own, due = counts_only(added(work)), counts_only(added(counted))
     return list(work) if own == due else [due, *map(costs_only, work)]
 
 
-def funnel(figures: Mapping[str, Sequence[Figures]], erased: int) -> tuple[StageFigures, ...]:
-    """A stored stage's figures still count records that were erased after it ran: at most `erased` of them.
+def funnel(statistics: Mapping[str, Sequence[Statistics]], erased: int) -> tuple[StageStatistics, ...]:
+    """A stored stage's statistics still count records that were erased after it ran: at most `erased` of them.
 
     They are taken out of every step, so that erased records go at the first, as in a new build.
     """
-    steps = [summarize(stage, own) for stage, own in figures.items()]
+    steps = [summarize(stage, own) for stage, own in statistics.items()]
     for step in steps:
         if step.records_in != step.records_out + sum(step.removed.values()):
             raise UnbalancedError(
@@ -97,7 +97,7 @@ def funnel(figures: Mapping[str, Sequence[Figures]], erased: int) -> tuple[Stage
     return tuple(steps)
 
 
-def _without(step: StageFigures, gone: int, bytes_out: int, is_first: bool) -> StageFigures:
+def _without(step: StageStatistics, gone: int, bytes_out: int, is_first: bool) -> StageStatistics:
     less = replace(step, records_out=step.records_out - gone, bytes_out=bytes_out)
     if is_first:
         removed = add_counts([step.removed, {ERASED: gone}])

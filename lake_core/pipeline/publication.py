@@ -18,7 +18,7 @@ from lake_core.publishing.leaks import check_no_leaks
 from lake_core.publishing.mixes import data_manifests, draft_mix, resolve_parts
 from lake_core.publishing.recipe import Recipe
 from lake_core.publishing.signed import check_versions, signed
-from lake_core.runtime.figures import add_counts
+from lake_core.runtime.statistics import add_counts
 from lake_core.stages.losses import near_copies_lost
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
@@ -121,8 +121,8 @@ def _sources_left_out(name: str, walk: DatasetWalk) -> Iterator[str]:
     """A score or a column that one source lacks is null, so a selection by it takes nothing of that source."""
     for source in walk.plan.sources:
         ledger = walk.output(walk.plan.chains[source.name].last, source.name).ledger
-        figures = [one for step in ledger.values() for one in step]
-        removed = add_counts(one.removed for one in figures)
+        statistics = [one for step in ledger.values() for one in step]
+        removed = add_counts(one.removed for one in statistics)
         reason = next((reason for reason in removed if reason in _NULL_GOES), None)
         if reason and not sum(one.records_out for one in list(ledger.values())[-1]):
             yield f"`{name}` has no document of `{source.name}`: {removed[reason]:,} went as {reason}. " + _advice(

@@ -26,7 +26,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 30, 3600
 
 
 @dataclass(frozen=True)
-class Standing:
+class Status:
     kind: Kind
     name: str
     state: State
@@ -55,47 +55,47 @@ class Survey:
         self.planner = Planner(lake)
         self._attempts = last_attempts(lake.catalog)
 
-    def all(self) -> list[Standing]:
+    def all(self) -> list[Status]:
         settings = self._lake.settings
         sources = sorted({*self.planner.source_names(), *settings.sources})
         return [*map(self.source, sources), *map(self.dataset, settings.datasets), *map(self.mix, settings.mixes)]
 
-    def source(self, name: str) -> Standing:
+    def source(self, name: str) -> Status:
         try:
             plan = self.planner.source(name)
         except SettingsError as error:
-            return Standing("source", name, "invalid", str(error))
+            return Status("source", name, "invalid", str(error))
         return (
             self._compare("source", name, plan.key)
             if plan.drops
-            else Standing("source", name, "waiting", "No drops yet.")
+            else Status("source", name, "waiting", "No drops yet.")
         )
 
-    def dataset(self, name: str) -> Standing:
+    def dataset(self, name: str) -> Status:
         try:
             plan = self.planner.dataset(name)
         except WaitingError as error:
-            return Standing("dataset", name, "waiting", str(error))
+            return Status("dataset", name, "waiting", str(error))
         except SettingsError as error:
-            return Standing("dataset", name, "invalid", str(error))
+            return Status("dataset", name, "invalid", str(error))
         if failed := [source.name for source in plan.inputs if self.source(source.name).state == "failed"]:
-            return Standing(
+            return Status(
                 "dataset", name, "blocked", f"Its source `{failed[0]}` failed. No version until it is mended."
             )
         if all(map(self.is_erased, plan.sources)):
-            return Standing("dataset", name, "erased", "All of its sources were erased. Give it others, or remove it.")
+            return Status("dataset", name, "erased", "All of its sources were erased. Give it others, or remove it.")
         return self._compare("dataset", name, plan.key)
 
-    def mix(self, name: str) -> Standing:
+    def mix(self, name: str) -> Status:
         try:
             mix = self._lake.settings.mixes[name]
             return self._compare("mix", name, mix_key(mix, resolve_parts(self._lake.published, mix)))
         except UnpublishedPartError as error:
             unbuilt = error.dataset in self._lake.settings.datasets and not self._lake.published.numbers(error.dataset)
             advice = f"Its part `{error.dataset}` is not published. Run `lake build {error.dataset} {name}`."
-            return Standing("mix", name, "waiting", advice if unbuilt else str(error))
+            return Status("mix", name, "waiting", advice if unbuilt else str(error))
         except LakeError as error:
-            return Standing("mix", name, "blocked", str(error))
+            return Status("mix", name, "blocked", str(error))
 
     def is_erased(self, source: SourcePlan) -> bool:
         return any(drop.revision for drop in source.drops) and source.origin in self._erased
@@ -110,17 +110,17 @@ class Survey:
         drops = (drop for source in self.planner.inputs_of(dataset) for drop in self.planner.source(source).drops)
         return max((clock.seconds_since(d.landed) for d in drops if not last or d.landed > last.updated), default=0)
 
-    def _compare(self, kind: Kind, name: str, key: str) -> Standing:
+    def _compare(self, kind: Kind, name: str, key: str) -> Status:
         last = self._attempts.get((kind, name))
         return replace(self._since(last, kind, name, key), stamp=cache_key(kind, name, key, last))
 
-    def _since(self, last: Attempt | None, kind: Kind, name: str, key: str) -> Standing:
+    def _since(self, last: Attempt | None, kind: Kind, name: str, key: str) -> Status:
         if last is None:
-            return Standing(kind, name, "stale", "Not built yet.")
+            return Status(kind, name, "stale", "Not built yet.")
         if last.key != key:
-            return Standing(kind, name, "stale", "Drops, settings, an erasure or an upgrade have changed it.")
+            return Status(kind, name, "stale", "Drops, settings, an erasure or an upgrade have changed it.")
         if last.outcome == "started":
-            return Standing(kind, name, "stale", "A build is under way, or was stopped.", last)
+            return Status(kind, name, "stale", "A build is under way, or was stopped.", last)
         if last.outcome == "done" and kind != "source" and not self._lake.published.numbers(name):
-            return Standing(kind, name, "stale", "Its versions are missing from the published zone.")
-        return Standing(kind, name, "current" if last.outcome == "done" else "failed", last.message, last)
+            return Status(kind, name, "stale", "Its versions are missing from the published zone.")
+        return Status(kind, name, "current" if last.outcome == "done" else "failed", last.message, last)

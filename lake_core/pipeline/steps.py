@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.funnel import UnbalancedError
-from lake_core.runtime.figures import by_worker, summarize
-from lake_core.runtime.stage import Output
+from lake_core.runtime.stage import StageResult
+from lake_core.runtime.statistics import by_worker, summarize
 from lake_core.stages.registry import RAW
-from lake_format.manifest import StageFigures
+from lake_format.manifest import StageStatistics
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,15 @@ class StageReport:
     """What one stage did to one source."""
 
     key: str
-    total: StageFigures
-    workers: Mapping[str, StageFigures]
+    total: StageStatistics
+    workers: Mapping[str, StageStatistics]
     warnings: Sequence[str]
 
     @classmethod
-    def of(cls, stage: str, output: Output) -> "StageReport":
-        return cls(output.key, summarize(stage, output.figures), by_worker(stage, output.figures), output.warnings)
+    def of(cls, stage: str, output: StageResult) -> "StageReport":
+        return cls(
+            output.key, summarize(stage, output.statistics), by_worker(stage, output.statistics), output.warnings
+        )
 
 
 def curate(build: Build, source: str, stage: str) -> StageReport:
@@ -36,7 +38,7 @@ def curate(build: Build, source: str, stage: str) -> StageReport:
         report = StageReport.of(stage, walk.output(stage))
         previous = plan.chain.previous[stage]
         if previous and previous != RAW and not plan.chain.by_name[stage].aside:
-            before = summarize(previous, walk.output(previous).figures)
+            before = summarize(previous, walk.output(previous).statistics)
             gone = abs(before.records_out - report.total.records_in)
             if gone and gone > build.lake.history.count_erased(drop.folder for drop in plan.drops):
                 raise UnbalancedError.between(before, report.total)

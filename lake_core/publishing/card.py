@@ -1,4 +1,4 @@
-"""The dataset card: a Markdown page of figures beside each manifest."""
+"""The dataset card: a Markdown page of statistics beside each manifest."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 from lake_core.base.markdown import as_table, as_text
 from lake_core.catalog.versions import description_of, sources_in
-from lake_format.manifest import Manifest, StageFigures
+from lake_format.manifest import Manifest, StageStatistics
 from lake_format.published import Notice, manifest_key
 from lake_format.storage import Store
 
@@ -50,15 +50,15 @@ def exemptions_in_words(exempt: Iterable[Mapping[str, Any]]) -> str:
     return "; ".join(dict.fromkeys(f"{kept} in {one['source']}" for kept, one in lists))
 
 
-def removed_by_rule(stages: Sequence[StageFigures]) -> dict[str, int]:
+def removed_by_rule(stages: Sequence[StageStatistics]) -> dict[str, int]:
     return dict(sum((Counter(stage.removed) for stage in stages), Counter()).most_common())
 
 
-def personal_data(stages: Sequence[StageFigures]) -> Mapping[str, int]:
+def personal_data(stages: Sequence[StageStatistics]) -> Mapping[str, int]:
     return next((stage.counts for stage in stages if stage.name == "screened"), {})
 
 
-def opt_outs(stages: Sequence[StageFigures]) -> Mapping[str, int]:
+def opt_outs(stages: Sequence[StageStatistics]) -> Mapping[str, int]:
     counts = next((stage.counts for stage in stages if stage.name == "opt_outs"), {})
     return {name: counts.get(name, 0) for name in ("reserved", "clear", "unknown")} if counts else {}
 

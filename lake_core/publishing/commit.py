@@ -15,7 +15,7 @@ from lake_core.publishing.announcements import version_events
 from lake_core.publishing.card import write_card
 from lake_core.publishing.iceberg.names import moved_tables
 from lake_core.publishing.iceberg.registration import catalogs_due, register_tables
-from lake_core.publishing.papers import NewPapers
+from lake_core.publishing.metadata import NewMetadata
 from lake_core.publishing.recipe import Recipe, encode_recipe, recipe_path
 from lake_core.publishing.signed import check_versions, next_number, signed
 from lake_format.errors import SettingsError
@@ -75,14 +75,14 @@ def publish(
 
 def commit(history: History, manifest: Manifest, recipe: Recipe | None = None) -> Manifest:
     """The history's entry makes the version. The caller holds the dataset's lock."""
-    new = NewPapers(history, manifest.name)
+    new = NewMetadata(history, manifest.name)
     manifest = new.add_manifest(manifest)
     if recipe:
         new.add_recipe(recipe)
         key, data = encode_recipe(recipe)
-        manifest, new.papers[f"curated/{recipe_path(key)}"] = replace(manifest, recipe=key), data
-    new.papers[f"published/{manifest_key(manifest.dataset, manifest.number)}"] = manifest.to_json()
-    history.append(Fact("publish", manifest.name, {"fingerprint": manifest.fingerprint}, new.ledgers), new.papers)
+        manifest, new.metadata[f"curated/{recipe_path(key)}"] = replace(manifest, recipe=key), data
+    new.metadata[f"published/{manifest_key(manifest.dataset, manifest.number)}"] = manifest.to_json()
+    history.append(Fact("publish", manifest.name, {"fingerprint": manifest.fingerprint}, new.ledgers), new.metadata)
     return manifest
 
 

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 import xxhash
 
 from lake_core.base.urls import split_url
-from lake_core.runtime.units import Records, Unit, read_top, rows_among
+from lake_core.runtime.chunks import Chunk, Records, read_top, rows_among
 from lake_format.storage import Store
 
 _TOP_SHARE = 0.1  # of the domains, which the EU's summary lists
 
 
-def kept_pages(store: Store, ledger: Unit, records: Records | None = None) -> pa.Table:
+def kept_pages(store: Store, ledger: Chunk, records: Records | None = None) -> pa.Table:
     """The `file`, `record`, `id`, `size` and `domain` of the published records that have a URL, or of some of them."""
     rows = read_top(store, ledger, ["file", "record", "reason", "id", "url", "size"])
     rows = rows if records is None else rows.filter(rows_among(rows, records))
@@ -43,13 +43,13 @@ def largest(sizes: Mapping[str, int]) -> list[str]:
 @dataclass(frozen=True)
 class CountDomains:
     store: Store
-    ledgers: Sequence[Unit]
+    ledgers: Sequence[Chunk]
 
     def __str__(self) -> str:
         return f"the domains of {self.ledgers[0]}"
 
     def run(self) -> Counter[str]:
-        return sizes_by_domain(pa.concat_tables(kept_pages(self.store, unit) for unit in self.ledgers))
+        return sizes_by_domain(pa.concat_tables(kept_pages(self.store, chunk) for chunk in self.ledgers))
 
 
 @lru_cache(maxsize=1 << 16)

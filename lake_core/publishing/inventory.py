@@ -8,7 +8,7 @@ from lake_core.base.zones import Zones
 from lake_core.history.log import History
 from lake_core.publishing.recipe import Recipe, read_recipe, recipe_path
 from lake_core.publishing.row_facts import keep_row_facts
-from lake_core.runtime.pages import forget_folds
+from lake_core.runtime.chunk_lists import forget_totals
 from lake_core.runtime.workspace import SCRATCH
 from lake_format.manifest import Manifest, Shard
 from lake_format.pages import unseen
@@ -67,7 +67,7 @@ def stored_data(published: Published, folders: Sequence[str]) -> list[Entry]:
 def delete_unlisted_data(history: History) -> None:
     """Whatever they hold: nobody may read these, and a build makes again those that it needs."""
     history.catalog.confirm_locks()
-    forget_folds(history.zones.curated)
+    forget_totals(history.zones.curated)
     delete_data(history.zones, unlisted_data(history.zones))
 
 

@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 from lake_core.base.words import plural
 from lake_core.publishing.recipe import Recipe, read_recipe
 from lake_core.runtime.artifacts import Artifacts
+from lake_core.runtime.chunks import read_output
 from lake_core.runtime.document_stage import DocumentStage, Judge
 from lake_core.runtime.stage import stage_key
-from lake_core.runtime.units import read_layer
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.settings.model import NearDedupAcross
 from lake_core.stages.decontaminate.stage import decontamination_stage
-from lake_core.stages.dedup.held_out import HeldOut, SourceUnit, gathered
+from lake_core.stages.dedup.held_out import HeldOut, SourceChunk, gathered
 from lake_core.stages.dedup.policy import Nearness, Policy
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.privacy.stage import ScreeningStage
@@ -35,8 +35,8 @@ def check_no_leaks(
         _check_held_out(workspace, parts, recipes)
 
 
-def _units(recipes: Sequence[Recipe], part: int) -> Iterator[SourceUnit]:
-    return (SourceUnit(part, unit, recipes[part].settings["splits"]) for unit in recipes[part].ledgers())
+def _chunks(recipes: Sequence[Recipe], part: int) -> Iterator[SourceChunk]:
+    return (SourceChunk(part, chunk, recipes[part].settings["splits"]) for chunk in recipes[part].ledgers())
 
 
 def _has_conversations(recipe: Recipe) -> bool:
@@ -63,7 +63,7 @@ def _check_eval_sets(
                 [eval_set], artifacts(dict(recipes[owner].artifacts)), _has_conversations(recipe)
             )
             assert stage
-            tasks = [_Contaminated(workspace.outputs, stage, own) for own in _units(recipes, at)]
+            tasks = [_Contaminated(workspace.outputs, stage, own) for own in _chunks(recipes, at)]
             if count := sum(workspace.engine.run(f"searching {part.name} for eval items", tasks)):
                 raise SettingsError(
                     f"{part.name} trains on {plural(count, 'document')} with items of {eval_set.path}, which "
@@ -80,9 +80,9 @@ def _check_held_out(workspace: Workspace, parts: Sequence[Manifest], recipes: Se
     assert signatures
     threshold = NearDedupAcross().threshold
     policy = Policy((None,) * len(parts), Nearness(threshold, signatures.at(threshold, workspace.outputs)))
-    with gathered(workspace, policy, [own for at in holders for own in _units(recipes, at)]) as held_out:
+    with gathered(workspace, policy, [own for at in holders for own in _chunks(recipes, at)]) as held_out:
         for at, part in enumerate(parts):
-            tasks = [_Copies(held_out, own) for own in _units(recipes, at)] if holders != [at] else []
+            tasks = [_Copies(held_out, own) for own in _chunks(recipes, at)] if holders != [at] else []
             found = sum(workspace.engine.run(f"searching {part.name} for held-out documents", tasks), Counter[int]())
             for holder, count in found.most_common(1):
                 raise SettingsError(
@@ -96,25 +96,25 @@ def _check_held_out(workspace: Workspace, parts: Sequence[Manifest], recipes: Se
 class _Contaminated:
     store: Store
     stage: DocumentStage
-    own: SourceUnit
+    own: SourceChunk
 
     def __str__(self) -> str:
-        return f"the eval items in {self.own.unit}"
+        return f"the eval items in {self.own.chunk}"
 
     def run(self) -> int:
-        unit = self.own.unit.up_to(ScreeningStage.name)
-        layer = Judge(self.store, self.stage, stage_key(self.stage), unit, "").run()
-        reasons = read_layer(self.store, unit.path(layer), ["reason"], self.own.rows(self.store, held_out=False))
+        chunk = self.own.chunk.up_to(ScreeningStage.name)
+        output = Judge(self.store, self.stage, stage_key(self.stage), chunk, "").run()
+        reasons = read_output(self.store, chunk.path(output), ["reason"], self.own.rows(self.store, held_out=False))
         return pc.count(reasons["reason"]).as_py()
 
 
 @dataclass(frozen=True)
 class _Copies:
     held_out: HeldOut
-    own: SourceUnit
+    own: SourceChunk
 
     def __str__(self) -> str:
-        return f"the copies of held-out documents in {self.own.unit}"
+        return f"the copies of held-out documents in {self.own.chunk}"
 
     def run(self) -> Counter[int]:
         """By the part that holds them out."""

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from lake_core.base import clock
-from lake_core.runtime.figures import add_counts
+from lake_core.runtime.statistics import add_counts
 from lake_core.settings.mixes import MixSettings
 from lake_format.errors import LakeError, SettingsError, UnknownVersionError, WithdrawnError
 from lake_format.fingerprint import mix_fingerprint

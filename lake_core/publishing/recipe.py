@@ -1,7 +1,7 @@
 """A version's recipe: the curated zone's full record of how it was built.
 
-It holds what a manifest may not or need not: private settings, and the units whose top layers are the ledger. A
-source's drops and units are in a tree of pages named by hash, which versions share.
+It holds what a manifest may not or need not: private settings, and the chunks whose top outputs are the ledger. A
+source's drops and chunks are in a tree of pages named by hash, which versions share.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,11 +13,12 @@ import orjson
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import sha256_of
+from lake_core.base.stored import to_json
+from lake_core.runtime.chunk_lists import ChunkList
+from lake_core.runtime.chunks import Chunk
 from lake_core.runtime.hashed import store_by_hash
-from lake_core.runtime.pages import Pages
-from lake_core.runtime.units import Unit
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError, UsageError, check_format
-from lake_format.manifest import Manifest, StageFigures
+from lake_format.manifest import Manifest, StageStatistics
 from lake_format.pages import Read
 from lake_format.storage import Store
 
@@ -31,7 +32,7 @@ class SourceRecipe:
     origin: str
     settings: Mapping[str, Any]
     artifacts: Mapping[str, str]
-    root: Mapping[str, Any] = field(repr=False)  # like each page, it may have `drops`, `units` and further `pages`
+    root: Mapping[str, Any] = field(repr=False)  # like each page, it may have `drops`, `chunks` and further `pages`
     read: Read = field(compare=False, repr=False)
 
     @property
@@ -44,10 +45,10 @@ class SourceRecipe:
         chat = self.settings.get("chat")
         return self.settings["kind"] == "chat" and chat is not None and not chat.get("as_given")
 
-    def units(self, seen: set[str] | None = None) -> Iterator[Unit]:
+    def chunks(self, seen: set[str] | None = None) -> Iterator[Chunk]:
         """With the ledger on top; a label table's end at `screened`. Pages in `seen` are left out, and others added."""
         for _, page in self.walk(set() if seen is None else seen):
-            yield from map(Unit.from_json, page.get("units", ()))
+            yield from map(Chunk.from_json, page.get("units", ()))
 
     def walk(self, seen: set[str], page: Mapping[str, Any] | None = None) -> Iterator[tuple[str, Mapping[str, Any]]]:
         """Each page with its key, after those below it."""
@@ -69,10 +70,10 @@ class Recipe:
     fraction: float  # the share that the sample took
     sources: Sequence[SourceRecipe]
     tables: Sequence[SourceRecipe]
-    workers: Mapping[str, Mapping[str, StageFigures]]  # by stage, then by worker
+    workers: Mapping[str, Mapping[str, StageStatistics]]  # by stage, then by worker
 
-    def ledgers(self, seen: set[str] | None = None) -> Iterator[Unit]:
-        return (unit for source in self.sources for unit in source.units(seen))
+    def ledgers(self, seen: set[str] | None = None) -> Iterator[Chunk]:
+        return (chunk for source in self.sources for chunk in source.chunks(seen))
 
 
 def recipe_path(key: str) -> str:
@@ -90,11 +91,11 @@ def read_page(read: Read, sha256: str) -> dict[str, Any]:
         return orjson.loads(data)
 
 
-def tree_of(pages: Pages) -> dict[str, Any]:
+def tree_of(pages: ChunkList) -> dict[str, Any]:
     """The root for a source's recipe. It stores the pages of the drops that are new."""
 
     def stored(values: Mapping[str, Any]) -> str:
-        data = orjson.dumps(values)
+        data = to_json(values)
         sha256 = sha256_of(data)
         store_by_hash(pages.workspace.outputs, page_path(sha256), data)
         return sha256
@@ -102,12 +103,12 @@ def tree_of(pages: Pages) -> dict[str, Any]:
     def advance(tops: list[list[Any]], drops: range) -> list[list[Any]]:
         for page in pages.read(drops):
             own = [] if page.number else [pages.drops[page.drop]]
-            tops.append([0, stored({"drops": own, "units": [unit.without_notes() for unit in page.units]})])
+            tops.append([0, stored({"drops": own, "units": [chunk.without_notes() for chunk in page.chunks]})])
             while len(tops) >= _BRANCHES and tops[-_BRANCHES][0] == tops[-1][0]:
                 tops[-_BRANCHES:] = [[tops[-1][0] + 1, stored({"pages": [sha256 for _, sha256 in tops[-_BRANCHES:]]})]]
         return tops
 
-    return {"pages": [sha256 for _, sha256 in pages.fold("recipe", [], advance)]}
+    return {"pages": [sha256 for _, sha256 in pages.cached_total("recipe", [], advance)]}
 
 
 def encode_recipe(recipe: Recipe) -> tuple[str, bytes]:
@@ -141,7 +142,7 @@ def decode_recipe(data: bytes, version: str, read: Read) -> Recipe:
             SourceRecipe(s["name"], s["origin"], s["settings"], s["artifacts"], s, read) for s in values[name]
         ]
     values["workers"] = {
-        stage: {worker: StageFigures(**figures) for worker, figures in workers.items()}
+        stage: {worker: StageStatistics(**statistics) for worker, statistics in workers.items()}
         for stage, workers in values["workers"].items()
     }
     return Recipe(**values)

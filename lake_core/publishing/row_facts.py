@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from lake_core.base.parallel import each
 from lake_core.base.zones import Zones
-from lake_core.runtime.units import read_layer, write_layer
+from lake_core.runtime.chunks import read_output, write_output
 from lake_core.stages.shards.tasks import license_name
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.index import document_table
@@ -28,7 +28,7 @@ def row_facts(zones: Zones, dataset: str, shard: Shard, stated_license: str) -> 
     path = _path(dataset, shard)
     for store, key in ((zones.curated, path), (zones.copies, f"curated/{path}")):
         with suppress(DamagedError, MissingObjectError):
-            return read_layer(store, key, COLUMNS)
+            return read_output(store, key, COLUMNS)
     if (table := _from_shard(zones, dataset, shard, stated_license)) is not None:
         return table
     index = document_table(shard, zones.published.read(index_key(dataset, shard.index)))
@@ -41,8 +41,8 @@ def keep_row_facts(zones: Zones, shards: Iterable[tuple[Manifest, Shard]]) -> No
         manifest, shard = held
         table = _from_shard(zones, manifest.dataset, shard, stated_license(manifest, shard))
         if table is not None:
-            write_layer(zones.copies, f"curated/{_path(manifest.dataset, shard)}", table)
-            write_layer(zones.curated, _path(manifest.dataset, shard), table)
+            write_output(zones.copies, f"curated/{_path(manifest.dataset, shard)}", table)
+            write_output(zones.curated, _path(manifest.dataset, shard), table)
 
     list(each(zones.published, keep, [(manifest, shard) for manifest, shard in shards if shard.documents]))
 

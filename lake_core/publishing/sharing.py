@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lake_core.runtime.exchange import Exchange
+from lake_core.base.shuffle import Shuffle
 from lake_core.runtime.workspace import Workspace
 from lake_format.index import document_records
 from lake_format.manifest import Manifest, Shard
@@ -31,10 +31,10 @@ class Sharing:
 def find_sharing(workspace: Workspace, parts: Sequence[Manifest]) -> Sharing:
     loads = list(_loads(parts)) if len(parts) > 1 else []
     with workspace.scratch() as scratch:
-        exchange, run = Exchange.between(scratch, "ids", len(loads), max(1, len(loads))), workspace.engine.run
+        exchange, run = Shuffle.between(scratch, "ids", len(loads), max(1, len(loads))), workspace.engine.run
         run("reading indexes", [_Send(workspace.published, exchange, n, load) for n, load in enumerate(loads)])
         for relays in exchange.relays():
-            run("relaying ids", list(relays))
+            workspace.engine.map("relaying ids", exchange.relay, relays)
         found = run("comparing parts", [_Compare(exchange, number) for number in range(len(loads))])
     return Sharing(
         sum(one.documents for one in found),
@@ -58,7 +58,7 @@ def _loads(parts: Sequence[Manifest]) -> Iterator[list[tuple[int, str, Shard]]]:
 @dataclass(frozen=True)
 class _Send:
     store: Store
-    exchange: Exchange
+    exchange: Shuffle
     number: int
     shards: Sequence[tuple[int, str, Shard]]
 
@@ -78,7 +78,7 @@ class _Send:
 
 @dataclass(frozen=True)
 class _Compare:
-    exchange: Exchange
+    exchange: Shuffle
     number: int
 
     def __str__(self) -> str:

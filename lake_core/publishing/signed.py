@@ -55,8 +55,8 @@ def check_all_versions(history: History) -> None:
     """Before anything is deleted on the word of the manifests, their recipes and the notices."""
     for dataset in sorted(recorded_datasets(history).union(Published(history.zones.published).datasets())):
         check_versions(history, dataset)
-    papers = history.hashes_below("published/") | history.hashes_below("curated/recipes/")
-    due = {path: sha256 for path, sha256 in papers.items() if "/pages/" not in path}  # those are checked when read
+    metadata = history.hashes_below("published/") | history.hashes_below("curated/recipes/")
+    due = {path: sha256 for path, sha256 in metadata.items() if "/pages/" not in path}  # those are checked when read
     paths = sorted(due.keys() - history.given_up())
     found = each(history.zones.published, lambda path: stored_sha256(*history.zones.at(path)), paths)
     for path, sha256 in zip(paths, found, strict=True):

@@ -1,1 +1,1 @@
-"""A version for people to look at: its card, its plots and its HTML report. They hold figures, never text."""
+"""A version for people to look at: its card, its plots and its HTML report. They hold statistics, never text."""

@@ -14,7 +14,7 @@ from lake_core.reports.distributions import histogram_plots, s_curve_plot
 from lake_core.reports.graph_svg import draw_graph
 from lake_core.reports.sources import source_funnels, token_shares
 from lake_core.reports.templates import templates
-from lake_format.manifest import Manifest, StageFigures
+from lake_format.manifest import Manifest, StageStatistics
 
 
 def report_page(lake: Lake, manifest: Manifest) -> str:
@@ -61,16 +61,16 @@ def _size(count: int) -> str:
     return f"{count / 1000**power:.{min(power, 1)}f} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
 
 
-def _stages(parts: Sequence[Manifest]) -> list[StageFigures]:
+def _stages(parts: Sequence[Manifest]) -> list[StageStatistics]:
     """A mix's funnel is the sum of its parts', with the slowest part's latencies."""
     stages = []
     for name in dict.fromkeys(stage.name for part in parts for stage in part.stages):
         own = [stage for part in parts for stage in part.stages if stage.name == name]
         sums = ("records_in", "records_out", "bytes_in", "bytes_out", "cpu_seconds")
-        figures: dict[str, Any] = {key: sum(getattr(stage, key) for stage in own) for key in sums}
-        figures |= {key: max(getattr(stage, key) for stage in own) for key in ("p50_ms", "p99_ms")}
-        figures |= {
+        statistics: dict[str, Any] = {key: sum(getattr(stage, key) for stage in own) for key in sums}
+        statistics |= {key: max(getattr(stage, key) for stage in own) for key in ("p50_ms", "p99_ms")}
+        statistics |= {
             key: sum((Counter(getattr(stage, key)) for stage in own), Counter()) for key in ("removed", "counts")
         }
-        stages.append(StageFigures(name=name, **figures))
+        stages.append(StageStatistics(name=name, **statistics))
     return stages

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lake_core.publishing.card import opt_outs, personal_data, removed_by_rule
 from lake_core.reports import svg
-from lake_format.manifest import Manifest, StageFigures
+from lake_format.manifest import Manifest, StageStatistics
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Plot:
     svg: str  # empty if there is nothing to draw, and the note says why
 
 
-def funnel_plot(stages: Sequence[StageFigures]) -> Plot:
+def funnel_plot(stages: Sequence[StageStatistics]) -> Plot:
     rows = []
     for stage in stages:
         lost = stage.records_in - stage.records_out
@@ -23,7 +23,7 @@ def funnel_plot(stages: Sequence[StageFigures]) -> Plot:
     return Plot("Funnel", "Documents that each stage kept; in orange, those it removed.", svg.bars("Funnel", rows))
 
 
-def rules_plot(stages: Sequence[StageFigures]) -> Plot:
+def rules_plot(stages: Sequence[StageStatistics]) -> Plot:
     title, removed = "Removed, by rule", removed_by_rule(stages)
     if not removed:
         return Plot(title, "No document was removed.", "")
@@ -33,13 +33,13 @@ def rules_plot(stages: Sequence[StageFigures]) -> Plot:
     )
 
 
-def personal_data_plot(stages: Sequence[StageFigures]) -> Plot:
+def personal_data_plot(stages: Sequence[StageStatistics]) -> Plot:
     title, found = "Personal data and secrets", personal_data(stages)
     note = "What screening found, by kind, before duplicates were removed." if found else "Screening found none."
     return Plot(title, note, svg.counts(title, found) if found else "")
 
 
-def opt_outs_plot(stages: Sequence[StageFigures]) -> Plot:
+def opt_outs_plot(stages: Sequence[StageStatistics]) -> Plot:
     title, found = "Opt-outs", opt_outs(stages)
     note = (
         "Of the documents that passed the filters. Unknown is not permitted." if found else "They were not looked for."
@@ -47,13 +47,13 @@ def opt_outs_plot(stages: Sequence[StageFigures]) -> Plot:
     return Plot(title, note, svg.counts(title, found) if found else "")
 
 
-def timings_plot(stages: Sequence[StageFigures]) -> Plot:
+def timings_plot(stages: Sequence[StageStatistics]) -> Plot:
     rows = [
         (s.name, s.cpu_seconds, 0.0, f"{s.cpu_seconds:,.2f} s · {s.p50_ms:,.0f} / {s.p99_ms:,.0f} ms")
         for s in stages
         if s.cpu_seconds
     ]
-    note = "CPU time, then the median and 99th percentile for a unit of work."
+    note = "CPU time, then the median and 99th percentile for a chunk."
     return Plot("Stage timings", note, svg.bars("Stage timings", rows, svg.GREY))
 
 

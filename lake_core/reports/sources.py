@@ -6,7 +6,7 @@ from lake_core.pipeline.fates import Fates
 from lake_core.publishing.recipe import read_recipe
 from lake_core.reports import svg
 from lake_core.reports.plots import Plot
-from lake_core.runtime.figures import add_counts
+from lake_core.runtime.statistics import add_counts
 from lake_format.errors import AccessDeniedError
 from lake_format.manifest import Manifest, summands
 from lake_format.storage import Store
@@ -28,7 +28,7 @@ def source_funnels(curated: Store, parts: Sequence[Manifest]) -> Iterator[Plot]:
             continue
         for source in sources:
             name = f"{source.name} in {part.name}" if len(parts) > 1 else source.name
-            yield funnel_of(f"Funnel of {name}", Fates.of_ledgers(source.units()), [one.name for one in part.stages])
+            yield funnel_of(f"Funnel of {name}", Fates.of_ledgers(source.chunks()), [one.name for one in part.stages])
 
 
 def funnel_of(title: str, fates: Fates, stages: Sequence[str]) -> Plot:

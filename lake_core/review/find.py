@@ -21,13 +21,13 @@ def records_of(lake: Lake, manifest: Manifest) -> dict[str, Records]:
     curated = lake.zones.curated
     recipe = read_recipe(curated, manifest)
     chains = recorded_plan(manifest, recipe, lake.artifacts).chains
-    return {one.name: Records(curated, one.name, chains[one.name].by_name, [*one.units()]) for one in recipe.sources}
+    return {one.name: Records(curated, one.name, chains[one.name].by_name, [*one.chunks()]) for one in recipe.sources}
 
 
 def find(records: Records, words: str) -> Iterator[dict[str, Any]]:
     """Each has a `snippet`. It has the words unless a stage has changed them, and then `as_landed` is true."""
-    for number, unit in enumerate(records.units):
-        rows = rows_with(records.store, unit, "text", words).tolist()
+    for number, chunk in enumerate(records.chunks):
+        rows = rows_with(records.store, chunk, "text", words).tolist()
         for start in range(0, len(rows), _AT_ONCE):
             for document in records.documents([(number, row) for row in rows[start : start + _AT_ONCE]]):
                 text = "\n".join(filter(None, (document[name] for name in ("text", "rejected", "tools"))))

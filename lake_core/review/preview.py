@@ -22,10 +22,10 @@ from lake_core.pipeline.walks import DatasetWalk, SourceWalk
 from lake_core.publishing.recipe import read_recipe
 from lake_core.review.records import KEPT, Measured, Records, in_brief
 from lake_core.review.sample import Sample, Sampled, draw_sample
-from lake_core.runtime.figures import add_counts, stage_of
-from lake_core.runtime.gauges import Gauge
-from lake_core.runtime.stage import Output, Stage
-from lake_core.runtime.units import read_base
+from lake_core.runtime.chunks import read_base
+from lake_core.runtime.metrics import Metric
+from lake_core.runtime.stage import Stage, StageResult
+from lake_core.runtime.statistics import add_counts, stage_of
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup.policy import DEDUP_STAGES
 from lake_core.stages.extract.stage import Extraction
@@ -92,7 +92,7 @@ def _drops(plan: DatasetPlan | None) -> set[str]:
 
 
 class _Walk(SourceWalk):
-    def output(self, stage: str) -> Output:
+    def output(self, stage: str) -> StageResult:
         """Settings that remove everything are no error here."""
         if stage not in self.outputs:
             self.outputs[stage] = self.plan.chain.by_name[stage].run(self.workspace, self.inputs(stage))
@@ -115,7 +115,7 @@ def _judge(
     plan = replace(plan, sources=tuple(sources), tables=tables, chains=chains)
     walk = DatasetWalk(workspace, plan, [_Walk(workspace, one) for one in plan.inputs])
     last = {source.name: walk.output(chains[source.name].last, source.name).pages for source in sources}
-    return {name: Records(workspace.outputs, name, chains[name].by_name, [*own.units()]) for name, own in last.items()}
+    return {name: Records(workspace.outputs, name, chains[name].by_name, [*own.chunks()]) for name, own in last.items()}
 
 
 def _on_sample(stage: Stage, sample: Sample) -> Stage:
@@ -148,25 +148,25 @@ def _of_source(
             | {"examples": np.flatnonzero(measured.fates == reason)[:_EXAMPLES].tolist()}
             for reason, count in fates.removed.items()
         ],
-        "limits": [_limit(records, measured, gauge) for gauge in measured.gauges if gauge.rule],
+        "limits": [_limit(records, measured, metric) for metric in measured.metrics if metric.rule],
         "changes": list(_changes(records, before)) if compared else [],
     }
     _fill_in_examples(records, measured, found)
     return found
 
 
-def _limit(records: Records, measured: Measured, gauge: Gauge) -> dict[str, Any]:
-    assert gauge.rule
-    removed = gauge.fails & (measured.fates == gauge.reason)
+def _limit(records: Records, measured: Measured, metric: Metric) -> dict[str, Any]:
+    assert metric.rule
+    removed = metric.fails & (measured.fates == metric.reason)
     return {
-        "reason": gauge.reason,
-        "language": gauge.language,
-        "setting": f"sources.{records.source}.{gauge.full_setting}",
-        "bound": gauge.rule.bound,
-        "limit": gauge.rule.limit,
+        "reason": metric.reason,
+        "language": metric.language,
+        "setting": f"sources.{records.source}.{metric.full_setting}",
+        "bound": metric.rule.bound,
+        "limit": metric.rule.limit,
         "removed": int(removed.sum()),
-        "just_removed": measured.ranked(gauge, removed, gauge.rule.limit)[:_EXAMPLES],
-        "just_passed": measured.ranked(gauge, measured.passes(gauge.stage), gauge.rule.limit)[:_EXAMPLES],
+        "just_removed": measured.ranked(metric, removed, metric.rule.limit)[:_EXAMPLES],
+        "just_passed": measured.ranked(metric, measured.passes(metric.stage), metric.rule.limit)[:_EXAMPLES],
     }
 
 
@@ -181,15 +181,17 @@ def _changes(records: Records, before: Records | None) -> Iterator[dict[str, Any
 
 
 def _fates_by_record(records: Records) -> dict[tuple[str, int, int], str]:
-    entries = ((unit.drop, row) for unit in records.units for row in read_base(records.store, unit).to_pylist())
+    entries = ((chunk.drop, row) for chunk in records.chunks for row in read_base(records.store, chunk).to_pylist())
     return {(drop, row["file"], row["record"]): row["reason"] or KEPT for drop, row in entries}
 
 
 def _fill_in_examples(records: Records, measured: Measured, found: dict[str, Any]) -> None:
-    """Puts documents in place of their numbers among the measured, reading each layer once."""
-    lists: list[tuple[list[Any], Gauge | None]] = [(one["examples"], None) for one in found["rules"] + found["changes"]]
-    for limit, gauge in zip(found["limits"], (gauge for gauge in measured.gauges if gauge.rule), strict=True):
-        lists += [(limit["just_removed"], gauge), (limit["just_passed"], gauge)]
+    """Puts documents in place of their numbers among the measured, reading each output once."""
+    lists: list[tuple[list[Any], Metric | None]] = [
+        (one["examples"], None) for one in found["rules"] + found["changes"]
+    ]
+    for limit, metric in zip(found["limits"], (metric for metric in measured.metrics if metric.rule), strict=True):
+        lists += [(limit["just_removed"], metric), (limit["just_passed"], metric)]
     documents = iter(records.documents([measured.places[at] for own, _ in lists for at in own]))
     for own, by in lists:
         own[:] = [in_brief(next(documents)) | ({"value": float(by.values[at])} if by else {}) for at in own]

@@ -1,4 +1,4 @@
-"""One source's records as some settings judged them, read from the stages' layers."""
+"""One source's records as some settings judged them, read from the stages' outputs."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,11 +17,11 @@ import pyarrow.compute as pc
 from lake_core.audit.explain import FREED
 from lake_core.base.snippets import snippet
 from lake_core.pipeline.fates import removed_in
-from lake_core.pipeline.gauges import joined, read_gauges
-from lake_core.runtime.figures import stage_of
-from lake_core.runtime.gauges import Gauge
+from lake_core.pipeline.metrics import joined, read_metrics
+from lake_core.runtime.chunks import ERASED, Chunk, read_columns, read_output, read_top
+from lake_core.runtime.metrics import Metric
 from lake_core.runtime.stage import Stage
-from lake_core.runtime.units import ERASED, Unit, read_columns, read_layer, read_top
+from lake_core.runtime.statistics import stage_of
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_format.errors import MissingObjectError
 from lake_format.storage import Store
@@ -30,7 +30,7 @@ KEPT = "kept"  # in place of a reason
 CURATED = (
     "This reads the curated zone. Text that was removed before screening shows as it landed, personal data and all."
 )
-Place = tuple[int, int]  # a unit's among its source's, and a row's in its unit
+Place = tuple[int, int]  # a chunk's among its source's, and a row's in its chunk
 _SHOWN = ("drop", "source_id", "url", "language", "id", "duplicate_of", "similarity", "detail", "text")
 _OF_CONVERSATIONS = ("messages", "tools", "rejected")
 
@@ -41,16 +41,16 @@ class Measured:
 
     places: Sequence[Place]
     fates: npt.NDArray[np.object_]  # a reason, or KEPT
-    gauges: Sequence[Gauge]
+    metrics: Sequence[Metric]
 
-    def ranked(self, gauge: Gauge, among: npt.NDArray[np.bool_], nearest: float) -> list[int]:
+    def ranked(self, metric: Metric, among: npt.NDArray[np.bool_], nearest: float) -> list[int]:
         """Those that have a value, by its distance."""
-        chosen = np.flatnonzero(among & ~np.isnan(gauge.values))
-        return chosen[np.argsort(np.abs(gauge.values[chosen] - nearest), kind="stable")].tolist()
+        chosen = np.flatnonzero(among & ~np.isnan(metric.values))
+        return chosen[np.argsort(np.abs(metric.values[chosen] - nearest), kind="stable")].tolist()
 
     def passes(self, stage: str) -> npt.NDArray[np.bool_]:
         """Whether each is within all the limits of a stage."""
-        failed = [gauge.fails for gauge in self.gauges if gauge.stage == stage]
+        failed = [metric.fails for metric in self.metrics if metric.stage == stage]
         return ~np.any([np.zeros(len(self.places), np.bool_), *failed], axis=0)
 
 
@@ -59,49 +59,49 @@ class Records:
     store: Store
     source: str
     stages: Mapping[str, Stage]
-    units: Sequence[Unit]
+    chunks: Sequence[Chunk]
 
-    def measured(self, most_units: int | None = None, most_records: int | None = None) -> Measured:
+    def measured(self, most_chunks: int | None = None, most_records: int | None = None) -> Measured:
         """All of them, or some from all over the source."""
-        numbers = range(0, len(self.units), ceil(len(self.units) / most_units) or 1 if most_units else 1)
-        share = min(1, (most_records or np.inf) / max(1, sum(self.units[number].rows for number in numbers)))
-        places, fates, gauges = list[Place](), list[str](), []
+        numbers = range(0, len(self.chunks), ceil(len(self.chunks) / most_chunks) or 1 if most_chunks else 1)
+        share = min(1, (most_records or np.inf) / max(1, sum(self.chunks[number].rows for number in numbers)))
+        places, fates, metrics = list[Place](), list[str](), []
         for number in numbers:
-            unit = self.units[number]
-            rows = np.flatnonzero(np.random.default_rng(number).random(unit.rows) < share)
+            chunk = self.chunks[number]
+            rows = np.flatnonzero(np.random.default_rng(number).random(chunk.rows) < share)
             places += [(number, row) for row in rows.tolist()]
             with _unless_freed():
-                fates += self._fates(unit).take(rows).to_pylist()
-                gauges.append(read_gauges(self.store, self.stages, unit, rows))
-        return Measured(places, np.array(fates, object), joined(gauges))
+                fates += self._fates(chunk).take(rows).to_pylist()
+                metrics.append(read_metrics(self.store, self.stages, chunk, rows))
+        return Measured(places, np.array(fates, object), joined(metrics))
 
-    def gauges(self, place: Place) -> list[Gauge]:
+    def metrics(self, place: Place) -> list[Metric]:
         """Those that have a value for one record."""
-        found = read_gauges(self.store, self.stages, self.units[place[0]], np.array(place[1:]))
-        return [gauge for gauge in found if not np.isnan(gauge.values[0])]
+        found = read_metrics(self.store, self.stages, self.chunks[place[0]], np.array(place[1:]))
+        return [metric for metric in found if not np.isnan(metric.values[0])]
 
     def lines_cut(self, place: Place) -> dict[str, list[str]]:
         """By stage before screening, the lines that it got and did not pass on."""
-        unit, rows, cut, before = self.units[place[0]], np.array(place[1:]), {}, list[str]()
-        for layer in unit.layers:
-            if "text" in layer.columns and self._order.get(layer.stage, 0) < self._order[ScreeningStage.name]:
-                after = (read_columns(self.store, unit.up_to(layer.stage), ["text"], rows)[0][0].as_py() or "").split(
+        chunk, rows, cut, before = self.chunks[place[0]], np.array(place[1:]), {}, list[str]()
+        for output in chunk.outputs:
+            if "text" in output.columns and self._order.get(output.stage, 0) < self._order[ScreeningStage.name]:
+                after = (read_columns(self.store, chunk.up_to(output.stage), ["text"], rows)[0][0].as_py() or "").split(
                     "\n"
                 )
                 if gone := list((Counter(filter(str.strip, before)) - Counter(after)).elements()):
-                    cut[layer.stage] = gone
+                    cut[output.stage] = gone
                 before = after
         return cut
 
     def with_fate(self, fate: str) -> Iterator[Place]:
-        """Of a version, whose figures say which ledgers to read."""
-        for number, unit in enumerate(self.units):
-            if fate in (KEPT, ERASED) or fate in removed_in(unit):
-                yield from ((number, row) for row in pc.indices_nonzero(pc.equal(self._fates(unit), fate)).to_pylist())
+        """Of a version, whose statistics say which ledgers to read."""
+        for number, chunk in enumerate(self.chunks):
+            if fate in (KEPT, ERASED) or fate in removed_in(chunk):
+                yield from ((number, row) for row in pc.indices_nonzero(pc.equal(self._fates(chunk), fate)).to_pylist())
 
     def kept_as(self, id: str) -> Place | None:
-        for number, unit in enumerate(self.units):
-            ledger = read_top(self.store, unit, ["reason", "id"])
+        for number, chunk in enumerate(self.chunks):
+            ledger = read_top(self.store, chunk, ["reason", "id"])
             if (row := pc.index(pc.if_else(ledger["reason"].is_null(), ledger["id"], None), id).as_py()) >= 0:
                 return number, row
         return None
@@ -110,10 +110,10 @@ class Records:
         """Each as the last stage that saw it left it."""
         found = {}
         for number, own in groupby(sorted(set(places)), key=lambda place: place[0]):
-            unit, rows = self.units[number], np.array([row for _, row in own])
+            chunk, rows = self.chunks[number], np.array([row for _, row in own])
             with _unless_freed():
-                base = read_layer(self.store, unit.path(unit.top), ["file", "record", "reason"], rows).to_pylist()
-                more = read_columns(self.store, unit, _SHOWN + _OF_CONVERSATIONS, rows).to_pylist()
+                base = read_output(self.store, chunk.path(chunk.top), ["file", "record", "reason"], rows).to_pylist()
+                more = read_columns(self.store, chunk, _SHOWN + _OF_CONVERSATIONS, rows).to_pylist()
             for row, entry, columns in zip(rows.tolist(), base, more, strict=True):
                 facts = {"source": self.source, "place": (number, row), "screened": self._is_screened(entry["reason"])}
                 found[number, row] = facts | entry | columns
@@ -135,8 +135,8 @@ class Records:
     def _is_screened(self, reason: str | None) -> bool:
         return not reason or self._order.get(stage_of(reason), 0) > self._order[ScreeningStage.name]
 
-    def _fates(self, unit: Unit) -> pa.ChunkedArray:
-        return read_top(self.store, unit, ["reason"])[0].fill_null(KEPT)
+    def _fates(self, chunk: Chunk) -> pa.ChunkedArray:
+        return read_top(self.store, chunk, ["reason"])[0].fill_null(KEPT)
 
 
 def in_brief(document: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""How a stage runs: units, layers, stored outputs and figures."""
+"""How a stage runs: chunks, outputs, stored outputs and statistics."""

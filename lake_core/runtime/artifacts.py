@@ -110,10 +110,10 @@ class Artifacts:
         # Hashing a model of several gigabytes at every sensor tick would be too slow.
         found = path.stat()
         seen = f"{path.resolve()}|{found.st_ino}|{found.st_size}|{found.st_mtime_ns}|{found.st_ctime_ns}"
-        memo = f"seen/{hashlib.sha256(os.fsencode(seen)).hexdigest()}"
+        marker = f"seen/{hashlib.sha256(os.fsencode(seen)).hexdigest()}"
         try:
-            sha256, _, check = self.store.read(memo).decode(errors="replace").partition(" ")
-            if check == cache_key(memo, sha256) and self.store.exists(sha256):
+            sha256, _, check = self.store.read(marker).decode(errors="replace").partition(" ")
+            if check == cache_key(marker, sha256) and self.store.exists(sha256):
                 return sha256
         except MissingObjectError:
             pass
@@ -122,7 +122,7 @@ class Artifacts:
             if not self.store.exists(sha256):
                 file.seek(0)
                 self.store.write(sha256, file)
-        self.store.write(memo, f"{sha256} {cache_key(memo, sha256)}".encode())
+        self.store.write(marker, f"{sha256} {cache_key(marker, sha256)}".encode())
         return sha256
 
 

@@ -9,22 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.figures import Stopwatch, add_counts, compare
-from lake_core.runtime.layers import Layered
-from lake_core.runtime.memos import memo_path, recall, remember
-from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
-from lake_core.runtime.units import (
-    Layer,
+from lake_core.runtime.chunks import (
+    Chunk,
     Rows,
-    Unit,
+    StageOutput,
     batches,
     kept_rows,
-    layer_path,
+    output_path,
     read_base,
     read_columns,
     spread,
-    write_layer,
+    write_output,
 )
+from lake_core.runtime.layers import Layered
+from lake_core.runtime.markers import marker_path, read_marker, write_marker
+from lake_core.runtime.stage import Inputs, Stage, StageResult, stage_key
+from lake_core.runtime.statistics import Stopwatch, add_counts, compare
 from lake_core.runtime.workspace import Workspace
 from lake_format.errors import SettingsError
 from lake_format.storage import Store
@@ -39,7 +39,7 @@ class Verdicts:
     # New columns, the same names and types for every batch. Under the name of an earlier column, such as `text`,
     # a value replaces the earlier one and a null leaves it, so that text is copied only where it changes.
     columns: Mapping[str, pa.Array] = field(default_factory=dict)
-    # Added up over batches and shown with the stage's figures.
+    # Added up over batches and shown with the stage's statistics.
     counts: Mapping[str, int] = field(default_factory=dict)
 
 
@@ -76,20 +76,20 @@ class DocumentStage(Stage):
         return []
 
     def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
-        """What a record's row of this stage's layer tells, for a stage that `lake explain` does not run again."""
+        """What a record's row of this stage's output tells, for a stage that `lake explain` does not run again."""
         return []
 
-    def for_drop(self, store: Store, units: Iterable[Unit]) -> Self:
-        """Itself with what it has to know of a whole drop. `units` are that drop's, after all the earlier ones."""
+    def for_drop(self, store: Store, chunks: Iterable[Chunk]) -> Self:
+        """Itself with what it has to know of a whole drop. `chunks` are that drop's, after all the earlier ones."""
         return self
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         identity = stage_key(self)
 
-        def task(unit: Unit) -> Judge:
-            return Judge(workspace.outputs, self, identity, unit, inputs.pages.content)
+        def task(chunk: Chunk) -> Judge:
+            return Judge(workspace.outputs, self, identity, chunk, inputs.pages.content)
 
-        return Output.of_layers(Layered(inputs.pages, self.name, identity, task, self.needs))
+        return StageResult.of_chunks(Layered(inputs.pages, self.name, identity, task, self.needs))
 
 
 @dataclass(frozen=True)
@@ -97,27 +97,27 @@ class Judge:
     store: Store
     stage: DocumentStage
     identity: str
-    unit: Unit
+    chunk: Chunk
     content: str
 
     def __str__(self) -> str:
-        return f"{self.stage.name} of {self.unit}"
+        return f"{self.stage.name} of {self.chunk}"
 
     @property
     def key(self) -> str:
-        return cache_key(self.identity, self.unit.top.key)
+        return cache_key(self.identity, self.chunk.top.key)
 
-    def run(self) -> Layer:
-        memo = memo_path(self.unit.folder, self.stage.name, self.key)
-        if found := recall(self.store, memo):
-            return Layer.from_json(found)
-        layer = self.write(self.key)
-        remember(self.store, memo, layer)
-        return layer
+    def run(self) -> StageOutput:
+        marker = marker_path(self.chunk.folder, self.stage.name, self.key)
+        if found := read_marker(self.store, marker):
+            return StageOutput.from_json(found)
+        output = self.write(self.key)
+        write_marker(self.store, marker, output)
+        return output
 
-    def write(self, key: str) -> Layer:
+    def write(self, key: str) -> StageOutput:
         name, watch = self.stage.name, Stopwatch()
-        before = read_base(self.store, self.unit)
+        before = read_base(self.store, self.chunk)
         rows = kept_rows(before)
         judged = self.verdicts(before, rows)
 
@@ -131,18 +131,18 @@ class Judge:
         if self.content in added:
             sizes = pc.coalesce(pc.binary_length(added[self.content]).cast(pa.int64()), sizes)
         after = pa.table({"file": before["file"], "record": before["record"], "reason": reasons, "size": sizes} | added)
-        write_layer(self.store, layer_path(self.unit.folder, name, key), after)
-        figures = replace(compare(before, after), counts=add_counts(v.counts for _, v in judged))
-        return Layer(name, key, tuple(added), watch.stamp(figures))
+        write_output(self.store, output_path(self.chunk.folder, name, key), after)
+        statistics = replace(compare(before, after), counts=add_counts(v.counts for _, v in judged))
+        return StageOutput(name, key, tuple(added), watch.stamp(statistics))
 
     def verdicts(self, base: pa.Table, rows: Rows) -> list[tuple[int, Verdicts]]:
         """Each batch's length, with the verdicts on it."""
         judged: list[tuple[int, Verdicts]] = []
-        for batch in batches(read_columns(self.store, self.unit, self.stage.reads, rows)):
+        for batch in batches(read_columns(self.store, self.chunk, self.stage.reads, rows)):
             try:
                 judged.append((len(batch), self.stage.judge(batch)))
             except RecordError as error:
                 row = rows[sum(length for length, _ in judged) + error.row]
-                place = f"drop {self.unit.drop}, file {base['file'][row]}, record {base['record'][row]}"
+                place = f"drop {self.chunk.drop}, file {base['file'][row]}, record {base['record'][row]}"
                 raise SettingsError(f"{error.problem}, at {place}. {error.fix}") from None
         return judged

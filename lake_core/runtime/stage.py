@@ -10,20 +10,20 @@ import pyarrow as pa
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
 from lake_core.base.tasks import ONE_CORE, Needs
-from lake_core.runtime.figures import Figures
-from lake_core.runtime.gauges import Gauge, gauge_of
-from lake_core.runtime.pages import Pages
+from lake_core.runtime.chunk_lists import ChunkList
+from lake_core.runtime.metrics import Metric, metric_of
+from lake_core.runtime.statistics import Statistics
 from lake_core.runtime.workspace import Workspace
 from lake_format.manifest import CopyTable, LabelTable, Shard
 
 
 @dataclass(frozen=True)
-class Output:
+class StageResult:
     """What a stage made of one source."""
 
     key: str  # stands for it, and is its asset's data version
-    pages: Pages  # with the stage's layers on top
-    figures: Sequence[Figures]  # by worker
+    pages: ChunkList  # with the stage's outputs on top
+    statistics: Sequence[Statistics]  # by worker
     warnings: Sequence[str] = ()
     # What a stage that writes to the published zone gives the manifest:
     shards: Sequence[Shard] = ()
@@ -31,10 +31,10 @@ class Output:
     copies: Sequence[CopyTable] = ()
     counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     fraction: float = 1.0  # the share that the sample took
-    ledger: Mapping[str, Sequence[Figures]] = field(default_factory=dict)  # its last word on earlier stages
+    ledger: Mapping[str, Sequence[Statistics]] = field(default_factory=dict)  # its last word on earlier stages
 
     @classmethod
-    def of_layers(cls, pages: Pages) -> Self:
+    def of_chunks(cls, pages: ChunkList) -> Self:
         return cls(pages.key, pages, *pages.totals())
 
 
@@ -44,8 +44,8 @@ class Inputs:
 
     source: str
     landed: Sequence[Drop]
-    outputs: Mapping[str, Output]
-    pages: Pages  # as the stage before it left them
+    outputs: Mapping[str, StageResult]
+    pages: ChunkList  # as the stage before it left them
 
 
 class Stage(ABC):
@@ -104,22 +104,22 @@ class Stage(ABC):
         """The settings that shape the output, as JSON values, with models and code by content hash."""
 
     @abstractmethod
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         """Compute whatever is not stored yet."""
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
         """For all the sources of a dataset, each with its own instance of the stage."""
         return [stage.run(workspace, inputs) for stage, inputs in sources]
 
-    def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
+    def other_files(self, workspace: Workspace, inputs: Inputs, output: StageResult) -> Iterable[str]:
         """The keys of stored work that is no part of its output, and that a later build goes on from."""
         return ()
 
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+    def metrics(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Metric]:
         """Every value that it measures, on documents that it has judged. It runs no model: `written` has its scores."""
         own = {name: written[name] for name in self.columns if name in written}
-        return [gauge_of(n, v) for n, v in own.items() if pa.types.is_integer(v.type) or pa.types.is_floating(v.type)]
+        return [metric_of(n, v) for n, v in own.items() if pa.types.is_integer(v.type) or pa.types.is_floating(v.type)]
 
     def setting_behind(self, rule: str) -> str:
         """The key, within its source's or dataset's settings, that decides on the removals by this rule."""
@@ -132,12 +132,12 @@ class Stage(ABC):
 class JointStage(Stage):
     """A stage that judges a dataset's sources against each other."""
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         return self.run_together(workspace, [(self, inputs)])[0]
 
     @classmethod
     @abstractmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]: ...
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]: ...
 
 
 def stage_key(stage: Stage) -> str:

@@ -32,7 +32,7 @@ class Record(Protocol):
 class Workspace:
     engine: Engine
     raw: Store
-    outputs: Store  # holds layers, memos and scratch files: the curated zone, unless a version is being reproduced
+    outputs: Store  # holds outputs, markers and scratch files: the curated zone, unless a version is being reproduced
     published: Store
     copies: Store  # of its indexes and labels
     record: Record

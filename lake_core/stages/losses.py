@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from lake_core.base.words import plural
-from lake_core.runtime.figures import add_counts, added
-from lake_core.runtime.stage import Output, Stage
-from lake_core.runtime.units import ERASED
+from lake_core.runtime.chunks import ERASED
+from lake_core.runtime.stage import Stage, StageResult
+from lake_core.runtime.statistics import add_counts, added
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.extract.contract import HELD
 from lake_core.stages.extract.extraction import SET_ASIDE, STAGE
@@ -21,12 +21,12 @@ _NO_DOCUMENTS = {f"{STAGE}:{rule}" for rule in NO_DOCUMENT}
 
 
 def check_losses(
-    source: str, settings: SourceSettings, stages: Sequence[Stage], outputs: Mapping[str, Output]
+    source: str, settings: SourceSettings, stages: Sequence[Stage], outputs: Mapping[str, StageResult]
 ) -> list[str]:
     """A warning if the stages remove much, and an error if they leave nothing."""
     steps = [outputs[stage.name] for stage in stages if stage.name in outputs and not stage.aside]
-    removed = add_counts(one.removed for step in steps for one in step.figures)
-    kept = sum(one.records_out for one in steps[-1].figures)
+    removed = add_counts(one.removed for step in steps for one in step.statistics)
+    kept = sum(one.records_out for one in steps[-1].statistics)
     # A recipe has a drop's revision as it was then, so a rebuild can tell only from the raw files.
     was_erased_from = ERASED in removed or any(drop.revision for drop in steps[-1].pages.drops)
     removed = {reason: count for reason, count in removed.items() if reason not in _TAKEN_OUT}
@@ -44,7 +44,7 @@ def check_losses(
     message = (
         f"The settings remove {records}, {most}. See `sources.{source}.{stage.setting_behind(rule)}` in lake.yaml."
     )
-    if isinstance(stage, Extraction) and (advice := stage.advice(rule, outputs[name].figures)):
+    if isinstance(stage, Extraction) and (advice := stage.advice(rule, outputs[name].statistics)):
         message = f"Reading leaves out {records}, {most}. {advice}"
     if name == Heuristics.name and settings.kind == "prose":
         message += " `lake browse` shows them, and `quality: none` turns the rules off."
@@ -54,9 +54,9 @@ def check_losses(
     return [message, *unblockable]
 
 
-def near_copies_lost(source: str, output: Output) -> Iterator[str]:
+def near_copies_lost(source: str, output: StageResult) -> Iterator[str]:
     """In one of a dataset's own stages. Exact copies are no loss, and what its other settings remove was asked for."""
-    total = added(output.figures)
+    total = added(output.statistics)
     lost = sum(total.removed.get(reason, 0) for reason in _NEAR_COPIES)
     if lost >= max(_MUCH * total.records_in, _FEW_COPIES):
         yield (
@@ -65,9 +65,9 @@ def near_copies_lost(source: str, output: Output) -> Iterator[str]:
         )
 
 
-def _unblockable(source: str, settings: SourceSettings, outputs: Mapping[str, Output]) -> Iterator[str]:
-    figures = outputs[STAGE].figures if STAGE in outputs else ()
-    if (settings.block or settings.block_lists) and (count := sum(one.counts.get(NO_URL, 0) for one in figures)):
+def _unblockable(source: str, settings: SourceSettings, outputs: Mapping[str, StageResult]) -> Iterator[str]:
+    statistics = outputs[STAGE].statistics if STAGE in outputs else ()
+    if (settings.block or settings.block_lists) and (count := sum(one.counts.get(NO_URL, 0) for one in statistics)):
         yield (
             f"`{source}` has a block list, which cannot apply to its {plural(count, 'record')} with no URL. "
             f"If the address is in another field, set `sources.{source}.url_field`."

@@ -12,7 +12,7 @@ from lake_core.settings.model import DatasetSettings, SourceSettings
 from lake_core.settings.stages import StageEntry
 from lake_core.stages.chat.stage import Templated
 from lake_core.stages.decontaminate.stage import decontamination_stage
-from lake_core.stages.dedup.held_out import LAYER as HELD_OUT_COPIES
+from lake_core.stages.dedup.held_out import OUTPUT as HELD_OUT_COPIES
 from lake_core.stages.dedup.policy import Signatures
 from lake_core.stages.dedup.stages import CopiesAcrossSources, ExactCopies, NearCopies
 from lake_core.stages.extract.stage import Extraction, Raw
@@ -260,7 +260,7 @@ DATASET_STAGES: tuple[Entry[Dataset], ...] = (
     Entry("shards", _shards, "The sample, tokenized and written as Parquet shards by source and split."),
     Entry("labels", _labels, "The label tables, matched to the published documents.", optional=True),
 )
-# A user's stage cannot have the name of an asset, of a layer or of a reason.
+# A user's stage cannot have the name of an asset, of an output or of a reason.
 _TAKEN = {entry.name for entry in SOURCE_STAGES} | {entry.name for entry in DATASET_STAGES}
 _TAKEN |= {PUBLISHED, "lake_yaml", "pieces", "signatures", "dedup", "ledger", "taken", "erased", "places", REPEATS}
 _TAKEN |= {HELD_OUT_COPIES}

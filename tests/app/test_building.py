@@ -99,10 +99,10 @@ def test_the_runs_are_on_the_instance_that_the_ui_shows_with_figures_and_checks(
             assert instance.get_materialized_partitions(dg.AssetKey.from_user_string(key)) == set(SOURCES)
         assert {"perplexity", "main/selected"}.isdisjoint(key.to_user_string() for key in instance.get_asset_keys())
         shards = instance.fetch_materializations(dg.AssetKey(["main", "shards"]), 10).records
-        figures = {
+        statistics = {
             record.partition_key: record.asset_materialization.metadata["records_out"].value for record in shards
         }
-        assert figures == version["counts"]["source"]
+        assert statistics == version["counts"]["source"]
         check = dg.AssetCheckKey(dg.AssetKey(["main", "shards"]), "all_rows_screened")
         assert instance.get_latest_asset_check_evaluation_record(check).evaluation.passed
     heuristics = next(stage for stage in version["stages"] if stage["name"] == "heuristics")

@@ -33,9 +33,9 @@ def test_a_stage_that_loses_a_row(box, monkeypatch, asset):
     real = document_stage.Judge.write
 
     def write(self, key):
-        layer = real(self, key)
-        short = replace(layer.figures, records_out=layer.figures.records_out - 1)
-        return replace(layer, figures=short) if layer.stage == asset[-1] else layer
+        output = real(self, key)
+        short = replace(output.statistics, records_out=output.statistics.records_out - 1)
+        return replace(output, statistics=short) if output.stage == asset[-1] else output
 
     monkeypatch.setattr(document_stage.Judge, "write", write)
     assert_fails(box, asset, "counts_balance")
@@ -44,10 +44,10 @@ def test_a_stage_that_loses_a_row(box, monkeypatch, asset):
 def test_a_row_that_is_lost_between_two_stages_is_not_called_erased(box, monkeypatch):
     real = document_stage.read_base
 
-    def read_base(store, unit):
-        base = real(store, unit)
+    def read_base(store, chunk):
+        base = real(store, chunk)
         reasons = pa.array(["erased", *base["reason"].to_pylist()[1:]])
-        return base.set_column(2, "reason", reasons) if unit.top.stage == "heuristics" else base
+        return base.set_column(2, "reason", reasons) if chunk.top.stage == "heuristics" else base
 
     monkeypatch.setattr(document_stage, "read_base", read_base)
     assert_fails(box, ["opt_outs"], "counts_balance")

@@ -69,7 +69,7 @@ def test_the_graph_has_true_edges_owners_and_tags_and_keeps_to_its_bounds(box):
 
     with dg.DagsterInstance.ephemeral() as instance, dg.build_sensor_context(instance=instance) as context:
         for _ in range(2):
-            GraphWatch(Names(str(box.folder))).report_figures(context, box.lake)
+            GraphWatch(Names(str(box.folder))).report_statistics(context, box.lake)
         [record] = instance.fetch_materializations(dg.AssetKey(["version", "web@2"]), 5).records
         assert record.asset_materialization.metadata["dagster/row_count"].value == 6
         [record] = instance.fetch_materializations(dg.AssetKey(["version", "web@1"]), 5).records

@@ -55,7 +55,7 @@ def test_folders_become_a_version_and_the_ui_leads_from_a_source_to_its_model(bo
             materialize(ui, page, "legal/published", "licences", confirm=True)
             materialize(ui, page, "heuristics", "warc")
             ui.until(lambda: "version/legal@1" in ui.graph())
-            the_assets_show_figures_and_checks(ui, page)
+            the_assets_show_statistics_and_checks(ui, page)
             follow(ui, page, ["source/warc", f"version/{version}", "model/tiny"])
             for search in re.findall(r'`((?:owner:|tag:"l)[^`]+)`', (ROOT / "docs/lineage.md").read_text()):
                 page.goto(f"{ui.url}/assets?asset-selection={quote(search.replace('.de', '.en'))}")
@@ -156,7 +156,7 @@ def materialize(ui, page, asset, partition, confirm=False):
     assert ended == ["SUCCESS"]
 
 
-def the_assets_show_figures_and_checks(ui, page):
+def the_assets_show_statistics_and_checks(ui, page):
     page.goto(f"{ui.url}/assets/heuristics?view=partitions&partition=warc")
     page.get_by_text("records_out").first.wait_for()
     page.goto(f"{ui.url}/assets/legal/published?view=checks")

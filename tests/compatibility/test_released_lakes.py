@@ -135,8 +135,8 @@ def test_old_conversations_are_previewed_and_never_extracted_into_another_form(t
     rows = box.rows("web@1")
     assert box.cli("preview", "web").status == 0
     scrub_lake(box.lake, InlineEngine(), mend=True)
-    for layer in box.folder.glob("curated/**/extracted-*.parquet"):
-        layer.unlink()
+    for output in box.folder.glob("curated/**/extracted-*.parquet"):
+        output.unlink()
     assert "another form" in str(scrub_lake(box.lake, InlineEngine(), mend=True).faults)
     assert box.rows("web@1") == rows
 

@@ -264,7 +264,8 @@ def test_a_batch_that_is_kept_is_never_overwritten(zone):
 
 
 def test_a_script_may_end_with_a_stream_open(zone, tmp_path):
-    script = f"import lake_reader; stream = lake_reader.open_version('web', {str(tmp_path / 'lake')!r}).tokens(16, 1); next(stream)"
+    opened = f"lake_reader.open_version('web', {str(tmp_path / 'lake')!r})"
+    script = f"import lake_reader; stream = {opened}.tokens(16, 1); next(stream)"
     need_module("torch")  # with it, Python takes the standard modules apart before the stream
     done = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", f"import torch; {script}"], capture_output=True, cwd=ROOT

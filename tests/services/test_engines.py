@@ -60,7 +60,7 @@ def test_a_task_whose_worker_dies_once_runs_again(engine, tmp_path):
 
 
 def test_a_task_that_kills_its_worker_twice_is_named(engine):
-    with pytest.raises(TaskError, match=r"died twice .* on the fatal unit"):
+    with pytest.raises(TaskError, match=r"died twice .* on the fatal chunk"):
         engine.run("dying", [Die(None)])
 
 

@@ -20,7 +20,7 @@ class Die:
     once: Path | None  # a file that records the first death; with None it always dies
 
     def __str__(self):
-        return "the fatal unit"
+        return "the fatal chunk"
 
     def run(self):
         if self.once and self.once.exists():

@@ -7,12 +7,12 @@ from lake_core.audit.iceberg import check_tables
 from lake_core.audit.rebuilt import with_own_catalog
 from lake_core.audit.repair import catalog, history
 from lake_core.audit.repair.artifacts import mend_artifacts
+from lake_core.audit.repair.attempts import restore_attempts
 from lake_core.audit.repair.findings import Scrub
-from lake_core.audit.repair.layers import mend_layers
-from lake_core.audit.repair.papers import mend_papers, mend_signatures_and_cards
+from lake_core.audit.repair.metadata import mend_metadata, mend_signatures_and_cards
+from lake_core.audit.repair.outputs import mend_outputs
 from lake_core.audit.repair.raw import mend_raw
 from lake_core.audit.repair.shards import mend_published, mend_row_facts
-from lake_core.audit.repair.standing import restore_attempts
 from lake_core.audit.repair.versions import Versions
 from lake_core.base.tasks import Engine
 from lake_core.catalog.tables import attempts
@@ -21,7 +21,7 @@ from lake_core.history.entries import Fact
 from lake_core.lake import REPAIRING, Lake
 from lake_core.publishing.commit import dataset_lock
 from lake_core.publishing.iceberg.names import moved_tables
-from lake_core.runtime.pages import forget_folds
+from lake_core.runtime.chunk_lists import forget_totals
 from lake_format.envelope import PublicKey
 from lake_format.errors import DamagedError, LakeError, MissingObjectError
 from lake_format.published import LAKE_FILE
@@ -81,7 +81,7 @@ def _mend_records(scrub: Scrub, lake: Lake) -> bool:
         scrub.lake = lake
     if scrub.chain.last:
         history.check_key(scrub)
-    mend_papers(scrub)
+    mend_metadata(scrub)
     _record(scrub, lake, last=False)
     mend_signatures_and_cards(scrub)
     if usable:
@@ -98,7 +98,7 @@ def _mend_zones(scrub: Scrub, lake: Lake) -> None:
     if scrub.mending:
         lake.make_zones()
         lake.zones.curated.write(REPAIRING, b"")
-        forget_folds(lake.zones.curated)
+        forget_totals(lake.zones.curated)
 
 
 def _mend_data(scrub: Scrub, lake: Lake, usable: bool) -> None:
@@ -106,7 +106,7 @@ def _mend_data(scrub: Scrub, lake: Lake, usable: bool) -> None:
     mend_raw(scrub, versions)
     _record(scrub, lake, last=False)
     mend_artifacts(scrub, versions)
-    mend_layers(scrub, versions)
+    mend_outputs(scrub, versions)
     mend_published(scrub, versions)
     mend_row_facts(scrub)
     if usable:

@@ -1,4 +1,4 @@
-"""Mending the published zone's data: indexes, labels and tokenizers from their copies, shards from the layers."""
+"""Mending the published zone's data: indexes, labels and tokenizers from their copies, shards from the outputs."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from lake_core.audit.repair.findings import Scrub, condition
 from lake_core.audit.repair.versions import Version, Versions
 from lake_core.base.keys import stored_sha256
+from lake_core.base.shuffle import receive, send
 from lake_core.erasure import journal
 from lake_core.publishing import row_facts
 from lake_core.publishing.inventory import data_keys, index_keys
-from lake_core.runtime.exchange import receive, send
+from lake_core.runtime.chunks import Chunk, batches, kept_rows, read_base, read_columns, read_output
 from lake_core.runtime.hashed import Shelf, hash_files, hash_in_name
-from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns, read_layer
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.stage import Shards
@@ -105,7 +105,7 @@ def mend_row_facts(scrub: Scrub) -> None:
 
 def _is_readable(store: Store, key: str) -> bool:
     try:
-        read_layer(store, key, row_facts.COLUMNS)
+        read_output(store, key, row_facts.COLUMNS)
     except LakeError:
         return False
     return True
@@ -127,74 +127,78 @@ def _copy(source: tuple[Store, str], target: tuple[Store, str]) -> None:
 def _rebuild(scrub: Scrub, versions: Versions, faulty: dict[str, Version]) -> dict[str, str | None]:
     """By key: why it cannot be made again, if so."""
     reasons: dict[str, str | None] = {}
-    waves: dict[tuple[str, str], tuple[Version, list[list[Shard]]]] = {}
+    batches: dict[tuple[str, str], tuple[Version, list[list[Shard]]]] = {}
     for key, version in faulty.items():
         manifest = version.manifest
         shard = next(one for one in manifest.shards if one.sha256 == hash_in_name(key))
-        units = [
+        chunks = [
             u
             for one in (version.recipe.sources if version.recipe else ())
             if one.name == shard.source
-            for u in one.units()
+            for u in one.chunks()
         ]
-        needs = {f"curated/{unit.path(layer)}" for unit in units for layer in unit.layers}
-        if not units or not scrub.lost.isdisjoint({*needs, f"published/{index_key(manifest.dataset, shard.index)}"}):
+        needs = {f"curated/{chunk.path(output)}" for chunk in chunks for output in chunk.outputs}
+        if not chunks or not scrub.lost.isdisjoint({*needs, f"published/{index_key(manifest.dataset, shard.index)}"}):
             reasons[key] = "What it is made from is lost too."
             continue
         reasons[key] = None
-        _, own = waves.setdefault((manifest.name, shard.source), (version, [[]]))
+        _, own = batches.setdefault((manifest.name, shard.source), (version, [[]]))
         if sum(one.documents for one in own[-1]) > _DOCUMENTS_AT_ONCE:
             own.append([])
         own[-1].append(shard)
-    for version, own in waves.values() if scrub.mending else ():
+    for version, own in batches.values() if scrub.mending else ():
         for shards in own:
             keys = [shard_key(version.manifest.dataset, shard.sha256) for shard in shards]
             try:
-                made = _rebuild_wave(scrub, versions, version, shards)
+                made = _rebuild_batch(scrub, versions, version, shards)
                 reasons |= {
-                    key: "Its layers now give other bytes." for key, same in zip(keys, made, strict=True) if not same
+                    key: "Its stage outputs now give other bytes."
+                    for key, same in zip(keys, made, strict=True)
+                    if not same
                 }
             except LakeError as error:
                 reasons |= dict.fromkeys(keys, str(error).removesuffix(REPAIR).rstrip())
     return reasons
 
 
-def _rebuild_wave(scrub: Scrub, versions: Versions, version: Version, shards: Sequence[Shard]) -> list[bool]:
+def _rebuild_batch(scrub: Scrub, versions: Versions, version: Version, shards: Sequence[Shard]) -> list[bool]:
     assert version.recipe
     workspace, source = scrub.lake.workspace(scrub.engine), shards[0].source
     stage, shelf = versions.plan(version).chains[source].by_name[Shards.name], workspace.shelf(version.manifest.dataset)
     assert isinstance(stage, Shards)
-    [units] = [list(one.units()) for one in version.recipe.sources if one.name == source]
+    [chunks] = [list(one.chunks()) for one in version.recipe.sources if one.name == source]
     with workspace.scratch() as scratch:
-        gathering = [_Gather(workspace.outputs, scratch, shelf, stage.shape, shards, u, n) for n, u in enumerate(units)]
+        gathering = [
+            _Gather(workspace.outputs, scratch, shelf, stage.shape, shards, u, n) for n, u in enumerate(chunks)
+        ]
         scrub.engine.run("gathering rows", gathering)
-        tasks = [_Rebuild(scratch, shelf, stage.shape, shard, n, len(units)) for n, shard in enumerate(shards)]
+        tasks = [_Rebuild(scratch, shelf, stage.shape, shard, n, len(chunks)) for n, shard in enumerate(shards)]
         return scrub.engine.run("rebuilding shards", tasks)
 
 
 @dataclass(frozen=True)
 class _Gather:
-    """Sends a unit's rows to the shards whose indexes list them."""
+    """Sends a chunk's rows to the shards whose indexes list them."""
 
     store: Store
     scratch: Store
     shelf: Shelf
     shape: RowShape
     shards: Sequence[Shard]
-    unit: Unit
+    chunk: Chunk
     number: int
 
     def __str__(self) -> str:
-        return f"the rows of {self.unit}"
+        return f"the rows of {self.chunk}"
 
     def run(self) -> None:
-        unit, schema = self.unit.up_to(ScreeningStage.name), self.shape.schema
-        kept = kept_rows(read_base(self.store, self.unit))
-        ids, owners = read_columns(self.store, unit, ["id"], kept)["id"], np.full(len(kept), -1)
+        chunk, schema = self.chunk.up_to(ScreeningStage.name), self.shape.schema
+        kept = kept_rows(read_base(self.store, self.chunk))
+        ids, owners = read_columns(self.store, chunk, ["id"], kept)["id"], np.full(len(kept), -1)
         for number, shard in enumerate(self.shards):
             index = self.shelf.published.read(index_key(self.shelf.dataset, shard.index))
             owners[pc.is_in(ids, document_table(shard, index)["id"]).to_numpy()] = number
-        stored = read_columns(self.store, unit, self.shape.reads(schema.names), kept[owners >= 0])
+        stored = read_columns(self.store, chunk, self.shape.reads(schema.names), kept[owners >= 0])
         if self.shape.upsample and self.shape.upsample.by_copies:
             stored = with_repeats(stored, pa.array([shard.repeats for shard in self.shards]).take(owners[owners >= 0]))
         parts = [pa.record_batch(self.shape.build(b, schema.names), schema=schema) for b in batches(stored) if len(b)]

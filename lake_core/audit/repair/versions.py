@@ -27,7 +27,7 @@ class Version:
 
 
 class Versions:
-    """A paper that is not mended yet is read from its copy."""
+    """A metadata file that is not mended yet is read from its copy."""
 
     def __init__(self, scrub: Scrub) -> None:
         self._scrub, self._due = scrub, scrub.chain.hashes()

@@ -1,7 +1,7 @@
 """Keeping the catalogs of `iceberg_catalogs` pointed at the lake's Iceberg tables.
 
-A catalog that is down stops neither a commit nor an erasure. A memo says what each was last told, so the next build or
-sensor tick goes on from there, and asks nothing of one that is current.
+A catalog that is down stops neither a commit nor an erasure. A marker says what each was last told, so the next build
+or sensor tick goes on from there, and asks nothing of one that is current.
 """
 
 import re
@@ -11,12 +11,12 @@ from lake_core.base.keys import cache_key
 from lake_core.base.progress import log
 from lake_core.lake import Lake
 from lake_core.publishing.iceberg.names import DATASETS, table_locations
-from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.markers import read_marker, write_marker
 from lake_core.settings.deployment import IcebergCatalog
 from lake_format.errors import LakeError
 
 _PAUSE_SECONDS = 60.0  # after a failure, in this process: a sensor ticks far more often
-_failed: dict[tuple[str, str], float] = {}  # by memo
+_failed: dict[tuple[str, str], float] = {}  # by marker
 
 
 def register_tables(lake: Lake, dataset: str) -> None:
@@ -25,7 +25,7 @@ def register_tables(lake: Lake, dataset: str) -> None:
         try:
             register_in(lake, name, dataset)
         except LakeError as error:
-            _failed[lake.zones.curated.url(), _memo(lake, name, dataset)] = time.monotonic()
+            _failed[lake.zones.curated.url(), _marker(lake, name, dataset)] = time.monotonic()
             log.warning("%s It is behind on `%s` until a build or `lake doctor` gets through.", error, dataset)
 
 
@@ -37,8 +37,8 @@ def catalogs_behind(lake: Lake, dataset: str) -> list[str]:
 
 def catalogs_due(lake: Lake, dataset: str) -> bool:
     """Whether one is behind, and has not just failed."""
-    memos = ((lake.zones.curated.url(), _memo(lake, name, dataset)) for name in catalogs_behind(lake, dataset))
-    return any(time.monotonic() - _failed.get(memo, float("-inf")) >= _PAUSE_SECONDS for memo in memos)
+    markers = ((lake.zones.curated.url(), _marker(lake, name, dataset)) for name in catalogs_behind(lake, dataset))
+    return any(time.monotonic() - _failed.get(marker, float("-inf")) >= _PAUSE_SECONDS for marker in markers)
 
 
 def register_in(lake: Lake, name: str, dataset: str) -> list[str]:
@@ -51,7 +51,7 @@ def register_in(lake: Lake, name: str, dataset: str) -> list[str]:
             catalog.point(table, location, f"{published.url(dataset)}/", was_ours=table in told)
         for table in told.keys() - wanted.keys():
             catalog.point(table, None, f"{published.url(dataset)}/", was_ours=True)
-    remember(lake.zones.curated, _memo(lake, name, dataset), wanted)
+    write_marker(lake.zones.curated, _marker(lake, name, dataset), wanted)
     return sorted(wanted)
 
 
@@ -69,10 +69,10 @@ def _name(settings: IcebergCatalog, namespace: str, table: str) -> str:
 
 
 def _told(lake: Lake, name: str, dataset: str) -> dict[str, str]:
-    return recall(lake.zones.curated, _memo(lake, name, dataset)) or {}
+    return read_marker(lake.zones.curated, _marker(lake, name, dataset)) or {}
 
 
-def _memo(lake: Lake, name: str, dataset: str) -> str:
+def _marker(lake: Lake, name: str, dataset: str) -> str:
     """Another address makes another catalog, and a new token does not."""
     settings = lake.settings.iceberg_catalogs[name]
     places = [settings.properties.get(key) for key in ("warehouse", "prefix", "glue.id", "glue.region")]

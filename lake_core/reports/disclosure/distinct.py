@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from lake_core.base.parallel import batched
+from lake_core.base.shuffle import Shuffle
 from lake_core.base.zones import Zones
 from lake_core.publishing.domains import kept_pages, sizes_by_domain
 from lake_core.publishing.inventory import distinct_shards
 from lake_core.publishing.row_facts import row_facts, stated_license
 from lake_core.runtime.buffers import id_numbers
-from lake_core.runtime.exchange import Exchange
-from lake_core.runtime.figures import count_values
-from lake_core.runtime.units import Unit
+from lake_core.runtime.chunks import Chunk
+from lake_core.runtime.statistics import count_values
 from lake_core.runtime.workspace import Workspace
 from lake_format.manifest import Manifest, Shard, summands
 from lake_format.storage import Store
@@ -28,7 +28,7 @@ Counts = defaultdict[str, Counter[str]]
 NOT_RECORDED = "not recorded"
 
 _DOCUMENTS_A_TASK = 2_000_000
-_UNITS_A_TASK = 32
+_CHUNKS_A_TASK = 32
 _TEXTS = dict.fromkeys(("id", "language", "license"), pa.string())
 _ROW = pa.schema(_TEXTS | {"token_count": pa.int64(), "source": pa.string(), "bytes": pa.int64(), "order": pa.int64()})
 _PAGE = pa.schema({"id": pa.string(), "domain": pa.string(), "size": pa.int64(), "order": pa.int64()})
@@ -53,10 +53,10 @@ def count_documents(workspace: Workspace, zones: Zones, versions: Sequence[Manif
     return counts
 
 
-def count_domains(workspace: Workspace, ledgers: Sequence[Unit]) -> Counter[str]:
+def count_domains(workspace: Workspace, ledgers: Sequence[Chunk]) -> Counter[str]:
     """The bytes of the published pages that no erasure has taken."""
-    distinct = {unit.path(unit.top): unit for unit in ledgers}.values()
-    loads = [partial(_pages, workspace.outputs, some) for some in batched(enumerate(distinct), _UNITS_A_TASK)]
+    distinct = {chunk.path(chunk.top): chunk for chunk in ledgers}.values()
+    loads = [partial(_pages, workspace.outputs, some) for some in batched(enumerate(distinct), _CHUNKS_A_TASK)]
     return sum(_by_id(workspace, loads, _PAGE, _count_pages), Counter[str]())
 
 
@@ -82,8 +82,8 @@ def _rows(zones: Zones, shards: Sequence[tuple[int, str, Shard, str]]) -> pa.Tab
     return pa.concat_tables(tables)
 
 
-def _pages(store: Store, ledgers: Sequence[tuple[int, Unit]]) -> pa.Table:
-    pages = ((order, kept_pages(store, unit).select(_PAGE.names[:-1])) for order, unit in ledgers)
+def _pages(store: Store, ledgers: Sequence[tuple[int, Chunk]]) -> pa.Table:
+    pages = ((order, kept_pages(store, chunk).select(_PAGE.names[:-1])) for order, chunk in ledgers)
     return pa.concat_tables(pa.table([*own.columns, pa.repeat(order, len(own))], schema=_PAGE) for order, own in pages)
 
 
@@ -120,16 +120,16 @@ def _by_id(
     if not loads:
         return []
     with workspace.scratch() as scratch:
-        exchange, run = Exchange.between(scratch, "rows", len(loads), len(loads)), workspace.engine.run
+        exchange, run = Shuffle.between(scratch, "rows", len(loads), len(loads)), workspace.engine.run
         run("reading rows", [_Send(exchange, number, load) for number, load in enumerate(loads)])
         for relays in exchange.relays():
-            run("relaying rows", list(relays))
+            workspace.engine.map("relaying rows", exchange.relay, relays)
         return run("counting documents", [_Count(exchange, number, schema, count) for number in range(len(loads))])
 
 
 @dataclass(frozen=True)
 class _Send:
-    exchange: Exchange
+    exchange: Shuffle
     number: int
     load: Callable[[], pa.Table]
 
@@ -143,7 +143,7 @@ class _Send:
 
 @dataclass(frozen=True)
 class _Count(Generic[Result]):
-    exchange: Exchange
+    exchange: Shuffle
     number: int
     schema: pa.Schema
     count: Callable[[pa.Table], Result]

@@ -13,7 +13,7 @@ from lake_core.publishing.domains import hash_of_domain, largest
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import SourceRecipe, read_recipe
 from lake_core.reports.disclosure.distinct import count_documents, count_domains
-from lake_core.runtime.figures import add_counts
+from lake_core.runtime.statistics import add_counts
 from lake_core.settings.about import About
 from lake_core.settings.model import SourceSettings
 from lake_format.errors import UsageError
@@ -131,17 +131,17 @@ def _facts(lake: Lake, engine: Engine, subject: str, versions: Sequence[Manifest
     )
 
 
-def _papers(lake: Lake, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _metadata(lake: Lake, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Of each erasure that has one of this name."""
-    paths = {id: journal.paper_path(id, name) for id in journal.erasures(lake.history)}
+    paths = {id: journal.metadata_path(id, name) for id in journal.erasures(lake.history)}
     lost = lake.history.given_up()
     for id, path in paths.items():
         if path not in lost and (lake.history.hashes([path]) or lake.zones.curated.exists(lake.zones.at(path)[1])):
-            yield id, journal.read_paper(lake.history, id, name)
+            yield id, journal.read_metadata(lake.history, id, name)
 
 
 def _erasures(lake: Lake, versions: Sequence[Manifest]) -> Iterator[Erasure]:
-    for id, receipt in _papers(lake, "receipt"):
+    for id, receipt in _metadata(lake, "receipt"):
         if held := [version.name for version in versions if version.name in receipt["held_by"]]:
             yield Erasure(id, receipt["finished"][:10], receipt["documents"], held)
 
@@ -149,11 +149,11 @@ def _erasures(lake: Lake, versions: Sequence[Manifest]) -> Iterator[Erasure]:
 def top_domains(lake: Lake, engine: Engine, sources: Sequence[UsedSource]) -> tuple[list[tuple[str, int]], int]:
     """The largest registered domains with their bytes of content, erased pages included; and how many there are."""
     uses = [use for source in sources for use in source.uses]
-    left = count_domains(lake.workspace(engine), [unit for use in uses for unit in use.recipe.units()])
+    left = count_domains(lake.workspace(engine), [chunk for use in uses for chunk in use.recipe.chunks()])
     names = {hash_of_domain(name): name for name in left}
     sizes = Counter({key: left[name] for key, name in names.items()})
     holders = [[use.version.name, use.recipe.name] for use in uses]
-    for _, erased in _papers(lake, "domains"):
+    for _, erased in _metadata(lake, "domains"):
         names |= {hash_of_domain(name): name for name in erased["names"]}
         for pages in erased["sizes"]:
             if any(holder in holders for holder in pages["held_by"]):

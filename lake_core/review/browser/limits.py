@@ -7,18 +7,18 @@ import numpy as np
 
 from lake_core.reports import svg
 from lake_core.review.records import KEPT, Measured
-from lake_core.runtime.gauges import Gauge
+from lake_core.runtime.metrics import Metric
 
 _BINS = 30
 _LONG_TAIL = 20  # times the median, from where the axis is logarithmic
 
 
-def histogram(gauge: Gauge, tried: float | None = None) -> str:
+def histogram(metric: Metric, tried: float | None = None) -> str:
     """The outermost bins also hold what lies beyond them."""
-    known = np.isfinite(gauge.values)
+    known = np.isfinite(metric.values)
     if not known.any():
         return ""
-    values, limits = gauge.values[known], {"limit": gauge.rule.limit if gauge.rule else None, "tried": tried}
+    values, limits = metric.values[known], {"limit": metric.rule.limit if metric.rule else None, "tried": tried}
     marks = [(f"{name} {value:g}", value) for name, value in limits.items() if value is not None]
     ends = [*np.percentile(values, [0.5, 99.5]), *(value for _, value in marks)]
     low, high = min(0, *ends), max(ends)
@@ -26,9 +26,11 @@ def histogram(gauge: Gauge, tried: float | None = None) -> str:
     edges = np.linspace(low, high, _BINS + 1)
     if low == 0 and high > _LONG_TAIL * max(1, np.median(values)):
         edges = np.expm1(np.linspace(0, np.log1p(high), _BINS + 1))
-    heights, beyond = (np.histogram(own.clip(low, edges[-1]), edges)[0] for own in (values, values[gauge.fails[known]]))
-    unit = (gauge.rule.measure if gauge.rule else gauge.name).replace("_", " ")
-    return svg.histogram(gauge.key, edges.tolist(), heights.tolist(), unit, beyond.tolist(), marks)
+    heights, beyond = (
+        np.histogram(own.clip(low, edges[-1]), edges)[0] for own in (values, values[metric.fails[known]])
+    )
+    unit = (metric.rule.measure if metric.rule else metric.name).replace("_", " ")
+    return svg.histogram(metric.key, edges.tolist(), heights.tolist(), unit, beyond.tolist(), marks)
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,14 @@ class Trial:
     lost: list[int]  # that are kept now
 
 
-def try_limit(measured: Measured, gauge: Gauge, limit: float) -> Trial:
-    assert gauge.rule
+def try_limit(measured: Measured, metric: Metric, limit: float) -> Trial:
+    assert metric.rule
     fails, its_own = (
-        replace(gauge.rule, limit=limit).fails(gauge.values),
-        gauge.fails & (measured.fates == gauge.reason),
+        replace(metric.rule, limit=limit).fails(metric.values),
+        metric.fails & (measured.fates == metric.reason),
     )
-    others = [one for one in measured.gauges if one.stage == gauge.stage and one is not gauge]
-    place = [one is gauge for one in measured.gauges if one.stage == gauge.stage].index(True)
+    others = [one for one in measured.metrics if one.stage == metric.stage and one is not metric]
+    place = [one is metric for one in measured.metrics if one.stage == metric.stage].index(True)
     earlier = np.any([np.zeros_like(fails), *(one.fails for one in others[:place])], axis=0)
     left, caught = its_own & ~fails, Counter[str]()
     for other in others[place:]:
@@ -58,7 +60,7 @@ def try_limit(measured: Measured, gauge: Gauge, limit: float) -> Trial:
     return Trial(
         removes_now=int(its_own.sum()),
         would_remove=int((fails & ~earlier).sum()),
-        freed=measured.ranked(gauge, left, gauge.rule.limit),
+        freed=measured.ranked(metric, left, metric.rule.limit),
         caught=(+caught).most_common(),
-        lost=measured.ranked(gauge, fails & (measured.fates == KEPT), gauge.rule.limit),
+        lost=measured.ranked(metric, fails & (measured.fates == KEPT), metric.rule.limit),
     )

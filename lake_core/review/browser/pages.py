@@ -19,7 +19,7 @@ from lake_core.reports.templates import templates
 from lake_core.review.browser.limits import histogram, try_limit
 from lake_core.review.find import find, records_of
 from lake_core.review.records import CURATED, KEPT, Measured, Records
-from lake_core.runtime.gauges import Gauge
+from lake_core.runtime.metrics import Metric
 from lake_core.stages.chat import plain
 from lake_core.stages.paragraphs.stage import RepeatedParagraphs
 from lake_format.errors import LakeError, UsageError
@@ -29,7 +29,7 @@ Item = TypeVar("Item")
 Values = dict[str, Any]
 
 _A_PAGE = 10
-_MEASURED_UNITS, _MEASURED_RECORDS = 16, 20_000
+_MEASURED_CHUNKS, _MEASURED_RECORDS = 16, 20_000
 
 
 class Site:
@@ -38,7 +38,7 @@ class Site:
         self.lake, self.ref = lake, ref
         self.records = lru_cache(4)(lambda version: records_of(lake, lake.published.manifest(version)))
         self.measured: Callable[[str, str], Measured] = lru_cache(16)(
-            lambda version, source: self.records(version)[source].measured(_MEASURED_UNITS, _MEASURED_RECORDS)
+            lambda version, source: self.records(version)[source].measured(_MEASURED_CHUNKS, _MEASURED_RECORDS)
         )
         self.records(lake.published.manifest(ref).name)
 
@@ -89,22 +89,22 @@ class _Request:
         return {"documents": read(some[:_A_PAGE]), "earlier": earlier, "later": later}
 
     def basis(self) -> Values:
-        return {"measured": len(self.measured.places), "records": sum(unit.rows for unit in self.records.units)}
+        return {"measured": len(self.measured.places), "records": sum(chunk.rows for chunk in self.records.chunks)}
 
 
 def _sources(request: _Request) -> Values:
-    return {"sources": {name: Fates.of_ledgers(own.units) for name, own in request.sources.items()}}
+    return {"sources": {name: Fates.of_ledgers(own.chunks) for name, own in request.sources.items()}}
 
 
 def _source(request: _Request) -> Values:
     records, manifest = request.records, request.manifest
-    fates, before = Fates.of_ledgers(records.units), None
+    fates, before = Fates.of_ledgers(records.chunks), None
     rows = {KEPT: fates.kept, **fates.removed}
     if manifest.number > 1:
         earlier = request.site.lake.published.manifest(f"{manifest.dataset}@{manifest.number - 1}")
         for source in read_recipe(records.store, earlier).sources if earlier.recipe else ():
             if source.name == records.source:
-                then = Fates.of_ledgers(source.units())
+                then = Fates.of_ledgers(source.chunks())
                 before = earlier.name, {KEPT: then.kept, **then.removed}
                 rows |= {reason: 0 for reason in then.removed if reason not in rows}
     funnel = funnel_of("Funnel", fates, [stage.name for stage in manifest.stages])
@@ -113,61 +113,61 @@ def _source(request: _Request) -> Values:
 
 def _documents(request: _Request) -> Values:
     records, fate = request.records, request.query.get("fate", KEPT)
-    fates = Fates.of_ledgers(records.units)
-    gauges = [] if fate == KEPT else [gauge for gauge in request.measured.gauges if gauge.reason == fate]
+    fates = Fates.of_ledgers(records.chunks)
+    metrics = [] if fate == KEPT else [metric for metric in request.measured.metrics if metric.reason == fate]
     return request.listed(records.with_fate(fate), records.documents) | {
         "fate": fate,
         "count": fates.kept if fate == KEPT else fates.removed.get(fate, 0),
         "records": fates.records,
         "setting": records.setting_behind(fate, request.manifest.dataset),
-        "gauges": [(gauge, histogram(gauge)) for gauge in gauges],
+        "metrics": [(metric, histogram(metric)) for metric in metrics],
     }
 
 
 def _measures(request: _Request) -> Values:
-    return request.basis() | {"gauges": [(gauge, histogram(gauge)) for gauge in request.measured.gauges]}
+    return request.basis() | {"metrics": [(metric, histogram(metric)) for metric in request.measured.metrics]}
 
 
 def _measure(request: _Request) -> Values:
     measured, records, limit = request.measured, request.records, request.number("limit")
-    gauge = next((one for one in measured.gauges if one.key == request.query.get("key")), None)
-    if gauge is None:
+    metric = next((one for one in measured.metrics if one.key == request.query.get("key")), None)
+    if metric is None:
         raise LakeError(f"{request.manifest.name} does not measure that on `{records.source}`.")
     trial, near = None, request.number("near")
-    if gauge.rule and limit is not None:
-        if gauge.rule.is_share and not 0 <= limit <= 1:
+    if metric.rule and limit is not None:
+        if metric.rule.is_share and not 0 <= limit <= 1:
             raise UsageError(f"This limit is a share from 0 to 1, and got {limit:g}.")
-        if limit == 1 and gauge.stage == RepeatedParagraphs.name:
+        if limit == 1 and metric.stage == RepeatedParagraphs.name:
             raise UsageError("This limit must be less than 1. To remove nothing, turn `paragraph_dedup` off.")
-        trial = try_limit(measured, gauge, limit)
+        trial = try_limit(measured, metric, limit)
         chosen = trial.freed + trial.lost
     else:
-        highest = float(np.max(gauge.values[np.isfinite(gauge.values)], initial=0))
-        near = near if near is not None else gauge.rule.limit if gauge.rule else highest
-        chosen = measured.ranked(gauge, np.ones(len(measured.places), np.bool_), near)
+        highest = float(np.max(metric.values[np.isfinite(metric.values)], initial=0))
+        near = near if near is not None else metric.rule.limit if metric.rule else highest
+        chosen = measured.ranked(metric, np.ones(len(measured.places), np.bool_), near)
 
     def read(numbers: list[int]) -> list[Values]:
         documents = records.documents([measured.places[at] for at in numbers])
-        return [one | {"value": gauge.values[at]} for one, at in zip(documents, numbers, strict=True)]
+        return [one | {"value": metric.values[at]} for one, at in zip(documents, numbers, strict=True)]
 
-    shown = {"gauge": gauge, "plot": histogram(gauge, limit if trial else None), "trial": trial, "near": near}
+    shown = {"metric": metric, "plot": histogram(metric, limit if trial else None), "trial": trial, "near": near}
     shown["apart"] = [
-        one.language for one in measured.gauges if one.language and one.key == f"{gauge.key}:{one.language}"
+        one.language for one in measured.metrics if one.language and one.key == f"{metric.key}:{one.language}"
     ]
-    setting = {"tried": limit, "yaml": _as_yaml(records.source, gauge, limit) if trial else None}
+    setting = {"tried": limit, "yaml": _as_yaml(records.source, metric, limit) if trial else None}
     return request.basis() | request.listed(chosen, read) | shown | setting
 
 
 def _document(request: _Request) -> Values:
-    records, place = request.records, (request.count("unit"), request.count("row"))
-    if place[0] >= len(records.units) or place[1] >= records.units[place[0]].rows:
+    records, place = request.records, (request.count("chunk"), request.count("row"))
+    if place[0] >= len(records.chunks) or place[1] >= records.chunks[place[0]].rows:
         raise LakeError(f"`{records.source}` has no such record in {request.manifest.name}.")
     [document], twin = records.documents([place]), None
     for own in (records, *request.sources.values()) if document["duplicate_of"] else ():
         if found := own.kept_as(document["duplicate_of"]):
             [twin] = own.documents([found])
             break
-    return {"document": document, "twin": twin, "gauges": records.gauges(place), "cut": records.lines_cut(place)}
+    return {"document": document, "twin": twin, "metrics": records.metrics(place), "cut": records.lines_cut(place)}
 
 
 def _find(request: _Request) -> Values:
@@ -181,9 +181,9 @@ _PAGES: dict[str, Callable[[_Request], Values]] = {
 }
 
 
-def _as_yaml(source: str, gauge: Gauge, limit: float | None) -> str:
+def _as_yaml(source: str, metric: Metric, limit: float | None) -> str:
     value: Any = limit if limit is None or limit % 1 else int(limit)
-    for key in reversed(["sources", source, *gauge.full_setting.split(".")]):
+    for key in reversed(["sources", source, *metric.full_setting.split(".")]):
         value = {key: value}
     return yaml.safe_dump(value)
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from lake_core.base.words import plural
 from lake_core.runtime.document_stage import DocumentStage, Verdicts
-from lake_core.runtime.figures import Figures, added
-from lake_core.runtime.stage import Inputs, Output
+from lake_core.runtime.stage import Inputs, StageResult
+from lake_core.runtime.statistics import Statistics, added
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.errors import SettingsError
@@ -60,22 +60,22 @@ class Templated(DocumentStage):
                 rules[at], details[at] = refusal.args
         return Verdicts(pa.array(rules, pa.string()), {"detail": pa.array(details, pa.string())}, counts)
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         output = super().run(workspace, inputs)
-        return replace(output, warnings=[*output.warnings, *_warnings(inputs.source, added(output.figures))])
+        return replace(output, warnings=[*output.warnings, *_warnings(inputs.source, added(output.statistics))])
 
 
-def _warnings(source: str, figures: Figures) -> Iterator[str]:
-    if removed := {reason: count for reason, count in figures.removed.items() if reason.startswith(TEMPLATED)}:
+def _warnings(source: str, statistics: Statistics) -> Iterator[str]:
+    if removed := {reason: count for reason, count in statistics.removed.items() if reason.startswith(TEMPLATED)}:
         listed = ", ".join(f"{count:,} as {reason}" for reason, count in removed.items())
         message = f"The chat template cannot render some conversations of `{source}`, which are left out: {listed}."
-        if not figures.records_out:
+        if not statistics.records_out:
             raise SettingsError(
                 f"The chat template renders no conversation of `{source}` ({listed}). It may not take their system "
                 "prompts, tools or order of turns. Choose another `chat_template`, or edit them in a stage."
             )
         yield f"{message} `lake ledger` has each one's cause."
-    for part, count in figures.counts.items():
+    for part, count in statistics.counts.items():
         effect = ", and a turn that only calls a tool teaches an empty answer" * (part == "tool_calls")
         yield (
             f"The chat template has no place for the {part.replace('_', ' ')} of {plural(count, 'conversation')}"

@@ -8,7 +8,7 @@ import orjson
 
 from lake_core.base.keys import cache_key
 from lake_core.runtime.artifacts import Artifacts
-from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.markers import read_marker, write_marker
 from lake_core.settings.model import DatasetSettings, TokenizerSettings
 from lake_core.stages.shards.tokenizer import BYTES_END, ChatTemplate, Tokenizer, encoder_of
 from lake_core.stages.shards.tokenizer_files import file_beside, local_file, read_config, tokenizer_identity
@@ -30,11 +30,11 @@ def with_template(
         is_remote = settings.tokenizer.name != "bytes" and not local_file(settings.tokenizer, artifacts)
         if is_remote and offline:
             return {"templates": {"default": ""}, "tokens": {}}
-        memo = f"tokenizers/{cache_key(tokenizer_identity(settings.tokenizer, artifacts), OWN)}.json"
-        if not (own := is_remote and recall(artifacts.store, memo)):
+        marker = f"tokenizers/{cache_key(tokenizer_identity(settings.tokenizer, artifacts), OWN)}.json"
+        if not (own := is_remote and read_marker(artifacts.store, marker)):
             own = _own(settings.tokenizer, artifacts)
             if is_remote:
-                remember(artifacts.store, memo, own)
+                write_marker(artifacts.store, marker, own)
         return dict(own)
 
     def own(name: str) -> bytes:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lake_core.base.keys import cache_key, library_versions
-from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.markers import read_marker, write_marker
 from lake_format.storage import Store
 
 SHINGLE_WORDS = 5
@@ -27,17 +27,17 @@ class Banding:
 _USUAL = {0.8: Banding(bands=18, rows=7)}
 
 
-def choose_banding(threshold: float, memos: Store) -> Banding:
-    """datasketch's choice for the threshold, remembered in `memos` because importing it takes seconds."""
+def choose_banding(threshold: float, markers: Store) -> Banding:
+    """datasketch's choice for the threshold, remembered in `markers` because importing it takes seconds."""
     if threshold in _USUAL:
         return _USUAL[threshold]
     key = f"banding/{cache_key(threshold, PERMUTATIONS, _WEIGHTS, library_versions(['datasketch']))}.json"
-    if found := recall(memos, key):
+    if found := read_marker(markers, key):
         return Banding(**found)
     from datasketch import MinHashLSH
 
     # datasketch refuses a single band, which is what it would choose for a threshold very near 1.
     index = MinHashLSH(threshold=min(threshold, 0.97), num_perm=PERMUTATIONS, weights=_WEIGHTS)
     banding = Banding(index.b, index.r)
-    remember(memos, key, banding)
+    write_marker(markers, key, banding)
     return banding

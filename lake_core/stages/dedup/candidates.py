@@ -1,4 +1,4 @@
-"""Tasks that find which documents share a bucket, and send those, with their features, to their homes."""
+"""Tasks that find which documents share a bucket, and send those, with their features, to their partitions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_core.base.shuffle import Shuffle
 from lake_core.runtime.buffers import id_numbers
-from lake_core.runtime.exchange import Exchange
-from lake_core.runtime.memos import recall
-from lake_core.runtime.pages import page_path
-from lake_core.runtime.units import Unit, batches, read_columns, read_layer, spread
+from lake_core.runtime.chunk_lists import page_path
+from lake_core.runtime.chunks import Chunk, batches, read_columns, read_output, spread
+from lake_core.runtime.markers import read_marker
 from lake_core.stages.dedup.groups import range_of, runs, scattered
-from lake_core.stages.dedup.homes import DOCUMENT, KEPT, UNDECIDED, as_lists, as_ranks
 from lake_core.stages.dedup.index import IndexDamagedError, Run, Tier, probe
-from lake_core.stages.dedup.policy import LAYER, Policy
+from lake_core.stages.dedup.policy import OUTPUT, Policy
 from lake_core.stages.dedup.pool import I64, ROW_BITS, SAME_ID, Member, Team, members_of, place_of, read_keys
+from lake_core.stages.dedup.verification import DOCUMENT, KEPT, UNDECIDED, as_lists, as_ranks
 from lake_core.stages.extract.contract import GIVEN_SPLIT
 from lake_format.storage import Store
 
@@ -31,12 +31,12 @@ class Spread:
 
     store: Store
     policy: Policy
-    keys: Exchange
+    keys: Shuffle
     number: int
     team: Team
 
     def __str__(self) -> str:
-        return f"the bucket keys of {self.team[0].memo.rpartition('/')[0]}"
+        return f"the bucket keys of {self.team[0].marker.rpartition('/')[0]}"
 
     def run(self) -> None:
         found = [read_keys(self.store, member, self.policy) for member in members_of(self.store, self.team)]
@@ -56,8 +56,8 @@ class Join:
     index: Store
     tiers: Sequence[Tier]
     alone: Run
-    keys: Exchange
-    links: Exchange  # its parts are the teams, then the tasks that fetch old documents
+    keys: Shuffle
+    links: Shuffle  # its parts are the teams, then the tasks that fetch old documents
     firsts: I64  # each team's first document
     number: int
 
@@ -101,16 +101,16 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Fetch:
-    """Sends candidates to their homes: a team's, or else old ones. No other text is read.
+    """Sends candidates to their partitions: a team's, or else old ones. No other text is read.
 
-    A document's home follows the first document of its buckets, so that most buckets are whole in one home. A bucket
+    A document's partition follows the first document of its buckets, so that most buckets are whole in one partition. A bucket
     of more than `crowd` is shared out.
     """
 
     store: Store
     policy: Policy
-    links: Exchange
-    homes: Exchange
+    links: Shuffle
+    partitions: Shuffle
     crowd: int
     number: int
     team: Team
@@ -123,8 +123,10 @@ class Fetch:
         links = self.links.receive(self.number, _LINKS)
         found = (self._new(links) if self.team else self._old(links)) if len(links) else ()
         described = [self._describe(member, own) for member, own in found if len(own)]
-        homes = np.concatenate([np.zeros(0, np.int64), *(homes for _, homes in described)])
-        self.homes.send(self.number, pa.concat_tables([DOCUMENT.empty_table(), *(t for t, _ in described)]), homes)
+        partitions = np.concatenate([np.zeros(0, np.int64), *(partitions for _, partitions in described)])
+        self.partitions.send(
+            self.number, pa.concat_tables([DOCUMENT.empty_table(), *(t for t, _ in described)]), partitions
+        )
 
     def _new(self, links: pa.Table) -> Iterator[tuple[Member, pa.Table]]:
         for member in members_of(self.store, self.team):
@@ -134,16 +136,16 @@ class Fetch:
             yield member, own.set_column(1, "document", [documents[places.is_valid().to_numpy(False)]])
 
     def _old(self, links: pa.Table) -> Iterator[tuple[Member, pa.Table]]:
-        links, read_page = links.sort_by("document"), lru_cache(1)(partial(recall, self.store))
+        links, read_page = links.sort_by("document"), lru_cache(1)(partial(read_marker, self.store))
         documents = links["document"].to_numpy()
         for first in (np.unique(documents >> ROW_BITS) << ROW_BITS).tolist():
             turn, page, at = place_of(first)
-            path = page_path(self.turns[turn].folder, LAYER, self.turns[turn].key, page)
-            if (memo := read_page(path)) is None:
+            path = page_path(self.turns[turn].folder, OUTPUT, self.turns[turn].key, page)
+            if (marker := read_page(path)) is None:
                 raise IndexDamagedError(f"{self.store.url(path)} is damaged or missing.")
-            member = Member(first, self.turns[turn].source, Unit.from_json(memo["units"][at]))
-            span, unit = member.span(documents), member.unit
-            kept = read_layer(self.store, unit.path(unit.top), ["reason"])["reason"].is_null().to_numpy()
+            member = Member(first, self.turns[turn].source, Chunk.from_json(marker["units"][at]))
+            span, chunk = member.span(documents), member.chunk
+            kept = read_output(self.store, chunk.path(chunk.top), ["reason"])["reason"].is_null().to_numpy()
             yield member, links[span].filter(kept[documents[span] - first])
 
     def _describe(self, member: Member, links: pa.Table) -> tuple[pa.Table, I64]:
@@ -153,15 +155,15 @@ class Fetch:
         leading, offsets = order[starts], np.append(starts, len(order))
         numbers, rows = documents[leading], documents[leading] - member.first
         salt = scattered(numbers, -(-sizes[leading] // self.crowd))
-        homes = (scattered(anchors[leading], self.homes.parts) + salt) % self.homes.parts
+        partitions = (scattered(anchors[leading], self.partitions.parts) + salt) % self.partitions.parts
 
         near = np.flatnonzero(np.add.reduceat(keys[order] & np.uint64(3) != SAME_ID, starts))
         features = pa.nulls(len(rows), DOCUMENT.field("features").type)
         if (nearness := self.policy.within[member.source] or self.policy.across) and len(near):
-            content = read_columns(self.store, member.unit, nearness.signatures.reads, rows[near])
+            content = read_columns(self.store, member.chunk, nearness.signatures.reads, rows[near])
             sets = pa.chunked_array([as_lists(*nearness.signatures.features(batch)) for batch in batches(content)])
             features = spread(sets, near, len(rows))
-        known = read_columns(self.store, member.unit, ["id", "key", "width", "height", GIVEN_SPLIT], rows)
+        known = read_columns(self.store, member.chunk, ["id", "key", "width", "height", GIVEN_SPLIT], rows)
         width, height = (known[name].cast(pa.int64()).fill_null(0).to_numpy() for name in ("width", "height"))
         for_training = known[GIVEN_SPLIT].is_null().to_numpy()
         columns = {
@@ -174,4 +176,4 @@ class Fetch:
             "sizes": as_lists(sizes[order], offsets),
             "features": features,
         }
-        return pa.table(columns, schema=DOCUMENT), homes
+        return pa.table(columns, schema=DOCUMENT), partitions

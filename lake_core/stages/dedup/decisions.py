@@ -1,4 +1,4 @@
-"""Tasks that take the homes' verdicts to the units' layers, and the kept documents to the index."""
+"""Tasks that take the partitions' verdicts to the chunks' outputs, and the kept documents to the index."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.exchange import Exchange, get
-from lake_core.runtime.figures import Stopwatch, compare
-from lake_core.runtime.units import Layer, layer_path, read_base, spread, with_reasons, write_layer
+from lake_core.base.shuffle import Shuffle, get
+from lake_core.runtime.chunks import StageOutput, output_path, read_base, spread, with_reasons, write_output
+from lake_core.runtime.statistics import Stopwatch, compare
 from lake_core.stages.dedup.groups import first_of_each, range_of
-from lake_core.stages.dedup.homes import KEPT_ENTRY, VERDICT, in_rank_order, state_key
 from lake_core.stages.dedup.index import Run
-from lake_core.stages.dedup.policy import BUCKET_LIMIT, LAYER, REASONS
+from lake_core.stages.dedup.policy import BUCKET_LIMIT, OUTPUT, REASONS
 from lake_core.stages.dedup.pool import I64, Member, Team, members_of, place_of
+from lake_core.stages.dedup.verification import KEPT_ENTRY, VERDICT, in_rank_order, state_key
 from lake_format.storage import Store
 
 COLUMNS = ("duplicate_of", "twin_key", "similarity")
@@ -22,11 +22,11 @@ COLUMNS = ("duplicate_of", "twin_key", "similarity")
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """Sends on what one home has decided in all its rounds."""
+    """Sends on what one partition has decided in all its rounds."""
 
     scratch: Store
-    verdicts: Exchange
-    kept: Exchange
+    verdicts: Shuffle
+    kept: Shuffle
     firsts: I64  # each team's first document
     rounds: int
     number: int
@@ -50,7 +50,7 @@ class IndexKept:
     """Indexes the first kept documents of the shared buckets in one range of keys."""
 
     index: Store
-    kept: Exchange
+    kept: Shuffle
     shared: Run
     number: int
 
@@ -66,32 +66,32 @@ class IndexKept:
 
 @dataclass(frozen=True, slots=True)
 class Mark:
-    """Writes the decisions on a team's units as their layers."""
+    """Writes the decisions on a team's chunks as their outputs."""
 
     store: Store
-    verdicts: Exchange | None  # None if no document had a candidate
+    verdicts: Shuffle | None  # None if no document had a candidate
     keys: Mapping[int, str]  # by turn
     number: int
     team: Team
 
     def __str__(self) -> str:
-        return f"the duplicates in {self.team[0].memo.rpartition('/')[0]}"
+        return f"the duplicates in {self.team[0].marker.rpartition('/')[0]}"
 
-    def run(self) -> list[Layer]:
+    def run(self) -> list[StageOutput]:
         watch = Stopwatch()
         verdicts = self.verdicts.receive(self.number, VERDICT) if self.verdicts else VERDICT.empty_table()
         verdicts = verdicts.sort_by("document")
         numbers = verdicts["document"].to_numpy()
         return [self._write(one, verdicts[one.span(numbers)], watch) for one in members_of(self.store, self.team)]
 
-    def _write(self, member: Member, own: pa.Table, watch: Stopwatch) -> Layer:
-        rows, before = own["document"].to_numpy() - member.first, read_base(self.store, member.unit)
+    def _write(self, member: Member, own: pa.Table, watch: Stopwatch) -> StageOutput:
+        rows, before = own["document"].to_numpy() - member.first, read_base(self.store, member.chunk)
         reasons = spread(pc.take(pa.array(REASONS), own["reason"]), rows, len(before))
         after = with_reasons(before, reasons)
         for name in COLUMNS:
             after = after.append_column(name, spread(own[name], rows, len(before)))
-        key = cache_key(self.keys[place_of(member.first)[0]], member.unit.top.key)
-        write_layer(self.store, layer_path(member.unit.folder, LAYER, key), after)
+        key = cache_key(self.keys[place_of(member.first)[0]], member.chunk.top.key)
+        write_output(self.store, output_path(member.chunk.folder, OUTPUT, key), after)
         counts = {"comparisons_skipped": pc.sum(own["full_buckets"]).as_py()}
-        figures = replace(compare(before, after), counts={name: count for name, count in counts.items() if count})
-        return Layer(LAYER, key, COLUMNS, watch.stamp(figures))
+        statistics = replace(compare(before, after), counts={name: count for name, count in counts.items() if count})
+        return StageOutput(OUTPUT, key, COLUMNS, watch.stamp(statistics))

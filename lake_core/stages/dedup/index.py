@@ -16,7 +16,7 @@ import xxhash
 from lake_core.base.drop import Drop
 from lake_core.base.drop_names import drop_order
 from lake_core.base.parallel import each
-from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.markers import read_marker, write_marker
 from lake_core.stages.dedup.groups import first_of_each, range_of, ranges, runs
 from lake_core.stages.dedup.policy import BUCKET_LIMIT
 from lake_core.stages.dedup.pool import I64, U64
@@ -31,7 +31,7 @@ _BLOCK = np.dtype([("end", "<i8"), ("check", "<u8")])
 _BLOCK_ENTRIES = 4096
 _GAP = 4  # blocks that are not needed, and cost less to read than another request
 _HELD = BUCKET_LIMIT + 1  # of a bucket's entries; the first may be of a document that was not kept
-_MEMO = "index.json"
+_MARKER = "index.json"
 
 
 class IndexDamagedError(DamagedError):
@@ -157,25 +157,25 @@ def due_to_merge(tiers: Sequence[Tier]) -> int:
     return count
 
 
-def recall_tiers(store: Store) -> list[Tier]:
-    memo = recall(store, _MEMO) or {"tiers": []}
-    return [Tier(**one | {"runs": tuple(Run(**run) for run in one["runs"])}) for one in memo["tiers"]]
+def read_tiers(store: Store) -> list[Tier]:
+    marker = read_marker(store, _MARKER) or {"tiers": []}
+    return [Tier(**one | {"runs": tuple(Run(**run) for run in one["runs"])}) for one in marker["tiers"]]
 
 
-def remember_tiers(store: Store, origins: Sequence[str], tiers: Sequence[Tier]) -> None:
-    remember(store, _MEMO, {"origins": origins, "tiers": tiers})
+def write_tiers(store: Store, origins: Sequence[str], tiers: Sequence[Tier]) -> None:
+    write_marker(store, _MARKER, {"origins": origins, "tiers": tiers})
 
 
 def files_of(tiers: Sequence[Tier]) -> list[str]:
-    return [_MEMO, *(f"{run.name}/{n}" for tier in tiers for run in tier.runs for n in range(run.files))]
+    return [_MARKER, *(f"{run.name}/{n}" for tier in tiers for run in tier.runs for n in range(run.files))]
 
 
 def forget_drops(curated: Store, drops: Sequence[Drop]) -> None:
     """Delete whatever may have keys of these drops. The lake is held exclusively."""
     for folder in list(curated.folders(FOLDER)):
         store = curated.child(f"{FOLDER}/{folder}")
-        origins, tiers = (recall(store, _MEMO) or {}).get("origins", []), recall_tiers(store)
+        origins, tiers = (read_marker(store, _MARKER) or {}).get("origins", []), read_tiers(store)
         if names := [drop_order(drop.name) for drop in drops if drop.source in origins]:
             tiers = [tier for tier in tiers if drop_order(tier.last_drop) < min(names)]
-            remember_tiers(store, origins, tiers)
+            write_tiers(store, origins, tiers)
         list(each(store, store.delete, {entry.key for entry in store.list()}.difference(files_of(tiers))))

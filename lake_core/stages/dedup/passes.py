@@ -12,32 +12,32 @@ from itertools import islice, takewhile
 
 from lake_core.base.drop_names import drop_order
 from lake_core.base.keys import cache_key
-from lake_core.runtime.pages import Page, Pages, Place
+from lake_core.runtime.chunk_lists import ChunkList, ChunkPage, Place
+from lake_core.runtime.chunks import Chunk, output_path
 from lake_core.runtime.stage import stage_key
-from lake_core.runtime.units import Unit, layer_path
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup import index
+from lake_core.stages.dedup.batch import Batch, CopyBatch
 from lake_core.stages.dedup.candidates import Turn
 from lake_core.stages.dedup.index import IndexDamagedError, Merge, Run, Tier
-from lake_core.stages.dedup.policy import BUCKET_LIMIT, LAYER, VERSION, Policy
+from lake_core.stages.dedup.policy import BUCKET_LIMIT, OUTPUT, VERSION, Policy
 from lake_core.stages.dedup.pool import signing
 from lake_core.stages.dedup.sizes import Sizes
-from lake_core.stages.dedup.waves import CopyWave, Wave
 from lake_format.errors import REPAIR, DamagedError
 from lake_format.storage import Store
 
-# A page that changes a little in each drop makes a chain, which takes a round for each turn of a wave.
-WAVE_TURNS = 64
+# A page that changes a little in each drop makes a chain, which takes a round for each turn of a batch.
+BATCH_DROPS = 64
 
 
 class Pass(ABC):
-    layer: str
+    output: str
 
     def __init__(
         self,
         workspace: Workspace,
         label: str,
-        pools: Sequence[Pages],
+        pools: Sequence[ChunkList],
         rule: Sequence[object],
         ranks: Sequence[int] = (),
     ) -> None:
@@ -59,10 +59,10 @@ class Pass(ABC):
     def _sizes(self) -> Sizes: ...
 
     @abstractmethod
-    def _new_wave(self, scratch: Store, sizes: Sizes) -> Wave: ...
+    def _new_batch(self, scratch: Store, sizes: Sizes) -> Batch: ...
 
-    def side_files(self, source: int, unit: Unit) -> Iterable[str]:
-        """What it has stored beside a unit's layers."""
+    def side_files(self, source: int, chunk: Chunk) -> Iterable[str]:
+        """What it has stored beside a chunk's outputs."""
         return ()
 
     def _name_of(self, turn: tuple[int, int]) -> str:
@@ -74,7 +74,7 @@ class Pass(ABC):
 
     def judge_from(self, turn: int) -> None:
         """From there to the end, or from earlier if the index does not reach that far."""
-        stored = index.recall_tiers(self.index)
+        stored = index.read_tiers(self.index)
         tiers = list(takewhile(lambda tier: tier.stop <= turn and tier.key == self.keys[tier.stop - 1], stored))
         try:
             self._extend(tiers)
@@ -83,28 +83,28 @@ class Pass(ABC):
 
     def _extend(self, tiers: list[Tier]) -> None:
         while (start := tiers[-1].stop if tiers else 0) < len(self.turns):
-            tiers = self._merged([*tiers, self._wave(tiers, range(start, min(start + WAVE_TURNS, len(self.turns))))])
-            index.remember_tiers(self.index, [pool.drops[0].source for pool in self._pools if pool.drops], tiers)
+            tiers = self._merged([*tiers, self._batch(tiers, range(start, min(start + BATCH_DROPS, len(self.turns))))])
+            index.write_tiers(self.index, [pool.drops[0].source for pool in self._pools if pool.drops], tiers)
 
-    def _wave(self, tiers: Sequence[Tier], turns: range) -> Tier:
+    def _batch(self, tiers: Sequence[Tier], turns: range) -> Tier:
         sizes = self._sizes()
         sizes.add(
             (turn, source, self._pools[source].path((page.drop, page.number)), page)
             for turn, source, page in self._pages(turns)
         )
         with self._workspace.scratch() as scratch:
-            wave = self._new_wave(scratch, sizes)
-            entries, runs = wave.judge(tiers, [self._earlier(*turn) for turn in self.turns[: turns.start]])
-            layers = wave.layers({turn: cache_key(self.identity, self.keys[turn]) for turn in turns})
+            batch = self._new_batch(scratch, sizes)
+            entries, runs = batch.judge(tiers, [self._earlier(*turn) for turn in self.turns[: turns.start]])
+            outputs = batch.outputs({turn: cache_key(self.identity, self.keys[turn]) for turn in turns})
             for _, source, page in self._pages(turns):
-                self.decided[source].keep([page.under(list(islice(layers, len(page.units))))])
+                self.decided[source].keep([page.under(list(islice(outputs, len(page.chunks))))])
         last_drop = max(map(self._name_of, self.turns[: turns.stop]), key=drop_order)
         return Tier(turns.stop, self.keys[turns[-1]], last_drop, entries, runs)
 
     def _earlier(self, source: int, drop: int) -> Turn:
         return Turn(source, self._pools[source].drops[drop].folder, self.decided[source].key_of(drop))
 
-    def _pages(self, turns: range) -> Iterator[tuple[int, int, Page]]:
+    def _pages(self, turns: range) -> Iterator[tuple[int, int, ChunkPage]]:
         own = [self.turns[turn] for turn in turns]
         streams = [pool.read([drop for of, drop in own if of == source]) for source, pool in enumerate(self._pools)]
         for turn, (source, _) in zip(turns, own, strict=True):
@@ -127,10 +127,10 @@ class Pass(ABC):
 class CopyPass(Pass):
     """In a turn: given split, larger picture, id, file, record. One goes only for an earlier kept one."""
 
-    layer = LAYER
+    output = OUTPUT
 
     def __init__(
-        self, workspace: Workspace, label: str, pools: Sequence[Pages], policy: Policy, ranks: Sequence[int] = ()
+        self, workspace: Workspace, label: str, pools: Sequence[ChunkList], policy: Policy, ranks: Sequence[int] = ()
     ) -> None:
         self.policy = policy
         nearnesses = [one and (one, stage_key(one.signatures)) for one in (*policy.within, policy.across)]
@@ -139,21 +139,21 @@ class CopyPass(Pass):
     def _sizes(self) -> Sizes:
         return Sizes(self.policy, self._workspace.engine.workers)
 
-    def _new_wave(self, scratch: Store, sizes: Sizes) -> Wave:
-        return CopyWave(self._workspace, scratch, self.index, self._label, sizes)
+    def _new_batch(self, scratch: Store, sizes: Sizes) -> Batch:
+        return CopyBatch(self._workspace, scratch, self.index, self._label, sizes)
 
-    def side_files(self, source: int, unit: Unit) -> Iterator[str]:
+    def side_files(self, source: int, chunk: Chunk) -> Iterator[str]:
         """The signatures, from which it can make the index again."""
         for nearness in filter(None, (self.policy.within[source], self.policy.across)):
-            key = signing(self._workspace.outputs, nearness, unit).key
-            yield layer_path(unit.folder, nearness.signatures.name, key)
+            key = signing(self._workspace.outputs, nearness, chunk).key
+            yield output_path(chunk.folder, nearness.signatures.name, key)
 
 
-class Decided(Pages):
-    """One source's pool under the pass's layer."""
+class Decided(ChunkList):
+    """One source's pool under the pass's output."""
 
-    def __init__(self, judging: Pass, source: int, pool: Pages) -> None:
-        super().__init__(pool, judging.layer, cache_key(judging.identity, source))
+    def __init__(self, judging: Pass, source: int, pool: ChunkList) -> None:
+        super().__init__(pool, judging.output, cache_key(judging.identity, source))
         self._pass, self._source = judging, source
         self._turns = [turn for turn, (of, _) in enumerate(judging.turns) if of == source]
 
@@ -163,13 +163,13 @@ class Decided(Pages):
     def drops_key(self, count: int) -> str:
         return self.drop_key(count - 1) if count else ""
 
-    def compute(self, places: Sequence[Place]) -> list[Page]:
+    def compute(self, places: Sequence[Place]) -> list[ChunkPage]:
         self._pass.judge_from(self._turns[places[0][0]])
-        pages = [page for place in places if (page := self.recall(place))]
+        pages = [page for place in places if (page := self.read_marker(place))]
         if len(pages) < len(places):
             raise DamagedError(f"Dedup's decisions in {self.workspace.outputs.url()} went missing. {REPAIR}")
         return pages
 
     def other_files(self) -> Iterator[str]:
-        yield from (f"{self._pass.folder}/{key}" for key in index.files_of(index.recall_tiers(self._pass.index)))
-        yield from (key for unit in self.units() for key in self._pass.side_files(self._source, unit))
+        yield from (f"{self._pass.folder}/{key}" for key in index.files_of(index.read_tiers(self._pass.index)))
+        yield from (key for chunk in self.chunks() for key in self._pass.side_files(self._source, chunk))

@@ -24,7 +24,7 @@ U64 = npt.NDArray[np.uint64]
 I64 = npt.NDArray[np.int64]
 
 VERSION = 3
-LAYER = "dedup"
+OUTPUT = "dedup"
 # A document is compared with the first so many kept documents of each of its buckets. Only pages that share most of
 # their text with many others fill a bucket; the documents that meet a full one are counted.
 BUCKET_LIMIT = 32
@@ -45,7 +45,7 @@ class Signatures(DocumentStage):
     banding: Banding | None
 
     @classmethod
-    def at(cls, threshold: float, memos: Store) -> Self:
+    def at(cls, threshold: float, markers: Store) -> Self:
         return cls(None)
 
     @property
@@ -101,8 +101,8 @@ def salted_keys(keys: U64, salts: U64) -> U64:
 @dataclass(frozen=True)
 class TextSignatures(Signatures):
     @classmethod
-    def at(cls, threshold: float, memos: Store) -> Self:
-        return cls(choose_banding(threshold, memos))
+    def at(cls, threshold: float, markers: Store) -> Self:
+        return cls(choose_banding(threshold, markers))
 
     @property
     def reads(self) -> tuple[str, ...]:

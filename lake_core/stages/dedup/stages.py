@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lake_core.runtime.figures import in_steps
-from lake_core.runtime.stage import Inputs, JointStage, Output, Stage
+from lake_core.runtime.stage import Inputs, JointStage, Stage, StageResult
+from lake_core.runtime.statistics import in_steps
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import NearDedup
 from lake_core.stages.dedup.decisions import COLUMNS
@@ -41,7 +41,7 @@ class _Dedup(Stage):
     def setting_behind(self, rule: str) -> str:
         return "" if self.name == EXACT or rule.startswith("exact") else "near_dedup"
 
-    def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
+    def other_files(self, workspace: Workspace, inputs: Inputs, output: StageResult) -> Iterable[str]:
         assert isinstance(output.pages, Decided)
         return output.pages.other_files()
 
@@ -55,11 +55,11 @@ class _Dedup(Stage):
 class _SourceDedup(_Dedup):
     aside = True
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         # The near pass decides on exact copies again, since a copy's twin has to be a document that it keeps.
         policy = Policy((self._within(workspace),))
-        output = Output.of_layers(CopyPass(workspace, self.name, [inputs.pages], policy).decided[0])
-        return replace(output, figures=[in_steps(one, DEDUP_STAGES)[self.name] for one in output.figures])
+        output = StageResult.of_chunks(CopyPass(workspace, self.name, [inputs.pages], policy).decided[0])
+        return replace(output, statistics=[in_steps(one, DEDUP_STAGES)[self.name] for one in output.statistics])
 
 
 class ExactCopies(_SourceDedup):
@@ -94,13 +94,13 @@ class CopiesAcrossSources(_Dedup, JointStage):
         return {**super().identity(), "across": self.threshold} | ({"rank": self.rank} if self.rank else {})
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
         policy = Policy(tuple(stage._within(workspace) for stage, _ in sources), sources[0][0]._across(workspace))
         ranks = [stage.rank for stage, _ in sources]
         pools = [inputs.pages for _, inputs in sources]
-        if any(one.counts.get(HELD_OUT) for _, inputs in sources for one in inputs.outputs[EXTRACTED].figures):
+        if any(one.counts.get(HELD_OUT) for _, inputs in sources for one in inputs.outputs[EXTRACTED].statistics):
             pools = without_held_out_copies(pools, policy)
-        return [Output.of_layers(pages) for pages in CopyPass(workspace, cls.name, pools, policy, ranks).decided]
+        return [StageResult.of_chunks(pages) for pages in CopyPass(workspace, cls.name, pools, policy, ranks).decided]
 
     def _across(self, workspace: Workspace) -> Nearness | None:
         if self.threshold is None:

@@ -22,7 +22,7 @@ UNDECODABLE = "undecodable"
 SIGNALS = "signals"
 REMARKS = "remarks"  # the column with what a person should hear of; only its counts are stored
 GIVEN_SPLIT = "given_split"  # the column with the split that a file landed with, if any
-POLICIES, HELD_OUT = "policies", "held_out"  # among a unit's counts: sites' policies, and documents of a given split
+POLICIES, HELD_OUT = "policies", "held_out"  # among a chunk's counts: sites' policies, and documents of a given split
 HELD = "held"  # the reason of a record that waits for a person's decision
 
 IMAGE_SUFFIXES = frozenset({"avif", "bmp", "gif", "heic", "jfif", "jpe", "jpeg", "jpg", "png", "tif", "tiff", "webp"})

@@ -1,4 +1,4 @@
-"""Cutting a drop's files into tasks, each of which reads its files into units of documents."""
+"""Cutting a drop's files into tasks, each of which reads its files into chunks of documents."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
-from lake_core.runtime.figures import Stopwatch, compare, count_values
-from lake_core.runtime.memos import memo_path, recall, remember
-from lake_core.runtime.units import BASE_COLUMNS, ERASED, Layer, Unit, layer_path, write_layer
+from lake_core.runtime.chunks import BASE_COLUMNS, ERASED, Chunk, StageOutput, output_path, write_output
+from lake_core.runtime.markers import marker_path, read_marker, write_marker
+from lake_core.runtime.statistics import Stopwatch, compare, count_values
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
@@ -27,8 +27,8 @@ UNREADABLE_BYTES = "unreadable_bytes"
 
 TASK_BYTES = 16 << 20  # of raw files
 TASK_FILES = 2000
-UNIT_BYTES = 20 << 20  # of documents
-UNIT_ROWS = 50_000
+CHUNK_BYTES = 20 << 20  # of documents
+CHUNK_ROWS = 50_000
 _NOTES = 5
 _NOTED = contract.UNREADABLE | {"too_large", contract.UNDECODABLE}
 
@@ -131,12 +131,12 @@ class _Cut:
 
         landed = self.landed
         landed.check()
-        memo = memo_path(landed.drop.folder, "pieces", cache_key(contract.VERSION, landed.number, TASK_BYTES))
-        if found := recall(self.store, memo):
+        marker = marker_path(landed.drop.folder, "pieces", cache_key(contract.VERSION, landed.number, TASK_BYTES))
+        if found := read_marker(self.store, marker):
             return [Piece(**piece) for piece in found]
         with landed.open() as file:
             pieces = plan_pieces(file, landed.file.name, TASK_BYTES)
-        remember(self.store, memo, pieces)
+        write_marker(self.store, marker, pieces)
         return pieces
 
 
@@ -154,20 +154,20 @@ class Extract:
     signals: bool
 
     def __str__(self) -> str:
-        return str(Unit(self.folder, self.drop, (self.parts[0].number, self.parts[-1].number), 0, 0, ()))
+        return str(Chunk(self.folder, self.drop, (self.parts[0].number, self.parts[-1].number), 0, 0, ()))
 
     @property
     def bytes(self) -> int:
         return sum(TASK_BYTES if part.piece else part.landed.file.bytes for part in self.parts)
 
-    def run(self) -> list[Unit]:
-        memo = memo_path(self.folder, STAGE, self.key)
-        if (found := recall(self.store, memo)) is not None:
-            return [Unit.from_json(unit) for unit in found]
+    def run(self) -> list[Chunk]:
+        marker = marker_path(self.folder, STAGE, self.key)
+        if (found := read_marker(self.store, marker)) is not None:
+            return [Chunk.from_json(chunk) for chunk in found]
         watch = Stopwatch()
-        units = [self._write(table, watch) for table in self._tables()]
-        remember(self.store, memo, units)
-        return units
+        chunks = [self._write(table, watch) for table in self._tables()]
+        write_marker(self.store, marker, chunks)
+        return chunks
 
     def _tables(self) -> Iterator[pa.Table]:
         from lake_core.stages.extract.documents import document_schema, read_documents
@@ -176,10 +176,10 @@ class Extract:
         pending: list[pa.RecordBatch] = []
         size = rows = 0
         read = read_documents(files, self.settings, self.modality, frozenset(self.held), self.signals)
-        for batch in (one.slice(at, UNIT_ROWS) for one in read for at in range(0, len(one), UNIT_ROWS)):
+        for batch in (one.slice(at, CHUNK_ROWS) for one in read for at in range(0, len(one), CHUNK_ROWS)):
             pending.append(batch)
             size, rows = size + batch.nbytes, rows + len(batch)
-            if size >= UNIT_BYTES or rows >= UNIT_ROWS:
+            if size >= CHUNK_BYTES or rows >= CHUNK_ROWS:
                 yield pa.Table.from_batches(pending)
                 pending, size, rows = [], 0, 0
         if rows:
@@ -198,7 +198,7 @@ class Extract:
         documents = documents.set_column(documents.column_names.index("license"), "license", licences)
         return documents.append_column(contract.GIVEN_SPLIT, splits)
 
-    def _write(self, documents: pa.Table, watch: Stopwatch) -> Unit:
+    def _write(self, documents: pa.Table, watch: Stopwatch) -> Chunk:
         # Erased records take no room, so extracting again may cut elsewhere. A key must always mean the same records.
         key = cache_key(self.key, documents["file"][0].as_py(), documents["record"][0].as_py(), len(documents))
         documents = self._with_given(documents)
@@ -210,7 +210,7 @@ class Extract:
             name for name in documents.column_names if name not in (*BASE_COLUMNS, "raw_bytes", contract.REMARKS)
         ]
         table = pa.table(base.columns + documents.select(columns).columns, [*BASE_COLUMNS, *columns])
-        write_layer(self.store, layer_path(self.folder, STAGE, key), table)
+        write_output(self.store, output_path(self.folder, STAGE, key), table)
 
         bad = raw_bytes.filter(pc.is_in(rules, pa.array(sorted(contract.UNREADABLE))))
         noted = documents.select(["file", "record", "detail"]).filter(pc.is_in(rules, pa.array(sorted(_NOTED))))
@@ -223,13 +223,15 @@ class Extract:
         counts |= count_values(pc.list_flatten(documents[contract.REMARKS]))
         if without_url := documents["url"].filter(rules.is_null()).null_count:
             counts[NO_URL] = without_url
-        figures = replace(
+        statistics = replace(
             compare(landed, base),
             counts=counts,
             notes=[
                 "file {file}, record {record}: {detail}".format(**row) for row in noted.slice(0, _NOTES).to_pylist()
             ],
         )
-        layer = Layer(STAGE, key, tuple(columns), watch.stamp(figures))
+        output = StageOutput(STAGE, key, tuple(columns), watch.stamp(statistics))
         files = documents["file"][0].as_py(), documents["file"][-1].as_py()
-        return Unit(self.folder, self.drop, files, len(base), max(figures.bytes_in, figures.bytes_out // 4), (layer,))
+        return Chunk(
+            self.folder, self.drop, files, len(base), max(statistics.bytes_in, statistics.bytes_out // 4), (output,)
+        )

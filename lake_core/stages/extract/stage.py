@@ -9,9 +9,9 @@ from typing import Any
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
 from lake_core.base.words import plural
-from lake_core.runtime.figures import Figures, add_counts
-from lake_core.runtime.pages import Page, Pages, Place
-from lake_core.runtime.stage import Inputs, Output, Stage
+from lake_core.runtime.chunk_lists import ChunkList, ChunkPage, Place
+from lake_core.runtime.stage import Inputs, Stage, StageResult
+from lake_core.runtime.statistics import Statistics, add_counts
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
@@ -53,9 +53,9 @@ class Raw(Stage):
     def identity(self) -> Mapping[str, Any]:
         return {}
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         files, size = sum(drop.files for drop in inputs.landed), sum(drop.bytes for drop in inputs.landed)
-        return Output(inputs.pages.key, inputs.pages, [Figures(files, files, size, size)])
+        return StageResult(inputs.pages.key, inputs.pages, [Statistics(files, files, size, size)])
 
 
 @dataclass(frozen=True)
@@ -91,12 +91,12 @@ class Extraction(Stage):
     def setting_behind(self, rule: str) -> str:
         return "modality" if rule in NO_DOCUMENT else "chat" if self.settings.has_conversations else "text_field"
 
-    def advice(self, rule: str, figures: Sequence[Figures]) -> str | None:
+    def advice(self, rule: str, statistics: Sequence[Statistics]) -> str | None:
         """For records that no field's name would have saved."""
-        counts = add_counts(one.counts for one in figures)
-        lost = sum(one.removed.get(f"{STAGE}:{rule}", 0) for one in figures)
+        counts = add_counts(one.counts for one in statistics)
+        lost = sum(one.removed.get(f"{STAGE}:{rule}", 0) for one in statistics)
         if rule in _BAD_FILES:
-            notes = [note for one in figures for note in one.notes][:2]
+            notes = [note for one in statistics for note in one.notes][:2]
             return " ".join(f"In {note.rstrip('.')}." for note in notes) or _BAD_FILES[rule]
         return next(
             (said for key, said in _NO_TEXT.items() if rule == "no_text" and counts.get(key, 0) * 2 > lost), None
@@ -110,9 +110,9 @@ class Extraction(Stage):
     def tasks(self, workspace: Workspace, drop: Drop) -> list[Extract]:
         return plan_tasks(workspace, self.settings, self.modality, drop, self.signals)
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         pages = _Extracted(inputs.pages, self, inputs.source)
-        return Output(pages.key, pages, *pages.totals((self.max_unreadable, inputs.source)))
+        return StageResult(pages.key, pages, *pages.totals((self.max_unreadable, inputs.source)))
 
 
 @dataclass(frozen=True)
@@ -127,26 +127,31 @@ class StoredTurns(Extraction):
         raise LakeError("this release reads conversations into another form than the version has.")
 
 
-class _Extracted(Pages):
-    def __init__(self, landed: Pages, stage: Extraction, source: str) -> None:
+class _Extracted(ChunkList):
+    def __init__(self, landed: ChunkList, stage: Extraction, source: str) -> None:
         super().__init__(landed, STAGE, extraction_key(stage.settings, stage.signals))
         self.content, self._stage, self._source = stage.modality.content, stage, source
         self._last_plan: dict[int, list[list[Extract]]] = {}
 
     def key_of(self, drop: int) -> str:
-        """An erasure blanks the layers where they are, so they need not be read from raw again."""
+        """An erasure blanks the outputs where they are, so they need not be read from raw again."""
         return cache_key(self.identity, self.drops[drop].digest, self.drops[drop].left_out)
 
-    def compute(self, places: Sequence[Place]) -> list[Page]:
+    def compute(self, places: Sequence[Place]) -> list[ChunkPage]:
         plans = {drop: self._last_plan.get(drop) or self._plan(drop) for drop in {drop for drop, _ in places}}
         self._last_plan = {places[-1][0]: plans[places[-1][0]]}
         results = iter(self.workspace.engine.run(STAGE, [task for drop, n in places for task in plans[drop][n]]))
-        units = [tuple(chain.from_iterable(islice(results, len(plans[drop][n])))) for drop, n in places]
-        return self.keep([Page(*place, len(plans[place[0]]), own) for place, own in zip(places, units, strict=True)])
+        chunks = [tuple(chain.from_iterable(islice(results, len(plans[drop][n])))) for drop, n in places]
+        return self.keep(
+            [ChunkPage(*place, len(plans[place[0]]), own) for place, own in zip(places, chunks, strict=True)]
+        )
 
-    def remarks(self, drop: Drop, figures: Figures) -> list[str]:
-        share, most = min(1, figures.counts.get(UNREADABLE_BYTES, 0) / max(drop.bytes, 1)), self._stage.max_unreadable
-        notes = " ".join(f"In {note.rstrip('.')}." for note in figures.notes)
+    def remarks(self, drop: Drop, statistics: Statistics) -> list[str]:
+        share, most = (
+            min(1, statistics.counts.get(UNREADABLE_BYTES, 0) / max(drop.bytes, 1)),
+            self._stage.max_unreadable,
+        )
+        notes = " ".join(f"In {note.rstrip('.')}." for note in statistics.notes)
         if share > most:
             raise SourceError(
                 f"{share:.0%} of drop {drop.name} of `{self._source}` is unreadable, and `max_unreadable` is "
@@ -154,8 +159,8 @@ class _Extracted(Pages):
                 "lands later. So set it aside, and land the good copy if there is one: "
                 f"lake set-aside {drop.source} {shlex.quote(drop.name)} [--file NUMBER]"
             )
-        remarks = list(warnings(f"drop {drop.name} of `{self._source}`", {**figures.removed, **figures.counts}))
-        if not (count := figures.counts.get("unreadable")):
+        remarks = list(warnings(f"drop {drop.name} of `{self._source}`", {**statistics.removed, **statistics.counts}))
+        if not (count := statistics.counts.get("unreadable")):
             return remarks
         parts = plural(count, "unreadable part")
         return [f"The ledger has {parts} from drop {drop.name} of `{self._source}`. {notes}", *remarks]

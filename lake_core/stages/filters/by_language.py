@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.base.tasks import Needs
+from lake_core.runtime.chunks import Rows, spread
 from lake_core.runtime.document_stage import DocumentStage, Measure, RecordError, Verdicts
-from lake_core.runtime.figures import add_counts
-from lake_core.runtime.gauges import Gauge
+from lake_core.runtime.metrics import Metric
 from lake_core.runtime.stage import stage_key
-from lake_core.runtime.units import Rows, spread
+from lake_core.runtime.statistics import add_counts
 
 
 @dataclass(frozen=True)
@@ -79,15 +79,17 @@ class ByLanguage(DocumentStage):
         stage = self.own.get(document["language"][0].as_py(), self.usual)
         return stage.measure(document) if stage else []
 
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
-        """A language has a gauge of its own only where its limit differs."""
-        found: dict[tuple[str | None, str], Gauge] = {}
+    def metrics(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Metric]:
+        """A language has a metric of its own only where its limit differs."""
+        found: dict[tuple[str | None, str], Metric] = {}
         for code, stage, rows in self._shares(batch):
-            for gauge in stage.gauges(batch.take(rows), {name: own.take(rows) for name, own in written.items()}):
-                shared = found.get((None, gauge.key))
-                if shared is None or shared.rule != gauge.rule:
-                    shared = found[code, gauge.key] = replace(gauge, values=np.full(len(batch), np.nan), language=code)
-                shared.values[rows] = gauge.values
+            for metric in stage.metrics(batch.take(rows), {name: own.take(rows) for name, own in written.items()}):
+                shared = found.get((None, metric.key))
+                if shared is None or shared.rule != metric.rule:
+                    shared = found[code, metric.key] = replace(
+                        metric, values=np.full(len(batch), np.nan), language=code
+                    )
+                shared.values[rows] = metric.values
         return list(found.values())
 
     def _shares(self, batch: pa.RecordBatch) -> Iterator[tuple[str | None, DocumentStage, Rows]]:

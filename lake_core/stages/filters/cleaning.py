@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
-from lake_core.runtime.gauges import Gauge, gauge_of
 from lake_core.runtime.lines import Lines, matching
+from lake_core.runtime.metrics import Metric, metric_of
 from lake_core.settings.cleaning import LineCleaning
 
 _CITATION = r"\[\d*\]|\[edit\]|\[citation needed\]"
@@ -72,8 +72,8 @@ class Cleaning(DocumentStage):
         found = [Measure(name, count, "any", True) for name, count in verdicts.counts.items()]
         return [*found, Measure("no_lines_left", "some" if left else "none", "some", left)]
 
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
-        return [gauge_of("cleaned_lines", written["cleaned_lines"])]
+    def metrics(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Metric]:
+        return [metric_of("cleaned_lines", written["cleaned_lines"])]
 
     def _failures(self, lines: pa.Array) -> Iterator[tuple[str, npt.NDArray[np.bool_]]]:
         """In order: the first that a line fails counts it."""

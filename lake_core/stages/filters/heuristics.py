@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
-from lake_core.runtime.gauges import Gauge
+from lake_core.runtime.metrics import Metric
 from lake_core.settings.rules import BLOCK_RULES, Rule
 from lake_core.stages.filters.block_list import BlockList
 from lake_core.stages.functions.document import COLUMNS
@@ -88,9 +88,9 @@ class Heuristics(DocumentStage):
             found.append(Measure(rule or "blocked_url", "listed" if rule else "not listed", "not listed", not rule))
         return found + self._measure_rules(document)
 
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+    def metrics(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Metric]:
         measures, rows = self._measures(batch), np.arange(len(batch))
-        return [Gauge(r.name, measures.for_rule(r, rows), r, self.setting_behind(r.name)) for r in self.rules]
+        return [Metric(r.name, measures.for_rule(r, rows), r, self.setting_behind(r.name)) for r in self.rules]
 
     def _measures(self, batch: pa.RecordBatch) -> "Measures":
         from lake_core.stages.filters.measures import Measures

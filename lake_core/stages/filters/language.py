@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.runtime.document_stage import Measure
-from lake_core.runtime.gauges import Gauge, gauge_of
+from lake_core.runtime.metrics import Metric, metric_of
 from lake_core.settings.language_codes import UNDETERMINED
 from lake_core.settings.rules import Rule
 from lake_core.stages.functions.definition import StageFunction, stage
@@ -98,13 +98,13 @@ class Language(FunctionStage):
     def setting_behind(self, rule: str) -> str:
         return "min_language_score" if rule == "low_score" else "languages"
 
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+    def metrics(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Metric]:
         limits, labels, found = self.settings["limits"], written["language"].to_numpy(zero_copy_only=False), []
         for code, (least, _) in limits.items():
             rule = Rule("low_score", "language_score", "at least", least, is_share=True)
-            gauge = gauge_of("language_score", written["language_score"], rule, "min_language_score")
+            metric = metric_of("language_score", written["language_score"], rule, "min_language_score")
             own = labels == code if code else ~np.isin(labels, list(limits))
-            found.append(replace(gauge, values=np.where(own, gauge.values, np.nan), language=code or None))
+            found.append(replace(metric, values=np.where(own, metric.values, np.nan), language=code or None))
         return found
 
     def warm_up(self) -> None:

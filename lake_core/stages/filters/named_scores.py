@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 from lake_core.base.tasks import Needs
+from lake_core.runtime.chunk_lists import ChunkList, ChunkPage, Place
+from lake_core.runtime.chunks import Chunk, Rows, StageOutput, output_path, read_output
 from lake_core.runtime.document_stage import DocumentStage, Judge, Measure, Verdicts
-from lake_core.runtime.figures import charged
 from lake_core.runtime.layers import Layered
-from lake_core.runtime.pages import Page, Pages, Place
-from lake_core.runtime.stage import Inputs, Output, stage_key
-from lake_core.runtime.units import Layer, Rows, Unit, layer_path, read_layer
+from lake_core.runtime.stage import Inputs, StageResult, stage_key
+from lake_core.runtime.statistics import charged
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.filters.scores import ScoringStage
 from lake_format.storage import Store
@@ -20,7 +20,7 @@ from lake_format.storage import Store
 
 @dataclass(frozen=True)
 class NamedScores(DocumentStage):
-    """Each model has a layer of its own beside the unit's, so adding or changing one runs no other again."""
+    """Each model has an output of its own beside the chunk's, so adding or changing one runs no other again."""
 
     name = "scores"
     version = 1
@@ -60,33 +60,35 @@ class NamedScores(DocumentStage):
     def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
         return [Measure(n, "not scored" if stored[n] is None else stored[n], "any", True) for n in self.models]
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
-        return Output.of_layers(_Scored(inputs.pages, self))
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
+        return StageResult.of_chunks(_Scored(inputs.pages, self))
 
-    def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
-        for unit in inputs.pages.units():
+    def other_files(self, workspace: Workspace, inputs: Inputs, output: StageResult) -> Iterable[str]:
+        for chunk in inputs.pages.chunks():
             for model in self.models.values():
-                yield layer_path(unit.folder, model.name, _scoring(workspace.outputs, model, unit).key)
+                yield output_path(chunk.folder, model.name, _scoring(workspace.outputs, model, chunk).key)
 
 
 def _verdicts(columns: Mapping[str, pa.Array]) -> Verdicts:
     return Verdicts(None, columns, {f"unscored:{name}": own.null_count for name, own in columns.items()})
 
 
-def _scoring(store: Store, model: ScoringStage, unit: Unit) -> Judge:
-    return Judge(store, model, stage_key(model), unit, "")
+def _scoring(store: Store, model: ScoringStage, chunk: Chunk) -> Judge:
+    return Judge(store, model, stage_key(model), chunk, "")
 
 
 class _Scored(Layered):
-    def __init__(self, below: Pages, stage: NamedScores) -> None:
+    def __init__(self, below: ChunkList, stage: NamedScores) -> None:
         identity, store = stage_key(stage), below.workspace.outputs
-        super().__init__(below, stage.name, identity, lambda unit: _Gather(store, stage, identity, unit, below.content))
+        super().__init__(
+            below, stage.name, identity, lambda chunk: _Gather(store, stage, identity, chunk, below.content)
+        )
         self._models = stage.models
 
-    def compute(self, places: Sequence[Place]) -> list[Page]:
-        units = [unit for page in self.below.load(places) for unit in page.units]
+    def compute(self, places: Sequence[Place]) -> list[ChunkPage]:
+        chunks = [chunk for page in self.below.load(places) for chunk in page.chunks]
         for name, model in self._models.items():
-            tasks = [_scoring(self.workspace.outputs, model, unit) for unit in units]
+            tasks = [_scoring(self.workspace.outputs, model, chunk) for chunk in chunks]
             self.workspace.engine.run(f"{self.stage}: {name}", tasks, model.needs)
         return super().compute(places)
 
@@ -95,18 +97,18 @@ class _Scored(Layered):
 class _Gather(Judge):
     stage: NamedScores
 
-    def write(self, key: str) -> Layer:
-        layer = super().write(key)
-        for own in self._layers().values():
-            layer = replace(layer, figures=charged(layer.figures, own.figures, 1))
-        return layer
+    def write(self, key: str) -> StageOutput:
+        output = super().write(key)
+        for own in self._outputs().values():
+            output = replace(output, statistics=charged(output.statistics, own.statistics, 1))
+        return output
 
     def verdicts(self, base: pa.Table, rows: Rows) -> list[tuple[int, Verdicts]]:
         columns = {
-            name: read_layer(self.store, self.unit.path(layer), layer.columns, rows)[0].combine_chunks()
-            for name, layer in self._layers().items()
+            name: read_output(self.store, self.chunk.path(output), output.columns, rows)[0].combine_chunks()
+            for name, output in self._outputs().items()
         }
         return [(len(rows), _verdicts(columns))]
 
-    def _layers(self) -> dict[str, Layer]:
-        return {name: _scoring(self.store, model, self.unit).run() for name, model in self.stage.models.items()}
+    def _outputs(self) -> dict[str, StageOutput]:
+        return {name: _scoring(self.store, model, self.chunk).run() for name, model in self.stage.models.items()}

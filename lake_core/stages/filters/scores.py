@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
-from lake_core.runtime.gauges import Gauge, gauge_of
+from lake_core.runtime.metrics import Metric, metric_of
 from lake_core.settings.filters import ModelSettings
 from lake_core.settings.rules import Rule
 
@@ -66,10 +66,10 @@ class ScoringStage(DocumentStage):
         limited = [Measure(rule.name, float(score), rule.in_words(), not rule.fails(score)) for rule in self._rules()]
         return limited or [Measure(self.column, float(score), "any", True)]
 
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+    def metrics(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Metric]:
         scores = written[self.column]
-        limited = [gauge_of(self.column, scores, rule, self.setting_behind(rule.name)) for rule in self._rules()]
-        return limited or [gauge_of(self.column, scores)]
+        limited = [metric_of(self.column, scores, rule, self.setting_behind(rule.name)) for rule in self._rules()]
+        return limited or [metric_of(self.column, scores)]
 
     def _scores(self, batch: pa.RecordBatch) -> npt.NDArray[np.float32]:
         rows = np.arange(len(batch))

@@ -14,7 +14,7 @@ from lake_core.engine.pool import ProcessPool
 from lake_core.runtime.artifacts import Artifact, Artifacts, laid_out
 from lake_core.runtime.document_stage import Measure, RecordError
 from lake_core.runtime.loaded import loaded
-from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.markers import read_marker, write_marker
 from lake_core.runtime.stage import Stage
 from lake_core.settings.stages import StageEntry
 from lake_core.stages.functions.code import Code, pin_code
@@ -208,12 +208,12 @@ class Declared:
     def of(cls, entry: StageEntry, artifacts: Artifacts) -> "Declared":
         """The code runs in a process of its own, once: never in a sensor, nor in a code location."""
         code = pin_code(entry.code, artifacts)
-        memo = f"stages/{cache_key(code.source.sha256, entry.function)}.json"
-        if found := recall(artifacts.store, memo):
+        marker = f"stages/{cache_key(code.source.sha256, entry.function)}.json"
+        if found := read_marker(artifacts.store, marker):
             return cls(entry, code, Declaration(**found))
         with ProcessPool(1) as pool:
             [declaration] = pool.run("declaring", [_Declare(code, entry.function)])
-        remember(artifacts.store, memo, declaration)
+        write_marker(artifacts.store, marker, declaration)
         return cls(entry, code, declaration)
 
     def stage(

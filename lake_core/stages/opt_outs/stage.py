@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 
 from lake_core.base.keys import cache_key
 from lake_core.runtime.artifacts import Artifact, Artifacts
+from lake_core.runtime.chunk_lists import ChunkList
+from lake_core.runtime.chunks import Chunk, read_output
 from lake_core.runtime.document_stage import DocumentStage, Judge, Measure, Verdicts
 from lake_core.runtime.layers import Layered
 from lake_core.runtime.loaded import loaded
-from lake_core.runtime.pages import Pages
-from lake_core.runtime.stage import Inputs, Output, stage_key
-from lake_core.runtime.units import Unit, read_layer
+from lake_core.runtime.stage import Inputs, StageResult, stage_key
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.opt_outs import OptOutSettings
 from lake_core.stages.extract.contract import POLICIES, SIGNALS
@@ -39,7 +39,7 @@ HOST_FILE = re.compile(r"([\w-]+(?:\.[\w-]+)+?(?::\d+)?)(?:[./]robots)?\.txt")
 RESERVED, UNKNOWN = "reserved", "unknown"
 POLICY_FILE = "policy_file"  # the rule for a robots.txt itself
 
-# For a drop and for each earlier one that has any: the extracted layers that hold sites' policies.
+# For a drop and for each earlier one that has any: the extracted outputs that hold sites' policies.
 Captured = tuple[tuple[str, ...], ...]
 
 
@@ -80,12 +80,12 @@ class OptOuts(DocumentStage):
         if self.domains:
             self.domains.hashes()
 
-    def for_drop(self, store: Store, units: Iterable[Unit]) -> Self:
-        return replace(self, store=store, captured=tuple(tuple(own) for _, own in _captured_in(units)))
+    def for_drop(self, store: Store, chunks: Iterable[Chunk]) -> Self:
+        return replace(self, store=store, captured=tuple(tuple(own) for _, own in _captured_in(chunks)))
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
-        has_policies = any(figures.counts.get(POLICIES) for figures in inputs.outputs[EXTRACTED].figures)
-        return Output.of_layers(_Judged(self, inputs.pages, has_policies))
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
+        has_policies = any(statistics.counts.get(POLICIES) for statistics in inputs.outputs[EXTRACTED].statistics)
+        return StageResult.of_chunks(_Judged(self, inputs.pages, has_policies))
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         found: list[str | None] = [None] * len(batch)
@@ -126,49 +126,49 @@ class OptOuts(DocumentStage):
         return ((found[1], file) for path, file in self.robots if (found := HOST_FILE.fullmatch(path)))
 
     def _policies(self) -> Iterator[Iterator[str]]:
-        return (chain.from_iterable(map(self._policies_in, layers)) for layers in self.captured)
+        return (chain.from_iterable(map(self._policies_in, outputs)) for outputs in self.captured)
 
-    def _policies_in(self, layer: str) -> list[str]:
+    def _policies_in(self, output: str) -> list[str]:
         assert self.store
-        signals = read_layer(self.store, layer, [SIGNALS])[SIGNALS]
+        signals = read_output(self.store, output, [SIGNALS])[SIGNALS]
         return signals.filter(pc.match_substring_regex(signals, STORED)).to_pylist()
 
 
-def _captured_in(units: Iterable[Unit]) -> list[tuple[str, list[str]]]:
-    """Each drop's folder, with its layers that hold policies."""
-    having = (unit for unit in units if unit.layers[0].figures.counts.get(POLICIES))
-    by_drop = groupby(having, key=lambda unit: unit.folder)
-    return [(folder, [unit.path(unit.layers[0]) for unit in own]) for folder, own in by_drop]
+def _captured_in(chunks: Iterable[Chunk]) -> list[tuple[str, list[str]]]:
+    """Each drop's folder, with its outputs that hold policies."""
+    having = (chunk for chunk in chunks if chunk.outputs[0].statistics.counts.get(POLICIES))
+    by_drop = groupby(having, key=lambda chunk: chunk.folder)
+    return [(folder, [chunk.path(chunk.outputs[0]) for chunk in own]) for folder, own in by_drop]
 
 
 class _Judged(Layered):
     """A drop is judged by its own policies and by those of the drops before it, so its key covers these."""
 
-    def __init__(self, stage: OptOuts, below: Pages, has_policies: bool) -> None:
+    def __init__(self, stage: OptOuts, below: ChunkList, has_policies: bool) -> None:
         super().__init__(below, NAME, stage_key(stage), self._judge)
         self._stage = replace(stage, store=self.workspace.outputs)
 
         def advance(found: list[Any], drops: range) -> list[Any]:
-            return found + _captured_in(below.units(drops))
+            return found + _captured_in(below.chunks(drops))
 
-        by_folder = dict(self.fold("policies", [], advance)) if has_policies else {}
+        by_folder = dict(self.cached_total("policies", [], advance)) if has_policies else {}
         self._captured: list[tuple[str, ...]] = []
         self._so_far: dict[str, tuple[int, str]] = {}  # by drop folder: how many of those count, and a key of them
         key = stage_key(stage)
         for drop in below.drops:
-            if layers := by_folder.get(drop.folder):
-                self._captured.append(tuple(layers))
-                key = cache_key(key, layers)
+            if outputs := by_folder.get(drop.folder):
+                self._captured.append(tuple(outputs))
+                key = cache_key(key, outputs)
             self._so_far[drop.folder] = len(self._captured), key
 
     def drop_key(self, drop: int) -> str:
         count, key = self._so_far[self.drops[drop].folder]
         return cache_key(self.below.drop_key(drop), key) if count else self.below.drop_key(drop)
 
-    def _judge(self, unit: Unit) -> Judge:
-        count, key = self._so_far[unit.folder]
+    def _judge(self, chunk: Chunk) -> Judge:
+        count, key = self._so_far[chunk.folder]
         stage = replace(self._stage, captured=tuple(self._captured[:count]))
-        return Judge(self.workspace.outputs, stage, key, unit, self.content)
+        return Judge(self.workspace.outputs, stage, key, chunk, self.content)
 
 
 def opt_outs_stage(settings: OptOutSettings, artifacts: Artifacts, pictures: bool) -> OptOuts:

@@ -7,19 +7,19 @@ from typing import Any
 
 import pyarrow as pa
 
-from lake_core.runtime.gauges import Gauge, gauge_of
-from lake_core.runtime.pages import Pages
-from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
+from lake_core.runtime.chunk_lists import ChunkList
+from lake_core.runtime.metrics import Metric, metric_of
+from lake_core.runtime.stage import Inputs, Stage, StageResult, stage_key
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.cleaning import ParagraphDedup
 from lake_core.settings.rules import Rule
+from lake_core.stages.dedup.batch import Batch
 from lake_core.stages.dedup.candidates import Turn
 from lake_core.stages.dedup.index import Run, Tier
 from lake_core.stages.dedup.passes import Decided, Pass
 from lake_core.stages.dedup.policy import Policy
 from lake_core.stages.dedup.pool import Team
 from lake_core.stages.dedup.sizes import Sizes
-from lake_core.stages.dedup.waves import Wave
 from lake_core.stages.paragraphs.tasks import DECISIONS, STAGE, Join, Mark, Spread
 from lake_format.storage import Store
 
@@ -48,14 +48,14 @@ class RepeatedParagraphs(Stage):
     def setting_behind(self, rule: str) -> str:
         return f"{STAGE}.threshold"
 
-    def gauges(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Gauge]:
+    def metrics(self, batch: pa.RecordBatch, written: Mapping[str, pa.Array]) -> list[Metric]:
         rule = Rule("repeated", "seen_share", "at most", self.settings.threshold, is_share=True)
-        return [gauge_of(rule.measure, written[rule.measure], rule, self.setting_behind(rule.name))]
+        return [metric_of(rule.measure, written[rule.measure], rule, self.setting_behind(rule.name))]
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
-        return Output.of_layers(_Pass(workspace, inputs.pages, self).decided[0])
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
+        return StageResult.of_chunks(_Pass(workspace, inputs.pages, self).decided[0])
 
-    def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
+    def other_files(self, workspace: Workspace, inputs: Inputs, output: StageResult) -> Iterable[str]:
         assert isinstance(output.pages, Decided)
         return output.pages.other_files()
 
@@ -67,20 +67,20 @@ class _Sizes(Sizes):
 
 
 class _Pass(Pass):
-    layer = STAGE
+    output = STAGE
 
-    def __init__(self, workspace: Workspace, pool: Pages, stage: RepeatedParagraphs) -> None:
+    def __init__(self, workspace: Workspace, pool: ChunkList, stage: RepeatedParagraphs) -> None:
         super().__init__(workspace, STAGE, [pool], [stage_key(stage)])
         self._stage = stage
 
     def _sizes(self) -> Sizes:
         return _Sizes(Policy(()), self._workspace.engine.workers, weight=4)
 
-    def _new_wave(self, scratch: Store, sizes: Sizes) -> Wave:
-        return _Wave(self._workspace, scratch, self.index, sizes, self._stage)
+    def _new_batch(self, scratch: Store, sizes: Sizes) -> Batch:
+        return _Batch(self._workspace, scratch, self.index, sizes, self._stage)
 
 
-class _Wave(Wave):
+class _Batch(Batch):
     def __init__(
         self, workspace: Workspace, scratch: Store, index: Store, sizes: Sizes, stage: RepeatedParagraphs
     ) -> None:

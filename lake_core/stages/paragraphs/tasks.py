@@ -1,4 +1,4 @@
-"""The tasks of a wave: Spread sends n-grams, Join finds those seen before, and Mark writes the layers.
+"""The tasks of a batch: Spread sends n-grams, Join finds those seen before, and Mark writes the outputs.
 
 A paragraph's number is its team's, then its place among the team's lines that have an n-gram.
 """
@@ -12,21 +12,21 @@ import pyarrow.compute as pc
 import xxhash
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.exchange import Exchange, get, put
-from lake_core.runtime.figures import Stopwatch, compare
-from lake_core.runtime.lines import Lines
-from lake_core.runtime.units import (
-    Layer,
-    Unit,
+from lake_core.base.shuffle import Shuffle, get, put
+from lake_core.runtime.chunks import (
+    Chunk,
+    StageOutput,
     batches,
     kept_rows,
-    layer_path,
+    output_path,
     read_base,
     read_columns,
     spread,
     with_reasons,
-    write_layer,
+    write_output,
 )
+from lake_core.runtime.lines import Lines
+from lake_core.runtime.statistics import Stopwatch, compare
 from lake_core.settings.cleaning import ParagraphDedup
 from lake_core.stages.dedup.groups import runs
 from lake_core.stages.dedup.index import Run, Tier, probe
@@ -47,12 +47,12 @@ class Spread:
 
     store: Store
     ngram: int
-    keys: Exchange
+    keys: Shuffle
     number: int
     team: Team
 
     def __str__(self) -> str:
-        return f"the paragraphs in {self.team[0].memo.rpartition('/')[0]}"
+        return f"the paragraphs in {self.team[0].marker.rpartition('/')[0]}"
 
     def run(self) -> None:
         from lake_core.stages.dedup.words import word_hashes
@@ -60,8 +60,8 @@ class Spread:
 
         hashes, found = [], []
         for member in members_of(self.store, self.team):
-            rows, done = kept_rows(read_base(self.store, member.unit)), 0
-            for batch in batches(read_columns(self.store, member.unit, ["text"], rows)):
+            rows, done = kept_rows(read_base(self.store, member.chunk)), 0
+            for batch in batches(read_columns(self.store, member.chunk, ["text"], rows)):
                 split = Lines.of(batch["text"])
                 words, bounds = word_hashes(split.lines)
                 hashes.append(ngram_hashes(words, bounds, self.ngram))
@@ -91,8 +91,8 @@ class Join:
     index: Store
     tiers: Sequence[Tier]
     fresh: Run
-    keys: Exchange
-    seen: Exchange
+    keys: Shuffle
+    seen: Shuffle
     number: int
 
     def __str__(self) -> str:
@@ -118,48 +118,48 @@ class Mark:
     store: Store
     settings: ParagraphDedup
     identity: str
-    seen: Exchange
+    seen: Shuffle
     number: int
     team: Team
 
     def __str__(self) -> str:
-        return f"the repeated paragraphs in {self.team[0].memo.rpartition('/')[0]}"
+        return f"the repeated paragraphs in {self.team[0].marker.rpartition('/')[0]}"
 
-    def run(self) -> list[Layer]:
+    def run(self) -> list[StageOutput]:
         watch, table = Stopwatch(), get(self.seen.store, f"paragraphs/{self.number}")
         documents, lines, ngrams, seen = (column.to_numpy() for column in table.columns)
         counted, counts = (column.to_numpy() for column in self.seen.receive(self.number, _SEEN).columns)
         seen = seen + np.bincount(counted - (self.number << _TEAM_SHIFT), counts, len(seen)).astype(np.int64)
-        layers = []
+        outputs = []
         for member in members_of(self.store, self.team):
             own = member.span(documents)
-            layer = self._write(member, documents[own] - member.first, lines[own], ngrams[own], seen[own])
-            layers.append(replace(layer, figures=watch.stamp(layer.figures)))
-        return layers
+            output = self._write(member, documents[own] - member.first, lines[own], ngrams[own], seen[own])
+            outputs.append(replace(output, statistics=watch.stamp(output.statistics)))
+        return outputs
 
-    def _write(self, member: Member, rows: I64, lines: I64, ngrams: I64, seen: I64) -> Layer:
-        unit, threshold = member.unit, self.settings.threshold
-        totals = np.bincount(rows, ngrams, unit.rows)
-        shares = np.bincount(rows, seen, unit.rows) / np.maximum(totals, 1)
+    def _write(self, member: Member, rows: I64, lines: I64, ngrams: I64, seen: I64) -> StageOutput:
+        chunk, threshold = member.chunk, self.settings.threshold
+        totals = np.bincount(rows, ngrams, chunk.rows)
+        shares = np.bincount(rows, seen, chunk.rows) / np.maximum(totals, 1)
         gone = (seen / ngrams > threshold) & (shares[rows] <= threshold)
         rows, lines = rows[gone], lines[gone]
         starts, _ = runs(rows)
         lists = pa.ListArray.from_arrays(np.append(starts, len(rows)), pa.array(lines).cast(pa.string()))
         decisions = {
-            "reason": pa.array(np.full(unit.rows, f"{STAGE}:repeated"), pa.string(), mask=shares <= threshold),
-            "seen_lines": spread(pc.binary_join(lists, ","), rows[starts], unit.rows),
+            "reason": pa.array(np.full(chunk.rows, f"{STAGE}:repeated"), pa.string(), mask=shares <= threshold),
+            "seen_lines": spread(pc.binary_join(lists, ","), rows[starts], chunk.rows),
             "seen_share": pa.array(shares, mask=totals == 0),
         }
         # The key follows the decisions, so a change in an earlier drop that leaves them as they were costs no rework.
         decided = xxhash.xxh3_128_hexdigest(np.concatenate([shares, rows, lines]).tobytes())
-        key = cache_key(self.identity, unit.top.key, decided)
-        return write_decisions(self.store, unit, key, pa.table(decisions))
+        key = cache_key(self.identity, chunk.top.key, decided)
+        return write_decisions(self.store, chunk, key, pa.table(decisions))
 
 
-def write_decisions(store: Store, unit: Unit, key: str, decisions: pa.Table) -> Layer:
-    """`decisions` has `reason` and DECISIONS for each of the unit's records."""
-    before, rows = read_base(store, unit), np.flatnonzero(decisions["seen_lines"].is_valid().to_numpy())
-    split = Lines.of(read_columns(store, unit, ["text"], rows)["text"].combine_chunks())
+def write_decisions(store: Store, chunk: Chunk, key: str, decisions: pa.Table) -> StageOutput:
+    """`decisions` has `reason` and DECISIONS for each of the chunk's records."""
+    before, rows = read_base(store, chunk), np.flatnonzero(decisions["seen_lines"].is_valid().to_numpy())
+    split = Lines.of(read_columns(store, chunk, ["text"], rows)["text"].combine_chunks())
     numbers = pc.split_pattern(decisions["seen_lines"].take(rows).combine_chunks(), ",")
     kept = np.ones(len(split.lines), np.bool_)
     kept[split.offsets[numbers.value_parent_indices()] + numbers.flatten().cast(pa.int64()).to_numpy()] = False
@@ -168,7 +168,7 @@ def write_decisions(store: Store, unit: Unit, key: str, decisions: pa.Table) -> 
     after = with_reasons(before, decisions["reason"]).set_column(3, "size", sizes).append_column("text", texts)
     for name in DECISIONS:
         after = after.append_column(name, decisions[name])
-    write_layer(store, layer_path(unit.folder, STAGE, key), after)
+    write_output(store, output_path(chunk.folder, STAGE, key), after)
     removed = pc.sum(pc.subtract(before["size"], sizes), min_count=0).as_py()
     counts = {"lines_removed": int((~kept).sum()), "bytes_removed": removed, "documents_edited": len(rows)}
-    return Layer(STAGE, key, ("text", *DECISIONS), replace(compare(before, after), counts=counts))
+    return StageOutput(STAGE, key, ("text", *DECISIONS), replace(compare(before, after), counts=counts))

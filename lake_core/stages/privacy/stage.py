@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from lake_core.base.words import plural
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
-from lake_core.runtime.stage import Inputs, Output
+from lake_core.runtime.stage import Inputs, StageResult
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.dedup.targets import targets_in
@@ -94,7 +94,7 @@ class ScreeningStage(DocumentStage):
 
         Redactor(self.pii, self.names, self.recognizers).warm_up()
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         output = super().run(workspace, inputs)
         warnings = [
             f"`pii.keep_fields` of `{inputs.source}` has `{name}`, which is not among its `extra_fields`, so it "
@@ -102,7 +102,7 @@ class ScreeningStage(DocumentStage):
             for name in self.pii.keep_fields
             if not self._may_have(name)
         ]
-        if lost := sum(one.removed.get(f"{self.name}:{PERSONAL_ANSWER}", 0) for one in output.figures):
+        if lost := sum(one.removed.get(f"{self.name}:{PERSONAL_ANSWER}", 0) for one in output.statistics):
             warnings.append(
                 f"In {plural(lost, 'record')} of `{inputs.source}`, an answer or a test reads as personal data. With a "
                 "placeholder it would be wrong, so each is removed. If it is nobody's, keep its field with "

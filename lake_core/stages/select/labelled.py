@@ -10,12 +10,12 @@ import pyarrow as pa
 import xxhash
 
 from lake_core.base.keys import cache_key
+from lake_core.runtime.chunk_lists import ChunkList
+from lake_core.runtime.chunks import LANDED_ID, Chunk
 from lake_core.runtime.document_stage import Measure
-from lake_core.runtime.figures import passed_on
 from lake_core.runtime.loaded import loaded
-from lake_core.runtime.pages import Pages
-from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
-from lake_core.runtime.units import LANDED_ID, Unit
+from lake_core.runtime.stage import Inputs, Stage, StageResult, stage_key
+from lake_core.runtime.statistics import passed_on
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
@@ -48,8 +48,8 @@ class TableOfLabels(Stage):
     def identity(self) -> Mapping[str, Any]:
         return {"table": self.settings.model_dump(), "of": self.of}
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
-        return Output(inputs.pages.key, inputs.pages, [passed_on(one) for one in inputs.pages.totals()[0]])
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
+        return StageResult(inputs.pages.key, inputs.pages, [passed_on(one) for one in inputs.pages.totals()[0]])
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class LabelledWhere(Where):
     taken: tuple[str, ...] = ()  # the columns that the dataset's stages add
     # `with_tables` gives these.
     store: Store | None = None
-    tables: Sequence[tuple[TableOfLabels, Sequence[Unit]]] = ()
+    tables: Sequence[tuple[TableOfLabels, Sequence[Chunk]]] = ()
     tables_key: str = ""
 
     @property
@@ -78,18 +78,18 @@ class LabelledWhere(Where):
     def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
         return [Measure("where", str(not stored["reason"]).lower(), self.condition, not stored["reason"])]
 
-    def with_tables(self, store: Store, tables: Sequence[tuple[TableOfLabels, Pages]]) -> "LabelledWhere":
-        units = [(table, list(pages.units())) for table, pages in tables]
-        for table, own in units:
+    def with_tables(self, store: Store, tables: Sequence[tuple[TableOfLabels, ChunkList]]) -> "LabelledWhere":
+        chunks = [(table, list(pages.chunks())) for table, pages in tables]
+        for table, own in chunks:
             check_size(table.settings.source, own)
         key = cache_key([(stage_key(table), pages.key) for table, pages in tables])
-        return replace(self, store=store, tables=units, tables_key=key)
+        return replace(self, store=store, tables=chunks, tables_key=key)
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
         tables = [(stage, inputs.pages) for stage, inputs in sources if isinstance(stage, TableOfLabels)]
         if workspace.due is not None and any(
-            pages.recall((at, 0)) is None for _, pages in tables for at in range(len(pages.drops))
+            pages.read_marker((at, 0)) is None for _, pages in tables for at in range(len(pages.drops))
         ):
             return super().run_together(workspace, sources)  # a forecast computes nothing, and all of it is due
         bound = [(s.with_tables(workspace.outputs, tables) if isinstance(s, cls) else s, i) for s, i in sources]
@@ -109,8 +109,8 @@ class LabelledWhere(Where):
         """Of each table: the source that it describes, its sorted keys, and the labels that the condition uses."""
         assert self.store
         found, fields = [], list[pa.Field]()
-        for table, units in self.tables:
-            rows = read_table(self.store, table.settings, table.screening, units)
+        for table, chunks in self.tables:
+            rows = read_table(self.store, table.settings, table.screening, chunks)
             taken = (*BUILT_IN_COLUMNS, *self.taken, *(field.name for field in fields))
             names = rows.column_names(table.settings.source, taken)
             used = [name for name in names if name.lower() in self.condition.lower() and name.lower() != "drop"]

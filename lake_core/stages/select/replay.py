@@ -1,4 +1,4 @@
-"""Writing a stage's layer from what a version's ledger says that it decided.
+"""Writing a stage's output from what a version's ledger says that it decided.
 
 The verdicts of a `replayed` stage hang on other records. Once one of those is erased, raw alone gives other verdicts.
 """
@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.figures import compare
+from lake_core.runtime.chunks import Chunk, StageOutput, output_path, read_base, read_top, with_reasons, write_output
 from lake_core.runtime.layers import Layered
-from lake_core.runtime.stage import Inputs, Output, Stage, stage_key
-from lake_core.runtime.units import Layer, Unit, layer_path, read_base, read_top, with_reasons, write_layer
+from lake_core.runtime.stage import Inputs, Stage, StageResult, stage_key
+from lake_core.runtime.statistics import compare
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.paragraphs import tasks as paragraphs
 from lake_core.stages.select.ledger import SAMPLED_OUT
@@ -29,7 +29,7 @@ class Replayed(Stage):
 
     stage: Stage
     curated: Store
-    ledgers: Mapping[str, Sequence[Unit]]  # by drop
+    ledgers: Mapping[str, Sequence[Chunk]]  # by drop
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -46,15 +46,15 @@ class Replayed(Stage):
     def identity(self) -> Mapping[str, Any]:
         return {"replays": stage_key(self.stage)}
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> Output:
+    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
         identity = stage_key(self)
 
-        def task(unit: Unit) -> Replay:
-            first, last = unit.files
-            own = [one for one in self.ledgers.get(unit.drop, ()) if one.files[0] <= last and first <= one.files[1]]
-            return Replay(workspace.outputs, self.name, cache_key(identity, unit.top.key), unit, self.curated, own)
+        def task(chunk: Chunk) -> Replay:
+            first, last = chunk.files
+            own = [one for one in self.ledgers.get(chunk.drop, ()) if one.files[0] <= last and first <= one.files[1]]
+            return Replay(workspace.outputs, self.name, cache_key(identity, chunk.top.key), chunk, self.curated, own)
 
-        return Output.of_layers(Layered(inputs.pages, self.name, identity, task))
+        return StageResult.of_chunks(Layered(inputs.pages, self.name, identity, task))
 
 
 @dataclass(frozen=True)
@@ -62,15 +62,15 @@ class Replay:
     store: Store
     stage: str
     key: str
-    unit: Unit
+    chunk: Chunk
     curated: Store
-    ledgers: Sequence[Unit]  # that may have its records; units are cut otherwise after an erasure
+    ledgers: Sequence[Chunk]  # that may have its records; chunks are cut otherwise after an erasure
 
     def __str__(self) -> str:
-        return f"the recorded {self.stage} of {self.unit}"
+        return f"the recorded {self.stage} of {self.chunk}"
 
-    def run(self) -> Layer:
-        before, of_paragraphs = read_base(self.store, self.unit), self.stage == paragraphs.STAGE
+    def run(self) -> StageOutput:
+        before, of_paragraphs = read_base(self.store, self.chunk), self.stage == paragraphs.STAGE
         names, places = ["file", "record", "reason", *paragraphs.DECISIONS * of_paragraphs], places_of(before)
         tables = (read_top(self.curated, one, names) for one in self.ledgers)
         found = pa.concat_tables(table.filter(np.isin(places_of(table), places)) for table in tables)
@@ -78,10 +78,10 @@ class Replay:
         own = pc.and_(pc.starts_with(found["reason"], f"{self.stage}:"), pc.not_equal(found["reason"], SAMPLED_OUT))
         found = found.set_column(2, "reason", pc.if_else(own, found["reason"], None))
         if of_paragraphs:
-            return paragraphs.write_decisions(self.store, self.unit, self.key, found)
+            return paragraphs.write_decisions(self.store, self.chunk, self.key, found)
         after = with_reasons(before, found["reason"])
-        write_layer(self.store, layer_path(self.unit.folder, self.stage, self.key), after)
-        return Layer(self.stage, self.key, (), compare(before, after))
+        write_output(self.store, output_path(self.chunk.folder, self.stage, self.key), after)
+        return StageOutput(self.stage, self.key, (), compare(before, after))
 
 
 def places_of(table: pa.Table) -> npt.NDArray[np.int64]:

@@ -1,7 +1,7 @@
 """The `top` stage: the best share of a dataset's documents, or as many as fill a budget of tokens.
 
 Each document has a place: 32 bits of its value, best first, then 32 of its id, which break ties. The first place
-that is left out is found 16 bits at a time from histograms, so nothing is sorted and no task holds more than its units.
+that is left out is found 16 bits at a time from histograms, so nothing is sorted and no task holds more than its own.
 """
 
 from collections import defaultdict
@@ -21,12 +21,21 @@ import xxhash
 from lake_core.base.keys import cache_key
 from lake_core.base.parallel import batched
 from lake_core.runtime.buffers import id_numbers
+from lake_core.runtime.chunks import (
+    Chunk,
+    StageOutput,
+    kept_rows,
+    output_path,
+    read_base,
+    read_output,
+    with_reasons,
+    write_output,
+)
 from lake_core.runtime.document_stage import DocumentStage, Judge, Verdicts
-from lake_core.runtime.figures import Stopwatch, charged, compare
 from lake_core.runtime.layers import Layered
-from lake_core.runtime.memos import memo_path, recall, remember
-from lake_core.runtime.stage import Inputs, JointStage, Output, stage_key
-from lake_core.runtime.units import Layer, Unit, kept_rows, layer_path, read_base, read_layer, with_reasons, write_layer
+from lake_core.runtime.markers import marker_path, read_marker, write_marker
+from lake_core.runtime.stage import Inputs, JointStage, StageResult, stage_key
+from lake_core.runtime.statistics import Stopwatch, charged, compare
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import TopSettings
 from lake_core.stages.select.expression import Expression
@@ -37,13 +46,13 @@ STAGE = "top"
 BELOW, NO_VALUE = f"{STAGE}:below_cut", f"{STAGE}:no_value"
 Cuts = Mapping[str, int]  # by group, the first place that is left out; a group that has none is taken whole
 _BITS = 16
-_UNITS_A_TASK, _TASKS_AT_ONCE = 16, 256
+_CHUNKS_A_TASK, _TASKS_AT_ONCE = 16, 256
 _COLUMNS = ("place", "weight", "group")
 
 
 @dataclass(frozen=True)
 class Places(DocumentStage):
-    """A layer beside the unit's, which a new drop leaves as it is."""
+    """An output beside the chunk's, which a new drop leaves as it is."""
 
     name = "places"
     version = 1
@@ -117,31 +126,33 @@ class Top(JointStage):
     def warm_up(self) -> None:
         self.places.warm_up()
 
-    def other_files(self, workspace: Workspace, inputs: Inputs, output: Output) -> Iterable[str]:
-        return (layer_path(one.unit.folder, Places.name, one.key) for one in self._placings(workspace.outputs, inputs))
+    def other_files(self, workspace: Workspace, inputs: Inputs, output: StageResult) -> Iterable[str]:
+        return (
+            output_path(one.chunk.folder, Places.name, one.key) for one in self._placings(workspace.outputs, inputs)
+        )
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
         first: Top = sources[0][0]
         key = cache_key([(stage_key(stage), inputs.pages.key) for stage, inputs in sources])
-        memo = memo_path(f"segments/{first.dataset}", STAGE, key)
-        cuts = recall(workspace.outputs, memo)
+        marker = marker_path(f"segments/{first.dataset}", STAGE, key)
+        cuts = read_marker(workspace.outputs, marker)
         if cuts is None and workspace.due is None:
             cuts = find_cuts(first.places.settings, partial(_histograms, workspace, sources))
-            remember(workspace.outputs, memo, cuts)
+            write_marker(workspace.outputs, marker, cuts)
         return [stage._output(workspace.outputs, inputs, cuts) for stage, inputs in sources]
 
-    def _output(self, store: Store, inputs: Inputs, cuts: Cuts | None) -> Output:
+    def _output(self, store: Store, inputs: Inputs, cuts: Cuts | None) -> StageResult:
         identity = stage_key(self.places)
 
-        def task(unit: Unit) -> _Cut:
-            return _Cut(Judge(store, self.places, identity, unit, ""), cuts or {})
+        def task(chunk: Chunk) -> _Cut:
+            return _Cut(Judge(store, self.places, identity, chunk, ""), cuts or {})
 
-        return Output.of_layers(Layered(inputs.pages, STAGE, cache_key(self.version, identity, cuts), task))
+        return StageResult.of_chunks(Layered(inputs.pages, STAGE, cache_key(self.version, identity, cuts), task))
 
     def _placings(self, store: Store, inputs: Inputs) -> Iterator[Judge]:
         identity = stage_key(self.places)
-        return (Judge(store, self.places, identity, unit, "") for unit in inputs.pages.units())
+        return (Judge(store, self.places, identity, chunk, "") for chunk in inputs.pages.chunks())
 
 
 def find_cuts(settings: TopSettings, histograms: Callable[[Cuts, int], Iterable[pa.Table]]) -> Cuts:
@@ -190,15 +201,15 @@ def _histograms(
     workspace: Workspace, sources: Sequence[tuple[Top, Inputs]], cuts: Cuts, shift: int
 ) -> Iterator[pa.Table]:
     placings = (one for stage, inputs in sources for one in stage._placings(workspace.outputs, inputs))
-    # The first round makes the layers, which takes long enough for a task of its own.
-    tasks = (_Count(some, cuts, shift) for some in batched(placings, _UNITS_A_TASK if cuts else 1))
+    # The first round makes the outputs, which takes long enough for a task of its own.
+    tasks = (_Count(some, cuts, shift) for some in batched(placings, _CHUNKS_A_TASK if cuts else 1))
     for some in batched(tasks, max(_TASKS_AT_ONCE, workspace.engine.workers)):
         yield from workspace.engine.run(f"{STAGE}: ranking", some)
 
 
-def _read(placing: Judge) -> tuple[pa.Table, Layer]:
-    layer = placing.run()
-    return read_layer(placing.store, placing.unit.path(layer), _COLUMNS), layer
+def _read(placing: Judge) -> tuple[pa.Table, StageOutput]:
+    output = placing.run()
+    return read_output(placing.store, placing.chunk.path(output), _COLUMNS), output
 
 
 @dataclass(frozen=True)
@@ -208,7 +219,7 @@ class _Count:
     shift: int
 
     def __str__(self) -> str:
-        return f"ranking {self.placings[0].unit}"
+        return f"ranking {self.placings[0].chunk}"
 
     def run(self) -> pa.Table:
         return histogram(pa.concat_tables(_read(one)[0] for one in self.placings), self.cuts, self.shift)
@@ -220,13 +231,13 @@ class _Cut:
     cuts: Cuts
 
     def __str__(self) -> str:
-        return f"the best of {self.placing.unit}"
+        return f"the best of {self.placing.chunk}"
 
-    def run(self) -> Layer:
-        store, unit, (places, placed) = self.placing.store, self.placing.unit, _read(self.placing)
-        watch, before = Stopwatch(), read_base(store, unit)
+    def run(self) -> StageOutput:
+        store, chunk, (places, placed) = self.placing.store, self.placing.chunk, _read(self.placing)
+        watch, before = Stopwatch(), read_base(store, chunk)
         after = with_reasons(before, reasons_of(places, self.cuts))
         # The key follows the kept rows, so a cut that moves past none of them makes no new ledger.
         key = cache_key(self.placing.key, xxhash.xxh3_128_hexdigest(kept_rows(after).tobytes()))
-        write_layer(store, layer_path(unit.folder, STAGE, key), after)
-        return Layer(STAGE, key, (), charged(watch.stamp(compare(before, after)), placed.figures, 1))
+        write_output(store, output_path(chunk.folder, STAGE, key), after)
+        return StageOutput(STAGE, key, (), charged(watch.stamp(compare(before, after)), placed.statistics, 1))

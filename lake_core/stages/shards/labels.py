@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 
 from lake_core.base.keys import cache_key, stored_sha256
 from lake_core.base.parallel import batched
+from lake_core.runtime.chunk_lists import ChunkList
+from lake_core.runtime.chunks import Chunk, read_output
 from lake_core.runtime.hashed import Shelf
-from lake_core.runtime.memos import memo_path, recall, remember
-from lake_core.runtime.pages import Pages
-from lake_core.runtime.units import Unit, read_layer
+from lake_core.runtime.markers import marker_path, read_marker, write_marker
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
@@ -34,16 +34,16 @@ _MATCHES = pa.schema({"id": pa.string(), "is_copy": pa.bool_(), "row": pa.int32(
 class Attachment:
     settings: LabelSettings
     screening: ScreeningStage
-    table: Pages  # as screened
-    ledgers: Pages | None  # of the source that it describes
+    table: ChunkList  # as screened
+    ledgers: ChunkList | None  # of the source that it describes
 
 
 @dataclass(frozen=True)
 class _Attached:
     settings: LabelSettings
     screening: ScreeningStage
-    table: Sequence[Unit]
-    ledgers: Sequence[Unit]
+    table: Sequence[Chunk]
+    ledgers: Sequence[Chunk]
 
 
 def write_labels(
@@ -52,20 +52,22 @@ def write_labels(
     """Each with its warnings. `columns` are those that the dataset's stages add, whose names no label can have."""
     tables: list[tuple[LabelTable, list[str]]] = []
     for one in attachments:
-        check_size(one.settings.source, one.table.units())
+        check_size(one.settings.source, one.table.chunks())
         taken = (*BUILT_IN_COLUMNS, *columns, *(column for table, _ in tables for column in table.columns))
         inputs = one.table.key, one.ledgers and one.ledgers.key
-        memo = memo_path(f"segments/{dataset}", "labels", cache_key(VERSION, one.settings.model_dump(), taken, inputs))
-        found = recall(workspace.outputs, memo)
+        marker = marker_path(
+            f"segments/{dataset}", "labels", cache_key(VERSION, one.settings.model_dump(), taken, inputs)
+        )
+        found = read_marker(workspace.outputs, marker)
         warnings = found.pop("warnings") if found else []
         if found and stored_sha256(workspace.published, labels_key(dataset, found["sha256"])) == found["sha256"]:
             tables.append((LabelTable(**found), warnings))
         else:
-            ledgers = list(one.ledgers.units()) if one.ledgers else []
-            attached = _Attached(one.settings, one.screening, list(one.table.units()), ledgers)
+            ledgers = list(one.ledgers.chunks()) if one.ledgers else []
+            attached = _Attached(one.settings, one.screening, list(one.table.chunks()), ledgers)
             match = _Match(workspace.outputs, workspace.shelf(dataset), attached, taken)
             [(table, warnings)] = workspace.engine.run("labels", [match])
-            remember(workspace.outputs, memo, vars(table) | {"warnings": warnings})
+            write_marker(workspace.outputs, marker, vars(table) | {"warnings": warnings})
             tables.append((table, warnings))
     return tables
 
@@ -101,17 +103,17 @@ class _Match:
     def _matches(self, table: LabelRows) -> pa.Table:
         """Each published id with each row that names it."""
         found = [_MATCHES.empty_table()]
-        for units in batched(self.attachment.ledgers, _LEDGERS_AT_ONCE):
-            records = pa.concat_tables(published_records(self.store, unit) for unit in units)
+        for chunks in batched(self.attachment.ledgers, _LEDGERS_AT_ONCE):
+            records = pa.concat_tables(published_records(self.store, chunk) for chunk in chunks)
             rows = table.rows.take(pc.index_in(records["source_id"], table.keys))
             own = pa.table([records["id"], records["reason"].is_valid(), rows], schema=_MATCHES)
             found.append(own.filter(rows.is_valid()))
         return pa.concat_tables(found)
 
 
-def published_records(store: Store, ledger: Unit) -> pa.Table:
+def published_records(store: Store, ledger: Chunk) -> pa.Table:
     """The ledger's records that were published, themselves or as an exact copy."""
-    rows = read_layer(store, ledger.path(ledger.top), ["source_id", "id", "reason", "duplicate_of"])
+    rows = read_output(store, ledger.path(ledger.top), ["source_id", "id", "reason", "duplicate_of"])
     published = pc.or_kleene(rows["reason"].is_null(), pc.equal(rows["id"], rows["duplicate_of"]))
     return rows.select(["source_id", "id", "reason"]).filter(published)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.figures import passed_on
-from lake_core.runtime.stage import Inputs, JointStage, Output
+from lake_core.runtime.stage import Inputs, JointStage, StageResult
+from lake_core.runtime.statistics import passed_on
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
@@ -33,7 +33,7 @@ class Labels(JointStage):
         return {"table": self.table and self.table.model_dump(), "taken": self.taken}
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
         first: Labels = sources[0][0]
         ledgers = {inputs.source: inputs.pages for stage, inputs in sources if not stage.table}
         only = next(iter(ledgers), "")
@@ -46,12 +46,14 @@ class Labels(JointStage):
         outputs = []
         for _, inputs in sources:
             own = [table for table, _ in written if table.source == inputs.source]
-            figures = [passed_on(one) for one in inputs.pages.totals()[0]]
+            statistics = [passed_on(one) for one in inputs.pages.totals()[0]]
             warnings = [
                 f"Keys of `{table.source}` that match no document of {first.dataset}: {table.unmatched:,}."
                 for table in own
                 if table.unmatched
             ]
             warnings += [one for table, said in written if table.source == inputs.source for one in said]
-            outputs.append(Output(cache_key([t.sha256 for t in own]), inputs.pages, figures, warnings, labels=own))
+            outputs.append(
+                StageResult(cache_key([t.sha256 for t in own]), inputs.pages, statistics, warnings, labels=own)
+            )
         return outputs

@@ -9,7 +9,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
+from lake_core.runtime.chunks import Chunk, batches, kept_rows, read_base, read_columns
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.labels_cells import CELL, as_cells, as_text, spellings, tidied
@@ -43,10 +43,10 @@ class LabelRows:
         return names
 
 
-def read_table(store: Store, settings: LabelSettings, screening: ScreeningStage, units: Iterable[Unit]) -> LabelRows:
+def read_table(store: Store, settings: LabelSettings, screening: ScreeningStage, chunks: Iterable[Chunk]) -> LabelRows:
     keys, cells, total, keyless = [_KEYS.empty_table()], [], 0, 0
-    for unit in units:
-        own_keys, own_cells = _read_unit(store, settings, screening, unit)
+    for chunk in chunks:
+        own_keys, own_cells = _read_chunk(store, settings, screening, chunk)
         entries = [(key, row) for row, key in enumerate(own_keys, total) if key]
         keyless += len(own_keys) - len(entries)
         # First, so that `1` and `1.0` stay apart in a table that has both.
@@ -77,15 +77,15 @@ def _last_of_each_key(entries: pa.Table) -> pa.Table:
     return entries.filter(is_last)
 
 
-def _read_unit(
-    store: Store, settings: LabelSettings, screening: ScreeningStage, unit: Unit
+def _read_chunk(
+    store: Store, settings: LabelSettings, screening: ScreeningStage, chunk: Chunk
 ) -> tuple[list[str], dict[str, pa.Array]]:
     """Each row's key as it landed, since screening may have changed it, and its other cells as screened."""
-    kept = kept_rows(read_base(store, unit))
-    screened = read_columns(store, unit, ["id", *screening.reads], kept)
+    kept = kept_rows(read_base(store, chunk))
+    screened = read_columns(store, chunk, ["id", *screening.reads], kept)
     for batch in batches(screened):
-        scan_again(screening, batch, store, unit)
-    landed = read_columns(store, unit.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
+        scan_again(screening, batch, store, chunk)
+    landed = read_columns(store, chunk.up_to("extracted"), ["metadata"], kept)["metadata"].to_pylist()
     rows = [orjson.loads(row) for row in screened["metadata"].to_pylist()]
     keys, has_key = [], False
     for raw, row in zip(map(orjson.loads, landed), rows, strict=True):
@@ -96,14 +96,14 @@ def _read_unit(
     names = dict.fromkeys(name for row in rows for name in row)
     if rows and not has_key:
         raise SettingsError(
-            f"The table `{settings.source}` has no column `{settings.key}` in {unit}."
+            f"The table `{settings.source}` has no column `{settings.key}` in {chunk}."
             f"{did_you_mean(settings.key, names)} Set `key` in the dataset's `labels`, or use `lake set-aside`."
         )
     return keys, {name: as_cells(rows, name) for name in names}
 
 
-def check_size(source: str, units: Iterable[Unit]) -> None:
-    if sum(unit.rows for unit in units) > MOST_ROWS:
+def check_size(source: str, chunks: Iterable[Chunk]) -> None:
+    if sum(chunk.rows for chunk in chunks) > MOST_ROWS:
         raise LakeError(
             f"The table `{source}` has over {MOST_ROWS:,} rows. Set its old drops aside, "
             "or carry such values as fields of the records."

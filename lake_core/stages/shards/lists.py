@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from typing import Any
 
-from lake_core.runtime.figures import Figures, add_counts, added_by_worker, as_earlier
+from lake_core.runtime.chunks import Chunk
 from lake_core.runtime.hashed import store_by_hash
-from lake_core.runtime.units import Unit
+from lake_core.runtime.statistics import Statistics, add_counts, added_by_worker, as_earlier
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.shards.segments import SHARDS_PER_SEGMENT, DropRun, even_parts, plan_runs
 from lake_core.stages.shards.tasks import COUNTED
-from lake_core.stages.shards.waves import VERSION, SourceRows, Written, are_intact, write_segments
+from lake_core.stages.shards.writing import VERSION, SourceRows, Written, are_intact, write_segments
 from lake_format.manifest import Shard, ShardPage
 from lake_format.pages import encode_page, page_key
 
@@ -42,31 +42,31 @@ def list_shards(workspace: Workspace, dataset: str, source: SourceRows, shard_si
     def advance(values: Mapping[str, Any], drops: range) -> ShardList:
         known = ShardList.from_json(values)
         by_drop = groupby(pages.read(drops), key=lambda page: page.drop)
-        weights = (sum(unit.weight for page in own for unit in page.units) for _, own in by_drop)
+        weights = (sum(chunk.weight for page in own for chunk in page.chunks) for _, own in by_drop)
         closing, tiers = plan_runs((run for run, _ in known.open), weights, drops.start, full)
         written = {run: _as_earlier(own) for run, own in known.open}
         known.closed, due = _as_earlier(known.closed), [run for run in tiers if run not in written]
 
-        def units(run: DropRun) -> Iterator[Unit]:
-            return pages.units(range(run.start, run.stop))
+        def chunks(run: DropRun) -> Iterator[Chunk]:
+            return pages.chunks(range(run.start, run.stop))
 
-        closed = (part for run in closing for part in even_parts(units(run), run.weight, run.weight // full))
+        closed = (part for run in closing for part in even_parts(chunks(run), run.weight, run.weight // full))
         # The open segments come first, so that it is known which results are theirs.
-        planned = chain((tuple(units(run)) for run in due), closed)
+        planned = chain((tuple(chunks(run)) for run in due), closed)
         results = write_segments(workspace, dataset, source, shard_size, planned)
         written |= {run: next(results) for run in due}
         for segment in results:
             _close(workspace, dataset, known, segment)
         return replace(known, open=[(run, written[run]) for run in tiers])
 
-    def holds(values: Mapping[str, Any], memo: str) -> bool:
+    def holds(values: Mapping[str, Any], marker: str) -> bool:
         return workspace.due is not None or are_intact(
-            workspace, dataset, ShardList.from_json(values).rest.shards, memo
+            workspace, dataset, ShardList.from_json(values).rest.shards, marker
         )
 
     empty = {"source": source.shape.source, "shards": [], "counts": {name: {} for name in COUNTED}, "figures": []}
     purpose = VERSION, dataset, source.shape.identity(source.shape.schema.names), shard_size, PAGE_SHARDS
-    return ShardList.from_json(pages.fold(purpose, {"closed": empty, "pages": [], "open": []}, advance, holds))
+    return ShardList.from_json(pages.cached_total(purpose, {"closed": empty, "pages": [], "open": []}, advance, holds))
 
 
 def _close(workspace: Workspace, dataset: str, known: ShardList, segment: Written) -> None:
@@ -84,10 +84,10 @@ def _close(workspace: Workspace, dataset: str, known: ShardList, segment: Writte
 
 def _joined(parts: Sequence[Written]) -> Written:
     counts = {name: add_counts(one.counts[name] for one in parts) for name in COUNTED}
-    figures: list[Figures] = added_by_worker(figures for one in parts for figures in one.figures)
+    statistics: list[Statistics] = added_by_worker(statistics for one in parts for statistics in one.statistics)
     shards = sorted((shard for one in parts for shard in one.shards), key=lambda shard: shard.repeats)
-    return Written(parts[0].source, shards, counts, figures)
+    return Written(parts[0].source, shards, counts, statistics)
 
 
 def _as_earlier(written: Written) -> Written:
-    return replace(written, figures=as_earlier(written.figures))
+    return replace(written, statistics=as_earlier(written.statistics))

@@ -1,6 +1,6 @@
 """`upsample` by `copies`, which only the whole dataset can tell.
 
-A layer on top of the ledger has each document's repeats. Shards are keyed by those and not by the counts, so a new
+An output on top of the ledger has each document's repeats. Shards are keyed by those and not by the counts, so a new
 copy rewrites a segment only if it changes how often a document is read.
 """
 
@@ -16,20 +16,20 @@ import xxhash
 
 from lake_core.base.keys import cache_key, sha256_of
 from lake_core.base.parallel import batched
-from lake_core.runtime.figures import KEPT_ROWS
-from lake_core.runtime.pages import Page, Pages, Place
-from lake_core.runtime.units import (
-    Layer,
+from lake_core.runtime.chunk_lists import ChunkList, ChunkPage, Place
+from lake_core.runtime.chunks import (
+    Chunk,
     Rows,
-    Unit,
+    StageOutput,
     batches,
     kept_rows,
-    layer_path,
+    output_path,
     read_base,
     read_columns,
     spread,
-    write_layer,
+    write_output,
 )
+from lake_core.runtime.statistics import KEPT_ROWS
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.rows import RowShape
 from lake_format.errors import REPAIR, DamagedError
@@ -38,7 +38,7 @@ from lake_format.published import labels_key
 from lake_format.schema import COPIES, REPEATS
 from lake_format.storage import Store
 
-_UNITS_A_TASK = 64
+_CHUNKS_A_TASK = 64
 
 
 @dataclass(frozen=True)
@@ -60,18 +60,18 @@ class Counts:
         return copies
 
 
-class Repeated(Pages):
-    def __init__(self, ledgers: Pages, shape: RowShape, counts: Counts) -> None:
+class Repeated(ChunkList):
+    def __init__(self, ledgers: ChunkList, shape: RowShape, counts: Counts) -> None:
         super().__init__(ledgers, REPEATS, cache_key(shape.identity(shape.schema.names), counts.tables))
         self._shape, self._counts = shape, counts
 
-    def compute(self, places: Sequence[Place]) -> list[Page]:
+    def compute(self, places: Sequence[Place]) -> list[ChunkPage]:
         pages, engine = self.below.load(places), self.workspace.engine
-        units = [unit for page in pages for unit in page.units]
-        teams = batched(units, min(_UNITS_A_TASK, len(units) // engine.workers + 1))
+        chunks = [chunk for page in pages for chunk in page.chunks]
+        teams = batched(chunks, min(_CHUNKS_A_TASK, len(chunks) // engine.workers + 1))
         tasks = [_Repeat(self.workspace.outputs, self._shape, self._counts, team) for team in teams]
-        layers = chain.from_iterable(engine.run(REPEATS, tasks))
-        return self.keep([page.under(list(islice(layers, len(page.units)))) for page in pages])
+        outputs = chain.from_iterable(engine.run(REPEATS, tasks))
+        return self.keep([page.under(list(islice(outputs, len(page.chunks)))) for page in pages])
 
 
 @dataclass(frozen=True)
@@ -79,27 +79,27 @@ class _Repeat:
     store: Store
     shape: RowShape
     counts: Counts
-    ledgers: Sequence[Unit]
+    ledgers: Sequence[Chunk]
 
     def __str__(self) -> str:
         return f"the repeats of {self.ledgers[0]}"
 
-    def run(self) -> list[Layer]:
-        kept = [kept_rows(read_base(self.store, unit)) for unit in self.ledgers]
-        ids = (read_columns(self.store, unit, ["id"], rows) for unit, rows in zip(self.ledgers, kept, strict=True))
+    def run(self) -> list[StageOutput]:
+        kept = [kept_rows(read_base(self.store, chunk)) for chunk in self.ledgers]
+        ids = (read_columns(self.store, chunk, ["id"], rows) for chunk, rows in zip(self.ledgers, kept, strict=True))
         copies = np.split(self.counts.copies_of(pa.concat_tables(ids)["id"]), np.cumsum([*map(len, kept)])[:-1])
         return [self._write(*one) for one in zip(self.ledgers, kept, copies, strict=True)]
 
-    def _write(self, unit: Unit, rows: Rows, copies: Rows) -> Layer:
+    def _write(self, chunk: Chunk, rows: Rows, copies: Rows) -> StageOutput:
         shape, upsample, parts = self.shape, self.shape.upsample, []
         assert upsample
         names = list({"split", *upsample.used} & {*shape.offered.names} - {REPEATS})
-        stored = read_columns(self.store, unit.up_to(ScreeningStage.name), shape.reads(names), rows)
+        stored = read_columns(self.store, chunk.up_to(ScreeningStage.name), shape.reads(names), rows)
         for batch in batches(stored.append_column(COPIES, [copies])):
             parts.append(upsample.repeats(shape.build(batch, names) | {COPIES: batch[COPIES]}, shape.source))
         repeats = pa.concat_arrays(parts)
         digest = xxhash.xxh3_64_intdigest(rows.tobytes() + repeats.to_numpy().tobytes())
-        key, base = cache_key(unit.top.key, digest), read_base(self.store, unit)
+        key, base = cache_key(chunk.top.key, digest), read_base(self.store, chunk)
         table = base.append_column(REPEATS, spread(repeats, rows, len(base)))
-        write_layer(self.store, layer_path(unit.folder, REPEATS, key), table)
-        return Layer(REPEATS, key, (REPEATS,), replace(unit.top.figures, counts={KEPT_ROWS: digest}))
+        write_output(self.store, output_path(chunk.folder, REPEATS, key), table)
+        return StageOutput(REPEATS, key, (REPEATS,), replace(chunk.top.statistics, counts={KEPT_ROWS: digest}))

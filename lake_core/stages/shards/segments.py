@@ -7,7 +7,7 @@ changes. The drops after the last closed one merge in tiers, so each is rewritte
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lake_core.runtime.units import Unit
+from lake_core.runtime.chunks import Chunk
 
 SHARDS_PER_SEGMENT = 8  # in landed bytes; filters usually leave fewer
 TIER = 8  # so many open runs of as many drops become one
@@ -39,13 +39,13 @@ def plan_runs(
     return closed, tiers
 
 
-def even_parts(units: Iterable[Unit], weight: int, parts: int) -> Iterator[tuple[Unit, ...]]:
+def even_parts(chunks: Iterable[Chunk], weight: int, parts: int) -> Iterator[tuple[Chunk, ...]]:
     """A huge drop makes many segments, so that no shard has to gather its rows from all of it."""
-    part: list[Unit] = []
+    part: list[Chunk] = []
     seen = made = 0
-    for unit in units:
-        part.append(unit)
-        seen += unit.weight
+    for chunk in chunks:
+        part.append(chunk)
+        seen += chunk.weight
         if seen * parts // weight > made:
             yield tuple(part)
             part, made = [], seen * parts // weight

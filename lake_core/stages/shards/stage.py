@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lake_core.base.keys import cache_key, stored_sha256
-from lake_core.runtime.figures import added, in_steps
-from lake_core.runtime.pages import Pages
-from lake_core.runtime.stage import Inputs, JointStage, Output
+from lake_core.runtime.chunk_lists import ChunkList
+from lake_core.runtime.stage import Inputs, JointStage, StageResult
+from lake_core.runtime.statistics import added, in_steps
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import Sample
 from lake_core.stages.privacy.stage import ScreeningStage
@@ -18,7 +18,7 @@ from lake_core.stages.shards.coverage import check_coverage, coverage_warnings
 from lake_core.stages.shards.lists import list_shards
 from lake_core.stages.shards.repeats import Counts, Repeated
 from lake_core.stages.shards.rows import RowShape
-from lake_core.stages.shards.waves import STAGE, VERSION, SourceRows
+from lake_core.stages.shards.writing import STAGE, VERSION, SourceRows
 from lake_format.fingerprint import fingerprint
 from lake_format.manifest import Shard, summands
 from lake_format.pages import paged
@@ -68,7 +68,7 @@ class Shards(JointStage):
         }
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[Output]:
+    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
         first: Shards = sources[0][0]
         fraction, seed, tokenizer = 1.0, 0, first.shape.tokenizer
         if first.sample:
@@ -87,20 +87,20 @@ class Shards(JointStage):
                 workspace.published.write(key, tokenizer.file.read())
         return outputs
 
-    def _output(self, workspace: Workspace, ledgers: Pages, counts: Counts) -> Output:
+    def _output(self, workspace: Workspace, ledgers: ChunkList, counts: Counts) -> StageResult:
         steps = in_steps(added(ledgers.totals()[0]), ledger.STAGES)
         by_copies = self.shape.upsample and self.shape.upsample.by_copies
         rows = Repeated(ledgers, self.shape, counts) if by_copies else ledgers
         listed = list_shards(workspace, self.dataset, SourceRows(self.shape, self.screening, rows), self.shard_size)
         rest = listed.rest
-        coverage = added(rest.figures).counts
+        coverage = added(rest.statistics).counts
         if workspace.due is None:
             check_coverage(coverage, self.shape.source, self.dataset, self.max_unknown)
         shards = paged(Shard, self.dataset, listed.pages, rest.shards, workspace.published.read)
-        return Output(
+        return StageResult(
             key=cache_key(fingerprint(summands(shards)), self.shard_size),
             pages=ledgers,
-            figures=rest.figures,
+            statistics=rest.statistics,
             shards=shards,
             warnings=[*self._warnings(), *coverage_warnings(coverage, self.shape.source, self.dataset)],
             counts=rest.counts,

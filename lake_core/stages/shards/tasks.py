@@ -1,4 +1,4 @@
-"""The two tasks that make a segment's shards: tokenizing each unit, then gathering a range of ids from all of them."""
+"""The two tasks that make a segment's shards: tokenizing each chunk, then gathering a range of ids from all of them."""
 
 import os
 import re
@@ -10,11 +10,11 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_core.base.shuffle import receive_range, send
 from lake_core.runtime.buffers import id_numbers
-from lake_core.runtime.exchange import receive_range, send
-from lake_core.runtime.figures import Figures, Stopwatch, add_counts, count_values
+from lake_core.runtime.chunks import Chunk, batches, kept_rows, read_base, read_columns
 from lake_core.runtime.hashed import Shelf
-from lake_core.runtime.units import Unit, batches, kept_rows, read_base, read_columns
+from lake_core.runtime.statistics import Statistics, Stopwatch, add_counts, count_values
 from lake_core.stages.privacy.stage import ScreeningStage, rescan
 from lake_core.stages.select.placement import split_names
 from lake_core.stages.shards.coverage import measure
@@ -44,7 +44,7 @@ class UnscreenedError(LakeError):
     """A row on its way into a shard did not pass the second scan."""
 
 
-def scan_again(screening: ScreeningStage, batch: pa.RecordBatch, store: Store, unit: Unit) -> None:
+def scan_again(screening: ScreeningStage, batch: pa.RecordBatch, store: Store, chunk: Chunk) -> None:
     """The blocking check. It runs before anything is written, so nothing unscreened is ever under published."""
     if batch["id"].null_count:
         found = "a row that was never screened"
@@ -53,8 +53,8 @@ def scan_again(screening: ScreeningStage, batch: pa.RecordBatch, store: Store, u
     else:
         return
     raise UnscreenedError(
-        f"The scan before publishing found {found} in {unit}, so nothing was published. Run `lake repair --yes`, "
-        f"which checks {store.url(unit.folder)}. If it fails again, set `pii: {{action: drop}}` for the source."
+        f"The scan before publishing found {found} in {chunk}, so nothing was published. Run `lake repair --yes`, "
+        f"which checks {store.url(chunk.folder)}. If it fails again, set `pii: {{action: drop}}` for the source."
     )
 
 
@@ -91,7 +91,7 @@ class Tokenized:
     key: str  # under which it has sent its rows
     bucket_sizes: Mapping[str, npt.NDArray[np.int64]]  # by split, in the order of their buckets
     counts: Mapping[str, Mapping[str, int]]
-    figures: Figures
+    statistics: Statistics
 
 
 @dataclass(frozen=True)
@@ -100,21 +100,21 @@ class Tokenize:
     scratch: Store
     shape: RowShape
     screening: ScreeningStage
-    unit: Unit  # with its ledger on top
+    chunk: Chunk  # with its ledger on top
     key: str
 
     def __str__(self) -> str:
-        return f"tokenizing {self.unit} of {self.shape.source}"
+        return f"tokenizing {self.chunk} of {self.shape.source}"
 
     def run(self) -> Tokenized:
         watch, schema = Stopwatch(), self.shape.schema
-        kept = kept_rows(read_base(self.store, self.unit))
-        stored = read_columns(self.store, self.unit.up_to(self.screening.name), self.shape.reads(schema.names), kept)
-        if REPEATS in self.unit.top.columns:
-            stored = with_repeats(stored, read_columns(self.store, self.unit, [REPEATS], kept)[0])
+        kept = kept_rows(read_base(self.store, self.chunk))
+        stored = read_columns(self.store, self.chunk.up_to(self.screening.name), self.shape.reads(schema.names), kept)
+        if REPEATS in self.chunk.top.columns:
+            stored = with_repeats(stored, read_columns(self.store, self.chunk, [REPEATS], kept)[0])
         parts, coverage = [], []
         for batch in batches(stored):
-            scan_again(self.screening, batch, self.store, self.unit)
+            scan_again(self.screening, batch, self.store, self.chunk)
             parts.append(pa.record_batch(self.shape.build(batch, schema.names), schema=schema))
             if self.shape.tokenizer:
                 coverage.append(measure(self.shape.tokenizer, parts[-1]["text"], parts[-1]["tokens"]))
@@ -129,7 +129,9 @@ class Tokenize:
             dict(zip(names, sizes.reshape(-1, BUCKETS), strict=True)),
             count_rows(rows, self.shape.license),
             watch.stamp(
-                Figures(records_in=len(rows), bytes_in=self.unit.top.figures.bytes_out, counts=add_counts(coverage))
+                Statistics(
+                    records_in=len(rows), bytes_in=self.chunk.top.statistics.bytes_out, counts=add_counts(coverage)
+                )
             ),
         )
 
@@ -146,7 +148,7 @@ class Assemble:
     def __str__(self) -> str:
         return f"a shard of {self.shape.source}"
 
-    def run(self) -> tuple[list[Shard], Figures]:
+    def run(self) -> tuple[list[Shard], Statistics]:
         watch = Stopwatch()
         parts: dict[int, list[pa.Table]] = {}
         start, stop = self.buckets.start, self.buckets.stop
@@ -155,7 +157,7 @@ class Assemble:
                 parts.setdefault(bucket - first, []).append(table)
         rows = pa.concat_tables(pa.concat_tables(parts.pop(bucket)).sort_by("id") for bucket in sorted(parts))
         shards = [shard for repeats, own in self._by_repeats(rows) for shard in self._write(own, repeats)]
-        return shards, watch.stamp(Figures(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
+        return shards, watch.stamp(Statistics(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
 
     def _by_repeats(self, rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
         """A shard is read as a whole, so it holds documents that are read equally often."""
@@ -183,7 +185,7 @@ class Assemble:
         yield from self._cuts(ids[middle:], sizes[middle:], first + middle)
 
 
-def bucket_ranges(units: Sequence[Tokenized], shard_size: int) -> Iterator[tuple[dict[str, int], range]]:
+def bucket_ranges(chunks: Sequence[Tokenized], shard_size: int) -> Iterator[tuple[dict[str, int], range]]:
     """The senders and buckets of each `Assemble`: each split's are halved until they fit a shard."""
 
     def halve(sizes: npt.NDArray[np.int64], buckets: range) -> Iterator[range]:
@@ -194,8 +196,8 @@ def bucket_ranges(units: Sequence[Tokenized], shard_size: int) -> Iterator[tuple
         elif size:
             yield buckets
 
-    for split in split_names(name for unit in units for name in unit.bucket_sizes):
-        own = [unit for unit in units if split in unit.bucket_sizes]
-        senders = {unit.key: list(unit.bucket_sizes).index(split) * BUCKETS for unit in own}
-        for buckets in halve(np.sum([unit.bucket_sizes[split] for unit in own], axis=0), range(BUCKETS)):
+    for split in split_names(name for chunk in chunks for name in chunk.bucket_sizes):
+        own = [chunk for chunk in chunks if split in chunk.bucket_sizes]
+        senders = {chunk.key: list(chunk.bucket_sizes).index(split) * BUCKETS for chunk in own}
+        for buckets in halve(np.sum([chunk.bucket_sizes[split] for chunk in own], axis=0), range(BUCKETS)):
             yield senders, buckets

@@ -10,7 +10,7 @@ import orjson
 
 from lake_core.base.keys import cache_key
 from lake_core.runtime.artifacts import Artifact, Artifacts
-from lake_core.runtime.memos import recall, remember
+from lake_core.runtime.markers import read_marker, write_marker
 from lake_core.settings.model import TokenizerSettings
 from lake_core.stages.shards.tokenizer import Tokenizer, encoder_of
 from lake_format.errors import SettingsError
@@ -44,8 +44,8 @@ def find_tokenizer(settings: TokenizerSettings, artifacts: Artifacts) -> Tokeniz
         if settings.bos or settings.eos is not None:
             raise SettingsError("`bytes` ends each document with the id 256, and takes no `bos` or `eos`.")
         return Tokenizer(_BYTES, None)
-    memo = f"tokenizers/{tokenizer_identity(settings, artifacts)}.json"
-    if (found := recall(artifacts.store, memo)) and artifacts.store.exists(found["sha256"]):
+    marker = f"tokenizers/{tokenizer_identity(settings, artifacts)}.json"
+    if (found := read_marker(artifacts.store, marker)) and artifacts.store.exists(found["sha256"]):
         return recorded_tokenizer(TokenizerInfo(**found), artifacts.store)
     if path := local_file(settings, artifacts):
         file = artifacts.pin(settings.name, "tokenizer", lambda: path)
@@ -53,7 +53,7 @@ def find_tokenizer(settings: TokenizerSettings, artifacts: Artifacts) -> Tokeniz
     else:
         file = artifacts.pin(settings.name, "tokenizer", lambda: _download_tokenizer(settings))
         info = _describe(settings, file, lambda name: read_config(_download(settings, name)))
-    remember(artifacts.store, memo, info)
+    write_marker(artifacts.store, marker, info)
     return Tokenizer(info, file)
 
 

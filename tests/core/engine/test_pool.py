@@ -54,7 +54,7 @@ def test_a_chore_is_done_once_while_the_last_task_runs(tmp_path):
 def test_a_task_whose_worker_dies_runs_again_and_fails_clearly_the_second_time(tmp_path):
     with ProcessPool(2) as pool:
         assert pool.run("work", [Die(tmp_path / "once"), Identify(1)])[0] == "survived"
-        with pytest.raises(TaskError, match=r"died twice \(SIGKILL\) on the fatal unit"):
+        with pytest.raises(TaskError, match=r"died twice \(SIGKILL\) on the fatal chunk"):
             pool.run("work", [Die(None), Identify(1)])
         assert pool.run("work", [Identify(2)])[0][0] == 2
 

@@ -33,15 +33,15 @@ def test_a_build_cannot_commit_while_an_erasure_is_still_searching(box, monkeypa
 
 def test_extracting_again_after_an_erasure_leaves_earlier_ledgers_as_they_were(box, monkeypatch):
     monkeypatch.setattr(documents, "_BATCH_BYTES", 2000)
-    monkeypatch.setattr(extraction, "UNIT_BYTES", 6000)
+    monkeypatch.setattr(extraction, "CHUNK_BYTES", 6000)
     box.land("news", [MARKED, *articles(20)])
     box.build()
     erase(box, containing=MARKER)
     box.land("news", articles(1, seed=1), "d2")
     version = box.build().name
     before, texts = box.ledger(version), box.texts(version)
-    for memo in (box.folder / "curated/drops/news/d1").glob("*.json"):
-        memo.unlink()
+    for marker in (box.folder / "curated/drops/news/d1").glob("*.json"):
+        marker.unlink()
     box.land("news", added := articles(1, seed=2), "d3")
     box.build()
     assert (box.ledger(version), box.texts()) == (before, sorted(texts + added))

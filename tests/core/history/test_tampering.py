@@ -15,7 +15,7 @@ from lake_core.catalog import tables
 from lake_core.history.entries import Entry, entry_key, replicas
 from lake_core.history.keys import Signer
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import read_layer, write_ledger
+from lake_core.runtime.chunks import read_output, write_ledger
 from lake_format.envelope import SignatureError
 from lake_format.fingerprint import fingerprint
 from lake_format.manifest import Manifest
@@ -99,10 +99,10 @@ def test_a_shards_text_with_all_its_hashes(box):
 
 def test_a_ledger_with_its_checksums(box):
     store = box.lake.zones.curated
-    [unit] = read_recipe(store, box.lake.published.manifest("web@1")).sources[0].units()
-    table = read_layer(store, unit.path(unit.top))
+    [chunk] = read_recipe(store, box.lake.published.manifest("web@1")).sources[0].chunks()
+    table = read_output(store, chunk.path(chunk.top))
     reasons = pa.array([reason and "selected:where" for reason in table["reason"].to_pylist()])
-    write_ledger(store, unit.path(unit.top), table.set_column(2, "reason", reasons))
+    write_ledger(store, chunk.path(chunk.top), table.set_column(2, "reason", reasons))
     assert_caught(box)
     assert box.cli("repair", "--yes").status == box.cli("verify", "web").status == 0
 

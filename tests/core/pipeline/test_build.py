@@ -24,7 +24,7 @@ from tests.support.pictures import encoded
 
 
 def states(box):
-    return {standing.name: standing.state for standing in Survey(box.lake).all()}
+    return {status.name: status.state for status in Survey(box.lake).all()}
 
 
 def test_every_record_is_in_the_version_or_has_a_reason(box):
@@ -72,7 +72,7 @@ def test_a_derived_source_shares_cached_stages_and_leaves_production_alone(box):
     assert box.build() == production
 
 
-def test_shards_do_not_depend_on_how_units_are_cut(box, tmp_path, monkeypatch):
+def test_shards_do_not_depend_on_how_chunks_are_cut(box, tmp_path, monkeypatch):
     other, texts = Sandbox(tmp_path / "other"), articles(60)
     for lake in (box, other):
         lake.land("a", [*texts, *texts[:9]])

@@ -5,7 +5,6 @@ import pytest
 
 from lake_core.audit.repair.scrub import scrub_lake
 from lake_core.base.tasks import InlineEngine
-from lake_core.publishing import papers
 from lake_core.publishing.iceberg import tables
 from lake_core.stages.shards import lists
 from lake_format.errors import WithdrawnError
@@ -38,7 +37,7 @@ def iceberg_ids(box, tag):
 
 
 def test_small_drops_merge_in_tiers_and_cost_no_more_requests(box, tmp_path, monkeypatch):
-    monkeypatch.setattr(papers, "PAGE_DROPS", 8)
+    monkeypatch.setattr("lake_core.publishing.metadata.PAGE_DROPS", 8)
     monkeypatch.setattr(tables, "_MOST_PLAIN_TAGS", 20)
     costs = [requests_of(lambda n=n: one_more(box, n)) for n in range(35)]
     assert sum(costs[27:]) <= 1.15 * sum(costs[11:19])
@@ -57,7 +56,7 @@ def test_small_drops_merge_in_tiers_and_cost_no_more_requests(box, tmp_path, mon
 
 @pytest.fixture
 def paged(box, monkeypatch):
-    """A version whose shards, units and recipe are all in several pages."""
+    """A version whose shards, chunks and recipe are all in several pages."""
     scale_down(monkeypatch.setattr, 8, fan=256)
     monkeypatch.setattr(lists, "PAGE_SHARDS", 20)
     box.configure(shard_size="4kB", splits={"test": 0.1})

@@ -52,8 +52,8 @@ def test_datasketch_chooses_bands_for_recall_and_the_choice_is_remembered(tmp_pa
     assert choose_banding(0.8, store) == Banding(18, 7)
     assert Banding(18, 7).recall(0.8) == pytest.approx(0.985, abs=0.001)
     assert choose_banding(0.7, store).recall(0.7) > 0.95
-    [memo] = store.list()
-    store.write(memo.key, b'{"bands": 2, "rows": 3}')
+    [marker] = store.list()
+    store.write(marker.key, b'{"bands": 2, "rows": 3}')
     assert choose_banding(0.7, store) == Banding(2, 3)
 
 

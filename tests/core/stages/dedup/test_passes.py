@@ -73,9 +73,9 @@ def test_a_new_drop_rereads_only_the_old_texts_that_are_candidates(box, monkeypa
     box.land("a", [old[7] + " Updated.", *articles(5, seed=1)], "d2")
     read, original = [], candidates.read_columns
 
-    def counting(store, unit, columns, rows):
-        read.extend([unit.drop] * len(rows) if "text" in columns else [])
-        return original(store, unit, columns, rows)
+    def counting(store, chunk, columns, rows):
+        read.extend([chunk.drop] * len(rows) if "text" in columns else [])
+        return original(store, chunk, columns, rows)
 
     monkeypatch.setattr(candidates, "read_columns", counting)
     assert box.build().documents == 205

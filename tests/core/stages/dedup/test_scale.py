@@ -1,4 +1,4 @@
-"""The paths that billions of documents take: relays, rounds between homes, and the band index."""
+"""The paths that billions of documents take: relays, rounds between partitions, and the band index."""
 
 import shutil
 
@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from lake_core.base import shuffle
 from lake_core.base.tasks import InlineEngine
 from lake_core.engine.choice import make_engine
-from lake_core.runtime import exchange
-from lake_core.stages.dedup import candidates, homes, index, pool, waves
+from lake_core.stages.dedup import batch, candidates, index, pool, verification
 from lake_format.storage import LocalStore
 from tests.support.copies import assert_as_the_reference, boilerplate, chain, land_in_turns, plain_licences
 from tests.support.engines import Counting
@@ -60,7 +60,7 @@ class Dying(Counting):
 
 def test_a_build_that_dies_in_any_step_goes_on_to_the_same_decisions(box, monkeypatch):
     scale_down(monkeypatch.setattr, 30, fan=256)
-    monkeypatch.setattr(waves, "_GUESTS", 100)  # or it would take dozens of rounds
+    monkeypatch.setattr(batch, "_REPLICAS", 100)  # or it would take dozens of rounds
     texts, steps = boilerplate(120) + chain(60), []
     box.configure(UNFILTERED).land("a", texts[::2], "d0")
     box.build()
@@ -75,15 +75,15 @@ def test_a_build_that_dies_in_any_step_goes_on_to_the_same_decisions(box, monkey
     assert_as_the_reference(box, texts, drops=2)
 
 
-def test_one_text_many_times_is_shared_out_among_homes(box, monkeypatch):
+def test_one_text_many_times_is_shared_out_among_partitions(box, monkeypatch):
     scale_down(monkeypatch.setattr, 100)
-    held, opened = [], homes._Home.__init__
+    held, opened = [], verification._Partition.__init__
 
-    def counting(home, *tables):
-        opened(home, *tables)
-        held.append(len(home.table))
+    def counting(partition, *tables):
+        opened(partition, *tables)
+        held.append(len(partition.table))
 
-    monkeypatch.setattr(homes._Home, "__init__", counting)
+    monkeypatch.setattr(verification._Partition, "__init__", counting)
     box.configure(UNFILTERED).land("a", articles(1, paragraphs=1) * 2000)
     assert box.build().documents == 1
     assert max(held) < 300
@@ -104,7 +104,7 @@ def test_a_new_drop_spreads_only_its_own_keys(box, monkeypatch):
     box.build()
     box.land("a", [f"{old[3]} Updated.", *articles(2, seed=1)], "d2")
     spread, read = set(), candidates.read_keys
-    monkeypatch.setattr(candidates, "read_keys", lambda *given: spread.add(given[1].unit.drop) or read(*given))
+    monkeypatch.setattr(candidates, "read_keys", lambda *given: spread.add(given[1].chunk.drop) or read(*given))
     assert (box.build().documents, spread) == (32, {"d2"})
 
 
@@ -123,13 +123,13 @@ def test_a_damaged_index_is_made_again(box, harm):
 
 @pytest.mark.parametrize(("senders", "parts"), [(1, 1), (4, 40), (40, 4), (17, 23), (70, 70)])
 def test_relays_bring_each_row_to_its_part_in_the_order_of_the_senders(tmp_path, monkeypatch, senders, parts):
-    monkeypatch.setattr(exchange, "FAN", 4)
-    moving = exchange.Exchange.between(LocalStore(tmp_path, durable=False), "rows", senders, parts)
+    monkeypatch.setattr(shuffle, "FAN", 4)
+    moving = shuffle.Shuffle.between(LocalStore(tmp_path, durable=False), "rows", senders, parts)
     targets = np.random.default_rng(0).integers(parts, size=(senders, 9))
     for sender, own in enumerate(targets):
         moving.send(sender, pa.table({"row": np.arange(9) + 9 * sender}), own)
     for relays in moving.relays():
-        InlineEngine().run("relay", list(relays))
+        InlineEngine().map("relay", moving.relay, relays)
     for part in range(parts):
         received = moving.receive(part, pa.schema({"row": pa.int64()}))
         assert received["row"].to_pylist() == np.flatnonzero(targets == part).tolist()

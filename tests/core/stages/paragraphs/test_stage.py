@@ -6,7 +6,7 @@ import pytest
 
 from lake_core.engine.pool import ProcessPool
 from lake_core.publishing.recipe import read_recipe
-from lake_core.runtime.units import read_base, read_columns
+from lake_core.runtime.chunks import read_base, read_columns
 from tests.core.stages.filters.samples import public_records
 from tests.support.engines import Counting
 from tests.support.erasing import MARKER, erase, problems, reproduced, stored
@@ -37,10 +37,10 @@ def recombined(count, seed=0):
 def before_and_after(box):
     """Each text that reached the stage, and what it left of it."""
     lake, pairs = box.lake, []
-    for unit in read_recipe(lake.zones.curated, lake.published.manifest("web")).ledgers():
+    for chunk in read_recipe(lake.zones.curated, lake.published.manifest("web")).ledgers():
         sides = []
-        for own in (unit.up_to("opt_outs"), unit.up_to("paragraph_dedup")):
-            texts = read_columns(lake.zones.curated, own, ["text"], np.arange(unit.rows))["text"].to_pylist()
+        for own in (chunk.up_to("opt_outs"), chunk.up_to("paragraph_dedup")):
+            texts = read_columns(lake.zones.curated, own, ["text"], np.arange(chunk.rows))["text"].to_pylist()
             reasons = read_base(lake.zones.curated, own)["reason"].to_pylist()
             sides.append([None if reason else text for reason, text in zip(reasons, texts, strict=True)])
         pairs += [pair for pair in zip(*sides, strict=True) if pair[0] is not None]
@@ -99,8 +99,8 @@ def test_after_the_first_occurrence_is_erased_the_successor_verifies_and_reprodu
     assert problems(box, "web@2") == []
     assert reproduced(box, "web@2")["same"]
     assert not any(MARKER.encode() in data for data in stored(box, "raw", "curated", "published").values())
-    for layer in (box.folder / "curated").rglob("paragraph_dedup-*.parquet"):
-        layer.unlink()
+    for output in (box.folder / "curated").rglob("paragraph_dedup-*.parquet"):
+        output.unlink()
     assert box.cli("repair", "--yes").status == 0
     assert box.cli("explain", "web@2", "--text", second[:60], "--json").json[0]["outcome"] == "kept"
     box.build()

@@ -29,7 +29,7 @@ def kept(box, ref="web"):
         ({"by": f"-{BY}", "fraction": 0.01}, [-5]),
     ],
 )
-def test_the_best_fraction_over_many_units(box, monkeypatch, top, expected):
+def test_the_best_fraction_over_many_chunks(box, monkeypatch, top, expected):
     scale_down(monkeypatch.setattr, documents=4)
     box.configure(datasets={"web": {"top": {"by": BY} | top}})
     box.land("a", valued([*range(20), "none"]))

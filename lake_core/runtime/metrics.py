@@ -10,7 +10,7 @@ from lake_core.settings.rules import Rule
 
 
 @dataclass(frozen=True)
-class Gauge:
+class Metric:
     """One value for each document, and a limit on it."""
 
     name: str  # its column
@@ -38,5 +38,5 @@ class Gauge:
         return self.rule.fails(self.values) if self.rule else np.zeros(len(self.values), np.bool_)
 
 
-def gauge_of(name: str, column: pa.Array, rule: Rule | None = None, setting: str = "") -> Gauge:
-    return Gauge(name, column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), rule, setting)
+def metric_of(name: str, column: pa.Array, rule: Rule | None = None, setting: str = "") -> Metric:
+    return Metric(name, column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), rule, setting)

@@ -6,18 +6,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from lake_core.audit.repair.chunks import Rebuilder
 from lake_core.audit.repair.findings import Scrub
-from lake_core.audit.repair.units import Rebuilder
 from lake_core.audit.repair.versions import Version, Versions, is_being_rewritten
 from lake_core.base.keys import sha256_of
 from lake_core.erasure import journal
-from lake_core.erasure.layers import erase_from_layers, holds_any, memos_with_notes
+from lake_core.erasure.outputs import erase_from_outputs, holds_any, markers_with_notes
 from lake_core.erasure.rewriting import Rewriter
+from lake_core.runtime.chunks import Records, is_whole
 from lake_core.runtime.hashed import in_fair_tasks
-from lake_core.runtime.memos import layers_in, recall
-from lake_core.runtime.units import Records, is_whole
-from lake_core.stages.dedup.held_out import LAYER as HELD_OUT_COPIES
-from lake_core.stages.dedup.policy import LAYER as DEDUP
+from lake_core.runtime.markers import outputs_in, read_marker
+from lake_core.stages.dedup.held_out import OUTPUT as HELD_OUT_COPIES
+from lake_core.stages.dedup.policy import OUTPUT as DEDUP
 from lake_core.stages.select.top import STAGE as TOP
 from lake_format.errors import DamagedError
 from lake_format.storage import Store
@@ -25,19 +25,19 @@ from lake_format.storage import Store
 _BACK, _DAMAGED, _MISSING = "has erased records again", "is damaged", "is missing"
 
 
-def mend_layers(scrub: Scrub, versions: Versions) -> None:
+def mend_outputs(scrub: Scrub, versions: Versions) -> None:
     store, history = scrub.lake.zones.curated, scrub.lake.history
-    states, memos = _survey(scrub)
+    states, markers = _survey(scrub)
     if back := {path for path, state in states.items() if state == _BACK}:
         for path in sorted(back):
             scrub.found("erased", f"{store.url(path)} {_BACK}.")
         if scrub.mending:
             records = {folder: history.erased_in(folder) for folder in {path.rpartition("/")[0] for path in back}}
             with scrub.lake.workspace(scrub.engine).scratch() as notes:
-                erase_from_layers(history, scrub.engine, Rewriter(notes), records)
-            states, memos = _survey(scrub)
+                erase_from_outputs(history, scrub.engine, Rewriter(notes), records)
+            states, markers = _survey(scrub)
     needed = _needed(versions)
-    vouched = {path for paths in memos.values() for path in paths or ()}
+    vouched = {path for paths in markers.values() for path in paths or ()}
     faulty = {path: state for path, state in states.items() if state == _DAMAGED}
     faulty |= dict.fromkeys((needed.keys() | vouched) - states.keys(), _MISSING)
     rebuilder = Rebuilder(scrub, versions, set(faulty), whole=states.keys() - faulty.keys())
@@ -45,7 +45,7 @@ def mend_layers(scrub: Scrub, versions: Versions) -> None:
         if scrub.mending and state == _DAMAGED and path not in needed:
             store.delete(path)
     reasons = {path: rebuilder.rebuild(path) for path in sorted(faulty)}
-    for key, paths in memos.items():
+    for key, paths in markers.items():
         if paths is None:
             scrub.found("memo", f"{store.url(key)} {_DAMAGED}.", partial(store.delete, key))
         elif scrub.mending and not rebuilder.whole.issuperset(paths):
@@ -69,15 +69,15 @@ def _needed(versions: Versions) -> dict[str, list[Version]]:
     for version in versions.all:
         sources, tables = (version.recipe.sources, version.recipe.tables) if version.recipe else ((), ())
         for source in (*sources, *tables):
-            for unit in source.units():
-                for layer in unit.layers if version.live or source in tables else [unit.top]:
-                    if layer.stage not in (HELD_OUT_COPIES, DEDUP, TOP):
-                        needed[unit.path(layer)].append(version)
+            for chunk in source.chunks():
+                for output in chunk.outputs if version.live or source in tables else [chunk.top]:
+                    if output.stage not in (HELD_OUT_COPIES, DEDUP, TOP):
+                        needed[chunk.path(output)].append(version)
     return needed
 
 
 def _survey(scrub: Scrub) -> tuple[dict[str, str], dict[str, list[str] | None]]:
-    """What is wrong with each stored layer, if anything, and the layers that each memo vouches for."""
+    """What is wrong with each stored output, if anything, and the outputs that each marker vouches for."""
     store, history, tasks = scrub.lake.zones.curated, scrub.lake.history, []
     due = scrub.chain.hashes() | scrub.hashes
     waiting = journal.pending(history)
@@ -91,7 +91,9 @@ def _survey(scrub: Scrub) -> tuple[dict[str, str], dict[str, list[str] | None]]:
         for keys in in_fair_tasks(entries):
             hashes = {key: due[f"curated/{key}"] for key in keys if f"curated/{key}" in due}
             tasks.append(_Check(store, drop.folder, keys, erased, hashes))
-        back |= {key: _BACK for key, memo in (memos_with_notes(store, drop.folder, erased) if erased else ()) if memo}
+        back |= {
+            key: _BACK for key, marker in (markers_with_notes(store, drop.folder, erased) if erased else ()) if marker
+        }
     results = scrub.engine.run("checking stage outputs", tasks)
     states = {key: state for own, _ in results for key, state in own.items()}
     states |= {key: "" for key, state in states.items() if state and is_being_rewritten(scrub, store, key)}
@@ -110,10 +112,10 @@ class _Check:
         return f"checking {self.folder}"
 
     def run(self) -> tuple[dict[str, str], dict[str, list[str] | None]]:
-        memos = {key: recall(self.store, key) for key in self.keys if key.endswith(".json")}
-        states = {key: self._state(key) for key in self.keys if key not in memos}
+        markers = {key: read_marker(self.store, key) for key in self.keys if key.endswith(".json")}
+        states = {key: self._state(key) for key in self.keys if key not in markers}
         return states, {
-            key: None if memo is None else list(layers_in(memo, self.folder)) for key, memo in memos.items()
+            key: None if marker is None else list(outputs_in(marker, self.folder)) for key, marker in markers.items()
         }
 
     def _state(self, key: str) -> str:

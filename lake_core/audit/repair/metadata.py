@@ -13,7 +13,7 @@ from lake_core.base.listing import RegisteredFile, decode_listing, encode_listin
 from lake_core.base.zones import OWN
 from lake_core.erasure import journal
 from lake_core.history.entries import Fact
-from lake_core.history.log import is_paper
+from lake_core.history.log import is_metadata_file
 from lake_core.history.signatures import sign_versions, stored_signature, version_of
 from lake_core.landing.aside import set_aside_fact
 from lake_core.publishing.card import card_key, card_of, write_card
@@ -35,8 +35,8 @@ _LOSSES = {
 }
 
 
-def mend_papers(scrub: Scrub) -> None:
-    zones, due = scrub.lake.zones, {p: sha256 for p, sha256 in scrub.chain.hashes().items() if is_paper(p)}
+def mend_metadata(scrub: Scrub) -> None:
+    zones, due = scrub.lake.zones, {p: sha256 for p, sha256 in scrub.chain.hashes().items() if is_metadata_file(p)}
     own = {
         f"{zone}/{key}": sha256
         for zone in ("curated", "published")

@@ -1,8 +1,8 @@
-"""A home: the task that holds some candidates, and judges them in rounds.
+"""A partition: the task that holds some candidates, and judges them in rounds.
 
 It judges in order, and leaves a document undecided where the verdict hangs on a document that is undecided or unknown.
-Then it offers its first members of each bucket that other homes share. In the next round it has, as guests, the first
-members of those buckets over all homes, and knows up to which rank each is complete: its horizon.
+Then it offers its first members of each bucket that other partitions share. In the next round it has, as replicas, the first
+members of those buckets over all partitions, and knows up to which rank each is complete: its horizon.
 """
 
 from dataclasses import dataclass
@@ -13,14 +13,14 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.runtime.exchange import Exchange, get, put
+from lake_core.base.shuffle import Shuffle, get, put
 from lake_core.stages.dedup.groups import first_of_each, range_of
 from lake_core.stages.dedup.policy import BUCKET_LIMIT, Policy
 from lake_core.stages.dedup.pool import I64, U64
 from lake_format.storage import Store
 
 UNDECIDED, KEPT, REMOVED = 0, 1, 2
-HEAD = 2 * BUCKET_LIMIT  # how many of a bucket's first members, kept or undecided, are known to all of its homes
+HEAD = 2 * BUCKET_LIMIT  # how many of a bucket's first members, kept or undecided, are known to all of its partitions
 RANK = pa.binary(32)  # its bytes sort in the order of judging
 _FOR_TRAINING = 1 << 32  # in a rank's first word: of two copies in a turn, the one with a given split stays
 Ranks = npt.NDArray[np.bytes_]
@@ -32,7 +32,7 @@ DOCUMENT = pa.schema(
         "status": pa.int8(),
         "key": pa.uint64(),  # for samples
         "buckets": pa.large_list(pa.uint64()),  # those that it shares
-        "sizes": pa.large_list(pa.int64()),  # of these, over all homes; 0 for one that is known to be whole here
+        "sizes": pa.large_list(pa.int64()),  # of these, over all partitions; 0 for one that is known to be whole here
         "features": pa.large_list(pa.uint64()),
     }
 )
@@ -42,8 +42,8 @@ OFFER = pa.schema(
         "rank": RANK,
         "document": pa.int64(),
         "home": pa.int64(),
-        "open": pa.bool_(),  # whether the home has an undecided member of the bucket
-        "wanted": pa.bool_(),  # whether it has room for the bucket's guests
+        "open": pa.bool_(),  # whether the partition has an undecided member of the bucket
+        "wanted": pa.bool_(),  # whether it has room for the bucket's replicas
     }
 )
 VERDICT = pa.schema(
@@ -91,58 +91,60 @@ def flat(column: pa.ChunkedArray) -> tuple[npt.NDArray[Any], I64]:
     return np.require(pc.list_flatten(column).to_numpy(), requirements="W"), np.append(0, np.cumsum(lengths))
 
 
-def state_key(kind: str, round: int, home: int) -> str:
-    return f"{kind}-{round}/{home}"
+def state_key(kind: str, round: int, partition: int) -> str:
+    return f"{kind}-{round}/{partition}"
 
 
 @dataclass(frozen=True, slots=True)
-class JudgeHome:
+class JudgePartition:
     scratch: Store
     policy: Policy
     round: int
     number: int
-    arrivals: Exchange | None  # its documents in round 0, and later its guests; with none, it takes over all homes'
-    offers: Exchange
-    room: int  # for guests
+    arrivals: (
+        Shuffle | None
+    )  # its documents in round 0, and later its replicas; with none, it takes over all partitions'
+    offers: Shuffle
+    room: int  # for replicas
 
     def __str__(self) -> str:
         return f"home {self.number} of duplicate candidates"
 
     def run(self) -> tuple[int, int, int]:
         """How many documents are undecided, and the count and bytes of those that the next round needs."""
-        home, last = self._open(), self.arrivals is None or self.offers.senders == 1
-        decided = home.judge(self.policy)
-        put(self.scratch, state_key("verdicts", self.round, self.number), home.verdicts(decided))
-        put(self.scratch, state_key("kept", self.round, self.number), home.kept_entries(decided))
+        partition, last = self._open(), self.arrivals is None or self.offers.senders == 1
+        decided = partition.judge(self.policy)
+        put(self.scratch, state_key("verdicts", self.round, self.number), partition.verdicts(decided))
+        put(self.scratch, state_key("kept", self.round, self.number), partition.kept_entries(decided))
         if last:
             return 0, 0, 0
-        left, offers = home.left(), home.offers(self.number, self.room)
+        left, offers = partition.left(), partition.offers(self.number, self.room)
         put(self.scratch, state_key("left", self.round, self.number), left)
         self.offers.send(self.number, offers, range_of(offers["key"].to_numpy(), self.offers.parts))
-        return int((home.status[home.own] == UNDECIDED).sum()), len(left), left.nbytes
+        return int((partition.status[partition.own] == UNDECIDED).sum()), len(left), left.nbytes
 
-    def _open(self) -> "_Home":
-        def stored(kind: str, home: int) -> pa.Table:
-            return get(self.scratch, state_key(kind, self.round - 1, home))
+    def _open(self) -> "_Partition":
+        def stored(kind: str, partition: int) -> pa.Table:
+            return get(self.scratch, state_key(kind, self.round - 1, partition))
 
         if self.arrivals is None:
-            home = _Home(pa.concat_tables(stored("left", number) for number in range(self.offers.senders)))
-            home.sizes[:] = 0
+            partition = _Partition(pa.concat_tables(stored("left", number) for number in range(self.offers.senders)))
+            partition.sizes[:] = 0
         elif self.round == 0:
-            home = _Home(self.arrivals.receive(self.number, DOCUMENT))
-            home.sizes[(home.sizes == home.counts) | (self.offers.senders == 1)] = 0
-            home.horizons[home.sizes > 0] = -1
+            partition = _Partition(self.arrivals.receive(self.number, DOCUMENT))
+            partition.sizes[(partition.sizes == partition.counts) | (self.offers.senders == 1)] = 0
+            partition.horizons[partition.sizes > 0] = -1
         else:
-            home = _Home(stored("left", self.number), self.arrivals.receive(self.number, DOCUMENT))
-            home.learn(stored("horizons", self.number))
-        return home
+            partition = _Partition(stored("left", self.number), self.arrivals.receive(self.number, DOCUMENT))
+            partition.learn(stored("horizons", self.number))
+        return partition
 
 
-class _Home:
+class _Partition:
     """Documents in the order of judging. An entry is one document's membership of one bucket."""
 
-    def __init__(self, own: pa.Table, guests: pa.Table | None = None) -> None:
-        table = pa.concat_tables([own, guests]) if guests else own
+    def __init__(self, own: pa.Table, replicas: pa.Table | None = None) -> None:
+        table = pa.concat_tables([own, replicas]) if replicas else own
         ranks = ranks_of(table["rank"])
         order = np.argsort(ranks, kind="stable")
         self.table, self.ranks, self.own = table.take(order), ranks[order], order < len(own)
@@ -212,16 +214,18 @@ class _Home:
             [changed[n] if n in changed else self.table[n].take(rows) for n in DOCUMENT.names], DOCUMENT.names
         )
 
-    def offers(self, home: int, room: int) -> pa.Table:
+    def offers(self, partition: int, room: int) -> pa.Table:
         shared = self._live() & (self.sizes > 0)[self.buckets]
-        # Guests are asked for in the order of judging, and always for the first document, so every round decides one.
+        # Replicas are asked for in the order of judging, and always for the first document, so every round decides one.
         asking = np.flatnonzero(shared & (self.status == UNDECIDED)[self.owners])
         asking = asking[np.sort(np.unique(self.buckets[asking], return_index=True)[1])]
         fits = np.cumsum(np.minimum(self.sizes[self.buckets[asking]] - 1, HEAD)) <= room
         wanted = np.zeros(len(self.keys), np.bool_)
         wanted[self.buckets[asking]] = fits | (self.owners[asking] == self.owners[asking[:1]])
         buckets, columns = self._first(shared, HEAD)
-        return pa.table([*columns, np.full(len(buckets), home), self._open()[buckets], wanted[buckets]], schema=OFFER)
+        return pa.table(
+            [*columns, np.full(len(buckets), partition), self._open()[buckets], wanted[buckets]], schema=OFFER
+        )
 
     def _live(self) -> npt.NDArray[np.bool_]:
         return (self.own & (self.status != REMOVED))[self.owners]

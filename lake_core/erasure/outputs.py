@@ -1,4 +1,4 @@
-"""Records in stage outputs. Every layer in a drop's folder counts, whether or not any build still uses it."""
+"""Records in stage outputs. Every output in a drop's folder counts, whether or not any build still uses it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,35 +16,35 @@ from lake_core.erasure.needles import Needles
 from lake_core.erasure.rewriting import UNKNOWN, Rewriter
 from lake_core.erasure.selectors import Selector, selectors_of_url
 from lake_core.history.log import History
-from lake_core.runtime.memos import recall, remember
-from lake_core.runtime.pages import forget_folds
-from lake_core.runtime.units import (
+from lake_core.runtime.chunk_lists import forget_totals
+from lake_core.runtime.chunks import (
     BASE_COLUMNS,
     ERASED,
     Records,
     encode_ledger,
     is_whole,
-    read_layer,
+    read_output,
     rows_among,
-    write_layer,
     write_ledger,
+    write_output,
 )
+from lake_core.runtime.markers import read_marker, write_marker
 from lake_core.stages.dedup.index import forget_drops
 from lake_core.stages.extract.contract import SIGNALS
 from lake_core.stages.extract.site_policies import STORED
-from lake_core.stages.select.ledger import LAYER as LEDGER
+from lake_core.stages.select.ledger import OUTPUT as LEDGER
 from lake_format.errors import DamagedError
 from lake_format.storage import Store
 
-_LAYERS_A_TASK = 32
+_OUTPUTS_A_TASK = 32
 _NOTE = re.compile(r"file ([0-9]+), record ([0-9]+):")
 
 
-def layer_paths(store: Store, folder: str, *stages: str) -> Iterator[list[str]]:
+def output_paths(store: Store, folder: str, *stages: str) -> Iterator[list[str]]:
     """In lists that are each a fair task."""
     starts = tuple(f"{folder}/{stage}-" for stage in stages) or ("",)
     paths = sorted(e.key for e in store.list(folder) if e.key.endswith(".parquet") and e.key.startswith(starts))
-    return (paths[first : first + _LAYERS_A_TASK] for first in range(0, len(paths), _LAYERS_A_TASK))
+    return (paths[first : first + _OUTPUTS_A_TASK] for first in range(0, len(paths), _OUTPUTS_A_TASK))
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Identify:
         for path in self.paths:
             names = ["file", "record", "id", "duplicate_of"][: 4 if f"/{LEDGER}-" in path else 3]
             try:
-                table = read_layer(self.store, path, names)
+                table = read_output(self.store, path, names)
             except DamagedError:
                 continue  # `Blank` deletes it
             if len(names) == 3:
@@ -77,7 +77,7 @@ class Identify:
 
 
 @dataclass(frozen=True)
-class SearchLayers:
+class SearchOutputs:
     """Finds the records of some of a holding's files that match a selector, as they were extracted."""
 
     store: Store
@@ -93,7 +93,7 @@ class SearchLayers:
         found, needles = Found(), Needles(self.selectors)
         for path in self.paths:
             try:
-                table = read_layer(self.store, path)
+                table = read_output(self.store, path)
             except DamagedError:
                 continue
             rows = table.filter(rows_among(table, dict.fromkeys(self.files))).drop_columns("reason").to_pylist()
@@ -107,25 +107,25 @@ class SearchLayers:
         return found
 
 
-def erase_from_layers(
+def erase_from_outputs(
     history: History, engine: Engine, rewriter: Rewriter, records: Mapping[str, Records]
 ) -> dict[str, str]:
     """`records` are by drop folder. Returns the new hashes of the ledgers that the history names, by path."""
     store, tasks = history.zones.curated, []
     hashes: dict[str, str] = {}
-    forget_folds(store)
+    forget_totals(store)
     forget_drops(store, [drop for own in history.drops().values() for drop in own if drop.folder in records])
     for folder, own in records.items():
         ledgers = history.hashes_below(f"curated/{folder}/{LEDGER}-")
         hashes |= dict.fromkeys(ledgers, UNKNOWN)  # unless it turns out to be there
-        for paths in layer_paths(store, folder):
+        for paths in output_paths(store, folder):
             due = {path: ledgers[f"curated/{path}"] for path in paths if f"curated/{path}" in ledgers}
             tasks.append(Blank(store, rewriter, folder, paths, own, due))
     for found in engine.run("rewriting stage outputs", tasks):
         hashes |= {f"curated/{path}": sha256 for path, sha256 in found.items()}
     for folder, own in records.items():
-        for key, memo in memos_with_notes(store, folder, own):
-            remember(store, key, memo)
+        for key, marker in markers_with_notes(store, folder, own):
+            write_marker(store, key, marker)
             store.forget_history(key)
     known = history.hashes(hashes)
     return {path: sha256 for path, sha256 in hashes.items() if sha256 != known[path]}
@@ -133,7 +133,7 @@ def erase_from_layers(
 
 @dataclass(frozen=True)
 class Blank:
-    """Leaves nothing of the records in these layers but their numbers, and the hashed rules of sites' policies."""
+    """Leaves nothing of the records in these outputs but their numbers, and the hashed rules of sites' policies."""
 
     store: Store
     rewriter: Rewriter
@@ -152,10 +152,10 @@ class Blank:
                 if path in self.ledgers:
                     hashes[path] = self.rewriter.is_done(self.store, path) or self._blank_ledger(path)
                 elif table := self._blanked(path):
-                    write_layer(self.store, path, table)
+                    write_output(self.store, path, table)
                 self.store.forget_history(path)
             except DamagedError:
-                # It cannot be searched. Without the memos, the next build computes it again.
+                # It cannot be searched. Without the markers, the next build computes it again.
                 for entry in tuple(self.store.list(self.folder)):
                     if entry.key.endswith(".json"):
                         self.store.delete(entry.key)
@@ -177,7 +177,7 @@ class Blank:
             raise DamagedError(path)
         if not holds_any(self.store, path, self.records):
             return None
-        table = read_layer(self.store, path)
+        table = read_output(self.store, path)
         going = rows_among(table, self.records)
         kept = pa.array(np.arange(len(going)), mask=going)
         columns = {name: table[name].take(kept) for name in table.column_names}
@@ -191,21 +191,21 @@ class Blank:
 
 
 def holds_any(store: Store, path: str, records: Records) -> bool:
-    base = read_layer(store, path, BASE_COLUMNS[:3])
+    base = read_output(store, path, BASE_COLUMNS[:3])
     return bool(set(base["reason"].filter(rows_among(base, records)).unique().to_pylist()) - {ERASED})
 
 
-def memos_with_notes(store: Store, folder: str, records: Records) -> Iterator[tuple[str, Any]]:
-    """Each memo that has a note on these records, as it is without. One that cannot be read comes as None."""
+def markers_with_notes(store: Store, folder: str, records: Records) -> Iterator[tuple[str, Any]]:
+    """Each marker that has a note on these records, as it is without. One that cannot be read comes as None."""
     for key in [entry.key for entry in store.list(folder)]:
         if key.endswith(".json") and key.startswith(f"{folder}/extracted-"):
-            memo = recall(store, key)
-            if memo is None or drop_notes(memo, folder, records):
-                yield key, memo
+            marker = read_marker(store, key)
+            if marker is None or drop_notes(marker, folder, records):
+                yield key, marker
 
 
 def drop_notes(value: Any, folder: str, records: Records) -> bool:
-    """Take the notes on these records, which can name their fields, out of a memo or a recipe. True if any went."""
+    """Take the notes on these records, which can name their fields, out of a marker or a recipe. True if any went."""
 
     def is_about(note: str) -> bool:
         if not (found := _NOTE.match(note)) or int(found[1]) not in records:
@@ -215,10 +215,10 @@ def drop_notes(value: Any, folder: str, records: Records) -> bool:
 
     changed = False
     if isinstance(value, dict) and "layers" in value:
-        for layer in value["layers"] if value["folder"] == folder else ():
-            notes = layer["figures"]["notes"]
-            layer["figures"]["notes"] = [note for note in notes if not is_about(note)]
-            changed |= notes != layer["figures"]["notes"]
+        for output in value["layers"] if value["folder"] == folder else ():
+            notes = output["figures"]["notes"]
+            output["figures"]["notes"] = [note for note in notes if not is_about(note)]
+            changed |= notes != output["figures"]["notes"]
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             changed |= drop_notes(item, folder, records)

@@ -1,6 +1,6 @@
-"""Making a version's layers again, under the keys that its recipe has for them.
+"""Making a version's outputs again, under the keys that its recipe has for them.
 
-A build would not do: after an erasure or an upgrade it may cut units elsewhere, and judge copies otherwise.
+A build would not do: after an erasure or an upgrade it may cut chunks elsewhere, and judge copies otherwise.
 """
 
 from collections import defaultdict, deque
@@ -18,10 +18,10 @@ from lake_core.catalog.attempts import last_attempts
 from lake_core.pipeline.plans import Planner
 from lake_core.pipeline.walks import DatasetWalk, SourceWalk
 from lake_core.publishing.recipe import SourceRecipe
+from lake_core.runtime.chunks import Chunk, StageOutput, read_output, write_output
 from lake_core.runtime.document_stage import DocumentStage, Judge
-from lake_core.runtime.units import Layer, Unit, read_layer, write_layer
-from lake_core.stages.dedup.held_out import LAYER as HELD_OUT_COPIES
-from lake_core.stages.dedup.policy import LAYER as DEDUP
+from lake_core.stages.dedup.held_out import OUTPUT as HELD_OUT_COPIES
+from lake_core.stages.dedup.policy import OUTPUT as DEDUP
 from lake_core.stages.dedup.stages import CopiesAcrossSources
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
 from lake_core.stages.extract.extraction import Extract
@@ -40,7 +40,7 @@ _DECISIONS = (HELD_OUT_COPIES, DEDUP)
 class _Place:
     version: Version
     source: SourceRecipe
-    unit: Unit
+    chunk: Chunk
     depth: int
 
     def is_replayed(self, versions: Versions) -> bool:
@@ -48,7 +48,7 @@ class _Place:
             return (
                 versions.plan(self.version)
                 .chains[self.source.name]
-                .by_name[self.unit.layers[self.depth].stage]
+                .by_name[self.chunk.outputs[self.depth].stage]
                 .replayed
             )
         return False
@@ -60,12 +60,12 @@ class Rebuilder:
         self._workspace, self._store = scrub.lake.workspace(scrub.engine), scrub.lake.zones.curated
         seen: set[str] = set()
         self._places = {
-            unit.path(layer): _Place(version, source, unit, depth)
+            chunk.path(output): _Place(version, source, chunk, depth)
             for version in (reversed(versions.all) if faulty else ())
             if version.recipe
             for source in (*version.recipe.sources, *version.recipe.tables)
-            for unit in source.units(seen)
-            for depth, layer in enumerate(unit.layers)
+            for chunk in source.chunks(seen)
+            for depth, output in enumerate(chunk.outputs)
         }
 
     def rebuild(self, path: str) -> str | None:
@@ -74,28 +74,28 @@ class Rebuilder:
             return None
         if (place := self._places.get(path)) is None:
             return "No version has it."
-        for below in place.unit.layers[: place.depth]:
-            if reason := self.rebuild(place.unit.path(below)):
+        for below in place.chunk.outputs[: place.depth]:
+            if reason := self.rebuild(place.chunk.path(below)):
                 return reason
         try:
-            self._make(place, place.unit.layers[place.depth])
+            self._make(place, place.chunk.outputs[place.depth])
         except LakeError as error:
             return f"It cannot be made again: {str(error).removesuffix(REPAIR).rstrip()}"
         self.whole.add(path)
         return None
 
     def finish(self, reasons: Mapping[str, str | None]) -> dict[str, str | None]:
-        """Once no memo vouches for what is gone, a walk makes dedup's layers and signatures again."""
+        """Once no marker vouches for what is gone, a walk makes dedup's outputs and signatures again."""
         now = {drop.folder: drop.revision for own in self._scrub.lake.history.drops().values() for drop in own}
         missing = [place for path, place in self._places.items() if path not in self.whole]
-        decided = [p for p in missing if p.unit.layers[p.depth].stage in _DECISIONS or p.is_replayed(self._versions)]
+        decided = [p for p in missing if p.chunk.outputs[p.depth].stage in _DECISIONS or p.is_replayed(self._versions)]
         for version in {place.version.manifest.recipe: place.version for place in decided}.values():
             assert version.recipe
             # After an erasure the decisions may differ. A ledger's hash shows it, unless it is of format 1.
             unerased = all(
                 now.get(drop.folder) == drop.revision for one in version.recipe.sources for drop in one.drops
             )
-            ledgers = {unit.path(unit.top) for unit in version.recipe.ledgers()}
+            ledgers = {chunk.path(chunk.top) for chunk in version.recipe.ledgers()}
             if unerased or (version.recipe.format > 1 and not ledgers <= self.whole):
                 with suppress(LakeError):
                     self._decide_again(version)
@@ -107,7 +107,7 @@ class Rebuilder:
                     walk.plan.chain.by_name if last and (last.key, last.outcome) == (walk.plan.key, "done") else ()
                 ):
                     walk.output(stage)
-        self.whole.update(filter(self._store.exists, (p.unit.path(p.unit.layers[p.depth]) for p in decided)))
+        self.whole.update(filter(self._store.exists, (p.chunk.path(p.chunk.outputs[p.depth]) for p in decided)))
         return {path: reason and self.rebuild(path) for path, reason in reasons.items()}
 
     def _decide_again(self, version: Version) -> None:
@@ -115,47 +115,47 @@ class Rebuilder:
         assert version.recipe
         walk = DatasetWalk(self._workspace, self._versions.plan(version))
         outputs = walk.outputs(CopiesAcrossSources.name)
-        for output in walk.outputs(TOP).values() if TOP in walk.plan.stages else ():
-            deque(output.pages.units(), 0)
+        for result in walk.outputs(TOP).values() if TOP in walk.plan.stages else ():
+            deque(result.pages.chunks(), 0)
         for source in version.recipe.sources:
-            made = _counterparts(source.units(), outputs[source.name].pages.units())
-            for unit in source.units():
-                now = made.get(unit.layers[0].key)
-                fresh = {layer.stage: now.path(layer) for layer in now.layers} if now else {}
-                for layer in (one for one in unit.layers if one.stage in _DECISIONS and one.stage in fresh):
-                    if not self._store.exists(unit.path(layer)):
-                        self._store.write(unit.path(layer), self._store.read(fresh[layer.stage]))
+            made = _counterparts(source.chunks(), outputs[source.name].pages.chunks())
+            for chunk in source.chunks():
+                now = made.get(chunk.outputs[0].key)
+                fresh = {output.stage: now.path(output) for output in now.outputs} if now else {}
+                for output in (one for one in chunk.outputs if one.stage in _DECISIONS and one.stage in fresh):
+                    if not self._store.exists(chunk.path(output)):
+                        self._store.write(chunk.path(output), self._store.read(fresh[output.stage]))
 
-    def _make(self, place: _Place, layer: Layer) -> None:
-        unit, recipe = replace(place.unit, layers=place.unit.layers[: place.depth]), place.version.recipe
+    def _make(self, place: _Place, output: StageOutput) -> None:
+        chunk, recipe = replace(place.chunk, outputs=place.chunk.outputs[: place.depth]), place.version.recipe
         assert recipe
-        if layer.stage == EXTRACTED:
+        if output.stage == EXTRACTED:
             self._extract(place)
         elif not self._scrub.mending:
             return
-        elif layer.stage in _DECISIONS:
-            self._store.delete(unit.path(layer))
+        elif output.stage in _DECISIONS:
+            self._store.delete(chunk.path(output))
             raise LakeError("the dedup decisions below it cannot be made again either.")
-        elif place.source in recipe.sources and layer is place.unit.top:
+        elif place.source in recipe.sources and output is place.chunk.top:
             seed = (recipe.settings["sample"] or {}).get("seed", 0)
-            erased = self._scrub.lake.history.erased_in(unit.folder)
+            erased = self._scrub.lake.history.erased_in(chunk.folder)
             with self._workspace.scratch() as scratch:
-                [made] = self._run(Conclude(self._store, layer.key, unit, recipe.fraction, seed, erased, scratch))
-                self._accept_ledger(unit.path(layer), made.sha256, scratch, exact=recipe.format > 1)
+                [made] = self._run(Conclude(self._store, output.key, chunk, recipe.fraction, seed, erased, scratch))
+                self._accept_ledger(chunk.path(output), made.sha256, scratch, exact=recipe.format > 1)
         elif place.is_replayed(self._versions):
-            if place.unit.path(place.unit.top) not in self.whole:
-                self._store.delete(unit.path(layer))
+            if place.chunk.path(place.chunk.top) not in self.whole:
+                self._store.delete(chunk.path(output))
                 raise LakeError("its ledger, which has its decisions, is lost too.")
-            self._run(Replay(self._store, layer.stage, layer.key, unit, self._store, [place.unit]))
+            self._run(Replay(self._store, output.stage, output.key, chunk, self._store, [place.chunk]))
         else:
             plan = self._versions.plan(place.version)
-            stage = plan.chains[place.source.name].by_name[layer.stage]
+            stage = plan.chains[place.source.name].by_name[output.stage]
             assert isinstance(stage, DocumentStage)
             folders = [drop.folder for drop in place.source.drops]
-            so_far = set(folders[: folders.index(unit.folder) + 1])
-            stage = stage.for_drop(self._store, (one for one in place.source.units() if one.folder in so_far))
-            judge = Judge(self._store, stage, "", unit, MODALITIES[place.source.settings["modality"]].content)
-            self._scrub.engine.run("rebuilding", [_Rejudge(judge, layer.key)], stage.needs)
+            so_far = set(folders[: folders.index(chunk.folder) + 1])
+            stage = stage.for_drop(self._store, (one for one in place.source.chunks() if one.folder in so_far))
+            judge = Judge(self._store, stage, "", chunk, MODALITIES[place.source.settings["modality"]].content)
+            self._scrub.engine.run("rebuilding", [_Rejudge(judge, output.key)], stage.needs)
 
     def _accept_ledger(self, path: str, sha256: str, made: Store, *, exact: bool) -> None:
         """The first release encoded ledgers otherwise, and one that an erasure found damaged has no hash."""
@@ -168,8 +168,8 @@ class Rebuilder:
             self._scrub.hashes[f"curated/{path}"] = sha256
 
     def _extract(self, place: _Place) -> None:
-        unit, (first, last) = place.unit, place.unit.files
-        [drop] = [drop for drop in place.source.drops if drop.folder == unit.folder]
+        chunk, (first, last) = place.chunk, place.chunk.files
+        [drop] = [drop for drop in place.source.drops if drop.folder == chunk.folder]
         if not self._scrub.mending:
             with suppress(DamagedError):
                 files = self._scrub.lake.history.listing(drop.folder)[first : last + 1]
@@ -183,9 +183,9 @@ class Rebuilder:
             workspace = replace(self._workspace, outputs=scratch)
             tasks = stage.tasks(workspace, drop)
             tasks = [task for task in tasks if task.parts[0].number <= last and first <= task.parts[-1].number]
-            sibling = next((path for path in map(unit.path, unit.layers) if path in self.whole), None)
-            alike = [one for one in place.source.units() if _shape(one) == _shape(unit)]
-            self._run(_Reextract(self._store, tasks, unit, sibling, alike))
+            sibling = next((path for path in map(chunk.path, chunk.outputs) if path in self.whole), None)
+            alike = [one for one in place.source.chunks() if _shape(one) == _shape(chunk)]
+            self._run(_Reextract(self._store, tasks, chunk, sibling, alike))
 
     def _run(self, task: Task[Result]) -> list[Result]:
         return self._scrub.engine.run("rebuilding", [task])
@@ -207,39 +207,39 @@ class _Rejudge:
 class _Reextract:
     store: Store
     tasks: Sequence[Extract]
-    unit: Unit
-    sibling: str | None  # another of its layers, which says exactly which records it has
-    alike: Sequence[Unit]  # those of its shape, in order
+    chunk: Chunk
+    sibling: str | None  # another of its outputs, which says exactly which records it has
+    alike: Sequence[Chunk]  # those of its shape, in order
 
     def __str__(self) -> str:
-        return str(self.unit)
+        return str(self.chunk)
 
     def run(self) -> None:
-        made = [unit for task in self.tasks for unit in task.run()]
+        made = [chunk for task in self.tasks for chunk in task.run()]
         if self.sibling:
-            wanted = places_of(read_layer(self.store, self.sibling, ["file", "record"]))
+            wanted = places_of(read_output(self.store, self.sibling, ["file", "record"]))
             parts = [table.filter(np.isin(places_of(table), wanted)) for table in self._tables(made)]
         else:
-            same = _counterparts(self.alike, made).get(self.unit.layers[0].key)
+            same = _counterparts(self.alike, made).get(self.chunk.outputs[0].key)
             parts = list(self._tables([same] if same else []))
-        if sum(map(len, parts)) != self.unit.rows:
+        if sum(map(len, parts)) != self.chunk.rows:
             raise DamagedError("its raw files now give other records.")
-        write_layer(self.store, self.unit.path(self.unit.layers[0]), pa.concat_tables(p for p in parts if len(p)))
+        write_output(self.store, self.chunk.path(self.chunk.outputs[0]), pa.concat_tables(p for p in parts if len(p)))
 
-    def _tables(self, units: Sequence[Unit]) -> Iterator[pa.Table]:
-        return (read_layer(self.tasks[0].store, unit.path(unit.top)) for unit in units)
+    def _tables(self, chunks: Sequence[Chunk]) -> Iterator[pa.Table]:
+        return (read_output(self.tasks[0].store, chunk.path(chunk.top)) for chunk in chunks)
 
 
-def _counterparts(old: Iterable[Unit], new: Iterable[Unit]) -> dict[str, Unit]:
-    """By each old unit's first key: the new one with that key, or of its shape and place if an upgrade changed keys."""
-    shapes: dict[tuple[object, ...], tuple[list[Unit], list[Unit]]] = defaultdict(lambda: ([], []))
-    for side, units in enumerate((old, new)):
-        for unit in units:
-            shapes[_shape(unit)][side].append(unit)
+def _counterparts(old: Iterable[Chunk], new: Iterable[Chunk]) -> dict[str, Chunk]:
+    """By each old chunk's first key: the new one with that key, or after an upgrade that of its shape and place."""
+    shapes: dict[tuple[object, ...], tuple[list[Chunk], list[Chunk]]] = defaultdict(lambda: ([], []))
+    for side, chunks in enumerate((old, new)):
+        for chunk in chunks:
+            shapes[_shape(chunk)][side].append(chunk)
     pairs = (pair for then, now in shapes.values() if len(then) == len(now) for pair in zip(then, now, strict=True))
-    by_key = {unit.layers[0].key: unit for _, now in shapes.values() for unit in now}
-    return {then.layers[0].key: now for then, now in pairs} | by_key
+    by_key = {chunk.outputs[0].key: chunk for _, now in shapes.values() for chunk in now}
+    return {then.outputs[0].key: now for then, now in pairs} | by_key
 
 
-def _shape(unit: Unit) -> tuple[object, ...]:
-    return unit.folder, unit.files, unit.rows
+def _shape(chunk: Chunk) -> tuple[object, ...]:
+    return chunk.folder, chunk.files, chunk.rows

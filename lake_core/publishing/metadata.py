@@ -11,21 +11,21 @@ from lake_core.base.parallel import batched
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
 from lake_core.publishing.recipe import Recipe, page_path, read_page
-from lake_core.runtime.units import Unit
+from lake_core.runtime.chunks import Chunk
 from lake_format.errors import REPAIR, DamagedError
 from lake_format.manifest import DropInfo, Manifest
 from lake_format.pages import Page, Paged, encode_page, page_key, paged, pages_of
 
 PAGE_DROPS = 32
-_FILES_AN_ENTRY, _PAPERS_AN_ENTRY = 10_000, 100
+_LEDGERS_AN_ENTRY, _FILES_AN_ENTRY = 10_000, 100
 
 
-class NewPapers:
+class NewMetadata:
     """It gathers them for the entry that publishes the version. Very many go ahead in entries of their own."""
 
     def __init__(self, history: History, version: str) -> None:
         self._history, self._version, self._lost = history, version, history.given_up()
-        self.papers: dict[str, bytes] = {}
+        self.metadata: dict[str, bytes] = {}
         self.ledgers: dict[str, str] = {}
 
     def add_manifest(self, manifest: Manifest) -> Manifest:
@@ -53,8 +53,8 @@ class NewPapers:
         for path in list(hashes) if self._lost else self._unknown(list(hashes)):
             below = read_page(self._history.zones.curated.read, hashes[path])
             self._add_below(below, has_ledgers=has_ledgers)
-            units = map(Unit.from_json, below.get("units", ()) if has_ledgers else ())
-            ledgers = {f"curated/{unit.path(unit.top)}": unit.top.sha256 for unit in units}
+            chunks = map(Chunk.from_json, below.get("units", ()) if has_ledgers else ())
+            ledgers = {f"curated/{chunk.path(chunk.top)}": chunk.top.sha256 for chunk in chunks}
             self.ledgers |= {key: ledgers[key] for key in ledgers.keys() - self._history.hashes(ledgers).keys()}
             if not self._lost or self._unknown([path]):
                 self._add(path, orjson.dumps(below))
@@ -75,7 +75,7 @@ class NewPapers:
         return [path for path in paths if path not in known]
 
     def _add(self, path: str, data: bytes) -> None:
-        self.papers[path] = data
-        if len(self.papers) >= _PAPERS_AN_ENTRY or len(self.ledgers) >= _FILES_AN_ENTRY:
-            self._history.append(Fact("store", self._version, files=self.ledgers), self.papers)
-            self.papers, self.ledgers = {}, {}
+        self.metadata[path] = data
+        if len(self.metadata) >= _FILES_AN_ENTRY or len(self.ledgers) >= _LEDGERS_AN_ENTRY:
+            self._history.append(Fact("store", self._version, files=self.ledgers), self.metadata)
+            self.metadata, self.ledgers = {}, {}

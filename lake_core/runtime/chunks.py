@@ -1,8 +1,8 @@
-"""Units and their layers.
+"""Chunks and their outputs.
 
-A unit is a bounded run of one drop's records. Each stage adds a layer to it: a Parquet file with one row per record,
-kept or not. Every layer starts with `file`, `record`, `reason` (null while the record is kept) and `size` (bytes of
-content), so the top layer alone says what is left, and erasure can find a record in any layer.
+A chunk is a bounded run of one drop's records. Each stage adds an output to it: a Parquet file with one row per record,
+kept or not. Every output starts with `file`, `record`, `reason` (null while the record is kept) and `size` (bytes of
+content), so the top output alone says what is left, and erasure can find a record in any output.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,8 @@ import pyarrow.parquet as pq
 import xxhash
 
 from lake_core.base.keys import sha256_of
-from lake_core.runtime.figures import Figures
+from lake_core.base.stored import stored_as
+from lake_core.runtime.statistics import Statistics
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError
 from lake_format.storage import Store
 
@@ -29,7 +30,7 @@ LANDED_ID = "landed_id"  # `source_id` as it was before screening
 ERASED = "erased"  # the reason of a record that an erasure removed
 
 _BATCH_BYTES = 2 << 20
-# A layer's footer holds the checksum of the whole file, taken with zeros in its place.
+# An output's footer holds the checksum of the whole file, taken with zeros in its place.
 _CHECK_KEY, _UNCHECKED = b"lake-xxh3", b"xxh3=" + b"0" * 16
 _FOOTER_END = 4096
 _LEDGER_GROUP_ROWS = 10_000
@@ -37,73 +38,77 @@ _DAMAGE = (pa.ArrowException, OSError, UnicodeError)
 
 
 @dataclass(frozen=True)
-class Layer:
+class StageOutput:
     stage: str
     key: str
     columns: tuple[str, ...]
-    figures: Figures
+    statistics: Statistics = stored_as("figures")
     sha256: str = ""  # of a ledger as it was written; the history has its hash after an erasure
 
     @classmethod
-    def from_json(cls, values: Mapping[str, Any]) -> "Layer":
+    def from_json(cls, values: Mapping[str, Any]) -> "StageOutput":
         return cls(
             values["stage"],
             values["key"],
             tuple(values["columns"]),
-            Figures(**values["figures"]),
+            Statistics(**values["figures"]),
             values.get("sha256", ""),
         )
 
 
 @dataclass(frozen=True)
-class Unit:
-    folder: str  # where its drop's layers lie
+class Chunk:
+    folder: str  # where its drop's outputs lie
     drop: str
     files: tuple[int, int]  # the numbers of its first and last file
     rows: int
     weight: int  # its share of the drop's landed bytes, or more if they were highly compressed
-    layers: tuple[Layer, ...]
+    outputs: tuple[StageOutput, ...] = stored_as("layers")
 
     @classmethod
-    def from_json(cls, values: Mapping[str, Any]) -> "Unit":
-        layers = tuple(map(Layer.from_json, values["layers"]))
-        return cls(values["folder"], values["drop"], tuple(values["files"]), values["rows"], values["weight"], layers)
+    def from_json(cls, values: Mapping[str, Any]) -> "Chunk":
+        outputs = tuple(map(StageOutput.from_json, values["layers"]))
+        return cls(values["folder"], values["drop"], tuple(values["files"]), values["rows"], values["weight"], outputs)
 
     @property
-    def top(self) -> Layer:
-        return self.layers[-1]
+    def top(self) -> StageOutput:
+        return self.outputs[-1]
 
     @property
     def columns(self) -> set[str]:
-        return {column for layer in self.layers for column in layer.columns}
+        return {column for output in self.outputs for column in output.columns}
 
-    def under(self, layer: Layer) -> "Unit":
-        return replace(self, layers=(*self.without_notes().layers, layer))
+    def under(self, output: StageOutput) -> "Chunk":
+        return replace(self, outputs=(*self.without_notes().outputs, output))
 
-    def without_notes(self) -> "Unit":
+    def without_notes(self) -> "Chunk":
         """Notes can name a record's fields, so they are kept only where an erasure looks for them."""
-        first, *others = self.layers
-        if not first.figures.notes:
+        first, *others = self.outputs
+        if not first.statistics.notes:
             return self
-        return replace(self, layers=(replace(first, figures=replace(first.figures, notes=())), *others))
+        return replace(self, outputs=(replace(first, statistics=replace(first.statistics, notes=())), *others))
 
-    def up_to(self, stage: str) -> "Unit":
-        """The unit as that stage left it."""
-        return replace(self, layers=self.layers[: [layer.stage for layer in self.layers].index(stage) + 1])
+    def up_to(self, stage: str) -> "Chunk":
+        """The chunk as that stage left it."""
+        return replace(self, outputs=self.outputs[: [output.stage for output in self.outputs].index(stage) + 1])
 
-    def path(self, layer: Layer) -> str:
-        return layer_path(self.folder, layer.stage, layer.key)
+    def path(self, output: StageOutput) -> str:
+        return output_path(self.folder, output.stage, output.key)
 
-    def __str__(self) -> str:
+    @property
+    def where(self) -> str:
         first, last = self.files
         return f"drop {self.drop}, " + (f"file {first}" if first == last else f"files {first} to {last}")
 
+    def __str__(self) -> str:
+        return self.where
 
-def layer_path(folder: str, stage: str, key: str) -> str:
+
+def output_path(folder: str, stage: str, key: str) -> str:
     return f"{folder}/{stage}-{key}.parquet"
 
 
-def encode_layer(table: pa.Table, group_rows: int | None = None) -> memoryview:
+def encode_output(table: pa.Table, group_rows: int | None = None) -> memoryview:
     # Small row groups let later steps fetch a few documents without decoding the rest.
     group_rows = group_rows or max(1, len(table) * _BATCH_BYTES // max(table.nbytes, 1))
     sink = pa.BufferOutputStream()
@@ -126,13 +131,13 @@ def encode_layer(table: pa.Table, group_rows: int | None = None) -> memoryview:
     return data
 
 
-def write_layer(store: Store, path: str, table: pa.Table) -> None:
-    store.write(path, encode_layer(table))
+def write_output(store: Store, path: str, table: pa.Table) -> None:
+    store.write(path, encode_output(table))
 
 
 def encode_ledger(table: pa.Table) -> memoryview:
     """The same rows give the same bytes, however they came to be."""
-    return encode_layer(table.combine_chunks(), _LEDGER_GROUP_ROWS)
+    return encode_output(table.combine_chunks(), _LEDGER_GROUP_ROWS)
 
 
 def write_ledger(store: Store, path: str, table: pa.Table) -> str:
@@ -143,7 +148,7 @@ def write_ledger(store: Store, path: str, table: pa.Table) -> str:
 
 
 def is_whole(data: bytes) -> bool:
-    """Of a layer's file. One from a lake of format 1 has the checksums of its pages alone."""
+    """Of an output's file. One from a lake of format 1 has the checksums of its pages alone."""
     if place := _place_of_check(data):
         zeroed = bytearray(data)
         zeroed[place] = b"0" * 16
@@ -161,8 +166,8 @@ def _place_of_check(data: bytes | memoryview) -> slice | None:
     return None if found < 0 else slice(start + found + 5, start + found + len(_UNCHECKED))
 
 
-def read_layer(store: Store, path: str, columns: Sequence[str] | None = None, rows: Rows | None = None) -> pa.Table:
-    """Columns of one layer; with ascending `rows`, only those rows, decoding only their row groups."""
+def read_output(store: Store, path: str, columns: Sequence[str] | None = None, rows: Rows | None = None) -> pa.Table:
+    """Columns of one output; with ascending `rows`, only those rows, decoding only their row groups."""
     try:
         with store.open(path) as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=store.local_path() is None)
@@ -192,15 +197,15 @@ def _read_rows(parquet: pq.ParquetFile, columns: Sequence[str] | None, rows: Row
     return pa.concat_tables(parts) if parts else parquet.read_row_groups([], columns, use_threads=False)
 
 
-def read_top(store: Store, unit: Unit, columns: Sequence[str] | None = None) -> pa.Table:
-    table = read_layer(store, unit.path(unit.top), columns)
-    if len(table) != unit.rows:
-        raise DamagedError(f"The stage output {store.url(unit.path(unit.top))} has lost or gained rows. {REPAIR}")
+def read_top(store: Store, chunk: Chunk, columns: Sequence[str] | None = None) -> pa.Table:
+    table = read_output(store, chunk.path(chunk.top), columns)
+    if len(table) != chunk.rows:
+        raise DamagedError(f"The stage output {store.url(chunk.path(chunk.top))} has lost or gained rows. {REPAIR}")
     return table
 
 
-def read_base(store: Store, unit: Unit) -> pa.Table:
-    return read_top(store, unit, BASE_COLUMNS)
+def read_base(store: Store, chunk: Chunk) -> pa.Table:
+    return read_top(store, chunk, BASE_COLUMNS)
 
 
 def rows_among(table: pa.Table, records: Records) -> npt.NDArray[np.bool_]:
@@ -221,15 +226,15 @@ def with_reasons(base: pa.Table, reasons: pa.Array | pa.ChunkedArray) -> pa.Tabl
     return base.set_column(2, "reason", pc.coalesce(base["reason"], reasons))
 
 
-def read_columns(store: Store, unit: Unit, columns: Sequence[str], rows: Rows) -> pa.Table:
-    """The rows' current values: of each column, the highest layer's that is not null. Absent columns are null."""
-    found = {"drop": pa.chunked_array([pa.repeat(unit.drop, len(rows))])} if "drop" in columns else {}
+def read_columns(store: Store, chunk: Chunk, columns: Sequence[str], rows: Rows) -> pa.Table:
+    """The rows' current values: of each column, the highest output's that is not null. Absent columns are null."""
+    found = {"drop": pa.chunked_array([pa.repeat(chunk.drop, len(rows))])} if "drop" in columns else {}
     if LANDED_ID in columns:
-        found[LANDED_ID] = read_layer(store, unit.path(unit.layers[0]), ["source_id"], rows)[0]
-    for layer in reversed(unit.layers):
-        names = [name for name in columns if name in layer.columns and (name not in found or found[name].null_count)]
+        found[LANDED_ID] = read_output(store, chunk.path(chunk.outputs[0]), ["source_id"], rows)[0]
+    for output in reversed(chunk.outputs):
+        names = [name for name in columns if name in output.columns and (name not in found or found[name].null_count)]
         if names:
-            table = read_layer(store, unit.path(layer), names, rows)
+            table = read_output(store, chunk.path(output), names, rows)
             found |= {name: _overlay(found.get(name), table[name]) for name in names}
     return pa.table({name: found.get(name, pa.nulls(len(rows), pa.string())) for name in columns})
 

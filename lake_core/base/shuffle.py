@@ -1,12 +1,13 @@
 """Moving rows between tasks through storage, so that no worker needs another's disk.
 
 A sender writes one object: the byte offsets of its parts, then each part as an Arrow stream. A receiver reads its own
-parts from every sender by range. Where both are many, an `Exchange` puts relays between them.
+parts from every sender by range. Where both are many, a `Shuffle` puts relays between them.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,9 +17,11 @@ import pyarrow as pa
 from lake_core.base.parallel import each
 from lake_format.storage import Store
 
+Send = Callable[[pa.Table, npt.NDArray[np.integer]], None]  # takes rows, and the part of each
+
 _OFFSET = np.dtype("<i8")
 FAN = 256  # past this many senders and as many parts, rows go through relays
-_PART = "exchange part"
+_PART = "shuffle part"
 
 
 def send(store: Store, key: str, table: pa.Table, part_of_row: npt.NDArray[np.integer], parts: int) -> None:
@@ -79,7 +82,7 @@ def get(store: Store, key: str) -> pa.Table:
 
 
 @dataclass(frozen=True)
-class Exchange:
+class Shuffle:
     """From every sender to every part. No task deals with over FAN others for each task on its own side.
 
     A sender cuts its rows into a few ranges of parts. A relay joins one range from as many senders, so it holds about
@@ -93,7 +96,7 @@ class Exchange:
     fans: tuple[int, ...] = ()  # the ranges that each level of relays has, within one of the level before
 
     @classmethod
-    def between(cls, store: Store, name: str, senders: int, parts: int) -> "Exchange":
+    def between(cls, store: Store, name: str, senders: int, parts: int) -> "Shuffle":
         fewer, levels = min(senders, parts), 1
         while FAN**levels < fewer:
             levels += 1
@@ -104,18 +107,22 @@ class Exchange:
             table = table.append_column(_PART, pa.array(part_of_row.astype(np.int32)))
         self._write(0, 0, sender, table, part_of_row)
 
-    def relays(self) -> Iterator[Iterator["Relay"]]:
+    def sender(self, number: int) -> Send:
+        return partial(self.send, number)
+
+    def relays(self) -> Iterator[Iterator[tuple[int, int, int]]]:
         """By level. They run after the senders and before the receivers."""
         for level in range(1, len(self.fans) + 1):
             firsts = range(0, self.parts, self._width(level))
-            yield (Relay(self, level, first, at) for first in firsts for at in range(self._writers(level)))
+            yield ((level, first, at) for first in firsts for at in range(self._writers(level)))
 
     def receive(self, part: int, schema: pa.Schema) -> pa.Table:
         """In the order of the senders."""
         level = len(self.fans)
         return pa.concat_tables([schema.empty_table(), *self._read(level, part, range(self._writers(level)))])
 
-    def relay(self, level: int, first: int, number: int) -> None:
+    def relay(self, relay: tuple[int, int, int]) -> None:
+        level, first, number = relay
         fan = self.fans[level - 1]
         writers = range(number * fan, min((number + 1) * fan, self._writers(level - 1)))
         table = pa.concat_tables(
@@ -150,17 +157,3 @@ class Exchange:
             return list(receive_range(self.store, f"{self.name}/{level}-{first}-{number}", own, own + 1))
 
         return (table for found in each(self.store, read, writers) for _, table in found)
-
-
-@dataclass(frozen=True, slots=True)
-class Relay:
-    exchange: Exchange
-    level: int
-    first: int
-    number: int
-
-    def __str__(self) -> str:
-        return f"a relay of {self.exchange.name}"
-
-    def run(self) -> None:
-        self.exchange.relay(self.level, self.first, self.number)
