@@ -16,8 +16,8 @@ from benchmarks.peers import peer_python
 from benchmarks.runs import lake, megabytes_of, new_lake, pages
 from lake_core.base.tasks import InlineEngine
 from lake_core.lake import Lake
-from lake_core.pipeline.plans import Planner
-from lake_core.pipeline.walks import SourceWalk
+from lake_core.pipeline.executor import SourceExecutor
+from lake_core.pipeline.specs import Specs
 from lake_core.runtime.chunks import kept_rows, read_base, read_columns
 from tests.support.paragraphs import reference_paragraphs
 
@@ -29,13 +29,15 @@ def ours(files: Sequence[Path], keep: bool = False) -> tuple[float, list[str]]:
     folder = new_lake("paragraphs", {"paragraph_dedup": True})
     lake("--lake", folder, "ingest", "pages", *files)
     opened = Lake(folder)
-    plan = Planner(opened).source("pages")
-    stages = tuple(plan.chain.by_name[name] for name in ("raw", "extracted", "paragraph_dedup"))
-    walk = SourceWalk(opened.workspace(InlineEngine()), replace(plan, source=replace(plan.source, stages=stages)))
+    spec = Specs(opened).source("pages")
+    stages = tuple(spec.chain.by_name[name] for name in ("raw", "extracted", "paragraph_dedup"))
+    executor = SourceExecutor(
+        opened.workspace(InlineEngine()), replace(spec, source=replace(spec.source, stages=stages))
+    )
     started = time.process_time()
-    output = walk.output("paragraph_dedup")
+    output = executor.run("paragraph_dedup")
     seconds, store, texts = time.process_time() - started, opened.zones.curated, []
-    for chunk in output.pages.chunks() if keep else ():
+    for chunk in output.chunks.read() if keep else ():
         texts += read_columns(store, chunk, ["text"], kept_rows(read_base(store, chunk)))["text"].to_pylist()
     return seconds, texts
 

@@ -14,12 +14,11 @@ from lake_core.landing.inbox import complete_arrivals, look, wait_until_settled
 from lake_core.landing.kafka import topic_sources
 from lake_core.lineage.run_reports import catch_up
 from lake_core.pipeline.build import Build
-from lake_core.pipeline.state import Status, Survey
-from lake_core.pipeline.warm_up import Preload
+from lake_core.pipeline.plan import Plan, Status, check_names
+from lake_core.pipeline.warm_up import preload
 from lake_core.publishing.commit import finish_publishing
-from lake_format.errors import LakeError, SettingsError, UsageError
+from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
-from lake_format.names import did_you_mean
 
 if TYPE_CHECKING:
     from lake_app.runs import Runs
@@ -36,9 +35,7 @@ class Outcome:
 
 def build_lake(lake: Lake, engine: Engine, names: Sequence[str] = ()) -> Outcome:
     """Bring the named datasets and mixes up to date, or all. One that fails does not hold up those apart from it."""
-    known = [*lake.settings.datasets, *lake.settings.mixes]
-    if unknown := [name for name in names if name not in known]:
-        raise UsageError(f"lake.yaml has no dataset `{unknown[0]}`.{did_you_mean(unknown[0], known)}")
+    check_names(lake.settings, names)
     with ExitStack() as stack:
         outcome = _Builder(stack, stack.enter_context(Build(lake, engine)), engine, names).run()
     catch_up(lake)
@@ -52,7 +49,7 @@ class _Builder:
         self._mixes = [name for name in self._lake.settings.mixes if name in names or not names]
         self._outcome = Outcome()
         self._waiting: list[str] = []
-        self._preload = Preload(())
+        self._preload = partial(preload, (), None)
 
     @cached_property
     def _runs(self) -> "Runs":
@@ -65,38 +62,31 @@ class _Builder:
         return self._stack.enter_context(Runs(self._build))
 
     @cached_property
-    def _survey(self) -> Survey:
+    def _plan(self) -> Plan:
         """Made again after each step that may have changed the lake."""
-        return Survey(self._lake)
+        return Plan(self._lake)
 
     def run(self) -> Outcome:
         self._land()
-        survey = self._survey
-        needed = {source for name in self._datasets for source in survey.planner.inputs_of(name)}
-        sources = [survey.source(n) for n in survey.planner.source_names() if n in needed or not self._named]
-        datasets = [survey.dataset(name) for name in self._datasets]
-        if invalid := [status for status in sources + datasets if status.state == "invalid"]:
-            raise SettingsError(invalid[0].message)
-        due = [status.name for status in datasets if status.state not in ("current", "waiting", "erased")]
-        stale = [survey.planner.source(source.name) for source in sources if source.state != "current"]
-        stages = {stage.name: stage for plan in stale for stage in plan.chain.stages}
+        stale, due = self._plan.due(self._named)
+        stages = {stage.name: stage for spec in stale for stage in spec.chain.stages}
         is_local = due and not self._engine.is_cluster  # a cluster may not have the tokenizer's files
         tokenizer = (self._lake.settings.datasets[due[0]].tokenizer, self._lake.artifacts()) if is_local else None
-        self._preload = Preload(tuple(stages.values()), tokenizer)
+        self._preload = partial(preload, tuple(stages.values()), tokenizer)
         for name in due:
             self._runs.check(name)
-        failed = {s.name for s in sources if s.state != "current" and not self._try(self._runs.curate, s.name)}
-        survey = self._survey
-        for source in sources:
-            self._warn(survey.source(source.name), was=source)
+        failed = {spec.name for spec in stale if not self._try(self._runs.curate, spec.name)}
+        plan = self._plan
+        for spec in stale:
+            self._warn(plan.source(spec.name))
         for name in self._datasets:
-            if broken := failed.intersection(survey.planner.inputs_of(name)):
+            if broken := failed.intersection(plan.specs.inputs_of(name)):
                 self._outcome.failures.append(LakeError(f"No version of `{name}`, since `{min(broken)}` failed."))
             else:
-                self._publish(name, Survey.dataset)
+                self._publish(name, Plan.dataset)
         for name in self._mixes:
-            self._publish(name, Survey.mix)
-        self._report_waiting(bool(survey.planner.drops))
+            self._publish(name, Plan.mix)
+        self._report_waiting(bool(plan.specs.drops))
         return self._outcome
 
     def _land(self) -> None:
@@ -107,8 +97,8 @@ class _Builder:
         for problem in look(self._lake.zones.inbox, self._lake.settings).problems:
             log.warning(problem)
 
-    def _publish(self, name: str, status_of: Callable[[Survey, str], Status]) -> None:
-        published, status = self._lake.published, status_of(self._survey, name)
+    def _publish(self, name: str, status_of: Callable[[Plan, str], Status]) -> None:
+        published, status = self._lake.published, status_of(self._plan, name)
         finish_publishing(self._lake, name)
         before = published.numbers(name)
         if status.state == "waiting":
@@ -116,7 +106,7 @@ class _Builder:
         elif status.state == "erased":
             log.warning("`%s` is not built. %s", name, status.message)
         elif status.state == "current" or self._try(self._runs.publish, name):
-            self._warn(status_of(self._survey, name), was=None)
+            self._warn(status_of(self._plan, name))
             manifest = published.latest(name) or published.manifest(f"{name}@{published.numbers(name)[-1]}")
             self._outcome.versions.append((manifest, manifest.number not in before))
 
@@ -128,8 +118,8 @@ class _Builder:
             else:
                 log.warning(message)
 
-    def _warn(self, status: Status, was: Status | None) -> None:
-        if status.state == "current" and not (was and was.state == "current"):
+    def _warn(self, status: Status) -> None:
+        if status.state == "current":
             for line in status.message.splitlines():
                 log.warning(line)
 
@@ -140,5 +130,5 @@ class _Builder:
             self._outcome.failures.append(error)
             return False
         finally:
-            self.__dict__.pop("_survey", None)
+            self.__dict__.pop("_plan", None)
         return True

@@ -82,17 +82,17 @@ class _DatasetRun:
     def __init__(self, results: Results, shape: Shape, dataset: str) -> None:
         self._results, self._build, self._names = results, results.build, results.names
         self._source_nodes, self._nodes, self._dataset = shape.nodes, shape.datasets[dataset].nodes, dataset
-        self._plan = self._build.planner.dataset(dataset)
-        self._sources = [source.name for source in self._plan.inputs if source.drops]
+        self._spec = self._build.specs.dataset(dataset)
+        self._sources = [source.name for source in self._spec.inputs if source.drops]
 
     def run(self) -> Iterator[object]:
         wanted = {name for name in self._nodes if self._results.is_wanted(self._key(name))}
-        wanted.update(self._plan.publishing if PUBLISHED in wanted else ())
+        wanted.update(self._spec.publishing if PUBLISHED in wanted else ())
         # A stage runs for all of its sources, so what one of them needs of it is needed of all.
-        for chain in [*self._plan.chains.values()] * 2:
-            wanted.update(name for name in chain.with_ancestors(wanted) if name in self._plan.stages)
+        for chain in [*self._spec.chains.values()] * 2:
+            wanted.update(name for name in chain.with_ancestors(wanted) if name in self._spec.stages)
         for source in self._sources:
-            needed = self._plan.chains[source].with_ancestors(wanted)
+            needed = self._spec.chains[source].with_ancestors(wanted)
             yield from run_source_stages(self._results, self._source_nodes, source, needed)
         for name in (name for name in self._nodes if name in wanted):
             if name == PUBLISHED:
@@ -101,14 +101,14 @@ class _DatasetRun:
                 except UnbalancedError as error:
                     yield from self._results.failed(self._key(name), checks.COUNTS_BALANCE, error)
                     raise
-            elif name in self._plan.stages:
+            elif name in self._spec.stages:
                 yield from self._assemble(name)
             else:  # lake.yaml has changed since the definitions were loaded
                 yield from self._results.skipped(self._key(name), self._stamp(name, SKIPPED), self._sources)
 
     def _assemble(self, stage: str) -> Iterator[object]:
         key, check = self._key(stage), checks.screened_result if stage == Shards.name else checks.balance_result
-        steps = self._steps(stage, {s: self._plan.chains[s].inputs[stage] for s in self._plan.stages[stage]})
+        steps = self._steps(stage, {s: self._spec.chains[s].inputs[stage] for s in self._spec.stages[stage]})
         try:
             with self._results.announced(steps):
                 reports = assemble(self._build, self._dataset, stage)
@@ -126,8 +126,8 @@ class _DatasetRun:
         yield from self._results.checked(check(key, [report.total for report in reports.values()]))
 
     def _publish(self) -> Iterator[object]:
-        plan, key = self._plan, self._key(PUBLISHED)
-        steps = self._steps(PUBLISHED, {s: [n for n in plan.publishing if s in plan.stages[n]] for s in self._sources})
+        spec, key = self._spec, self._key(PUBLISHED)
+        steps = self._steps(PUBLISHED, {s: [n for n in spec.publishing if s in spec.stages[n]] for s in self._sources})
         with self._results.announced(steps):
             for step in steps.values():
                 step.outputs = []
@@ -138,7 +138,7 @@ class _DatasetRun:
                     steps[source.name].outputs = [
                         self._build.lake.event_names.version(manifest.name, manifest.fingerprint)
                     ]
-        settings = manifest.provenance.get("settings_key", plan.settings_key)
+        settings = manifest.provenance.get("settings_key", spec.settings_key)
         stamp, metadata = replace(self._stamp(PUBLISHED, manifest.name), code=settings), version_metadata(publication)
         yield from self._results.published(key, stamp, dict.fromkeys(self._sources, metadata))
         whole = replace(manifest.stages[0], records_out=manifest.documents, removed=removed_by_rule(manifest.stages))

@@ -42,7 +42,7 @@ def source_definitions(names: Names, nodes: Mapping[str, Node]) -> dg.Definition
         results, source = Results(context, names), context.partition_key
         if results.is_selected(names.key(RAW)):
             results.build.land(source)
-        chain = results.build.planner.source(source).chain
+        chain = results.build.specs.source(source).chain
         wanted = [name for name in nodes if results.is_wanted(names.key(name))]
         yield from run_source_stages(results, nodes, source, chain.with_ancestors(wanted))
 
@@ -58,7 +58,7 @@ def source_stamp(names: Names, node: Node, data: str, settings: str) -> Stamp:
 def run_source_stages(
     results: Results, nodes: Mapping[str, Node], source: str, needed: Container[str]
 ) -> Iterator[object]:
-    configured = results.build.planner.source(source).chain.by_name
+    configured = results.build.specs.source(source).chain.by_name
     for name, node in nodes.items():
         if name in needed:
             yield from _run_stage(results, node, source, name)
@@ -70,8 +70,8 @@ def run_source_stages(
 def _run_stage(results: Results, node: Node, source: str, stage: str) -> Iterator[object]:
     """One that the run did not ask for is reported only if Dagster's last word on it is out of date."""
     build, key = results.build, results.names.key(stage)
-    plan, wanted = build.planner.source(source), results.is_wanted(key)
-    step = partition_step(build.lake.event_names, stage, plan.chain.inputs[stage], source, plan.origin)
+    spec, wanted = build.specs.source(source), results.is_wanted(key)
+    step = partition_step(build.lake.event_names, stage, spec.chain.inputs[stage], source, spec.origin)
     try:
         with results.announced({source: step}) if wanted else nullcontext():
             report = curate(build, source, stage)
@@ -81,7 +81,7 @@ def _run_stage(results: Results, node: Node, source: str, stage: str) -> Iterato
     except UnbalancedError as error:
         yield from results.failed(key, COUNTS_BALANCE, error)
         raise
-    stamp = source_stamp(results.names, node, report.key, plan.chain.settings_keys[stage])
+    stamp = source_stamp(results.names, node, report.key, spec.chain.settings_keys[stage])
     if wanted or results.is_outdated(key, [source], stamp):
         with nullcontext() if wanted else results.announced({source: step}):
             results.warn(report.warnings)

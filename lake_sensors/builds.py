@@ -13,8 +13,8 @@ from lake_core.base import clock
 from lake_core.base.keys import cache_key
 from lake_core.lake import Lake
 from lake_core.landing.inbox import complete_arrivals, look
+from lake_core.pipeline.plan import Plan
 from lake_core.pipeline.shape import landed_inputs
-from lake_core.pipeline.state import Survey
 from lake_core.publishing.commit import finish_publishing
 from lake_core.settings.model import LakeSettings
 from lake_sensors.runs import OwnRuns
@@ -33,8 +33,8 @@ def _run_key(cause: str) -> str:
 
 
 def new_drops(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest] | str:
-    job, busy, survey = runs.names.source_job, runs.under_way(context.instance, lake.catalog), Survey(lake)
-    statuses = [survey.source(name) for name in survey.planner.source_names()]
+    job, busy, plan = runs.names.source_job, runs.under_way(context.instance, lake.catalog), Plan(lake)
+    statuses = [plan.source(name) for name in plan.specs.source_names()]
     stamps = {(job, status.name): status.stamp for status in statuses}
     due = {(job, status.name) for status in statuses if status.due}
     inbox = look(lake.zones.inbox, lake.settings)
@@ -43,7 +43,7 @@ def new_drops(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) ->
         due.add((job, arrival.source))
     add_partitions(context.instance, runs.names.sources, sorted(source for _, source in stamps))
     stopped = runs.stopped(context, stamps)
-    busy |= {(job, source) for source in giving_way(lake.settings, survey)}
+    busy |= {(job, source) for source in giving_way(lake.settings, plan)}
     requests = [
         dg.RunRequest(_run_key(stamps[work]), job_name=job, partition_key=work[1])
         for work in sorted(due - busy - stopped)
@@ -54,21 +54,21 @@ def new_drops(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) ->
 def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest] | str:
     # In this order, a drop cannot slip between the inbox, its run and the catalog unseen.
     arriving = {arrival.source for arrival in complete_arrivals(lake.zones.inbox, lake.settings)}
-    busy, survey, settings = runs.under_way(context.instance, lake.catalog), Survey(lake), lake.settings
+    busy, plan, settings = runs.under_way(context.instance, lake.catalog), Plan(lake), lake.settings
     curating = {source for _, source in busy if source}
-    statuses = {name: survey.dataset(name) for name in settings.datasets if name in runs.shape.datasets}
-    statuses |= {name: survey.mix(name) for name in settings.mixes if name in runs.shape.mixes}
+    statuses = {name: plan.dataset(name) for name in settings.datasets if name in runs.shape.datasets}
+    statuses |= {name: plan.mix(name) for name in settings.mixes if name in runs.shape.mixes}
     works = {name: (runs.names.publish_job(name), "") for name in statuses}
     stopped = runs.stopped(context, {works[name]: status.stamp for name, status in statuses.items()})
     requests, waiting = [], []
     for name, status in statuses.items():
         tags, ready = {}, works[name] not in busy
         if name in settings.datasets:
-            sources = landed_inputs(survey.planner, name)
+            sources = landed_inputs(plan.specs, name)
             tags = cover_dataset(context.instance, runs.names, name, sources)
             if ready:
                 finish_publishing(lake, name)
-            awaited = _awaited(settings, survey, name, arriving, curating) if ready and status.due else ""
+            awaited = _awaited(settings, plan, name, arriving, curating) if ready and status.due else ""
             if awaited or status.state == "blocked":
                 waiting.append(f"`{name}` waits. {awaited or status.message}")
                 ready = False
@@ -79,10 +79,10 @@ def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lak
     return requests or " ".join(waiting)
 
 
-def giving_way(settings: LakeSettings, survey: Survey) -> set[str]:
+def giving_way(settings: LakeSettings, plan: Plan) -> set[str]:
     """The sources whose next run waits a moment, so that a dataset that is overdue finds them at rest."""
-    overdue = [name for name in settings.datasets if _is_overdue(settings, survey, name)]
-    statuses = (survey.source(source) for name in overdue for source in landed_inputs(survey.planner, name))
+    overdue = [name for name in settings.datasets if _is_overdue(settings, plan, name)]
+    statuses = (plan.source(source) for name in overdue for source in landed_inputs(plan.specs, name))
     return {
         one.name
         for one in statuses
@@ -90,25 +90,25 @@ def giving_way(settings: LakeSettings, survey: Survey) -> set[str]:
     }
 
 
-def _is_overdue(settings: LakeSettings, survey: Survey, dataset: str) -> bool:
-    if not settings.datasets[dataset].auto_publish or not survey.dataset(dataset).due:
+def _is_overdue(settings: LakeSettings, plan: Plan, dataset: str) -> bool:
+    if not settings.datasets[dataset].auto_publish or not plan.dataset(dataset).due:
         return False
-    return survey.unpublished_seconds(dataset) > _LONGEST_WAIT_SECONDS
+    return plan.unpublished_seconds(dataset) > _LONGEST_WAIT_SECONDS
 
 
-def _awaited(settings: LakeSettings, survey: Survey, dataset: str, arriving: set[str], curating: set[str]) -> str:
+def _awaited(settings: LakeSettings, plan: Plan, dataset: str, arriving: set[str], curating: set[str]) -> str:
     """What keeps it from being published, if anything.
 
     It never goes past a source that is being curated or was stopped: the dataset's run would do that work itself.
     """
     if not settings.datasets[dataset].auto_publish:
         return "It has `auto_publish: false`, so materialize it or run `lake build`."
-    sources = landed_inputs(survey.planner, dataset)
-    for status in map(survey.source, sources):
+    sources = landed_inputs(plan.specs, dataset)
+    for status in map(plan.source, sources):
         if status.state != "current":
             return f"Its source `{status.name}` is not curated yet. {status.message}"
     own = {*sources, *map(settings.origin, sources)}
     busy = own.union(settings.sources_of(dataset, arriving | curating)) & (arriving | curating)
-    if not busy or (own.isdisjoint(curating) and _is_overdue(settings, survey, dataset)):
+    if not busy or (own.isdisjoint(curating) and _is_overdue(settings, plan, dataset)):
         return ""
     return f"Its source `{min(busy)}` is taking in a drop."

@@ -10,8 +10,8 @@ from lake_assets.sources import source_stamp
 from lake_assets.versions import Stamp, last_record
 from lake_core.base.keys import cache_key
 from lake_core.lake import Lake
-from lake_core.pipeline.plans import Planner, SourcePlan
 from lake_core.pipeline.shape import SKIPPED, Shape
+from lake_core.pipeline.specs import SourceSpec, Specs
 from lake_format.errors import LakeError
 from lake_resources.lake import LakeResource
 from lake_resources.names import Names
@@ -44,29 +44,29 @@ class UnaffectedSources:
         self._seen: set[str] = set()
 
     def tick(self, context: dg.SensorEvaluationContext, lake: Lake) -> str:
-        planner = Planner(lake)
-        if not (waiting := [name for name in planner.source_names() if name not in self._seen]):
+        specs = Specs(lake)
+        if not (waiting := [name for name in specs.source_names() if name not in self._seen]):
             self._seen.clear()  # a run that began before the change may have ended since
             return "Every source has been looked at."
         if (present := Shape.of(lake)).problems or present.nodes != self._loaded.nodes:
             return "Waiting for the definitions to be reloaded."
         for source in islice(waiting, _SOURCES_PER_TICK):
-            self._renew(context.instance, planner.source(source))
+            self._renew(context.instance, specs.source(source))
             self._seen.add(source)
         return f"Looked at {min(len(waiting), _SOURCES_PER_TICK)} sources."
 
-    def _renew(self, instance: dg.DagsterInstance, plan: SourcePlan) -> None:
+    def _renew(self, instance: dg.DagsterInstance, spec: SourceSpec) -> None:
         for stage, node in self._loaded.nodes.items():
-            key, settings = self._names.key(stage), plan.chain.settings_keys.get(stage, SKIPPED)
-            record = last_record(instance, key, plan.name)
+            key, settings = self._names.key(stage), spec.chain.settings_keys.get(stage, SKIPPED)
+            record = last_record(instance, key, spec.name)
             if record and record.asset_materialization:
                 last = record.asset_materialization
                 tags = last.tags or {}
                 found = Stamp.of(tags)
                 due = source_stamp(self._names, node, found.data, settings)
                 if found.settings == settings and found != due:
-                    again = dg.AssetMaterialization(key, _RENEWED, last.metadata, plan.name, due.tags(instance, tags))
+                    again = dg.AssetMaterialization(key, _RENEWED, last.metadata, spec.name, due.tags(instance, tags))
                     instance.report_runless_asset_event(again)
             elif settings == SKIPPED:  # another source has brought the stage into the graph
                 tags = source_stamp(self._names, node, SKIPPED, SKIPPED).tags(instance)
-                instance.report_runless_asset_event(dg.AssetMaterialization(key, None, NOT_CONFIGURED, plan.name, tags))
+                instance.report_runless_asset_event(dg.AssetMaterialization(key, None, NOT_CONFIGURED, spec.name, tags))

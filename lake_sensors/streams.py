@@ -9,7 +9,7 @@ from lake_assets.partitions import add_partitions
 from lake_core.lake import Lake
 from lake_core.landing.kafka import is_due, topic_sources
 from lake_core.landing.messages import KafkaError
-from lake_core.pipeline.state import Survey
+from lake_core.pipeline.plan import Plan
 from lake_sensors.builds import giving_way
 from lake_sensors.runs import OwnRuns
 
@@ -22,7 +22,7 @@ def topic_messages(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lak
     busy = {source for _, source in runs.under_way(context.instance, lake.catalog)}
     due, problems = [], []
     waiting, deadline = (
-        sorted(set(sources) - busy - giving_way(lake.settings, Survey(lake))),
+        sorted(set(sources) - busy - giving_way(lake.settings, Plan(lake))),
         time.monotonic() + _TICK_SECONDS,
     )
     random.shuffle(waiting)  # so that a cluster that is down does not always use up the same topics' time

@@ -23,7 +23,7 @@ def command(lake: "Lake", datasets: tuple[str, ...], plan: bool, workers: int | 
     """
     from lake_app.bars import Bars
     from lake_core.engine.choice import make_engine
-    from lake_core.pipeline.libraries import BUILD_LIBRARIES
+    from lake_core.pipeline.libraries import import_libraries
 
     if plan:
         from lake_app.output.plans import print_plan
@@ -32,7 +32,7 @@ def command(lake: "Lake", datasets: tuple[str, ...], plan: bool, workers: int | 
         return 0
     with make_engine(lake.settings, workers, Bars()) as engine:
         if lake.settings.engine == "local":  # a cluster is not asked until there is work
-            engine.start(BUILD_LIBRARIES)
+            engine.start(import_libraries)
         from lake_app.builder import build_lake
 
         outcome = build_lake(lake, engine, datasets)

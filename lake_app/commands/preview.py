@@ -22,12 +22,12 @@ def command(lake: "Lake", dataset: str, records: int, seed: int, as_json: bool) 
     from lake_app.output.previews import print_preview
     from lake_core.base.tasks import InlineEngine
     from lake_core.engine.choice import make_engine
-    from lake_core.pipeline.plans import Planner
+    from lake_core.pipeline.specs import Specs
     from lake_core.review.preview import preview
     from lake_core.review.records import CURATED
 
     # Starting workers would take longer than the work, unless a stage needs their GPUs.
-    chains = () if dataset in lake.settings.mixes else Planner(lake).outline(dataset).chains.values()
+    chains = () if dataset in lake.settings.mixes else Specs(lake).outline(dataset).chains.values()
     gpus = any(stage.needs.gpus for chain in chains for stage in chain.stages)
     with make_engine(lake.settings) if gpus else InlineEngine() as engine:
         found = preview(lake, engine, dataset, records, seed)

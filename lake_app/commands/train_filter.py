@@ -26,15 +26,15 @@ def command(lake: "Lake", good: str, ordinary: str, out: str, workers: int | Non
     from lake_core.engine.choice import make_engine
     from lake_core.lineage.filters import record_filter
     from lake_core.pipeline.examples import example_texts
-    from lake_core.pipeline.plans import Planner
+    from lake_core.pipeline.specs import Specs
     from lake_core.stages.filters.trainer import MAX_DOCUMENTS, train_filter
 
     lake.prepare()
     with lake.in_use(), make_engine(lake.settings, workers, Bars()) as engine:
-        workspace, planner = lake.workspace(engine), Planner(lake)
-        examples = [example_texts(workspace, planner, source, MAX_DOCUMENTS) for source in (good, ordinary)]
+        workspace, specs = lake.workspace(engine), Specs(lake)
+        examples = [example_texts(workspace, specs, source, MAX_DOCUMENTS) for source in (good, ordinary)]
         trained = train_filter(examples[0], examples[1], Path(out).expanduser().resolve())
-        drops = [drop for source in (good, ordinary) for drop in planner.drops[lake.settings.origin(source)]]
+        drops = [drop for source in (good, ordinary) for drop in specs.drops[lake.settings.origin(source)]]
         record_filter(lake.history, hashlib.sha256(trained.path.read_bytes()).hexdigest(), drops)
     if as_json:
         terminal.print_json(asdict(trained))

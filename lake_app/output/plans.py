@@ -7,7 +7,7 @@ from lake_core.base.words import plural
 from lake_core.lake import Lake
 from lake_core.landing.inbox import look
 from lake_core.pipeline.forecast import forecast
-from lake_core.pipeline.state import Survey
+from lake_core.pipeline.plan import Plan
 
 _COSTS = ("cpu_seconds", "requests", "bytes_written")
 _DUE = "would be published, if its rows differ from those of its latest version."
@@ -19,7 +19,7 @@ def print_plan(lake: Lake, datasets: Sequence[str], as_json: bool) -> None:
     steps = list(forecast(lake, datasets))
     known = {name: [value for step in steps if (value := getattr(step, name)) is not None] for name in _COSTS}
     total = {name: round(sum(own), 3) if own or not steps else None for name, own in known.items()}
-    statuses = [one for one in Survey(lake).all() if one.kind != "source" and (one.name in datasets or not datasets)]
+    statuses = [one for one in Plan(lake).all() if one.kind != "source" and (one.name in datasets or not datasets)]
     waiting = len(look(lake.zones.inbox, lake.settings).arrivals)
     if as_json:
         states = [{"name": one.name, "state": one.state, "message": one.message} for one in statuses]

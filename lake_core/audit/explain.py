@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from lake_core.base.listing import read_listing
 from lake_core.lake import Lake
-from lake_core.pipeline.plans import recorded_plan
+from lake_core.pipeline.specs import recorded_spec
 from lake_core.publishing.holders import holders
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
@@ -110,7 +110,7 @@ def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str,
     store, chunk, rows = lake.zones.curated, found.chunk, np.array([found.row])
     if stage_of(reason or "") in ("extracted", "erased"):
         return
-    stages = recorded_plan(found.manifest, found.recipe, lake.artifacts).chains[found.source.name].by_name
+    stages = recorded_spec(found.manifest, found.recipe, lake.artifacts).chains[found.source.name].by_name
     for before, output in zip(chunk.outputs, chunk.outputs[1:], strict=False):
         if isinstance(stage := stages.get(output.stage), DocumentStage):
             given = read_columns(store, chunk.up_to(before.stage), stage.reads, rows)
@@ -124,13 +124,13 @@ def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str,
 
 
 def _as_the_model_sees_it(lake: Lake, found: _Found) -> dict[str, Any]:
-    plan = recorded_plan(found.manifest, found.recipe, lake.artifacts)
-    if not (plan.tokenizer and found.source.has_conversation_columns):
+    spec = recorded_spec(found.manifest, found.recipe, lake.artifacts)
+    if not (spec.tokenizer and found.source.has_conversation_columns):
         return {}
     [row] = read_columns(
         lake.zones.curated, found.chunk, [*tokens.READS, "rejected"], np.array([found.row])
     ).to_pylist()
-    tokenizer = replace(plan.tokenizer, control_tokens=plan.settings.control_tokens_of(found.source.name))
+    tokenizer = replace(spec.tokenizer, control_tokens=spec.settings.control_tokens_of(found.source.name))
     encoded = tokens.encode(tokenizer, row)
     pieces = [{"text": text, "learned": learned} for text, learned in tokens.stretches(tokenizer, encoded)]
     counts = {"tokens": len(encoded.ids), "learned": int(encoded.mask.sum())}

@@ -14,8 +14,8 @@ from lake_core.base.parallel import each
 from lake_core.base.tasks import NoEngine, NotStoredError
 from lake_core.lake import Lake
 from lake_core.lineage.run_reports import take_reports
-from lake_core.pipeline.state import Survey
-from lake_core.pipeline.walks import DatasetWalk, SourceWalk
+from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
+from lake_core.pipeline.plan import Plan
 from lake_core.publishing.commit import RETIRED
 from lake_core.publishing.inventory import (
     all_data_keys,
@@ -30,10 +30,11 @@ from lake_core.publishing.inventory import (
 from lake_core.publishing.recipe import recipe_path
 from lake_core.publishing.signed import check_all_versions
 from lake_core.publishing.withdrawal import post_notices
-from lake_core.runtime.chunk_lists import forget_totals
 from lake_core.runtime.chunks import Chunk
 from lake_core.runtime.markers import outputs_in, read_marker
-from lake_core.runtime.stage import Inputs, Stage, StageResult
+from lake_core.runtime.stage import Stage
+from lake_core.runtime.totals import forget_totals
+from lake_core.runtime.work import StageResult
 from lake_core.runtime.workspace import SCRATCH
 from lake_core.stages.dedup.index import FOLDER as BANDS
 from lake_format.errors import LakeError
@@ -89,19 +90,19 @@ class _Needs:
         self.unbuilt_sources: set[str] = set()
         self.unbuilt_datasets: set[str] = set()
         self._add_versions(all_manifests(lake.published), withdrawn_names(lake.published).union(retiring))
-        survey = Survey(lake)
-        self.folders = {drop.folder: drop.source for drops in survey.planner.drops.values() for drop in drops}
-        for name in survey.planner.source_names():
+        plan = Plan(lake)
+        self.folders = {drop.folder: drop.source for drops in plan.specs.drops.values() for drop in drops}
+        for name in plan.specs.source_names():
             try:
-                self._add_source(SourceWalk(self._workspace, survey.planner.source(name)))
+                self._add_source(SourceExecutor(self._workspace, plan.specs.source(name)))
             except LakeError:
                 self.unbuilt_sources.add(lake.settings.origin(name))
         for name in lake.settings.datasets:
             try:
-                self._add_dataset(survey, name)
+                self._add_dataset(plan, name)
             except LakeError:
                 self.unbuilt_datasets.add(name)
-                self.unbuilt_sources.update(map(lake.settings.origin, survey.planner.inputs_of(name)))
+                self.unbuilt_sources.update(map(lake.settings.origin, plan.specs.inputs_of(name)))
 
     def _add_versions(self, manifests: Sequence[Manifest], withdrawn: set[str]) -> None:
         live = [one for one in manifests if one.name not in withdrawn]
@@ -123,27 +124,27 @@ class _Needs:
                     *(chunk.path(chunk.top) for chunk in recipe.ledgers()),
                 }
 
-    def _add_source(self, walk: SourceWalk) -> None:
-        self._add_artifacts(*walk.plan.artifacts.values())
-        for stage in walk.plan.chain.stages[1:]:
-            self._add_output(stage, walk.inputs(stage.name), walk.output(stage.name))
+    def _add_source(self, executor: SourceExecutor) -> None:
+        self._add_artifacts(*executor.spec.artifacts.values())
+        for stage in executor.spec.chain.stages[1:]:
+            self._add_result(stage, executor.run(stage.name))
 
-    def _add_dataset(self, survey: Survey, name: str) -> None:
-        if (state := survey.dataset(name).state) in ("waiting", "erased"):
+    def _add_dataset(self, plan: Plan, name: str) -> None:
+        if (state := plan.dataset(name).state) in ("waiting", "erased"):
             return
         if state != "current":
             raise NotStoredError
-        walk = DatasetWalk(self._workspace, survey.planner.runnable(name))
-        tokenizer = walk.plan.tokenizer
-        self._add_artifacts(*walk.plan.artifacts.values(), tokenizer.info.sha256 if tokenizer else None)
-        for own in walk.plan.stages.values():
+        executor = DatasetExecutor(self._workspace, plan.specs.runnable(name))
+        tokenizer = executor.spec.tokenizer
+        self._add_artifacts(*executor.spec.artifacts.values(), tokenizer.info.sha256 if tokenizer else None)
+        for own in executor.spec.stages.values():
             for source, stage in own.items():
                 if not stage.publishes:  # the versions say which of those files are needed
-                    self._add_output(stage, walk.inputs(stage.name, source), walk.output(stage.name, source))
+                    self._add_result(stage, executor.result(stage.name, source))
 
-    def _add_output(self, stage: Stage, inputs: Inputs, output: StageResult) -> None:
-        self._add_outputs(output.pages.chunks())
-        self.curated.update(stage.other_files(self._workspace, inputs, output))
+    def _add_result(self, stage: Stage, result: StageResult) -> None:
+        self._add_outputs(result.chunks.read())
+        self.curated.update(stage.other_files(result))
 
     def _add_outputs(self, chunks: Iterable[Chunk]) -> None:
         self.curated.update(chunk.path(output) for chunk in chunks for output in chunk.outputs)

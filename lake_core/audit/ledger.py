@@ -13,7 +13,7 @@ from lake_core.base.listing import read_listing
 from lake_core.base.progress import log
 from lake_core.lake import Lake
 from lake_core.pipeline.metrics import read_metrics
-from lake_core.pipeline.plans import recorded_plan
+from lake_core.pipeline.specs import recorded_spec
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
 from lake_core.runtime.chunks import Chunk, batches, read_columns, read_top, spread
@@ -44,7 +44,7 @@ class LedgerTable:
         self._stages, names, is_stored = {}, dict[str, None](), True
         for part in data_manifests(lake.published, manifest):
             recipe = read_recipe(self._curated, part)
-            for source, chain in recorded_plan(part, recipe, lake.artifacts).chains.items():
+            for source, chain in recorded_spec(part, recipe, lake.artifacts).chains.items():
                 self._stages[part.name, source] = chain.by_name
             firsts = ((source.name, chunk) for source in recipe.sources for chunk in islice(source.chunks(), 1))
             try:

@@ -10,7 +10,7 @@ from lake_core.erasure.journal import erasures
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.landing.inbox import look
-from lake_core.pipeline.state import Status, Survey
+from lake_core.pipeline.plan import Plan, Status
 
 _MOST_FILES = 10
 
@@ -19,7 +19,7 @@ def lake_status(lake: Lake) -> dict[str, Any]:
     """JSON values."""
     lake.check_repaired()
     lake.history.check()
-    survey, inbox = Survey(lake), look(lake.zones.inbox, lake.settings)
+    plan, inbox = Plan(lake), look(lake.zones.inbox, lake.settings)
     status: dict[str, Any] = {"inbox": [], "sources": [], "datasets": [], "problems": inbox.problems}
     status["erasures"] = [
         {"id": id, "state": "done" if done else "pending"} for id, done in erasures(lake.history).items()
@@ -29,12 +29,12 @@ def lake_status(lake: Lake) -> dict[str, Any]:
         state = "still changing" if arrival.seconds_to_wait(lake.settings.settle_seconds) else "waiting for a build"
         sizes = {"files": len(arrival.data), "bytes": sum(entry.size for entry in arrival.data)}
         status["inbox"].append({"source": arrival.source, "drop": arrival.drop, "state": state} | sizes)
-    for one in survey.all():
+    for one in plan.all():
         item: dict[str, Any] = {"name": one.name, "state": one.state, "message": one.message}
         if one.kind == "source":
-            drops = survey.planner.drops.get(lake.settings.origin(one.name), [])
+            drops = plan.specs.drops.get(lake.settings.origin(one.name), [])
             item |= {"drops": len(drops), "files": sum(d.files for d in drops), "bytes": sum(d.bytes for d in drops)}
-            if one.state != "invalid" and survey.is_erased(survey.planner.source(one.name)):
+            if one.state != "invalid" and plan.is_erased(plan.specs.source(one.name)):
                 item |= {"state": "erased", "bytes": 0, "message": "It was erased, as is whatever lands in it."}
             status["sources"].append(item | {"files_named": list(_files_named(lake.history, one, drops))})
         else:

@@ -62,13 +62,6 @@ def receive_range(store: Store, key: str, first: int, stop: int) -> Iterator[tup
                 yield part, pa.ipc.open_stream(data.slice(start - offsets[0], end - start)).read_all()
 
 
-def receive(store: Store, folder: str, senders: int, part: int) -> Iterator[pa.Table]:
-    """One part's rows from the senders that wrote `folder/0`, `folder/1` and so on, in that order."""
-    for sender in range(senders):
-        for _, table in receive_range(store, f"{folder}/{sender}", part, part + 1):
-            yield table
-
-
 def put(store: Store, key: str, table: pa.Table) -> None:
     """For one later task."""
     sink = pa.BufferOutputStream()

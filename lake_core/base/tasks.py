@@ -1,6 +1,5 @@
 """The one interface through which all heavy work runs."""
 
-import importlib
 import os
 import traceback
 import uuid
@@ -46,7 +45,7 @@ class Call(Generic[Result]):
 
     def __str__(self) -> str:
         """For errors and logs. It never shows an argument, which could be a file's name or a document's text."""
-        item = self.arguments[0]
+        item = self.arguments
         while isinstance(item, list | tuple) and item:
             item = item[0]
         return f"{self.label} ({getattr(item, 'where', f'part {self.number}')})"
@@ -55,16 +54,7 @@ class Call(Generic[Result]):
         return self.function(*self.arguments)
 
 
-@dataclass(frozen=True)
-class Import:
-    modules: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return "loading libraries"
-
-    def run(self) -> None:
-        for module in self.modules:
-            importlib.import_module(module)
+NOTHING = Call("starting", 0, int, ())
 
 
 @dataclass(frozen=True)
@@ -112,9 +102,13 @@ class Engine(ABC):
 
         shuffle = Shuffle.between(scratch, uuid.uuid4().hex, len(items), parts)
         results = self.map(label, function, items, map(shuffle.sender, range(len(items))))
+        self.relay(label, shuffle)
+        return shuffle, results
+
+    def relay(self, label: str, shuffle: "Shuffle") -> None:
+        """What has to run between the senders and the receivers of a large shuffle."""
         for relays in shuffle.relays():
             self.map(f"{label}: relay", shuffle.relay, relays)
-        return shuffle, results
 
     def run(self, label: str, tasks: Sequence[Task[Result]], needs: Needs = ONE_CORE) -> list[Result]:
         """The tasks' results, in the tasks' order. The first failure stops the rest and is raised."""
@@ -135,8 +129,8 @@ class Engine(ABC):
     def require(self, label: str, needs: Needs) -> None:  # noqa: B027
         """Raise if no worker could ever meet the needs of the stage called `label`."""
 
-    def start(self, preload: Task[None]) -> None:  # noqa: B027
-        """Begin starting workers while the caller does something else. They may run `preload`, heedless of errors."""
+    def start(self, preload: Callable[[], object]) -> None:  # noqa: B027
+        """Begin starting workers while the caller does something else. They may call `preload`, heedless of errors."""
 
     def when_idle(self, chore: Callable[[], object]) -> None:  # noqa: B027
         """Something that the caller's thread may do while it waits for a step's last tasks. It may never be done."""

@@ -17,7 +17,7 @@ from lake_core.deployment.diagnoses import Diagnosis, check
 from lake_core.engine.choice import make_engine
 from lake_core.engine.ray_engine import RayEngine
 from lake_core.lake import Lake
-from lake_core.pipeline.plans import Planner, WaitingError
+from lake_core.pipeline.specs import Specs, WaitingError
 from lake_core.pipeline.warm_up import warm_up
 from lake_core.publishing.commit import dataset_lock
 from lake_core.publishing.iceberg.registration import register_in
@@ -48,11 +48,11 @@ def check_services(lake: Lake) -> Iterator[Diagnosis]:
         yield workers
         if not (storage.ok and catalog.ok and workers.ok):
             return
-        planner = Planner(lake)  # not a build, which would carry out pending erasures
-        for name in sorted({*planner.source_names(), *lake.settings.sources}):
-            yield check(f"source {name}", partial(_source, lake, planner, engine, name))
+        specs = Specs(lake)  # not a build, which would carry out pending erasures
+        for name in sorted({*specs.source_names(), *lake.settings.sources}):
+            yield check(f"source {name}", partial(_source, lake, specs, engine, name))
         for name in lake.settings.datasets:
-            yield check(f"dataset {name}", partial(_dataset, lake, planner, engine, name))
+            yield check(f"dataset {name}", partial(_dataset, lake, specs, engine, name))
 
 
 def _storage(lake: Lake) -> str:
@@ -147,20 +147,20 @@ def _engine(curated: Store, engine: Engine) -> str:
     return summary
 
 
-def _source(lake: Lake, planner: Planner, engine: Engine, name: str) -> str:
-    stages = planner.source(name).chain.stages
+def _source(lake: Lake, specs: Specs, engine: Engine, name: str) -> str:
+    stages = specs.source(name).chain.stages
     with lake.document.located(("sources", name)):
         warm_up(engine, stages)
     return f"These stages load their models: {', '.join(s.name for s in stages if isinstance(s, DocumentStage))}."
 
 
-def _dataset(lake: Lake, planner: Planner, engine: Engine, name: str) -> str:
+def _dataset(lake: Lake, specs: Specs, engine: Engine, name: str) -> str:
     with lake.document.located(("datasets", name, "tokenizer")):
         find_tokenizer(lake.settings.datasets[name].tokenizer, lake.artifacts())
     try:
-        plan = planner.runnable(name)
+        spec = specs.runnable(name)
     except WaitingError as error:
         return f"Its tokenizer loads. {error}"
     with lake.document.located(("datasets", name)):
-        warm_up(engine, [next(iter(own.values())) for own in plan.stages.values()])
+        warm_up(engine, [next(iter(own.values())) for own in spec.stages.values()])
     return "Its tokenizer, condition and eval sets load."

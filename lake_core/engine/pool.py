@@ -15,7 +15,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
 from lake_core.base.progress import Progress
-from lake_core.base.tasks import ONE_CORE, WORKER_ENVIRONMENT, Engine, Import, Needs, Result, Task, worker_died
+from lake_core.base.tasks import NOTHING, ONE_CORE, WORKER_ENVIRONMENT, Call, Engine, Needs, Result, Task, worker_died
 from lake_core.engine.machine import available_cores, places_for
 from lake_format.errors import LakeError
 
@@ -57,13 +57,13 @@ class ProcessPool(Engine):
     def __init__(self, workers: int | None = None, progress: Progress | None = None) -> None:
         super().__init__(workers or available_cores(), progress)
         self._places: list[Mapping[str, str]] = []  # the environments that are free, if workers need their own
-        self._preload: Task[None] = Import()
+        self._preload: Task[object] = NOTHING
         self._starting: dict[_Worker, int] = {}  # with the number of preloads that each has yet to finish
         self._idle: list[_Worker] = []
         self._chores: deque[Callable[[], object]] = deque()
 
-    def start(self, preload: Task[None]) -> None:
-        self._preload = preload
+    def start(self, preload: Callable[[], object]) -> None:
+        self._preload = Call("loading", 0, preload, ())
         for worker in list(self._starting):
             self._load(worker)
         # The caller keeps a core for itself.
@@ -139,7 +139,7 @@ class ProcessPool(Engine):
             try:
                 worker.channel.recv()
             except (EOFError, OSError):
-                self._preload = Import()  # the preload may be what killed it; its first task finds out that it is dead
+                self._preload = NOTHING  # the preload may be what killed it; its first task finds out that it is dead
             self._starting[worker] -= 1
             if not self._starting[worker]:
                 del self._starting[worker]

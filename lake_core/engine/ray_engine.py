@@ -3,12 +3,12 @@
 import pickle
 import sys
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from lake_core.base.progress import Progress, log
-from lake_core.base.tasks import ONE_CORE, Engine, Import, Needs, Result, Task, worker_died
+from lake_core.base.tasks import NOTHING, ONE_CORE, Engine, Needs, Result, Task, worker_died
 from lake_core.engine.ray_cluster import ClusterError, answers, find_cluster, joined, unreachable
 from lake_core.engine.ray_workers import Actors, Tasks, work
 from lake_format.errors import LakeError, SettingsError
@@ -35,7 +35,7 @@ class RayEngine(Engine):
         """It follows a cluster that grows, so work that is cut by it asks once."""
         return self._limit or max(1, self._cores())
 
-    def start(self, preload: Task[None]) -> None:
+    def start(self, preload: Callable[[], object]) -> None:
         self._ray()
 
     def require(self, label: str, needs: Needs) -> None:
@@ -51,7 +51,7 @@ class RayEngine(Engine):
             log.warning("%s Waiting up to %g seconds for one to join.", problem, self._node_wait)
             # A task that cannot be placed is what asks an autoscaler for the node.
             asking = Tasks(self._ray(), needs)
-            reference = asking.submit(pickle.dumps(Import()))
+            reference = asking.submit(pickle.dumps(NOTHING))
             if self._ray().wait([reference], timeout=self._node_wait)[0]:
                 return
             asking.stop([reference])

@@ -16,7 +16,6 @@ from lake_core.erasure.needles import Needles
 from lake_core.erasure.rewriting import UNKNOWN, Rewriter
 from lake_core.erasure.selectors import Selector, selectors_of_url
 from lake_core.history.log import History
-from lake_core.runtime.chunk_lists import forget_totals
 from lake_core.runtime.chunks import (
     BASE_COLUMNS,
     ERASED,
@@ -29,6 +28,7 @@ from lake_core.runtime.chunks import (
     write_output,
 )
 from lake_core.runtime.markers import read_marker, write_marker
+from lake_core.runtime.totals import forget_totals
 from lake_core.stages.dedup.index import forget_drops
 from lake_core.stages.extract.contract import SIGNALS
 from lake_core.stages.extract.site_policies import STORED

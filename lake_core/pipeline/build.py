@@ -12,8 +12,8 @@ from lake_core.erasure.journal import with_tombstones
 from lake_core.lake import Lake
 from lake_core.landing.arrivals import land_arrivals
 from lake_core.pipeline.attempts import Attempts
-from lake_core.pipeline.plans import Planner
-from lake_core.pipeline.walks import DatasetWalk, SourceWalk
+from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
+from lake_core.pipeline.specs import Specs
 from lake_core.pipeline.warm_up import warm_up
 from lake_core.publishing.withdrawal import remove_withdrawn_data
 from lake_format.errors import LakeError
@@ -28,8 +28,8 @@ class Build:
     def __init__(self, lake: Lake, engine: Engine) -> None:
         self.lake, self.attempts, self._workspace = lake, Attempts(lake.catalog), lake.workspace(engine)
         self.engine = engine
-        self._sources: dict[str, SourceWalk] = {}
-        self._datasets: dict[str, DatasetWalk] = {}
+        self._sources: dict[str, SourceExecutor] = {}
+        self._datasets: dict[str, DatasetExecutor] = {}
         self._warm: set[str] = set()
         self._held = ExitStack()
         self._holding = False
@@ -39,7 +39,7 @@ class Build:
         with ExitStack() as on_failure:
             on_failure.callback(self._held.close)
             self._hold()
-            self._cleared_planner()
+            self._cleared_specs()
             on_failure.pop_all()
         return self
 
@@ -47,43 +47,45 @@ class Build:
         self._held.close()
 
     @cached_property
-    def planner(self) -> Planner:
-        return self._cleared_planner()
+    def specs(self) -> Specs:
+        return self._cleared_specs()
 
     def land(self, source: str) -> None:
         self.give_way()
         try:
             landed = land_arrivals(self.lake, self.lake.settings.origin(source), self.engine)
         except LakeError:
-            with self.attempts.of("source", source, self.planner.source(source).key):
+            with self.attempts.of("source", source, self.specs.source(source).key):
                 raise  # so that `lake status` tells of it
         if landed:
-            self._forget_plans()
-            self._cleared_planner()
+            self._forget_specs()
+            self._cleared_specs()
 
-    def source(self, name: str) -> SourceWalk:
+    def source(self, name: str) -> SourceExecutor:
         if name not in self._sources:
-            self._sources[name] = SourceWalk(self._workspace, self.planner.source(name))
+            self._sources[name] = SourceExecutor(self._workspace, self.specs.source(name))
         return self._sources[name]
 
     def warm_up(self, source: str) -> None:
         """It raises at once if a model cannot be used."""
-        plan = self.planner.source(source)
-        if plan.key not in self._warm and not self.attempts.is_done("source", source, plan.key):
+        spec = self.specs.source(source)
+        if spec.key not in self._warm and not self.attempts.is_done("source", source, spec.key):
             with self.lake.document.located(("sources", source)):
-                warm_up(self.engine, plan.chain.stages)
-        self._warm.add(plan.key)
+                warm_up(self.engine, spec.chain.stages)
+        self._warm.add(spec.key)
 
-    def dataset(self, name: str) -> DatasetWalk:
+    def dataset(self, name: str) -> DatasetExecutor:
         """It raises at once if its condition, tokenizer, eval sets or its sources' models cannot be used."""
         if name not in self._datasets:
-            plan = self.planner.runnable(name)
-            for stage in (next(iter(own.values())) for own in plan.stages.values()):
+            spec = self.specs.runnable(name)
+            for stage in (next(iter(own.values())) for own in spec.stages.values()):
                 with self.lake.document.located(("datasets", name, stage.setting_behind(""))):
                     warm_up(self.engine, [stage])
-            for source in plan.inputs:
+            for source in spec.inputs:
                 self.warm_up(source.name)
-            self._datasets[name] = DatasetWalk(self._workspace, plan, [self.source(one.name) for one in plan.inputs])
+            self._datasets[name] = DatasetExecutor(
+                self._workspace, spec, [self.source(one.name) for one in spec.inputs]
+            )
         return self._datasets[name]
 
     def finish_erasures(self) -> None:
@@ -102,7 +104,7 @@ class Build:
     def _letting_go(self) -> Iterator[None]:
         held = self._holding
         self._held.close()
-        self._forget_plans()
+        self._forget_specs()
         try:
             yield
         finally:
@@ -119,15 +121,15 @@ class Build:
         self._held.callback(setattr, self, "_holding", False)
         self._holding = True
 
-    def _forget_plans(self) -> None:
-        self.__dict__.pop("planner", None)
+    def _forget_specs(self) -> None:
+        self.__dict__.pop("specs", None)
         self._sources, self._datasets = {}, {}
 
-    def _cleared_planner(self) -> Planner:
+    def _cleared_specs(self) -> Specs:
         """One whose drops hold nothing that an erasure has taken out, or is about to."""
         while True:
-            planner = Planner(self.lake)
-            if not is_clear(self.lake, self.engine, planner.drops):
+            specs = Specs(self.lake)
+            if not is_clear(self.lake, self.engine, specs.drops):
                 self.finish_erasures()
-            elif not with_tombstones(self.lake.history) or planner.drops == self.lake.history.drops():
-                return planner  # else the check has held records back
+            elif not with_tombstones(self.lake.history) or specs.drops == self.lake.history.drops():
+                return specs  # else the check has held records back

@@ -1,21 +1,19 @@
 """What a build would compute, and what that cost in this lake's latest versions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
-from lake_core.base.drop import Drop
 from lake_core.base.tasks import NoEngine
 from lake_core.lake import Lake
-from lake_core.pipeline.state import Survey
-from lake_core.pipeline.walks import DatasetWalk, SourceWalk
+from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
+from lake_core.pipeline.plan import Plan
 from lake_core.runtime.stage import Stage
-from lake_format.errors import SettingsError
+from lake_core.runtime.work import Work
 from lake_format.manifest import Manifest
 
 
 @dataclass(frozen=True)
-class Step:
+class Estimate:
     """The estimates are None for a stage that no version has been through."""
 
     of: str  # a source or a dataset
@@ -27,39 +25,35 @@ class Step:
     bytes_written: int | None = None
 
 
-def forecast(lake: Lake, names: Sequence[str] = ()) -> Iterator[Step]:
+def forecast(lake: Lake, names: Sequence[str] = ()) -> Iterator[Estimate]:
     """For these datasets, or for all sources and datasets. Nothing is computed."""
-    survey, due = Survey(lake), dict[tuple[str, str], Sequence[Drop]]()
-    planner, workspace = survey.planner, replace(lake.workspace(NoEngine()), due=due)
-    datasets = [name for name in names or lake.settings.datasets if name not in lake.settings.mixes]
-    needed = {source for name in datasets for source in (plan.name for plan in planner.outline(name).inputs)}
+    plan, workspace = Plan(lake), lake.workspace(NoEngine())
     latest = [one for name in lake.settings.datasets if (one := lake.published.latest(name))]
+    counted: set[str] = set()  # a dataset of one whole source takes over its source's dedup
 
-    def steps(name: str, stage: Stage, run: Callable[[], object]) -> Iterator[Step]:
-        known = set(due)
-        run()
-        drops = {drop.folder: drop for key in due.keys() - known for drop in due[key]}
+    def estimate(name: str, stage: Stage, planned: Sequence[Work]) -> Iterator[Estimate]:
+        drops = {drop.folder: drop for work in planned if work.chunks.key not in counted for drop in work.drops}
+        counted.update(work.chunks.key for work in planned)
         if drops:
-            step = Step(name, stage.name, len(drops), sum(drop.bytes for drop in drops.values()))
-            yield _estimated(step, stage, latest)
+            yield _estimated(
+                Estimate(name, stage.name, len(drops), sum(d.bytes for d in drops.values())), stage, latest
+            )
 
-    for name in (name for name in planner.source_names() if name in needed or not names):
-        walk = SourceWalk(workspace, planner.source(name))
-        for stage in walk.plan.chain.stages:
-            yield from steps(name, stage, partial(walk.output, stage.name))
-    for status in map(survey.dataset, datasets):
-        if status.state == "invalid":
-            raise SettingsError(status.message)
-        if status.state not in ("current", "waiting", "erased"):
-            dataset = DatasetWalk(workspace, planner.runnable(status.name))
-            for name, own in dataset.plan.stages.items():
-                stage = next(iter(own.values()))
-                with lake.document.located(("datasets", status.name, stage.setting_behind(""))):
-                    stage.warm_up()
-                yield from steps(status.name, stage, partial(dataset.outputs, name))
+    sources, datasets = plan.due(names)
+    for source in sources:
+        for name, work in SourceExecutor(workspace, source).plan().items():
+            yield from estimate(source.name, source.chain.by_name[name], [work])
+    for dataset in datasets:
+        spec = plan.specs.runnable(dataset)
+        stages = {name: next(iter(own.values())) for name, own in spec.stages.items()}
+        for stage in stages.values():
+            with lake.document.located(("datasets", dataset, stage.setting_behind(""))):
+                stage.warm_up()
+        for name, planned in DatasetExecutor(workspace, spec).plan().items():
+            yield from estimate(dataset, stages[name], planned)
 
 
-def _estimated(step: Step, stage: Stage, versions: Sequence[Manifest]) -> Step:
+def _estimated(step: Estimate, stage: Stage, versions: Sequence[Manifest]) -> Estimate:
     """From the costs per landed byte, in a version of the same source or dataset if there is one."""
 
     def is_own(version: Manifest) -> bool:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from lake_core.base.tasks import NoEngine, NotStoredError
+from lake_core.pipeline.executor import DatasetExecutor
 from lake_core.pipeline.graph import merged_order
-from lake_core.pipeline.walks import DatasetWalk, SourceWalk
 from lake_core.runtime.chunks import ERASED
-from lake_core.runtime.stage import StageResult
 from lake_core.runtime.statistics import Statistics, add_counts, added, costs_only, counts_only, passed_on, summarize
+from lake_core.runtime.work import StageResult
 from lake_core.stages.registry import DATASET_STAGES, RAW, in_full
 from lake_format.errors import REPAIR, LakeError
 from lake_format.manifest import StageStatistics
@@ -25,47 +24,42 @@ class UnbalancedError(LakeError):
         )
 
 
-def stage_statistics(walk: DatasetWalk) -> dict[str, list[Statistics]]:
+def stage_statistics(executor: DatasetExecutor) -> dict[str, list[Statistics]]:
     """A stage that a source skips passes its records on."""
-    judging = walk.plan.stages.keys() - walk.plan.publishing
+    judging = executor.spec.stages.keys() - executor.spec.publishing
     own = [entry.name for entry in DATASET_STAGES if not entry.optional or entry.name in judging]
-    order = merged_order([*in_full(source.chain.stages), *own] for source in walk.plan.sources)
+    order = merged_order([*in_full(source.chain.stages), *own] for source in executor.spec.sources)
     statistics: dict[str, list[Statistics]] = {name: [] for name in order if name != RAW}
-    for source in walk.plan.sources:
-        for name, by_chunk in _of_source(walk, source.name, list(statistics)):
+    for source in executor.spec.sources:
+        for name, by_chunk in _of_source(executor, source.name, list(statistics)):
             statistics[name] += by_chunk
     return statistics
 
 
-def _of_source(walk: DatasetWalk, source: str, order: Sequence[str]) -> Iterator[tuple[str, Sequence[Statistics]]]:
-    stages = walk.plan.chains[source].by_name
-    last_word = walk.output(order[-1], source).ledger
+def _of_source(
+    executor: DatasetExecutor, source: str, order: Sequence[str]
+) -> Iterator[tuple[str, Sequence[Statistics]]]:
+    stages = executor.spec.chains[source].by_name
+    last_word = executor.result(order[-1], source).ledger
     last: Sequence[Statistics] = ()
     timed: set[str] = set()
     for name in order:
         if name in last_word:
-            output = _stored(walk, source, name) if name in stages else None
+            result = _stored(executor, source, name) if name in stages else None
             # Two stages can find one pass under the same keys, and its time counts once.
-            work = output.statistics if output and output.key not in timed else []
-            timed.update([output.key] if output else [])
+            work = result.statistics if result and result.key not in timed else []
+            timed.update([result.key] if result else [])
             last = _with_costs(last_word[name], work)
         else:
-            last = walk.output(name, source).statistics if name in stages else [passed_on(one) for one in last]
+            last = executor.result(name, source).statistics if name in stages else [passed_on(one) for one in last]
         yield name, last
 
 
-def _stored(walk: DatasetWalk, source: str, stage: str) -> StageResult | None:
+def _stored(executor: DatasetExecutor, source: str, stage: str) -> StageResult | None:
     """No stage aside is run for the sake of its times."""
-    if not walk.plan.chains[source].by_name[stage].aside:
-        return walk.output(stage, source)
-    own = walk.sources[source]
-    if stage in own.outputs:
-        return own.outputs[stage]
-    stored = SourceWalk(replace(own.workspace, engine=NoEngine()), own.plan)
-    try:
-        return stored.output(stage)
-    except NotStoredError:
+    if executor.spec.chains[source].by_name[stage].aside and not executor.sources[source].is_stored(stage):
         return None
+    return executor.result(stage, source)
 
 
 def _with_costs(counted: Sequence[Statistics], work: Sequence[Statistics]) -> list[Statistics]:

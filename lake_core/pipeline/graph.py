@@ -12,7 +12,7 @@ from lake_format.errors import SettingsError
 
 
 @dataclass(frozen=True)
-class Chain:
+class StageChain:
     """The stages that one source's records go through, in order. Those that it does not configure are left out."""
 
     stages: tuple[Stage, ...]

@@ -1,13 +1,16 @@
 """What the workers of any build import. Naming it imports nothing, so that they can begin before the driver has."""
 
-from lake_core.base.tasks import Import
+from importlib import import_module
 
-BUILD_LIBRARIES = Import(
-    (
-        "lake_core.stages.extract.documents",
-        "lake_core.stages.extract.extraction",
-        "lake_core.stages.dedup.passes",
-        "duckdb",
-        "numba",
-    )
+_MODULES = (
+    "lake_core.stages.extract.documents",
+    "lake_core.stages.extract.extraction",
+    "lake_core.stages.dedup.copies",
+    "duckdb",
+    "numba",
 )
+
+
+def import_libraries() -> None:
+    for module in _MODULES:
+        import_module(module)

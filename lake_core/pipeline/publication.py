@@ -9,10 +9,10 @@ from lake_core.erasure import journal
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.drafts import draft_manifest, draft_recipe
+from lake_core.pipeline.executor import DatasetExecutor
 from lake_core.pipeline.mixes import blend_for, mix_warnings, with_sharing
-from lake_core.pipeline.plans import DatasetPlan, Planner
-from lake_core.pipeline.state import mix_key
-from lake_core.pipeline.walks import DatasetWalk
+from lake_core.pipeline.plan import mix_key
+from lake_core.pipeline.specs import DatasetSpec, Specs
 from lake_core.publishing.commit import Publication, publish
 from lake_core.publishing.leaks import check_no_leaks
 from lake_core.publishing.mixes import data_manifests, draft_mix, resolve_parts
@@ -36,23 +36,23 @@ def publish_version(build: Build, name: str) -> Publication:
 
 
 def _publish_dataset(build: Build, name: str) -> Publication:
-    lake, outline = build.lake, build.planner.dataset(name)
+    lake, outline = build.lake, build.specs.dataset(name)
     with build.attempts.of("dataset", name, outline.key):
-        walk = build.dataset(name)
-        draft = draft_manifest(walk, outline.settings_key, lake.document.path)
+        executor = build.dataset(name)
+        draft = draft_manifest(executor, outline.settings_key, lake.document.path)
         if not draft.documents:
-            raise _nothing_left(name, walk)
+            raise _nothing_left(name, executor)
 
         def finish() -> Recipe:
             journal.refuse_if_pending(lake.history)
-            return draft_recipe(walk)
+            return draft_recipe(executor)
 
         publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline))
-        warnings = [str(publication)] * publication.withdrawn
-        for stage in walk.plan.stages:
-            for source, output in walk.outputs(stage).items():
-                warnings += [*output.warnings, *near_copies_lost(source, output)]
-        build.attempts.finish("dataset", name, outline.key, [*warnings, *_sources_left_out(name, walk)])
+        warnings = [str(publication)] if publication.withdrawn else []
+        for stage in executor.spec.stages:
+            for source, result in executor.run(stage).items():
+                warnings += [*result.warnings, *near_copies_lost(source, result)]
+        build.attempts.finish("dataset", name, outline.key, [*warnings, *_sources_left_out(name, executor)])
     if publication.withdrawn:
         build.remove_withdrawn_data()
     return publication
@@ -97,18 +97,20 @@ def _settings_now(lake: Lake, latest: Manifest) -> Lake | None:
     return lake.reopened() if latest.created > lake.opened else None
 
 
-def _is_outdated(lake: Lake, outline: DatasetPlan, latest: Manifest) -> bool:
+def _is_outdated(lake: Lake, outline: DatasetSpec, latest: Manifest) -> bool:
     """A build under older settings must not publish over one under newer."""
     if latest.provenance.get("settings_key") == outline.settings_key or (now := _settings_now(lake, latest)) is None:
         return False
     return (
         outline.name not in now.settings.datasets
-        or Planner(now).outline(outline.name).settings_key != outline.settings_key
+        or Specs(now).outline(outline.name).settings_key != outline.settings_key
     )
 
 
-def _nothing_left(name: str, walk: DatasetWalk) -> LakeError:
-    removed = add_counts(one.removed for output in walk.published() for step in output.ledger.values() for one in step)
+def _nothing_left(name: str, executor: DatasetExecutor) -> LakeError:
+    removed = add_counts(
+        one.removed for result in executor.published() for step in result.ledger.values() for one in step
+    )
     cause = (
         f"Most went as {next(iter(removed))}. {_advice(next(iter(removed)), name)}"
         if removed
@@ -117,10 +119,10 @@ def _nothing_left(name: str, walk: DatasetWalk) -> LakeError:
     return LakeError(f"No document is left for `{name}`, so nothing was published. {cause}")
 
 
-def _sources_left_out(name: str, walk: DatasetWalk) -> Iterator[str]:
+def _sources_left_out(name: str, executor: DatasetExecutor) -> Iterator[str]:
     """A score or a column that one source lacks is null, so a selection by it takes nothing of that source."""
-    for source in walk.plan.sources:
-        ledger = walk.output(walk.plan.chains[source.name].last, source.name).ledger
+    for source in executor.spec.sources:
+        ledger = executor.result(executor.spec.chains[source.name].last, source.name).ledger
         statistics = [one for step in ledger.values() for one in step]
         removed = add_counts(one.removed for one in statistics)
         reason = next((reason for reason in removed if reason in _NULL_GOES), None)

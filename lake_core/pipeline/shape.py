@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from lake_core.base.keys import cache_key
 from lake_core.lake import Lake
-from lake_core.pipeline.graph import Chain, merged_order
-from lake_core.pipeline.plans import DatasetPlan, Planner, SourcePlan
-from lake_core.pipeline.state import Survey
+from lake_core.pipeline.graph import StageChain, merged_order
+from lake_core.pipeline.plan import Plan
+from lake_core.pipeline.specs import DatasetSpec, SourceSpec, Specs
 from lake_core.settings.mixes import MixSettings
 from lake_core.stages.registry import DATASET_STAGES, PUBLISHED, SOURCE_STAGES, in_full
 from lake_format.errors import SettingsError
@@ -48,8 +48,8 @@ class Shape:
     @classmethod
     def of(cls, lake: Lake, last: "Shape | None" = None) -> "Shape":
         """A part whose settings cannot be used stays as it was in `last`, and the cause is among the problems."""
-        survey, settings = Survey(lake), lake.settings
-        planner, problems = survey.planner, list[str]()
+        plan, settings = Plan(lake), lake.settings
+        specs, problems = plan.specs, list[str]()
 
         def tried(make: Callable[[str], T], name: str) -> T | None:
             try:
@@ -60,20 +60,20 @@ class Shape:
 
         def source_nodes(_: str) -> dict[str, Node]:
             with lake.document.located(("sources",)):
-                return _source_nodes([plan for plan in plans if plan], planner.source(""))
+                return _source_nodes([spec for spec in sources if spec], specs.source(""))
 
-        plans = [tried(planner.source, name) for name in sorted({*settings.sources, *planner.source_names()}) or [""]]
+        sources = [tried(specs.source, name) for name in sorted({*settings.sources, *specs.source_names()}) or [""]]
         nodes = tried(source_nodes, "")
         if nodes is None or (problems and last):
             nodes = (last or cls()).nodes
         datasets = {}
         for name in settings.datasets:
-            if plan := tried(planner.outline, name):
-                own = _dataset_nodes(plan, _published_under(lake.published, survey, plan))
+            if spec := tried(specs.outline, name):
+                own = _dataset_nodes(spec, _published_under(lake.published, plan, spec))
                 own[PUBLISHED] = _with_withdrawal(own[PUBLISHED], lake.published, name)
             else:
                 own = last.datasets[name].nodes if last and name in last.datasets else _dataset_nodes(None, SKIPPED)
-            datasets[name] = DatasetShape(landed_inputs(planner, name), own)
+            datasets[name] = DatasetShape(landed_inputs(specs, name), own)
         mixes = {
             name: _with_withdrawal(_mix_node(mix, list(datasets)), lake.published, name)
             for name, mix in settings.mixes.items()
@@ -81,12 +81,12 @@ class Shape:
         return cls(nodes, datasets, mixes, list(dict.fromkeys(problems)))
 
 
-def landed_inputs(planner: Planner, dataset: str) -> list[str]:
-    landed = set(planner.source_names())
-    return [source for source in planner.inputs_of(dataset) if source in landed]
+def landed_inputs(specs: Specs, dataset: str) -> list[str]:
+    landed = set(specs.source_names())
+    return [source for source in specs.inputs_of(dataset) if source in landed]
 
 
-def _edges(chains: Mapping[str, Chain], stage: str) -> dict[str, list[str]]:
+def _edges(chains: Mapping[str, StageChain], stage: str) -> dict[str, list[str]]:
     edges: dict[str, list[str]] = {}
     for source, chain in chains.items():
         for earlier in chain.inputs.get(stage, ()):
@@ -94,12 +94,12 @@ def _edges(chains: Mapping[str, Chain], stage: str) -> dict[str, list[str]]:
     return edges
 
 
-def _source_nodes(plans: Sequence[SourcePlan], default: SourcePlan | None) -> dict[str, Node]:
+def _source_nodes(sources: Sequence[SourceSpec], default: SourceSpec | None) -> dict[str, Node]:
     """The stages that some source configures.
 
     One code version serves all partitions. A new source with the default settings leaves it as it is.
     """
-    chains, nodes = {plan.name: plan.chain for plan in plans}, {}
+    chains, nodes = {spec.name: spec.chain for spec in sources}, {}
     for name in merged_order([in_full([]), *(in_full(chain.stages) for chain in chains.values())]):
         if chains and not any(name in chain.by_name for chain in chains.values()):
             continue
@@ -112,24 +112,24 @@ def _source_nodes(plans: Sequence[SourcePlan], default: SourcePlan | None) -> di
     return nodes
 
 
-def _dataset_nodes(plan: DatasetPlan | None, published_under: str) -> dict[str, Node]:
-    chains, stages = (plan.chains, plan.stages) if plan else ({}, {})
+def _dataset_nodes(spec: DatasetSpec | None, published_under: str) -> dict[str, Node]:
+    chains, stages = (spec.chains, spec.stages) if spec else ({}, {})
     nodes = {}
     for entry in DATASET_STAGES:
         keys = {source: chains[source].settings_keys[entry.name] for source in stages.get(entry.name, ())}
         if keys:
             nodes[entry.name] = Node(entry.description, cache_key(keys), _edges(chains, entry.name))
-    written = {name: list(stages[name]) for name in plan.publishing} if plan else {}
+    written = {name: list(stages[name]) for name in spec.publishing} if spec else {}
     return nodes | {PUBLISHED: Node(_DESCRIPTIONS[PUBLISHED], published_under, written)}
 
 
-def _published_under(published: Published, survey: Survey, plan: DatasetPlan) -> str:
+def _published_under(published: Published, plan: Plan, spec: DatasetSpec) -> str:
     """Settings that have turned out to give the latest version again count as those that it was built with.
 
     Else only a new materialization could make it fresh, and that would set off whatever depends on it.
     """
-    latest = published.latest(plan.name) if survey.dataset(plan.name).state == "current" else None
-    return latest.provenance.get("settings_key", plan.settings_key) if latest else plan.settings_key
+    latest = published.latest(spec.name) if plan.dataset(spec.name).state == "current" else None
+    return latest.provenance.get("settings_key", spec.settings_key) if latest else spec.settings_key
 
 
 def _with_withdrawal(node: Node, published: Published, name: str) -> Node:

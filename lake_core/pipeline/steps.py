@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.funnel import UnbalancedError
-from lake_core.runtime.stage import StageResult
 from lake_core.runtime.statistics import by_worker, summarize
+from lake_core.runtime.work import StageResult
 from lake_core.stages.registry import RAW
 from lake_format.manifest import StageStatistics
 
@@ -21,36 +21,36 @@ class StageReport:
     warnings: Sequence[str]
 
     @classmethod
-    def of(cls, stage: str, output: StageResult) -> "StageReport":
+    def of(cls, stage: str, result: StageResult) -> "StageReport":
         return cls(
-            output.key, summarize(stage, output.statistics), by_worker(stage, output.statistics), output.warnings
+            result.key, summarize(stage, result.statistics), by_worker(stage, result.statistics), result.warnings
         )
 
 
 def curate(build: Build, source: str, stage: str) -> StageReport:
     build.give_way()
-    plan = build.planner.source(source)
-    with build.attempts.of("source", source, plan.key):
-        walk = build.source(source)
+    spec = build.specs.source(source)
+    with build.attempts.of("source", source, spec.key):
+        executor = build.source(source)
         if stage != RAW:  # which is reported at once, so that a run that is cancelled leaves the rest stale
             build.warm_up(source)
-        was_whole = walk.outputs.keys() == plan.chain.by_name.keys()
-        report = StageReport.of(stage, walk.output(stage))
-        previous = plan.chain.previous[stage]
-        if previous and previous != RAW and not plan.chain.by_name[stage].aside:
-            before = summarize(previous, walk.output(previous).statistics)
+        was_whole = executor.results.keys() == spec.chain.by_name.keys()
+        report = StageReport.of(stage, executor.run(stage))
+        previous = spec.chain.previous[stage]
+        if previous and previous != RAW and not spec.chain.by_name[stage].aside:
+            before = summarize(previous, executor.run(previous).statistics)
             gone = abs(before.records_out - report.total.records_in)
-            if gone and gone > build.lake.history.count_erased(drop.folder for drop in plan.drops):
+            if gone and gone > build.lake.history.count_erased(drop.folder for drop in spec.drops):
                 raise UnbalancedError.between(before, report.total)
-        if not was_whole and walk.outputs.keys() == plan.chain.by_name.keys():
-            warnings = [warning for output in walk.outputs.values() for warning in output.warnings]
-            build.attempts.finish("source", source, plan.key, warnings)
+        if not was_whole and executor.results.keys() == spec.chain.by_name.keys():
+            warnings = [warning for result in executor.results.values() for warning in result.warnings]
+            build.attempts.finish("source", source, spec.key, warnings)
     return report
 
 
 def assemble(build: Build, dataset: str, stage: str) -> dict[str, StageReport]:
     """By source."""
     build.give_way()
-    with build.attempts.of("dataset", dataset, build.planner.dataset(dataset).key):
-        outputs = build.dataset(dataset).outputs(stage)
-    return {source: StageReport.of(stage, output) for source, output in outputs.items()}
+    with build.attempts.of("dataset", dataset, build.specs.dataset(dataset).key):
+        results = build.dataset(dataset).run(stage)
+    return {source: StageReport.of(stage, result) for source, result in results.items()}

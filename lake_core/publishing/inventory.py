@@ -8,7 +8,7 @@ from lake_core.base.zones import Zones
 from lake_core.history.log import History
 from lake_core.publishing.recipe import Recipe, read_recipe, recipe_path
 from lake_core.publishing.row_facts import keep_row_facts
-from lake_core.runtime.chunk_lists import forget_totals
+from lake_core.runtime.totals import forget_totals
 from lake_core.runtime.workspace import SCRATCH
 from lake_format.manifest import Manifest, Shard
 from lake_format.pages import unseen

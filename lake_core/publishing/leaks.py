@@ -10,7 +10,7 @@ from lake_core.base.words import plural
 from lake_core.publishing.recipe import Recipe, read_recipe
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.chunks import read_output
-from lake_core.runtime.document_stage import DocumentStage, Judge
+from lake_core.runtime.document_stage import DocumentStage, judge_chunk
 from lake_core.runtime.stage import stage_key
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.eval_sets import EvalSet
@@ -103,7 +103,7 @@ class _Contaminated:
 
     def run(self) -> int:
         chunk = self.own.chunk.up_to(ScreeningStage.name)
-        output = Judge(self.store, self.stage, stage_key(self.stage), chunk, "").run()
+        output = judge_chunk(self.store, self.stage, stage_key(self.stage), "", chunk)
         reasons = read_output(self.store, chunk.path(output), ["reason"], self.own.rows(self.store, held_out=False))
         return pc.count(reasons["reason"]).as_py()
 

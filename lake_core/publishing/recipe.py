@@ -17,6 +17,7 @@ from lake_core.base.stored import to_json
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import Chunk
 from lake_core.runtime.hashed import store_by_hash
+from lake_core.runtime.totals import CachedTotal
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError, UsageError, check_format
 from lake_format.manifest import Manifest, StageStatistics
 from lake_format.pages import Read
@@ -91,24 +92,25 @@ def read_page(read: Read, sha256: str) -> dict[str, Any]:
         return orjson.loads(data)
 
 
-def tree_of(pages: ChunkList) -> dict[str, Any]:
+def tree_of(chunks: ChunkList) -> dict[str, Any]:
     """The root for a source's recipe. It stores the pages of the drops that are new."""
 
     def stored(values: Mapping[str, Any]) -> str:
         data = to_json(values)
         sha256 = sha256_of(data)
-        store_by_hash(pages.workspace.outputs, page_path(sha256), data)
+        store_by_hash(chunks.store, page_path(sha256), data)
         return sha256
 
-    def advance(tops: list[list[Any]], drops: range) -> list[list[Any]]:
-        for page in pages.read(drops):
-            own = [] if page.number else [pages.drops[page.drop]]
-            tops.append([0, stored({"drops": own, "units": [chunk.without_notes() for chunk in page.chunks]})])
-            while len(tops) >= _BRANCHES and tops[-_BRANCHES][0] == tops[-1][0]:
-                tops[-_BRANCHES:] = [[tops[-1][0] + 1, stored({"pages": [sha256 for _, sha256 in tops[-_BRANCHES:]]})]]
-        return tops
-
-    return {"pages": [sha256 for _, sha256 in pages.cached_total("recipe", [], advance)]}
+    total = CachedTotal(chunks, "recipe", [])
+    tops = total.value  # the height and the hash of each subtree
+    for page in chunks.pages(total.new_drops):
+        own = [] if page.number else [chunks.drops[page.drop]]
+        tops.append([0, stored({"drops": own, "units": [chunk.without_notes() for chunk in page.chunks]})])
+        while len(tops) >= _BRANCHES and tops[-_BRANCHES][0] == tops[-1][0]:
+            tops[-_BRANCHES:] = [[tops[-1][0] + 1, stored({"pages": [sha256 for _, sha256 in tops[-_BRANCHES:]]})]]
+    if total.new_drops:
+        total.update(tops)
+    return {"pages": [sha256 for _, sha256 in tops]}
 
 
 def encode_recipe(recipe: Recipe) -> tuple[str, bytes]:

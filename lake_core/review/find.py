@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from lake_core.audit.explain import rows_with
 from lake_core.base.snippets import snippet
 from lake_core.lake import Lake
-from lake_core.pipeline.plans import recorded_plan
+from lake_core.pipeline.specs import recorded_spec
 from lake_core.publishing.recipe import read_recipe
 from lake_core.review.records import Records
 from lake_format.manifest import Manifest
@@ -20,7 +20,7 @@ def records_of(lake: Lake, manifest: Manifest) -> dict[str, Records]:
     """By source, of a version that is no mix."""
     curated = lake.zones.curated
     recipe = read_recipe(curated, manifest)
-    chains = recorded_plan(manifest, recipe, lake.artifacts).chains
+    chains = recorded_spec(manifest, recipe, lake.artifacts).chains
     return {one.name: Records(curated, one.name, chains[one.name].by_name, [*one.chunks()]) for one in recipe.sources}
 
 

@@ -15,16 +15,16 @@ from lake_core.audit.diff import NOT_AN_INPUT, differences
 from lake_core.base.tasks import Engine
 from lake_core.erasure.guard import is_clear
 from lake_core.lake import Lake
+from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
 from lake_core.pipeline.fates import Fates
-from lake_core.pipeline.graph import Chain
-from lake_core.pipeline.plans import DatasetPlan, Planner, SourcePlan, recorded_plan
-from lake_core.pipeline.walks import DatasetWalk, SourceWalk
+from lake_core.pipeline.graph import StageChain
+from lake_core.pipeline.specs import DatasetSpec, SourceSpec, Specs, recorded_spec
 from lake_core.publishing.recipe import read_recipe
 from lake_core.review.records import KEPT, Measured, Records, in_brief
 from lake_core.review.sample import Sample, Sampled, draw_sample
 from lake_core.runtime.chunks import read_base
 from lake_core.runtime.metrics import Metric
-from lake_core.runtime.stage import Stage, StageResult
+from lake_core.runtime.stage import Stage
 from lake_core.runtime.statistics import add_counts, stage_of
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup.policy import DEDUP_STAGES
@@ -46,76 +46,68 @@ def preview(lake: Lake, engine: Engine, dataset: str, records: int, seed: int) -
     lake.prepare()
     workspace, latest = lake.workspace(engine), lake.published.latest(dataset)
     with lake.in_use(), workspace.scratch() as scratch:
-        planner = Planner(lake)
-        while is_clear(lake, engine, planner.drops) and planner.drops != lake.history.drops():
-            planner = Planner(lake)  # the check has held records back
-        if not is_clear(lake, engine, planner.drops):
+        specs = Specs(lake)
+        while is_clear(lake, engine, specs.drops) and specs.drops != lake.history.drops():
+            specs = Specs(lake)  # the check has held records back
+        if not is_clear(lake, engine, specs.drops):
             raise LakeError("An erasure is pending, and a preview could show what it is to erase. Run `lake build`.")
-        plan, workspace = planner.runnable(dataset), replace(workspace, outputs=scratch)
-        _check(lake, plan)
-        old = recorded_plan(latest, read_recipe(lake.zones.curated, latest), lake.artifacts) if latest else None
-        samples = {source.origin: draw_sample(workspace, source, records, seed) for source in plan.sources}
-        now = _judge(workspace, plan, samples, planner)
-        then = _judge(workspace, old, samples, planner) if old else {}
+        spec, workspace = specs.runnable(dataset), replace(workspace, outputs=scratch)
+        _check(lake, spec)
+        old = recorded_spec(latest, read_recipe(lake.zones.curated, latest), lake.artifacts) if latest else None
+        samples = {source.origin: draw_sample(workspace, source, records, seed) for source in spec.sources}
+        now = _judge(workspace, spec, samples, specs)
+        then = _judge(workspace, old, samples, specs) if old else {}
         origins = {source.origin: source.name for source in old.sources} if old else {}
         sources = []
-        for source in plan.sources:
+        for source in spec.sources:
             before = then.get(source.name) or then.get(origins.get(source.origin, ""))
             sources.append(_of_source(dataset, now[source.name], samples[source.origin], before, old is not None))
     return {
         "dataset": dataset,
         "seed": seed,
         "latest": latest and latest.name,
-        "settings": differences(_settings(old), _settings(plan)) if old else [],
-        "new_drops": len(_drops(plan) - _drops(old)),
+        "settings": differences(_settings(old), _settings(spec)) if old else [],
+        "new_drops": len(_drops(spec) - _drops(old)),
         "sources": sources,
     }
 
 
-def _check(lake: Lake, plan: DatasetPlan) -> None:
-    for stage in (next(iter(own.values())) for own in plan.stages.values()):
-        with lake.document.located(("datasets", plan.name, stage.setting_behind(""))):
+def _check(lake: Lake, spec: DatasetSpec) -> None:
+    for stage in (next(iter(own.values())) for own in spec.stages.values()):
+        with lake.document.located(("datasets", spec.name, stage.setting_behind(""))):
             stage.warm_up()
 
 
-def _settings(plan: DatasetPlan) -> dict[str, Any]:
-    files = [plan.artifacts, *(source.artifacts for source in plan.inputs)]
+def _settings(spec: DatasetSpec) -> dict[str, Any]:
+    files = [spec.artifacts, *(source.artifacts for source in spec.inputs)]
     return {
-        "datasets": {plan.name: plan.settings.model_dump(mode="json")},
-        "sources": {source.name: source.settings.model_dump(mode="json") for source in plan.inputs},
+        "datasets": {spec.name: spec.settings.model_dump(mode="json")},
+        "sources": {source.name: source.settings.model_dump(mode="json") for source in spec.inputs},
         "files": {name: sha256[:12] for own in files for name, sha256 in own.items()},
     }
 
 
-def _drops(plan: DatasetPlan | None) -> set[str]:
-    return {drop.folder for source in plan.sources for drop in source.drops} if plan else set()
+def _drops(spec: DatasetSpec | None) -> set[str]:
+    return {drop.folder for source in spec.sources for drop in source.drops} if spec else set()
 
 
-class _Walk(SourceWalk):
-    def output(self, stage: str) -> StageResult:
-        """Settings that remove everything are no error here."""
-        if stage not in self.outputs:
-            self.outputs[stage] = self.plan.chain.by_name[stage].run(self.workspace, self.inputs(stage))
-        return self.outputs[stage]
-
-
-def _judge(
-    workspace: Workspace, plan: DatasetPlan, samples: Mapping[str, Sample], planner: Planner
-) -> dict[str, Records]:
+def _judge(workspace: Workspace, spec: DatasetSpec, samples: Mapping[str, Sample], specs: Specs) -> dict[str, Records]:
     """By source, up to the shards. Label tables are read whole, if `where` needs them."""
-    sources, chains = [], {table.name: plan.chains[table.name] for table in plan.tables}
-    for source in (source for source in plan.sources if source.origin in samples):
+    sources, chains = [], {table.name: spec.chains[table.name] for table in spec.tables}
+    for source in (source for source in spec.sources if source.origin in samples):
         sample = samples[source.origin]
-        stages = [_on_sample(stage, sample) for stage in plan.chains[source.name].stages if not stage.publishes]
-        drops = tuple(drop for drop in planner.drops[source.origin] if drop.name in sample.parts)
+        stages = [_on_sample(stage, sample) for stage in spec.chains[source.name].stages if not stage.publishes]
+        drops = tuple(drop for drop in specs.drops[source.origin] if drop.name in sample.parts)
         own = replace(source.source, stages=tuple(stages[: len(source.chain.stages)]))
-        sources.append(SourcePlan(own, source.origin, drops))
-        chains[source.name] = Chain(tuple(stages))
-    tables = tuple(replace(table, drops=tuple(planner.drops.get(table.origin, ()))) for table in plan.tables)
-    plan = replace(plan, sources=tuple(sources), tables=tables, chains=chains)
-    walk = DatasetWalk(workspace, plan, [_Walk(workspace, one) for one in plan.inputs])
-    last = {source.name: walk.output(chains[source.name].last, source.name).pages for source in sources}
-    return {name: Records(workspace.outputs, name, chains[name].by_name, [*own.chunks()]) for name, own in last.items()}
+        sources.append(SourceSpec(own, source.origin, drops))
+        chains[source.name] = StageChain(tuple(stages))
+    tables = tuple(replace(table, drops=tuple(specs.drops.get(table.origin, ()))) for table in spec.tables)
+    spec = replace(spec, sources=tuple(sources), tables=tables, chains=chains)
+    executor = DatasetExecutor(
+        workspace, spec, [SourceExecutor(workspace, one, checks_losses=False) for one in spec.inputs]
+    )
+    last = {source.name: executor.result(chains[source.name].last, source.name).chunks for source in sources}
+    return {name: Records(workspace.outputs, name, chains[name].by_name, [*own.read()]) for name, own in last.items()}
 
 
 def _on_sample(stage: Stage, sample: Sample) -> Stage:

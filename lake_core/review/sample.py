@@ -8,18 +8,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from math import inf
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
-from lake_core.pipeline.plans import SourcePlan
+from lake_core.pipeline.specs import SourceSpec
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.extract.contract import Draws
 from lake_core.stages.extract.draws import can_seek, drawn
-from lake_core.stages.extract.extraction import Extract, Part, parts_of
+from lake_core.stages.extract.extraction import Part, TaskInput, parts_of
 from lake_core.stages.extract.stage import Extraction
 
 Ranges = npt.NDArray[np.int64]  # a row of start and end for each
@@ -38,9 +37,9 @@ class Sample:
     from_start: int = 0  # how many of its files were too large to read to their end
 
 
-def draw_sample(workspace: Workspace, plan: SourcePlan, records: int, seed: int) -> Sample:
+def draw_sample(workspace: Workspace, spec: SourceSpec, records: int, seed: int) -> Sample:
     """Of about so many records."""
-    return _Bytes(workspace, plan, seed).sample(records)
+    return _Bytes(workspace, spec, seed).sample(records)
 
 
 @dataclass(frozen=True)
@@ -54,19 +53,19 @@ class Sampled(Extraction):
         # Whether too much is unreadable can be told only from a whole drop.
         return cls(stage.settings, stage.modality, 1, stage.signals, sample.parts)
 
-    def tasks(self, workspace: Workspace, drop: Drop) -> list[Extract]:
+    def task_inputs(self, workspace: Workspace, drop: Drop) -> list[TaskInput]:
         parts, held = tuple(self.parts[drop.name]), tuple((file, record) for file, record, _ in drop.held)
-        own: Any = drop.folder, drop.name, cache_key(self.identity(), drop.digest), parts, (), held, self.signals
-        return [Extract(workspace.outputs, self.settings, self.modality, *own)]
+        key = cache_key(self.identity(), drop.digest)
+        return [TaskInput(self.settings, self.modality, drop.folder, drop.name, key, parts, (), held, self.signals)]
 
 
 class _Bytes:
     """A source's files, end to end."""
 
-    def __init__(self, workspace: Workspace, plan: SourcePlan, seed: int) -> None:
-        self._drops, self._seed, self._size = plan.drops, seed, sum(drop.bytes for drop in plan.drops)
+    def __init__(self, workspace: Workspace, spec: SourceSpec, seed: int) -> None:
+        self._drops, self._seed, self._size = spec.drops, seed, sum(drop.bytes for drop in spec.drops)
         self._is_local = workspace.raw.local_path() is not None
-        self._files = cache(lambda at: parts_of(workspace, plan.source.modality, plan.drops[at]))
+        self._files = cache(lambda at: parts_of(workspace, spec.source.modality, spec.drops[at]))
 
     def sample(self, records: int) -> Sample:
         pilot = self._parts(self._ranges(_PILOT_RANGES, _PILOT_BYTES), 2 * _PILOT_BYTES)

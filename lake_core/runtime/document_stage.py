@@ -1,8 +1,9 @@
 """Stages that judge each document on its own."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import pyarrow as pa
@@ -11,7 +12,6 @@ import pyarrow.compute as pc
 from lake_core.base.keys import cache_key
 from lake_core.runtime.chunks import (
     Chunk,
-    Rows,
     StageOutput,
     batches,
     kept_rows,
@@ -21,11 +21,10 @@ from lake_core.runtime.chunks import (
     spread,
     write_output,
 )
-from lake_core.runtime.layers import Layered
 from lake_core.runtime.markers import marker_path, read_marker, write_marker
-from lake_core.runtime.stage import Inputs, Stage, StageResult, stage_key
+from lake_core.runtime.stage import Stage, stage_key
 from lake_core.runtime.statistics import Stopwatch, add_counts, compare
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.work import StageResult, Work
 from lake_format.errors import SettingsError
 from lake_format.storage import Store
 
@@ -83,66 +82,63 @@ class DocumentStage(Stage):
         """Itself with what it has to know of a whole drop. `chunks` are that drop's, after all the earlier ones."""
         return self
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        identity = stage_key(self)
-
-        def task(chunk: Chunk) -> Judge:
-            return Judge(workspace.outputs, self, identity, chunk, inputs.pages.content)
-
-        return StageResult.of_chunks(Layered(inputs.pages, self.name, identity, task, self.needs))
+    def run(self, work: Work) -> StageResult:
+        judge = partial(judge_chunk, work.chunks.store, self, stage_key(self), work.chunks.content)
+        return work.map(judge, needs=self.needs)
 
 
-@dataclass(frozen=True)
-class Judge:
-    store: Store
-    stage: DocumentStage
-    identity: str
-    chunk: Chunk
-    content: str
+def output_key(identity: str, chunk: Chunk) -> str:
+    return cache_key(identity, chunk.top.key)
 
-    def __str__(self) -> str:
-        return f"{self.stage.name} of {self.chunk}"
 
-    @property
-    def key(self) -> str:
-        return cache_key(self.identity, self.chunk.top.key)
+def judge_chunk(store: Store, stage: DocumentStage, identity: str, content: str, chunk: Chunk) -> StageOutput:
+    """The stage's output for one chunk, which is computed unless it is stored."""
+    key = output_key(identity, chunk)
+    marker = marker_path(chunk.folder, stage.name, key)
+    if found := read_marker(store, marker):
+        return StageOutput.from_json(found)
+    output = judge_afresh(store, stage, content, chunk, key)
+    write_marker(store, marker, output)
+    return output
 
-    def run(self) -> StageOutput:
-        marker = marker_path(self.chunk.folder, self.stage.name, self.key)
-        if found := read_marker(self.store, marker):
-            return StageOutput.from_json(found)
-        output = self.write(self.key)
-        write_marker(self.store, marker, output)
-        return output
 
-    def write(self, key: str) -> StageOutput:
-        name, watch = self.stage.name, Stopwatch()
-        before = read_base(self.store, self.chunk)
-        rows = kept_rows(before)
-        judged = self.verdicts(before, rows)
+def judge_afresh(store: Store, stage: DocumentStage, content: str, chunk: Chunk, key: str) -> StageOutput:
+    watch, before = Stopwatch(), read_base(store, chunk)
+    rows = kept_rows(before)
+    judged: list[tuple[int, Verdicts]] = []
+    for batch in batches(read_columns(store, chunk, stage.reads, rows)):
+        try:
+            judged.append((len(batch), stage.judge(batch)))
+        except RecordError as error:
+            row = rows[sum(length for length, _ in judged) + error.row]
+            place = f"drop {chunk.drop}, file {before['file'][row]}, record {before['record'][row]}"
+            raise SettingsError(f"{error.problem}, at {place}. {error.fix}") from None
+    output = write_verdicts(store, stage, content, chunk, key, before, judged)
+    return replace(output, statistics=watch.stamp(output.statistics))
 
-        def column(parts: list[pa.Array]) -> pa.ChunkedArray:
-            return spread(pa.chunked_array(parts), rows, len(before))
 
-        added = {label: column([v.columns[label] for _, v in judged]) for label in self.stage.writes}
-        rules = column([pa.nulls(n, pa.string()) if v.rules is None else v.rules.cast(pa.string()) for n, v in judged])
-        reasons = pc.coalesce(before["reason"], pc.binary_join_element_wise(name, rules, ":"))
-        sizes = before["size"]
-        if self.content in added:
-            sizes = pc.coalesce(pc.binary_length(added[self.content]).cast(pa.int64()), sizes)
-        after = pa.table({"file": before["file"], "record": before["record"], "reason": reasons, "size": sizes} | added)
-        write_output(self.store, output_path(self.chunk.folder, name, key), after)
-        statistics = replace(compare(before, after), counts=add_counts(v.counts for _, v in judged))
-        return StageOutput(name, key, tuple(added), watch.stamp(statistics))
+def write_verdicts(
+    store: Store,
+    stage: Stage,
+    content: str,
+    chunk: Chunk,
+    key: str,
+    before: pa.Table,
+    judged: Sequence[tuple[int, Verdicts]],
+) -> StageOutput:
+    """`judged` has the length of each batch of the kept rows, with the verdicts on it."""
+    rows = kept_rows(before)
 
-    def verdicts(self, base: pa.Table, rows: Rows) -> list[tuple[int, Verdicts]]:
-        """Each batch's length, with the verdicts on it."""
-        judged: list[tuple[int, Verdicts]] = []
-        for batch in batches(read_columns(self.store, self.chunk, self.stage.reads, rows)):
-            try:
-                judged.append((len(batch), self.stage.judge(batch)))
-            except RecordError as error:
-                row = rows[sum(length for length, _ in judged) + error.row]
-                place = f"drop {self.chunk.drop}, file {base['file'][row]}, record {base['record'][row]}"
-                raise SettingsError(f"{error.problem}, at {place}. {error.fix}") from None
-        return judged
+    def column(parts: list[pa.Array]) -> pa.ChunkedArray:
+        return spread(pa.chunked_array(parts), rows, len(before))
+
+    added = {label: column([v.columns[label] for _, v in judged]) for label in stage.writes}
+    rules = column([pa.nulls(n, pa.string()) if v.rules is None else v.rules.cast(pa.string()) for n, v in judged])
+    reasons = pc.coalesce(before["reason"], pc.binary_join_element_wise(stage.name, rules, ":"))
+    sizes = before["size"]
+    if content in added:
+        sizes = pc.coalesce(pc.binary_length(added[content]).cast(pa.int64()), sizes)
+    after = pa.table({"file": before["file"], "record": before["record"], "reason": reasons, "size": sizes} | added)
+    write_output(store, output_path(chunk.folder, stage.name, key), after)
+    statistics = replace(compare(before, after), counts=add_counts(v.counts for _, v in judged))
+    return StageOutput(stage.name, key, tuple(added), statistics)

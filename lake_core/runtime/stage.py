@@ -2,50 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
 
-from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
 from lake_core.base.tasks import ONE_CORE, Needs
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.metrics import Metric, metric_of
-from lake_core.runtime.statistics import Statistics
-from lake_core.runtime.workspace import Workspace
-from lake_format.manifest import CopyTable, LabelTable, Shard
-
-
-@dataclass(frozen=True)
-class StageResult:
-    """What a stage made of one source."""
-
-    key: str  # stands for it, and is its asset's data version
-    pages: ChunkList  # with the stage's outputs on top
-    statistics: Sequence[Statistics]  # by worker
-    warnings: Sequence[str] = ()
-    # What a stage that writes to the published zone gives the manifest:
-    shards: Sequence[Shard] = ()
-    labels: Sequence[LabelTable] = ()
-    copies: Sequence[CopyTable] = ()
-    counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    fraction: float = 1.0  # the share that the sample took
-    ledger: Mapping[str, Sequence[Statistics]] = field(default_factory=dict)  # its last word on earlier stages
-
-    @classmethod
-    def of_chunks(cls, pages: ChunkList) -> Self:
-        return cls(pages.key, pages, *pages.totals())
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What a stage is given of one source: the outputs of the stages that it has an edge from, and no others."""
-
-    source: str
-    landed: Sequence[Drop]
-    outputs: Mapping[str, StageResult]
-    pages: ChunkList  # as the stage before it left them
+from lake_core.runtime.work import Inputs, StageResult, Work
 
 
 class Stage(ABC):
@@ -63,7 +28,6 @@ class Stage(ABC):
     # Whether its verdict on a record hangs on other records. After an erasure, only the ledger can then repeat it.
     replayed = False
     publishes = False  # whether it writes files that the manifest lists
-    is_computed = True  # false for one that stands for a version's stored outputs
 
     @property
     @abstractmethod
@@ -103,16 +67,27 @@ class Stage(ABC):
     def identity(self) -> Mapping[str, Any]:
         """The settings that shape the output, as JSON values, with models and code by content hash."""
 
+    def plan(self, inputs: Inputs) -> Work:
+        """Compare its keys with what is stored. It changes nothing, and may be called before its inputs are finished.
+
+        A key that hangs on unfinished work, as the cut of `top` does, is taken from what is cached.
+        """
+        return Work.to_finish(inputs, ChunkList(inputs.chunks, self.name, stage_key(self)))
+
     @abstractmethod
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        """Compute whatever is not stored yet."""
+    def run(self, work: Work) -> StageResult:
+        """Carry out what `plan` gave. Its inputs are finished."""
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
+    def plan_together(cls, sources: Sequence[tuple[Any, Inputs]]) -> list[Work]:
         """For all the sources of a dataset, each with its own instance of the stage."""
-        return [stage.run(workspace, inputs) for stage, inputs in sources]
+        return [stage.plan(inputs) for stage, inputs in sources]
 
-    def other_files(self, workspace: Workspace, inputs: Inputs, output: StageResult) -> Iterable[str]:
+    @classmethod
+    def run_together(cls, sources: Sequence[tuple[Any, Work]]) -> list[StageResult]:
+        return [stage.run(work) for stage, work in sources]
+
+    def other_files(self, result: StageResult) -> Iterable[str]:
         """The keys of stored work that is no part of its output, and that a later build goes on from."""
         return ()
 
@@ -132,12 +107,12 @@ class Stage(ABC):
 class JointStage(Stage):
     """A stage that judges a dataset's sources against each other."""
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        return self.run_together(workspace, [(self, inputs)])[0]
+    def run(self, work: Work) -> StageResult:
+        return self.run_together([(self, work)])[0]
 
     @classmethod
     @abstractmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]: ...
+    def run_together(cls, sources: Sequence[tuple[Any, Work]]) -> list[StageResult]: ...
 
 
 def stage_key(stage: Stage) -> str:

@@ -1,12 +1,11 @@
 """Where a build reads and writes, and on what it runs."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from lake_core.base.drop import Drop
 from lake_core.base.listing import RawFile
 from lake_core.base.tasks import Engine
 from lake_core.runtime.hashed import Shelf
@@ -16,7 +15,7 @@ from lake_format.storage import LocalStore, Store
 SCRATCH = "scratch"
 
 
-class Record(Protocol):
+class HistoryView(Protocol):
     """What stages ask of the lake's history."""
 
     def listing(self, folder: str) -> list[RawFile]: ...
@@ -32,12 +31,14 @@ class Record(Protocol):
 class Workspace:
     engine: Engine
     raw: Store
-    outputs: Store  # holds outputs, markers and scratch files: the curated zone, unless a version is being reproduced
+    outputs: (
+        Store  # holds stage outputs, markers and scratch files: the curated zone, unless a version is being reproduced
+    )
     published: Store
     copies: Store  # of its indexes and labels
-    record: Record
-    # If given, nothing is computed, and each stage notes here the drops that it has yet to work on.
-    due: dict[tuple[str, str], Sequence[Drop]] | None = None
+    history: HistoryView
+    # The chunk lists that have lost a completion marker, by identity. No cached total is trusted for these.
+    damaged: set[str] = field(default_factory=set)
 
     def shelf(self, dataset: str) -> Shelf:
         return Shelf(self.published, self.copies, dataset)

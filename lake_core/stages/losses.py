@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from lake_core.base.words import plural
 from lake_core.runtime.chunks import ERASED
-from lake_core.runtime.stage import Stage, StageResult
+from lake_core.runtime.stage import Stage
 from lake_core.runtime.statistics import add_counts, added
+from lake_core.runtime.work import StageResult
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.extract.contract import HELD
 from lake_core.stages.extract.extraction import SET_ASIDE, STAGE
@@ -21,19 +22,19 @@ _NO_DOCUMENTS = {f"{STAGE}:{rule}" for rule in NO_DOCUMENT}
 
 
 def check_losses(
-    source: str, settings: SourceSettings, stages: Sequence[Stage], outputs: Mapping[str, StageResult]
+    source: str, settings: SourceSettings, stages: Sequence[Stage], results: Mapping[str, StageResult]
 ) -> list[str]:
     """A warning if the stages remove much, and an error if they leave nothing."""
-    steps = [outputs[stage.name] for stage in stages if stage.name in outputs and not stage.aside]
+    steps = [results[stage.name] for stage in stages if stage.name in results and not stage.aside]
     removed = add_counts(one.removed for step in steps for one in step.statistics)
     kept = sum(one.records_out for one in steps[-1].statistics)
     # A recipe has a drop's revision as it was then, so a rebuild can tell only from the raw files.
-    was_erased_from = ERASED in removed or any(drop.revision for drop in steps[-1].pages.drops)
+    was_erased_from = ERASED in removed or any(drop.revision for drop in steps[-1].chunks.drops)
     removed = {reason: count for reason, count in removed.items() if reason not in _TAKEN_OUT}
     if kept or not removed.keys() <= _NO_DOCUMENTS:
         removed = {reason: count for reason, count in removed.items() if reason not in _NO_DOCUMENTS}
     lost = sum(removed.values())
-    unblockable = list(_unblockable(source, settings, outputs))
+    unblockable = list(_unblockable(source, settings, results))
     if not lost or lost < _MUCH * (lost + kept):
         return unblockable
     reason = next(iter(removed))
@@ -44,7 +45,7 @@ def check_losses(
     message = (
         f"The settings remove {records}, {most}. See `sources.{source}.{stage.setting_behind(rule)}` in lake.yaml."
     )
-    if isinstance(stage, Extraction) and (advice := stage.advice(rule, outputs[name].statistics)):
+    if isinstance(stage, Extraction) and (advice := stage.advice(rule, results[name].statistics)):
         message = f"Reading leaves out {records}, {most}. {advice}"
     if name == Heuristics.name and settings.kind == "prose":
         message += " `lake browse` shows them, and `quality: none` turns the rules off."
@@ -54,9 +55,9 @@ def check_losses(
     return [message, *unblockable]
 
 
-def near_copies_lost(source: str, output: StageResult) -> Iterator[str]:
+def near_copies_lost(source: str, result: StageResult) -> Iterator[str]:
     """In one of a dataset's own stages. Exact copies are no loss, and what its other settings remove was asked for."""
-    total = added(output.statistics)
+    total = added(result.statistics)
     lost = sum(total.removed.get(reason, 0) for reason in _NEAR_COPIES)
     if lost >= max(_MUCH * total.records_in, _FEW_COPIES):
         yield (
@@ -65,8 +66,8 @@ def near_copies_lost(source: str, output: StageResult) -> Iterator[str]:
         )
 
 
-def _unblockable(source: str, settings: SourceSettings, outputs: Mapping[str, StageResult]) -> Iterator[str]:
-    statistics = outputs[STAGE].statistics if STAGE in outputs else ()
+def _unblockable(source: str, settings: SourceSettings, results: Mapping[str, StageResult]) -> Iterator[str]:
+    statistics = results[STAGE].statistics if STAGE in results else ()
     if (settings.block or settings.block_lists) and (count := sum(one.counts.get(NO_URL, 0) for one in statistics)):
         yield (
             f"`{source}` has a block list, which cannot apply to its {plural(count, 'record')} with no URL. "

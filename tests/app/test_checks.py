@@ -30,14 +30,14 @@ def assert_fails(box, asset, check):
 
 @pytest.mark.parametrize("asset", [["heuristics"], ["web", "selected"]])
 def test_a_stage_that_loses_a_row(box, monkeypatch, asset):
-    real = document_stage.Judge.write
+    real = document_stage.write_verdicts
 
-    def write(self, key):
-        output = real(self, key)
+    def write(*arguments):
+        output = real(*arguments)
         short = replace(output.statistics, records_out=output.statistics.records_out - 1)
         return replace(output, statistics=short) if output.stage == asset[-1] else output
 
-    monkeypatch.setattr(document_stage.Judge, "write", write)
+    monkeypatch.setattr(document_stage, "write_verdicts", write)
     assert_fails(box, asset, "counts_balance")
 
 

@@ -65,7 +65,7 @@ def cli_process(*arguments, **options):
 
 
 def curate_all(build, source):
-    for stage in build.planner.source(source).chain.by_name:
+    for stage in build.specs.source(source).chain.by_name:
         curate(build, source, stage)
 
 
@@ -111,7 +111,7 @@ class Sandbox:
     def publish(self, name="web", engine=None):
         """Build through the core alone, which is far quicker than through Dagster."""
         with Build(self.lake, engine or InlineEngine()) as build:
-            for source in () if name in build.lake.settings.mixes else build.planner.inputs_of(name):
+            for source in () if name in build.lake.settings.mixes else build.specs.inputs_of(name):
                 curate_all(build, source)
             return publish_version(build, name)
 

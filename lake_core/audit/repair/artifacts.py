@@ -7,7 +7,7 @@ from functools import partial
 from lake_core.audit.repair.findings import Scrub, condition
 from lake_core.audit.repair.versions import Version, Versions
 from lake_core.base.keys import stored_sha256
-from lake_core.pipeline.plans import Planner
+from lake_core.pipeline.specs import Specs
 from lake_core.runtime.hashed import hash_files
 from lake_format.errors import LakeError
 from lake_format.published import tokenizer_key
@@ -64,8 +64,8 @@ def _pin_again(scrub: Scrub, versions: Versions) -> None:
             elif not store.exists(sha256):
                 with suppress(LakeError):
                     lake.artifacts().pin(name, "file")
-    planner = Planner(lake)
-    for plan, names in ((planner.source, planner.source_names()), (planner.outline, lake.settings.datasets)):
+    specs = Specs(lake)
+    for spec, names in ((specs.source, specs.source_names()), (specs.outline, lake.settings.datasets)):
         for name in names:
             with suppress(LakeError):
-                plan(name)
+                spec(name)

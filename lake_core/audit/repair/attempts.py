@@ -5,33 +5,33 @@ from contextlib import suppress
 from lake_core.base.tasks import NoEngine
 from lake_core.catalog.attempts import Kind, last_attempts, record_attempt
 from lake_core.lake import Lake
-from lake_core.pipeline.plans import Planner
-from lake_core.pipeline.state import mix_key
-from lake_core.pipeline.walks import SourceWalk
+from lake_core.pipeline.executor import SourceExecutor
+from lake_core.pipeline.plan import mix_key
+from lake_core.pipeline.specs import Specs
 from lake_core.publishing.mixes import blend_of, draft_mix, resolve_parts
 from lake_core.publishing.recipe import read_recipe
 from lake_format.errors import LakeError
 
 
 def restore_attempts(lake: Lake) -> None:
-    planner, known = Planner(lake), last_attempts(lake.catalog)
+    specs, known = Specs(lake), last_attempts(lake.catalog)
 
     def done(kind: Kind, name: str, key: str, message: str = "") -> None:
         if (last := known.get((kind, name))) is None or last.key != key:
             record_attempt(lake.catalog, kind, name, key, "done", message)
 
-    for name in planner.source_names():
+    for name in specs.source_names():
         with suppress(LakeError):
-            walk = SourceWalk(lake.workspace(NoEngine()), planner.source(name))
-            warnings = [warning for stage in walk.plan.chain.by_name for warning in walk.output(stage).warnings]
-            done("source", name, walk.plan.key, "\n".join(warnings))
+            executor = SourceExecutor(lake.workspace(NoEngine()), specs.source(name))
+            warnings = [warning for stage in executor.spec.chain.by_name for warning in executor.run(stage).warnings]
+            done("source", name, executor.spec.key, "\n".join(warnings))
     for name in lake.settings.datasets:
         with suppress(LakeError):
-            plan, latest = planner.dataset(name), lake.published.live_manifest(name)
+            spec, latest = specs.dataset(name), lake.published.live_manifest(name)
             recipe = read_recipe(lake.zones.curated, latest)
-            same = [list(one.drops) for one in plan.inputs] == [one.drops for one in (*recipe.sources, *recipe.tables)]
-            if same and latest.provenance.get("settings_key") == plan.settings_key:
-                done("dataset", name, plan.key)
+            same = [list(one.drops) for one in spec.inputs] == [one.drops for one in (*recipe.sources, *recipe.tables)]
+            if same and latest.provenance.get("settings_key") == spec.settings_key:
+                done("dataset", name, spec.key)
     for name, mix in lake.settings.mixes.items():
         with suppress(LakeError):
             parts = resolve_parts(lake.published, mix)

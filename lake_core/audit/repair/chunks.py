@@ -3,36 +3,37 @@
 A build would not do: after an erasure or an upgrade it may cut chunks elsewhere, and judge copies otherwise.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from lake_core.audit.repair.findings import Scrub
 from lake_core.audit.repair.versions import Version, Versions
-from lake_core.base.tasks import Result, Task
 from lake_core.catalog.attempts import last_attempts
-from lake_core.pipeline.plans import Planner
-from lake_core.pipeline.walks import DatasetWalk, SourceWalk
+from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
+from lake_core.pipeline.specs import Specs
 from lake_core.publishing.recipe import SourceRecipe
 from lake_core.runtime.chunks import Chunk, StageOutput, read_output, write_output
-from lake_core.runtime.document_stage import DocumentStage, Judge
+from lake_core.runtime.document_stage import DocumentStage, judge_afresh
 from lake_core.stages.dedup.held_out import OUTPUT as HELD_OUT_COPIES
 from lake_core.stages.dedup.policy import OUTPUT as DEDUP
 from lake_core.stages.dedup.stages import CopiesAcrossSources
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
-from lake_core.stages.extract.extraction import Extract
+from lake_core.stages.extract.extraction import TaskInput, extract
 from lake_core.stages.extract.stage import Extraction
 from lake_core.stages.modalities import MODALITIES
-from lake_core.stages.select.ledger import Conclude
-from lake_core.stages.select.replay import Replay, places_of
+from lake_core.stages.select.ledger import conclude
+from lake_core.stages.select.replay import places_of, replay
 from lake_core.stages.select.top import STAGE as TOP
 from lake_format.errors import REPAIR, DamagedError, LakeError
 from lake_format.storage import Store
 
+_LABEL = "rebuilding"
 _DECISIONS = (HELD_OUT_COPIES, DEDUP)
 
 
@@ -46,7 +47,7 @@ class _Place:
     def is_replayed(self, versions: Versions) -> bool:
         with suppress(LakeError, KeyError):
             return (
-                versions.plan(self.version)
+                versions.spec(self.version)
                 .chains[self.source.name]
                 .by_name[self.chunk.outputs[self.depth].stage]
                 .replayed
@@ -85,7 +86,7 @@ class Rebuilder:
         return None
 
     def finish(self, reasons: Mapping[str, str | None]) -> dict[str, str | None]:
-        """Once no marker vouches for what is gone, a walk makes dedup's outputs and signatures again."""
+        """Once no marker vouches for what is gone, the executor makes dedup's outputs and signatures again."""
         now = {drop.folder: drop.revision for own in self._scrub.lake.history.drops().values() for drop in own}
         missing = [place for path, place in self._places.items() if path not in self.whole]
         decided = [p for p in missing if p.chunk.outputs[p.depth].stage in _DECISIONS or p.is_replayed(self._versions)]
@@ -99,26 +100,25 @@ class Rebuilder:
             if unerased or (version.recipe.format > 1 and not ledgers <= self.whole):
                 with suppress(LakeError):
                     self._decide_again(version)
-        planner, attempts = Planner(self._scrub.lake), last_attempts(self._scrub.lake.catalog)
-        for name in planner.source_names():
+        specs, attempts = Specs(self._scrub.lake), last_attempts(self._scrub.lake.catalog)
+        for name in specs.source_names():
             with suppress(LakeError):
-                walk, last = SourceWalk(self._workspace, planner.source(name)), attempts.get(("source", name))
-                for stage in (
-                    walk.plan.chain.by_name if last and (last.key, last.outcome) == (walk.plan.key, "done") else ()
-                ):
-                    walk.output(stage)
+                executor, last = SourceExecutor(self._workspace, specs.source(name)), attempts.get(("source", name))
+                if last and (last.key, last.outcome) == (executor.spec.key, "done"):
+                    for stage in executor.spec.chain.by_name:
+                        executor.run(stage)
         self.whole.update(filter(self._store.exists, (p.chunk.path(p.chunk.outputs[p.depth]) for p in decided)))
         return {path: reason and self.rebuild(path) for path, reason in reasons.items()}
 
     def _decide_again(self, version: Version) -> None:
-        """A recipe of format 1 has the decisions under other keys than a pass gives them now."""
+        """A recipe of format 1 has the decisions under other keys than dedup gives them now."""
         assert version.recipe
-        walk = DatasetWalk(self._workspace, self._versions.plan(version))
-        outputs = walk.outputs(CopiesAcrossSources.name)
-        for result in walk.outputs(TOP).values() if TOP in walk.plan.stages else ():
-            deque(result.pages.chunks(), 0)
+        executor = DatasetExecutor(self._workspace, self._versions.spec(version))
+        results = executor.run(CopiesAcrossSources.name)
+        if TOP in executor.spec.stages:
+            executor.run(TOP)
         for source in version.recipe.sources:
-            made = _counterparts(source.chunks(), outputs[source.name].pages.chunks())
+            made = _counterparts(source.chunks(), results[source.name].chunks.read())
             for chunk in source.chunks():
                 now = made.get(chunk.outputs[0].key)
                 fresh = {output.stage: now.path(output) for output in now.outputs} if now else {}
@@ -140,22 +140,24 @@ class Rebuilder:
             seed = (recipe.settings["sample"] or {}).get("seed", 0)
             erased = self._scrub.lake.history.erased_in(chunk.folder)
             with self._workspace.scratch() as scratch:
-                [made] = self._run(Conclude(self._store, output.key, chunk, recipe.fraction, seed, erased, scratch))
+                write = partial(conclude, self._store, scratch, recipe.fraction, seed)
+                [made] = self._scrub.engine.map(_LABEL, write, [chunk], [(output.key, erased)])
                 self._accept_ledger(chunk.path(output), made.sha256, scratch, exact=recipe.format > 1)
         elif place.is_replayed(self._versions):
             if place.chunk.path(place.chunk.top) not in self.whole:
                 self._store.delete(chunk.path(output))
                 raise LakeError("its ledger, which has its decisions, is lost too.")
-            self._run(Replay(self._store, output.stage, output.key, chunk, self._store, [place.chunk]))
+            write = partial(replay, self._store, self._store, output.stage)
+            self._scrub.engine.map(_LABEL, write, [chunk], [(output.key, [place.chunk])])
         else:
-            plan = self._versions.plan(place.version)
-            stage = plan.chains[place.source.name].by_name[output.stage]
+            spec = self._versions.spec(place.version)
+            stage = spec.chains[place.source.name].by_name[output.stage]
             assert isinstance(stage, DocumentStage)
             folders = [drop.folder for drop in place.source.drops]
             so_far = set(folders[: folders.index(chunk.folder) + 1])
             stage = stage.for_drop(self._store, (one for one in place.source.chunks() if one.folder in so_far))
-            judge = Judge(self._store, stage, "", chunk, MODALITIES[place.source.settings["modality"]].content)
-            self._scrub.engine.run("rebuilding", [_Rejudge(judge, output.key)], stage.needs)
+            judge = partial(judge_afresh, self._store, stage, MODALITIES[place.source.settings["modality"]].content)
+            self._scrub.engine.map(_LABEL, judge, [chunk], [output.key], needs=stage.needs)
 
     def _accept_ledger(self, path: str, sha256: str, made: Store, *, exact: bool) -> None:
         """The first release encoded ledgers otherwise, and one that an erasure found damaged has no hash."""
@@ -177,57 +179,34 @@ class Rebuilder:
                     return
                 raise LakeError("its raw file is lost too.")
             return
-        stage = self._versions.plan(place.version).chains[place.source.name].by_name[EXTRACTED]
+        stage = self._versions.spec(place.version).chains[place.source.name].by_name[EXTRACTED]
         assert isinstance(stage, Extraction)
         with self._workspace.scratch() as scratch:
             workspace = replace(self._workspace, outputs=scratch)
-            tasks = stage.tasks(workspace, drop)
+            tasks = stage.task_inputs(workspace, drop)
             tasks = [task for task in tasks if task.parts[0].number <= last and first <= task.parts[-1].number]
             sibling = next((path for path in map(chunk.path, chunk.outputs) if path in self.whole), None)
             alike = [one for one in place.source.chunks() if _shape(one) == _shape(chunk)]
-            self._run(_Reextract(self._store, tasks, chunk, sibling, alike))
-
-    def _run(self, task: Task[Result]) -> list[Result]:
-        return self._scrub.engine.run("rebuilding", [task])
-
-
-@dataclass(frozen=True)
-class _Rejudge:
-    judge: Judge
-    key: str
-
-    def __str__(self) -> str:
-        return str(self.judge)
-
-    def run(self) -> None:
-        self.judge.write(self.key)
+            self._scrub.engine.map(
+                _LABEL, partial(_extract_again, self._store, scratch, tasks, sibling, alike), [chunk]
+            )
 
 
-@dataclass(frozen=True)
-class _Reextract:
-    store: Store
-    tasks: Sequence[Extract]
-    chunk: Chunk
-    sibling: str | None  # another of its outputs, which says exactly which records it has
-    alike: Sequence[Chunk]  # those of its shape, in order
-
-    def __str__(self) -> str:
-        return str(self.chunk)
-
-    def run(self) -> None:
-        made = [chunk for task in self.tasks for chunk in task.run()]
-        if self.sibling:
-            wanted = places_of(read_output(self.store, self.sibling, ["file", "record"]))
-            parts = [table.filter(np.isin(places_of(table), wanted)) for table in self._tables(made)]
-        else:
-            same = _counterparts(self.alike, made).get(self.chunk.outputs[0].key)
-            parts = list(self._tables([same] if same else []))
-        if sum(map(len, parts)) != self.chunk.rows:
-            raise DamagedError("its raw files now give other records.")
-        write_output(self.store, self.chunk.path(self.chunk.outputs[0]), pa.concat_tables(p for p in parts if len(p)))
-
-    def _tables(self, chunks: Sequence[Chunk]) -> Iterator[pa.Table]:
-        return (read_output(self.tasks[0].store, chunk.path(chunk.top)) for chunk in chunks)
+def _extract_again(
+    store: Store, scratch: Store, tasks: Sequence[TaskInput], sibling: str | None, alike: Sequence[Chunk], chunk: Chunk
+) -> None:
+    """`sibling` is another of its outputs, which says which records it has. `alike` are the chunks of its shape."""
+    made = [one for task in tasks for one in extract(scratch, task)]
+    if sibling:
+        wanted = places_of(read_output(store, sibling, ["file", "record"]))
+        tables = (read_output(scratch, one.path(one.top)) for one in made)
+        parts = [table.filter(np.isin(places_of(table), wanted)) for table in tables]
+    else:
+        same = _counterparts(alike, made).get(chunk.outputs[0].key)
+        parts = [read_output(scratch, same.path(same.top))] if same else []
+    if sum(map(len, parts)) != chunk.rows:
+        raise DamagedError("its raw files now give other records.")
+    write_output(store, chunk.path(chunk.outputs[0]), pa.concat_tables(part for part in parts if len(part)))
 
 
 def _counterparts(old: Iterable[Chunk], new: Iterable[Chunk]) -> dict[str, Chunk]:

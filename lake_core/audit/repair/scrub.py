@@ -21,7 +21,7 @@ from lake_core.history.entries import Fact
 from lake_core.lake import REPAIRING, Lake
 from lake_core.publishing.commit import dataset_lock
 from lake_core.publishing.iceberg.names import moved_tables
-from lake_core.runtime.chunk_lists import forget_totals
+from lake_core.runtime.totals import forget_totals
 from lake_format.envelope import PublicKey
 from lake_format.errors import DamagedError, LakeError, MissingObjectError
 from lake_format.published import LAKE_FILE

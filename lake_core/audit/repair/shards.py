@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 from lake_core.audit.repair.findings import Scrub, condition
 from lake_core.audit.repair.versions import Version, Versions
 from lake_core.base.keys import stored_sha256
-from lake_core.base.shuffle import receive, send
+from lake_core.base.shuffle import Send, Shuffle
 from lake_core.erasure import journal
 from lake_core.publishing import row_facts
 from lake_core.publishing.inventory import data_keys, index_keys
@@ -164,64 +163,35 @@ def _rebuild(scrub: Scrub, versions: Versions, faulty: dict[str, Version]) -> di
 def _rebuild_batch(scrub: Scrub, versions: Versions, version: Version, shards: Sequence[Shard]) -> list[bool]:
     assert version.recipe
     workspace, source = scrub.lake.workspace(scrub.engine), shards[0].source
-    stage, shelf = versions.plan(version).chains[source].by_name[Shards.name], workspace.shelf(version.manifest.dataset)
+    stage, shelf = versions.spec(version).chains[source].by_name[Shards.name], workspace.shelf(version.manifest.dataset)
     assert isinstance(stage, Shards)
     [chunks] = [list(one.chunks()) for one in version.recipe.sources if one.name == source]
     with workspace.scratch() as scratch:
-        gathering = [
-            _Gather(workspace.outputs, scratch, shelf, stage.shape, shards, u, n) for n, u in enumerate(chunks)
-        ]
-        scrub.engine.run("gathering rows", gathering)
-        tasks = [_Rebuild(scratch, shelf, stage.shape, shard, n, len(chunks)) for n, shard in enumerate(shards)]
-        return scrub.engine.run("rebuilding shards", tasks)
+        gather = partial(_gather, workspace.outputs, shelf, stage.shape, shards)
+        rows, _ = scrub.engine.shuffle("gathering rows", gather, chunks, scratch, len(shards))
+        rebuild = partial(_rebuild_shard, shelf, stage.shape, rows)
+        return scrub.engine.map("rebuilding shards", rebuild, range(len(shards)), shards)
 
 
-@dataclass(frozen=True)
-class _Gather:
-    """Sends a chunk's rows to the shards whose indexes list them."""
-
-    store: Store
-    scratch: Store
-    shelf: Shelf
-    shape: RowShape
-    shards: Sequence[Shard]
-    chunk: Chunk
-    number: int
-
-    def __str__(self) -> str:
-        return f"the rows of {self.chunk}"
-
-    def run(self) -> None:
-        chunk, schema = self.chunk.up_to(ScreeningStage.name), self.shape.schema
-        kept = kept_rows(read_base(self.store, self.chunk))
-        ids, owners = read_columns(self.store, chunk, ["id"], kept)["id"], np.full(len(kept), -1)
-        for number, shard in enumerate(self.shards):
-            index = self.shelf.published.read(index_key(self.shelf.dataset, shard.index))
-            owners[pc.is_in(ids, document_table(shard, index)["id"]).to_numpy()] = number
-        stored = read_columns(self.store, chunk, self.shape.reads(schema.names), kept[owners >= 0])
-        if self.shape.upsample and self.shape.upsample.by_copies:
-            stored = with_repeats(stored, pa.array([shard.repeats for shard in self.shards]).take(owners[owners >= 0]))
-        parts = [pa.record_batch(self.shape.build(b, schema.names), schema=schema) for b in batches(stored) if len(b)]
-        rows = pa.Table.from_batches(parts, schema)
-        send(self.scratch, f"rows/{self.number}", rows, owners[owners >= 0], len(self.shards))
+def _gather(store: Store, shelf: Shelf, shape: RowShape, shards: Sequence[Shard], ledger: Chunk, send: Send) -> None:
+    """Send a chunk's rows to the shards whose indexes list them."""
+    chunk, schema = ledger.up_to(ScreeningStage.name), shape.schema
+    kept = kept_rows(read_base(store, ledger))
+    ids, owners = read_columns(store, chunk, ["id"], kept)["id"], np.full(len(kept), -1)
+    for number, shard in enumerate(shards):
+        index = shelf.published.read(index_key(shelf.dataset, shard.index))
+        owners[pc.is_in(ids, document_table(shard, index)["id"]).to_numpy()] = number
+    stored = read_columns(store, chunk, shape.reads(schema.names), kept[owners >= 0])
+    if shape.upsample and shape.upsample.by_copies:
+        stored = with_repeats(stored, pa.array([shard.repeats for shard in shards]).take(owners[owners >= 0]))
+    parts = [pa.record_batch(shape.build(b, schema.names), schema=schema) for b in batches(stored) if len(b)]
+    send(pa.Table.from_batches(parts, schema), owners[owners >= 0])
 
 
-@dataclass(frozen=True)
-class _Rebuild:
-    scratch: Store
-    shelf: Shelf
-    shape: RowShape
-    shard: Shard
-    number: int
-    senders: int
-
-    def __str__(self) -> str:
-        return f"shard {self.shard.sha256}"
-
-    def run(self) -> bool:
-        parts = [self.shape.schema.empty_table(), *receive(self.scratch, "rows", self.senders, self.number)]
-        index = self.shelf.published.read(index_key(self.shelf.dataset, self.shard.index))
-        made = rebuild_shard(self.shard, index, pa.concat_tables(parts))
-        if made.entry == self.shard:
-            self.shelf.add_shard(made)
-        return made.entry == self.shard
+def _rebuild_shard(shelf: Shelf, shape: RowShape, rows: Shuffle, part: int, shard: Shard) -> bool:
+    """It is stored only if it has the bytes that it had."""
+    index = shelf.published.read(index_key(shelf.dataset, shard.index))
+    made = rebuild_shard(shard, index, rows.receive(part, shape.schema))
+    if made.entry == shard:
+        shelf.add_shard(made)
+    return made.entry == shard

@@ -10,7 +10,7 @@ from lake_core.base.drop import Drop
 from lake_core.base.keys import sha256_of
 from lake_core.erasure import journal
 from lake_core.history.signatures import version_of
-from lake_core.pipeline.plans import DatasetPlan, recorded_plan
+from lake_core.pipeline.specs import DatasetSpec, recorded_spec
 from lake_core.publishing.recipe import Recipe, decode_recipe, recipe_path
 from lake_format.errors import LakeError, MissingObjectError
 from lake_format.manifest import Manifest
@@ -52,9 +52,9 @@ class Versions:
     def built_from(self, folder: str) -> set[str]:
         return self.names(lambda one: folder in {drop.folder for drop in _drops(one.recipe)})
 
-    def plan(self, version: Version) -> DatasetPlan:
+    def spec(self, version: Version) -> DatasetSpec:
         assert version.recipe
-        return recorded_plan(version.manifest, version.recipe, self._scrub.lake.artifacts)
+        return recorded_spec(version.manifest, version.recipe, self._scrub.lake.artifacts)
 
     def _recipe(self, manifest: Manifest) -> Recipe | None:
         with suppress(LakeError):

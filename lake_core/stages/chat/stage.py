@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from lake_core.base.words import plural
 from lake_core.runtime.document_stage import DocumentStage, Verdicts
-from lake_core.runtime.stage import Inputs, StageResult
 from lake_core.runtime.statistics import Statistics, added
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.work import StageResult, Work
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.errors import SettingsError
 
@@ -60,9 +59,9 @@ class Templated(DocumentStage):
                 rules[at], details[at] = refusal.args
         return Verdicts(pa.array(rules, pa.string()), {"detail": pa.array(details, pa.string())}, counts)
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        output = super().run(workspace, inputs)
-        return replace(output, warnings=[*output.warnings, *_warnings(inputs.source, added(output.statistics))])
+    def run(self, work: Work) -> StageResult:
+        result = super().run(work)
+        return replace(result, warnings=[*result.warnings, *_warnings(work.inputs.source, added(result.statistics))])
 
 
 def _warnings(source: str, statistics: Statistics) -> Iterator[str]:

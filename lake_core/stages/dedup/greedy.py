@@ -4,8 +4,7 @@ import numpy as np
 import numpy.typing as npt
 from numba import njit
 
-from lake_core.stages.dedup.pool import ACROSS, SAME_ID
-from lake_core.stages.dedup.verification import KEPT, REMOVED, UNDECIDED
+from lake_core.stages.dedup.policy import ACROSS, KEPT, REMOVED, SAME_ID, UNDECIDED
 from lake_core.stages.dedup.words import I64, U64
 
 

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import islice
-from typing import Any
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +16,7 @@ import pyarrow as pa
 from lake_core.base.keys import cache_key
 from lake_core.base.parallel import batched
 from lake_core.runtime.buffers import id_numbers
-from lake_core.runtime.chunk_lists import ChunkList, ChunkPage, Place
+from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import (
     Chunk,
     Rows,
@@ -35,10 +34,12 @@ from lake_core.runtime.chunks import (
 from lake_core.runtime.loaded import loaded
 from lake_core.runtime.stage import stage_key
 from lake_core.runtime.statistics import Stopwatch, compare
+from lake_core.runtime.totals import CachedTotal
+from lake_core.runtime.work import Inputs, Work
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup.decisions import COLUMNS
-from lake_core.stages.dedup.policy import BUCKET_LIMIT, REASONS, VERSION, Nearness, Policy, salted_keys
-from lake_core.stages.dedup.pool import I64, U64, band_keys, target_salts
+from lake_core.stages.dedup.policy import BUCKET_LIMIT, I64, REASONS, U64, VERSION, Nearness, Policy, salted_keys
+from lake_core.stages.dedup.signatures import band_keys, target_salts
 from lake_core.stages.dedup.verification import as_lists
 from lake_core.stages.extract.contract import GIVEN_SPLIT, HELD_OUT
 from lake_core.stages.select.placement import split_numbers
@@ -64,6 +65,10 @@ class SourceChunk:
     source: int  # its place in the policy
     chunk: Chunk
     drawn: Mapping[str, float] = field(default_factory=dict)  # the splits that count beside the given ones
+
+    @property
+    def where(self) -> str:
+        return self.chunk.where
 
     def rows(self, store: Store, *, held_out: bool) -> Rows:
         """Its kept documents of the other splits, or those for training."""
@@ -125,31 +130,48 @@ class HeldOut:
 @contextmanager
 def gathered(workspace: Workspace, policy: Policy, chunks: Sequence[SourceChunk]) -> Iterator[HeldOut]:
     with workspace.scratch() as scratch:
-        groups = enumerate(batched(chunks, _CHUNKS_A_FILE))
-        tasks = [_Gather(workspace.outputs, scratch, policy, some, f"{number}.parquet") for number, some in groups]
-        counts = workspace.engine.run("gathering held-out documents", tasks)
-        files = tuple(task.file for task, count in zip(tasks, counts, strict=True) if count)
-        yield HeldOut(workspace.outputs, scratch, policy, files)
+        groups = list(batched(chunks, _CHUNKS_A_FILE))
+        files = [f"{number}.parquet" for number in range(len(groups))]
+        gather = partial(_gather, workspace.outputs, scratch, policy)
+        counts = workspace.engine.map("gathering held-out documents", gather, groups, files)
+        yield HeldOut(workspace.outputs, scratch, policy, tuple(compress(files, counts)))
 
 
-def without_held_out_copies(pools: Sequence[ChunkList], policy: Policy) -> list[ChunkList]:
-    """Each source's pages, with an output that removes the copies of the documents whose files landed with a split."""
-    held_out, revisions = [], []
-    for source, pool in enumerate(pools):
-        own = [
-            Chunk.from_json(chunk)
-            for chunk in ChunkList(pool, OUTPUT, OUTPUT).cached_total("units", [], partial(_with_splits, pool))
+def plan_held_out_copies(given: Sequence[Inputs], policy: Policy) -> list[ChunkList]:
+    """Where `remove_held_out_copies` writes, going by the held-out chunks that earlier builds found."""
+    return _without_copies([_held_out_total(inputs) for inputs in given], policy)[1]
+
+
+def remove_held_out_copies(given: Sequence[Inputs], policy: Policy) -> list[ChunkList]:
+    """Each source's chunks, with an output that removes the copies of the documents that landed with a split."""
+    totals = [_held_out_total(inputs) for inputs in given]
+    for total in (total for total in totals if total.new_drops):
+        new = [one for one in total.chunks.read(total.new_drops) if one.outputs[0].statistics.counts.get(HELD_OUT)]
+        total.update(total.value + new)
+    chunks, lists = _without_copies(totals, policy)
+    planned = [Work.to_finish(inputs, own) for inputs, own in zip(given, lists, strict=True)]
+    needed = chunks if any(work.unfinished for work in planned) else []
+    with gathered(given[0].workspace, policy, needed) as held_out:
+        return [
+            work.map(partial(_remove, held_out, at, work.chunks.identity)).chunks for at, work in enumerate(planned)
         ]
+
+
+def _held_out_total(inputs: Inputs) -> CachedTotal:
+    """The chunks that have documents with a split."""
+    return CachedTotal(inputs.chunks, OUTPUT, [])
+
+
+def _without_copies(totals: Sequence[CachedTotal], policy: Policy) -> tuple[list[SourceChunk], list[ChunkList]]:
+    held_out, revisions = [], []
+    for source, total in enumerate(totals):
+        own = [Chunk.from_json(chunk) for chunk in total.value]
         folders = {chunk.folder for chunk in own}
         held_out += [SourceChunk(source, chunk) for chunk in own]
-        revisions += [drop.revision for drop in pool.drops if drop.folder in folders]
+        revisions += [drop.revision for drop in total.chunks.drops if drop.folder in folders]
     nearnesses = [one and (one.threshold, stage_key(one.signatures)) for one in (*policy.within, policy.across)]
     identity = cache_key(VERSION, nearnesses, [(one.source, one.chunk.top.key) for one in held_out], revisions)
-    return [_WithoutCopies(pool, cache_key(identity, at), at, policy, held_out) for at, pool in enumerate(pools)]
-
-
-def _with_splits(pool: ChunkList, found: list[Any], drops: range) -> list[Any]:
-    return found + [chunk for chunk in pool.chunks(drops) if chunk.outputs[0].statistics.counts.get(HELD_OUT)]
+    return held_out, [ChunkList(total.chunks, OUTPUT, cache_key(identity, at)) for at, total in enumerate(totals)]
 
 
 def _comparisons(policy: Policy, source: int) -> dict[str, Nearness]:
@@ -168,38 +190,27 @@ def _features(store: Store, chunk: Chunk, nearness: Nearness, rows: Rows) -> pa.
     return pa.chunked_array([as_lists(*nearness.signatures.features(batch)) for batch in batches(content)])
 
 
-@dataclass(frozen=True)
-class _Gather:
-    store: Store
-    scratch: Store
-    policy: Policy
-    chunks: Sequence[SourceChunk]
-    file: str
-
-    def __str__(self) -> str:
-        return f"the held-out documents of {self.chunks[0].chunk}"
-
-    def run(self) -> int:
-        tables = []
-        for own in self.chunks:
-            rows = own.rows(self.store, held_out=True)
-            if not len(rows):
-                continue
-            table = read_columns(self.store, own.chunk, ["id", "key"], rows)
-            table = table.append_column("source", pa.array(np.full(len(rows), own.source, np.int32)))
-            targets = np.zeros(len(rows), np.uint64)
-            for name in ("within", "across"):
-                bands = features = as_lists(np.zeros(0, np.uint64), np.zeros(len(rows) + 1, np.int64))
-                if nearness := _comparisons(self.policy, own.source).get(name):
-                    keys = _keys(self.store, own.chunk, nearness, rows)
-                    targets = target_salts(self.store, own.chunk, nearness, rows)
-                    bands = as_lists(keys.ravel(), np.arange(len(rows) + 1) * keys.shape[1])
-                    features = _features(self.store, own.chunk, nearness, rows)
-                table = table.append_column(f"{name} bands", bands).append_column(f"{name} features", features)
-            tables.append(table.append_column("targets", pa.array(targets)))
-        if tables:
-            write_output(self.scratch, self.file, pa.concat_tables(tables))
-        return sum(map(len, tables))
+def _gather(store: Store, scratch: Store, policy: Policy, chunks: Sequence[SourceChunk], file: str) -> int:
+    tables = []
+    for own in chunks:
+        rows = own.rows(store, held_out=True)
+        if not len(rows):
+            continue
+        table = read_columns(store, own.chunk, ["id", "key"], rows)
+        table = table.append_column("source", pa.array(np.full(len(rows), own.source, np.int32)))
+        targets = np.zeros(len(rows), np.uint64)
+        for name in ("within", "across"):
+            bands = features = as_lists(np.zeros(0, np.uint64), np.zeros(len(rows) + 1, np.int64))
+            if nearness := _comparisons(policy, own.source).get(name):
+                keys = _keys(store, own.chunk, nearness, rows)
+                targets = target_salts(store, own.chunk, nearness, rows)
+                bands = as_lists(keys.ravel(), np.arange(len(rows) + 1) * keys.shape[1])
+                features = _features(store, own.chunk, nearness, rows)
+            table = table.append_column(f"{name} bands", bands).append_column(f"{name} features", features)
+        tables.append(table.append_column("targets", pa.array(targets)))
+    if tables:
+        write_output(scratch, file, pa.concat_tables(tables))
+    return sum(map(len, tables))
 
 
 class _Buckets:
@@ -263,38 +274,13 @@ class _Index:
         return pa.chunked_array(found)
 
 
-class _WithoutCopies(ChunkList):
-    def __init__(
-        self, below: ChunkList, identity: str, source: int, policy: Policy, chunks: Sequence[SourceChunk]
-    ) -> None:
-        super().__init__(below, OUTPUT, identity)
-        self._source, self._policy, self._held_out = source, policy, chunks
-
-    def compute(self, places: Sequence[Place]) -> list[ChunkPage]:
-        pages = self.below.load(places)
-        with gathered(self.workspace, self._policy, self._held_out) as held_out:
-            chunks = [SourceChunk(self._source, chunk) for page in pages for chunk in page.chunks]
-            tasks = [_Remove(held_out, own, cache_key(self.identity, own.chunk.top.key)) for own in chunks]
-            outputs = iter(self.workspace.engine.run("copies of held-out documents", tasks))
-        return self.keep([page.under(list(islice(outputs, len(page.chunks)))) for page in pages])
-
-
-@dataclass(frozen=True)
-class _Remove:
-    held_out: HeldOut
-    own: SourceChunk
-    key: str
-
-    def __str__(self) -> str:
-        return f"the copies of held-out documents in {self.own.chunk}"
-
-    def run(self) -> StageOutput:
-        store, chunk, watch = self.held_out.store, self.own.chunk, Stopwatch()
-        before, twins = read_base(store, chunk), self.held_out.twins(self.own)
-        rows = twins["row"].to_numpy()
-        kinds = 2 * (twins["source"].to_numpy() != self.own.source) + twins["is_near"].to_numpy()
-        after = with_reasons(before, spread(pa.array(REASONS).take(kinds), rows, len(before)))
-        for name in COLUMNS:
-            after = after.append_column(name, spread(twins[name], rows, len(before)))
-        write_output(store, output_path(chunk.folder, OUTPUT, self.key), after)
-        return StageOutput(OUTPUT, self.key, COLUMNS, watch.stamp(compare(before, after)))
+def _remove(held_out: HeldOut, source: int, identity: str, chunk: Chunk) -> StageOutput:
+    store, key, watch = held_out.store, cache_key(identity, chunk.top.key), Stopwatch()
+    before, twins = read_base(store, chunk), held_out.twins(SourceChunk(source, chunk))
+    rows = twins["row"].to_numpy()
+    kinds = 2 * (twins["source"].to_numpy() != source) + twins["is_near"].to_numpy()
+    after = with_reasons(before, spread(pa.array(REASONS).take(kinds), rows, len(before)))
+    for name in COLUMNS:
+        after = after.append_column(name, spread(twins[name], rows, len(before)))
+    write_output(store, output_path(chunk.folder, OUTPUT, key), after)
+    return StageOutput(OUTPUT, key, COLUMNS, watch.stamp(compare(before, after)))

@@ -17,9 +17,8 @@ from lake_core.base.drop import Drop
 from lake_core.base.drop_names import drop_order
 from lake_core.base.parallel import each
 from lake_core.runtime.markers import read_marker, write_marker
-from lake_core.stages.dedup.groups import first_of_each, range_of, ranges, runs
-from lake_core.stages.dedup.policy import BUCKET_LIMIT
-from lake_core.stages.dedup.pool import I64, U64
+from lake_core.stages.dedup.arrays import first_of_each, range_of, ranges, runs
+from lake_core.stages.dedup.policy import BUCKET_LIMIT, I64, U64
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.storage import Store
 
@@ -35,7 +34,7 @@ _MARKER = "index.json"
 
 
 class IndexDamagedError(DamagedError):
-    """The pass makes the index again."""
+    """Dedup makes the index again."""
 
 
 @dataclass(frozen=True)
@@ -97,11 +96,11 @@ class Run:
 
 @dataclass(frozen=True)
 class Tier:
-    """The entries of some consecutive turns. A key is in one of its runs at most."""
+    """The entries of some consecutive drops. A key is in one of its runs at most."""
 
-    stop: int  # the turn after its last
-    key: str  # that stands for the turns up to there
-    last_drop: str  # in the order of names, of the turns up to there
+    stop: int  # the drop after its last
+    key: str  # that stands for the drops up to there
+    last_drop: str  # in the order of names, of the drops up to there
     entries: int
     runs: tuple[Run, ...]
 
@@ -125,27 +124,16 @@ def _first_entries(found: Sequence[Entries]) -> Entries:
     return entries[first_of_each(entries["key"], _HELD)]
 
 
-@dataclass(frozen=True)
-class Merge:
-    """Writes one file of the run that stands for several tiers."""
-
-    store: Store
-    tiers: Sequence[Tier]
-    merged: Run
-    number: int
-
-    def __str__(self) -> str:
-        return f"part {self.number} of the band index"
-
-    def run(self) -> int:
-        found, files = [], self.merged.files
-        for run in (run for tier in self.tiers for run in tier.runs):
-            count = run.files * run.blocks
-            blocks = np.arange(self.number * count // files, min(count, (self.number + 1) * count // files + 1))
-            found += [own[range_of(own["key"], files) == self.number] for own in run.read(self.store, blocks)]
-        entries = _first_entries(found)
-        self.merged.write(self.store, self.number, entries["key"], None if self.merged.bare else entries["document"])
-        return len(entries)
+def merge_tiers(store: Store, tiers: Sequence[Tier], merged: Run, number: int) -> int:
+    """Write one file of the run that stands for these tiers. Returns how many entries it has."""
+    found, files = [], merged.files
+    for run in (run for tier in tiers for run in tier.runs):
+        count = run.files * run.blocks
+        blocks = np.arange(number * count // files, min(count, (number + 1) * count // files + 1))
+        found += [own[range_of(own["key"], files) == number] for own in run.read(store, blocks)]
+    entries = _first_entries(found)
+    merged.write(store, number, entries["key"], None if merged.bare else entries["document"])
+    return len(entries)
 
 
 def due_to_merge(tiers: Sequence[Tier]) -> int:

@@ -29,6 +29,9 @@ OUTPUT = "dedup"
 # their text with many others fill a bucket; the documents that meet a full one are counted.
 BUCKET_LIMIT = 32
 
+UNDECIDED, KEPT, REMOVED = 0, 1, 2  # a candidate's status
+SAME_ID, WITHIN, ACROSS = 1, 2, 3  # a key's last two bits, which say what kind of bucket it names
+
 # A decision is stored as its position here.
 REASONS = ("exact_dedup", "near_dedup", "cross_source_dedup:exact", "cross_source_dedup:near")
 DEDUP_STAGES = ("exact_dedup", "near_dedup", "cross_source_dedup")

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from lake_core.runtime.chunk_lists import ChunkPage
 from lake_core.stages.dedup.index import Tier
+from lake_core.stages.dedup.numbering import ChunkGroup, ChunkRange, chunk_number
 from lake_core.stages.dedup.policy import Nearness, Policy
-from lake_core.stages.dedup.pool import Stretch, Team, chunk_number
 
 JOIN_ENTRIES = 4_000_000
-TEAM_DOCUMENTS, TEAM_BYTES = 100_000, 96 << 20
+GROUP_DOCUMENTS, GROUP_BYTES = 100_000, 96 << 20
 PARTITION_DOCUMENTS, PARTITION_BYTES = 100_000, 64 << 20
 CROWD = 256  # a larger bucket is shared out among partitions
-_SMALLEST_TEAM_BYTES = 4 << 20
+_SMALLEST_GROUP_BYTES = 4 << 20
 _ENTRIES_WORTH_A_TASK = 50_000
 _PROBES_A_TASK = 2000  # each of which may be a request of its own
 
@@ -21,32 +21,32 @@ _PROBES_A_TASK = 2000  # each of which may be a request of its own
 class Sizes:
     policy: Policy
     workers: int
-    teams: list[Team] = field(default_factory=list)
-    rows: int = 0
+    groups: list[ChunkGroup] = field(default_factory=list)
     documents: int = 0
     bytes: int = 0
-    weight: int = 1  # of a byte of text, in a team's memory
+    weight: int = 1  # of a byte of text, in a task's memory
 
     def add(self, pages: Iterable[tuple[int, int, str, ChunkPage]]) -> None:
-        """Each with its turn, its source and its marker. The first teams are small, so that a small batch has several."""
-        team: list[Stretch] = []
+        """Each with its drop's position, its source and its marker."""
+        ranges: list[ChunkRange] = []
         documents = size = 0
-        for turn, source, marker, page in pages:
+        for drop, source, marker, page in pages:
             for at, chunk in enumerate(page.chunks):
-                number, statistics = chunk_number(turn, page.number, at), chunk.top.statistics
-                if team and team[-1].marker == marker and at:
-                    team[-1] = replace(team[-1], count=team[-1].count + 1)
+                number, statistics = chunk_number(drop, page.number, at), chunk.top.statistics
+                if ranges and ranges[-1].marker == marker and at:
+                    ranges[-1] = replace(ranges[-1], count=ranges[-1].count + 1)
                 else:
-                    team.append(Stretch(marker, source, number, 1))
+                    ranges.append(ChunkRange(marker, source, number, 1))
                 documents, size = documents + statistics.records_out, size + statistics.bytes_out
-                self.rows += chunk.rows
                 self.documents += statistics.records_out
                 self.bytes += statistics.bytes_out
-                most = min(TEAM_BYTES // self.weight, _SMALLEST_TEAM_BYTES + self.bytes // (4 * self.workers))
-                if documents >= TEAM_DOCUMENTS or size >= most:
-                    self.teams.append(tuple(team))
-                    team, documents, size = [], 0, 0
-        self.teams += [tuple(team)] if team else []
+                # The first groups are small, so that a small batch has several.
+                most = min(GROUP_BYTES // self.weight, _SMALLEST_GROUP_BYTES + self.bytes // (4 * self.workers))
+                if documents >= GROUP_DOCUMENTS or size >= most:
+                    self.groups.append(ChunkGroup(len(self.groups), tuple(ranges)))
+                    ranges, documents, size = [], 0, 0
+        if ranges:
+            self.groups.append(ChunkGroup(len(self.groups), tuple(ranges)))
 
     @property
     def entries(self) -> int:
@@ -61,7 +61,7 @@ class Sizes:
 
     @property
     def old_fetches(self) -> int:
-        return max(len(self.teams), min(self.workers, self.documents // 100))
+        return max(len(self.groups), min(self.workers, self.documents // 100))
 
     @property
     def partition_documents(self) -> int:
@@ -74,4 +74,6 @@ class Sizes:
 
 def _bands(nearness: Nearness | None) -> int:
     """About how many keys a document has for it."""
-    return 0 if nearness is None else nearness.signatures.banding.bands if nearness.signatures.banding else 32
+    if nearness is None:
+        return 0
+    return nearness.signatures.banding.bands if nearness.signatures.banding else 32

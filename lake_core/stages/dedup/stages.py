@@ -4,16 +4,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lake_core.runtime.stage import Inputs, JointStage, Stage, StageResult
+from lake_core.runtime.chunk_lists import ChunkList
+from lake_core.runtime.stage import JointStage, Stage
 from lake_core.runtime.statistics import in_steps
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.settings.model import NearDedup
+from lake_core.stages.dedup.copies import CopyDedup
 from lake_core.stages.dedup.decisions import COLUMNS
-from lake_core.stages.dedup.held_out import without_held_out_copies
-from lake_core.stages.dedup.passes import CopyPass, Decided
+from lake_core.stages.dedup.held_out import plan_held_out_copies, remove_held_out_copies
+from lake_core.stages.dedup.incremental import Decided, run_dedup
 from lake_core.stages.dedup.policy import DEDUP_STAGES, VERSION, Nearness, Policy, Signatures
 from lake_core.stages.extract.contract import GIVEN_SPLIT, HELD_OUT
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
+from lake_format.storage import Store
 
 EXACT, NEAR, ACROSS = DEDUP_STAGES
 
@@ -41,25 +44,28 @@ class _Dedup(Stage):
     def setting_behind(self, rule: str) -> str:
         return "" if self.name == EXACT or rule.startswith("exact") else "near_dedup"
 
-    def other_files(self, workspace: Workspace, inputs: Inputs, output: StageResult) -> Iterable[str]:
-        assert isinstance(output.pages, Decided)
-        return output.pages.other_files()
+    def other_files(self, result: StageResult) -> Iterable[str]:
+        assert isinstance(result.chunks, Decided)
+        return result.chunks.other_files()
 
-    def _within(self, workspace: Workspace) -> Nearness | None:
+    def _within(self, store: Store) -> Nearness | None:
         if self.near is None:
             return None
-        signatures = self.signatures.at(self.near.threshold, workspace.outputs)
+        signatures = self.signatures.at(self.near.threshold, store)
         return Nearness(self.near.threshold, signatures, per_drop=self.near.scope == "drop")
 
 
 class _SourceDedup(_Dedup):
     aside = True
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        # The near pass decides on exact copies again, since a copy's twin has to be a document that it keeps.
-        policy = Policy((self._within(workspace),))
-        output = StageResult.of_chunks(CopyPass(workspace, self.name, [inputs.pages], policy).decided[0])
-        return replace(output, statistics=[in_steps(one, DEDUP_STAGES)[self.name] for one in output.statistics])
+    def plan(self, inputs: Inputs) -> Work:
+        # Near dedup decides on exact copies again, since a copy's twin has to be a document that it keeps.
+        policy = Policy((self._within(inputs.chunks.store),))
+        return Work.to_finish(inputs, CopyDedup([inputs.chunks], policy).decided[0])
+
+    def run(self, work: Work) -> StageResult:
+        [result] = run_dedup(self.name, [work])
+        return replace(result, statistics=[in_steps(one, DEDUP_STAGES)[self.name] for one in result.statistics])
 
 
 class ExactCopies(_SourceDedup):
@@ -74,7 +80,7 @@ class NearCopies(_SourceDedup):
 class CopiesAcrossSources(_Dedup, JointStage):
     """A copy comes back when its twin was not selected.
 
-    For one source with nothing left out this is the source's own pass, and is found under the same keys.
+    For one source with nothing left out this is the source's own dedup, and is found under the same keys.
     """
 
     name = ACROSS
@@ -94,15 +100,37 @@ class CopiesAcrossSources(_Dedup, JointStage):
         return {**super().identity(), "across": self.threshold} | ({"rank": self.rank} if self.rank else {})
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
-        policy = Policy(tuple(stage._within(workspace) for stage, _ in sources), sources[0][0]._across(workspace))
-        ranks = [stage.rank for stage, _ in sources]
-        pools = [inputs.pages for _, inputs in sources]
-        if any(one.counts.get(HELD_OUT) for _, inputs in sources for one in inputs.outputs[EXTRACTED].statistics):
-            pools = without_held_out_copies(pools, policy)
-        return [StageResult.of_chunks(pages) for pages in CopyPass(workspace, cls.name, pools, policy, ranks).decided]
+    def plan_together(cls, sources: Sequence[tuple[Any, Inputs]]) -> list[Work]:
+        given = [inputs for _, inputs in sources]
+        lists = [inputs.chunks for inputs in given]
+        if _has_held_out(given):
+            lists = plan_held_out_copies(given, cls._policy(sources))
+        return cls._plan_on(sources, lists)
 
-    def _across(self, workspace: Workspace) -> Nearness | None:
+    @classmethod
+    def run_together(cls, sources: Sequence[tuple[Any, Work]]) -> list[StageResult]:
+        planned = [work for _, work in sources]
+        given = [work.inputs for work in planned]
+        if _has_held_out(given):
+            pairs = [(stage, work.inputs) for stage, work in sources]
+            planned = cls._plan_on(pairs, remove_held_out_copies(given, cls._policy(pairs)))
+        return run_dedup(cls.name, planned)
+
+    @classmethod
+    def _plan_on(cls, sources: Sequence[tuple[Any, Inputs]], lists: Sequence[ChunkList]) -> list[Work]:
+        dedup = CopyDedup(lists, cls._policy(sources), [stage.rank for stage, _ in sources])
+        return [Work.to_finish(inputs, own) for (_, inputs), own in zip(sources, dedup.decided, strict=True)]
+
+    @staticmethod
+    def _policy(sources: Sequence[tuple[Any, Inputs]]) -> Policy:
+        store = sources[0][1].chunks.store
+        return Policy(tuple(stage._within(store) for stage, _ in sources), sources[0][0]._across(store))
+
+    def _across(self, store: Store) -> Nearness | None:
         if self.threshold is None:
             return None
-        return Nearness(self.threshold, self.signatures.at(self.threshold, workspace.outputs))
+        return Nearness(self.threshold, self.signatures.at(self.threshold, store))
+
+
+def _has_held_out(given: Sequence[Inputs]) -> bool:
+    return any(one.counts.get(HELD_OUT) for inputs in given for one in inputs.results[EXTRACTED].statistics)

@@ -1,11 +1,10 @@
-"""A partition: the task that holds some candidates, and judges them in rounds.
+"""Step 4: a partition compares its candidates exactly, in the order of judging.
 
-It judges in order, and leaves a document undecided where the verdict hangs on a document that is undecided or unknown.
-Then it offers its first members of each bucket that other partitions share. In the next round it has, as replicas, the first
-members of those buckets over all partitions, and knows up to which rank each is complete: its horizon.
+It leaves a document undecided where the verdict hangs on one that is undecided or unknown. Then it offers its first
+members of each bucket that other partitions share. In the next round it has replicas of the first members of those
+buckets over all partitions, and knows up to which rank each is complete: its horizon.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,14 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.base.shuffle import Shuffle, get, put
-from lake_core.stages.dedup.groups import first_of_each, range_of
-from lake_core.stages.dedup.policy import BUCKET_LIMIT, Policy
-from lake_core.stages.dedup.pool import I64, U64
+from lake_core.base.shuffle import Send, Shuffle, get, put
+from lake_core.stages.dedup.arrays import first_of_each, range_of
+from lake_core.stages.dedup.policy import BUCKET_LIMIT, I64, KEPT, REMOVED, U64, UNDECIDED, Policy
 from lake_format.storage import Store
 
-UNDECIDED, KEPT, REMOVED = 0, 1, 2
 HEAD = 2 * BUCKET_LIMIT  # how many of a bucket's first members, kept or undecided, are known to all of its partitions
 RANK = pa.binary(32)  # its bytes sort in the order of judging
-_FOR_TRAINING = 1 << 32  # in a rank's first word: of two copies in a turn, the one with a given split stays
+_FOR_TRAINING = 1 << 32  # in a rank's first word: of two copies in a drop, the one with a given split stays
 Ranks = npt.NDArray[np.bytes_]
 DOCUMENT = pa.schema(
     {
@@ -41,7 +38,7 @@ OFFER = pa.schema(
         "key": pa.uint64(),
         "rank": RANK,
         "document": pa.int64(),
-        "home": pa.int64(),
+        "partition": pa.int64(),
         "open": pa.bool_(),  # whether the partition has an undecided member of the bucket
         "wanted": pa.bool_(),  # whether it has room for the bucket's replicas
     }
@@ -63,9 +60,9 @@ def as_lists(values: npt.NDArray[Any], offsets: I64) -> pa.Array:
     return pa.LargeListArray.from_arrays(offsets, values)
 
 
-def as_ranks(turn: int, for_training: npt.NDArray[np.bool_], pixels: I64, ids: U64, documents: I64) -> pa.Array:
+def as_ranks(drop: int, for_training: npt.NDArray[np.bool_], pixels: I64, ids: U64, documents: I64) -> pa.Array:
     larger_first = (1 << 32) - 1 - np.minimum(pixels, (1 << 32) - 1)
-    leading = (turn << 33) + for_training.astype(np.int64) * _FOR_TRAINING + larger_first
+    leading = (drop << 33) + for_training.astype(np.int64) * _FOR_TRAINING + larger_first
     words = np.column_stack([leading.astype(np.uint64), ids, documents.astype(np.uint64)])
     return rank_array(words.astype(">u8").view("S32").ravel())
 
@@ -95,49 +92,43 @@ def state_key(kind: str, round: int, partition: int) -> str:
     return f"{kind}-{round}/{partition}"
 
 
-@dataclass(frozen=True, slots=True)
-class JudgePartition:
-    scratch: Store
-    policy: Policy
-    round: int
-    number: int
-    arrivals: (
-        Shuffle | None
-    )  # its documents in round 0, and later its replicas; with none, it takes over all partitions'
-    offers: Shuffle
-    room: int  # for replicas
+def verify(
+    scratch: Store, policy: Policy, round: int, arrivals: Shuffle, room: int, number: int, send: Send
+) -> tuple[int, int, int]:
+    """One round of one partition, which has `room` for so many replicas. It sends its offers.
 
-    def __str__(self) -> str:
-        return f"home {self.number} of duplicate candidates"
+    `arrivals` are its documents in round 0, and later its replicas. Returns how many documents are undecided, and the
+    count and bytes of those that the next round needs.
+    """
+    arrived, is_alone = arrivals.receive(number, DOCUMENT), arrivals.parts == 1
+    if round == 0:
+        partition = _Partition(arrived)
+        partition.sizes[(partition.sizes == partition.counts) | is_alone] = 0
+        partition.horizons[partition.sizes > 0] = -1
+    else:
+        partition = _Partition(get(scratch, state_key("left", round - 1, number)), arrived)
+        partition.learn(get(scratch, state_key("horizons", round - 1, number)))
+    _decide(scratch, policy, round, number, partition)
+    if is_alone:
+        return 0, 0, 0
+    left, offers = partition.left(), partition.offers(number, room)
+    put(scratch, state_key("left", round, number), left)
+    send(offers, range_of(offers["key"].to_numpy(), arrivals.parts))
+    return int((partition.status[partition.own] == UNDECIDED).sum()), len(left), left.nbytes
 
-    def run(self) -> tuple[int, int, int]:
-        """How many documents are undecided, and the count and bytes of those that the next round needs."""
-        partition, last = self._open(), self.arrivals is None or self.offers.senders == 1
-        decided = partition.judge(self.policy)
-        put(self.scratch, state_key("verdicts", self.round, self.number), partition.verdicts(decided))
-        put(self.scratch, state_key("kept", self.round, self.number), partition.kept_entries(decided))
-        if last:
-            return 0, 0, 0
-        left, offers = partition.left(), partition.offers(self.number, self.room)
-        put(self.scratch, state_key("left", self.round, self.number), left)
-        self.offers.send(self.number, offers, range_of(offers["key"].to_numpy(), self.offers.parts))
-        return int((partition.status[partition.own] == UNDECIDED).sum()), len(left), left.nbytes
 
-    def _open(self) -> "_Partition":
-        def stored(kind: str, partition: int) -> pa.Table:
-            return get(self.scratch, state_key(kind, self.round - 1, partition))
+def verify_the_rest(scratch: Store, policy: Policy, partitions: int, round: int) -> None:
+    """When little is left, the first partition takes it over from all."""
+    left = (get(scratch, state_key("left", round - 1, number)) for number in range(partitions))
+    partition = _Partition(pa.concat_tables(left))
+    partition.sizes[:] = 0
+    _decide(scratch, policy, round, 0, partition)
 
-        if self.arrivals is None:
-            partition = _Partition(pa.concat_tables(stored("left", number) for number in range(self.offers.senders)))
-            partition.sizes[:] = 0
-        elif self.round == 0:
-            partition = _Partition(self.arrivals.receive(self.number, DOCUMENT))
-            partition.sizes[(partition.sizes == partition.counts) | (self.offers.senders == 1)] = 0
-            partition.horizons[partition.sizes > 0] = -1
-        else:
-            partition = _Partition(stored("left", self.number), self.arrivals.receive(self.number, DOCUMENT))
-            partition.learn(stored("horizons", self.number))
-        return partition
+
+def _decide(scratch: Store, policy: Policy, round: int, number: int, partition: "_Partition") -> None:
+    decided = partition.judge(policy)
+    put(scratch, state_key("verdicts", round, number), partition.verdicts(decided))
+    put(scratch, state_key("kept", round, number), partition.kept_entries(decided))
 
 
 class _Partition:

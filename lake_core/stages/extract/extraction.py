@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -46,6 +47,10 @@ class Part:
     def number(self) -> int:
         return self.landed.number
 
+    @property
+    def where(self) -> str:
+        return f"drop {self.landed.drop.name}, file {self.number}"
+
     def opened(self) -> InputFile:
         """A file that is read in pieces was checked when it was cut. One that is sampled is not checked."""
         file = self.landed.file
@@ -71,8 +76,8 @@ def extraction_key(settings: ReadingSettings, signals: bool) -> str:
 
 def parts_of(workspace: Workspace, modality: Modality, drop: Drop) -> list[Part]:
     """Each of a drop's files, whole."""
-    files, aside = workspace.record.listing(drop.folder), set(drop.set_aside)
-    rewritten = workspace.record.hashes(file.path for file in files)
+    files, aside = workspace.history.listing(drop.folder), set(drop.set_aside)
+    rewritten = workspace.history.hashes(file.path for file in files)
     landed = [Landed(workspace.raw, drop, n, file, file.hash_now(rewritten)) for n, file in enumerate(files)]
     if not modality.sidecars:
         return [Part(one) for one in landed]
@@ -84,14 +89,14 @@ def parts_of(workspace: Workspace, modality: Modality, drop: Drop) -> list[Part]
     return [Part(one, None, captions.get(at), None, lookups.get(at), at in used) for at, one in enumerate(landed)]
 
 
-def plan_tasks(
+def split_drop(
     workspace: Workspace, settings: ReadingSettings, modality: Modality, drop: Drop, signals: bool
-) -> list["Extract"]:
+) -> list["TaskInput"]:
     parts, aside = parts_of(workspace, modality, drop), set(drop.set_aside)
     identity = extraction_key(settings, signals)
     large = [part for part in parts if part.landed.file.bytes > TASK_BYTES * 1.5 and part.number not in aside]
-    cuts = [_Cut(workspace.outputs, part.landed) for part in large]
-    pieces = {part.number: own for part, own in zip(large, workspace.engine.run("planning", cuts), strict=True)}
+    cuts = workspace.engine.map("planning", partial(_cut, workspace.outputs), large)
+    pieces = {part.number: own for part, own in zip(large, cuts, strict=True)}
     groups: list[list[Part]] = []
     size = TASK_BYTES
     for part in parts:
@@ -110,39 +115,29 @@ def plan_tasks(
         read = {number for part in own for number in (part.number, *part.captioned_by)}
         held = tuple((file, record) for file, record, _ in drop.held if file in read)
         key = cache_key(identity, drop.digest, (*left_out, *held), [(p.number, p.piece, p.captioned_by) for p in own])
-        tasks.append(
-            Extract(workspace.outputs, settings, modality, drop.folder, drop.name, key, own, left_out, held, signals)
-        )
+        tasks.append(TaskInput(settings, modality, drop.folder, drop.name, key, own, left_out, held, signals))
     return tasks
 
 
-@dataclass(frozen=True)
-class _Cut:
-    """Checks a large file, and finds where it can be split among workers."""
+def _cut(store: Store, part: Part) -> list[Piece]:
+    """Check a large file, and find where it can be split among workers."""
+    from lake_core.stages.extract.files import plan_pieces
 
-    store: Store
-    landed: Landed
-
-    def __str__(self) -> str:
-        return f"drop {self.landed.drop.name}, file {self.landed.number}"
-
-    def run(self) -> list[Piece]:
-        from lake_core.stages.extract.files import plan_pieces
-
-        landed = self.landed
-        landed.check()
-        marker = marker_path(landed.drop.folder, "pieces", cache_key(contract.VERSION, landed.number, TASK_BYTES))
-        if found := read_marker(self.store, marker):
-            return [Piece(**piece) for piece in found]
-        with landed.open() as file:
-            pieces = plan_pieces(file, landed.file.name, TASK_BYTES)
-        write_marker(self.store, marker, pieces)
-        return pieces
+    landed = part.landed
+    landed.check()
+    marker = marker_path(landed.drop.folder, "pieces", cache_key(contract.VERSION, landed.number, TASK_BYTES))
+    if found := read_marker(store, marker):
+        return [Piece(**piece) for piece in found]
+    with landed.open() as file:
+        pieces = plan_pieces(file, landed.file.name, TASK_BYTES)
+    write_marker(store, marker, pieces)
+    return pieces
 
 
 @dataclass(frozen=True)
-class Extract:
-    store: Store
+class TaskInput:
+    """The files, or the piece of a file, that one task reads."""
+
     settings: ReadingSettings
     modality: Modality
     folder: str
@@ -153,85 +148,86 @@ class Extract:
     held: tuple[tuple[int, int], ...]
     signals: bool
 
-    def __str__(self) -> str:
-        return str(Chunk(self.folder, self.drop, (self.parts[0].number, self.parts[-1].number), 0, 0, ()))
+    @property
+    def where(self) -> str:
+        return Chunk(self.folder, self.drop, (self.parts[0].number, self.parts[-1].number), 0, 0, ()).where
 
     @property
     def bytes(self) -> int:
         return sum(TASK_BYTES if part.piece else part.landed.file.bytes for part in self.parts)
 
-    def run(self) -> list[Chunk]:
-        marker = marker_path(self.folder, STAGE, self.key)
-        if (found := read_marker(self.store, marker)) is not None:
-            return [Chunk.from_json(chunk) for chunk in found]
-        watch = Stopwatch()
-        chunks = [self._write(table, watch) for table in self._tables()]
-        write_marker(self.store, marker, chunks)
-        return chunks
 
-    def _tables(self) -> Iterator[pa.Table]:
-        from lake_core.stages.extract.documents import document_schema, read_documents
+def extract(store: Store, task: TaskInput) -> list[Chunk]:
+    marker = marker_path(task.folder, STAGE, task.key)
+    if (found := read_marker(store, marker)) is not None:
+        return [Chunk.from_json(chunk) for chunk in found]
+    watch = Stopwatch()
+    chunks = [_write(store, task, table, watch) for table in _tables(task)]
+    write_marker(store, marker, chunks)
+    return chunks
 
-        files = (part.opened() for part in self.parts if part.number not in self.set_aside)
-        pending: list[pa.RecordBatch] = []
-        size = rows = 0
-        read = read_documents(files, self.settings, self.modality, frozenset(self.held), self.signals)
-        for batch in (one.slice(at, CHUNK_ROWS) for one in read for at in range(0, len(one), CHUNK_ROWS)):
-            pending.append(batch)
-            size, rows = size + batch.nbytes, rows + len(batch)
-            if size >= CHUNK_BYTES or rows >= CHUNK_ROWS:
-                yield pa.Table.from_batches(pending)
-                pending, size, rows = [], 0, 0
-        if rows:
+
+def _tables(task: TaskInput) -> Iterator[pa.Table]:
+    from lake_core.stages.extract.documents import document_schema, read_documents
+
+    files = (part.opened() for part in task.parts if part.number not in task.set_aside)
+    pending: list[pa.RecordBatch] = []
+    size = rows = 0
+    read = read_documents(files, task.settings, task.modality, frozenset(task.held), task.signals)
+    for batch in (one.slice(at, CHUNK_ROWS) for one in read for at in range(0, len(one), CHUNK_ROWS)):
+        pending.append(batch)
+        size, rows = size + batch.nbytes, rows + len(batch)
+        if size >= CHUNK_BYTES or rows >= CHUNK_ROWS:
             yield pa.Table.from_batches(pending)
-        if self.set_aside:
-            notes = [{"file": n, "record": 0, "reason": SET_ASIDE, "raw_bytes": 0, "key": 0} for n in self.set_aside]
-            yield pa.Table.from_pylist(notes, document_schema(self.settings, self.modality, self.signals))
+            pending, size, rows = [], 0, 0
+    if rows:
+        yield pa.Table.from_batches(pending)
+    if task.set_aside:
+        notes = [{"file": n, "record": 0, "reason": SET_ASIDE, "raw_bytes": 0, "key": 0} for n in task.set_aside]
+        yield pa.Table.from_pylist(notes, document_schema(task.settings, task.modality, task.signals))
 
-    def _with_given(self, documents: pa.Table) -> pa.Table:
-        """With the split and the licence that each file landed with. A record's own licence comes first."""
-        files = [part.landed.file for part in self.parts]
-        places = pc.index_in(documents["file"], pa.array([part.number for part in self.parts], pa.int32()))
-        splits = pa.array([file.split for file in files], pa.string()).take(places)
-        licences = pa.array([file.license for file in files], pa.string()).take(places)
-        licences = pc.coalesce(documents["license"], pc.if_else(documents["reason"].is_null(), licences, None))
-        documents = documents.set_column(documents.column_names.index("license"), "license", licences)
-        return documents.append_column(contract.GIVEN_SPLIT, splits)
 
-    def _write(self, documents: pa.Table, watch: Stopwatch) -> Chunk:
-        # Erased records take no room, so extracting again may cut elsewhere. A key must always mean the same records.
-        key = cache_key(self.key, documents["file"][0].as_py(), documents["record"][0].as_py(), len(documents))
-        documents = self._with_given(documents)
-        rules, raw_bytes = documents["reason"], documents["raw_bytes"]
-        reasons = pc.if_else(pc.equal(rules, ERASED), rules, pc.binary_join_element_wise(STAGE, rules, ":"))
-        sizes = pc.binary_length(documents[self.modality.content]).cast(pa.int64())
-        base = pa.table([documents["file"], documents["record"], reasons, pc.fill_null(sizes, 0)], BASE_COLUMNS)
-        columns = [
-            name for name in documents.column_names if name not in (*BASE_COLUMNS, "raw_bytes", contract.REMARKS)
-        ]
-        table = pa.table(base.columns + documents.select(columns).columns, [*BASE_COLUMNS, *columns])
-        write_output(self.store, output_path(self.folder, STAGE, key), table)
+def _with_given(task: TaskInput, documents: pa.Table) -> pa.Table:
+    """With the split and the licence that each file landed with. A record's own licence comes first."""
+    files = [part.landed.file for part in task.parts]
+    places = pc.index_in(documents["file"], pa.array([part.number for part in task.parts], pa.int32()))
+    splits = pa.array([file.split for file in files], pa.string()).take(places)
+    licences = pa.array([file.license for file in files], pa.string()).take(places)
+    licences = pc.coalesce(documents["license"], pc.if_else(documents["reason"].is_null(), licences, None))
+    documents = documents.set_column(documents.column_names.index("license"), "license", licences)
+    return documents.append_column(contract.GIVEN_SPLIT, splits)
 
-        bad = raw_bytes.filter(pc.is_in(rules, pa.array(sorted(contract.UNREADABLE))))
-        noted = documents.select(["file", "record", "detail"]).filter(pc.is_in(rules, pa.array(sorted(_NOTED))))
-        landed = pa.table({"reason": pa.nulls(len(base), pa.string()), "size": raw_bytes})
-        counts = {UNREADABLE_BYTES: pc.sum(bad, min_count=0).as_py(), "unreadable": len(noted)} if len(noted) else {}
-        if self.signals and (policies := pc.sum(pc.match_substring(documents[contract.SIGNALS], "\n")).as_py()):
-            counts[contract.POLICIES] = policies
-        if held_out := pc.count(documents[contract.GIVEN_SPLIT].filter(rules.is_null())).as_py():
-            counts[contract.HELD_OUT] = held_out
-        counts |= count_values(pc.list_flatten(documents[contract.REMARKS]))
-        if without_url := documents["url"].filter(rules.is_null()).null_count:
-            counts[NO_URL] = without_url
-        statistics = replace(
-            compare(landed, base),
-            counts=counts,
-            notes=[
-                "file {file}, record {record}: {detail}".format(**row) for row in noted.slice(0, _NOTES).to_pylist()
-            ],
-        )
-        output = StageOutput(STAGE, key, tuple(columns), watch.stamp(statistics))
-        files = documents["file"][0].as_py(), documents["file"][-1].as_py()
-        return Chunk(
-            self.folder, self.drop, files, len(base), max(statistics.bytes_in, statistics.bytes_out // 4), (output,)
-        )
+
+def _write(store: Store, task: TaskInput, documents: pa.Table, watch: Stopwatch) -> Chunk:
+    # Erased records take no room, so extracting again may cut elsewhere. A key must always mean the same records.
+    key = cache_key(task.key, documents["file"][0].as_py(), documents["record"][0].as_py(), len(documents))
+    documents = _with_given(task, documents)
+    rules, raw_bytes = documents["reason"], documents["raw_bytes"]
+    reasons = pc.if_else(pc.equal(rules, ERASED), rules, pc.binary_join_element_wise(STAGE, rules, ":"))
+    sizes = pc.binary_length(documents[task.modality.content]).cast(pa.int64())
+    base = pa.table([documents["file"], documents["record"], reasons, pc.fill_null(sizes, 0)], BASE_COLUMNS)
+    columns = [name for name in documents.column_names if name not in (*BASE_COLUMNS, "raw_bytes", contract.REMARKS)]
+    table = pa.table(base.columns + documents.select(columns).columns, [*BASE_COLUMNS, *columns])
+    write_output(store, output_path(task.folder, STAGE, key), table)
+
+    bad = raw_bytes.filter(pc.is_in(rules, pa.array(sorted(contract.UNREADABLE))))
+    noted = documents.select(["file", "record", "detail"]).filter(pc.is_in(rules, pa.array(sorted(_NOTED))))
+    landed = pa.table({"reason": pa.nulls(len(base), pa.string()), "size": raw_bytes})
+    counts = {UNREADABLE_BYTES: pc.sum(bad, min_count=0).as_py(), "unreadable": len(noted)} if len(noted) else {}
+    if task.signals and (policies := pc.sum(pc.match_substring(documents[contract.SIGNALS], "\n")).as_py()):
+        counts[contract.POLICIES] = policies
+    if held_out := pc.count(documents[contract.GIVEN_SPLIT].filter(rules.is_null())).as_py():
+        counts[contract.HELD_OUT] = held_out
+    counts |= count_values(pc.list_flatten(documents[contract.REMARKS]))
+    if without_url := documents["url"].filter(rules.is_null()).null_count:
+        counts[NO_URL] = without_url
+    statistics = replace(
+        compare(landed, base),
+        counts=counts,
+        notes=["file {file}, record {record}: {detail}".format(**row) for row in noted.slice(0, _NOTES).to_pylist()],
+    )
+    output = StageOutput(STAGE, key, tuple(columns), watch.stamp(statistics))
+    files = documents["file"][0].as_py(), documents["file"][-1].as_py()
+    return Chunk(
+        task.folder, task.drop, files, len(base), max(statistics.bytes_in, statistics.bytes_out // 4), (output,)
+    )

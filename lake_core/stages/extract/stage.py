@@ -1,21 +1,32 @@
 """The first two stages: `raw`, a source's files as they landed, and `extracted`, their records as documents."""
 
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
+from lake_core.base.parallel import batched
 from lake_core.base.words import plural
-from lake_core.runtime.chunk_lists import ChunkList, ChunkPage, Place
-from lake_core.runtime.stage import Inputs, Stage, StageResult
+from lake_core.runtime.chunk_lists import ChunkList, ChunkPage
+from lake_core.runtime.stage import Stage
 from lake_core.runtime.statistics import Statistics, add_counts
+from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
-from lake_core.stages.extract.extraction import STAGE, TASK_BYTES, UNREADABLE_BYTES, Extract, extraction_key, plan_tasks
+from lake_core.stages.extract.extraction import (
+    STAGE,
+    TASK_BYTES,
+    UNREADABLE_BYTES,
+    TaskInput,
+    extract,
+    extraction_key,
+    split_drop,
+)
 from lake_core.stages.extract.remarks import EMPTY_FILE, NO_MAIN_TEXT, PAGES_WITHOUT_TEXT, warnings
 from lake_core.stages.modality import Modality
 from lake_format.errors import LakeError
@@ -53,9 +64,13 @@ class Raw(Stage):
     def identity(self) -> Mapping[str, Any]:
         return {}
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        files, size = sum(drop.files for drop in inputs.landed), sum(drop.bytes for drop in inputs.landed)
-        return StageResult(inputs.pages.key, inputs.pages, [Statistics(files, files, size, size)])
+    def plan(self, inputs: Inputs) -> Work:
+        return Work(inputs, inputs.chunks)
+
+    def run(self, work: Work) -> StageResult:
+        drops = work.chunks.drops
+        files, size = sum(drop.files for drop in drops), sum(drop.bytes for drop in drops)
+        return StageResult(work.chunks.key, work.chunks, [Statistics(files, files, size, size)])
 
 
 @dataclass(frozen=True)
@@ -107,12 +122,47 @@ class Extraction(Stage):
 
         check_extractor(self.settings.extractor)
 
-    def tasks(self, workspace: Workspace, drop: Drop) -> list[Extract]:
-        return plan_tasks(workspace, self.settings, self.modality, drop, self.signals)
+    def task_inputs(self, workspace: Workspace, drop: Drop) -> list[TaskInput]:
+        return split_drop(workspace, self.settings, self.modality, drop, self.signals)
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        pages = _Extracted(inputs.pages, self, inputs.source)
-        return StageResult(pages.key, pages, *pages.totals((self.max_unreadable, inputs.source)))
+    def plan(self, inputs: Inputs) -> Work:
+        return Work.to_finish(inputs, _Extracted(inputs.chunks, self), (self.max_unreadable, inputs.source))
+
+    def run(self, work: Work) -> StageResult:
+        for batch in batched(self._unfinished_pages(work), work.pages_at_once):
+            items = [item for _, own in batch for item in own]
+            made = iter(work.workspace.engine.map(STAGE, partial(extract, work.chunks.store), items))
+            pages = [replace(page, chunks=tuple(chain.from_iterable(islice(made, len(own))))) for page, own in batch]
+            work.chunks.finish(pages)
+        assert work.total
+        work.total.add_new_drops(partial(self._remarks, work.inputs.source))
+        return work.result()
+
+    def _unfinished_pages(self, work: Work) -> Iterator[tuple[ChunkPage, list[TaskInput]]]:
+        """Each without its chunks, and with the input of the tasks that make them."""
+        for drop, start in work.unfinished.items():
+            pages = _in_pages(self.task_inputs(work.workspace, work.chunks.drops[drop]))
+            for number in range(start, len(pages)):
+                yield ChunkPage(drop, number, len(pages), ()), pages[number]
+
+    def _remarks(self, source: str, drop: Drop, statistics: Statistics) -> list[str]:
+        share, most = (
+            min(1, statistics.counts.get(UNREADABLE_BYTES, 0) / max(drop.bytes, 1)),
+            self.max_unreadable,
+        )
+        notes = " ".join(f"In {note.rstrip('.')}." for note in statistics.notes)
+        if share > most:
+            raise SourceError(
+                f"{share:.0%} of drop {drop.name} of `{source}` is unreadable, and `max_unreadable` is "
+                f"{most:g}. {notes} A landed file stays in its drop, also when a good copy "
+                "lands later. So set it aside, and land the good copy if there is one: "
+                f"lake set-aside {drop.source} {shlex.quote(drop.name)} [--file NUMBER]"
+            )
+        remarks = list(warnings(f"drop {drop.name} of `{source}`", {**statistics.removed, **statistics.counts}))
+        if not (count := statistics.counts.get("unreadable")):
+            return remarks
+        parts = plural(count, "unreadable part")
+        return [f"The ledger has {parts} from drop {drop.name} of `{source}`. {notes}", *remarks]
 
 
 @dataclass(frozen=True)
@@ -123,56 +173,27 @@ class StoredTurns(Extraction):
     def columns(self) -> Mapping[str, str]:
         return {}
 
-    def tasks(self, workspace: Workspace, drop: Drop) -> list[Extract]:
+    def task_inputs(self, workspace: Workspace, drop: Drop) -> list[TaskInput]:
         raise LakeError("this release reads conversations into another form than the version has.")
 
 
 class _Extracted(ChunkList):
-    def __init__(self, landed: ChunkList, stage: Extraction, source: str) -> None:
+    def __init__(self, landed: ChunkList, stage: Extraction) -> None:
         super().__init__(landed, STAGE, extraction_key(stage.settings, stage.signals))
-        self.content, self._stage, self._source = stage.modality.content, stage, source
-        self._last_plan: dict[int, list[list[Extract]]] = {}
+        self.content = stage.modality.content
 
     def key_of(self, drop: int) -> str:
         """An erasure blanks the outputs where they are, so they need not be read from raw again."""
         return cache_key(self.identity, self.drops[drop].digest, self.drops[drop].left_out)
 
-    def compute(self, places: Sequence[Place]) -> list[ChunkPage]:
-        plans = {drop: self._last_plan.get(drop) or self._plan(drop) for drop in {drop for drop, _ in places}}
-        self._last_plan = {places[-1][0]: plans[places[-1][0]]}
-        results = iter(self.workspace.engine.run(STAGE, [task for drop, n in places for task in plans[drop][n]]))
-        chunks = [tuple(chain.from_iterable(islice(results, len(plans[drop][n])))) for drop, n in places]
-        return self.keep(
-            [ChunkPage(*place, len(plans[place[0]]), own) for place, own in zip(places, chunks, strict=True)]
-        )
 
-    def remarks(self, drop: Drop, statistics: Statistics) -> list[str]:
-        share, most = (
-            min(1, statistics.counts.get(UNREADABLE_BYTES, 0) / max(drop.bytes, 1)),
-            self._stage.max_unreadable,
-        )
-        notes = " ".join(f"In {note.rstrip('.')}." for note in statistics.notes)
-        if share > most:
-            raise SourceError(
-                f"{share:.0%} of drop {drop.name} of `{self._source}` is unreadable, and `max_unreadable` is "
-                f"{most:g}. {notes} A landed file stays in its drop, also when a good copy "
-                "lands later. So set it aside, and land the good copy if there is one: "
-                f"lake set-aside {drop.source} {shlex.quote(drop.name)} [--file NUMBER]"
-            )
-        remarks = list(warnings(f"drop {drop.name} of `{self._source}`", {**statistics.removed, **statistics.counts}))
-        if not (count := statistics.counts.get("unreadable")):
-            return remarks
-        parts = plural(count, "unreadable part")
-        return [f"The ledger has {parts} from drop {drop.name} of `{self._source}`. {notes}", *remarks]
-
-    def _plan(self, drop: int) -> list[list[Extract]]:
-        """The tasks of each page."""
-        pages: list[list[Extract]] = [[]]
-        size = 0
-        for task in self._stage.tasks(self.workspace, self.drops[drop]):
-            if len(pages[-1]) == PAGE_TASKS or size >= PAGE_TASKS * TASK_BYTES:
-                pages.append([])
-                size = 0
-            pages[-1].append(task)
-            size += task.bytes
-        return pages
+def _in_pages(items: Sequence[TaskInput]) -> list[list[TaskInput]]:
+    pages: list[list[TaskInput]] = [[]]
+    size = 0
+    for item in items:
+        if len(pages[-1]) == PAGE_TASKS or size >= PAGE_TASKS * TASK_BYTES:
+            pages.append([])
+            size = 0
+        pages[-1].append(item)
+        size += item.bytes
+    return pages

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from lake_core.base.tasks import Needs
-from lake_core.runtime.chunk_lists import ChunkList, ChunkPage, Place
-from lake_core.runtime.chunks import Chunk, Rows, StageOutput, output_path, read_output
-from lake_core.runtime.document_stage import DocumentStage, Judge, Measure, Verdicts
-from lake_core.runtime.layers import Layered
-from lake_core.runtime.stage import Inputs, StageResult, stage_key
-from lake_core.runtime.statistics import charged
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.chunks import Chunk, StageOutput, kept_rows, output_path, read_base, read_output
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts, judge_chunk, output_key, write_verdicts
+from lake_core.runtime.stage import stage_key
+from lake_core.runtime.statistics import Stopwatch, charged
+from lake_core.runtime.work import StageResult, Work
 from lake_core.stages.filters.scores import ScoringStage
 from lake_format.storage import Store
 
@@ -60,55 +59,40 @@ class NamedScores(DocumentStage):
     def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
         return [Measure(n, "not scored" if stored[n] is None else stored[n], "any", True) for n in self.models]
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        return StageResult.of_chunks(_Scored(inputs.pages, self))
+    def run(self, work: Work) -> StageResult:
+        store, engine = work.chunks.store, work.workspace.engine
+        for pages, chunks in work.batches():
+            scored = []
+            for name, model in self.models.items():
+                score = partial(judge_chunk, store, model, stage_key(model), "")
+                scored.append(engine.map(f"{self.name}: {name}", score, chunks, needs=model.needs))
+            gather = partial(_gather, store, self, stage_key(self))
+            work.chunks.finish_with(pages, engine.map(self.name, gather, chunks, zip(*scored, strict=True)))
+        return work.result()
 
-    def other_files(self, workspace: Workspace, inputs: Inputs, output: StageResult) -> Iterable[str]:
-        for chunk in inputs.pages.chunks():
+    def other_files(self, result: StageResult) -> Iterable[str]:
+        for chunk in result.chunks.below.read():
             for model in self.models.values():
-                yield output_path(chunk.folder, model.name, _scoring(workspace.outputs, model, chunk).key)
+                yield output_path(chunk.folder, model.name, output_key(stage_key(model), chunk))
 
 
 def _verdicts(columns: Mapping[str, pa.Array]) -> Verdicts:
     return Verdicts(None, columns, {f"unscored:{name}": own.null_count for name, own in columns.items()})
 
 
-def _scoring(store: Store, model: ScoringStage, chunk: Chunk) -> Judge:
-    return Judge(store, model, stage_key(model), chunk, "")
-
-
-class _Scored(Layered):
-    def __init__(self, below: ChunkList, stage: NamedScores) -> None:
-        identity, store = stage_key(stage), below.workspace.outputs
-        super().__init__(
-            below, stage.name, identity, lambda chunk: _Gather(store, stage, identity, chunk, below.content)
-        )
-        self._models = stage.models
-
-    def compute(self, places: Sequence[Place]) -> list[ChunkPage]:
-        chunks = [chunk for page in self.below.load(places) for chunk in page.chunks]
-        for name, model in self._models.items():
-            tasks = [_scoring(self.workspace.outputs, model, chunk) for chunk in chunks]
-            self.workspace.engine.run(f"{self.stage}: {name}", tasks, model.needs)
-        return super().compute(places)
-
-
-@dataclass(frozen=True)
-class _Gather(Judge):
-    stage: NamedScores
-
-    def write(self, key: str) -> StageOutput:
-        output = super().write(key)
-        for own in self._outputs().values():
-            output = replace(output, statistics=charged(output.statistics, own.statistics, 1))
-        return output
-
-    def verdicts(self, base: pa.Table, rows: Rows) -> list[tuple[int, Verdicts]]:
-        columns = {
-            name: read_output(self.store, self.chunk.path(output), output.columns, rows)[0].combine_chunks()
-            for name, output in self._outputs().items()
-        }
-        return [(len(rows), _verdicts(columns))]
-
-    def _outputs(self) -> dict[str, StageOutput]:
-        return {name: _scoring(self.store, model, self.chunk).run() for name, model in self.stage.models.items()}
+def _gather(
+    store: Store, stage: NamedScores, identity: str, chunk: Chunk, scored: Sequence[StageOutput]
+) -> StageOutput:
+    """The models' outputs as one."""
+    watch, before = Stopwatch(), read_base(store, chunk)
+    rows = kept_rows(before)
+    columns = {
+        name: read_output(store, chunk.path(own), own.columns, rows)[0].combine_chunks()
+        for name, own in zip(stage.models, scored, strict=True)
+    }
+    key = output_key(identity, chunk)
+    output = write_verdicts(store, stage, "", chunk, key, before, [(len(rows), _verdicts(columns))])
+    statistics = watch.stamp(output.statistics)
+    for own in scored:
+        statistics = charged(statistics, own.statistics, 1)
+    return replace(output, statistics=statistics)

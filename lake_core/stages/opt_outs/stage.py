@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby
@@ -15,12 +15,12 @@ import pyarrow.compute as pc
 from lake_core.base.keys import cache_key
 from lake_core.runtime.artifacts import Artifact, Artifacts
 from lake_core.runtime.chunk_lists import ChunkList
-from lake_core.runtime.chunks import Chunk, read_output
-from lake_core.runtime.document_stage import DocumentStage, Judge, Measure, Verdicts
-from lake_core.runtime.layers import Layered
+from lake_core.runtime.chunks import Chunk, StageOutput, read_output
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts, judge_chunk
 from lake_core.runtime.loaded import loaded
-from lake_core.runtime.stage import Inputs, StageResult, stage_key
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.stage import stage_key
+from lake_core.runtime.totals import CachedTotal
+from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.settings.opt_outs import OptOutSettings
 from lake_core.stages.extract.contract import POLICIES, SIGNALS
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
@@ -83,9 +83,19 @@ class OptOuts(DocumentStage):
     def for_drop(self, store: Store, chunks: Iterable[Chunk]) -> Self:
         return replace(self, store=store, captured=tuple(tuple(own) for _, own in _captured_in(chunks)))
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        has_policies = any(statistics.counts.get(POLICIES) for statistics in inputs.outputs[EXTRACTED].statistics)
-        return StageResult.of_chunks(_Judged(self, inputs.pages, has_policies))
+    def plan(self, inputs: Inputs) -> Work:
+        policies = _policies_total(inputs)
+        return Work.to_finish(inputs, _Judged(self, inputs.chunks, policies.value if policies else []))
+
+    def run(self, work: Work) -> StageResult:
+        inputs = work.inputs
+        if policies := _policies_total(inputs):
+            if policies.new_drops:
+                policies.update(policies.value + _captured_in(inputs.chunks.read(policies.new_drops)))
+            work = Work.to_finish(inputs, _Judged(self, inputs.chunks, policies.value))
+        assert isinstance(work.chunks, _Judged)
+        stage = replace(self, store=work.chunks.store)
+        return work.map(partial(_judge, stage, work.chunks.content), work.chunks.policies_for)
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         found: list[str | None] = [None] * len(batch)
@@ -141,17 +151,25 @@ def _captured_in(chunks: Iterable[Chunk]) -> list[tuple[str, list[str]]]:
     return [(folder, [chunk.path(chunk.outputs[0]) for chunk in own]) for folder, own in by_drop]
 
 
-class _Judged(Layered):
+def _policies_total(inputs: Inputs) -> CachedTotal | None:
+    """What `_captured_in` gives for the whole source, if it has any policies."""
+    if any(one.counts.get(POLICIES) for one in inputs.results[EXTRACTED].statistics):
+        return CachedTotal(inputs.chunks, "policies", [])
+    return None
+
+
+def _judge(stage: OptOuts, content: str, chunk: Chunk, policies: tuple[str, Captured]) -> StageOutput:
+    assert stage.store
+    identity, captured = policies
+    return judge_chunk(stage.store, replace(stage, captured=captured), identity, content, chunk)
+
+
+class _Judged(ChunkList):
     """A drop is judged by its own policies and by those of the drops before it, so its key covers these."""
 
-    def __init__(self, stage: OptOuts, below: ChunkList, has_policies: bool) -> None:
-        super().__init__(below, NAME, stage_key(stage), self._judge)
-        self._stage = replace(stage, store=self.workspace.outputs)
-
-        def advance(found: list[Any], drops: range) -> list[Any]:
-            return found + _captured_in(below.chunks(drops))
-
-        by_folder = dict(self.cached_total("policies", [], advance)) if has_policies else {}
+    def __init__(self, stage: OptOuts, below: ChunkList, captured: Sequence[tuple[str, list[str]]]) -> None:
+        super().__init__(below, NAME, stage_key(stage))
+        by_folder = dict(captured)
         self._captured: list[tuple[str, ...]] = []
         self._so_far: dict[str, tuple[int, str]] = {}  # by drop folder: how many of those count, and a key of them
         key = stage_key(stage)
@@ -165,10 +183,10 @@ class _Judged(Layered):
         count, key = self._so_far[self.drops[drop].folder]
         return cache_key(self.below.drop_key(drop), key) if count else self.below.drop_key(drop)
 
-    def _judge(self, chunk: Chunk) -> Judge:
+    def policies_for(self, chunk: Chunk) -> tuple[str, Captured]:
+        """With a key that stands for them and for the stage."""
         count, key = self._so_far[chunk.folder]
-        stage = replace(self._stage, captured=tuple(self._captured[:count]))
-        return Judge(self.workspace.outputs, stage, key, chunk, self.content)
+        return key, tuple(self._captured[:count])
 
 
 def opt_outs_stage(settings: OptOutSettings, artifacts: Artifacts, pictures: bool) -> OptOuts:

@@ -1,10 +1,10 @@
-"""The tasks of a batch: Spread sends n-grams, Join finds those seen before, and Mark writes the outputs.
+"""The tasks of paragraph dedup: sending n-grams, finding those seen before, and writing the decisions.
 
-A paragraph's number is its team's, then its place among the team's lines that have an n-gram.
+A paragraph's number is its group's, then its place among the group's lines that have an n-gram.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from lake_core.base.keys import cache_key
-from lake_core.base.shuffle import Shuffle, get, put
+from lake_core.base.shuffle import Send, Shuffle, get, put
 from lake_core.runtime.chunks import (
     Chunk,
     StageOutput,
@@ -27,133 +27,107 @@ from lake_core.runtime.chunks import (
 )
 from lake_core.runtime.lines import Lines
 from lake_core.runtime.statistics import Stopwatch, compare
-from lake_core.settings.cleaning import ParagraphDedup
-from lake_core.stages.dedup.groups import runs
+from lake_core.stages.dedup.arrays import runs
 from lake_core.stages.dedup.index import Run, Tier, probe
-from lake_core.stages.dedup.pool import I64, Member, Team, members_of
+from lake_core.stages.dedup.numbering import ChunkGroup
+from lake_core.stages.dedup.policy import I64
 from lake_format.storage import Store
 
 STAGE = "paragraph_dedup"
 # The numbers of the removed lines, joined by commas; and the share of a document's n-grams that were seen.
 DECISIONS = ("seen_lines", "seen_share")
-_TEAM_SHIFT = 32
+_GROUP_SHIFT = 32
 _NGRAM = pa.schema({"key": pa.uint64(), "paragraph": pa.int64()})
 _SEEN = pa.schema({"paragraph": pa.int64(), "seen": pa.int64()})
 
 
-@dataclass(frozen=True, slots=True)
-class Spread:
-    """Of a key that a team has many times, it sends only those of the first paragraph, so no key is hot."""
+def send_ngrams(store: Store, scratch: Store, ngram: int, joins: int, group: ChunkGroup, send: Send) -> None:
+    """Of a key that a group has many times, it sends only those of the first paragraph, so no key is hot."""
+    from lake_core.stages.dedup.words import word_hashes
+    from lake_core.stages.paragraphs.ngrams import ngram_hashes, seen_before, unseen_by_range
 
-    store: Store
-    ngram: int
-    keys: Shuffle
-    number: int
-    team: Team
-
-    def __str__(self) -> str:
-        return f"the paragraphs in {self.team[0].marker.rpartition('/')[0]}"
-
-    def run(self) -> None:
-        from lake_core.stages.dedup.words import word_hashes
-        from lake_core.stages.paragraphs.ngrams import ngram_hashes, seen_before, unseen_by_range
-
-        hashes, found = [], []
-        for member in members_of(self.store, self.team):
-            rows, done = kept_rows(read_base(self.store, member.chunk)), 0
-            for batch in batches(read_columns(self.store, member.chunk, ["text"], rows)):
-                split = Lines.of(batch["text"])
-                words, bounds = word_hashes(split.lines)
-                hashes.append(ngram_hashes(words, bounds, self.ngram))
-                counts = np.diff(bounds) - self.ngram + 1
-                lines = np.flatnonzero(counts > 0)
-                owners = split.owners[lines]
-                documents = member.first + rows[done + owners]
-                found.append(
-                    pa.table({"document": documents, "line": lines - split.offsets[owners], "ngrams": counts[lines]})
-                )
-                done += len(batch)
-        table, keys = pa.concat_tables(found), np.concatenate(hashes)
-        paragraphs = np.repeat(np.arange(len(table)), table["ngrams"].to_numpy())
-        seen = seen_before(keys, paragraphs)
-        table = table.append_column("seen", [np.bincount(paragraphs[seen], minlength=len(table))])
-        put(self.keys.store, f"paragraphs/{self.number}", table)
-        keys, paragraphs, sizes = unseen_by_range(keys, paragraphs, seen, self.keys.parts)
-        paragraphs += self.number << _TEAM_SHIFT
-        parts = np.repeat(np.arange(self.keys.parts, dtype=np.int32), sizes)
-        self.keys.send(self.number, pa.table([keys, paragraphs], schema=_NGRAM), parts)
+    hashes, found = [], []
+    for numbered in group.read(store):
+        rows, done = kept_rows(read_base(store, numbered.chunk)), 0
+        for batch in batches(read_columns(store, numbered.chunk, ["text"], rows)):
+            split = Lines.of(batch["text"])
+            words, bounds = word_hashes(split.lines)
+            hashes.append(ngram_hashes(words, bounds, ngram))
+            counts = np.diff(bounds) - ngram + 1
+            lines = np.flatnonzero(counts > 0)
+            owners = split.owners[lines]
+            documents = numbered.first + rows[done + owners]
+            found.append(
+                pa.table({"document": documents, "line": lines - split.offsets[owners], "ngrams": counts[lines]})
+            )
+            done += len(batch)
+    table, keys = pa.concat_tables(found), np.concatenate(hashes)
+    paragraphs = np.repeat(np.arange(len(table)), table["ngrams"].to_numpy())
+    seen = seen_before(keys, paragraphs)
+    table = table.append_column("seen", [np.bincount(paragraphs[seen], minlength=len(table))])
+    put(scratch, f"paragraphs/{group.number}", table)
+    keys, paragraphs, sizes = unseen_by_range(keys, paragraphs, seen, joins)
+    paragraphs += group.number << _GROUP_SHIFT
+    parts = np.repeat(np.arange(joins, dtype=np.int32), sizes)
+    send(pa.table([keys, paragraphs], schema=_NGRAM), parts)
 
 
-@dataclass(frozen=True, slots=True)
-class Join:
-    """For one range of keys. Returns how many it has added to the index."""
+def join_ngrams(index: Store, tiers: Sequence[Tier], fresh: Run, sent: Shuffle, part: int, send: Send) -> int:
+    """For one range of keys: tell each paragraph how many were seen before. Returns how many it has indexed."""
+    from lake_core.stages.paragraphs.ngrams import seen_before
 
-    index: Store
-    tiers: Sequence[Tier]
-    fresh: Run
-    keys: Shuffle
-    seen: Shuffle
-    number: int
-
-    def __str__(self) -> str:
-        return f"part {self.number} of the paragraphs' n-grams"
-
-    def run(self) -> int:
-        from lake_core.stages.paragraphs.ngrams import seen_before
-
-        keys, paragraphs = (column.to_numpy() for column in self.keys.receive(self.number, _NGRAM).columns)
-        distinct = np.sort(keys)
-        distinct = distinct[runs(distinct)[0]]
-        old = probe(self.index, self.tiers, distinct)["key"]
-        seen = seen_before(np.append(old, keys), np.append(np.full(len(old), -1), paragraphs))[len(old) :]
-        counted, counts = np.unique(paragraphs[seen], return_counts=True)
-        self.seen.send(self.number, pa.table([counted, counts], schema=_SEEN), counted >> _TEAM_SHIFT)
-        distinct = np.delete(distinct, distinct.searchsorted(old))
-        self.fresh.write(self.index, self.number, distinct)
-        return len(distinct)
+    keys, paragraphs = (column.to_numpy() for column in sent.receive(part, _NGRAM).columns)
+    distinct = np.sort(keys)
+    distinct = distinct[runs(distinct)[0]]
+    old = probe(index, tiers, distinct)["key"]
+    seen = seen_before(np.append(old, keys), np.append(np.full(len(old), -1), paragraphs))[len(old) :]
+    counted, counts = np.unique(paragraphs[seen], return_counts=True)
+    send(pa.table([counted, counts], schema=_SEEN), counted >> _GROUP_SHIFT)
+    distinct = np.delete(distinct, distinct.searchsorted(old))
+    fresh.write(index, part, distinct)
+    return len(distinct)
 
 
-@dataclass(frozen=True, slots=True)
-class Mark:
-    store: Store
-    settings: ParagraphDedup
-    identity: str
-    seen: Shuffle
-    number: int
-    team: Team
+def decide(store: Store, threshold: float, identity: str, sent: Shuffle, group: ChunkGroup) -> list[StageOutput]:
+    watch, table = Stopwatch(), get(sent.store, f"paragraphs/{group.number}")
+    documents, lines, ngrams, seen = (column.to_numpy() for column in table.columns)
+    counted, counts = (column.to_numpy() for column in sent.receive(group.number, _SEEN).columns)
+    seen = seen + np.bincount(counted - (group.number << _GROUP_SHIFT), counts, len(seen)).astype(np.int64)
+    outputs = []
+    for numbered in group.read(store):
+        own = numbered.span(documents)
+        output = _write(
+            store,
+            threshold,
+            identity,
+            numbered.chunk,
+            documents[own] - numbered.first,
+            lines[own],
+            ngrams[own],
+            seen[own],
+        )
+        outputs.append(replace(output, statistics=watch.stamp(output.statistics)))
+    return outputs
 
-    def __str__(self) -> str:
-        return f"the repeated paragraphs in {self.team[0].marker.rpartition('/')[0]}"
 
-    def run(self) -> list[StageOutput]:
-        watch, table = Stopwatch(), get(self.seen.store, f"paragraphs/{self.number}")
-        documents, lines, ngrams, seen = (column.to_numpy() for column in table.columns)
-        counted, counts = (column.to_numpy() for column in self.seen.receive(self.number, _SEEN).columns)
-        seen = seen + np.bincount(counted - (self.number << _TEAM_SHIFT), counts, len(seen)).astype(np.int64)
-        outputs = []
-        for member in members_of(self.store, self.team):
-            own = member.span(documents)
-            output = self._write(member, documents[own] - member.first, lines[own], ngrams[own], seen[own])
-            outputs.append(replace(output, statistics=watch.stamp(output.statistics)))
-        return outputs
-
-    def _write(self, member: Member, rows: I64, lines: I64, ngrams: I64, seen: I64) -> StageOutput:
-        chunk, threshold = member.chunk, self.settings.threshold
-        totals = np.bincount(rows, ngrams, chunk.rows)
-        shares = np.bincount(rows, seen, chunk.rows) / np.maximum(totals, 1)
-        gone = (seen / ngrams > threshold) & (shares[rows] <= threshold)
-        rows, lines = rows[gone], lines[gone]
-        starts, _ = runs(rows)
-        lists = pa.ListArray.from_arrays(np.append(starts, len(rows)), pa.array(lines).cast(pa.string()))
-        decisions = {
-            "reason": pa.array(np.full(chunk.rows, f"{STAGE}:repeated"), pa.string(), mask=shares <= threshold),
-            "seen_lines": spread(pc.binary_join(lists, ","), rows[starts], chunk.rows),
-            "seen_share": pa.array(shares, mask=totals == 0),
-        }
-        # The key follows the decisions, so a change in an earlier drop that leaves them as they were costs no rework.
-        decided = xxhash.xxh3_128_hexdigest(np.concatenate([shares, rows, lines]).tobytes())
-        key = cache_key(self.identity, chunk.top.key, decided)
-        return write_decisions(self.store, chunk, key, pa.table(decisions))
+def _write(
+    store: Store, threshold: float, identity: str, chunk: Chunk, rows: I64, lines: I64, ngrams: I64, seen: I64
+) -> StageOutput:
+    totals = np.bincount(rows, ngrams, chunk.rows)
+    shares = np.bincount(rows, seen, chunk.rows) / np.maximum(totals, 1)
+    gone = (seen / ngrams > threshold) & (shares[rows] <= threshold)
+    rows, lines = rows[gone], lines[gone]
+    starts, _ = runs(rows)
+    lists = pa.ListArray.from_arrays(np.append(starts, len(rows)), pa.array(lines).cast(pa.string()))
+    decisions = {
+        "reason": pa.array(np.full(chunk.rows, f"{STAGE}:repeated"), pa.string(), mask=shares <= threshold),
+        "seen_lines": spread(pc.binary_join(lists, ","), rows[starts], chunk.rows),
+        "seen_share": pa.array(shares, mask=totals == 0),
+    }
+    # The key follows the decisions, so a change in an earlier drop that leaves them as they were costs no rework.
+    decided = xxhash.xxh3_128_hexdigest(np.concatenate([shares, rows, lines]).tobytes())
+    key = cache_key(identity, chunk.top.key, decided)
+    return write_decisions(store, chunk, key, pa.table(decisions))
 
 
 def write_decisions(store: Store, chunk: Chunk, key: str, decisions: pa.Table) -> StageOutput:

@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 from lake_core.base.words import plural
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
-from lake_core.runtime.stage import Inputs, StageResult
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.work import StageResult, Work
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.dedup.targets import targets_in
 from lake_core.stages.extract.problems import is_for_verifier
@@ -94,21 +93,21 @@ class ScreeningStage(DocumentStage):
 
         Redactor(self.pii, self.names, self.recognizers).warm_up()
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        output = super().run(workspace, inputs)
+    def run(self, work: Work) -> StageResult:
+        result = super().run(work)
         warnings = [
-            f"`pii.keep_fields` of `{inputs.source}` has `{name}`, which is not among its `extra_fields`, so it "
+            f"`pii.keep_fields` of `{work.inputs.source}` has `{name}`, which is not among its `extra_fields`, so it "
             "exempts nothing. Texts and conversations are always screened."
             for name in self.pii.keep_fields
             if not self._may_have(name)
         ]
-        if lost := sum(one.removed.get(f"{self.name}:{PERSONAL_ANSWER}", 0) for one in output.statistics):
+        if lost := sum(one.removed.get(f"{self.name}:{PERSONAL_ANSWER}", 0) for one in result.statistics):
             warnings.append(
-                f"In {plural(lost, 'record')} of `{inputs.source}`, an answer or a test reads as personal data. With a "
+                f"In {plural(lost, 'record')} of `{work.inputs.source}`, an answer or a test reads as personal data. With a "
                 "placeholder it would be wrong, so each is removed. If it is nobody's, keep its field with "
                 "`pii.keep_fields`, or its kind with `pii.actions`."
             )
-        return replace(output, warnings=[*output.warnings, *warnings])
+        return replace(result, warnings=[*result.warnings, *warnings])
 
     def _may_have(self, field: str) -> bool:
         """A problem's answers and tests are kept unasked."""

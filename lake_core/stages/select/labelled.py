@@ -10,13 +10,11 @@ import pyarrow as pa
 import xxhash
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import LANDED_ID, Chunk
 from lake_core.runtime.document_stage import Measure
 from lake_core.runtime.loaded import loaded
-from lake_core.runtime.stage import Inputs, Stage, StageResult, stage_key
-from lake_core.runtime.statistics import passed_on
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.stage import Stage, stage_key
+from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.select.where import Where
@@ -48,8 +46,11 @@ class TableOfLabels(Stage):
     def identity(self) -> Mapping[str, Any]:
         return {"table": self.settings.model_dump(), "of": self.of}
 
-    def run(self, workspace: Workspace, inputs: Inputs) -> StageResult:
-        return StageResult(inputs.pages.key, inputs.pages, [passed_on(one) for one in inputs.pages.totals()[0]])
+    def plan(self, inputs: Inputs) -> Work:
+        return Work(inputs, inputs.chunks)
+
+    def run(self, work: Work) -> StageResult:
+        return StageResult(work.chunks.key, work.chunks, work.inputs.passed_on())
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class LabelledWhere(Where):
     replayed = True
 
     taken: tuple[str, ...] = ()  # the columns that the dataset's stages add
-    # `with_tables` gives these.
+    # `plan_together` gives the key, and `run_together` the rest.
     store: Store | None = None
     tables: Sequence[tuple[TableOfLabels, Sequence[Chunk]]] = ()
     tables_key: str = ""
@@ -78,22 +79,22 @@ class LabelledWhere(Where):
     def recount(self, stored: Mapping[str, Any]) -> list[Measure]:
         return [Measure("where", str(not stored["reason"]).lower(), self.condition, not stored["reason"])]
 
-    def with_tables(self, store: Store, tables: Sequence[tuple[TableOfLabels, ChunkList]]) -> "LabelledWhere":
-        chunks = [(table, list(pages.chunks())) for table, pages in tables]
-        for table, own in chunks:
-            check_size(table.settings.source, own)
-        key = cache_key([(stage_key(table), pages.key) for table, pages in tables])
-        return replace(self, store=store, tables=chunks, tables_key=key)
+    @classmethod
+    def plan_together(cls, sources: Sequence[tuple[Any, Inputs]]) -> list[Work]:
+        key = _tables_key(sources)
+        return [(replace(s, tables_key=key) if isinstance(s, cls) else s).plan(inputs) for s, inputs in sources]
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
-        tables = [(stage, inputs.pages) for stage, inputs in sources if isinstance(stage, TableOfLabels)]
-        if workspace.due is not None and any(
-            pages.read_marker((at, 0)) is None for _, pages in tables for at in range(len(pages.drops))
-        ):
-            return super().run_together(workspace, sources)  # a forecast computes nothing, and all of it is due
-        bound = [(s.with_tables(workspace.outputs, tables) if isinstance(s, cls) else s, i) for s, i in sources]
-        return super().run_together(workspace, bound)
+    def run_together(cls, sources: Sequence[tuple[Any, Work]]) -> list[StageResult]:
+        tables = [(stage, list(work.chunks.read())) for stage, work in sources if isinstance(stage, TableOfLabels)]
+        for table, chunks in tables:
+            check_size(table.settings.source, chunks)
+        key, results = _tables_key([(stage, work.inputs) for stage, work in sources]), []
+        for stage, work in sources:
+            if isinstance(stage, cls):
+                stage = replace(stage, store=work.chunks.store, tables=tables, tables_key=key)
+            results.append(stage.run(work))
+        return results
 
     def _columns(self, batch: pa.RecordBatch) -> dict[str, pa.Array]:
         assert self.store
@@ -124,6 +125,10 @@ class LabelledWhere(Where):
         except SettingsError as error:
             raise SettingsError(f"In lake.yaml, `where: {self.condition}`: {error}") from None
         return found
+
+
+def _tables_key(sources: Sequence[tuple[Stage, Inputs]]) -> str:
+    return cache_key([(stage_key(s), inputs.chunks.key) for s, inputs in sources if isinstance(s, TableOfLabels)])
 
 
 def _hashed(keys: Iterable[str]) -> Keys:

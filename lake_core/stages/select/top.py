@@ -20,7 +20,9 @@ import xxhash
 
 from lake_core.base.keys import cache_key
 from lake_core.base.parallel import batched
+from lake_core.base.tasks import Engine
 from lake_core.runtime.buffers import id_numbers
+from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import (
     Chunk,
     StageOutput,
@@ -31,12 +33,11 @@ from lake_core.runtime.chunks import (
     with_reasons,
     write_output,
 )
-from lake_core.runtime.document_stage import DocumentStage, Judge, Verdicts
-from lake_core.runtime.layers import Layered
+from lake_core.runtime.document_stage import DocumentStage, Verdicts, judge_chunk, output_key
 from lake_core.runtime.markers import marker_path, read_marker, write_marker
-from lake_core.runtime.stage import Inputs, JointStage, StageResult, stage_key
+from lake_core.runtime.stage import JointStage, stage_key
 from lake_core.runtime.statistics import Stopwatch, charged, compare
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.settings.model import TopSettings
 from lake_core.stages.select.expression import Expression
 from lake_core.stages.shards.rows import RowShape
@@ -126,33 +127,36 @@ class Top(JointStage):
     def warm_up(self) -> None:
         self.places.warm_up()
 
-    def other_files(self, workspace: Workspace, inputs: Inputs, output: StageResult) -> Iterable[str]:
-        return (
-            output_path(one.chunk.folder, Places.name, one.key) for one in self._placings(workspace.outputs, inputs)
-        )
+    def other_files(self, result: StageResult) -> Iterable[str]:
+        identity = stage_key(self.places)
+        return (output_path(one.folder, Places.name, output_key(identity, one)) for one in result.chunks.below.read())
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
-        first: Top = sources[0][0]
-        key = cache_key([(stage_key(stage), inputs.pages.key) for stage, inputs in sources])
-        marker = marker_path(f"segments/{first.dataset}", STAGE, key)
+    def plan_together(cls, sources: Sequence[tuple[Any, Inputs]]) -> list[Work]:
+        cuts = read_marker(sources[0][1].chunks.store, _marker_of_cuts(sources))
+        return [stage._work(inputs, cuts) for stage, inputs in sources]
+
+    @classmethod
+    def run_together(cls, sources: Sequence[tuple[Any, Work]]) -> list[StageResult]:
+        given = [(stage, work.inputs) for stage, work in sources]
+        settings, workspace, marker = sources[0][0].places.settings, sources[0][1].workspace, _marker_of_cuts(given)
         cuts = read_marker(workspace.outputs, marker)
-        if cuts is None and workspace.due is None:
-            cuts = find_cuts(first.places.settings, partial(_histograms, workspace, sources))
+        if cuts is None:
+            cuts = find_cuts(settings, partial(_histograms, workspace.engine, given))
             write_marker(workspace.outputs, marker, cuts)
-        return [stage._output(workspace.outputs, inputs, cuts) for stage, inputs in sources]
+        return [
+            stage._work(inputs, cuts).map(partial(_cut, workspace.outputs, stage.places, stage_key(stage.places), cuts))
+            for stage, inputs in given
+        ]
 
-    def _output(self, store: Store, inputs: Inputs, cuts: Cuts | None) -> StageResult:
-        identity = stage_key(self.places)
+    def _work(self, inputs: Inputs, cuts: Cuts | None) -> Work:
+        identity = cache_key(self.version, stage_key(self.places), cuts)
+        return Work.to_finish(inputs, ChunkList(inputs.chunks, STAGE, identity))
 
-        def task(chunk: Chunk) -> _Cut:
-            return _Cut(Judge(store, self.places, identity, chunk, ""), cuts or {})
 
-        return StageResult.of_chunks(Layered(inputs.pages, STAGE, cache_key(self.version, identity, cuts), task))
-
-    def _placings(self, store: Store, inputs: Inputs) -> Iterator[Judge]:
-        identity = stage_key(self.places)
-        return (Judge(store, self.places, identity, chunk, "") for chunk in inputs.pages.chunks())
+def _marker_of_cuts(sources: Sequence[tuple[Top, Inputs]]) -> str:
+    key = cache_key([(stage_key(stage), inputs.chunks.key) for stage, inputs in sources])
+    return marker_path(f"segments/{sources[0][0].dataset}", STAGE, key)
 
 
 def find_cuts(settings: TopSettings, histograms: Callable[[Cuts, int], Iterable[pa.Table]]) -> Cuts:
@@ -197,47 +201,25 @@ def _cuts_of(places: pa.Table, cuts: Cuts) -> tuple[npt.NDArray[np.uint64], npt.
     return np.array([*cuts.values(), 0], np.uint64)[groups], groups >= 0
 
 
-def _histograms(
-    workspace: Workspace, sources: Sequence[tuple[Top, Inputs]], cuts: Cuts, shift: int
-) -> Iterator[pa.Table]:
-    placings = (one for stage, inputs in sources for one in stage._placings(workspace.outputs, inputs))
-    # The first round makes the outputs, which takes long enough for a task of its own.
-    tasks = (_Count(some, cuts, shift) for some in batched(placings, _CHUNKS_A_TASK if cuts else 1))
-    for some in batched(tasks, max(_TASKS_AT_ONCE, workspace.engine.workers)):
-        yield from workspace.engine.run(f"{STAGE}: ranking", some)
+def _histograms(engine: Engine, sources: Sequence[tuple[Top, Inputs]], cuts: Cuts, shift: int) -> Iterator[pa.Table]:
+    for stage, inputs in sources:
+        count = partial(_count, inputs.chunks.store, stage.places, stage_key(stage.places), cuts, shift)
+        # The first round makes the outputs, which takes long enough for a task of its own.
+        groups = batched(inputs.chunks.read(), _CHUNKS_A_TASK if cuts else 1)
+        for some in batched(groups, max(_TASKS_AT_ONCE, engine.workers)):
+            yield from engine.map(f"{STAGE}: ranking", count, some)
 
 
-def _read(placing: Judge) -> tuple[pa.Table, StageOutput]:
-    output = placing.run()
-    return read_output(placing.store, placing.chunk.path(output), _COLUMNS), output
+def _count(store: Store, stage: Places, identity: str, cuts: Cuts, shift: int, chunks: Sequence[Chunk]) -> pa.Table:
+    paths = (chunk.path(judge_chunk(store, stage, identity, "", chunk)) for chunk in chunks)
+    return histogram(pa.concat_tables(read_output(store, path, _COLUMNS) for path in paths), cuts, shift)
 
 
-@dataclass(frozen=True)
-class _Count:
-    placings: Sequence[Judge]
-    cuts: Cuts
-    shift: int
-
-    def __str__(self) -> str:
-        return f"ranking {self.placings[0].chunk}"
-
-    def run(self) -> pa.Table:
-        return histogram(pa.concat_tables(_read(one)[0] for one in self.placings), self.cuts, self.shift)
-
-
-@dataclass(frozen=True)
-class _Cut:
-    placing: Judge
-    cuts: Cuts
-
-    def __str__(self) -> str:
-        return f"the best of {self.placing.chunk}"
-
-    def run(self) -> StageOutput:
-        store, chunk, (places, placed) = self.placing.store, self.placing.chunk, _read(self.placing)
-        watch, before = Stopwatch(), read_base(store, chunk)
-        after = with_reasons(before, reasons_of(places, self.cuts))
-        # The key follows the kept rows, so a cut that moves past none of them makes no new ledger.
-        key = cache_key(self.placing.key, xxhash.xxh3_128_hexdigest(kept_rows(after).tobytes()))
-        write_output(store, output_path(chunk.folder, STAGE, key), after)
-        return StageOutput(STAGE, key, (), charged(watch.stamp(compare(before, after)), placed.statistics, 1))
+def _cut(store: Store, stage: Places, identity: str, cuts: Cuts, chunk: Chunk) -> StageOutput:
+    placed = judge_chunk(store, stage, identity, "", chunk)
+    watch, before = Stopwatch(), read_base(store, chunk)
+    after = with_reasons(before, reasons_of(read_output(store, chunk.path(placed), _COLUMNS), cuts))
+    # The key follows the kept rows, so a cut that moves past none of them makes no new ledger.
+    key = cache_key(placed.key, xxhash.xxh3_128_hexdigest(kept_rows(after).tobytes()))
+    write_output(store, output_path(chunk.folder, STAGE, key), after)
+    return StageOutput(STAGE, key, (), charged(watch.stamp(compare(before, after)), placed.statistics, 1))

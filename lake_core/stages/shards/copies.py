@@ -4,8 +4,9 @@ The counts lie beside the shards, in a table for each run of the drops that the 
 document adds a row to a small table, and rewrites nothing.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -17,6 +18,8 @@ from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import Chunk, read_top
 from lake_core.runtime.hashed import Shelf
 from lake_core.runtime.statistics import stage_of
+from lake_core.runtime.totals import CachedTotal
+from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup.policy import DEDUP_STAGES
 from lake_core.stages.shards.labels import store_labels
 from lake_core.stages.shards.segments import DropRun, even_parts, plan_runs
@@ -27,50 +30,54 @@ from lake_format.storage import Store
 TABLE_COPIES = 1_000_000
 
 
-def count_copies(ledgers: ChunkList, dataset: str) -> list[CopyTable]:
+def count_copies(workspace: Workspace, ledgers: ChunkList, dataset: str) -> list[CopyTable]:
     """Of one source's removed records. It writes the tables that are not stored yet."""
-    workspace = ledgers.workspace
+    total = _total(ledgers, dataset)
+    hashes = (table["sha256"] for _, tables in total.value["open"] for table in tables)
+    if any(stored_sha256(workspace.published, labels_key(dataset, one)) != one for one in hashes):
+        total.start_again()
+    if total.new_drops:
+        total.update(_with_new_drops(workspace, total, dataset))
+    return _tables(total)
 
-    def chunks(run: DropRun) -> Iterator[Chunk]:
-        own = (replace(chunk, weight=_copies_in(chunk)) for chunk in ledgers.chunks(range(run.start, run.stop)))
-        return (chunk for chunk in own if chunk.weight)
 
-    def advance(value: Mapping[str, Any], drops: range) -> dict[str, Any]:
-        known = {DropRun(**run): tables for run, tables in value["open"]}
-        by_drop = groupby(ledgers.read(drops), key=lambda page: page.drop)
-        weights = (sum(_copies_in(chunk) for page in own for chunk in page.chunks) for _, own in by_drop)
-        closing, tiers = plan_runs(known, weights, drops.start, TABLE_COPIES)
-        for run in (run for run in (*closing, *tiers) if run not in known):
-            parts = even_parts(chunks(run), run.weight, max(1, run.weight // TABLE_COPIES)) if run.weight else ()
-            tasks = (_Count(workspace.outputs, workspace.shelf(dataset), part) for part in parts)
-            batches = batched(tasks, workspace.engine.workers)
-            known[run] = [table for some in batches for table in workspace.engine.run("counting copies", some)]
-        closed = [*value["closed"], *(table for run in closing for table in known[run])]
-        return {"closed": closed, "open": [(run, known[run]) for run in tiers]}
+def copies_counted(ledgers: ChunkList, dataset: str) -> list[CopyTable]:
+    """As far as earlier builds have."""
+    return _tables(_total(ledgers, dataset))
 
-    def holds(value: Mapping[str, Any], marker: str) -> bool:
-        hashes = (table["sha256"] for _, tables in value["open"] for table in tables)
-        return all(stored_sha256(workspace.published, labels_key(dataset, one)) == one for one in hashes)
 
-    value = ledgers.cached_total(("copies", dataset, TABLE_COPIES), {"closed": [], "open": []}, advance, holds)
-    return [CopyTable(**table) for table in (*value["closed"], *(one for _, own in value["open"] for one in own))]
+def _total(ledgers: ChunkList, dataset: str) -> CachedTotal:
+    return CachedTotal(ledgers, ("copies", dataset, TABLE_COPIES), {"closed": [], "open": []})
+
+
+def _tables(total: CachedTotal) -> list[CopyTable]:
+    still_open = [table for _, tables in total.value["open"] for table in tables]
+    return [CopyTable(**table) for table in (*total.value["closed"], *still_open)]
+
+
+def _with_new_drops(workspace: Workspace, total: CachedTotal, dataset: str) -> dict[str, Any]:
+    ledgers, known = total.chunks, {DropRun(**run): tables for run, tables in total.value["open"]}
+    by_drop = groupby(ledgers.pages(total.new_drops), key=lambda page: page.drop)
+    weights = (sum(_copies_in(chunk) for page in own for chunk in page.chunks) for _, own in by_drop)
+    closing, tiers = plan_runs(known, weights, total.covered, TABLE_COPIES)
+    count = partial(_count, workspace.outputs, workspace.shelf(dataset))
+    for run in (run for run in (*closing, *tiers) if run not in known):
+        known[run] = []
+        if run.weight:
+            weighed = (replace(chunk, weight=_copies_in(chunk)) for chunk in ledgers.read(range(run.start, run.stop)))
+            parts = even_parts((one for one in weighed if one.weight), run.weight, max(1, run.weight // TABLE_COPIES))
+            for some in batched(parts, workspace.engine.workers):
+                known[run] += workspace.engine.map("counting copies", count, some)
+    closed = [*total.value["closed"], *(table for run in closing for table in known[run])]
+    return {"closed": closed, "open": [(run, known[run]) for run in tiers]}
 
 
 def _copies_in(ledger: Chunk) -> int:
     return sum(count for reason, count in ledger.top.statistics.removed.items() if stage_of(reason) in DEDUP_STAGES)
 
 
-@dataclass(frozen=True)
-class _Count:
-    store: Store
-    shelf: Shelf
-    ledgers: Sequence[Chunk]
-
-    def __str__(self) -> str:
-        return f"counting the copies in {self.ledgers[0]}"
-
-    def run(self) -> CopyTable:
-        twins = pa.concat_tables(read_top(self.store, chunk, ["duplicate_of"]).drop_null() for chunk in self.ledgers)
-        table = twins.group_by("duplicate_of", use_threads=False).aggregate([([], "count_all")])
-        table = table.rename_columns(["id", "others"]).sort_by("id").combine_chunks()
-        return CopyTable(*store_labels(self.shelf, table), len(table), len(twins))
+def _count(store: Store, shelf: Shelf, ledgers: Sequence[Chunk]) -> CopyTable:
+    twins = pa.concat_tables(read_top(store, chunk, ["duplicate_of"]).drop_null() for chunk in ledgers)
+    table = twins.group_by("duplicate_of", use_threads=False).aggregate([([], "count_all")])
+    table = table.rename_columns(["id", "others"]).sort_by("id").combine_chunks()
+    return CopyTable(*store_labels(shelf, table), len(table), len(twins))

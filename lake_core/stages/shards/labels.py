@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -38,21 +39,13 @@ class Attachment:
     ledgers: ChunkList | None  # of the source that it describes
 
 
-@dataclass(frozen=True)
-class _Attached:
-    settings: LabelSettings
-    screening: ScreeningStage
-    table: Sequence[Chunk]
-    ledgers: Sequence[Chunk]
-
-
 def write_labels(
     workspace: Workspace, dataset: str, attachments: Sequence[Attachment], columns: Sequence[str]
 ) -> list[tuple[LabelTable, list[str]]]:
     """Each with its warnings. `columns` are those that the dataset's stages add, whose names no label can have."""
     tables: list[tuple[LabelTable, list[str]]] = []
     for one in attachments:
-        check_size(one.settings.source, one.table.chunks())
+        check_size(one.settings.source, one.table.read())
         taken = (*BUILT_IN_COLUMNS, *columns, *(column for table, _ in tables for column in table.columns))
         inputs = one.table.key, one.ledgers and one.ledgers.key
         marker = marker_path(
@@ -63,52 +56,51 @@ def write_labels(
         if found and stored_sha256(workspace.published, labels_key(dataset, found["sha256"])) == found["sha256"]:
             tables.append((LabelTable(**found), warnings))
         else:
-            ledgers = list(one.ledgers.chunks()) if one.ledgers else []
-            attached = _Attached(one.settings, one.screening, list(one.table.chunks()), ledgers)
-            match = _Match(workspace.outputs, workspace.shelf(dataset), attached, taken)
-            [(table, warnings)] = workspace.engine.run("labels", [match])
+            ledgers = list(one.ledgers.read()) if one.ledgers else []
+            rows = one.settings, one.screening, list(one.table.read())
+            match = partial(_match, workspace.outputs, workspace.shelf(dataset), taken, *rows)
+            [(table, warnings)] = workspace.engine.map(f"the labels of {one.settings.source}", match, [ledgers])
             write_marker(workspace.outputs, marker, vars(table) | {"warnings": warnings})
             tables.append((table, warnings))
     return tables
 
 
-@dataclass(frozen=True)
-class _Match:
-    store: Store
-    shelf: Shelf
-    attachment: _Attached
-    taken: tuple[str, ...]  # column names
+def _match(
+    store: Store,
+    shelf: Shelf,
+    taken: Sequence[str],
+    settings: LabelSettings,
+    screening: ScreeningStage,
+    rows: Sequence[Chunk],
+    ledgers: Sequence[Chunk],
+) -> tuple[LabelTable, list[str]]:
+    """`rows` are the table's, `ledgers` those of the source that it describes, and `taken` column names."""
+    table = read_table(store, settings, screening, rows)
+    matches = _matches(store, table, ledgers)
+    # A document takes the kept record's own row, or else that of the first of its exact copies.
+    first = matches.sort_by([("id", "ascending"), ("is_copy", "ascending")]).combine_chunks()
+    is_first = np.ones(len(first), bool)
+    is_first[1:] = pc.not_equal(first["id"][1:], first["id"][:-1]).to_numpy()
+    first = first.filter(is_first)
 
-    def __str__(self) -> str:
-        return f"the labels of {self.attachment.settings.source}"
+    source = settings.source
+    names = table.column_names(source, taken)
+    columns = {free: typed(table.columns[name].take(first["row"])) for free, name in names.items()}
+    sha256, size = store_labels(shelf, pa.table({"id": first["id"].combine_chunks(), **columns}))
+    unmatched = table.count - len(matches["row"].unique())
+    types = [str(column.type) for column in columns.values()]
+    return LabelTable(source, sha256, size, len(first), list(columns), unmatched, types), table.warnings
 
-    def run(self) -> tuple[LabelTable, list[str]]:
-        own = self.attachment
-        table = read_table(self.store, own.settings, own.screening, own.table)
-        matches = self._matches(table)
-        # A document takes the kept record's own row, or else that of the first of its exact copies.
-        first = matches.sort_by([("id", "ascending"), ("is_copy", "ascending")]).combine_chunks()
-        is_first = np.ones(len(first), bool)
-        is_first[1:] = pc.not_equal(first["id"][1:], first["id"][:-1]).to_numpy()
-        first = first.filter(is_first)
 
-        source = own.settings.source
-        names = table.column_names(source, self.taken)
-        columns = {free: typed(table.columns[name].take(first["row"])) for free, name in names.items()}
-        sha256, size = store_labels(self.shelf, pa.table({"id": first["id"].combine_chunks(), **columns}))
-        unmatched = table.count - len(matches["row"].unique())
-        types = [str(column.type) for column in columns.values()]
-        return LabelTable(source, sha256, size, len(first), list(columns), unmatched, types), table.warnings
-
-    def _matches(self, table: LabelRows) -> pa.Table:
-        """Each published id with each row that names it."""
-        found = [_MATCHES.empty_table()]
-        for chunks in batched(self.attachment.ledgers, _LEDGERS_AT_ONCE):
-            records = pa.concat_tables(published_records(self.store, chunk) for chunk in chunks)
-            rows = table.rows.take(pc.index_in(records["source_id"], table.keys))
-            own = pa.table([records["id"], records["reason"].is_valid(), rows], schema=_MATCHES)
-            found.append(own.filter(rows.is_valid()))
-        return pa.concat_tables(found)
+def _matches(store: Store, table: LabelRows, ledgers: Sequence[Chunk]) -> pa.Table:
+    """Each published id with each row that names it."""
+    found = [_MATCHES.empty_table()]
+    for chunks in batched(ledgers, _LEDGERS_AT_ONCE):
+        records = pa.concat_tables(published_records(store, chunk) for chunk in chunks)
+        rows = table.rows.take(pc.index_in(records["source_id"], table.keys))
+        own = pa.table([records["id"], records["reason"].is_valid(), rows], schema=_MATCHES)
+        found.append(own.filter(rows.is_valid()))
+    return pa.concat_tables(found)
 
 
 def published_records(store: Store, ledger: Chunk) -> pa.Table:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from lake_core.base.keys import cache_key
-from lake_core.runtime.stage import Inputs, JointStage, StageResult
-from lake_core.runtime.statistics import passed_on
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.stage import JointStage
+from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.settings.model import LabelSettings
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.labels import VERSION, Attachment, write_labels
@@ -32,28 +31,30 @@ class Labels(JointStage):
     def identity(self) -> Mapping[str, Any]:
         return {"table": self.table and self.table.model_dump(), "taken": self.taken}
 
+    def plan(self, inputs: Inputs) -> Work:
+        return Work(inputs, inputs.chunks)
+
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
+    def run_together(cls, sources: Sequence[tuple[Any, Work]]) -> list[StageResult]:
         first: Labels = sources[0][0]
-        ledgers = {inputs.source: inputs.pages for stage, inputs in sources if not stage.table}
+        ledgers = {work.inputs.source: work.chunks for stage, work in sources if not stage.table}
         only = next(iter(ledgers), "")
         attachments = [
-            Attachment(stage.table, stage.screening, inputs.pages, ledgers.get(stage.table.of or only))
-            for stage, inputs in sources
-            if stage.table and inputs.landed and workspace.due is None
+            Attachment(stage.table, stage.screening, work.chunks, ledgers.get(stage.table.of or only))
+            for stage, work in sources
+            if stage.table and work.chunks.drops
         ]
-        written = write_labels(workspace, first.dataset, attachments, first.taken)
-        outputs = []
-        for _, inputs in sources:
+        written = write_labels(sources[0][1].workspace, first.dataset, attachments, first.taken)
+        results = []
+        for inputs in (work.inputs for _, work in sources):
             own = [table for table, _ in written if table.source == inputs.source]
-            statistics = [passed_on(one) for one in inputs.pages.totals()[0]]
             warnings = [
                 f"Keys of `{table.source}` that match no document of {first.dataset}: {table.unmatched:,}."
                 for table in own
                 if table.unmatched
             ]
             warnings += [one for table, said in written if table.source == inputs.source for one in said]
-            outputs.append(
-                StageResult(cache_key([t.sha256 for t in own]), inputs.pages, statistics, warnings, labels=own)
+            results.append(
+                StageResult(cache_key([t.sha256 for t in own]), inputs.chunks, inputs.passed_on(), warnings, labels=own)
             )
-        return outputs
+        return results

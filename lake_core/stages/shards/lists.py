@@ -8,6 +8,7 @@ from typing import Any
 from lake_core.runtime.chunks import Chunk
 from lake_core.runtime.hashed import store_by_hash
 from lake_core.runtime.statistics import Statistics, add_counts, added_by_worker, as_earlier
+from lake_core.runtime.totals import CachedTotal
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.shards.segments import SHARDS_PER_SEGMENT, DropRun, even_parts, plan_runs
 from lake_core.stages.shards.tasks import COUNTED
@@ -35,38 +36,45 @@ class ShardList:
         return _joined([self.closed, *(written for _, written in self.open)])
 
 
-def list_shards(workspace: Workspace, dataset: str, source: SourceRows, shard_size: int) -> ShardList:
-    """It writes those that are not stored yet."""
-    pages, full = source.ledgers, shard_size * SHARDS_PER_SEGMENT
-
-    def advance(values: Mapping[str, Any], drops: range) -> ShardList:
-        known = ShardList.from_json(values)
-        by_drop = groupby(pages.read(drops), key=lambda page: page.drop)
-        weights = (sum(chunk.weight for page in own for chunk in page.chunks) for _, own in by_drop)
-        closing, tiers = plan_runs((run for run, _ in known.open), weights, drops.start, full)
-        written = {run: _as_earlier(own) for run, own in known.open}
-        known.closed, due = _as_earlier(known.closed), [run for run in tiers if run not in written]
-
-        def chunks(run: DropRun) -> Iterator[Chunk]:
-            return pages.chunks(range(run.start, run.stop))
-
-        closed = (part for run in closing for part in even_parts(chunks(run), run.weight, run.weight // full))
-        # The open segments come first, so that it is known which results are theirs.
-        planned = chain((tuple(chunks(run)) for run in due), closed)
-        results = write_segments(workspace, dataset, source, shard_size, planned)
-        written |= {run: next(results) for run in due}
-        for segment in results:
-            _close(workspace, dataset, known, segment)
-        return replace(known, open=[(run, written[run]) for run in tiers])
-
-    def holds(values: Mapping[str, Any], marker: str) -> bool:
-        return workspace.due is not None or are_intact(
-            workspace, dataset, ShardList.from_json(values).rest.shards, marker
-        )
-
+def shards_total(dataset: str, source: SourceRows, shard_size: int) -> CachedTotal:
+    """The list as the last build left it."""
     empty = {"source": source.shape.source, "shards": [], "counts": {name: {} for name in COUNTED}, "figures": []}
     purpose = VERSION, dataset, source.shape.identity(source.shape.schema.names), shard_size, PAGE_SHARDS
-    return ShardList.from_json(pages.cached_total(purpose, {"closed": empty, "pages": [], "open": []}, advance, holds))
+    return CachedTotal(source.ledgers, purpose, {"closed": empty, "pages": [], "open": []})
+
+
+def list_shards(workspace: Workspace, dataset: str, source: SourceRows, shard_size: int) -> ShardList:
+    """It writes those that are not stored yet."""
+    total = shards_total(dataset, source, shard_size)
+    if total.covered and not are_intact(workspace, dataset, ShardList.from_json(total.value).rest.shards, total.path):
+        total.start_again()
+    if total.new_drops:
+        known = ShardList.from_json(total.value)
+        total.update(_with_drops(workspace, dataset, source, shard_size, known, total.new_drops))
+    return ShardList.from_json(total.value)
+
+
+def _with_drops(
+    workspace: Workspace, dataset: str, source: SourceRows, shard_size: int, known: ShardList, drops: range
+) -> ShardList:
+    full = shard_size * SHARDS_PER_SEGMENT
+    by_drop = groupby(source.ledgers.pages(drops), key=lambda page: page.drop)
+    weights = (sum(chunk.weight for page in own for chunk in page.chunks) for _, own in by_drop)
+    closing, tiers = plan_runs((run for run, _ in known.open), weights, drops.start, full)
+    written = {run: _as_earlier(own) for run, own in known.open}
+    known.closed, due = _as_earlier(known.closed), [run for run in tiers if run not in written]
+
+    def chunks(run: DropRun) -> Iterator[Chunk]:
+        return source.ledgers.read(range(run.start, run.stop))
+
+    closed = (part for run in closing for part in even_parts(chunks(run), run.weight, run.weight // full))
+    # The open segments come first, so that it is known which results are theirs.
+    planned = chain((tuple(chunks(run)) for run in due), closed)
+    results = write_segments(workspace, dataset, source, shard_size, planned)
+    written |= {run: next(results) for run in due}
+    for segment in results:
+        _close(workspace, dataset, known, segment)
+    return replace(known, open=[(run, written[run]) for run in tiers])
 
 
 def _close(workspace: Workspace, dataset: str, known: ShardList, segment: Written) -> None:

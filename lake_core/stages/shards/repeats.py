@@ -6,7 +6,8 @@ copy rewrites a segment only if it changes how often a document is read.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ import xxhash
 
 from lake_core.base.keys import cache_key, sha256_of
 from lake_core.base.parallel import batched
-from lake_core.runtime.chunk_lists import ChunkList, ChunkPage, Place
+from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import (
     Chunk,
     Rows,
@@ -30,6 +31,7 @@ from lake_core.runtime.chunks import (
     write_output,
 )
 from lake_core.runtime.statistics import KEPT_ROWS
+from lake_core.runtime.work import StageResult, Work
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.rows import RowShape
 from lake_format.errors import REPAIR, DamagedError
@@ -60,46 +62,35 @@ class Counts:
         return copies
 
 
-class Repeated(ChunkList):
-    def __init__(self, ledgers: ChunkList, shape: RowShape, counts: Counts) -> None:
-        super().__init__(ledgers, REPEATS, cache_key(shape.identity(shape.schema.names), counts.tables))
-        self._shape, self._counts = shape, counts
-
-    def compute(self, places: Sequence[Place]) -> list[ChunkPage]:
-        pages, engine = self.below.load(places), self.workspace.engine
-        chunks = [chunk for page in pages for chunk in page.chunks]
-        teams = batched(chunks, min(_CHUNKS_A_TASK, len(chunks) // engine.workers + 1))
-        tasks = [_Repeat(self.workspace.outputs, self._shape, self._counts, team) for team in teams]
-        outputs = chain.from_iterable(engine.run(REPEATS, tasks))
-        return self.keep([page.under(list(islice(outputs, len(page.chunks)))) for page in pages])
+def repeats_of(ledgers: ChunkList, shape: RowShape, counts: Counts) -> ChunkList:
+    return ChunkList(ledgers, REPEATS, cache_key(shape.identity(shape.schema.names), counts.tables))
 
 
-@dataclass(frozen=True)
-class _Repeat:
-    store: Store
-    shape: RowShape
-    counts: Counts
-    ledgers: Sequence[Chunk]
+def write_repeats(work: Work, shape: RowShape, counts: Counts) -> StageResult:
+    engine, write = work.workspace.engine, partial(_write_group, work.chunks.store, shape, counts)
+    for pages, chunks in work.batches():
+        groups = batched(chunks, min(_CHUNKS_A_TASK, len(chunks) // engine.workers + 1))
+        work.chunks.finish_with(pages, chain.from_iterable(engine.map(REPEATS, write, groups)))
+    return work.result()
 
-    def __str__(self) -> str:
-        return f"the repeats of {self.ledgers[0]}"
 
-    def run(self) -> list[StageOutput]:
-        kept = [kept_rows(read_base(self.store, chunk)) for chunk in self.ledgers]
-        ids = (read_columns(self.store, chunk, ["id"], rows) for chunk, rows in zip(self.ledgers, kept, strict=True))
-        copies = np.split(self.counts.copies_of(pa.concat_tables(ids)["id"]), np.cumsum([*map(len, kept)])[:-1])
-        return [self._write(*one) for one in zip(self.ledgers, kept, copies, strict=True)]
+def _write_group(store: Store, shape: RowShape, counts: Counts, ledgers: Sequence[Chunk]) -> list[StageOutput]:
+    kept = [kept_rows(read_base(store, chunk)) for chunk in ledgers]
+    ids = (read_columns(store, chunk, ["id"], rows) for chunk, rows in zip(ledgers, kept, strict=True))
+    copies = np.split(counts.copies_of(pa.concat_tables(ids)["id"]), np.cumsum([*map(len, kept)])[:-1])
+    return [_write(store, shape, *one) for one in zip(ledgers, kept, copies, strict=True)]
 
-    def _write(self, chunk: Chunk, rows: Rows, copies: Rows) -> StageOutput:
-        shape, upsample, parts = self.shape, self.shape.upsample, []
-        assert upsample
-        names = list({"split", *upsample.used} & {*shape.offered.names} - {REPEATS})
-        stored = read_columns(self.store, chunk.up_to(ScreeningStage.name), shape.reads(names), rows)
-        for batch in batches(stored.append_column(COPIES, [copies])):
-            parts.append(upsample.repeats(shape.build(batch, names) | {COPIES: batch[COPIES]}, shape.source))
-        repeats = pa.concat_arrays(parts)
-        digest = xxhash.xxh3_64_intdigest(rows.tobytes() + repeats.to_numpy().tobytes())
-        key, base = cache_key(chunk.top.key, digest), read_base(self.store, chunk)
-        table = base.append_column(REPEATS, spread(repeats, rows, len(base)))
-        write_output(self.store, output_path(chunk.folder, REPEATS, key), table)
-        return StageOutput(REPEATS, key, (REPEATS,), replace(chunk.top.statistics, counts={KEPT_ROWS: digest}))
+
+def _write(store: Store, shape: RowShape, chunk: Chunk, rows: Rows, copies: Rows) -> StageOutput:
+    upsample, parts = shape.upsample, []
+    assert upsample
+    names = list({"split", *upsample.used} & {*shape.offered.names} - {REPEATS})
+    stored = read_columns(store, chunk.up_to(ScreeningStage.name), shape.reads(names), rows)
+    for batch in batches(stored.append_column(COPIES, [copies])):
+        parts.append(upsample.repeats(shape.build(batch, names) | {COPIES: batch[COPIES]}, shape.source))
+    repeats = pa.concat_arrays(parts)
+    digest = xxhash.xxh3_64_intdigest(rows.tobytes() + repeats.to_numpy().tobytes())
+    key, base = cache_key(chunk.top.key, digest), read_base(store, chunk)
+    table = base.append_column(REPEATS, spread(repeats, rows, len(base)))
+    write_output(store, output_path(chunk.folder, REPEATS, key), table)
+    return StageOutput(REPEATS, key, (REPEATS,), replace(chunk.top.statistics, counts={KEPT_ROWS: digest}))

@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lake_core.base.keys import cache_key, stored_sha256
+from lake_core.base.tasks import Engine
 from lake_core.runtime.chunk_lists import ChunkList
-from lake_core.runtime.stage import Inputs, JointStage, StageResult
+from lake_core.runtime.stage import JointStage
 from lake_core.runtime.statistics import added, in_steps
-from lake_core.runtime.workspace import Workspace
+from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.settings.model import Sample
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.select import ledger
 from lake_core.stages.select.sample import sample_fraction
-from lake_core.stages.shards.copies import count_copies
+from lake_core.stages.shards.copies import copies_counted, count_copies
 from lake_core.stages.shards.coverage import check_coverage, coverage_warnings
-from lake_core.stages.shards.lists import list_shards
-from lake_core.stages.shards.repeats import Counts, Repeated
+from lake_core.stages.shards.lists import list_shards, shards_total
+from lake_core.stages.shards.repeats import Counts, repeats_of, write_repeats
 from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.writing import STAGE, VERSION, SourceRows
 from lake_format.fingerprint import fingerprint
@@ -68,38 +69,67 @@ class Shards(JointStage):
         }
 
     @classmethod
-    def run_together(cls, workspace: Workspace, sources: Sequence[tuple[Any, Inputs]]) -> list[StageResult]:
+    def plan_together(cls, sources: Sequence[tuple[Any, Inputs]]) -> list[Work]:
+        """The work is that of the ledgers, and of the drops that the cached list of shards does not cover."""
         first: Shards = sources[0][0]
-        fraction, seed, tokenizer = 1.0, 0, first.shape.tokenizer
-        if first.sample:
-            fraction = sample_fraction(first.sample, [(stage.shape, inputs.pages) for stage, inputs in sources])
-            seed = first.sample.seed
-        ledgers = [ledger.ledgers_of(inputs.pages, fraction, seed) for _, inputs in sources]
-        copies = [count_copies(own, first.dataset) for own in ledgers]
+        fraction, seed = first._sample(sources, None)
+        ledgers = [ledger.plan_ledgers(inputs, fraction, seed) for _, inputs in sources]
+        tables = [t for own in ledgers if first._by_copies for t in copies_counted(own.chunks, first.dataset)]
+        counts = first.counts or Counts(ledgers[0].workspace.published, first.dataset, tables)
+        planned = []
+        for (stage, _), work in zip(sources, ledgers, strict=True):
+            total = shards_total(first.dataset, stage._rows(work.chunks, counts), first.shard_size)
+            unfinished = dict.fromkeys(total.new_drops, 0) | dict(work.unfinished)
+            planned.append(replace(work, unfinished=dict(sorted(unfinished.items()))))
+        return planned
+
+    @classmethod
+    def run_together(cls, sources: Sequence[tuple[Any, Work]]) -> list[StageResult]:
+        first: Shards = sources[0][0]
+        workspace, given = sources[0][1].workspace, [(stage, work.inputs) for stage, work in sources]
+        fraction, seed = first._sample(given, workspace.engine)
+        ledgers = [ledger.write_ledgers(ledger.plan_ledgers(own, fraction, seed), fraction, seed) for _, own in given]
+        copies = [count_copies(workspace, own.chunks, first.dataset) for own in ledgers]
         counts = first.counts or Counts(workspace.published, first.dataset, [table for own in copies for table in own])
-        outputs = [
-            replace(stage._output(workspace, own, counts), fraction=fraction, copies=tables)
-            for (stage, _), own, tables in zip(sources, ledgers, copies, strict=True)
+        results = [
+            replace(stage._write(inputs, own, counts), fraction=fraction, copies=tables)
+            for (stage, inputs), own, tables in zip(given, ledgers, copies, strict=True)
         ]
-        if tokenizer and tokenizer.file and workspace.due is None:
+        tokenizer = first.shape.tokenizer
+        if tokenizer and tokenizer.file:
             key = tokenizer_key(first.dataset, tokenizer.file.sha256)
             if stored_sha256(workspace.published, key) != tokenizer.file.sha256:
                 workspace.published.write(key, tokenizer.file.read())
-        return outputs
+        return results
 
-    def _output(self, workspace: Workspace, ledgers: ChunkList, counts: Counts) -> StageResult:
-        steps = in_steps(added(ledgers.totals()[0]), ledger.STAGES)
-        by_copies = self.shape.upsample and self.shape.upsample.by_copies
-        rows = Repeated(ledgers, self.shape, counts) if by_copies else ledgers
-        listed = list_shards(workspace, self.dataset, SourceRows(self.shape, self.screening, rows), self.shard_size)
+    def _sample(self, sources: Sequence[tuple["Shards", Inputs]], engine: Engine | None) -> tuple[float, int]:
+        """Its share and its seed."""
+        if self.sample is None:
+            return 1.0, 0
+        given = [(stage.shape, inputs.chunks) for stage, inputs in sources]
+        return sample_fraction(self.sample, given, engine), self.sample.seed
+
+    @property
+    def _by_copies(self) -> bool:
+        return bool(self.shape.upsample and self.shape.upsample.by_copies)
+
+    def _rows(self, ledgers: ChunkList, counts: Counts) -> SourceRows:
+        chunks = repeats_of(ledgers, self.shape, counts) if self._by_copies else ledgers
+        return SourceRows(self.shape, self.screening, chunks)
+
+    def _write(self, inputs: Inputs, ledgers: StageResult, counts: Counts) -> StageResult:
+        workspace, rows = inputs.workspace, self._rows(ledgers.chunks, counts)
+        steps = in_steps(added(ledgers.statistics), ledger.STAGES)
+        if self._by_copies:
+            write_repeats(Work.to_finish(inputs, rows.ledgers), self.shape, counts)
+        listed = list_shards(workspace, self.dataset, rows, self.shard_size)
         rest = listed.rest
         coverage = added(rest.statistics).counts
-        if workspace.due is None:
-            check_coverage(coverage, self.shape.source, self.dataset, self.max_unknown)
+        check_coverage(coverage, self.shape.source, self.dataset, self.max_unknown)
         shards = paged(Shard, self.dataset, listed.pages, rest.shards, workspace.published.read)
         return StageResult(
             key=cache_key(fingerprint(summands(shards)), self.shard_size),
-            pages=ledgers,
+            chunks=ledgers.chunks,
             statistics=rest.statistics,
             shards=shards,
             warnings=[*self._warnings(), *coverage_warnings(coverage, self.shape.source, self.dataset)],

@@ -94,99 +94,87 @@ class Tokenized:
     statistics: Statistics
 
 
-@dataclass(frozen=True)
-class Tokenize:
-    store: Store
-    scratch: Store
-    shape: RowShape
-    screening: ScreeningStage
-    chunk: Chunk  # with its ledger on top
-    key: str
-
-    def __str__(self) -> str:
-        return f"tokenizing {self.chunk} of {self.shape.source}"
-
-    def run(self) -> Tokenized:
-        watch, schema = Stopwatch(), self.shape.schema
-        kept = kept_rows(read_base(self.store, self.chunk))
-        stored = read_columns(self.store, self.chunk.up_to(self.screening.name), self.shape.reads(schema.names), kept)
-        if REPEATS in self.chunk.top.columns:
-            stored = with_repeats(stored, read_columns(self.store, self.chunk, [REPEATS], kept)[0])
-        parts, coverage = [], []
-        for batch in batches(stored):
-            scan_again(self.screening, batch, self.store, self.chunk)
-            parts.append(pa.record_batch(self.shape.build(batch, schema.names), schema=schema))
-            if self.shape.tokenizer:
-                coverage.append(measure(self.shape.tokenizer, parts[-1]["text"], parts[-1]["tokens"]))
-        rows = pa.Table.from_batches(parts)
-        names = split_names(rows["split"].unique().to_pylist())
-        prefixes = (id_numbers(rows["id"])[:, 0] >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
-        buckets = pc.index_in(rows["split"], pa.array(names)).to_numpy() * BUCKETS + prefixes
-        send(self.scratch, self.key, rows, buckets, len(names) * BUCKETS)
-        sizes = np.bincount(buckets, stored_sizes(rows), len(names) * BUCKETS).astype(np.int64)
-        return Tokenized(
-            self.key,
-            dict(zip(names, sizes.reshape(-1, BUCKETS), strict=True)),
-            count_rows(rows, self.shape.license),
-            watch.stamp(
-                Statistics(
-                    records_in=len(rows), bytes_in=self.chunk.top.statistics.bytes_out, counts=add_counts(coverage)
-                )
-            ),
-        )
+def tokenize(
+    store: Store, scratch: Store, shape: RowShape, screening: ScreeningStage, chunk: Chunk, key: str
+) -> Tokenized:
+    """Send the rows that a chunk's ledger keeps to `scratch`, under that key."""
+    watch, schema = Stopwatch(), shape.schema
+    kept = kept_rows(read_base(store, chunk))
+    stored = read_columns(store, chunk.up_to(screening.name), shape.reads(schema.names), kept)
+    if REPEATS in chunk.top.columns:
+        stored = with_repeats(stored, read_columns(store, chunk, [REPEATS], kept)[0])
+    parts, coverage = [], []
+    for batch in batches(stored):
+        scan_again(screening, batch, store, chunk)
+        parts.append(pa.record_batch(shape.build(batch, schema.names), schema=schema))
+        if shape.tokenizer:
+            coverage.append(measure(shape.tokenizer, parts[-1]["text"], parts[-1]["tokens"]))
+    rows = pa.Table.from_batches(parts)
+    names = split_names(rows["split"].unique().to_pylist())
+    prefixes = (id_numbers(rows["id"])[:, 0] >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
+    buckets = pc.index_in(rows["split"], pa.array(names)).to_numpy() * BUCKETS + prefixes
+    send(scratch, key, rows, buckets, len(names) * BUCKETS)
+    sizes = np.bincount(buckets, stored_sizes(rows), len(names) * BUCKETS).astype(np.int64)
+    return Tokenized(
+        key,
+        dict(zip(names, sizes.reshape(-1, BUCKETS), strict=True)),
+        count_rows(rows, shape.license),
+        watch.stamp(
+            Statistics(records_in=len(rows), bytes_in=chunk.top.statistics.bytes_out, counts=add_counts(coverage))
+        ),
+    )
 
 
-@dataclass(frozen=True)
-class Assemble:
-    scratch: Store
-    shelf: Shelf
-    shape: RowShape
-    shard_size: int
-    senders: Mapping[str, int]  # each with the number of its first bucket of the split
-    buckets: range  # those of the split whose ids share a prefix
+def assemble(
+    scratch: Store, shelf: Shelf, shape: RowShape, shard_size: int, part: tuple[Mapping[str, int], range]
+) -> tuple[list[Shard], Statistics]:
+    """Write the shards of one of `bucket_ranges`."""
+    senders, buckets = part
+    watch = Stopwatch()
+    parts: dict[int, list[pa.Table]] = {}
+    start, stop = buckets.start, buckets.stop
+    for sender, first in senders.items():
+        for bucket, table in receive_range(scratch, sender, first + start, first + stop):
+            parts.setdefault(bucket - first, []).append(table)
+    rows = pa.concat_tables(pa.concat_tables(parts.pop(bucket)).sort_by("id") for bucket in sorted(parts))
+    shards = [
+        shard for repeats, own in _by_repeats(shape, rows) for shard in _write(shelf, shape, shard_size, own, repeats)
+    ]
+    return shards, watch.stamp(Statistics(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
 
-    def __str__(self) -> str:
-        return f"a shard of {self.shape.source}"
 
-    def run(self) -> tuple[list[Shard], Statistics]:
-        watch = Stopwatch()
-        parts: dict[int, list[pa.Table]] = {}
-        start, stop = self.buckets.start, self.buckets.stop
-        for sender, first in self.senders.items():
-            for bucket, table in receive_range(self.scratch, sender, first + start, first + stop):
-                parts.setdefault(bucket - first, []).append(table)
-        rows = pa.concat_tables(pa.concat_tables(parts.pop(bucket)).sort_by("id") for bucket in sorted(parts))
-        shards = [shard for repeats, own in self._by_repeats(rows) for shard in self._write(own, repeats)]
-        return shards, watch.stamp(Statistics(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
+def _by_repeats(shape: RowShape, rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+    """A shard is read as a whole, so it holds documents that are read equally often."""
+    if shape.upsample is None:
+        yield 1, rows
+        return
+    for repeats in sorted(rows[REPEATS].unique().to_pylist()):
+        yield repeats, rows.filter(pc.equal(rows[REPEATS], repeats))
 
-    def _by_repeats(self, rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
-        """A shard is read as a whole, so it holds documents that are read equally often."""
-        if self.shape.upsample is None:
-            yield 1, rows
-            return
-        for repeats in sorted(rows[REPEATS].unique().to_pylist()):
-            yield repeats, rows.filter(pc.equal(rows[REPEATS], repeats))
 
-    def _write(self, rows: pa.Table, repeats: int) -> Iterator[Shard]:
-        for first, stop in self._cuts(id_numbers(rows["id"])[:, 0], stored_sizes(rows), 0):
-            shard = encode_shard(rows.slice(first, stop - first), self.shape.token_width, repeats=repeats)
-            self.shelf.add_shard(shard)
-            ends = (f"{int(rows['id'][at].as_py(), 16):0128b}"[:_PREFIX_BITS] for at in (first, stop - 1))
-            yield replace(shard.entry, prefix=os.path.commonprefix(list(ends)))  # noqa: RUF071
+def _write(shelf: Shelf, shape: RowShape, shard_size: int, rows: pa.Table, repeats: int) -> Iterator[Shard]:
+    for first, stop in _cuts(shard_size, id_numbers(rows["id"])[:, 0], stored_sizes(rows), 0):
+        shard = encode_shard(rows.slice(first, stop - first), shape.token_width, repeats=repeats)
+        shelf.add_shard(shard)
+        ends = (f"{int(rows['id'][at].as_py(), 16):0128b}"[:_PREFIX_BITS] for at in (first, stop - 1))
+        yield replace(shard.entry, prefix=os.path.commonprefix(list(ends)))  # noqa: RUF071
 
-    def _cuts(self, ids: npt.NDArray[np.uint64], sizes: npt.NDArray[np.int64], first: int) -> Iterator[tuple[int, int]]:
-        """Row ranges from splitting at the first bit in which the ids differ, until each range fits."""
-        if sizes.sum() <= self.shard_size or ids[0] == ids[-1]:
-            yield first, first + len(ids)
-            return
-        bit = int(ids[0] ^ ids[-1]).bit_length() - 1
-        middle = int(np.searchsorted(ids, np.uint64(int(ids[-1]) >> bit << bit)))
-        yield from self._cuts(ids[:middle], sizes[:middle], first)
-        yield from self._cuts(ids[middle:], sizes[middle:], first + middle)
+
+def _cuts(
+    shard_size: int, ids: npt.NDArray[np.uint64], sizes: npt.NDArray[np.int64], first: int
+) -> Iterator[tuple[int, int]]:
+    """Row ranges from splitting at the first bit in which the ids differ, until each range fits."""
+    if sizes.sum() <= shard_size or ids[0] == ids[-1]:
+        yield first, first + len(ids)
+        return
+    bit = int(ids[0] ^ ids[-1]).bit_length() - 1
+    middle = int(np.searchsorted(ids, np.uint64(int(ids[-1]) >> bit << bit)))
+    yield from _cuts(shard_size, ids[:middle], sizes[:middle], first)
+    yield from _cuts(shard_size, ids[middle:], sizes[middle:], first + middle)
 
 
 def bucket_ranges(chunks: Sequence[Tokenized], shard_size: int) -> Iterator[tuple[dict[str, int], range]]:
-    """The senders and buckets of each `Assemble`: each split's are halved until they fit a shard."""
+    """Each split's buckets, halved until they fit a shard. Each sender comes with its first bucket of the split."""
 
     def halve(sizes: npt.NDArray[np.int64], buckets: range) -> Iterator[range]:
         size = sizes[buckets.start : buckets.stop].sum()

@@ -17,7 +17,7 @@ from lake_core.runtime.statistics import KEPT_ROWS, Statistics, add_counts, adde
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.rows import RowShape
-from lake_core.stages.shards.tasks import COUNTED, Assemble, Tokenize, bucket_ranges
+from lake_core.stages.shards.tasks import COUNTED, assemble, bucket_ranges, tokenize
 from lake_format.manifest import Shard
 from lake_format.published import index_key, shard_key
 
@@ -112,24 +112,14 @@ def _batches(segments: Iterable[_Segment], most_bytes: int) -> Iterator[list[_Se
 def _write_batch(
     workspace: Workspace, dataset: str, source: SourceRows, batch: Sequence[_Segment], shard_size: int
 ) -> list[Written]:
+    engine, chunks = workspace.engine, [chunk for segment in batch for chunk in segment.chunks]
     with workspace.scratch() as scratch:
-        tokenizing = [
-            [
-                Tokenize(workspace.outputs, scratch, source.shape, source.screening, chunk, f"{n}-{at}")
-                for at, chunk in enumerate(segment.chunks)
-            ]
-            for n, segment in enumerate(batch)
-        ]
-        results = iter(workspace.engine.run("tokens", [task for tasks in tokenizing for task in tasks]))
-        tokenized = [list(islice(results, len(tasks))) for tasks in tokenizing]
-        assembling = [
-            [
-                Assemble(scratch, workspace.shelf(dataset), source.shape, shard_size, senders, buckets)
-                for senders, buckets in bucket_ranges(done, shard_size)
-            ]
-            for done in tokenized
-        ]
-        assembled = iter(workspace.engine.run(STAGE, [task for tasks in assembling for task in tasks]))
+        send = partial(tokenize, workspace.outputs, scratch, source.shape, source.screening)
+        sent = iter(engine.map("tokens", send, chunks, map(str, range(len(chunks)))))
+        tokenized = [list(islice(sent, len(segment.chunks))) for segment in batch]
+        assembling = [list(bucket_ranges(done, shard_size)) for done in tokenized]
+        write = partial(assemble, scratch, workspace.shelf(dataset), source.shape, shard_size)
+        assembled = iter(engine.map(STAGE, write, [part for parts in assembling for part in parts]))
     written = []
     for done, tasks in zip(tokenized, assembling, strict=True):
         own = list(islice(assembled, len(tasks)))

@@ -10,8 +10,8 @@ from PIL import Image
 from lake_core.base.tasks import InlineEngine
 from lake_core.landing.aside import set_aside
 from lake_core.pipeline.build import Build
+from lake_core.pipeline.plan import Plan
 from lake_core.pipeline.publication import publish_version
-from lake_core.pipeline.state import Survey
 from lake_core.pipeline.steps import assemble
 from lake_core.stages.extract import extraction
 from lake_core.stages.extract.stage import SourceError
@@ -24,7 +24,7 @@ from tests.support.pictures import encoded
 
 
 def states(box):
-    return {status.name: status.state for status in Survey(box.lake).all()}
+    return {status.name: status.state for status in Plan(box.lake).all()}
 
 
 def test_every_record_is_in_the_version_or_has_a_reason(box):
@@ -111,7 +111,7 @@ def test_settings_that_remove_nearly_all_warn_and_those_that_remove_all_fail(box
         box.build()
     box.land("a", articles(1), "d2")
     box.build()
-    assert "remove 30 of the 31 records" in Survey(box.lake).source("a").message
+    assert "remove 30 of the 31 records" in Plan(box.lake).source("a").message
 
 
 def test_pictures_in_a_text_source_fail_it_and_the_message_names_the_setting(box):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from lake_core.stages.dedup.pool import I64, U64
+from lake_core.stages.dedup.policy import I64, U64
 
 
 def runs(*columns: npt.NDArray[Any]) -> tuple[I64, I64]:

@@ -1,9 +1,10 @@
-"""What is waiting, stale or failed: the lake's own state, compared with the last attempts.
+"""The plan: what is waiting, stale or failed. It compares the keys of the specs with those of the last attempts.
 
-`lake status`, `lake build` and the sensors all decide from this, so none of them needs a cursor.
+It changes nothing and reads no stage output. `lake build`, `--plan`, `lake status`, the sensors and the asset graph all
+decide from it. For what is due, an executor's `plan` then gives the work of each stage.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -13,9 +14,10 @@ from lake_core.base.keys import cache_key
 from lake_core.catalog.attempts import Attempt, Kind, last_attempts
 from lake_core.erasure.journal import erased_sources
 from lake_core.lake import Lake
-from lake_core.pipeline.plans import Planner, SourcePlan, WaitingError
+from lake_core.pipeline.specs import SourceSpec, Specs, WaitingError, unknown_dataset
 from lake_core.publishing.mixes import UnpublishedPartError, resolve_parts
 from lake_core.settings.mixes import MixSettings
+from lake_core.settings.model import LakeSettings
 from lake_format.errors import LakeError, SettingsError
 from lake_format.manifest import FORMAT, Manifest
 
@@ -49,42 +51,67 @@ def mix_key(mix: MixSettings, parts: Mapping[str, Manifest]) -> str:
     return cache_key(FORMAT, mix.model_dump(), [manifest.name for manifest in parts.values()])
 
 
-class Survey:
+def check_names(settings: LakeSettings, names: Sequence[str]) -> None:
+    for name in names:
+        if name not in settings.datasets and name not in settings.mixes:
+            raise unknown_dataset(settings, name)
+
+
+class Plan:
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
-        self.planner = Planner(lake)
+        self.specs = Specs(lake)
         self._attempts = last_attempts(lake.catalog)
 
     def all(self) -> list[Status]:
         settings = self._lake.settings
-        sources = sorted({*self.planner.source_names(), *settings.sources})
+        sources = sorted({*self.specs.source_names(), *settings.sources})
         return [*map(self.source, sources), *map(self.dataset, settings.datasets), *map(self.mix, settings.mixes)]
+
+    def sources_for(self, names: Sequence[str]) -> list[str]:
+        """Those with drops that these datasets need, or with no names all."""
+        needed = {source for name in self._datasets_among(names) for source in self.specs.inputs_of(name)}
+        return [source for source in self.specs.source_names() if source in needed or not names]
+
+    def due(self, names: Sequence[str] = ()) -> tuple[list[SourceSpec], list[str]]:
+        """The sources and the datasets that a build of these names, or of all, would work on."""
+        sources = [self.source(name) for name in self.sources_for(names)]
+        datasets = [self.dataset(name) for name in self._datasets_among(names)]
+        for status in sources + datasets:
+            if status.state == "invalid":
+                raise SettingsError(status.message)
+        return (
+            [self.specs.source(status.name) for status in sources if status.state != "current"],
+            [status.name for status in datasets if status.state not in ("current", "waiting", "erased")],
+        )
+
+    def _datasets_among(self, names: Sequence[str]) -> list[str]:
+        check_names(self._lake.settings, names)
+        return [name for name in self._lake.settings.datasets if name in names or not names]
 
     def source(self, name: str) -> Status:
         try:
-            plan = self.planner.source(name)
+            spec = self.specs.source(name)
         except SettingsError as error:
             return Status("source", name, "invalid", str(error))
-        return (
-            self._compare("source", name, plan.key)
-            if plan.drops
-            else Status("source", name, "waiting", "No drops yet.")
-        )
+        if not spec.drops:
+            return Status("source", name, "waiting", "No drops yet.")
+        return self._compare("source", name, spec.key)
 
     def dataset(self, name: str) -> Status:
         try:
-            plan = self.planner.dataset(name)
+            spec = self.specs.dataset(name)
         except WaitingError as error:
             return Status("dataset", name, "waiting", str(error))
         except SettingsError as error:
             return Status("dataset", name, "invalid", str(error))
-        if failed := [source.name for source in plan.inputs if self.source(source.name).state == "failed"]:
+        if failed := [source.name for source in spec.inputs if self.source(source.name).state == "failed"]:
             return Status(
                 "dataset", name, "blocked", f"Its source `{failed[0]}` failed. No version until it is mended."
             )
-        if all(map(self.is_erased, plan.sources)):
+        if all(map(self.is_erased, spec.sources)):
             return Status("dataset", name, "erased", "All of its sources were erased. Give it others, or remove it.")
-        return self._compare("dataset", name, plan.key)
+        return self._compare("dataset", name, spec.key)
 
     def mix(self, name: str) -> Status:
         try:
@@ -97,7 +124,7 @@ class Survey:
         except LakeError as error:
             return Status("mix", name, "blocked", str(error))
 
-    def is_erased(self, source: SourcePlan) -> bool:
+    def is_erased(self, source: SourceSpec) -> bool:
         return any(drop.revision for drop in source.drops) and source.origin in self._erased
 
     @cached_property
@@ -107,7 +134,7 @@ class Survey:
     def unpublished_seconds(self, dataset: str) -> float:
         """How long the oldest drop has waited that landed after the dataset's last attempt."""
         last = self._attempts.get(("dataset", dataset))
-        drops = (drop for source in self.planner.inputs_of(dataset) for drop in self.planner.source(source).drops)
+        drops = (drop for source in self.specs.inputs_of(dataset) for drop in self.specs.source(source).drops)
         return max((clock.seconds_since(d.landed) for d in drops if not last or d.landed > last.updated), default=0)
 
     def _compare(self, kind: Kind, name: str, key: str) -> Status:

@@ -1,6 +1,6 @@
-"""Plans: all that decides a source's or a dataset's rows, fixed when a build begins.
+"""Specs: all that decides a source's or a dataset's rows, fixed when a build begins.
 
-Making one is cheap and loads no model, so `lake status` and the sensors compare their keys to see what is stale.
+Making one is cheap and loads no model, so the plan compares their keys to see what is stale.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,11 +10,11 @@ from functools import cached_property
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
 from lake_core.lake import Lake
-from lake_core.pipeline.graph import Chain, merged_order
+from lake_core.pipeline.graph import StageChain, merged_order
 from lake_core.publishing.recipe import Recipe, SourceRecipe
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.stage import Stage, published_columns
-from lake_core.settings.model import DatasetSettings, SourceSettings, TokenizerSettings
+from lake_core.settings.model import DatasetSettings, LakeSettings, SourceSettings, TokenizerSettings
 from lake_core.stages import registry
 from lake_core.stages.chat.template_files import with_template
 from lake_core.stages.extract.stage import Extraction, StoredTurns
@@ -33,7 +33,7 @@ class WaitingError(LakeError):
 
 
 @dataclass(frozen=True)
-class SourcePlan:
+class SourceSpec:
     source: registry.Source
     origin: str
     drops: tuple[Drop, ...]
@@ -41,7 +41,7 @@ class SourcePlan:
     @classmethod
     def make(
         cls, name: str, origin: str, settings: SourceSettings, drops: Sequence[Drop], artifacts: Artifacts
-    ) -> "SourcePlan":
+    ) -> "SourceSpec":
         return cls(registry.source_stages(name, settings, artifacts), origin, tuple(drops))
 
     @property
@@ -57,8 +57,8 @@ class SourcePlan:
         return self.source.artifacts.used
 
     @cached_property
-    def chain(self) -> Chain:
-        return Chain(self.source.stages)
+    def chain(self) -> StageChain:
+        return StageChain(self.source.stages)
 
     @cached_property
     def key(self) -> str:
@@ -67,13 +67,13 @@ class SourcePlan:
 
 
 @dataclass(frozen=True)
-class DatasetPlan:
+class DatasetSpec:
     name: str
     settings: DatasetSettings
-    sources: tuple[SourcePlan, ...]
-    tables: tuple[SourcePlan, ...]  # in the order of `settings.labels`
+    sources: tuple[SourceSpec, ...]
+    tables: tuple[SourceSpec, ...]  # in the order of `settings.labels`
     tokenizer: Tokenizer | None
-    chains: Mapping[str, Chain]  # by source or table: its own stages, then the dataset's
+    chains: Mapping[str, StageChain]  # by source or table: its own stages, then the dataset's
     artifacts: Mapping[str, str]
 
     @classmethod
@@ -81,28 +81,28 @@ class DatasetPlan:
         cls,
         name: str,
         settings: DatasetSettings,
-        sources: Sequence[SourcePlan],
-        tables: Sequence[SourcePlan],
+        sources: Sequence[SourceSpec],
+        tables: Sequence[SourceSpec],
         tokenizer: Tokenizer | None,
         artifacts: Artifacts,
-    ) -> "DatasetPlan":
-        chains, every = {}, [plan.source for plan in sources]
-        for plan in (*sources, *tables):
-            dataset = registry.Dataset(name, settings, artifacts, tokenizer, every, plan.source)
+    ) -> "DatasetSpec":
+        chains, every = {}, [spec.source for spec in sources]
+        for spec in (*sources, *tables):
+            dataset = registry.Dataset(name, settings, artifacts, tokenizer, every, spec.source)
             own = [stage for entry in registry.DATASET_STAGES if (stage := entry.make(dataset))]
-            chains[plan.name] = Chain((*plan.chain.stages, *own))
+            chains[spec.name] = StageChain((*spec.chain.stages, *own))
         return cls(name, settings, tuple(sources), tuple(tables), tokenizer, chains, artifacts.used)
 
-    def with_chains(self, chains: Mapping[str, Chain]) -> "DatasetPlan":
+    def with_chains(self, chains: Mapping[str, StageChain]) -> "DatasetSpec":
         """Each chain has as many of its source's own stages as before."""
 
-        def own(plan: SourcePlan) -> SourcePlan:
-            return replace(plan, source=replace(plan.source, stages=chains[plan.name].stages[: len(plan.chain.stages)]))
+        def own(spec: SourceSpec) -> SourceSpec:
+            return replace(spec, source=replace(spec.source, stages=chains[spec.name].stages[: len(spec.chain.stages)]))
 
         return replace(self, sources=tuple(map(own, self.sources)), tables=tuple(map(own, self.tables)), chains=chains)
 
     @property
-    def inputs(self) -> tuple[SourcePlan, ...]:
+    def inputs(self) -> tuple[SourceSpec, ...]:
         return self.sources + self.tables
 
     @property
@@ -116,7 +116,7 @@ class DatasetPlan:
     @cached_property
     def stages(self) -> dict[str, dict[str, Stage]]:
         """The dataset's own, in order, each by the sources that have it."""
-        own = {plan.name: self.chains[plan.name].stages[len(plan.chain.stages) :] for plan in self.inputs}
+        own = {spec.name: self.chains[spec.name].stages[len(spec.chain.stages) :] for spec in self.inputs}
         found: dict[str, dict[str, Stage]] = {n: {} for n in merged_order([s.name for s in o] for o in own.values())}
         for source, stages in own.items():
             for stage in stages:
@@ -139,14 +139,14 @@ class DatasetPlan:
         return cache_key(self.settings_key, [source.key for source in self.inputs])
 
 
-class Planner:
-    """Plans from the lake's settings and from its drops as they are at one moment."""
+class Specs:
+    """From the lake's settings and from its drops as they are at one moment."""
 
     def __init__(self, lake: Lake) -> None:
         self._settings, self._located, self._artifacts = lake.settings, lake.document.located, lake.artifacts
         self.drops = lake.history.drops()
-        self._sources: dict[str, SourcePlan] = {}
-        self._datasets: dict[str, DatasetPlan] = {}
+        self._sources: dict[str, SourceSpec] = {}
+        self._datasets: dict[str, DatasetSpec] = {}
 
     def source_names(self) -> list[str]:
         """The sources that have drops to work on, their own or their origin's."""
@@ -157,49 +157,48 @@ class Planner:
         tables = self._settings.datasets[dataset].labels
         return [*self._settings.sources_of(dataset, self.drops), *(one.source for one in tables)]
 
-    def source(self, name: str) -> SourcePlan:
+    def source(self, name: str) -> SourceSpec:
         if name not in self._sources:
             self._sources[name] = self.source_with(name)
         return self._sources[name]
 
-    def source_with(self, name: str, **changes: object) -> SourcePlan:
+    def source_with(self, name: str, **changes: object) -> SourceSpec:
         """Under other settings than its own."""
         origin, settings = self._settings.origin(name), self._settings.source(name).model_copy(update=changes)
         with self._located(("sources", name)):
-            plan = SourcePlan.make(name, origin, settings, self.drops.get(origin, []), self._artifacts())
-            for stage in plan.source.stages:
+            spec = SourceSpec.make(name, origin, settings, self.drops.get(origin, []), self._artifacts())
+            for stage in spec.source.stages:
                 if GENRE in stage.columns and not isinstance(stage, Language):
                     raise SettingsError(f"The lake has its own column `{GENRE}`. Rename that of `{stage.name}`.")
-            return plan
+            return spec
 
-    def outline(self, name: str) -> DatasetPlan:
+    def outline(self, name: str) -> DatasetSpec:
         """Whether or not the sources have drops. Its tokenizer is a stand-in, which needs no network."""
         if name not in self._settings.datasets:
-            known = [*self._settings.datasets, *self._settings.mixes]
-            raise UsageError(f"lake.yaml has no dataset `{name}`.{did_you_mean(name, known)}")
+            raise unknown_dataset(self._settings, name)
         if name not in self._datasets:
             self._datasets[name] = self._dataset(name, stand_in)
         return self._datasets[name]
 
-    def dataset(self, name: str) -> DatasetPlan:
+    def dataset(self, name: str) -> DatasetSpec:
         """The outline of one that can be built."""
-        plan = self.outline(name)
+        spec = self.outline(name)
         if not self._settings.sources_of(name, self.drops):
             raise WaitingError("None of its sources has a drop. Land one with `lake ingest SOURCE PATH`.")
-        if empty := [source for source in plan.sources if not source.drops]:
+        if empty := [source for source in spec.sources if not source.drops]:
             hint = did_you_mean(empty[0].origin, self.drops)
             raise WaitingError(
                 f"Its source `{empty[0].origin}` has no drops.{hint if '?' in hint else ''} "
                 f"Land one with `lake ingest {empty[0].origin} PATH`."
             )
-        return plan
+        return spec
 
-    def runnable(self, name: str) -> DatasetPlan:
+    def runnable(self, name: str) -> DatasetSpec:
         """With its real tokenizer. Its keys are not those that attempts record."""
         self.dataset(name)
         return self._dataset(name, find_tokenizer)
 
-    def _dataset(self, name: str, find: Callable[[TokenizerSettings, Artifacts], Tokenizer | None]) -> DatasetPlan:
+    def _dataset(self, name: str, find: Callable[[TokenizerSettings, Artifacts], Tokenizer | None]) -> DatasetSpec:
         settings, artifacts = self._settings.datasets[name], self._artifacts()
         # While no source matches its patterns, one with the default settings stands for those to come.
         sources = [self.source(source) for source in self._settings.sources_of(name, self.drops) or [""]]
@@ -212,28 +211,32 @@ class Planner:
         with self._located(("datasets", name, "chat_template")):
             tokenizer = tokenizer and with_template(tokenizer, settings, artifacts, offline=find is stand_in)
         with self._located(("datasets", name)):
-            return DatasetPlan.make(name, settings, sources, tables, tokenizer, artifacts)
+            return DatasetSpec.make(name, settings, sources, tables, tokenizer, artifacts)
 
 
-def recorded_plan(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[str, str]], Artifacts]) -> DatasetPlan:
-    """The plan that a version was built from."""
+def unknown_dataset(settings: LakeSettings, name: str) -> UsageError:
+    return UsageError(f"lake.yaml has no dataset `{name}`.{did_you_mean(name, [*settings.datasets, *settings.mixes])}")
 
-    def source(one: SourceRecipe) -> SourcePlan:
+
+def recorded_spec(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[str, str]], Artifacts]) -> DatasetSpec:
+    """The spec that a version was built from."""
+
+    def source(one: SourceRecipe) -> SourceSpec:
         settings = SourceSettings.recorded(one.settings)
-        plan = SourcePlan.make(one.name, one.origin, settings, one.drops, artifacts(dict(one.artifacts)))
-        stages = plan.source.stages
+        spec = SourceSpec.make(one.name, one.origin, settings, one.drops, artifacts(dict(one.artifacts)))
+        stages = spec.source.stages
         if settings.has_conversations and not one.has_conversation_columns:
             stages = tuple(map(_with_turns_alone, stages))
         if manifest.provenance["stage_versions"].get("language") == 1:
             stages = tuple(replace(s, publishes_genre=False) if isinstance(s, Language) else s for s in stages)
-        return replace(plan, source=replace(plan.source, stages=stages))
+        return replace(spec, source=replace(spec.source, stages=stages))
 
     own = artifacts(dict(recipe.artifacts))
     tokenizer = recorded_tokenizer(manifest.tokenizer, own.store) if manifest.tokenizer else None
     sources, tables = [*map(source, recipe.sources)], [*map(source, recipe.tables)]
     settings = DatasetSettings.recorded(recipe.settings)
     tokenizer = tokenizer and with_template(tokenizer, settings, own)
-    return DatasetPlan.make(manifest.dataset, settings, sources, tables, tokenizer, own)
+    return DatasetSpec.make(manifest.dataset, settings, sources, tables, tokenizer, own)
 
 
 def _with_turns_alone(stage: Stage) -> Stage:
