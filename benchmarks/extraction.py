@@ -19,9 +19,9 @@ import zstandard
 
 from benchmarks.data import public_data, records, run_parts
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract.contract import InputFile
 from lake_core.stages.extract.documents import read_documents
 from lake_core.stages.extract.html import marks, tags
+from lake_core.stages.extract.input_file import InputFile
 from lake_core.stages.modalities import TEXT
 
 Files = list[tuple[str, bytes]]

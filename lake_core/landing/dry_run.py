@@ -17,8 +17,8 @@ from lake_core.runtime.statistics import Statistics, count_values
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.extract import compression, contract
 from lake_core.stages.extract.captions import Table, caption_files, plan_lookups
-from lake_core.stages.extract.contract import InputFile
 from lake_core.stages.extract.documents import document_schema, read_documents
+from lake_core.stages.extract.input_file import InputFile
 from lake_core.stages.extract.remarks import warnings
 from lake_core.stages.extract.stage import Extraction
 from lake_core.stages.modalities import MODALITIES

@@ -11,13 +11,13 @@ from lake_core.stages.chat.faults import faults
 from lake_core.stages.chat.layouts import Conversation, Layout
 from lake_core.stages.chat.parts import text_of
 from lake_core.stages.chat.plain import render
-from lake_core.stages.chat.remarks import unused_field
 from lake_core.stages.chat.trees import as_conversation
 from lake_core.stages.chat.turns import is_blank
 from lake_core.stages.extract.conversion import Content, Converter, Document, Refused, exactly
 from lake_core.stages.extract.fields import ID_NAMES, URL_NAMES, fold, is_plain_name, listed
 from lake_core.stages.extract.problems import SOLUTIONS, is_for_verifier
 from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.remarks import unused_field
 from lake_core.stages.extract.values import to_json
 
 

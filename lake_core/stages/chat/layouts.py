@@ -11,11 +11,11 @@ from lake_core.stages.chat.api_logs import Reply, check_not_failed, reply_among,
 from lake_core.stages.chat.parts import are_parts, text_of
 from lake_core.stages.chat.plain import REASONING, is_learned
 from lake_core.stages.chat.printed import structure, transcript
-from lake_core.stages.chat.remarks import CONTINUED, NUMERIC_LABELS, OTHER_CHOICES, PROMPTS, unused_field
 from lake_core.stages.chat.turns import Turn, TurnReader, is_blank, is_turn
 from lake_core.stages.extract import problems
 from lake_core.stages.extract.conversion import Refused
 from lake_core.stages.extract.fields import MESSAGES_NAMES, MISSING, Field, fold, listed
+from lake_core.stages.extract.remarks import CONTINUED, NUMERIC_LABELS, OTHER_CHOICES, PROMPTS, unused_field
 from lake_format.schema import CHOSEN
 
 _USUAL = {

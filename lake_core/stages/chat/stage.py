@@ -23,16 +23,10 @@ TEMPLATED = "templated"
 class Templated(DocumentStage):
     name = TEMPLATED
     version = 1
+    reads = ("messages", "tools")
+    writes = ("detail",)
 
     tokenizer: Tokenizer
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return ("messages", "tools")
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return ("detail",)
 
     def setting_behind(self, rule: str) -> str:
         return "chat_template"
@@ -76,7 +70,7 @@ def _warnings(source: str, statistics: Statistics) -> Iterator[str]:
             )
         yield f"{message} `lake ledger` has each one's cause."
     for part, count in statistics.counts.items():
-        effect = ", and a turn that only calls a tool teaches an empty answer" * (part == "tool_calls")
+        effect = ", and a turn that only calls a tool teaches an empty answer" if part == "tool_calls" else ""
         yield (
             f"The chat template has no place for the {part.replace('_', ' ')} of {plural(count, 'conversation')}"
             f" of `{source}`, so their tokens lack that part{effect}. Choose a "

@@ -13,13 +13,11 @@ import pyarrow as pa
 
 from lake_core.stages.chat.plain import BETWEEN, is_learned, paragraphs
 from lake_core.stages.chat.template import Rendering, Template
-from lake_core.stages.chat.vocabulary import Vocabulary, vocabulary_of
+from lake_core.stages.chat.vocabulary import Ints, Vocabulary, vocabulary_of
 from lake_core.stages.shards.tokenizer import ChatTemplate, Tokenizer
 
 READS = ("messages", "tools", "label")
 _CONTEXT = 64  # characters; more than any control token has
-
-Ints = npt.NDArray[np.int64]
 
 
 @dataclass(frozen=True)

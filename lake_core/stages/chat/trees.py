@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from lake_core.stages.chat.remarks import BRANCHES
 from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.remarks import BRANCHES
 from lake_core.stages.extract.threads import IS_PATH, Message, replies_to, root_of, thread_of
 
 _USED = ("role", "text", "replies", "prompt", IS_PATH)

@@ -8,9 +8,9 @@ from typing import Any
 from lake_core.settings.chat import ChatSettings
 from lake_core.stages.chat.parts import Parts, calls_in, pop, text_of
 from lake_core.stages.chat.plain import REASONING
-from lake_core.stages.chat.remarks import GUESSED_ROLES, UNKNOWN_ROLES, left_out_part
 from lake_core.stages.extract.conversion import Refused
 from lake_core.stages.extract.fields import fold
+from lake_core.stages.extract.remarks import GUESSED_ROLES, UNKNOWN_ROLES, left_out_part
 
 Turn = dict[str, Any]
 

@@ -37,17 +37,14 @@ class PinnedSet:
 class DecontaminationStage(DocumentStage):
     name = "decontaminated"
     version = 1
+    writes = ("detail",)
 
     sets: tuple[PinnedSet, ...]
     conversations: bool = False  # whether documents have tools and rejected answers
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return ("text", *("rejected", "tools") * self.conversations)
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return ("detail",)
+        return ("text", "rejected", "tools") if self.conversations else ("text",)
 
     def setting_behind(self, rule: str) -> str:
         return "decontaminate"

@@ -66,7 +66,7 @@ def file_named(record: RawRecord) -> str | None:
 
 
 def _records(table: Table) -> Iterator[RawRecord]:
-    from lake_core.stages.extract.files import read_records
+    from lake_core.stages.extract.files import read_records  # the parsers are slow to import
 
     with table.open() as content:
         yield from read_records(content, table.name, edition=table.edition)

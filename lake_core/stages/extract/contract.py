@@ -1,14 +1,9 @@
 """What planning a build needs to know about reading files. Importing this loads no parser."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO
 
-from lake_core.base.listing import EDITION
 from lake_core.settings.reading import ReadingSettings
-
-if TYPE_CHECKING:
-    from lake_core.stages.extract.captions import Lookup
 
 # Raise it whenever `read_documents` gives other rows, or `plan_pieces` other pieces, for the same file.
 VERSION = 3
@@ -29,6 +24,10 @@ IMAGE_SUFFIXES = frozenset({"avif", "bmp", "gif", "heic", "jfif", "jpe", "jpeg",
 # Files that describe the image of the same name, the likeliest to hold its caption first.
 SIDECAR_SUFFIXES = ("txt", "caption", "json", "cls")
 
+_PARSERS = (
+    *("fastwarc", "lxml", "mwparserfromhell", "orjson", "pypdf", "pypdfium2", "python-calamine"),
+    *("ftfy", "mammoth", "striprtf", "xlrd", "resiliparse", "selectolax"),
+)
 _SKIPPED_NAMES = frozenset(
     {"_success", "_metadata", "_common_metadata", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"}
     | {"md5sums", "sha1sums", "sha256sums", "sha512sums"}
@@ -37,7 +36,7 @@ _SKIPPED_FOLDERS = frozenset({"__macosx", "__pycache__", "_temporary", ".git", "
 
 
 @dataclass(frozen=True)
-class Piece:
+class RecordRange:
     """A range of a file's records. The default is the whole file."""
 
     first_record: int = 0
@@ -57,35 +56,9 @@ class Draws:
     numbered: bool = False  # whether records must have their true numbers, which rules out seeking
 
 
-@dataclass(frozen=True)
-class InputFile:
-    number: int  # within its drop
-    name: str  # the path within its drop
-    size: int
-    open: Callable[[], BinaryIO]  # gives a seekable file, which the reader closes
-    piece: Piece | None = None
-    caption: Callable[[], BinaryIO] | None = None  # opens the sidecar that `pair_captions` chose for an image
-    draws: Draws | None = None
-    edition: int = EDITION
-    describes: bool = False  # it is a dataset's card or the like, and no document
-    caption_suffix: str = ""
-    lookup: "Lookup | None" = None  # of an image: the tables that may have its caption
-    is_caption: bool = False  # it is a sidecar or such a table
-
-
 def libraries(settings: ReadingSettings) -> tuple[str, ...]:
     """The distributions whose versions shape the documents."""
-    parsers: tuple[str, ...] = (
-        "fastwarc",
-        "lxml",
-        "mwparserfromhell",
-        "orjson",
-        "pypdf",
-        "pypdfium2",
-        "python-calamine",
-    )
-    parsers += ("ftfy", "mammoth", "striprtf", "xlrd")
-    return (*parsers, "resiliparse", "selectolax", *["trafilatura"] * (settings.extractor == "trafilatura"))
+    return (*_PARSERS, "trafilatura") if settings.extractor == "trafilatura" else _PARSERS
 
 
 def is_skipped(name: str) -> bool:

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.captions import file_named
-from lake_core.stages.extract.contract import HELD, REMARKS, SIDECAR_SUFFIXES, SIGNALS, InputFile, suffix_of
+from lake_core.stages.extract.contract import HELD, REMARKS, SIDECAR_SUFFIXES, SIGNALS, suffix_of
 from lake_core.stages.extract.draws import drawn
 from lake_core.stages.extract.files import read_records
+from lake_core.stages.extract.input_file import InputFile
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.remarks import TEXT_BESIDE
 from lake_core.stages.extract.signals import signals_of

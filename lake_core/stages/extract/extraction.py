@@ -15,7 +15,9 @@ from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
 from lake_core.stages.extract.captions import Lookup, caption_files, plan_lookups
-from lake_core.stages.extract.contract import Draws, InputFile, Piece
+from lake_core.stages.extract.contract import Draws
+from lake_core.stages.extract.contract import RecordRange as Piece
+from lake_core.stages.extract.input_file import InputFile
 from lake_core.stages.extract.raw import Landed
 from lake_core.stages.extract.remarks import NO_URL
 from lake_core.stages.modality import Modality

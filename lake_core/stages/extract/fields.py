@@ -21,8 +21,6 @@ CONTENT_NAMES = frozenset({"text", "messages", "caption", *TEXT_NAMES, *MESSAGES
 
 MISSING: Any = object()
 
-_REMEMBERED_LAYOUTS = 1024
-
 
 @lru_cache(4096)
 def fold(name: str) -> str:
@@ -35,21 +33,13 @@ class Field:
     def __init__(self, name: str, others: Iterable[str] = ()) -> None:
         self.name = name
         self._others = tuple(others)
-        self._routes: dict[tuple[str, ...], list[list[tuple[str, str]]]] = {}
 
     def find(self, fields: dict[str, Any]) -> Any:
         """The value, or MISSING if no field fits or several do."""
         value = fields.get(self.name, MISSING)
         if value is not MISSING:
             return value
-        layout = tuple(fields)
-        ranks = self._routes.get(layout)
-        if ranks is None:
-            if len(self._routes) >= _REMEMBERED_LAYOUTS:
-                self._routes.clear()
-            ranks = [_routes(layout, [self.name]), _routes(layout, self._others)]
-            ranks = self._routes[layout] = [routes for routes in ranks if routes]
-        for routes in ranks:
+        for routes in _ranked_routes(tuple(fields), self.name, self._others):
             found = [value for key, rest in routes if (value := _follow(fields[key], rest)) is not MISSING]
             if found:
                 return found[0] if len(found) == 1 else MISSING
@@ -60,22 +50,29 @@ class UrlField(Field):
     """One that is left at its default takes the first address under any usual name."""
 
     def __init__(self, name: str, *, anywhere: bool) -> None:
-        super().__init__(name, URL_NAMES * anywhere)
-        self._last_resorts = [Field(other) for other in (*URL_NAMES, *_CRAWL_URL_NAMES) * anywhere]
-        self._fitting: dict[tuple[str, ...], list[Field]] = {}
+        super().__init__(name, URL_NAMES if anywhere else ())
+        self._anywhere = anywhere
 
     def find(self, fields: dict[str, Any]) -> Any:
         value = super().find(fields)
-        if isinstance(value, str) and value:
+        if not self._anywhere or (isinstance(value, str) and value):
             return value
-        if (fitting := self._fitting.get(layout := tuple(fields))) is None:
-            if len(self._fitting) >= _REMEMBERED_LAYOUTS:
-                self._fitting.clear()
-            fitting = self._fitting[layout] = [one for one in self._last_resorts if _routes(layout, [one.name])]
-        for field in fitting:
-            if isinstance(found := field.find(fields), str) and found.startswith(("http://", "https://", "<http")):
+        for field in _url_fields(tuple(fields)):
+            found = field.find(fields)
+            if isinstance(found, str) and found.startswith(("http://", "https://", "<http")):
                 return found.strip("<>")
         return value
+
+
+@lru_cache(1024)
+def _url_fields(keys: tuple[str, ...]) -> list[Field]:
+    return [Field(name) for name in (*URL_NAMES, *_CRAWL_URL_NAMES) if _routes(keys, [name])]
+
+
+@lru_cache(4096)
+def _ranked_routes(keys: tuple[str, ...], name: str, others: tuple[str, ...]) -> list[list[tuple[str, str]]]:
+    """Those to the field's own name, and then those to its other names."""
+    return [routes for routes in (_routes(keys, [name]), _routes(keys, others)) if routes]
 
 
 def _routes(keys: Iterable[str], names: Iterable[str]) -> list[tuple[str, str]]:
@@ -122,10 +119,9 @@ def listed(fields: dict[str, Any]) -> str:
         for name in ([f"{key}.{inner}" for inner in value] if isinstance(value, dict) and value else [key])
     ]
     shown = [name for name in names if is_plain_name(name)][:20]
-    hidden = len(names) - len(shown)
-    return (
-        ", ".join(shown + [f"{hidden} not shown, as names with digits or signs may be data"] * bool(hidden)) or "none"
-    )
+    if len(shown) < len(names):
+        shown.append(f"{len(names) - len(shown)} not shown, as names with digits or signs may be data")
+    return ", ".join(shown) or "none"
 
 
 def is_plain_name(name: str) -> bool:

@@ -9,7 +9,7 @@ from zipfile import ZipFile
 
 from lake_core.base.listing import EDITION
 from lake_core.stages.extract import compression, detection, encodings, threads
-from lake_core.stages.extract.contract import Piece, is_skipped
+from lake_core.stages.extract.contract import RecordRange, is_skipped
 from lake_core.stages.extract.detection import HEAD
 from lake_core.stages.extract.formats import archives, jsonl, parquet, registry, survivors, warc, whole
 from lake_core.stages.extract.groups import gather
@@ -21,13 +21,13 @@ from lake_core.stages.extract.weights import weighed
 # Layers of compression and archives within each other: `.jsonl.gz` in a `.tar.gz` is three.
 MAX_LAYERS = 6
 
-_WHOLE_FILE = Piece()
+_WHOLE_FILE = RecordRange()
 _PATHS_SINCE = 3  # the edition. Before it, a message tree was one record
 _LAND_AGAIN = "this format was not read when the file landed; land it again, in a drop of another name"
 _NOT_DATA = "left beside the data by an operating system or a tool"
 
 
-def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[Piece]:
+def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[RecordRange]:
     """Pieces that cover a file's records. Only plain JSONL, which is scanned once, and Parquet give several."""
     landed = LandedFile(file, EDITION)  # all editions are cut alike
     size = landed.seek(0, io.SEEK_END)
@@ -48,7 +48,9 @@ def plan_pieces(file: BinaryIO, name: str, target_bytes: int) -> list[Piece]:
     return [_WHOLE_FILE]
 
 
-def read_records(file: BinaryIO, name: str, piece: Piece | None = None, edition: int = EDITION) -> Iterator[RawRecord]:
+def read_records(
+    file: BinaryIO, name: str, piece: RecordRange | None = None, edition: int = EDITION
+) -> Iterator[RawRecord]:
     """The records of a seekable file, numbered from 0. Damaged content becomes records; failing storage raises."""
     piece = piece or _WHOLE_FILE
     landed = LandedFile(file, edition)

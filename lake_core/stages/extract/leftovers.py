@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from lake_core.stages.extract.fields import fold, is_plain_name
@@ -15,7 +16,6 @@ _CONTENT_EVEN_IF_SHORT = frozenset(
     {"title", "subject", "headline", "summary", "abstract", "question", "answer", "prompt", "response", "caption"}
     | {"problem", "solution"}
 )
-_REMEMBERED_LAYOUTS = 1024
 _SEPARATORS = re.compile(r"<\|endoftext\|>|</s>\s*\n|\n</doc>\s*\n|\n</DOC>\s*\n|\n = [^=\n]+ = \n")
 _ELEMENT = re.compile(r"<([A-Za-z][\w:.-]*)[\s>]")
 _FEWEST_LINES = 50
@@ -25,12 +25,11 @@ class UnusedFields:
     """Names the fields that hold words and that no setting takes."""
 
     def __init__(self, taken: Iterable[str]) -> None:
-        self._taken = {fold(name) for name in taken}
-        self._others: dict[tuple[str, tuple[str, ...]], list[tuple[str, str, bool]]] = {}
+        self._taken = frozenset(map(fold, taken))
 
     def of(self, fields: dict[str, Any], text: str, above: str = "") -> list[str]:
         found = []
-        for key, remark, counts_if_short in self._untaken(above, tuple(fields)):
+        for key, remark, counts_if_short in _untaken(self._taken, above, tuple(fields)):
             value = fields[key]
             if type(value) is dict and above.count(".") < 2:
                 found += self.of(value, text, f"{above}{key}.")
@@ -38,16 +37,11 @@ class UnusedFields:
                 found.append(remark)
         return found
 
-    def _untaken(self, above: str, keys: tuple[str, ...]) -> list[tuple[str, str, bool]]:
-        if (known := self._others.get((above, keys))) is None:
-            if len(self._others) >= _REMEMBERED_LAYOUTS:
-                self._others.clear()
-            known = self._others[above, keys] = [
-                (key, UNUSED + _shown(above + key), fold(key) in _CONTENT_EVEN_IF_SHORT)
-                for key in keys
-                if fold(above + key) not in self._taken
-            ]
-        return known
+
+@lru_cache(1024)
+def _untaken(taken: frozenset[str], above: str, keys: tuple[str, ...]) -> list[tuple[str, str, bool]]:
+    left = [key for key in keys if fold(above + key) not in taken]
+    return [(key, UNUSED + _shown(above + key), fold(key) in _CONTENT_EVEN_IF_SHORT) for key in left]
 
 
 def _shown(path: str) -> str:

@@ -1,10 +1,9 @@
 """What reading a source's files tells a person, from the counts that it left."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from lake_core.base.words import plural
-from lake_core.stages.chat.remarks import chat_warnings
-from lake_core.stages.extract.unused import counts_under, unused_warning
 
 UNUSED, GUESSED = "unused:", "guessed_encoding:"  # before a field's name, and before an encoding's
 MANY_IN_ONE, PAGES_WITHOUT_TEXT, ATTACHMENTS = "many_in_one", "pages_without_text", "attachments"
@@ -15,6 +14,16 @@ NO_CAPTION, TEXT_BESIDE = "no_caption", "text_beside_images"
 # These are not said by themselves, but tell which advice is the right one.
 EMPTY_FILE, NO_MAIN_TEXT, NO_URL = "empty_file", "no_main_text", "no_url"
 
+# Of conversations.
+GUESSED_ROLES, UNKNOWN_ROLES, NUMERIC_LABELS = "guessed_roles", "unknown_roles", "numeric_labels"
+PROMPTS, OTHER_CHOICES, CONTINUED, BRANCHES = "prompts", "other_choices", "continued", "branches"
+_UNUSED_IN_CHAT, _PART = "unused_field:", "left_out_part:"
+
+_MOST_NAMED = 12
+_FOR_UNUSED_IN_CHAT = (
+    ". Under `chat`, name it as the `context`, `reasoning` or `answer` to make it part of the conversation, or list it "
+    "in `ignore`."
+)
 _FOR_UNUSED = ", `text_field` makes it the text, and `ignore_fields: [{example}]` leaves it out with no warning."
 _SAID = {
     MANY_IN_ONE: (
@@ -49,10 +58,42 @@ _SAID = {
         "Land the wiki's pages as HTML to have them all",
     ),
 }
+_OF_CONVERSATIONS = {
+    "extracted:no_answer": "no answer, and no question that waits for one, and so no place in a version. `lake ledger` "
+    "says why",
+    "extracted:cut_short": "an answer that a limit or a filter cut short, and so no place in a version. `chat: {allow: "
+    "[cut_short]}` keeps them",
+    PROMPTS: "only a prompt, of which nothing is learned. If a field holds an answer to learn, name it, as in `chat: "
+    "{answer: NAME}`",
+    OTHER_CHOICES: "a response with several answers, of which only the first is read",
+    CONTINUED: "a `previous_response_id`, so the turns before are not in the record",
+    BRANCHES: "a message tree of which only the best-ranked path is read. For all paths, land the trees again, in a "
+    "file of their own and a drop of another name",
+    GUESSED_ROLES: "two speakers with names that are no roles. The first is taken as the user; `chat: {roles: "
+    "{NAME: assistant}}` says which is which",
+    UNKNOWN_ROLES: "a role other than system, user, assistant and tool. It is kept and not learned; `chat: {roles: "
+    "{NAME: user}}` maps it",
+    NUMERIC_LABELS: "a label of 0, which is taken as a bad answer and is not learned. Confirm that with `chat: {label: "
+    "label}`, or leave the field out with `chat: {ignore: [label]}`",
+}
+
+
+def unused_field(name: str | None) -> str:
+    return _UNUSED_IN_CHAT + (name or "")
+
+
+def left_out_part(kind: str) -> str:
+    """A name that looks like data is not repeated."""
+    return _PART + (kind if re.fullmatch(r"[a-z][A-Za-z_-]{0,49}|reasoning\.[a-z]+", kind) else "")
 
 
 def warnings(place: str, counts: Mapping[str, int]) -> Iterator[str]:
-    yield from chat_warnings(place, counts)
+    for name, said in _OF_CONVERSATIONS.items():
+        if count := counts.get(name):
+            yield f"In {place}, {count:,} {'conversation has' if count == 1 else 'conversations have'} {said}."
+    if parts := _counts_under(_PART, counts):
+        yield f"Conversations of {place} have parts that are left out: {', '.join(_with_counts(parts))}."
+    yield from _unused_warning(place, _counts_under(_UNUSED_IN_CHAT, counts), _FOR_UNUSED_IN_CHAT)
     for name, (noun, said) in _SAID.items():
         if count := counts.get(name):
             yield f"In {place}, {plural(count, noun)} {said}."
@@ -62,9 +103,30 @@ def warnings(place: str, counts: Mapping[str, int]) -> Iterator[str]:
             "Name a caption's file as its image is named, or list captions with a `file_name` in metadata.jsonl or "
             "metadata.csv. `text_field` names the field that holds the caption."
         )
-    if guessed := counts_under(GUESSED, counts):
+    if guessed := _counts_under(GUESSED, counts):
         yield (
             f"In {place}, the encoding of {plural(sum(guessed.values()), 'file')} was guessed, "
             f"as {', '.join(guessed)}. If letters look wrong, save them as UTF-8."
         )
-    yield from unused_warning(place, counts_under(UNUSED, counts), _FOR_UNUSED)
+    yield from _unused_warning(place, _counts_under(UNUSED, counts), _FOR_UNUSED)
+
+
+def _counts_under(prefix: str, counts: Mapping[str, int]) -> dict[str, int]:
+    return {key.removeprefix(prefix): count for key, count in sorted(counts.items()) if key.startswith(prefix)}
+
+
+def _unused_warning(place: str, unused: Mapping[str, int], advice: str) -> Iterator[str]:
+    """`advice` follows that on `extra_fields`, and may name a field as `{example}`."""
+    if not unused:
+        return
+    shown = _with_counts(unused)
+    more = f" and {len(shown) - _MOST_NAMED} more" if len(shown) > _MOST_NAMED else ""
+    example = next(filter(None, unused), "NAME")
+    yield (
+        f"Records of {place} have text that is not used: {', '.join(shown[:_MOST_NAMED])}{more}. "
+        f"`extra_fields: [{example}]` keeps it as metadata{advice.format(example=example)}"
+    )
+
+
+def _with_counts(counts: Mapping[str, int]) -> list[str]:
+    return [f"{f'`{name}`' if name else 'one named like data'} in {count:,}" for name, count in counts.items()]

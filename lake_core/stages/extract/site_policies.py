@@ -30,14 +30,14 @@ _DISALLOW = re.compile(r"di(?:s|ss)a?ll?[ao]w")  # with the usual misspellings
 _OTHER_RULES = ("crawl-delay", "request-rate", "visit-time")
 _SITE_IN_PATH = re.compile(r"^https?://[^/]*", re.IGNORECASE)
 
-Piece = tuple[int, int]  # the length and the hash of a run of literal bytes
+HashedBytes = tuple[int, int]  # the length and the hash of a run of literal bytes
 
 
 @dataclass(frozen=True)
 class Rule:
     """For the paths that begin with the first piece and hold the others in order, as if joined by `*`."""
 
-    pieces: list[Piece]
+    pieces: list[HashedBytes]
     to_the_end: bool
     signal: str
 

@@ -130,10 +130,12 @@ class Stream:
 
     def skip(self, size: int) -> int:
         """Pass over up to `size` bytes, and say how many there were."""
-        left = size
-        while left and (chunk := self.read(min(left, CHUNK))):
-            left -= len(chunk)
-        return size - left
+        return sum(map(len, self.up_to(size)))
+
+    def up_to(self, size: int) -> Iterator[bytes]:
+        while size and (chunk := self.read(min(size, CHUNK))):
+            size -= len(chunk)
+            yield chunk
 
     def chunks(self) -> Iterator[bytes]:
         return iter(lambda: self.read(CHUNK), b"")

@@ -25,13 +25,10 @@ class FileClassifier(ScoringStage):
     name = "classifier"
     column = "quality_score"
     version = 1
+    libraries = ("fasttext-predict", "regex")
 
     settings: ClassifierSettings
     model: Artifact
-
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return ("fasttext-predict", "regex")
 
     def model_hashes(self) -> Mapping[str, str]:
         return {"file": self.model.sha256}
@@ -66,13 +63,10 @@ class EncoderClassifier(ScoringStage):
     name = "classifier"
     column = "quality_score"
     version = 2
+    libraries = ("tokenizers", "torch", "transformers")
 
     settings: ClassifierSettings
     files: Mapping[str, Artifact]
-
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return ("tokenizers", "torch", "transformers")
 
     @property
     def needs(self) -> Needs:

@@ -22,20 +22,11 @@ _CITATION = r"\[\d*\]|\[edit\]|\[citation needed\]"
 class Cleaning(DocumentStage):
     name = "cleaned"
     version = 1
+    reads = ("text",)
+    writes = ("text", "cleaned_lines")
+    libraries = ("regex",)
 
     settings: LineCleaning
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return ("text",)
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return ("text", "cleaned_lines")
-
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return ("regex",)
 
     def identity(self) -> Mapping[str, Any]:
         return self.settings.model_dump(mode="json")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Heuristics(DocumentStage):
     name = "heuristics"
     version = 2
+    libraries = ("regex",)  # for its Unicode tables
 
     rules: tuple[Rule, ...]
     line_limits: Mapping[str, int]
@@ -37,10 +38,6 @@ class Heuristics(DocumentStage):
         wanted |= {"genre"} if any(rule.genres for rule in self.rules) else set()
         wanted |= {"url"} if self.block_list else set()
         return tuple(name for name in COLUMNS if name in wanted and (self.is_chat or name != "messages"))
-
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return ("regex",)  # for its Unicode tables
 
     @property
     def writes(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from lake_core.runtime.document_stage import Measure
 from lake_core.runtime.metrics import Metric, metric_of
 from lake_core.settings.language_codes import UNDETERMINED
 from lake_core.settings.rules import Rule
+from lake_core.stages.filters.programming_languages import by_content, by_name
 from lake_core.stages.functions.definition import StageFunction, stage
 from lake_core.stages.functions.stage import FunctionStage
 from lake_format.schema import GENRE
@@ -40,7 +41,6 @@ def _identify(batch: pa.RecordBatch) -> tuple[pa.Array, pa.Array, pa.Array]:
 def _of_code(batch: pa.RecordBatch, genres: pa.Array) -> tuple[pa.Array, pa.Array]:
     """The genres with what files' names say, and the programming languages."""
     from lake_core.stages.filters.excerpts import excerpts
-    from lake_core.stages.filters.programming_languages import by_content, by_name
 
     # A record's id may end in .pl or .sh by chance, so it does not make code of prose.
     names = pc.if_else(pc.equal(genres, "prose"), None, by_name(batch["source_id"]))

@@ -73,10 +73,8 @@ class LinearClassifier:
 def features(array: pa.Array) -> tuple[npt.NDArray[np.int32], Positions]:
     """The distinct buckets of each text, and the offsets at which each text's begin."""
     texts = Texts.of(pc.utf8_lower(excerpts(array)))
-    buckets, offsets = (
-        np.empty(2 * int((texts.ends - texts.starts).sum()), np.int32),
-        np.zeros(len(array) + 1, np.int64),
-    )
+    buckets = np.empty(2 * int((texts.ends - texts.starts).sum()), np.int32)
+    offsets = np.zeros(len(array) + 1, np.int64)
     _hash_words(texts.data, texts.starts, texts.ends, character_classes(), buckets, offsets)
     return buckets[: offsets[-1]].copy(), offsets
 

@@ -22,13 +22,10 @@ class Perplexity(ScoringStage):
 
     name = column = "perplexity"
     version = 1
+    libraries = ("kenlm",)
 
     settings: PerplexitySettings
     model: Artifact
-
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return ("kenlm",)
 
     def model_hashes(self) -> Mapping[str, str]:
         return {"file": self.model.sha256}

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from lake_core.runtime.lines import Lines, matching
 from lake_core.stages.dedup.words import I64, U64, word_hashes
 from lake_core.stages.filters.characters import ODD, Values
+from lake_core.stages.filters.vocabulary import FUNCTION_WORD, WORDS
 
 MEASURES = (
     *("content_words", "content_share", "function_words", "commonest_word", "repeated_prose", "odd_words", "hype"),
@@ -30,10 +31,6 @@ _NOTICE = (
     r"(?i)\b(use[sd]? (of )?cookies|rights reserved|will not be published|save my name|enable javascript"
     r"|you (agree|consent) to|forgot(ten)? (your )?password|(to|for) our newsletter|opens in (a )?new (window|tab))"
 )
-_FUNCTION_WORDS = """a about after all also an and any are as at be because been before between both but by can could do
-does each for from had has have he her his how i if in into is it its may more must no not of on one only or other our
-she should so some such than that the their them then there these they this those to up was we were what when where
-which while who will with would you your"""
 # No language written in Latin letters has many words without a vowel, or with digits between their letters.
 _ODD_WORD = r"(?i)(^|\s)([b-df-hj-np-tv-xz]{4,}|[a-z]*[b-df-hj-np-tv-xz]{6}[a-z]*|[a-z]+[0-9]+[a-z]+[a-z0-9]*)\b"
 _PITCHES = r"""click (here|now|below|the link)|(buy|order|call|act|join|apply|register) (now|today|fast)
@@ -56,7 +53,7 @@ def measure_prose(texts: pa.Array, stop_words: Sequence[str] = ()) -> dict[str, 
     is_prose = (lengths >= _FEWEST_WORDS) & matching(split.lines, _SENTENCE_END) & ~matching(split.lines, _NOTICE)
     is_content = is_prose | ((sizes <= _LONGEST_CODE) & matching(split.lines, _CODE_OR_TABLE))
     every_owner, in_prose = np.repeat(split.owners, lengths), np.repeat(is_prose, lengths)
-    functional = np.isin(hashes, _hashes(tuple(stop_words or _FUNCTION_WORDS.split())))
+    functional = np.isin(hashes, _hashes(tuple(stop_words or WORDS[FUNCTION_WORD].split())))
     words, owners, prose = hashes[in_prose], every_owner[in_prose], split.joined(is_prose)
     content, all_words, total = (split.sums(lengths * own).astype(float) for own in (is_content, True, is_prose))
     total[total < _ENOUGH_PROSE] = np.nan

@@ -40,10 +40,8 @@ def train_filter(good: Iterable[str], ordinary: Iterable[str], out: Path) -> Tra
     good_texts = _sample(good)
     # An ordinary source often has good documents in it, and one text cannot be an example of both.
     ordinary_texts = [text for text in _sample(ordinary) if text not in good_texts]
-    (train_good, test_good), (train_ordinary, test_ordinary) = (
-        _split(list(good_texts), "good"),
-        _split(ordinary_texts, "ordinary"),
-    )
+    train_good, test_good = _split(list(good_texts), "good")
+    train_ordinary, test_ordinary = _split(ordinary_texts, "ordinary")
     model = _fit(train_good, train_ordinary)
     auc = area_under_curve(model.score(pa.array(test_good)), model.score(pa.array(test_ordinary)))
     unfinished = out.with_name(f".{out.name}.{os.getpid()}")

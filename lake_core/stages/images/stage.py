@@ -29,20 +29,11 @@ _COLUMNS = {"image": pa.binary(), "width": pa.int32(), "height": pa.int32(), "pi
 class ImageChecks(DocumentStage):
     name = "heuristics"
     version = 1
+    reads = ("image",)
+    libraries = ("pillow",)
+    writes = tuple(_COLUMNS)
 
     settings: ImageSettings
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return ("image",)
-
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return ("pillow",)
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return tuple(_COLUMNS)
 
     def setting_behind(self, rule: str) -> str:
         return _RULE_SETTINGS.get(rule, "images")

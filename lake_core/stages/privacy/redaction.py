@@ -11,13 +11,7 @@ import pyarrow as pa
 from lake_core.base.pii import BUILT_IN, EMAIL, NAMES, Finding, placeholder
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.privacy import answers, json_text
-from lake_core.stages.privacy.finder import (
-    Findings,
-    compile_scan,
-    find_built_in,
-    find_pattern,
-    suspect_json,
-)
+from lake_core.stages.privacy.finder import Findings, compile_scan, find_built_in, find_pattern, suspect_json
 from lake_core.stages.privacy.lookalikes import fold
 from lake_core.stages.privacy.names import NameModel
 from lake_core.stages.privacy.own_recognizers import OwnRecognizer

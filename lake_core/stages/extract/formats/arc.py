@@ -34,11 +34,5 @@ def _entries(stream: Stream) -> Iterator[Iterator[bytes]]:
             b"Content-Type: " + (b"application/http; msgtype=response" if is_http else media),
             b"Content-Length: " + size,
         ]
-        yield chain([b"\r\n".join(lines) + b"\r\n\r\n"], _content(stream, int(size)))
+        yield chain([b"\r\n".join(lines) + b"\r\n\r\n"], stream.up_to(int(size)))
     stream.skip(CHUNK)  # which raises any damage that ended it
-
-
-def _content(stream: Stream, size: int) -> Iterator[bytes]:
-    while size and (chunk := stream.read(min(size, CHUNK))):
-        size -= len(chunk)
-        yield chunk

@@ -23,7 +23,7 @@ _CONTENT_HEADER = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     separator: str
     header_line: int
     names: tuple[str, ...]
@@ -51,11 +51,11 @@ def may_be_table(head: bytes) -> bool:
     return any(len(line) < 1000 and _CONTENT_HEADER.fullmatch(line) for line in head[:4096].split(b"\n")[:8])
 
 
-def find_layout(head: bytes, encoding: str | None, separators: str = _SEPARATORS) -> Layout | None:
+def find_layout(head: bytes, encoding: str | None, separators: str = _SEPARATORS) -> TableLayout | None:
     """The separator and header row that explain the start of a file best."""
     lines = [line + "\n" for line in decode(head, encoding).replace("\r\n", "\n").split("\n")]
     declared = re.match(r'"?sep=(.)"?\W*$', lines[0], re.IGNORECASE)
-    best: tuple[tuple[float, ...], Layout] | None = None
+    best: tuple[tuple[float, ...], TableLayout] | None = None
     for separator in declared[1].replace('"', ",") if declared else separators:
         rows = [row for row in islice(_rows(lines, separator, False), 200) if row.line > bool(declared)]
         table = [(row, row.cells) for row in rows if row.cells and any(map(str.strip, row.cells))]
@@ -78,7 +78,10 @@ def find_layout(head: bytes, encoding: str | None, separators: str = _SEPARATORS
             score = (known and (columns > 1 or widest == 1), plausible, -position, fitting * len(named))
             if best is None or score > best[0]:
                 padded = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
-                best = score, Layout(separator, row.line, names, padded, below.count(len(names)) > 0.6 * len(below))
+                best = (
+                    score,
+                    TableLayout(separator, row.line, names, padded, below.count(len(names)) > 0.6 * len(below)),
+                )
             if score[0] or (plausible and not _title_like(named)):
                 break
     return best[1] if best else None
@@ -89,7 +92,7 @@ def _title_like(cells: list[str]) -> bool:
     return any(cell[0].isdigit() or cell.endswith(":") or len(cell.split()) > 2 or cell[0] == "#" for cell in cells)
 
 
-def with_quoting(layout: Layout, head: bytes) -> Layout:
+def with_quoting(layout: TableLayout, head: bytes) -> TableLayout:
     """Many writers of TSV quote nothing. Then every line is a whole row, and some quote breaks the rules of CSV."""
     if layout.separator != "\t" or b'"' not in head:
         return layout
@@ -104,7 +107,7 @@ def with_quoting(layout: Layout, head: bytes) -> Layout:
 def read(
     stream: Stream,
     encoding: str | None,
-    layout: Layout,
+    layout: TableLayout,
     first_edition: bool = False,
     shown: Callable[[int], Mapping[int, str]] | None = None,
 ) -> Iterator[RawRecord]:
@@ -152,7 +155,7 @@ def _decoded(stream: Stream, encoding: str | None) -> Iterator[str | int]:
         yield text
 
 
-def _record(row: _Row, cells: list[str], names: list[str], layout: Layout) -> RawRecord:
+def _record(row: _Row, cells: list[str], names: list[str], layout: TableLayout) -> RawRecord:
     if len(names) == 1 and len(cells) > 1:
         cells = [row.source.rstrip("\r\n")]  # with one column there is nothing to separate
     if any(map(str.strip, cells[len(names) :])):

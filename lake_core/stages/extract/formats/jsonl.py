@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from lake_core.stages.extract.contract import Piece
+from lake_core.stages.extract.contract import RecordRange
 from lake_core.stages.extract.encodings import decode
 from lake_core.stages.extract.records import RawRecord, skipped, too_large, unreadable
 from lake_core.stages.extract.streams import Stream
@@ -38,16 +38,16 @@ def read(stream: Stream, encoding: str | None, first_line: int = 1) -> Iterator[
             yield json_record(line, encoding, f"line {number:,}")
 
 
-def split(stream: Stream, target_bytes: int) -> list[Piece]:
+def split(stream: Stream, target_bytes: int) -> list[RecordRange]:
     """Pieces of about `target_bytes`. It counts records exactly as `read` does, without parsing them."""
     pieces = []
-    start = Piece(first_byte=0)
+    start = RecordRange(first_byte=0)
     records = at = 0
     for number, line in enumerate(stream.lines(), 1):
         if isinstance(line, int) or line[0] == _BRACE or line.strip(_FILLER):
             if at - start.first_byte >= target_bytes and records > start.first_record:
-                pieces.append(Piece(start.first_record, records, start.first_byte, at, start.first_line))
-                start = Piece(records, None, at, None, number)
+                pieces.append(RecordRange(start.first_record, records, start.first_byte, at, start.first_line))
+                start = RecordRange(records, None, at, None, number)
             records += 1
         at += line if isinstance(line, int) else len(line)
     return [*pieces, start]

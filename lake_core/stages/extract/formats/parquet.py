@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from lake_core.stages.extract.confined import OverLimit, confined
-from lake_core.stages.extract.contract import Piece
+from lake_core.stages.extract.contract import RecordRange
 from lake_core.stages.extract.formats.arrow import ERRORS, records_of
 from lake_core.stages.extract.records import RawRecord, too_large, unreadable
 from lake_core.stages.extract.streams import EXPANSION_RATIO, Damage, LandedFile
@@ -27,20 +27,20 @@ def _open(file: Any) -> pq.ParquetFile:
         raise Damage("the Parquet footer is missing or damaged, as when a file is cut short; copy it again") from None
 
 
-def split(file: Any, target_bytes: int) -> list[Piece]:
+def split(file: Any, target_bytes: int) -> list[RecordRange]:
     metadata = _open(file).metadata
     pieces = []
     first = rows = size = 0
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         if size >= target_bytes and rows > first and group.num_rows:
-            pieces.append(Piece(first, rows))
+            pieces.append(RecordRange(first, rows))
             first, size = rows, 0
         rows += group.num_rows
         size += group.total_byte_size
-    return [*pieces, Piece(first)]
+    return [*pieces, RecordRange(first)]
 
 
-def read(file: Any, size: int, landed: LandedFile, piece: Piece) -> Iterator[RawRecord]:
+def read(file: Any, size: int, landed: LandedFile, piece: RecordRange) -> Iterator[RawRecord]:
     parquet = _open(file)
     groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
     total = sum(max(group.total_byte_size, 1) for group in groups)

@@ -13,7 +13,7 @@ import orjson
 import zstandard
 
 from lake_core.stages.extract import compression
-from lake_core.stages.extract.contract import Piece
+from lake_core.stages.extract.contract import RecordRange
 from lake_core.stages.extract.formats.jsonl import fields_of
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.streams import Stream
@@ -40,7 +40,7 @@ def erased(number: int, policy: bytes = b"") -> RawRecord:
     return RawRecord("none", 0, policy, reason="erased", number=number)
 
 
-def read(stream: Stream, piece: Piece) -> Iterator[RawRecord]:
+def read(stream: Stream, piece: RecordRange) -> Iterator[RawRecord]:
     version = stream.read(len(MAGIC) + 5)[len(MAGIC) : -1]
     check_format("A raw file that erasure rewrote", int(version) if version.isdigit() else None, FORMAT)
     entries = Stream(compression.zstd_chunks(stream))

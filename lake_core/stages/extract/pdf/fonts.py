@@ -11,16 +11,8 @@ from lake_core.stages.extract.symbol_fonts import from_symbol_font, is_symbol_fo
 
 _COMMONEST = "etaoinsrlu"  # 60 to 75% of the letters of any language in the Latin script, and 38% by chance
 _LATIN = ascii_letters + "".join(map(chr, range(0x100, 0x180)))
-_NATIONAL = (
-    "cp1251",
-    "cp1253",
-    "cp1255",
-    "cp1256",
-    "gb2312",
-    "shift_jis",
-    "euc_kr",
-)  # each has a script's usual letters
-
+# Each has a script's usual letters.
+_NATIONAL = ("cp1251", "cp1253", "cp1255", "cp1256", "gb2312", "shift_jis", "euc_kr")
 _TEX_EXTENSION = dict(
     enumerate(
         "()[]⌊⌋⌈⌉{}⟨⟩|‖/\\()()[]⌊⌋⌈⌉{}⟨⟩/\\()[]⌊⌋⌈⌉{}⟨⟩/\\/\\⎛⎞⎡⎤⎣⎦⎢⎥⎧⎫⎩⎭⎨⎬⎪⏐"

@@ -153,11 +153,9 @@ def _decimals(digits: str, tokens: list[Token]) -> str:
 
 def _scientific_writer(before: list[Token], mark: str, after: list[Token]) -> Callable[[Decimal], str]:
     whole, _, decimals = "".join(token.kind for token in before).partition(".")
-    width, step, write_mantissa = (
-        max(whole.count("0"), 1),
-        Decimal(1).scaleb(-decimals.count("0")),
-        _decimal_writer(before),
-    )
+    width = max(whole.count("0"), 1)
+    step = Decimal(1).scaleb(-decimals.count("0"))
+    write_mantissa = _decimal_writer(before)
 
     def write(value: Decimal) -> str:
         power = value.adjusted() // width * width if value else 0

@@ -19,8 +19,9 @@ from PIL import Image
 
 from lake_core.base.listing import EDITION
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract.contract import InputFile, pair_captions
+from lake_core.stages.extract.contract import pair_captions
 from lake_core.stages.extract.documents import read_documents
+from lake_core.stages.extract.input_file import InputFile
 from lake_core.stages.modalities import MODALITIES
 
 ROWS = [

@@ -8,8 +8,9 @@ import pytest
 
 from benchmarks.extraction import f1, labelled_pages
 from lake_core.settings.reading import ReadingSettings
-from lake_core.stages.extract.contract import UNREADABLE, VERSION, InputFile, is_skipped, pair_captions, pair_sidecars
+from lake_core.stages.extract.contract import UNREADABLE, VERSION, is_skipped, pair_captions, pair_sidecars
 from lake_core.stages.extract.documents import read_documents
+from lake_core.stages.extract.input_file import InputFile
 from lake_core.stages.modalities import TEXT
 from tests.core.stages.extract import samples
 from tests.core.stages.extract.samples import jsonl, picture, read, read_files, reasons, texts
