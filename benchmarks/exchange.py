@@ -4,18 +4,19 @@ import random
 import resource
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from types import SimpleNamespace
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from benchmarks.data import WORK, run_parts
-from lake_core.base.tasks import InlineEngine
-from lake_core.runtime.chunk_lists import ChunkPage
+from lake_core.base.shuffle import Shuffle
+from lake_core.base.tasks import ONE_CORE, InlineEngine, Needs
+from lake_core.runtime.chunk_lists import ChunkPage, LandedDrops
 from lake_core.runtime.chunks import Chunk, StageOutput
 from lake_core.runtime.statistics import Statistics
 from lake_core.stages.dedup import sizes
 from lake_core.stages.dedup.bands import Banding
-from lake_core.stages.dedup.batch import CopyBatch
+from lake_core.stages.dedup.batch import Batch, MeteredEngine
+from lake_core.stages.dedup.copies import CopyDedup
 from lake_core.stages.dedup.policy import Nearness, Policy, TextSignatures
 from lake_core.stages.extract import extraction, stage
 from lake_format.storage import LocalStore
@@ -23,7 +24,7 @@ from lake_format.storage.usage import USAGE
 from tests.support.copies import words
 from tests.support.lakes import Sandbox
 
-_TEAM = 100
+_GROUP = 100
 
 
 class _Metered(InlineEngine):
@@ -42,18 +43,18 @@ class _Metered(InlineEngine):
             results.append(task.run())
             self.largest = max(self.largest, USAGE.bytes_written - written)
         self.requests += USAGE.requests - requests
-        self.senders += len(tasks) * label.endswith("keys")
+        self.senders += len(tasks) * label.endswith("signatures")
         return results
 
 
 def measured() -> None:
     """A task has a thousandth of its usual documents, and all else is as it is. A fifth of the texts have a copy."""
-    extraction.CHUNK_ROWS = sizes.TEAM_DOCUMENTS = sizes.PARTITION_DOCUMENTS = _TEAM
+    extraction.CHUNK_ROWS = sizes.GROUP_DOCUMENTS = sizes.PARTITION_DOCUMENTS = _GROUP
     sizes.JOIN_ENTRIES //= 1000
     found = []
     for senders in (12, 120, 1200):
         shutil.rmtree(folder := WORK / "lakes" / "exchange", ignore_errors=True)
-        texts = [" ".join(words(30, n)) for n in range(senders * _TEAM * 5 // 6)]
+        texts = [" ".join(words(30, n)) for n in range(senders * _GROUP * 5 // 6)]
         texts += [text + " again" * (n % 2) for n, text in enumerate(texts[: len(texts) // 5])]
         random.Random(0).shuffle(texts)
         box = Sandbox(folder / "lake").configure({"a": {"quality": "none"}}, tokenizer="none")
@@ -68,27 +69,29 @@ def measured() -> None:
         )
 
 
-class _Dry:
-    """Answers for the tasks with the counts that they would give, and adds up the ranged reads of their exchanges."""
+class _Dry(InlineEngine):
+    """Answers for the tasks with the counts that they would give, and adds up the ranged reads of their shuffles."""
 
     def __init__(self, planned: sizes.Sizes) -> None:
+        super().__init__()
         self.planned, self.tasks, self.reads = planned, Counter[str](), 0
 
-    def run(self, label: str, tasks: Sequence[Any]) -> list[Any]:
-        step, first = label.partition(": ")[2], tasks[0].task
-        self.tasks[step] += len(tasks)
-        source = {"join": "keys", "read": "links", "compare": "arrivals", "heads": "offers", "lend": "notices"}
+    def map(self, label: str, function: Any, *items: Iterable[Any], needs: Needs = ONE_CORE) -> list[Any]:
+        calls = [arguments for (arguments,) in zip(*items, strict=True)]
+        step, function = label.rpartition(": ")[2], function.args[0]  # within the function that times it
+        self.tasks[step] += len(calls)
         if step == "relay":
-            self.reads += 2 * len(tasks) * first.exchange.fans[first.level - 1]
-        elif exchange := getattr(first, source.get(step, ""), None):
-            self.reads += 2 * len(tasks) * exchange._writers(len(exchange.fans))
+            self.reads += 2 * len(calls) * function.__self__.fans[calls[0][0][0] - 1]
+        elif step in ("buckets", "candidates", "verification", "heads", "replicas"):
+            shuffles = [one for one in function.args if isinstance(one, Shuffle)]
+            self.reads += sum(2 * len(calls) * one._writers(len(one.fans)) for one in shuffles)
         result: Any = 0
-        if step == "join":
-            entries = self.planned.entries // first.keys.parts
+        if step == "buckets":
+            entries = self.planned.entries // self.planned.joins([])
             result = entries * 2 // 3, entries // 3, 0
-        elif step == "compare":  # three rounds
-            result = (self.planned.partition_documents // 10 * (first.round < 2),) * 3
-        return [(result, Statistics())] * len(tasks)
+        elif step == "verification":  # three rounds
+            result = (self.planned.partition_documents // 10 if function.args[2] < 2 else 0,) * 3
+        return [(result, Statistics())] * len(calls)
 
 
 def planned(documents: int = 10**10) -> None:
@@ -102,18 +105,19 @@ def planned(documents: int = 10**10) -> None:
 
         def pages(chunk: Chunk = chunk) -> Iterator[tuple[int, int, str, ChunkPage]]:
             for number in range(-(-documents // (chunk.rows * stage.PAGE_TASKS))):
-                turn, own = divmod(number, 1000)
-                yield turn, 0, f"{number:0100}", ChunkPage(turn, own, 1000, (chunk,) * stage.PAGE_TASKS)
+                drop, own = divmod(number, 1000)
+                yield drop, 0, f"{number:0100}", ChunkPage(drop, own, 1000, (chunk,) * stage.PAGE_TASKS)
 
         (plan := sizes.Sizes(policy, 1000)).add(pages())
         engine = _Dry(plan)
-        CopyBatch(SimpleNamespace(engine=engine, outputs=scratch), scratch, scratch, "dedup", plan).judge([], [])
-        team = max(sum(stretch.count for stretch in team) for team in plan.teams) * rows
+        batch = Batch(MeteredEngine(engine, "dedup"), scratch, scratch, scratch, plan, [], [], {})
+        CopyDedup([LandedDrops(scratch, [])], policy).judge(batch)
+        largest = max(sum(own.count for own in group.ranges) for group in plan.groups) * rows
         inputs = {
-            "a team's text": team * size,
-            "a team's keys": team * plan.entries // plan.documents * 20,
-            "a join's keys": plan.entries // engine.tasks["join"] * 20,
-            "a home's documents with all its guests": 5 * plan.partition_documents * (400 + size * 8 // 6),
+            "a task's text": largest * size,
+            "a task's keys": largest * plan.entries // plan.documents * 20,
+            "a join's keys": plan.entries // engine.tasks["buckets"] * 20,
+            "a partition's documents with all its replicas": 5 * plan.partition_documents * (400 + size * 8 // 6),
         }
         print(f"{plan.documents:,} documents of {size:,} bytes: {dict(engine.tasks)}")
         print(f"  {engine.reads:,} ranged reads;", ", ".join(f"{k}: {v / 1e6:.0f} MB" for k, v in inputs.items()))

@@ -11,7 +11,7 @@ def scale_down(set_value, documents=10, fan=3):
     set_value(extraction, "CHUNK_ROWS", documents)
     set_value(stage, "PAGE_TASKS", 2)
     set_value(shuffle, "FAN", fan)
-    set_value(sizes, "TEAM_DOCUMENTS", documents)
+    set_value(sizes, "GROUP_DOCUMENTS", documents)
     set_value(sizes, "PARTITION_DOCUMENTS", documents)
     set_value(sizes, "JOIN_ENTRIES", 40 * documents)
     set_value(sizes, "CROWD", max(4, documents // 2))

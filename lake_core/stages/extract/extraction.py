@@ -17,7 +17,7 @@ from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract import contract
 from lake_core.stages.extract.captions import Lookup, caption_files, plan_lookups
 from lake_core.stages.extract.contract import Draws
-from lake_core.stages.extract.contract import RecordRange as Piece
+from lake_core.stages.extract.contract import RecordRange
 from lake_core.stages.extract.input_file import InputFile
 from lake_core.stages.extract.raw import Landed
 from lake_core.stages.extract.remarks import NO_URL
@@ -39,7 +39,7 @@ _NOTED = contract.UNREADABLE | {"too_large", contract.UNDECODABLE}
 @dataclass(frozen=True)
 class Part:
     landed: Landed
-    piece: Piece | None = None
+    piece: RecordRange | None = None
     caption: Landed | None = None
     draws: Draws | None = None
     lookup: Lookup | None = None
@@ -121,7 +121,7 @@ def split_drop(
     return tasks
 
 
-def _cut(store: Store, part: Part) -> list[Piece]:
+def _cut(store: Store, part: Part) -> list[RecordRange]:
     """Check a large file, and find where it can be split among workers."""
     from lake_core.stages.extract.files import plan_pieces
 
@@ -129,7 +129,7 @@ def _cut(store: Store, part: Part) -> list[Piece]:
     landed.check()
     marker = marker_path(landed.drop.folder, "pieces", cache_key(contract.VERSION, landed.number, TASK_BYTES))
     if found := read_marker(store, marker):
-        return [Piece(**piece) for piece in found]
+        return [RecordRange(**piece) for piece in found]
     with landed.open() as file:
         pieces = plan_pieces(file, landed.file.name, TASK_BYTES)
     write_marker(store, marker, pieces)

@@ -94,16 +94,16 @@ class ScreeningStage(DocumentStage):
         Redactor(self.pii, self.names, self.recognizers).warm_up()
 
     def run(self, work: Work) -> StageResult:
-        result = super().run(work)
+        result, source = super().run(work), work.inputs.source
         warnings = [
-            f"`pii.keep_fields` of `{work.inputs.source}` has `{name}`, which is not among its `extra_fields`, so it "
+            f"`pii.keep_fields` of `{source}` has `{name}`, which is not among its `extra_fields`, so it "
             "exempts nothing. Texts and conversations are always screened."
             for name in self.pii.keep_fields
             if not self._may_have(name)
         ]
         if lost := sum(one.removed.get(f"{self.name}:{PERSONAL_ANSWER}", 0) for one in result.statistics):
             warnings.append(
-                f"In {plural(lost, 'record')} of `{work.inputs.source}`, an answer or a test reads as personal data. With a "
+                f"In {plural(lost, 'record')} of `{source}`, an answer or a test reads as personal data. With a "
                 "placeholder it would be wrong, so each is removed. If it is nobody's, keep its field with "
                 "`pii.keep_fields`, or its kind with `pii.actions`."
             )

@@ -58,7 +58,7 @@ def test_a_new_drop_is_the_only_one_worked_on_and_old_shards_are_shared(box):
     first, engine = box.build(), Counting()
     box.land("a", articles(3, seed=1), "d2")
     second = box.build(engine=engine)
-    for label in ("extracted", "language", "heuristics", "screened", "near_dedup: keys", "ledger", "tokens"):
+    for label in ("extracted", "language", "heuristics", "screened", "near_dedup: signatures", "ledger", "tokens"):
         assert ["d2" in task for task in engine.tasks[label]] == [True]
     assert set(first.shards) < set(second.shards)
 

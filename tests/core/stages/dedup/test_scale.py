@@ -9,7 +9,7 @@ import pytest
 from lake_core.base import shuffle
 from lake_core.base.tasks import InlineEngine
 from lake_core.engine.choice import make_engine
-from lake_core.stages.dedup import batch, candidates, index, pool, verification
+from lake_core.stages.dedup import buckets, candidates, copies, index, signatures, verification
 from lake_format.storage import LocalStore
 from tests.support.copies import assert_as_the_reference, boilerplate, chain, land_in_turns, plain_licences
 from tests.support.engines import Counting
@@ -29,7 +29,7 @@ def test_decisions_equal_the_sequential_reference(box, monkeypatch, corpus, docu
         scale_down(monkeypatch.setattr, documents * (4 if corpus is plain_licences else 1))
     land_in_turns(box.configure(UNFILTERED), texts, build=stepwise, engine=engine)
     assert_as_the_reference(box, texts)
-    assert ("near_dedup: relay" in engine.tasks) == bool(documents)
+    assert any(label.startswith("near_dedup") and "relay" in label for label in engine.tasks) == bool(documents)
 
 
 def test_worker_processes_decide_alike(box, monkeypatch):
@@ -60,7 +60,7 @@ class Dying(Counting):
 
 def test_a_build_that_dies_in_any_step_goes_on_to_the_same_decisions(box, monkeypatch):
     scale_down(monkeypatch.setattr, 30, fan=256)
-    monkeypatch.setattr(batch, "_REPLICAS", 100)  # or it would take dozens of rounds
+    monkeypatch.setattr(copies, "_REPLICAS", 100)  # or it would take dozens of rounds
     texts, steps = boilerplate(120) + chain(60), []
     box.configure(UNFILTERED).land("a", texts[::2], "d0")
     box.build()
@@ -70,8 +70,10 @@ def test_a_build_that_dies_in_any_step_goes_on_to_the_same_decisions(box, monkey
             box.build(engine=Dying(len(steps)))
         except KilledError as error:
             steps.append(str(error))
-    assert {"keys", "join", "read", "compare", "heads", "report", "index", "mark"} < set(steps)
-    assert steps.count("lend") > 1
+    assert {"signatures", "buckets", "candidates", "verification", "heads", "verdicts", "index", "decisions"} < set(
+        steps
+    )
+    assert steps.count("replicas") > 1
     assert_as_the_reference(box, texts, drops=2)
 
 
@@ -90,8 +92,8 @@ def test_one_text_many_times_is_shared_out_among_partitions(box, monkeypatch):
 
 
 def test_ids_that_agree_in_64_bits_are_both_kept(box, monkeypatch):
-    whole = pool.id_numbers
-    for module in (pool, candidates):
+    whole = signatures.id_numbers
+    for module in (signatures, candidates):
         monkeypatch.setattr(module, "id_numbers", lambda ids: whole(ids) * np.array([0, 1], np.uint64) + np.uint64(8))
     box.configure(UNFILTERED).land("a", ["one", "two", "one", "three"])
     box.build()
@@ -103,8 +105,8 @@ def test_a_new_drop_spreads_only_its_own_keys(box, monkeypatch):
     box.land("a", old)
     box.build()
     box.land("a", [f"{old[3]} Updated.", *articles(2, seed=1)], "d2")
-    spread, read = set(), candidates.read_keys
-    monkeypatch.setattr(candidates, "read_keys", lambda *given: spread.add(given[1].chunk.drop) or read(*given))
+    spread, read = set(), buckets.read_keys
+    monkeypatch.setattr(buckets, "read_keys", lambda *given: spread.add(given[1].chunk.drop) or read(*given))
     assert (box.build().documents, spread) == (32, {"d2"})
 
 
