@@ -13,7 +13,6 @@ from lake_format.errors import LakeError
 from lake_format.storage import Store
 from lake_format.storage.pieces import RangeFile
 from lake_format.storage.s3 import S3Store
-from lake_format.storage.s3_client import request
 
 
 def arrow_files(store: Store, sizes: Mapping[str, int], failures: list[LakeError]) -> tuple[Any, dict[str, str]]:
@@ -51,9 +50,9 @@ class _StoreFiles(AbstractFileSystem):
 
 def _s3_files(store: S3Store) -> pyarrow.fs.S3FileSystem:
     """Arrow's own client, told all that boto3 has worked out: left alone, it follows only part of the AWS settings."""
-    client = request(lambda client: client.meta, "read", store.url(), store.connection, 0)
+    client = store.request("query", "", lambda client: client.meta)
     credentials = store.connection.session().get_credentials().get_frozen_credentials()
-    region = request(partial(_region_of, store.bucket), "read", store.url(), store.connection, store.patience)
+    region = store.request("query", "", partial(_region_of, store.bucket))
     # AWS's endpoints are regional, so Arrow chooses among them.
     is_aws = re.fullmatch(r"https://s3([.-][a-z0-9-]+)?\.amazonaws\.com(\.cn)?", client.endpoint_url)
     return pyarrow.fs.S3FileSystem(

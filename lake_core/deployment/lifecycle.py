@@ -1,5 +1,6 @@
 """The lake's lifecycle rules, among the others of its buckets."""
 
+from dataclasses import replace
 from typing import Any
 
 import xxhash
@@ -7,9 +8,8 @@ import xxhash
 from lake_core.settings.model import LakeSettings
 from lake_format.errors import AccessDeniedError, StorageError, UsageError
 from lake_format.storage import Store
-from lake_format.storage.bucket import RefusedError
+from lake_format.storage.failures import RefusedError
 from lake_format.storage.s3 import S3Store
-from lake_format.storage.s3_client import request
 
 Rule = dict[str, Any]
 
@@ -53,10 +53,8 @@ def _rule_name(raw: S3Store) -> str:
 def _call(raw: S3Store, verb: str, method: str, **arguments: Any) -> dict[str, Any]:
     action, bucket = f"{verb} the lifecycle rules of", f"s3://{raw.bucket}"
     try:
-        return request(
-            lambda client: getattr(client, method)(Bucket=raw.bucket, **arguments),
-            *(action, bucket, raw.connection, raw.patience),
-        )
+        whole = replace(raw, prefix="")
+        return whole.request(action, "", lambda client: getattr(client, method)(Bucket=raw.bucket, **arguments))
     except AccessDeniedError:
         raise AccessDeniedError(
             f"Cannot {action} {bucket}: access is denied. This is for the bucket's administrator: it takes "

@@ -1,19 +1,15 @@
 """A store below a prefix of an Azure container, with or without a hierarchical namespace."""
 
-import builtins
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import takewhile
 from typing import Any, Self
 
 from lake_format.errors import UsageError
-from lake_format.storage import sdk
 from lake_format.storage.azure_account import SUFFIXES, VARIABLES, Account
-from lake_format.storage.base import Entry
-from lake_format.storage.bucket import RefusedError
-from lake_format.storage.sdk import BEGIN_AGAIN, NO_BUCKET, PAST_THE_END, UNMET, WRITER, Failure, Revision, SdkStore
+from lake_format.storage.bucket import PAGE, WRITER, BucketStore, ObjectVersion, Revision
+from lake_format.storage.failures import BEGIN_AGAIN, NO_BUCKET, NO_OBJECT, PAST_THE_END, UNMET, Failure, RefusedError
 
 _CONTAINER = r"(?P<container>[a-z0-9][a-z0-9-]{2,62})"
 _HOST = rf"(?P<account>[a-z0-9]{{3,24}})\.(?:dfs|blob)\.(?P<suffix>{'|'.join(map(re.escape, SUFFIXES))})"
@@ -32,6 +28,11 @@ _SNAPSHOTS_TOO = {"delete_snapshots": "include"}
 @dataclass(frozen=True)
 class _Blob(Revision):
     copy_status: str | None = field(default=None, compare=False)
+    is_directory: bool = False
+
+    @property
+    def is_folder(self) -> bool:
+        return self.is_directory or super().is_folder
 
     @property
     def is_unfinished(self) -> bool:
@@ -39,7 +40,7 @@ class _Blob(Revision):
 
 
 @dataclass(frozen=True)
-class AzureStore(SdkStore):
+class AzureStore(BucketStore):
     cloud, service, packages = "azure", "Azure Blob Storage", "azure-storage-blob azure-identity"
     variables = VARIABLES
     how_to_sign_in = "Run `az login`, set AZURE_STORAGE_CONNECTION_STRING, or use a managed identity."
@@ -48,7 +49,8 @@ class AzureStore(SdkStore):
 
     @classmethod
     def from_url(cls, url: str) -> Self:
-        if not (found := _URL.fullmatch(url)) or re.search("[?&]sig=", url):
+        found = _URL.fullmatch(url)
+        if not found or re.search("[?&]sig=", url):
             raise UsageError(
                 "An Azure location is written az://container/prefix or "
                 "abfss://container@account.dfs.core.windows.net/prefix, with both names in lower case. "
@@ -62,14 +64,6 @@ class AzureStore(SdkStore):
         """One form, however it was written. It names the account, and is the one that Iceberg's engines read."""
         return f"abfss://{self.bucket}@{self.account.name}.dfs.{self.account.suffix}"
 
-    def list(self, prefix: str = "") -> Iterator[Entry]:
-        blobs = self._listing(prefix, self._folder(prefix), "metadata", "copy")
-        return (self._entry(self._relative(blob.name), blob) for blob in blobs if not _is_folder(blob))
-
-    def _folder_objects(self, prefix: str) -> Iterator[str]:
-        blobs = self._listing(prefix, self._folder(prefix), "metadata")
-        return (self._relative(blob.name) for blob in blobs if _is_folder(blob))
-
     def _delete_folder_object(self, key: str) -> None:
         """A directory of a hierarchical namespace has no versions."""
         (self.delete if key.endswith("/") else self._remove)(key)
@@ -81,11 +75,12 @@ class AzureStore(SdkStore):
 
     def discard_partial_writes(self) -> None:
         """Blocks that were never committed, and the versions of a blob whose deletion was cut short."""
-        empty = (blob.name for blob in self._listing("", self._folder(""), "uncommittedblobs") if not blob.size)
-        self._remove_all((name, {}) for name in empty if not self._is_committed(self._relative(name)))
+        for blob in self._listing("", self._folder(""), "uncommittedblobs"):
+            if not blob.size and not self._is_committed(self._relative(blob.name)):
+                self._remove(self._relative(blob.name))
         versions = self._versions("", below=True)
-        present = {blob.name for blob in versions if _is_current(blob)}
-        self._purge([blob for blob in versions if blob.name not in present], current_too=False)
+        present = {version.name for version in versions if version.is_current}
+        self._remove_all(version for version in versions if version.name not in present)
 
     def _connect(self) -> Any:
         service = self.account.connect()
@@ -101,6 +96,8 @@ class AzureStore(SdkStore):
         unsigned = isinstance(error, exceptions.ClientAuthenticationError) and status is None
         if unsigned or code in _CREDENTIAL_CODES or type(error).__name__ == "AzureSigningError":
             return Failure(401, code)
+        if status == 404:
+            return Failure(404, _CODES.get(code, NO_OBJECT))
         return Failure(status if status and status >= 400 else None, _CODES.get(code, code))
 
     def _get(self, client: Any, key: str, span: range | None, tag: str | None) -> bytes:
@@ -109,7 +106,7 @@ class AzureStore(SdkStore):
 
     def _head(self, client: Any, key: str) -> Revision | None:
         blob = client.blob(self._key(key)).get_blob_properties()
-        return None if _is_folder(blob) else self._entry(key, blob)
+        return None if _is_directory(blob) or blob.name.endswith("/") else self._entry(key, blob)
 
     def _put(self, client: Any, key: str, data: bytes, writer: str, if_absent: bool) -> None:
         client.blob(self._key(key)).upload_blob(data, overwrite=not if_absent, metadata={WRITER: writer})
@@ -124,47 +121,44 @@ class AzureStore(SdkStore):
             condition = {"match_condition": MatchConditions.IfMissing} if if_absent else {}
             client.blob(self._key(key)).commit_block_list(blocks, metadata={WRITER: writer}, **condition)
 
-        blocks: builtins.list[str] = []
+        blocks: list[str] = []
         for part in parts:
             blocks.append(f"{writer}-{len(blocks):05}")
             self.request("write", key, partial(stage, blocks[-1], part))
         self.request("write", key, commit)
 
-    def _replace_absent(self, client: Any, key: str) -> None:
+    def _probe_write(self, client: Any, key: str) -> None:
         client.blob(self._key(key)).upload_blob(b"probe", overwrite=True, **_if_still("0x1"))
 
-    def _versions(self, key: str, below: bool) -> builtins.list[Any]:
-        prefix = self._folder(key) if below else self._key(key)
+    def _objects(self, prefix: str) -> Iterator[Revision]:
+        blobs = self._listing(prefix, self._folder(prefix), "metadata", "copy")
+        return (self._entry(self._relative(blob.name), blob) for blob in blobs)
 
-        def listed(*include: str) -> builtins.list[Any]:
-            # A key sorts before all that it is a prefix of.
-            blobs = takewhile(lambda blob: below or blob.name == prefix, self._listing(key, prefix, *include))
-            return [blob for blob in blobs if not _is_folder(blob, or_marker=False)]
+    def _list_versions(self, place: str, start: str) -> Iterator[ObjectVersion]:
+        def listed(*include: str) -> Iterator[ObjectVersion]:
+            return (_version(blob) for blob in self._listing(place, start, *include) if not _is_directory(blob))
 
         try:
-            return listed("metadata", "snapshots", "versions")
+            yield from listed("metadata", "snapshots", "versions")
         except RefusedError as error:
             if "HierarchicalNamespace" not in error.code:  # such an account has no versions
                 raise
-            return listed("metadata")
+            yield from listed("metadata")
 
-    def _purge(self, versions: builtins.list[Any], current_too: bool) -> None:
-        current = [blob for blob in versions if _is_current(blob)]
-        self._remove_all((blob.name, _which(blob)) for blob in versions if not _is_current(blob))
-        if current_too:
-            # Azure turns the current version into an old one, and only then lets it be deleted.
-            self._remove_all((blob.name, _SNAPSHOTS_TOO) for blob in current)
-            self._remove_all((blob.name, _which(blob)) for blob in current if blob.version_id)
+    def _purge(self, versions: list[ObjectVersion]) -> None:
+        current = [version for version in versions if version.is_current]
+        self._remove_all(version for version in versions if not version.is_current)
+        # Azure turns the current version into an old one, and only then lets it be deleted.
+        self._remove_all(replace(version, which=_SNAPSHOTS_TOO) for version in current)
+        self._remove_all(version for version in current if version.which["version_id"])
 
     def _delete(self, client: Any, key: str, snapshot: str | None = None, **which: Any) -> None:
         client.blob(self._key(key), snapshot).delete_blob(**which)
 
-    def _soft_delete_days(self, client: Any) -> float:
+    def _soft_delete(self, client: Any) -> tuple[float, str]:
         policy = client.service.get_service_properties()["delete_retention_policy"]
-        return policy.days if policy and policy.enabled else 0
-
-    def _soft_delete_off(self) -> str:
-        return (
+        days = policy.days if policy and policy.enabled else 0
+        return days, (
             "az storage account blob-service-properties update "
             f"--account-name {self.account.name} --enable-delete-retention false"
         )
@@ -176,12 +170,13 @@ class AzureStore(SdkStore):
     def _entry(self, key: str, blob: Any) -> Revision:
         writer = (blob.metadata or {}).get(WRITER)
         copy_status = blob.copy and blob.copy.status
-        return _Blob(key, blob.size, blob.last_modified.timestamp(), blob.etag.strip('"'), writer, copy_status)
+        modified, tag = blob.last_modified.timestamp(), blob.etag.strip('"')
+        return _Blob(key, blob.size, modified, tag, writer, copy_status, _is_directory(blob))
 
     def _listing(self, place: str, prefix: str, *include: str, one_level: bool = False) -> Iterator[Any]:
-        def page(client: Any, token: str | None) -> tuple[builtins.list[Any], str | None]:
+        def page(client: Any, token: str | None) -> tuple[list[Any], str | None]:
             lister = client.container.walk_blobs if one_level else client.container.list_blobs
-            pages = lister(prefix or None, [*include] or None, results_per_page=sdk.PAGE).by_page(token)
+            pages = lister(prefix or None, [*include] or None, results_per_page=PAGE).by_page(token)
             return [*next(pages)], pages.continuation_token
 
         return self._pages(place, page)
@@ -202,14 +197,13 @@ def _if_still(tag: str | None) -> dict[str, Any]:
     return {"etag": f'"{tag}"', "match_condition": MatchConditions.IfNotModified} if tag else {}
 
 
-def _is_folder(blob: Any, or_marker: bool = True) -> bool:
-    """A hierarchical namespace lists its folders as blobs. Without one, some tools make a marker that ends in `/`."""
-    return (blob.metadata or {}).get("hdi_isfolder") == "true" or (or_marker and blob.name.endswith("/"))
+def _is_directory(blob: Any) -> bool:
+    """A hierarchical namespace lists its folders as blobs."""
+    return (blob.metadata or {}).get("hdi_isfolder") == "true"
 
 
-def _is_current(blob: Any) -> bool:
-    return not blob.snapshot and (not blob.version_id or bool(blob.is_current_version))
-
-
-def _which(blob: Any) -> dict[str, Any]:
-    return {"snapshot": blob.snapshot} if blob.snapshot else {"version_id": blob.version_id}
+def _version(blob: Any) -> ObjectVersion:
+    if blob.snapshot:
+        return ObjectVersion(blob.name, False, {"snapshot": blob.snapshot})
+    is_current = not blob.version_id or bool(blob.is_current_version)
+    return ObjectVersion(blob.name, is_current, {"version_id": blob.version_id})

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lake_format.errors import CredentialsError, UsageError
-from lake_format.storage import sdk
+from lake_format.storage import clients
 
 SUFFIXES = ("core.windows.net", "core.usgovcloudapi.net", "core.chinacloudapi.cn")  # no token goes to any other host
 _CONNECTION = "AZURE_STORAGE_CONNECTION_STRING"
@@ -39,11 +39,11 @@ class Account:
 
         options: dict[str, Any] = {
             "retry_total": 0,
-            "connection_timeout": sdk.CONNECT_SECONDS,
-            "read_timeout": sdk.READ_SECONDS,
+            "connection_timeout": clients.CONNECT_SECONDS,
+            "read_timeout": clients.READ_SECONDS,
             "max_single_get_size": _LONGEST_READ,
             "max_single_put_size": _LONGEST_READ,
-            "session": sdk.widen(requests.Session()),
+            "session": clients.widen(requests.Session()),
         }
         if (named := _of_connection_string()) and named.name == self.name:
             try:

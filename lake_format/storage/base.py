@@ -76,6 +76,9 @@ class Store(ABC):
         """Remove the object, with every old version of it. A missing one is no error."""
 
     @abstractmethod
+    def delete_folder(self, prefix: str) -> None: ...
+
+    @abstractmethod
     def delete_empty_folders(self, prefix: str) -> None:
         """The folder `prefix` and those below it, if they hold no object.
 
@@ -116,7 +119,3 @@ class Store(ABC):
     def names(self, prefix: str) -> Iterator[str]:
         """Of the objects in a folder that has no folders."""
         return (entry.key.rpartition("/")[2] for entry in self.list(prefix))
-
-    def delete_folder(self, prefix: str) -> None:
-        for entry in tuple(self.list(prefix)):
-            self.delete(entry.key)

@@ -1,24 +1,23 @@
 """A store below a prefix of a Google Cloud Storage bucket. Credentials are Google's application default ones."""
 
-import builtins
 import os
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any, Self
 
 from lake_format.errors import MissingObjectError, StorageError, UsageError
-from lake_format.storage import sdk
+from lake_format.storage import clients
 from lake_format.storage.base import Entry, Store
-from lake_format.storage.sdk import NO_BUCKET, PAST_THE_END, UNMET, WRITER, Failure, Revision, SdkStore
+from lake_format.storage.bucket import PAGE, WRITER, BucketStore, ObjectVersion, Revision
+from lake_format.storage.failures import NO_BUCKET, NO_OBJECT, PAST_THE_END, UNMET, Failure
 
-_ONCE = {"retry": None, "timeout": (sdk.CONNECT_SECONDS, sdk.READ_SECONDS)}
+_ONCE = {"retry": None, "timeout": (clients.CONNECT_SECONDS, clients.READ_SECONDS)}
 _BINARY = "application/octet-stream"
-_CODES = {412: UNMET, 416: PAST_THE_END}
+_CODES = {404: NO_OBJECT, 412: UNMET, 416: PAST_THE_END}
 _CHUNK_UNIT = 256 << 10
 
 
-class GcsStore(SdkStore):
+class GcsStore(BucketStore):
     cloud, service, packages = "gcs", "Google Cloud Storage", "google-cloud-storage"
     variables = ("STORAGE_EMULATOR_HOST", "GOOGLE_APPLICATION_CREDENTIALS")
     how_to_sign_in = (
@@ -38,14 +37,6 @@ class GcsStore(SdkStore):
     @property
     def bucket_url(self) -> str:
         return f"gs://{self.bucket}"
-
-    def list(self, prefix: str = "") -> Iterator[Entry]:
-        blobs = self._listing(prefix, prefix=self._folder(prefix))
-        return (self._entry(blob) for blob in blobs if not blob.name.endswith("/"))  # those stand for empty folders
-
-    def _folder_objects(self, prefix: str) -> Iterator[str]:
-        blobs = self._listing(prefix, prefix=self._folder(prefix))
-        return (self._relative(blob.name) for blob in blobs if blob.name.endswith("/"))
 
     def folders(self, prefix: str = "") -> Iterator[str]:
         folder = self._folder(prefix)
@@ -81,7 +72,7 @@ class GcsStore(SdkStore):
         os.environ.setdefault("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
         client = Client(project=None)  # with STORAGE_EMULATOR_HOST it looks for no credentials
         if not client._http.is_mtls:
-            sdk.widen(client._http)
+            clients.widen(client._http)
         return client.bucket(self.bucket)
 
     def _failure(self, error: Exception) -> Failure | None:
@@ -131,30 +122,22 @@ class GcsStore(SdkStore):
 
         self.request("write", key, upload, again=False)
 
-    def _replace_absent(self, client: Any, key: str) -> None:
+    def _probe_write(self, client: Any, key: str) -> None:
         client.blob(self._key(key)).upload_from_string(b"probe", if_generation_match=1, **_ONCE)
 
-    def _versions(self, key: str, below: bool) -> builtins.list[Any]:
-        prefix = self._folder(key) if below else self._key(key)
-        blobs = self._listing(key, prefix=prefix, versions=True)
-        # A key sorts before all that it is a prefix of.
-        return [*takewhile(lambda blob: below or blob.name == prefix, blobs)]
+    def _objects(self, prefix: str) -> Iterator[Revision]:
+        return map(self._entry, self._listing(prefix, prefix=self._folder(prefix)))
 
-    def _purge(self, versions: builtins.list[Any], current_too: bool) -> None:
-        # The current ones go last: an object that a kill leaves in no listing would keep its old versions for good.
-        for current in (False, True)[: 1 + current_too]:
-            chosen = (blob for blob in versions if (blob.time_deleted is None) == current)
-            self._remove_all((blob.name, {"generation": blob.generation}) for blob in chosen)
+    def _list_versions(self, place: str, start: str) -> Iterator[ObjectVersion]:
+        for blob in self._listing(place, prefix=start, versions=True):
+            yield ObjectVersion(blob.name, blob.time_deleted is None, {"generation": blob.generation})
 
     def _delete(self, client: Any, key: str, **which: Any) -> None:
         client.delete_blob(self._key(key), **which, **_ONCE)
 
-    def _soft_delete_days(self, client: Any) -> float:
-        bucket = client.client.get_bucket(self.bucket, **_ONCE)
-        return (bucket.soft_delete_policy.retention_duration_seconds or 0) / 86400
-
-    def _soft_delete_off(self) -> str:
-        return f"gcloud storage buckets update {self.bucket_url} --clear-soft-delete"
+    def _soft_delete(self, client: Any) -> tuple[float, str]:
+        seconds = client.client.get_bucket(self.bucket, **_ONCE).soft_delete_policy.retention_duration_seconds or 0
+        return seconds / 86400, f"gcloud storage buckets update {self.bucket_url} --clear-soft-delete"
 
     def _new_blob(self, client: Any, key: str, writer: str) -> Any:
         blob = client.blob(self._key(key))
@@ -168,15 +151,16 @@ class GcsStore(SdkStore):
     def _listing(self, place: str, **query: Any) -> Iterator[Any]:
         """Blobs, and with a delimiter also the folders' names."""
 
-        def page(client: Any, token: str | None) -> tuple[builtins.list[Any], str | None]:
-            pages = client.list_blobs(page_size=sdk.PAGE, page_token=token, **query, **_ONCE)
+        def page(client: Any, token: str | None) -> tuple[list[Any], str | None]:
+            pages = client.list_blobs(page_size=PAGE, page_token=token, **query, **_ONCE)
             first = next(pages.pages)
             return [*first, *first.prefixes], pages.next_page_token
 
         try:
             yield from self._pages(place, page)
         except MissingObjectError:
-            raise self._explained(f"Cannot list {self.url(place)}", Failure(404, NO_BUCKET)) from None
+            failure = Failure(404, NO_BUCKET)
+            raise failure.explained(f"Cannot list {self.url(place)}", self.service, self.how_to_sign_in) from None
 
 
 class _Joined:

@@ -1,46 +1,54 @@
 """A store below a prefix of an S3 bucket. Credentials and endpoint come from the standard AWS settings."""
 
-import builtins
-import contextlib
-import io
+import base64
+import hashlib
+import os
 import re
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Self, TypeVar
+from functools import partial
+from operator import itemgetter
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 from lake_format.errors import AccessDeniedError, CredentialsError, MissingObjectError, StorageError, UsageError
-from lake_format.storage.base import Bytes, Entry, Store
-from lake_format.storage.bucket import DELETES_AT_ONCE, BucketStore, RefusedError
-from lake_format.storage.pieces import READ_BUFFER, RangeFile
-from lake_format.storage.s3_client import STANDARD, Connection, request
-from lake_format.storage.s3_upload import Upload, object_settings
+from lake_format.storage.base import Entry, Store
+from lake_format.storage.bucket import PAGE, BucketStore, ObjectVersion, Revision
+from lake_format.storage.failures import BEGIN_AGAIN, Failure, RefusedError
+from lake_format.storage.s3_client import STANDARD, Connection, failure_of
 
 T = TypeVar("T")
 
-_PAGE = 1000
+_WRITER = "lake-writer"
 _NEXT_PAGE = {
     "NextContinuationToken": "ContinuationToken",
     "NextKeyMarker": "KeyMarker",
     "NextVersionIdMarker": "VersionIdMarker",
     "NextUploadIdMarker": "UploadIdMarker",
 }
+_needing_checksums: set[str] = set()  # buckets with Object Lock; the others are spared the hashing
 
 
-@dataclass(frozen=True)
-class _Entry(Entry):
-    """A listing may give milliseconds and a HEAD request does not, so times are cut to seconds and this decides."""
-
-    etag: str
-
+class _Object(Revision):
     @property
     def is_backdated(self) -> bool:
-        return "-" in self.etag  # it came in parts
+        return "-" in self.tag  # it came in parts
 
 
 @dataclass(frozen=True)
 class S3Store(BucketStore):
-    cloud = "s3"
+    cloud, service, packages = "s3", "S3", "boto3"
+    variables = (
+        "AWS_ENDPOINT_URL",
+        "AWS_ENDPOINT_URL_S3",
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+        "AWS_PROFILE",
+        "AWS_REGION",
+    )
+    how_to_sign_in = "Set or renew AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or set AWS_PROFILE, or use a role."
 
     storage_class: str | None = None
     kms_key: str | None = None  # that the server encrypts new objects with
@@ -62,108 +70,56 @@ class S3Store(BucketStore):
     def bucket_url(self) -> str:
         return f"s3://{self.bucket}"
 
-    def read(self, key: str) -> bytes:
-        return self._get(key)
-
-    def read_range(self, key: str, start: int, length: int) -> bytes:
-        return self._range(key, start, length)
+    @property
+    def object_settings(self) -> dict[str, str]:
+        """boto3's arguments for a new object."""
+        settings = {"StorageClass": self.storage_class} if self.storage_class else {}
+        if self.kms_key:
+            settings |= {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": self.kms_key}
+        return settings
 
     def read_often(self, key: str, start: int, length: int) -> bytes:
         from lake_format.storage.s3_signed import read_signed  # with ssl, which is slow to import
 
-        data = read_signed(self.connection, self.bucket, self._key(key), start, length)
-        return self._range(key, start, length) if data is None else data
-
-    def open(self, key: str) -> BinaryIO:
-        found = self.call("read", key, "head_object")
-        # An object that is replaced meanwhile fails to be read, rather than giving parts of both.
-        file = RangeFile(lambda start, n: self._range(key, start, n, IfMatch=found["ETag"]), found["ContentLength"])
-        return io.BufferedReader(file, READ_BUFFER)
-
-    def stat(self, key: str) -> Entry | None:
-        if not self._key(key):
-            return None
-        try:
-            found = self.call("read", key, "head_object")
-        except MissingObjectError:
-            return None
-        return _Entry(key, found["ContentLength"], found["LastModified"].timestamp(), found["ETag"].strip('"'))
+        data = read_signed(self.client, self.bucket, self._key(key), start, length)
+        return self.read_range(key, start, length) if data is None else data
 
     def shows(self, key: str) -> bool:
-        def get(client: Any) -> bytes:  # the answer to a HEAD would not say why it is denied
-            return client.get_object(Bucket=self.bucket, Key=self._key(key))["Body"].read()
-
-        try:
-            request(get, "read", self.url(key), self.connection, self.patience)
+        try:  # the answer to a HEAD would not say why it is denied
+            super().request("read", key, lambda client: self._get(client, key, None, None))
         except CredentialsError:
             raise
         except (AccessDeniedError, MissingObjectError):
             return False
         return True
 
-    def list(self, prefix: str = "") -> Iterator[Entry]:
-        for page in self._pages("list_objects_v2", prefix, Prefix=self._folder(prefix), MaxKeys=_PAGE):
-            for item in page.get("Contents", ()):
-                if not item["Key"].endswith("/"):  # consoles make such objects to show empty folders
-                    key, modified = self._relative(item["Key"]), item["LastModified"].timestamp() // 1
-                    yield _Entry(key, item["Size"], modified, item["ETag"].strip('"'))
-
-    def _folder_objects(self, prefix: str) -> Iterator[str]:
-        for page in self._pages("list_objects_v2", prefix, Prefix=self._folder(prefix), MaxKeys=_PAGE):
-            yield from (self._relative(item["Key"]) for item in page.get("Contents", ()) if item["Key"].endswith("/"))
-
     def folders(self, prefix: str = "") -> Iterator[str]:
         folder = self._folder(prefix)
-        for page in self._pages("list_objects_v2", prefix, Prefix=folder, Delimiter="/", MaxKeys=_PAGE):
+        for page in self._listing("list_objects_v2", prefix, Prefix=folder, Delimiter="/", MaxKeys=PAGE):
             yield from (item["Prefix"][len(folder) : -1] for item in page.get("CommonPrefixes", ()))
 
-    def write(self, key: str, data: Bytes | BinaryIO) -> None:
-        Upload(self, key, {}).send(data)
-
-    def create(self, key: str, data: Bytes | BinaryIO) -> bool:
-        return Upload(self, key, {"IfNoneMatch": "*"}).send(data)
-
     def copy(self, key: str, source: Store, seen: Entry) -> bool:
-        if (
-            not (isinstance(source, S3Store) and isinstance(seen, _Entry))
-            or source.connection.endpoint != self.connection.endpoint
-        ):
+        if not (isinstance(source, S3Store) and isinstance(seen, Revision)):
             return False
-        settings = {"CopySourceIfMatch": f'"{seen.etag}"', "MetadataDirective": "REPLACE", **object_settings(self)}
-        original = {"Bucket": source.bucket, "Key": source._key(seen.key)}
+        if source.connection.endpoint != self.connection.endpoint:
+            return False
+        settings = {"CopySourceIfMatch": f'"{seen.tag}"', "MetadataDirective": "REPLACE", **self.object_settings}
         try:
-            self._request("write", key, lambda client: client.copy(original, self.bucket, self._key(key), settings))
+            self.request("write", key, lambda c: c.copy(source._at(seen.key), **self._at(key), ExtraArgs=settings))
         except StorageError:
             return False  # writing it the usual way says what is wrong, if anything is
         return True
 
-    def delete(self, key: str) -> None:
-        versions = self._versions(key)
-        if versions is None:
-            self.call("delete", key, "delete_object")
-        self._delete_versions(versions or [])
-
-    def delete_folder(self, prefix: str) -> None:
-        versions = self._versions(prefix, below=True)
-        if versions is None:
-            super().delete_folder(prefix)
-        self._delete_versions(versions or [])
-
-    def forget_history(self, key: str) -> None:
-        """With an empty key, of the whole store: that reaches objects which others have hidden by deleting them."""
-        versions = self._versions(key, below=not key) or []
-        self._delete_versions([version for version in versions if not version["IsLatest"]])
-
     def discard_partial_writes(self) -> None:
         # Some servers match a prefix of uploads only against whole keys, so the filtering is done here.
-        for page in self._pages("list_multipart_uploads", ""):
+        for page in self._listing("list_multipart_uploads", ""):
             for upload in page.get("Uploads", ()):
                 if upload["Key"].startswith(self._folder("")):
-                    Upload(self, self._relative(upload["Key"]), {}).abort(upload["UploadId"])
+                    self._abort(self._relative(upload["Key"]), upload["UploadId"])
 
-    def _request(self, action: str, key: str, call: Callable[[Any], T]) -> T:
+    def request(self, action: str, key: str, call: Callable[[Any], T], *, again: bool = True) -> T:
         try:
-            return request(call, action, self.url(key), self.connection, self.patience)
+            return super().request(action, key, call, again=again)
         except AccessDeniedError:
             if action == "read" and self._listed_as_absent(key):
                 raise MissingObjectError(f"Cannot read {self.url(key)}: it does not exist.") from None
@@ -171,54 +127,134 @@ class S3Store(BucketStore):
 
     def _listed_as_absent(self, key: str) -> bool:
         """S3 may deny a missing key to one who may list only part of the bucket, as every role's policy has it."""
-        with contextlib.suppress(AccessDeniedError):
-            page = next(self._pages("list_objects_v2", key, Prefix=self._key(key), MaxKeys=1))
+        with suppress(AccessDeniedError):
+            page = next(self._listing("list_objects_v2", key, Prefix=self._key(key), MaxKeys=1))
             return all(item["Key"] != self._key(key) for item in page.get("Contents", ()))
         return False
 
-    def call(self, action: str, key: str, method: str, **arguments: Any) -> Any:
-        arguments |= {"Bucket": self.bucket, "Key": self._key(key)}
-        return self._request(action, key, lambda client: getattr(client, method)(**arguments))
+    def _connect(self) -> Any:
+        return self.connection.client()
 
-    def _get(self, key: str, **arguments: str) -> bytes:
-        arguments |= {"Bucket": self.bucket, "Key": self._key(key)}
-        return self._request("read", key, lambda client: client.get_object(**arguments)["Body"].read())
+    def _identity(self) -> Hashable:
+        return self.connection, *map(os.environ.get, self.variables)
 
-    def _range(self, key: str, start: int, length: int, **conditions: str) -> bytes:
+    def _server(self, client: Any) -> str:
+        return f"S3 at {urlsplit(client.meta.endpoint_url).netloc.rpartition('@')[2]}" if client else "S3"
+
+    def _failure(self, error: Exception) -> Failure | None:
+        return failure_of(error)
+
+    def _get(self, client: Any, key: str, span: range | None, tag: str | None) -> bytes:
+        ends = {"Range": f"bytes={span[0]}-{span[-1]}"} if span else {}
+        condition = {"IfMatch": f'"{tag}"'} if tag else {}
+        return client.get_object(**self._at(key), **ends, **condition)["Body"].read()
+
+    def _head(self, client: Any, key: str) -> Revision:
+        found = client.head_object(**self._at(key))
+        metadata = {name.lower(): value for name, value in found["Metadata"].items()}
+        return _entry(key, found["ContentLength"], found, metadata.get(_WRITER))
+
+    def _put(self, client: Any, key: str, data: bytes, writer: str, if_absent: bool) -> None:
+        settings = {"Metadata": {_WRITER: writer}, **self.object_settings, **_condition(if_absent)}
+        self._send_body(client, "put_object", key, data, **settings)
+
+    def _put_parts(self, key: str, parts: Iterator[bytes], size: int, writer: str, if_absent: bool) -> None:
+        settings = {"Metadata": {_WRITER: writer}, **self.object_settings}
+        upload = self._call("write", key, "create_multipart_upload", **settings)["UploadId"]
         try:
-            return self._get(key, Range=f"bytes={start}-{start + max(1, length) - 1}", **conditions)[:length]
+            sent = []
+            for number, part in enumerate(parts, 1):
+                which = {"UploadId": upload, "PartNumber": number}
+                send = partial(self._send_body, method="upload_part", key=key, body=part, **which)
+                sent.append({"PartNumber": number, "ETag": self.request("write", key, send)["ETag"]})
+            whole = {"UploadId": upload, "MultipartUpload": {"Parts": sent}}
+            self._call("write", key, "complete_multipart_upload", **whole, **_condition(if_absent))
+        except BaseException:
+            with suppress(StorageError):
+                self.impatient()._abort(key, upload)
+            raise
+
+    def _send_body(self, client: Any, method: str, key: str, body: bytes, **arguments: Any) -> Any:
+        send = partial(getattr(client, method), **self._at(key), Body=body, **arguments)
+        if self.bucket not in _needing_checksums:
+            try:
+                return send()
+            except client.exceptions.ClientError as error:
+                if error.response["Error"].get("Code") not in ("InvalidRequest", "MissingContentMD5"):
+                    raise
+                _needing_checksums.add(self.bucket)
+        return send(ContentMD5=_md5(body))
+
+    def _abort(self, key: str, upload: str) -> None:
+        try:
+            self._call("abandon an upload of", key, "abort_multipart_upload", UploadId=upload)
         except RefusedError as error:
-            if error.code != "InvalidRange":
+            if error.code != BEGIN_AGAIN:  # else it is gone already
                 raise
-            return b""
 
-    def _pages(self, method: str, prefix: str, **arguments: Any) -> Iterator[Any]:
-        while True:
-            page = self._request("list", prefix, lambda c: getattr(c, method)(Bucket=self.bucket, **arguments))
-            yield page
-            if not page.get("IsTruncated"):
-                return
-            arguments.update({name: page[answer] for answer, name in _NEXT_PAGE.items() if page.get(answer)})
-
-    def _versions(self, key: str, below: bool = False) -> builtins.list[Any] | None:
-        """Versions and delete markers of a key, or of all below it. None if the server has no notion of versions."""
-        prefix, found = self._folder(key) if below else self._key(key), []
+    def _probe_write(self, client: Any, key: str) -> None:
         try:
-            for page in self._pages("list_object_versions", key, Prefix=prefix, MaxKeys=_PAGE):
+            client.put_object(**self._at(key), Body=b"probe", ContentMD5=_md5(b"other"))
+        except client.exceptions.ClientError as error:
+            if error.response["Error"].get("Code") not in ("BadDigest", "InvalidDigest"):
+                raise
+
+    def _probe_delete(self, absent_key: str) -> None:
+        try:
+            self._remove(absent_key)
+        except AccessDeniedError as denial:
+            try:
+                self._remove(absent_key, VersionId="null")  # that is a permission of its own
+            except RefusedError as error:
+                if error.code != "NoSuchVersion":  # the server has no notion of versions
+                    raise denial from None
+        with suppress(StorageError):
+            self.delete(absent_key)  # a versioned bucket has marked the key as deleted
+
+    def _objects(self, prefix: str) -> Iterator[Revision]:
+        for page in self._listing("list_objects_v2", prefix, Prefix=self._folder(prefix), MaxKeys=PAGE):
+            yield from (_entry(self._relative(item["Key"]), item["Size"], item) for item in page.get("Contents", ()))
+
+    def _list_versions(self, place: str, start: str) -> Iterator[ObjectVersion]:
+        try:
+            for page in self._listing("list_object_versions", place, Prefix=start, MaxKeys=PAGE):
                 items = [*page.get("Versions", ()), *page.get("DeleteMarkers", ())]
-                found += [item for item in items if below or item["Key"] == prefix]
-                if not below and any(item["Key"] != prefix for item in items):
-                    break  # a key sorts before all that it is a prefix of
+                for item in sorted(items, key=itemgetter("Key")):
+                    yield ObjectVersion(item["Key"], item["IsLatest"], {"VersionId": item["VersionId"]})
         except RefusedError as error:
-            if error.code != "NotImplemented":
+            if error.code != "NotImplemented":  # such a server has no notion of versions
                 raise
-            return None
-        return found
+            for page in self._listing("list_objects_v2", place, Prefix=start, MaxKeys=PAGE):
+                yield from (ObjectVersion(item["Key"], True, {}) for item in page.get("Contents", ()))
 
-    def _delete_versions(self, versions: builtins.list[Any]) -> None:
-        def delete(version: Any) -> None:
-            self.call("delete", self._relative(version["Key"]), "delete_object", VersionId=version["VersionId"])
+    def _delete(self, client: Any, key: str, **which: Any) -> None:
+        client.delete_object(**self._at(key), **which)
 
-        with ThreadPoolExecutor(DELETES_AT_ONCE) as threads:
-            for latest in (False, True):  # the current ones go last, or a kill in between would bring an old one back
-                tuple(threads.map(delete, [version for version in versions if version["IsLatest"] == latest]))
+    def _at(self, key: str) -> dict[str, str]:
+        return {"Bucket": self.bucket, "Key": self._key(key)}
+
+    def _call(self, action: str, key: str, method: str, **arguments: Any) -> Any:
+        return self.request(action, key, lambda client: getattr(client, method)(**self._at(key), **arguments))
+
+    def _listing(self, method: str, place: str, **query: Any) -> Iterator[Any]:
+        """Whole pages."""
+
+        def page(client: Any, token: dict[str, str] | None) -> tuple[list[Any], dict[str, str] | None]:
+            found = getattr(client, method)(Bucket=self.bucket, **query, **(token or {}))
+            markers = {name: found[answer] for answer, name in _NEXT_PAGE.items() if found.get(answer)}
+            return [found], markers if found.get("IsTruncated") else None
+
+        return self._pages(place, page)
+
+
+def _entry(key: str, size: int, answer: Any, writer: str | None = None) -> Revision:
+    """A listing may give milliseconds and a HEAD request does not, so times are cut to seconds and the tag decides."""
+    return _Object(key, size, answer["LastModified"].timestamp() // 1, answer["ETag"].strip('"'), writer)
+
+
+def _condition(if_absent: bool) -> dict[str, str]:
+    return {"IfNoneMatch": "*"} if if_absent else {}
+
+
+def _md5(body: bytes) -> str:
+    return base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode()

@@ -1,37 +1,17 @@
-"""Requests to S3: one client for each process, retries with a deadline, and errors that name the place."""
+"""How S3 is reached with boto3, and what boto3's errors mean."""
 
 import os
-import random
-import threading
-import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from typing import Any
 
-from lake_format.errors import AccessDeniedError, CredentialsError, MissingObjectError, StorageError
-from lake_format.storage.bucket import CONNECTIONS, TRANSIENT_STATUSES, RefusedError
-from lake_format.storage.usage import USAGE
+from lake_format.errors import StorageError
+from lake_format.storage.clients import CONNECT_SECONDS, CONNECTIONS, READ_SECONDS
+from lake_format.storage.failures import BEGIN_AGAIN, NO_OBJECT, Failure
 
-T = TypeVar("T")
-
-_YOUNG_SECONDS = 2.0
 _TRANSIENT_CODES = {"IncompleteBody", "InternalError", "RequestTimeout", "SlowDown"}
 _CREDENTIAL_CODES = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "InvalidTokenId", "SignatureDoesNotMatch"}
-# A change to one of these makes another client.
-_VARIABLES = (
-    "AWS_ENDPOINT_URL",
-    "AWS_ENDPOINT_URL_S3",
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "AWS_PROFILE",
-    "AWS_REGION",
-)
-
-# By process id, because a connection or a lock inherited across a fork hangs or gives another request's bytes.
-_clients: dict[tuple[object, ...], tuple[Any, float]] = {}
-_locks: dict[int, threading.Lock] = {}
+# After a conflict an upload in parts cannot be completed.
+_CODES = {"404": NO_OBJECT, "ConditionalRequestConflict": BEGIN_AGAIN, "NoSuchUpload": BEGIN_AGAIN}
 
 
 @dataclass(frozen=True)
@@ -58,112 +38,53 @@ class Connection:
         region = self.region or os.environ.get("AWS_REGION")
         return boto3.session.Session(region_name=region, profile_name=self.profile, **keys)
 
+    def client(self) -> Any:
+        from botocore.config import Config
+
+        # Many servers that speak S3 refuse the optional checksums, and the lake has its own.
+        # boto3 before 1.36 sends none.
+        options = {"request_checksum_calculation", "response_checksum_validation"}
+        checksums = options.intersection(Config.OPTION_DEFAULTS)
+        config = Config(
+            connect_timeout=CONNECT_SECONDS,
+            read_timeout=READ_SECONDS,
+            retries={"total_max_attempts": 1},  # botocore's own retries would miss bodies that are cut off
+            max_pool_connections=CONNECTIONS,
+            tcp_keepalive=True,
+            signature_version="s3v4",  # signed URLs default to a form that newer regions refuse
+            **dict.fromkeys(checksums, "when_required"),
+        )
+        try:
+            return self.session().client("s3", endpoint_url=self.endpoint, config=config)
+        except ValueError:
+            raise StorageError(
+                "The S3 endpoint is not a URL. Set AWS_ENDPOINT_URL to one like https://host:9000."
+            ) from None
+
 
 STANDARD = Connection()
 
 
-def request(call: Callable[[Any], T], action: str, url: str, connection: Connection, patience: float) -> T:
-    """`call(client)`, tried again for up to `patience` seconds. It must read the whole body of its response."""
+def failure_of(error: Exception) -> Failure | None:
     from botocore import exceptions
     from urllib3.exceptions import HTTPError
 
+    name = type(error).__name__
     broken = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError)
-    deadline, pause = time.monotonic() + patience, 0.05
-    renewed, client = False, None
-    while True:
-        try:
-            client = client_for(connection)
-            USAGE.requests += 1
-            return call(client)
-        except exceptions.ClientError as error:
-            # Only the code is passed on: the server's message can quote the access key and the signed request.
-            problem = error.response.get("Error", {}).get("Code", "")
-            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-            # An answer to HEAD has no code. A new client reads the credentials anew, which an agent may have renewed.
-            if problem in (*_CREDENTIAL_CODES, "400", "403") and not renewed:
-                renewed = True
-                if _forget(connection, client):
-                    continue
-            if problem not in _TRANSIENT_CODES and status not in TRANSIENT_STATUSES:
-                raise _explained(f"Cannot {action} {url}", problem, status) from None
-        except (*broken, ConnectionError, TimeoutError) as error:
-            problem = type(error).__name__
-        except exceptions.NoCredentialsError:
-            _forget(connection, client)  # an agent may be about to write them
-            raise CredentialsError(
-                f"Cannot {action} {url}: no AWS credentials were found. "
-                "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or use a role."
-            ) from None
-        except exceptions.BotoCoreError as error:
-            raise StorageError(
-                f"Cannot {action} {url}: {type(error).__name__}. Check the bucket's name and the AWS settings."
-            ) from None
-        if time.monotonic() >= deadline:
-            host = urlsplit(client_for(connection).meta.endpoint_url).netloc.rpartition("@")[2]
-            raise StorageError(
-                f"Cannot {action} {url}: S3 at {host} kept failing for {patience:g} s ({problem}). "
-                "Check that it is running and can be reached, and AWS_ENDPOINT_URL."
-            )
-        time.sleep(min(random.uniform(pause / 2, pause), max(0.0, deadline - time.monotonic())))
-        pause = min(2 * pause, 4.0)
-
-
-def _explained(failure: str, code: str, status: int) -> StorageError:
-    if code == "NoSuchBucket":
-        return StorageError(f"{failure}: the bucket does not exist. Create it, or correct its name.")
-    if code in ("NoSuchKey", "404"):
-        return MissingObjectError(f"{failure}: it does not exist.")
+    if isinstance(error, (*broken, ConnectionError, TimeoutError)):
+        return Failure(None, name, "Check AWS_ENDPOINT_URL too.")
+    if isinstance(error, exceptions.NoCredentialsError):
+        return Failure(401, name)
+    if isinstance(error, exceptions.BotoCoreError):
+        raise StorageError(f"Cannot use S3: {name}. Check the bucket's name and the AWS settings.") from None
+    if not isinstance(error, exceptions.ClientError):
+        return None
+    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    code = error.response.get("Error", {}).get("Code") or str(status)
+    if code in _TRANSIENT_CODES:
+        return Failure(None, code)
     if code in _CREDENTIAL_CODES:
-        return CredentialsError(f"{failure}: S3 does not accept the credentials ({code}). Renew or correct them.")
-    if status == 403:
-        return AccessDeniedError(f"{failure}: access is denied. `lake policy` prints the permissions for each role.")
-    fix = " Check `s3.kms_key`, and that this identity may use it." * code.lower().startswith("kms")
-    error = RefusedError(f"{failure}: S3 refused the request ({code or status}).{fix}")
-    error.code = code
-    return error
-
-
-def _identity(connection: Connection) -> tuple[object, ...]:
-    return os.getpid(), connection, *map(os.environ.get, _VARIABLES)
-
-
-def client_for(connection: Connection) -> Any:
-    key = _identity(connection)
-    if (found := _clients.get(key)) is None:
-        with _locks.setdefault(os.getpid(), threading.Lock()):
-            if (found := _clients.get(key)) is None:
-                found = _clients[key] = _new_client(connection), time.monotonic()
-    return found[0]
-
-
-def _forget(connection: Connection, client: Any) -> bool:
-    """Returns whether the next request gets another client. One that is new is kept: a denial may be meant."""
-    with _locks.setdefault(os.getpid(), threading.Lock()):
-        present, made = _clients.get(_identity(connection), (None, 0.0))
-        if present is client and time.monotonic() - made < _YOUNG_SECONDS:
-            return False
-        if present is client:
-            del _clients[_identity(connection)]
-    return True
-
-
-def _new_client(connection: Connection) -> Any:
-    from botocore.config import Config
-
-    # Many servers that speak S3 refuse the optional checksums, and the lake has its own. boto3 before 1.36 sends none.
-    checksums = {"request_checksum_calculation", "response_checksum_validation"}.intersection(Config.OPTION_DEFAULTS)
-    config = Config(
-        connect_timeout=10,
-        read_timeout=20,
-        retries={"total_max_attempts": 1},  # botocore's own retries would miss bodies that are cut off
-        max_pool_connections=CONNECTIONS,
-        tcp_keepalive=True,
-        signature_version="s3v4",  # signed URLs default to a form that newer regions refuse
-        **dict.fromkeys(checksums, "when_required"),
-    )
-    try:
-        return connection.session().client("s3", endpoint_url=connection.endpoint, config=config)
-    except ValueError:
-        raise StorageError(
-            "The S3 endpoint is not a URL. Set AWS_ENDPOINT_URL to one like https://host:9000."
-        ) from None
+        return Failure(401, code)
+    if code.lower().startswith("kms"):
+        return Failure(status, code, "Check `s3.kms_key`, and that this identity may use it.")
+    return Failure(status, _CODES.get(code, code), is_vague=code in ("400", "403"))  # an answer to HEAD has no code

@@ -9,13 +9,14 @@ import ssl
 import time
 import urllib.request
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 from lake_format.errors import StorageError
-from lake_format.storage.s3_client import Connection, client_for
+from lake_format.storage.clients import READ_SECONDS
 from lake_format.storage.usage import USAGE
 
 _SIGNED_SECONDS = 120  # a URL is used for so long, and is valid for longer, as clocks differ
@@ -36,7 +37,8 @@ class _Reader:
     def read(self, bucket: str, key: str, start: int, length: int) -> bytes | None:
         from botocore.exceptions import BotoCoreError, ClientError
 
-        if (now := time.monotonic()) < self._paused_until:
+        now = time.monotonic()
+        if now < self._paused_until:
             return None
         USAGE.requests += 1
         try:
@@ -58,7 +60,7 @@ class _Reader:
             connection = self._idle[url.netloc].pop()
         except IndexError:
             connect = partial(HTTPSConnection, context=self._tls) if url.scheme == "https" else HTTPConnection
-            connection = connect(url.netloc, timeout=20)
+            connection = connect(url.netloc, timeout=READ_SECONDS)
         try:
             connection.request(
                 "GET", f"{url.path}?{url.query}", headers={"Range": f"bytes={start}-{start + length - 1}"}
@@ -83,11 +85,11 @@ class _Reader:
 _reader = lru_cache(4)(_Reader)  # a client is of one process, and so is its reader
 
 
-def read_signed(connection: Connection, bucket: str, key: str, start: int, length: int) -> bytes | None:
+def read_signed(client: Callable[[], Any], bucket: str, key: str, start: int, length: int) -> bytes | None:
     """None unless all of the range came."""
     from botocore.exceptions import BotoCoreError
 
     try:
-        return _reader(client_for(connection)).read(bucket, key, start, length)
+        return _reader(client()).read(bucket, key, start, length)
     except (BotoCoreError, StorageError):
         return None

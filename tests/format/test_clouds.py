@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from lake_format.errors import AccessDeniedError, CredentialsError, MissingExtraError, StorageError, UsageError
-from lake_format.storage import azure_account, open_store, sdk
+from lake_format.storage import azure_account, clients, open_store
 from lake_format.storage.azure import AzureStore
 from tests.support import need_module
 from tests.support.proxy import FAULTS, FaultyProxy
@@ -20,8 +20,8 @@ both = pytest.mark.parametrize("scheme", ["gs", "az"])
 
 @pytest.fixture(autouse=True)
 def _small_parts_and_no_variables(monkeypatch):
-    monkeypatch.setattr(sdk, "PART_BYTES", 1 << 20)
-    monkeypatch.setattr(sdk, "_clients", {})
+    monkeypatch.setattr("lake_format.storage.bucket.PART_BYTES", 1 << 20)
+    monkeypatch.setattr(clients, "_clients", {})
     for name in azure_account.VARIABLES:
         monkeypatch.delenv(name, raising=False)
 

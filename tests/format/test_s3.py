@@ -4,7 +4,6 @@ from dataclasses import replace
 import pytest
 
 from lake_format.errors import AccessDeniedError, StorageError, UsageError
-from lake_format.storage import s3_upload
 from lake_format.storage.s3 import S3Store
 from tests.support.proxy import FAULTS, FaultyProxy
 
@@ -27,7 +26,7 @@ def test_a_failed_request_is_made_again(bucket, proxy, fault):
 
 @pytest.mark.parametrize(("size", "requests_before"), [(10, 0), (6 << 20, 3)])
 def test_a_creator_whose_answer_was_lost_knows_whether_it_won(bucket, proxy, monkeypatch, size, requests_before):
-    monkeypatch.setattr(s3_upload, "_PART_BYTES", 5 << 20)
+    monkeypatch.setattr("lake_format.storage.bucket.PART_BYTES", 5 << 20)
     store = S3Store.from_url(bucket, endpoint=proxy.endpoint)
     proxy.script.extend([None] * requests_before + ["lost"])
     assert store.create("key", bytes(size))

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lake_format.errors import MissingObjectError, StorageError
-from lake_format.storage import SCHEMES, open_store, s3, s3_upload, sdk
+from lake_format.storage import SCHEMES, open_store
 from tests.support.clouds import CLOUDS
 
 LARGE = random.Random(0).randbytes(11 << 20)
@@ -18,10 +18,9 @@ LARGE = random.Random(0).randbytes(11 << 20)
 
 @pytest.fixture(params=["file", *CLOUDS])
 def store(request, place, monkeypatch):
-    monkeypatch.setattr(s3_upload, "_PART_BYTES", 5 << 20)
-    monkeypatch.setattr(sdk, "PART_BYTES", 5 << 20)
-    monkeypatch.setattr(s3, "_PAGE", 3)
-    monkeypatch.setattr(sdk, "PAGE", 3)
+    monkeypatch.setattr("lake_format.storage.bucket.PART_BYTES", 5 << 20)
+    for module in ("s3", "gcs", "azure"):
+        monkeypatch.setattr(f"lake_format.storage.{module}.PAGE", 3)
     return open_store(place(request.param)).child("zone")
 
 

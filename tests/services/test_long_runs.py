@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lake_format.errors import WithdrawnError
-from lake_format.storage import open_store, s3, s3_client
+from lake_format.storage import clients, open_store, s3
 from lake_reader import open_version, prefetch, watch
 from tests.support.minio import Keys
 from tests.support.versions import Zone
@@ -26,7 +26,7 @@ def test_a_stream_outlives_its_first_credentials_although_the_next_come_late(zon
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(keys.file))
-    monkeypatch.setattr(s3_client, "_clients", {})
+    monkeypatch.setattr(clients, "_clients", {})
     monkeypatch.setattr(prefetch, "_AHEAD_GROUPS", 2)
     stream = open_version("web@1", zone.url).tokens(16, 2)
     first = list(islice(stream, 5))

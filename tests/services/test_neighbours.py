@@ -12,7 +12,7 @@ from botocore.stub import Stubber
 from lake_core.audit import arrow_files
 from lake_core.landing.inbox import look
 from lake_format.errors import StorageError
-from lake_format.storage import open_store, s3_client, s3_upload
+from lake_format.storage import BucketStore, clients, open_store
 from lake_format.storage.pieces import parts_of
 from lake_reader import open_version, watch
 from tests.support.accidents import Accident, Scene
@@ -25,7 +25,7 @@ from tests.support.proxy import FaultyProxy
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(s3_upload, "_PART_BYTES", 5 << 20)
+    monkeypatch.setattr("lake_format.storage.bucket.PART_BYTES", 5 << 20)
 
 
 def test_accidents_on_s3_with_postgresql(tmp_path, bucket, database):
@@ -63,8 +63,8 @@ def test_credentials_that_an_agent_has_renewed_are_read_again(bucket, minio, mon
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "keys"))
-    monkeypatch.setattr(s3_client, "_YOUNG_SECONDS", 0)
-    monkeypatch.setattr(s3_client, "_clients", {})
+    monkeypatch.setattr(clients, "_YOUNG_SECONDS", 0)
+    monkeypatch.setattr(clients, "_clients", {})
     issue("no longer valid")
     with pytest.raises(StorageError, match="credentials"):
         open_store(bucket).write("key", b"x")
@@ -79,8 +79,8 @@ def test_a_stream_waits_out_an_outage_that_outlasts_one_requests_patience(box, b
     with FaultyProxy(minio.port) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.endpoint)
         stream = open_version("web", box.folder).tokens(**SHAPE)
-        real = s3_client.request
-        monkeypatch.setattr("lake_format.storage.s3.request", lambda *given: real(*given[:4], 0))
+        real = BucketStore.request
+        monkeypatch.setattr(BucketStore, "request", lambda store, *given, **_: real(store.impatient(0), *given))
         monkeypatch.setattr(watch, "TRUST_SECONDS", -1)
         proxy.script.extend(["503"] * 5)
         first = next(stream)
@@ -101,18 +101,18 @@ def test_an_upload_in_parts_settles_from_when_it_appears(box, bucket, minio):
 
 
 def test_an_upload_begins_again_after_a_conflict(bucket, small_parts, monkeypatch):
+    monkeypatch.setattr(clients, "_clients", {})
     store, calls = open_store(bucket), []
-    real = type(store).call
 
-    def call(self, action, key, method, **arguments):
-        calls.append(method)
-        if method == "complete_multipart_upload" and calls.count(method) == 1:
-            raise s3_client._explained("Cannot write", "ConditionalRequestConflict", 409)
-        return real(self, action, key, method, **arguments)
+    def conflict_once(model, **_):
+        calls.append(model.name)
+        if model.name == "CompleteMultipartUpload" and calls.count(model.name) == 1:
+            answer = {"Error": {"Code": "ConditionalRequestConflict"}, "ResponseMetadata": {"HTTPStatusCode": 409}}
+            raise store.client().exceptions.ClientError(answer, model.name)
 
-    monkeypatch.setattr(type(store), "call", call)
+    store.client().meta.events.register("before-call.s3", conflict_once)
     assert store.create("key", data := os.urandom(6 << 20)) and store.read("key") == data
-    assert calls.count("create_multipart_upload") == 2
+    assert calls.count("CreateMultipartUpload") == 2
 
 
 def test_parts_are_of_one_size_however_large_the_object():
@@ -126,7 +126,8 @@ def test_a_bucket_with_object_lock_can_be_written(bucket, minio, small_parts):
     minio.client().put_object_lock_configuration(
         Bucket=name, ObjectLockConfiguration={"ObjectLockEnabled": "Enabled", "Rule": rule}
     )
-    store, client, sent = open_store(f"s3://{name}"), s3_client.client_for(s3_client.STANDARD), []
+    store = open_store(f"s3://{name}")
+    client, sent = store.client(), []
 
     def as_aws_does(params, **_):
         """MinIO asks for no checksum."""

@@ -7,7 +7,7 @@ from lake_core.base.listing import read_listing
 from lake_core.catalog.drops import drops_of
 from lake_core.deployment.lifecycle import apply_rules
 from lake_format.errors import SettingsError
-from lake_format.storage import open_store, s3_client
+from lake_format.storage import open_store
 from tests.support.lakes import articles, jsonl
 from tests.support.minio import free_port
 
@@ -63,7 +63,7 @@ def test_the_lifecycle_rule_joins_the_buckets_others_and_leaves_them_again(box, 
         (top, [THEIRS, rule], [THEIRS]),
     ):
         lake = box.configure(top=settings).lake
-        with Stubber(s3_client.client_for(s3_client.STANDARD)) as stub:
+        with Stubber(lake.zones.raw.client()) as stub:
             stub.add_response("get_bucket_lifecycle_configuration", {"Rules": before}, {"Bucket": name})
             if after:
                 sent = {"Bucket": name, "LifecycleConfiguration": {"Rules": after}}
