@@ -8,8 +8,8 @@ import dagster as dg
 
 from lake_app.wiring import all_definitions
 from lake_format.names import check_name
-from lake_resources.lake import lake_resources
 from lake_resources.names import Names, identifier
+from lake_resources.resources import lake_resources
 
 __all__ = ["LakeComponent", "build_lake_definitions"]
 

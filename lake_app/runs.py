@@ -13,8 +13,8 @@ from lake_core.pipeline.build import Build
 from lake_core.pipeline.shape import Shape
 from lake_format.errors import LakeError
 from lake_resources.instance import dagster_home, explained_storage, kept_open
-from lake_resources.lake import lake_resources
 from lake_resources.names import Names
+from lake_resources.resources import lake_resources
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

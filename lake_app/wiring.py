@@ -16,8 +16,8 @@ from lake_assets.settings import settings_definitions
 from lake_assets.sources import source_definitions
 from lake_core.lake import Lake
 from lake_core.pipeline.shape import Shape
-from lake_resources.lake import lake_resources
 from lake_resources.names import Names
+from lake_resources.resources import lake_resources
 from lake_sensors.builds import new_drops, stale_datasets
 from lake_sensors.erasures import pending_erasures
 from lake_sensors.lineage import GraphWatch, lineage_delivery, run_reports

@@ -13,8 +13,9 @@ from lake_core.base.tasks import InlineEngine
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.shape import Shape
 from lake_format.storage import LocalStore
-from lake_resources.lake import LakeResource, lake_resources
+from lake_resources.lake import LakeResource
 from lake_resources.names import Names
+from lake_resources.resources import lake_resources
 from lake_sensors.builds import stale_datasets
 from lake_sensors.settings import UnaffectedSources, check_settings
 from tests.support.lakes import articles, jsonl
