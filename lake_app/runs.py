@@ -12,7 +12,7 @@ from lake_assets.partitions import add_partitions, cover_dataset
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.shape import Shape
 from lake_format.errors import LakeError
-from lake_resources.instance import dagster_home, explained_storage, kept_open
+from lake_resources.instance import dagster_home, explained_storage, kept_open, terminal_overrides
 from lake_resources.names import Names
 from lake_resources.resources import lake_resources
 
@@ -33,7 +33,7 @@ class Runs:
             build.lake.catalog.lock("Dagster's storage"),
         ):  # two first builds would both create it
             self._home = dagster_home(build.lake)
-            self._instance = dg.DagsterInstance.from_config(str(self._home))
+            self._instance = dg.DagsterInstance.local_temp(str(self._home), terminal_overrides(self._home))
 
     def __enter__(self) -> Self:
         return self

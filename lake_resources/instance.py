@@ -13,15 +13,18 @@ from typing import Any
 import sqlalchemy as sa
 import yaml
 
+from lake_core.base.zones import OWN
 from lake_core.lake import Lake
 from lake_format.errors import LakeError, MissingExtraError, StorageError
-from lake_format.storage import LocalStore
+from lake_format.storage import LocalStore, Store
+from lake_format.storage.s3 import S3Store
 from lake_resources.schema import SCHEMA
 
 _HEADER = "# Written by `lake`, which keeps it up to date. Remove this line to keep your own changes.\n"
 # The URL holds a password, and the UI shows dagster.yaml, so that file only names this variable.
 _DATABASE_VARIABLE = "LAKE_DAGSTER_DATABASE"
 _EVENT_LOG = {"module": "dagster._core.storage.event_log", "class": "ConsolidatedSqliteEventLogStorage"}
+_NO_LOGS = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 _FORMER_EVENT_LOG = "lake_resources.event_log"  # the dagster.yaml of a format 1 lake names it; it wrote the same file
 
 
@@ -39,6 +42,12 @@ def dagster_home(lake: Lake) -> Path:
         renamed = found.decode().replace(_FORMER_EVENT_LOG, _EVENT_LOG["module"])
         store.write("dagster.yaml", re.sub(r"\bEventLog\b", _EVENT_LOG["class"], renamed).encode())
     return home
+
+
+def terminal_overrides(home: Path) -> dict[str, Any]:
+    """For runs on the command line, where capturing output would take the terminal from the progress bars."""
+    is_users_own = not (home / "dagster.yaml").read_text().startswith(_HEADER)
+    return {} if is_users_own else {"compute_logs": _NO_LOGS}
 
 
 @contextmanager
@@ -89,10 +98,22 @@ def _configuration(lake: Lake, home: Path) -> dict[str, Any]:
         "concurrency": {"runs": {"max_concurrent_runs": 2}},
         "sensors": {"use_threads": True, "num_workers": 2},
         "retention": {"sensor": {"purge_after_days": {"skipped": 1}}},
-        # Capturing output would take the terminal from the progress bars.
-        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+        "compute_logs": _compute_logs(lake.zones.curated, home),
         **_storage(lake, home),
     }
+
+
+def _compute_logs(curated: Store, home: Path) -> dict[str, Any]:
+    """Only the pipeline can read the curated zone. boto3 finds the endpoint and the keys, so the file has neither."""
+    if not isinstance(curated, S3Store):
+        return _NO_LOGS
+    config = {
+        "bucket": curated.bucket,
+        "prefix": curated.child(f"{OWN}/logs").prefix,
+        "upload_extra_args": curated.object_settings,
+        "local_dir": str(home / "compute_logs"),  # the default is a folder that other users can read
+    }
+    return {"module": "dagster_aws.s3.compute_log_manager", "class": "S3ComputeLogManager", "config": config}
 
 
 def _storage(lake: Lake, home: Path) -> dict[str, Any]:

@@ -125,6 +125,12 @@ class BucketStore(Store):
     def create(self, key: str, data: Bytes | BinaryIO) -> bool:
         return self._send(key, data, if_absent=True)
 
+    def copy(self, key: str, source: Store, seen: Entry) -> bool:
+        if isinstance(source, type(self)) and isinstance(seen, Revision):
+            with suppress(StorageError):  # writing it the usual way says what is wrong, if anything is
+                return self._copy(key, source, seen)
+        return False
+
     def delete(self, key: str) -> None:
         self._purge(self._versions(key, below=False))
 
@@ -170,7 +176,7 @@ class BucketStore(Store):
             "write": lambda: self.request("check", nothing, lambda client: self._probe_write(client, nothing)),
             "delete": lambda: self._probe_delete(nothing),
         }
-        return {action for action, trial in trials.items() if _is_let(trial)}
+        return {action for action, trial in trials.items() if _is_allowed(trial)}
 
     def client(self) -> Any:
         try:
@@ -246,6 +252,9 @@ class BucketStore(Store):
     @abstractmethod
     def _delete(self, client: Any, key: str, **which: Any) -> None: ...
 
+    def _copy(self, key: str, source: Self, seen: Revision) -> bool:
+        return False
+
     def _soft_delete(self, client: Any) -> tuple[float, str]:
         """For how many days what is deleted can be restored, and the command that switches that off."""
         return 0, ""
@@ -288,7 +297,7 @@ class BucketStore(Store):
         start, writer, beginnings = file.tell() if file.seekable() else None, uuid.uuid4().hex, 1
         while True:
             try:
-                self._upload(key, _counted(parts_of(file, PART_BYTES)), writer, if_absent)
+                self._upload(key, parts_of(file, PART_BYTES), writer, if_absent)
                 return True
             except RefusedError as error:
                 if error.code not in (UNMET, BEGIN_AGAIN):
@@ -343,13 +352,7 @@ class BucketStore(Store):
             tuple(threads.map(lambda version: self._remove(self._relative(version.name), **version.which), versions))
 
 
-def _counted(parts: Iterator[bytes]) -> Iterator[bytes]:
-    for part in parts:
-        USAGE.bytes_written += len(part)
-        yield part
-
-
-def _is_let(trial: Callable[[], object]) -> bool:
+def _is_allowed(trial: Callable[[], object]) -> bool:
     """Permissions are checked before all else, so a missing object or a condition that fails is a yes."""
     try:
         trial()

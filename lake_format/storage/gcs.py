@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from lake_format.errors import MissingObjectError, StorageError, UsageError
 from lake_format.storage import clients
-from lake_format.storage.base import Entry, Store
 from lake_format.storage.bucket import PAGE, WRITER, BucketStore, ObjectVersion, Revision
 from lake_format.storage.failures import NO_BUCKET, NO_OBJECT, PAST_THE_END, UNMET, Failure
 
@@ -42,25 +41,6 @@ class GcsStore(BucketStore):
         folder = self._folder(prefix)
         items = self._listing(prefix, prefix=folder, delimiter="/")
         return (item[len(folder) : -1] for item in items if isinstance(item, str))
-
-    def copy(self, key: str, source: Store, seen: Entry) -> bool:
-        if not (isinstance(source, GcsStore) and isinstance(seen, Revision)):
-            return False
-
-        def rewrite(client: Any) -> None:
-            original, token = client.client.bucket(source.bucket).blob(source._key(seen.key)), None
-            while True:
-                blob = client.blob(self._key(key))
-                blob.content_type = _BINARY  # with any metadata given, the original's is left behind
-                token = blob.rewrite(original, token, if_source_generation_match=int(seen.tag), **_ONCE)[0]
-                if token is None:
-                    return
-
-        try:
-            self.request("write", key, rewrite)
-        except StorageError:
-            return False  # writing it the usual way says what is wrong, if anything is
-        return True
 
     def discard_partial_writes(self) -> None:
         """An unfinished upload can be neither listed nor read, and Google drops it after a week."""
@@ -121,6 +101,19 @@ class GcsStore(BucketStore):
             blob.upload_from_file(_Joined(parts), if_generation_match=condition, **_ONCE | {"retry": retry})
 
         self.request("write", key, upload, again=False)
+
+    def _copy(self, key: str, source: Self, seen: Revision) -> bool:
+        def rewrite(client: Any) -> None:
+            original, token = client.client.bucket(source.bucket).blob(source._key(seen.key)), None
+            while True:
+                blob = client.blob(self._key(key))
+                blob.content_type = _BINARY  # with any metadata given, the original's is left behind
+                token = blob.rewrite(original, token, if_source_generation_match=int(seen.tag), **_ONCE)[0]
+                if token is None:
+                    return
+
+        self.request("write", key, rewrite)
+        return True
 
     def _probe_write(self, client: Any, key: str) -> None:
         client.blob(self._key(key)).upload_from_string(b"probe", if_generation_match=1, **_ONCE)

@@ -4,6 +4,8 @@ import io
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
+from lake_format.storage.usage import USAGE
+
 READ_BUFFER = 4 << 20
 _MOST_PARTS = 10_000
 
@@ -49,6 +51,7 @@ def parts_of(file: BinaryIO, least: int) -> Iterator[bytes]:
             pieces.append(piece)
             size -= len(piece)
         if pieces:
+            USAGE.bytes_written += full - size
             yield b"".join(pieces)
         if size:
             return

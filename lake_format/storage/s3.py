@@ -13,7 +13,6 @@ from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 from lake_format.errors import AccessDeniedError, CredentialsError, MissingObjectError, StorageError, UsageError
-from lake_format.storage.base import Entry, Store
 from lake_format.storage.bucket import PAGE, BucketStore, ObjectVersion, Revision
 from lake_format.storage.failures import BEGIN_AGAIN, Failure, RefusedError
 from lake_format.storage.s3_client import STANDARD, Connection, failure_of
@@ -98,18 +97,6 @@ class S3Store(BucketStore):
         for page in self._listing("list_objects_v2", prefix, Prefix=folder, Delimiter="/", MaxKeys=PAGE):
             yield from (item["Prefix"][len(folder) : -1] for item in page.get("CommonPrefixes", ()))
 
-    def copy(self, key: str, source: Store, seen: Entry) -> bool:
-        if not (isinstance(source, S3Store) and isinstance(seen, Revision)):
-            return False
-        if source.connection.endpoint != self.connection.endpoint:
-            return False
-        settings = {"CopySourceIfMatch": f'"{seen.tag}"', "MetadataDirective": "REPLACE", **self.object_settings}
-        try:
-            self.request("write", key, lambda c: c.copy(source._at(seen.key), **self._at(key), ExtraArgs=settings))
-        except StorageError:
-            return False  # writing it the usual way says what is wrong, if anything is
-        return True
-
     def discard_partial_writes(self) -> None:
         # Some servers match a prefix of uploads only against whole keys, so the filtering is done here.
         for page in self._listing("list_multipart_uploads", ""):
@@ -191,6 +178,13 @@ class S3Store(BucketStore):
         except RefusedError as error:
             if error.code != BEGIN_AGAIN:  # else it is gone already
                 raise
+
+    def _copy(self, key: str, source: Self, seen: Revision) -> bool:
+        if source.connection.endpoint != self.connection.endpoint:
+            return False
+        settings = {"CopySourceIfMatch": f'"{seen.tag}"', "MetadataDirective": "REPLACE", **self.object_settings}
+        self.request("write", key, lambda c: c.copy(source._at(seen.key), **self._at(key), ExtraArgs=settings))
+        return True
 
     def _probe_write(self, client: Any, key: str) -> None:
         try:

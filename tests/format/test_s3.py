@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from lake_format.errors import AccessDeniedError, StorageError, UsageError
+from lake_format.storage import clients
 from lake_format.storage.s3 import S3Store
 from tests.support.proxy import FAULTS, FaultyProxy
 
@@ -68,6 +69,31 @@ def test_an_object_replaced_while_open_is_not_mixed_up(bucket):
     with store.open("key") as file, pytest.raises(StorageError):
         store.write("key", b"new")
         file.read()
+
+
+def test_a_server_without_versions_deletes_all_the_same(bucket, monkeypatch):
+    def refuse(**_):
+        answer = {"Error": {"Code": "NotImplemented"}, "ResponseMetadata": {"HTTPStatusCode": 501}}
+        raise store.client().exceptions.ClientError(answer, "ListObjectVersions")
+
+    monkeypatch.setattr(clients, "_clients", {})
+    store = S3Store.from_url(bucket)
+    store.client().meta.events.register("before-call.s3.ListObjectVersions", refuse)
+    for key in ("key", "key2", "folder/a"):
+        store.write(key, b"x")
+    store.delete("key")
+    store.delete_folder("folder")
+    store.forget_history("")
+    assert [entry.key for entry in store.list()] == ["key2"]
+
+
+def test_the_server_copies_an_object_that_is_as_it_was_seen(bucket):
+    store = S3Store.from_url(bucket)
+    store.write("a", b"first")
+    seen = store.stat("a")
+    assert store.copy("b", store, seen) and store.read("b") == b"first"
+    store.write("a", b"second")
+    assert not store.copy("c", store, seen) and not store.exists("c")
 
 
 def test_failures_name_the_place_and_no_secret(bucket, proxy, monkeypatch):
