@@ -12,27 +12,42 @@ from tests.services.test_permissions import identity  # noqa: F401
 from tests.support.lakes import articles, jsonl
 from tests.support.minio import KMS_KEY
 
+FAILING_STAGE = """
+from lake_core.plugins import stage
+
+
+@stage(columns={"words": int})
+def fussy(document):
+    raise KeyError(document.text)
+"""
+
 
 def test_a_runs_output_goes_where_only_the_pipeline_can_read_it(box, bucket, minio, identity):  # noqa: F811
     top = {"storage": f"{bucket}/lake"}
     # MinIO takes no policy that names a key of AWS, so these are made without one.
     policies = {role: box.configure(top=top).cli("policy", role).json for role in ("pipeline", "trainer")}
-    box.configure(top=top | {"s3": {"kms_key": KMS_KEY}}).land("news", articles(2))
+    top["s3"] = {"kms_key": KMS_KEY}
+    box.configure(top=top).land("news", articles(2))
     logs, home = box.lake.zones.curated.child(".lake/logs"), box.folder / ".dagster"
     assert box.cli("build", "--workers", 1).status == 0 and not list(logs.list())
 
-    texts = articles(2, seed=1)
-    box.land("news", drop="d2", files={"private-name.jsonl": jsonl(texts)})
+    texts = articles(2) + articles(2, seed=1)
+    box.land("news", drop="d2", files={"private-name.jsonl": jsonl(texts[2:])})
+    (box.folder / "mine.py").write_text(FAILING_STAGE)
+    box.configure(top=top, sources={"news": {"stages": ["mine.py:fussy"]}})
     job = ["-m", "lake_app.definitions", "-j", "curate", "--tags", '{"dagster/partition": "news"}']
     with identity(policies["pipeline"]):
         environment = os.environ | {"DAGSTER_HOME": str(home), "LAKE_HOME": str(box.folder)}
-        subprocess.run(
-            [sys.executable, "-m", "dagster", "job", "execute", *job], env=environment, check=True, timeout=300
-        )
+        run = subprocess.run([sys.executable, "-m", "dagster", "job", "execute", *job], env=environment, timeout=300)
+    assert run.returncode == 1
 
     stored = {entry.key: logs.read(entry.key).decode() for entry in logs.list()}
     output = "".join(stored.values())
-    assert sorted(key.rpartition(".")[2] for key in stored) == ["err", "out"] and "STEP_SUCCESS" in output
+    assert (
+        sorted(key.rpartition(".")[2] for key in stored) == ["err", "out"]
+        and "STEP_FAILURE" in output
+        and "KeyError" in output
+    )
     assert not any(private in output for private in ("private-name", *(text[:30] for text in texts)))
     on_disk = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
     for secret in (environment["AWS_SECRET_ACCESS_KEY"], minio.secret_key):
@@ -43,6 +58,7 @@ def test_a_runs_output_goes_where_only_the_pipeline_can_read_it(box, bucket, min
         with identity(policies["trainer"]), pytest.raises(AccessDeniedError):
             logs.read(key)
 
+    box.configure(top=top)
     for command in (["gc", "--yes"], ["repair", "--yes"], ["verify", "--all", "--workers", 1]):
         result = box.cli(*command)
         assert result.status == 0 and ".lake/logs" not in result.out + result.err, result.err
