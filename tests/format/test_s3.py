@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from lake_format.errors import AccessDeniedError, StorageError, UsageError
-from lake_format.storage import s3_upload
+from lake_format.storage import clients
 from lake_format.storage.s3 import S3Store
 from tests.support.proxy import FAULTS, FaultyProxy
 
@@ -27,7 +27,7 @@ def test_a_failed_request_is_made_again(bucket, proxy, fault):
 
 @pytest.mark.parametrize(("size", "requests_before"), [(10, 0), (6 << 20, 3)])
 def test_a_creator_whose_answer_was_lost_knows_whether_it_won(bucket, proxy, monkeypatch, size, requests_before):
-    monkeypatch.setattr(s3_upload, "_PART_BYTES", 5 << 20)
+    monkeypatch.setattr("lake_format.storage.bucket.PART_BYTES", 5 << 20)
     store = S3Store.from_url(bucket, endpoint=proxy.endpoint)
     proxy.script.extend([None] * requests_before + ["lost"])
     assert store.create("key", bytes(size))
@@ -69,6 +69,31 @@ def test_an_object_replaced_while_open_is_not_mixed_up(bucket):
     with store.open("key") as file, pytest.raises(StorageError):
         store.write("key", b"new")
         file.read()
+
+
+def test_a_server_without_versions_deletes_all_the_same(bucket, monkeypatch):
+    def refuse(**_):
+        answer = {"Error": {"Code": "NotImplemented"}, "ResponseMetadata": {"HTTPStatusCode": 501}}
+        raise store.client().exceptions.ClientError(answer, "ListObjectVersions")
+
+    monkeypatch.setattr(clients, "_clients", {})
+    store = S3Store.from_url(bucket)
+    store.client().meta.events.register("before-call.s3.ListObjectVersions", refuse)
+    for key in ("key", "key2", "folder/a"):
+        store.write(key, b"x")
+    store.delete("key")
+    store.delete_folder("folder")
+    store.forget_history("")
+    assert [entry.key for entry in store.list()] == ["key2"]
+
+
+def test_the_server_copies_an_object_that_is_as_it_was_seen(bucket):
+    store = S3Store.from_url(bucket)
+    store.write("a", b"first")
+    seen = store.stat("a")
+    assert store.copy("b", store, seen) and store.read("b") == b"first"
+    store.write("a", b"second")
+    assert not store.copy("c", store, seen) and not store.exists("c")
 
 
 def test_failures_name_the_place_and_no_secret(bucket, proxy, monkeypatch):
