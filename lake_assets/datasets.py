@@ -16,7 +16,7 @@ from lake_assets.steps import partition_step
 from lake_assets.versions import Stamp
 from lake_core.base.keys import cache_key
 from lake_core.catalog.versions import sources_in
-from lake_core.events.steps import Step
+from lake_core.events.steps import PartitionRun
 from lake_core.pipeline.funnel import UnbalancedError
 from lake_core.pipeline.publication import publish_version
 from lake_core.pipeline.shape import SKIPPED, Node, Shape
@@ -151,7 +151,7 @@ class _DatasetRun:
         node = self._nodes[stage]
         return Stamp(data, node.code_version, frozenset(map(self._key, node.inputs)))
 
-    def _steps(self, stage: str, inputs: Mapping[str, list[str]]) -> dict[str, Step]:
+    def _steps(self, stage: str, inputs: Mapping[str, list[str]]) -> dict[str, PartitionRun]:
         def asset(name: str) -> str:
             return f"{self._dataset}/{name}" if name in self._nodes else name
 

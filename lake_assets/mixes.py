@@ -7,7 +7,7 @@ import dagster as dg
 from lake_assets.metadata import version_metadata
 from lake_assets.results import Results
 from lake_assets.versions import Stamp
-from lake_core.events.steps import Step
+from lake_core.events.steps import PartitionRun
 from lake_core.pipeline.publication import publish_version
 from lake_core.pipeline.shape import Node
 from lake_core.stages.registry import PUBLISHED
@@ -25,7 +25,7 @@ def mix_definitions(names: Names, mix: str, node: Node) -> dg.Definitions:
         required_resource_keys={names.of("build")},
     )
     def asset(context: dg.AssetExecutionContext) -> Iterator[object]:
-        results, step = Results(context, names), Step(f"{mix}/{PUBLISHED}", [])
+        results, step = Results(context, names), PartitionRun(f"{mix}/{PUBLISHED}", [])
         version = results.build.lake.event_names.version
         with results.announced({mix: step}):
             publication = publish_version(results.build, mix)

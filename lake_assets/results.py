@@ -9,7 +9,7 @@ import dagster as dg
 
 from lake_assets.checks import failed_result
 from lake_assets.versions import Stamp, last_record
-from lake_core.events.steps import Step, recorded
+from lake_core.events.steps import PartitionRun, recorded
 from lake_core.pipeline.build import Build
 from lake_format.errors import LakeError
 from lake_resources.names import Names
@@ -38,7 +38,7 @@ class Results:
     def is_outdated(self, key: dg.AssetKey, partitions: Sequence[str | None], stamp: Stamp) -> bool:
         return bool(self._outdated(key, partitions, stamp))
 
-    def announced(self, steps: Mapping[str, Step]) -> AbstractContextManager[None]:
+    def announced(self, steps: Mapping[str, PartitionRun]) -> AbstractContextManager[None]:
         return recorded(
             self.build.lake.catalog,
             self.build.lake.event_names,

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from lake_app.terminal import say, size
 from lake_core.base.words import plural
-from lake_core.landing.dry_run import Kind, Record
+from lake_core.landing.dry_run import Kind, SampledRecord
 
 
 def print_kinds(kinds: Sequence[Kind]) -> None:
@@ -26,7 +26,7 @@ def print_kinds(kinds: Sequence[Kind]) -> None:
         say()
 
 
-def _print_record(record: Record) -> None:
+def _print_record(record: SampledRecord) -> None:
     facts = {"id": record.id, "url": record.url, "image": size(record.image_bytes) if record.image_bytes else None}
     say("  ".join([f"    record {record.record}", *(f"{name} {_line(v)}" for name, v in facts.items() if v)]))
     if record.reason:

@@ -1,7 +1,8 @@
 """Checking a published version against an eval set that it was not built with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,35 +22,21 @@ from lake_format.storage import Store
 MOST_LISTED = 1000
 
 
-@dataclass(frozen=True)
-class _Scan:
-    published: Store
-    key: str
-    stage: DecontaminationStage
-
-    def __str__(self) -> str:
-        return f"the shard {self.key}"
-
-    def run(self) -> tuple[int, set[str], list[dict[str, Any]]]:
-        """How many documents hold an item, which items, and the first of those documents."""
-        count = 0
-        items: set[str] = set()
-        matches: list[dict[str, Any]] = []
-        with self.published.open(self.key) as file:
-            shard = pq.ParquetFile(file)
-            stage = replace(self.stage, conversations=CONVERSATION_COLUMNS.keys() <= set(shard.schema.names))
-            for batch in shard.iter_batches(512, columns=["id", "source", "split", "url", *stage.reads]):
-                details = stage.judge(batch).columns["detail"]
-                found = (
-                    batch.drop_columns(stage.reads)
-                    .append_column("item", details)
-                    .filter(details.is_valid())
-                    .to_pylist()
-                )
-                count += len(found)
-                items.update(match["item"] for match in found)
-                matches += found[: MOST_LISTED - len(matches)]
-        return count, items, matches
+def _scan_shard(published: Store, stage: DecontaminationStage, key: str) -> tuple[int, set[str], list[dict[str, Any]]]:
+    """How many documents hold an item, which items, and the first of those documents."""
+    count = 0
+    items: set[str] = set()
+    matches: list[dict[str, Any]] = []
+    with published.open(key) as file:
+        shard = pq.ParquetFile(file)
+        stage = replace(stage, conversations=CONVERSATION_COLUMNS.keys() <= set(shard.schema.names))
+        for batch in shard.iter_batches(512, columns=["id", "source", "split", "url", *stage.reads]):
+            details = stage.judge(batch).columns["detail"]
+            found = batch.drop_columns(stage.reads).append_column("item", details).filter(details.is_valid())
+            count += len(found)
+            items.update(found["item"].to_pylist())
+            matches += found[: MOST_LISTED - len(matches)].to_pylist()
+    return count, items, matches
 
 
 def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fields: Sequence[str]) -> dict[str, Any]:
@@ -58,10 +45,9 @@ def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fie
         stage = decontamination_stage([EvalSet(path=str(path), fields=tuple(fields))], Artifacts(scratch, Path.cwd()))
         assert isinstance(stage, DecontaminationStage)
         [(looked_for, items_in_file)] = stage.coverage().values()
-        keys = [
-            shard_key(part.dataset, s.sha256) for part in data_manifests(lake.published, manifest) for s in part.shards
-        ]
-        results = engine.run("overlap", [_Scan(lake.zones.published, key, stage) for key in keys])
+        parts = data_manifests(lake.published, manifest)
+        keys = [shard_key(part.dataset, shard.sha256) for part in parts for shard in part.shards]
+        results = engine.map("overlap", partial(_scan_shard, lake.zones.published, stage), keys)
     return {
         "version": manifest.name,
         "sha256": stage.sets[0].file.sha256,

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -61,38 +61,34 @@ def _check_version(lake: Lake, engine: Engine, proof: Proof, manifest: Manifest)
     if manifest.parts:
         yield from proof.of_version(manifest)
         yield from _check_mix(lake.published, manifest, parts)
-        yield from _check_catalog(lake.catalog, manifest) if is_settled else ()
+        if is_settled:
+            yield from _check_catalog(lake.catalog, manifest)
     for part in (part for part in parts if is_live(lake.published, part)):
-        yield from proof.of_dataset(part.dataset) if manifest.parts else ()
+        if manifest.parts:
+            yield from proof.of_dataset(part.dataset)
         yield from proof.of_version(part)
         moved = moved_tables(lake.catalog, lake.published, part.dataset)
         if moved and not lake.read_only:
             finish_publishing(lake, part.dataset)
-        checks = [_CheckShard(lake.zones.published, part.dataset, shard) for shard in part.shards]
-        yield from (problem for found in engine.run(f"checking {part.name}", checks) for problem in found)
+        check = partial(_check_shard, lake.zones.published, part.dataset)
+        for problems in engine.map(f"checking {part.name}", check, part.shards):
+            yield from problems
         yield from _check_manifest(lake.published, part)
         yield from _check_files(lake.published, part)
         if is_settled:
-            yield from () if moved and lake.read_only else check_tables(lake.catalog, lake.zones.published, part)
+            if not (moved and lake.read_only):
+                yield from check_tables(lake.catalog, lake.zones.published, part)
             yield from _check_catalog(lake.catalog, part)
             yield from check_ledger(lake.zones.curated, engine, proof, part)
 
 
-@dataclass(frozen=True)
-class _CheckShard:
-    store: Store
-    dataset: str
-    shard: Shard
-
-    def __str__(self) -> str:
-        return f"shard {self.shard.sha256}"
-
-    def run(self) -> list[str]:
-        keys = shard_key(self.dataset, self.shard.sha256), index_key(self.dataset, self.shard.index)
-        if missing := [f"{self.store.url(key)} is missing." for key in keys if not self.store.exists(key)]:
-            return missing
-        problems = check_shard(self.shard, *map(self.store.read, keys))
-        return [f"{self.store.url(keys[problem.startswith('the index')])}: {problem}." for problem in problems]
+def _check_shard(store: Store, dataset: str, shard: Shard) -> list[str]:
+    data, index = shard_key(dataset, shard.sha256), index_key(dataset, shard.index)
+    missing = [f"{store.url(key)} is missing." for key in (data, index) if not store.exists(key)]
+    if missing:
+        return missing
+    problems = check_shard(shard, store.read(data), store.read(index))
+    return [f"{store.url(index if problem.startswith('the index') else data)}: {problem}." for problem in problems]
 
 
 def _differing(published: Published, manifest: Manifest, due: Mapping[str, object]) -> Iterator[str]:
@@ -105,7 +101,8 @@ def _differing(published: Published, manifest: Manifest, due: Mapping[str, objec
 def _check_manifest(published: Published, manifest: Manifest) -> Iterator[str]:
     sums = {name: sum(getattr(shard, name) for shard in manifest.shards) for name in ("documents", "tokens", "bytes")}
     yield from _differing(published, manifest, {**sums, "fingerprint": fingerprint(manifest.shards)})
-    if isinstance(listed := manifest.shards, Paged):
+    listed = manifest.shards
+    if isinstance(listed, Paged):
         for page in (page for page in listed.pages if page != ShardPage.of(page.sha256, listed.items_of(page))):
             yield f"The manifest of {manifest.name} gives other sums for its page {page.sha256} than the page does."
 
@@ -150,9 +147,7 @@ def check_ledger(curated: Store, engine: Engine, proof: Proof, manifest: Manifes
     try:
         chunks = list(read_recipe(curated, manifest).ledgers())
         due = [proof.hashes.get(f"curated/{chunk.path(chunk.top)}", "" if proof.hashes else None) for chunk in chunks]
-        kept = sum(
-            engine.run("checking the ledger", [_CountKept(curated, *pair) for pair in zip(chunks, due, strict=True)])
-        )
+        kept = sum(engine.map("checking the ledger", partial(_count_kept, curated), chunks, due))
     except (DamagedError, MissingObjectError) as error:
         yield f"The ledger of {manifest.name} cannot be read. {str(error).removesuffix(REPAIR).rstrip()}"
         return
@@ -160,17 +155,9 @@ def check_ledger(curated: Store, engine: Engine, proof: Proof, manifest: Manifes
         yield f"The ledger of {manifest.name} keeps {kept:,} records, and the manifest has {manifest.documents:,}."
 
 
-@dataclass(frozen=True)
-class _CountKept:
-    store: Store
-    chunk: Chunk
-    sha256: str | None  # None in a lake that has no history yet
-
-    def __str__(self) -> str:
-        return f"the ledger of {self.chunk}"
-
-    def run(self) -> int:
-        kept, path = read_base(self.store, self.chunk)["reason"].null_count, self.chunk.path(self.chunk.top)
-        if self.sha256 is not None and stored_sha256(self.store, path) != self.sha256:
-            raise DamagedError(f"{self.store.url(path)} is not the file that the history records.")
-        return kept
+def _count_kept(store: Store, ledger: Chunk, sha256: str | None) -> int:
+    """`sha256` is None in a lake that has no history yet."""
+    kept, path = read_base(store, ledger)["reason"].null_count, ledger.path(ledger.top)
+    if sha256 is not None and stored_sha256(store, path) != sha256:
+        raise DamagedError(f"{store.url(path)} is not the file that the history records.")
+    return kept

@@ -17,6 +17,21 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     return iter(lambda: list(islice(remaining, size)), [])
 
 
+def batched_by_size(
+    items: Iterable[T], size_of: Callable[[T], int], size: int, most_items: int | None = None
+) -> Iterator[list[T]]:
+    """A batch ends with the item that brings it to `size`, or to `most_items`."""
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        total += size_of(item)
+        if total >= size or len(batch) == most_items:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
 def each(store: Store, request: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """The results in order. On a local disk, threads would only add work."""
     if store.local_path():

@@ -26,7 +26,7 @@ _PARTS = {
 
 
 @dataclass(frozen=True)
-class Run:
+class RecordedRun:
     id: str
     name: str
     started: str
@@ -45,13 +45,14 @@ class Run:
         return "failed" if self.failed > self.launched else "completed" if self.completed > self.launched else "started"
 
 
-def load_runs(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Run]:
+def load_runs(connection: sa.Connection, ids: Sequence[str]) -> dict[str, RecordedRun]:
     parts: dict[str, dict[str, Any]] = {id: {name: {} for name in _PARTS} for id in ids}
     for name, (table, key) in _PARTS.items():
         for row in rows_with(connection, sa.select(table), table.c.run, ids):
             parts[row.run][name][getattr(row, key)] = row._asdict()
     return {
-        row.id: Run(**row._asdict(), **parts[row.id]) for row in rows_with(connection, sa.select(runs), runs.c.id, ids)
+        row.id: RecordedRun(**row._asdict(), **parts[row.id])
+        for row in rows_with(connection, sa.select(runs), runs.c.id, ids)
     }
 
 
@@ -61,7 +62,9 @@ def newest_models(catalog: Catalog, name: str, most: int) -> list[Row]:
         return [row._asdict() for row in connection.execute(query)]
 
 
-def record_reports(connection: sa.Connection, reports: Sequence[RunReport]) -> list[tuple[Run | None, Run]]:
+def record_reports(
+    connection: sa.Connection, reports: Sequence[RunReport]
+) -> list[tuple[RecordedRun | None, RecordedRun]]:
     """Each run that the reports changed, as it was and as it is. The caller lets no one else record meanwhile."""
     by_run: dict[str, list[RunReport]] = {}
     for report in sorted(reports, key=lambda report: report.time):
@@ -81,8 +84,8 @@ def record_reports(connection: sa.Connection, reports: Sequence[RunReport]) -> l
     return changes
 
 
-def _merged(before: Run | None, reports: Sequence[RunReport]) -> Run:
-    run = before or Run(reports[0].run, reports[0].name, reports[0].time)
+def _merged(before: RecordedRun | None, reports: Sequence[RunReport]) -> RecordedRun:
+    run = before or RecordedRun(reports[0].run, reports[0].name, reports[0].time)
     parts: dict[str, Any] = {name: dict(getattr(run, name)) for name in _PARTS}
     times: dict[str, Any] = {name: getattr(run, name) for name in ("launched", "completed", "failed")}
     for report in reports:
@@ -113,7 +116,7 @@ def _id(*values: object) -> str:
     return hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
 
 
-def _head(run: Run) -> Row:
+def _head(run: RecordedRun) -> Row:
     return {column.name: getattr(run, column.name) for column in runs.c}
 
 

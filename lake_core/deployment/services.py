@@ -5,7 +5,6 @@ import sysconfig
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 from lake_core.base.keys import library_versions
@@ -107,40 +106,39 @@ def _iceberg_catalog(lake: Lake, name: str) -> str:
     return f"It has the present state of {', '.join(tables)}." if tables else "It answers. No table is published yet."
 
 
-@dataclass(frozen=True)
-class _Look:
-    store: Store
-    key: str
+def _versions() -> dict[str, str]:
+    return library_versions(_LIBRARIES) | {"Python": sysconfig.get_python_version()}
 
-    def __str__(self) -> str:
-        return "a look at the lake"
 
-    def run(self) -> tuple[bool, dict[str, str]]:
-        return self.store.exists(self.key), library_versions(_LIBRARIES) | {"Python": sysconfig.get_python_version()}
+def _probe(store: Store, key: str) -> tuple[bool, dict[str, str]]:
+    """Whether this worker sees the object, and what it has installed."""
+    return store.exists(key), _versions()
 
 
 def _engine(curated: Store, engine: Engine) -> str:
-    look = _Look(curated, f"{SCRATCH}/doctor-{uuid.uuid4().hex}")
-    look.store.write(look.key, b"")
+    probe, key = partial(_probe, curated), f"{SCRATCH}/doctor-{uuid.uuid4().hex}"
+    curated.write(key, b"")
     try:
-        own = look.run()[1]
         if isinstance(engine, RayEngine):
-            seen = engine.on_every_node(look)
+            seen = engine.on_every_node("checking", probe, key)
             summary = f"Ray: {len(seen)} nodes with {engine.workers} cores reach the storage."
         else:
-            seen = [("this machine", engine.run("checking", [look])[0])]
+            seen = [("this machine", engine.map("checking", probe, [key])[0])]
             summary = f"Local: {engine.workers} worker processes."
     finally:
         with suppress(StorageError):
-            look.store.delete(look.key)
+            curated.delete(key)
+    own = _versions()
     for node, result in seen:
         if isinstance(result, LakeError):
             raise LakeError(f"On {node}: {result}")
-        if not result[0]:
+        sees_storage, versions = result
+        if not sees_storage:
             raise LakeError(
-                f"{node} does not see {look.store.url()}. Put the lake in a bucket, or mount it on every node."
+                f"{node} does not see {curated.url()}. Put the lake in a bucket, or mount it on every node."
             )
-        if other := [f"{name} {found} and not {own[name]}" for name, found in result[1].items() if found != own[name]]:
+        other = [f"{name} {found} and not {own[name]}" for name, found in versions.items() if found != own[name]]
+        if other:
             raise LakeError(f"{node} has {', '.join(other)}. Install the same versions on every node.")
     if not seen:
         raise LakeError("The Ray cluster has no node with a core. Add one.")

@@ -3,12 +3,12 @@
 import pickle
 import sys
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from lake_core.base.progress import Progress, log
-from lake_core.base.tasks import ONE_CORE, Engine, Import, Needs, Result, Task, worker_died
+from lake_core.base.tasks import ONE_CORE, Call, Engine, Import, Needs, Result, Task, worker_died
 from lake_core.engine.ray_cluster import ClusterError, answers, find_cluster, joined, unreachable
 from lake_core.engine.ray_workers import Actors, Tasks, work
 from lake_format.errors import LakeError, SettingsError
@@ -61,9 +61,11 @@ class RayEngine(Engine):
         self._head = None
         self._connection.close()
 
-    def on_every_node(self, task: Task[Result]) -> list[tuple[str, Result | LakeError]]:
-        """Each working node's name, with its result or its error."""
-        ray = self._ray()
+    def on_every_node(
+        self, label: str, function: Callable[[Any], Result], item: object
+    ) -> list[tuple[str, Result | LakeError]]:
+        """Each working node's name, with its result of `function(item)` or its error."""
+        ray, task = self._ray(), Call(label, 0, function, (item,))
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         pending = []

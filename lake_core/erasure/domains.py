@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from lake_core.base.tasks import Engine
 from lake_core.erasure.journal import Request
 from lake_core.erasure.suppression import Suppressed
 from lake_core.lake import Lake
-from lake_core.publishing.domains import CountDomains, hash_of_domain, kept_pages, largest
+from lake_core.publishing.domains import domain_sizes, hash_of_domain, kept_pages, largest
 from lake_core.publishing.inventory import all_recipes
 from lake_core.runtime.chunks import Chunk, Records
 from lake_format.errors import DamagedError, MissingObjectError
@@ -67,9 +68,7 @@ def erased_domains(lake: Lake, engine: Engine, request: Request, versions: Seque
 def _largest_of(store: Store, engine: Engine, chunks: Sequence[Chunk]) -> list[str]:
     sizes = Counter[str]()
     with suppress(DamagedError, MissingObjectError):  # an erasure must not get stuck
-        for own in engine.run(
-            "counting domains", [CountDomains(store, some) for some in batched(chunks, _CHUNKS_A_TASK)]
-        ):
+        for own in engine.map("counting domains", partial(domain_sizes, store), batched(chunks, _CHUNKS_A_TASK)):
             sizes.update(own)
     names = {hash_of_domain(name): name for name in sizes}
     return [names[key] for key in largest({key: sizes[name] for key, name in names.items()})]

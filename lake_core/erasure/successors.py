@@ -21,7 +21,7 @@ from lake_core.publishing.mixes import Blend, data_manifests, draft_mix
 from lake_core.publishing.signed import next_number
 from lake_core.publishing.withdrawal import post_notices
 from lake_core.runtime.chunks import ERASED
-from lake_core.runtime.hashed import Shelf, store_by_hash
+from lake_core.runtime.hashed import DatasetStore, store_by_hash
 from lake_core.runtime.statistics import add_counts, count_values
 from lake_core.stages.shards.labels import store_labels
 from lake_core.stages.shards.tasks import COUNTED, count_rows
@@ -83,17 +83,17 @@ class _Rewritten:
 
 @dataclass(frozen=True)
 class _Rewrite:
-    shelf: Shelf
+    dataset_store: DatasetStore
     version: str
     shard: Shard
     license: str  # of its source
     ids: Sequence[str] | None  # None is all
 
     def __str__(self) -> str:
-        return f"shard {self.shard.sha256} of {self.shelf.dataset}"
+        return f"shard {self.shard.sha256} of {self.dataset_store.dataset}"
 
     def run(self) -> _Rewritten:
-        old, store, dataset = self.shard, self.shelf.published, self.shelf.dataset
+        old, store, dataset = self.shard, self.dataset_store.published, self.dataset_store.dataset
         try:
             data = store.read(shard_key(dataset, old.sha256))
             index = store.read(index_key(dataset, old.index))
@@ -104,7 +104,7 @@ class _Rewrite:
             raise DamagedError(
                 f"{problem} {REPAIR} Or go on without a successor: lake withdraw {self.version} --reason TEXT"
             ) from None
-        self.shelf.add_shard(new)
+        self.dataset_store.add_shard(new)
         rows = pq.ParquetFile(pa.BufferReader(data)).read(["id", "source", "split", *COUNTED], use_threads=False)
         gone = rows.filter(pc.is_in(rows["id"], pa.array(ids, pa.string())))
         removed = {name: count_values(gone[name]) for name in ("source", "split")}
@@ -129,7 +129,7 @@ class _Rewriter:
         licenses = {source.name: source.license for source in old.sources}
         tasks = [
             _Rewrite(
-                self._workspace.shelf(old.dataset),
+                self._workspace.dataset_store(old.dataset),
                 old.name,
                 shard,
                 licenses[shard.source],
@@ -185,7 +185,7 @@ class _Rewriter:
         left = rows.filter(pc.invert(pc.is_in(rows["id"], pa.array(ids, pa.string()))))
         if len(left) == len(rows):
             return table
-        sha256, size = store_labels(self._workspace.shelf(dataset), left)
+        sha256, size = store_labels(self._workspace.dataset_store(dataset), left)
         more: dict[str, Any] = (
             {"others": pc.sum(left["others"], min_count=0).as_py()} if isinstance(table, CopyTable) else {}
         )

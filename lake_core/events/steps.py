@@ -13,7 +13,7 @@ from lake_format.manifest import StageStatistics
 
 
 @dataclass
-class Step:
+class PartitionRun:
     """One partition of one asset. The work fills in its outputs and checks."""
 
     job: str
@@ -28,7 +28,7 @@ class Step:
 
 @contextmanager
 def recorded(
-    catalog: Catalog, names: EventNames, steps: Mapping[str, Step], parent_job: str, parent_run: str
+    catalog: Catalog, names: EventNames, steps: Mapping[str, PartitionRun], parent_job: str, parent_run: str
 ) -> Iterator[None]:
     """Queues START for each step, and COMPLETE or FAIL when the block ends."""
 
@@ -49,7 +49,7 @@ def recorded(
     queue("COMPLETE", {})
 
 
-def _step_event(names: EventNames, step: Step, kind: EventType, parent_run: str, facets: Facets) -> Event:
+def _step_event(names: EventNames, step: PartitionRun, kind: EventType, parent_run: str, facets: Facets) -> Event:
     assertions = [{"assertion": name, "success": passed} for name, passed in step.checks.items()]
     checked = {"dataQualityAssertions": {"assertions": assertions}} if assertions else {}
     inputs = [one | {"facets": one["facets"] | checked} for one in step.inputs]

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import orjson
@@ -14,7 +15,7 @@ from lake_core.exports.jsonl import JsonLines
 from lake_core.exports.mds import Mds
 from lake_core.exports.megatron import Megatron
 from lake_core.exports.parquet import Parquet
-from lake_core.exports.pieces import WritePiece, plan_pieces, size_in
+from lake_core.exports.tasks import plan_tasks, size_in, write_files
 from lake_core.exports.tfrecord import TfRecord
 from lake_core.exports.webdataset import WebDataset
 from lake_format.errors import UsageError
@@ -66,10 +67,10 @@ def export_version(
     writer.check(version)
     target = destination if isinstance(destination, Store) else open_store(destination)
     schema = version.documents(writer.columns, split).schema
-    pieces = plan_pieces(version, split, writer)
-    with staged(target, [*(name for piece in pieces for name, _ in piece.files), *writer.other_files]) as store:
-        tasks = [WritePiece(piece, writer, schema, store) for piece in pieces]
-        files = [file for written in (engine or InlineEngine()).run("exporting", tasks) for file in written]
+    tasks = plan_tasks(version, split, writer)
+    with staged(target, [*(name for task in tasks for name, _ in task.files), *writer.other_files]) as store:
+        written = (engine or InlineEngine()).map("exporting", partial(write_files, writer, schema, store), tasks)
+        files = [file for own in written for file in own]
         description = writer.describe(version, schema, files)
         for name, data in description.files.items():
             store.write(name, data)

@@ -17,9 +17,9 @@ from lake_core.base.progress import log
 from lake_core.base.tasks import Engine, InlineEngine
 from lake_core.history.log import History
 from lake_core.landing.erased_files import ErasedFiles
-from lake_core.runtime.hashed import in_fair_tasks
+from lake_core.runtime.hashed import file_batches
 from lake_format.errors import DamagedError, LakeError
-from lake_format.storage import Entry, LocalStore, Store
+from lake_format.storage import LocalStore, Store
 
 _CHUNK = 1 << 20
 _HEAD = 16 << 20
@@ -62,12 +62,12 @@ def bring_in(
     # One flush for a heap of small files is far cheaper than two for each.
     flush_once = isinstance(raw, LocalStore) and len(files) > _MANY_FILES
     target = replace(raw, durable=False) if isinstance(raw, LocalStore) and flush_once else raw
-    groups = in_fair_tasks([Entry(str(at), file.size, 0) for at, file in enumerate(files)])
-    tasks = [_Bring(target, [files[int(at)] for at in group], in_place, erased) for group in groups]
+    batches = file_batches(files, lambda file: file.size)
     # A cluster's workers may not see this machine's disk, and one task is not worth starting any.
     reachable = all(f.place and not (f.place[0].local_path() and engine.is_cluster) for f in files)
-    workers = engine if reachable and len(tasks) > 1 else InlineEngine(engine.progress)
-    results = [result for own in workers.run(label, tasks) for result in own]
+    workers = engine if reachable and len(batches) > 1 else InlineEngine(engine.progress)
+    brought = workers.map(label, partial(_bring_batch, target, erased, in_place), batches)
+    results = [result for own in brought for result in own]
     for incoming, (file, found) in zip(files, results, strict=True):
         if file in erased:
             continue
@@ -76,7 +76,7 @@ def bring_in(
             log.warning("A file that lands is one that an erasure has rewritten, and its erased records stay out.")
         elif found != file.sha256:
             log.warning("%s was damaged, and the file that lands mends it.", raw.url(file.key))
-            _Bring(raw, [incoming], in_place, erased, overwrite=True).run()
+            _bring(raw, erased, in_place, incoming, overwrite=True)
     if flush_once:
         os.sync()
     if any(file in erased for file, _ in results):
@@ -86,55 +86,48 @@ def bring_in(
     return [file for file, _ in results if file not in erased]
 
 
-@dataclass(frozen=True)
-class _Bring:
-    raw: Store
-    files: Sequence[Incoming]
-    in_place: bool
-    erased: ErasedFiles
-    overwrite: bool = False
+def _bring_batch(
+    raw: Store, erased: ErasedFiles, in_place: bool, files: Sequence[Incoming]
+) -> list[tuple[RawFile, str]]:
+    threads = ThreadPoolExecutor(2 if raw.local_path() else 16)
+    try:
+        return list(threads.map(partial(_bring, raw, erased, in_place), files))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
 
-    def __str__(self) -> str:
-        return "files that are landing"
 
-    def run(self) -> list[tuple[RawFile, str]]:
-        """Each with the hash of what is now stored in its place."""
-        threads = ThreadPoolExecutor(2 if self.raw.local_path() else 16)
-        try:
-            return list(threads.map(self._bring, self.files))
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
-
-    def _bring(self, incoming: Incoming) -> tuple[RawFile, str]:
-        if incoming.sha256 and not self.overwrite:
-            stated = _raw_file(incoming, incoming.sha256)
-            if stated in self.erased or stored_sha256(self.raw, stated.key) == stated.sha256:
-                return stated, stated.sha256
-        place = incoming.place
-        seen = place[0].stat(place[1]) if place and not place[0].local_path() else None
-        with (incoming.download or incoming.open)() as file:
-            sha256, check, size = hashlib.sha256(), xxhash.xxh3_64(), 0
-            while chunk := file.read(_CHUNK):
-                sha256.update(chunk)
-                check.update(chunk)
-                size += len(chunk)
-            if size != incoming.size:
-                raise _changed()
-            landed = _raw_file(incoming, sha256.hexdigest())
-            if incoming.sha256 not in (None, landed.sha256):
-                raise DamagedError(
-                    "A file came with other bytes than its origin lists, so no drop was made. Try again."
-                )
-            if landed in self.erased:
-                return landed, landed.sha256
-            if self.in_place and place:
-                return RegisteredFile(**vars(landed), url=place[0].url(place[1])), landed.sha256
-            if not self.overwrite and (found := stored_sha256(self.raw, landed.key)):
-                return landed, found
-            if not (place and seen and self.raw.copy(landed.key, place[0], seen)):
-                file.seek(0)
-                self.raw.write(landed.key, io.BufferedReader(_SameAgain(file, check.intdigest(), size), _CHUNK))
-        return landed, landed.sha256
+def _bring(
+    raw: Store, erased: ErasedFiles, in_place: bool, incoming: Incoming, *, overwrite: bool = False
+) -> tuple[RawFile, str]:
+    """The file, with the hash of what is now stored in its place."""
+    if incoming.sha256 and not overwrite:
+        stated = _raw_file(incoming, incoming.sha256)
+        if stated in erased or stored_sha256(raw, stated.key) == stated.sha256:
+            return stated, stated.sha256
+    place = incoming.place
+    seen = place[0].stat(place[1]) if place and not place[0].local_path() else None
+    with (incoming.download or incoming.open)() as file:
+        sha256, check, size = hashlib.sha256(), xxhash.xxh3_64(), 0
+        while chunk := file.read(_CHUNK):
+            sha256.update(chunk)
+            check.update(chunk)
+            size += len(chunk)
+        if size != incoming.size:
+            raise _changed()
+        landed = _raw_file(incoming, sha256.hexdigest())
+        if incoming.sha256 not in (None, landed.sha256):
+            raise DamagedError("A file came with other bytes than its origin lists, so no drop was made. Try again.")
+        if landed in erased:
+            return landed, landed.sha256
+        if in_place and place:
+            return RegisteredFile(**vars(landed), url=place[0].url(place[1])), landed.sha256
+        found = None if overwrite else stored_sha256(raw, landed.key)
+        if found:
+            return landed, found
+        if not (place and seen and raw.copy(landed.key, place[0], seen)):
+            file.seek(0)
+            raw.write(landed.key, io.BufferedReader(_SameAgain(file, check.intdigest(), size), _CHUNK))
+    return landed, landed.sha256
 
 
 def _raw_file(incoming: Incoming, sha256: str) -> RawFile:

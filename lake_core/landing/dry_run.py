@@ -30,7 +30,7 @@ _CHARACTERS = 200
 
 
 @dataclass(frozen=True)
-class Record:
+class SampledRecord:
     file: str
     record: int
     id: str | None
@@ -48,7 +48,7 @@ class Kind:
     files: int
     bytes: int
     first: str
-    records: Sequence[Record]
+    records: Sequence[SampledRecord]
     read: int  # how many records were read,
     refused: Mapping[str, int]  # and of those, how many for each reason
     warnings: Sequence[str]
@@ -109,10 +109,10 @@ def _with_captions(files: Sequence[InputFile]) -> list[InputFile]:
     return paired
 
 
-def _record(row: Mapping[str, Any], file: str) -> Record:
+def _record(row: Mapping[str, Any], file: str) -> SampledRecord:
     text, image = row["text"] or (None if "image" in row else row["metadata"]), row.get("image")
     start = text and text[:_CHARACTERS]
-    return Record(
+    return SampledRecord(
         file, row["record"], row["source_id"], row["url"], start, image and len(image), row["reason"], row["detail"]
     )
 

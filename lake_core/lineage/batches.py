@@ -5,7 +5,7 @@ from typing import Any
 
 from lake_core.base.progress import log
 from lake_core.catalog.database import Catalog
-from lake_core.catalog.runs import Run, load_runs
+from lake_core.catalog.runs import RecordedRun, load_runs
 from lake_core.catalog.tables import models, runs
 from lake_core.lake import Lake
 from lake_core.lineage import edges
@@ -67,7 +67,7 @@ def training_reading(lake: Lake, name: str, step: int) -> Reading:
     raise _not_reached(candidates[0], steps, TRAIN_SPLIT)
 
 
-def _candidates(catalog: Catalog, name: str, last: int, advice: str = "") -> list[Run]:
+def _candidates(catalog: Catalog, name: str, last: int, advice: str = "") -> list[RecordedRun]:
     """Newest first. A job that was resumed under a new id left a model's first steps in an earlier run of its name."""
     with catalog.read() as connection:
         if logged := sorted(edges.models_by(connection, "name", [name]), key=lambda model: model.logged):
@@ -84,9 +84,11 @@ def _candidates(catalog: Catalog, name: str, last: int, advice: str = "") -> lis
     return [records[id] for id in dict.fromkeys(reversed(ids))]
 
 
-def _chosen(candidates: Sequence[Run], steps: range, split: str | None) -> list[tuple[Run, list[Share]]]:
+def _chosen(
+    candidates: Sequence[RecordedRun], steps: range, split: str | None
+) -> list[tuple[RecordedRun, list[Share]]]:
     """The newest run that has any of the steps, and then older ones for the steps before its first."""
-    chosen: list[tuple[Run, list[Share]]] = []
+    chosen: list[tuple[RecordedRun, list[Share]]] = []
     passed_over = 0
     for run in candidates:
         first = min((share.start for _, own in chosen for _, share in own), default=steps.stop)
@@ -99,7 +101,7 @@ def _chosen(candidates: Sequence[Run], steps: range, split: str | None) -> list[
     return chosen
 
 
-def _not_reached(run: Run, steps: range, split: str | None) -> LakeError:
+def _not_reached(run: RecordedRun, steps: range, split: str | None) -> LakeError:
     readings = [reading for reading in readings_of(run) if reading.stop > reading.start]
     spans = dict.fromkeys(f"{r.start} to {r.stop - 1} of {r.version} ({r.split})" for r in readings[:10])
     known = f"It read steps {', '.join(spans)}." if spans else "It read no tokens."
@@ -108,7 +110,7 @@ def _not_reached(run: Run, steps: range, split: str | None) -> LakeError:
     return LakeError(f"The run {run.id} has no step {steps[0]}{f' to {steps[-1]}' * (len(steps) > 1)}. {known}")
 
 
-def _covering(run: Run, steps: range, split: str | None) -> list[Share]:
+def _covering(run: RecordedRun, steps: range, split: str | None) -> list[Share]:
     """Each reading with its share of the steps. A killed job's last one covers whatever no other does."""
     readings = readings_of(run)
     if wanted := split or (TRAIN_SPLIT if any(reading.split == TRAIN_SPLIT for reading in readings) else None):
@@ -126,7 +128,7 @@ def _covering(run: Run, steps: range, split: str | None) -> list[Share]:
     return found
 
 
-def _documents(published: Published, run: Run, found: Sequence[Share]) -> list[dict[str, Any]]:
+def _documents(published: Published, run: RecordedRun, found: Sequence[Share]) -> list[dict[str, Any]]:
     documents: dict[str, dict[str, Any]] = {}
     for reading, steps in {(r.version, r.order, steps): (r, steps) for r, steps in found}.values():
         manifest = published.manifest(reading.version)

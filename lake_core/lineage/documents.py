@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from lake_core.catalog.runs import Row, Run
+from lake_core.catalog.runs import RecordedRun, Row
 from lake_core.lineage.readings import Reading, readings_of
 from lake_core.publishing.holders import holders
 from lake_format.errors import LakeError, UsageError
@@ -46,7 +46,7 @@ class Document:
             parts = [part.version for part in self._manifest(name).parts] or [name]
             self._splits[name] = {shards[part].split for part in parts if part in shards}
 
-    def reads(self, runs: Iterable[Run], outside: Collection[str]) -> dict[str, Any]:
+    def reads(self, runs: Iterable[RecordedRun], outside: Collection[str]) -> dict[str, Any]:
         """JSON values, for the runs that opened its versions or fine-tuned such a run's model, and for their models.
 
         `outside` are the parents that no run of this lake logged.
@@ -60,7 +60,7 @@ class Document:
             "models_that_read": sorted(name for name, read in models.items() if read),
         }
 
-    def _read_by_run(self, run: Run) -> dict[str, Any]:
+    def _read_by_run(self, run: RecordedRun) -> dict[str, Any]:
         readings = [reading for reading in readings_of(run) if self._may_hold_it(reading)]
         found = [self._steps(reading, reading.start, reading.stop) for reading in readings]
         steps = sorted({step for own in found for step in own or ()})
@@ -68,7 +68,7 @@ class Document:
         read = True if steps else False if is_whole and self._has_steps_for_all(run) else None
         return {"run": run.id, "read": read, "steps": steps[:_MOST_STEPS_SHOWN]}
 
-    def _read_by_model(self, run: Run, model: Row) -> Answer:
+    def _read_by_model(self, run: RecordedRun, model: Row) -> Answer:
         """In its own run."""
         earlier = [reading for reading in readings_of(run) if reading.began <= model["logged"]]
         training = [reading for reading in earlier if reading.split == TRAIN_SPLIT] or earlier
@@ -92,7 +92,7 @@ class Document:
             return True
         return False if self._steps(reading, first, stop) == [] else None
 
-    def _has_steps_for_all(self, run: Run) -> bool:
+    def _has_steps_for_all(self, run: RecordedRun) -> bool:
         """Whether token streams are all that it did with the document's split."""
         streamed = {reading.version for reading in readings_of(run)}
         for name in self._splits.keys() & run.uses.keys():

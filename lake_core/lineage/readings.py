@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from lake_core.catalog.runs import Run
+from lake_core.catalog.runs import RecordedRun
 from lake_reader.settings import StreamSettings
 
 _SAME = ("version", "seq_len", "global_batch", "seed", "split", "options", "world_size", "succeeds")
@@ -44,7 +44,7 @@ class Reading:
         }
 
 
-def readings_of(run: Run) -> list[Reading]:
+def readings_of(run: RecordedRun) -> list[Reading]:
     """Oldest first. Ranks that switched to a successor at different steps give one for each of those steps."""
     joined: dict[tuple[Any, ...], Reading] = {}
     repeats: dict[tuple[Any, ...], int] = {}

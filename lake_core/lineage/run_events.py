@@ -6,14 +6,14 @@ import orjson
 
 from lake_core.base import openlineage
 from lake_core.base.openlineage import Dataset, Event, EventNames, EventType
-from lake_core.catalog.runs import Row, Run
+from lake_core.catalog.runs import RecordedRun, Row
 from lake_core.lineage.readings import readings_of
 
 # An event that a collector refuses for its size would hold up all others. The catalog has what these leave out.
 _MOST_STREAMS, _MOST_BYTES = 200, 32_000
 
 
-def run_events(names: EventNames, before: Run | None, after: Run) -> list[Event]:
+def run_events(names: EventNames, before: RecordedRun | None, after: RecordedRun) -> list[Event]:
     """What a collector has to hear, having heard of `before`. A run that starts again after an end is a new one."""
     moments: list[tuple[EventType, str | None]] = []
     fresh = before is None or before.attempt != after.attempt

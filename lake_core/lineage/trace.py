@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from lake_core.catalog.database import Catalog
-from lake_core.catalog.runs import Run, load_runs
+from lake_core.catalog.runs import RecordedRun, load_runs
 from lake_core.catalog.tables import drops, models, runs
 from lake_core.catalog.versions import WITHDRAWN
 from lake_core.lake import Lake
@@ -108,7 +108,7 @@ def _parents_of(connection: sa.Connection, own: Sequence[Any]) -> list[Any]:
     return [row for row in found if row.logged <= newest or row.name not in earlier]
 
 
-def _namesakes(own: Sequence[Any], records: Mapping[str, Run]) -> list[dict[str, Any]]:
+def _namesakes(own: Sequence[Any], records: Mapping[str, RecordedRun]) -> list[dict[str, Any]]:
     """Each run that logged a model of this name, if several did."""
     last = {row.run: row for row in sorted(own, key=lambda row: row.logged)}
     apart = [
@@ -183,7 +183,7 @@ def _answer(
     }
 
 
-def _record(run: Run) -> dict[str, Any]:
+def _record(run: RecordedRun) -> dict[str, Any]:
     def listed(rows: Collection[dict[str, Any]], order: str) -> list[dict[str, Any]]:
         return [
             {str(k): v for k, v in row.items() if k not in ("id", "run", "positions")}

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import pyarrow as pa
@@ -40,16 +39,8 @@ def largest(sizes: Mapping[str, int]) -> list[str]:
     return sorted(sizes, key=lambda key: (-sizes[key], key))[: math.ceil(len(sizes) * _TOP_SHARE)]
 
 
-@dataclass(frozen=True)
-class CountDomains:
-    store: Store
-    ledgers: Sequence[Chunk]
-
-    def __str__(self) -> str:
-        return f"the domains of {self.ledgers[0]}"
-
-    def run(self) -> Counter[str]:
-        return sizes_by_domain(pa.concat_tables(kept_pages(self.store, chunk) for chunk in self.ledgers))
+def domain_sizes(store: Store, ledgers: Sequence[Chunk]) -> Counter[str]:
+    return sizes_by_domain(pa.concat_tables(kept_pages(store, chunk) for chunk in ledgers))
 
 
 @lru_cache(maxsize=1 << 16)

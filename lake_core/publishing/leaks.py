@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import pyarrow.compute as pc
 
@@ -63,8 +63,9 @@ def _check_eval_sets(
                 [eval_set], artifacts(dict(recipes[owner].artifacts)), _has_conversations(recipe)
             )
             assert stage
-            tasks = [_Contaminated(workspace.outputs, stage, own) for own in _chunks(recipes, at)]
-            if count := sum(workspace.engine.run(f"searching {part.name} for eval items", tasks)):
+            search = partial(_count_contaminated, workspace.outputs, stage)
+            count = sum(workspace.engine.map(f"searching {part.name} for eval items", search, _chunks(recipes, at)))
+            if count:
                 raise SettingsError(
                     f"{part.name} trains on {plural(count, 'document')} with items of {eval_set.path}, which "
                     f"{parts[owner].name} was cleared of. Add that file to `datasets.{part.dataset}.decontaminate`, "
@@ -82,8 +83,10 @@ def _check_held_out(workspace: Workspace, parts: Sequence[Manifest], recipes: Se
     policy = Policy((None,) * len(parts), Nearness(threshold, signatures.at(threshold, workspace.outputs)))
     with gathered(workspace, policy, [own for at in holders for own in _chunks(recipes, at)]) as held_out:
         for at, part in enumerate(parts):
-            tasks = [_Copies(held_out, own) for own in _chunks(recipes, at)] if holders != [at] else []
-            found = sum(workspace.engine.run(f"searching {part.name} for held-out documents", tasks), Counter[int]())
+            if holders == [at]:
+                continue
+            label = f"searching {part.name} for held-out documents"
+            found = sum(workspace.engine.map(label, partial(_count_copies, held_out), _chunks(recipes, at)), Counter())
             for holder, count in found.most_common(1):
                 raise SettingsError(
                     f"{part.name} trains on near copies of what {parts[holder].name} holds out: "
@@ -92,30 +95,13 @@ def _check_held_out(workspace: Workspace, parts: Sequence[Manifest], recipes: Se
                 )
 
 
-@dataclass(frozen=True)
-class _Contaminated:
-    store: Store
-    stage: DocumentStage
-    own: SourceChunk
-
-    def __str__(self) -> str:
-        return f"the eval items in {self.own.chunk}"
-
-    def run(self) -> int:
-        chunk = self.own.chunk.up_to(ScreeningStage.name)
-        output = Judge(self.store, self.stage, stage_key(self.stage), chunk, "").run()
-        reasons = read_output(self.store, chunk.path(output), ["reason"], self.own.rows(self.store, held_out=False))
-        return pc.count(reasons["reason"]).as_py()
+def _count_contaminated(store: Store, stage: DocumentStage, own: SourceChunk) -> int:
+    chunk = own.chunk.up_to(ScreeningStage.name)
+    output = Judge(store, stage, stage_key(stage), chunk, "").run()
+    reasons = read_output(store, chunk.path(output), ["reason"], own.rows(store, held_out=False))
+    return pc.count(reasons["reason"]).as_py()
 
 
-@dataclass(frozen=True)
-class _Copies:
-    held_out: HeldOut
-    own: SourceChunk
-
-    def __str__(self) -> str:
-        return f"the copies of held-out documents in {self.own.chunk}"
-
-    def run(self) -> Counter[int]:
-        """By the part that holds them out."""
-        return Counter(self.held_out.twins(self.own)["source"].to_pylist())
+def _count_copies(held_out: HeldOut, own: SourceChunk) -> Counter[int]:
+    """By the part that holds them out."""
+    return Counter(held_out.twins(own)["source"].to_pylist())

@@ -1,13 +1,15 @@
 """The documents that a mix's parts have in common, from their indexes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from lake_core.base.shuffle import Shuffle
+from lake_core.base.parallel import batched_by_size
+from lake_core.base.shuffle import Send, Shuffle
 from lake_core.runtime.workspace import Workspace
 from lake_format.index import document_records
 from lake_format.manifest import Manifest, Shard
@@ -29,13 +31,15 @@ class Sharing:
 
 
 def find_sharing(workspace: Workspace, parts: Sequence[Manifest]) -> Sharing:
-    loads = list(_loads(parts)) if len(parts) > 1 else []
+    if len(parts) < 2:
+        return Sharing(0, Counter(), Counter())
+    shards = ((number, part.dataset, shard) for number, part in enumerate(parts) for shard in part.shards)
+    batches = list(batched_by_size(shards, lambda one: one[2].documents, _DOCUMENTS_A_TASK))
+    engine, partitions = workspace.engine, len(batches)
     with workspace.scratch() as scratch:
-        exchange, run = Shuffle.between(scratch, "ids", len(loads), max(1, len(loads))), workspace.engine.run
-        run("reading indexes", [_Send(workspace.published, exchange, n, load) for n, load in enumerate(loads)])
-        for relays in exchange.relays():
-            workspace.engine.map("relaying ids", exchange.relay, relays)
-        found = run("comparing parts", [_Compare(exchange, number) for number in range(len(loads))])
+        send_ids = partial(_send_ids, workspace.published, partitions)
+        shuffle, _ = engine.shuffle("reading indexes", send_ids, batches, scratch, partitions)
+        found = engine.map("comparing parts", partial(_compare_ids, shuffle), range(partitions))
     return Sharing(
         sum(one.documents for one in found),
         sum((one.by_part for one in found), Counter()),
@@ -43,53 +47,23 @@ def find_sharing(workspace: Workspace, parts: Sequence[Manifest]) -> Sharing:
     )
 
 
-def _loads(parts: Sequence[Manifest]) -> Iterator[list[tuple[int, str, Shard]]]:
-    load, documents = [], 0
-    for number, part in enumerate(parts):
-        for shard in part.shards:
-            load.append((number, part.dataset, shard))
-            if (documents := documents + shard.documents) >= _DOCUMENTS_A_TASK:
-                yield load
-                load, documents = [], 0
-    if load:
-        yield load
+def _send_ids(published: Store, partitions: int, shards: Sequence[tuple[int, str, Shard]], send: Send) -> None:
+    tables = []
+    for part, dataset, shard in shards:
+        ids = document_records(shard, published.read(index_key(dataset, shard.index)))["id"]
+        high, low = np.frombuffer(ids.tobytes(), np.uint64).reshape(-1, 2).T
+        marks = np.full(len(ids), part, np.int32), np.full(len(ids), shard.split == TRAIN_SPLIT)
+        tables.append(pa.table([high, low, *marks], schema=_SCHEMA))
+    table = pa.concat_tables(tables)
+    send(table, table["low"].to_numpy() % np.uint64(partitions))
 
 
-@dataclass(frozen=True)
-class _Send:
-    store: Store
-    exchange: Shuffle
-    number: int
-    shards: Sequence[tuple[int, str, Shard]]
-
-    def __str__(self) -> str:
-        return f"the indexes of {self.shards[0][1]}"
-
-    def run(self) -> None:
-        tables = []
-        for part, dataset, shard in self.shards:
-            ids = document_records(shard, self.store.read(index_key(dataset, shard.index)))["id"]
-            high, low = np.frombuffer(ids.tobytes(), np.uint64).reshape(-1, 2).T
-            marks = np.full(len(ids), part, np.int32), np.full(len(ids), shard.split == TRAIN_SPLIT)
-            tables.append(pa.table([high, low, *marks], schema=_SCHEMA))
-        table = pa.concat_tables(tables)
-        self.exchange.send(self.number, table, table["low"].to_numpy() % np.uint64(self.exchange.parts))
-
-
-@dataclass(frozen=True)
-class _Compare:
-    exchange: Shuffle
-    number: int
-
-    def __str__(self) -> str:
-        return "the ids of a mix's parts"
-
-    def run(self) -> Sharing:
-        table, id = self.exchange.receive(self.number, _SCHEMA), ["high", "low"]
-        counted = table.group_by(id, use_threads=False).aggregate([("part", "count_distinct")])
-        shared = counted.filter(counted["part_count_distinct"].to_numpy() > 1).select(id)
-        held = table.join(shared, id, join_type="left semi", use_threads=False)
-        trained = held["trained"].to_numpy()
-        both = held.filter(~trained).join(held.filter(trained), id, join_type="inner", right_suffix="2")
-        leaks = Counter(zip(both["part"].to_pylist(), both["part2"].to_pylist(), strict=True))
-        return Sharing(len(shared), Counter(held["part"].to_pylist()), leaks)
+def _compare_ids(shuffle: Shuffle, partition: int) -> Sharing:
+    table, id = shuffle.receive(partition, _SCHEMA), ["high", "low"]
+    counted = table.group_by(id, use_threads=False).aggregate([("part", "count_distinct")])
+    shared = counted.filter(counted["part_count_distinct"].to_numpy() > 1).select(id)
+    held = table.join(shared, id, join_type="left semi", use_threads=False)
+    trained = held["trained"].to_numpy()
+    both = held.filter(~trained).join(held.filter(trained), id, join_type="inner", right_suffix="2")
+    leaks = Counter(zip(both["part"].to_pylist(), both["part2"].to_pylist(), strict=True))
+    return Sharing(len(shared), Counter(held["part"].to_pylist()), leaks)

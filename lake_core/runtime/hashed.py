@@ -1,14 +1,18 @@
 """Files whose hashes are known: storing them, and checking many."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 from lake_core.base.keys import sha256_of, stored_sha256
+from lake_core.base.parallel import batched_by_size
 from lake_core.base.tasks import Engine
 from lake_format.published import index_key, shard_key
 from lake_format.shard import EncodedShard
 from lake_format.storage import Bytes, Entry, Store
 
+T = TypeVar("T")
 _TASK_BYTES, _TASK_FILES = 256 << 20, 500
 
 
@@ -19,7 +23,7 @@ def store_by_hash(store: Store, key: str, data: Bytes) -> None:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class DatasetStore:
     """A dataset's place in the published zone, and the place of the copies of its indexes and labels."""
 
     published: Store
@@ -42,29 +46,15 @@ def hash_in_name(key: str) -> str:
 
 def hash_files(engine: Engine, label: str, store: Store, entries: Sequence[Entry]) -> dict[str, str | None]:
     """By key. None is for one that has gone."""
-    tasks = [_Hash(store, keys) for keys in in_fair_tasks(entries)]
-    return {key: sha256 for found in engine.run(label, tasks) for key, sha256 in found.items()}
+    batches = file_batches(entries, lambda entry: entry.size)
+    hashes = engine.map(label, partial(_hash_batch, store), batches)
+    return {key: sha256 for found in hashes for key, sha256 in found.items()}
 
 
-def in_fair_tasks(entries: Sequence[Entry]) -> list[list[str]]:
-    groups: list[list[str]] = []
-    size = 0
-    for entry in entries:
-        if not groups or size >= _TASK_BYTES or len(groups[-1]) == _TASK_FILES:
-            groups.append([])
-            size = 0
-        groups[-1].append(entry.key)
-        size += entry.size
-    return groups
+def file_batches(files: Iterable[T], size_of: Callable[[T], int]) -> list[list[T]]:
+    """Each is enough reading for one task."""
+    return list(batched_by_size(files, size_of, _TASK_BYTES, _TASK_FILES))
 
 
-@dataclass(frozen=True)
-class _Hash:
-    store: Store
-    keys: Sequence[str]
-
-    def __str__(self) -> str:
-        return f"hashing {self.store.url(self.keys[0])} and the files after it"
-
-    def run(self) -> dict[str, str | None]:
-        return {key: stored_sha256(self.store, key) for key in self.keys}
+def _hash_batch(store: Store, entries: Sequence[Entry]) -> dict[str, str | None]:
+    return {entry.key: stored_sha256(store, entry.key) for entry in entries}

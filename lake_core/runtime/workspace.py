@@ -9,7 +9,7 @@ from typing import Protocol
 from lake_core.base.drop import Drop
 from lake_core.base.listing import RawFile
 from lake_core.base.tasks import Engine
-from lake_core.runtime.hashed import Shelf
+from lake_core.runtime.hashed import DatasetStore
 from lake_format.errors import StorageError
 from lake_format.storage import LocalStore, Store
 
@@ -39,8 +39,8 @@ class Workspace:
     # If given, nothing is computed, and each stage notes here the drops that it has yet to work on.
     due: dict[tuple[str, str], Sequence[Drop]] | None = None
 
-    def shelf(self, dataset: str) -> Shelf:
-        return Shelf(self.published, self.copies, dataset)
+    def dataset_store(self, dataset: str) -> DatasetStore:
+        return DatasetStore(self.published, self.copies, dataset)
 
     @contextmanager
     def scratch(self) -> Iterator[Store]:

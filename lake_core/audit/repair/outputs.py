@@ -1,7 +1,7 @@
 """Checking the stage outputs, and erasing again what a backup has brought back into them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from lake_core.erasure import journal
 from lake_core.erasure.outputs import erase_from_outputs, holds_any, markers_with_notes
 from lake_core.erasure.rewriting import Rewriter
 from lake_core.runtime.chunks import Records, is_whole
-from lake_core.runtime.hashed import in_fair_tasks
+from lake_core.runtime.hashed import file_batches
 from lake_core.runtime.markers import outputs_in, read_marker
 from lake_core.stages.dedup.held_out import OUTPUT as HELD_OUT_COPIES
 from lake_core.stages.dedup.policy import OUTPUT as DEDUP
@@ -28,7 +28,8 @@ _BACK, _DAMAGED, _MISSING = "has erased records again", "is damaged", "is missin
 def mend_outputs(scrub: Scrub, versions: Versions) -> None:
     store, history = scrub.lake.zones.curated, scrub.lake.history
     states, markers = _survey(scrub)
-    if back := {path for path, state in states.items() if state == _BACK}:
+    back = {path for path, state in states.items() if state == _BACK}
+    if back:
         for path in sorted(back):
             scrub.found("erased", f"{store.url(path)} {_BACK}.")
         if scrub.mending:
@@ -78,7 +79,7 @@ def _needed(versions: Versions) -> dict[str, list[Version]]:
 
 def _survey(scrub: Scrub) -> tuple[dict[str, str], dict[str, list[str] | None]]:
     """What is wrong with each stored output, if anything, and the outputs that each marker vouches for."""
-    store, history, tasks = scrub.lake.zones.curated, scrub.lake.history, []
+    store, history, batches = scrub.lake.zones.curated, scrub.lake.history, []
     due = scrub.chain.hashes() | scrub.hashes
     waiting = journal.pending(history)
     unfinished = {
@@ -88,42 +89,43 @@ def _survey(scrub: Scrub) -> tuple[dict[str, str], dict[str, list[str] | None]]:
     for drop in (drop for own in history.drops().values() for drop in own):
         erased = {} if drop.folder in unfinished else history.erased_in(drop.folder)
         entries = [entry for entry in store.list(drop.folder) if entry.key.endswith((".parquet", ".json"))]
-        for keys in in_fair_tasks(entries):
-            hashes = {key: due[f"curated/{key}"] for key in keys if f"curated/{key}" in due}
-            tasks.append(_Check(store, drop.folder, keys, erased, hashes))
-        back |= {
-            key: _BACK for key, marker in (markers_with_notes(store, drop.folder, erased) if erased else ()) if marker
-        }
-    results = scrub.engine.run("checking stage outputs", tasks)
+        for batch in file_batches(entries, lambda entry: entry.size):
+            hashes = {entry.key: due.get(f"curated/{entry.key}") for entry in batch}
+            batches.append(_Files(drop.folder, hashes, erased))
+        if erased:
+            back |= {key: _BACK for key, marker in markers_with_notes(store, drop.folder, erased) if marker}
+    results = scrub.engine.map("checking stage outputs", partial(_check_files, store), batches)
     states = {key: state for own, _ in results for key, state in own.items()}
     states |= {key: "" for key, state in states.items() if state and is_being_rewritten(scrub, store, key)}
     return states | back, {key: paths for _, own in results for key, paths in own.items()}
 
 
 @dataclass(frozen=True)
-class _Check:
-    store: Store
-    folder: str
-    keys: Sequence[str]
+class _Files:
+    """Some stage outputs and completion markers of one drop."""
+
+    where: str  # the drop's folder
+    hashes: Mapping[str, str | None]  # by key. The history has only those of ledgers
     erased: Records
-    ledgers: Mapping[str, str]
 
-    def __str__(self) -> str:
-        return f"checking {self.folder}"
 
-    def run(self) -> tuple[dict[str, str], dict[str, list[str] | None]]:
-        markers = {key: read_marker(self.store, key) for key in self.keys if key.endswith(".json")}
-        states = {key: self._state(key) for key in self.keys if key not in markers}
-        return states, {
-            key: None if marker is None else list(outputs_in(marker, self.folder)) for key, marker in markers.items()
-        }
+def _check_files(store: Store, files: _Files) -> tuple[dict[str, str], dict[str, list[str] | None]]:
+    states, markers = {}, {}
+    for key, sha256 in files.hashes.items():
+        if key.endswith(".json"):
+            marker = read_marker(store, key)
+            markers[key] = None if marker is None else list(outputs_in(marker, files.where))
+        else:
+            states[key] = _state_of(store, key, sha256, files.erased)
+    return states, markers
 
-    def _state(self, key: str) -> str:
-        data = self.store.read(key)
-        with suppress(DamagedError):
-            if is_whole(data):
-                if self.erased and holds_any(self.store, key, self.erased):
-                    return _BACK
-                if key not in self.ledgers or self.ledgers[key] == sha256_of(data):
-                    return ""
-        return _DAMAGED
+
+def _state_of(store: Store, key: str, sha256: str | None, erased: Records) -> str:
+    data = store.read(key)
+    with suppress(DamagedError):
+        if is_whole(data):
+            if erased and holds_any(store, key, erased):
+                return _BACK
+            if sha256 is None or sha256 == sha256_of(data):
+                return ""
+    return _DAMAGED

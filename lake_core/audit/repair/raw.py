@@ -4,8 +4,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from lake_core.audit.repair.findings import Scrub, condition
 from lake_core.audit.repair.versions import Versions, is_being_rewritten
@@ -17,9 +18,9 @@ from lake_core.erasure.journal import FileErasure
 from lake_core.erasure.raw import RawEdit, Survive
 from lake_core.erasure.rewriting import Rewriter
 from lake_core.landing.aside import set_aside_fact
-from lake_core.runtime.hashed import hash_files, in_fair_tasks
+from lake_core.runtime.hashed import file_batches, hash_files
 from lake_format.errors import DamagedError
-from lake_format.storage import Entry, Store
+from lake_format.storage import Store
 
 Steps = Sequence[tuple[RawEdit, FileErasure]]  # what the erasures did to one file of one drop, in order
 
@@ -56,10 +57,9 @@ def _check_outside(
 ) -> None:
     """Files that were registered in place. Their URLs are not given, since they hold names."""
     places = [(drop, number, file) for drop, number, file in places if number not in drop.set_aside]
-    groups = in_fair_tasks([Entry(str(at), file.bytes, 0) for at, (_, _, file) in enumerate(places)])
-    tasks = [_HashOutside(scrub.lake.zones.raw, [places[int(at)][2] for at in group]) for group in groups]
-    found = (sha256 for own in scrub.engine.run("checking registered files", tasks) for sha256 in own)
-    for (drop, number, file), sha256 in zip(places, found, strict=True):
+    batches = file_batches((file for _, _, file in places), lambda file: file.bytes)
+    hashes = scrub.engine.map("checking registered files", partial(_hash_registered, scrub.lake.zones.raw), batches)
+    for (drop, number, file), sha256 in zip(places, chain.from_iterable(hashes), strict=True):
         if sha256 != file.sha256:
             scrub.beyond_repair(
                 "raw",
@@ -72,16 +72,8 @@ def _check_outside(
             )
 
 
-@dataclass(frozen=True)
-class _HashOutside:
-    raw: Store
-    files: Sequence[RawFile]
-
-    def __str__(self) -> str:
-        return "hashing registered files"
-
-    def run(self) -> list[str | None]:
-        return [stored_sha256(*file.place(self.raw)) for file in self.files]
+def _hash_registered(raw: Store, files: Sequence[RawFile]) -> list[str | None]:
+    return [stored_sha256(*file.place(raw)) for file in files]
 
 
 def _listing(scrub: Scrub, drop: Drop) -> list[RawFile]:
@@ -138,9 +130,8 @@ def _erase_again(scrub: Scrub, file: RawFile, source: HeldFile, steps: Steps) ->
     records = None if last.records is None else sorted({n for _, one in steps for n in one.records or ()})
     with scrub.lake.workspace(scrub.engine).scratch() as notes:
         edit = replace(last, records=records)
-        [sha256] = scrub.engine.run(
-            "erasing again", [Survive(scrub.lake.zones.raw, Rewriter(notes), source, edit, file.key)]
-        )
+        survive = Survive(scrub.lake.zones.raw, Rewriter(notes), source, edit, file.key)
+        [sha256] = scrub.engine.map("erasing again", Survive.run, [survive])
     if sha256 != scrub.chain.hashes().get(file.path):
         scrub.hashes[file.path] = sha256
 

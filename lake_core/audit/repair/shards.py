@@ -17,7 +17,7 @@ from lake_core.erasure import journal
 from lake_core.publishing import row_facts
 from lake_core.publishing.inventory import data_keys, index_keys
 from lake_core.runtime.chunks import Chunk, batches, kept_rows, read_base, read_columns, read_output
-from lake_core.runtime.hashed import Shelf, hash_files, hash_in_name
+from lake_core.runtime.hashed import DatasetStore, hash_files, hash_in_name
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.stage import Shards
@@ -164,15 +164,18 @@ def _rebuild(scrub: Scrub, versions: Versions, faulty: dict[str, Version]) -> di
 def _rebuild_batch(scrub: Scrub, versions: Versions, version: Version, shards: Sequence[Shard]) -> list[bool]:
     assert version.recipe
     workspace, source = scrub.lake.workspace(scrub.engine), shards[0].source
-    stage, shelf = versions.plan(version).chains[source].by_name[Shards.name], workspace.shelf(version.manifest.dataset)
+    stage, dataset_store = (
+        versions.plan(version).chains[source].by_name[Shards.name],
+        workspace.dataset_store(version.manifest.dataset),
+    )
     assert isinstance(stage, Shards)
     [chunks] = [list(one.chunks()) for one in version.recipe.sources if one.name == source]
     with workspace.scratch() as scratch:
         gathering = [
-            _Gather(workspace.outputs, scratch, shelf, stage.shape, shards, u, n) for n, u in enumerate(chunks)
+            _Gather(workspace.outputs, scratch, dataset_store, stage.shape, shards, u, n) for n, u in enumerate(chunks)
         ]
         scrub.engine.run("gathering rows", gathering)
-        tasks = [_Rebuild(scratch, shelf, stage.shape, shard, n, len(chunks)) for n, shard in enumerate(shards)]
+        tasks = [_Rebuild(scratch, dataset_store, stage.shape, shard, n, len(chunks)) for n, shard in enumerate(shards)]
         return scrub.engine.run("rebuilding shards", tasks)
 
 
@@ -182,7 +185,7 @@ class _Gather:
 
     store: Store
     scratch: Store
-    shelf: Shelf
+    dataset_store: DatasetStore
     shape: RowShape
     shards: Sequence[Shard]
     chunk: Chunk
@@ -196,7 +199,7 @@ class _Gather:
         kept = kept_rows(read_base(self.store, self.chunk))
         ids, owners = read_columns(self.store, chunk, ["id"], kept)["id"], np.full(len(kept), -1)
         for number, shard in enumerate(self.shards):
-            index = self.shelf.published.read(index_key(self.shelf.dataset, shard.index))
+            index = self.dataset_store.published.read(index_key(self.dataset_store.dataset, shard.index))
             owners[pc.is_in(ids, document_table(shard, index)["id"]).to_numpy()] = number
         stored = read_columns(self.store, chunk, self.shape.reads(schema.names), kept[owners >= 0])
         if self.shape.upsample and self.shape.upsample.by_copies:
@@ -209,7 +212,7 @@ class _Gather:
 @dataclass(frozen=True)
 class _Rebuild:
     scratch: Store
-    shelf: Shelf
+    dataset_store: DatasetStore
     shape: RowShape
     shard: Shard
     number: int
@@ -220,8 +223,8 @@ class _Rebuild:
 
     def run(self) -> bool:
         parts = [self.shape.schema.empty_table(), *receive(self.scratch, "rows", self.senders, self.number)]
-        index = self.shelf.published.read(index_key(self.shelf.dataset, self.shard.index))
+        index = self.dataset_store.published.read(index_key(self.dataset_store.dataset, self.shard.index))
         made = rebuild_shard(self.shard, index, pa.concat_tables(parts))
         if made.entry == self.shard:
-            self.shelf.add_shard(made)
+            self.dataset_store.add_shard(made)
         return made.entry == self.shard

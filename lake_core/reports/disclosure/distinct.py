@@ -1,16 +1,15 @@
-"""Counting each document once, however many of the versions hold it. Rows meet by id in an exchange."""
+"""Counting each document once, however many of the versions hold it. Rows meet by id in a shuffle."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from lake_core.base.parallel import batched
-from lake_core.base.shuffle import Shuffle
+from lake_core.base.parallel import batched, batched_by_size
+from lake_core.base.shuffle import Send, Shuffle
 from lake_core.base.zones import Zones
 from lake_core.publishing.domains import kept_pages, sizes_by_domain
 from lake_core.publishing.inventory import distinct_shards
@@ -22,6 +21,7 @@ from lake_core.runtime.workspace import Workspace
 from lake_format.manifest import Manifest, Shard, summands
 from lake_format.storage import Store
 
+Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 Counts = defaultdict[str, Counter[str]]
 
@@ -46,8 +46,13 @@ def count_documents(workspace: Workspace, zones: Zones, versions: Sequence[Manif
             for kind in ("documents", "tokens", "bytes"):
                 counts[kind][shard.source] += getattr(shard, kind)
         return counts
-    loads = [partial(_rows, zones, load) for load in _loads(versions)]
-    for own in _by_id(workspace, loads, _ROW, _count_rows):
+    shards = (
+        (order, manifest.dataset, shard, stated_license(manifest, shard))
+        for order, (manifest, shard) in enumerate(distinct_shards(versions))
+        if shard.documents
+    )
+    batches = list(batched_by_size(shards, lambda one: one[2].documents, _DOCUMENTS_A_TASK))
+    for own in _count_by_id(workspace, partial(_rows, zones), batches, _ROW, _count_rows):
         for kind, found in own.items():
             counts[kind].update(found)
     return counts
@@ -56,21 +61,8 @@ def count_documents(workspace: Workspace, zones: Zones, versions: Sequence[Manif
 def count_domains(workspace: Workspace, ledgers: Sequence[Chunk]) -> Counter[str]:
     """The bytes of the published pages that no erasure has taken."""
     distinct = {chunk.path(chunk.top): chunk for chunk in ledgers}.values()
-    loads = [partial(_pages, workspace.outputs, some) for some in batched(enumerate(distinct), _CHUNKS_A_TASK)]
-    return sum(_by_id(workspace, loads, _PAGE, _count_pages), Counter[str]())
-
-
-def _loads(versions: Sequence[Manifest]) -> Iterator[list[tuple[int, str, Shard, str]]]:
-    load, documents = [], 0
-    for order, (manifest, shard) in enumerate(distinct_shards(versions)):
-        if shard.documents:
-            load.append((order, manifest.dataset, shard, stated_license(manifest, shard)))
-            documents += shard.documents
-        if documents >= _DOCUMENTS_A_TASK:
-            yield load
-            load, documents = [], 0
-    if load:
-        yield load
+    batches = list(batched(enumerate(distinct), _CHUNKS_A_TASK))
+    return sum(_count_by_id(workspace, partial(_pages, workspace.outputs), batches, _PAGE, _count_pages), Counter())
 
 
 def _rows(zones: Zones, shards: Sequence[tuple[int, str, Shard, str]]) -> pa.Table:
@@ -111,45 +103,26 @@ def _count_pages(rows: pa.Table) -> Counter[str]:
     return sizes_by_domain(_first_of_each(rows, "domain", "size"))
 
 
-def _by_id(
+def _count_by_id(
     workspace: Workspace,
-    loads: Sequence[Callable[[], pa.Table]],
+    read: Callable[[Batch], pa.Table],
+    batches: Sequence[Batch],
     schema: pa.Schema,
     count: Callable[[pa.Table], Result],
 ) -> list[Result]:
-    if not loads:
+    """`count` of each partition of the batches' rows. All rows with the same id are in one partition."""
+    if not batches:
         return []
+    engine, partitions = workspace.engine, len(batches)
     with workspace.scratch() as scratch:
-        exchange, run = Shuffle.between(scratch, "rows", len(loads), len(loads)), workspace.engine.run
-        run("reading rows", [_Send(exchange, number, load) for number, load in enumerate(loads)])
-        for relays in exchange.relays():
-            workspace.engine.map("relaying rows", exchange.relay, relays)
-        return run("counting documents", [_Count(exchange, number, schema, count) for number in range(len(loads))])
+        shuffle, _ = engine.shuffle("reading rows", partial(_send, read, partitions), batches, scratch, partitions)
+        return engine.map("counting documents", partial(_receive, shuffle, schema, count), range(partitions))
 
 
-@dataclass(frozen=True)
-class _Send:
-    exchange: Shuffle
-    number: int
-    load: Callable[[], pa.Table]
-
-    def __str__(self) -> str:
-        return "the rows of a disclosure"
-
-    def run(self) -> None:
-        rows = self.load()
-        self.exchange.send(self.number, rows, id_numbers(rows["id"])[:, 1] % np.uint64(self.exchange.parts))
+def _send(read: Callable[[Batch], pa.Table], partitions: int, batch: Batch, send: Send) -> None:
+    rows = read(batch)
+    send(rows, id_numbers(rows["id"])[:, 1] % np.uint64(partitions))
 
 
-@dataclass(frozen=True)
-class _Count(Generic[Result]):
-    exchange: Shuffle
-    number: int
-    schema: pa.Schema
-    count: Callable[[pa.Table], Result]
-
-    def __str__(self) -> str:
-        return "counting the documents of a disclosure"
-
-    def run(self) -> Result:
-        return self.count(self.exchange.receive(self.number, self.schema))
+def _receive(shuffle: Shuffle, schema: pa.Schema, count: Callable[[pa.Table], Result], partition: int) -> Result:
+    return count(shuffle.receive(partition, schema))

@@ -183,16 +183,8 @@ def _definition(code: Code, function: str) -> StageFunction:
     return found if isinstance(found, StageFunction) else as_stage(found, function)
 
 
-@dataclass(frozen=True)
-class _Declare:
-    code: Code
-    function: str
-
-    def __str__(self) -> str:
-        return f"loading {self.code.source.name}"
-
-    def run(self) -> Declaration:
-        return _definition(self.code, self.function).declared
+def _declaration(code: Code, function: str) -> Declaration:
+    return _definition(code, function).declared
 
 
 @dataclass(frozen=True)
@@ -212,7 +204,7 @@ class Declared:
         if found := read_marker(artifacts.store, marker):
             return cls(entry, code, Declaration(**found))
         with ProcessPool(1) as pool:
-            [declaration] = pool.run("declaring", [_Declare(code, entry.function)])
+            [declaration] = pool.map(f"loading {code.source.name}", _declaration, [code], [entry.function])
         write_marker(artifacts.store, marker, declaration)
         return cls(entry, code, declaration)
 
@@ -261,7 +253,7 @@ class Declared:
         own = OWN_COLUMNS | (built_in - {GENRE})  # An old version may have a user's. The planner refuses a new one.
         for name, kind in self.declaration.columns.items():
             if name in own:
-                hint = " A stage edits it without declaring it." * (name in ("text", "messages"))
+                hint = " A stage edits it without declaring it." if name in ("text", "messages") else ""
                 raise self._error(f"the lake has its own column `{name}`. Give yours another name.{hint}")
             if added.get(name, kind) != kind:
                 raise self._error(f"an earlier stage has a column `{name}` of another type. Rename one.")

@@ -15,7 +15,7 @@ from lake_core.base.keys import stored_sha256
 from lake_core.base.parallel import batched
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import Chunk, read_top
-from lake_core.runtime.hashed import Shelf
+from lake_core.runtime.hashed import DatasetStore
 from lake_core.runtime.statistics import stage_of
 from lake_core.stages.dedup.policy import DEDUP_STAGES
 from lake_core.stages.shards.labels import store_labels
@@ -42,7 +42,7 @@ def count_copies(ledgers: ChunkList, dataset: str) -> list[CopyTable]:
         closing, tiers = plan_runs(known, weights, drops.start, TABLE_COPIES)
         for run in (run for run in (*closing, *tiers) if run not in known):
             parts = even_parts(chunks(run), run.weight, max(1, run.weight // TABLE_COPIES)) if run.weight else ()
-            tasks = (_Count(workspace.outputs, workspace.shelf(dataset), part) for part in parts)
+            tasks = (_Count(workspace.outputs, workspace.dataset_store(dataset), part) for part in parts)
             batches = batched(tasks, workspace.engine.workers)
             known[run] = [table for some in batches for table in workspace.engine.run("counting copies", some)]
         closed = [*value["closed"], *(table for run in closing for table in known[run])]
@@ -63,7 +63,7 @@ def _copies_in(ledger: Chunk) -> int:
 @dataclass(frozen=True)
 class _Count:
     store: Store
-    shelf: Shelf
+    dataset_store: DatasetStore
     ledgers: Sequence[Chunk]
 
     def __str__(self) -> str:
@@ -73,4 +73,4 @@ class _Count:
         twins = pa.concat_tables(read_top(self.store, chunk, ["duplicate_of"]).drop_null() for chunk in self.ledgers)
         table = twins.group_by("duplicate_of", use_threads=False).aggregate([([], "count_all")])
         table = table.rename_columns(["id", "others"]).sort_by("id").combine_chunks()
-        return CopyTable(*store_labels(self.shelf, table), len(table), len(twins))
+        return CopyTable(*store_labels(self.dataset_store, table), len(table), len(twins))

@@ -13,7 +13,7 @@ from lake_core.base.keys import cache_key, stored_sha256
 from lake_core.base.parallel import batched
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import Chunk, read_output
-from lake_core.runtime.hashed import Shelf
+from lake_core.runtime.hashed import DatasetStore
 from lake_core.runtime.markers import marker_path, read_marker, write_marker
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.model import LabelSettings
@@ -65,7 +65,7 @@ def write_labels(
         else:
             ledgers = list(one.ledgers.chunks()) if one.ledgers else []
             attached = _Attached(one.settings, one.screening, list(one.table.chunks()), ledgers)
-            match = _Match(workspace.outputs, workspace.shelf(dataset), attached, taken)
+            match = _Match(workspace.outputs, workspace.dataset_store(dataset), attached, taken)
             [(table, warnings)] = workspace.engine.run("labels", [match])
             write_marker(workspace.outputs, marker, vars(table) | {"warnings": warnings})
             tables.append((table, warnings))
@@ -75,7 +75,7 @@ def write_labels(
 @dataclass(frozen=True)
 class _Match:
     store: Store
-    shelf: Shelf
+    dataset_store: DatasetStore
     attachment: _Attached
     taken: tuple[str, ...]  # column names
 
@@ -95,7 +95,7 @@ class _Match:
         source = own.settings.source
         names = table.column_names(source, self.taken)
         columns = {free: typed(table.columns[name].take(first["row"])) for free, name in names.items()}
-        sha256, size = store_labels(self.shelf, pa.table({"id": first["id"].combine_chunks(), **columns}))
+        sha256, size = store_labels(self.dataset_store, pa.table({"id": first["id"].combine_chunks(), **columns}))
         unmatched = table.count - len(matches["row"].unique())
         types = [str(column.type) for column in columns.values()]
         return LabelTable(source, sha256, size, len(first), list(columns), unmatched, types), table.warnings
@@ -118,11 +118,11 @@ def published_records(store: Store, ledger: Chunk) -> pa.Table:
     return rows.select(["source_id", "id", "reason"]).filter(published)
 
 
-def store_labels(shelf: Shelf, table: pa.Table) -> tuple[str, int]:
+def store_labels(dataset_store: DatasetStore, table: pa.Table) -> tuple[str, int]:
     """The file's SHA-256 and size."""
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", write_statistics=False, store_schema=False)
     data = sink.getvalue().to_pybytes()
     sha256 = hashlib.sha256(data).hexdigest()
-    shelf.add_with_copy(labels_key(shelf.dataset, sha256), data)
+    dataset_store.add_with_copy(labels_key(dataset_store.dataset, sha256), data)
     return sha256, len(data)

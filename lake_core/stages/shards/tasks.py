@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from lake_core.base.shuffle import receive_range, send
 from lake_core.runtime.buffers import id_numbers
 from lake_core.runtime.chunks import Chunk, batches, kept_rows, read_base, read_columns
-from lake_core.runtime.hashed import Shelf
+from lake_core.runtime.hashed import DatasetStore
 from lake_core.runtime.statistics import Statistics, Stopwatch, add_counts, count_values
 from lake_core.stages.privacy.stage import ScreeningStage, rescan
 from lake_core.stages.select.placement import split_names
@@ -139,7 +139,7 @@ class Tokenize:
 @dataclass(frozen=True)
 class Assemble:
     scratch: Store
-    shelf: Shelf
+    dataset_store: DatasetStore
     shape: RowShape
     shard_size: int
     senders: Mapping[str, int]  # each with the number of its first bucket of the split
@@ -170,7 +170,7 @@ class Assemble:
     def _write(self, rows: pa.Table, repeats: int) -> Iterator[Shard]:
         for first, stop in self._cuts(id_numbers(rows["id"])[:, 0], stored_sizes(rows), 0):
             shard = encode_shard(rows.slice(first, stop - first), self.shape.token_width, repeats=repeats)
-            self.shelf.add_shard(shard)
+            self.dataset_store.add_shard(shard)
             ends = (f"{int(rows['id'][at].as_py(), 16):0128b}"[:_PREFIX_BITS] for at in (first, stop - 1))
             yield replace(shard.entry, prefix=os.path.commonprefix(list(ends)))  # noqa: RUF071
 

@@ -124,7 +124,7 @@ def _write_batch(
         tokenized = [list(islice(results, len(tasks))) for tasks in tokenizing]
         assembling = [
             [
-                Assemble(scratch, workspace.shelf(dataset), source.shape, shard_size, senders, buckets)
+                Assemble(scratch, workspace.dataset_store(dataset), source.shape, shard_size, senders, buckets)
                 for senders, buckets in bucket_ranges(done, shard_size)
             ]
             for done in tokenized

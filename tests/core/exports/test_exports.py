@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from lake_core.engine.pool import ProcessPool
-from lake_core.exports import FORMATS, export_version, pieces
+from lake_core.exports import FORMATS, export_version, tasks
 from lake_core.exports.base import Format
 from lake_format.errors import DamagedError, UsageError
 from lake_format.published import shard_key
@@ -105,14 +105,14 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_pieces_give_every_row_once_and_the_same_files_on_any_engine(tmp_path, monkeypatch):
+def test_tasks_give_every_row_once_and_the_same_files_on_any_engine(tmp_path, monkeypatch):
     zone = Zone(LocalStore(tmp_path / "published", durable=False))
     zone.publish("a", [zone.rows(300), zone.rows(5, split="test"), zone.rows(200), zone.rows(1)])
     zone.publish("b", [zone.rows(250, "blogs"), zone.rows(1, "blogs", "validation")])
     zone.erase("b@1", [row["id"] for row in next(open_version("b", tmp_path).documents(["id"], None)).to_pylist()[-3:]])
     zone.mix("both", {"a@1": 0.5, "b@2": 0.5})
     version, counting = open_version("both", tmp_path), Counting()
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 10_000)
+    monkeypatch.setattr(tasks, "TASK_BYTES", 10_000)
     monkeypatch.setattr(Format, "file_bytes", 60_000)
     export = export_version(version, tmp_path / "jsonl", "jsonl", None, counting)
     assert 3 < len(counting.tasks["exporting"]) < len(export.files)
