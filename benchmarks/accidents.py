@@ -14,6 +14,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.data import sized
 from tests.support import QUIET_ENVIRONMENT
 from tests.support.accidents import Scene
 from tests.support.minio import running_minio
@@ -42,8 +43,8 @@ def run(place: str, count: int, seed: int, every: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--disk", type=int, default=1800, help="accidents on disk, with SQLite")
-    parser.add_argument("--services", type=int, default=220, help="accidents on MinIO, with PostgreSQL")
+    parser.add_argument("--disk", type=int, default=sized(1800, 1), help="accidents on disk, with SQLite")
+    parser.add_argument("--services", type=int, default=sized(220, 0), help="accidents on MinIO, with PostgreSQL")
     parser.add_argument("--command-every", type=int, default=40, help="every nth goes through the real command")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()

@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks import crawl, datatrove_peer, minhash_peers
 from benchmarks.corpus import FINEWEB
-from benchmarks.data import ROOT
+from benchmarks.data import ROOT, TOY, sized
 from benchmarks.runs import (
     RELEASE,
     Usage,
@@ -34,7 +34,8 @@ class Measured:
     @classmethod
     def of(cls, files: list[Path], small: list[Path], source: dict[str, Any], code: Path = ROOT) -> "Measured":
         build = partial(build_afresh, source, code=code)
-        build(small)  # compiles the kernels and fetches the tokenizer, which happens once per machine
+        if not TOY:
+            build(small)  # compiles the kernels and fetches the tokenizer, which happens once per machine
         return cls(megabytes_of(files) - megabytes_of(small), build(files), build(small))
 
     @property
@@ -61,7 +62,8 @@ def compare(files: list[Path], small: list[Path], source: dict[str, Any]) -> Non
     print(f"{'':<30} {'MB':>6} {'kept':>6} {'start-up':>9} {'MB per CPU-s':>13}")
     (ours := Measured.of(files, small, source)).print_row("ours")
     ours.print_stages()
-    Measured.of(files, small, source, released_code()).print_row(RELEASE)
+    if not TOY:
+        Measured.of(files, small, source, released_code()).print_row(RELEASE)
 
 
 def news(megabytes: float, peer_megabytes: float) -> None:
@@ -97,7 +99,7 @@ def main() -> None:
     parts, parser = {one.__name__: one for one in (news, fineweb, warc)}, argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--megabytes", type=float, default=500)
-    parser.add_argument("--peer-megabytes", type=float, default=7, help="0 leaves the peers out")
+    parser.add_argument("--peer-megabytes", type=float, default=sized(7, 0), help="0 leaves the peers out")
     options = parser.parse_args()
     for name in options.parts or parts:
         print(f"\n{parts[name].__doc__}")

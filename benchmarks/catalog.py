@@ -13,7 +13,8 @@ import sys
 import time
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.data import WORK
+from benchmarks import runs
+from benchmarks.data import WORK, sized
 from lake_core.catalog import tables
 from lake_core.catalog.runs import record_reports
 from lake_core.catalog.versions import terms_of
@@ -23,18 +24,19 @@ from lake_format.manifest import Manifest, SourceInfo
 from lake_format.published import manifest_key
 from lake_format.run_report import Launch, Model, RunReport, Stretch, Use
 
-DATASETS, NUMBERS, SOURCES = 10_000, 10, 1000
+DATASETS, NUMBERS, SOURCES = sized(10_000, 10), 10, 1000
+TRACED = sized(4242, 4)  # a dataset's number
 FOLDER = WORK / "catalog"
-REPEATS = 3
+REPEATS = sized(3, 1)
 
 _COMMANDS = [
-    "search set-4242",
+    f"search set-{TRACED}",
     "search poetry --language de --license MIT --min-size 1GB",
     "search --owner team-7",
     "search",
-    "trace --model model-42424",
-    "trace --version set-4242@5",
-    "trace --source source-242",
+    f"trace --model model-{TRACED * NUMBERS + 4}",
+    f"trace --version set-{TRACED}@5",
+    f"trace --source source-{TRACED % SOURCES}",
     "trace --source crawl",
 ]
 _LOAD = """
@@ -87,7 +89,7 @@ def fill() -> Lake:
     lake = create_lake(FOLDER)
     with lake.catalog.write() as connection:
         for first in range(0, DATASETS, 500):
-            manifests = [_manifest(d, n) for d in range(first, first + 500) for n in range(1, NUMBERS + 1)]
+            manifests = [_manifest(d, n) for d in range(DATASETS)[first : first + 500] for n in range(1, NUMBERS + 1)]
             rows = [
                 {name: getattr(m, name, None) for name in tables.versions.c.keys()}  # noqa: SIM118
                 | {"status": "live", "latest": m.number == NUMBERS}
@@ -97,7 +99,7 @@ def fill() -> Lake:
             connection.execute(tables.terms.insert(), [term for m in manifests for term in terms_of(m)])
             record_reports(connection, [_report(first * NUMBERS + at, m) for at, m in enumerate(manifests)])
     for number in range(1, NUMBERS + 1):
-        lake.zones.published.write(manifest_key("set-4242", number), _manifest(4242, number).to_json())
+        lake.zones.published.write(manifest_key(f"set-{TRACED}", number), _manifest(TRACED, number).to_json())
     return lake
 
 
@@ -111,9 +113,10 @@ def _timed(*arguments: str) -> tuple[float, float, str]:
 def measure() -> None:
     print(f"{'command, with --json':<62}{'wall s':>8}{'CPU s':>8}  answer")
     for command in _COMMANDS:
-        runs = [_timed("-m", "lake_app", "--lake", str(FOLDER), *command.split(), "--json") for _ in range(REPEATS)]
-        wall, cpu = (statistics.median(run[at] for run in runs) for at in (0, 1))
-        answer = json.loads(runs[0][2])
+        usages = [runs.lake("--lake", FOLDER, *command.split(), "--json") for _ in range(REPEATS)]
+        wall = statistics.median(usage.seconds for usage in usages)
+        cpu = statistics.median(usage.cpu_seconds for usage in usages)
+        answer = json.loads(usages[0].output)
         counts = {"versions": answer} if isinstance(answer, list) else {k: answer[k] for k in ("versions", "models")}
         print(f"lake {command:<57}{wall:8.2f}{cpu:8.2f}  {', '.join(f'{len(v):,} {k}' for k, v in counts.items())}")
     wall, cpu, out = _timed("-c", _LOAD, str(FOLDER))

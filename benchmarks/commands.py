@@ -5,15 +5,16 @@ import sys
 import time
 from statistics import median
 
-from benchmarks.data import WORK, run_parts
+from benchmarks.data import WORK, run_parts, sized
 from benchmarks.runs import build_afresh, lake, land_and_build, new_lake, pages
 
-_REPEATS = 5
+_REPEATS = sized(5, 1)
+_DOCUMENTS = sized(200, 20)
 
 
 def _import_seconds() -> float:
     started = time.perf_counter()
-    subprocess.run([sys.executable, "-c", "import dagster"], check=True)
+    subprocess.run([sys.executable, "-c", sized("import dagster", "pass")], check=True)
     return time.perf_counter() - started
 
 
@@ -21,7 +22,7 @@ def small() -> None:
     lines, drops = pages(1, document_bytes=1000, articles=True)[0].read_bytes().splitlines(True), []
     for number in range(2):
         drops.append(WORK / f"small-{number}.jsonl")
-        drops[-1].write_bytes(b"".join(lines[200 * number : 200 * (number + 1)]))
+        drops[-1].write_bytes(b"".join(lines[_DOCUMENTS * number : _DOCUMENTS * (number + 1)]))
     rounds = []
     for _ in range(_REPEATS + 1):  # the first compiles the kernels
         folder = new_lake("small", {})

@@ -22,7 +22,7 @@ import numpy as np
 import numpy.typing as npt
 import orjson
 
-from benchmarks.data import public_data, records
+from benchmarks.data import public_data, records, sized
 from benchmarks.filters import reasons
 
 FINEWEB = {"quality": "fineweb", "languages": ["en"]}
@@ -33,7 +33,7 @@ _NOT_LETTER = re.compile(r"[^\w\s]|\d")
 _MIN_PASSAGES, _MIN_CHOICES = 6, 8
 _MIN_GROUP = 200
 _ARTICLES_PASSING = 0.77  # with duplicates gone too, that leaves the 69% that the default recipe keeps of news wires
-_PILOT_DOCUMENTS = 1500
+_PILOT_DOCUMENTS = sized(1500, 20)
 _REMEMBERED = 2000  # documents that later ones may duplicate
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import orjson
 
-from benchmarks.data import WORK
+from benchmarks.data import WORK, sized_megabytes
 from benchmarks.extraction import labelled_pages
 from benchmarks.runs import pages
 
@@ -18,7 +18,7 @@ _FILE_BYTES = 50e6
 def warcs(megabytes: float) -> list[Path]:
     folder = WORK / "corpora" / f"{megabytes:g}mb-warc"
     if not (folder / ".complete").exists():
-        _write(folder, megabytes * 1e6)
+        _write(folder, sized_megabytes(megabytes) * 1e6)
         (folder / ".complete").touch()
     return sorted(folder.glob("*.warc"))
 

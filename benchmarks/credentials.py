@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from benchmarks.data import run_parts
+from benchmarks.data import run_parts, sized
 from lake_core.base.pii import SECRET
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.privacy.accuracy import Labelled, measure
@@ -30,18 +30,18 @@ def recall() -> None:
 def identity_numbers() -> None:
     redactor = Redactor(PiiSettings(), None)
     for scheme in national_ids.FORMS:
-        texts, numbers = zip(*national_ids.sentences(scheme, 100), strict=True)
+        texts, numbers = zip(*national_ids.sentences(scheme, sized(100, 10)), strict=True)
         found = redactor.redact_text(pa.array(texts), prose=True)
         hits = sum(
             row in found and found[row][0].decode() == texts[row].replace(n, "<NATIONAL_ID>")
             for row, n in enumerate(numbers)
         )
-        print(f"{scheme:<18} {hits} of 100")
+        print(f"{scheme:<18} {hits} of {len(numbers)}")
 
 
 def _sources() -> Iterator[tuple[str, str]]:
     for root in (Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")):
-        for path in sorted(root.rglob("*.py")):
+        for path in sorted(root.glob(sized("**/*.py", "json/*.py"))):
             if not _TESTS.search(name := path.relative_to(root).as_posix()):
                 yield name, path.read_text(errors="replace")
 

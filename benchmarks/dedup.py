@@ -4,7 +4,7 @@ import json
 import random
 from collections import Counter, defaultdict
 
-from benchmarks.data import WORK, records
+from benchmarks.data import WORK, records, sized
 from benchmarks.runs import lake, land_and_build, new_lake
 from tests.support.similarity import reference_jaccard, reference_shingles
 
@@ -12,7 +12,7 @@ from tests.support.similarity import reference_jaccard, reference_shingles
 def planted(generator: random.Random) -> list[str]:
     """Real pages, each with a copy in which up to 3% of the words were replaced, inserted or deleted."""
     texts = []
-    for record in generator.sample(records("web-text"), 1000):
+    for record in generator.sample(records("web-text"), sized(1000, 10)):
         words = record["text"].split()[:1500]
         edited = list(words)
         for _ in range(int(len(words) * generator.uniform(0.002, 0.03))):

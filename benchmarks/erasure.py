@@ -22,7 +22,7 @@ def recognition(texts: list[str]) -> None:
     for share in (0.01, 0.02, 0.03, 0.05, 0.08):
         edits = [" ".join("edited" if chance.random() < share else word for word in text.split()) for text in texts]
         edited, bounds = shingle_sets(pa.array(edits))
-        found += np.isin(np.arange(len(texts)), [row for row, _ in near.among(edited, bounds)]).tolist()
+        found += np.isin(np.arange(len(texts)), [row for row, _, _ in near.among(edited, bounds)]).tolist()
         pairs = zip(np.split(values, offsets[1:-1]), np.split(edited, bounds[1:-1]), strict=True)
         similarities += [jaccard(one, other, 0.01) for one, other in pairs]
     print("similarity   edits     held")

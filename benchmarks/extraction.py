@@ -11,13 +11,14 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from statistics import mean
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import zstandard
 
-from benchmarks.data import public_data, records, run_parts
+from benchmarks.data import public_data, records, run_parts, sized
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import InputFile
 from lake_core.stages.extract.documents import read_documents
@@ -25,14 +26,14 @@ from lake_core.stages.extract.html import marks, tags
 from lake_core.stages.modalities import TEXT
 
 Files = list[tuple[str, bytes]]
-EXTRACTORS = ("lake", "resiliparse", "trafilatura")
+EXTRACTORS = sized(("lake", "resiliparse", "trafilatura"), ("lake", "resiliparse"))
 
 
 def read(files: Files, settings: ReadingSettings) -> tuple[pa.Table, float]:
     """The documents, and the least CPU time of three readings."""
     inputs = [InputFile(n, name, len(data), partial(io.BytesIO, data)) for n, (name, data) in enumerate(files)]
     seconds = []
-    for _ in range(3):
+    for _ in range(sized(3, 1)):
         tags.role_of.cache_clear()  # else a later reading would know every page's class names
         marks._words.cache_clear()
         marks._telling_words.cache_clear()
@@ -58,6 +59,7 @@ def f1(extracted: list[str | None], truths: list[str]) -> float:
 def labelled_pages() -> tuple[Files, list[str]]:
     folder = public_data("web-html")
     truth = json.loads((folder / "ground-truth.json").read_bytes())
+    truth = dict(islice(truth.items(), sized(None, 6)))
     pages = [(f"{key}.html", gzip.decompress((folder / "html" / f"{key}.html.gz").read_bytes())) for key in truth]
     return pages, [page["articleBody"] for page in truth.values()]
 

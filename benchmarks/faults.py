@@ -8,12 +8,13 @@ import tempfile
 from itertools import count, takewhile
 from pathlib import Path
 
+from benchmarks.data import sized
 from tests.support.faults import KINDS, Scenario
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--every", type=int, default=1, help="take only every nth operation")
+    parser.add_argument("--every", type=int, default=sized(1, 1000), help="take only every nth operation")
     every = parser.parse_args().every
     with tempfile.TemporaryDirectory() as folder:
         scenario, total = Scenario(Path(folder)), 0

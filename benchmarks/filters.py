@@ -1,18 +1,21 @@
 """What the default rules keep of other languages, code and chat, and the speed of the filter stages."""
 
 import json
+import random
 import sysconfig
 import tempfile
 import time
 import tokenize
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from benchmarks.data import ROOT, WORK, records
+from benchmarks.data import ROOT, TOY, WORK, records, sized
+from lake_app.demo.samples import article
+from lake_core.base.parallel import batched_by_size
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.filters import FilterSettings
 from lake_core.stages.filters.stages import TEXT_FILTERS
@@ -33,7 +36,7 @@ def reasons(
     for stage in stages:
         stage.warm_up()
     found: list[str | None] = [None] * len(texts)
-    for rows in _batches(texts):
+    for rows in batched_by_size(range(len(texts)), lambda row: len(texts[row]), _BATCH_CHARACTERS):
         columns = {"row": rows, "text": [texts[row] for row in rows], "source_id": [""] * len(rows)}
         batch = pa.record_batch(columns | ({"messages": [messages[row] for row in rows]} if messages else {}))
         for stage in stages:
@@ -50,20 +53,10 @@ def reasons(
     return found
 
 
-def _batches(texts: Sequence[str]) -> Iterator[list[int]]:
-    rows, size = [], 0
-    for row, text in enumerate(texts):
-        rows.append(row)
-        size += len(text)
-        if size >= _BATCH_CHARACTERS or row == len(texts) - 1:
-            yield rows
-            rows, size = [], 0
-
-
 def standard_library() -> list[str]:
     """Its non-empty Python files, less the few that are wrongly encoded on purpose."""
     root, texts = Path(sysconfig.get_path("stdlib")), []
-    for path in sorted(root.rglob("*.py")):
+    for path in sorted(root.glob(sized("**/*.py", "json/*.py"))):
         if "site-packages" not in path.relative_to(root).parts:
             try:
                 with tokenize.open(path) as file:
@@ -109,6 +102,8 @@ def _speed() -> None:
 
     pages = records("web-text")
     texts = [page["text"] for page in pages]
+    if TOY:  # training needs ten of each kind
+        texts += [article(random.Random(seed), 3) for seed in range(10)]
     pieces = [text[start : start + 1000] for text in texts for start in range(0, len(text), 1000)]
     passes = [reason is None for reason in reasons(texts, quality="fineweb")]
     with tempfile.TemporaryDirectory() as folder:

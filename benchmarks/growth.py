@@ -10,7 +10,7 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.data import WORK, run_parts
+from benchmarks.data import WORK, run_parts, sized
 from benchmarks.runs import lake
 from lake_core.stages.shards.lists import PAGE_SHARDS
 from lake_format.manifest import Shard, ShardPage
@@ -21,6 +21,7 @@ from lake_format.storage.usage import USAGE
 from tests.support.lakes import Sandbox, articles, jsonl
 from tests.support.versions import Zone
 
+_IN_PROCESS, _AS_COMMANDS = sized((8, 3), (1, 1))  # drops that are timed in each way
 _OPEN = """
 import sys, time
 started = time.perf_counter()
@@ -50,12 +51,15 @@ def drops() -> None:
         landing = lake("--lake", box.folder, "ingest", "a", file, "--drop", f"d{number}")
         return (landing + lake("--lake", box.folder, "build", "--workers", 1)).cpu_seconds
 
-    for after in (10, 1000):
+    for after in sized((10, 1000), (1, 3)):
         costs, whole = [], []
-        while number < after + 11:
-            costs.append(one_more()) if number < after + 8 else whole.append(as_commands())
+        while number < after + _IN_PROCESS + _AS_COMMANDS:
+            if number < after + _IN_PROCESS:
+                costs.append(one_more())
+            else:
+                whole.append(as_commands())
             number += 1
-        found.append(np.array([median(whole), *np.mean(costs[-8:], axis=0)]))
+        found.append(np.array([median(whole), *np.mean(costs[-_IN_PROCESS:], axis=0)]))
         command, own, requests, written = found[-1]
         print(
             f"after {after:,} drops and versions: {command:.1f} CPU-seconds as commands, {own:.2f} with no start-up, "
@@ -70,8 +74,8 @@ def opening() -> None:
     """Both versions list the same 256 small files again and again, so only their manifests differ."""
     shutil.rmtree(folder := WORK / "lakes" / "opening", ignore_errors=True)
     zone, chance = Zone(LocalStore(folder / "published", durable=False)), random.Random(0)
-    real = zone.publish("web", [zone.rows(200) for _ in range(PAGE_SHARDS)])
-    for number, count in ((2, 1000), (3, 2_500_000)):
+    real = zone.publish("web", [zone.rows(sized(200, 2)) for _ in range(PAGE_SHARDS)])
+    for number, count in sized([(2, 1000), (3, 2_500_000)], [(2, 1000)]):
         pages = []
         for _ in range(count // PAGE_SHARDS):
             sha256, data = encode_page(shards := chance.sample(real.shards, PAGE_SHARDS))
@@ -83,7 +87,8 @@ def opening() -> None:
         manifest = replace(real, number=number, position=number, shards=listed, **totals)
         zone.store.write(manifest_key("web", number), manifest.to_json())
         command = [sys.executable, "-W", "ignore", "-c", _OPEN, zone.url, manifest.name]
-        runs = [subprocess.check_output([*command, str(share)]).split() for share in (0, 0.1, 0.5, 0.7, 0.99)]
+        shares = sized([0, 0.1, 0.5, 0.7, 0.99], [0.5])
+        runs = [subprocess.check_output([*command, str(share)]).split() for share in shares]
         own, whole, megabytes = np.array(runs, float).T
         print(
             f"{count:>9,} shards, to the first batch at five steps: {median(own):.3f} s, or {median(whole):.3f} s "

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from benchmarks.data import ROOT, WORK, public_data, records
+from benchmarks.data import ROOT, WORK, not_at_toy_size, public_data, records
 
 FEWEST_WORDS, LONGEST, MOST_OF_A_KIND = 60, 400_000, 600
 CODE = {
@@ -33,6 +33,7 @@ Texts = Callable[[], Iterator[str]]
 
 def files(package: str, pattern: str) -> Iterator[str]:
     """The package is downloaded and unpacked once, and not installed."""
+    not_at_toy_size("Debian's packages")
     folder = WORK / "packages" / package
     if not (folder / "usr").exists():
         folder.mkdir(parents=True, exist_ok=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from benchmarks.data import WORK, public_data
+from benchmarks.data import TOY, WORK, public_data, sized
 from benchmarks.runs import Usage, lake, land_and_build, new_lake
 from lake_reader import open_version
-from tests.support.pictures import encoded, has_gps, pictures_with_copies
+from tests.support.pictures import COPIES, encoded, has_gps, pictures_with_copies
 
-PHOTOGRAPHS = 5000
+PHOTOGRAPHS = sized(5000, 5)
 
 
 def build(files: Iterable[tuple[str, bytes]]) -> tuple[Path, Usage]:
@@ -28,14 +28,18 @@ def build(files: Iterable[tuple[str, bytes]]) -> tuple[Path, Usage]:
 def photographs(count: int) -> Iterator[tuple[str, bytes]]:
     """JPEGs of 500 x 400, each a blend of crops of two photographs, so that nearly all differ."""
     generator = random.Random(0)
-    originals = [Image.open(file).convert("RGB") for file in sorted(public_data("images/photos").iterdir())]
+    originals = [
+        Image.open(file).convert("RGB") for file in sorted(public_data("images/photos").iterdir())[: sized(None, 4)]
+    ]
     for number in range(count):
         crops = [ImageOps.fit(one, (500, 400), bleed=generator.random() / 4) for one in generator.sample(originals, 2)]
         yield f"{number}.jpg", encoded(Image.blend(*crops, generator.uniform(0.3, 0.7)))
 
 
 def main() -> None:
-    files = pictures_with_copies(public_data("images"))
+    files = pictures_with_copies(public_data("images"), sized(COPIES, []))
+    if TOY:
+        files = {name: data for name, data in files.items() if name.startswith("landscape") or has_gps(data)}
     folder, _ = build(files.items())
     ledger = [json.loads(line) for line in lake("--lake", folder, "ledger", "web", "--json").output.splitlines()]
     picture_of = {row["id"]: row["file"].split("+")[0] for row in ledger if row["outcome"] == "kept"}

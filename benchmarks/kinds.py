@@ -14,7 +14,7 @@ from pathlib import Path
 
 import orjson
 
-from benchmarks.data import WORK, records
+from benchmarks.data import TOY, WORK, records, sized_megabytes
 from benchmarks.runs import build_afresh, head, megabytes_of, pages
 
 _DOCUMENT_BYTES = 4000
@@ -76,7 +76,7 @@ def written(kind: Callable[[random.Random], Lines], megabytes: float) -> list[Pa
     path, lines = WORK / "kinds" / f"{kind.__name__}.jsonl", kind(random.Random(0))
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        while file.tell() < megabytes * 1e6:
+        while file.tell() < sized_megabytes(megabytes) * 1e6:
             text = bytearray()
             while len(text) < _DOCUMENT_BYTES:
                 text += next(lines).encode() + b"\n"
@@ -101,8 +101,10 @@ def main() -> None:
     print(f"{'':<10} {'MB per CPU-s':>13} {'times slower':>13}  slowest stage")
     rates = {}
     for name, files in corpora.items():
-        whole, start = stage_seconds(files), stage_seconds(small := head(files[0], 1))
-        seconds = {stage: whole[stage] - start[stage] for stage in whole}
+        small, seconds = head(files[0], 1), stage_seconds(files)
+        if not TOY:  # where the difference could be 0
+            start = stage_seconds(small)
+            seconds = {stage: seconds[stage] - start[stage] for stage in seconds}
         total, slowest = sum(seconds.values()), max(seconds, key=seconds.__getitem__)
         rates[name] = rate = (megabytes_of(files) - megabytes_of(small)) / total
         print(f"{name:<10} {rate:>13.1f} {rates['prose'] / rate:>13.1f}  {slowest}, {seconds[slowest] / total:.0%}")

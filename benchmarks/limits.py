@@ -9,8 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.data import WORK
-from benchmarks.runs import lake
+from benchmarks.data import TOY, WORK, sized
+from benchmarks.runs import TOKENIZER, lake
 from tests.support.lakes import articles, jsonl
 from tests.support.oversized import FILES
 
@@ -19,11 +19,13 @@ PLAIN = {"plain.jsonl": lambda: jsonl({"id": f"key-{n}", "text": text} for n, te
 
 
 def long_document() -> bytes:
-    return " ".join(articles(30_000)).encode()[:32_000_000]
+    return " ".join(articles(sized(30_000, 30))).encode()[:32_000_000]
 
 
 def label_rows() -> bytes:
-    return b"id,topic,stars\n" + b"".join(b"key-%d,topic %d,%d\n" % (n, n % 97, n % 5) for n in range(4_000_000))
+    return b"id,topic,stars\n" + b"".join(
+        b"key-%d,topic %d,%d\n" % (n, n % 97, n % 5) for n in range(sized(4_000_000, 40))
+    )
 
 
 def write(path: Path, make: Callable[[], bytes]) -> None:
@@ -41,7 +43,7 @@ def measure(name: str, make: Callable[[], bytes] | None) -> None:
         writer.start()
         writer.join()
     sources = {"pages": {"quality": "none", "max_unreadable": 1}, "ratings": {"modality": "table"}}
-    web = {"sources": ["pages"], "tokenizer": "gpt2", "labels": [{"source": "ratings", "of": "pages"}] * is_table}
+    web = {"sources": ["pages"], "tokenizer": TOKENIZER, "labels": [{"source": "ratings", "of": "pages"}] * is_table}
     (folder / "lake.yaml").write_text(yaml.safe_dump({"sources": sources, "datasets": {"web": web}}))
     for given in (folder / "given").iterdir():
         lake("--lake", folder, "ingest", given.name, given)
@@ -56,8 +58,9 @@ def measure(name: str, make: Callable[[], bytes] | None) -> None:
 
 
 def main(names: list[str]) -> None:
-    resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
-    cases = {"nothing": None, **FILES, "long.txt": long_document, "labels.csv": label_rows}
+    if not TOY:  # the cap would outlast this benchmark
+        resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
+    cases = {"nothing": None, **sized(FILES, {}), "long.txt": long_document, "labels.csv": label_rows}
     for name in names or cases:
         measure(name, cases[name])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks import reader_data
-from benchmarks.data import WORK, public_data
+from benchmarks.data import TOY, WORK, public_data, sized
 from benchmarks.reader_peers import tokens_per_cpu_second
 from benchmarks.runs import lake
 from lake_reader import best_fit, bundles, open_version
@@ -20,11 +20,14 @@ def conversations() -> Path:
     """A lake with the public conversations as web@1."""
     shutil.rmtree(folder := WORK / "packing", ignore_errors=True)
     lake("init", folder)
-    dataset = {"sources": ["talk"], "tokenizer": "HuggingFaceTB/SmolLM2-135M-Instruct", "chat_template": "tokenizer"}
+    if TOY:
+        (folder / "chat.jinja").write_text("{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}")
+    model = {"tokenizer": "HuggingFaceTB/SmolLM2-135M-Instruct", "chat_template": "tokenizer"}
+    dataset = {"sources": ["talk"], **sized(model, {"tokenizer": "bytes", "chat_template": "chat.jinja"})}
     (folder / "lake.yaml").write_text(
         yaml.safe_dump({"sources": {"talk": {"kind": "chat"}}, "datasets": {"web": dataset}})
     )
-    lake("--lake", folder, "ingest", "talk", public_data("chat"))
+    lake("--lake", folder, "ingest", "talk", public_data(sized("chat", "chat/glaive_toolcall_en_demo.json.gz")))
     lake("--lake", folder, "build")
     return folder
 
@@ -42,7 +45,7 @@ def rate(folder: Path, packing: str) -> float:
 
 def main() -> None:
     for name, folder, rounds in (("conversations", conversations(), 30), ("web text", reader_data.build(), 2)):
-        pairs = [(rate(folder, "concat"), rate(folder, "best_fit")) for _ in range(rounds)]
+        pairs = [(rate(folder, "concat"), rate(folder, "best_fit")) for _ in range(sized(rounds, 1))]
         plain, packed = map(max, zip(*pairs, strict=True))
         stats = open_version("web@1", folder).tokens(SEQ_LEN, BATCH, packing="best_fit", as_dict=True).packing
         assert stats is not None

@@ -5,11 +5,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.data import ROOT
+from benchmarks.data import ROOT, not_at_toy_size
 
 
 def peer_python(name: str, requirements: Sequence[str]) -> Path:
     """The interpreter of the environment `name`, which is made on first use."""
+    not_at_toy_size(f"the peer {name}")
     folder = ROOT / ".peers" / name
     python, stamp = folder / "bin" / "python", folder / "requirements"
     wanted = "\n".join(requirements)

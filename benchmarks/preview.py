@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
+from statistics import median
 
+from benchmarks.data import sized
 from benchmarks.runs import lake, new_lake, pages
 
 
@@ -14,8 +16,9 @@ def landed(megabytes: int, **options: int) -> Path:
 
 def measure(name: str, **options: int) -> None:
     small, large = landed(20, **options), landed(2000, **options)
-    runs = [[lake("--lake", one, "preview", "web", "--json", "--seed", n) for one in (small, large)] for n in range(5)]
-    quick, slow = (sorted(run.seconds for run in own)[2] for own in zip(*runs, strict=True))
+    seeds = range(sized(5, 1))
+    runs = [[lake("--lake", one, "preview", "web", "--json", "--seed", n) for one in (small, large)] for n in seeds]
+    quick, slow = (median(run.seconds for run in own) for own in zip(*runs, strict=True))
     print(f"{name}: median of five, {quick:.1f} s on 20 MB and {slow:.1f} s on 2 GB: {slow / quick:.2f} times")
     lake("--lake", large, "build")
     samples = [json.loads(run.output)["sources"][0] for _, run in runs]

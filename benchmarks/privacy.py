@@ -12,7 +12,7 @@ import phonenumbers
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.data import WORK, records
+from benchmarks.data import WORK, not_at_toy_size, records, sized
 from lake_core.base import pii
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.privacy import NameSettings, PiiSettings
@@ -61,7 +61,7 @@ def recall(find: Find) -> dict[str, tuple[int, int]]:
 def world_phones(find: Find) -> tuple[int, int]:
     """libphonenumber's examples for every region: alone with their country code, and in national form after "Tel:"."""
     found = []
-    for region in sorted(phonenumbers.SUPPORTED_REGIONS):
+    for region in sorted(phonenumbers.SUPPORTED_REGIONS)[: sized(None, 5)]:
         for line in (phonenumbers.PhoneNumberType.FIXED_LINE, phonenumbers.PhoneNumberType.MOBILE):
             if (number := phonenumbers.example_number_for_type(region, line)) is None:
                 continue
@@ -73,7 +73,7 @@ def world_phones(find: Find) -> tuple[int, int]:
 
 
 def changed_eval_items(find: Find) -> int:
-    return sum(any(find(value) for value in item.values()) for item in records("evals"))
+    return sum(any(find(value) for value in item.values()) for item in records("evals")[: sized(None, 20)])
 
 
 def lost_by_the_scan(texts: list[str]) -> tuple[int, int]:
@@ -133,7 +133,7 @@ def main() -> None:
     screened = [published(batch) for batch in raw]
     rescanning = seconds(lambda: [rescan(STAGE, batch) for batch in screened])
     stock = stock_presidio()
-    sample = random.Random(0).sample(texts, 40)
+    sample = random.Random(0).sample(texts, sized(40, 1))
     stock_rate = sum(len(text.encode()) for text in sample) / 1e6 / seconds(lambda: [stock(text) for text in sample])
 
     print(f"{'':36}{'lake':>12}{'Presidio':>12}  target")
@@ -150,6 +150,7 @@ def main() -> None:
     print(f"{'MB per CPU-second, final check':36}{megabytes / rescanning:12.1f}")
     start = import_seconds("from lake_core.stages.privacy import finder; finder.compile_scan()")
     start += max(0, first_pass - screening)
+    not_at_toy_size("the start-up of Presidio")
     print(f"{'start-up, CPU-seconds':36}{start:12.2f}{import_seconds('import presidio_analyzer'):12.2f}")
 
 

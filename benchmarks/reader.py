@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks import reader_data, reader_peers
-from benchmarks.data import ROOT
+from benchmarks.data import ROOT, sized
 from benchmarks.peers import peer_python
 from benchmarks.reader_peers import BATCH, SEQ_LEN, peak_bytes
 from benchmarks.runs import RELEASE, released_code
@@ -26,6 +26,7 @@ from lake_reader import open_version
 from tests.support import QUIET_ENVIRONMENT
 from tests.support.versions import Zone
 
+MANY_ROWS = sized(4096, 128)  # a large global batch
 _PEERS = {"litdata": ["litdata==0.2.76", "torch==2.13.0"], "mosaic": ["mosaicml-streaming==0.13.0", "torch==2.13.0"]}
 _RATE = f"""
 import sys, time, lake_reader
@@ -65,14 +66,14 @@ def one_rank(zone: Path, global_batch: int, rank: int, world_size: int, as_dict:
 
 def print_ranks(zone: Path) -> None:
     token_bytes = 2 * open_version("web@1", zone).manifest.tokens
-    with ProcessPoolExecutor(2, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for rows in (64, 4096):
+    with ProcessPoolExecutor(sized(2, 1), get_context("spawn"), max_tasks_per_child=sized(1, None)) as pool:
+        for rows in (64, MANY_ROWS):
             read, peaks = zip(*pool.map(one_rank, [zone] * 8, [rows] * 8, range(8), [8] * 8), strict=True)
             share = sum(read) / token_bytes
             print(f"8 ranks, {rows:,} rows: {share:.3f} of the token bytes, in {max(peaks) / 1e6:.0f} MB")
         for as_dict in (False, True):
-            peak = pool.submit(one_rank, zone, 4096, 0, 1, as_dict).result()[1]
-            print(f"1 rank, 4,096 rows{', as_dict' * as_dict}: {peak / 1e6:.0f} MB")
+            peak = pool.submit(one_rank, zone, MANY_ROWS, 0, 1, as_dict).result()[1]
+            print(f"1 rank, {MANY_ROWS:,} rows{', as_dict' * as_dict}: {peak / 1e6:.0f} MB")
 
 
 def waiting_share(zone: Path, rate: float) -> float:
@@ -90,14 +91,14 @@ def resume_seconds(zone: Path) -> float:
     """From opening the version to the first batch of a late step."""
     began = time.perf_counter()
     version = open_version("web@2", zone)
-    with version.tokens(SEQ_LEN, 4096, rank=77, world_size=128, start_step=300_000) as stream:
+    with version.tokens(SEQ_LEN, MANY_ROWS, rank=77, world_size=128, start_step=sized(300_000, 100)) as stream:
         next(stream)
         return time.perf_counter() - began
 
 
 def import_seconds() -> float:
     code = "import time; began = time.perf_counter(); import lake_reader; print(time.perf_counter() - began)"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(3))
+    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(sized(3, 1)))
 
 
 def mosaic_reads_our_export() -> bool:
@@ -110,11 +111,10 @@ def mosaic_reads_our_export() -> bool:
         return run_peer("mosaic", "read_mds", export_version(version, Path(scratch, "mds"), "mds").folder) == expected
 
 
-def main() -> None:
-    zone = reader_data.build()
+def print_rates(zone: Path, ours: float) -> None:
     rates = {
         "LitData TokensLoader": run_peer("litdata", "litdata", reader_data.FOLDER),
-        "lake_reader, verified": (ours := rate_of(ROOT, "web@1", zone)),
+        "lake_reader, verified": ours,
         f"the same at {RELEASE}": rate_of(released_code(), "web@3", zone),
         "memmap, unchecked": reader_peers.memmap(reader_data.FOLDER),
         "Mosaic StreamingDataset": run_peer("mosaic", "mosaic", reader_data.FOLDER),
@@ -122,11 +122,17 @@ def main() -> None:
     print(f"Shuffled {BATCH} x {SEQ_LEN} batches   M tokens per CPU-second   times LitData")
     for name, rate in rates.items():
         print(f"{name:<29}{rate / 1e6:>23,.0f}{rate / rates['LitData TokensLoader']:>16.2f}")
+
+
+def main() -> None:
+    zone = reader_data.build()
+    ours = rate_of(ROOT, "web@1", zone)
     print_ranks(zone)
     waits = sorted(waiting_share(zone, ours / 2) for _ in range(5))
     print(f"Waiting at half the rate               {waits[2]:.2%}, the median of 5 epochs; at worst {waits[-1]:.2%}")
     print(f"First batch, {reader_data.MANY_SHARDS:,} shards            {resume_seconds(zone):.2f} s")
     print(f"import lake_reader                     {import_seconds():.2f} s")
+    print_rates(zone, rate_of(ROOT, "web@1", zone))  # again, so that it is measured beside the peers
     if not mosaic_reads_our_export():
         raise SystemExit("mosaicml-streaming read other rows than were exported.")
     print("mosaicml-streaming reads the export    yes")

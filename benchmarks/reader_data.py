@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.data import WORK
+from benchmarks.data import WORK, sized
 from lake_format import published
 from lake_format.fingerprint import fingerprint
 from lake_format.manifest import ORDER, Manifest, TokenizerInfo
@@ -18,8 +18,8 @@ from lake_format.shard import encode_shard
 from lake_format.storage import LocalStore, Store
 
 FOLDER = WORK / "reader"
-SHARDS, SHARD_TOKENS = 16, 32_000_000
-MANY_SHARDS = 100_000
+SHARDS, SHARD_TOKENS = sized((16, 32_000_000), (4, 400_000))
+MANY_SHARDS = sized(100_000, 100)
 _EOS = 50_256
 
 

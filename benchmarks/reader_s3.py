@@ -15,8 +15,8 @@ from pathlib import Path
 import xxhash
 
 from benchmarks import reader_data
-from benchmarks.data import ROOT, run_parts
-from benchmarks.reader import rate_of
+from benchmarks.data import ROOT, not_at_toy_size, run_parts, sized
+from benchmarks.reader import MANY_ROWS, rate_of
 from benchmarks.reader_peers import BATCH, SEQ_LEN
 from benchmarks.runs import RELEASE, released_code
 from lake_format.storage import open_store
@@ -25,10 +25,10 @@ from tests.support.minio import Keys, Minio, find_minio, running_minio
 from tests.support.proxy import FaultyProxy
 
 _CASES = {"no delay": (0.0, 0.0), "50 ms added": (0.0, 0.05), "5% of requests fail": (0.05, 0.0)}
-_ROUNDS = 3
+_ROUNDS = sized(3, 1)
 _PEAK = f"""
 import sys, lake_reader, benchmarks.reader_peers
-sum(1 for _ in lake_reader.open_version("web@1", sys.argv[1]).tokens({SEQ_LEN}, 4096, as_dict=True))
+sum(1 for _ in lake_reader.open_version("web@1", sys.argv[1]).tokens({SEQ_LEN}, {MANY_ROWS}, as_dict=True))
 print(benchmarks.reader_peers.peak_bytes())
 """
 
@@ -78,11 +78,12 @@ def release() -> None:
         then, now = rate_of(released_code(), "web@3", lake), rate_of(ROOT, "web@1", lake)
         print(f"M tokens per CPU-second: {then / 1e6:.0f} at {RELEASE}, {now / 1e6:.0f} now, {now / then:.2f} times")
         peak = subprocess.check_output([sys.executable, "-W", "ignore", "-c", _PEAK, lake], cwd=ROOT)
-        print(f"4,096 rows on one rank, as_dict: {int(peak) / 1e6:.0f} MB")
+        print(f"{MANY_ROWS:,} rows on one rank, as_dict: {int(peak) / 1e6:.0f} MB")
 
 
 def outage() -> None:
     """The first credentials are revoked after 1,000 steps, and nothing answers for two minutes after 3,000."""
+    not_at_toy_size("the outage, which would begin after the last request")
     expected, digest = epoch(str(reader_data.build()))[2], xxhash.xxh3_64()
     with filled_minio() as (minio, lake), FaultyProxy(minio.port) as proxy:
         keys = Keys(minio, reader_data.FOLDER / "keys")
@@ -119,4 +120,4 @@ def delays() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, release, delays, outage)
+    run_parts(__doc__, *sized([release], []), delays, outage)

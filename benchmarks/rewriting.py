@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.data import WORK, records, run_parts
+from benchmarks.data import WORK, records, run_parts, sized
 from benchmarks.harm_texts import CODE, PACKAGED, Texts, files
 from lake_core.settings.privacy import PiiSettings
 from lake_core.stages.privacy.redaction import Redactor
@@ -92,7 +92,7 @@ def tuned_on() -> None:
 
 
 def generated() -> None:
-    texts = arithmetic.texts(100_000, seed=100)
+    texts = arithmetic.texts(sized(100_000, 100), seed=100)
     found = [change for text in texts for change in changes(text)[:1]]
     print(f"{len(texts):,} generated sums, {len(found)} changed", *(place for _, place in found[:20]), sep="\n  ")
 

@@ -5,6 +5,7 @@ import contextlib
 import io
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -21,9 +22,10 @@ import psutil
 import yaml
 
 from benchmarks import corpus
-from benchmarks.data import ROOT, WORK
+from benchmarks.data import ROOT, TOY, WORK, sized, sized_megabytes
 
 RELEASE = "75ea173"
+TOKENIZER = sized("gpt2", "bytes")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class Usage:
 
 
 def released_code() -> Path:
-    """The first release, to compare with."""
+    """The first release, to compare with. A toy run takes today's code for it."""
+    if TOY:
+        return ROOT
     folder = WORK / "released"
     if not folder.exists():
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
@@ -64,6 +68,8 @@ def environment_of(code: Path) -> dict[str, str]:
 
 
 def lake(*arguments: object, code: Path = ROOT) -> Usage:
+    if TOY:
+        return _in_this_process(arguments)
     with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor(1) as waiter:
         started, together = time.perf_counter(), 0
         process = psutil.Popen(
@@ -80,10 +86,22 @@ def lake(*arguments: object, code: Path = ROOT) -> Usage:
         return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, together, output.read(), seconds)
 
 
+def _in_this_process(arguments: tuple[object, ...]) -> Usage:
+    from tests.support.lakes import cli  # it loads the whole lake, whose memory a measured child would inherit
+
+    started, used = time.perf_counter(), time.process_time()
+    result = cli(*arguments)
+    if result.status:
+        raise SystemExit(result.err)
+    seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return Usage(seconds, time.process_time() - used, peak, peak, result.out, seconds)
+
+
 def new_lake(name: str, source: dict[str, Any], **dataset: object) -> Path:
     folder = WORK / "lakes" / name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
+    dataset = {"tokenizer": TOKENIZER} | dataset
     settings = {"sources": {"pages": source}, "datasets": {"web": {"sources": ["pages"], **dataset}}}
     (folder / "lake.yaml").write_text(yaml.safe_dump(settings))
     return folder
@@ -108,7 +126,7 @@ def pages(megabytes: float, **options: Any) -> list[Path]:
     if not (folder / ".complete").exists():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        corpus.generate(folder, megabytes, **options)
+        corpus.generate(folder, sized_megabytes(megabytes), **options)
         (folder / ".complete").touch()
     return sorted(folder.glob("*.jsonl"))
 
@@ -121,5 +139,5 @@ def head(file: Path, megabytes: float) -> list[Path]:
     target = WORK / f"head-{megabytes:g}" / file.name
     target.parent.mkdir(exist_ok=True)
     with file.open("rb") as lines:
-        target.write_bytes(b"".join(lines.readlines(int(megabytes * 1e6))))
+        target.write_bytes(b"".join(lines.readlines(int(sized_megabytes(megabytes) * 1e6))))
     return [target]

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.corpus import FINEWEB
-from benchmarks.data import WORK, run_parts
+from benchmarks.data import TOY, WORK, run_parts, sized
 from benchmarks.runs import Usage, head, lake, land_and_build, new_lake, pages
 from lake_core.lake import Lake
 
 UNFILTERED = {"quality": "none"}
+_BLOCK = sized(10_000, 100)  # short documents that are generated at once
 
 
 def report(name: str, usage: Usage) -> None:
@@ -71,7 +72,8 @@ def rates() -> None:
 
 def demo() -> None:
     shutil.rmtree(folder := WORK / "lakes" / "demo", ignore_errors=True)
-    lake("demo", folder)
+    if not TOY:
+        lake("demo", folder)
     print(f"the demo, warm, takes {lake('demo', folder).seconds:.1f} s")
 
 
@@ -83,7 +85,7 @@ def tiny_files() -> None:
     shutil.rmtree(folder := WORK / "tiny", ignore_errors=True)
     folder.mkdir(parents=True)
     with pages(60, document_bytes=1000, file_megabytes=100)[0].open() as lines:
-        for number, line in zip(range(50_000), lines, strict=False):
+        for number, line in zip(range(sized(50_000, 50)), lines, strict=False):
             (folder / f"{number}.txt").write_text(json.loads(line)["text"])
     once("50,000 tiny files", [folder], {})
     shutil.rmtree(folder)
@@ -105,27 +107,29 @@ def _short(count: int) -> list[Path]:
     words, path = pa.array(_vocabulary(random.Random(0))), WORK / "texts.jsonl"
 
     def lines(block: int, take: int, ending: str) -> pa.Buffer:
-        chosen = np.random.default_rng(block).integers(len(words), size=(10_000, 30))[:take]
+        chosen = np.random.default_rng(block).integers(len(words), size=(_BLOCK, 30))[:take]
         texts = pc.binary_join(pa.ListArray.from_arrays(np.arange(take + 1) * 30, words.take(chosen.ravel())), " ")
         joined = pc.binary_join_element_wise('{"text": "', texts, f'{ending}"}}\n', "")
         return joined.buffers()[2][: pc.sum(pc.binary_length(joined)).as_py()]
 
-    blocks = count // 12_000
+    blocks = count // (_BLOCK + _BLOCK // 5)
     with path.open("wb") as file:
         for block, other in enumerate(np.random.default_rng(0).permutation(blocks).tolist()):
-            file.writelines([lines(block, 10_000, ""), lines(other, 2000, " again" * (other % 2))])
+            file.writelines([lines(block, _BLOCK, ""), lines(other, _BLOCK // 5, " again" * (other % 2))])
     return [path]
 
 
 def short_documents() -> None:
-    small, large = (once(f"{n:,} short documents", _short(n), UNFILTERED) for n in (3_000_000, 30_000_000))
+    small, large = (
+        once(f"{n:,} short documents", _short(n), UNFILTERED) for n in sized((3_000_000, 30_000_000), (120, 1200))
+    )
     times, memory = large.seconds / small.seconds, large.largest_process / small.largest_process
     print(f"ten times as many: {times:.1f} times as long, with a largest process {memory:.2f} times as large")
 
 
 def identical() -> None:
     text = " ".join(_vocabulary(random.Random(0))[:30])
-    once("1,000,000 identical documents", _written([text] * 1_000_000), UNFILTERED)
+    once("1,000,000 identical documents", _written([text] * sized(1_000_000, 100)), UNFILTERED)
 
 
 def boilerplate() -> None:
@@ -133,7 +137,7 @@ def boilerplate() -> None:
     words = _vocabulary(generator)
     common = " ".join(generator.choices(words, k=300))
     for name, own in (("above", 33), ("below", 42)):  # similarities of 0.82 and 0.78
-        for count in (50_000, 200_000):
+        for count in sized([50_000, 200_000], [50]):
             texts = (f"{common} {' '.join(generator.choices(words, k=own))}" for _ in range(count))
             once(f"{count:,} pages just {name} the threshold", _written(texts), UNFILTERED)
 

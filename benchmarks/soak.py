@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.data import sized
 from tests.support import QUIET_ENVIRONMENT
 from tests.support.minio import running_minio
 from tests.support.postgres import running_postgres
@@ -44,8 +45,8 @@ def live(seed: int, steps: int, top: dict[str, str], dagster_share: float, ray_s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--lives", type=int, default=400)
-    parser.add_argument("--steps", type=int, default=25, help="of each life")
+    parser.add_argument("--lives", type=int, default=sized(400, 1))
+    parser.add_argument("--steps", type=int, default=sized(25, 3), help="of each life")
     parser.add_argument("--dagster-share", type=float, default=0.05, help="of commands that record Dagster runs")
     parser.add_argument("--ray-share", type=float, default=0.2, help="of commands that run their tasks on Ray")
     parser.add_argument("--services", action="store_true", help="on MinIO, PostgreSQL and Ray, and not on disk")

@@ -60,7 +60,7 @@ class _Direct:
 
 
 @contextmanager
-def _shortcuts(command):
+def shortcuts(command):
     """Off Ray, tasks run in the command's own process, where the faults reach them too."""
     with ExitStack() as stack:
         for engine in () if command.on_ray else ("ProcessPool", "RayEngine"):
@@ -71,7 +71,7 @@ def _shortcuts(command):
 
 
 def _run(box, command):
-    with _shortcuts(command):
+    with shortcuts(command):
         if command.arguments[0] != "train":
             return box.cli(*command.arguments)
         try:
