@@ -81,7 +81,7 @@ def _datasets_in(folder: Folder, is_code: bool, *, forgiving: bool) -> dict[str,
 
 def _inner_folders(files: Files) -> list[tuple[str, Files]]:
     """Those that may be datasets, each before those within it."""
-    roots = {name.removesuffix(paper) for name in files for paper in (CARD, _DICT, _INFO) if name.endswith(f"/{paper}")}
+    roots = {name.removesuffix(one) for name in files for one in (CARD, _DICT, _INFO) if name.endswith(f"/{one}")}
     within: dict[str, dict[str, Incoming]] = defaultdict(dict)
     for name in files if roots else ():
         for gap in re.finditer("/", name):

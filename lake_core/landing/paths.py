@@ -50,10 +50,10 @@ def _with_card_above(tree: Tree, folder: Path) -> Tree:
     for top in () if any(file.name == CARD for file in tree.files) else (folder, *folder.parents[:_CARD_REACH]):
         prefix = "".join(f"{name}/" for name in folder.relative_to(top).parts)
         with suppress(OSError, CardError):
-            paper = _local(top / CARD, CARD)
-            card = read_card(paper.head(), surely=False, beside_code=True)
+            card_file = _local(top / CARD, CARD)
+            card = read_card(card_file.head(), surely=False, beside_code=True)
             if card and any(one.pattern.match(prefix + file.name) for one in card.listed for file in tree.files):
-                files = [paper, *(replace(file, name=prefix + file.name) for file in tree.files)]
+                files = [card_file, *(replace(file, name=prefix + file.name) for file in tree.files)]
                 return Tree(top.name, files, {prefix + name: why for name, why in tree.left_out.items()}, True)
     return tree
 
