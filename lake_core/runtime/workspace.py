@@ -8,7 +8,7 @@ from typing import Protocol
 
 from lake_core.base.listing import RawFile
 from lake_core.base.tasks import Engine
-from lake_core.runtime.hashed import Shelf
+from lake_core.runtime.hashed import DatasetStore
 from lake_format.errors import StorageError
 from lake_format.storage import LocalStore, Store
 
@@ -40,8 +40,8 @@ class Workspace:
     # The chunk lists that have lost a completion marker, by identity. No cached total is trusted for these.
     damaged: set[str] = field(default_factory=set)
 
-    def shelf(self, dataset: str) -> Shelf:
-        return Shelf(self.published, self.copies, dataset)
+    def dataset_store(self, dataset: str) -> DatasetStore:
+        return DatasetStore(self.published, self.copies, dataset)
 
     @contextmanager
     def scratch(self) -> Iterator[Store]:

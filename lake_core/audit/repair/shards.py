@@ -16,7 +16,7 @@ from lake_core.erasure import journal
 from lake_core.publishing import row_facts
 from lake_core.publishing.inventory import data_keys, index_keys
 from lake_core.runtime.chunks import Chunk, batches, kept_rows, read_base, read_columns, read_output
-from lake_core.runtime.hashed import Shelf, hash_files, hash_in_name
+from lake_core.runtime.hashed import DatasetStore, hash_files, hash_in_name
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_core.stages.shards.rows import RowShape
 from lake_core.stages.shards.stage import Shards
@@ -163,23 +163,28 @@ def _rebuild(scrub: Scrub, versions: Versions, faulty: dict[str, Version]) -> di
 def _rebuild_batch(scrub: Scrub, versions: Versions, version: Version, shards: Sequence[Shard]) -> list[bool]:
     assert version.recipe
     workspace, source = scrub.lake.workspace(scrub.engine), shards[0].source
-    stage, shelf = versions.spec(version).chains[source].by_name[Shards.name], workspace.shelf(version.manifest.dataset)
+    stage, dataset_store = (
+        versions.spec(version).chains[source].by_name[Shards.name],
+        workspace.dataset_store(version.manifest.dataset),
+    )
     assert isinstance(stage, Shards)
     [chunks] = [list(one.chunks()) for one in version.recipe.sources if one.name == source]
     with workspace.scratch() as scratch:
-        gather = partial(_gather, workspace.outputs, shelf, stage.shape, shards)
+        gather = partial(_gather, workspace.outputs, dataset_store, stage.shape, shards)
         rows, _ = scrub.engine.shuffle("gathering rows", gather, chunks, scratch, len(shards))
-        rebuild = partial(_rebuild_shard, shelf, stage.shape, rows)
+        rebuild = partial(_rebuild_shard, dataset_store, stage.shape, rows)
         return scrub.engine.map("rebuilding shards", rebuild, range(len(shards)), shards)
 
 
-def _gather(store: Store, shelf: Shelf, shape: RowShape, shards: Sequence[Shard], ledger: Chunk, send: Send) -> None:
+def _gather(
+    store: Store, dataset_store: DatasetStore, shape: RowShape, shards: Sequence[Shard], ledger: Chunk, send: Send
+) -> None:
     """Send a chunk's rows to the shards whose indexes list them."""
     chunk, schema = ledger.up_to(ScreeningStage.name), shape.schema
     kept = kept_rows(read_base(store, ledger))
     ids, owners = read_columns(store, chunk, ["id"], kept)["id"], np.full(len(kept), -1)
     for number, shard in enumerate(shards):
-        index = shelf.published.read(index_key(shelf.dataset, shard.index))
+        index = dataset_store.published.read(index_key(dataset_store.dataset, shard.index))
         owners[pc.is_in(ids, document_table(shard, index)["id"]).to_numpy()] = number
     stored = read_columns(store, chunk, shape.reads(schema.names), kept[owners >= 0])
     if shape.upsample and shape.upsample.by_copies:
@@ -188,10 +193,10 @@ def _gather(store: Store, shelf: Shelf, shape: RowShape, shards: Sequence[Shard]
     send(pa.Table.from_batches(parts, schema), owners[owners >= 0])
 
 
-def _rebuild_shard(shelf: Shelf, shape: RowShape, rows: Shuffle, part: int, shard: Shard) -> bool:
+def _rebuild_shard(dataset_store: DatasetStore, shape: RowShape, rows: Shuffle, part: int, shard: Shard) -> bool:
     """It is stored only if it has the bytes that it had."""
-    index = shelf.published.read(index_key(shelf.dataset, shard.index))
+    index = dataset_store.published.read(index_key(dataset_store.dataset, shard.index))
     made = rebuild_shard(shard, index, rows.receive(part, shape.schema))
     if made.entry == shard:
-        shelf.add_shard(made)
+        dataset_store.add_shard(made)
     return made.entry == shard

@@ -16,7 +16,7 @@ from lake_core.base.keys import stored_sha256
 from lake_core.base.parallel import batched
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import Chunk, read_top
-from lake_core.runtime.hashed import Shelf
+from lake_core.runtime.hashed import DatasetStore
 from lake_core.runtime.statistics import stage_of
 from lake_core.runtime.totals import CachedTotal
 from lake_core.runtime.workspace import Workspace
@@ -60,7 +60,7 @@ def _with_new_drops(workspace: Workspace, total: CachedTotal, dataset: str) -> d
     by_drop = groupby(ledgers.pages(total.new_drops), key=lambda page: page.drop)
     weights = (sum(_copies_in(chunk) for page in own for chunk in page.chunks) for _, own in by_drop)
     closing, tiers = plan_runs(known, weights, total.covered, TABLE_COPIES)
-    count = partial(_count, workspace.outputs, workspace.shelf(dataset))
+    count = partial(_count, workspace.outputs, workspace.dataset_store(dataset))
     for run in (run for run in (*closing, *tiers) if run not in known):
         known[run] = []
         if run.weight:
@@ -76,8 +76,8 @@ def _copies_in(ledger: Chunk) -> int:
     return sum(count for reason, count in ledger.top.statistics.removed.items() if stage_of(reason) in DEDUP_STAGES)
 
 
-def _count(store: Store, shelf: Shelf, ledgers: Sequence[Chunk]) -> CopyTable:
+def _count(store: Store, dataset_store: DatasetStore, ledgers: Sequence[Chunk]) -> CopyTable:
     twins = pa.concat_tables(read_top(store, chunk, ["duplicate_of"]).drop_null() for chunk in ledgers)
     table = twins.group_by("duplicate_of", use_threads=False).aggregate([([], "count_all")])
     table = table.rename_columns(["id", "others"]).sort_by("id").combine_chunks()
-    return CopyTable(*store_labels(shelf, table), len(table), len(twins))
+    return CopyTable(*store_labels(dataset_store, table), len(table), len(twins))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from lake_core.base.shuffle import receive_range, send
 from lake_core.runtime.buffers import id_numbers
 from lake_core.runtime.chunks import Chunk, batches, kept_rows, read_base, read_columns
-from lake_core.runtime.hashed import Shelf
+from lake_core.runtime.hashed import DatasetStore
 from lake_core.runtime.statistics import Statistics, Stopwatch, add_counts, count_values
 from lake_core.stages.privacy.stage import ScreeningStage, rescan
 from lake_core.stages.select.placement import split_names
@@ -126,7 +126,7 @@ def tokenize(
 
 
 def assemble(
-    scratch: Store, shelf: Shelf, shape: RowShape, shard_size: int, part: tuple[Mapping[str, int], range]
+    scratch: Store, dataset_store: DatasetStore, shape: RowShape, shard_size: int, part: tuple[Mapping[str, int], range]
 ) -> tuple[list[Shard], Statistics]:
     """Write the shards of one of `bucket_ranges`."""
     senders, buckets = part
@@ -138,7 +138,9 @@ def assemble(
             parts.setdefault(bucket - first, []).append(table)
     rows = pa.concat_tables(pa.concat_tables(parts.pop(bucket)).sort_by("id") for bucket in sorted(parts))
     shards = [
-        shard for repeats, own in _by_repeats(shape, rows) for shard in _write(shelf, shape, shard_size, own, repeats)
+        shard
+        for repeats, own in _by_repeats(shape, rows)
+        for shard in _write(dataset_store, shape, shard_size, own, repeats)
     ]
     return shards, watch.stamp(Statistics(records_out=len(rows), bytes_out=sum(shard.bytes for shard in shards)))
 
@@ -152,10 +154,12 @@ def _by_repeats(shape: RowShape, rows: pa.Table) -> Iterator[tuple[int, pa.Table
         yield repeats, rows.filter(pc.equal(rows[REPEATS], repeats))
 
 
-def _write(shelf: Shelf, shape: RowShape, shard_size: int, rows: pa.Table, repeats: int) -> Iterator[Shard]:
+def _write(
+    dataset_store: DatasetStore, shape: RowShape, shard_size: int, rows: pa.Table, repeats: int
+) -> Iterator[Shard]:
     for first, stop in _cuts(shard_size, id_numbers(rows["id"])[:, 0], stored_sizes(rows), 0):
         shard = encode_shard(rows.slice(first, stop - first), shape.token_width, repeats=repeats)
-        shelf.add_shard(shard)
+        dataset_store.add_shard(shard)
         ends = (f"{int(rows['id'][at].as_py(), 16):0128b}"[:_PREFIX_BITS] for at in (first, stop - 1))
         yield replace(shard.entry, prefix=os.path.commonprefix(list(ends)))  # noqa: RUF071
 

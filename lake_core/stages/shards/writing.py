@@ -118,7 +118,7 @@ def _write_batch(
         sent = iter(engine.map("tokens", send, chunks, map(str, range(len(chunks)))))
         tokenized = [list(islice(sent, len(segment.chunks))) for segment in batch]
         assembling = [list(bucket_ranges(done, shard_size)) for done in tokenized]
-        write = partial(assemble, scratch, workspace.shelf(dataset), source.shape, shard_size)
+        write = partial(assemble, scratch, workspace.dataset_store(dataset), source.shape, shard_size)
         assembled = iter(engine.map(STAGE, write, [part for parts in assembling for part in parts]))
     written = []
     for done, tasks in zip(tokenized, assembling, strict=True):
