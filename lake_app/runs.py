@@ -8,7 +8,7 @@ import dagster as dg
 
 from lake_app.wiring import IN_PROCESS, job_definitions
 from lake_assets.erasure import erasure_config
-from lake_assets.partitions import add_partitions, cover_dataset
+from lake_assets.partitions import add_partitions, cover_dataset, run_partition
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.shape import Shape
 from lake_format.errors import LakeError
@@ -52,9 +52,10 @@ class Runs:
 
     def publish(self, name: str) -> None:
         sources = self._shape.datasets[name].sources if name in self._shape.datasets else []
-        with explained_storage(self._build.lake):
-            tags = cover_dataset(self._instance, self._names, name, sources) if sources else {}
-        self._execute(self._names.publish_job(name), tags)
+        if sources:
+            with explained_storage(self._build.lake):
+                cover_dataset(self._instance, self._names, name, sources)
+        self._execute(self._names.publish_job(name), run_partition(self._build.specs, sources))
 
     def erase(self, request: str) -> None:
         self._execute(self._names.erase_job, {}, erasure_config(self._names, request))

@@ -1,16 +1,18 @@
 """The assets of one dataset, and its job.
 
-A dataset's stages judge its sources against each other, so any run works on all of them, and reports each partition.
+A dataset's stages judge its sources against each other, so any run works on all of them. It reports its own
+partitions and those others that have changed, so that its cost in Dagster does not grow with the untouched sources.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import dagster as dg
 
 from lake_assets import checks
 from lake_assets.metadata import stage_metadata, version_metadata
-from lake_assets.results import Results
+from lake_assets.results import NOT_CONFIGURED, Results
 from lake_assets.sources import run_source_stages
 from lake_assets.steps import partition_step
 from lake_assets.versions import Stamp
@@ -19,7 +21,7 @@ from lake_core.catalog.versions import sources_in
 from lake_core.events.steps import PartitionRun
 from lake_core.pipeline.funnel import UnbalancedError
 from lake_core.pipeline.publication import publish_version
-from lake_core.pipeline.shape import SKIPPED, Node, Shape
+from lake_core.pipeline.shape import SKIPPED, Shape
 from lake_core.pipeline.steps import assemble
 from lake_core.publishing.card import removed_by_rule
 from lake_core.stages.registry import PUBLISHED
@@ -31,17 +33,14 @@ from lake_resources.names import Names, identifier
 def dataset_definitions(names: Names, shape: Shape, dataset: str) -> dg.Definitions:
     own = shape.datasets[dataset]
 
-    def dependency(stage: str, sources: list[str]) -> dg.AssetDep:
-        if stage in own.nodes:
-            return dg.AssetDep(names.key(dataset, stage))
-        landed = [source for source in sources if source in own.sources]
-        mapping = dg.SpecificPartitionsPartitionMapping(landed) if landed else dg.AllPartitionMapping()
-        return dg.AssetDep(names.key(stage), partition_mapping=mapping)
+    def dependency(stage: str) -> dg.AssetDep:
+        key = names.key(dataset, stage) if stage in own.nodes else names.key(stage)
+        return dg.AssetDep(key, partition_mapping=dg.IdentityPartitionMapping())
 
     specs = [
         dg.AssetSpec(
             names.key(dataset, name),
-            deps=[dependency(*edge) for edge in _joined(own.nodes, node).items()],
+            deps=[dependency(stage) for stage in node.inputs],
             description=node.description,
             code_version=node.code_version,
             skippable=True,
@@ -68,14 +67,6 @@ def dataset_definitions(names: Names, shape: Shape, dataset: str) -> dg.Definiti
     description = "Publishes a version if the rows have changed."
     job = dg.define_asset_job(names.publish_job(dataset), [assets], description=description, tags=names.run_tags)
     return dg.Definitions(assets=[assets], jobs=[job])
-
-
-def _joined(nodes: Mapping[str, Node], node: Node) -> dict[str, list[str]]:
-    """A step has one partition mapping for each input, so an edge has the sources of all the stages that share it."""
-    return {
-        stage: list(dict.fromkeys(source for other in nodes.values() for source in other.inputs.get(stage, ())))
-        for stage in node.inputs
-    }
 
 
 class _DatasetRun:
@@ -108,54 +99,64 @@ class _DatasetRun:
 
     def _assemble(self, stage: str) -> Iterator[object]:
         key, check = self._key(stage), checks.screened_result if stage == Shards.name else checks.balance_result
-        steps = self._steps(stage, {s: self._spec.chains[s].inputs[stage] for s in self._spec.stages[stage]})
+        inputs = {source: self._spec.chains[source].inputs[stage] for source in self._spec.stages[stage]}
+
+        def fill_in(steps: Mapping[str, PartitionRun]) -> None:
+            for source, step in steps.items():
+                result = check(key, [reports[source].total])
+                step.counted(reports[source].total)
+                step.checks = {str(result.check_name): result.passed}
+
+        own = self._steps(stage, inputs, self._results.own(key))
         try:
-            with self._results.announced(steps):
+            with self._results.announced(own):
                 reports = assemble(self._build, self._dataset, stage)
-                for source, step in steps.items():
-                    result = check(key, [reports[source].total])
-                    step.counted(reports[source].total)
-                    step.checks = {str(result.check_name): result.passed}
+                fill_in(own)
         except UnscreenedError as error:
             if stage == Shards.name:
                 yield from self._results.failed(key, checks.ALL_ROWS_SCREENED, error)
             raise
-        stamp = self._stamp(stage, cache_key([(source, report.key) for source, report in reports.items()]))
-        statistics = {source: stage_metadata(reports[source]) if source in reports else {} for source in self._sources}
-        yield from self._results.materialized(key, stamp, statistics)
+        stamps = {s: self._stamp(stage, reports[s].key if s in reports else SKIPPED, s) for s in self._sources}
+        others = self._steps(stage, inputs, set(self._results.outdated(key, stamps)) - own.keys())
+        with self._results.announced(others):
+            fill_in(others)
+
+        def metadata(source: str) -> Mapping[str, object]:
+            return stage_metadata(reports[source]) if source in reports else NOT_CONFIGURED
+
+        yield from self._results.materialized(key, stamps, metadata)
         yield from self._results.checked(check(key, [report.total for report in reports.values()]))
 
     def _publish(self) -> Iterator[object]:
         spec, key = self._spec, self._key(PUBLISHED)
-        steps = self._steps(PUBLISHED, {s: [n for n in spec.publishing if s in spec.stages[n]] for s in self._sources})
+        inputs = {source: [n for n in spec.publishing if source in spec.stages[n]] for source in self._sources}
+        steps = self._steps(PUBLISHED, inputs, self._sources)
         with self._results.announced(steps):
             for step in steps.values():
                 step.outputs = []
             publication = publish_version(self._build, self._dataset)
             manifest = publication.manifest
+            version = self._build.lake.event_names.version(manifest.name, manifest.fingerprint)
             for source, _ in sources_in(manifest):
                 if source.name in steps:
-                    steps[source.name].outputs = [
-                        self._build.lake.event_names.version(manifest.name, manifest.fingerprint)
-                    ]
+                    steps[source.name].outputs = [version]
         settings = manifest.provenance.get("settings_key", spec.settings_key)
-        stamp, metadata = replace(self._stamp(PUBLISHED, manifest.name), code=settings), version_metadata(publication)
-        yield from self._results.published(key, stamp, dict.fromkeys(self._sources, metadata))
+        stamps = {s: replace(self._stamp(PUBLISHED, manifest.name, s), code=settings) for s in self._sources}
+        yield from self._results.published(key, stamps, version_metadata(publication))
         whole = replace(manifest.stages[0], records_out=manifest.documents, removed=removed_by_rule(manifest.stages))
         yield from self._results.checked(checks.balance_result(key, [whole]))
 
     def _key(self, stage: str) -> dg.AssetKey:
         return self._names.key(self._dataset, stage) if stage in self._nodes else self._names.key(stage)
 
-    def _stamp(self, stage: str, data: str) -> Stamp:
+    def _stamp(self, stage: str, data: str, source: str = "") -> Stamp:
         node = self._nodes[stage]
-        return Stamp(data, node.code_version, frozenset(map(self._key, node.inputs)))
+        given = [self._results.data_version(self._key(name), source) for name in node.inputs]
+        return Stamp(data, node.code_version, frozenset(map(self._key, node.inputs)), given=cache_key(given))
 
-    def _steps(self, stage: str, inputs: Mapping[str, list[str]]) -> dict[str, PartitionRun]:
+    def _steps(self, stage: str, inputs: Mapping[str, list[str]], sources: Collection[Any]) -> dict[str, PartitionRun]:
         def asset(name: str) -> str:
             return f"{self._dataset}/{name}" if name in self._nodes else name
 
         names = self._build.lake.event_names
-        return {
-            source: partition_step(names, asset(stage), [*map(asset, own)], source) for source, own in inputs.items()
-        }
+        return {s: partition_step(names, asset(stage), [*map(asset, inputs[s])], s) for s in inputs if s in sources}

@@ -33,7 +33,7 @@ def mix_definitions(names: Names, mix: str, node: Node) -> dg.Definitions:
             step.inputs = [version(part.version, part.fingerprint) for part in manifest.parts]
             step.outputs = [version(manifest.name, manifest.fingerprint)]
         stamp, metadata = Stamp(manifest.name, node.code_version, frozenset(parts)), version_metadata(publication)
-        yield from results.published(key, stamp, {None: metadata})
+        yield from results.published(key, {None: stamp}, metadata)
 
     job = dg.define_asset_job(names.publish_job(mix), [asset], tags=names.run_tags)
     return dg.Definitions(assets=[asset], jobs=[job])

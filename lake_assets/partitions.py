@@ -6,6 +6,7 @@ from contextlib import suppress
 import dagster as dg
 from sqlalchemy.exc import IntegrityError
 
+from lake_core.pipeline.specs import Specs
 from lake_resources.names import Names
 
 
@@ -21,16 +22,17 @@ def add_partitions(
                 instance.add_dynamic_partitions(partitions.name, [key])
 
 
-def cover_dataset(instance: dg.DagsterInstance, names: Names, dataset: str, sources: Sequence[str]) -> dict[str, str]:
-    """Make the dataset's partitions its sources. Returns the tags of a run that covers them all."""
+def cover_dataset(instance: dg.DagsterInstance, names: Names, dataset: str, sources: Sequence[str]) -> None:
+    """Make the dataset's partitions its sources."""
     partitions = names.sources_of(dataset)
     assert partitions.name is not None
     add_partitions(instance, names.sources, sources)
     add_partitions(instance, partitions, sources)
-    known = instance.get_dynamic_partitions(partitions.name)
-    for key in set(known) - set(sources):
+    for key in set(instance.get_dynamic_partitions(partitions.name)) - set(sources):
         instance.delete_dynamic_partition(partitions.name, key)
-    keys = [key for key in known if key in sources]
-    return (
-        {"dagster/asset_partition_range_start": keys[0], "dagster/asset_partition_range_end": keys[-1]} if keys else {}
-    )
+
+
+def run_partition(specs: Specs, sources: Sequence[str]) -> dict[str, str]:
+    """The tags of a dataset's run. It is for the source with the newest drop, and reports the others if they change."""
+    landed = {source: max(drop.landed for drop in specs.source(source).drops) for source in sources}
+    return {"dagster/partition": max(sources, key=landed.__getitem__)} if sources else {}

@@ -1,21 +1,22 @@
 """Telling Dagster and OpenLineage what a step did, to the assets that its run selected and to any others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import dagster as dg
 
 from lake_assets.checks import failed_result
-from lake_assets.versions import Stamp, last_record
+from lake_assets.versions import Stamp, last_record, last_stamps
 from lake_core.events.steps import PartitionRun, recorded
 from lake_core.pipeline.build import Build
 from lake_format.errors import LakeError
 from lake_resources.names import Names
 
 Metadata = Mapping[str, Any]
-Partitions = Mapping[Any, Metadata]  # the one key of an asset without partitions is None
+Stamps = Mapping[Any, Stamp]  # by partition. The one key of an asset without partitions is None
 
 NOT_CONFIGURED = {"outcome": dg.MetadataValue.text("Skipped: lake.yaml does not configure this stage here.")}
 _BACKFILL, _PARTITION = "dagster/backfill", "dagster/partition"
@@ -27,6 +28,8 @@ class Results:
         self.names, self._context, self._instance = names, context, context.instance
         self.build: Build = getattr(context.resources, names.of("build"))
         self._reported: set[tuple[dg.AssetKey, str | None]] = set()
+        self._data_versions: dict[tuple[dg.AssetKey, str | None], str] = {}
+        self._known: dict[dg.AssetKey, dict[Any, Stamp]] = {}
 
     def is_selected(self, key: dg.AssetKey) -> bool:
         return key in self._context.selected_asset_keys
@@ -35,8 +38,26 @@ class Results:
         """A run may be of an asset's checks alone."""
         return self.is_selected(key) or any(check.asset_key == key for check in self._context.selected_asset_check_keys)
 
-    def is_outdated(self, key: dg.AssetKey, partitions: Sequence[str | None], stamp: Stamp) -> bool:
-        return bool(self._outdated(key, partitions, stamp))
+    def own(self, key: dg.AssetKey) -> Sequence[str | None]:
+        """The partitions that the run is for."""
+        return self._partitions if self.is_selected(key) else []
+
+    def outdated(self, key: dg.AssetKey, stamps: Stamps) -> list[Any]:
+        """The partitions that Dagster knows otherwise, or not at all, or as failed."""
+        known = self._last_stamps(key, stamps)
+        return [one for one, stamp in stamps.items() if known.get(one) != stamp or self._has_failed_since(key, one)]
+
+    def is_known(self, key: dg.AssetKey, stamps: Stamps) -> bool:
+        """Whether Dagster has this version, and no partition that is missing, failed or of other settings."""
+        known = self._last_stamps(key, stamps)
+        for partition, stamp in stamps.items():
+            if partition not in known or known[partition].code != stamp.code or self._has_failed_since(key, partition):
+                return False
+        return any(known[partition].data == stamp.data for partition, stamp in stamps.items())
+
+    def data_version(self, key: dg.AssetKey, partition: str) -> str | None:
+        """Of a partition that this step has looked at."""
+        return self._data_versions.get((key, partition))
 
     def announced(self, steps: Mapping[str, PartitionRun]) -> AbstractContextManager[None]:
         return recorded(
@@ -51,41 +72,46 @@ class Results:
         for warning in warnings:
             self._context.log.warning(warning)
 
-    def materialized(self, key: dg.AssetKey, stamp: Stamp, partitions: Partitions) -> Iterator[object]:
-        """A partition that the run did not select is reported if Dagster knows it otherwise."""
-        own = self._own(key)
-        others = self._outdated(key, [one for one in partitions if one not in own], stamp)
-        tags = stamp.tags(self._instance) if own or others else {}
+    def materialized(self, key: dg.AssetKey, stamps: Stamps, metadata: Callable[[Any], Metadata]) -> Iterator[object]:
+        """The run's own partitions, and those others that Dagster knows otherwise."""
+        self._data_versions |= {(key, partition): stamp.data for partition, stamp in stamps.items()}
+        own = {partition: stamps[partition] for partition in self.own(key) if partition in stamps}
+        others = self.outdated(key, {one: stamp for one, stamp in stamps.items() if one not in own})
         for partition in others:
-            self._report(key, partition, partitions[partition], tags)
-        self._reported.update((key, partition) for partition in own)
-        for partition in own if len(own) > 1 else ():
-            if partitions.get(partition):
-                self._context.add_asset_metadata(partitions[partition], key, partition)
-        if own:
-            version, metadata = dg.DataVersion(stamp.data), partitions.get(own[0]) if len(own) == 1 else None
-            yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version, tags=tags)
+            self._report(key, partition, stamps[partition], metadata(partition))
+        if len({stamp.data for stamp in own.values()}) > 1:  # a step's result has one data version for all
+            for partition, stamp in own.items():
+                self._report(key, partition, stamp, metadata(partition))
+        elif own:
+            yield self._result(key, own, metadata)
 
-    def published(self, key: dg.AssetKey, stamp: Stamp, partitions: Partitions) -> Iterator[object]:
+    def published(self, key: dg.AssetKey, stamps: Stamps, metadata: Metadata) -> Iterator[object]:
         """A version that Dagster knows is an observation, which sets off nothing downstream.
 
-        A backfill takes anything but a materialization for a failure, so it always gets one.
+        A backfill takes anything but a materialization for a failure, so it always gets one. Another partition than the
+        run's is reported only if its own rows have changed.
         """
-        if _BACKFILL in self._context.run.tags or self._outdated(key, list(partitions), stamp):
-            yield from self.materialized(key, stamp, partitions)
+        if _BACKFILL not in self._context.run.tags and self.is_known(key, stamps):
+            for partition in self.own(key):
+                observed = dg.AssetObservation(key, partition=partition, metadata={"outcome": metadata["outcome"]})
+                self._context.log_event(observed)
             return
-        outcome = {"outcome": next(iter(partitions.values()))["outcome"]}
-        for partition in self._own(key):
-            self._context.log_event(dg.AssetObservation(key, partition=partition, metadata=outcome))
+        known = self._last_stamps(key, stamps)
+        as_known = {one: replace(stamp, data=known[one].data) for one, stamp in stamps.items() if one in known}
+        unchanged = as_known.keys() - self.outdated(key, as_known) - set(self.own(key))
+        if unchanged == stamps.keys():  # someone has to tell of the version
+            unchanged = set()
+        due = {partition: stamp for partition, stamp in stamps.items() if partition not in unchanged}
+        yield from self.materialized(key, due, lambda _: metadata)
 
     def skipped(self, key: dg.AssetKey, stamp: Stamp, sources: Sequence[str]) -> Iterator[object]:
         """A partition with nothing to do is materialized too, or Dagster would call it missing or stale."""
-        if self._own(key):
-            yield from self.materialized(key, stamp, dict.fromkeys(self._own(key), NOT_CONFIGURED))
+        if self.own(key):
+            yield from self.materialized(key, dict.fromkeys(self.own(key), stamp), lambda _: NOT_CONFIGURED)
             return
         for source in sources:
             if any((earlier, source) in self._reported for earlier in stamp.inputs):
-                self._report(key, source, NOT_CONFIGURED, stamp.tags(self._instance))
+                self._report(key, source, stamp, NOT_CONFIGURED)
 
     def checked(self, result: dg.AssetCheckResult) -> Iterator[object]:
         """Dagster holds back only other steps, so a failed check also ends this one."""
@@ -101,21 +127,34 @@ class Results:
         with suppress(LakeError):
             yield from self.checked(failed_result(key, check, error))
 
-    def _report(self, key: dg.AssetKey, partition: str | None, metadata: Metadata, tags: Mapping[str, str]) -> None:
-        self._context.log_event(dg.AssetMaterialization(key, None, metadata, partition, tags))
+    def _result(self, key: dg.AssetKey, own: Stamps, metadata: Callable[[Any], Metadata]) -> dg.MaterializeResult[Any]:
+        self._reported.update((key, partition) for partition in own)
+        (first, stamp), *others = own.items()
+        if others:
+            stamp = replace(stamp, given="")
+            for partition in own:
+                self._context.add_asset_metadata(metadata(partition), key, partition)
+        version, tags = dg.DataVersion(stamp.data), stamp.tags(self._instance)
+        shared = None if others else metadata(first)
+        return dg.MaterializeResult(asset_key=key, metadata=shared, data_version=version, tags=tags)
+
+    def _report(self, key: dg.AssetKey, partition: str | None, stamp: Stamp, metadata: Metadata) -> None:
+        self._context.log_event(dg.AssetMaterialization(key, None, metadata, partition, stamp.tags(self._instance)))
         self._reported.add((key, partition))
 
-    def _outdated(self, key: dg.AssetKey, partitions: Sequence[str | None], stamp: Stamp) -> list[str | None]:
-        """Those that Dagster knows otherwise, or not at all, or as failed."""
+    def _last_stamps(self, key: dg.AssetKey, stamps: Stamps) -> Mapping[Any, Stamp]:
+        """As they were when this step first asked."""
+        if None in stamps:
+            record = last_record(self._instance, key, None)
+            return {None: Stamp.of(record.event_log_entry.tags or {})} if record else {}
+        if stamps and key not in self._known:
+            self._known[key] = last_stamps(self._instance, key, next(iter(stamps.values())).inputs)
+        return self._known.get(key, {})
 
-        def is_current(partition: str | None) -> bool:
-            last = last_record(self._instance, key, partition)
-            if last is None or Stamp.of(last.event_log_entry.tags or {}) != stamp:
-                return False
-            since = (one.dagster_run for one in self._failures if one.update_timestamp.timestamp() > last.timestamp)
-            return not any(self._was_for(run, key, partition) for run in since)
-
-        return [partition for partition in partitions if not is_current(partition)]
+    def _has_failed_since(self, key: dg.AssetKey, partition: str | None) -> bool:
+        failed = [one.update_timestamp for one in self._failures if self._was_for(one.dagster_run, key, partition)]
+        last = last_record(self._instance, key, partition) if failed else None
+        return last is not None and max(failed).timestamp() > last.timestamp
 
     def _was_for(self, run: dg.DagsterRun, key: dg.AssetKey, partition: str | None) -> bool:
         if run.tags.get(_PARTITION, partition) != partition:
@@ -125,9 +164,6 @@ class Results:
     @cached_property
     def _failures(self) -> Sequence[dg.RunRecord]:
         return self._instance.get_run_records(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]), _MOST_FAILURES)
-
-    def _own(self, key: dg.AssetKey) -> Sequence[str | None]:
-        return self._partitions if self.is_selected(key) else []
 
     @cached_property
     def _partitions(self) -> Sequence[str | None]:

@@ -82,8 +82,8 @@ def _run_stage(results: Results, node: Node, source: str, stage: str) -> Iterato
         yield from results.failed(key, COUNTS_BALANCE, error)
         raise
     stamp = source_stamp(results.names, node, report.key, spec.chain.settings_keys[stage])
-    if wanted or results.is_outdated(key, [source], stamp):
+    if wanted or results.outdated(key, {source: stamp}):
         with nullcontext() if wanted else results.announced({source: step}):
             results.warn(report.warnings)
-        yield from results.materialized(key, stamp, {source: stage_metadata(report)})
+    yield from results.materialized(key, {source: stamp}, lambda _: stage_metadata(report))
     yield from results.checked(balance)

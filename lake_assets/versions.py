@@ -4,13 +4,14 @@ Dagster writes them itself only for the assets that a run selected, and from the
 A step of the lake may bring an input up to date first, so it writes them too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import dagster as dg
 
 CODE_VERSION, DATA_VERSION = "dagster/code_version", "dagster/data_version"
 SETTINGS = "lake/settings"  # the part of the code version that is this partition's own
+GIVEN = "lake/inputs"  # stands for the data versions of the partitions that this one was made from
 _INPUT_VERSION, _INPUT_EVENT = "dagster/input_data_version/", "dagster/input_event_pointer/"
 _NONE = "NULL"
 
@@ -23,12 +24,14 @@ class Stamp:
     code: str
     inputs: frozenset[dg.AssetKey]
     settings: str = ""
+    given: str = ""
 
     @classmethod
     def of(cls, tags: Mapping[str, str]) -> "Stamp":
         inputs = [tag.removeprefix(_INPUT_EVENT) for tag in tags if tag.startswith(_INPUT_EVENT)]
         keys = frozenset(map(dg.AssetKey.from_user_string, inputs))
-        return cls(tags.get(DATA_VERSION, ""), tags.get(CODE_VERSION, ""), keys, tags.get(SETTINGS, ""))
+        data, code, settings, given = (tags.get(tag, "") for tag in (DATA_VERSION, CODE_VERSION, SETTINGS, GIVEN))
+        return cls(data, code, keys, settings, given)
 
     def tags(self, instance: dg.DagsterInstance, earlier: Mapping[str, str] | None = None) -> dict[str, str]:
         """Each input is as it was in the `earlier` tags, else as it is now."""
@@ -42,7 +45,20 @@ class Stamp:
                 tags |= {version: found.get(DATA_VERSION, _NONE), event: str(records[0].storage_id)}
             else:
                 tags |= {version: _NONE, event: _NONE}
-        return tags | ({SETTINGS: self.settings} if self.settings else {})
+        return tags | {tag: value for tag, value in {SETTINGS: self.settings, GIVEN: self.given}.items() if value}
+
+
+def last_stamps(instance: dg.DagsterInstance, key: dg.AssetKey, inputs: Iterable[dg.AssetKey]) -> dict[str, Stamp]:
+    """Of each partition's last materialization."""
+    storage, events = instance.event_log_storage, dg.DagsterEventType.ASSET_MATERIALIZATION
+    wanted = {DATA_VERSION, CODE_VERSION, SETTINGS, GIVEN, *(_INPUT_EVENT + one.to_user_string() for one in inputs)}
+    if storage.get_asset_tags_to_index(wanted) == wanted:  # one query serves all partitions
+        found = storage.get_latest_tags_by_partition(key, events, list(wanted))
+        return {partition: Stamp.of(tags) for partition, tags in found.items()}
+    records = {
+        partition: last_record(instance, key, partition) for partition in instance.get_materialized_partitions(key)
+    }
+    return {partition: Stamp.of(record.event_log_entry.tags or {}) for partition, record in records.items() if record}
 
 
 def last_record(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None) -> dg.EventLogRecord | None:

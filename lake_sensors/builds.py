@@ -8,7 +8,7 @@ import time
 
 import dagster as dg
 
-from lake_assets.partitions import add_partitions, cover_dataset
+from lake_assets.partitions import add_partitions, cover_dataset, run_partition
 from lake_core.base import clock
 from lake_core.base.keys import cache_key
 from lake_core.lake import Lake
@@ -65,7 +65,8 @@ def stale_datasets(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lak
         tags, ready = {}, works[name] not in busy
         if name in settings.datasets:
             sources = landed_inputs(plan.specs, name)
-            tags = cover_dataset(context.instance, runs.names, name, sources)
+            cover_dataset(context.instance, runs.names, name, sources)
+            tags = run_partition(plan.specs, sources) if status.due else {}
             if ready:
                 finish_publishing(lake, name)
             awaited = _awaited(settings, plan, name, arriving, curating) if ready and status.due else ""

@@ -33,6 +33,8 @@ def recorded(
     """Queues START for each step, and COMPLETE or FAIL when the block ends."""
 
     def queue(kind: EventType, facets: Facets) -> None:
+        if not steps:
+            return
         facets = {"parent": {"job": parent_job, "run": parent_run}, **facets}
         with catalog.write() as connection:
             enqueue(connection, [_step_event(names, step, kind, parent_run, facets) for step in steps.values()])

@@ -27,7 +27,7 @@ _DESCRIPTIONS[PUBLISHED] = "The numbered version: its manifest, and its Iceberg 
 class Node:
     description: str
     code_version: str  # changes with its code and settings, and with those of every stage that it comes from
-    inputs: dict[str, list[str]]  # the stages that it reads, each with the sources for which it does
+    inputs: list[str]  # the stages that it reads
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,8 @@ def landed_inputs(specs: Specs, dataset: str) -> list[str]:
     return [source for source in specs.inputs_of(dataset) if source in landed]
 
 
-def _edges(chains: Mapping[str, StageChain], stage: str) -> dict[str, list[str]]:
-    edges: dict[str, list[str]] = {}
-    for source, chain in chains.items():
-        for earlier in chain.inputs.get(stage, ()):
-            edges.setdefault(earlier, []).append(source)
-    return edges
+def _edges(chains: Mapping[str, StageChain], stage: str) -> list[str]:
+    return list(dict.fromkeys(earlier for chain in chains.values() for earlier in chain.inputs.get(stage, ())))
 
 
 def _source_nodes(sources: Sequence[SourceSpec], default: SourceSpec | None) -> dict[str, Node]:
@@ -107,8 +103,7 @@ def _source_nodes(sources: Sequence[SourceSpec], default: SourceSpec | None) -> 
         keys = {source: chain.settings_keys.get(name) for source, chain in chains.items()}
         version = cache_key(usual, {source: key for source, key in keys.items() if key != usual})
         own = next((chain.by_name[name].description for chain in chains.values() if name in chain.by_name), "")
-        inputs = {earlier: list[str]() for earlier in _edges(chains, name)}  # each partition reads its own
-        nodes[name] = Node(_DESCRIPTIONS.get(name, own), version, inputs)
+        nodes[name] = Node(_DESCRIPTIONS.get(name, own), version, _edges(chains, name))
     return nodes
 
 
@@ -119,8 +114,7 @@ def _dataset_nodes(spec: DatasetSpec | None, published_under: str) -> dict[str, 
         keys = {source: chains[source].settings_keys[entry.name] for source in stages.get(entry.name, ())}
         if keys:
             nodes[entry.name] = Node(entry.description, cache_key(keys), _edges(chains, entry.name))
-    written = {name: list(stages[name]) for name in spec.publishing} if spec else {}
-    return nodes | {PUBLISHED: Node(_DESCRIPTIONS[PUBLISHED], published_under, written)}
+    return nodes | {PUBLISHED: Node(_DESCRIPTIONS[PUBLISHED], published_under, spec.publishing if spec else [])}
 
 
 def _published_under(published: Published, plan: Plan, spec: DatasetSpec) -> str:
@@ -142,4 +136,4 @@ def _with_withdrawal(node: Node, published: Published, name: str) -> Node:
 def _mix_node(mix: MixSettings, datasets: Sequence[str]) -> Node:
     parts = sorted({ref.dataset for ref in map(Ref.parse, mix.parts)}.intersection(datasets))
     description = "A numbered mix of other versions, which copies no data."
-    return Node(description, cache_key(mix.model_dump()), {part: [] for part in parts})
+    return Node(description, cache_key(mix.model_dump()), parts)

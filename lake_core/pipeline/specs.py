@@ -87,8 +87,9 @@ class DatasetSpec:
         artifacts: Artifacts,
     ) -> "DatasetSpec":
         chains, every = {}, [spec.source for spec in sources]
+        columns = registry.added_columns(every)
         for spec in (*sources, *tables):
-            dataset = registry.Dataset(name, settings, artifacts, tokenizer, every, spec.source)
+            dataset = registry.Dataset(name, settings, artifacts, tokenizer, every, columns, spec.source)
             own = [stage for entry in registry.DATASET_STAGES if (stage := entry.make(dataset))]
             chains[spec.name] = StageChain((*spec.chain.stages, *own))
         return cls(name, settings, tuple(sources), tuple(tables), tokenizer, chains, artifacts.used)

@@ -28,7 +28,8 @@ class StageReport:
 
 
 def curate(build: Build, source: str, stage: str) -> StageReport:
-    build.give_way()
+    if not build.attempts.is_done("source", source, build.specs.source(source).key):
+        build.give_way()
     spec = build.specs.source(source)
     with build.attempts.of("source", source, spec.key):
         executor = build.source(source)

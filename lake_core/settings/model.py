@@ -2,6 +2,7 @@
 
 import fnmatch
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
@@ -304,7 +305,7 @@ class LakeSettings(Section):
         return {} if value is None else value
 
     def source(self, name: str) -> SourceSettings:
-        return self.sources.get(name) or SourceSettings()
+        return self.sources.get(name) or _default_source()
 
     def origin(self, name: str) -> str:
         """The source whose drops `name` reads."""
@@ -321,3 +322,8 @@ class LakeSettings(Section):
             for name in ([entry] if is_name(entry) else [n for n in plain if fnmatch.fnmatchcase(n, entry)])
         ]
         return list(dict.fromkeys(found))
+
+
+@cache
+def _default_source() -> SourceSettings:
+    return SourceSettings()

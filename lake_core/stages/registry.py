@@ -1,6 +1,6 @@
 """Every stage, in order. To add one, write it in a folder of its own and give it a line here."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -79,6 +79,7 @@ class Dataset:
     artifacts: Artifacts
     tokenizer: Tokenizer | None
     sources: Sequence[Source]  # all that hold documents
+    columns: Mapping[str, str]  # those that the stages of any of them add
     source: Source
 
     @property
@@ -93,19 +94,6 @@ class Dataset:
         return replace(shape, conversations=conversations, license_for_all=for_all)
 
     @property
-    def columns(self) -> dict[str, str]:
-        """Those that the stages of any of its sources add."""
-        columns: dict[str, str] = {}
-        for source in self.sources:
-            for name, kind in published_columns(source.stages).items():
-                if columns.setdefault(name, kind) != kind:
-                    raise SettingsError(
-                        f"The column `{name}` has one type in `{source.name}` and another in an earlier source. "
-                        "Give both the same, or rename one."
-                    )
-        return columns
-
-    @property
     def common_shape(self) -> RowShape:
         """As SQL in its settings sees a document: with null for the columns of other sources' stages."""
         return replace(self.shape, columns=self.columns)
@@ -113,7 +101,19 @@ class Dataset:
     @property
     def taken(self) -> tuple[str, ...]:
         """The added columns, whose names no label can have."""
-        return (*self.columns, LOSS_MASK, *[REPEATS] * bool(self.settings.upsample))
+        return (*self.columns, LOSS_MASK, *([REPEATS] if self.settings.upsample else []))
+
+
+def added_columns(sources: Sequence[Source]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for source in sources:
+        for name, kind in published_columns(source.stages).items():
+            if columns.setdefault(name, kind) != kind:
+                raise SettingsError(
+                    f"The column `{name}` has one type in `{source.name}` and another in an earlier source. "
+                    "Give both the same, or rename one."
+                )
+    return columns
 
 
 def _reads_opt_outs(source: Source) -> bool:

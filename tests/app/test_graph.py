@@ -8,10 +8,11 @@ import pytest
 import sqlalchemy as sa
 
 from lake_app.wiring import IN_PROCESS, job_definitions, lake_definitions
-from lake_assets.partitions import add_partitions, cover_dataset
+from lake_assets.partitions import add_partitions, cover_dataset, run_partition
 from lake_core.base.tasks import InlineEngine
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.shape import Shape
+from lake_core.pipeline.specs import Specs
 from lake_format.storage import LocalStore
 from lake_resources.lake import LakeResource
 from lake_resources.names import Names
@@ -35,11 +36,10 @@ def materialize(box, instance, assets=None, source=None):
     """The source's assets, or else those of the dataset `web`. Returns the keys that Dagster was told of."""
     names, shape = Names(str(box.folder)), Shape.of(box.lake)
     add_partitions(instance, names.sources, [source] if source else [])
-    tags = (
-        {"dagster/partition": source}
-        if source
-        else cover_dataset(instance, names, "web", shape.datasets["web"].sources)
-    )
+    sources = shape.datasets["web"].sources
+    if not source:
+        cover_dataset(instance, names, "web", sources)
+    tags = {"dagster/partition": source} if source else run_partition(Specs(box.lake), sources)
     with Build(box.lake, InlineEngine()) as build:
         resources = dg.Definitions(resources=lake_resources(names, shared=build))
         definitions = dg.Definitions.merge(job_definitions(names, shape), resources, IN_PROCESS)
