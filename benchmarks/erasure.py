@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.data import records
-from lake_core.erasure.contents import FEWEST_WORDS
+from lake_core.erasure.find.content import FEWEST_WORDS
 from lake_core.erasure.tombstones import NearCopies, Tombstones
 from lake_core.stages.dedup.greedy import jaccard
 from lake_core.stages.dedup.minhash import shingle_sets

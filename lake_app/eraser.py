@@ -5,11 +5,12 @@ from typing import Any
 
 from lake_app.terminal import note
 from lake_core.base.tasks import Engine
-from lake_core.erasure.found import COPY, SUSPECTED
-from lake_core.erasure.journal import pending, read_request
-from lake_core.erasure.receipts import preview, read_receipt
-from lake_core.erasure.resolution import Choices, Resolution, resolve, submit
-from lake_core.erasure.selectors import Selector
+from lake_core.erasure.find.hits import SUSPECTED, Cause
+from lake_core.erasure.find.result import SearchResult
+from lake_core.erasure.journal import pending, read_receipt, read_request
+from lake_core.erasure.report.receipts import preview
+from lake_core.erasure.selectors import Choices, Selector
+from lake_core.erasure.steps import dry_run, submit
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 
@@ -17,13 +18,13 @@ from lake_core.pipeline.build import Build
 def show_impact(
     lake: Lake, engine: Engine, selectors: Sequence[Selector], reason: str, choices: Choices
 ) -> dict[str, Any]:
-    resolution = resolve(lake, engine, selectors, reason, choices)
-    _name_unmatched(resolution)
-    return preview(lake, engine, resolution.request) | {
-        "matches": [one for one in resolution.why if one["cause"] not in (COPY, *SUSPECTED)],
-        "copies": [one for one in resolution.why if one["cause"] == COPY],
-        "near_matches": [one for one in resolution.why if one["cause"] in SUSPECTED],
-        "needs_expect": resolution.share is not None,
+    result = dry_run(lake, engine, selectors, reason, choices)
+    _name_unmatched(result)
+    return preview(lake, engine, result.request) | {
+        "matches": [one for one in result.why if one["cause"] not in (Cause.COPY, *SUSPECTED)],
+        "copies": [one for one in result.why if one["cause"] == Cause.COPY],
+        "near_matches": [one for one in result.why if one["cause"] in SUSPECTED],
+        "needs_expect": result.share is not None,
     }
 
 
@@ -33,28 +34,28 @@ def erase(lake: Lake, engine: Engine, selectors: Sequence[Selector], reason: str
     if unfinished := pending(lake.history):
         note(f"Finishing erasure {unfinished[-1]}, which was cut short.")
         run_job(lake, engine, unfinished[-1])
-        if _is_repeat(lake, resolve(lake, engine, selectors, reason, choices), unfinished[-1]):
+        if _is_repeat(lake, dry_run(lake, engine, selectors, reason, choices), unfinished[-1]):
             note("Nothing else matches.")
             return read_receipt(lake.history, unfinished[-1])
-    resolution = submit(lake, engine, selectors, reason, choices)
-    _name_unmatched(resolution)
-    run_job(lake, engine, resolution.request.id)
-    return read_receipt(lake.history, resolution.request.id)
+    result = submit(lake, engine, selectors, reason, choices)  # find and record
+    _name_unmatched(result)
+    run_job(lake, engine, result.request.id)  # rewrite and report: the job calls `steps.carry_out`
+    return read_receipt(lake.history, result.request.id)
 
 
-def _is_repeat(lake: Lake, resolution: Resolution, earlier_id: str) -> bool:
-    request, earlier = resolution.request, read_request(lake.history, earlier_id)
+def _is_repeat(lake: Lake, result: SearchResult, earlier_id: str) -> bool:
+    request, earlier = result.request, read_request(lake.history, earlier_id)
     adds_nothing = not request.documents and earlier.tombstones.joined([request.tombstones]) == earlier.tombstones
     return adds_nothing and (request.reason, request.selectors) == (earlier.reason, earlier.selectors)
 
 
 def run_job(lake: Lake, engine: Engine, request: str) -> None:
-    from lake_app.runs import Runs
+    from lake_app.runs import Runs  # it loads Dagster
 
     with Runs(Build(lake, engine)) as runs:
         runs.erase(request)
 
 
-def _name_unmatched(resolution: Resolution) -> None:
-    for one in resolution.unmatched:
+def _name_unmatched(result: SearchResult) -> None:
+    for one in result.unmatched:
         note(f"warning: nothing in the lake matches --{one.kind} {one.value}")

@@ -3,7 +3,7 @@
 import dagster as dg
 from pydantic import Field
 
-from lake_core.erasure.receipts import read_receipt
+from lake_core.erasure.journal import read_receipt
 from lake_core.pipeline.build import Build
 from lake_resources.names import Names
 

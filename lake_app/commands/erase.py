@@ -60,9 +60,10 @@ def command(
     from lake_app.output.letters import print_letters
     from lake_app.output.receipts import print_account
     from lake_core.engine.choice import make_engine
-    from lake_core.erasure.receipts import read_receipt, receipts_by_ticket
-    from lake_core.erasure.resolution import Choices, lift_tombstones
-    from lake_core.erasure.selectors import Selector, read_selectors
+    from lake_core.erasure.decisions import lift_tombstones
+    from lake_core.erasure.journal import read_receipt
+    from lake_core.erasure.report.receipts import receipts_by_ticket
+    from lake_core.erasure.selectors import Choices, Selector, read_selectors
 
     selectors = [Selector.of(kind, text, substring=substring) for kind, texts in given.items() for text in texts]
     selectors = [replace(selector, ticket=ticket or "") for selector in selectors]
@@ -83,9 +84,8 @@ def command(
         account = read_receipt(lake.history, earlier)
     else:
         with make_engine(lake.settings, workers, Bars()) as engine:
-            account = (erase if yes else show_impact)(
-                lake, engine, selectors, reason, Choices(copies, suppress, expect)
-            )
+            action = erase if yes else show_impact
+            account = action(lake, engine, selectors, reason, Choices(copies, suppress, expect))
     if as_json:
         terminal.print_json(account)
     else:

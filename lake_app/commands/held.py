@@ -29,27 +29,31 @@ def command(
     from lake_app.eraser import run_job
     from lake_app.output.receipts import print_account
     from lake_core.engine.choice import make_engine
-    from lake_core.erasure import settling
-    from lake_core.erasure.receipts import read_receipt
+    from lake_core.erasure import decisions
+    from lake_core.erasure.journal import read_receipt
 
     if erase and release:
         raise click.UsageError("Choose one of --erase and --release.")
-    lake.prepare() if erase or release else lake.history.check()
-    if not (records := settling.chosen(lake, names)):
+    if erase or release:
+        lake.prepare()
+    else:
+        lake.history.check()
+    records = decisions.chosen(lake.history, names)
+    if not records:
         terminal.print_json({"held": []}) if as_json else terminal.say("Nothing is held.")
     elif release:
-        settling.release(lake, records)
+        decisions.release(lake, records)
         said = f"Released {plural(len(records), 'record')}, for the next build."
         terminal.print_json({"released": [one.name for one in records]}) if as_json else terminal.say(said)
     else:
         with make_engine(lake.settings, workers, Bars()) as engine:
             if erase:
-                id = settling.request_erasure(lake, engine, records, reason)
+                id = decisions.request_erasure(lake, engine, records, reason)
                 run_job(lake, engine, id)
                 receipt = read_receipt(lake.history, id)
                 terminal.print_json(receipt) if as_json else print_account(lake, receipt)
             else:
-                _print_held(settling.described(lake, engine, records), as_json)
+                _print_held(decisions.described(lake, engine, records), as_json)
 
 
 def _print_held(rows: list[dict[str, object]], as_json: bool) -> None:

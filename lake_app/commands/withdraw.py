@@ -22,7 +22,7 @@ def command(lake: "Lake", ref: str, reason: str, roll_back: bool, as_json: bool)
 
     If it is the latest, the dataset's name means no version until the next is published.
     """
-    from lake_core.erasure.impact import users
+    from lake_core.erasure.report.reach import users
     from lake_core.events.delivery import deliver
     from lake_core.publishing import withdrawal
     from lake_core.publishing.inventory import is_live

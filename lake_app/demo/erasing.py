@@ -6,8 +6,7 @@ from lake_app.eraser import erase
 from lake_app.output.receipts import print_account
 from lake_app.terminal import say
 from lake_core.engine.choice import make_engine
-from lake_core.erasure.resolution import Choices
-from lake_core.erasure.selectors import Selector
+from lake_core.erasure.selectors import Choices, Selector
 from lake_core.lake import Lake
 
 _REASON = "The author asked us to delete the article"

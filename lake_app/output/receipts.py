@@ -47,7 +47,7 @@ def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
     elif account["documents"] or account["records"]:
         say(f"This would erase {documents}.")
     else:
-        searched = " in what could be searched" * bool(account["not_searched"])
+        searched = " in what could be searched" if account["not_searched"] else ""
         say(f"Nothing matches{' exactly' if account.get('near_matches') else ''}{searched}.")
     _print_records("Matches", account.get("matches", ()))
     _print_records("Copies, which --no-copies leaves", account.get("copies", ()))
@@ -78,9 +78,9 @@ def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
     if done:
         _print_list("The lake cannot reach", account["out_of_reach"])
     else:
-        expect = f", and --expect {account['documents']}, as it is over `erasure.max_share`" * account["needs_expect"]
+        expect = f", and --expect {account['documents']}, as it is over `erasure.max_share`"
         aim = "erase" if account["documents"] else "put the request on record, and keep out what lands later"
-        say(f"Nothing was changed. To {aim}, add --reason TEXT and --yes{expect}.")
+        say(f"Nothing was changed. To {aim}, add --reason TEXT and --yes{expect if account['needs_expect'] else ''}.")
 
 
 def _print_records(title: str, records: Sequence[Mapping[str, Any]]) -> None:
@@ -97,7 +97,7 @@ def _print_reach(account: Mapping[str, Any]) -> None:
         if version not in account["withdrawn"]:
             return "was withdrawn before"
         if not account["finished"]:
-            return "would be withdrawn" + ", with a successor" * (version in account["due_a_successor"])
+            return "would be withdrawn" + (", with a successor" if version in account["due_a_successor"] else "")
         successor = account["replaced_by"].get(version)
         return f"withdrawn, and succeeded by {successor}" if successor else "withdrawn"
 
@@ -112,7 +112,7 @@ def _print_reach(account: Mapping[str, Any]) -> None:
     _print_list("Versions", [f"{version}: {fate(version)}" for version in account["held_by"]], "none")
     _print_list("Models trained on it", account["models"], "none")
     if account["models"] and account["ids"]:
-        more = " --json has the other ids." * (len(account["ids"]) > 1)
+        more = " --json has the other ids." if len(account["ids"]) > 1 else ""
         say(f"A run may have stopped before it. For the steps, run `lake trace --id {account['ids'][0]}`.{more}")
     _print_list("Runs that read it, and have no model yet", account.get("runs_without_model", ()))
     for key, way in (

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lake_core.base.drop import Drop
-from lake_core.erasure.holds import all_held
+from lake_core.erasure.held import all_held
 from lake_core.erasure.journal import erasures
 from lake_core.history.log import History
 from lake_core.lake import Lake

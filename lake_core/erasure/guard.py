@@ -12,8 +12,9 @@ from lake_core.base.drop import Drop
 from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
-from lake_core.erasure.holdings import current_readings, landed_holding, reading_key
-from lake_core.erasure.holds import hold
+from lake_core.erasure.find.cache import TaskCache
+from lake_core.erasure.find.files import current_readings, files_of_drop, reading_key
+from lake_core.erasure.held import hold
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.runtime.markers import read_marker, write_marker
@@ -30,7 +31,7 @@ def is_clear(lake: Lake, engine: Engine, drops: Mapping[str, Sequence[Drop]]) ->
     if not journal.pending(lake.history) and _unchecked(lake.history, lake.settings, every):
         with journal.requests_lock(lake.history):
             if not journal.pending(lake.history):
-                _check(lake, engine, _unchecked(lake.history, lake.settings, every))
+                _check(lake.history, lake.settings, engine, _unchecked(lake.history, lake.settings, every))
     return not journal.pending(lake.history)
 
 
@@ -50,37 +51,38 @@ def _unchecked(history: History, settings: LakeSettings, drops: Iterable[Drop]) 
     return found
 
 
-def _check(lake: Lake, engine: Engine, drops: Sequence[tuple[Drop, str, list[str]]]) -> None:
-    from lake_core.erasure.sweep import Sweep
+def _check(
+    history: History, settings: LakeSettings, engine: Engine, drops: Sequence[tuple[Drop, str, list[str]]]
+) -> None:
+    from lake_core.erasure.find.request import make_request  # these load the parsers
+    from lake_core.erasure.find.search import Search
 
-    request_of = cache(partial(journal.read_request, lake.history))
+    request_of = cache(partial(journal.read_request, history))
     groups: defaultdict[tuple[str, ...], list[Drop]] = defaultdict(list)
     for drop, key, since in drops:
         groups[tuple(id for id in since if request_of(id).searched.get(drop.folder) != key)].append(drop)
     unread: set[str | None] = set()  # a file that is mended later has to be searched then
     for ids, own in groups.items():
-        blank = journal.no_tombstones(lake.history)
-        if (tombstones := blank.joined(request_of(id).tombstones for id in ids)) == blank:
+        blank = journal.no_tombstones(history)
+        tombstones = blank.joined(request_of(id).tombstones for id in ids)
+        if tombstones == blank:
             continue
-        holdings = [landed_holding(lake.history, d, current_readings(lake.settings, d.source)) for d in own]
-        sweep = Sweep(lake, engine, holdings, blank)
-        sweep.match(tombstones)
-        sweep.add_labels()
-        request = sweep.request(
-            replace(blank, hashes=frozenset(sweep.found.labels)),
-            "the lake's tombstones",
-            "It matches content that was erased before.",
-        )
-        unread |= sweep.damaged_folders
-        if suspects := sweep.suspects():
-            hold(lake.history, suspects)
+        file_sets = [files_of_drop(history, d, current_readings(settings, d.source)) for d in own]
+        search = Search(history, settings, TaskCache(engine), file_sets, blank)
+        search.match(tombstones)
+        search.add_labels()
+        labels = replace(blank, hashes=frozenset(search.found.labels))
+        request = make_request(search, labels, "the lake's tombstones", "It matches content that was erased before.")
+        unread |= search.damaged_folders
+        if suspects := search.suspects():
+            hold(history, suspects)
             log.warning(
                 "Held back, since they may be about what was erased: %d. `lake held` lists them.", len(suspects)
             )
         if request.drops:
-            journal.record_request(lake.history, request)
+            journal.record_request(history, request)
             log.warning(
                 "Erased content has landed again. Erasure %s takes out %d records.", request.id, request.documents
             )
     done = {drop.folder: [since[-1], key] for drop, key, since in drops if drop.folder not in unread}
-    write_marker(lake.zones.curated, _CHECKED, {"drops": _checked(lake.zones.curated) | done})
+    write_marker(history.zones.curated, _CHECKED, {"drops": _checked(history.zones.curated) | done})

@@ -16,13 +16,11 @@ import sqlalchemy as sa
 from lake_core.base import clock
 from lake_core.base.listing import RawFile
 from lake_core.catalog import tables
-from lake_core.erasure.rewriting import Rewriter
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
 from lake_core.stages.extract.captions import anonymous_table_name
 from lake_format.errors import REPAIR, DamagedError, LakeError, UsageError, check_format
-from lake_format.storage import Store
 
 FORMAT = 2
 FOLDER = "erasures"
@@ -40,6 +38,10 @@ class FileErasure:
     rename: bool
     # For a table of captions, which pictures find by its place and its kind of name: the folders that it keeps.
     folders: int | None = None
+
+    @property
+    def where(self) -> str:
+        return f"file {self.number}"
 
     def applied_to(self, file: RawFile, sha256: str) -> RawFile:
         """Its entry in the listing afterwards."""
@@ -204,6 +206,17 @@ def read_request(history: History, id: str) -> Request:
     return Request(**values)
 
 
+def read_receipt(history: History, id: str) -> dict[str, Any]:
+    id, known = id.zfill(6), erasures(history)
+    if not known.get(id):
+        cause = "is not finished. Run `lake build`" if id in known else "does not exist. `lake status` lists them"
+        raise UsageError(f"Erasure {id} {cause}.")
+    if metadata_path(id, "receipt") in history.given_up():
+        raise UsageError(f"The receipt of erasure {id} was given up as lost. `lake log --json` has its records.")
+    lift = read_metadata(history, id, "lifted") if lifted(history, [id]) else None
+    return read_metadata(history, id, "receipt") | {"lifted": lift}
+
+
 def metadata_file(id: str, name: str, values: Mapping[str, Any]) -> dict[str, bytes]:
     return {metadata_path(id, name): orjson.dumps({"format": FORMAT, **values})}
 
@@ -216,7 +229,3 @@ def read_metadata(history: History, id: str, name: str) -> dict[str, Any]:
         raise DamagedError(f"{history.zones.url(path)} is damaged. {REPAIR}") from None
     check_format(history.zones.url(path), values.pop("format", None), FORMAT)
     return values
-
-
-def rewriter_of(curated: Store, id: str) -> Rewriter:
-    return Rewriter(curated.child(f"{FOLDER}/{id}/rewriting"))

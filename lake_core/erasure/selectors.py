@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lake_core.base.urls import page_of, split_url
-from lake_core.erasure.variants import short_name
+from lake_core.erasure.text.variants import short_name
 from lake_format.errors import UsageError
 from lake_format.names import check_name
 
@@ -70,12 +70,25 @@ class Selector:
         return self.kind not in ("id", "source")
 
 
+Selectors = frozenset[Selector]
+
+
+@dataclass(frozen=True)
+class Choices:
+    copies: bool | None = None  # by default, a distinct document that is asked for by id or address takes its own
+    suppress: bool = True  # whether later records that hold the words of `containing` are held
+    expect: int | None = None
+
+
+DEFAULT_CHOICES = Choices()
+
+
 def read_selectors(path: Path, *, substring: bool = False, ticket: str = "", of_file: str = "") -> list[Selector]:
     """One a line, as in `url https://example.org/page` or `containing,"Ann Lee"`; or a table with tickets.
 
     A line with no ticket belongs to `ticket`, or else is a request of its own: it may be anyone's.
     """
-    from lake_core.stages.extract.encodings import decode
+    from lake_core.stages.extract.encodings import decode  # it loads slow libraries
 
     selectors, table = [], None
     for number, line in enumerate(map(str.strip, decode(path.read_bytes()).splitlines()), start=1):

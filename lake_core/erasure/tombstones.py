@@ -27,7 +27,7 @@ class Tombstones:
     hashes: frozenset[str] = frozenset()  # of records, texts, images, file names, URLs, domains and labels' keys
     sketches: Mapping[str, frozenset[bytes]] = field(default_factory=dict)  # by the kind of content
     sources: frozenset[str] = frozenset()
-    suppressed: frozenset[str] = frozenset()  # see `lake_core.erasure.suppression`
+    suppressed: frozenset[str] = frozenset()  # see `lake_core.erasure.text.suppression`
 
     def hash(self, kind: str, value: str | bytes) -> str:
         data = value if isinstance(value, bytes) else value.encode(errors="replace")

@@ -88,7 +88,7 @@ class Build:
 
     def finish_erasures(self) -> None:
         """Carry out the pending erasures. This waits for other builds, and needs no open build of its own."""
-        from lake_core.erasure.execution import carry_out  # it loads the parsers
+        from lake_core.erasure.steps import carry_out  # it loads the parsers
 
         with self._letting_go():
             carry_out(self.lake, self.engine)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lake_core.erasure.resolution import Choices
+from lake_core.erasure.selectors import Choices
 from lake_core.lineage.run_reports import catch_up
 from lake_core.publishing.withdrawal import withdraw
 from lake_reader import training_run

@@ -9,7 +9,7 @@ import pytest
 
 from lake_core.audit.repair.scrub import scrub_lake
 from lake_core.base.tasks import InlineEngine
-from lake_core.erasure.resolution import Choices
+from lake_core.erasure.selectors import Choices
 from lake_core.publishing.commit import finish_publishing
 from lake_core.questions import seen, trace
 from lake_format.errors import WithdrawnError

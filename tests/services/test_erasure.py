@@ -10,9 +10,8 @@ import pyarrow.parquet as pq
 
 from lake_core.audit.verify import verify
 from lake_core.base.tasks import InlineEngine
-from lake_core.erasure.execution import carry_out
-from lake_core.erasure.resolution import submit
 from lake_core.erasure.selectors import Selector
+from lake_core.erasure.steps import carry_out, submit
 from tests.support import ROOT
 from tests.support.lakes import articles, jsonl
 

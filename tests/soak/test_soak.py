@@ -32,7 +32,7 @@ def test_a_few_lives_under_faults_break_no_promise(tmp_path):
 def test_it_notices_an_erasure_that_leaves_the_stage_outputs(tmp_path):
     machine = Machine(tmp_path, 2)
     with (
-        mock.patch("lake_core.erasure.execution.erase_from_layers", lambda *_: {}),
+        mock.patch("lake_core.erasure.rewrite.zones.erase_from_outputs", lambda *_: {}),
         pytest.raises(BrokenPromiseError, match=r"Promise [36]"),
     ):
         for _ in range(60):
@@ -73,7 +73,9 @@ def test_gc_that_waited_for_a_writer_who_died_keeps_its_version(built):
 
 
 def test_verify_tells_an_unfinished_erasure_from_damage(built):
-    with mock.patch("lake_core.erasure.execution._rewrite", side_effect=StorageError("The disk failed.")):
+    with mock.patch(
+        "lake_core.erasure.rewrite.zones._rewrite_outputs_and_raw", side_effect=StorageError("The disk failed.")
+    ):
         assert built.cli(*ERASE).status == 1
     found = built.cli("verify", "web@2")
     assert found.status == 1 and "Erasure 000001 is not finished" in found.err and "damaged" not in found.out

@@ -14,7 +14,7 @@ from lake_core.audit.repair.scrub import scrub_lake, verify_all
 from lake_core.base.keys import sha256_of
 from lake_core.base.listing import raw_key
 from lake_core.base.tasks import InlineEngine
-from lake_core.erasure.receipts import read_receipt
+from lake_core.erasure.journal import read_receipt
 from lake_core.landing.aside import set_aside
 from lake_core.lineage.run_reports import take_reports
 from lake_core.publishing.withdrawal import withdraw

@@ -3,12 +3,11 @@
 from lake_core.audit.reproduce import reproduce
 from lake_core.audit.verify import verify
 from lake_core.base.tasks import InlineEngine
-from lake_core.erasure.execution import carry_out
-from lake_core.erasure.holds import all_held
-from lake_core.erasure.receipts import read_receipt
-from lake_core.erasure.resolution import Choices, submit
-from lake_core.erasure.selectors import Selector
-from lake_core.erasure.settling import request_erasure
+from lake_core.erasure.decisions import request_erasure
+from lake_core.erasure.held import all_held
+from lake_core.erasure.journal import read_receipt
+from lake_core.erasure.selectors import Choices, Selector
+from lake_core.erasure.steps import carry_out, submit
 from lake_reader import training_run
 
 MARKER = "Zyxquorble"

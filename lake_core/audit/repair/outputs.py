@@ -11,8 +11,8 @@ from lake_core.audit.repair.findings import Scrub
 from lake_core.audit.repair.versions import Version, Versions, is_being_rewritten
 from lake_core.base.keys import sha256_of
 from lake_core.erasure import journal
-from lake_core.erasure.outputs import erase_from_outputs, holds_any, markers_with_notes
-from lake_core.erasure.rewriting import Rewriter
+from lake_core.erasure.rewrite.outputs import erase_from_outputs, holds_any, markers_with_notes
+from lake_core.erasure.rewrite.rewriter import Rewriter
 from lake_core.runtime.chunks import Records, is_whole
 from lake_core.runtime.hashed import in_fair_tasks
 from lake_core.runtime.markers import outputs_in, read_marker

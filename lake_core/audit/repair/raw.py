@@ -12,10 +12,10 @@ from lake_core.audit.repair.versions import Versions, is_being_rewritten
 from lake_core.base.drop import Drop
 from lake_core.base.keys import stored_sha256
 from lake_core.base.listing import RawFile, RegisteredFile, decode_listing, listing_path, place_of, raw_key
-from lake_core.erasure.holdings import HeldFile, raw_files
+from lake_core.erasure.find.files import StoredFile, raw_files
 from lake_core.erasure.journal import FileErasure
-from lake_core.erasure.raw import RawEdit, Survive
-from lake_core.erasure.rewriting import Rewriter
+from lake_core.erasure.rewrite.raw import RawEdit, rewrite_file
+from lake_core.erasure.rewrite.rewriter import Rewriter
 from lake_core.landing.aside import set_aside_fact
 from lake_core.runtime.hashed import hash_files, in_fair_tasks
 from lake_format.errors import DamagedError
@@ -111,9 +111,9 @@ def _edits(scrub: Scrub) -> dict[tuple[str, int], list[tuple[RawEdit, FileErasur
     return steps
 
 
-def _true_source(scrub: Scrub, file: RawFile, steps: Steps, found: Mapping[str, str | None]) -> HeldFile | None:
+def _true_source(scrub: Scrub, file: RawFile, steps: Steps, found: Mapping[str, str | None]) -> StoredFile | None:
     """The file as it landed, or as any erasure left it. If nothing is left of it, none is needed."""
-    held = HeldFile(file.name, file.key, file.bytes, edition=file.edition)
+    held = StoredFile(file.name, file.key, file.bytes, edition=file.edition)
     if steps[-1][1].records is None:
         return held
     facts = [fact for _, fact in scrub.chain.facts("rewrite", "repair")]
@@ -133,14 +133,13 @@ def _names(steps: Steps) -> Iterator[str]:
         yield from (edit.after, edit.before)
 
 
-def _erase_again(scrub: Scrub, file: RawFile, source: HeldFile, steps: Steps) -> None:
+def _erase_again(scrub: Scrub, file: RawFile, source: StoredFile, steps: Steps) -> None:
     last = steps[-1][1]
     records = None if last.records is None else sorted({n for _, one in steps for n in one.records or ()})
     with scrub.lake.workspace(scrub.engine).scratch() as notes:
         edit = replace(last, records=records)
-        [sha256] = scrub.engine.run(
-            "erasing again", [Survive(scrub.lake.zones.raw, Rewriter(notes), source, edit, file.key)]
-        )
+        rewrite = partial(rewrite_file, scrub.lake.zones.raw, Rewriter(notes))
+        [sha256] = scrub.engine.map("erasing again", rewrite, [edit], [source], [file.key])
     if sha256 != scrub.chain.hashes().get(file.path):
         scrub.hashes[file.path] = sha256
 

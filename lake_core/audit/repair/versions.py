@@ -9,6 +9,7 @@ from lake_core.audit.repair.findings import Scrub
 from lake_core.base.drop import Drop
 from lake_core.base.keys import sha256_of
 from lake_core.erasure import journal
+from lake_core.erasure.rewrite.rewriter import rewriter_of
 from lake_core.history.signatures import version_of
 from lake_core.pipeline.plans import DatasetPlan, recorded_plan
 from lake_core.publishing.recipe import Recipe, decode_recipe, recipe_path
@@ -81,5 +82,5 @@ def _drops(recipe: Recipe | None) -> Iterator[Drop]:
 
 def is_being_rewritten(scrub: Scrub, store: Store, key: str) -> bool:
     """By an erasure that was cut short. The next build finishes it, and records the hash."""
-    rewriters = (journal.rewriter_of(scrub.lake.zones.curated, id) for id in journal.pending(scrub.lake.history))
+    rewriters = (rewriter_of(scrub.lake.zones.curated, id) for id in journal.pending(scrub.lake.history))
     return any(rewriter.is_done(store, key) for rewriter in rewriters)

@@ -5,8 +5,7 @@ import pytest
 
 from lake_core.base.tasks import InlineEngine
 from lake_core.erasure import journal
-from lake_core.erasure.resolution import Choices
-from lake_core.erasure.selectors import Selector, read_selectors
+from lake_core.erasure.selectors import Choices, Selector, read_selectors
 from lake_core.lineage.run_reports import take_reports
 from lake_core.pipeline import build as building
 from lake_core.pipeline.drafts import draft_manifest

@@ -2,8 +2,8 @@
 
 import pytest
 
-from lake_core.erasure.contents import Content
-from lake_core.erasure.holds import all_held
+from lake_core.erasure.find.content import RecordContent
+from lake_core.erasure.held import all_held
 from tests.support.erasing import erase
 from tests.support.problems import RULES, as_conversation, as_text, greeted, problems
 
@@ -81,7 +81,7 @@ def test_tombstones_that_know_nothing_of_examples_still_match(box, monkeypatch, 
     box.land("a", [form(*LONG[0]) | {"target": 1}, form("Who is there?", "Nobody.")])
     box.build()
     with monkeypatch.context() as released:
-        released.setattr(Content, "examples", {})
+        released.setattr(RecordContent, "examples", {})
         erase(box, id=id_of(box, 0))
     box.land("a", [form(*pair) | {"target": 1, "id": 5} for pair in (LONG[0], *greeted(LONG[:1]))], "d2")
     assert box.build().documents == 1 and held(box) == ["a/d2/0/1"]

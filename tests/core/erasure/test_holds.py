@@ -4,9 +4,8 @@ import pytest
 
 from lake_core.audit.repair.scrub import scrub_lake
 from lake_core.base.tasks import InlineEngine
-from lake_core.erasure.resolution import Choices
-from lake_core.erasure.selectors import Selector
-from lake_core.erasure.withholding import without_selectors
+from lake_core.erasure.selectors import Choices, Selector
+from lake_core.erasure.text.redaction import redact
 from lake_reader import training_run
 from tests.support.erasing import MARKER, SHAPE, erase, problems, reproduced, train
 from tests.support.lakes import articles
@@ -95,7 +94,7 @@ def test_the_receipt_has_runs_without_a_model_and_models_behind_a_classifier(box
 
 
 def test_a_reason_loses_each_part_of_a_name():
-    reason = without_selectors("Ms Vaisanen rang, ticket 7", [Selector.of("containing", "Zoë Väisänen")])
+    reason = redact("Ms Vaisanen rang, ticket 7", [Selector.of("containing", "Zoë Väisänen")])
     assert reason == "Ms [withheld] rang, ticket 7"
 
-    assert without_selectors("From 02079460321.", [Selector.of("containing", "+44 20 7946 0321")]) == "From [withheld]."
+    assert redact("From 02079460321.", [Selector.of("containing", "+44 20 7946 0321")]) == "From [withheld]."

@@ -12,7 +12,7 @@ from lake_core.audit.repair.scrub import verify_all
 from lake_core.base.tasks import InlineEngine
 from lake_core.catalog.drops import drops_by_source
 from lake_core.erasure import journal
-from lake_core.erasure.receipts import read_receipt
+from lake_core.erasure.journal import read_receipt
 from lake_core.publishing.inventory import all_manifests, is_live
 from tests.support.erasing import MARKER, erase, problems, stored
 from tests.support.faults import Injector

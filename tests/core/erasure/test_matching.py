@@ -9,10 +9,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from lake_core.base.tasks import InlineEngine
-from lake_core.erasure.execution import carry_out
-from lake_core.erasure.needles import Needles
-from lake_core.erasure.resolution import Choices, submit
-from lake_core.erasure.selectors import Selector
+from lake_core.erasure.selectors import Choices, Selector
+from lake_core.erasure.steps import carry_out, submit
+from lake_core.erasure.text.patterns import TextMatcher
 from lake_core.stages.extract.search_text import readings_of
 from lake_format.storage import LocalStore
 from tests.support.erasing import MARKER, erase, problems, reproduced, train
@@ -25,7 +24,7 @@ PERSON = [Selector.of("containing", value) for value in (NAME, ADDRESS, PHONE)]
 
 
 def holds(text, *selectors):
-    return bool(Needles(selectors).within("\n|\n".join(readings_of(text))))
+    return bool(TextMatcher(selectors).within("\n|\n".join(readings_of(text))))
 
 
 @pytest.mark.parametrize("written", SPELLINGS + LOOK_ALIKES)
@@ -181,13 +180,13 @@ def test_the_search_reads_each_raw_file_once(box, monkeypatch):
 
 def test_a_build_publishes_during_the_search_and_what_it_brought_is_erased_too(box):
     class Interrupted(InlineEngine):
-        def run(self, label, tasks, *needs):
+        def map(self, label, *arguments, **needs):
             if label == "searching" and not box.lake.published.numbers("web"):
                 build = threading.Thread(target=lambda: (box.land("a", [f"{texts[1]} {MARKER}"], "d0"), box.build()))
                 build.start()
                 build.join(200)
                 assert box.lake.published.numbers("web") == [1]
-            return super().run(label, tasks, *needs)
+            return super().map(label, *arguments, **needs)
 
     texts = articles(4)
     box.land("a", [f"{texts[0]} {MARKER}", *texts[2:]])

@@ -5,7 +5,7 @@ import re
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
-from lake_core.erasure.resolution import Choices
+from lake_core.erasure.selectors import Choices
 from lake_core.landing import inbox
 from lake_core.landing.cards import CardError
 from lake_core.landing.ingest import find, ingest

@@ -6,7 +6,7 @@ import pytest
 from lake_core.base.drop_names import drop_order
 from lake_core.base.listing import read_listing
 from lake_core.catalog.drops import drops_of
-from lake_core.erasure.holdings import raw_files
+from lake_core.erasure.find.files import raw_files
 from lake_core.landing import inbox
 from lake_core.landing.copies import ChangedFileError, Incoming
 from lake_core.landing.drops import land

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from lake_core.erasure.resolution import Choices
+from lake_core.erasure.selectors import Choices
 from lake_core.questions import seen, trace
 from lake_format.errors import LakeError, SettingsError, UsageError
 from lake_reader import open_version, training_run

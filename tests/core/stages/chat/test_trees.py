@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lake_core.erasure.resolution import Choices
+from lake_core.erasure.selectors import Choices
 from lake_core.landing import copies
 from lake_core.stages.extract.detection import HEAD
 from lake_core.stages.extract.files import plan_pieces

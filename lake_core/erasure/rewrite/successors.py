@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 from lake_core.base import clock
 from lake_core.base.keys import stored_sha256
 from lake_core.base.tasks import Engine
-from lake_core.erasure.impact import Affected, from_erased_source
+from lake_core.erasure.find.versions import Affected, is_from
 from lake_core.erasure.journal import Request
 from lake_core.lake import Lake
 from lake_core.publishing.commit import commit, dataset_lock
@@ -23,6 +24,7 @@ from lake_core.publishing.withdrawal import post_notices
 from lake_core.runtime.chunks import ERASED
 from lake_core.runtime.hashed import Shelf, store_by_hash
 from lake_core.runtime.statistics import add_counts, count_values
+from lake_core.runtime.workspace import Workspace
 from lake_core.stages.shards.labels import store_labels
 from lake_core.stages.shards.tasks import COUNTED, count_rows
 from lake_format.errors import REPAIR, DamagedError, MissingObjectError
@@ -44,10 +46,11 @@ def replace_versions(lake: Lake, engine: Engine, request: Request, affected: Seq
     manifests = {manifest.name: manifest for manifest in all_manifests(lake.published)}
     made = {f"{m.dataset}@{m.predecessors[-1]}": m for m in manifests.values() if m.predecessors}
     live = {one.version: one for one in affected if one.live}
-    rewriter = _Rewriter(lake, engine, request)
+    drafts = _Drafts(lake.workspace(engine), request)
     for name, one in live.items():
-        if name not in made and one.succeeded and is_live(lake.published, old := manifests[name]):
-            draft = _mix_without(lake.published, old, live, made) if old.parts else rewriter.version_without(old, one)
+        if name not in made and one.succeeded and is_live(lake.published, manifests[name]):
+            old = manifests[name]
+            draft = _mix_without(lake.published, old, live, made) if old.parts else drafts.version_without(old, one)
             if draft and draft.documents:
                 with dataset_lock(lake.catalog, old.dataset):
                     draft = replace(draft, position=old.position, predecessors=(*old.predecessors, old.number))
@@ -76,70 +79,56 @@ def _mix_without(
 
 
 @dataclass(frozen=True)
-class _Rewritten:
+class _NewShard:
     entry: Shard
     removed: Mapping[str, Mapping[str, int]]  # what to take off the manifest's counts
 
 
-@dataclass(frozen=True)
-class _Rewrite:
-    shelf: Shelf
-    version: str
-    shard: Shard
-    license: str  # of its source
-    ids: Sequence[str] | None  # None is all
-
-    def __str__(self) -> str:
-        return f"shard {self.shard.sha256} of {self.shelf.dataset}"
-
-    def run(self) -> _Rewritten:
-        old, store, dataset = self.shard, self.shelf.published, self.shelf.dataset
-        try:
-            data = store.read(shard_key(dataset, old.sha256))
-            index = store.read(index_key(dataset, old.index))
-            ids = document_table(old, index)["id"].to_pylist() if self.ids is None else self.ids
-            new = without_documents(old, data, index, ids, read_head(old, index).token_width)
-        except (DamagedError, MissingObjectError) as error:
-            problem = str(error).removesuffix(f" {REPAIR}")
-            raise DamagedError(
-                f"{problem} {REPAIR} Or go on without a successor: lake withdraw {self.version} --reason TEXT"
-            ) from None
-        self.shelf.add_shard(new)
-        rows = pq.ParquetFile(pa.BufferReader(data)).read(["id", "source", "split", *COUNTED], use_threads=False)
-        gone = rows.filter(pc.is_in(rows["id"], pa.array(ids, pa.string())))
-        removed = {name: count_values(gone[name]) for name in ("source", "split")}
-        return _Rewritten(new.entry, removed | count_rows(gone, self.license))
+def _rewrite_shard(shelf: Shelf, version: str, old: Shard, license: str, ids: Sequence[str] | None) -> _NewShard:
+    """Without the documents of these ids, or with None, without any."""
+    store, dataset = shelf.published, shelf.dataset
+    try:
+        data = store.read(shard_key(dataset, old.sha256))
+        index = store.read(index_key(dataset, old.index))
+        if ids is None:
+            ids = document_table(old, index)["id"].to_pylist()
+        new = without_documents(old, data, index, ids, read_head(old, index).token_width)
+    except (DamagedError, MissingObjectError) as error:
+        problem = str(error).removesuffix(f" {REPAIR}")
+        raise DamagedError(
+            f"{problem} {REPAIR} Or go on without a successor: lake withdraw {version} --reason TEXT"
+        ) from None
+    shelf.add_shard(new)
+    rows = pq.ParquetFile(pa.BufferReader(data)).read(["id", "source", "split", *COUNTED], use_threads=False)
+    gone = rows.filter(pc.is_in(rows["id"], pa.array(ids, pa.string())))
+    removed = {name: count_values(gone[name]) for name in ("source", "split")}
+    return _NewShard(new.entry, removed | count_rows(gone, license))
 
 
-class _Rewriter:
-    """Versions share shards, and each is rewritten once."""
+class _Drafts:
+    """Makes the manifests of successors. Versions share shards, and each is rewritten once."""
 
-    def __init__(self, lake: Lake, engine: Engine, request: Request) -> None:
-        self._store, self._engine, self._request = lake.zones.published, engine, request
-        self._workspace = lake.workspace(engine)
-        self._done: dict[tuple[object, Shard], _Rewritten] = {}
+    def __init__(self, workspace: Workspace, request: Request) -> None:
+        self._workspace, self._store, self._request = workspace, workspace.published, request
+        self._done: dict[tuple[object, Shard], _NewShard] = {}
 
     def version_without(self, old: Manifest, affected: Affected) -> Manifest | None:
         hashes, going = set(affected.shards), [*self._request.ids, *affected.shared_ids]
         scope = old.dataset, *affected.shared_ids
         touched = [shard for shard in old.shards if shard.sha256 in hashes]
-        whole = {shard for shard in touched if from_erased_source(self._request, old, shard)}
+        whole = {shard for shard in touched if is_from(self._request.tombstones.sources, old, shard)}
         if sum(shard.documents for shard in whole) == old.documents:
             return None
         licenses = {source.name: source.license for source in old.sources}
-        tasks = [
-            _Rewrite(
-                self._workspace.shelf(old.dataset),
-                old.name,
-                shard,
-                licenses[shard.source],
-                None if shard in whole else going,
-            )
-            for shard in touched
-            if (scope, shard) not in self._done
-        ]
-        results = self._engine.run(f"rewriting {old.name}", tasks)
-        self._done |= {(scope, task.shard): result for task, result in zip(tasks, results, strict=True)}
+        due = [shard for shard in touched if (scope, shard) not in self._done]
+        results = self._workspace.engine.map(
+            f"rewriting {old.name}",
+            partial(_rewrite_shard, self._workspace.shelf(old.dataset), old.name),
+            due,
+            [licenses[shard.source] for shard in due],
+            [None if shard in whole else going for shard in due],
+        )
+        self._done |= {(scope, shard): result for shard, result in zip(due, results, strict=True)}
         new = {shard: self._done[scope, shard] for shard in touched}
         listed = self._replaced(old, {shard: one.entry for shard, one in new.items()})
         shards = summands(listed)
@@ -186,7 +175,7 @@ class _Rewriter:
         if len(left) == len(rows):
             return table
         sha256, size = store_labels(self._workspace.shelf(dataset), left)
-        more: dict[str, Any] = (
-            {"others": pc.sum(left["others"], min_count=0).as_py()} if isinstance(table, CopyTable) else {}
-        )
-        return replace(table, sha256=sha256, bytes=size, rows=len(left), **more)
+        changes: dict[str, Any] = {"sha256": sha256, "bytes": size, "rows": len(left)}
+        if isinstance(table, CopyTable):
+            changes["others"] = pc.sum(left["others"], min_count=0).as_py()
+        return replace(table, **changes)

@@ -1,6 +1,6 @@
 """What `--containing` looks for: a phone number, an email address or some words, however they are written.
 
-One automaton finds the keys of all needles among a text's bare letters. Only then is a needle's pattern tried.
+One automaton finds the keys of all patterns among a text's bare letters. Only then is a regular expression tried.
 """
 
 import re
@@ -15,8 +15,8 @@ import regex
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from lake_core.erasure.selectors import Selector, folded
-from lake_core.erasure.spelling import letters, plain
-from lake_core.erasure.variants import without_middle_names
+from lake_core.erasure.text.spelling import letters, plain
+from lake_core.erasure.text.variants import without_middle_names
 
 # Scripts without spaces have no edges of words, and Korean joins particles to a name.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\u30fc"
@@ -37,18 +37,20 @@ _CONTEXT = 40
 
 
 @dataclass(frozen=True)
-class Needle:
+class TextPattern:
     keys: frozenset[bytes]  # the `letters` of every text that holds it have one of these
     pattern: str  # for the `plain` text
     hints: frozenset[bytes] = frozenset()  # for rarer forms; too common to stand for it in a tombstone
 
     @classmethod
     @lru_cache(maxsize=1 << 16)
-    def of(cls, value: str) -> "Needle":
+    def of(cls, value: str) -> "TextPattern":
         if found := _EMAIL.fullmatch(plain(value)):
             return _address(*found.groups())
-        if (found := _PHONE.fullmatch(plain(value))) and (needle := _phone(found[1])):
-            return needle
+        digits = _PHONE.fullmatch(plain(value))
+        phone = _phone(digits[1]) if digits else None
+        if phone:
+            return phone
         spellings = [plain(one) for one in dict.fromkeys([value, value.translate(_UMLAUTS)])]
         forms = [form for spelling in spellings for form in _orders(spelling)]
         # Looking ahead for the first word spares nearly every place the rest of the pattern.
@@ -66,13 +68,13 @@ class Needle:
         return found and _around(plain_text, *found.span())
 
 
-class Needles:
+class TextMatcher:
     def __init__(self, selectors: Iterable[Selector]) -> None:
         by_kind: dict[str, defaultdict[bytes, list[Selector]]] = {"containing": defaultdict(list)}
         by_kind["substring"] = defaultdict(list)
         for one in sorted(selectors):
             if one.kind == "containing":
-                for key in Needle.of(one.value).keys | Needle.of(one.value).hints:
+                for key in TextPattern.of(one.value).keys | TextPattern.of(one.value).hints:
                     by_kind[one.kind][key].append(one)
             elif one.kind == "substring":
                 by_kind[one.kind][one.value.encode()].append(one)
@@ -96,7 +98,7 @@ class Needles:
         if "containing" in self._automata:
             bare = plain(text)
             for one in self._candidates("containing", letters(bare)):
-                if excerpt := Needle.of(one.value).excerpt(bare):
+                if excerpt := TextPattern.of(one.value).excerpt(bare):
                     found[one] = excerpt
         if "substring" in self._automata:
             bare = folded(text)
@@ -120,7 +122,7 @@ class NearNames:
             name = one.without_middle or one.value
             if one.kind == "containing" and regex.fullmatch(r"[\p{L}\p{M}'-]+,? [\p{L}\p{M}'-]+", name):
                 self._owners[Selector("containing", name)].append(one)
-        self._names = Needles(self._owners)
+        self._names = TextMatcher(self._owners)
         words = {letters(plain(one.value.split()[-1])) for one in self._owners} - {b""}
         self._last_words = BytesAhoCorasick(sorted(words), implementation=Implementation.DFA) if words else None
 
@@ -141,27 +143,23 @@ def _around(text: str, start: int, end: int) -> str:
     return " ".join(text[max(0, start - _CONTEXT) : min(end, start + 2 * _CONTEXT) + _CONTEXT].split())
 
 
-def _address(local: str, domain: str) -> Needle:
+def _address(local: str, domain: str) -> TextPattern:
     names, labels = local.split("."), domain.split(".")
     ways = product(("", "dot"), ("", "at"), ("", "dot"))
     keys = frozenset(letters(one.join(names) + at + other.join(labels))[:_LONGEST_KEY] for one, at, other in ways)
     body = rf"(?:\+[\w-]+)?{_AT}".join(_DOT.join(map(regex.escape, parts)) for parts in (names, labels))
     longer_domain = rf"-?{_LETTER}|{_DOT}(?-i:(?!gz|md)[a-z]{{2}}|com|net|org|edu|gov|\w+\.[a-z]+)\b"
     longer_name = rf"{_LETTER}(?:[_+-]|{_DOT})?"
-    return Needle(
+    return TextPattern(
         keys, rf"(?<!{longer_name}){body}(?!{longer_domain})", frozenset([letters(local if len(local) > 5 else domain)])
     )
 
 
-def _phone(written: str) -> Needle | None:
+def _phone(written: str) -> TextPattern | None:
     """With or without its country's code, and the 0 that stands in its place at home."""
     digits = re.sub(r"\D", "", written)
-    if not (9 if written.isdigit() else 7) <= len(digits) <= 17 or (
-        re.fullmatch(r"[\d.]{7,15}\d", written)
-        and (
-            written.count(".") in (1, 3)  # a fraction, or an IP address
-        )
-    ):
+    is_fraction_or_ip = re.fullmatch(r"[\d.]{7,15}\d", written) and written.count(".") in (1, 3)
+    if is_fraction_or_ip or not (9 if written.isdigit() else 7) <= len(digits) <= 17:
         return None
     country, national = r"[1-9]\d{0,2}", digits.lstrip("0")
     needs_prefix = digits[0] == "0"
@@ -179,9 +177,9 @@ def _phone(written: str) -> Needle | None:
         return None
     code = rf"(?:\+|00) ?{country}|{country if country.isdigit() else 1}"
     zero = rf"0(?!\.\d{{5}}){_BETWEEN_DIGITS}"
-    prefix = rf"(?:(?:{code}){_BETWEEN_DIGITS}(?:{zero})?|{zero})" + "?" * (not needs_prefix)
+    prefix = rf"(?:(?:{code}){_BETWEEN_DIGITS}(?:{zero})?|{zero})" + ("" if needs_prefix else "?")
     start = rf"(?=[\d+])(?<!{_LETTER}|\d[.-]|\+\d{{1,3}}[ (]+0?){prefix}"
-    return Needle(frozenset([national.encode()]), rf"{start}{_BETWEEN_DIGITS.join(national)}(?!\d|[.-]\d)")
+    return TextPattern(frozenset([national.encode()]), rf"{start}{_BETWEEN_DIGITS.join(national)}(?!\d|[.-]\d)")
 
 
 def _orders(text: str) -> Iterator[tuple[str, str]]:
@@ -228,8 +226,10 @@ def _whole(text: str, pattern: str) -> str:
     if not (words := list(_WORD.finditer(text))):
         return pattern
     before, after = (mark.strip(" .,;:!?\"'()") for mark in (text[: words[0].start()], text[words[-1].end() :]))
-    start = regex.escape(before) + r"\s*" if before else f"(?<!{_LETTER})" * bool(_IS_LETTER(words[0][0][0]))
-    end = r"\s*" + regex.escape(after) if after else f"(?!{_LETTER})" * bool(_IS_LETTER(words[-1][0][-1]))
+    start = f"(?<!{_LETTER})" if _IS_LETTER(words[0][0][0]) else ""
+    end = f"(?!{_LETTER})" if _IS_LETTER(words[-1][0][-1]) else ""
+    start = regex.escape(before) + r"\s*" if before else start
+    end = r"\s*" + regex.escape(after) if after else end
     if len(words) > 1 and not before and not after:  # Mary-Ann Lee and Ann Lee-Smith are other people
         start += r"(?-i:(?!(?<=[A-Z][a-z]+-)[A-Z]\w* ))"
         end = rf"(?:{end}|(?<=[@/#_.-][a-z]+)\d+(?!{_LETTER})|(?-i:(?<=[a-z][A-Z][a-z]+)(?=[A-Z\d])))"

@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from lake_core.base import clock
 from lake_core.base.tasks import Engine
 from lake_core.erasure import journal
-from lake_core.erasure.holds import Held, outcomes
-from lake_core.erasure.impact import Affected, assess, reached_otherwise, users, versions_with
+from lake_core.erasure.find.versions import Affected, affected_versions
+from lake_core.erasure.held import Held, outcomes
 from lake_core.erasure.journal import Request
-from lake_core.history.log import History
+from lake_core.erasure.report.reach import reached_otherwise, users, versions_with
+from lake_core.erasure.rewrite.zones import Rewritten
+from lake_core.history.entries import Fact
 from lake_core.lake import Lake
 from lake_core.publishing.iceberg.registration import catalogs_behind
 from lake_format.errors import UsageError
@@ -25,7 +28,16 @@ _OUT_OF_REACH = (
 )
 
 
-def account(
+def report(lake: Lake, engine: Engine, request: Request, done: Rewritten) -> None:
+    """Write the receipt. With it, the erasure is finished."""
+    receipt = _summary(lake, engine, request, done.affected, done.successors, done.left) | {"finished": clock.now()}
+    files = journal.metadata_file(request.id, "receipt", receipt)
+    if done.domains["sizes"]:
+        files |= journal.metadata_file(request.id, "domains", done.domains)
+    lake.history.append(Fact("erased", request.id), files)
+
+
+def _summary(
     lake: Lake,
     engine: Engine,
     request: Request,
@@ -86,28 +98,16 @@ def _stale_catalogs(lake: Lake, affected: Sequence[Affected]) -> list[str]:
 
 def preview(lake: Lake, engine: Engine, request: Request) -> dict[str, Any]:
     with lake.in_use():
-        affected = assess(lake, engine, request)
+        affected = affected_versions(lake, engine, request)
     due = [one.version for one in affected if one.live and one.succeeded]
-    return account(lake, engine, request, affected, {}) | {"erasure": None, "finished": None, "due_a_successor": due}
-
-
-def read_receipt(history: History, id: str) -> dict[str, Any]:
-    id = id.zfill(6)
-    if not (known := journal.erasures(history)).get(id):
-        cause = "is not finished. Run `lake build`" if id in known else "does not exist. `lake status` lists them"
-        raise UsageError(f"Erasure {id} {cause}.")
-    if journal.metadata_path(id, "receipt") in history.given_up():
-        raise UsageError(f"The receipt of erasure {id} was given up as lost. `lake log --json` has its records.")
-    lifted = journal.read_metadata(history, id, "lifted") if journal.lifted(history, [id]) else None
-    return journal.read_metadata(history, id, "receipt") | {"lifted": lifted}
+    return _summary(lake, engine, request, affected, {}) | {"erasure": None, "finished": None, "due_a_successor": due}
 
 
 def receipts_by_ticket(lake: Lake, engine: Engine, id: str, name: str | None = None) -> list[dict[str, Any]]:
     """For the letters: the receipt as it concerns each ticket, or the one of this name."""
-    receipt = read_receipt(lake.history, id)
-    counted = (
-        receipt | {key: len(receipt.get(key, ())) for key in ("not_owned", "still_in")} | {"ticket": "", "held": {}}
-    )
+    receipt = journal.read_receipt(lake.history, id)
+    counts = {key: len(receipt.get(key, ())) for key in ("not_owned", "still_in")}
+    counted = receipt | counts | {"ticket": "", "held": {}}
     request = journal.read_request(lake.history, receipt["erasure"]) if receipt.get("tickets") else None
     tickets = [one for one in (request.tickets if request else ()) if name in (None, one.ticket)]
     if name is not None and not tickets:
@@ -121,7 +121,7 @@ def receipts_by_ticket(lake: Lake, engine: Engine, id: str, name: str | None = N
         }
         own["held"] = Counter(outcomes(lake.history, [Held(*place) for place in ticket.held]).values())
         if len(request.tickets) > 1:
-            held_by = versions_with(lake, engine, request, ticket, receipt["held_by"]) if ticket.documents else []
+            held_by = versions_with(lake.published, engine, ticket, receipt["held_by"]) if ticket.documents else []
             drops = [drop for drop in request.drops if drop.folder in ticket.folders]
             own |= {"withdrawn": [version for version in receipt["withdrawn"] if version in held_by]}
             own |= users(lake, held_by)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from lake_core.base.keys import cache_key, stored_sha256
+from lake_core.erasure.journal import FOLDER
 from lake_core.runtime.markers import read_marker, write_marker
 from lake_format.storage import Store
 
@@ -33,3 +34,7 @@ class Rewriter:
             out.seek(0)
             store.write(key, out)
         return sha256
+
+
+def rewriter_of(curated: Store, id: str) -> Rewriter:
+    return Rewriter(curated.child(f"{FOLDER}/{id}/rewriting"))

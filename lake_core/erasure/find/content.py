@@ -13,7 +13,7 @@ import pyarrow as pa
 import xxhash
 
 from lake_core.base.urls import similar_pages
-from lake_core.erasure.holdings import HeldFile
+from lake_core.erasure.find.files import StoredFile
 from lake_core.erasure.selectors import Selector, folded, selectors_of_url
 from lake_core.erasure.tombstones import Features, Tombstones
 from lake_core.settings.images import ImageSettings
@@ -39,9 +39,9 @@ class Readings:
 
 
 @dataclass
-class Content:
+class RecordContent:
     record: RawRecord
-    file: HeldFile
+    file: StoredFile
     readings: Readings
 
     @cached_property
@@ -163,7 +163,7 @@ def _beside(tombstones: Tombstones, sketch: bytes, salt: int, targets: int) -> s
     return tombstones.hash("beside a sketch", f"{salt} {targets} {sketch.hex()}")
 
 
-def features(contents: Sequence[Content], kind: str) -> tuple[list[int], Features, npt.NDArray[np.int64]]:
+def features(contents: Sequence[RecordContent], kind: str) -> tuple[list[int], Features, npt.NDArray[np.int64]]:
     """The feature sets of the records' texts or pictures, as dedup compares them, and whose each set is."""
     wanted = str if kind == "text" else bytes
     found = [(at, one) for at, content in enumerate(contents) for one in content.documents if isinstance(one, wanted)]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 from functools import partial
 
-from lake_core.erasure.holdings import Holding
+from lake_core.erasure.find.files import FileSet
 from lake_core.stages.extract.captions import Table, plan_shared_lookups
 from lake_core.stages.extract.contract import pair_sidecars, sample_of
 from lake_core.stages.extract.files import read_records
@@ -16,17 +16,17 @@ Record = tuple[int, int]  # a file's number, and its own
 Caption = tuple[int, int | None]  # a file's number, and a row's in it, or None for all of a sidecar
 
 
-def captions_of(holding: Holding, damaged: Container[int]) -> dict[int, list[Caption]]:
+def captions_of(file_set: FileSet, damaged: Container[int]) -> dict[int, list[Caption]]:
     """By each picture's number."""
-    files, names = holding.files, [file.name for file in holding.files]
+    files, names = file_set.files, [file.name for file in file_set.files]
 
     def table(number: int) -> Table | None:
         file = files[number]
         if number in damaged:
             return None
         # A file in the inbox has no hash yet, and its rows are cached by what else tells it apart.
-        content = file.sha256 or f"{holding.store.url(file.key)} {file.bytes} {file.modified}"
-        return Table(number, file.name, content, file.edition, partial(file.open, holding.store))
+        content = file.sha256 or f"{file_set.store.url(file.key)} {file.bytes} {file.modified}"
+        return Table(number, file.name, content, file.edition, partial(file.open, file_set.store))
 
     captions: defaultdict[int, list[Caption]] = defaultdict(list)
     for image, sidecars in pair_sidecars(names).items():
@@ -37,28 +37,28 @@ def captions_of(holding: Holding, damaged: Container[int]) -> dict[int, list[Cap
 
 
 def rows_in_shard_tables(
-    holding: Holding, erased: Mapping[int, Container[int]], damaged: Container[int]
+    file_set: FileSet, erased: Mapping[int, Container[int]], damaged: Container[int]
 ) -> Iterator[tuple[Record, Record]]:
     """Each of the `erased` pictures, which are given by file, with its row in a table that img2dataset wrote."""
-    numbers = {file.name: number for number, file in enumerate(holding.files) if number not in damaged}
+    numbers = {file.name: number for number, file in enumerate(file_set.files) if number not in damaged}
     by_table: defaultdict[int, dict[str, Record]] = defaultdict(dict)
     for number, own in erased.items():
-        name = holding.files[number].name
+        name = file_set.files[number].name
         table = numbers.get(table_beside(name) or "")
         if table is None or number in damaged:
             continue
-        for record in _records(holding, number):
+        for record in _records(file_set, number):
             if record.number in own and record.form == "image":
                 by_table[table][posixpath.basename(sample_of(record.path or name))] = number, record.number
     for table, by_key in by_table.items():
-        for row in _records(holding, table):
+        for row in _records(file_set, table):
             if row.fields and is_row(row.fields) and (picture := by_key.get(str(row.fields["key"]))):
                 yield picture, (table, row.number)
 
 
-def _records(holding: Holding, number: int) -> Iterator[RawRecord]:
-    file = holding.files[number]
-    with file.open(holding.store) as content:
+def _records(file_set: FileSet, number: int) -> Iterator[RawRecord]:
+    file = file_set.files[number]
+    with file.open(file_set.store) as content:
         yield from read_records(content, file.name, edition=file.edition)
 
 

@@ -1,13 +1,15 @@
 """The rows of label tables that are about an erased document. Its own id is kept as a hash, by which they are known."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lake_core.erasure.find.files import FileSet
 from lake_core.erasure.tombstones import Tombstones
-from lake_core.lake import Lake
+from lake_core.history.log import History
 from lake_core.publishing.inventory import all_recipes
+from lake_core.settings.model import LakeSettings
 from lake_core.stages.extract.fields import ID_NAMES
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.shards.labels_cells import spellings
@@ -43,10 +45,13 @@ class LabelKeys:
                 yield from ((key, origin, is_sure) for origin in self.origins)
 
 
-def label_keys(lake: Lake, tables: Iterable[str], others: Iterable[str]) -> dict[str, LabelKeys]:
-    """For these origins, as lake.yaml or any version attaches them. `others` are further origins that have files."""
-    settings, attached = lake.settings, set(_attachments(lake))
-    known = {*lake.history.drops(), *filter(None, others)}
+def label_keys(history: History, settings: LakeSettings, file_sets: Sequence[FileSet]) -> dict[str, LabelKeys]:
+    """For each table among the files, as lake.yaml or any version attaches it."""
+    tables = {one.source for one in file_sets if one.is_table}
+    if not tables:
+        return {}
+    attached = set(_attachments(history, settings))
+    known = {*history.drops(), *(one.source for one in file_sets if one.source)}
     origins = tuple(sorted(name for name in known if MODALITIES[settings.source(name).modality].holds_documents))
     return {
         name: LabelKeys(frozenset((column, of) for table, column, of in attached if table == name), origins)
@@ -54,13 +59,13 @@ def label_keys(lake: Lake, tables: Iterable[str], others: Iterable[str]) -> dict
     }
 
 
-def _attachments(lake: Lake) -> Iterator[tuple[str, str, str]]:
-    settings, drops = lake.settings, lake.history.drops()
+def _attachments(history: History, settings: LakeSettings) -> Iterator[tuple[str, str, str]]:
+    drops = history.drops()
     for name, dataset in settings.datasets.items():
         for one in dataset.labels:
             for of in [one.of] if one.of else settings.sources_of(name, drops)[:1]:
                 yield settings.origin(one.source), one.key, settings.origin(of)
-    for _, recipe in all_recipes(lake.history):
+    for _, recipe in all_recipes(history):
         origins = {source.name: source.origin for source in recipe.sources}
         for used, table in zip(recipe.settings["labels"], recipe.tables, strict=True):
             yield table.origin, used["key"], origins[used["of"] or recipe.sources[0].name]

@@ -1,4 +1,4 @@
-"""Reading received files for a search: each once, checked against its hash on the way."""
+"""Reading files for a search: each once, checked against its hash on the way."""
 
 import hashlib
 import io
@@ -7,70 +7,61 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, BinaryIO
 
-from lake_core.erasure.contents import Content, Readings
-from lake_core.erasure.holdings import HeldFile, Holding
+from lake_core.erasure.find.content import Readings, RecordContent
+from lake_core.erasure.find.files import FileSet, Place, StoredFile
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.files import read_records
 from lake_format.errors import DamagedError
 from lake_format.storage import Store
-
-Place = tuple[int, int]  # a holding's position, and a file's number in it
 
 _TASK_BYTES, _TASK_FILES = 32 << 20, 2000
 _BATCH_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
-class Files:
-    """A fair task's worth of one holding's files."""
+class FileGroup:
+    """The files that one task reads, all of one file set."""
 
     store: Store
     readings: tuple[ReadingSettings, ...]
-    files: Mapping[Place, HeldFile]
-    label: str
+    files: Mapping[Place, StoredFile]
+    where: str
     source: str
 
-    def batches(self, place: Place) -> Iterator[list[Content]]:
+    def batches(self, place: Place) -> Iterator[list[RecordContent]]:
         """It raises at the end if the file is not what it should be."""
         file, batch, size = self.files[place], [], 0
         with file.open(self.store) as stored:
             hashing = _Hashing(stored)
             content = io.BufferedReader(hashing)
             for record in read_records(content, file.read_as, edition=file.edition):
-                batch.append(Content(record, file, self._readings))
+                batch.append(RecordContent(record, file, self._readings))
                 size += 200 + max(record.raw_bytes, len(record.body))
                 if size >= _BATCH_BYTES:
                     yield batch
                     batch, size = [], 0
             yield batch
             if file.sha256 is not None and hashing.whole_hash() != file.sha256:
-                raise DamagedError(f"{self.label} does not match its SHA-256.")
+                raise DamagedError(f"{self.where} does not match its SHA-256.")
 
     @cached_property
     def _readings(self) -> Readings:
         return Readings(self.readings)
 
 
-def in_tasks(holdings: Sequence[Holding], places: Iterable[Place]) -> list[Files]:
-    groups: list[dict[Place, HeldFile]] = []
+def file_groups(file_sets: Sequence[FileSet], places: Iterable[Place]) -> list[FileGroup]:
+    groups: list[FileGroup] = []
+    files: dict[Place, StoredFile] = {}
     last = size = -1
     for at, number in sorted(places):
-        if at != last or size >= _TASK_BYTES or len(groups[-1]) == _TASK_FILES:
-            groups.append({})
-            last, size = at, 0
-        groups[-1][at, number] = holdings[at].files[number]
-        size += holdings[at].files[number].bytes
-    return [
-        Files(
-            holdings[at].store,
-            holdings[at].readings,
-            group,
-            f"{holdings[at].describe(number)} and those after it",
-            holdings[at].source,
-        )
-        for group in groups
-        for at, number in [min(group)]
-    ]
+        own = file_sets[at]
+        if at != last or size >= _TASK_BYTES or len(files) == _TASK_FILES:
+            files, last, size = {}, at, 0
+            where = f"{own.describe(number)} and those after it"
+            groups.append(FileGroup(own.store, own.readings, files, where, own.source))
+        files[at, number] = own.files[number]
+        size += own.files[number].bytes
+    return groups
 
 
 class _Hashing(io.RawIOBase):

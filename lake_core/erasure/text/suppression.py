@@ -12,21 +12,21 @@ import numpy as np
 import numpy.typing as npt
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
-from lake_core.erasure.needles import Needle, Needles
 from lake_core.erasure.selectors import Selector
-from lake_core.erasure.spelling import letters, plain
-from lake_core.erasure.variants import without_address_tags, without_middle_names
+from lake_core.erasure.text.patterns import TextMatcher, TextPattern
+from lake_core.erasure.text.spelling import letters, plain
+from lake_core.erasure.text.variants import without_address_tags, without_middle_names
 
 _MARK_BITS = 22  # of a hash of a key's start: enough to pass over most of a text, and too few to read the start back
 _START = 8
 _SUBSTRING = "\n"  # in front of such a value; no other holds a line break
 
 
-def sealed(salt: str, selector: Selector) -> Iterator[str]:
+def encrypted(salt: str, selector: Selector) -> Iterator[str]:
     """Nothing for a substring with no letter or digit, since any text would open it."""
     is_substring = selector.kind == "substring"
     for value in filter(None, (selector.value, selector.without_middle)):
-        for key in filter(None, [letters(plain(value))] if is_substring else Needle.of(value).keys):
+        for key in filter(None, [letters(plain(value))] if is_substring else TextPattern.of(value).keys):
             [mark] = _marks(salt, key[:_START], min(len(key), _START))
             name, cipher = _opened_by(salt, key)
             hidden = cipher.encrypt((_SUBSTRING + value if is_substring else value).encode(), None)
@@ -37,10 +37,10 @@ class Suppressed:
     def __init__(self, salt: str, entries: Iterable[str]) -> None:
         self._salt, self._marked = salt, np.zeros(1 << _MARK_BITS, np.bool_)
         self._lengths: defaultdict[int, set[int]] = defaultdict(set)
-        self._sealed: defaultdict[str, list[bytes]] = defaultdict(list)
+        self._encrypted: defaultdict[str, list[bytes]] = defaultdict(list)
         for mark, length, name, value in map(str.split, entries):
             self._lengths[int(mark)].add(int(length))
-            self._sealed[name].append(bytes.fromhex(value))
+            self._encrypted[name].append(bytes.fromhex(value))
         self._marked[list(self._lengths)] = True
         self._widths = {min(length, _START) for own in self._lengths.values() for length in own}
 
@@ -54,14 +54,14 @@ class Suppressed:
             for at in np.flatnonzero(self._marked[marks]).tolist():
                 keys.update(data[at : at + length] for length in self._lengths[int(marks[at])])
         for key in keys:
-            for value in self._sealed.get(_name(self._salt, key), ()):
+            for value in self._encrypted.get(_name(self._salt, key), ()):
                 opened = _opened_by(self._salt, key)[1].decrypt(value, None).decode()
                 if opened.startswith(_SUBSTRING):
-                    found = next(iter(Needles([Selector("substring", opened[1:])]).within(text).values()), None)
+                    found = next(iter(TextMatcher([Selector("substring", opened[1:])]).within(text).values()), None)
                 else:
-                    needle = Needle.of(opened)
-                    in_full = (full for short, full in full_names.items() if needle.excerpt(short))
-                    found = needle.excerpt(bare) or next(in_full, None)
+                    pattern = TextPattern.of(opened)
+                    in_full = (full for short, full in full_names.items() if pattern.excerpt(short))
+                    found = pattern.excerpt(bare) or next(in_full, None)
                 if found:
                     return found
         return None

@@ -1,28 +1,24 @@
-"""Taking records out of received files: in the raw zone, and in the inbox."""
+"""Taking records out of files in the raw zone, and in the inbox."""
 
 import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import BinaryIO
 
-from lake_core.base.listing import (
-    RawFile,
-    encode_listing,
-    listing_path,
-    raw_key,
-)
+from lake_core.base.listing import RawFile, encode_listing, listing_path, raw_key
 from lake_core.base.parallel import each
 from lake_core.base.tasks import Engine
-from lake_core.erasure.holdings import HeldFile, all_holdings
+from lake_core.erasure.find.cache import TaskCache
+from lake_core.erasure.find.files import StoredFile, all_file_sets
+from lake_core.erasure.find.search import Search
 from lake_core.erasure.journal import DropErasure, FileErasure, Request
-from lake_core.erasure.rewriting import UNKNOWN, Rewriter
-from lake_core.erasure.sweep import Sweep
+from lake_core.erasure.rewrite.rewriter import UNKNOWN, Rewriter
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.history.log import LOST, History
-from lake_core.lake import Lake
 from lake_core.landing.inbox import UNFINISHED
 from lake_core.settings.model import LakeSettings
 from lake_core.stages.extract.formats import survivors
@@ -65,43 +61,33 @@ def plan_raw_edits(history: History, request: Request) -> list[RawEdit]:
     planned = []
     for (folder, number), edit in edits.items():
         file = listings[folder][number]
-        origin: tuple[object, ...] = (
-            () if edit.records is None else (file.sha256, PurePosixPath(file.name).suffixes, edit.records)
-        )
-        origin += (file.edition,) * (file.edition > 1 and bool(origin))
+        origin: tuple[object, ...] = ()
+        if edit.records is not None:
+            origin = (file.sha256, PurePosixPath(file.name).suffixes, edit.records)
+            if file.edition > 1:
+                origin += (file.edition,)
         stand_in = hashlib.sha256(ascii(("survivors", edit.total, origin)).encode()).hexdigest()
         in_place = len(fates[file.sha256]) == 1 and not edit.rename and not file.outside
         planned.append(RawEdit(folder, number, file.sha256, file.sha256 if in_place else stand_in))
     return planned
 
 
-@dataclass(frozen=True)
-class Survive:
-    """Writes what is left of a file under `key`, and returns its hash."""
+def rewrite_file(store: Store, rewriter: Rewriter, edit: FileErasure, file: StoredFile, key: str) -> str:
+    """Write what is left of a file under `key`. Returns its hash."""
 
-    store: Store
-    rewriter: Rewriter
-    file: HeldFile
-    edit: FileErasure
-    key: str
-
-    def __str__(self) -> str:
-        return f"rewriting file {self.edit.number}"
-
-    def run(self) -> str:
-        sha256 = self.rewriter.is_done(self.store, self.key)
-        if sha256 is None and self.edit.records is not None and self.file.is_damaged(self.store):
-            return UNKNOWN  # it is left, since it may be all there is of other people's records
-        sha256 = sha256 or self.rewriter.write(self.store, self.key, self._write)
-        self.store.forget_history(self.key)
-        return sha256
-
-    def _write(self, out: BinaryIO) -> None:
-        if self.edit.records is None:
-            survivors.write(map(survivors.erased, range(self.edit.total)), out)
+    def write(out: BinaryIO) -> None:
+        if edit.records is None:
+            survivors.write(map(survivors.erased, range(edit.total)), out)
         else:
-            with self.file.open(self.store) as content:
-                write_survivors(content, self.file.read_as, self.edit.records, out, self.file.edition)
+            with file.open(store) as content:
+                write_survivors(content, file.read_as, edit.records, out, file.edition)
+
+    sha256 = rewriter.is_done(store, key)
+    if sha256 is None and edit.records is not None and file.is_damaged(store):
+        return UNKNOWN  # it is left, since it may be all there is of other people's records
+    sha256 = sha256 or rewriter.write(store, key, write)
+    store.forget_history(key)
+    return sha256
 
 
 def rewrite_raw(
@@ -118,19 +104,21 @@ def rewrite_raw(
     before = {drop.folder: history.listing(drop.folder) for drop in drops}
     after = {folder: list(files) for folder, files in before.items()}
     due = history.hashes(f"raw/{raw_key(one.before)}" for one in planned)
-    tasks: dict[str, Survive] = {}
+    calls: dict[str, tuple[FileErasure, StoredFile, str]] = {}
     for one in planned:
         file, edit = before[one.folder][one.number], edits[one.folder, one.number]
         if file.sha256 == LOST:
             continue
-        held = HeldFile.landed(file, due)
+        stored = StoredFile.landed(file, due)
         if file.outside:  # it has all that was ever erased from it
             edit = replace(edit, records=history.erased_in(one.folder)[one.number])
         if not checked:
-            held = replace(held, sha256=None)
-        tasks[f"raw/{raw_key(one.after)}"] = Survive(history.zones.raw, rewriter, held, edit, raw_key(one.after))
+            stored = replace(stored, sha256=None)
+        calls[f"raw/{raw_key(one.after)}"] = edit, stored, raw_key(one.after)
     history.catalog.confirm_locks()
-    hashes = dict(zip(tasks, engine.run("rewriting raw files", list(tasks.values())), strict=True))
+    rewrite = partial(rewrite_file, history.zones.raw, rewriter)
+    results = engine.map("rewriting raw files", rewrite, *zip(*calls.values(), strict=True))
+    hashes = dict(zip(calls, results, strict=True))
     for one in planned:
         file, path = before[one.folder][one.number], f"raw/{raw_key(one.after)}"
         # One that its owner has changed stays registered: there is nothing to read in its place.
@@ -145,31 +133,31 @@ def replaced_raw(history: History, planned: Sequence[RawEdit]) -> list[str]:
     return [raw_key(sha256) for sha256 in sorted({one.before for one in planned} - listed)]
 
 
-def erase_from_unlanded(lake: Lake, engine: Engine, rewriter: Rewriter, request: Request) -> Iterator[str]:
+def erase_from_inbox(
+    history: History, settings: LakeSettings, engine: Engine, rewriter: Rewriter, request: Request
+) -> Iterator[str]:
     """Search by the tombstones, since these files come and go. Yields those that had to be left."""
-    inbox = lake.zones.inbox
+    inbox = history.zones.inbox
     seen = {entry.key: entry for entry in inbox.list()}
-    unlanded = [holding for holding in all_holdings(lake) if not holding.folder]
-    sweep = Sweep(lake, engine, unlanded, Tombstones(request.tombstones.salt))
-    sweep.match(request.tombstones)
-    sweep.describe()
+    unlanded = [file_set for file_set in all_file_sets(history, settings) if not file_set.folder]
+    search = Search(history, settings, TaskCache(engine), unlanded, Tombstones(request.tombstones.salt))
+    search.match(request.tombstones)
+    search.describe()
     deletions: defaultdict[bool, list[str]] = defaultdict(list)
-    for place, edit in sweep.edits():
-        holding = sweep.holdings[place[0]]
-        file = holding.files[edit.number]
-        if holding.store is not inbox:
-            holding.store.delete(file.key)  # a landing that failed left it, and so its original is still there
-        elif file.key not in seen or not _is_at_rest(
-            lake.zones.inbox, lake.settings, file.key, seen[file.key].modified
-        ):
-            yield f"{holding.describe(edit.number)}, which is still being copied. It is erased when it lands."
+    for place, edit in search.edits():
+        file_set = search.file_sets[place[0]]
+        file = file_set.files[edit.number]
+        if file_set.store is not inbox:
+            file_set.store.delete(file.key)  # a landing that failed left it, and so its original is still there
+        elif file.key not in seen or not _is_at_rest(inbox, settings, file.key, seen[file.key].modified):
+            yield f"{file_set.describe(edit.number)}, which is still being copied. It is erased when it lands."
         else:
             if edit.records is not None:
                 stem = f"erased-{request.id}-{request.tombstones.hash('', file.key)}"
                 renamed = file.key.removesuffix(file.name) + edit.new_name(file.name, stem)
-                Survive(inbox, rewriter, file, edit, renamed if edit.rename else file.key).run()
+                rewrite_file(inbox, rewriter, edit, file, renamed if edit.rename else file.key)
             if edit.rename:
-                deletions[place in sweep.whole].append(file.key)
+                deletions[place in search.whole].append(file.key)
     # A picture's tombstone is what finds its sidecars, so they go first.
     for key in deletions[True] + deletions[False]:
         inbox.delete(key)
@@ -183,4 +171,5 @@ def _is_at_rest(inbox: Store, settings: LakeSettings, key: str, modified: float)
     if key.lower().endswith(UNFINISHED):
         return time.time() - modified > _ABANDONED_SECONDS
     time.sleep(max(0, min(_LONGEST_WAIT, modified + settings.settle_seconds - time.time())))
-    return (now := inbox.stat(key)) is not None and now.modified == modified
+    now = inbox.stat(key)
+    return now is not None and now.modified == modified

@@ -1,14 +1,13 @@
-"""The part that each of several requests has in one erasure."""
+"""Counting an erasure's records for each ticket, which is one person's request among several."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lake_core.erasure.found import Selectors
+from lake_core.erasure.find.search import Search
 from lake_core.erasure.journal import Request, Ticket
-from lake_core.erasure.selectors import Selector
-from lake_core.erasure.sweep import Sweep
-from lake_core.erasure.withholding import without_selectors
+from lake_core.erasure.selectors import Selector, Selectors
+from lake_core.erasure.text.redaction import redact
 from lake_format.errors import UsageError
 
 _LONGEST_NAME = 100
@@ -33,7 +32,7 @@ def check_tickets(selectors: Collection[Selector]) -> None:
     for name, own in by_ticket.items():
         if name.startswith("line "):
             continue
-        if len(name) > _LONGEST_NAME or not name.isprintable() or "@" in name or without_selectors(name, own) != name:
+        if len(name) > _LONGEST_NAME or not name.isprintable() or "@" in name or redact(name, own) != name:
             raise UsageError(
                 f"The receipt keeps each ticket's name for good, so `{name[:_LONGEST_NAME]}` cannot be one. "
                 f"Give a number or a code of up to {_LONGEST_NAME} characters, with no part of a name or an address."
@@ -41,7 +40,7 @@ def check_tickets(selectors: Collection[Selector]) -> None:
 
 
 def tickets_of(
-    sweep: Sweep,
+    search: Search,
     request: Request,
     selectors: Sequence[Selector],
     suppressed: Collection[Selector],
@@ -55,18 +54,18 @@ def tickets_of(
     def asking_for(own: Iterable[Selector]) -> list[_Tally]:
         return [tallies[name] for name in {name for one in own for name in by_selector[one]}]
 
-    for (at, file), count, hit in sweep.going():
-        holding = sweep.holdings[at]
+    for (at, file), count, hit in search.going():
+        file_set = search.file_sets[at]
         for tally in asking_for(hit.selectors):
             tally.documents += count
-            tally.folders.update(filter(None, [holding.folder]))
-            tally.not_owned.update(filter(None, [holding.files[file].original]))
+            tally.folders.update(filter(None, [file_set.folder]))
+            tally.not_owned.update(filter(None, [file_set.files[file].original]))
     twins = set(request.twins)
-    for known, hit in sweep.known():
-        for tally in asking_for(hit.selectors):
+    for known in search.identify():
+        for tally in asking_for(search.hit_of(known).selectors):
             tally.ids.update(filter(None, [known.id]))
             tally.twins.update(twins & {known.twin or ""})
-    for held, hit in sweep.suspects().items():
+    for held, hit in search.suspects().items():
         for tally in asking_for(hit.selectors):
             tally.held.append((held.source, held.drop, held.file, held.record))
     for own in remains.values():

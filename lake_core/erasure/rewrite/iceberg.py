@@ -1,4 +1,4 @@
-"""Files that another engine wrote into the lake's Iceberg tables, as a compaction does. They hold copies of rows."""
+"""Files that another engine wrote into the lake's Iceberg tables, as a compaction does. They have copies of rows."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lake_core.erasure.impact import Affected
+from lake_core.erasure.find.versions import Affected
 from lake_core.erasure.journal import Request
 from lake_core.lake import Lake
 from lake_core.publishing.commit import dataset_lock
@@ -19,7 +19,7 @@ from lake_format.storage import Store
 
 def files_elsewhere(lake: Lake, affected: Sequence[Affected]) -> list[str]:
     """Those outside the published zone, for the receipt. Only the snapshots that are about to expire tell of them."""
-    from lake_core.publishing.iceberg.tables import open_catalog
+    from lake_core.publishing.iceberg.tables import open_catalog  # pyiceberg is slow to load
 
     found, zone = set(), f"{lake.zones.published.url()}/"
     with open_catalog(lake) as catalog:
@@ -46,12 +46,14 @@ def erase_foreign_files(lake: Lake, request: Request, affected: Sequence[Affecte
         labelled = [id for one in affected for ids in one.labels.values() for id in ids]
         entries = [entry for folder in ("iceberg", "iceberg-labels") for entry in store.list(f"{dataset}/{folder}")]
         keys = [entry.key for entry in entries if "/metadata/" not in entry.key and not entry.key.endswith(".crc")]
-        holding = {key: _holds(store, key, [*request.ids, *request.shared_ids, *labelled], request) for key in keys}
-        left += [f"{store.url(key)}, which another engine wrote. Delete it." for key in keys if holding[key] is None]
+        has_rows = {
+            key: _has_erased_rows(store, key, [*request.ids, *request.shared_ids, *labelled], request) for key in keys
+        }
+        left += [f"{store.url(key)}, which another engine wrote. Delete it." for key in keys if has_rows[key] is None]
         if keys or elsewhere:
             with dataset_lock(lake.catalog, dataset):
                 rebuild_tables(lake, dataset)  # its metadata has that engine's statistics, which quote text
-            for key in filter(holding.get, keys):
+            for key in filter(has_rows.get, keys):
                 store.delete(key)
     return left
 
@@ -60,9 +62,9 @@ def _datasets(affected: Sequence[Affected]) -> list[str]:
     return sorted({Ref.parse(one.version).dataset for one in affected})
 
 
-def _holds(store: Store, key: str, ids: Sequence[str], request: Request) -> bool | None:
+def _has_erased_rows(store: Store, key: str, ids: Sequence[str], request: Request) -> bool | None:
     with suppress(StorageError, OSError, KeyError, pa.ArrowException), store.open(key) as file:
-        held = pq.ParquetFile(file).read(["id"])["id"]
+        own = pq.ParquetFile(file).read(["id"])["id"]
         # The request has no ids for a source that goes whole.
-        return bool(request.tombstones.sources) or pc.any(pc.is_in(held, pa.array(ids, held.type))).as_py() is True
+        return bool(request.tombstones.sources) or pc.any(pc.is_in(own, pa.array(ids, own.type))).as_py() is True
     return None

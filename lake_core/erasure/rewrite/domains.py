@@ -7,7 +7,7 @@ own crawl, which the EU's summary must list, and does not hold the words that we
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -15,9 +15,9 @@ import pyarrow as pa
 from lake_core.base.parallel import batched
 from lake_core.base.tasks import Engine
 from lake_core.erasure.journal import Request
-from lake_core.erasure.suppression import Suppressed
+from lake_core.erasure.text.suppression import Suppressed
 from lake_core.lake import Lake
-from lake_core.publishing.domains import CountDomains, hash_of_domain, kept_pages, largest
+from lake_core.publishing.domains import hash_of_domain, kept_pages, largest, sizes_by_domain
 from lake_core.publishing.inventory import all_recipes
 from lake_core.runtime.chunks import Chunk, Records
 from lake_format.errors import DamagedError, MissingObjectError
@@ -38,23 +38,19 @@ def erased_domains(lake: Lake, engine: Engine, request: Request, versions: Seque
             chunks, holder = list(source.chunks()), (manifest.name, source.name)
             for chunk in (chunk for chunk in chunks if chunk.folder in records):
                 ledgers[chunk.folder].append((holder, chunk))
-            if "own_crawl" in (
-                lake.settings.source(source.name).about.obtained,
-                source.settings.get("about", {}).get("obtained"),
-            ):
+            recorded = source.settings.get("about", {}).get("obtained")
+            if "own_crawl" in (lake.settings.source(source.name).about.obtained, recorded):
                 crawls[holder] = chunks
 
-    tasks = [_ErasedPages(store, own, records[folder]) for folder, own in ledgers.items()]
+    going = [records[folder] for folder in ledgers]
     sizes: defaultdict[tuple[Holder, ...], Counter[str]] = defaultdict(Counter)
-    for found in engine.run("counting domains", tasks):
+    for found in engine.map("counting domains", partial(_erased_sizes, store), ledgers.values(), going):
         for holders, own in found.items():
             sizes[holders].update(own)
     erased = {name for own in sizes.values() for name in own}
-    named = (
-        {name for chunks in crawls.values() for name in _largest_of(store, engine, chunks)} & erased
-        if erased
-        else set()
-    )
+    named: set[str] = set()
+    for chunks in crawls.values() if erased else ():
+        named |= erased.intersection(_largest_of(store, engine, chunks))
     return {
         "sizes": [
             {"held_by": holders, "bytes": {hash_of_domain(name): size for name, size in own.items()}}
@@ -67,42 +63,36 @@ def erased_domains(lake: Lake, engine: Engine, request: Request, versions: Seque
 def _largest_of(store: Store, engine: Engine, chunks: Sequence[Chunk]) -> list[str]:
     sizes = Counter[str]()
     with suppress(DamagedError, MissingObjectError):  # an erasure must not get stuck
-        for own in engine.run(
-            "counting domains", [CountDomains(store, some) for some in batched(chunks, _CHUNKS_A_TASK)]
-        ):
+        for own in engine.map("counting domains", partial(_sizes, store), batched(chunks, _CHUNKS_A_TASK)):
             sizes.update(own)
     names = {hash_of_domain(name): name for name in sizes}
     return [names[key] for key in largest({key: sizes[name] for key, name in names.items()})]
 
 
+def _sizes(store: Store, ledgers: Sequence[Chunk]) -> Counter[str]:
+    return sizes_by_domain(pa.concat_tables(kept_pages(store, chunk) for chunk in ledgers))
+
+
 def _may_keep(name: str, request: Request) -> bool:
-    stones = request.tombstones
-    if not stones.suppressed:  # without its words, nothing shows that the name is free of them
+    tombstones = request.tombstones
+    if not tombstones.suppressed:  # without its words, nothing shows that the name is free of them
         return request.selectors.keys().isdisjoint(("containing", "substring"))
-    return not Suppressed(stones.salt, stones.suppressed).excerpt(f"https://{name}/")
+    return not Suppressed(tombstones.salt, tombstones.suppressed).excerpt(f"https://{name}/")
 
 
-@dataclass(frozen=True)
-class _ErasedPages:
+def _erased_sizes(
+    store: Store, ledgers: Sequence[tuple[Holder, Chunk]], records: Records
+) -> Mapping[tuple[Holder, ...], Counter[str]]:
     """Of one drop. A page that several versions hold is counted once, under all of them."""
-
-    store: Store
-    ledgers: Sequence[tuple[Holder, Chunk]]
-    records: Records
-
-    def __str__(self) -> str:
-        return f"the domains of {self.ledgers[0][1]}"
-
-    def run(self) -> Mapping[tuple[Holder, ...], Counter[str]]:
-        holders: defaultdict[tuple[str, str, int], list[Holder]] = defaultdict(list)
-        pages: dict[str, pa.Table] = {}
-        for holder, chunk in self.ledgers:
-            path = chunk.path(chunk.top)
-            with suppress(DamagedError, MissingObjectError):
-                pages[path] = pages[path] if path in pages else kept_pages(self.store, chunk, self.records)
-                for page in pages[path].to_pylist():
-                    holders[page["id"], page["domain"], page["size"]].append(holder)
-        sizes: defaultdict[tuple[Holder, ...], Counter[str]] = defaultdict(Counter)
-        for (_, domain, size), own in holders.items():
-            sizes[tuple(own)][domain] += size
-        return sizes
+    holders: defaultdict[tuple[str, str, int], list[Holder]] = defaultdict(list)
+    pages: dict[str, pa.Table] = {}
+    for holder, chunk in ledgers:
+        path = chunk.path(chunk.top)
+        with suppress(DamagedError, MissingObjectError):
+            pages[path] = pages[path] if path in pages else kept_pages(store, chunk, records)
+            for page in pages[path].to_pylist():
+                holders[page["id"], page["domain"], page["size"]].append(holder)
+    sizes: defaultdict[tuple[Holder, ...], Counter[str]] = defaultdict(Counter)
+    for (_, domain, size), own in holders.items():
+        sizes[tuple(own)][domain] += size
+    return sizes

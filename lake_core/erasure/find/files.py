@@ -1,4 +1,4 @@
-"""Every place where the lake holds files as they were received."""
+"""The files that a search reads: those of drops, those in the inbox, and those that no drop lists."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,6 @@ from lake_core.base.keys import cache_key, stored_sha256
 from lake_core.base.listing import EDITION, RawFile, RegisteredFile, place_of
 from lake_core.base.zones import MARKER, OWN, Zones
 from lake_core.history.log import History
-from lake_core.lake import Lake
 from lake_core.publishing.inventory import all_recipes
 from lake_core.settings.model import LakeSettings, SourceSettings
 from lake_core.settings.reading import ReadingSettings
@@ -18,9 +17,11 @@ from lake_core.stages.extract.contract import is_skipped, suffix_of
 from lake_core.stages.modalities import MODALITIES
 from lake_format.storage import Entry, Store
 
+Place = tuple[int, int]  # a file set's position in the search, and a file's number in that set
+
 
 @dataclass(frozen=True)
-class HeldFile:
+class StoredFile:
     name: str
     key: str
     bytes: int
@@ -31,7 +32,7 @@ class HeldFile:
     edition: int = EDITION
 
     @classmethod
-    def landed(cls, file: RawFile, rewritten: Mapping[str, str]) -> "HeldFile":
+    def landed(cls, file: RawFile, rewritten: Mapping[str, str]) -> "StoredFile":
         url = file.url if isinstance(file, RegisteredFile) else None
         return cls(file.name, file.key, file.bytes, file.hash_now(rewritten), file.outside, url, edition=file.edition)
 
@@ -49,14 +50,14 @@ class HeldFile:
 
 
 @dataclass(frozen=True)
-class Holding:
+class FileSet:
     """A drop; or, with no `folder`, files in the inbox or files that a failed landing left in raw."""
 
     source: str
     drop: str
     folder: str | None
     store: Store
-    files: tuple[HeldFile, ...]
+    files: tuple[StoredFile, ...]
     readings: tuple[ReadingSettings, ...]  # each way in which its records become documents, or once did
 
     @property
@@ -87,39 +88,39 @@ def reading_key(settings: LakeSettings, origin: str) -> str:
     return cache_key(readings, *sorted(keys))
 
 
-def landed_holding(history: History, drop: Drop, readings: Sequence[ReadingSettings]) -> Holding:
+def files_of_drop(history: History, drop: Drop, readings: Sequence[ReadingSettings]) -> FileSet:
     listed = history.listing(drop.folder)
     rewritten = history.hashes(file.path for file in listed)
-    files = tuple(HeldFile.landed(file, rewritten) for file in listed)
+    files = tuple(StoredFile.landed(file, rewritten) for file in listed)
     if drop.revision and history.head() is None:  # a lake of format 1 has no hash of a file that an erasure rewrote
         files = tuple(replace(file, sha256=None) for file in files)
-    return Holding(drop.source, drop.name, drop.folder, history.zones.raw, files, tuple(readings))
+    return FileSet(drop.source, drop.name, drop.folder, history.zones.raw, files, tuple(readings))
 
 
-def all_holdings(lake: Lake) -> list[Holding]:
+def all_file_sets(history: History, settings: LakeSettings) -> list[FileSet]:
     former: defaultdict[str, list[ReadingSettings]] = defaultdict(list)
-    for _, recipe in all_recipes(lake.history):
+    for _, recipe in all_recipes(history):
         for used in (*recipe.sources, *recipe.tables):
             former[used.origin].append(SourceSettings.recorded(used.settings).reading)
 
     def readings(source: str) -> list[ReadingSettings]:
-        return list(dict.fromkeys([*current_readings(lake.settings, source), *former[source]]))
+        return list(dict.fromkeys([*current_readings(settings, source), *former[source]]))
 
-    holdings = [
-        landed_holding(lake.history, d, readings(d.source)) for own in lake.history.drops().values() for d in own
-    ]
-    listed = {file.key for holding in holdings for file in holding.files if not file.outside}
-    strays = tuple(HeldFile("file", e.key, e.size) for e in raw_files(lake.zones) if e.key not in listed)
-    holdings.append(Holding("", "", None, lake.zones.raw, strays, (ReadingSettings(),)))
+    file_sets = [files_of_drop(history, d, readings(d.source)) for own in history.drops().values() for d in own]
+    listed = {file.key for file_set in file_sets for file in file_set.files if not file.outside}
+    strays = tuple(StoredFile("file", e.key, e.size) for e in raw_files(history.zones) if e.key not in listed)
+    file_sets.append(FileSet("", "", None, history.zones.raw, strays, (ReadingSettings(),)))
     waiting: defaultdict[tuple[str, ...], list[Entry]] = defaultdict(list)
-    for entry in sorted(lake.zones.inbox.list(), key=lambda entry: entry.key):
+    for entry in sorted(history.zones.inbox.list(), key=lambda entry: entry.key):
         if entry.key != MARKER:
             waiting[tuple(entry.key.split("/")[:-1][:2])].append(entry)
     for folders, entries in waiting.items():
         source, drop = (*folders, "", "")[:2]
-        files = tuple(HeldFile(e.key.split("/", len(folders))[-1], e.key, e.size, modified=e.modified) for e in entries)
-        holdings.append(Holding(source, drop, None, lake.zones.inbox, files, tuple(readings(source))))
-    return holdings
+        files = tuple(
+            StoredFile(e.key.split("/", len(folders))[-1], e.key, e.size, modified=e.modified) for e in entries
+        )
+        file_sets.append(FileSet(source, drop, None, history.zones.inbox, files, tuple(readings(source))))
+    return file_sets
 
 
 def raw_files(zones: Zones) -> list[Entry]:

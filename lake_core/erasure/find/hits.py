@@ -3,18 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from lake_core.erasure.received import Place
-from lake_core.erasure.selectors import Selector
+from lake_core.erasure.find.files import Place
+from lake_core.erasure.selectors import Selector, Selectors
 from lake_core.erasure.tombstones import Features, Tombstones
 
-# Why a record goes, besides the kinds of selector.
-NAME, SIDECAR, LABEL, COPY, AGAIN, DECIDED = "file name", "sidecar", "label", "copy", "landed again", "held"
-REPLY = "reply"  # in a message tree, to a message that goes
-# Why one is only suspected.
-ALIKE, SUPPRESSED, NEAR, MAYBE_LABEL = "like an erased text", "holds a suppressed value", "near match", "may be a label"
-SUSPECTED = (ALIKE, SUPPRESSED, NEAR, MAYBE_LABEL)
 
-Selectors = frozenset[Selector]
+class Cause:
+    """Why a record goes, besides the kinds of selector; and why one is only suspected. Receipts have these words."""
+
+    NAME, SIDECAR, LABEL, COPY, AGAIN, DECIDED = "file name", "sidecar", "label", "copy", "landed again", "held"
+    REPLY = "reply"  # in a message tree, to a message that goes
+    ALIKE, SUPPRESSED = "like an erased text", "holds a suppressed value"
+    NEAR, MAYBE_LABEL = "near match", "may be a label"
+
+
+SUSPECTED = (Cause.ALIKE, Cause.SUPPRESSED, Cause.NEAR, Cause.MAYBE_LABEL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ Hits = dict[Place, dict[int, Hit]]
 
 
 @dataclass
-class Found:
+class ScanResult:
     records: Hits = field(default_factory=dict)
     suspects: Hits = field(default_factory=dict)
     counts: dict[Place, tuple[int, int]] = field(default_factory=dict)  # all records, and those not erased before
@@ -65,7 +68,7 @@ class Found:
         for mark in marks:
             self.selectors[mark] = self.selectors.get(mark, frozenset()) | selectors
 
-    def add(self, other: "Found") -> None:
+    def add(self, other: "ScanResult") -> None:
         for place in other.records:
             self.records.setdefault(place, {})
         for place, hits in (*other.records.items(), *other.suspects.items()):
@@ -74,5 +77,7 @@ class Found:
         for mark, selectors in other.selectors.items():
             self.credit([mark], selectors)
         for name, value in vars(other).items():
-            if name not in ("records", "suspects", "selectors"):
-                (getattr(self, name).extend if isinstance(value, list) else getattr(self, name).update)(value)
+            if isinstance(value, list):
+                getattr(self, name).extend(value)
+            elif name not in ("records", "suspects", "selectors"):
+                getattr(self, name).update(value)

@@ -1,0 +1,264 @@
+"""A search of files, which grows from the first matches to all that goes with them: sidecars, copies and labels."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from lake_core.base.parallel import batched
+from lake_core.erasure.find.cache import TaskCache
+from lake_core.erasure.find.files import FileSet, Place
+from lake_core.erasure.find.hits import Cause, Hit, Hits, ScanResult
+from lake_core.erasure.find.labels import label_keys
+from lake_core.erasure.find.outputs import RecordId, output_groups, read_ids, scan_outputs
+from lake_core.erasure.find.reading import file_groups
+from lake_core.erasure.find.scan import Query, scan_files
+from lake_core.erasure.find.sidecars import Caption, captions_of, pictures_of, rows_in_shard_tables
+from lake_core.erasure.held import Held
+from lake_core.erasure.journal import FileErasure
+from lake_core.erasure.selectors import Selector, Selectors
+from lake_core.erasure.tombstones import Tombstones
+from lake_core.history.log import History
+from lake_core.settings.model import LakeSettings
+from lake_core.stages.extract.captions import may_be_table
+from lake_core.stages.extract.contract import pair_sidecars
+from lake_core.stages.modalities import MODALITIES
+from lake_core.stages.select.ledger import OUTPUT as LEDGER
+
+_FILES_COUNTED_AT_ONCE = 256
+
+
+class Search:
+    """`blank` is an empty set of tombstones with the lake's salt. `at` is always a position in `file_sets`."""
+
+    def __init__(
+        self,
+        history: History,
+        settings: LakeSettings,
+        tasks: TaskCache,
+        file_sets: Sequence[FileSet],
+        blank: Tombstones,
+        copies: bool | None = None,
+    ) -> None:
+        self.history, self.settings, self.file_sets = history, settings, file_sets
+        self._tasks, self._blank, self._copies = tasks, blank, copies
+        self._label_keys = label_keys(history, settings, file_sets)
+        self.found = ScanResult()
+        self.whole: set[Place] = set()  # the files of erased sources, and sidecars
+        self._erased_sources: dict[str, Selectors] = {}  # with the label tables that are about them alone
+        self._captions: dict[int, dict[int, list[Caption]]] = {}  # by file set
+        self._looked_up: set[tuple[Place, int]] = set()  # the records whose rows in a shard's table have been sought
+
+    def select(self, selectors: Collection[Selector]) -> None:
+        self._add_sources({one.value for one in selectors if one.kind == "source"})
+        personal = frozenset(one for one in selectors if one.is_personal)
+        if personal:
+            self._scan("searching", self._places(), selectors=personal)
+            self._scan_outputs_of_damaged_files(personal)
+        ids = frozenset(one.value for one in selectors if one.kind == "id")
+        for one in self.identify(ids) if ids else ():
+            if one.id in ids:
+                selector = Selector("id", one.id)
+                self.found.matched.add(selector)
+                self.found.note(one.place, one.record, Hit("id", selectors=frozenset([selector])))
+
+    def match(self, tombstones: Tombstones) -> None:
+        """Add what the tombstones of earlier erasures stand for."""
+        self._add_sources(tombstones.sources)
+        if tombstones.hashes or tombstones.suppressed:
+            self._scan("checking drops", set(self._places()) - self.whole, tombstones=tombstones)
+
+    def reasons(self, places: Iterable[Place], tombstones: Tombstones) -> Hits:
+        """Why records of these files are suspected."""
+        self._scan("reading held records", places, tombstones=tombstones)
+        return self.found.suspects
+
+    def add_copies(self) -> None:
+        """Of the records that take theirs along: by content, then by what the ledgers and ids say."""
+        self.describe()
+        if not self.found.originals:
+            return
+        originals = self._blank.joined(self.found.originals)
+        self._scan("finding copies", set(self._places()) - self.whole, tombstones=originals, **self._as_of_now())
+        own = [one for one in self.identify() if self.hit_of(one).takes_copies]
+        ids, twins = frozenset(one.id for one in own if one.id), frozenset(one.twin for one in own if one.twin)
+        behind = ScanResult()
+        for one in own:
+            behind.credit(filter(None, (one.id, one.twin)), self.hit_of(one).selectors)
+        for one in self.identify(ids | twins, ids):
+            selectors = [behind.selectors.get(id or "", ()) for id in (one.id, one.twin)]
+            self.found.note(one.place, one.record, Hit(Cause.COPY, selectors=frozenset[Selector]().union(*selectors)))
+
+    def add_labels(self) -> None:
+        """The rows of label tables that are about the records that go."""
+        self.describe()
+        if self.found.labels:
+            places = {place for place in self._places() if self.file_sets[place[0]].is_table} - self.whole
+            keys = replace(self._blank, hashes=frozenset(self.found.labels))
+            self._scan("finding labels", places, tombstones=keys, **self._as_of_now())
+
+    def _as_of_now(self) -> dict[str, Any]:
+        """For a search by the tombstones of the records that this search has found."""
+        return {"exact": self.found.exact, "behind": dict(self.found.selectors)}
+
+    def describe(self) -> None:
+        """Read the records that were found by their numbers alone, and count those of files that go whole."""
+        self._join_sidecars()
+        found = self.found
+        given: Hits = {}
+        for place, hits in found.records.items():
+            for number, hit in hits.items():
+                if not hit.described:
+                    given.setdefault(place, {})[number] = hit
+        uncounted = self.whole - found.counts.keys()
+        self._scan("reading matches", (given.keys() | uncounted) - found.damaged, given=given)
+
+    def count_records(self, enough: float) -> int:
+        """Of all files. It reads further files only until it has counted enough."""
+        for places in batched([p for p in self._places() if p not in self.found.counts], _FILES_COUNTED_AT_ONCE):
+            if sum(live for _, live in self.found.counts.values()) < enough:
+                self._scan("counting records", places)
+        return sum(live for _, live in self.found.counts.values())
+
+    @property
+    def tombstones(self) -> Tombstones:
+        hashes = set(self.found.labels)
+        for (at, number), folders in self.found.named.items():
+            name = self.file_sets[at].files[number].name
+            hashes |= {self._blank.hash("name", name), self._blank.hash("folders", f"{folders} {name}")}
+        return replace(self._blank, hashes=frozenset(hashes)).joined([*self.found.marks, *self.found.originals])
+
+    def edits(self) -> Iterator[tuple[Place, FileErasure]]:
+        """What has to change in each file, as of the last `describe`."""
+        for place in sorted({*self.found.records, *self.whole}):
+            total, live = self.found.counts.get(place, (0, -1))
+            going, is_named = self._count_going(place), place in self.found.named
+            if not going and not is_named:
+                continue
+            if place in self.whole or (going == live and place not in self.found.with_policies):
+                yield place, FileErasure(place[1], None, total, rename=True)
+                continue
+            file_set = self.file_sets[place[0]]
+            has_captions = is_named and file_set.has_sidecars and may_be_table(file_set.files[place[1]].name)
+            folders = self.found.named[place] if has_captions else None
+            yield place, FileErasure(place[1], sorted(self.found.records[place]), total, is_named, folders)
+
+    def going(self) -> Iterator[tuple[Place, int, Hit]]:
+        """Each record that goes and counts as one, with 1; or each file that goes whole, with how many it has."""
+        for place, _ in self.edits():
+            file_set = self.file_sets[place[0]]
+            if place in self._sidecars or not (place in self.found.damaged or file_set.files[place[1]].bytes):
+                continue
+            if place in self.whole:
+                yield place, self._count_going(place), Hit("source", selectors=self._erased_sources[file_set.source])
+            else:
+                yield from ((place, 1, hit) for hit in self.found.records[place].values())
+
+    def suspects(self) -> dict[Held, Hit]:
+        """The landed records that are to be held."""
+        return {
+            Held(self.file_sets[at].source, self.file_sets[at].drop, file, number, hit.cause): hit
+            for (at, file), hits in sorted(self.found.suspects.items())
+            if self.file_sets[at].folder and (at, file) not in self.whole
+            for number, hit in hits.items()
+            if number not in self.found.records.get((at, file), ())
+        }
+
+    @property
+    def damaged_folders(self) -> set[str | None]:
+        return {self.file_sets[at].folder for at, _ in self.found.damaged}
+
+    def _count_going(self, place: Place) -> int:
+        if place in self.whole:
+            return self.found.counts.get(place, (1, 1))[1]
+        return len(self.found.records[place])
+
+    def hit_of(self, one: RecordId) -> Hit:
+        """One with no cause for a record that stays."""
+        return self.found.records.get(one.place, {}).get(one.record) or Hit("")
+
+    def _places(self) -> Iterator[Place]:
+        return ((at, number) for at, file_set in enumerate(self.file_sets) for number in range(len(file_set.files)))
+
+    def _add_sources(self, sources: Collection[str]) -> None:
+        self._erased_sources = {name: frozenset([Selector("source", name)]) for name in sources}
+        for table, keys in self._label_keys.items() if sources else ():
+            described = {origin for _, origin in keys.attached}
+            if described and described.issubset(sources):
+                self._erased_sources.setdefault(table, frozenset(Selector("source", name) for name in described))
+        self.whole |= {place for place in self._places() if self.file_sets[place[0]].source in self._erased_sources}
+
+    def _scan_outputs_of_damaged_files(self, selectors: Selectors) -> None:
+        """What was read from a file that has since been lost or damaged is still in the lake."""
+        calls = []
+        for at in sorted({at for at, _ in self.found.damaged}):
+            groups = output_groups(self.history.zones.curated, self.file_sets[at].folder or "", "extracted")
+            calls += [(group, at, self._damaged_files(at), selectors) for group in groups]
+        for result in self._tasks.starmap("searching stage outputs", scan_outputs, calls):
+            self.found.add(result)
+
+    def _damaged_files(self, at: int) -> set[int]:
+        return {number for of, number in self.found.damaged if of == at}
+
+    def _scan(self, label: str, places: Iterable[Place], given: Mapping[Place, Any] = {}, **wanted: Any) -> None:
+        calls = []
+        for group in file_groups(self.file_sets, places):
+            sidecars, labels = frozenset(self._sidecars & group.files.keys()), self._label_keys.get(group.source)
+            own = {place: given[place] for place in group.files if place in given}
+            calls.append((group, Query(self._blank, self._copies, sidecars, labels=labels, given=own, **wanted)))
+        for result in self._tasks.starmap(label, scan_files, calls):
+            self.found.add(result)
+
+    def identify(self, ids: frozenset[str] = frozenset(), twins: frozenset[str] = frozenset()) -> list[RecordId]:
+        """The records that were found, those with these ids, and the copies of `twins`."""
+        store, calls = self.history.zones.curated, []
+        by_file_set: dict[int, dict[int, list[int]]] = {}
+        for (at, number), own in self.found.records.items():
+            by_file_set.setdefault(at, {})[number] = sorted(own)
+        for at, file_set in enumerate(self.file_sets):
+            # Different people's label rows can be the same once their keys are redacted.
+            if file_set.folder and any(MODALITIES[reading.modality].holds_documents for reading in file_set.readings):
+                groups = output_groups(store, file_set.folder, "screened", LEDGER) if at in by_file_set or ids else ()
+                calls += [(group, at, by_file_set.get(at, {}), ids, twins) for group in groups]
+        return [one for found in self._tasks.starmap("finding ids", read_ids, calls) for one in found]
+
+    @cached_property
+    def _sidecars(self) -> set[Place]:
+        return {
+            (at, number)
+            for at, file_set in enumerate(self.file_sets)
+            if file_set.has_sidecars
+            for numbers in pair_sidecars([file.name for file in file_set.files]).values()
+            for number in numbers
+        }
+
+    def _join_sidecars(self) -> None:
+        """A caption that goes takes its pictures along. A picture takes only the captions that no other needs."""
+        records = self.found.records
+        for at in sorted({at for at, _ in records if self.file_sets[at].has_sidecars}):
+            if at not in self._captions:
+                self._captions[at] = captions_of(self.file_sets[at], self._damaged_files(at))
+            described = pictures_of(self._captions[at])
+            for (file, row), pictures in described.items():
+                own = records.get((at, file), {})
+                for hit in filter(None, list(own.values()) if row is None else [own.get(row)]):
+                    for picture in pictures:
+                        self.found.note((at, picture), 0, Hit(Cause.SIDECAR, selectors=hit.selectors))
+            for (file, row), pictures in described.items():
+                hits = [records.get((at, picture), {}).get(0) for picture in pictures]
+                if not all(hits):
+                    continue
+                if row is None:
+                    self.whole.add((at, file))
+                else:
+                    selectors = frozenset(one for hit in hits if hit for one in hit.selectors)
+                    self.found.note((at, file), row, Hit(Cause.SIDECAR, selectors=selectors))
+            self._join_shard_tables(at)
+
+    def _join_shard_tables(self, at: int) -> None:
+        records = self.found.records
+        due = {(place, number) for place, own in records.items() if place[0] == at for number in own} - self._looked_up
+        self._looked_up |= due
+        erased = {file: records[at, file] for (_, file), _ in due}
+        for (file, number), (table, row) in rows_in_shard_tables(self.file_sets[at], erased, self._damaged_files(at)):
+            self.found.note((at, table), row, Hit(Cause.SIDECAR, selectors=records[at, file][number].selectors))
