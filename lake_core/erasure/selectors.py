@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lake_core.base.urls import page_of, split_url
-from lake_core.erasure.text.variants import short_name
+from lake_core.erasure.variants import short_name
 from lake_format.errors import UsageError
 from lake_format.names import check_name
 

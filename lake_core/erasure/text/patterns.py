@@ -16,7 +16,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from lake_core.erasure.selectors import Selector, folded
 from lake_core.erasure.text.spelling import letters, plain
-from lake_core.erasure.text.variants import without_middle_names
+from lake_core.erasure.variants import without_middle_names
 
 # Scripts without spaces have no edges of words, and Korean joins particles to a name.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\u30fc"

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from lake_core.erasure.selectors import Selector
 from lake_core.erasure.text.patterns import TextMatcher, TextPattern
 from lake_core.erasure.text.spelling import letters, plain
-from lake_core.erasure.text.variants import without_address_tags, without_middle_names
+from lake_core.erasure.variants import without_address_tags, without_middle_names
 
 _MARK_BITS = 22  # of a hash of a key's start: enough to pass over most of a text, and too few to read the start back
 _START = 8

@@ -21,7 +21,7 @@ def test_the_sensor_finishes_a_request_with_a_job_that_gets_only_its_id(box):
         assert pending_erasures(own_runs(box), context, box.lake) == []
         record(box, containing=MARKER)
         [run] = pending_erasures(own_runs(box), context, box.lake)
-        assert run.run_config == {"ops": {"carry_out": {"config": {"request": "000001"}}}}
+        assert run.run_config == {"ops": {"carry_out": {"config": {"request": 1}}}}
         job = lake_definitions(box.folder).resolve_job_def(run.job_name)
         job.execute_in_process(run.run_config | {"resources": {"engine": {"config": {"workers": 1}}}}, instance)
     assert (journal.pending(box.lake.history), files_holding(box.folder, MARKER)) == ([], [])
