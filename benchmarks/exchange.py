@@ -34,9 +34,9 @@ class _Metered(InlineEngine):
         super().__init__()
         self.requests = self.largest = self.senders = 0
 
-    def run(self, label: str, tasks: Sequence[Any], *needs: Any) -> list[Any]:
+    def _run(self, label: str, tasks: Sequence[Any], *needs: Any) -> list[Any]:
         if not label.startswith("near_dedup"):
-            return super().run(label, tasks, *needs)
+            return super()._run(label, tasks, *needs)
         results, requests = [], USAGE.requests
         for task in tasks:
             written = USAGE.bytes_written

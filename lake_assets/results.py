@@ -148,7 +148,7 @@ class Results:
             record = last_record(self._instance, key, None)
             return {None: Stamp.of(record.event_log_entry.tags or {})} if record else {}
         if stamps and key not in self._known:
-            self._known[key] = last_stamps(self._instance, key, next(iter(stamps.values())).inputs)
+            self._known[key] = last_stamps(self._instance, key)
         return self._known.get(key, {})
 
     def _has_failed_since(self, key: dg.AssetKey, partition: str | None) -> bool:

@@ -4,16 +4,19 @@ Dagster writes them itself only for the assets that a run selected, and from the
 A step of the lake may bring an input up to date first, so it writes them too.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import dagster as dg
+
+from lake_core.base.parallel import batched
 
 CODE_VERSION, DATA_VERSION = "dagster/code_version", "dagster/data_version"
 SETTINGS = "lake/settings"  # the part of the code version that is this partition's own
 GIVEN = "lake/inputs"  # stands for the data versions of the partitions that this one was made from
 _INPUT_VERSION, _INPUT_EVENT = "dagster/input_data_version/", "dagster/input_event_pointer/"
 _NONE = "NULL"
+_RECORDS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,14 @@ class Stamp:
         return tags | {tag: value for tag, value in {SETTINGS: self.settings, GIVEN: self.given}.items() if value}
 
 
-def last_stamps(instance: dg.DagsterInstance, key: dg.AssetKey, inputs: Iterable[dg.AssetKey]) -> dict[str, Stamp]:
+def last_stamps(instance: dg.DagsterInstance, key: dg.AssetKey) -> dict[str | None, Stamp]:
     """Of each partition's last materialization."""
-    storage, events = instance.event_log_storage, dg.DagsterEventType.ASSET_MATERIALIZATION
-    wanted = {DATA_VERSION, CODE_VERSION, SETTINGS, GIVEN, *(_INPUT_EVENT + one.to_user_string() for one in inputs)}
-    if storage.get_asset_tags_to_index(wanted) == wanted:  # one query serves all partitions
-        found = storage.get_latest_tags_by_partition(key, events, list(wanted))
-        return {partition: Stamp.of(tags) for partition, tags in found.items()}
-    records = {
-        partition: last_record(instance, key, partition) for partition in instance.get_materialized_partitions(key)
-    }
-    return {partition: Stamp.of(record.event_log_entry.tags or {}) for partition, record in records.items() if record}
+    latest = instance.get_latest_storage_id_by_partition(key, dg.DagsterEventType.ASSET_MATERIALIZATION)
+    stamps = {}
+    for ids in batched(latest.values(), _RECORDS_AT_ONCE):
+        for record in instance.fetch_materializations(dg.AssetRecordsFilter(key, storage_ids=ids), len(ids)).records:
+            stamps[record.partition_key] = Stamp.of(record.event_log_entry.tags or {})
+    return stamps
 
 
 def last_record(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None) -> dg.EventLogRecord | None:

@@ -6,7 +6,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from lake_core.base.progress import Progress
 from lake_format.errors import LakeError
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from lake_core.base.shuffle import Shuffle
     from lake_format.storage import Store
 
-Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
 
 # A worker is one core's worth of work; libraries that start their own threads would only compete with the others.
@@ -24,20 +23,10 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 WORKER_ENVIRONMENT = _ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
-class Task(Protocol[Result_co]):
-    """A picklable chunk of work. It may run twice, so it writes only under keys that its input decides.
-
-    Its result is small: documents go from task to task through storage, never through the driver.
-    """
-
-    def run(self) -> Result_co: ...
-
-    def __str__(self) -> str:
-        """What it works on, for errors: drops and file numbers, never file names."""
-
-
 @dataclass(frozen=True, slots=True)
-class Call(Generic[Result]):
+class Task(Generic[Result]):
+    """One call that `map` hands to a worker."""
+
     label: str
     number: int
     function: Callable[..., Result]
@@ -54,7 +43,7 @@ class Call(Generic[Result]):
         return self.function(*self.arguments)
 
 
-NOTHING = Call("starting", 0, int, ())
+NOTHING = Task("starting", 0, int, ())
 
 
 @dataclass(frozen=True)
@@ -89,7 +78,7 @@ class Engine(ABC):
         item's `where` if it has one.
         """
         calls = enumerate(zip(*items, strict=True))
-        return self.run(label, [Call(label, number, function, arguments) for number, arguments in calls], needs)
+        return self._run(label, [Task(label, number, function, arguments) for number, arguments in calls], needs)
 
     def shuffle(
         self, label: str, function: Callable[..., Result], items: Sequence[Any], scratch: "Store", parts: int
@@ -110,8 +99,7 @@ class Engine(ABC):
         for relays in shuffle.relays():
             self.map(f"{label}: relay", shuffle.relay, relays)
 
-    def run(self, label: str, tasks: Sequence[Task[Result]], needs: Needs = ONE_CORE) -> list[Result]:
-        """The tasks' results, in the tasks' order. The first failure stops the rest and is raised."""
+    def _run(self, label: str, tasks: Sequence[Task[Result]], needs: Needs = ONE_CORE) -> list[Result]:
         if not tasks:
             return []
         self.require(label, needs)
@@ -182,7 +170,7 @@ def attempt(task: Task[Result]) -> Result | LakeError:
         return TaskError(f"Work on {task} failed with {type(error).__name__}{shown}.\n{where}")
 
 
-def worker_died(task: Task[object], how: str) -> TaskError:
+def worker_died(task: Task[Any], how: str) -> TaskError:
     return TaskError(
         f"A worker died twice ({how}) on {task}. If memory ran out, use fewer --workers; "
         "if one file is the cause, `lake set-aside` lets the rest go on."

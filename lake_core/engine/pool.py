@@ -13,9 +13,10 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from typing import Any
 
 from lake_core.base.progress import Progress
-from lake_core.base.tasks import NOTHING, ONE_CORE, WORKER_ENVIRONMENT, Call, Engine, Needs, Result, Task, worker_died
+from lake_core.base.tasks import NOTHING, ONE_CORE, WORKER_ENVIRONMENT, Engine, Needs, Result, Task, worker_died
 from lake_core.engine.machine import available_cores, places_for
 from lake_format.errors import LakeError
 
@@ -38,7 +39,7 @@ class _Worker:
             )
         self.channel = Connection(ours.detach())
 
-    def send(self, task: Task[object]) -> None:
+    def send(self, task: Task[Any]) -> None:
         with suppress(ConnectionError):  # it is dead, which reading from it reports
             self.channel.send(task)
 
@@ -57,13 +58,13 @@ class ProcessPool(Engine):
     def __init__(self, workers: int | None = None, progress: Progress | None = None) -> None:
         super().__init__(workers or available_cores(), progress)
         self._places: list[Mapping[str, str]] = []  # the environments that are free, if workers need their own
-        self._preload: Task[object] = NOTHING
+        self._preload: Task[Any] = NOTHING
         self._starting: dict[_Worker, int] = {}  # with the number of preloads that each has yet to finish
         self._idle: list[_Worker] = []
         self._chores: deque[Callable[[], object]] = deque()
 
     def start(self, preload: Callable[[], object]) -> None:
-        self._preload = Call("loading", 0, preload, ())
+        self._preload = Task("loading", 0, preload, ())
         for worker in list(self._starting):
             self._load(worker)
         # The caller keeps a core for itself.

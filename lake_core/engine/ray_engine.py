@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from lake_core.base.progress import Progress, log
-from lake_core.base.tasks import NOTHING, ONE_CORE, Call, Engine, Needs, Result, Task, worker_died
+from lake_core.base.tasks import NOTHING, ONE_CORE, Engine, Needs, Result, Task, worker_died
 from lake_core.engine.ray_cluster import ClusterError, answers, find_cluster, joined, unreachable
 from lake_core.engine.ray_workers import Actors, Tasks, work
 from lake_format.errors import LakeError, SettingsError
@@ -65,7 +65,7 @@ class RayEngine(Engine):
         self, label: str, function: Callable[[Any], Result], item: object
     ) -> list[tuple[str, Result | LakeError]]:
         """Each working node's name, with its result of `function(item)` or its error."""
-        ray, task = self._ray(), Call(label, 0, function, (item,))
+        ray, task = self._ray(), Task(label, 0, function, (item,))
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         pending = []
@@ -173,7 +173,7 @@ class RayEngine(Engine):
         return ray
 
 
-def _cannot_run(task: Task[object], error: Exception) -> ClusterError:
+def _cannot_run(task: Task[Any], error: Exception) -> ClusterError:
     return ClusterError(
         f"Ray could not run {task} ({type(error).__name__}). "
         "Every node needs this release of training-data-lake, with the same libraries. `lake doctor` checks them."
@@ -185,11 +185,11 @@ def _died_with_its_node(error: Exception) -> bool:
     return getattr(error, "preempted", False) or "node has died" in str(error)
 
 
-def _nodes_lost(task: Task[object]) -> ClusterError:
+def _nodes_lost(task: Task[Any]) -> ClusterError:
     return ClusterError(f"{_MOST_NODES_LOST} Ray nodes were lost during {task}. See the cluster's logs.")
 
 
-def _out_of_memory(task: Task[object]) -> ClusterError:
+def _out_of_memory(task: Task[Any]) -> ClusterError:
     return ClusterError(
         f"A Ray node ran out of memory during {task}, although no other task of this build was running. "
         "Free memory on the nodes, use larger ones, or give the stage `memory` so that Ray finds one that fits."

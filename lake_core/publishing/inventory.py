@@ -1,5 +1,6 @@
 """What the published zone holds, over all datasets."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -13,7 +14,7 @@ from lake_core.runtime.workspace import SCRATCH
 from lake_format.manifest import Manifest, Shard
 from lake_format.pages import unseen
 from lake_format.published import Published, index_key, labels_key, shard_key
-from lake_format.storage import Entry
+from lake_format.storage import Entry, Store
 
 
 def all_manifests(published: Published) -> list[Manifest]:
@@ -60,8 +61,21 @@ def index_keys(manifest: Manifest) -> Iterator[str]:
 
 
 def stored_data(published: Published, folders: Sequence[str]) -> list[Entry]:
-    store = published.store
-    return [e for name in published.datasets() for folder in folders for e in store.list(f"{name}/{folder}")]
+    """The lake's own files."""
+    keys = (f"{name}/{folder}" for name in published.datasets() for folder in folders)
+    return [entry for key in keys for entry in published.store.list(key) if not _is_foreign(entry.key)]
+
+
+def foreign_files(store: Store, dataset: str) -> list[str]:
+    """The data files that other engines have written into the dataset's Iceberg tables."""
+    in_tables = (entry.key for folder in ("iceberg", "iceberg-labels") for entry in store.list(f"{dataset}/{folder}"))
+    beside_ours = (entry.key for folder in ("shards", "labels") for entry in store.list(f"{dataset}/{folder}"))
+    keys = [key for key in in_tables if "/metadata/" not in key and not key.endswith(".crc")]
+    return keys + [key for key in beside_ours if _is_foreign(key)]
+
+
+def _is_foreign(key: str) -> bool:
+    return key.endswith((".parquet", ".orc", ".avro", ".puffin")) and not re.search(r"/[0-9a-f]{64}\.parquet$", key)
 
 
 def delete_unlisted_data(history: History) -> None:

@@ -18,7 +18,7 @@ from lake_format.errors import DamagedError
 from tests.support import ROOT, need_module
 from tests.support.ray_cluster import running_ray
 from tests.support.ray_tasks import Held, Square, Variable
-from tests.support.tasks import Die, Fail
+from tests.support.tasks import Die, Fail, run
 
 
 @pytest.fixture(scope="module", params=["local", "ray"])
@@ -34,42 +34,45 @@ def engine(request):
 
 def test_results_come_in_the_order_of_the_tasks(engine):
     assert engine.workers == 2
-    assert engine.run("squares", [Square(n) for n in range(50)]) == [n * n for n in range(50)]
+    assert engine.map("squares", run, [Square(n) for n in range(50)]) == [n * n for n in range(50)]
 
 
 def test_a_worker_uses_one_thread(engine):
-    assert engine.run("threads", [Variable("OMP_NUM_THREADS"), Variable("RAYON_NUM_THREADS")]) == ["1", "1"]
+    assert engine.map("threads", run, [Variable("OMP_NUM_THREADS"), Variable("RAYON_NUM_THREADS")]) == ["1", "1"]
 
 
 def test_an_expected_failure_keeps_its_kind_and_stops_the_other_tasks(engine, tmp_path):
     with pytest.raises(DamagedError, match="A shard is damaged"):
-        engine.run(
-            "failing", [Fail(DamagedError("A shard is damaged.")), Held(tmp_path, Square(1)), Held(tmp_path, Square(2))]
+        engine.map(
+            "failing",
+            run,
+            [Fail(DamagedError("A shard is damaged.")), Held(tmp_path, Square(1)), Held(tmp_path, Square(2))],
         )
-    assert engine.run("after", [Square(3), Square(4)]) == [9, 16]  # both cores are free again
+    assert engine.map("after", run, [Square(3), Square(4)]) == [9, 16]  # both cores are free again
 
 
 def test_an_unexpected_failure_is_reported_without_its_message(engine):
     with pytest.raises(TaskError, match="failed with KeyError") as caught:
-        engine.run("failing", [Fail(KeyError("private words"))])
+        engine.map("failing", run, [Fail(KeyError("private words"))])
     assert "private words" not in str(caught.value)
 
 
 def test_a_task_whose_worker_dies_once_runs_again(engine, tmp_path):
-    assert engine.run("dying", [Die(tmp_path / "once"), Square(2)]) == ["survived", 4]
+    assert engine.map("dying", run, [Die(tmp_path / "once"), Square(2)]) == ["survived", 4]
 
 
 def test_a_task_that_kills_its_worker_twice_is_named(engine):
-    with pytest.raises(TaskError, match=r"died twice .* on the fatal chunk"):
-        engine.run("dying", [Die(None)])
+    with pytest.raises(TaskError, match=r"died twice .* on \w+ \(the fatal chunk\)"):
+        engine.map("dying", run, [Die(None)])
 
 
 _PRIVATE = """
 import psutil
 from lake_core.engine.ray_engine import RayEngine
 from tests.support.ray_tasks import Square, Variable
+from tests.support.tasks import run
 with RayEngine(None) as engine:
-    print(*engine.run("alone", [Square(3), Variable("HOME")]))
+    print(*engine.map("alone", run, [Square(3), Variable("HOME")]))
     family = [psutil.Process(), *psutil.Process().children(recursive=True)]
     hosts = {c.laddr.ip for p in family if p.is_running() for c in p.net_connections() if c.status == "LISTEN"}
     print(*{host.removeprefix("::ffff:") for host in hosts})
@@ -98,8 +101,8 @@ def test_a_node_that_runs_out_of_memory_is_named_as_the_cause(tmp_path):
     need_module("ray")
     script = (
         "import sys, pathlib\nfrom lake_core.engine.ray_engine import RayEngine\n"
-        "from tests.support.ray_tasks import Held\n"
-        "with RayEngine(None) as engine: engine.run('filling', [Held(pathlib.Path(sys.argv[1]), None)] * 2)"
+        "from tests.support.ray_tasks import Held\nfrom tests.support.tasks import run\n"
+        "with RayEngine(None) as engine: engine.map('filling', run, [Held(pathlib.Path(sys.argv[1]), None)] * 2)"
     )
     with running_ray({"RAY_memory_usage_threshold": "0.001", "RAY_min_memory_free_bytes": "-1"}) as cluster:
         options = {"env": os.environ | cluster.environment, "cwd": ROOT, "timeout": 200}
@@ -111,7 +114,8 @@ def test_ray_is_joined_from_a_job_that_sets_the_same_variables(cluster):
     job = {"runtime_env": {"env_vars": {"AWS_REGION": "eu-north-1"}}, "metadata": {}}
     script = (
         "from lake_core.engine.ray_engine import RayEngine; from tests.support.ray_tasks import Variable\n"
-        "with RayEngine(None) as engine: print(engine.run('asking', [Variable('AWS_REGION')]))"
+        "from tests.support.tasks import run\n"
+        "with RayEngine(None) as engine: print(engine.map('asking', run, [Variable('AWS_REGION')]))"
     )
     variables = os.environ | {"RAY_JOB_CONFIG_JSON_ENV_VAR": json.dumps(job), "AWS_REGION": "eu-north-1"}
     assert "eu-north-1" in subprocess.check_output([sys.executable, "-c", script], env=variables, cwd=ROOT, text=True)

@@ -75,10 +75,10 @@ def test_nothing_is_written_under_a_lock_that_was_lost(box, postgres, database):
 
 def test_a_build_that_lost_its_lock_publishes_nothing(box, postgres, database):
     class Interrupted(InlineEngine):
-        def run(self, label, tasks, *needs):
+        def _run(self, label, tasks, *needs):
             if label == "shards":
                 end_connections(postgres, database)
-            return super().run(label, tasks, *needs)
+            return super()._run(label, tasks, *needs)
 
     box.land("news", articles(5))
     with pytest.raises(LockLostError):

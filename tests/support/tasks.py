@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
+def run(task):
+    return task.run()
+
+
 @dataclass
 class Identify:
     number: int
@@ -19,8 +23,7 @@ class Identify:
 class Die:
     once: Path | None  # a file that records the first death; with None it always dies
 
-    def __str__(self):
-        return "the fatal chunk"
+    where = "the fatal chunk"
 
     def run(self):
         if self.once and self.once.exists():

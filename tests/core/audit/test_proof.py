@@ -32,9 +32,9 @@ class CountingEngine(InlineEngine):
         super().__init__()
         self.labels = set()
 
-    def run(self, label, tasks, *needs):
+    def _run(self, label, tasks, *needs):
         self.labels |= {label} if tasks else set()
-        return super().run(label, tasks, *needs)
+        return super()._run(label, tasks, *needs)
 
 
 def test_a_withdrawn_version_and_its_mixes_cannot_be_read_or_reproduced(built):

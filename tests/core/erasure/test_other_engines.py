@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
@@ -16,7 +18,8 @@ def test_the_files_of_a_compaction_are_erased_or_named(box, tmp_path, elsewhere)
         table.transaction().set_properties({"write.data.path": str(tmp_path / "spark")}).commit_transaction()
     table.overwrite(table.scan().to_arrow())
     [written] = [task.file.file_path for task in table.scan().plan_files()]
-    assert files_holding(tmp_path / "spark" if elsewhere else box.folder / "published/web/iceberg/data", MARKER)
+    assert files_holding(tmp_path / "spark" if elsewhere else box.folder / "published/web/shards", MARKER)
+    assert box.cli("gc", "--yes").status == 0 and Path(written.removeprefix("file://")).exists()
 
     receipt = erase(box, containing=MARKER)
     assert [line.partition(",")[0] for line in receipt["still_in"]] == [written] * elsewhere

@@ -50,12 +50,12 @@ class Dying(Counting):
         super().__init__()
         self.left = step
 
-    def run(self, label, tasks, *needs):
+    def _run(self, label, tasks, *needs):
         self.left -= label.startswith("near_dedup") and "relay" not in label
         if self.left < 0:
-            super().run(label, tasks[: len(tasks) // 2], *needs)
+            super()._run(label, tasks[: len(tasks) // 2], *needs)
             raise KilledError(label.partition(": ")[2])
-        return super().run(label, tasks, *needs)
+        return super()._run(label, tasks, *needs)
 
 
 def test_a_build_that_dies_in_any_step_goes_on_to_the_same_decisions(box, monkeypatch):
