@@ -22,7 +22,7 @@ from lake_core.events.steps import PartitionRun
 from lake_core.pipeline.funnel import UnbalancedError
 from lake_core.pipeline.publication import publish_version
 from lake_core.pipeline.shape import SKIPPED, Shape
-from lake_core.pipeline.steps import assemble
+from lake_core.pipeline.steps import run_dataset_stage
 from lake_core.publishing.card import removed_by_rule
 from lake_core.stages.registry import PUBLISHED
 from lake_core.stages.shards.stage import Shards
@@ -110,13 +110,13 @@ class _DatasetRun:
         own = self._steps(stage, inputs, self._results.own(key))
         try:
             with self._results.announced(own):
-                reports = assemble(self._build, self._dataset, stage)
+                reports = run_dataset_stage(self._build, self._dataset, stage)
                 fill_in(own)
         except UnscreenedError as error:
             if stage == Shards.name:
                 yield from self._results.failed(key, checks.ALL_ROWS_SCREENED, error)
             raise
-        stamps = {s: self._stamp(stage, reports[s].key if s in reports else SKIPPED, s) for s in self._sources}
+        stamps = {s: self._stamp(stage, reports[s].result.key if s in reports else SKIPPED, s) for s in self._sources}
         others = self._steps(stage, inputs, set(self._results.outdated(key, stamps)) - own.keys())
         with self._results.announced(others):
             fill_in(others)

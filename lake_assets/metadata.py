@@ -28,7 +28,7 @@ def stage_metadata(report: StageReport) -> dict[str, Any]:
         "dagster/partition_row_count": total.records_out,
         **{name: table(rows) for name, rows in tables.items() if rows},
         **_pictures([rules_plot([total]), personal_data_plot([total])]),
-        **({"warnings": dg.MetadataValue.text("\n".join(report.warnings))} if report.warnings else {}),
+        **({"warnings": dg.MetadataValue.text("\n".join(report.result.warnings))} if report.result.warnings else {}),
     }
 
 

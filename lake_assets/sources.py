@@ -12,7 +12,7 @@ from lake_assets.steps import partition_step
 from lake_assets.versions import Stamp
 from lake_core.pipeline.funnel import UnbalancedError
 from lake_core.pipeline.shape import SKIPPED, Node
-from lake_core.pipeline.steps import curate
+from lake_core.pipeline.steps import run_source_stage
 from lake_core.stages.registry import RAW
 from lake_resources.names import Names
 
@@ -74,16 +74,16 @@ def _run_stage(results: Results, node: Node, source: str, stage: str) -> Iterato
     step = partition_step(build.lake.event_names, stage, spec.chain.inputs[stage], source, spec.origin)
     try:
         with results.announced({source: step}) if wanted else nullcontext():
-            report = curate(build, source, stage)
+            report = run_source_stage(build, source, stage)
             balance = balance_result(key, [report.total])
             step.counted(report.total)
             step.checks = {} if stage == RAW else {COUNTS_BALANCE: balance.passed}
     except UnbalancedError as error:
         yield from results.failed(key, COUNTS_BALANCE, error)
         raise
-    stamp = source_stamp(results.names, node, report.key, spec.chain.settings_keys[stage])
+    stamp = source_stamp(results.names, node, report.result.key, spec.chain.settings_keys[stage])
     if wanted or results.outdated(key, {source: stamp}):
         with nullcontext() if wanted else results.announced({source: step}):
-            results.warn(report.warnings)
+            results.warn(report.result.warnings)
     yield from results.materialized(key, {source: stamp}, lambda _: stage_metadata(report))
     yield from results.checked(balance)

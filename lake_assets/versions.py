@@ -4,6 +4,7 @@ Dagster writes them itself only for the assets that a run selected, and from the
 A step of the lake may bring an input up to date first, so it writes them too.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -51,14 +52,21 @@ class Stamp:
         return tags | {tag: value for tag, value in {SETTINGS: self.settings, GIVEN: self.given}.items() if value}
 
 
-def last_stamps(instance: dg.DagsterInstance, key: dg.AssetKey) -> dict[str | None, Stamp]:
-    """Of each partition's last materialization."""
+def last_stamps(instance: dg.DagsterInstance, key: dg.AssetKey) -> dict[str, Stamp]:
+    """Of each partition's last materialization.
+
+    Reading an event takes milliseconds, so their tags are cached in Dagster's key-value store, with the events' ids.
+    """
     latest = instance.get_latest_storage_id_by_partition(key, dg.DagsterEventType.ASSET_MATERIALIZATION)
-    stamps = {}
-    for ids in batched(latest.values(), _RECORDS_AT_ONCE):
+    cache, name = instance.daemon_cursor_storage, f"lake/stamps/{key.to_user_string()}"
+    known = json.loads(cache.get_cursor_values({name}).get(name, "{}"))
+    unread = [id for partition, id in latest.items() if partition not in known or known[partition]["id"] != id]
+    for ids in batched(unread, _RECORDS_AT_ONCE):
         for record in instance.fetch_materializations(dg.AssetRecordsFilter(key, storage_ids=ids), len(ids)).records:
-            stamps[record.partition_key] = Stamp.of(record.event_log_entry.tags or {})
-    return stamps
+            known[record.partition_key] = {"id": record.storage_id, "tags": record.event_log_entry.tags or {}}
+    if unread:
+        cache.set_cursor_values({name: json.dumps(known)})
+    return {partition: Stamp.of(known[partition]["tags"]) for partition in latest if partition in known}
 
 
 def last_record(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None) -> dg.EventLogRecord | None:

@@ -1,4 +1,4 @@
-"""The order under best-fit packing: a ring of rows.
+"""The order under best-fit packing: an epoch order of rows.
 
 A bundle is a run of groups that are packed together. Its rows follow from its documents' lengths as first published, so
 they are the same in every pass and after an erasure. A pass shuffles the bundles of each stratum, and each one's rows.

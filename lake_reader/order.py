@@ -1,10 +1,10 @@
-"""The shuffled order of one version's row groups in one pass: a ring of tokens, or of documents.
+"""The shuffled order of one version's row groups in one pass: the epoch order of its tokens or documents.
 
 Groups are shuffled within windows of a few shards. The manifest gives the windows' lengths, so finding a position takes
 the indexes of one window however large the version is.
 
 In order 1, and for whole documents, shards are dealt into windows anew, each a fair sample of the sources. In order 2
-the windows are fixed, so that no page of the manifest is read to find one, and each source is one stretch of the ring.
+the windows are fixed, so that no page of the manifest is read to find one, and each source is one stretch of the order.
 
 Checkpoints depend on this order. It may not use hashes of files or the version's number, which erasure changes.
 """
@@ -95,7 +95,7 @@ class FixedWindows(Extent):
         return cls("tokens", sizes, strata, ranges, _counted_within(readings))
 
     def stratum_ends(self) -> list[int]:
-        """Where each ends in the ring, whatever the seed."""
+        """Where each ends in the order, whatever the seed."""
         sums = np.zeros(int(self.sources.max()) + 1, np.int64)
         np.add.at(sums, self.sources, self.sizes)
         return np.cumsum(sums).tolist()

@@ -116,7 +116,7 @@ def _steps(plan: Plan, part: int, ranges: Callable[[EpochOrder], list[tuple[int,
     for strand in plan.strands(steps):
         for first, origin, tokens in strand.stretches(steps) if strand.lane.part == part else ():
             total = strand.order.total
-            # The order is a ring, so a stretch may begin inside the document.
+            # The order wraps around, so a stretch may begin inside the document.
             for position, length in ranges(strand.order):
                 for start in range((position - origin) % total - total, tokens, total):
                     if min(tokens, start + length) > max(0, start):

@@ -14,10 +14,10 @@ EpochOrder = Order | RowOrder
 
 
 class Span(NamedTuple):
-    """Neighbouring sequences of a ring, all of one stratum."""
+    """Neighbouring sequences of an epoch order, all of one stratum."""
 
     stratum: int
-    position: int  # of its first token; the ring's length may have to be taken off
+    position: int  # of its first token; the order's length may have to be taken off
     sequences: int
 
 

@@ -11,7 +11,7 @@ import orjson
 from lake_core.base import clock
 from lake_core.base.keys import library_versions
 from lake_core.pipeline.executor import DatasetExecutor
-from lake_core.pipeline.funnel import funnel, stage_statistics
+from lake_core.pipeline.funnel import funnel
 from lake_core.pipeline.specs import DatasetSpec, SourceSpec
 from lake_core.publishing.recipe import Recipe, SourceRecipe, tree_of
 from lake_core.runtime.statistics import Statistics, add_counts, added, by_worker
@@ -26,7 +26,7 @@ DISTRIBUTION = "training-data-lake"
 _ALWAYS_USED = (DISTRIBUTION, "datasketch", "duckdb", "numba", "numpy", "pyarrow", "tokenizers")
 
 
-def draft_recipe(executor: DatasetExecutor) -> Recipe:
+def draft_recipe(executor: DatasetExecutor, statistics: Mapping[str, Sequence[Statistics]]) -> Recipe:
     def of(source: SourceSpec) -> SourceRecipe:
         last = executor.result(executor.spec.chains[source.name].last, source.name)
         settings = source.settings.model_dump(mode="json")
@@ -39,16 +39,18 @@ def draft_recipe(executor: DatasetExecutor) -> Recipe:
         fraction=executor.published()[0].fraction,
         sources=[of(source) for source in executor.spec.sources],
         tables=[of(table) for table in executor.spec.tables],
-        workers={stage: by_worker(stage, statistics) for stage, statistics in stage_statistics(executor).items()},
+        workers={stage: by_worker(stage, own) for stage, own in statistics.items()},
     )
 
 
-def draft_manifest(executor: DatasetExecutor, settings_key: str, settings_file: Path) -> Manifest:
+def draft_manifest(
+    executor: DatasetExecutor, statistics: Mapping[str, Sequence[Statistics]], settings_key: str, settings_file: Path
+) -> Manifest:
     spec, results = executor.spec, executor.published()
     pages = [page for result in results for page in pages_of(result.shards)]
     rest = [shard for result in results for shard in rest_of(result.shards)]
     listed = paged(Shard, spec.name, pages, rest, executor.workspace.published.read)
-    shards, statistics = summands(listed), stage_statistics(executor)
+    shards = summands(listed)
     counts = {name: add_counts({getattr(s, name): s.documents} for s in shards) for name in ("source", "split")}
     counts |= {name: add_counts(result.counts.get(name, {}) for result in results) for name in results[0].counts}
     erased_from = [drop.folder for source in spec.sources for drop in source.drops if drop.revision]

@@ -34,16 +34,13 @@ class StageChain:
     @cached_property
     def inputs(self) -> dict[str, list[str]]:
         """For each stage, all that it reads: the one before it, the writers of its columns, and those that it names."""
-
-        def is_read(earlier: Stage, stage: Stage) -> bool:
-            if earlier.aside:
-                return earlier.name in stage.uses
-            return earlier.name == self.previous[stage.name] or not set(earlier.writes).isdisjoint(stage.reads)
-
-        return {
-            stage.name: [earlier.name for earlier in self.stages[:place] if is_read(earlier, stage)]
-            for place, stage in enumerate(self.stages)
-        }
+        found: dict[str, list[str]] = {}
+        earlier: list[tuple[Stage, set[str]]] = []
+        for stage in self.stages:
+            named, reads = {self.previous[stage.name], *stage.uses}, stage.reads
+            found[stage.name] = [one.name for one, writes in earlier if one.name in named or writes.intersection(reads)]
+            earlier.append((stage, set() if stage.aside else set(stage.writes)))
+        return found
 
     @cached_property
     def settings_keys(self) -> dict[str, str]:

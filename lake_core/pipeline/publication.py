@@ -1,6 +1,5 @@
 """The last step: making a version of what a dataset's stages wrote, or of a mix's parts."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,7 +8,7 @@ from lake_core.erasure import journal
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.drafts import draft_manifest, draft_recipe
-from lake_core.pipeline.executor import DatasetExecutor
+from lake_core.pipeline.funnel import stage_statistics
 from lake_core.pipeline.mixes import blend_for, mix_warnings, with_sharing
 from lake_core.pipeline.plan import mix_key
 from lake_core.pipeline.specs import DatasetSpec, Specs
@@ -18,12 +17,8 @@ from lake_core.publishing.leaks import check_no_leaks
 from lake_core.publishing.mixes import data_manifests, draft_mix, resolve_parts
 from lake_core.publishing.recipe import Recipe
 from lake_core.publishing.signed import check_versions, signed
-from lake_core.runtime.statistics import add_counts
-from lake_core.stages.losses import near_copies_lost
-from lake_format.errors import LakeError
+from lake_core.stages.losses import near_copies_lost, nothing_left, source_left_out
 from lake_format.manifest import Manifest
-
-_NULL_GOES = {"selected:where": "where", "top:no_value": "top.by"}
 
 
 def publish_version(build: Build, name: str) -> Publication:
@@ -39,20 +34,24 @@ def _publish_dataset(build: Build, name: str) -> Publication:
     lake, outline = build.lake, build.specs.dataset(name)
     with build.attempts.of("dataset", name, outline.key):
         executor = build.dataset(name)
-        draft = draft_manifest(executor, outline.settings_key, lake.document.path)
+        statistics = stage_statistics(executor)
+        draft = draft_manifest(executor, statistics, outline.settings_key, lake.document.path)
         if not draft.documents:
-            raise _nothing_left(name, executor)
+            raise nothing_left(name, executor.published())
 
         def finish() -> Recipe:
             journal.refuse_if_pending(lake.history)
-            return draft_recipe(executor)
+            return draft_recipe(executor, statistics)
 
         publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline))
         warnings = [str(publication)] if publication.withdrawn else []
         for stage in executor.spec.stages:
             for source, result in executor.run(stage).items():
                 warnings += [*result.warnings, *near_copies_lost(source, result)]
-        build.attempts.finish("dataset", name, outline.key, [*warnings, *_sources_left_out(name, executor)])
+        for source in executor.spec.sources:
+            last = executor.result(executor.spec.chains[source.name].last, source.name)
+            warnings += source_left_out(name, source.name, last)
+        build.attempts.finish("dataset", name, outline.key, warnings)
     if publication.withdrawn:
         build.remove_withdrawn_data()
     return publication
@@ -105,34 +104,3 @@ def _is_outdated(lake: Lake, outline: DatasetSpec, latest: Manifest) -> bool:
         outline.name not in now.settings.datasets
         or Specs(now).outline(outline.name).settings_key != outline.settings_key
     )
-
-
-def _nothing_left(name: str, executor: DatasetExecutor) -> LakeError:
-    removed = add_counts(
-        one.removed for result in executor.published() for step in result.ledger.values() for one in step
-    )
-    cause = (
-        f"Most went as {next(iter(removed))}. {_advice(next(iter(removed)), name)}"
-        if removed
-        else "What its sources held was erased, set aside or empty. Land another drop."
-    )
-    return LakeError(f"No document is left for `{name}`, so nothing was published. {cause}")
-
-
-def _sources_left_out(name: str, executor: DatasetExecutor) -> Iterator[str]:
-    """A score or a column that one source lacks is null, so a selection by it takes nothing of that source."""
-    for source in executor.spec.sources:
-        ledger = executor.result(executor.spec.chains[source.name].last, source.name).ledger
-        statistics = [one for step in ledger.values() for one in step]
-        removed = add_counts(one.removed for one in statistics)
-        reason = next((reason for reason in removed if reason in _NULL_GOES), None)
-        if reason and not sum(one.records_out for one in list(ledger.values())[-1]):
-            yield f"`{name}` has no document of `{source.name}`: {removed[reason]:,} went as {reason}. " + _advice(
-                reason, name
-            )
-
-
-def _advice(reason: str, dataset: str) -> str:
-    if reason in _NULL_GOES:
-        return f"See `datasets.{dataset}.{_NULL_GOES[reason]}`. A score or a column that a source does not set is null."
-    return "Check its `where`, `top`, `sample` and `decontaminate` in lake.yaml."

@@ -17,15 +17,12 @@ from lake_core.runtime.stage import Stage, published_columns
 from lake_core.settings.model import DatasetSettings, LakeSettings, SourceSettings, TokenizerSettings
 from lake_core.stages import registry
 from lake_core.stages.chat.template_files import with_template
-from lake_core.stages.extract.stage import Extraction, StoredTurns
-from lake_core.stages.filters.language import Language
-from lake_core.stages.privacy.stage import ScreeningStage
+from lake_core.stages.released import with_its_columns
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_core.stages.shards.tokenizer_files import check_control_tokens, find_tokenizer, recorded_tokenizer, stand_in
-from lake_format.errors import LakeError, SettingsError, UsageError
+from lake_format.errors import LakeError, UsageError
 from lake_format.manifest import Manifest
 from lake_format.names import did_you_mean
-from lake_format.schema import GENRE
 
 
 class WaitingError(LakeError):
@@ -168,9 +165,7 @@ class Specs:
         origin, settings = self._settings.origin(name), self._settings.source(name).model_copy(update=changes)
         with self._located(("sources", name)):
             spec = SourceSpec.make(name, origin, settings, self.drops.get(origin, []), self._artifacts())
-            for stage in spec.source.stages:
-                if GENRE in stage.columns and not isinstance(stage, Language):
-                    raise SettingsError(f"The lake has its own column `{GENRE}`. Rename that of `{stage.name}`.")
+            registry.check_columns(spec.source)
             return spec
 
     def outline(self, name: str) -> DatasetSpec:
@@ -225,11 +220,8 @@ def recorded_spec(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[
     def source(one: SourceRecipe) -> SourceSpec:
         settings = SourceSettings.recorded(one.settings)
         spec = SourceSpec.make(one.name, one.origin, settings, one.drops, artifacts(dict(one.artifacts)))
-        stages = spec.source.stages
-        if settings.has_conversations and not one.has_conversation_columns:
-            stages = tuple(map(_with_turns_alone, stages))
-        if manifest.provenance["stage_versions"].get("language") == 1:
-            stages = tuple(replace(s, publishes_genre=False) if isinstance(s, Language) else s for s in stages)
+        turns_alone = settings.has_conversations and not one.has_conversation_columns
+        stages = with_its_columns(spec.source.stages, manifest, turns_alone=turns_alone)
         return replace(spec, source=replace(spec.source, stages=stages))
 
     own = artifacts(dict(recipe.artifacts))
@@ -238,10 +230,3 @@ def recorded_spec(manifest: Manifest, recipe: Recipe, artifacts: Callable[[dict[
     settings = DatasetSettings.recorded(recipe.settings)
     tokenizer = tokenizer and with_template(tokenizer, settings, own)
     return DatasetSpec.make(manifest.dataset, settings, sources, tables, tokenizer, own)
-
-
-def _with_turns_alone(stage: Stage) -> Stage:
-    """For a version that stores none of a conversation's further columns."""
-    if isinstance(stage, ScreeningStage):
-        return replace(stage, identified_by=("messages",))
-    return StoredTurns(**vars(stage)) if isinstance(stage, Extraction) else stage

@@ -1,7 +1,8 @@
 """The steps that assets call: one stage of a source, or of a dataset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.funnel import UnbalancedError
@@ -15,19 +16,19 @@ from lake_format.manifest import StageStatistics
 class StageReport:
     """What one stage did to one source."""
 
-    key: str
-    total: StageStatistics
-    workers: Mapping[str, StageStatistics]
-    warnings: Sequence[str]
+    stage: str
+    result: StageResult
 
-    @classmethod
-    def of(cls, stage: str, result: StageResult) -> "StageReport":
-        return cls(
-            result.key, summarize(stage, result.statistics), by_worker(stage, result.statistics), result.warnings
-        )
+    @cached_property
+    def total(self) -> StageStatistics:
+        return summarize(self.stage, self.result.statistics)
+
+    @property
+    def workers(self) -> Mapping[str, StageStatistics]:
+        return by_worker(self.stage, self.result.statistics)
 
 
-def curate(build: Build, source: str, stage: str) -> StageReport:
+def run_source_stage(build: Build, source: str, stage: str) -> StageReport:
     if not build.attempts.is_done("source", source, build.specs.source(source).key):
         build.give_way()
     spec = build.specs.source(source)
@@ -36,22 +37,22 @@ def curate(build: Build, source: str, stage: str) -> StageReport:
         if stage != RAW:  # which is reported at once, so that a run that is cancelled leaves the rest stale
             build.warm_up(source)
         was_whole = executor.results.keys() == spec.chain.by_name.keys()
-        report = StageReport.of(stage, executor.run(stage))
+        report = StageReport(stage, executor.run(stage))
         previous = spec.chain.previous[stage]
         if previous and previous != RAW and not spec.chain.by_name[stage].aside:
-            before = summarize(previous, executor.run(previous).statistics)
-            gone = abs(before.records_out - report.total.records_in)
+            before = executor.run(previous).statistics
+            gone = abs(sum(one.records_out for one in before) - report.total.records_in)
             if gone and gone > build.lake.history.count_erased(drop.folder for drop in spec.drops):
-                raise UnbalancedError.between(before, report.total)
+                raise UnbalancedError.between(summarize(previous, before), report.total)
         if not was_whole and executor.results.keys() == spec.chain.by_name.keys():
             warnings = [warning for result in executor.results.values() for warning in result.warnings]
             build.attempts.finish("source", source, spec.key, warnings)
     return report
 
 
-def assemble(build: Build, dataset: str, stage: str) -> dict[str, StageReport]:
+def run_dataset_stage(build: Build, dataset: str, stage: str) -> dict[str, StageReport]:
     """By source."""
     build.give_way()
     with build.attempts.of("dataset", dataset, build.specs.dataset(dataset).key):
         results = build.dataset(dataset).run(stage)
-    return {source: StageReport.of(stage, result) for source, result in results.items()}
+    return {source: StageReport(stage, result) for source, result in results.items()}

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from lake_core.pipeline.fates import Fates
 from lake_core.publishing.recipe import read_recipe
 from lake_core.reports import svg
 from lake_core.reports.plots import Plot
 from lake_core.runtime.statistics import add_counts
+from lake_core.stages.fates import Fates
 from lake_format.errors import AccessDeniedError
 from lake_format.manifest import Manifest, summands
 from lake_format.storage import Store

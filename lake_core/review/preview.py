@@ -16,7 +16,6 @@ from lake_core.base.tasks import Engine
 from lake_core.erasure.guard import is_clear
 from lake_core.lake import Lake
 from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
-from lake_core.pipeline.fates import Fates
 from lake_core.pipeline.graph import StageChain
 from lake_core.pipeline.specs import DatasetSpec, SourceSpec, Specs, recorded_spec
 from lake_core.publishing.recipe import read_recipe
@@ -29,6 +28,7 @@ from lake_core.runtime.statistics import add_counts, stage_of
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.dedup.policy import DEDUP_STAGES
 from lake_core.stages.extract.stage import Extraction
+from lake_core.stages.fates import Fates
 from lake_core.stages.opt_outs.stage import OptOuts
 from lake_core.stages.paragraphs.stage import RepeatedParagraphs
 from lake_core.stages.select.top import Top

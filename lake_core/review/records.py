@@ -16,12 +16,12 @@ import pyarrow.compute as pc
 
 from lake_core.audit.explain import FREED
 from lake_core.base.snippets import snippet
-from lake_core.pipeline.fates import removed_in
 from lake_core.pipeline.metrics import joined, read_metrics
 from lake_core.runtime.chunks import ERASED, Chunk, read_columns, read_output, read_top
 from lake_core.runtime.metrics import Metric
 from lake_core.runtime.stage import Stage
 from lake_core.runtime.statistics import stage_of
+from lake_core.stages.fates import removed_in
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_format.errors import MissingObjectError
 from lake_format.storage import Store

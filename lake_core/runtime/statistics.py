@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -94,9 +95,10 @@ def compare(before: pa.Table, after: pa.Table) -> Statistics:
 
 
 def add_counts(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
-    total: Counter[str] = Counter()
+    total: dict[str, int] = {}
     for some in counts:
-        total.update(some)
+        for name, count in some.items():
+            total[name] = total.get(name, 0) + count
     return dict(sorted(total.items(), key=lambda item: (-item[1], item[0])))
 
 
@@ -104,8 +106,9 @@ def added(statistics: Sequence[Statistics], worker: str = "") -> Statistics:
     timed = (max(one.milliseconds, 0.01) for one in statistics if one.worker and not one.latencies)
     latencies = Counter(str(round(math.log(time, _LATENCY_STEP))) for time in timed)
     counts = add_counts(one.counts for one in statistics)
+    sums: Iterable[Any] = map(sum, zip(*map(attrgetter(*_SUMMED), statistics), strict=True))
     return Statistics(
-        **{name: round(sum(getattr(one, name) for one in statistics), 5) for name in _SUMMED},
+        **{name: round(total, 5) for name, total in zip(_SUMMED, sums, strict=False)},
         removed=add_counts(one.removed for one in statistics),
         removed_bytes=add_counts(one.removed_bytes for one in statistics),
         counts={name: count for name, count in counts.items() if name != KEPT_ROWS},

@@ -13,9 +13,11 @@ from lake_core.stages.extract.extraction import SET_ASIDE, STAGE
 from lake_core.stages.extract.remarks import NO_URL
 from lake_core.stages.extract.stage import NO_DOCUMENT, Extraction, SourceError
 from lake_core.stages.filters.heuristics import Heuristics
+from lake_format.errors import LakeError
 
 _MUCH, _FEW_COPIES = 0.2, 10
 _NEAR_COPIES = ("near_dedup", "cross_source_dedup:near")
+_NULL_GOES = {"selected:where": "where", "top:no_value": "top.by"}
 # These say nothing about the settings: what a person took out, and what lies beside the documents, if there are any.
 _TAKEN_OUT = {ERASED, f"{STAGE}:{SET_ASIDE}", f"{STAGE}:{HELD}"}
 _NO_DOCUMENTS = {f"{STAGE}:{rule}" for rule in NO_DOCUMENT}
@@ -64,6 +66,30 @@ def near_copies_lost(source: str, result: StageResult) -> Iterator[str]:
             f"Dedup removes {lost:,} of the {total.records_in:,} documents of `{source}` as near copies. "
             "`lake browse` shows each beside its twin. See `near_dedup` in lake.yaml."
         )
+
+
+def nothing_left(dataset: str, published: Sequence[StageResult]) -> LakeError:
+    removed = add_counts(one.removed for result in published for step in result.ledger.values() for one in step)
+    cause = "What its sources held was erased, set aside or empty. Land another drop."
+    if removed:
+        reason = next(iter(removed))
+        cause = f"Most went as {reason}. {_advice(reason, dataset)}"
+    return LakeError(f"No document is left for `{dataset}`, so nothing was published. {cause}")
+
+
+def source_left_out(dataset: str, source: str, last: StageResult) -> Iterator[str]:
+    """A score or a column that one source lacks is null, so a selection by it takes nothing of that source."""
+    removed = add_counts(one.removed for step in last.ledger.values() for one in step)
+    reason = next((reason for reason in removed if reason in _NULL_GOES), None)
+    if reason and not sum(one.records_out for one in list(last.ledger.values())[-1]):
+        advice = _advice(reason, dataset)
+        yield f"`{dataset}` has no document of `{source}`: {removed[reason]:,} went as {reason}. {advice}"
+
+
+def _advice(reason: str, dataset: str) -> str:
+    if reason in _NULL_GOES:
+        return f"See `datasets.{dataset}.{_NULL_GOES[reason]}`. A score or a column that a source does not set is null."
+    return "Check its `where`, `top`, `sample` and `decontaminate` in lake.yaml."
 
 
 def _unblockable(source: str, settings: SourceSettings, results: Mapping[str, StageResult]) -> Iterator[str]:

@@ -16,6 +16,7 @@ from lake_core.stages.dedup.held_out import OUTPUT as HELD_OUT_COPIES
 from lake_core.stages.dedup.policy import Signatures
 from lake_core.stages.dedup.stages import CopiesAcrossSources, ExactCopies, NearCopies
 from lake_core.stages.extract.stage import Extraction, Raw
+from lake_core.stages.filters.language import Language
 from lake_core.stages.functions.definition import PLACES, Declaration
 from lake_core.stages.functions.users import Declared, UserStage
 from lake_core.stages.modalities import MODALITIES
@@ -33,7 +34,7 @@ from lake_core.stages.shards.rows import UNKNOWN_LICENSE, RowShape
 from lake_core.stages.shards.stage import Shards
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.errors import SettingsError
-from lake_format.schema import COPIES, LOSS_MASK, REPEATS
+from lake_format.schema import COPIES, GENRE, LOSS_MASK, REPEATS
 
 Context = TypeVar("Context")
 
@@ -41,7 +42,7 @@ RAW, PUBLISHED = Raw.name, "published"  # the two ends, which landing and publis
 
 
 @dataclass(frozen=True)
-class Entry(Generic[Context]):
+class Registered(Generic[Context]):
     name: str
     make: Callable[[Context], Stage | None]  # None where the settings leave it nothing to do
     description: str
@@ -129,12 +130,12 @@ def _extraction(source: Source) -> Stage:
     return Extraction(source.settings.reading, source.modality, source.settings.max_unreadable, _reads_opt_outs(source))
 
 
-def _filter(name: str, description: str, optional: bool = False) -> Entry[Source]:
+def _filter(name: str, description: str, optional: bool = False) -> Registered[Source]:
     def make(source: Source) -> Stage | None:
         own = source.modality.filters.get(name)
         return own(source.settings, source.artifacts) if own else None
 
-    return Entry(name, make, description, optional)
+    return Registered(name, make, description, optional)
 
 
 def _paragraphs(source: Source) -> Stage | None:
@@ -232,35 +233,35 @@ def _labels(dataset: Dataset) -> Stage | None:
     return None
 
 
-SOURCE_STAGES: tuple[Entry[Source], ...] = (
-    Entry(
+SOURCE_STAGES: tuple[Registered[Source], ...] = (
+    Registered(
         RAW, lambda _: Raw(), "The source's files as received. Materializing it lands what is complete in the inbox."
     ),
-    Entry("extracted", _extraction, "A document for each record that could be read, with the main text of HTML."),
+    Registered("extracted", _extraction, "A document for each record that could be read, with the main text of HTML."),
     _filter("language", "Each document's language, and only the wanted languages."),
     _filter("cleaned", "The documents without their lines that are no running text.", optional=True),
     _filter("heuristics", "The documents that pass the quality rules."),
     _filter("perplexity", "The documents that a KenLM model finds fluent, if the source names one."),
     _filter("classifier", "The documents that a quality classifier accepts, if the source names one."),
     _filter("scores", "The documents with their named scores.", optional=True),
-    Entry("opt_outs", _opt_outs, "Which documents their owners have reserved from training."),
-    Entry("paragraph_dedup", _paragraphs, "The documents without the lines that earlier ones had.", optional=True),
-    Entry("screened", _screening, "The documents with personal data and secrets replaced by placeholders."),
-    Entry("exact_dedup", _exact_copies, "The documents that are no copy of an earlier one of their source."),
-    Entry("near_dedup", _near_copies, "The documents with no earlier kept one above the similarity threshold."),
+    Registered("opt_outs", _opt_outs, "Which documents their owners have reserved from training."),
+    Registered("paragraph_dedup", _paragraphs, "The documents without the lines that earlier ones had.", optional=True),
+    Registered("screened", _screening, "The documents with personal data and secrets replaced by placeholders."),
+    Registered("exact_dedup", _exact_copies, "The documents that are no copy of an earlier one of their source."),
+    Registered("near_dedup", _near_copies, "The documents with no earlier kept one above the similarity threshold."),
 )
-DATASET_STAGES: tuple[Entry[Dataset], ...] = (
-    Entry(Templated.name, _templating, "The conversations that the chat template can render.", optional=True),
-    Entry("selected", _selection, "The screened documents that meet the dataset's `where`."),
-    Entry("decontaminated", _decontamination, "The documents that hold no item of the dataset's eval sets."),
-    Entry(
+DATASET_STAGES: tuple[Registered[Dataset], ...] = (
+    Registered(Templated.name, _templating, "The conversations that the chat template can render.", optional=True),
+    Registered("selected", _selection, "The screened documents that meet the dataset's `where`."),
+    Registered("decontaminated", _decontamination, "The documents that hold no item of the dataset's eval sets."),
+    Registered(
         "cross_source_dedup", _copies_across_sources, "One copy of each document, over all of the dataset's sources."
     ),
-    Entry("top", _top, "The best documents, by the dataset's `top`.", optional=True),
-    Entry("shards", _shards, "The sample, tokenized and written as Parquet shards by source and split."),
-    Entry("labels", _labels, "The label tables, matched to the published documents.", optional=True),
+    Registered("top", _top, "The best documents, by the dataset's `top`.", optional=True),
+    Registered("shards", _shards, "The sample, tokenized and written as Parquet shards by source and split."),
+    Registered("labels", _labels, "The label tables, matched to the published documents.", optional=True),
 )
-# A user's stage cannot have the name of an asset, of an output or of a reason.
+# A user's stage cannot have the name of an asset, of a stage output or of a reason.
 _TAKEN = {entry.name for entry in SOURCE_STAGES} | {entry.name for entry in DATASET_STAGES}
 _TAKEN |= {PUBLISHED, "lake_yaml", "pieces", "signatures", "dedup", "ledger", "taken", "erased", "places", REPEATS}
 _TAKEN |= {HELD_OUT_COPIES}
@@ -280,6 +281,13 @@ def source_stages(name: str, settings: SourceSettings, artifacts: Artifacts) -> 
         if stage := entry.make(source):
             source = replace(source, stages=(*source.stages, stage))
     return source
+
+
+def check_columns(source: Source) -> None:
+    """For present settings. An old version may have a user's column of such a name."""
+    for stage in source.stages:
+        if GENRE in stage.columns and not isinstance(stage, Language):
+            raise SettingsError(f"The lake has its own column `{GENRE}`. Rename that of `{stage.name}`.")
 
 
 def _place(declared: Declaration) -> str:

@@ -12,6 +12,7 @@ from lake_core.catalog.database import REVISION_TABLE
 from lake_core.catalog.drops import drops_by_source
 from lake_core.catalog.locks import LockHeldError, LockLostError
 from lake_core.catalog.tables import metadata
+from lake_core.pipeline.steps import run_source_stage
 from tests.support.lakes import articles
 
 _HOLD = """
@@ -88,12 +89,11 @@ def test_a_build_that_lost_its_lock_publishes_nothing(box, postgres, database):
 
 
 def test_a_build_whose_database_goes_away_names_it(box, postgres, database, monkeypatch):
-    from lake_core.pipeline.steps import curate
 
     def cut_off(*_):
         postgres.execute(f"ALTER DATABASE {sa.make_url(database).database} ALLOW_CONNECTIONS false")
         end_connections(postgres, database)
-        return curate(*_)
+        return run_source_stage(*_)
 
     monkeypatch.setattr("lake_assets.sources.curate", cut_off)
     monkeypatch.setattr("dagster_postgres.utils.calculate_delay", lambda **_: 0)

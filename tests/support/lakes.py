@@ -19,7 +19,7 @@ from lake_core.lake import Lake
 from lake_core.landing.ingest import ingest
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.publication import publish_version
-from lake_core.pipeline.steps import curate
+from lake_core.pipeline.steps import run_source_stage
 from lake_reader import open_version
 
 
@@ -66,7 +66,7 @@ def cli_process(*arguments, **options):
 
 def curate_all(build, source):
     for stage in build.specs.source(source).chain.by_name:
-        curate(build, source, stage)
+        run_source_stage(build, source, stage)
 
 
 class Sandbox:

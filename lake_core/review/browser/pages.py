@@ -12,7 +12,6 @@ import orjson
 import yaml
 
 from lake_core.lake import Lake
-from lake_core.pipeline.fates import Fates
 from lake_core.publishing.recipe import read_recipe
 from lake_core.reports.sources import funnel_of
 from lake_core.reports.templates import templates
@@ -21,6 +20,7 @@ from lake_core.review.find import find, records_of
 from lake_core.review.records import CURATED, KEPT, Measured, Records
 from lake_core.runtime.metrics import Metric
 from lake_core.stages.chat import plain
+from lake_core.stages.fates import Fates
 from lake_core.stages.paragraphs.stage import RepeatedParagraphs
 from lake_format.errors import LakeError, UsageError
 from lake_format.manifest import Manifest

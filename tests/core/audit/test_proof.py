@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from lake_core.audit.garbage import collect_garbage
 from lake_core.base.tasks import InlineEngine
 from lake_core.pipeline.build import Build
-from lake_core.pipeline.steps import assemble, curate
+from lake_core.pipeline.steps import run_dataset_stage, run_source_stage
 from lake_core.publishing.iceberg.tables import open_catalog
 from lake_core.stages.privacy.identifiers import content_ids
 from lake_core.stages.privacy.stage import ScreeningStage
@@ -148,8 +148,8 @@ def test_gc_frees_what_only_a_withdrawn_version_needs(built):
 def test_gc_waits_for_a_running_build_and_spares_its_work(built):
     built.land("news", TEXTS[6:], "d2")
     with Build(built.lake, InlineEngine()) as build:
-        curate(build, "news", "exact_dedup")
-        assemble(build, "web", "shards")
+        run_source_stage(build, "news", "exact_dedup")
+        run_dataset_stage(build, "web", "shards")
         collector = threading.Thread(target=collect_garbage, args=[built.lake], kwargs={"delete": True})
         collector.start()
         collector.join(0.3)

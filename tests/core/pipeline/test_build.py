@@ -12,7 +12,7 @@ from lake_core.landing.aside import set_aside
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.plan import Plan
 from lake_core.pipeline.publication import publish_version
-from lake_core.pipeline.steps import assemble
+from lake_core.pipeline.steps import run_dataset_stage
 from lake_core.stages.extract import extraction
 from lake_core.stages.extract.stage import SourceError
 from lake_core.stages.privacy.stage import ScreeningStage
@@ -145,7 +145,7 @@ def test_a_row_that_screening_missed_never_reaches_the_published_zone(box, monke
 def test_a_build_that_began_earlier_cannot_publish_older_data_over_newer(box):
     box.land("a", articles(3))
     with Build(box.lake, InlineEngine()) as slow:
-        assemble(slow, "web", "shards")
+        run_dataset_stage(slow, "web", "shards")
         box.land("a", articles(3, seed=1), "d2")
         newer = box.build()
         assert publish_version(slow, "web").manifest == newer

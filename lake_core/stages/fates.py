@@ -11,7 +11,7 @@ from lake_core.stages.privacy.stage import ScreeningStage
 
 
 @dataclass(frozen=True)
-class Step:
+class FunnelStep:
     stage: str
     records_in: int
     records_out: int
@@ -37,11 +37,11 @@ class Fates:
     def kept(self) -> int:
         return self.records - sum(self.removed.values())
 
-    def funnel(self, stages: Sequence[str]) -> list[Step]:
+    def funnel(self, stages: Sequence[str]) -> list[FunnelStep]:
         """A step for each of these that removed a record, and for erasures."""
         lost, steps, left = add_counts({stage_of(r): count} for r, count in self.removed.items()), [], self.records
         for stage in filter(lost.get, dict.fromkeys([ERASED, *stages, *lost])):
-            steps.append(Step(stage, left, left - lost[stage]))
+            steps.append(FunnelStep(stage, left, left - lost[stage]))
             left -= lost[stage]
         return steps
 
