@@ -48,9 +48,8 @@ def _publish_dataset(build: Build, name: str) -> Publication:
         for stage in executor.spec.stages:
             for source, result in executor.run(stage).items():
                 warnings += [*result.warnings, *near_copies_lost(source, result)]
-        for source in executor.spec.sources:
-            last = executor.result(executor.spec.chains[source.name].last, source.name)
-            warnings += source_left_out(name, source.name, last)
+        for source in (spec.name for spec in executor.spec.sources):
+            warnings += source_left_out(name, source, executor.result(executor.spec.chains[source].last, source))
         build.attempts.finish("dataset", name, outline.key, warnings)
     if publication.withdrawn:
         build.remove_withdrawn_data()
