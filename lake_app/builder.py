@@ -75,7 +75,10 @@ class _Builder:
         self._preload = partial(preload, tuple(stages.values()), tokenizer)
         for name in due:
             self._runs.check(name)
-        failed = {spec.name for spec in stale if not self._try(self._runs.curate, spec.name)}
+        failed = set()
+        for spec in stale:
+            if not self._try(self._runs.curate, spec.name):
+                failed.add(spec.name)
         plan = self._plan
         for spec in stale:
             self._warn(plan.source(spec.name))

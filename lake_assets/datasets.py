@@ -80,8 +80,9 @@ class _DatasetRun:
         wanted = {name for name in self._nodes if self._results.is_wanted(self._key(name))}
         wanted.update(self._spec.publishing if PUBLISHED in wanted else ())
         # A stage runs for all of its sources, so what one of them needs of it is needed of all.
-        for chain in [*self._spec.chains.values()] * 2:
-            wanted.update(name for name in chain.with_ancestors(wanted) if name in self._spec.stages)
+        for stage in reversed(self._spec.stages):
+            for source in self._spec.stages[stage] if stage in wanted else ():
+                wanted.update(name for name in self._spec.chains[source].inputs[stage] if name in self._spec.stages)
         for source in self._sources:
             needed = self._spec.chains[source].with_ancestors(wanted)
             yield from run_source_stages(self._results, self._source_nodes, source, needed)

@@ -96,13 +96,17 @@ class Results:
                 observed = dg.AssetObservation(key, partition=partition, metadata={"outcome": metadata["outcome"]})
                 self._context.log_event(observed)
             return
+        changed = self._changed_partitions(key, stamps) | set(self.own(key)).intersection(stamps)
+        due = {partition: stamps[partition] for partition in stamps if partition in changed}
+        yield from self.materialized(key, due or stamps, lambda _: metadata)
+
+    def _changed_partitions(self, key: dg.AssetKey, stamps: Stamps) -> set[Any]:
+        """Those that are out of date in anything but the version's name."""
         known = self._last_stamps(key, stamps)
-        as_known = {one: replace(stamp, data=known[one].data) for one, stamp in stamps.items() if one in known}
-        unchanged = as_known.keys() - self.outdated(key, as_known) - set(self.own(key))
-        if unchanged == stamps.keys():  # someone has to tell of the version
-            unchanged = set()
-        due = {partition: stamp for partition, stamp in stamps.items() if partition not in unchanged}
-        yield from self.materialized(key, due, lambda _: metadata)
+        renamed = {
+            one: replace(stamp, data=known[one].data) if one in known else stamp for one, stamp in stamps.items()
+        }
+        return set(self.outdated(key, renamed))
 
     def skipped(self, key: dg.AssetKey, stamp: Stamp, sources: Sequence[str]) -> Iterator[object]:
         """A partition with nothing to do is materialized too, or Dagster would call it missing or stale."""

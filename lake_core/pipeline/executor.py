@@ -6,11 +6,13 @@ whichever assets the orchestrator asked for.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from lake_core.pipeline.graph import StageChain
 from lake_core.pipeline.specs import DatasetSpec, SourceSpec
 from lake_core.runtime.chunk_lists import LandedDrops, MissingPageError
+from lake_core.runtime.stage import Stage
 from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.losses import check_losses
@@ -43,11 +45,13 @@ class SourceExecutor:
         )
 
     def run(self, stage: str) -> StageResult:
-        return _mending(self.workspace, [self.results], lambda: self._run_up_to(stage))
+        if stage not in self.results:
+            _mending(self.workspace, [self.results], partial(self._run_stages, [*self.results, stage]))
+        return self.results[stage]
 
-    def _run_up_to(self, last: str) -> StageResult:
+    def _run_stages(self, wanted: Sequence[str]) -> None:
         chain = self.spec.chain
-        for name in chain.with_ancestors([last]):
+        for name in chain.with_ancestors(wanted):
             if name not in self.results:
                 stage = chain.by_name[name]
                 work = stage.plan(self.inputs(chain, name, self.results))
@@ -58,7 +62,6 @@ class SourceExecutor:
                     )
                     result = replace(result, warnings=[*result.warnings, *losses])
                 self.results[name] = result
-        return self.results[last]
 
     def inputs(self, chain: StageChain, stage: str, results: Mapping[str, StageResult]) -> Inputs:
         previous = chain.previous[stage]
@@ -98,7 +101,7 @@ class DatasetExecutor:
             for source in stages:
                 results[source] = {name: self._input(name, source) for name in self.spec.chains[source].inputs[last]}
             planned = list(zip(stages.values(), self._plan_stage(last, results), strict=True))
-            self._results[last] = dict(zip(stages, planned[0][0].run_together(planned), strict=True))
+            self._results[last] = dict(zip(stages, self._kind(last).run_together(planned), strict=True))
         return self._results[last]
 
     def _input(self, stage: str, source: str) -> StageResult:
@@ -109,7 +112,10 @@ class DatasetExecutor:
             (stage, self.sources[source].inputs(self.spec.chains[source], name, results[source]))
             for source, stage in self.spec.stages[name].items()
         ]
-        return given[0][0].plan_together(given)
+        return self._kind(name).plan_together(given)
+
+    def _kind(self, stage: str) -> type[Stage]:
+        return type(next(iter(self.spec.stages[stage].values())))
 
     def result(self, stage: str, source: str) -> StageResult:
         """Of any stage, the dataset's or the source's. It is run if it has not been."""

@@ -56,7 +56,7 @@ class StageTotal(CachedTotal):
     def warnings(self) -> list[str]:
         warnings, unsaid = list(self.value["remarks"]), self.value["unsaid"]
         if unsaid:
-            warnings.append(f"{unsaid:,} earlier drops have such parts too, which `lake ledger` lists.")
+            warnings.append(f"Earlier drops have {unsaid:,} more such warnings. `lake ledger` lists their records.")
         return warnings
 
     def add_new_drops(self, remark_on: Callable[[Drop, Statistics], Sequence[str]] | None = None) -> Self:

@@ -132,7 +132,10 @@ class Extraction(Stage):
         for batch in batched(self._unfinished_pages(work), work.pages_at_once):
             items = [item for _, own in batch for item in own]
             made = iter(work.workspace.engine.map(STAGE, partial(extract, work.chunks.store), items))
-            pages = [replace(page, chunks=tuple(chain.from_iterable(islice(made, len(own))))) for page, own in batch]
+            pages = []
+            for page, own in batch:
+                chunks = chain.from_iterable(islice(made, len(own)))
+                pages.append(replace(page, chunks=tuple(chunks)))
             work.chunks.finish(pages)
         assert work.total
         work.total.add_new_drops(partial(self._remarks, work.inputs.source))

@@ -88,7 +88,8 @@ class Shards(JointStage):
         first: Shards = sources[0][0]
         workspace, given = sources[0][1].workspace, [(stage, work.inputs) for stage, work in sources]
         fraction, seed = first._sample(given, workspace.engine)
-        ledgers = [ledger.write_ledgers(ledger.plan_ledgers(own, fraction, seed), fraction, seed) for _, own in given]
+        planned = [ledger.plan_ledgers(inputs, fraction, seed) for _, inputs in given]
+        ledgers = [ledger.write_ledgers(work, fraction, seed) for work in planned]
         copies = [count_copies(workspace, own.chunks, first.dataset) for own in ledgers]
         counts = first.counts or Counts(workspace.published, first.dataset, [table for own in copies for table in own])
         results = [

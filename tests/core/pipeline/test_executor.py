@@ -2,6 +2,7 @@ import pytest
 
 from lake_core.base.tasks import InlineEngine, NoEngine
 from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
+from lake_core.pipeline.plan import Plan
 from lake_core.pipeline.specs import Specs
 from lake_core.runtime.chunk_lists import MissingPageError
 from lake_core.stages.extract import extraction, stage
@@ -70,3 +71,12 @@ def test_a_lost_marker_that_a_cached_total_vouches_for_is_made_again(box):
     for marker in (box.folder / "curated/drops/a/d1").glob("*.json"):
         marker.unlink()
     assert box.configure({"a": {"quality": "gopher"}}, shard_size="1MB").build().documents == 5
+
+
+def test_a_source_is_current_after_its_last_stage_has_met_a_lost_marker(box):
+    box.land("a", articles(5), "d1")
+    box.build()
+    for marker in (box.folder / "curated/drops/a/d1").glob("screened-*-0.json"):
+        marker.unlink()
+    box.configure({"a": {"near_dedup": {"threshold": 0.9}}}).build()
+    assert Plan(box.lake).source("a").state == "current"
