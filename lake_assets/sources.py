@@ -1,6 +1,6 @@
 """The assets of the sources' stages, and their job. One step runs whichever of them are selected."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import nullcontext
 
 import dagster as dg
@@ -56,25 +56,25 @@ def source_stamp(names: Names, node: Node, data: str, settings: str) -> Stamp:
 
 
 def run_source_stages(
-    results: Results, nodes: Mapping[str, Node], source: str, needed: Container[str]
+    results: Results, nodes: Mapping[str, Node], source: str, needed: Collection[str]
 ) -> Iterator[object]:
     configured = results.build.specs.source(source).chain.by_name
     for name, node in nodes.items():
         if name in needed:
-            yield from _run_stage(results, node, source, name)
+            yield from _run_stage(results, node, source, name, needed)
         elif name not in configured:
             stamp = source_stamp(results.names, node, SKIPPED, SKIPPED)
             yield from results.skipped(results.names.key(name), stamp, [source])
 
 
-def _run_stage(results: Results, node: Node, source: str, stage: str) -> Iterator[object]:
+def _run_stage(results: Results, node: Node, source: str, stage: str, later: Collection[str]) -> Iterator[object]:
     """One that the run did not ask for is reported only if Dagster's last word on it is out of date."""
     build, key = results.build, results.names.key(stage)
     spec, wanted = build.specs.source(source), results.is_wanted(key)
     step = partition_step(build.lake.event_names, stage, spec.chain.inputs[stage], source, spec.origin)
     try:
         with results.announced({source: step}) if wanted else nullcontext():
-            report = run_source_stage(build, source, stage)
+            report = run_source_stage(build, source, stage, later)
             balance = balance_result(key, [report.total])
             step.counted(report.total)
             step.checks = {} if stage == RAW else {COUNTS_BALANCE: balance.passed}

@@ -1,9 +1,11 @@
-from typing import TYPE_CHECKING
+import time
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from lake_app import terminal
 from lake_app.options import json_option, with_lake, workers_option
+from lake_core.base.timeline import Timeline
 
 if TYPE_CHECKING:
     from lake_app.builder import Outcome
@@ -13,10 +15,18 @@ if TYPE_CHECKING:
 @click.command("build")
 @click.argument("datasets", metavar="[DATASET]...", nargs=-1)
 @click.option("--plan", is_flag=True, help="Say what would run and estimate its costs. Nothing is built.")
+@click.option(
+    "--timeline",
+    type=click.File("w", lazy=False),
+    metavar="FILE",
+    help="Write when each task ran, and on which worker, for a trace viewer such as Perfetto.",
+)
 @workers_option
 @json_option
 @with_lake
-def command(lake: "Lake", datasets: tuple[str, ...], plan: bool, workers: int | None, as_json: bool) -> int:
+def command(
+    lake: "Lake", datasets: tuple[str, ...], plan: bool, timeline: TextIO | None, workers: int | None, as_json: bool
+) -> int:
     """Land the inbox, curate what is new, and publish what has changed.
 
     A source that fails holds up only the datasets that use it.
@@ -31,11 +41,19 @@ def command(lake: "Lake", datasets: tuple[str, ...], plan: bool, workers: int | 
         print_plan(lake, datasets, as_json)
         return 0
     with make_engine(lake.settings, workers, Bars()) as engine:
+        engine.timeline = Timeline() if timeline else None
         if lake.settings.engine == "local":  # a cluster is not asked until there is work
             engine.start(import_libraries)
         from lake_app.builder import build_lake
 
         outcome = build_lake(lake, engine, datasets)
+    if timeline and engine.timeline:
+        end = time.time()
+        timeline.write(engine.timeline.to_json(end))
+        serial, whole = engine.timeline.serial_seconds(end), end - engine.timeline.start
+        terminal.note(
+            f"Fewer than two tasks ran for {serial:.1f} of {whole:.1f} seconds. {timeline.name} has each task."
+        )
     return _report(lake, outcome, as_json)
 
 

@@ -6,9 +6,11 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from lake_core.base.progress import Progress
+from lake_core.base.timeline import Timeline, with_span
 from lake_format.errors import LakeError
 
 if TYPE_CHECKING:
@@ -33,11 +35,15 @@ class Task(Generic[Result]):
     arguments: tuple[Any, ...]
 
     def __str__(self) -> str:
+        return f"{self.label} ({self.where})"
+
+    @property
+    def where(self) -> str:
         """For errors and logs. It never shows an argument, which could be a file's name or a document's text."""
         item = self.arguments
         while isinstance(item, list | tuple) and item:
             item = item[0]
-        return f"{self.label} ({getattr(item, 'where', f'part {self.number}')})"
+        return getattr(item, "where", f"part {self.number}")
 
     def run(self) -> Result:
         return self.function(*self.arguments)
@@ -63,6 +69,7 @@ class TaskError(LakeError):
 
 class Engine(ABC):
     is_cluster = False  # whether its workers may be on other machines
+    timeline: Timeline | None = None  # if it is given one, it notes each task there
 
     def __init__(self, workers: int, progress: Progress | None = None) -> None:
         self.workers = workers
@@ -77,8 +84,13 @@ class Engine(ABC):
         decides. Its result is small: documents go from task to task through storage. An error gives the label, and the
         item's `where` if it has one.
         """
-        calls = enumerate(zip(*items, strict=True))
-        return self._run(label, [Task(label, number, function, arguments) for number, arguments in calls], needs)
+        called: Callable[..., Any] = function if self.timeline is None else partial(with_span, function)
+        tasks = [Task(label, number, called, own) for number, own in enumerate(zip(*items, strict=True))]
+        results = self._run(label, tasks, needs)
+        if self.timeline is None:
+            return results
+        self.timeline.tasks += [(label, task.where, span) for task, (_, span) in zip(tasks, results, strict=True)]
+        return [result for result, _ in results]
 
     def shuffle(
         self, label: str, function: Callable[..., Result], items: Sequence[Any], scratch: "Store", parts: int

@@ -4,7 +4,7 @@ Running a stage first runs whatever it reads. So a version cannot come from a so
 whichever assets the orchestrator asked for.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from lake_core.pipeline.graph import StageChain
 from lake_core.pipeline.specs import DatasetSpec, SourceSpec
 from lake_core.runtime.chunk_lists import LandedDrops, MissingPageError
+from lake_core.runtime.one_pass import Step
 from lake_core.runtime.stage import Stage
 from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.runtime.workspace import Workspace
@@ -44,17 +45,20 @@ class SourceExecutor:
             stage in self.results or not chain.by_name[stage].plan(self.inputs(chain, stage, self.results)).unfinished
         )
 
-    def run(self, stage: str) -> StageResult:
+    def run(self, stage: str, later: Iterable[str] = ()) -> StageResult:
+        """`later` are stages that will be asked for next. Its tasks do what they can for those."""
         if stage not in self.results:
-            _mending(self.workspace, [self.results], partial(self._run_stages, [*self.results, stage]))
+            _mending(self.workspace, [self.results], partial(self._run_stages, [*self.results, stage], list(later)))
         return self.results[stage]
 
-    def _run_stages(self, wanted: Sequence[str]) -> None:
+    def _run_stages(self, wanted: Sequence[str], later: Sequence[str]) -> None:
         chain = self.spec.chain
         for name in chain.with_ancestors(wanted):
             if name not in self.results:
                 stage = chain.by_name[name]
                 work = stage.plan(self.inputs(chain, name, self.results))
+                if work.unfinished and not stage.aside:
+                    work = replace(work, steps=self._steps_after(name, work, [*wanted, *later]))
                 result = stage.run(work)
                 if name == chain.last and self._checks_losses:
                     losses = check_losses(
@@ -62,6 +66,17 @@ class SourceExecutor:
                     )
                     result = replace(result, warnings=[*result.warnings, *losses])
                 self.results[name] = result
+
+    def _steps_after(self, first: str, work: Work, wanted: Sequence[str]) -> list[Step]:
+        """Of the run of stages after `first` that can be done chunk by chunk."""
+        names, steps = self.spec.chain.with_ancestors(wanted), []
+        results = self.results | {first: work.result_so_far()}
+        for stage in (self.spec.chain.by_name[name] for name in names[names.index(first) + 1 :]):
+            if step := stage.step(results, work.chunks):
+                steps.append(step)
+            elif not stage.aside:
+                break
+        return steps
 
     def inputs(self, chain: StageChain, stage: str, results: Mapping[str, StageResult]) -> Inputs:
         previous = chain.previous[stage]

@@ -1,6 +1,6 @@
 """The steps that assets call: one stage of a source, or of a dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,7 +28,8 @@ class StageReport:
         return by_worker(self.stage, self.result.statistics)
 
 
-def run_source_stage(build: Build, source: str, stage: str) -> StageReport:
+def run_source_stage(build: Build, source: str, stage: str, later: Iterable[str] = ()) -> StageReport:
+    """`later` are the stages that the caller will ask for next."""
     if not build.attempts.is_done("source", source, build.specs.source(source).key):
         build.give_way()
     spec = build.specs.source(source)
@@ -37,7 +38,7 @@ def run_source_stage(build: Build, source: str, stage: str) -> StageReport:
         if stage != RAW:  # which is reported at once, so that a run that is cancelled leaves the rest stale
             build.warm_up(source)
         was_whole = executor.results.keys() == spec.chain.by_name.keys()
-        report = StageReport(stage, executor.run(stage))
+        report = StageReport(stage, executor.run(stage, later))
         previous = spec.chain.previous[stage]
         if previous and previous != RAW and not spec.chain.by_name[stage].aside:
             before = executor.run(previous).statistics

@@ -6,6 +6,8 @@ content), so the top output alone says what is left, and erasure can find a reco
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,6 +37,8 @@ _CHECK_KEY, _UNCHECKED = b"lake-xxh3", b"xxh3=" + b"0" * 16
 _FOOTER_END = 4096
 _LEDGER_GROUP_ROWS = 10_000
 _DAMAGE = (pa.ArrowException, OSError, UnicodeError)
+# Within `kept_in_memory`: the columns that have been written or read, by their output's path.
+_in_memory: ContextVar[dict[str, dict[str, pa.ChunkedArray]] | None] = ContextVar("in_memory", default=None)
 
 
 @dataclass(frozen=True)
@@ -131,8 +135,21 @@ def encode_output(table: pa.Table, group_rows: int | None = None) -> memoryview:
     return data
 
 
+@contextmanager
+def kept_in_memory() -> Iterator[None]:
+    """For the work on one chunk. No column of its outputs is decoded twice, and none that was just written at all."""
+    token = _in_memory.set({})
+    try:
+        yield
+    finally:
+        _in_memory.reset(token)
+
+
 def write_output(store: Store, path: str, table: pa.Table) -> None:
     store.write(path, encode_output(table))
+    kept = _in_memory.get()
+    if kept is not None:
+        kept[path] = dict(zip(table.column_names, table.combine_chunks().columns, strict=True))
 
 
 def encode_ledger(table: pa.Table) -> memoryview:
@@ -168,6 +185,17 @@ def _place_of_check(data: bytes | memoryview) -> slice | None:
 
 def read_output(store: Store, path: str, columns: Sequence[str] | None = None, rows: Rows | None = None) -> pa.Table:
     """Columns of one output; with ascending `rows`, only those rows, decoding only their row groups."""
+    kept = _in_memory.get()
+    if kept is None or columns is None:
+        return _read_stored(store, path, columns, rows)
+    known = kept.setdefault(path, {})
+    if unread := [name for name in columns if name not in known]:
+        known |= zip(unread, _read_stored(store, path, unread, None).combine_chunks().columns, strict=True)
+    table = pa.table({name: known[name] for name in columns})
+    return table if rows is None or len(rows) == len(table) else table.take(rows)
+
+
+def _read_stored(store: Store, path: str, columns: Sequence[str] | None, rows: Rows | None) -> pa.Table:
     try:
         with store.open(path) as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=store.local_path() is None)
@@ -248,7 +276,8 @@ def batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
     if not len(table):
         yield pa.RecordBatch.from_pylist([], schema=table.schema)
         return
-    step = max(1, len(table) * _BATCH_BYTES // max(table.nbytes, 1))
+    # By its largest column, so that stages which read the same texts get the same batches, and can share work.
+    step = max(1, len(table) * _BATCH_BYTES // max(1, *(column.nbytes for column in table.columns)))
     for start in range(0, len(table), step):
         yield from table.slice(start, step).combine_chunks().to_batches()
 

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.base.keys import cache_key
+from lake_core.base.tasks import ONE_CORE
+from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import (
     Chunk,
     StageOutput,
@@ -22,6 +24,7 @@ from lake_core.runtime.chunks import (
     write_output,
 )
 from lake_core.runtime.markers import marker_path, read_marker, write_marker
+from lake_core.runtime.one_pass import Step
 from lake_core.runtime.stage import Stage, stage_key
 from lake_core.runtime.statistics import Stopwatch, add_counts, compare
 from lake_core.runtime.work import StageResult, Work
@@ -85,6 +88,15 @@ class DocumentStage(Stage):
     def run(self, work: Work) -> StageResult:
         judge = partial(judge_chunk, work.chunks.store, self, stage_key(self), work.chunks.content)
         return work.map(judge, needs=self.needs)
+
+    def step(self, results: Mapping[str, StageResult], chunks: ChunkList) -> Step | None:
+        if self.needs != ONE_CORE:
+            return None
+        return partial(judge_step, chunks.store, self, stage_key(self), chunks.content)
+
+
+def judge_step(store: Store, stage: DocumentStage, identity: str, content: str, chunk: Chunk) -> Chunk:
+    return chunk.under(judge_chunk(store, stage, identity, content, chunk))
 
 
 def output_key(identity: str, chunk: Chunk) -> str:

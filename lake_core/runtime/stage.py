@@ -10,6 +10,7 @@ from lake_core.base.keys import cache_key, library_versions
 from lake_core.base.tasks import ONE_CORE, Needs
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.metrics import Metric, metric_of
+from lake_core.runtime.one_pass import Step
 from lake_core.runtime.work import Inputs, StageResult, Work
 
 
@@ -86,6 +87,10 @@ class Stage(ABC):
     @classmethod
     def run_together(cls, sources: Sequence[tuple[Any, Work]]) -> list[StageResult]:
         return [stage.run(work) for stage, work in sources]
+
+    def step(self, results: Mapping[str, StageResult], chunks: ChunkList) -> Step | None:
+        """What the task of an earlier stage can do for it, if anything. `results` and `chunks` are not finished yet."""
+        return None
 
     def other_files(self, result: StageResult) -> Iterable[str]:
         """The keys of stored work that is no part of its output, and that a later build goes on from."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from lake_core.base.drop import Drop
@@ -9,6 +10,7 @@ from lake_core.base.parallel import batched
 from lake_core.base.tasks import ONE_CORE, Needs
 from lake_core.runtime.chunk_lists import PAGES_AT_ONCE, ChunkList, ChunkPage
 from lake_core.runtime.chunks import Chunk, StageOutput
+from lake_core.runtime.one_pass import Step, then_steps
 from lake_core.runtime.statistics import Statistics, passed_on
 from lake_core.runtime.totals import StageTotal
 from lake_core.runtime.workspace import Workspace
@@ -55,6 +57,7 @@ class Work:
     # The drops that it has yet to work on, by position, each with the number of the page at which it goes on.
     unfinished: Mapping[int, int] = field(default_factory=dict)
     total: StageTotal | None = None  # none where it passes its input on
+    steps: Sequence[Step] = ()  # of the stages after it, which its tasks run too
 
     @classmethod
     def to_finish(cls, inputs: Inputs, chunks: ChunkList, purpose: object = None) -> "Work":
@@ -88,6 +91,8 @@ class Work:
         needs: Needs = ONE_CORE,
     ) -> StageResult:
         """Do it all, with a task for each chunk: `function(chunk)`, or `function(chunk, argument(chunk))`."""
+        if self.steps and needs == ONE_CORE:
+            function = partial(then_steps, function, self.steps)
         for pages, chunks in self.batches():
             items = [chunks, map(argument, chunks)] if argument else [chunks]
             self.chunks.finish_with(pages, self.workspace.engine.map(self.chunks.stage, function, *items, needs=needs))

@@ -65,8 +65,9 @@ def cli_process(*arguments, **options):
 
 
 def curate_all(build, source):
-    for stage in build.specs.source(source).chain.by_name:
-        run_source_stage(build, source, stage)
+    stages = build.specs.source(source).chain.by_name
+    for stage in stages:
+        run_source_stage(build, source, stage, stages)
 
 
 class Sandbox:

@@ -23,6 +23,11 @@ def _stored_signatures(store: Store, nearness: Nearness, chunk: Chunk) -> str:
     return chunk.path(judge_chunk(store, stage, stage_key(stage), "", chunk.up_to("screened")))
 
 
+def sign(store: Store, nearness: Nearness, chunk: Chunk) -> Chunk:
+    _stored_signatures(store, nearness, chunk)
+    return chunk
+
+
 def band_keys(store: Store, chunk: Chunk, nearness: Nearness, rows: I64) -> U64:
     """A row of keys for each of these documents. A key of 0 is none."""
     data, offsets = as_buffers(

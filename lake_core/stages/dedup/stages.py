@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from lake_core.runtime.chunk_lists import ChunkList
+from lake_core.runtime.one_pass import Step
 from lake_core.runtime.stage import JointStage, Stage
 from lake_core.runtime.statistics import in_steps
 from lake_core.runtime.work import Inputs, StageResult, Work
@@ -14,6 +16,7 @@ from lake_core.stages.dedup.decisions import COLUMNS
 from lake_core.stages.dedup.held_out import plan_held_out_copies, remove_held_out_copies
 from lake_core.stages.dedup.incremental import Decided, run_dedup
 from lake_core.stages.dedup.policy import DEDUP_STAGES, VERSION, Nearness, Policy, Signatures
+from lake_core.stages.dedup.signatures import sign
 from lake_core.stages.extract.contract import GIVEN_SPLIT, HELD_OUT
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
 from lake_format.storage import Store
@@ -74,6 +77,10 @@ class ExactCopies(_SourceDedup):
 
 class NearCopies(_SourceDedup):
     name = NEAR
+
+    def step(self, results: Mapping[str, StageResult], chunks: ChunkList) -> Step | None:
+        nearness = self._within(chunks.store)
+        return partial(sign, chunks.store, nearness) if nearness else None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Cutting a drop's files into tasks, each of which reads its files into chunks of documents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key, library_versions
-from lake_core.runtime.chunks import BASE_COLUMNS, ERASED, Chunk, StageOutput, output_path, write_output
+from lake_core.runtime.chunks import BASE_COLUMNS, ERASED, Chunk, StageOutput, kept_in_memory, output_path, write_output
 from lake_core.runtime.markers import marker_path, read_marker, write_marker
+from lake_core.runtime.one_pass import Queue, Step, run_steps
 from lake_core.runtime.statistics import Stopwatch, compare, count_values
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
@@ -154,16 +155,28 @@ class TaskInput:
         return Chunk(self.folder, self.drop, (self.parts[0].number, self.parts[-1].number), 0, 0, ()).where
 
     @property
+    def is_long(self) -> bool:
+        """Whether it reads a large file that could not be split."""
+        return self.parts[0].piece == RecordRange()
+
+    @property
     def bytes(self) -> int:
         return sum(TASK_BYTES if part.piece else part.landed.file.bytes for part in self.parts)
 
 
-def extract(store: Store, task: TaskInput) -> list[Chunk]:
+def extract(store: Store, task: TaskInput, steps: Sequence[Step] = (), queue: Queue | None = None) -> list[Chunk]:
+    """Each chunk goes on through the `steps`, here or on a worker that serves the queue."""
     marker = marker_path(task.folder, STAGE, task.key)
-    if (found := read_marker(store, marker)) is not None:
+    found = read_marker(store, marker)
+    if found is not None:
         return [Chunk.from_json(chunk) for chunk in found]
-    watch = Stopwatch()
-    chunks = [_write(store, task, table, watch) for table in _tables(task)]
+    chunks, watch = [], Stopwatch()
+    for table in _tables(task):
+        with kept_in_memory():
+            chunks.append(_write(store, task, table, watch))
+            if not (queue and queue.offer(chunks[-1])):
+                run_steps(steps, chunks[-1])
+        watch = Stopwatch()
     write_marker(store, marker, chunks)
     return chunks
 

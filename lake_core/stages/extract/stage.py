@@ -12,6 +12,8 @@ from lake_core.base.keys import cache_key
 from lake_core.base.parallel import batched
 from lake_core.base.words import plural
 from lake_core.runtime.chunk_lists import ChunkList, ChunkPage
+from lake_core.runtime.chunks import Chunk
+from lake_core.runtime.one_pass import Queue, Step, serve_queues
 from lake_core.runtime.stage import Stage
 from lake_core.runtime.statistics import Statistics, add_counts
 from lake_core.runtime.work import Inputs, StageResult, Work
@@ -31,10 +33,12 @@ from lake_core.stages.extract.remarks import EMPTY_FILE, NO_MAIN_TEXT, PAGES_WIT
 from lake_core.stages.modality import Modality
 from lake_format.errors import LakeError
 from lake_format.schema import CONVERSATION_COLUMNS
+from lake_format.storage import Store
 
 # Rules that remove what lies beside the documents, and not a document.
 NO_DOCUMENT = ("skipped", "not_a_page", "caption")
 PAGE_TASKS = 128
+_HELPERS_A_FILE = 16  # more than one reader can keep busy
 _BAD_FILES = {
     "unreadable": "They cannot be read. `lake preview` says what is wrong with each.",
     "too_large": "They are past a limit of their format, which `lake preview` names. Split the files.",
@@ -131,7 +135,7 @@ class Extraction(Stage):
     def run(self, work: Work) -> StageResult:
         for batch in batched(self._unfinished_pages(work), work.pages_at_once):
             items = [item for _, own in batch for item in own]
-            made = iter(work.workspace.engine.map(STAGE, partial(extract, work.chunks.store), items))
+            made = iter(_extract_all(work, items))
             pages = []
             for page, own in batch:
                 chunks = chain.from_iterable(islice(made, len(own)))
@@ -188,6 +192,31 @@ class _Extracted(ChunkList):
     def key_of(self, drop: int) -> str:
         """An erasure blanks the outputs where they are, so they need not be read from raw again."""
         return cache_key(self.identity, self.drops[drop].digest, self.drops[drop].left_out)
+
+
+def _extract_all(work: Work, items: Sequence[TaskInput]) -> list[list[Chunk]]:
+    """Workers that have nothing left to read take over the later stages from those that read long files."""
+    engine, store, long = work.workspace.engine, work.chunks.store, [item.key for item in items if item.is_long]
+    if not (long and work.steps and engine.workers > 1):
+        return engine.map(STAGE, partial(extract, store, steps=work.steps), items)
+    helpers = [None] * min(engine.workers, _HELPERS_A_FILE * len(long))
+    with work.workspace.scratch() as scratch:
+        made = engine.map(STAGE, partial(_extract_or_help, store, scratch, work.steps, long), [*items, *helpers])
+    return made[: len(items)]
+
+
+def _extract_or_help(
+    store: Store, scratch: Store, steps: Sequence[Step], long: Sequence[str], item: TaskInput | None
+) -> list[Chunk]:
+    if item is None:
+        serve_queues(scratch, long, steps)
+        return []
+    if not item.is_long:
+        return extract(store, item, steps)
+    queue = Queue(scratch, item.key)
+    chunks = extract(store, item, steps, queue)
+    queue.close()
+    return chunks
 
 
 def _in_pages(items: Sequence[TaskInput]) -> list[list[TaskInput]]:

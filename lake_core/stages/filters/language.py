@@ -23,13 +23,12 @@ Limits = Mapping[str, Sequence[float]]  # by language, or USUAL: the score to be
 
 def _identify(batch: pa.RecordBatch) -> tuple[pa.Array, pa.Array, pa.Array]:
     """Each text's likeliest language with its probability, and its genre."""
-    from lake_core.stages.filters.characters import Texts
     from lake_core.stages.filters.excerpts import excerpts
     from lake_core.stages.filters.genre import genres
     from lake_core.stages.filters.language_model import identify
-    from lake_core.stages.filters.line_kinds import count_lines
+    from lake_core.stages.filters.shared_counts import count_batch
 
-    counts, samples = count_lines(Texts.of(batch["text"])), excerpts(batch["text"])
+    counts, samples = count_batch(batch["text"]), excerpts(batch["text"])
     in_capitals = pa.array(2 * counts["in_capitals"] > counts["words"])
     if in_capitals.true_count:  # the model knows words only in their usual case
         samples = pc.replace_with_mask(samples, in_capitals, pc.utf8_lower(samples.filter(in_capitals)))

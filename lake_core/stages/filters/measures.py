@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lake_core.runtime.buffers import from_buffers
 from lake_core.settings.rules import CONFIDENT, ENGLISH_ONLY, Rule
-from lake_core.stages.filters import c4, chat, code, genre, gibberish, line_kinds, lines, prose, words
+from lake_core.stages.filters import c4, chat, code, genre, gibberish, lines, prose, shared_counts, words
 from lake_core.stages.filters.characters import Positions, Texts, Values
 from lake_format.schema import GENRE
 
@@ -94,7 +94,7 @@ class Measures:
         return values
 
     def _line_kinds(self, rows: Positions) -> dict[str, Values]:
-        values = genre.measure_counts(line_kinds.count_lines(self._texts.take(rows)))
+        values = genre.measure_counts(shared_counts.count_rows(self._batch["text"], rows))
         values["common_words"][~self._english(rows)] = np.nan
         return values
 

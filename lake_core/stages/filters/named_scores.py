@@ -8,8 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from lake_core.base.tasks import Needs
+from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import Chunk, StageOutput, kept_rows, output_path, read_base, read_output
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts, judge_chunk, output_key, write_verdicts
+from lake_core.runtime.one_pass import Step
 from lake_core.runtime.stage import stage_key
 from lake_core.runtime.statistics import Stopwatch, charged
 from lake_core.runtime.work import StageResult, Work
@@ -69,6 +71,9 @@ class NamedScores(DocumentStage):
             gather = partial(_gather, store, self, stage_key(self))
             work.chunks.finish_with(pages, engine.map(self.name, gather, chunks, zip(*scored, strict=True)))
         return work.result()
+
+    def step(self, results: Mapping[str, StageResult], chunks: ChunkList) -> Step | None:
+        return None
 
     def other_files(self, result: StageResult) -> Iterable[str]:
         for chunk in result.chunks.below.read():

@@ -12,10 +12,13 @@ from pydantic import TypeAdapter, ValidationError
 from lake_core.base.keys import cache_key
 from lake_core.engine.pool import ProcessPool
 from lake_core.runtime.artifacts import Artifact, Artifacts, laid_out
+from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.document_stage import Measure, RecordError
 from lake_core.runtime.loaded import loaded
 from lake_core.runtime.markers import read_marker, write_marker
+from lake_core.runtime.one_pass import Step
 from lake_core.runtime.stage import Stage
+from lake_core.runtime.work import StageResult
 from lake_core.settings.stages import StageEntry
 from lake_core.stages.functions.code import Code, pin_code
 from lake_core.stages.functions.definition import Declaration, NoAnswerError, StageFunction, as_stage
@@ -58,6 +61,10 @@ class UserStage(FunctionStage):
 
     def setting_behind(self, rule: str) -> str:
         return self.setting
+
+    def step(self, results: Mapping[str, StageResult], chunks: ChunkList) -> Step | None:
+        """It has tasks of its own, so that a failure or a crash is reported as its own."""
+        return None
 
     def definition(self) -> StageFunction:
         return _definition(self.code, self.function)

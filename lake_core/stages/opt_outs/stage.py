@@ -16,8 +16,9 @@ from lake_core.base.keys import cache_key
 from lake_core.runtime.artifacts import Artifact, Artifacts
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import Chunk, StageOutput, read_output
-from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts, judge_chunk
+from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts, judge_chunk, judge_step
 from lake_core.runtime.loaded import loaded
+from lake_core.runtime.one_pass import Step
 from lake_core.runtime.stage import stage_key
 from lake_core.runtime.totals import CachedTotal
 from lake_core.runtime.work import Inputs, StageResult, Work
@@ -97,6 +98,12 @@ class OptOuts(DocumentStage):
         stage = replace(self, store=work.chunks.store)
         return work.map(partial(_judge, stage, work.chunks.content), work.chunks.policies_for)
 
+    def step(self, results: Mapping[str, StageResult], chunks: ChunkList) -> Step | None:
+        """It guesses that the source has no policies. If it has after all, `run` uses other keys and judges again."""
+        if _has_policies(results):
+            return None
+        return partial(_judge_unless_policies, chunks.store, self, stage_key(self), chunks.content)
+
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         found: list[str | None] = [None] * len(batch)
         if batch[SIGNALS].null_count < len(batch) or self.domains or self.robots or self.captured:
@@ -151,11 +158,17 @@ def _captured_in(chunks: Iterable[Chunk]) -> list[tuple[str, list[str]]]:
     return [(folder, [chunk.path(chunk.outputs[0]) for chunk in own]) for folder, own in by_drop]
 
 
+def _has_policies(results: Mapping[str, StageResult]) -> bool:
+    return any(one.counts.get(POLICIES) for one in results[EXTRACTED].statistics)
+
+
 def _policies_total(inputs: Inputs) -> CachedTotal | None:
     """What `_captured_in` gives for the whole source, if it has any policies."""
-    if any(one.counts.get(POLICIES) for one in inputs.results[EXTRACTED].statistics):
-        return CachedTotal(inputs.chunks, "policies", [])
-    return None
+    return CachedTotal(inputs.chunks, "policies", []) if _has_policies(inputs.results) else None
+
+
+def _judge_unless_policies(store: Store, stage: OptOuts, identity: str, content: str, chunk: Chunk) -> Chunk | None:
+    return None if _captured_in([chunk]) else judge_step(store, stage, identity, content, chunk)
 
 
 def _judge(stage: OptOuts, content: str, chunk: Chunk, policies: tuple[str, Captured]) -> StageOutput:

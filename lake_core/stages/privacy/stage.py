@@ -191,11 +191,16 @@ def screening_stage(
 def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str, str]]:
     """(row, column, kind) for all that must not be published in rows with `id` and the columns that `stage` reads.
 
-    A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced.
+    A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced. Nor is a
+    text read again in which the first scan found nothing, since its `id` shows below whether it is still the same.
     """
     if not stage.rescans:
         return []
-    screened = stage._screen(batch, with_names=False)
+    scanned = batch
+    if stage.identified_by == ("text",) and "redactions" in batch.schema.names:
+        changed = pc.if_else(batch["redactions"].is_valid(), batch["text"], pa.scalar(None, pa.string()))
+        scanned = batch.set_column(batch.schema.get_field_index("text"), "text", changed)
+    screened = stage._screen(scanned, with_names=False)
     problems = set(screened.places)
     if stage.is_chat:
         from lake_core.stages.privacy.documents import renderings

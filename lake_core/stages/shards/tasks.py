@@ -100,7 +100,7 @@ def tokenize(
     """Send the rows that a chunk's ledger keeps to `scratch`, under that key."""
     watch, schema = Stopwatch(), shape.schema
     kept = kept_rows(read_base(store, chunk))
-    stored = read_columns(store, chunk.up_to(screening.name), shape.reads(schema.names), kept)
+    stored = read_columns(store, chunk.up_to(screening.name), [*shape.reads(schema.names), "redactions"], kept)
     if REPEATS in chunk.top.columns:
         stored = with_repeats(stored, read_columns(store, chunk, [REPEATS], kept)[0])
     parts, coverage = [], []
