@@ -108,8 +108,8 @@ def test_the_edges_are_exactly_what_each_asset_reads(box, instance, monkeypatch)
     for asset in graph:
         running.append(asset)
         for source in [None] if asset.startswith("web/") else sources:
-            skipped = {"headline"}  # which is reported again for a source that does not have it
-            assert materialize(box, instance, [asset], source) <= {asset, *skipped}
+            own = Specs(box.lake).source(source).chain.by_name if source else graph  # the others are skipped
+            assert materialize(box, instance, [asset], source).intersection(own) <= {asset}
     running.clear()
     manifest = box.lake.published.manifest("web")
     listed = [box.lake.zones.published.url(entry.key) for entry in box.lake.zones.published.list("web")]
