@@ -1,6 +1,6 @@
 """Telling Dagster and OpenLineage what a step did, to the assets that its run selected and to any others."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -56,8 +56,11 @@ class Results:
         return any(known[partition].data == stamp.data for partition, stamp in stamps.items())
 
     def data_version(self, key: dg.AssetKey, partition: str) -> str | None:
-        """Of a partition that this step has looked at."""
-        return self._data_versions.get((key, partition))
+        """As this step has found it, or else as Dagster knows it."""
+        if (key, partition) in self._data_versions:
+            return self._data_versions[key, partition]
+        known = self._last_stamps(key, [partition]).get(partition)
+        return known.data if known else None
 
     def announced(self, steps: Mapping[str, PartitionRun]) -> AbstractContextManager[None]:
         return recorded(
@@ -145,13 +148,14 @@ class Results:
     def _report(self, key: dg.AssetKey, partition: str | None, stamp: Stamp, metadata: Metadata) -> None:
         self._context.log_event(dg.AssetMaterialization(key, None, metadata, partition, stamp.tags(self._instance)))
         self._reported.add((key, partition))
+        self._data_versions[key, partition] = stamp.data
 
-    def _last_stamps(self, key: dg.AssetKey, stamps: Stamps) -> Mapping[Any, Stamp]:
+    def _last_stamps(self, key: dg.AssetKey, partitions: Collection[Any]) -> Mapping[Any, Stamp]:
         """As they were when this step first asked."""
-        if None in stamps:
+        if None in partitions:
             record = last_record(self._instance, key, None)
             return {None: Stamp.of(record.event_log_entry.tags or {})} if record else {}
-        if stamps and key not in self._known:
+        if partitions and key not in self._known:
             self._known[key] = last_stamps(self._instance, key)
         return self._known.get(key, {})
 
