@@ -23,6 +23,7 @@ SPEED = (
     "fuzz",
     "limits",
     "catalog",
+    "gpu",
 )
 ACCURACY = (
     "harm",

@@ -62,18 +62,21 @@ def released_code() -> Path:
     return folder
 
 
-def environment_of(code: Path) -> dict[str, str]:
-    """With tokenizers 1.x, as a plain installation has it."""
-    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (code, Path(sys.prefix, "tokenizers-1"))))}
+def environment_of(code: Path, transformers: bool = False) -> dict[str, str]:
+    """With tokenizers 1.x, as a plain installation has it. transformers does not work with that."""
+    paths = [code] if transformers else [code, Path(sys.prefix, "tokenizers-1")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
 
 
-def lake(*arguments: object, code: Path = ROOT) -> Usage:
+def lake(*arguments: object, code: Path = ROOT, transformers: bool = False) -> Usage:
     if TOY:
         return _in_this_process(arguments)
     with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor(1) as waiter:
         started, together = time.perf_counter(), 0
         process = psutil.Popen(
-            [sys.executable, "-P", "-m", "lake_app", *map(str, arguments)], stdout=output, env=environment_of(code)
+            [sys.executable, "-P", "-m", "lake_app", *map(str, arguments)],
+            stdout=output,
+            env=environment_of(code, transformers),
         )
         ended = waiter.submit(os.wait4, process.pid, 0)
         while not wait([ended], 0.1).done:

@@ -43,6 +43,8 @@ def command(lake: "Lake", ref: str, workers: int | None, as_json: bool) -> int:
                 f"  It was made by {result['made_by']}. The stage `{stage}` has changed since, so the rebuild "
                 "started after it, from the version's stored stage outputs. That is no damage."
             )
+        for stage in result["stored_scores"]:
+            terminal.say(f"  The stage `{stage}` has a Hugging Face model, so its stored scores were used.")
         if not result["labels_compared"]:
             terminal.say("  Its labels were matched by older rules, so they were not compared. That is no damage.")
         if taken := result["taken_from_ledger"]:

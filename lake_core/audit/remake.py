@@ -1,7 +1,8 @@
 """Running a version's stages again, with its recorded settings.
 
 Raw alone does not always give the version back. A stage may have changed since, or an erased record may have had a part
-in a verdict. The version's own stage outputs and ledgers then stand in for what cannot be computed again.
+in a verdict, or a model's scores may have come from a GPU. The version's own stage outputs and ledgers then stand in
+for what cannot be computed again.
 """
 
 from collections import defaultdict
@@ -15,6 +16,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_core.audit.stored_scores import StoredScores, with_stored_scores
 from lake_core.base.keys import cache_key
 from lake_core.base.parallel import each
 from lake_core.base.zones import Zones
@@ -69,6 +71,7 @@ class Remake:
         changed = _last_changed_stage(recorded, manifest)
         if changed:
             spec = _starting_after(spec, changed, recipe, lake.zones.curated)
+        spec = with_stored_scores(spec, recipe, lake.zones.curated)
         was_erased_from = lake.history.count_erased(drop.folder for source in spec.inputs for drop in source.drops) > 0
         if was_erased_from:
             spec = _replaying(spec, lake.zones, manifest, recipe)
@@ -78,7 +81,14 @@ class Remake:
 
     @property
     def replayed(self) -> list[str]:
-        return sorted({s.name for chain in self.spec.chains.values() for s in chain.stages if isinstance(s, Replayed)})
+        return self._names_of(Replayed)
+
+    @property
+    def stored_scores(self) -> list[str]:
+        return self._names_of(StoredScores)
+
+    def _names_of(self, kind: type[Stage]) -> list[str]:
+        return sorted({s.name for chain in self.spec.chains.values() for s in chain.stages if isinstance(s, kind)})
 
     @contextmanager
     def executor(self, own: Workspace) -> Iterator[DatasetExecutor]:

@@ -1,4 +1,4 @@
-"""`lake reproduce`: building a version again from raw, with its recorded settings and no stored output."""
+"""`lake reproduce`: building a version again from raw, with its recorded settings, and comparing the two."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -99,6 +99,7 @@ def _reproduce(lake: Lake, engine: Engine, manifest: Manifest) -> dict[str, Any]
         "made_by": _release(manifest),
         "taken_from_ledger": remake.taken_from_ledger,
         "replayed": remake.replayed,
+        "stored_scores": remake.stored_scores,
         "changed": differences(_code(manifest.provenance), _code(now)),
     }
 
@@ -145,8 +146,8 @@ def _digest(store: Store, stage: str, by_ledger: bool, chunk: Chunk) -> int | No
         if by_ledger:
             table = read_base(store, chunk).drop_columns("size")
             table = table.filter(np.array([stage_of(r or "") == stage for r in table["reason"].to_pylist()], bool))
-        elif output := next((one for one in chunk.outputs if one.stage == stage), None):
-            table = read_output(store, chunk.path(output))
+        elif any(output.stage == stage for output in chunk.outputs):
+            table = read_output(store, chunk.path(chunk.up_to(stage).top))
             table = table.filter(pc.not_equal(table["reason"], ERASED).fill_null(True))
         else:
             return 0

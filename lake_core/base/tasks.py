@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 # A worker is one core's worth of work; libraries that start their own threads would only compete with the others.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+# Tokenizing is then done by the thread that asks. Else those that feed a GPU would all queue for the library's one.
+_ONE_THREAD["TOKENIZERS_PARALLELISM"] = "false"
 # By default glibc hands each batch's arrays back to the system, and the next batch faults them in again.
 WORKER_ENVIRONMENT = _ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 

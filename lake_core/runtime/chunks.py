@@ -31,7 +31,7 @@ BASE_COLUMNS = ("file", "record", "reason", "size")
 LANDED_ID = "landed_id"  # `source_id` as it was before screening
 ERASED = "erased"  # the reason of a record that an erasure removed
 
-_BATCH_BYTES = 2 << 20
+BATCH_BYTES = 2 << 20
 # An output's footer holds the checksum of the whole file, taken with zeros in its place.
 _CHECK_KEY, _UNCHECKED = b"lake-xxh3", b"xxh3=" + b"0" * 16
 _FOOTER_END = 4096
@@ -114,7 +114,7 @@ def output_path(folder: str, stage: str, key: str) -> str:
 
 def encode_output(table: pa.Table, group_rows: int | None = None) -> memoryview:
     # Small row groups let later steps fetch a few documents without decoding the rest.
-    group_rows = group_rows or max(1, len(table) * _BATCH_BYTES // max(table.nbytes, 1))
+    group_rows = group_rows or max(1, len(table) * BATCH_BYTES // max(table.nbytes, 1))
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
@@ -271,13 +271,13 @@ def _overlay(upper: pa.ChunkedArray | None, lower: pa.ChunkedArray) -> pa.Chunke
     return lower if upper is None or upper.null_count == len(upper) else pc.coalesce(upper, lower)
 
 
-def batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
-    """The table in contiguous batches of a few megabytes; one empty batch if it has no rows."""
+def batches(table: pa.Table, size: int = BATCH_BYTES) -> Iterator[pa.RecordBatch]:
+    """The table in contiguous batches of about `size` bytes; one empty batch if it has no rows."""
     if not len(table):
         yield pa.RecordBatch.from_pylist([], schema=table.schema)
         return
     # By its largest column, so that stages which read the same texts get the same batches, and can share work.
-    step = max(1, len(table) * _BATCH_BYTES // max(1, *(column.nbytes for column in table.columns)))
+    step = max(1, len(table) * size // max(1, *(column.nbytes for column in table.columns)))
     for start in range(0, len(table), step):
         yield from table.slice(start, step).combine_chunks().to_batches()
 

@@ -13,6 +13,7 @@ from lake_core.base.keys import cache_key
 from lake_core.base.tasks import ONE_CORE
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import (
+    BATCH_BYTES,
     Chunk,
     StageOutput,
     batches,
@@ -66,6 +67,15 @@ class RecordError(SettingsError):
 class DocumentStage(Stage):
     """A pure function from a batch of documents and its settings to verdicts."""
 
+    @property
+    def batch_bytes(self) -> int:
+        return BATCH_BYTES
+
+    @property
+    def is_repeatable(self) -> bool:
+        """False if its values may differ from one build to the next. `lake reproduce` then takes the stored ones."""
+        return True
+
     @abstractmethod
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         """Judge a few megabytes of documents that every earlier stage kept, possibly none.
@@ -118,7 +128,7 @@ def judge_afresh(store: Store, stage: DocumentStage, content: str, chunk: Chunk,
     watch, before = Stopwatch(), read_base(store, chunk)
     rows = kept_rows(before)
     judged: list[tuple[int, Verdicts]] = []
-    for batch in batches(read_columns(store, chunk, stage.reads, rows)):
+    for batch in batches(read_columns(store, chunk, stage.reads, rows), stage.batch_bytes):
         try:
             judged.append((len(batch), stage.judge(batch)))
         except RecordError as error:

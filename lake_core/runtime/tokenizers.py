@@ -55,6 +55,12 @@ class Encoder:
         with _known_text():
             return list(self._inner.encode(text, add_special_tokens=framed, **self._options).ids)
 
+    def encode_framed(self, texts: Sequence[str]) -> list[list[int]]:
+        """As `encode` with `framed`, for each. Other threads run meanwhile, and may call it too."""
+        encode = self._inner.encode_batch if self._compiled else self._inner.encode_batch_fast
+        with _known_text():
+            return [list(one.ids) for one in encode(texts, add_special_tokens=True, **self._options)]
+
     def encode_all(
         self, texts: Sequence[str], *, controls: bool = False
     ) -> tuple[npt.NDArray[Any], npt.NDArray[np.int64]]:

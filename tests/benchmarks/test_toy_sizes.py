@@ -31,6 +31,12 @@ PRINTED = {
     "packing": [r"^conversations: \d+ rows, \d\d", r"^web text: \d+ rows, 9\d"],
     "accidents": [r"^disk: 1 accidents to \d\d+ kinds"],
     "catalog": [r"^lake search set-4 .* 1 versions", r"model-44 .* 2 models", r"code location .* \d+ assets"],
+    "gpu": [
+        r"^the classifier stage +\d",
+        r"^the user's stage +\d",
+        r"^waiting for data +\d",
+        r"(?s)build.*reader.*^ +1 ",
+    ],
     "rewriting": [r"^100 generated sums, 0 changed"],
     "dedup": [r"^planted edits: 20 texts; (\d+) of \1 pairs .* 0 with no kept twin"],
     "privacy": [r"^recall, EMAIL_ADDRESS \S+ +100.0%", r"^MB per CPU-second, final check"],

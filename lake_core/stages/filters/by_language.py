@@ -51,6 +51,14 @@ class ByLanguage(DocumentStage):
     def needs(self) -> Needs:
         return max((stage.needs for stage in self._all), key=lambda needs: needs.gpus)
 
+    @property
+    def batch_bytes(self) -> int:
+        return max(stage.batch_bytes for stage in self._all)
+
+    @property
+    def is_repeatable(self) -> bool:
+        return all(stage.is_repeatable for stage in self._all)
+
     def identity(self) -> Mapping[str, Any]:
         return {code: stage and stage_key(stage) for code, stage in {"": self.usual, **self.own}.items()}
 

@@ -64,6 +64,8 @@ class EncoderClassifier(ScoringStage):
     column = "quality_score"
     version = 2
     libraries = ("tokenizers", "torch", "transformers")
+    batch_bytes = 64 << 20  # a whole chunk, since a GPU is idle at the start of each batch
+    is_repeatable = False  # on a GPU a score depends on the other texts, and a version does not say where it ran
 
     settings: ClassifierSettings
     files: Mapping[str, Artifact]

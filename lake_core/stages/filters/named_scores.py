@@ -48,6 +48,10 @@ class NamedScores(DocumentStage):
     def needs(self) -> Needs:
         return max((model.needs for model in self.models.values()), key=lambda needs: needs.gpus)
 
+    @property
+    def is_repeatable(self) -> bool:
+        return all(model.is_repeatable for model in self.models.values())
+
     def identity(self) -> Mapping[str, Any]:
         return {name: stage_key(model) for name, model in self.models.items()}
 

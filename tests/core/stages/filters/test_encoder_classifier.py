@@ -1,14 +1,19 @@
 """The models in encoders/ have random weights. They were saved by transformers 5.27, which gave the scores here."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
 import huggingface_hub
 import pytest
 
+from lake_core.stages.filters.classifier import EncoderClassifier
+from lake_core.stages.privacy.identifiers import content_ids
 from lake_format.errors import SettingsError
 from tests.support import need_module
+from tests.support.erasing import erase, reproduced
+from tests.support.lakes import articles
 
 pytestmark = pytest.mark.slow
 
@@ -47,7 +52,8 @@ def test_padded_batches_give_the_same_scores(tmp_path, family):
     from lake_core.stages.filters.encoder_classifier import load_encoder_classifier
 
     model = load_encoder_classifier(tmp_path / family, family)
-    assert list(model.score(TEXTS, batch_size=3)[:, -1]) == pytest.approx(SCORES[family], abs=2e-5)
+    model.runner.token_budget = 64
+    assert list(model.score(TEXTS)[:, -1]) == pytest.approx(SCORES[family], abs=2e-5)
 
 
 def test_a_model_on_the_hub_is_fetched_by_name(filters):
@@ -92,3 +98,29 @@ def test_an_unusable_model_is_refused_before_any_work(filters, tmp_path, file, c
         (tmp_path / "bert" / file).write_text(content)
     with pytest.raises(SettingsError, match=message):
         filters.stages(classifier="bert")["classifier"].warm_up()
+
+
+@pytest.mark.parametrize(
+    ("stage", "settings"),
+    [
+        ("classifier", {"classifier": {"model": "bert", "min": 0.5}}),
+        ("classifier", {"by_language": {"en": {"classifier": {"model": "bert", "min": 0.5}}}}),
+        ("scores", {"scores": {"edu": "bert"}}),
+    ],
+)
+def test_reproduce_takes_the_stored_scores_and_says_so(box, tmp_path, monkeypatch, stage, settings):
+    dice = random.Random(0)
+    monkeypatch.setattr(EncoderClassifier, "score", lambda _, texts: [dice.random() for _ in texts])
+    shutil.copytree(tmp_path / "bert", box.folder / "bert")
+    box.configure({"news": settings}).land("news", articles(12))
+    box.build()
+    assert len(box.rows()) < 12 if stage == "classifier" else len({row["edu"] for row in box.rows()}) == 12
+    result = reproduced(box, "web@1")
+    assert (result["same_bytes"], result["stored_scores"], result["started_after"]) == (True, [stage], None)
+    said = box.cli("reproduce", "web@1", "--workers", 1)
+    assert said.status == 0 and f"`{stage}` has a Hugging Face model, so its stored scores were used" in said.out
+
+    erase(box, id=box.rows()[0]["id"])
+    assert reproduced(box, "web@2")["same"]
+    monkeypatch.setattr("lake_core.stages.privacy.stage.content_ids", lambda columns: content_ids(columns * 2))
+    assert reproduced(box, "web@2")["first_difference"] == "screened"
