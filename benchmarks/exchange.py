@@ -85,7 +85,7 @@ class _Dry(InlineEngine):
         elif step in ("buckets", "candidates", "verification", "heads", "replicas"):
             shuffles = [one for one in function.args if isinstance(one, Shuffle)]
             self.reads += sum(2 * len(calls) * one._writers(len(one.fans)) for one in shuffles)
-        result: Any = 0
+        result: Any = Statistics() if step == "signatures" else 0
         if step == "buckets":
             entries = self.planned.entries // self.planned.joins([])
             result = entries * 2 // 3, entries // 3, 0

@@ -18,6 +18,11 @@ def warm_up(engine: Engine, stages: Sequence[Stage]) -> None:
     engine.map("loading", _load, [stages])
 
 
+def compile_kernels(engine: Engine, stages: Sequence[Stage]) -> None:
+    """Each stage's on a worker of its own. They are cached for the installation."""
+    engine.map("compiling", _load, [[stage] for stage in stages])
+
+
 def _load(stages: Sequence[Stage]) -> None:
     for stage in stages:
         if stage.needs == ONE_CORE:  # else it is loaded only by a worker that has what it needs

@@ -46,7 +46,7 @@ def _timed(function: Callable[..., Result], arguments: Sequence[Any]) -> tuple[R
 
 @dataclass(frozen=True)
 class Batch:
-    engine: Engine
+    engine: MeteredEngine
     store: Store
     scratch: Store
     index: Store

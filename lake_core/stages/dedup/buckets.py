@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from lake_core.base.shuffle import Send, Shuffle
+from lake_core.runtime.statistics import Statistics, added
 from lake_core.stages.dedup.arrays import range_of, runs, scattered
 from lake_core.stages.dedup.index import Run, Tier, probe
 from lake_core.stages.dedup.numbering import ROW_BITS, ChunkGroup
 from lake_core.stages.dedup.policy import I64, Policy
-from lake_core.stages.dedup.signatures import read_keys
+from lake_core.stages.dedup.signatures import cost_of_signing, read_keys
 from lake_format.storage import Store
 
 _KEYS = pa.schema({"key": pa.uint64(), "document": pa.int64(), "count": pa.int32()})
@@ -18,9 +19,14 @@ _KEYS = pa.schema({"key": pa.uint64(), "document": pa.int64(), "count": pa.int32
 MEMBER = pa.schema({"key": pa.uint64(), "document": pa.int64(), "size": pa.int64(), "anchor": pa.int64()})
 
 
-def send_keys(store: Store, policy: Policy, parts: int, group: ChunkGroup, send: Send) -> None:
-    """Each key goes once, with a count, so that a hot bucket is no load on the task that joins it."""
-    found = [read_keys(store, one, policy) for one in group.read(store)]
+def send_keys(store: Store, policy: Policy, parts: int, group: ChunkGroup, send: Send) -> Statistics:
+    """Each key goes once, with a count, so that a hot bucket is no load on the task that joins it.
+
+    Returns what the signatures cost that the source's own run of stages has made for it.
+    """
+    chunks, within = list(group.read(store)), policy.within[0] if len(policy.within) == 1 else None
+    made = [cost_of_signing(store, within, one.chunk) for one in chunks if within and one.chunk.top.stage == "screened"]
+    found = [read_keys(store, one, policy) for one in chunks]
     keys, documents = (np.concatenate(column) for column in zip(*found, strict=True))
     order = np.argsort(keys)
     keys = keys[order]
@@ -28,6 +34,7 @@ def send_keys(store: Store, policy: Policy, parts: int, group: ChunkGroup, send:
     firsts = np.minimum.reduceat(documents[order], starts)
     table = pa.table([keys[starts], firsts, counts.astype(np.int32)], schema=_KEYS)
     send(table, range_of(keys[starts], parts))
+    return added(made)
 
 
 def join_buckets(

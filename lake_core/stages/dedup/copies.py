@@ -12,6 +12,7 @@ from lake_core.base.shuffle import Shuffle
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.chunks import Chunk
 from lake_core.runtime.stage import stage_key
+from lake_core.runtime.statistics import added
 from lake_core.stages.dedup import sizes as limits
 from lake_core.stages.dedup.batch import Batch, Judged
 from lake_core.stages.dedup.buckets import join_buckets, send_keys
@@ -53,7 +54,8 @@ class CopyDedup(Dedup):
         groups, joins = sizes.groups, sizes.joins(batch.tiers)
         firsts = np.array([group.ranges[0].first for group in groups], np.int64)
 
-        keys, _ = engine.shuffle("signatures", partial(send_keys, store, policy, joins), groups, scratch, joins)
+        keys, costs = engine.shuffle("signatures", partial(send_keys, store, policy, joins), groups, scratch, joins)
+        engine.spent = added([engine.spent, *costs])
 
         alone, old_parts = Run.new(joins, sizes.entries), sizes.old_fetches if batch.tiers else 0
         join = partial(join_buckets, batch.index, batch.tiers, alone, keys, firsts, old_parts)

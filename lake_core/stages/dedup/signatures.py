@@ -4,9 +4,11 @@ import numpy as np
 import xxhash
 
 from lake_core.runtime.buffers import as_buffers, id_numbers
-from lake_core.runtime.chunks import Chunk, kept_rows, output_path, read_columns, read_output
+from lake_core.runtime.chunks import Chunk, StageOutput, kept_rows, output_path, read_columns, read_output
 from lake_core.runtime.document_stage import judge_chunk, output_key
+from lake_core.runtime.markers import read_marker
 from lake_core.runtime.stage import stage_key
+from lake_core.runtime.statistics import Statistics
 from lake_core.stages.dedup.numbering import NumberedChunk
 from lake_core.stages.dedup.policy import ACROSS, I64, SAME_ID, U64, WITHIN, Nearness, Policy
 from lake_format.storage import Store
@@ -26,6 +28,12 @@ def _stored_signatures(store: Store, nearness: Nearness, chunk: Chunk) -> str:
 def sign(store: Store, nearness: Nearness, chunk: Chunk) -> Chunk:
     _stored_signatures(store, nearness, chunk)
     return chunk
+
+
+def cost_of_signing(store: Store, nearness: Nearness, chunk: Chunk) -> Statistics:
+    """Of signatures that an earlier task has stored."""
+    marker = read_marker(store, signatures_path(nearness, chunk).removesuffix(".parquet") + ".json")
+    return StageOutput.from_json(marker).statistics if marker else Statistics()
 
 
 def band_keys(store: Store, chunk: Chunk, nearness: Nearness, rows: I64) -> U64:

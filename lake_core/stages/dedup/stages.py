@@ -5,18 +5,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
+
 from lake_core.runtime.chunk_lists import ChunkList
 from lake_core.runtime.one_pass import Step
 from lake_core.runtime.stage import JointStage, Stage
 from lake_core.runtime.statistics import in_steps
 from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.settings.model import NearDedup
+from lake_core.stages.dedup.bands import Banding
 from lake_core.stages.dedup.copies import CopyDedup
 from lake_core.stages.dedup.decisions import COLUMNS
 from lake_core.stages.dedup.held_out import plan_held_out_copies, remove_held_out_copies
 from lake_core.stages.dedup.incremental import Decided, run_dedup
-from lake_core.stages.dedup.policy import DEDUP_STAGES, VERSION, Nearness, Policy, Signatures
+from lake_core.stages.dedup.policy import DEDUP_STAGES, VERSION, Nearness, Policy, Signatures, TextSignatures
 from lake_core.stages.dedup.signatures import sign
+from lake_core.stages.dedup.verification import load_kernel
 from lake_core.stages.extract.contract import GIVEN_SPLIT, HELD_OUT
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
 from lake_format.storage import Store
@@ -77,6 +81,14 @@ class ExactCopies(_SourceDedup):
 
 class NearCopies(_SourceDedup):
     name = NEAR
+
+    def warm_up(self) -> None:
+        if self.signatures is TextSignatures:
+            signatures = TextSignatures(Banding(2, 2))
+            sample = {name: pa.nulls(1, pa.string()) for name in signatures.reads} | {"text": ["Solve 2 + 2."]}
+            signatures.judge(pa.record_batch(sample))
+            signatures.features(pa.record_batch(sample))
+            load_kernel()
 
     def step(self, results: Mapping[str, StageResult], chunks: ChunkList) -> Step | None:
         nearness = self._within(chunks.store)

@@ -125,6 +125,10 @@ def verify_the_rest(scratch: Store, policy: Policy, partitions: int, round: int)
     _decide(scratch, policy, round, 0, partition)
 
 
+def load_kernel() -> None:
+    _Partition(DOCUMENT.empty_table()).judge(Policy((None,)))
+
+
 def _decide(scratch: Store, policy: Policy, round: int, number: int, partition: "_Partition") -> None:
     decided = partition.judge(policy)
     put(scratch, state_key("verdicts", round, number), partition.verdicts(decided))

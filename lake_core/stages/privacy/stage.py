@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -198,7 +199,9 @@ def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str,
         return []
     scanned = batch
     if stage.identified_by == ("text",) and "redactions" in batch.schema.names:
-        changed = pc.if_else(batch["redactions"].is_valid(), batch["text"], pa.scalar(None, pa.string()))
+        changed = batch["text"].take(
+            pa.array(np.arange(len(batch)), mask=batch["redactions"].is_null().to_numpy(False))
+        )
         scanned = batch.set_column(batch.schema.get_field_index("text"), "text", changed)
     screened = stage._screen(scanned, with_names=False)
     problems = set(screened.places)
