@@ -1,22 +1,26 @@
 """Running a Hugging Face model on many texts: threads tokenize ahead of it, and it gets batches of like lengths."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from lake_core.runtime.tokenizers import Encoder
 from lake_core.runtime.transformers import MAX_TOKENS, inference, token_limit
 
 GPU_TOKEN_BUDGET = 1 << 16
 _WIDTH_STEP = 8  # tokens. A GPU's kernels are quickest on multiples of it.
-_GPU_THREADS = 8  # a thread tokenizes about a quarter as fast as a large GPU runs BERT
+_GPU_THREADS = 8  # one thread tokenizes more slowly than a large GPU runs BERT
 _TEXTS_PER_CALL = 32
+_FIRST_WINDOW, _LARGEST_WINDOW = 256, 4096  # texts that are sorted together
+# Not cuDNN's, which is planned anew for each shape of batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # Far more text than those tokens can hold, so that a huge document is not tokenized whole.
 _MAX_CHARACTERS = 32 * MAX_TOKENS
 # Enough for most texts. It counts as enough if it gives spare tokens, since a cut changes the last few.
@@ -54,10 +58,10 @@ class ModelRunner:
         outputs: list[torch.Tensor] = []
         threads = ThreadPoolExecutor(self._threads)
         try:
-            with inference():
-                for batch in self._batches(self._tokenized(texts, threads)):
-                    rows += [text.row for text in batch]
-                    outputs += self._run(batch)
+            with inference(), sdpa_kernel(_ATTENTION):
+                for window in _windows(self._tokenized(texts, threads)):
+                    rows += [text.row for text in window]
+                    outputs += self._run(window)
         finally:
             threads.shutdown(cancel_futures=True)
         logits = torch.empty(len(texts), self._model.config.num_labels)
@@ -66,7 +70,7 @@ class ModelRunner:
         return logits
 
     def _tokenized(self, texts: Sequence[str], threads: ThreadPoolExecutor) -> Iterator[Tokenized]:
-        """The shortest first, so that batches fill early."""
+        """In the order of their characters, which is roughly that of their tokens."""
         order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
         groups = [order[start : start + _TEXTS_PER_CALL] for start in range(0, len(order), _TEXTS_PER_CALL)]
         results = threads.map(lambda rows: self._tokenize([texts[row] for row in rows]), groups)
@@ -84,42 +88,26 @@ class ModelRunner:
             found.append(np.array(ids or self._encoder.encode(" "), np.int32))
         return found
 
-    def _batches(self, texts: Iterable[Tokenized]) -> Iterator[list[Tokenized]]:
-        """A batch goes as soon as the texts of one width fill it. What is left at the end goes longest first."""
-        waiting: defaultdict[int, list[Tokenized]] = defaultdict(list)
-        for text in texts:
-            width = self._width(text)
-            waiting[width].append(text)
-            if len(waiting[width]) >= self._most_rows(width):
-                yield waiting.pop(width)
-        rest = [text for width in sorted(waiting, reverse=True) for text in waiting[width]]
-        while rest:
-            count = self._most_rows(self._width(rest[0]))
-            yield rest[:count]
-            rest = rest[count:]
-
     def _width(self, text: Tokenized) -> int:
         """Its length with padding."""
         length = len(text.ids)
         return length if self.token_budget is None else min(length + -length % _WIDTH_STEP, self._limit)
 
-    def _most_rows(self, width: int) -> int:
-        return 1 if self.token_budget is None else max(1, self.token_budget // width)
-
-    def _run(self, batch: Sequence[Tokenized]) -> list[torch.Tensor]:
-        """Its logits, in parts. Running out of memory halves the budget, for later batches too."""
-        outputs = []
-        while batch:
-            width = self._width(batch[0])
-            part = batch[: self._most_rows(width)]
+    def _run(self, longest_first: Sequence[Tokenized]) -> list[torch.Tensor]:
+        """The logits of each batch. Running out of memory halves the budget, for later batches too."""
+        outputs, start = [], 0
+        while start < len(longest_first):
+            width = self._width(longest_first[start])
+            count = 1 if self.token_budget is None else max(1, self.token_budget // width)
+            batch = longest_first[start : start + count]
             try:
-                outputs.append(self._forward(part, width))
+                outputs.append(self._forward(batch, width))
             except torch.OutOfMemoryError:
-                if len(part) == 1:
+                if len(batch) == 1:
                     raise
-                self.token_budget = len(part) * width // 2
+                self.token_budget = len(batch) * width // 2
             else:
-                batch = batch[len(part) :]
+                start += len(batch)
         return outputs
 
     def _forward(self, batch: Sequence[Tokenized], width: int) -> torch.Tensor:
@@ -128,3 +116,11 @@ class ModelRunner:
         ids[mask] = np.concatenate([text.ids for text in batch])
         inputs = torch.from_numpy(np.stack([ids, mask])).to(self._model.device)
         return self._model(input_ids=inputs[0], attention_mask=inputs[1]).logits
+
+
+def _windows(texts: Iterator[Tokenized]) -> Iterator[list[Tokenized]]:
+    """Each longest first. They start small, so that the model starts soon, and grow, so that little is padded."""
+    size = _FIRST_WINDOW
+    while window := list(islice(texts, size)):
+        yield sorted(window, key=lambda text: len(text.ids), reverse=True)
+        size = min(2 * size, _LARGEST_WINDOW)

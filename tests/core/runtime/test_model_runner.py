@@ -64,7 +64,7 @@ def test_on_a_cpu_each_text_runs_alone_in_float32(model, encoder, monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     found = ModelRunner.on_best_device(model, encoder).logits(["buy now", "the river runs"])
-    assert model.shapes == [(1, 4), (1, 5)] and model.dtype == torch.float32
+    assert model.shapes == [(1, 5), (1, 4)] and model.dtype == torch.float32
     ids = torch.tensor([encoder.encode("the river runs", framed=True)])
     assert values(found[1]) == values(model(input_ids=ids).logits)
 
@@ -73,7 +73,7 @@ def test_batches_are_of_like_lengths_and_fill_the_budget(runner, model):
     alone = values(runner().logits(TEXTS))
     model.shapes.clear()
     assert values(runner(64, 3).logits(TEXTS)) == pytest.approx(alone, abs=2e-5)
-    assert set(model.shapes[:-2]) == {(8, 8), (4, 16)}
+    assert set(model.shapes[:-1]) == {(8, 8), (4, 16)}
     assert all(rows * width <= 64 for rows, width in model.shapes)
     assert sum(rows for rows, _ in model.shapes) == len(TEXTS)
 
@@ -99,7 +99,7 @@ def test_later_texts_are_tokenized_while_the_model_runs(runner, model, encoder, 
 
     monkeypatch.setattr(encoder, "encode_framed", encode_the_last_late)
     model.register_forward_pre_hook(wait_for_the_last)
-    assert len(runner(64).logits([*TEXTS, "sea " * 50])) == len(TEXTS) + 1
+    assert len(runner(64).logits([*TEXTS, *TEXTS, "sea " * 50])) == 2 * len(TEXTS) + 1
 
 
 def test_after_running_out_of_memory_it_goes_on_with_smaller_batches(runner, model):
