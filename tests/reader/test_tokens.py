@@ -17,7 +17,6 @@ from lake_format.mix import part_epochs
 from lake_format.published import index_key, manifest_key, shard_key
 from lake_format.storage import LocalStore, open_store
 from lake_reader import open_version
-from tests.support import ROOT, need_module
 from tests.support.proxy import FaultyProxy
 from tests.support.versions import EOS, Zone
 
@@ -261,13 +260,3 @@ def test_a_batch_that_is_kept_is_never_overwritten(zone):
     stream = open_version("web@1", zone.url).tokens(4, 1, epochs=2)
     kept = [(batch[0, 1:], batch[0, 1:].copy()) for batch in islice(stream, 0, None, 1000)]
     assert len(kept) > 20 and all(np.array_equal(*pair) for pair in kept)
-
-
-def test_a_script_may_end_with_a_stream_open(zone, tmp_path):
-    opened = f"lake_reader.open_version('web', {str(tmp_path / 'lake')!r})"
-    script = f"import lake_reader; stream = {opened}.tokens(16, 1); next(stream)"
-    need_module("torch")  # with it, Python takes the standard modules apart before the stream
-    done = subprocess.run(
-        [sys.executable, "-W", "ignore", "-c", f"import torch; {script}"], capture_output=True, cwd=ROOT
-    )
-    assert (done.returncode, done.stderr) == (0, b"")

@@ -88,3 +88,13 @@ def test_the_example_is_killed_on_two_ranks_and_goes_on_with_one(zone, loader, t
     losses = [{int(line.split()[1]): float(line.split()[3]) for line in lines} for lines in (before, after)]
     assert min(losses[1]) >= 10 and max(losses[1]) == 59
     assert losses[1] == pytest.approx({step: losses[0][step] for step in losses[1]}, abs=1e-3)
+
+
+def test_a_script_may_end_with_a_stream_open(zone, tmp_path):
+    opened = f"lake_reader.open_version('web', {str(tmp_path / 'lake')!r})"
+    script = f"import lake_reader; stream = {opened}.tokens(16, 1); next(stream)"
+    need_module("torch")  # with it, Python takes the standard modules apart before the stream
+    done = subprocess.run(
+        [sys.executable, "-W", "ignore", "-c", f"import torch; {script}"], capture_output=True, cwd=ROOT
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
