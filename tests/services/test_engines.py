@@ -126,7 +126,7 @@ def test_ray_counts_a_node_that_joins_and_outlasts_the_loss_of_two_under_a_gpu_t
         before = engine.workers
         cluster.add_node(gpus=1)
         try:
-            running = thread.submit(engine.run, "scoring", [Held(tmp_path, Square(3))], Needs(gpus=1))
+            running = thread.submit(engine.map, "scoring", run, [Held(tmp_path, Square(3))], needs=Needs(gpus=1))
             for starts in (1, 2):
                 while len(list(tmp_path.iterdir())) < starts and not running.done():
                     time.sleep(0.05)
