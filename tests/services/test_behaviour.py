@@ -126,9 +126,9 @@ def test_a_node_killed_in_the_middle_of_a_build_changes_no_byte(
     def run(label, tasks, *needs):
         # Any task may run twice, and so both nodes have one.
         every = [Held(held, task) for task in 2 * list(tasks)] if label == "tokens" else tasks
-        return RayEngine.run(ray, label, every)[: len(tasks)]
+        return RayEngine._run(ray, label, every, *needs)[: len(tasks)]
 
-    monkeypatch.setattr(ray, "run", run)
+    monkeypatch.setattr(ray, "_run", run)
     killer = threading.Thread(target=kill_when_both_nodes_work)
     killer.start()
     try:

@@ -95,7 +95,7 @@ def test_a_build_whose_database_goes_away_names_it(box, postgres, database, monk
         end_connections(postgres, database)
         return run_source_stage(*_)
 
-    monkeypatch.setattr("lake_assets.sources.curate", cut_off)
+    monkeypatch.setattr("lake_assets.sources.run_source_stage", cut_off)
     monkeypatch.setattr("dagster_postgres.utils.calculate_delay", lambda **_: 0)
     box.land("news", articles(3))
     result = box.cli("build")
