@@ -36,7 +36,6 @@ def read(files: Files, settings: ReadingSettings) -> tuple[pa.Table, float]:
     for _ in range(sized(3, 1)):
         tags.role_of.cache_clear()  # else a later reading would know every page's class names
         marks._words.cache_clear()
-        marks._telling_words.cache_clear()
         start = time.process_time()
         batches = list(read_documents(inputs, settings, TEXT))
         seconds.append(time.process_time() - start)

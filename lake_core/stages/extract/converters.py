@@ -10,7 +10,7 @@ from lake_core.stages.extract.captions import FILE_NAMES
 from lake_core.stages.extract.contract import SIDECAR_SUFFIXES, suffix_of
 from lake_core.stages.extract.conversion import Content, Converter, Document, Refused, exactly
 from lake_core.stages.extract.detection import UNKNOWN_FORMAT, promises_data
-from lake_core.stages.extract.encodings import decode, labelled, legacy_encoding, unix_lines, wide_encoding
+from lake_core.stages.extract.encodings import as_utf8, decode, labelled, legacy_encoding, unix_lines, wide_encoding
 from lake_core.stages.extract.fields import MISSING, Field, listed
 from lake_core.stages.extract.leftovers import seems_many
 from lake_core.stages.extract.problems import FINAL_ANSWERS, SOLUTIONS, is_exercise, problem_text
@@ -78,16 +78,16 @@ class TextConverter(Converter):
             if text is None:
                 raise Refused("skipped", "an image; set `modality: image` on a source of images")
             record = text
-        content = decode(record.body, record.declared_encoding)
         if self._settings.kind == "code":
-            return content
+            return decode(record.body, record.declared_encoding)
         if record.form == "text":
-            return unix_lines(content).rstrip("\x1a").strip()
+            return unix_lines(decode(record.body, record.declared_encoding)).rstrip("\x1a").strip()
         from lake_core.stages.extract.main_text import beyond_limits, main_text
 
-        if cause := beyond_limits(content):
+        page = as_utf8(record.body, record.declared_encoding).replace(b"\0", b"")
+        if cause := beyond_limits(page):
             raise Refused("too_large", cause)
-        return main_text(content.replace("\0", ""), self._settings.extractor)
+        return main_text(page, self._settings.extractor)
 
     def _excused(self, record: RawRecord, suffix: str) -> tuple[str, str] | None:
         if self._settings.kind != "code":

@@ -69,13 +69,29 @@ def decode(data: bytes, declared: str | None = None) -> str:
     """Text from bytes: UTF-8 if they are that, else in the `declared` encoding, else in the likeliest one."""
     if wide := wide_encoding(data):
         return data.decode(wide, "replace")
-    if declared and b"\x1b$" in data and labelled(declared) == "iso2022_jp":  # its bytes are all ASCII
+    if _is_iso2022(data, declared):
         return data.decode("iso2022_jp_ext", "replace")
     try:
         return data.decode().removeprefix("\ufeff")
     except UnicodeDecodeError:
         known = declared if declared in _AS_BROWSERS_READ.values() else labelled(declared)
     return repair(data.decode("utf-8-sig" if is_utf8(data) else known or legacy_encoding(data) or "cp1252", "replace"))
+
+
+def as_utf8(data: bytes, declared: str | None = None) -> bytes:
+    """What `decode` gives, in UTF-8. Most pages are that already, and are not copied."""
+    if wide_encoding(data) or _is_iso2022(data, declared):
+        return decode(data, declared).encode()
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return decode(data, declared).encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def _is_iso2022(data: bytes, declared: str | None) -> bool:
+    """Its bytes are all ASCII."""
+    return declared is not None and labelled(declared) == "iso2022_jp" and b"\x1b$" in data
 
 
 def transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:

@@ -19,6 +19,9 @@ _NAMES = "x-robots-tag|tdm-reservation|content-usage|content-signal"
 _HEADER = re.compile(rf"^({_NAMES})[ \t]*:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 _LOCATION = re.compile(r"^location[ \t]*:[ \t]*(\S+)", re.IGNORECASE | re.MULTILINE)
 _WORDS = (b"noai", b"noimageai", b"tdm-reservation", b"content-usage", b"content-signal")
+# The attributes of a `meta` tag, to where a parser ends it: `>` may stand in a quoted value.
+_ATTRIBUTE = r"""[^S/>][^S/>=]*+(?:[S]*+=[S]*+(?:"[^"]*+"?|'[^']*+'?|[^S>]*+))?+""".replace("S", r"\t\n\f\r ")
+_META = re.compile(rf"<[mM][eE][tT][aA]((?:[\t\n\f\r /]++|{_ATTRIBUTE})*+)".encode())
 
 
 def signals_of(record: RawRecord) -> str | None:
@@ -52,8 +55,19 @@ def policy_of(record: RawRecord) -> str | None:
     return None
 
 
+def _may_have_signal(page: bytes) -> bool:
+    """Most pages have none, and need not be parsed to show it."""
+    if b"\0" in page or b"\x1b" in page:  # in UTF-16 and ISO-2022, a byte of any character may look like markup
+        searched = page.replace(b"\0", b"").lower()
+    else:
+        searched = b" ".join(_META.findall(page)).lower()
+        if b"<meta" in searched:  # what began in a script or a comment has run into a tag
+            searched = page.lower()
+    return any(word in searched for word in _WORDS)
+
+
 def _meta_tags(record: RawRecord) -> Iterator[tuple[str, str]]:
-    if record.form != "html" or not any(map(record.body.replace(b"\0", b"").lower().__contains__, _WORDS)):
+    if record.form != "html" or not _may_have_signal(record.body):
         return
     from resiliparse.parse.html import HTMLTree
 

@@ -1,6 +1,10 @@
 """Which of a page's boxes holds its content."""
 
-from lake_core.stages.extract.html.measures import Totals
+from itertools import compress
+
+import numpy as np
+
+from lake_core.stages.extract.html.measures import Flags, Measures, Numbers, Totals
 from lake_core.stages.extract.html.page import Box, Line, Page
 from lake_core.stages.extract.html.tags import PARAGRAPHS
 
@@ -9,38 +13,38 @@ _NEARLY_ALL = 0.8
 _PARTS_OF_A_TEXT = PARAGRAPHS | {"pre", "section"}
 
 
-def worth(line: Line, prose: int, left_out: bool) -> float:
-    """What the line adds to the case for a box that holds it. Prose counts in full, and links count against."""
-    if left_out:
-        return -0.1 * len(line.text)
-    if prose:
-        return prose
-    unlinked = len(line.text) - line.linked
+def worths_of(lines: list[Line], measures: Measures, left_out: Flags) -> Numbers:
+    """What each line adds to the case for a box that holds it. Prose counts in full, and links count against."""
     # A short line is usually a scrap, but not a heading, or a numbered item such as an answer to choose.
-    is_text = line.kind == "heading" or (line.label and not line.linked)
-    return 0.6 * unlinked - 0.3 * line.linked - (0 if is_text else 5)
+    scraps = np.array([0 if line.kind == "heading" or (line.label and not line.linked) else 5 for line in lines])
+    short = 0.6 * (measures.size - measures.linked) - 0.3 * measures.linked - scraps
+    return np.where(left_out, -0.1 * measures.size, np.where(measures.prose, measures.prose, short))
 
 
 def container(page: Page, worths: Totals) -> Box:
-    best = max(map(worths.of, page.boxes))
+    starts, ends = np.array([box.start for box in page.boxes]), np.array([box.end for box in page.boxes])
+    of_boxes = worths.of_each(starts, ends)
+    best = of_boxes.max()
     if best <= 0:
         return page.boxes[-1]
-    core = next(box for box in page.boxes if worths.of(box) >= _NEARLY_ALL * best)
-    return _widened(page, core, worths)
+    core = page.boxes[np.argmax(of_boxes >= _NEARLY_ALL * best)]
+    around = _chosen(page.boxes, (starts <= core.start) & (core.end <= ends))
+    ancestors = {box.depth: box for box in around}
 
-
-def _widened(page: Page, core: Box, worths: Totals) -> Box:
-    """One long paragraph, chapter or post can be nearly all of a text, and its neighbours are no scraps."""
-    ancestors = {box.depth: box for box in page.boxes if box.depth <= core.depth and box.holds(core)}
+    # One long paragraph, chapter or post can be nearly all of a text, and its neighbours are no scraps.
     widest = core
-    for box in page.boxes:
-        if not 0 < box.depth <= widest.depth or worths.of(box) <= 0:
+    for box in _chosen(page.boxes, of_boxes > 0):
+        if not 0 < box.depth <= widest.depth:
             continue
         parent, sibling = ancestors[box.depth - 1], ancestors[box.depth]
         is_neighbour = box is not sibling and parent.holds(box) and worths.of(parent) >= worths.of(core)
         if is_neighbour and (box.tag in _PARTS_OF_A_TEXT or _alike(box, sibling) or page.is_discussion):
             widest = parent
     return widest
+
+
+def _chosen(boxes: list[Box], flags: Flags) -> list[Box]:
+    return list(compress(boxes, flags.tolist()))
 
 
 def _alike(one: Box, other: Box) -> bool:

@@ -1,7 +1,5 @@
 """One walk over a page's elements, which breaks its text into lines. It keeps its own stack, so any depth will do."""
 
-from collections.abc import Iterator
-
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from lake_core.stages.extract.html import formulas, lists, scripts, tags
@@ -10,14 +8,21 @@ from lake_core.stages.extract.html.page import Box, Kind, Line, Page
 from lake_core.stages.extract.html.tables import Row, Spans, Table
 
 Attributes = dict[str, str | None]
-# An element's tag and attributes, its later siblings, and how many lines came before it. Last, an item's label, or
-# the mark that ends a script.
-_Open = tuple[str, Attributes, Iterator[LexborNode], int, str]
+# An element with its tag, flow and attributes, and how many lines came before it. Last, an item's label, or the mark
+# that ends a script.
+_Open = tuple[LexborNode, str, str, Attributes, int, str]
 _MOST_INDENTED = 8
 
+# What an element does to the flow of text. An enum's members take several times as long to look up.
+_WHOLE, _PLAIN_BLOCK, _BLOCK, _LINK, _INLINE, _OTHER = "whole", "plain block", "block", "link", "inline", "other"
+_FLOWS = dict.fromkeys(("button", "del", "s", *scripts.OPENING), _OTHER) | dict.fromkeys(tags.BLOCKS, _BLOCK)
+_FLOWS |= dict.fromkeys(tags.PLAIN_BLOCKS, _PLAIN_BLOCK) | dict.fromkeys(tags.WHOLE, _WHOLE)
 
-def lay_out(html: str, *, hidden: bool = True) -> Page:
-    """`hidden` keeps the blocks that the page hides, which on the web a click often shows."""
+
+def lay_out(html: str | bytes, *, hidden: bool = True) -> Page:
+    """Bytes are UTF-8. `hidden` keeps the blocks that the page hides, which on the web a click often shows."""
+    if isinstance(html, str):
+        html = html.encode(errors="ignore")
     # With events, the parser does work for each `option` that grows with the number before it.
     body = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).body
     lines, boxes = _Layout(Spans(len(html)), hidden).of(body) if body is not None else ([], [])
@@ -40,90 +45,111 @@ class _Layout:
         self._has_marks = False  # whether the line has any of those in `scripts`
 
     def of(self, body: LexborNode) -> tuple[list[Line], list[Box]]:
-        siblings: Iterator[LexborNode] = iter([body])
-        pieces = self._pieces
+        """Nine elements in ten are bare blocks, links and spans, so those cost no call."""
+        pieces, lines, boxes, ancestors = self._pieces, self._lines, self._boxes, self._open
+        node: LexborNode | None = body
         while True:
-            for node in siblings:
+            while node is not None:
                 text = node.text_content
-                if text is None:
-                    if self._enter(node, siblings):
-                        siblings = node.iter(include_text=True)
-                        break
-                elif pieces or not text.isspace():
-                    pieces.append(text)
-                    if self._open_links:
-                        self._linked += len(" ".join(text.split()))
-            else:
-                if not self._open:
-                    return self._lines, self._boxes
-                siblings = self._leave()
+                if text is not None:
+                    if pieces or not text.isspace():
+                        pieces.append(text)
+                        if self._open_links:
+                            self._linked += len(" ".join(text.split()))
+                    node = node.next
+                    continue
+                tag = node.tag or ""
+                flow = _FLOWS.get(tag, _INLINE)
+                if flow is _WHOLE:
+                    self._take_whole(tag, node)
+                    node = node.next
+                    continue
+                attributes = node.attributes
+                classes = attributes.get("class")
+                role = tags.role_of(classes) if classes else None
+                is_styled = role is not None or "style" in attributes or "hidden" in attributes
+                if (is_styled or tag == "code") and self._take_styled(tag, node, attributes, role):
+                    node = node.next
+                    continue
+                extra = ""
+                if flow is _PLAIN_BLOCK:
+                    if pieces:
+                        self._end_line()
+                    if self._labels and tag == "li":
+                        extra = self._enter_item(node)
+                elif tag == "a" and "href" in attributes:
+                    flow = _LINK
+                    self._open_links += 1
+                    if pieces and "#" in (attributes["href"] or ""):
+                        extra = self._mark(scripts.NOTE, scripts.END_NOTE)
+                elif flow is _BLOCK:
+                    if tag == "td" and classes and is_gutter(node, classes):
+                        node = node.next
+                        continue
+                    self._enter_block(tag, node, attributes)
+                elif is_styled or flow is not _INLINE:
+                    flow = _OTHER
+                    extra = self._enter_inline(tag, attributes, role)
+                ancestors.append((node, tag, flow, attributes, len(lines), extra))
+                node = node.first_child
 
-    def _enter(self, node: LexborNode, siblings: Iterator[LexborNode]) -> bool:
-        """Whether the element's children are to be walked."""
-        tag = node.tag or ""
-        if tag in tags.WHOLE:
-            self._take_whole(tag, node)
-            return False
-        attributes = node.attributes
-        classes = attributes.get("class")
-        role = tags.role_of(classes) if classes else None
-        if role == "formula" or role == "drawn formula":
-            self._write(formulas.formula_in(node) if role == "formula" else formulas.drawn_formula(node))
-            return False
-        if not self._keeps_hidden and tag != "body" and tags.is_hidden(attributes):
-            return False
-        if role == "code" or ((tag == "code" or "style" in attributes) and is_code_block(node, attributes)):
+            if not ancestors:
+                return lines, boxes
+            node, tag, flow, attributes, start, extra = ancestors.pop()
+            if flow is _PLAIN_BLOCK:
+                if pieces:
+                    self._end_line()
+                if extra:
+                    self._leave_item(extra, start)
+            elif flow is _LINK:
+                self._open_links -= 1
+                if extra and self._has_marks:
+                    pieces.append(extra)
+            elif flow is _BLOCK:
+                self._leave_block(tag, start)
+            elif flow is _OTHER:
+                self._leave_inline(tag, extra)
+            if start < len(lines):
+                boxes.append(Box(tag, attributes, len(ancestors), start, len(lines)))
+            node = node.next if ancestors else None
+
+    def _take_styled(self, tag: str, node: LexborNode, attributes: Attributes, role: str | None) -> bool:
+        """Whether the element is a formula, code or hidden, and so is done with."""
+        if role == "formula":
+            self._write(formulas.formula_in(node))
+        elif role == "drawn formula":
+            self._write(formulas.drawn_formula(node))
+        elif not self._keeps_hidden and tag != "body" and tags.is_hidden(attributes):
+            pass
+        elif role == "code" or is_code_block(node, attributes):
             self._take_code(node)
-            return False
-        extra = ""
-        if tag in tags.PLAIN_BLOCKS:
-            if self._pieces:
-                self._end_line()
-            if self._labels and tag == "li":
-                extra = self._labels.pop(node.mem_id, "")
-                self._open_items += bool(extra)
-        elif tag in tags.BLOCKS:
-            if tag == "td" and classes and is_gutter(node, classes):
-                return False
-            self._enter_block(tag, node, attributes)
-        elif role == "unseen" or (tag == "span" and tags.is_hidden(attributes)):
-            return False
-        elif tag == "a" and "href" in attributes:
-            self._open_links += 1
-            if self._pieces and "#" in (attributes["href"] or ""):
-                extra = self._mark(scripts.NOTE, scripts.END_NOTE)
-        elif tag == "button":
-            self._open_links += 1
-            self._write(" ")
-        elif role or tag in scripts.OPENING or "style" in attributes:
-            script = tag if tag in scripts.OPENING else role or scripts.script_styled(attributes["style"] or "")
-            if script:
-                extra = self._mark(scripts.OPENING[script], scripts.END)
-        self._open.append((tag, attributes, siblings, len(self._lines), extra))
+        else:
+            return tag not in tags.BLOCKS and (role == "unseen" or (tag == "span" and tags.is_hidden(attributes)))
         return True
 
-    def _leave(self) -> Iterator[LexborNode]:
-        tag, attributes, siblings, start, extra = self._open.pop()
-        if tag in tags.PLAIN_BLOCKS:
-            if self._pieces:
-                self._end_line()
-            if extra:
-                self._leave_item(extra, start)
-        elif tag in tags.BLOCKS:
-            self._leave_block(tag, start)
-        else:
-            if extra and self._has_marks:
-                self._pieces.append(extra)
-            if tag == "a" and "href" in attributes:
-                self._open_links -= 1
-            elif tag == "button":
-                self._open_links -= 1
-                self._write(" ")
-            elif tag == "del" or tag == "s":  # the price that follows is another number
-                self._write(" ")
-        if start < len(self._lines):
-            self._boxes.append(Box(tag, attributes, len(self._open), start, len(self._lines)))
-        return siblings
+    def _enter_inline(self, tag: str, attributes: Attributes, role: str | None) -> str:
+        """The mark that is to follow it, if it is a script."""
+        if tag == "button":
+            self._open_links += 1
+            self._write(" ")
+            return ""
+        script = tag if tag in scripts.OPENING else role or scripts.script_styled(attributes.get("style") or "")
+        return self._mark(scripts.OPENING[script], scripts.END) if script else ""
+
+    def _leave_inline(self, tag: str, mark: str) -> None:
+        if mark and self._has_marks:
+            self._pieces.append(mark)
+        if tag == "button":
+            self._open_links -= 1
+            self._write(" ")
+        elif tag == "del" or tag == "s":  # the price that follows is another number
+            self._write(" ")
+
+    def _enter_item(self, item: LexborNode) -> str:
+        label = self._labels.pop(item.mem_id, "")
+        if label:
+            self._open_items += 1
+        return label
 
     def _mark(self, opening: str, closing: str) -> str:
         self._pieces.append(opening)
@@ -197,7 +223,9 @@ class _Layout:
         text = "".join(self._pieces)
         if self._has_marks:
             text, self._has_marks = scripts.with_scripts(text), False
-        text = " ".join(text.split())
+        text = text.strip()
+        if "  " in text or not text.isprintable():  # no white space but the space is printable
+            text = " ".join(text.split())
         if text.strip("\u200b\ufeff"):
             kind: Kind = "heading" if self._open_headings else "text"
             self._lines.append(Line(text, min(self._linked, len(text)), kind, self._spaced))

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from ahocorasick_rs import BytesAhoCorasick
+
 Kind = Literal["text", "heading", "code", "row"]
+
+_DISCUSSION = BytesAhoCorasick([b"DiscussionForumPosting", b"QAPage"])
+_PART, _OVERLAP = 1 << 16, 32
 
 
 @dataclass(slots=True)
@@ -43,12 +48,14 @@ class Box:
 class Page:
     lines: list[Line]
     boxes: list[Box]  # each comes after those inside it, so the body is the last
-    html: str
+    html: bytes
 
     @cached_property
     def is_discussion(self) -> bool:
         """Whether it says, in the words of schema.org, that it is a forum's thread or a question with answers."""
-        return "DiscussionForumPosting" in self.html or "QAPage" in self.html
+        # The search lists every match, so it is given a part at a time.
+        parts = (self.html[start : start + _PART + _OVERLAP] for start in range(0, len(self.html), _PART))
+        return any(map(_DISCUSSION.find_matches_as_indexes, parts))
 
 
 def joined(lines: Iterable[Line]) -> str:

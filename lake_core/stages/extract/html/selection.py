@@ -1,8 +1,10 @@
 """The main text of a page: the lines of the one box that holds its content, less the boilerplate within that."""
 
+import numpy as np
+
 from lake_core.stages.extract.html.boilerplate import boilerplate
-from lake_core.stages.extract.html.container import container, worth
-from lake_core.stages.extract.html.measures import SENTENCE, Totals, prose_in
+from lake_core.stages.extract.html.container import container, worths_of
+from lake_core.stages.extract.html.measures import SENTENCE, Measures, Totals
 from lake_core.stages.extract.html.page import Box, Line, Page
 
 # A page is a listing if its prose is both short, and a small share of its text.
@@ -14,12 +16,12 @@ _MOSTLY_LINKS = 0.8
 def main_lines(page: Page) -> list[Line]:
     if not page.lines:
         return []
-    prose = [prose_in(line) for line in page.lines]
-    left_out = boilerplate(page, prose)
-    kept_prose = Totals(0 if gone else size for size, gone in zip(prose, left_out, strict=True))
-    kept_text = Totals(0 if gone else len(line.text) for line, gone in zip(page.lines, left_out, strict=True))
+    measures = Measures(page.lines)
+    left_out = boilerplate(page, measures)
+    kept_prose = Totals(np.where(left_out, 0, measures.prose))
+    kept_text = Totals(np.where(left_out, 0, measures.size))
 
-    box = container(page, Totals(map(worth, page.lines, prose, left_out)))
+    box = container(page, Totals(worths_of(page.lines, measures, left_out)))
     is_listing = kept_prose.of(box) < min(_LISTING_PROSE, _LISTING_PROSE_SHARE * kept_text.all)
     if is_listing:
         box = container(page, kept_text)

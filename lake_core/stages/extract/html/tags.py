@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from ahocorasick_rs import AhoCorasick
+
 
 def names(spaced: str) -> frozenset[str]:
     return frozenset(spaced.split())
@@ -34,24 +36,32 @@ _FORMULA = re.compile(r"(?:^|\s)(?:katex|katex-display|mwe-math-element)(?:\s|$)
 # What MathJax 2 draws, beside the script that has the formula's source.
 _DRAWN_FORMULA = re.compile(r"(?:^|\s)MathJax(?:_Preview|_Display|_CHTML|_SVG|_SVG_Display|_MathML)?(?:\s|$)")
 # Words for screen readers, the names of icons, and the links that follow a heading.
-_UNSEEN = re.compile(r"sr-only|screen-?reader|visually-?hidden|material-(?:icons|symbols)|headerlink|editsection")
+_UNSEEN = names(
+    "editsection headerlink material-icons material-symbols screen-reader screenreader sr-only visually-hidden "
+    "visuallyhidden"
+)
 # What highlighters and editors put code in, with an element for each line and no `pre` around them all.
 _CODE = names("syntaxhighlighter js-file-line-container crayon-pre cm-scroller CodeMirror-code ace_text-layer")
 _ROLES = {"sup": "sup", "superscript": "sup", "align-super": "sup", "subscript": "sub", "align-sub": "sub"}
 _ROLES |= dict.fromkeys(_CODE, "code")
+# Few classes have any of these, which one search shows.
+_HINTS = AhoCorasick(sorted({"katex", "mwe-math", "mathjax", *_UNSEEN, *map(str.lower, _ROLES)}))
+_LONGEST_HINTED = 1000  # the search lists every match
 
 
 @lru_cache(maxsize=4096)
 def role_of(classes: str) -> str | None:
     """`formula`, `drawn formula`, `unseen`, `code`, `sup` or `sub`."""
-    if ("katex" in classes or "mwe-" in classes) and _FORMULA.search(classes):
+    lower = classes.lower()
+    if len(lower) < _LONGEST_HINTED and not _HINTS.find_matches_as_indexes(lower):
+        return None
+    if _FORMULA.search(classes):
         return "formula"
-    if "MathJax" in classes and _DRAWN_FORMULA.search(classes):
+    if _DRAWN_FORMULA.search(classes):
         return "drawn formula"
-    if _UNSEEN.search(classes.lower()):
+    if any(word in lower for word in _UNSEEN):
         return "unseen"
-    own = classes.split()
-    return None if _ROLES.keys().isdisjoint(own) else next(_ROLES[name] for name in own if name in _ROLES)
+    return next((_ROLES[name] for name in classes.split() if name in _ROLES), None)
 
 
 def is_hidden(attributes: dict[str, str | None]) -> bool:
