@@ -83,7 +83,7 @@ def _parse(entry: bytes, place: str, landed: LandedFile) -> RawRecord:
         fields: dict[str, Any] = {"content_type": content_type}
         if http is not None:
             # As they were sent, for erasure to search: fastwarc takes every header for Latin-1.
-            fields["http"] = decode(b"".join(_BLANK_LINE.split(entry, 2)[1:2]))
+            fields["http"] = decode(_http_header(entry))
     except (OSError, ValueError):
         return unreadable(f"{place} cannot be parsed; copy the file again", entry)
     landed.charge(max(0, len(body) - len(entry)))
@@ -101,6 +101,15 @@ def _parse(entry: bytes, place: str, landed: LandedFile) -> RawRecord:
     else:
         return RawRecord(form, len(entry), body, fields)
     return RawRecord("none", len(entry), body, fields, "not_a_page", detail)
+
+
+def _http_header(entry: bytes) -> bytes:
+    """What lies between its first two blank lines."""
+    first = _BLANK_LINE.search(entry)
+    if first is None:
+        return b""
+    second = _BLANK_LINE.search(entry, first.end())
+    return entry[first.end() : second.start() if second else None]
 
 
 def _payload(entry: bytes) -> tuple[WarcRecord, bytes]:

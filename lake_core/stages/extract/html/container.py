@@ -1,11 +1,9 @@
 """Which of a page's boxes holds its content."""
 
-from itertools import compress
-
 import numpy as np
 
-from lake_core.stages.extract.html.measures import Flags, Measures, Numbers, Totals
-from lake_core.stages.extract.html.page import Box, Line, Page
+from lake_core.stages.extract.html.measures import Measures, Numbers, Totals
+from lake_core.stages.extract.html.page import Box, Flags, Line, Page
 from lake_core.stages.extract.html.tags import PARAGRAPHS
 
 # The smallest box with this share of the best one's worth is taken, which sheds the scraps around the content.
@@ -16,35 +14,36 @@ _PARTS_OF_A_TEXT = PARAGRAPHS | {"pre", "section"}
 def worths_of(lines: list[Line], measures: Measures, left_out: Flags) -> Numbers:
     """What each line adds to the case for a box that holds it. Prose counts in full, and links count against."""
     # A short line is usually a scrap, but not a heading, or a numbered item such as an answer to choose.
-    scraps = np.array([0 if line.kind == "heading" or (line.label and not line.linked) else 5 for line in lines])
-    short = 0.6 * (measures.size - measures.linked) - 0.3 * measures.linked - scraps
+    is_text = measures.is_heading.copy()
+    is_text[[number for number, line in enumerate(lines) if line.label and not line.linked]] = True
+    short = 0.6 * measures.unlinked - 0.3 * measures.linked - np.where(is_text, 0, 5)
     return np.where(left_out, -0.1 * measures.size, np.where(measures.prose, measures.prose, short))
 
 
 def container(page: Page, worths: Totals) -> Box:
-    starts, ends = np.array([box.start for box in page.boxes]), np.array([box.end for box in page.boxes])
-    of_boxes = worths.of_each(starts, ends)
+    of_boxes = worths.of_each(page.boxes)
     best = of_boxes.max()
     if best <= 0:
         return page.boxes[-1]
-    core = page.boxes[np.argmax(of_boxes >= _NEARLY_ALL * best)]
-    around = _chosen(page.boxes, (starts <= core.start) & (core.end <= ends))
-    ancestors = {box.depth: box for box in around}
+    core = page.boxes[int((of_boxes >= _NEARLY_ALL * best).argmax())]
+    return _widened(page, core, worths)
 
-    # One long paragraph, chapter or post can be nearly all of a text, and its neighbours are no scraps.
+
+def _widened(page: Page, core: Box, worths: Totals) -> Box:
+    """One long paragraph, chapter or post can be nearly all of a text, and its neighbours are no scraps."""
+    boxes = page.boxes
+    is_no_deeper = boxes.depths <= core.depth
+    around = boxes.where(is_no_deeper & (boxes.starts <= core.start) & (core.end <= boxes.ends))
+    ancestors = {box.depth: box for box in around}
     widest = core
-    for box in _chosen(page.boxes, of_boxes > 0):
+    for box in boxes.where(is_no_deeper & (worths.of_each(boxes) > 0)):
         if not 0 < box.depth <= widest.depth:
             continue
         parent, sibling = ancestors[box.depth - 1], ancestors[box.depth]
-        is_neighbour = box is not sibling and parent.holds(box) and worths.of(parent) >= worths.of(core)
+        is_neighbour = box.start != sibling.start and parent.holds(box) and worths.of(parent) >= worths.of(core)
         if is_neighbour and (box.tag in _PARTS_OF_A_TEXT or _alike(box, sibling) or page.is_discussion):
             widest = parent
     return widest
-
-
-def _chosen(boxes: list[Box], flags: Flags) -> list[Box]:
-    return list(compress(boxes, flags.tolist()))
 
 
 def _alike(one: Box, other: Box) -> bool:

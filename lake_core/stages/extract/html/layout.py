@@ -4,10 +4,9 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 
 from lake_core.stages.extract.html import formulas, lists, scripts, tags
 from lake_core.stages.extract.html.code import code_text, is_code_block, is_gutter
-from lake_core.stages.extract.html.page import Box, Kind, Line, Page
+from lake_core.stages.extract.html.page import Attributes, Boxes, BoxFields, Kind, Line, Page
 from lake_core.stages.extract.html.tables import Row, Spans, Table
 
-Attributes = dict[str, str | None]
 # An element with its tag, flow and attributes, and how many lines came before it. Last, an item's label, or the mark
 # that ends a script.
 _Open = tuple[LexborNode, str, str, Attributes, int, str]
@@ -26,14 +25,14 @@ def lay_out(html: str | bytes, *, hidden: bool = True) -> Page:
     # With events, the parser does work for each `option` that grows with the number before it.
     body = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).body
     lines, boxes = _Layout(Spans(len(html)), hidden).of(body) if body is not None else ([], [])
-    return Page(lines, boxes, html)
+    return Page(lines, Boxes(boxes), html)
 
 
 class _Layout:
     def __init__(self, spans: Spans, hidden: bool) -> None:
         self._spans, self._keeps_hidden = spans, hidden
         self._lines: list[Line] = []
-        self._boxes: list[Box] = []
+        self._boxes: list[BoxFields] = []
         self._open: list[_Open] = []
         self._pieces: list[str] = []  # of the line in progress
         self._linked = 0  # characters of that line
@@ -44,7 +43,7 @@ class _Layout:
         self._labels: dict[int, str] = {}  # of the items still to come
         self._has_marks = False  # whether the line has any of those in `scripts`
 
-    def of(self, body: LexborNode) -> tuple[list[Line], list[Box]]:
+    def of(self, body: LexborNode) -> tuple[list[Line], list[BoxFields]]:
         """Nine elements in ten are bare blocks, links and spans, so those cost no call."""
         pieces, lines, boxes, ancestors = self._pieces, self._lines, self._boxes, self._open
         node: LexborNode | None = body
@@ -110,7 +109,7 @@ class _Layout:
             elif flow is _OTHER:
                 self._leave_inline(tag, extra)
             if start < len(lines):
-                boxes.append(Box(tag, attributes, len(ancestors), start, len(lines)))
+                boxes.append((tag, attributes, len(ancestors), start, len(lines)))
             node = node.next if ancestors else None
 
     def _take_styled(self, tag: str, node: LexborNode, attributes: Attributes, role: str | None) -> bool:
@@ -179,7 +178,7 @@ class _Layout:
         self._end_line()
         code = code_text(node)
         if code:
-            self._boxes.append(Box("pre", {}, len(self._open), len(self._lines), len(self._lines) + 1))
+            self._boxes.append(("pre", {}, len(self._open), len(self._lines), len(self._lines) + 1))
             self._lines.append(Line(code, 0, "code", True))
             self._spaced = True
 
@@ -220,15 +219,17 @@ class _Layout:
             self._pieces.append(text)
 
     def _end_line(self) -> None:
-        text = "".join(self._pieces)
+        text, linked = "".join(self._pieces), self._linked
+        self._pieces.clear()
+        self._linked = 0
         if self._has_marks:
             text, self._has_marks = scripts.with_scripts(text), False
         text = text.strip()
         if "  " in text or not text.isprintable():  # no white space but the space is printable
             text = " ".join(text.split())
-        if text.strip("\u200b\ufeff"):
+            if not text.strip("\u200b\ufeff"):
+                return
+        if text:
             kind: Kind = "heading" if self._open_headings else "text"
-            self._lines.append(Line(text, min(self._linked, len(text)), kind, self._spaced))
+            self._lines.append(Line(text, linked if linked < len(text) else len(text), kind, self._spaced))
             self._spaced = False
-        self._pieces.clear()
-        self._linked = 0

@@ -5,12 +5,11 @@ from enum import StrEnum
 from functools import lru_cache
 from string import ascii_lowercase
 
-from lake_core.stages.extract.html.page import Box
+from lake_core.stages.extract.html.page import Attributes
 from lake_core.stages.extract.html.tags import HEADINGS, is_hidden, names
 
 
 class Mark(StrEnum):
-    MAIN = "the main content"
     FRAME = "what the site puts around every page"
     EXTRA = "what usually lies beside the content, under a name that is used loosely"
     COMMENTS = "readers' comments, which on a forum are the content"
@@ -39,11 +38,10 @@ _ONLY_LETTERS = bytes(byte if chr(byte) in ascii_lowercase else ord(" ") for byt
 _NOT_A_KIND = re.compile(r"[:\[]|(?<![^\s-])(?:has|with|without|no|is|tag|category)[-_]")
 
 
-def mark_of(box: Box) -> Mark | None:
-    tag, attributes = box.tag, box.attributes
+def mark_of(tag: str, attributes: Attributes) -> Mark | None:
     role = attributes.get("role")
     if tag == "main" or role == "main":
-        return Mark.MAIN
+        return None
     if tag in _FRAME_TAGS or role in _FRAME_ROLES:
         return Mark.FRAME
     classes = attributes.get("class")

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from lake_core.stages.extract.html.page import Box, Line
+from lake_core.stages.extract.html.page import Box, Boxes, Flags, Kind, Line
 
 Numbers = npt.NDArray[Any]
-Flags = npt.NDArray[np.bool_]
 
 # About ten words. Menus, labels and buttons are shorter.
 SENTENCE = 60
@@ -19,10 +18,25 @@ class Measures:
     """Arrays with a value for each line."""
 
     def __init__(self, lines: list[Line]) -> None:
-        self.size = np.array([len(line.text) for line in lines])
+        texts, kinds = [line.text for line in lines], [line.kind for line in lines]
+        self.size = np.fromiter(map(len, texts), np.int64, len(lines))
         self.linked = np.array([line.linked for line in lines])
-        self.prose = np.array([prose_in(line) for line in lines])
-        self.is_code = np.array([line.kind == "code" for line in lines])
+        self.unlinked = self.size - self.linked
+        self.is_code = _is_kind(kinds, "code")
+        self.is_heading = _is_kind(kinds, "heading")
+        # Its characters outside links, if it is a sentence, code or a row, and mostly not links. Otherwise 0.
+        said = np.where(self.unlinked > self.linked, self.unlinked, 0)
+        said[[number for number, text in enumerate(texts) if not text.isascii() and _is_dense(text)]] *= 2
+        self.prose = np.where((said >= SENTENCE) | self.is_code | _is_kind(kinds, "row"), said, 0)
+
+
+def _is_kind(kinds: list[Kind], kind: Kind) -> Flags:
+    return np.array([one == kind for one in kinds]) if kind in kinds else np.zeros(len(kinds), np.bool_)
+
+
+def _is_dense(text: str) -> bool:
+    """Chinese, Japanese and Korean say as much in far fewer characters."""
+    return len(text.encode(errors="replace")) > 2 * len(text)
 
 
 class Totals:
@@ -30,24 +44,15 @@ class Totals:
 
     def __init__(self, values: Numbers) -> None:
         self._before = np.zeros(len(values) + 1)
-        self._before[1:] = values.cumsum()
+        np.add.accumulate(values, out=self._before[1:], dtype=np.float64)
         self.all: float = self._before.item(-1)
 
     def of(self, box: Box) -> float:
         return self._before.item(box.end) - self._before.item(box.start)
 
-    def of_each(self, starts: Numbers, ends: Numbers) -> Numbers:
-        return np.subtract(self._before[ends], self._before[starts])
-
-
-def prose_in(line: Line) -> int:
-    """Its characters outside links, if it is a sentence, code or a row, and mostly not links. Otherwise 0."""
-    unlinked = len(line.text) - line.linked
-    if unlinked <= line.linked:
-        return 0
-    if not line.text.isascii() and len(line.text.encode(errors="replace")) > 2 * len(line.text):
-        unlinked *= 2  # Chinese, Japanese and Korean say as much in far fewer characters
-    return unlinked if unlinked >= SENTENCE or line.kind in ("code", "row") else 0
+    def of_each(self, boxes: Boxes) -> Numbers:
+        sums: Numbers = self._before[boxes.ends] - self._before[boxes.starts]
+        return sums
 
 
 def covered(lines: int, boxes: Iterable[Box]) -> Flags:

@@ -34,7 +34,7 @@ def main_lines(page: Page) -> list[Line]:
 
 def _title_before(page: Page, content: Box) -> list[int]:
     """The line of the nearest `h1`, unless the content has its own. One that is a link is the site's name."""
-    titles = [box.start for box in page.boxes if box.tag == "h1" and box.start < content.end]
+    titles = [start for tag, _, _, start, _ in page.boxes.fields if tag == "h1" and start < content.end]
     if not titles or titles[-1] >= content.start or page.lines[titles[-1]].linked:
         return []
     return titles[-1:]
