@@ -62,7 +62,7 @@ def beyond_limits(page: str | bytes) -> str | None:
 def main_text(page: str | bytes, extractor: str) -> str:
     """Bytes are UTF-8, which the default extractor's parser takes as they are."""
     if extractor == "lake":
-        return joined(main_lines(lay_out(page)))
+        return joined(main_lines(page))
     html = _as_text(page)
     if extractor == "trafilatura":
         return _by_trafilatura(html)

@@ -4,8 +4,6 @@ Markup misleads: a `sidebar` class may wrap the whole page, and a `nav` may lack
 if it leaves enough of the text.
 """
 
-from math import inf
-
 import numpy as np
 
 from lake_core.stages.extract.html.marks import Mark, mark_of
@@ -28,10 +26,14 @@ def boilerplate(page: Page, measures: Measures) -> Flags:
     """For each line, whether it is left out."""
     prose, count = measures.prose, len(page.lines)
     weights = np.where(prose, prose, _SHORT_WEIGHT * measures.size)
-    text = Totals(weights)
-    main = _main(page.boxes, text)
-    marked = _marked(page.boxes, main, text, Totals(prose))
-    left_out = covered(count, marked[Mark.FRAME])
+    text, all_prose = Totals(weights), Totals(prose)
+    marked = _marked(page.boxes)
+    main = max(marked[Mark.MAIN], key=text.of, default=None)
+    if main is not None:
+        marked = {mark: [box for box in boxes if not _wraps(box, main)] for mark, boxes in marked.items()}
+
+    frames = [box for box in marked[Mark.FRAME] if text.of(box) < _MOST_IN_FRAME * text.all or not all_prose.of(box)]
+    left_out = covered(count, frames)
 
     text = _without(left_out, weights)
     extras = [box for box in marked[Mark.EXTRA] if text.of(box) < _MOST_IN_EXTRA * text.all]
@@ -54,30 +56,12 @@ def boilerplate(page: Page, measures: Measures) -> Flags:
     return left_out
 
 
-def _main(boxes: Boxes, text: Totals) -> Box | None:
-    mains = [Box._make(one) for one in boxes.fields[:-1] if one[0] == "main" or one[1].get("role") == "main"]
-    return max(mains, key=text.of, default=None)
-
-
-def _marked(boxes: Boxes, main: Box | None, text: Totals, prose: Totals) -> dict[Mark, list[Box]]:
-    """It has only the frames that are believed, and nothing from inside them, which is a large part of most pages."""
+def _marked(boxes: Boxes) -> dict[Mark, list[Box]]:
     marked: dict[Mark, list[Box]] = {mark: [] for mark in Mark}
-    frame_depth = inf
-    for tag, attributes, depth, start, end in reversed(boxes.fields[:-1]):
-        if depth > frame_depth:
-            continue
-        frame_depth = inf
+    for tag, attributes, depth, start, end in boxes.fields[:-1]:
         mark = mark_of(tag, attributes)
-        if mark is None:
-            continue
-        box = Box(tag, attributes, depth, start, end)
-        if main is not None and _wraps(box, main):
-            continue
-        if mark is Mark.FRAME:
-            if text.of(box) >= _MOST_IN_FRAME * text.all and prose.of(box):
-                continue
-            frame_depth = depth
-        marked[mark].append(box)
+        if mark is not None:
+            marked[mark].append(Box(tag, attributes, depth, start, end))
     return marked
 
 

@@ -4,6 +4,8 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 
 from lake_core.stages.extract.html import formulas, lists, scripts, tags
 from lake_core.stages.extract.html.code import code_text, is_code_block, is_gutter
+from lake_core.stages.extract.html.frames import skim
+from lake_core.stages.extract.html.marks import Mark, mark_of
 from lake_core.stages.extract.html.page import Attributes, Boxes, BoxFields, Kind, Line, Page
 from lake_core.stages.extract.html.tables import Row, Spans, Table
 
@@ -11,26 +13,34 @@ from lake_core.stages.extract.html.tables import Row, Spans, Table
 # that ends a script.
 _Open = tuple[LexborNode, str, str, Attributes, int, str]
 _MOST_INDENTED = 8
+_MOST_FAILED_SKIMS = 8  # each may have gone over most of the page
 
 # What an element does to the flow of text. An enum's members take several times as long to look up.
 _WHOLE, _PLAIN_BLOCK, _BLOCK, _LINK, _INLINE, _OTHER = "whole", "plain block", "block", "link", "inline", "other"
 _FLOWS = dict.fromkeys(("button", "del", "s", *scripts.OPENING), _OTHER) | dict.fromkeys(tags.BLOCKS, _BLOCK)
 _FLOWS |= dict.fromkeys(tags.PLAIN_BLOCKS, _PLAIN_BLOCK) | dict.fromkeys(tags.WHOLE, _WHOLE)
+_MAY_BE_FRAME = tags.names("aside dialog div footer form header nav section ul")
+_FRAME = Mark.FRAME
+_EMPTY = tags.TEXTLESS - {"script"}
 
 
-def lay_out(html: str | bytes, *, hidden: bool = True) -> Page:
-    """Bytes are UTF-8. `hidden` keeps the blocks that the page hides, which on the web a click often shows."""
+def lay_out(html: str | bytes, *, hidden: bool = True, frames: bool = True) -> Page:
+    """Bytes are UTF-8. `hidden` keeps the blocks that the page hides, which on the web a click often shows.
+
+    Without `frames`, a menu, a footer or the like is only skimmed, and gives one line that has about the size of its text.
+    """
     if isinstance(html, str):
         html = html.encode(errors="ignore")
     # With events, the parser does work for each `option` that grows with the number before it.
     body = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).body
-    lines, boxes = _Layout(Spans(len(html)), hidden).of(body) if body is not None else ([], [])
+    lines, boxes = _Layout(Spans(len(html)), hidden, frames).of(body) if body is not None else ([], [])
     return Page(lines, Boxes(boxes), html)
 
 
 class _Layout:
-    def __init__(self, spans: Spans, hidden: bool) -> None:
+    def __init__(self, spans: Spans, hidden: bool, frames: bool) -> None:
         self._spans, self._keeps_hidden = spans, hidden
+        self._tries = 0 if frames else _MOST_FAILED_SKIMS
         self._lines: list[Line] = []
         self._boxes: list[BoxFields] = []
         self._open: list[_Open] = []
@@ -60,16 +70,22 @@ class _Layout:
                 tag = node.tag or ""
                 flow = _FLOWS.get(tag, _INLINE)
                 if flow is _WHOLE:
-                    self._take_whole(tag, node)
+                    if tag not in _EMPTY:
+                        self._take_whole(tag, node)
                     node = node.next
                     continue
                 attributes = node.attributes
-                classes = attributes.get("class")
-                role = tags.role_of(classes) if classes else None
-                is_styled = role is not None or "style" in attributes or "hidden" in attributes
-                if (is_styled or tag == "code") and self._take_styled(tag, node, attributes, role):
+                role = tags.role_of(attributes["class"]) if "class" in attributes else None
+                if role or "style" in attributes or "hidden" in attributes or tag == "code":
+                    if self._take_styled(tag, node, attributes, role):
+                        node = node.next
+                        continue
+                    if flow is _INLINE:
+                        flow = _OTHER
+                if tag in _MAY_BE_FRAME and mark_of(tag, attributes) is _FRAME and self._skim(tag, node, attributes):
                     node = node.next
                     continue
+                child = node.first_child
                 extra = ""
                 if flow is _PLAIN_BLOCK:
                     if pieces:
@@ -77,23 +93,27 @@ class _Layout:
                     if self._labels and tag == "li":
                         extra = self._enter_item(node)
                 elif tag == "a" and "href" in attributes:
-                    flow = _LINK
-                    self._open_links += 1
                     if pieces and "#" in (attributes["href"] or ""):
                         extra = self._mark(scripts.NOTE, scripts.END_NOTE)
+                    elif child is not None and child.next is None:
+                        text = child.text_content
+                        if text and not text.isspace():  # as in most links, which so need no entering and leaving
+                            pieces.append(text)
+                            self._linked += len(" ".join(text.split()))
+                            node = node.next
+                            continue
+                    flow = _LINK
+                    self._open_links += 1
                 elif flow is _BLOCK:
-                    if tag == "td" and classes and is_gutter(node, classes):
+                    if tag == "td" and is_gutter(node, attributes.get("class") or ""):
                         node = node.next
                         continue
                     self._enter_block(tag, node, attributes)
-                elif is_styled or flow is not _INLINE:
-                    flow = _OTHER
+                elif flow is _OTHER:
                     extra = self._enter_inline(tag, attributes, role)
                 ancestors.append((node, tag, flow, attributes, len(lines), extra))
-                node = node.first_child
+                node = child
 
-            if not ancestors:
-                return lines, boxes
             node, tag, flow, attributes, start, extra = ancestors.pop()
             if flow is _PLAIN_BLOCK:
                 if pieces:
@@ -110,7 +130,9 @@ class _Layout:
                 self._leave_inline(tag, extra)
             if start < len(lines):
                 boxes.append((tag, attributes, len(ancestors), start, len(lines)))
-            node = node.next if ancestors else None
+            if not ancestors:
+                return lines, boxes
+            node = node.next
 
     def _take_styled(self, tag: str, node: LexborNode, attributes: Attributes, role: str | None) -> bool:
         """Whether the element is a formula, code or hidden, and so is done with."""
@@ -124,6 +146,20 @@ class _Layout:
             self._take_code(node)
         else:
             return tag not in tags.BLOCKS and (role == "unseen" or (tag == "span" and tags.is_hidden(attributes)))
+        return True
+
+    def _skim(self, tag: str, node: LexborNode, attributes: Attributes) -> bool:
+        if not self._tries or self._open_rows:  # a cell's text may become part of a row
+            return False
+        self._end_line()
+        skimmed = skim(node, self._spaced)
+        if skimmed is None:
+            self._tries -= 1
+            return False
+        text, self._spaced = skimmed
+        if text:
+            self._boxes.append((tag, attributes, len(self._open), len(self._lines), len(self._lines) + 1))
+            self._lines.append(Line(text, 0, "skimmed", False))
         return True
 
     def _enter_inline(self, tag: str, attributes: Attributes, role: str | None) -> str:

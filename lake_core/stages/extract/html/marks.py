@@ -10,6 +10,7 @@ from lake_core.stages.extract.html.tags import HEADINGS, is_hidden, names
 
 
 class Mark(StrEnum):
+    MAIN = "the main content"
     FRAME = "what the site puts around every page"
     EXTRA = "what usually lies beside the content, under a name that is used loosely"
     COMMENTS = "readers' comments, which on a forum are the content"
@@ -41,7 +42,7 @@ _NOT_A_KIND = re.compile(r"[:\[]|(?<![^\s-])(?:has|with|without|no|is|tag|catego
 def mark_of(tag: str, attributes: Attributes) -> Mark | None:
     role = attributes.get("role")
     if tag == "main" or role == "main":
-        return None
+        return Mark.MAIN
     if tag in _FRAME_TAGS or role in _FRAME_ROLES:
         return Mark.FRAME
     classes = attributes.get("class")

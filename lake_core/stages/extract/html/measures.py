@@ -24,6 +24,7 @@ class Measures:
         self.unlinked = self.size - self.linked
         self.is_code = _is_kind(kinds, "code")
         self.is_heading = _is_kind(kinds, "heading")
+        self.is_skimmed = _is_kind(kinds, "skimmed")
         # Its characters outside links, if it is a sentence, code or a row, and mostly not links. Otherwise 0.
         said = np.where(self.unlinked > self.linked, self.unlinked, 0)
         said[[number for number, text in enumerate(texts) if not text.isascii() and _is_dense(text)]] *= 2

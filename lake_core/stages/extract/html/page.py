@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 from ahocorasick_rs import BytesAhoCorasick
 
-Kind = Literal["text", "heading", "code", "row"]
+Kind = Literal["text", "heading", "code", "row", "skimmed"]
 Attributes = dict[str, str | None]
 Flags = npt.NDArray[np.bool_]
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from lake_core.stages.extract.html.boilerplate import boilerplate
 from lake_core.stages.extract.html.container import container, worths_of
+from lake_core.stages.extract.html.layout import lay_out
 from lake_core.stages.extract.html.measures import SENTENCE, Measures, Totals
 from lake_core.stages.extract.html.page import Box, Line, Page
 
@@ -13,11 +14,15 @@ _LISTING_PROSE_SHARE = 0.3
 _MOSTLY_LINKS = 0.8
 
 
-def main_lines(page: Page) -> list[Line]:
+def main_lines(html: str | bytes, *, frames: bool = False) -> list[Line]:
+    """The page's frames are skimmed, unless one of them turns out to stay."""
+    page = lay_out(html, frames=frames)
     if not page.lines:
         return []
     measures = Measures(page.lines)
     left_out = boilerplate(page, measures)
+    if not left_out[measures.is_skimmed].all():
+        return main_lines(html, frames=True)
     kept_prose = Totals(np.where(left_out, 0, measures.prose))
     kept_text = Totals(np.where(left_out, 0, measures.size))
 

@@ -50,8 +50,10 @@ _LONGEST_HINTED = 1000  # the search lists every match
 
 
 @lru_cache(maxsize=4096)
-def role_of(classes: str) -> str | None:
+def role_of(classes: str | None) -> str | None:
     """`formula`, `drawn formula`, `unseen`, `code`, `sup` or `sub`."""
+    if not classes:
+        return None
     lower = classes.lower()
     if len(lower) < _LONGEST_HINTED and not _HINTS.find_matches_as_indexes(lower):
         return None
@@ -65,5 +67,4 @@ def role_of(classes: str) -> str | None:
 
 
 def is_hidden(attributes: dict[str, str | None]) -> bool:
-    style = attributes.get("style")
-    return "hidden" in attributes or bool(style and _UNDISPLAYED.search(style))
+    return "hidden" in attributes or ("style" in attributes and bool(_UNDISPLAYED.search(attributes["style"] or "")))
