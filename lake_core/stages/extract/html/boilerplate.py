@@ -6,7 +6,7 @@ if it leaves enough of the text.
 
 import numpy as np
 
-from lake_core.stages.extract.html.marks import Mark, mark_of
+from lake_core.stages.extract.html.marks import Mark
 from lake_core.stages.extract.html.measures import Measures, Numbers, Totals, covered
 from lake_core.stages.extract.html.page import Box, Boxes, Flags, Page
 
@@ -58,10 +58,9 @@ def boilerplate(page: Page, measures: Measures) -> Flags:
 
 def _marked(boxes: Boxes) -> dict[Mark, list[Box]]:
     marked: dict[Mark, list[Box]] = {mark: [] for mark in Mark}
-    for tag, attributes, depth, start, end in boxes.fields[:-1]:
-        mark = mark_of(tag, attributes)
+    for tag, attributes, mark, depth, start, end in boxes.fields[:-1]:
         if mark is not None:
-            marked[mark].append(Box(tag, attributes, depth, start, end))
+            marked[mark].append(Box(tag, attributes, mark, depth, start, end))
     return marked
 
 

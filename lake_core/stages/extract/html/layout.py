@@ -4,14 +4,15 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 
 from lake_core.stages.extract.html import formulas, lists, scripts, tags
 from lake_core.stages.extract.html.code import code_text, is_code_block, is_gutter
-from lake_core.stages.extract.html.frames import skim
 from lake_core.stages.extract.html.marks import Mark, mark_of
-from lake_core.stages.extract.html.page import Attributes, Boxes, BoxFields, Kind, Line, Page
+from lake_core.stages.extract.html.page import Boxes, BoxFields, Kind, Line, Page
+from lake_core.stages.extract.html.skimming import skim
 from lake_core.stages.extract.html.tables import Row, Spans, Table
+from lake_core.stages.extract.html.tags import Attributes
 
-# An element with its tag, flow and attributes, and how many lines came before it. Last, an item's label, or the mark
-# that ends a script.
-_Open = tuple[LexborNode, str, str, Attributes, int, str]
+# An element with its tag, flow and attributes, and how many lines came before it. Then an item's label or the
+# character that ends a script, and last a container's mark.
+_Open = tuple[LexborNode, str, str, Attributes, int, str, Mark | None]
 _MOST_INDENTED = 8
 _MOST_FAILED_SKIMS = 8  # each may have gone over most of the page
 
@@ -19,28 +20,28 @@ _MOST_FAILED_SKIMS = 8  # each may have gone over most of the page
 _WHOLE, _PLAIN_BLOCK, _BLOCK, _LINK, _INLINE, _OTHER = "whole", "plain block", "block", "link", "inline", "other"
 _FLOWS = dict.fromkeys(("button", "del", "s", *scripts.OPENING), _OTHER) | dict.fromkeys(tags.BLOCKS, _BLOCK)
 _FLOWS |= dict.fromkeys(tags.PLAIN_BLOCKS, _PLAIN_BLOCK) | dict.fromkeys(tags.WHOLE, _WHOLE)
-_MAY_BE_FRAME = tags.names("aside dialog div footer form header nav section ul")
-_FRAME = Mark.FRAME
+_CONTAINERS = tags.names("aside dialog div footer form header nav section ul")
+_SKIMMED = (Mark.FRAME, Mark.EXTRA)
 _EMPTY = tags.TEXTLESS - {"script"}
 
 
-def lay_out(html: str | bytes, *, hidden: bool = True, frames: bool = True) -> Page:
+def lay_out(html: str | bytes, *, hidden: bool = True, skims: bool = False) -> Page:
     """Bytes are UTF-8. `hidden` keeps the blocks that the page hides, which on the web a click often shows.
 
-    Without `frames`, a menu, a footer or the like is only skimmed, and gives one line that has about the size of its text.
+    With `skims`, what is marked as a frame or an extra gives only lines of about the right size.
     """
     if isinstance(html, str):
         html = html.encode(errors="ignore")
     # With events, the parser does work for each `option` that grows with the number before it.
     body = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).body
-    lines, boxes = _Layout(Spans(len(html)), hidden, frames).of(body) if body is not None else ([], [])
+    lines, boxes = _Layout(Spans(len(html)), hidden, skims).of(body) if body is not None else ([], [])
     return Page(lines, Boxes(boxes), html)
 
 
 class _Layout:
-    def __init__(self, spans: Spans, hidden: bool, frames: bool) -> None:
+    def __init__(self, spans: Spans, hidden: bool, skims: bool) -> None:
         self._spans, self._keeps_hidden = spans, hidden
-        self._tries = 0 if frames else _MOST_FAILED_SKIMS
+        self._skims_left = _MOST_FAILED_SKIMS if skims else 0  # of those that may fail
         self._lines: list[Line] = []
         self._boxes: list[BoxFields] = []
         self._open: list[_Open] = []
@@ -54,7 +55,7 @@ class _Layout:
         self._has_marks = False  # whether the line has any of those in `scripts`
 
     def of(self, body: LexborNode) -> tuple[list[Line], list[BoxFields]]:
-        """Nine elements in ten are bare blocks, links and spans, so those cost no call."""
+        """Most elements are plain blocks, links and spans. For speed, those are handled here with no call."""
         pieces, lines, boxes, ancestors = self._pieces, self._lines, self._boxes, self._open
         node: LexborNode | None = body
         while True:
@@ -82,9 +83,12 @@ class _Layout:
                         continue
                     if flow is _INLINE:
                         flow = _OTHER
-                if tag in _MAY_BE_FRAME and mark_of(tag, attributes) is _FRAME and self._skim(tag, node, attributes):
-                    node = node.next
-                    continue
+                mark = None
+                if tag in _CONTAINERS:
+                    mark = mark_of(tag, attributes)
+                    if mark in _SKIMMED and self._skim(tag, node, attributes, mark):
+                        node = node.next
+                        continue
                 child = node.first_child
                 extra = ""
                 if flow is _PLAIN_BLOCK:
@@ -111,10 +115,10 @@ class _Layout:
                     self._enter_block(tag, node, attributes)
                 elif flow is _OTHER:
                     extra = self._enter_inline(tag, attributes, role)
-                ancestors.append((node, tag, flow, attributes, len(lines), extra))
+                ancestors.append((node, tag, flow, attributes, len(lines), extra, mark))
                 node = child
 
-            node, tag, flow, attributes, start, extra = ancestors.pop()
+            node, tag, flow, attributes, start, extra, mark = ancestors.pop()
             if flow is _PLAIN_BLOCK:
                 if pieces:
                     self._end_line()
@@ -129,7 +133,9 @@ class _Layout:
             elif flow is _OTHER:
                 self._leave_inline(tag, extra)
             if start < len(lines):
-                boxes.append((tag, attributes, len(ancestors), start, len(lines)))
+                if tag not in _CONTAINERS:
+                    mark = mark_of(tag, attributes)
+                boxes.append((tag, attributes, mark, len(ancestors), start, len(lines)))
             if not ancestors:
                 return lines, boxes
             node = node.next
@@ -148,22 +154,25 @@ class _Layout:
             return tag not in tags.BLOCKS and (role == "unseen" or (tag == "span" and tags.is_hidden(attributes)))
         return True
 
-    def _skim(self, tag: str, node: LexborNode, attributes: Attributes) -> bool:
-        if not self._tries or self._open_rows:  # a cell's text may become part of a row
+    def _skim(self, tag: str, node: LexborNode, attributes: Attributes, mark: Mark | None) -> bool:
+        """Whether that could be done."""
+        # A row, a numbered item or a link around it changes what its lines are.
+        if not self._skims_left or self._open_rows or self._open_items or self._open_links:
             return False
         self._end_line()
         skimmed = skim(node, self._spaced)
         if skimmed is None:
-            self._tries -= 1
+            self._skims_left -= 1
             return False
-        text, self._spaced = skimmed
-        if text:
-            self._boxes.append((tag, attributes, len(self._open), len(self._lines), len(self._lines) + 1))
-            self._lines.append(Line(text, 0, "skimmed", False))
+        lines, self._spaced = skimmed
+        if lines:
+            start = len(self._lines)
+            self._lines += lines
+            self._boxes.append((tag, attributes, mark, len(self._open), start, len(self._lines)))
         return True
 
     def _enter_inline(self, tag: str, attributes: Attributes, role: str | None) -> str:
-        """The mark that is to follow it, if it is a script."""
+        """The character that is to follow it, if it is a script."""
         if tag == "button":
             self._open_links += 1
             self._write(" ")
@@ -171,9 +180,9 @@ class _Layout:
         script = tag if tag in scripts.OPENING else role or scripts.script_styled(attributes.get("style") or "")
         return self._mark(scripts.OPENING[script], scripts.END) if script else ""
 
-    def _leave_inline(self, tag: str, mark: str) -> None:
-        if mark and self._has_marks:
-            self._pieces.append(mark)
+    def _leave_inline(self, tag: str, ending: str) -> None:
+        if ending and self._has_marks:
+            self._pieces.append(ending)
         if tag == "button":
             self._open_links -= 1
             self._write(" ")
@@ -214,7 +223,7 @@ class _Layout:
         self._end_line()
         code = code_text(node)
         if code:
-            self._boxes.append(("pre", {}, len(self._open), len(self._lines), len(self._lines) + 1))
+            self._boxes.append(("pre", {}, None, len(self._open), len(self._lines), len(self._lines) + 1))
             self._lines.append(Line(code, 0, "code", True))
             self._spaced = True
 

@@ -5,8 +5,7 @@ from enum import StrEnum
 from functools import lru_cache
 from string import ascii_lowercase
 
-from lake_core.stages.extract.html.page import Attributes
-from lake_core.stages.extract.html.tags import HEADINGS, is_hidden, names
+from lake_core.stages.extract.html.tags import HEADINGS, Attributes, is_hidden, names
 
 
 class Mark(StrEnum):

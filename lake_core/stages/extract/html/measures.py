@@ -1,6 +1,5 @@
 """How much text a line or a box holds."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -56,9 +55,12 @@ class Totals:
         return sums
 
 
-def covered(lines: int, boxes: Iterable[Box]) -> Flags:
-    """For each of so many lines, whether it lies in any of the boxes."""
-    flags = bytearray(lines)
-    for box in boxes:
-        flags[box.start : box.end] = b"\1" * (box.end - box.start)
-    return np.frombuffer(flags, np.bool_)
+def covered(lines: int, boxes: list[Box]) -> Flags:
+    """For each of so many lines, whether it lies in any of the boxes, which are in the page's order."""
+    flags = np.zeros(lines, np.bool_)
+    reached = lines
+    for box in reversed(boxes):
+        if box.start < reached:  # else it lies inside another
+            flags[box.start : box.end] = True
+            reached = box.start
+    return flags

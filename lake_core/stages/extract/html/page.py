@@ -9,8 +9,10 @@ import numpy as np
 import numpy.typing as npt
 from ahocorasick_rs import BytesAhoCorasick
 
+from lake_core.stages.extract.html.marks import Mark
+from lake_core.stages.extract.html.tags import Attributes
+
 Kind = Literal["text", "heading", "code", "row", "skimmed"]
-Attributes = dict[str, str | None]
 Flags = npt.NDArray[np.bool_]
 
 _DISCUSSION = BytesAhoCorasick([b"DiscussionForumPosting", b"QAPage"])
@@ -39,6 +41,7 @@ class Box(NamedTuple):
 
     tag: str
     attributes: Attributes
+    mark: Mark | None
     depth: int
     start: int
     end: int
@@ -47,7 +50,7 @@ class Box(NamedTuple):
         return self.start <= other.start and other.end <= self.end
 
 
-BoxFields = tuple[str, Attributes, int, int, int]
+BoxFields = tuple[str, Attributes, Mark | None, int, int, int]
 
 
 class Boxes:
@@ -55,7 +58,7 @@ class Boxes:
 
     def __init__(self, fields: list[BoxFields]) -> None:
         self.fields = fields
-        _, _, *numbers = zip(*fields, strict=True) if fields else ((),) * len(Box._fields)
+        _, _, _, *numbers = zip(*fields, strict=True) if fields else ((),) * len(Box._fields)
         self.depths, self.starts, self.ends = (np.fromiter(column, np.int64, len(fields)) for column in numbers)
 
     def __getitem__(self, number: int) -> Box:

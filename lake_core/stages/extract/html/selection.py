@@ -14,15 +14,15 @@ _LISTING_PROSE_SHARE = 0.3
 _MOSTLY_LINKS = 0.8
 
 
-def main_lines(html: str | bytes, *, frames: bool = False) -> list[Line]:
-    """The page's frames are skimmed, unless one of them turns out to stay."""
-    page = lay_out(html, frames=frames)
+def main_lines(html: str | bytes, *, skims: bool = True) -> list[Line]:
+    """What looks like boilerplate is only skimmed. If some of it turns out to stay, the page is laid out again."""
+    page = lay_out(html, skims=skims)
     if not page.lines:
         return []
     measures = Measures(page.lines)
     left_out = boilerplate(page, measures)
     if not left_out[measures.is_skimmed].all():
-        return main_lines(html, frames=True)
+        return main_lines(html, skims=False)
     kept_prose = Totals(np.where(left_out, 0, measures.prose))
     kept_text = Totals(np.where(left_out, 0, measures.size))
 
@@ -39,7 +39,7 @@ def main_lines(html: str | bytes, *, frames: bool = False) -> list[Line]:
 
 def _title_before(page: Page, content: Box) -> list[int]:
     """The line of the nearest `h1`, unless the content has its own. One that is a link is the site's name."""
-    titles = [start for tag, _, _, start, _ in page.boxes.fields if tag == "h1" and start < content.end]
+    titles = [start for tag, _, _, _, start, _ in page.boxes.fields if tag == "h1" and start < content.end]
     if not titles or titles[-1] >= content.start or page.lines[titles[-1]].linked:
         return []
     return titles[-1:]

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 from ahocorasick_rs import AhoCorasick
 
+Attributes = dict[str, str | None]
+
 
 def names(spaced: str) -> frozenset[str]:
     return frozenset(spaced.split())
@@ -41,9 +43,9 @@ _UNSEEN = names(
     "visuallyhidden"
 )
 # What highlighters and editors put code in, with an element for each line and no `pre` around them all.
-_CODE = names("syntaxhighlighter js-file-line-container crayon-pre cm-scroller CodeMirror-code ace_text-layer")
+CODE_CLASSES = names("syntaxhighlighter js-file-line-container crayon-pre cm-scroller CodeMirror-code ace_text-layer")
 _ROLES = {"sup": "sup", "superscript": "sup", "align-super": "sup", "subscript": "sub", "align-sub": "sub"}
-_ROLES |= dict.fromkeys(_CODE, "code")
+_ROLES |= dict.fromkeys(CODE_CLASSES, "code")
 # Few classes have any of these, which one search shows.
 _HINTS = AhoCorasick(sorted({"katex", "mwe-math", "mathjax", *_UNSEEN, *map(str.lower, _ROLES)}))
 _LONGEST_HINTED = 1000  # the search lists every match
@@ -66,5 +68,5 @@ def role_of(classes: str | None) -> str | None:
     return next((_ROLES[name] for name in classes.split() if name in _ROLES), None)
 
 
-def is_hidden(attributes: dict[str, str | None]) -> bool:
+def is_hidden(attributes: Attributes) -> bool:
     return "hidden" in attributes or ("style" in attributes and bool(_UNDISPLAYED.search(attributes["style"] or "")))
