@@ -4,11 +4,11 @@ Markup misleads: a `sidebar` class may wrap the whole page, and a `nav` may lack
 if it leaves enough of the text.
 """
 
-import numpy as np
+from collections.abc import Sequence
 
 from lake_core.stages.extract.html.marks import Mark
-from lake_core.stages.extract.html.measures import Measures, Numbers, Totals, covered
-from lake_core.stages.extract.html.page import Box, Boxes, Flags, Page
+from lake_core.stages.extract.html.measures import Totals, covered
+from lake_core.stages.extract.html.page import Box, Page
 
 # What a character of a short line or a link counts for, beside one of prose.
 _SHORT_WEIGHT = 0.3
@@ -22,45 +22,41 @@ _LEAST_IN_MAIN = 0.2
 _LEAST_ARTICLE = 1000
 
 
-def boilerplate(page: Page, measures: Measures) -> Flags:
+def boilerplate(page: Page, prose: list[int]) -> list[bool]:
     """For each line, whether it is left out."""
-    prose, count = measures.prose, len(page.lines)
-    weights = np.where(prose, prose, _SHORT_WEIGHT * measures.size)
+    weights = [size or _SHORT_WEIGHT * len(line.text) for size, line in zip(prose, page.lines, strict=True)]
     text, all_prose = Totals(weights), Totals(prose)
-    marked = _marked(page.boxes)
+    marked = _marked(page)
     main = max(marked[Mark.MAIN], key=text.of, default=None)
     if main is not None:
         marked = {mark: [box for box in boxes if not _wraps(box, main)] for mark, boxes in marked.items()}
 
-    frames = [box for box in marked[Mark.FRAME] if text.of(box) < _MOST_IN_FRAME * text.all or not all_prose.of(box)]
-    left_out = covered(count, frames)
+    removed = [box for box in marked[Mark.FRAME] if text.of(box) < _MOST_IN_FRAME * text.all or not all_prose.of(box)]
 
-    text = _without(left_out, weights)
+    text = _without(removed, weights)
     extras = [box for box in marked[Mark.EXTRA] if text.of(box) < _MOST_IN_EXTRA * text.all]
-    if measures.is_code.any():  # code comes in wrappers with names like `toolbar`, and in tabs that are hidden
-        code = Totals(measures.is_code)
-        extras = [box for box in extras if not code.of(box)]
-    with_extras = left_out | covered(count, extras)
-    if _without(with_extras, weights).all > (1 - _MOST_IN_ALL_EXTRAS) * text.all:
-        left_out = with_extras
+    if _without(removed + extras, weights).all > (1 - _MOST_IN_ALL_EXTRAS) * text.all:
+        removed += extras
 
-    if marked[Mark.COMMENTS]:
-        with_comments = left_out | covered(count, marked[Mark.COMMENTS])
-        if _without(with_comments, prose).all >= _LEAST_ARTICLE and not page.is_discussion:
-            left_out = with_comments
+    comments = marked[Mark.COMMENTS]
+    if comments and _without(removed + comments, prose).all >= _LEAST_ARTICLE and not page.is_discussion:
+        removed += comments
 
-    if main is not None:
-        text = _without(left_out, weights)
-        if text.of(main) > _LEAST_IN_MAIN * text.all:
-            return left_out | ~covered(count, [main])
+    text = _without(removed, weights)
+    left_out = covered(len(weights), removed)
+    if main is not None and text.of(main) > _LEAST_IN_MAIN * text.all:
+        return [gone or not main.start <= number < main.end for number, gone in enumerate(left_out)]
     return left_out
 
 
-def _marked(boxes: Boxes) -> dict[Mark, list[Box]]:
+def _marked(page: Page) -> dict[Mark, list[Box]]:
+    # Code comes in wrappers with names like `toolbar`, and in tabs that are hidden.
+    code = Totals(line.kind == "code" for line in page.lines)
     marked: dict[Mark, list[Box]] = {mark: [] for mark in Mark}
-    for tag, attributes, mark, depth, start, end in boxes.fields[:-1]:
-        if mark is not None:
-            marked[mark].append(Box(tag, attributes, mark, depth, start, end))
+    for box in page.boxes[:-1]:
+        mark = box.mark
+        if mark is not None and not (mark is Mark.EXTRA and code.of(box)):
+            marked[mark].append(box)
     return marked
 
 
@@ -69,5 +65,5 @@ def _wraps(box: Box, main: Box) -> bool:
     return box.holds(main) and box.tag != "dialog" and box.attributes.get("role") != "dialog"
 
 
-def _without(left_out: Flags, values: Numbers) -> Totals:
-    return Totals(np.where(left_out, 0, values))
+def _without(boxes: list[Box], values: Sequence[float]) -> Totals:
+    return Totals(0 if gone else value for value, gone in zip(values, covered(len(values), boxes), strict=True))

@@ -1,9 +1,7 @@
 """Which of a page's boxes holds its content."""
 
-import numpy as np
-
-from lake_core.stages.extract.html.measures import Measures, Numbers, Totals
-from lake_core.stages.extract.html.page import Box, Flags, Line, Page
+from lake_core.stages.extract.html.measures import Totals
+from lake_core.stages.extract.html.page import Box, Line, Page
 from lake_core.stages.extract.html.tags import PARAGRAPHS
 
 # The smallest box with this share of the best one's worth is taken, which sheds the scraps around the content.
@@ -11,36 +9,36 @@ _NEARLY_ALL = 0.8
 _PARTS_OF_A_TEXT = PARAGRAPHS | {"pre", "section"}
 
 
-def worths_of(lines: list[Line], measures: Measures, left_out: Flags) -> Numbers:
-    """What each line adds to the case for a box that holds it. Prose counts in full, and links count against."""
+def worth(line: Line, prose: int, left_out: bool) -> float:
+    """What the line adds to the case for a box that holds it. Prose counts in full, and links count against."""
+    if left_out:
+        return -0.1 * len(line.text)
+    if prose:
+        return prose
+    unlinked = len(line.text) - line.linked
     # A short line is usually a scrap, but not a heading, or a numbered item such as an answer to choose.
-    is_text = measures.is_heading.copy()
-    is_text[[number for number, line in enumerate(lines) if line.label and not line.linked]] = True
-    short = 0.6 * measures.unlinked - 0.3 * measures.linked - np.where(is_text, 0, 5)
-    return np.where(left_out, -0.1 * measures.size, np.where(measures.prose, measures.prose, short))
+    is_text = line.kind == "heading" or (line.label and not line.linked)
+    return 0.6 * unlinked - 0.3 * line.linked - (0 if is_text else 5)
 
 
 def container(page: Page, worths: Totals) -> Box:
     of_boxes = worths.of_each(page.boxes)
-    best = of_boxes.max()
+    best = max(of_boxes)
     if best <= 0:
         return page.boxes[-1]
-    core = page.boxes[int((of_boxes >= _NEARLY_ALL * best).argmax())]
+    core = next(box for box, total in zip(page.boxes, of_boxes, strict=True) if total >= _NEARLY_ALL * best)
     return _widened(page, core, worths)
 
 
 def _widened(page: Page, core: Box, worths: Totals) -> Box:
     """One long paragraph, chapter or post can be nearly all of a text, and its neighbours are no scraps."""
-    boxes = page.boxes
-    is_no_deeper = boxes.depths <= core.depth
-    around = boxes.where(is_no_deeper & (boxes.starts <= core.start) & (core.end <= boxes.ends))
-    ancestors = {box.depth: box for box in around}
+    ancestors = {box.depth: box for box in page.boxes if box.depth <= core.depth and box.holds(core)}
     widest = core
-    for box in boxes.where(is_no_deeper & (worths.of_each(boxes) > 0)):
-        if not 0 < box.depth <= widest.depth:
+    for box in page.boxes:
+        if not 0 < box.depth <= widest.depth or worths.of(box) <= 0:
             continue
         parent, sibling = ancestors[box.depth - 1], ancestors[box.depth]
-        is_neighbour = box.start != sibling.start and parent.holds(box) and worths.of(parent) >= worths.of(core)
+        is_neighbour = box is not sibling and parent.holds(box) and worths.of(parent) >= worths.of(core)
         if is_neighbour and (box.tag in _PARTS_OF_A_TEXT or _alike(box, sibling) or page.is_discussion):
             widest = parent
     return widest

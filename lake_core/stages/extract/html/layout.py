@@ -5,7 +5,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from lake_core.stages.extract.html import formulas, lists, scripts, tags
 from lake_core.stages.extract.html.code import code_text, is_code_block, is_gutter
 from lake_core.stages.extract.html.marks import Mark, mark_of
-from lake_core.stages.extract.html.page import Boxes, BoxFields, Kind, Line, Page
+from lake_core.stages.extract.html.page import Box, Kind, Line, Page
 from lake_core.stages.extract.html.skimming import skim
 from lake_core.stages.extract.html.tables import Row, Spans, Table
 from lake_core.stages.extract.html.tags import Attributes
@@ -35,7 +35,7 @@ def lay_out(html: str | bytes, *, hidden: bool = True, skims: bool = False) -> P
     # With events, the parser does work for each `option` that grows with the number before it.
     body = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).body
     lines, boxes = _Layout(Spans(len(html)), hidden, skims).of(body) if body is not None else ([], [])
-    return Page(lines, Boxes(boxes), html)
+    return Page(lines, boxes, html)
 
 
 class _Layout:
@@ -43,7 +43,7 @@ class _Layout:
         self._spans, self._keeps_hidden = spans, hidden
         self._skims_left = _MOST_FAILED_SKIMS if skims else 0  # of those that may fail
         self._lines: list[Line] = []
-        self._boxes: list[BoxFields] = []
+        self._boxes: list[Box] = []
         self._open: list[_Open] = []
         self._pieces: list[str] = []  # of the line in progress
         self._linked = 0  # characters of that line
@@ -54,7 +54,7 @@ class _Layout:
         self._labels: dict[int, str] = {}  # of the items still to come
         self._has_marks = False  # whether the line has any of those in `scripts`
 
-    def of(self, body: LexborNode) -> tuple[list[Line], list[BoxFields]]:
+    def of(self, body: LexborNode) -> tuple[list[Line], list[Box]]:
         """Most elements are plain blocks, links and spans. For speed, those are handled here with no call."""
         pieces, lines, boxes, ancestors = self._pieces, self._lines, self._boxes, self._open
         node: LexborNode | None = body
@@ -135,7 +135,7 @@ class _Layout:
             if start < len(lines):
                 if tag not in _CONTAINERS:
                     mark = mark_of(tag, attributes)
-                boxes.append((tag, attributes, mark, len(ancestors), start, len(lines)))
+                boxes.append(Box(tag, attributes, mark, len(ancestors), start, len(lines)))
             if not ancestors:
                 return lines, boxes
             node = node.next
@@ -168,7 +168,7 @@ class _Layout:
         if lines:
             start = len(self._lines)
             self._lines += lines
-            self._boxes.append((tag, attributes, mark, len(self._open), start, len(self._lines)))
+            self._boxes.append(Box(tag, attributes, mark, len(self._open), start, len(self._lines)))
         return True
 
     def _enter_inline(self, tag: str, attributes: Attributes, role: str | None) -> str:
@@ -223,7 +223,7 @@ class _Layout:
         self._end_line()
         code = code_text(node)
         if code:
-            self._boxes.append(("pre", {}, None, len(self._open), len(self._lines), len(self._lines) + 1))
+            self._boxes.append(Box("pre", {}, None, len(self._open), len(self._lines), len(self._lines) + 1))
             self._lines.append(Line(code, 0, "code", True))
             self._spaced = True
 

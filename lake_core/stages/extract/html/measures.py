@@ -1,66 +1,43 @@
 """How much text a line or a box holds."""
 
-from typing import Any
+from collections.abc import Iterable
+from itertools import accumulate
 
-import numpy as np
-import numpy.typing as npt
-
-from lake_core.stages.extract.html.page import Box, Boxes, Flags, Kind, Line
-
-Numbers = npt.NDArray[Any]
+from lake_core.stages.extract.html.page import Box, Line
 
 # About ten words. Menus, labels and buttons are shorter.
 SENTENCE = 60
 
 
-class Measures:
-    """Arrays with a value for each line."""
-
-    def __init__(self, lines: list[Line]) -> None:
-        texts, kinds = [line.text for line in lines], [line.kind for line in lines]
-        self.size = np.fromiter(map(len, texts), np.int64, len(lines))
-        self.linked = np.array([line.linked for line in lines])
-        self.unlinked = self.size - self.linked
-        self.is_code = _is_kind(kinds, "code")
-        self.is_heading = _is_kind(kinds, "heading")
-        self.is_skimmed = _is_kind(kinds, "skimmed")
-        # Its characters outside links, if it is a sentence, code or a row, and mostly not links. Otherwise 0.
-        said = np.where(self.unlinked > self.linked, self.unlinked, 0)
-        said[[number for number, text in enumerate(texts) if not text.isascii() and _is_dense(text)]] *= 2
-        self.prose = np.where((said >= SENTENCE) | self.is_code | _is_kind(kinds, "row"), said, 0)
-
-
-def _is_kind(kinds: list[Kind], kind: Kind) -> Flags:
-    return np.array([one == kind for one in kinds]) if kind in kinds else np.zeros(len(kinds), np.bool_)
-
-
-def _is_dense(text: str) -> bool:
-    """Chinese, Japanese and Korean say as much in far fewer characters."""
-    return len(text.encode(errors="replace")) > 2 * len(text)
-
-
 class Totals:
     """A number for each line, which is summed over any box in one step."""
 
-    def __init__(self, values: Numbers) -> None:
-        self._before = np.zeros(len(values) + 1)
-        np.add.accumulate(values, out=self._before[1:], dtype=np.float64)
-        self.all: float = self._before.item(-1)
+    def __init__(self, values: Iterable[float]) -> None:
+        self._before = [0, *accumulate(values)]
+        self.all = self._before[-1]
 
     def of(self, box: Box) -> float:
-        return self._before.item(box.end) - self._before.item(box.start)
+        return self._before[box.end] - self._before[box.start]
 
-    def of_each(self, boxes: Boxes) -> Numbers:
-        sums: Numbers = self._before[boxes.ends] - self._before[boxes.starts]
-        return sums
+    def of_each(self, boxes: list[Box]) -> list[float]:
+        before = self._before
+        return [before[box.end] - before[box.start] for box in boxes]
 
 
-def covered(lines: int, boxes: list[Box]) -> Flags:
-    """For each of so many lines, whether it lies in any of the boxes, which are in the page's order."""
-    flags = np.zeros(lines, np.bool_)
-    reached = lines
-    for box in reversed(boxes):
-        if box.start < reached:  # else it lies inside another
-            flags[box.start : box.end] = True
-            reached = box.start
-    return flags
+def prose_in(line: Line) -> int:
+    """Its characters outside links, if it is a sentence, code or a row, and mostly not links. Otherwise 0."""
+    unlinked = len(line.text) - line.linked
+    if unlinked <= line.linked:
+        return 0
+    if not line.text.isascii() and len(line.text.encode(errors="replace")) > 2 * len(line.text):
+        unlinked *= 2  # Chinese, Japanese and Korean say as much in far fewer characters
+    return unlinked if unlinked >= SENTENCE or line.kind in ("code", "row") else 0
+
+
+def covered(lines: int, boxes: Iterable[Box]) -> list[bool]:
+    """For each of so many lines, whether it lies in any of the boxes."""
+    steps = [0] * (lines + 1)
+    for box in boxes:
+        steps[box.start] += 1
+        steps[box.end] -= 1
+    return [depth > 0 for depth in accumulate(steps[:-1])]

@@ -1,19 +1,16 @@
 """A page as a reader sees it: lines of text, and the boxes that hold them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
-import numpy as np
-import numpy.typing as npt
 from ahocorasick_rs import BytesAhoCorasick
 
 from lake_core.stages.extract.html.marks import Mark
 from lake_core.stages.extract.html.tags import Attributes
 
 Kind = Literal["text", "heading", "code", "row", "skimmed"]
-Flags = npt.NDArray[np.bool_]
 
 _DISCUSSION = BytesAhoCorasick([b"DiscussionForumPosting", b"QAPage"])
 _PART, _OVERLAP = 1 << 16, 32
@@ -36,7 +33,8 @@ class Line:
         return self.label + self.text
 
 
-class Box(NamedTuple):
+@dataclass(slots=True)
+class Box:
     """An element that holds `lines[start:end]`."""
 
     tag: str
@@ -50,31 +48,10 @@ class Box(NamedTuple):
         return self.start <= other.start and other.end <= self.end
 
 
-BoxFields = tuple[str, Attributes, Mark | None, int, int, int]
-
-
-class Boxes:
-    """Each comes after those inside it, so the body is the last. A page has hundreds, and few are made a `Box`."""
-
-    def __init__(self, fields: list[BoxFields]) -> None:
-        self.fields = fields
-        _, _, _, *numbers = zip(*fields, strict=True) if fields else ((),) * len(Box._fields)
-        self.depths, self.starts, self.ends = (np.fromiter(column, np.int64, len(fields)) for column in numbers)
-
-    def __getitem__(self, number: int) -> Box:
-        return Box._make(self.fields[number])
-
-    def __iter__(self) -> Iterator[Box]:
-        return map(Box._make, self.fields)
-
-    def where(self, chosen: Flags) -> list[Box]:
-        return [self[number] for number in chosen.nonzero()[0].tolist()]
-
-
 @dataclass
 class Page:
     lines: list[Line]
-    boxes: Boxes
+    boxes: list[Box]  # each comes after those inside it, so the body is the last
     html: bytes
 
     @cached_property

@@ -1,11 +1,9 @@
 """The main text of a page: the lines of the one box that holds its content, less the boilerplate within that."""
 
-import numpy as np
-
 from lake_core.stages.extract.html.boilerplate import boilerplate
-from lake_core.stages.extract.html.container import container, worths_of
+from lake_core.stages.extract.html.container import container, worth
 from lake_core.stages.extract.html.layout import lay_out
-from lake_core.stages.extract.html.measures import SENTENCE, Measures, Totals
+from lake_core.stages.extract.html.measures import SENTENCE, Totals, prose_in
 from lake_core.stages.extract.html.page import Box, Line, Page
 
 # A page is a listing if its prose is both short, and a small share of its text.
@@ -15,18 +13,19 @@ _MOSTLY_LINKS = 0.8
 
 
 def main_lines(html: str | bytes, *, skims: bool = True) -> list[Line]:
-    """What looks like boilerplate is only skimmed. If some of it turns out to stay, the page is laid out again."""
+    """What looks like boilerplate is only skimmed. If some of it stays, or no prose does, the page is laid out again."""
     page = lay_out(html, skims=skims)
     if not page.lines:
         return []
-    measures = Measures(page.lines)
-    left_out = boilerplate(page, measures)
-    if not left_out[measures.is_skimmed].all():
+    prose = [prose_in(line) for line in page.lines]
+    left_out = boilerplate(page, prose)
+    kept_prose = Totals(0 if gone else size for size, gone in zip(prose, left_out, strict=True))
+    skimmed_gone = [gone for line, gone in zip(page.lines, left_out, strict=True) if line.kind == "skimmed"]
+    if skimmed_gone and not (all(skimmed_gone) and kept_prose.all):
         return main_lines(html, skims=False)
-    kept_prose = Totals(np.where(left_out, 0, measures.prose))
-    kept_text = Totals(np.where(left_out, 0, measures.size))
+    kept_text = Totals(0 if gone else len(line.text) for line, gone in zip(page.lines, left_out, strict=True))
 
-    box = container(page, Totals(worths_of(page.lines, measures, left_out)))
+    box = container(page, Totals(map(worth, page.lines, prose, left_out)))
     is_listing = kept_prose.of(box) < min(_LISTING_PROSE, _LISTING_PROSE_SHARE * kept_text.all)
     if is_listing:
         box = container(page, kept_text)
@@ -39,7 +38,7 @@ def main_lines(html: str | bytes, *, skims: bool = True) -> list[Line]:
 
 def _title_before(page: Page, content: Box) -> list[int]:
     """The line of the nearest `h1`, unless the content has its own. One that is a link is the site's name."""
-    titles = [start for tag, _, _, _, start, _ in page.boxes.fields if tag == "h1" and start < content.end]
+    titles = [box.start for box in page.boxes if box.tag == "h1" and box.start < content.end]
     if not titles or titles[-1] >= content.start or page.lines[titles[-1]].linked:
         return []
     return titles[-1:]

@@ -37,7 +37,17 @@ def skim(element: LexborNode, spaced: bool) -> tuple[list[Line], bool] | None:
                 continue
             tag = node.tag
             if tag == "a":
-                open_links += 1
+                child = node.first_child
+                text = child.text_content if child is not None and child.next is None else None
+                if text and len(text) < SENTENCE and not text.isspace():  # most links need no entering and leaving
+                    pieces.append(text.strip())
+                    spaced = False
+                    node = node.next
+                    continue
+                if "href" in node.attrs:
+                    open_links += 1
+                else:
+                    tag = None  # an anchor, which old pages leave open around their text
             elif tag in TEXTLESS:
                 node = node.next
                 continue

@@ -158,6 +158,8 @@ def test_pages_built_to_be_slow(extractor):
     need_module("selectolax" if extractor == "lake" else extractor)
     (nested,) = read("a.html", samples.page("<div>" * 100_000 + "x").encode(), extractor=extractor)
     assert nested["reason"] == "too_large" and "4,000 deep" in nested["detail"]
+    masked = samples.page("<p>Text</p>" * 1000 + "<\0div>" * 5000).encode()  # the parser gets it without the zeros
+    assert read("a.html", masked, extractor=extractor)[0]["reason"] == "too_large"
     words = "A cell with enough words to be taken for the main text of this page."
     for inner in (f'<table><tr><td colspan="999999999">{words}</td></tr></table>', f"<p>{words}</p>" + "<div>" * 3900):
         (row,) = read("a.html", samples.page(inner).encode(), extractor=extractor)

@@ -3,8 +3,12 @@
 import pytest
 
 from benchmarks.extraction import Overlap, mixed_pages
-from lake_core.stages.extract.encodings import decode
+from lake_core.stages.extract.encodings import as_utf8, decode
+from lake_core.stages.extract.html.page import joined
+from lake_core.stages.extract.html.selection import main_lines
 from lake_core.stages.extract.main_text import beyond_limits, main_text, whole_text
+from lake_core.stages.extract.records import RawRecord
+from lake_core.stages.extract.signals import signals_of
 from tests.support import public_data
 
 MENU = "<ul>" + "".join(f"<li><a href=/{name}>{name}</a>" for name in ("Home", "Kilns", "Glazes", "Contact")) + "</ul>"
@@ -225,3 +229,51 @@ def test_main_text_matches_the_labels_of_pages_of_every_type():
     overlaps = [Overlap.of(text, label["main_content"]) for text, label in zip(texts, labels, strict=True)]
     assert sum(overlap.f1 for overlap in overlaps) / len(overlaps) >= 0.84
     assert sum(overlap.is_lost for overlap in overlaps) <= 7
+
+
+def test_skimming_changes_the_text_of_no_labelled_page():
+    public_data("web-pages")
+    for name, data in mixed_pages()[0][::3]:
+        page = as_utf8(data)
+        assert joined(main_lines(page)) == joined(main_lines(page, skims=False)), name
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "<div class=toolbar><div style='white-space: pre'>fire(kiln)</div></div>",
+        "<div hidden><div class='cm-scroller wide'><div>fire(kiln)</div></div></div>",
+        "<table><tr><td>Gas<td><div class=meta>fire(kiln)</div></table>",
+        "<ol><li><div class=share><span class=sr-only>Share</span></div>fire(kiln)</ol>",
+        f"<div class=modal><div role=main><p>fire(kiln)</p>{paragraphs(sentences('glaze', 5))}</div></div>",
+        "<div>Load</div><div class=share><p>Share</p></div><div>fire(kiln)</div>",
+    ],
+)
+def test_skimming_misses_nothing_that_stays(part):
+    page = framed(f"<article>{paragraphs(sentences('kilns', 4))}{part}{paragraphs(sentences('clay', 4))}</article>")
+    assert "fire(kiln)" in main_text(page, "lake")
+    assert main_text(page, "lake") == joined(main_lines(page, skims=False))
+
+
+def test_text_after_an_open_anchor_in_an_open_menu_is_not_taken_for_links():
+    [opening], rest = sentences("kilns", 1), sentences("glaze", 20)
+    assert rest[-1] in main_text(f"<p>{opening}</p><nav><a name=top>{paragraphs(rest)}", "lake")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "shift_jis", "iso-2022-jp"])
+def test_a_page_comes_to_the_parser_as_utf8(encoding):
+    page = "<p>窯の記録</p>"
+    assert as_utf8(page.encode(encoding), encoding) == page.encode()
+
+
+@pytest.mark.parametrize(
+    ("page", "encoding"),
+    [
+        ('<meta title="a > b" name=robots content=NoAI>', "utf-8"),
+        ("<meta title=it's name=robots\ncontent = 'index > noai'>", "utf-8"),
+        ("""<script>'<meta a="'</script><meta title="a > b" name=robots content=noai>""", "utf-8"),
+        ("<meta title=举 name=robots content=noai>", "utf-16"),
+    ],
+)
+def test_a_signal_is_found_wherever_its_tag_ends(page, encoding):
+    assert signals_of(RawRecord("html", len(page), page.encode(encoding))) == "noai"
