@@ -13,7 +13,7 @@ _MOSTLY_LINKS = 0.8
 
 
 def main_lines(html: str | bytes, *, skims: bool = True) -> list[Line]:
-    """What looks like boilerplate is only skimmed. If some of it stays, or no prose does, the page is laid out again."""
+    """Likely boilerplate is only skimmed. If some of it stays, or no prose does, the page is laid out again."""
     page = lay_out(html, skims=skims)
     if not page.lines:
         return []
