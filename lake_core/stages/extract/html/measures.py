@@ -19,6 +19,10 @@ class Totals:
     def of(self, box: Box) -> float:
         return self._before[box.end] - self._before[box.start]
 
+    def of_each(self, boxes: list[Box]) -> list[float]:
+        before = self._before
+        return [before[box.end] - before[box.start] for box in boxes]
+
 
 def prose_in(line: Line) -> int:
     """Its characters outside links, if it is a sentence, code or a row, and mostly not links. Otherwise 0."""

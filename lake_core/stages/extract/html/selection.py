@@ -2,6 +2,7 @@
 
 from lake_core.stages.extract.html.boilerplate import boilerplate
 from lake_core.stages.extract.html.container import container, worth
+from lake_core.stages.extract.html.layout import lay_out
 from lake_core.stages.extract.html.measures import SENTENCE, Totals, prose_in
 from lake_core.stages.extract.html.page import Box, Line, Page
 
@@ -11,12 +12,17 @@ _LISTING_PROSE_SHARE = 0.3
 _MOSTLY_LINKS = 0.8
 
 
-def main_lines(page: Page) -> list[Line]:
+def main_lines(html: str | bytes, *, skims: bool = True) -> list[Line]:
+    """Likely boilerplate is only skimmed. If some of it stays, or no prose does, the page is laid out again."""
+    page = lay_out(html, skims=skims)
     if not page.lines:
         return []
     prose = [prose_in(line) for line in page.lines]
     left_out = boilerplate(page, prose)
     kept_prose = Totals(0 if gone else size for size, gone in zip(prose, left_out, strict=True))
+    skimmed_gone = [gone for line, gone in zip(page.lines, left_out, strict=True) if line.kind == "skimmed"]
+    if skimmed_gone and not (all(skimmed_gone) and kept_prose.all):
+        return main_lines(html, skims=False)
     kept_text = Totals(0 if gone else len(line.text) for line, gone in zip(page.lines, left_out, strict=True))
 
     box = container(page, Totals(map(worth, page.lines, prose, left_out)))
