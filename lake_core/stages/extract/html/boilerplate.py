@@ -6,7 +6,7 @@ if it leaves enough of the text.
 
 from collections.abc import Sequence
 
-from lake_core.stages.extract.html.marks import Mark, mark_of
+from lake_core.stages.extract.html.marks import Mark
 from lake_core.stages.extract.html.measures import Totals, covered
 from lake_core.stages.extract.html.page import Box, Page
 
@@ -54,7 +54,7 @@ def _marked(page: Page) -> dict[Mark, list[Box]]:
     code = Totals(line.kind == "code" for line in page.lines)
     marked: dict[Mark, list[Box]] = {mark: [] for mark in Mark}
     for box in page.boxes[:-1]:
-        mark = mark_of(box)
+        mark = box.mark
         if mark is not None and not (mark is Mark.EXTRA and code.of(box)):
             marked[mark].append(box)
     return marked

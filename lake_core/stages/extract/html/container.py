@@ -22,10 +22,11 @@ def worth(line: Line, prose: int, left_out: bool) -> float:
 
 
 def container(page: Page, worths: Totals) -> Box:
-    best = max(map(worths.of, page.boxes))
+    of_boxes = worths.of_each(page.boxes)
+    best = max(of_boxes)
     if best <= 0:
         return page.boxes[-1]
-    core = next(box for box in page.boxes if worths.of(box) >= _NEARLY_ALL * best)
+    core = next(box for box, total in zip(page.boxes, of_boxes, strict=True) if total >= _NEARLY_ALL * best)
     return _widened(page, core, worths)
 
 
