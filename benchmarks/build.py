@@ -1,4 +1,4 @@
-"""From landed files to published GPT-2 tokens, beside the first release and the peers, per CPU-second.
+"""From landed files to published GPT-2 tokens, beside the second release and the peers, per CPU-second.
 
 Ours is `lake ingest` and `lake build` as whole commands, with every process counted. Start-up is the same two commands
 on a fresh lake with 1 MB. datatrove does the same steps on the first megabytes of the same text, because all of it
@@ -15,7 +15,7 @@ from benchmarks import crawl, datatrove_peer, minhash_peers
 from benchmarks.corpus import FINEWEB
 from benchmarks.data import ROOT, TOY, sized
 from benchmarks.runs import (
-    RELEASE,
+    SECOND_RELEASE,
     Usage,
     build_afresh,
     head,
@@ -51,7 +51,7 @@ class Measured:
         stages = {stage["name"]: max(0, stage["cpu_seconds"] - early["cpu_seconds"]) for stage, early in pairs}
         for stage, seconds in (stages | {"landing and the driver": self.seconds - sum(stages.values())}).items():
             if seconds > 0.05:
-                print(f"  {stage:<24} {seconds:>6.1f} s {seconds / self.seconds:>5.0%}")
+                print(f"  {stage:<24} {seconds:>6.1f} s {seconds / self.megabytes * 1000:>6.1f} ns a byte")
 
 
 def row(name: str, megabytes: float, rate: float, kept: str = "", start_up: str = "") -> None:
@@ -63,7 +63,7 @@ def compare(files: list[Path], small: list[Path], source: dict[str, Any]) -> Non
     (ours := Measured.of(files, small, source)).print_row("ours")
     ours.print_stages()
     if not TOY:
-        Measured.of(files, small, source, released_code()).print_row(RELEASE)
+        Measured.of(files, small, source, released_code(SECOND_RELEASE)).print_row(SECOND_RELEASE)
 
 
 def news(megabytes: float, peer_megabytes: float) -> None:

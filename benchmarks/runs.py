@@ -24,7 +24,7 @@ import yaml
 from benchmarks import corpus
 from benchmarks.data import ROOT, TOY, WORK, sized, sized_megabytes
 
-RELEASE = "75ea173"
+RELEASE, SECOND_RELEASE = "75ea173", "ff8cbf4"
 TOKENIZER = sized("gpt2", "bytes")
 
 
@@ -49,13 +49,13 @@ class Usage:
         return json.loads(self.output)[0]
 
 
-def released_code() -> Path:
-    """The first release, to compare with. A toy run takes today's code for it."""
+def released_code(commit: str = RELEASE) -> Path:
+    """A release, to compare with. A toy run takes today's code for it."""
     if TOY:
         return ROOT
-    folder = WORK / "released"
+    folder = WORK / f"released-{commit}"
     if not folder.exists():
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
         compileall.compile_dir(folder, quiet=1)  # as an installation is

@@ -44,7 +44,7 @@ def cli(context: click.Context, folder: str | None) -> None:
 def run() -> int:
     """As a process of its own."""
     # Imports make many lasting objects. Collecting among them, at exit too, costs a quarter of a short command.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(1_000_000, 20, 20)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any
@@ -159,7 +160,7 @@ def _encode(
     sink, summaries = pa.BufferOutputStream(), []
     uncompressed = (*_TOKEN_COLUMNS, "image", *[LOSS_MASK] * has_masks(schema))
     numeric = [field.name for field in schema if pa.types.is_integer(field.type) or pa.types.is_floating(field.type)]
-    with pq.ParquetWriter(
+    writer = pq.ParquetWriter(
         sink,
         schema,
         compression={name: "none" if name in uncompressed else "zstd" for name in schema.names},
@@ -171,12 +172,14 @@ def _encode(
         # One page for each column of a group, so that a reader finds the values at the column's end.
         data_page_size=(1 << 31) - 1,
         max_rows_per_page=1 << 30,
-    ) as writer:
+    )
+    with writer, ThreadPoolExecutor(1) as hasher:  # a core that is idle hashes the rows while they are compressed
         for rows in groups:
             batch = _as_batch(rows, schema)
-            summaries.append(_summarize(batch, token_width))
+            summary = hasher.submit(_summarize, batch, token_width)
             if len(batch):
                 writer.write_batch(batch, row_group_size=len(batch))
+            summaries.append(summary.result())
     shard = _describe(memoryview(sink.getvalue()).cast("B"), summaries, token_width, holes)
     return replace(shard, entry=replace(shard.entry, **stated))
 

@@ -21,8 +21,10 @@ Result = TypeVar("Result")
 
 # A worker is one core's worth of work; libraries that start their own threads would only compete with the others.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
-# By default glibc hands each batch's arrays back to the system, and the next batch faults them in again.
-WORKER_ENVIRONMENT = _ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+# By default glibc hands each batch's arrays back to the system, and the next batch faults them in again. So does
+# Arrow's own allocator.
+_KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+WORKER_ENVIRONMENT = _ONE_THREAD | _KEEP_PAGES | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 
 @dataclass(frozen=True, slots=True)

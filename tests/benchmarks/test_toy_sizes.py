@@ -19,7 +19,7 @@ PRINTED = {
     "soak": [r"^ +3  steps"],
     "limits": [r"^long.txt +built", r"^labels.csv +built"],
     "build": [r"(?s)1 KB\..*^ours .*FineWeb.*^ours .*WARC.*^ours +\d+ +[\d.]+%"],
-    "commands": [r"^lake search .* imports", r"^2 GB on one worker"],
+    "commands": [r"^lake search .* imports", r"^After an install", r"^2 GB in one gzip file"],
     "kinds": [r"^prose +[\d.]+ +1.0 ", r"^minified +[\d.]+"],
     "scale": [r"^the demo", r"^1,200 short .* 1,000 documents", r"identical .* 1 documents", r"below .* 50 documents"],
     "growth": [r"^ratios: ", r"1,000 shards, to the first batch"],

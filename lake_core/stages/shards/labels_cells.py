@@ -16,7 +16,7 @@ _INTEGER = r"-?(0|[1-9][0-9]{0,17})"
 _NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?"
 _TYPES = {r"(?i:true|false)": pa.bool_(), _INTEGER: pa.int64(), _NUMBER: pa.float64()}
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))([.,]0{1,2}|\.0{4,})?")  # `1.000` may be a thousand
-_MISSING = pa.array(["", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n"])
+_MISSING = ("", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n")
 _DECIMAL_COMMA = r"-?([0-9]+|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?([eE][-+]?[0-9]+)?"
 _WITH_COMMA = r"-?[0-9.]+,[0-9]+"
 # What a person would call a number, such as `45%`, `$3` or `1 200`, but not a code such as `007`.
@@ -47,7 +47,7 @@ def tidied(cells: pa.ChunkedArray, settings: LabelSettings) -> tuple[pa.ChunkedA
     """The texts, rewritten if they are numbers or booleans but for their spelling; or why they only nearly are."""
     texts = pc.struct_field(cells, "text")
     plain = pc.utf8_trim_whitespace(texts)
-    plain = pc.if_else(pc.is_in(pc.utf8_lower(plain), _MISSING), None, plain)
+    plain = pc.if_else(pc.is_in(pc.utf8_lower(plain), pa.array(_MISSING)), None, plain)
     if settings.decimal_comma and _all_match(plain, _DECIMAL_COMMA):
         plain = pc.replace_substring(pc.replace_substring(plain, ".", ""), ",", ".")
     if _type_of(plain) == pa.string():

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -126,17 +127,30 @@ def tokenize(
 
 
 def assemble(
-    scratch: Store, dataset_store: DatasetStore, shape: RowShape, shard_size: int, part: tuple[Mapping[str, int], range]
+    scratch: Store,
+    dataset_store: DatasetStore,
+    shape: RowShape,
+    shard_size: int,
+    threads: int,
+    part: tuple[Mapping[str, int], range],
 ) -> tuple[list[Shard], Statistics]:
     """Write the shards of one of `bucket_ranges`."""
     senders, buckets = part
     watch = Stopwatch()
     parts: dict[int, list[pa.Table]] = {}
-    start, stop = buckets.start, buckets.stop
-    for sender, first in senders.items():
-        for bucket, table in receive_range(scratch, sender, first + start, first + stop):
-            parts.setdefault(bucket - first, []).append(table)
-    rows = pa.concat_tables(pa.concat_tables(parts.pop(bucket)).sort_by("id") for bucket in sorted(parts))
+
+    def receive(sender: str, first: int) -> list[tuple[int, pa.Table]]:
+        received = receive_range(scratch, sender, first + buckets.start, first + buckets.stop)
+        return [(bucket - first, table) for bucket, table in received]
+
+    def sort(bucket: int) -> pa.Table:
+        return pa.concat_tables(parts.pop(bucket)).sort_by("id")
+
+    with ThreadPoolExecutor(threads) as pool:
+        for received in pool.map(receive, senders, senders.values()):
+            for bucket, table in received:
+                parts.setdefault(bucket, []).append(table)
+        rows = pa.concat_tables(pool.map(sort, sorted(parts)))
     shards = [
         shard
         for repeats, own in _by_repeats(shape, rows)

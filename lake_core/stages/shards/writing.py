@@ -118,8 +118,10 @@ def _write_batch(
         sent = iter(engine.map("tokens", send, chunks, map(str, range(len(chunks)))))
         tokenized = [list(islice(sent, len(segment.chunks))) for segment in batch]
         assembling = [list(bucket_ranges(done, shard_size)) for done in tokenized]
-        write = partial(assemble, scratch, workspace.dataset_store(dataset), source.shape, shard_size)
-        assembled = iter(engine.map(STAGE, write, [part for parts in assembling for part in parts]))
+        parts = [part for own in assembling for part in own]
+        threads = 1 if engine.is_cluster else max(1, engine.workers // max(len(parts), 1))  # with the cores left over
+        write = partial(assemble, scratch, workspace.dataset_store(dataset), source.shape, shard_size, threads)
+        assembled = iter(engine.map(STAGE, write, parts))
     written = []
     for done, tasks in zip(tokenized, assembling, strict=True):
         own = list(islice(assembled, len(tasks)))

@@ -5,6 +5,8 @@ import string
 from collections.abc import Iterator
 from itertools import pairwise
 
+from stdnum.iso7064 import mod_97_10
+
 from lake_core.base.pii import CARD, IBAN, SSN, Finding
 from lake_core.stages.privacy.lookalikes import is_within_uuid
 from lake_core.stages.privacy.recognizers import mathematics
@@ -101,11 +103,13 @@ def _is_card(text: str, found: re.Match[str]) -> bool:
         is_likely = is_likely and not _TIMESTAMP.fullmatch(digits)
     else:
         is_likely = _is_issued(digits)
-    if not is_likely or len(set(digits)) == 1 or not recognizer("CreditCardRecognizer").validate_result(digits):
+    if not is_likely or len(set(digits)) == 1:
         return False
     if _OTHER_NUMBER.search(before) or is_within_uuid(text, *found.span()):
         return False
-    return not _is_a_figure(found[0], *mathematics.around(text, *found.span()), has_cue=has_cue)
+    if _is_a_figure(found[0], *mathematics.around(text, *found.span()), has_cue=has_cue):
+        return False
+    return bool(recognizer("CreditCardRecognizer").validate_result(digits))
 
 
 def _is_issued(digits: str) -> bool:
@@ -188,6 +192,11 @@ def find_ibans(text: str, start: int, end: int) -> Iterator[Finding]:
         for group in _GROUP.finditer(text, found.start(), found.end(1) + 1):
             code += group[0].upper()
             could_be = 15 <= len(code) <= 34 and sum(map(str.isdigit, code)) >= _IBAN_DIGITS
-            if could_be and recognizer("IbanRecognizer").validate_result(code):
+            # The check digits come first, since few words pass them, and Presidio takes seconds to import.
+            if (
+                could_be
+                and mod_97_10.is_valid(code[4:] + code[:4])
+                and recognizer("IbanRecognizer").validate_result(code)
+            ):
                 yield Finding(found.start(), group.end(), IBAN)
                 break
