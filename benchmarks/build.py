@@ -1,11 +1,12 @@
 """From landed files to published GPT-2 tokens, beside the second release and the peers, per CPU-second.
 
 Ours is `lake ingest` and `lake build` as whole commands, with every process counted. Start-up is the same two commands
-on a fresh lake with 1 MB. datatrove does the same steps on the first megabytes of the same text, because all of it
+on a fresh lake with a few MB. datatrove does the same steps on the first megabytes of the same text, because all of it
 would take hours; a smaller input only makes its dedup cheaper. The compiled peers do MinHash alone.
 """
 
 import argparse
+import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -66,10 +67,20 @@ def compare(files: list[Path], small: list[Path], source: dict[str, Any]) -> Non
         Measured.of(files, small, source, released_code(SECOND_RELEASE)).print_row(SECOND_RELEASE)
 
 
+def _start_up_sample(file: Path) -> list[Path]:
+    """One MB, and a card number, at the first of which a worker imports Presidio."""
+    [sample] = head(file, 1)
+    with sample.open("a") as lines:
+        for line in sample.read_text().splitlines()[:5]:
+            record = json.loads(line)
+            lines.write(json.dumps(record | {"text": record["text"] + " My card is 4111 1111 1111 1111."}) + "\n")
+    return [sample]
+
+
 def news(megabytes: float, peer_megabytes: float) -> None:
     """The default recipe, on articles of 1 KB."""
     files = pages(megabytes, document_bytes=1000, articles=True)
-    compare(files, head(files[0], 1), {})
+    compare(files, _start_up_sample(files[0]), {})
     if peer_megabytes:
         for name, rate in minhash_peers.rates(sample := head(files[0], 3 * peer_megabytes)[0]).items():
             row(name, megabytes_of([sample]), rate)
@@ -78,7 +89,7 @@ def news(megabytes: float, peer_megabytes: float) -> None:
 def fineweb(megabytes: float, peer_megabytes: float) -> None:
     """The FineWeb recipe, on all the visible text of web pages."""
     files = pages(megabytes)
-    compare(files, head(files[0], 1), FINEWEB)
+    compare(files, _start_up_sample(files[0]), FINEWEB)
     if peer_megabytes:
         peer, size = datatrove_peer.build(sample := head(files[0], peer_megabytes)), megabytes_of(sample)
         row(
@@ -92,7 +103,7 @@ def fineweb(megabytes: float, peer_megabytes: float) -> None:
 
 def warc(megabytes: float, peer_megabytes: float) -> None:
     """The default recipe, on an uncompressed WARC of HTML pages."""
-    compare(crawl.warcs(megabytes), crawl.warcs(1), {})
+    compare(crawl.warcs(megabytes), crawl.warcs(min(10, megabytes / 10)), {})
 
 
 def main() -> None:
