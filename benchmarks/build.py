@@ -7,8 +7,8 @@ would take hours; a smaller input only makes its dedup cheaper. The compiled pee
 
 import argparse
 import json
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,19 +25,14 @@ from benchmarks.runs import (
     released_code,
 )
 
+_REPEATS = sized(3, 1)  # the two releases take turns, and the best of each counts
+
 
 @dataclass(frozen=True)
 class Measured:
     megabytes: float
     whole: Usage
     start: Usage
-
-    @classmethod
-    def of(cls, files: list[Path], small: list[Path], source: dict[str, Any], code: Path = ROOT) -> "Measured":
-        build = partial(build_afresh, source, code=code)
-        if not TOY:
-            build(small)  # compiles the kernels and fetches the tokenizer, which happens once per machine
-        return cls(megabytes_of(files) - megabytes_of(small), build(files), build(small))
 
     @property
     def seconds(self) -> float:
@@ -61,10 +56,18 @@ def row(name: str, megabytes: float, rate: float, kept: str = "", start_up: str 
 
 def compare(files: list[Path], small: list[Path], source: dict[str, Any]) -> None:
     print(f"{'':<30} {'MB':>6} {'kept':>6} {'start-up':>9} {'MB per CPU-s':>13}")
-    (ours := Measured.of(files, small, source)).print_row("ours")
-    ours.print_stages()
-    if not TOY:
-        Measured.of(files, small, source, released_code(SECOND_RELEASE)).print_row(SECOND_RELEASE)
+    codes = {"ours": ROOT} if TOY else {"ours": ROOT, SECOND_RELEASE: released_code(SECOND_RELEASE)}
+    wholes, starts = defaultdict(list), defaultdict(list)
+    for _ in range(_REPEATS):
+        for name, code in codes.items():
+            starts[name].append(build_afresh(source, small, code=code))
+            wholes[name].append(build_afresh(source, files, code=code))
+    for name in codes:
+        whole, start = (min(runs[name], key=lambda usage: usage.cpu_seconds) for runs in (wholes, starts))
+        measured = Measured(megabytes_of(files) - megabytes_of(small), whole, start)
+        measured.print_row(name)
+        if name == "ours":
+            measured.print_stages()
 
 
 def _start_up_sample(file: Path) -> list[Path]:
@@ -103,7 +106,7 @@ def fineweb(megabytes: float, peer_megabytes: float) -> None:
 
 def warc(megabytes: float, peer_megabytes: float) -> None:
     """The default recipe, on an uncompressed WARC of HTML pages."""
-    compare(crawl.warcs(megabytes), crawl.warcs(min(10, megabytes / 10)), {})
+    compare(crawl.warcs(megabytes), crawl.warcs(megabytes / 5), {})
 
 
 def main() -> None:
