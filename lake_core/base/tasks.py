@@ -25,7 +25,8 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 _ONE_THREAD["TOKENIZERS_PARALLELISM"] = "false"
 # By default glibc hands each batch's arrays back to the system, and the next batch faults them in again. So does
 # Arrow's own allocator.
-_KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+_KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(512 << 20)}
+_KEEP_PAGES["MALLOC_ARENA_MAX"] = "1"  # so that a thread reuses what the others have freed
 WORKER_ENVIRONMENT = _ONE_THREAD | _KEEP_PAGES | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 

@@ -54,7 +54,9 @@ class Run:
 
     def write(self, store: Store, number: int, keys: U64, documents: I64 | None = None) -> None:
         """The keys are sorted, and all in that file's range."""
-        entries, blocks = np.empty(len(keys), self._entry), np.zeros(self.blocks, _BLOCK)
+        head = self.blocks * _BLOCK.itemsize
+        data = np.empty(head + len(keys) * self._entry.itemsize, np.uint8)
+        blocks, entries = data[:head].view(_BLOCK), data[head:].view(self._entry)
         entries["key"] = keys
         if documents is not None:
             entries["document"] = documents
@@ -62,7 +64,7 @@ class Run:
         blocks["end"] = np.searchsorted(range_of(keys, self.files * self.blocks), stops)
         parts = np.split(entries, blocks["end"][:-1])
         blocks["check"] = [self._check(number, at, part.tobytes()) for at, part in enumerate(parts)]
-        store.write(f"{self.name}/{number}", blocks.tobytes() + entries.tobytes())
+        store.write(f"{self.name}/{number}", data.data)
 
     def read(self, store: Store, blocks: I64) -> Iterator[Entries]:
         """The entries of these blocks, which are sorted and counted over all its files, and of a few between them."""
