@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from lake_core.base.progress import Progress
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from lake_format.storage import Store
 
 Result = TypeVar("Result")
+
+_RELAYS_AT_ONCE = 20_000
 
 # A worker is one core's worth of work; libraries that start their own threads would only compete with the others.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
@@ -114,7 +117,8 @@ class Engine(ABC):
     def relay(self, label: str, shuffle: "Shuffle") -> None:
         """What has to run between the senders and the receivers of a large shuffle."""
         for relays in shuffle.relays():
-            self.map(f"{label}: relay", shuffle.relay, relays)
+            while some := list(islice(relays, _RELAYS_AT_ONCE)):
+                self.map(f"{label}: relay", shuffle.relay, some)
 
     def _run(self, label: str, tasks: Sequence[Task[Result]], needs: Needs = ONE_CORE) -> list[Result]:
         if not tasks:

@@ -37,21 +37,28 @@ class EarlierDrop:
     key: str
 
 
+@dataclass(frozen=True, slots=True)
+class EarlierPart:
+    """A share of the members that lie in earlier drops."""
+
+    number: int
+    drops: Sequence[EarlierDrop]
+
+
 def send_candidates(
     store: Store,
     policy: Policy,
     members: Shuffle,
     partitions: int,
     crowd: int,
-    item: tuple[ChunkGroup | Sequence[EarlierDrop], int],
+    among: ChunkGroup | EarlierPart,
     send: Send,
 ) -> None:
     """Those of one part of `members`: of a group of new chunks, or of earlier drops."""
-    among, part = item
-    own, tables, targets = members.receive(part, MEMBER), [DOCUMENT.empty_table()], [np.zeros(0, np.int64)]
+    own, tables, targets = members.receive(among.number, MEMBER), [DOCUMENT.empty_table()], [np.zeros(0, np.int64)]
     if len(own):
         is_new = isinstance(among, ChunkGroup)
-        by_chunk = _new(store, policy, among, own) if isinstance(among, ChunkGroup) else _old(store, among, own)
+        by_chunk = _new(store, policy, among, own) if isinstance(among, ChunkGroup) else _old(store, among.drops, own)
         for numbered, found in by_chunk:
             if len(found):
                 table, target = _describe(store, policy, partitions, crowd, numbered, found, is_new)

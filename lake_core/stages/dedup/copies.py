@@ -16,7 +16,7 @@ from lake_core.runtime.statistics import added
 from lake_core.stages.dedup import sizes as limits
 from lake_core.stages.dedup.batch import Batch, Judged
 from lake_core.stages.dedup.buckets import join_buckets, send_keys
-from lake_core.stages.dedup.candidates import send_candidates
+from lake_core.stages.dedup.candidates import EarlierPart, send_candidates
 from lake_core.stages.dedup.decisions import index_kept, send_decisions, write_decisions
 from lake_core.stages.dedup.incremental import Dedup
 from lake_core.stages.dedup.index import Run
@@ -66,24 +66,24 @@ class CopyDedup(Dedup):
             return Judged(no_copies, indexed, (alone,))
 
         partitions = sizes.partitions(shared, old)
-        among = [*groups, *[batch.earlier] * (old_parts if old else 0)]
+        of_earlier = range(len(groups), members.parts) if old else ()
+        among = [*groups, *(EarlierPart(number, batch.earlier) for number in of_earlier)]
         fetch = partial(send_candidates, store, policy, members, partitions, limits.CROWD)
-        items = [(own, part) for part, own in enumerate(among)]
-        candidates, _ = engine.shuffle("candidates", fetch, items, scratch, partitions)
+        candidates, _ = engine.shuffle("candidates", fetch, among, scratch, partitions)
         members.discard()
 
-        rounds = self._verify(batch, candidates)
+        rounds, took_over = self._verify(batch, candidates)
 
         kept = Shuffle.between(scratch, "kept", partitions, sizes.tasks_for(shared))
-        report = partial(send_decisions, scratch, firsts, kept)
-        verdicts, _ = engine.shuffle("verdicts", report, list(enumerate(rounds)), scratch, len(groups))
+        report = partial(send_decisions, scratch, firsts, kept, rounds, took_over)
+        verdicts, _ = engine.shuffle("verdicts", report, range(partitions), scratch, len(groups))
         engine.relay("verdicts", kept)
         run = Run.new(kept.parts, shared)
         indexed += sum(engine.map("index", partial(index_kept, batch.index, kept, run), range(kept.parts)))
         return Judged(partial(write_decisions, store, verdicts, batch.keys), indexed, (alone, run))
 
-    def _verify(self, batch: Batch, arrivals: Shuffle) -> list[int]:
-        """Round by round, until no document is undecided. Returns how many rounds each partition took."""
+    def _verify(self, batch: Batch, arrivals: Shuffle) -> tuple[int, bool]:
+        """Round by round. Returns how many there were, and whether the first partition then took over the rest."""
         engine, scratch, partitions, most = batch.engine, batch.scratch, arrivals.parts, batch.sizes.partition_documents
         numbers, round = range(partitions), 0
         while True:
@@ -94,10 +94,10 @@ class CopyDedup(Dedup):
             undecided, left, size = np.sum(counts, axis=0).tolist()
             arrivals.discard()
             if not undecided:
-                return [round + 1] * partitions
+                return round + 1, False
             if left <= most and size <= _REPLICAS * limits.PARTITION_BYTES:
                 engine.map("verification", partial(verify_the_rest, scratch, self.policy, partitions), [round + 1])
-                return [round + 2, *[round + 1] * (partitions - 1)]
+                return round + 1, True
             engine.relay("verification", offers)
             notices, _ = engine.shuffle("heads", partial(find_heads, offers), numbers, scratch, partitions)
             copy = partial(replicate, scratch, notices, round)

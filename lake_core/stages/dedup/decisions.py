@@ -20,9 +20,12 @@ from lake_format.storage import Store
 COLUMNS = ("duplicate_of", "twin_key", "similarity")
 
 
-def send_decisions(scratch: Store, firsts: I64, kept: Shuffle, item: tuple[int, int], send: Send) -> None:
+def send_decisions(
+    scratch: Store, firsts: I64, kept: Shuffle, rounds: int, took_over: bool, partition: int, send: Send
+) -> None:
     """Of one partition, over its rounds: the verdicts to the groups that begin with `firsts`, and what it `kept`."""
-    partition, rounds = item
+    if took_over and partition == 0:
+        rounds += 1
 
     def read(kind: str) -> pa.Table:
         return pa.concat_tables(get(scratch, state_key(kind, round, partition)) for round in range(rounds))
