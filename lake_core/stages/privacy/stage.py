@@ -189,19 +189,19 @@ def screening_stage(
     return ScreeningStage(pii, identified_by, added, names, code, fields, recognizers)
 
 
-def rescan(stage: ScreeningStage, batch: pa.RecordBatch) -> list[tuple[int, str, str]]:
+def rescan(
+    stage: ScreeningStage, batch: pa.RecordBatch, was_clean: pa.Array | None = None
+) -> list[tuple[int, str, str]]:
     """(row, column, kind) for all that must not be published in rows with `id` and the columns that `stage` reads.
 
-    A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced. Nor is a
-    text read again in which the first scan found nothing, since its `id` shows below whether it is still the same.
+    A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced. `was_clean`
+    marks the rows in which this very stage found nothing. Their texts are only hashed, since `id` shows any change.
     """
     if not stage.rescans:
         return []
     scanned = batch
-    if stage.identified_by == ("text",) and "redactions" in batch.schema.names:
-        changed = batch["text"].take(
-            pa.array(np.arange(len(batch)), mask=batch["redactions"].is_null().to_numpy(False))
-        )
+    if was_clean is not None and stage.identified_by == ("text",):
+        changed = batch["text"].take(pa.array(np.arange(len(batch)), mask=was_clean.to_numpy(zero_copy_only=False)))
         scanned = batch.set_column(batch.schema.get_field_index("text"), "text", changed)
     screened = stage._screen(scanned, with_names=False)
     problems = set(screened.places)

@@ -49,7 +49,7 @@ def scan_again(screening: ScreeningStage, batch: pa.RecordBatch, store: Store, c
     """The blocking check. It runs before anything is written, so nothing unscreened is ever under published."""
     if batch["id"].null_count:
         found = "a row that was never screened"
-    elif problems := rescan(screening, batch):
+    elif problems := rescan(screening, batch, batch["redactions"].is_null()):
         found = f"{problems[0][2]} in the column `{problems[0][1]}`"
     else:
         return

@@ -76,11 +76,14 @@ def test_a_compressed_file_gives_the_same_shards_with_workers_that_help(box, tmp
 def test_the_second_scan_reads_what_the_first_changed_and_finds_any_other_change_by_its_id(monkeypatch):
     stage, texts = ScreeningStage(PiiSettings()), ["Nothing here.", "Write to ann@harbour-works.org.", "Call me."]
     columns = {name: pa.nulls(3, pa.string()) for name in stage.reads} | {"text": pa.array(texts)}
-    columns |= {"id": stage.ids(columns.get), "redactions": [None, '{"EMAIL_ADDRESS":1}', None]}
+    columns |= {"id": stage.ids(columns.get)}
     columns["text"] = pa.array([*texts[:2], "Call me on +1 415 555 2671."])
     scanned, real = [], finder.scan.scan
     monkeypatch.setattr(finder.scan, "scan", lambda data, *more: scanned.append(bytes(data)) or real(data, *more))
-    assert rescan(stage, pa.record_batch(columns)) == [(1, "text", "EMAIL_ADDRESS"), (2, "id", MISMATCH)]
+    assert rescan(stage, pa.record_batch(columns), pa.array([True, False, True])) == [
+        (1, "text", "EMAIL_ADDRESS"),
+        (2, "id", MISMATCH),
+    ]
     assert not any(b"Nothing" in data for data in scanned)
 
 
