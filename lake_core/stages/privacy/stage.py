@@ -194,8 +194,8 @@ def rescan(
 ) -> list[tuple[int, str, str]]:
     """(row, column, kind) for all that must not be published in rows with `id` and the columns that `stage` reads.
 
-    A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced. `was_clean`
-    marks the rows in which this very stage found nothing. Their texts are only hashed, since `id` shows any change.
+    A model for names does not run again: it is slow, and reads a sentence anew once a name in it is replaced.
+    `was_clean` marks the rows in which this very stage found nothing. Their `id` alone shows any change of their text.
     """
     if not stage.rescans:
         return []

@@ -47,9 +47,10 @@ class UnscreenedError(LakeError):
 
 def scan_again(screening: ScreeningStage, batch: pa.RecordBatch, store: Store, chunk: Chunk) -> None:
     """The blocking check. It runs before anything is written, so nothing unscreened is ever under published."""
+    was_clean = batch["redactions"].is_null() if "redactions" in batch.schema.names else None
     if batch["id"].null_count:
         found = "a row that was never screened"
-    elif problems := rescan(screening, batch, batch["redactions"].is_null()):
+    elif problems := rescan(screening, batch, was_clean):
         found = f"{problems[0][2]} in the column `{problems[0][1]}`"
     else:
         return
