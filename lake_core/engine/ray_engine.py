@@ -88,7 +88,8 @@ class RayEngine(Engine):
     def _completed(self, tasks: Sequence[Task[Result]], needs: Needs) -> Iterator[tuple[int, Result]]:
         ray = self._ray()
         errors = ray.exceptions
-        node_lost = (errors.NodeDiedError, errors.ObjectLostError)
+        # An actor is unavailable from when its node goes silent until Ray marks the node as dead.
+        node_lost = (errors.NodeDiedError, errors.ObjectLostError, errors.ActorUnavailableError)
         workers = (Actors if needs.gpus else Tasks)(ray, needs)
         waiting, running, room = deque(range(len(tasks))), dict[Any, int](), self._room(needs)
         died, lost, alone, most = set[int](), Counter[int](), set[int](), sys.maxsize
