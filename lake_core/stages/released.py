@@ -14,7 +14,7 @@ def with_its_columns(stages: Sequence[Stage], manifest: Manifest, *, turns_alone
     """`turns_alone` is for a version that stores none of a conversation's further columns."""
     if turns_alone:
         stages = [_with_turns_alone(stage) for stage in stages]
-    if manifest.provenance["stage_versions"].get(Language.name) == 1:
+    if manifest.provenance["stage_versions"].get("language") == 1:
         stages = [replace(stage, publishes_genre=False) if isinstance(stage, Language) else stage for stage in stages]
     return tuple(stages)
 
