@@ -49,6 +49,9 @@ def erase_foreign_files(lake: Lake, request: Request, affected: Sequence[Affecte
         has_rows = {
             key: _has_erased_rows(store, key, [*request.ids, *request.shared_ids, *labelled], request) for key in keys
         }
+        for key in keys:
+            if has_rows[key] is None and not key.startswith(f"{dataset}/iceberg"):
+                has_rows[key] = True  # what cannot be searched does not stay among the lake's own files
         left += [f"{store.url(key)}, which another engine wrote. Delete it." for key in keys if has_rows[key] is None]
         if keys or elsewhere:
             with dataset_lock(lake.catalog, dataset):
