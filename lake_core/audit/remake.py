@@ -36,7 +36,7 @@ from lake_core.runtime.chunks import (
     with_reasons,
     write_output,
 )
-from lake_core.runtime.stage import Stage, stage_key
+from lake_core.runtime.stage import Stage, StandIn, stage_key
 from lake_core.runtime.statistics import compare
 from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.runtime.workspace import Workspace
@@ -138,29 +138,14 @@ def _without_rescan(stage: Any) -> Stage:
 
 
 @dataclass(frozen=True)
-class Recorded(Stage):
-    version = 1
-
-    stage: Stage
+class Recorded(StandIn):
     curated: Store
     chunks: Mapping[str, Sequence[Chunk]]  # by drop folder, with all the outputs that are not computed again
     content: str
 
     @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.stage.name
-
-    @property
     def aside(self) -> bool:  # type: ignore[override]
         return self.stage.aside
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return self.stage.writes
 
     def identity(self) -> Mapping[str, Any]:
         return {"recorded": stage_key(self.stage)}

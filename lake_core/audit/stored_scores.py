@@ -15,7 +15,7 @@ from lake_core.pipeline.specs import DatasetSpec
 from lake_core.publishing.recipe import Recipe
 from lake_core.runtime.chunks import Chunk, StageOutput, output_path, read_base, read_top, with_reasons, write_output
 from lake_core.runtime.document_stage import DocumentStage
-from lake_core.runtime.stage import Stage, stage_key
+from lake_core.runtime.stage import StandIn, stage_key
 from lake_core.runtime.statistics import compare
 from lake_core.runtime.work import StageResult, Work
 from lake_core.stages.select.replay import places_of
@@ -38,24 +38,9 @@ def with_stored_scores(spec: DatasetSpec, recipe: Recipe, curated: Store) -> Dat
 
 
 @dataclass(frozen=True)
-class StoredScores(Stage):
-    version = 1
-
-    stage: Stage
+class StoredScores(StandIn):
     curated: Store
     recorded: Mapping[str, Sequence[Chunk]]  # by drop, as the stage left them
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.stage.name
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return self.stage.writes
 
     @property
     def columns(self) -> Mapping[str, str]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -118,6 +119,27 @@ class JointStage(Stage):
     @classmethod
     @abstractmethod
     def run_together(cls, sources: Sequence[tuple[Any, Work]]) -> list[StageResult]: ...
+
+
+@dataclass(frozen=True)
+class StandIn(Stage):
+    """Takes a stage's place while a version is made again, and gives what that version has stored."""
+
+    version = 1
+
+    stage: Stage
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.stage.name
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return self.stage.writes
 
 
 def stage_key(stage: Stage) -> str:

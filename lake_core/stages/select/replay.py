@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from lake_core.base.keys import cache_key
 from lake_core.runtime.chunks import Chunk, StageOutput, output_path, read_base, read_top, with_reasons, write_output
-from lake_core.runtime.stage import Stage, stage_key
+from lake_core.runtime.stage import StandIn, stage_key
 from lake_core.runtime.statistics import compare
 from lake_core.runtime.work import StageResult, Work
 from lake_core.stages.paragraphs import tasks as paragraphs
@@ -24,24 +24,13 @@ from lake_format.storage import Store
 
 
 @dataclass(frozen=True)
-class Replayed(Stage):
-    version = 1
-
-    stage: Stage
+class Replayed(StandIn):
     curated: Store
     ledgers: Mapping[str, Sequence[Chunk]]  # by drop
 
     @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.stage.name
-
-    @property
     def reads(self) -> tuple[str, ...]:
         return self.stage.reads
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return self.stage.writes
 
     def identity(self) -> Mapping[str, Any]:
         return {"replays": stage_key(self.stage)}
