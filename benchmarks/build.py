@@ -106,7 +106,7 @@ def fineweb(megabytes: float, peer_megabytes: float) -> None:
 
 def warc(megabytes: float, peer_megabytes: float) -> None:
     """The default recipe, on an uncompressed WARC of HTML pages."""
-    compare(crawl.warcs(megabytes), crawl.warcs(megabytes / 5), {})
+    compare(crawl.warcs(megabytes), crawl.warcs(sized(megabytes / 5, 1e-6)), {})
 
 
 def main() -> None:

@@ -95,11 +95,14 @@ def hashes_below(connection: sa.Connection, folder: str) -> dict[str, str]:
     return {path: sha256 for path, sha256 in rows if path.startswith(folder)}
 
 
-def erased_in(connection: sa.Connection, folder: str) -> dict[int, list[int] | None]:
+def erased_in(connection: sa.Connection, folder: str, pending: bool) -> dict[int, list[int] | None]:
     """The numbers of a drop's erased records, by file. None is all of a file's."""
+    query = sa.select(erased.c.files).where(erased.c.folder == folder)
+    if not pending:
+        query = query.join(erasures, erasures.c.id == erased.c.erasure).where(erasures.c.done)
     found: dict[int, list[int] | None] = {}
     own: Mapping[str, Any]
-    for files in connection.scalars(sa.select(erased.c.files).where(erased.c.folder == folder)):
+    for files in connection.scalars(query):
         for own in files:
             earlier = found.get(own["number"], [])
             found[own["number"]] = None if None in (earlier, own["records"]) else [*(earlier or ()), *own["records"]]

@@ -147,9 +147,10 @@ class History:
         with self.catalog.read() as connection:
             return set(connection.scalars(sa.select(losses.c.path)))
 
-    def erased_in(self, folder: str) -> dict[int, list[int] | None]:
+    def erased_in(self, folder: str, *, pending: bool = True) -> dict[int, list[int] | None]:
+        """With `pending`, also the records of erasures that are recorded and not yet carried out."""
         with self.catalog.read() as connection:
-            return index.erased_in(connection, folder)
+            return index.erased_in(connection, folder, pending)
 
     def read(self, path: str) -> bytes:
         """A metadata file, checked against the history."""

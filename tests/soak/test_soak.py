@@ -8,8 +8,9 @@ import pytest
 from lake_core.catalog.database import Catalog, CatalogError
 from lake_core.history.log import History
 from lake_core.lake import Lake
+from lake_core.stages.select import ledger
 from lake_format.errors import StorageError
-from tests.support.erasing import train
+from tests.support.erasing import record, train
 from tests.support.lakes import articles, jsonl
 from tests.support.soak.machine import Machine
 from tests.support.soak.promises import BrokenPromiseError
@@ -125,3 +126,18 @@ def test_a_repair_whose_write_fails_does_not_pass_for_done(built):
         assert built.cli("repair", "--yes").status == 1
     assert built.cli("repair", "--yes").status == 0
     assert built.cli("trace", "--source", "news", "--json").json["models"] == ["tiny"]
+
+
+def test_a_build_takes_no_erasure_that_is_recorded_meanwhile_for_a_restored_backup(built):
+    assert built.cli(*ERASE).status == 0
+    write, requests = ledger.write_ledgers, [articles(8)[1].splitlines()[0]]
+
+    def after_a_request(*arguments):
+        if requests:
+            record(built, containing=requests.pop())
+        return write(*arguments)
+
+    built.configure(splits={"validation": 0.3}, sample={"fraction": 0.999999})
+    with mock.patch.object(ledger, "write_ledgers", after_a_request):
+        version = built.build()
+    assert not requests and version.documents == 6

@@ -50,7 +50,7 @@ def plan_ledgers(inputs: Inputs, fraction: float, seed: int) -> Work:
 def write_ledgers(work: Work, fraction: float, seed: int) -> StageResult:
     store, identity = work.chunks.store, _identity(fraction, seed)
     revised = {drop.folder for drop in work.drops if drop.revision}
-    erased_in = cache(work.workspace.history.erased_in)
+    erased_in = cache(partial(work.workspace.history.erased_in, pending=False))
 
     def key_and_erased(chunk: Chunk) -> tuple[str, Records]:
         return cache_key(identity, chunk.top.key), erased_in(chunk.folder) if chunk.folder in revised else {}
