@@ -15,6 +15,7 @@ from lake_core.landing.kafka import topic_sources
 from lake_core.lineage.run_reports import catch_up
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.plan import Plan, Status, check_names
+from lake_core.pipeline.specs import SourceSpec
 from lake_core.pipeline.warm_up import preload
 from lake_core.publishing.commit import finish_publishing
 from lake_format.errors import LakeError
@@ -49,6 +50,7 @@ class _Builder:
         self._mixes = [name for name in self._lake.settings.mixes if name in names or not names]
         self._outcome = Outcome()
         self._waiting: list[str] = []
+        self._failed: dict[str, bool] = {}  # by each source that has been tried
         self._preload = partial(preload, (), None)
 
     @cached_property
@@ -73,24 +75,34 @@ class _Builder:
         is_local = due and not self._engine.is_cluster  # a cluster may not have the tokenizer's files
         tokenizer = (self._lake.settings.datasets[due[0]].tokenizer, self._lake.artifacts()) if is_local else None
         self._preload = partial(preload, tuple(stages.values()), tokenizer)
+        for generation in self._lake.settings.generations():
+            if datasets := [name for name in generation if name in self._datasets]:
+                self._build_generation(datasets)
+        if not self._named:  # the sources that no dataset has
+            self._curate(self._plan.due()[0])
+        for name in self._mixes:
+            self._publish(name, Plan.mix)
+        self._report_waiting(bool(self._plan.specs.drops))
+        return self._outcome
+
+    def _build_generation(self, datasets: Sequence[str]) -> None:
+        """The versions that their sources read have been built."""
+        stale, due = self._plan.due(datasets)
         for name in due:
             self._runs.check(name)
-        failed = set()
-        for spec in stale:
-            if not self._try(self._runs.curate, spec.name):
-                failed.add(spec.name)
-        plan = self._plan
-        for spec in stale:
-            self._warn(plan.source(spec.name))
-        for name in self._datasets:
-            if broken := failed.intersection(plan.specs.inputs_of(name)):
+        self._curate(stale)
+        for name in datasets:
+            if broken := [source for source in self._plan.specs.inputs_of(name) if self._failed.get(source)]:
                 self._outcome.failures.append(LakeError(f"No version of `{name}`, since `{min(broken)}` failed."))
             else:
                 self._publish(name, Plan.dataset)
-        for name in self._mixes:
-            self._publish(name, Plan.mix)
-        self._report_waiting(bool(plan.specs.drops))
-        return self._outcome
+
+    def _curate(self, stale: Sequence[SourceSpec]) -> None:
+        names = [spec.name for spec in stale if spec.name not in self._failed]
+        for name in names:
+            self._failed[name] = not self._try(self._runs.curate, name)
+        for name in names:
+            self._warn(self._plan.source(name))
 
     def _land(self) -> None:
         wait_until_settled(self._lake.zones.inbox, self._lake.settings)

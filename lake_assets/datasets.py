@@ -73,6 +73,7 @@ class _DatasetRun:
     def __init__(self, results: Results, shape: Shape, dataset: str) -> None:
         self._results, self._build, self._names = results, results.build, results.names
         self._source_nodes, self._nodes, self._dataset = shape.nodes, shape.datasets[dataset].nodes, dataset
+        self._build.derive(self._build.specs.inputs_of(dataset))
         self._spec = self._build.specs.dataset(dataset)
         self._sources = [source.name for source in self._spec.inputs if source.drops]
 

@@ -29,10 +29,18 @@ def lineage_specs(names: Names, graph: Graph, taken: Collection[dg.AssetKey]) ->
     for name, source in graph.sources.items():
         deps = [source_key(source.parent)] if source.parent else []
         tags = _tags(modality=[source.modality], license=[source.license], owner=[source.owner])
-        specs.append(_spec(names, source_key(name), deps, "A source of raw data.", [source.owner], tags))
+        description = "A source of raw data."
+        if source.dataset:
+            deps += [key for key in [names.key(source.dataset, PUBLISHED)] if key in taken]
+            description = f"A source that is made from `{source.dataset}`."
+        specs.append(_spec(names, source_key(name), deps, description, [source.owner], tags))
     for name, version in graph.versions.items():
         terms, maker = version.terms, names.key(version.dataset, PUBLISHED)
-        deps = [*map(source_key, terms["source"]), *map(version_key, terms["part"]), *[maker] * (maker in taken)]
+        deps = [
+            *map(source_key, terms["source"]),
+            *map(version_key, terms["part"] + terms["parent"]),
+            *[maker] * (maker in taken),
+        ]
         tags = _tags(
             modality=[version.modality],
             status=[version.status],

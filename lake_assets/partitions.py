@@ -34,5 +34,5 @@ def cover_dataset(instance: dg.DagsterInstance, names: Names, dataset: str, sour
 
 def run_partition(specs: Specs, sources: Sequence[str]) -> dict[str, str]:
     """The tags of a dataset's run. It is for the source with the newest drop, and reports the others if they change."""
-    landed = {source: max(drop.landed for drop in specs.source(source).drops) for source in sources}
+    landed = {source: max((drop.landed for drop in specs.source(source).drops), default="") for source in sources}
     return {"dagster/partition": max(sources, key=landed.__getitem__)} if sources else {}

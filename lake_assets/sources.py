@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 
 import dagster as dg
 
@@ -42,6 +43,7 @@ def source_definitions(names: Names, nodes: Mapping[str, Node]) -> dg.Definition
         results, source = Results(context, names), context.partition_key
         if results.is_selected(names.key(RAW)):
             results.build.land(source)
+        results.build.derive([source])
         chain = results.build.specs.source(source).chain
         wanted = [name for name in nodes if results.is_wanted(names.key(name))]
         yield from run_source_stages(results, nodes, source, chain.with_ancestors(wanted))
@@ -72,6 +74,8 @@ def _run_stage(results: Results, node: Node, source: str, stage: str, later: Col
     build, key = results.build, results.names.key(stage)
     spec, wanted = build.specs.source(source), results.is_wanted(key)
     step = partition_step(build.lake.event_names, stage, spec.chain.inputs[stage], source, spec.origin)
+    if stage == RAW and spec.derivation:
+        step = replace(step, inputs=[build.lake.event_names.parent(spec.derivation.described)])
     try:
         with results.announced({source: step}) if wanted else nullcontext():
             report = run_source_stage(build, source, stage, later)

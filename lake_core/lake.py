@@ -103,7 +103,8 @@ class Lake:
         from lake_core.runtime.workspace import Workspace  # with Arrow, which a search does without
 
         zones = self.zones
-        return Workspace(engine, zones.raw, zones.curated, zones.published, zones.published_copies, self.history)
+        stores = zones.raw, zones.curated, zones.published, zones.published_copies
+        return Workspace(engine, *stores, self.history, versions=zones.published)
 
     def artifacts(self, recorded: dict[str, str] | None = None) -> Artifacts:
         return Artifacts(self.zones.curated.child("artifacts"), self.folder, recorded)

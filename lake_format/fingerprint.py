@@ -60,5 +60,11 @@ def mix_fingerprint(
 def _delimited(column: pa.Array) -> pa.Array:
     if pa.types.is_floating(column.type):  # by its bits, because the printing of floats may change between releases
         column = column.view(pa.uint32() if pa.types.is_float32(column.type) else pa.uint64())
-    text = column.cast(pa.string())
+    text = _joined(column) if pa.types.is_list(column.type) else column.cast(pa.string())
     return pc.binary_join_element_wise(pc.binary_length(text).cast(pa.string()), text, ":")
+
+
+def _joined(lists: pa.Array) -> pa.Array:
+    items = _delimited(lists.values).fill_null("-")
+    offsets = pa.array(lists.offsets.to_numpy())
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, items, mask=lists.is_null()), "")

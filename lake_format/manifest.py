@@ -150,16 +150,31 @@ class DropInfo:
 
 
 @dataclass(frozen=True)
+class Parent:
+    """The version that a source with `from_dataset` read. An erasure may have replaced it since."""
+
+    version: str
+    fingerprint: str
+    lake: str | None = None  # the URL of another lake's published zone
+    generated: Mapping[str, Any] | None = None  # the `model`, `prompt_sha256`, `parameters` and any `columns`
+
+
+@dataclass(frozen=True)
 class SourceInfo:
     name: str
     origin: str  # the source whose drops it reads: itself, unless it is derived
     owner: str
     license: str
     drops: Sequence[DropInfo]
+    parent: Parent | None = None
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def in_full(self) -> dict[str, Any]:
         """JSON values."""
-        return vars(self) | {"drops": [vars(drop) for drop in self.drops]}
+        parent = {"parent": vars(self.parent)} if self.parent else {}
+        return self.stored() | {"drops": [vars(drop) for drop in self.drops]} | parent
 
 
 @dataclass(frozen=True)
@@ -215,6 +230,15 @@ class Manifest:
         return f"{self.dataset}@{self.number}"
 
     @property
+    def with_predecessors(self) -> set[str]:
+        """The names that stand for it, after erasures."""
+        return {self.name, *(f"{self.dataset}@{number}" for number in self.predecessors)}
+
+    @property
+    def parents(self) -> list[Parent]:
+        return [source.parent for source in self.sources if source.parent]
+
+    @property
     def side_tables(self) -> tuple[LabelTable | CopyTable, ...]:
         return (*self.labels, *(self.copies or ()))
 
@@ -226,7 +250,7 @@ class Manifest:
     def to_json(self) -> "Json":
         # The successor of a format 1 version is one too.
         values = dict(vars(self)) if self.format > 1 else _in_format_1(vars(self))
-        values["sources"] = [_in_pages(vars(source), "drops") for source in self.sources]
+        values["sources"] = [_in_pages(source.stored(), "drops") for source in self.sources]
         if self.format == 1:
             values["shards"] = [_in_format_1(asdict(shard)) for shard in self.shards]
         return orjson.dumps(_in_pages(values, "shards"))
@@ -250,6 +274,8 @@ class Manifest:
             values["phases"] = _each(Phase, values.get("phases", ()))
             values["continues"] = Continuation(**values["continues"]) if values.get("continues") else None
             values["predecessors"] = tuple(values["predecessors"])
+            for source in values["sources"]:
+                source["parent"] = Parent(**source["parent"]) if "parent" in source else None
             values["sources"] = _each(SourceInfo, (listed(one, "drops", DropInfo, Page) for one in values["sources"]))
             return cls(**listed(values, "shards", Shard, ShardPage))
         except (orjson.JSONDecodeError, AttributeError, KeyError, TypeError) as error:

@@ -32,6 +32,7 @@ _TOKENS = [
 
 OPT_OUT = "opt_out"  # the signal that reserves a document; like a user's column, it is there if its stage has run
 GENRE = "genre"  # of a text: prose, technical, maths, code or table. It is there in the same way
+PARENTS = "parents"  # the ids of the documents that it was made from; a source with `from_dataset` adds it
 COPIES = "copies"  # how many records a document stands for; it is joined to the rows, and is in no shard
 REPEATS = "repeats"  # how often an epoch reads a document; it is there if the dataset has `upsample`
 # What a source of conversations adds. The first two are JSON.
@@ -43,10 +44,21 @@ _OF_MODALITY = {"image": _IMAGE}
 BUILT_IN_COLUMNS = tuple(field.name for field in (*_DOCUMENT, *chain(*_OF_MODALITY.values()), *_TOKENS))
 
 
+def column_type(name: str) -> pa.DataType:
+    """From its name in a manifest, such as `int64` or `list<string>`."""
+    if name.startswith("list<"):
+        return pa.list_(pa.field("element", pa.type_for_alias(name[len("list<") : -1])))
+    return pa.type_for_alias(name)
+
+
+def type_name(kind: pa.DataType) -> str:
+    return f"list<{kind.value_type}>" if pa.types.is_list(kind) else str(kind)
+
+
 def shard_schema(modality: str, columns: Mapping[str, str] | None = None) -> pa.Schema:
     """`columns` are those that users' stages add, with the names of their types."""
     in_order = sorted((columns or {}).items(), key=lambda column: (column == (LOSS_MASK, "binary"), column))
-    added = [pa.field(name, pa.type_for_alias(kind)) for name, kind in in_order]
+    added = [pa.field(name, column_type(kind)) for name, kind in in_order]
     return pa.schema(_DOCUMENT + _OF_MODALITY.get(modality, []) + added + _TOKENS)
 
 
@@ -58,5 +70,5 @@ def schema_of(found: pa.Schema) -> pa.Schema:
     """The shard schema that has these columns."""
     modality = next((name for name, own in _OF_MODALITY.items() if own[0].name in found.names), "text")
     return shard_schema(
-        modality, {field.name: str(field.type) for field in found if field.name not in BUILT_IN_COLUMNS}
+        modality, {field.name: type_name(field.type) for field in found if field.name not in BUILT_IN_COLUMNS}
     )

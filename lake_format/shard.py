@@ -160,11 +160,12 @@ def _encode(
     sink, summaries = pa.BufferOutputStream(), []
     uncompressed = (*_TOKEN_COLUMNS, "image", *[LOSS_MASK] * has_masks(schema))
     numeric = [field.name for field in schema if pa.types.is_integer(field.type) or pa.types.is_floating(field.type)]
+    paths = [f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name for field in schema]
     writer = pq.ParquetWriter(
         sink,
         schema,
-        compression={name: "none" if name in uncompressed else "zstd" for name in schema.names},
-        compression_level={name: 1 for name in schema.names if name not in uncompressed},
+        compression={name: "none" if name in uncompressed else "zstd" for name in paths},
+        compression_level={name: 1 for name in paths if name not in uncompressed},
         use_dictionary=_FEW_VALUES,
         write_statistics=[*numeric, "source", "split"],  # those of other columns would copy text into the footer
         store_schema=False,

@@ -205,7 +205,7 @@ class _Reader:
 
     def _read(self, number: int, head: IndexHead, group: int) -> pa.Table:
         manifest, shard = self._shards[number]
-        table = self._rows.read(manifest, shard, head, group, self._stored)
+        table = self._rows.read(manifest.name, shard, head, group, self._stored)
         for name in set(self._stored).difference(table.column_names):  # another source's stages added it
             table = table.append_column(name, pa.nulls(len(table)))
         if self._labels.types:

@@ -106,9 +106,9 @@ class Fetcher:
     def labels(self, dataset: str, table: LabelTable | CopyTable) -> bytes:
         return self._whole(labels_key(dataset, table.sha256), table.sha256)
 
-    def shard_range(self, manifest: Manifest, shard: Shard, start: int, end: int, expected: int) -> bytes:
-        key, name = shard_key(manifest.dataset, shard.sha256), f"{shard.sha256}-{start}-{end}"
-        if self._cache and (data := self._cache.get(manifest.name, name)) and checksum(data) == expected:
+    def shard_range(self, version: str, shard: Shard, start: int, end: int, expected: int) -> bytes:
+        key, name = shard_key(version.partition("@")[0], shard.sha256), f"{shard.sha256}-{start}-{end}"
+        if self._cache and (data := self._cache.get(version, name)) and checksum(data) == expected:
             with self._counting:
                 self.bytes_cached += len(data)
             return data
@@ -124,7 +124,7 @@ class Fetcher:
 
         data = self._retried(read)
         if self._cache and not self.closed:
-            self._cache.put(manifest.name, name, data)
+            self._cache.put(version, name, data)
         return data
 
     def _request_head(self, dataset: str, shard: Shard) -> Future[IndexHead]:

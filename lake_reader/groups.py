@@ -119,6 +119,6 @@ class Groups:
             return b""
         manifest, shard = self.plan.parts[part].manifest, self.plan.shards[part][piece.shard]
         began = time.perf_counter()
-        data = self.fetcher.shard_range(manifest, shard, start, end, expected)
+        data = self.fetcher.shard_range(manifest.name, shard, start, end, expected)
         self._slow_reads.append(time.perf_counter() - began > _SLOW_SECONDS * max(1, len(data) / 1e6))
         return data

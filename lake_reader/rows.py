@@ -21,27 +21,24 @@ class RowReader:
     def __init__(self, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
         self._footers = lru_cache(64)(self._footer)
-        self._manifests: dict[str, Manifest] = {}
 
-    def read(self, manifest: Manifest, shard: Shard, head: IndexHead, group: int, columns: list[str]) -> pa.Table:
+    def read(self, version: str, shard: Shard, head: IndexHead, group: int, columns: list[str]) -> pa.Table:
         """Those of the columns that the shard has. The group must not be empty."""
-        self._manifests[manifest.name] = manifest
-        metadata = self._footers(manifest.name, shard, head.footer_start, head.footer_checksum)
+        metadata = self._footers(version, shard, head.footer_start, head.footer_checksum)
         start, tokens_start, _, end, _, _, columns_checksum, tokens_checksum = head.groups[group].item()
         ranges = [(start, tokens_start, columns_checksum)] if set(columns) - _TOKEN_COLUMNS else []
         ranges += [(tokens_start, end, tokens_checksum)] if set(columns) & {*_TOKEN_COLUMNS, LOSS_MASK} else []
         # The Parquet reader sees a file that is blank but for the checked ranges. Blank pages take no memory.
         image = mmap.mmap(-1, shard.bytes, mmap.MAP_PRIVATE)
         for first, last, expected in ranges:
-            image[first:last] = self._fetcher.shard_range(manifest, shard, first, last, expected)
+            image[first:last] = self._fetcher.shard_range(version, shard, first, last, expected)
         file = pq.ParquetFile(pa.BufferReader(pa.py_buffer(image)), metadata=metadata, pre_buffer=False)
         stored = int(np.count_nonzero(head.groups["documents"][:group]))
-        return file.read_row_group(
-            stored, [name for name in columns if name in metadata.schema.names], use_threads=False
-        )
+        names = file.schema_arrow.names
+        return file.read_row_group(stored, [name for name in columns if name in names], use_threads=False)
 
     def _footer(self, version: str, shard: Shard, start: int, expected: int) -> pq.FileMetaData:
-        data = self._fetcher.shard_range(self._manifests[version], shard, start, shard.bytes, expected)
+        data = self._fetcher.shard_range(version, shard, start, shard.bytes, expected)
         return pq.read_metadata(pa.BufferReader(data))
 
 

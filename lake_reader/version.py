@@ -19,6 +19,7 @@ from lake_reader.opened import ObserverFactory, Opened
 from lake_reader.parts import check_split, parts_of
 from lake_reader.settings import ReadOptions, StreamSettings
 from lake_reader.stream import TokenStream
+from lake_reader.upstream import upstreams_of
 from lake_reader.watch import check_all_live
 
 _IN_A_RUN = "Open it with `run.open(...)`, inside `with training_run(...) as run`."
@@ -56,6 +57,8 @@ def open_published(
     manifest = published.manifest(published.successor(ref) if follow_erasures else ref)
     opened = Opened(published, manifest, parts_of(published, manifest), ref.number is not None, cache)
     check_all_live(published, opened.manifests())
+    for upstream in upstreams_of(published, opened.manifests()):
+        upstream.check()
     return Version(opened, follow_erasures)
 
 

@@ -12,6 +12,7 @@ from lake_format.names import Ref
 from lake_format.published import Published, notice_key
 from lake_reader.cache import Cache
 from lake_reader.fetch import through_outages
+from lake_reader.upstream import Upstream, upstreams_of
 
 POLL_SECONDS = 15.0
 # No batch is given out on older knowledge than this, be the consumer slow or the storage down.
@@ -40,6 +41,7 @@ class Watch:
         self._timeout, self._world_size = timeout, world_size
         self._published, self._manifests, self._cache = published, manifests, cache
         self._asked = self._confirmed = float("-inf")
+        self._upstreams: list[Upstream] | None = None
 
     def check(self) -> None:
         now = time.monotonic()
@@ -55,6 +57,10 @@ class Watch:
             store, keys = self._published.store, [notice_key(one.dataset, one.number) for one in self._manifests]
             if _CHANCE.randrange(self._world_size) == 0 or any(map(store.shows, keys)):
                 check_all_live(self._published, self._manifests)
+            if self._upstreams is None:
+                self._upstreams = list(upstreams_of(self._published, self._manifests))
+            for upstream in self._upstreams:
+                upstream.check()
         except WithdrawnError:
             self._confirmed = float("-inf")
             if self._cache:

@@ -49,5 +49,7 @@ def command(lake: "Lake", ref: str, reason: str, roll_back: bool, as_json: bool)
             f"may have the same fault. To go back to one: lake withdraw {version.name} --roll-back"
         )
     terminal.say(f"Models trained on it: {', '.join(reached['models']) or 'none'}")
+    for other in reached["lakes"]:
+        terminal.say(f"Read by the lake at {other}")
     for export in reached["exports"]:
         terminal.say(f"Exported to {export['location']}")

@@ -33,6 +33,8 @@ def _summary(fact: Fact) -> str:
             return f"found in a lake of format 1, not witnessed: {', '.join(counts)}"
         case "land":
             return f"{plural(details['files'], 'file')}, {size(details['bytes'])}"
+        case "reuse":
+            return "it has the records that its parent's new shard gives"
         case "set-aside":
             return f"{plural(len(details['drops'][0]['set_aside']), 'file')} now aside"
         case "publish":

@@ -53,6 +53,8 @@ def _paragraphs(receipt: Mapping[str, Any]) -> Iterator[str]:
             f"Still to be deleted apart from the store: {plural(len(receipt['exports']), 'export')} and "
             f"{plural(receipt['not_owned'], 'file')} that the store read in place."
         )
+    if lakes := receipt.get("lakes"):
+        yield f"Copies in {plural(len(lakes), 'other store')} can no longer be trained on, and go when it is next used."
     yield "This erasure does not reach backups, or other copies outside the store."
 
 

@@ -1,6 +1,6 @@
 """A document's path, for the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lake_app.terminal import print_facts, print_table, say
@@ -24,6 +24,9 @@ def print_path(path: Mapping[str, Any]) -> None:
             "note": path.get("note"),
         }
     )
+    _print_parents(path.get("made_from", ()), 1)
+    if more := len(path.get("parents", ())) - len(path.get("made_from", ())):
+        say(f"  and from {more:,} more, whose ids --json lists")
     rows = [
         (stage["stage"], one["rule"], _short(one["value"]), one["limit"], "" if one["passed"] else "FAILED")
         for stage in path["stages"]
@@ -41,6 +44,16 @@ def print_path(path: Mapping[str, Any]) -> None:
         if seen["rejected"]:
             say(f"\nRejected, and not among the tokens:\n\n{seen['rejected']}")
     say()
+
+
+def _print_parents(parents: Sequence[Mapping[str, Any]], depth: int) -> None:
+    for one in parents:
+        by = f" by {one['generated']['model']}" if one["generated"] else ""
+        place = f" of {one['lake']}" if one["lake"] else ""
+        if "source" in one:
+            place = f": {one['source']}, drop {one['drop']}, {one['file']}, record {one['record']}"
+        say(f"{'  ' * depth}made{by} from {one['id']} in {one['version']}{place}")
+        _print_parents(one.get("made_from", ()), depth + 1)
 
 
 def _short(value: float | str) -> float | str:

@@ -35,9 +35,13 @@ def print_plan(lake: Lake, datasets: Sequence[str], as_json: bool) -> None:
         print_table(("of", "stage", "drops", "landed", "CPU-seconds", "requests", "written"), rows)
     else:
         say("No stage has anything to compute.")
+    for step in steps:
+        if step.calls is not None:
+            calls = plural(step.calls, "call")
+            say(f"{step.of}: about {calls} to the model, with {step.prompt_tokens:,} tokens of prompts.")
     for one in statuses:
         say(f"{one.name}: {_OUTCOMES.get(one.state) or f'cannot be built. {one.message}'}")
-    if unknown := sorted({step.stage for step in steps if step.cpu_seconds is None}):
+    if unknown := sorted({step.stage for step in steps if step.cpu_seconds is None and step.calls is None}):
         note(
             f"The total leaves out {', '.join(unknown)}, for which no version has a rate yet. Build a small drop first."
         )

@@ -126,6 +126,7 @@ def _print_reach(account: Mapping[str, Any]) -> None:
             for name in reach.get(kind, ())
         ]
         _print_list(f"Reached through {way}, and not withdrawn", names)
+    _print_list("Lakes that read it, and erase what they made from it at their next command", account.get("lakes", ()))
     exports = [f"{one['location']} ({one['version']} as {one['format']})" for one in account["exports"]]
     _print_list("Exports to delete", exports, "none")
 

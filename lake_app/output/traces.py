@@ -30,6 +30,11 @@ def print_trace(answer: Mapping[str, Any]) -> None:
         )
     if answer.get("descendants"):
         say(f"fine-tuned into {_listed(answer['descendants'])}")
+    if "made_into" in answer:
+        _print_relatives("Made from", answer["made_from"])
+        _print_relatives("Made into", answer["made_into"])
+    elif answer.get("made_from"):
+        say(f"Not read itself, but its data was made from: {_listed(answer['made_from'])}")
     for record in answer.get("records", ()):
         _print_record(record)
     if "reads" in answer:
@@ -50,6 +55,15 @@ def print_trace(answer: Mapping[str, Any]) -> None:
 def _listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MOST_NAMES:,} more (--json has all)" if len(names) > _MOST_NAMES else ""
     return ", ".join(names[:_MOST_NAMES]) + more if names else "none"
+
+
+def _print_relatives(title: str, relatives: Sequence[Mapping[str, Any]]) -> None:
+    if relatives:
+        say(f"\n{title}:")
+        rows = [(one["id"], one["generation"], one["through"], ", ".join(one["versions"])) for one in relatives]
+        print_table(("document", "generation", "through", "versions"), rows[:_MOST_NAMES])
+    if len(relatives) > _MOST_NAMES:
+        say(f"and {len(relatives) - _MOST_NAMES:,} more, which --json lists.")
 
 
 def _print_record(record: Mapping[str, Any]) -> None:

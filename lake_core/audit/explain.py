@@ -1,6 +1,6 @@
 """One document's path from its raw file to its shard, or to the rule that removed it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any
@@ -18,15 +18,15 @@ from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import Recipe, SourceRecipe, read_recipe
 from lake_core.runtime.chunks import Chunk, Rows, read_columns, read_output, read_top
 from lake_core.runtime.document_stage import DocumentStage
-from lake_core.runtime.statistics import stage_of
 from lake_core.stages.chat import plain, tokens
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import Published, shard_key
+from lake_format.schema import PARENTS
 from lake_format.storage import Store
 
 FREED = "`lake gc` has freed this version's stage outputs, so only the ledger can tell of it."
-_PREVIEW = 200
+_PREVIEW, _MOST_PARENTS = 200, 5
 
 
 @dataclass(frozen=True)
@@ -98,17 +98,46 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
         [last] = read_columns(store, chunk, ["text", "redactions"], rows).to_pylist()
         path["preview"] = last["text"] and last["text"][:_PREVIEW]
         path["redactions"] = orjson.loads(last["redactions"] or "{}")
-        path["stages"] = list(_stages(lake, found, entry["reason"]))
+        path["stages"] = list(_stages(lake, found))
         path |= {} if entry["reason"] else _as_the_model_sees_it(lake, found)
     except MissingObjectError:
         path |= {"preview": None, "redactions": {}, "stages": [], "note": FREED}
+    if PARENTS in entry:
+        path |= {PARENTS: entry[PARENTS] or [], "made_from": _made_from(lake, found, entry[PARENTS] or [])}
     return path | _whereabouts(lake.published, found, entry["id"])
 
 
-def _stages(lake: Lake, found: _Found, reason: str | None) -> Iterator[dict[str, Any]]:
+def _made_from(lake: Lake, found: _Found, ids: Sequence[str]) -> list[dict[str, Any]]:
+    """Where the first few parents came from, and theirs in turn."""
+    [parent] = [source.parent for source in found.manifest.sources if source.name == found.source.name]
+    assert parent
+    places = []
+    for id in ids[:_MOST_PARENTS]:
+        place: dict[str, Any] = {
+            "id": id,
+            "version": parent.version,
+            "lake": parent.lake,
+            "generated": parent.generated,
+        }
+        version = None if parent.lake else lake.published.manifest(parent.version)
+        for own in _search(lake.published, lake.zones.curated, version, "id", id) if version else ():
+            [entry] = read_output(
+                lake.zones.curated, own.chunk.path(own.chunk.top), rows=np.array([own.row])
+            ).to_pylist()
+            if entry["reason"] is None:
+                file = read_listing(lake.zones.curated, own.chunk.folder)[entry["file"]]
+                place |= {"source": own.source.name, "drop": own.chunk.drop, "file": file.name}
+                place |= {name: entry[name] for name in ("record", "source_id", "url")}
+                place["made_from"] = _made_from(lake, own, entry[PARENTS]) if PARENTS in entry else []
+                break
+        places.append(place)
+    return places
+
+
+def _stages(lake: Lake, found: _Found) -> Iterator[dict[str, Any]]:
     """Each stage that saw the record measures it again, from the input that it had."""
     store, chunk, rows = lake.zones.curated, found.chunk, np.array([found.row])
-    if stage_of(reason or "") in ("extracted", "erased"):
+    if read_output(store, chunk.path(chunk.outputs[0]), ["reason"], rows)[0][0].is_valid:
         return
     stages = recorded_spec(found.manifest, found.recipe, lake.artifacts).chains[found.source.name].by_name
     for before, output in zip(chunk.outputs, chunk.outputs[1:], strict=False):

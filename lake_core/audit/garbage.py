@@ -125,6 +125,8 @@ class _Needs:
                 }
 
     def _add_source(self, executor: SourceExecutor) -> None:
+        if executor.spec.waits_for:
+            raise NotStoredError
         self._add_artifacts(*executor.spec.artifacts.values())
         for stage in executor.spec.chain.stages[1:]:
             self._add_result(stage, executor.run(stage.name))

@@ -95,7 +95,9 @@ class Remake:
         """It writes to scratch space, and so finds no stored work."""
         with own.scratch() as scratch:
             stores = {name: scratch.child(name) for name in ("outputs", "published", "copies")}
-            workspace = Workspace(engine=own.engine, raw=own.raw, history=own.history, damaged=set(), **stores)
+            workspace = Workspace(
+                own.engine, own.raw, history=own.history, versions=own.versions, damaged=set(), **stores
+            )
             sources = [SourceExecutor(workspace, source, checks_losses=False) for source in self.spec.inputs]
             yield DatasetExecutor(workspace, self.spec, sources)
 

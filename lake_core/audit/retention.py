@@ -24,8 +24,9 @@ def past_retention(lake: Lake) -> list[Manifest]:
         if clock.seconds_since(manifest.created) >= retention.days * _DAY
     ]
     # A run that named a predecessor goes on with its successor.
-    lines = {one.name: {one.name, *(f"{one.dataset}@{number}" for number in one.predecessors)} for one in old}
+    lines = {one.name: one.with_predecessors for one in old}
     used = {name for use in runs_of(lake, set().union(*lines.values())) for name in use.versions}
     used |= {part.version for mix in live for part in mix.parts}
-    used |= {part for mix in lake.settings.mixes.values() for part in mix.parts}
+    used |= {parent.version for one in live for parent in one.parents if not parent.lake}
+    used |= lake.settings.named_versions()
     return [manifest for manifest in old if used.isdisjoint(lines[manifest.name])]

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from lake_core.base import clock
 from lake_core.base.zones import Zones
+from lake_format.manifest import Parent
 
 FORMAT = 1
 
@@ -69,6 +70,11 @@ class EventNames:
 
     def version(self, name: str, fingerprint: str, **facets: Mapping[str, Any] | None) -> Dataset:
         return located(self.zones.published.url(name), version={"datasetVersion": fingerprint}, **facets)
+
+    def parent(self, parent: Parent) -> Dataset:
+        """Under the name that its own lake gives it."""
+        url = f"{parent.lake}/{parent.version}" if parent.lake else self.zones.published.url(parent.version)
+        return located(url, version={"datasetVersion": parent.fingerprint})
 
     def model(self, name: str, **facets: Mapping[str, Any] | None) -> Dataset:
         """By name and not by URI, since that is how a fine-tuning run knows its parent."""

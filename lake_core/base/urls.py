@@ -1,8 +1,9 @@
 """The forms in which two URLs are compared."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, lru_cache
 from urllib.parse import unquote
 
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)(:[0-9]*)?([^?#]*)([^#]*)", re.I)
@@ -28,6 +29,24 @@ def split_url(url: str) -> tuple[str, str]:
     with suppress(UnicodeError):
         host = host if host.isascii() else host.encode("idna").decode()
     return host, ("" if port in (":", ":80", ":443") else port) + unquote(path).rstrip("/") + unquote(query).rstrip("?")
+
+
+def domain_of(url: str) -> str:
+    """The registered domain, such as `example.co.uk`; or else the host."""
+    return _registered_domain(split_url(url)[0])
+
+
+@lru_cache(maxsize=1 << 16)
+def _registered_domain(host: str) -> str:
+    return _splitter()(host) or host
+
+
+@cache
+def _splitter() -> Callable[[str], str]:
+    import tldextract
+
+    split = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+    return lambda host: split(host).top_domain_under_public_suffix
 
 
 def page_of(url: str) -> str:

@@ -66,6 +66,7 @@ drops = Table(
     Column("revision", Integer, nullable=False),
     Column("offsets", JSON, nullable=False),
     Column("held", JSON, nullable=False, server_default="[]"),
+    Column("made_from", JSON(none_as_null=True)),
 )
 
 # The last attempt to bring each source, dataset and mix up to date.

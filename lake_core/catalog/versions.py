@@ -90,6 +90,7 @@ def terms_of(manifest: Manifest) -> Iterator[dict[str, Any]]:
         if source.origin != source.name:
             counts["origin", source.origin] += documents
     counts.update({("part", part.version): 0 for part in manifest.parts})
+    counts.update({("parent", parent.version): 0 for parent in manifest.parents if not parent.lake})
     counts.update({("description", description_of(manifest)): 0})
     for kind in ("language", "license"):
         for value, documents in manifest.counts.get(kind, {}).items():

@@ -59,6 +59,7 @@ def request_erasure(lake: Lake, engine: Engine, records: Sequence[Held], reason:
     """Returns its id."""
     with lake.in_use(), journal.requests_lock(lake.history):
         search, _ = _read(lake, engine, records)
+        search.add_descendants()
         search.add_labels()
         request = make_request(search, search.tombstones, current_user(), check_reason(reason))
         journal.record_request(lake.history, replace(request, searched={}))

@@ -70,6 +70,8 @@ def _check(
         file_sets = [files_of_drop(history, d, current_readings(settings, d.source)) for d in own]
         search = Search(history, settings, TaskCache(engine), file_sets, blank)
         search.match(tombstones)
+        if search.found.records or search.whole:
+            search.add_descendants()
         search.add_labels()
         labels = replace(blank, hashes=frozenset(search.found.labels))
         request = make_request(search, labels, "the lake's tombstones", "It matches content that was erased before.")

@@ -5,8 +5,8 @@ done. In between it is pending, and nothing is published.
 """
 
 import secrets
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -110,6 +110,7 @@ class Request:
     remains: Sequence[str] = field(default_factory=list)  # settings and names that still hold what was searched for
     held: Sequence[str] = ()  # the names of the records that are only suspected
     tickets: Sequence[Ticket] = ()
+    answers: Sequence[str] = ()  # salted hashes of the stored answers that go, or of their owners
 
 
 def requests_lock(history: History) -> AbstractContextManager[None]:
@@ -139,12 +140,20 @@ def check_finished(history: History) -> None:
         raise LakeError(f"Erasure {waiting[0]} is not finished. Run `lake build`, then this again.")
 
 
-def refuse_if_pending(history: History) -> None:
+@contextmanager
+def no_new_erasure(history: History) -> Iterator[None]:
     """It waits for a search that is under way, which may have passed this build's outputs before they were there."""
     with requests_lock(history):
-        waiting = pending(history)
-    if waiting:
-        raise PendingErasureError(f"Erasure {waiting[0]} is not finished, so nothing was published. Run `lake build`.")
+        if waiting := pending(history):
+            raise PendingErasureError(
+                f"Erasure {waiting[0]} is not finished, so nothing was published. Run `lake build`."
+            )
+        yield
+
+
+def refuse_if_pending(history: History) -> None:
+    with no_new_erasure(history):
+        pass
 
 
 def erased_sources(history: History) -> set[str]:

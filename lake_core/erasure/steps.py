@@ -15,6 +15,7 @@ from lake_core.erasure.report.receipts import report
 from lake_core.erasure.rewrite.zones import rewrite
 from lake_core.erasure.selectors import DEFAULT_CHOICES, Choices, Selector
 from lake_core.erasure.text.redaction import redact
+from lake_core.erasure.upstream import show_followed
 from lake_core.events.delivery import deliver
 from lake_core.lake import Lake
 from lake_core.publishing.withdrawal import check_reason
@@ -42,6 +43,7 @@ def carry_out(lake: Lake, engine: Engine) -> None:
             request = journal.read_request(lake.history, id)
             outcome = rewrite(lake, engine, request)
             report(lake, engine, request, outcome)
+        show_followed(lake)
     deliver(lake)
 
 

@@ -25,6 +25,8 @@ _HUB_LANGUAGE = re.compile(r"(?!und)[a-z]{2,3}")
 
 
 def feature_of(kind: pa.DataType) -> Feature:
+    if pa.types.is_list(kind):
+        return {"list": feature_of(kind.value_type)["dtype"]}
     return {"dtype": _DTYPES.get(str(kind), str(kind))}
 
 

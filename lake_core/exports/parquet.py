@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lake_core.exports.base import Description, File, Format, streamed
-from lake_core.exports.card import CARD_FILE, JSON, Feature, feature_of, with_card
+from lake_core.exports.card import CARD_FILE, JSON, feature_of, with_card
 from lake_core.exports.rows import Rows, is_chat
 from lake_format.manifest import Shard, TokenizerInfo
 from lake_format.schema import LOSS_MASK, has_masks
@@ -33,10 +33,8 @@ class Parquet(Format):
         store.write(name, streamed(_encoded(rows)))
 
     def describe(self, version: Version, schema: pa.Schema, files: Sequence[File]) -> Description:
-        features: dict[str, Feature] = {}
-        for field in _converted(schema.empty_table(), version.tokenizer).schema:
-            is_list = pa.types.is_list(field.type)
-            features[field.name] = {"list": str(field.type.value_type)} if is_list else feature_of(field.type)
+        converted = _converted(schema.empty_table(), version.tokenizer).schema
+        features = {field.name: feature_of(field.type) for field in converted}
         if "image" in features:
             features["image"] = {"dtype": "image"}
         if is_chat(version.manifest):  # text in the files, and lists in `datasets`, as chat templates take them

@@ -1,7 +1,7 @@
 """TFRecord: a `tf.train.Example` for each document, in which a null is a feature that is absent."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -46,6 +46,8 @@ def _features(rows: Rows) -> Iterator[tuple[str, str, Encoder]]:
                 yield name, name, partial(_integers, rows.tokenizer.width)
         elif name == LOSS_MASK and kind == pa.binary():
             yield name, name, partial(_integers, 1)
+        elif pa.types.is_list(kind):
+            yield name, name, partial(_list, kind.value_type)
         elif pa.types.is_floating(kind):
             yield name, name, _float
             if kind == pa.float64():  # an Example's floats have only 32 bits
@@ -60,7 +62,15 @@ def _bytes(value: str | bytes) -> bytes:
     return _field(_BYTES_LIST, _field(1, value.encode() if isinstance(value, str) else value))
 
 
-def _float(value: float) -> bytes:
+def _list(kind: pa.DataType, values: Sequence[Any]) -> bytes:
+    if pa.types.is_string(kind):
+        return _field(_BYTES_LIST, b"".join(_field(1, value.encode()) for value in values))
+    if pa.types.is_floating(kind):
+        return _float(values)
+    return _field(_INT64_LIST, _field(1, b"".join(_varint(value % (1 << 64)) for value in values)))
+
+
+def _float(value: float | Sequence[float]) -> bytes:
     with np.errstate(over="ignore"):
         return _field(_FLOAT_LIST, _field(1, np.array(value).astype("<f4").tobytes()))
 

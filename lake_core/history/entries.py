@@ -21,6 +21,7 @@ FOLDER = f"{OWN}/history"
 Action = Literal[
     "begin", "land", "set-aside", "store", "publish", "withdraw", "erase", "rewrite", "erased", "lift", "hold",
     "release", "train-filter", "export", "export-failed", "runs", "repair", "rotate-key", "accept-key", "replace-key",
+    "reuse",
 ]  # fmt: skip
 
 

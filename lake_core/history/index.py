@@ -15,6 +15,7 @@ from lake_core.catalog.tables import drops, erased, erasures, exports, hashes, h
 from lake_core.history.entries import Entry, Fact
 
 TABLES = (tables.history, history_head, hashes, erasures, erased, losses, drops, exports)
+_CHANGING_DROPS = ("set-aside", "rewrite", "hold", "release", "reuse")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ def read_head(connection: sa.Connection) -> Head | None:
 
 def sum_of(some: Iterable[Drop]) -> int:
     """With it a row that is lost or altered shows, although the head is right."""
-    return sum(int(cache_key(vars(drop)), 16) for drop in some) % (1 << 128)
+    rows = ({name: value for name, value in vars(drop).items() if value is not None} for drop in some)
+    return sum(int(cache_key(row), 16) for row in rows) % (1 << 128)
 
 
 def take_in(connection: sa.Connection, entry: Entry) -> None:
@@ -54,7 +56,7 @@ def _change_drops(connection: sa.Connection, fact: Fact) -> int:
         connection.execute(drops.insert(), fact.details)
         return sum_of([Drop.from_json(fact.details)])
     change = 0
-    for values in fact.details.get("drops", ()) if fact.action in ("set-aside", "rewrite", "hold", "release") else ():
+    for values in fact.details.get("drops", ()) if fact.action in _CHANGING_DROPS else ():
         this = (drops.c.source == values["source"]) & (drops.c.name == values["name"])
         if before := connection.execute(sa.select(drops).where(this)).mappings().first():
             connection.execute(drops.update().where(this), values)

@@ -75,6 +75,10 @@ def check_target(lake: Lake, source: str, name: str) -> None:
             "A drop's name stays in manifests and the history for good, so it cannot hold an email address or a phone "
             "number. Name it after its date or its ticket."
         )
+    if version := lake.settings.source(source).from_dataset:
+        raise UsageError(f"`{source}` is made from `{version.name}` and takes no files. Land them in another source.")
+    if any(drop.made_from for drop in lake.history.drops().get(source, ())):
+        raise UsageError(f"`{source}` was made from a version, and takes no files. Land them in another source.")
     if parent := lake.settings.source(source).derived_from:
         raise UsageError(f"`{source}` is derived from `{parent}` and has no drops of its own. Land them in `{parent}`.")
 

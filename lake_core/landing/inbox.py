@@ -88,6 +88,8 @@ def look(inbox: Store, settings: LakeSettings, source: str | None = None) -> Inb
             problems.add(f"{top} lies directly in the inbox. Move it into a source's folder, such as inbox/news/.")
         elif not is_name(top):
             problems.add(f"The inbox folder {top!r} cannot name a source. Rename it, using {NAME_RULE}.")
+        elif version := settings.source(top).from_dataset:
+            problems.add(f"`{top}` is made from `{version.name}` and takes no drops. Move them to another source.")
         elif parent := settings.source(top).derived_from:
             problems.add(f"`{top}` is derived from `{parent}` and takes no drops. Move them to inbox/{parent}/.")
         elif len(rest) == 1 or not (is_skipped(rest[0]) or is_skipped(f"{rest[0]}/file")):

@@ -29,6 +29,24 @@ def with_parts(connection: sa.Connection, names: Collection[str]) -> set[str]:
     return {*names, *(row.value for row in terms_of_versions(connection, names, ["part"]))}
 
 
+def with_ancestors(connection: sa.Connection, names: Collection[str]) -> set[str]:
+    """With the parts of mixes, and the versions that any of them were made from."""
+    found, new = set[str](), set(names)
+    while new:
+        found |= new
+        new = {row.value for row in terms_of_versions(connection, new, ["part", "parent"])} - found
+    return found
+
+
+def with_descendants(connection: sa.Connection, names: Collection[str]) -> set[str]:
+    """With the versions that were made from them, and the mixes that hold any."""
+    found, new = set[str](), set(names)
+    while new:
+        found |= new
+        new = versions_with(connection, ["part", "parent"], new) - found
+    return found
+
+
 def terms_of_versions(connection: sa.Connection, names: Collection[str], kinds: Collection[str]) -> list[Any]:
     # Without the concatenation SQLite would go by the index on `kind`, which nearly every row has.
     return _of_versions(connection, sa.select(terms).where(terms.c.kind.concat("").in_(kinds)), terms, names)

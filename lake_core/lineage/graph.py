@@ -18,7 +18,7 @@ class VersionNode:
     status: str
     replaced_by: str | None
     modality: str
-    terms: Mapping[str, list[str]]  # its values of `source`, `part`, `owner`, `language` and `license`, commonest first
+    terms: Mapping[str, list[str]]  # by kind, such as `source`, `part` or `parent`, the commonest first
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class SourceNode:
     owner: str
     license: str
     drops: int = field(default=0, compare=False)
+    dataset: str | None = None  # of this lake, which it is made from
 
 
 @dataclass(frozen=True)
@@ -80,17 +81,17 @@ def lake_graph(catalog: Catalog, settings: LakeSettings) -> Graph:
             kept |= {f"{dataset}@{number}" for dataset, number in chosen.items()}
         else:
             kept |= {f"{dataset}@{number}" for dataset, number in connection.execute(listed)}
-        return _graph(settings, connection, edges.with_parts(connection, kept), names, all_sources=True)
+        return _graph(settings, connection, edges.with_ancestors(connection, kept), names, all_sources=True)
 
 
 def version_graph(catalog: Catalog, settings: LakeSettings, name: str) -> Graph:
     """What the version was made from, and what was made from it."""
     with catalog.read() as connection:
-        onward = edges.with_mixes(connection, [name])
+        onward = edges.with_descendants(connection, [name])
         runs = {run for run, _ in edges.uses_by(connection, "version", onward)}
         names = {model.name for model in edges.models_by(connection, "run", runs)}
         names |= {model.name for model in edges.descendants(connection, names)}
-        return _graph(settings, connection, onward | edges.with_parts(connection, [name]), names, all_sources=False)
+        return _graph(settings, connection, onward | edges.with_ancestors(connection, [name]), names, all_sources=False)
 
 
 def _graph(
@@ -106,18 +107,20 @@ def _graph(
     while wanted:
         name = wanted.pop()
         own = settings.sources.get(name, default)
-        sources[name] = SourceNode(own.derived_from, own.modality, own.owner, own.license, landed.get(name, 0))
+        about = own.modality, own.owner, own.license
+        sources[name] = SourceNode(own.derived_from, *about, landed.get(name, 0), settings.parent_of(name))
         wanted |= {own.derived_from} - set(sources) if own.derived_from else set()
     return Graph(dict(sorted(sources.items())), nodes, _model_nodes(connection, names, nodes))
 
 
 def _version_nodes(connection: sa.Connection, names: Collection[str]) -> dict[str, VersionNode]:
-    kinds, rows = ("source", "part", "owner", "language", "license"), edges.version_rows(connection, names)
+    kinds, rows = ("source", "part", "parent", "owner", "language", "license"), edges.version_rows(connection, names)
     terms: dict[str, dict[str, list[str]]] = {name: {kind: [] for kind in kinds} for name in rows}
     found = edges.terms_of_versions(connection, rows, kinds)
     for dataset, number, kind, value, _ in sorted(found, key=lambda term: (-term.documents, term.value)):
         terms[f"{dataset}@{number}"][kind].append(value)
     for own in terms.values():
+        own["parent"] = [parent for parent in own["parent"] if parent in rows]
         if own["part"]:  # a mix is joined to its sources through its parts
             own |= {"source": [], "part": [part for part in own["part"] if part in rows]}
     return {

@@ -37,7 +37,7 @@ def add_previews(published: Published, documents: Sequence[dict[str, Any]]) -> N
                 head, ids = read_head(shard, index), hex_ids(document_records(shard, index)).to_pylist()
                 rows = [row for row, id in enumerate(ids) if id in wanted]
                 for group in np.unique(np.cumsum(head.groups["documents"]).searchsorted(rows, "right")).tolist():
-                    table = reader.read(manifest, shard, head, group, ["id", "text"])
+                    table = reader.read(manifest.name, shard, head, group, ["id", "text"])
                     for id, text in zip(table["id"].to_pylist(), table["text"], strict=True):
                         if id in wanted:
                             wanted[id]["preview"] = text.as_py()[:CHARACTERS]

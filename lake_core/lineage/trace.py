@@ -17,11 +17,10 @@ from lake_core.lineage.run_reports import take_reports
 from lake_core.settings.model import LakeSettings
 from lake_format.errors import LakeError, UsageError
 from lake_format.names import Ref, did_you_mean
-from lake_format.published import Published
 from lake_format.run_report import check_text
 
 Answer = dict[str, Any]
-_MOST_OFFERED = 2000
+_MOST_OFFERED, _MOST_ANCESTORS = 2000, 200
 
 
 class UnknownNameError(LakeError, LookupError):
@@ -50,7 +49,7 @@ def trace(
         raise UsageError("Name one thing to trace: a model, a run, a source, a version or a document's id.")
     take_reports(lake)
     if id is not None:
-        return _from_document(lake.catalog, lake.published, id)
+        return _from_document(lake, id)
     if version is not None:
         return _from_version(lake, version, most_files)
     return (
@@ -87,13 +86,15 @@ def answer_for_model(lake: Lake, model: str | None, run: str | None, most_files:
             raise UnknownNameError.of(connection, "run", run or "", runs.c.name)
         line = own + _parents_of(connection, own)
         records = load_runs(connection, list({*ids, *(row.run for row in line)}))
-        names = edges.with_parts(connection, {name for record in records.values() for name in record.uses})
+        read = edges.with_parts(connection, {name for record in records.values() for name in record.uses})
+        names = edges.with_ancestors(connection, read)
         lineage = {name for row in line for name in (row.name, row.parent) if name} | ({model} if model else set())
         tuned = edges.descendants(connection, {model} if model else {row.name for row in own})
         answer = _answer(connection, _sources(connection, names), names, records, lineage)
         answer["outside"] = _outside(connection, lineage)
     return answer | {
         "namesakes": _namesakes(own, records) if model is not None else [],
+        "made_from": sorted(names - read, key=edges.version_order),
         "descendants": sorted({row.name for row in tuned} - lineage),
         "records": [_record(record) for record in sorted(records.values(), key=lambda record: record.started)],
         **origins_of(lake, names, most_files),
@@ -120,7 +121,7 @@ def _namesakes(own: Sequence[Any], records: Mapping[str, RecordedRun]) -> list[d
 
 def _from_source(catalog: Catalog, settings: LakeSettings, source: str) -> Answer:
     with catalog.read() as connection:
-        names = edges.versions_with(connection, ["source", "origin"], [source])
+        names = edges.with_descendants(connection, edges.versions_with(connection, ["source", "origin"], [source]))
         landed = connection.scalar(sa.select(drops.c.name).where(drops.c.source == source).limit(1))
         if not names and not landed and source not in settings.sources:
             raise UnknownNameError.of(connection, "source", source, drops.c.source)
@@ -134,22 +135,29 @@ def _from_version(lake: Lake, ref: str, most_files: int | None) -> Answer:
             numbers = lake.published.numbers(name) if "@" not in name else []
             gone = numbers and numbers == lake.published.withdrawn_numbers(name)
             name = lake.published.manifest(f"{name}@{numbers[-1]}" if gone else name).name
-        onward, behind = edges.with_mixes(connection, [name]), edges.with_parts(connection, [name])
+        onward, behind = edges.with_descendants(connection, [name]), edges.with_ancestors(connection, [name])
         answer = _answer(connection, _sources(connection, behind), onward | behind, *_forward(connection, onward))
     return answer | origins_of(lake, behind, most_files)
 
 
-def _from_document(catalog: Catalog, published: Published, id: str) -> Answer:
+def _from_document(lake: Lake, id: str) -> Answer:
+    """The versions, runs and models are its own and those of what was made from it. The readings are its own."""
     from lake_core.lineage.documents import Document, holders_of
+    from lake_core.lineage.family import relatives_of
 
-    holders = holders_of(published, id)
-    with catalog.read() as connection:
+    published, holders = lake.published, holders_of(lake.published, id)
+    relatives, sources = relatives_of(lake, id.lower()), {shard.source for shard in holders.values()}
+    for relative in relatives["made_from"][:_MOST_ANCESTORS]:
+        sources.update(shard.source for shard in holders_of(published, relative["id"]).values())
+    sources.update(relative["through"] for relative in (*relatives["made_from"], *relatives["made_into"]))
+    of_children = {name for relative in relatives["made_into"] for name in relative["versions"]}
+    with lake.catalog.read() as connection:
         names = edges.with_mixes(connection, holders)
-        ids, reached = _forward(connection, names)
-        answer = _answer(connection, {shard.source for shard in holders.values()}, names, ids, reached)
-        records = load_runs(connection, list(ids))
+        onward = edges.with_mixes(connection, {*holders, *of_children})
+        answer = _answer(connection, sources, onward, *_forward(connection, onward))
+        records = load_runs(connection, list(_forward(connection, names)[0]))
         outside = _outside(connection, [model["parent"] for run in records.values() for model in run.models.values()])
-    return answer | Document(published, id, holders, names).reads(records.values(), outside)
+    return answer | relatives | Document(published, id, holders, names).reads(records.values(), outside)
 
 
 def _outside(connection: sa.Connection, parents: Collection[str | None]) -> list[str]:

@@ -1,14 +1,17 @@
 """A build: one view of the lake, which the steps of a run share."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Self
 
 from lake_core.base.tasks import Engine
+from lake_core.derivation.derive import derive
+from lake_core.derivation.splits import check_splits
 from lake_core.erasure import journal
 from lake_core.erasure.guard import is_clear
 from lake_core.erasure.journal import with_tombstones
+from lake_core.erasure.upstream import announce, follow_erasures, show_followed
 from lake_core.lake import Lake
 from lake_core.landing.arrivals import land_arrivals
 from lake_core.pipeline.attempts import Attempts
@@ -31,6 +34,7 @@ class Build:
         self._sources: dict[str, SourceExecutor] = {}
         self._datasets: dict[str, DatasetExecutor] = {}
         self._warm: set[str] = set()
+        self._announced: set[str] = set()
         self._held = ExitStack()
         self._holding = False
 
@@ -39,7 +43,10 @@ class Build:
         with ExitStack() as on_failure:
             on_failure.callback(self._held.close)
             self._hold()
+            if follow_erasures(self.lake, self.engine):
+                self.finish_erasures()
             self._cleared_specs()
+            show_followed(self.lake)
             on_failure.pop_all()
         return self
 
@@ -52,6 +59,9 @@ class Build:
 
     def land(self, source: str) -> None:
         self.give_way()
+        if self.lake.settings.source(source).from_dataset:
+            self.derive([source])
+            return
         try:
             landed = land_arrivals(self.lake, self.lake.settings.origin(source), self.engine)
         except LakeError:
@@ -60,6 +70,37 @@ class Build:
         if landed:
             self._forget_specs()
             self._cleared_specs()
+
+    def derive(self, sources: Iterable[str]) -> None:
+        """Make the drops that these sources lack for the versions that they read."""
+        for name in sources:
+            while self.lake.settings.source(name).from_dataset and not self._derive(name):
+                self._forget_specs()
+                self.give_way()
+
+    def _derive(self, name: str) -> bool:
+        """True if there was nothing to do."""
+        spec = self.specs.source(name)
+        if not spec.derivation or self.attempts.is_done("source", name, spec.key):
+            return True
+        with suppress(journal.PendingErasureError), self.attempts.of("source", name, spec.key):
+            if spec.derivation.lake and spec.derivation.key not in self._announced:
+                announce(self.lake, spec.derivation.published, spec.derivation.parent)
+                self._announced.add(spec.derivation.key)
+            if not spec.lacks_drops:
+                return True
+            # A second build waits here, and then finds the work done and paid for.
+            with self.lake.history.turn(f"making the drops of {spec.origin}"):
+                derivation = Specs(self.lake).source(name).derivation
+                if derivation and derivation.key == spec.derivation.key:
+                    with self.lake.document.located(("sources", name)):
+                        derive(self.lake, self.engine, derivation)
+        return False
+
+    def published(self, dataset: str) -> None:
+        """The sources that read it go on from its new version."""
+        if dataset in map(self.lake.settings.parent_of, self.lake.settings.sources):
+            self._forget_specs()
 
     def source(self, name: str) -> SourceExecutor:
         if name not in self._sources:
@@ -81,6 +122,9 @@ class Build:
             for stage in (next(iter(own.values())) for own in spec.stages.values()):
                 with self.lake.document.located(("datasets", name, stage.setting_behind(""))):
                     warm_up(self.engine, [stage])
+            with self.lake.document.located(("datasets", name, "sources")):
+                origins = [source.origin for source in spec.sources if not source.derivation]
+                check_splits(self.lake.published, name, spec.settings, origins, spec.parents)
             for source in spec.inputs:
                 self.warm_up(source.name)
             self._datasets[name] = DatasetExecutor(

@@ -79,7 +79,8 @@ def draft_manifest(
 
 def _source_info(source: SourceSpec) -> SourceInfo:
     drops = tuple(DropInfo(drop.name, drop.digest, drop.files, drop.bytes) for drop in source.drops)
-    return SourceInfo(source.name, source.origin, source.settings.owner, source.settings.license, drops)
+    parent = source.derivation.described if source.derivation else None
+    return SourceInfo(source.name, source.origin, source.settings.owner, source.settings.license, drops, parent)
 
 
 def _costs(statistics: Mapping[str, Sequence[Statistics]]) -> dict[str, dict[str, int]]:

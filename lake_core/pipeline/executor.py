@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from lake_core.base.tasks import NotStoredError
 from lake_core.pipeline.graph import StageChain
 from lake_core.pipeline.specs import DatasetSpec, SourceSpec
 from lake_core.runtime.chunk_lists import LandedDrops, MissingPageError
@@ -47,6 +48,8 @@ class SourceExecutor:
 
     def run(self, stage: str, later: Iterable[str] = ()) -> StageResult:
         """`later` are stages that will be asked for next. Its tasks do what they can for those."""
+        if self.spec.lacks_drops:
+            raise NotStoredError(f"`{self.spec.name}` has not read all of its parent yet. Run `lake build`.")
         if stage not in self.results:
             _mending(self.workspace, [self.results], partial(self._run_stages, [*self.results, stage], list(later)))
         return self.results[stage]

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from lake_core.base.tasks import NoEngine
+from lake_core.derivation.preview import calls_left
+from lake_core.derivation.spec import Derivation
 from lake_core.lake import Lake
 from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
 from lake_core.pipeline.plan import Plan
@@ -23,6 +25,9 @@ class Estimate:
     cpu_seconds: float | None = None
     requests: int | None = None
     bytes_written: int | None = None
+    # Of `generate`, for the documents that have no stored answer:
+    calls: int | None = None
+    prompt_tokens: int | None = None
 
 
 def forecast(lake: Lake, names: Sequence[str] = ()) -> Iterator[Estimate]:
@@ -41,6 +46,9 @@ def forecast(lake: Lake, names: Sequence[str] = ()) -> Iterator[Estimate]:
 
     sources, datasets = plan.due(names)
     for source in sources:
+        if source.derivation and source.lacks_drops:
+            yield _of_derivation(lake, source.name, source.derivation)
+            continue
         for name, work in SourceExecutor(workspace, source).plan().items():
             yield from estimate(source.name, source.chain.by_name[name], [work])
     for dataset in datasets:
@@ -49,8 +57,18 @@ def forecast(lake: Lake, names: Sequence[str] = ()) -> Iterator[Estimate]:
         for stage in stages.values():
             with lake.document.located(("datasets", dataset, stage.setting_behind(""))):
                 stage.warm_up()
+        if any(source.lacks_drops for source in spec.sources):
+            continue
         for name, planned in DatasetExecutor(workspace, spec).plan().items():
             yield from estimate(dataset, stages[name], planned)
+
+
+def _of_derivation(lake: Lake, source: str, derivation: Derivation) -> Estimate:
+    """What the later stages will cost hangs on what this one makes."""
+    size = sum(shard.bytes for unit in derivation.missing for shard in unit.shards)
+    if not derivation.maker.prompt:
+        return Estimate(source, "from_dataset", len(derivation.missing), size)
+    return Estimate(source, "generate", len(derivation.missing), size, **vars(calls_left(lake.zones.raw, derivation)))
 
 
 def _estimated(step: Estimate, stage: Stage, versions: Sequence[Manifest]) -> Estimate:

@@ -81,7 +81,11 @@ class Plan:
             if status.state == "invalid":
                 raise SettingsError(status.message)
         return (
-            [self.specs.source(status.name) for status in sources if status.state != "current"],
+            [
+                self.specs.source(status.name)
+                for status in sources
+                if status.state not in ("current", "waiting", "erased")
+            ],
             [status.name for status in datasets if status.state not in ("current", "waiting", "erased")],
         )
 
@@ -94,8 +98,8 @@ class Plan:
             spec = self.specs.source(name)
         except SettingsError as error:
             return Status("source", name, "invalid", str(error))
-        if not spec.drops:
-            return Status("source", name, "waiting", "No drops yet.")
+        if not spec.has_input:
+            return Status("source", name, "waiting", spec.waits_for or "No drops yet.")
         return self._compare("source", name, spec.key)
 
     def dataset(self, name: str) -> Status:
@@ -125,7 +129,8 @@ class Plan:
             return Status("mix", name, "blocked", str(error))
 
     def is_erased(self, source: SourceSpec) -> bool:
-        return any(drop.revision for drop in source.drops) and source.origin in self._erased
+        drops = self.specs.drops.get(source.origin, ())
+        return any(drop.revision for drop in drops) and source.origin in self._erased
 
     @cached_property
     def _erased(self) -> set[str]:

@@ -31,6 +31,7 @@ def publish_version(build: Build, name: str) -> Publication:
 
 
 def _publish_dataset(build: Build, name: str) -> Publication:
+    build.derive(build.specs.inputs_of(name))
     lake, outline = build.lake, build.specs.dataset(name)
     with build.attempts.of("dataset", name, outline.key):
         executor = build.dataset(name)
@@ -41,6 +42,8 @@ def _publish_dataset(build: Build, name: str) -> Publication:
 
         def finish() -> Recipe:
             journal.refuse_if_pending(lake.history)
+            for derivation in filter(None, (source.derivation for source in executor.spec.sources)):
+                derivation.published.check_live(derivation.parent.dataset, derivation.parent.number)
             return draft_recipe(executor, statistics)
 
         publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline))
@@ -53,6 +56,7 @@ def _publish_dataset(build: Build, name: str) -> Publication:
         build.attempts.finish("dataset", name, outline.key, warnings)
     if publication.withdrawn:
         build.remove_withdrawn_data()
+    build.published(name)
     return publication
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
+from lake_core.derivation.spec import Derivation, NoParentError, before_its_parent
 from lake_core.lake import Lake
 from lake_core.pipeline.graph import StageChain, merged_order
 from lake_core.publishing.recipe import Recipe, SourceRecipe
@@ -20,8 +21,8 @@ from lake_core.stages.chat.template_files import with_template
 from lake_core.stages.released import with_its_columns
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_core.stages.shards.tokenizer_files import check_control_tokens, find_tokenizer, recorded_tokenizer, stand_in
-from lake_format.errors import LakeError, UsageError
-from lake_format.manifest import Manifest
+from lake_format.errors import LakeError, SettingsError, UsageError
+from lake_format.manifest import Manifest, Parent
 from lake_format.names import did_you_mean
 
 
@@ -34,12 +35,37 @@ class SourceSpec:
     source: registry.Source
     origin: str
     drops: tuple[Drop, ...]
+    derivation: Derivation | None = None  # of one with `from_dataset`, unless it is as a version recorded it
+    waits_for: str = ""  # why it has no derivation
 
     @classmethod
     def make(
         cls, name: str, origin: str, settings: SourceSettings, drops: Sequence[Drop], artifacts: Artifacts
     ) -> "SourceSpec":
-        return cls(registry.source_stages(name, settings, artifacts), origin, tuple(drops))
+        inherited = next((drop.made_from.columns for drop in drops if drop.made_from), None)
+        return cls(registry.source_stages(name, settings, artifacts, inherited), origin, tuple(drops))
+
+    @classmethod
+    def derived(cls, lake: Lake, name: str, settings: SourceSettings, drops: Sequence[Drop]) -> "SourceSpec":
+        origin, artifacts = lake.settings.origin(name), lake.artifacts()
+        if not all(drop.made_from for drop in drops):
+            raise SettingsError(f"`{origin}` has landed drops, so it cannot have `from_dataset`. Use a new name.")
+        try:
+            derivation, settings = Derivation.of(lake, name, settings, drops, artifacts)
+        except NoParentError as error:
+            source = registry.source_stages(name, before_its_parent(lake.settings, name), artifacts, {})
+            return cls(source, origin, (), waits_for=str(error))
+        source = registry.source_stages(name, settings, artifacts, derivation.maker.writer.columns)
+        return cls(source, origin, derivation.drops, derivation)
+
+    @property
+    def lacks_drops(self) -> bool:
+        """Whether some are still to be made from its parent."""
+        return bool(self.derivation and self.derivation.missing)
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self.drops or self.derivation)
 
     @property
     def name(self) -> str:
@@ -60,6 +86,8 @@ class SourceSpec:
     @cached_property
     def key(self) -> str:
         drops = [(drop.name, drop.digest, drop.left_out, drop.revision) for drop in self.drops]
+        if self.derivation:
+            return cache_key(drops, self.chain.settings_keys, self.derivation.key)
         return cache_key(drops, self.chain.settings_keys)
 
 
@@ -104,6 +132,10 @@ class DatasetSpec:
         return self.sources + self.tables
 
     @property
+    def parents(self) -> list[Parent]:
+        return [source.derivation.described for source in self.sources if source.derivation]
+
+    @property
     def modality(self) -> str:
         return self.sources[0].settings.modality
 
@@ -129,7 +161,12 @@ class DatasetSpec:
     @cached_property
     def settings_key(self) -> str:
         """Stands for all that decides its rows, but for the drops."""
-        chains = [(name, chain.settings_keys) for name, chain in self.chains.items()]
+        chains: list[object] = [(name, chain.settings_keys) for name, chain in self.chains.items()]
+        chains += [
+            (one.derivation.maker.key, one.settings.model_dump()["from_dataset"])
+            for one in self.sources
+            if one.derivation
+        ]
         return cache_key(chains, self.settings.model_dump(mode="json", exclude={"auto_publish", "description"}))
 
     @cached_property
@@ -142,18 +179,21 @@ class Specs:
 
     def __init__(self, lake: Lake) -> None:
         self._settings, self._located, self._artifacts = lake.settings, lake.document.located, lake.artifacts
-        self.drops = lake.history.drops()
+        self._lake, self.drops = lake, lake.history.drops()
+        self._landed = [name for name, own in self.drops.items() if not all(drop.made_from for drop in own)]
         self._sources: dict[str, SourceSpec] = {}
         self._datasets: dict[str, DatasetSpec] = {}
 
     def source_names(self) -> list[str]:
-        """The sources that have drops to work on, their own or their origin's."""
-        return sorted(n for n in {*self.drops, *self._settings.sources} if self._settings.origin(n) in self.drops)
+        """The sources that have drops to work on, their own or their origin's, and those that read a version."""
+        settings, landed = self._settings, set(self._landed)
+        names = {*landed, *settings.sources}
+        return sorted(name for name in names if settings.origin(name) in landed or settings.source(name).from_dataset)
 
     def inputs_of(self, dataset: str) -> list[str]:
         """The dataset's sources, then its label tables, whether or not they have drops."""
         tables = self._settings.datasets[dataset].labels
-        return [*self._settings.sources_of(dataset, self.drops), *(one.source for one in tables)]
+        return [*self._settings.sources_of(dataset, self._landed), *(one.source for one in tables)]
 
     def source(self, name: str) -> SourceSpec:
         if name not in self._sources:
@@ -164,7 +204,12 @@ class Specs:
         """Under other settings than its own."""
         origin, settings = self._settings.origin(name), self._settings.source(name).model_copy(update=changes)
         with self._located(("sources", name)):
-            spec = SourceSpec.make(name, origin, settings, self.drops.get(origin, []), self._artifacts())
+            drops = self.drops.get(origin, [])
+            if settings.from_dataset:
+                spec = SourceSpec.derived(self._lake, name, settings, drops)
+            else:
+                landed = [drop for drop in drops if not drop.made_from]
+                spec = SourceSpec.make(name, origin, settings, landed, self._artifacts())
             registry.check_columns(spec.source)
             return spec
 
@@ -179,9 +224,11 @@ class Specs:
     def dataset(self, name: str) -> DatasetSpec:
         """The outline of one that can be built."""
         spec = self.outline(name)
-        if not self._settings.sources_of(name, self.drops):
+        if not self._settings.sources_of(name, self._landed):
             raise WaitingError("None of its sources has a drop. Land one with `lake ingest SOURCE PATH`.")
-        if empty := [source for source in spec.sources if not source.drops]:
+        if empty := [source for source in spec.sources if not source.has_input]:
+            if empty[0].waits_for:
+                raise WaitingError(f"Its source {empty[0].waits_for}")
             hint = did_you_mean(empty[0].origin, self.drops)
             raise WaitingError(
                 f"Its source `{empty[0].origin}` has no drops.{hint if '?' in hint else ''} "
@@ -197,7 +244,7 @@ class Specs:
     def _dataset(self, name: str, find: Callable[[TokenizerSettings, Artifacts], Tokenizer | None]) -> DatasetSpec:
         settings, artifacts = self._settings.datasets[name], self._artifacts()
         # While no source matches its patterns, one with the default settings stands for those to come.
-        sources = [self.source(source) for source in self._settings.sources_of(name, self.drops) or [""]]
+        sources = [self.source(source) for source in self._settings.sources_of(name, self._landed) or [""]]
         tables = [self.source(one.source) for one in settings.labels]
         with self._located(("datasets", name, "tokenizer")):
             tokenizer = find(settings.tokenizer, artifacts)

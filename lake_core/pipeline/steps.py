@@ -32,6 +32,7 @@ def run_source_stage(build: Build, source: str, stage: str, later: Iterable[str]
     """`later` are the stages that the caller will ask for next."""
     if not build.attempts.is_done("source", source, build.specs.source(source).key):
         build.give_way()
+        build.derive([source])
     spec = build.specs.source(source)
     with build.attempts.of("source", source, spec.key):
         executor = build.source(source)
@@ -54,6 +55,7 @@ def run_source_stage(build: Build, source: str, stage: str, later: Iterable[str]
 def run_dataset_stage(build: Build, dataset: str, stage: str) -> dict[str, StageReport]:
     """By source."""
     build.give_way()
+    build.derive(build.specs.inputs_of(dataset))
     with build.attempts.of("dataset", dataset, build.specs.dataset(dataset).key):
         results = build.dataset(dataset).run(stage)
     return {source: StageReport(stage, result) for source, result in results.items()}

@@ -51,14 +51,16 @@ def _inputs(names: EventNames, manifest: Manifest) -> list[Dataset]:
     if manifest.parts:
         return [names.version(part.version, part.fingerprint) for part in manifest.parts]
     owners = {name: source.owner for source, _ in sources_in(manifest) for name in (source.origin, source.name)}
-    return [names.source(name, ownership={"owners": [{"name": owner}]}) for name, owner in owners.items()]
+    sources = [names.source(name, ownership={"owners": [{"name": owner}]}) for name, owner in owners.items()]
+    parents = {(parent.lake, parent.version): parent for parent in manifest.parents}
+    return sources + [names.parent(parent) for parent in parents.values()]
 
 
 def _published(settings: LakeSettings, names: EventNames, manifest: Manifest) -> Dataset:
-    from lake_format.schema import shard_schema
+    from lake_format.schema import shard_schema, type_name
 
     fields: list[dict[str, Any]] = [
-        {"name": f.name, "type": str(f.type)} for f in shard_schema(manifest.modality, manifest.columns)
+        {"name": f.name, "type": type_name(f.type)} for f in shard_schema(manifest.modality, manifest.columns)
     ]
     fields += [{"name": column} for table in manifest.labels for column in table.columns]
     table = {"namespace": settings.lineage.namespace, "name": f"{DATASETS}.{manifest.dataset}", "type": "TABLE"}

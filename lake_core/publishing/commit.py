@@ -20,6 +20,7 @@ from lake_core.publishing.recipe import Recipe, encode_recipe, recipe_path
 from lake_core.publishing.signed import check_versions, next_number, signed
 from lake_format.errors import SettingsError
 from lake_format.manifest import Manifest
+from lake_format.names import Ref
 from lake_format.published import Notice, Published, manifest_key
 
 RETIRED = "No run or mix used it within the time that `retention` gives"
@@ -141,7 +142,7 @@ def _withdrawn_by_hand(lake: Lake, draft: Manifest) -> Iterator[Manifest]:
 def _content(manifest: Manifest) -> object:
     """The fingerprint leaves labels out, and so a mix's does not tell parts apart that differ only in those."""
     labels = [(table.source, table.sha256) for table in manifest.labels]
-    return manifest.fingerprint, labels, [part.version for part in manifest.parts]
+    return manifest.fingerprint, labels, [part.version for part in manifest.parts], manifest.parents
 
 
 def _essence(manifest: Manifest) -> object:
@@ -155,6 +156,10 @@ def _essence(manifest: Manifest) -> object:
 
 def _overtaken(draft: Manifest, latest: Manifest) -> bool:
     """Whether a build that began later, with more drops, has published meanwhile. `web` must not go back in time."""
-    own = {source.origin: source.drops for source in draft.sources}
+    if draft.provenance.get("settings_key") == latest.provenance.get("settings_key"):
+        for ours, theirs in zip(draft.parents, latest.parents, strict=False):
+            if (Ref.parse(ours.version).number or 0) < (Ref.parse(theirs.version).number or 0):
+                return True
+    own = {source.origin: source.drops for source in draft.sources if not source.parent}
     longer = (s for s in latest.sources if s.origin in own and len(s.drops) > len(own[s.origin]))
     return not draft.parts and any(set(s.drops) > set(own[s.origin]) for s in longer)

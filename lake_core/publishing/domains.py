@@ -2,14 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from lake_core.base.urls import split_url
+from lake_core.base.urls import domain_of
 from lake_core.runtime.chunks import Chunk, Records, read_top, rows_among
 from lake_format.storage import Store
 
@@ -21,7 +20,7 @@ def kept_pages(store: Store, ledger: Chunk, records: Records | None = None) -> p
     rows = read_top(store, ledger, ["file", "record", "reason", "id", "url", "size"])
     rows = rows if records is None else rows.filter(rows_among(rows, records))
     rows = rows.filter(pc.and_(rows["reason"].is_null(), rows["url"].is_valid()))
-    domains = [_registered_domain(split_url(url)[0]) for url in rows["url"].to_pylist()]
+    domains = [domain_of(url) for url in rows["url"].to_pylist()]
     return rows.drop_columns(["reason", "url"]).append_column("domain", pa.array(domains, pa.string()))
 
 
@@ -41,16 +40,3 @@ def largest(sizes: Mapping[str, int]) -> list[str]:
 
 def domain_sizes(store: Store, ledgers: Sequence[Chunk]) -> Counter[str]:
     return sizes_by_domain(pa.concat_tables(kept_pages(store, chunk) for chunk in ledgers))
-
-
-@lru_cache(maxsize=1 << 16)
-def _registered_domain(host: str) -> str:
-    return _splitter()(host) or host
-
-
-@cache
-def _splitter() -> Callable[[str], str]:
-    import tldextract
-
-    split = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
-    return lambda host: split(host).top_domain_under_public_suffix

@@ -14,12 +14,13 @@ from lake_core.runtime.document_stage import DocumentStage, judge_chunk
 from lake_core.runtime.stage import stage_key
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.eval_sets import EvalSet
-from lake_core.settings.model import NearDedupAcross
+from lake_core.settings.model import DatasetSettings, NearDedupAcross, SourceSettings
 from lake_core.stages.decontaminate.stage import decontamination_stage
 from lake_core.stages.dedup.held_out import HeldOut, SourceChunk, gathered
 from lake_core.stages.dedup.policy import Nearness, Policy
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.privacy.stage import ScreeningStage
+from lake_core.stages.select.placement import Splits
 from lake_format.errors import SettingsError
 from lake_format.manifest import Manifest
 from lake_format.schema import TRAIN_SPLIT
@@ -36,7 +37,11 @@ def check_no_leaks(
 
 
 def _chunks(recipes: Sequence[Recipe], part: int) -> Iterator[SourceChunk]:
-    return (SourceChunk(part, chunk, recipes[part].settings["splits"]) for chunk in recipes[part].ledgers())
+    dataset = DatasetSettings.recorded(recipes[part].settings)
+    for source in recipes[part].sources:
+        settings = SourceSettings.recorded(source.settings)
+        for chunk in source.chunks():
+            yield SourceChunk(part, chunk, Splits.of(dataset, settings, chunk.columns))
 
 
 def _has_conversations(recipe: Recipe) -> bool:

@@ -29,7 +29,7 @@ def check_reason(reason: str) -> str:
 
 
 def withdraw(lake: Lake, ref: str, reason: str, *, roll_back: bool = False) -> list[str]:
-    """Withdraw a version and the mixes that hold it. Returns those of them that were live.
+    """Withdraw a version, what was made from it, and the mixes that hold them. Returns those of them that were live.
 
     With `roll_back`, a name that meant one of them comes to mean the newest version that is left.
     """
@@ -37,7 +37,7 @@ def withdraw(lake: Lake, ref: str, reason: str, *, roll_back: bool = False) -> l
     lake.prepare()
     with lake.in_use():
         check_all_versions(lake.history)
-        going = _with_its_mixes(lake.published, ref)
+        going = _with_dependents(lake.published, ref)
         live = [manifest.name for manifest in going if is_live(lake.published, manifest)]
         targets = _targets(lake.published, going) if roll_back else {}
         post_notices(lake, [(one, replace(notice, rolled_back_to=targets.get(one.name))) for one in going])
@@ -50,7 +50,7 @@ def roll_back(lake: Lake, ref: str) -> None:
     lake.prepare()
     with lake.in_use():
         check_all_versions(lake.history)
-        going = _with_its_mixes(lake.published, ref)
+        going = _with_dependents(lake.published, ref)
         targets = _targets(lake.published, going)
         notices = [(one, lake.published.notice(one.dataset, one.number)) for one in going if one.name in targets]
         post_notices(
@@ -64,9 +64,16 @@ def remove_withdrawn_data(lake: Lake) -> None:
         delete_unlisted_data(lake.history)
 
 
-def _with_its_mixes(published: Published, ref: str) -> list[Manifest]:
-    version = published.manifest(ref)
-    return [version, *(mix for mix in all_manifests(published) if any(p.version == version.name for p in mix.parts))]
+def _with_dependents(published: Published, ref: str) -> list[Manifest]:
+    """The version, those that were made from it in any number of steps, and the mixes that hold any of them."""
+    going, manifests = [published.manifest(ref)], all_manifests(published)
+    for version in going:
+        line = version.with_predecessors
+        for other in manifests:
+            made_from = {parent.version for parent in other.parents if not parent.lake}
+            if other not in going and (line & made_from or version.name in [part.version for part in other.parts]):
+                going.append(other)
+    return going
 
 
 def _targets(published: Published, going: Sequence[Manifest]) -> dict[str, str]:

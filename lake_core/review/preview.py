@@ -13,7 +13,9 @@ import numpy as np
 
 from lake_core.audit.diff import NOT_AN_INPUT, differences
 from lake_core.base.tasks import Engine
+from lake_core.derivation.preview import sample_drops
 from lake_core.erasure.guard import is_clear
+from lake_core.erasure.upstream import announce
 from lake_core.lake import Lake
 from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
 from lake_core.pipeline.graph import StageChain
@@ -54,7 +56,7 @@ def preview(lake: Lake, engine: Engine, dataset: str, records: int, seed: int) -
         spec, workspace = specs.runnable(dataset), replace(workspace, outputs=scratch)
         _check(lake, spec)
         old = recorded_spec(latest, read_recipe(lake.zones.curated, latest), lake.artifacts) if latest else None
-        samples = {source.origin: draw_sample(workspace, source, records, seed) for source in spec.sources}
+        samples = {source.origin: _sample(lake, workspace, source, records, seed) for source in spec.sources}
         now = _judge(workspace, spec, samples, specs)
         then = _judge(workspace, old, samples, specs) if old else {}
         origins = {source.origin: source.name for source in old.sources} if old else {}
@@ -70,6 +72,17 @@ def preview(lake: Lake, engine: Engine, dataset: str, records: int, seed: int) -
         "new_drops": len(_drops(spec) - _drops(old)),
         "sources": sources,
     }
+
+
+def _sample(lake: Lake, workspace: Workspace, source: SourceSpec, records: int, seed: int) -> Sample:
+    if not (source.derivation and source.lacks_drops):
+        return draw_sample(workspace, source, records, seed)
+    if source.derivation.lake:
+        announce(lake, source.derivation.published, source.derivation.parent)
+    scratch = workspace.outputs.child(f"made/{source.name}")
+    with lake.document.located(("sources", source.name)):
+        parts, share = sample_drops(lake, workspace.engine, source.derivation, records, scratch)
+    return Sample({part.landed.drop.name: [part] for part in parts}, share)
 
 
 def _check(lake: Lake, spec: DatasetSpec) -> None:
@@ -97,7 +110,7 @@ def _judge(workspace: Workspace, spec: DatasetSpec, samples: Mapping[str, Sample
     for source in (source for source in spec.sources if source.origin in samples):
         sample = samples[source.origin]
         stages = [_on_sample(stage, sample) for stage in spec.chains[source.name].stages if not stage.publishes]
-        drops = tuple(drop for drop in specs.drops[source.origin] if drop.name in sample.parts)
+        drops = tuple(parts[0].landed.drop for parts in sample.parts.values())
         own = replace(source.source, stages=tuple(stages[: len(source.chain.stages)]))
         sources.append(SourceSpec(own, source.origin, drops))
         chains[source.name] = StageChain(tuple(stages))

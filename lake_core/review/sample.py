@@ -15,6 +15,7 @@ import numpy.typing as npt
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
 from lake_core.pipeline.specs import SourceSpec
+from lake_core.runtime.parents import ParentShard
 from lake_core.runtime.workspace import Workspace
 from lake_core.stages.extract.contract import Draws
 from lake_core.stages.extract.draws import can_seek, drawn
@@ -51,12 +52,13 @@ class Sampled(Extraction):
     @classmethod
     def of(cls, stage: Extraction, sample: Sample) -> "Sampled":
         # Whether too much is unreadable can be told only from a whole drop.
-        return cls(stage.settings, stage.modality, 1, stage.signals, sample.parts)
+        return cls(stage.settings, stage.modality, 1, stage.signals, stage.inherited, sample.parts)
 
     def task_inputs(self, workspace: Workspace, drop: Drop) -> list[TaskInput]:
         parts, held = tuple(self.parts[drop.name]), tuple((file, record) for file, record, _ in drop.held)
         key = cache_key(self.identity(), drop.digest)
-        return [TaskInput(self.settings, self.modality, drop.folder, drop.name, key, parts, (), held, self.signals)]
+        task = TaskInput(self.settings, self.modality, drop.folder, drop.name, key, parts, (), held, self.signals)
+        return [replace(task, parent=ParentShard.of(drop.made_from, workspace.versions))]
 
 
 class _Bytes:

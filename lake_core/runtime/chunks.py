@@ -187,15 +187,15 @@ def read_output(store: Store, path: str, columns: Sequence[str] | None = None, r
     """Columns of one output; with ascending `rows`, only those rows, decoding only their row groups."""
     kept = _in_memory.get()
     if kept is None or columns is None:
-        return _read_stored(store, path, columns, rows)
+        return read_stored(store, path, columns, rows)
     known = kept.setdefault(path, {})
     if unread := [name for name in columns if name not in known]:
-        known |= zip(unread, _read_stored(store, path, unread, None).combine_chunks().columns, strict=True)
+        known |= zip(unread, read_stored(store, path, unread, None).combine_chunks().columns, strict=True)
     table = pa.table({name: known[name] for name in columns})
     return table if rows is None or len(rows) == len(table) else table.take(rows)
 
 
-def _read_stored(store: Store, path: str, columns: Sequence[str] | None, rows: Rows | None) -> pa.Table:
+def read_stored(store: Store, path: str, columns: Sequence[str] | None, rows: Rows | None) -> pa.Table:
     try:
         with store.open(path) as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=store.local_path() is None)

@@ -10,10 +10,10 @@ _LIMIT = 8
 _recent: dict[Hashable, Any] = {}
 
 
-def loaded(key: Hashable, load: Callable[[], T]) -> T:
+def loaded(key: Hashable, load: Callable[[], T], recent: dict[Hashable, Any] = _recent) -> T:
     """What `load` gives. The key must hold the content hash of all that it reads."""
-    value = _recent.pop(key) if key in _recent else load()
-    _recent[key] = value
-    while len(_recent) > _LIMIT:
-        del _recent[next(iter(_recent))]
+    value = recent.pop(key) if key in recent else load()
+    recent[key] = value
+    while len(recent) > _LIMIT:
+        del recent[next(iter(recent))]
     return value

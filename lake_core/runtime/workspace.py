@@ -37,6 +37,7 @@ class Workspace:
     published: Store
     copies: Store  # of its indexes and labels
     history: HistoryView
+    versions: Store  # the lake's published zone, which `published` is not while a version is being reproduced
     # The chunk lists that have lost a completion marker, by identity. No cached total is trusted for these.
     damaged: set[str] = field(default_factory=set)
 

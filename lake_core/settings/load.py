@@ -4,6 +4,7 @@ import os
 import re
 import typing
 from collections.abc import Iterator
+from graphlib import CycleError
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def load_settings(path: Path) -> tuple[LakeSettings, Document]:
         problems = [document.describe(problem["loc"], _explain(problem)) for problem in error.errors()]
         raise SettingsError("\n".join(list(dict.fromkeys(problems))[:10])) from None
     _check_references(document, settings)
+    _check_parents(document, settings)
     return settings, document
 
 
@@ -63,7 +65,9 @@ def _expand(document: Document, value: Any, place: Place) -> Any:
 
 
 def _is_address(place: Place) -> bool:
-    return bool(place) and (place[0] not in ("sources", "datasets", "mixes") or place[2:3] == ("kafka",))
+    if place[:1] == ("sources",):
+        return place[2:3] == ("kafka",) or place[2:] in (("generate", "endpoint"), ("from_dataset", "lake"))
+    return bool(place) and place[0] not in ("datasets", "mixes")
 
 
 def _inherit(document: Document, sources: dict[str, Any], name: str, children: tuple[str, ...]) -> Any:
@@ -134,6 +138,8 @@ def _check_references(document: Document, settings: LakeSettings) -> None:
                 if source not in settings.sources_of(name, [source]):
                     problem = f"the dataset has no source `{source}`.{did_you_mean(source, dataset.sources)}"
                     raise document.error(("datasets", name, key), problem)
+        if dataset.split_by and not dataset.splits:
+            raise document.error(("datasets", name, "split_by"), "it needs `splits`, such as {validation: 0.01}.")
         if dataset.control_tokens and dataset.tokenizer.name in ("none", "bytes"):
             raise document.error(("datasets", name, "control_tokens"), "it needs a tokenizer that has such tokens.")
         if dataset.chat_template and dataset.tokenizer.name == "none":
@@ -150,6 +156,22 @@ def _check_references(document: Document, settings: LakeSettings) -> None:
         for part in mix.parts:
             if Ref.parse(part).dataset in settings.mixes:
                 raise document.error(("mixes", name, part), "a mix cannot hold a mix. List that one's parts instead.")
+
+
+def _check_parents(document: Document, settings: LakeSettings) -> None:
+    for name, source in settings.sources.items():
+        if source.generate and not source.generate.endpoint:
+            raise document.error(("sources", name, "generate"), "`endpoint` is required.")
+        if source.derived_from and bool(source.from_dataset) != bool(settings.source(source.derived_from).from_dataset):
+            raise document.error(("sources", name, "from"), "a source has `from` or `from_dataset`. Leave one out.")
+    try:
+        settings.generations()
+    except CycleError as error:
+        raise document.error(
+            ("datasets", error.args[1][0], "sources"),
+            f"through `from_dataset`, it is made from itself: {' -> '.join(error.args[1])}. Read a numbered version, "
+            f"such as {error.args[1][0]}@1, or give the new source a dataset of its own.",
+        ) from None
 
 
 def _check_labels(document: Document, settings: LakeSettings, name: str, number: int, labels: LabelSettings) -> None:

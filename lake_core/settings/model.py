@@ -3,6 +3,7 @@
 import fnmatch
 from collections.abc import Collection, Mapping
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
@@ -11,6 +12,7 @@ from lake_core.settings.about import About
 from lake_core.settings.chat import TemplateSettings
 from lake_core.settings.cleaning import ParagraphDedup
 from lake_core.settings.deployment import IcebergCatalog, RaySettings, S3Settings, check_cron
+from lake_core.settings.derived import FromDataset, GenerateSettings
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.settings.filters import FilterSettings
 from lake_core.settings.images import ImageSettings
@@ -20,7 +22,7 @@ from lake_core.settings.mixes import MixSettings
 from lake_core.settings.opt_outs import OptOutSettings
 from lake_core.settings.privacy import PiiSettings
 from lake_core.settings.reading import ReadingSettings
-from lake_core.settings.section import ONE_OR_MORE, PRIVATE, SWITCH, Count, Section, Share, Size
+from lake_core.settings.section import ONE_OR_MORE, PRIVATE, SWITCH, Count, FieldName, Section, Share, Size
 from lake_core.settings.stages import StageEntry
 from lake_format.names import NAME_RULE, TRAIN_SPLIT, is_name
 
@@ -45,9 +47,16 @@ class NearDedup(NearDedupAcross):
     """What a document is compared with: all of its source, or its own drop."""
 
 
+_OF_ANY_SOURCE = ("modality", "kind", "chat")
+
+
 class SourceSettings(ReadingSettings, FilterSettings):
     derived_from: Name | None = Field(default=None, alias="from")
     """Read another source's drops, with its settings under those given here. Equal stages are shared."""
+    from_dataset: FromDataset | None = None
+    """Make its documents [from a published version](derived.md), in place of drops."""
+    generate: GenerateSettings | None = None
+    """[Ask a model](derived.md#generating) about each document of that version."""
     license: str = "unknown"
     """That of each record that has none of its own."""
     owner: str = "unknown"
@@ -77,6 +86,30 @@ class SourceSettings(ReadingSettings, FilterSettings):
         if value and (info.data.get("modality") != "text" or info.data.get("kind") == "chat"):
             raise ValueError("it removes lines from texts, so it is not for conversations, images or tables")
         return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rules_were_applied(cls, given: Any) -> Any:
+        """A version's documents have passed their rules, which were not written for a model's short answers."""
+        if isinstance(given, dict) and given.get("from_dataset") and given.get("quality") is None:
+            return given | {"quality": "none"}
+        return given
+
+    @model_validator(mode="after")
+    def _reads_files_or_a_version(self) -> Self:
+        if self.from_dataset is None:
+            if self.generate:
+                raise ValueError(
+                    "`generate` sends only screened text, so it needs `from_dataset`. Publish this source in a "
+                    "dataset, and make a second source from that"
+                )
+            return self
+        if self.modality == "table":
+            raise ValueError("`from_dataset` gives documents, and no table")
+        for name in ("kafka", *(name for name in ReadingSettings.model_fields if name not in _OF_ANY_SOURCE)):
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"`{name}` is about landed files, and a source with `from_dataset` has none")
+        return self
 
     @property
     def reading(self) -> ReadingSettings:
@@ -197,6 +230,8 @@ class DatasetSettings(Section):
     """From 1KB to 1GiB. Writing a shard takes about five times its size in memory."""
     splits: dict[Name, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
     """Shares by name. The rest is `train`."""
+    split_by: FieldName | None = None
+    """`domain`, a column or a metadata field. Documents with [one value](derived.md#splits) stay in one split."""
     auto_publish: bool = True
     """Whether sensors publish when the sources or settings change."""
 
@@ -315,13 +350,47 @@ class LakeSettings(Section):
 
     def sources_of(self, dataset: str, landed: Collection[str]) -> list[str]:
         """The dataset's sources in order. A pattern stands for the text sources that have drops and are not derived."""
-        plain = sorted(n for n in landed if self.source(n).modality == "text" and not self.source(n).derived_from)
+        texts = (name for name in landed if self.source(name).modality == "text")
+        plain = sorted(n for n in texts if not (self.source(n).derived_from or self.source(n).from_dataset))
         found = [
             name
             for entry in self.datasets[dataset].sources
             for name in ([entry] if is_name(entry) else [n for n in plain if fnmatch.fnmatchcase(n, entry)])
         ]
         return list(dict.fromkeys(found))
+
+    def generations(self) -> list[list[str]]:
+        """The datasets, each in a later list than those that its sources read. A cycle raises a `CycleError`."""
+        try:
+            return self._generations(with_numbered=True)
+        except CycleError:  # a dataset may be made from an earlier version of itself
+            return self._generations(with_numbered=False)
+
+    def _generations(self, *, with_numbered: bool) -> list[list[str]]:
+        sorter: TopologicalSorter[str] = TopologicalSorter()
+        for name, dataset in self.datasets.items():
+            sorter.add(name)
+            for source in dataset.sources:
+                parent, wanted = self.parent_of(source), self.source(source).from_dataset
+                if wanted and parent in self.datasets and (with_numbered or wanted.ref.number is None):
+                    sorter.add(name, parent)
+        sorter.prepare()
+        found = []
+        while ready := sorter.get_ready():
+            found.append([name for name in self.datasets if name in ready])
+            sorter.done(*ready)
+        return found
+
+    def named_versions(self) -> set[str]:
+        """What mixes and sources ask for of this lake."""
+        parents = (source.from_dataset for source in self.sources.values())
+        parts = {part for mix in self.mixes.values() for part in mix.parts}
+        return parts | {parent.name for parent in parents if parent and not parent.lake}
+
+    def parent_of(self, source: str) -> str | None:
+        """The dataset of this lake that the source reads."""
+        parent = self.source(source).from_dataset
+        return parent.ref.dataset if parent and not parent.lake else None
 
 
 @cache

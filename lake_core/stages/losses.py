@@ -41,12 +41,11 @@ def check_losses(
         return unblockable
     reason = next(iter(removed))
     name, _, rule = reason.partition(":")
-    stage = next(stage for stage in stages if stage.name == name)
+    stage = next((stage for stage in stages if stage.name == name), None)  # or else it made the source's drops
+    setting = stage.setting_behind(rule) if stage else "generate" if name == "generate" else "stages"
     records = f"{f'{lost:,} of the' if kept else 'all'} {lost + kept:,} records of `{source}`"
     most = f"{removed[reason]:,} of them as {reason}"
-    message = (
-        f"The settings remove {records}, {most}. See `sources.{source}.{stage.setting_behind(rule)}` in lake.yaml."
-    )
+    message = f"The settings remove {records}, {most}. See `sources.{source}.{setting}` in lake.yaml."
     if isinstance(stage, Extraction) and (advice := stage.advice(rule, results[name].statistics)):
         message = f"Reading leaves out {records}, {most}. {advice}"
     if name == Heuristics.name and settings.kind == "prose":

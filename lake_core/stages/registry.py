@@ -26,6 +26,7 @@ from lake_core.stages.paragraphs.stage import RepeatedParagraphs
 from lake_core.stages.privacy.stage import ScreeningStage, screening_stage
 from lake_core.stages.select.expression import Expression
 from lake_core.stages.select.labelled import LabelledWhere, TableOfLabels
+from lake_core.stages.select.placement import Splits
 from lake_core.stages.select.top import Places, Top
 from lake_core.stages.select.upsample import Upsample
 from lake_core.stages.select.where import Where
@@ -34,7 +35,8 @@ from lake_core.stages.shards.rows import UNKNOWN_LICENSE, RowShape
 from lake_core.stages.shards.stage import Shards
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.errors import SettingsError
-from lake_format.schema import COPIES, GENRE, LOSS_MASK, REPEATS
+from lake_format.names import did_you_mean
+from lake_format.schema import COPIES, GENRE, LOSS_MASK, PARENTS, REPEATS
 
 Context = TypeVar("Context")
 
@@ -57,6 +59,7 @@ class Source:
     settings: SourceSettings
     artifacts: Artifacts
     stages: tuple[Stage, ...] = ()  # those before it
+    inherited: Mapping[str, str] | None = None  # with `from_dataset`: the columns that its drops add
 
     @property
     def modality(self) -> Modality:
@@ -85,8 +88,8 @@ class Dataset:
 
     @property
     def shape(self) -> RowShape:
-        source, splits = self.source, self.settings.splits
-        columns = published_columns(source.stages)
+        source, columns = self.source, published_columns(self.source.stages)
+        splits = Splits.of(self.settings, source.settings, columns)
         control_tokens = self.settings.control_tokens_of(source.name)
         tokenizer = self.tokenizer and replace(self.tokenizer, control_tokens=control_tokens)
         shape = RowShape(source.name, source.modality.name, source.settings.license, splits, tokenizer, columns)
@@ -127,7 +130,10 @@ def _opt_outs(source: Source) -> Stage | None:
 
 
 def _extraction(source: Source) -> Stage:
-    return Extraction(source.settings.reading, source.modality, source.settings.max_unreadable, _reads_opt_outs(source))
+    settings = source.settings
+    return Extraction(
+        settings.reading, source.modality, settings.max_unreadable, _reads_opt_outs(source), source.inherited
+    )
 
 
 def _filter(name: str, description: str, optional: bool = False) -> Registered[Source]:
@@ -144,16 +150,18 @@ def _paragraphs(source: Source) -> Stage | None:
 
 def _screening(source: Source) -> Stage:
     own = [stage for stage in source.stages if isinstance(stage, UserStage)]
-    strings = tuple(name for name, kind in published_columns(own).items() if kind == "string")
+    added = {name: kind for name, kind in (source.inherited or {}).items() if name != PARENTS} | published_columns(own)
+    strings, lists = (tuple(name for name in added if added[name] == kind) for kind in ("string", "list<string>"))
     identified_by = source.modality.identified_by(source.settings)
-    fields = source.settings.extra_fields if source.modality.holds_documents and not own else None
+    is_plain = source.modality.holds_documents and not (own or source.inherited)
     return screening_stage(
         source.settings.pii,
         source.artifacts,
         identified_by,
         strings,
         code=source.settings.kind == "code",
-        fields=fields,
+        fields=source.settings.extra_fields if is_plain else None,
+        lists=lists,
     )
 
 
@@ -213,6 +221,7 @@ def _shards(dataset: Dataset) -> Stage | None:
     if not dataset.source.modality.holds_documents:
         return None
     settings, shape = dataset.settings, dataset.shape
+    _check_split_by(shape.splits, dataset.source)
     if settings.upsample:
         if REPEATS in dataset.columns:
             raise SettingsError(f"`upsample` adds the column `{REPEATS}`, and so does a stage. Rename the stage's.")
@@ -221,6 +230,17 @@ def _shards(dataset: Dataset) -> Stage | None:
     return Shards(
         dataset.name, shape, dataset.source.screening, settings.shard_size, settings.sample, settings.max_unknown
     )
+
+
+def _check_split_by(splits: Splits, source: Source) -> None:
+    if not (splits.by and splits.by.column == "metadata" and source.name):
+        return
+    name, fields = splits.by.name, source.settings.extra_fields
+    if not any(f"{name}.".startswith(f"{field}.") for field in fields):
+        raise SettingsError(
+            f"`split_by` names `{name}`, which is no column of `{source.name}` and none of its `extra_fields`. "
+            f"Add it there, or split by `domain`.{did_you_mean(name, [*fields, *published_columns(source.stages)])}"
+        )
 
 
 def _labels(dataset: Dataset) -> Stage | None:
@@ -262,21 +282,23 @@ DATASET_STAGES: tuple[Registered[Dataset], ...] = (
     Registered("labels", _labels, "The label tables, matched to the published documents.", optional=True),
 )
 # A user's stage cannot have the name of an asset, of a stage output or of a reason.
-_TAKEN = {entry.name for entry in SOURCE_STAGES} | {entry.name for entry in DATASET_STAGES}
-_TAKEN |= {PUBLISHED, "lake_yaml", "pieces", "signatures", "dedup", "ledger", "taken", "erased", "places", REPEATS}
-_TAKEN |= {HELD_OUT_COPIES}
+TAKEN = {entry.name for entry in SOURCE_STAGES} | {entry.name for entry in DATASET_STAGES}
+TAKEN |= {PUBLISHED, "lake_yaml", "pieces", "signatures", "dedup", "ledger", "taken", "erased", "places", REPEATS}
+TAKEN |= {HELD_OUT_COPIES}
 # A user's stage that runs before screening also runs before paragraph dedup, so that it removes no only copy.
 _RUNS_BEFORE = {"screened": "paragraph_dedup"}
 
 
-def source_stages(name: str, settings: SourceSettings, artifacts: Artifacts) -> Source:
+def source_stages(
+    name: str, settings: SourceSettings, artifacts: Artifacts, inherited: Mapping[str, str] | None = None
+) -> Source:
     """The source with the stages that it configures, its user's among them."""
-    source = Source(name, settings, artifacts)
+    source = Source(name, settings, artifacts, inherited=inherited)
     own = list(_declared(source))
     for entry in SOURCE_STAGES:
         for declared in (one for one in own if _place(one.declaration) == entry.name):
             editable = "messages" if "messages" in source.modality.identified_by(settings) else "text"
-            user_stage = declared.stage(source.stages, _TAKEN, editable, not source.modality.binary, artifacts)
+            user_stage = declared.stage(source.stages, TAKEN, editable, not source.modality.binary, artifacts)
             source = replace(source, stages=(*source.stages, user_stage))
         if stage := entry.make(source):
             source = replace(source, stages=(*source.stages, stage))
@@ -288,6 +310,8 @@ def check_columns(source: Source) -> None:
     for stage in source.stages:
         if GENRE in stage.columns and not isinstance(stage, Language):
             raise SettingsError(f"The lake has its own column `{GENRE}`. Rename that of `{stage.name}`.")
+        if PARENTS in stage.columns and not isinstance(stage, Extraction):
+            raise SettingsError(f"The lake has its own column `{PARENTS}`. Rename that of `{stage.name}`.")
 
 
 def _place(declared: Declaration) -> str:
@@ -298,7 +322,7 @@ def _declared(source: Source) -> Iterator[Declared]:
     for name in source.settings.filters:
         yield replace(Declared.of(StageEntry(stage=name), source.artifacts), setting="filters")
     place = 0
-    for entry in source.settings.stages:
+    for entry in () if source.settings.from_dataset else source.settings.stages:  # those make its drops
         if not source.modality.holds_documents:
             raise SettingsError(f"The stage {entry.stage} needs documents, and `{source.name}` is a table.")
         declared = Declared.of(entry, source.artifacts)

@@ -26,6 +26,7 @@ from lake_core.stages.dedup.stages import CopiesAcrossSources
 from lake_core.stages.extract.extraction import STAGE as EXTRACTED
 from lake_core.stages.extract.extraction import TaskInput, extract
 from lake_core.stages.extract.stage import Extraction
+from lake_core.stages.functions.users import UserStage
 from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.select.ledger import conclude
 from lake_core.stages.select.replay import places_of, replay
@@ -156,6 +157,8 @@ class Rebuilder:
             folders = [drop.folder for drop in place.source.drops]
             so_far = set(folders[: folders.index(chunk.folder) + 1])
             stage = stage.for_drop(self._store, (one for one in place.source.chunks() if one.folder in so_far))
+            if isinstance(stage, UserStage):
+                stage = stage.with_answers(self._workspace.raw, place.source.origin)
             judge = partial(judge_afresh, self._store, stage, MODALITIES[place.source.settings["modality"]].content)
             self._scrub.engine.map(_LABEL, judge, [chunk], [output.key], needs=stage.needs)
 

@@ -11,6 +11,7 @@ from lake_core.base.listing import EDITION, RawFile, RegisteredFile, place_of
 from lake_core.base.zones import MARKER, OWN, Zones
 from lake_core.history.log import History
 from lake_core.publishing.inventory import all_recipes
+from lake_core.runtime.parents import ParentShard
 from lake_core.settings.model import LakeSettings, SourceSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.contract import is_skipped, suffix_of
@@ -59,6 +60,8 @@ class FileSet:
     store: Store
     files: tuple[StoredFile, ...]
     readings: tuple[ReadingSettings, ...]  # each way in which its records become documents, or once did
+    is_derived: bool = False  # whether it was made from a version
+    parent: ParentShard | None = None  # in another lake, whose records are not searched where they lie
 
     @property
     def is_table(self) -> bool:
@@ -94,7 +97,11 @@ def files_of_drop(history: History, drop: Drop, readings: Sequence[ReadingSettin
     files = tuple(StoredFile.landed(file, rewritten) for file in listed)
     if drop.revision and history.head() is None:  # a lake of format 1 has no hash of a file that an erasure rewrote
         files = tuple(replace(file, sha256=None) for file in files)
-    return FileSet(drop.source, drop.name, drop.folder, history.zones.raw, files, tuple(readings))
+    file_set = FileSet(drop.source, drop.name, drop.folder, history.zones.raw, files, tuple(readings))
+    if drop.made_from is None:
+        return file_set
+    parent = ParentShard.of(drop.made_from, history.zones.published) if drop.made_from.lake else None
+    return replace(file_set, is_derived=True, parent=parent)
 
 
 def all_file_sets(history: History, settings: LakeSettings) -> list[FileSet]:

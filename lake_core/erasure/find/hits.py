@@ -13,6 +13,7 @@ class Cause:
 
     NAME, SIDECAR, LABEL, COPY, AGAIN, DECIDED = "file name", "sidecar", "label", "copy", "landed again", "held"
     REPLY = "reply"  # in a message tree, to a message that goes
+    MADE_FROM = "made from it"  # one of its parents goes
     ALIKE, SUPPRESSED = "like an erased text", "holds a suppressed value"
     NEAR, MAYBE_LABEL = "near match", "may be a label"
 
@@ -57,6 +58,7 @@ class ScanResult:
     originals: list[Tombstones] = field(default_factory=list)  # those of them whose copies go now
     sketches: list[Tombstones] = field(default_factory=list)  # of the others, by which later edits of them are held
     labels: set[str] = field(default_factory=set)  # the hashes of the records' own ids
+    answers: set[str] = field(default_factory=set)  # the hashes of stored answers that go, or of their owners
     exact: dict[bytes, Features] = field(default_factory=dict)  # by sketch
     selectors: dict[str | bytes, Selectors] = field(default_factory=dict)  # behind each of those hashes and sketches
 

@@ -1,6 +1,6 @@
 """Finding records in stage outputs, which have their ids and what dedup decided about them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from lake_core.base.parallel import batched
 from lake_core.erasure.find.files import Place
-from lake_core.erasure.find.hits import Hit, ScanResult
+from lake_core.erasure.find.hits import Cause, Hit, ScanResult
 from lake_core.erasure.selectors import Selectors, selectors_of_url
 from lake_core.erasure.text.patterns import TextMatcher
 from lake_core.runtime.chunks import (
@@ -19,6 +19,7 @@ from lake_core.runtime.chunks import (
 )
 from lake_core.stages.select.ledger import OUTPUT as LEDGER
 from lake_format.errors import DamagedError
+from lake_format.schema import PARENTS
 from lake_format.storage import Store
 
 _OUTPUTS_A_TASK = 32
@@ -42,6 +43,7 @@ class RecordId(NamedTuple):
     record: int
     id: str | None
     twin: str | None  # the id of the kept document for which dedup removed it
+    is_kept: bool | None = None  # by a ledger
 
 
 def output_groups(store: Store, folder: str, *stages: str) -> list[OutputGroup]:
@@ -58,7 +60,7 @@ def read_ids(
     wanted, originals = pa.array(ids, pa.string()), pa.array(twins, pa.string())
     for path in group.paths:
         is_ledger = f"/{LEDGER}-" in path
-        names = ["file", "record", "id", "duplicate_of"] if is_ledger else ["file", "record", "id"]
+        names = ["file", "record", "id", "reason", "duplicate_of"] if is_ledger else ["file", "record", "id"]
         try:
             table = read_output(group.store, path, names)
         except DamagedError:
@@ -67,7 +69,8 @@ def read_ids(
             table = table.append_column("duplicate_of", pa.nulls(len(table), pa.string()))
         by_id = pc.or_(pc.is_in(table["id"], wanted), pc.is_in(table["duplicate_of"], originals)).to_numpy()
         for row in table.filter(by_id | rows_among(table, records)).to_pylist():
-            found.add(RecordId((at, row["file"]), row["record"], row["id"], row["duplicate_of"]))
+            is_kept = row["reason"] is None if is_ledger else None
+            found.add(RecordId((at, row["file"]), row["record"], row["id"], row["duplicate_of"], is_kept))
     return found
 
 
@@ -84,4 +87,18 @@ def scan_outputs(group: OutputGroup, at: int, files: set[int], selectors: Select
             for one in selectors.intersection([*selectors_of_url(row.get("url") or ""), *matcher.within(text)]):
                 found.note((at, row["file"]), row["record"], Hit(one.kind, selectors=frozenset([one])))
                 found.matched.add(one)
+    return found
+
+
+def children_in_outputs(group: OutputGroup, at: int, files: set[int], parents: Mapping[str, Selectors]) -> ScanResult:
+    """The records of these files of the file set `at` that have one of these parents."""
+    found = ScanResult()
+    for path in group.paths:
+        try:
+            table = read_output(group.store, path, ["file", "record", PARENTS])
+        except DamagedError:
+            continue
+        for row in table.filter(rows_among(table, dict.fromkeys(files))).to_pylist():
+            for id in parents.keys() & (row[PARENTS] or ()):
+                found.note((at, row["file"]), row["record"], Hit(Cause.MADE_FROM, selectors=parents[id]))
     return found

@@ -3,15 +3,18 @@
 import hashlib
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, BinaryIO
 
 from lake_core.erasure.find.content import Readings, RecordContent
 from lake_core.erasure.find.files import FileSet, Place, StoredFile
+from lake_core.runtime.parents import ParentShard
 from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.extract.derived import fill_in_parents
 from lake_core.stages.extract.files import read_records
-from lake_format.errors import DamagedError
+from lake_format.errors import DamagedError, LakeError
 from lake_format.storage import Store
 
 _TASK_BYTES, _TASK_FILES = 32 << 20, 2000
@@ -27,6 +30,8 @@ class FileGroup:
     files: Mapping[Place, StoredFile]
     where: str
     source: str
+    is_derived: bool = False
+    parent: ParentShard | None = None
 
     def batches(self, place: Place) -> Iterator[list[RecordContent]]:
         """It raises at the end if the file is not what it should be."""
@@ -38,11 +43,16 @@ class FileGroup:
                 batch.append(RecordContent(record, file, self._readings))
                 size += 200 + max(record.raw_bytes, len(record.body))
                 if size >= _BATCH_BYTES:
-                    yield batch
+                    yield self._with_parents(batch)
                     batch, size = [], 0
-            yield batch
+            yield self._with_parents(batch)
             if file.sha256 is not None and hashing.whole_hash() != file.sha256:
                 raise DamagedError(f"{self.where} does not match its SHA-256.")
+
+    def _with_parents(self, batch: list[RecordContent]) -> list[RecordContent]:
+        with suppress(LakeError):  # what was read from them before is searched in the stage outputs
+            fill_in_parents([content.record for content in batch], self.parent)
+        return batch
 
     @cached_property
     def _readings(self) -> Readings:
@@ -58,7 +68,7 @@ def file_groups(file_sets: Sequence[FileSet], places: Iterable[Place]) -> list[F
         if at != last or size >= _TASK_BYTES or len(files) == _TASK_FILES:
             files, last, size = {}, at, 0
             where = f"{own.describe(number)} and those after it"
-            groups.append(FileGroup(own.store, own.readings, files, where, own.source))
+            groups.append(FileGroup(own.store, own.readings, files, where, own.source, own.is_derived, own.parent))
         files[at, number] = own.files[number]
         size += own.files[number].bytes
     return groups

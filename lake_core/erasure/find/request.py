@@ -44,6 +44,7 @@ def make_request(search: Search, tombstones: Tombstones, requested_by: str, reas
         shared_ids=sorted(shared),
         twins=sorted({one.twin for one in own if one.twin} - (ids - shared)),
         tombstones=tombstones,
+        answers=sorted(found.answers),
         searched={
             folder: reading_key(search.settings, one.source) for _, one, folder in landed if folder not in damaged
         },

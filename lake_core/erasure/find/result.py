@@ -66,9 +66,10 @@ def find(
     search = Search(lake.history, lake.settings, tasks, file_sets, blank, choices.copies)
     search.select(selectors)
     search.add_copies()
+    search.add_descendants()
     search.add_labels()
 
-    sources = {Selector("source", file_sets[at].source) for (at, _), _ in search.edits()}
+    sources = {Selector("source", search.file_sets[at].source) for (at, _), _ in search.edits()}
     matched = (search.found.matched | sources).intersection(selectors)
     tombstones, suppressed = _tombstones(search, blank, selectors, matched, choices.suppress)
     request = make_request(search, tombstones, current_user(), redact(reason, selectors))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+from lake_core.erasure.answers import hash_of_owner
 from lake_core.erasure.find.content import RecordContent, features
 from lake_core.erasure.find.files import Place
 from lake_core.erasure.find.hits import SUSPECTED, Cause, Hit, Hits, ScanResult
@@ -14,6 +15,7 @@ from lake_core.erasure.text.patterns import NearNames, TextMatcher
 from lake_core.erasure.text.suppression import Suppressed
 from lake_core.erasure.tombstones import Features, NearCopies, Tombstones
 from lake_core.runtime.chunks import ERASED
+from lake_core.stages.extract.derived import parents_of
 from lake_core.stages.extract.search_text import readings_of, searchable
 from lake_core.stages.extract.signals import policy_of
 from lake_core.stages.extract.threads import thread_of
@@ -38,6 +40,7 @@ class Query:
     sidecars: frozenset[Place] = frozenset()  # they get no tombstone: `3` may be any picture's class
     selectors: frozenset[Selector] = frozenset()
     labels: LabelKeys | None = None  # if the files are a table
+    parents: Mapping[str, Selectors] = field(default_factory=dict)  # ids whose children go, with what asked for each
     given: Hits = field(default_factory=dict)
     tombstones: Tombstones | None = None
     # If given, the tombstones are of records that go now, and else of earlier erasures.
@@ -114,6 +117,8 @@ class _Scanner:
         for row, content in enumerate(batch):
             if hit := given.get(content.record.number):
                 yield row, hit
+            for id in self.query.parents.keys() & parents_of(content.record) if self.query.parents else ():
+                yield row, Hit(Cause.MADE_FROM, selectors=self.query.parents[id])
             matches, near = {}, {}
             if by_address:
                 matches = {one: one.value for one in content.addresses() if one in self.query.selectors}
@@ -164,7 +169,8 @@ class _Scanner:
             if mark in tombstones.hashes:
                 yield self._hit_by(mark, Cause.LABEL if is_sure else Cause.MAYBE_LABEL)
         addresses = (tombstones.hash(one.kind, one.value) for one in content.addresses())
-        if not tombstones.hashes.isdisjoint((*content.record_hashes(tombstones), *addresses)):
+        child = [self._hash_of_child(content)] if self.group.is_derived else []
+        if not tombstones.hashes.isdisjoint((*content.record_hashes(tombstones), *addresses, *child)):
             yield Hit(Cause.AGAIN)
         elif marks := content.copied_hashes(tombstones):
             cause = Cause.COPY if self.query.exact is not None or content.is_distinct else Cause.ALIKE
@@ -173,6 +179,10 @@ class _Scanner:
             yield Hit(Cause.SUPPRESSED, excerpt)
         elif any(tombstones.hash(one.kind, one.value) in tombstones.hashes for one in content.similar_addresses()):
             yield Hit(Cause.NEAR, content.urls[0])
+
+    def _hash_of_child(self, content: RecordContent) -> str:
+        """It stands for the record's place among its parents' children, whatever a model would write there next."""
+        return self.blank.hash("child", f"{self.group.source} {(content.record.fields or {}).get('key')}")
 
     def _hit_by(self, mark: str | bytes, cause: str) -> Hit:
         return Hit(cause, selectors=self.query.behind.get(mark, frozenset()))
@@ -189,7 +199,13 @@ class _Scanner:
         self._excerpts += 1
         excerpt = (hit.excerpt or start) if self._excerpts <= _EXCERPTS else ""
         hit = replace(hit, excerpt=excerpt, described=True)
-        if hit.cause not in SUSPECTED and place not in self.query.sidecars:
+        if hit.cause not in SUSPECTED:
+            found.answers.update(
+                hash_of_owner(self.blank, owner, self.group.source) for owner in self._owners(content, hit)
+            )
+        if hit.cause not in SUSPECTED and self.group.is_derived:
+            hit = self._note_derived(content, hit, found)
+        elif hit.cause not in SUSPECTED and place not in self.query.sidecars:
             is_policy = bool(policy_of(content.record))
             if is_policy:
                 found.with_policies.add(place)
@@ -205,10 +221,31 @@ class _Scanner:
                     replace(self.blank, hashes=frozenset(self._identities(content)), sketches=sketches)
                 )
             if not self.query.labels:
-                keys = [hash_of_key(self.blank, self.group.source, key) for key in content.source_ids]
-                found.labels.update(keys)
-                found.credit(keys, hit.selectors)
+                self._note_labels(content, hit, found)
         found.note(place, content.record.number, hit)
+
+    def _note_labels(self, content: RecordContent, hit: Hit, found: ScanResult) -> None:
+        keys = [hash_of_key(self.blank, self.group.source, key) for key in content.source_ids]
+        found.labels.update(keys)
+        found.credit(keys, hit.selectors)
+
+    def _note_derived(self, content: RecordContent, hit: Hit, found: ScanResult) -> Hit:
+        """It leaves no sketch, which would hold back its group once that is made again, or its template's others."""
+        self._note_labels(content, hit, found)
+        if hit.cause == Cause.MADE_FROM:
+            return hit
+        found.marks.append(replace(self.blank, hashes=frozenset([self._hash_of_child(content)])))
+        if self.query.copies and self._takes_copies(content, hit):
+            hit = replace(hit, takes_copies=True)
+            self._mark_as_original(content, hit, found)
+        return hit
+
+    def _owners(self, content: RecordContent, hit: Hit) -> list[str]:
+        """As the stored answers that it came from, or led to, name them."""
+        if not self.group.is_derived:
+            return [str(key) for _, _, key, *_ in content.converted]
+        parents = [] if hit.cause == Cause.MADE_FROM else parents_of(content.record)
+        return [str((content.record.fields or {}).get("key")), *parents]
 
     def _takes_copies(self, content: RecordContent, hit: Hit) -> bool:
         """Copies take none, so that an erasure does not creep along a chain of similar pages."""

@@ -1,16 +1,18 @@
 """A search of files, which grows from the first matches to all that goes with them: sidecars, copies and labels."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from lake_core.base.parallel import batched
+from lake_core.erasure.answers import answer_files, hash_of_owner, search_answers
 from lake_core.erasure.find.cache import TaskCache
-from lake_core.erasure.find.files import FileSet, Place
+from lake_core.erasure.find.files import FileSet, Place, current_readings, files_of_drop
 from lake_core.erasure.find.hits import Cause, Hit, Hits, ScanResult
 from lake_core.erasure.find.labels import label_keys
-from lake_core.erasure.find.outputs import RecordId, output_groups, read_ids, scan_outputs
+from lake_core.erasure.find.outputs import RecordId, children_in_outputs, output_groups, read_ids, scan_outputs
 from lake_core.erasure.find.reading import file_groups
 from lake_core.erasure.find.scan import Query, scan_files
 from lake_core.erasure.find.sidecars import Caption, captions_of, pictures_of, rows_in_shard_tables
@@ -19,6 +21,7 @@ from lake_core.erasure.journal import FileErasure
 from lake_core.erasure.selectors import Selector, Selectors
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.history.log import History
+from lake_core.runtime.answers import FOLDER as ANSWERS
 from lake_core.settings.model import LakeSettings
 from lake_core.stages.extract.captions import may_be_table
 from lake_core.stages.extract.contract import pair_sidecars
@@ -54,7 +57,9 @@ class Search:
         personal = frozenset(one for one in selectors if one.is_personal)
         if personal:
             self._scan("searching", self._places(), selectors=personal)
-            self._scan_outputs_of_damaged_files(personal)
+            self._scan_outputs(personal)
+            calls = [(files, personal, self._blank) for files in answer_files(self.history.zones.raw)]
+            self.found.answers.update(*self._tasks.starmap("searching stored answers", search_answers, calls))
         ids = frozenset(one.value for one in selectors if one.kind == "id")
         for one in self.identify(ids) if ids else ():
             if one.id in ids:
@@ -88,6 +93,44 @@ class Search:
         for one in self.identify(ids | twins, ids):
             selectors = [behind.selectors.get(id or "", ()) for id in (one.id, one.twin)]
             self.found.note(one.place, one.record, Hit(Cause.COPY, selectors=frozenset[Selector]().union(*selectors)))
+
+    def add_descendants(self, parents: Mapping[str, Selectors] | None = None) -> None:
+        """All that was made from the records that go, or from documents of another lake with these ids."""
+        derived = [drop for own in self.history.drops().values() for drop in own if drop.made_from]
+        if not (derived or parents or next(self.history.zones.raw.folders(ANSWERS), None)):
+            return
+        searched = {file_set.folder for file_set in self.file_sets}
+        more = (drop for drop in derived if drop.folder not in searched)
+        self.file_sets = [
+            *self.file_sets,
+            *(files_of_drop(self.history, d, current_readings(self.settings, d.source)) for d in more),
+        ]
+        places = {place for place in self._places() if self.file_sets[place[0]].is_derived} - self.whole
+        done: set[str] = set()
+        while new := {id: own for id, own in ({**(parents or {})} | self._published_ids()).items() if id not in done}:
+            done.update(new)
+            self.found.answers.update(hash_of_owner(self._blank, id) for id in new)
+            self._scan("finding descendants", places, parents=new)
+            self._add_descendants_of_damaged_files(new)
+
+    def _published_ids(self) -> dict[str, Selectors]:
+        """Of the records that go. Where a ledger kept someone else's record of the same id, the children are theirs."""
+        own = self.identify(with_whole_files=True)
+        in_a_ledger = {(one.place, one.record) for one in own if one.is_kept is not None}
+        found: defaultdict[str, Selectors] = defaultdict(frozenset)
+        for one in own:
+            if one.id and (one.is_kept or (one.place, one.record) not in in_a_ledger):
+                asking = self._erased_sources.get(self.file_sets[one.place[0]].source, frozenset())
+                found[one.id] |= self.hit_of(one).selectors | asking
+        return found
+
+    def _add_descendants_of_damaged_files(self, parents: Mapping[str, Selectors]) -> None:
+        store, calls = self.history.zones.curated, []
+        for at in sorted({at for at, _ in self.found.damaged if self.file_sets[at].is_derived}):
+            groups = output_groups(store, self.file_sets[at].folder or "", "extracted", LEDGER)
+            calls += [(group, at, self._damaged_files(at), parents) for group in groups]
+        for result in self._tasks.starmap("finding descendants in stage outputs", children_in_outputs, calls):
+            self.found.add(result)
 
     def add_labels(self) -> None:
         """The rows of label tables that are about the records that go."""
@@ -188,12 +231,13 @@ class Search:
                 self._erased_sources.setdefault(table, frozenset(Selector("source", name) for name in described))
         self.whole |= {place for place in self._places() if self.file_sets[place[0]].source in self._erased_sources}
 
-    def _scan_outputs_of_damaged_files(self, selectors: Selectors) -> None:
-        """What was read from a file that has since been lost or damaged is still in the lake."""
+    def _scan_outputs(self, selectors: Selectors) -> None:
+        """What was read from a file that has since been lost or damaged, or from another lake, is still in this one."""
         calls = []
-        for at in sorted({at for at, _ in self.found.damaged}):
-            groups = output_groups(self.history.zones.curated, self.file_sets[at].folder or "", "extracted")
-            calls += [(group, at, self._damaged_files(at), selectors) for group in groups]
+        for at, file_set in enumerate(self.file_sets):
+            if files := set(range(len(file_set.files))) if file_set.parent else self._damaged_files(at):
+                groups = output_groups(self.history.zones.curated, file_set.folder or "", "extracted")
+                calls += [(group, at, files, selectors) for group in groups]
         for result in self._tasks.starmap("searching stage outputs", scan_outputs, calls):
             self.found.add(result)
 
@@ -209,12 +253,16 @@ class Search:
         for result in self._tasks.starmap(label, scan_files, calls):
             self.found.add(result)
 
-    def identify(self, ids: frozenset[str] = frozenset(), twins: frozenset[str] = frozenset()) -> list[RecordId]:
+    def identify(
+        self, ids: frozenset[str] = frozenset(), twins: frozenset[str] = frozenset(), *, with_whole_files: bool = False
+    ) -> list[RecordId]:
         """The records that were found, those with these ids, and the copies of `twins`."""
         store, calls = self.history.zones.curated, []
-        by_file_set: dict[int, dict[int, list[int]]] = {}
+        by_file_set: dict[int, dict[int, list[int] | None]] = {}
         for (at, number), own in self.found.records.items():
             by_file_set.setdefault(at, {})[number] = sorted(own)
+        for at, number in self.whole if with_whole_files else ():
+            by_file_set.setdefault(at, {})[number] = None
         for at, file_set in enumerate(self.file_sets):
             # Different people's label rows can be the same once their keys are redacted.
             if file_set.folder and any(MODALITIES[reading.modality].holds_documents for reading in file_set.readings):

@@ -59,10 +59,11 @@ def affected_versions(lake: Lake, engine: Engine, request: Request) -> list[Affe
 
     by_name = {manifest.name: manifest for manifest in manifests}
     # A run or a mix that named a predecessor goes on with this version.
-    lines = {n: {n, *(f"{by_name[n].dataset}@{earlier}" for earlier in by_name[n].predecessors)} for n in held}
+    lines = {name: by_name[name].with_predecessors for name in held}
     used = {name for use in runs_of(lake, set().union(*lines.values())) for name in use.versions}
     used |= {part.version for manifest in manifests for part in manifest.parts}
-    used |= {part for mix in lake.settings.mixes.values() for part in mix.parts}
+    used |= {parent.version for manifest in manifests for parent in manifest.parents if not parent.lake}
+    used |= lake.settings.named_versions()
     used |= {latest.name for name in {by_name[n].dataset for n in held} if (latest := lake.published.latest(name))}
     withdrawn = withdrawn_names(lake.published)
     return [Affected(n, n not in withdrawn, not used.isdisjoint(lines[n]), *held[n]) for n in held]

@@ -10,17 +10,21 @@ from lake_core.base.tasks import Engine
 from lake_core.catalog.tables import exports
 from lake_core.erasure.find.versions import shards_with
 from lake_core.erasure.journal import Request, Ticket
+from lake_core.erasure.report.downstream import lakes_among
 from lake_core.lake import Lake
 from lake_core.lineage.filters import filters_trained_on
 from lake_core.lineage.usage import runs_of
 from lake_core.publishing.holders import among_versions
 from lake_core.publishing.inventory import all_manifests
+from lake_format.downstream import RUN_PREFIX
 from lake_format.published import Published
 
 
 def users(lake: Lake, versions: Collection[str]) -> dict[str, Any]:
-    """JSON values: the runs, models and exports that these versions reached."""
+    """JSON values: the runs, models, other lakes and exports that these versions reached."""
     uses = runs_of(lake, versions)
+    lakes = lakes_among([use.run for use in uses])
+    uses = [use for use in uses if not use.run.startswith(RUN_PREFIX)]
     with lake.catalog.read() as connection:
         rows = connection.execute(sa.select(exports).order_by(exports.c.id)).mappings().all()
     shown = ("version", "format", "location", "exported", "exported_by")
@@ -28,6 +32,7 @@ def users(lake: Lake, versions: Collection[str]) -> dict[str, Any]:
         "runs": [use.run for use in uses],
         "runs_without_model": [use.run for use in uses if not use.models],
         "models": sorted({model for use in uses for model in use.models}),
+        "lakes": lakes,
         "exports": [{name: row[name] for name in shown} for row in rows if row["version"] in versions],
     }
 

@@ -11,6 +11,7 @@ from lake_core.erasure import journal
 from lake_core.erasure.find.versions import Affected, affected_versions
 from lake_core.erasure.held import Held, outcomes
 from lake_core.erasure.journal import Request
+from lake_core.erasure.report.downstream import lists_of_erased
 from lake_core.erasure.report.reach import reached_otherwise, users, versions_with
 from lake_core.erasure.rewrite.zones import Rewritten
 from lake_core.history.entries import Fact
@@ -34,6 +35,7 @@ def report(lake: Lake, engine: Engine, request: Request, done: Rewritten) -> Non
     files = journal.metadata_file(request.id, "receipt", receipt)
     if done.domains["sizes"]:
         files |= journal.metadata_file(request.id, "domains", done.domains)
+    files |= lists_of_erased(lake, request, done.affected)
     lake.history.append(Fact("erased", request.id), files)
 
 

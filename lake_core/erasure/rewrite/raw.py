@@ -13,7 +13,7 @@ from lake_core.base.listing import RawFile, encode_listing, listing_path, raw_ke
 from lake_core.base.parallel import each
 from lake_core.base.tasks import Engine
 from lake_core.erasure.find.cache import TaskCache
-from lake_core.erasure.find.files import StoredFile, all_file_sets
+from lake_core.erasure.find.files import FileSet, StoredFile, all_file_sets
 from lake_core.erasure.find.search import Search
 from lake_core.erasure.journal import DropErasure, FileErasure, Request
 from lake_core.erasure.rewrite.rewriter import UNKNOWN, Rewriter
@@ -21,6 +21,7 @@ from lake_core.erasure.tombstones import Tombstones
 from lake_core.history.log import LOST, History
 from lake_core.landing.inbox import UNFINISHED
 from lake_core.settings.model import LakeSettings
+from lake_core.stages.extract.derived import RECORD_START
 from lake_core.stages.extract.formats import survivors
 from lake_core.stages.extract.survivors import write_survivors
 from lake_format.storage import Store
@@ -140,6 +141,7 @@ def erase_from_inbox(
     inbox = history.zones.inbox
     seen = {entry.key: entry for entry in inbox.list()}
     unlanded = [file_set for file_set in all_file_sets(history, settings) if not file_set.folder]
+    unlanded = [_without_derived_files(one) if one.store is not inbox else one for one in unlanded]
     search = Search(history, settings, TaskCache(engine), unlanded, Tombstones(request.tombstones.salt))
     search.match(request.tombstones)
     search.describe()
@@ -164,6 +166,17 @@ def erase_from_inbox(
     for folder in [f"{source}/{drop}" for source in inbox.folders() for drop in inbox.folders(source)]:
         inbox.delete_empty_folders(folder)  # a folder's name can be a person's too
     inbox.forget_history("")  # of all of it: a file that its producer deleted is in no listing
+
+
+def _without_derived_files(strays: FileSet) -> FileSet:
+    """It deletes those that a build made from a version and did not land. No tombstone would find their records."""
+    left = []
+    for file in strays.files:
+        if file.bytes >= len(RECORD_START) and strays.store.read_range(file.key, 0, len(RECORD_START)) == RECORD_START:
+            strays.store.delete(file.key)
+        else:
+            left.append(file)
+    return replace(strays, files=tuple(left))
 
 
 def _is_at_rest(inbox: Store, settings: LakeSettings, key: str, modified: float) -> bool:

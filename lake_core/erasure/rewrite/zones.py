@@ -13,6 +13,7 @@ from lake_core.base.tasks import Engine
 from lake_core.catalog.attempts import last_attempts, record_attempt
 from lake_core.catalog.database import Catalog
 from lake_core.erasure import journal
+from lake_core.erasure.answers import erase_answers
 from lake_core.erasure.find.versions import Affected, affected_versions
 from lake_core.erasure.journal import Request
 from lake_core.erasure.rewrite.domains import erased_domains
@@ -55,6 +56,7 @@ def rewrite(lake: Lake, engine: Engine, request: Request) -> Rewritten:
     if not history.hashes([journal.metadata_path(request.id, "rewritten")]):
         _rewrite_outputs_and_raw(history, engine, rewriter, request, plan)
     history.catalog.confirm_locks()
+    erase_answers(lake.zones.raw, engine, request.answers, request.tombstones)
     for key in replaced_raw(history, [RawEdit(**one) for one in plan["raw"]]):
         lake.zones.raw.delete(key)
     _forget_messages(lake.catalog, lake.settings, request)

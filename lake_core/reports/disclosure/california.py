@@ -19,6 +19,7 @@ def california_disclosure(facts: Facts) -> str:
     types = [(s.name, s.settings.modality, s.settings.kind) for s in sources]
     labels = sorted({column for version in facts.versions for table in version.labels for column in table.columns})
     synthetic = [(s.name, answer(s.about.obtained and s.about.obtained == "synthetic")) for s in sources]
+    made = [source for source in sources if source.settings.from_dataset]
     items = {
         "Sources or owners": [by_source(sources, owner="Owner", description="Description", url="Link")],
         "How the data furthers the system's purpose": [by_source(sources, purpose="Purpose")],
@@ -46,7 +47,10 @@ def california_disclosure(facts: Facts) -> str:
         ],
         "Period of collection": [periods(sources), item("Whether collection goes on", None)],
         "Date of first use": [item("The first recorded training run began", facts.first_used)],
-        "Synthetic data": [as_table(("Source", "Synthetic"), synthetic)],
+        "Synthetic data": [
+            as_table(("Source", "Synthetic"), synthetic),
+            *([by_source(made, description="How it was made")] if made else []),
+        ],
     }
     blocks = opening("Training data disclosure under AB 2013", facts)
     for number, (title, own) in enumerate(items.items(), 1):

@@ -4,7 +4,7 @@ Dedup keeps the earlier of two copies, which is wrong when the later one is for 
 they are gathered first, and each worker compares its chunks with all of them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -42,7 +42,7 @@ from lake_core.stages.dedup.policy import BUCKET_LIMIT, I64, REASONS, U64, VERSI
 from lake_core.stages.dedup.signatures import band_keys, target_salts
 from lake_core.stages.dedup.verification import as_lists
 from lake_core.stages.extract.contract import GIVEN_SPLIT, HELD_OUT
-from lake_core.stages.select.placement import split_numbers
+from lake_core.stages.select.placement import Splits
 from lake_format.storage import Store
 
 OUTPUT = "held_out_copies"
@@ -64,7 +64,7 @@ _TWIN = pa.schema(
 class SourceChunk:
     source: int  # its place in the policy
     chunk: Chunk
-    drawn: Mapping[str, float] = field(default_factory=dict)  # the splits that count beside the given ones
+    drawn: Splits = field(default_factory=Splits)  # the splits that count beside the given ones
 
     @property
     def where(self) -> str:
@@ -73,8 +73,8 @@ class SourceChunk:
     def rows(self, store: Store, *, held_out: bool) -> Rows:
         """Its kept documents of the other splits, or those for training."""
         kept = kept_rows(read_base(store, self.chunk))
-        known = read_columns(store, self.chunk, ["key", GIVEN_SPLIT], kept)
-        is_drawn = split_numbers(known["key"].to_numpy(), self.drawn) > 0
+        known = read_columns(store, self.chunk, [*self.drawn.reads, GIVEN_SPLIT], kept)
+        is_drawn = self.drawn.numbers(known) > 0
         return kept[(known[GIVEN_SPLIT].is_valid().to_numpy() | is_drawn) == held_out]
 
 

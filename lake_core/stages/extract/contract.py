@@ -18,6 +18,7 @@ SIGNALS = "signals"
 REMARKS = "remarks"  # the column with what a person should hear of; only its counts are stored
 GIVEN_SPLIT = "given_split"  # the column with the split that a file landed with, if any
 POLICIES, HELD_OUT = "policies", "held_out"  # among a chunk's counts: sites' policies, and documents of a given split
+SCORES = ("perplexity", "quality_score")  # which a document keeps from its parent, if its text is the same
 HELD = "held"  # the reason of a record that waits for a person's decision
 
 IMAGE_SUFFIXES = frozenset({"avif", "bmp", "gif", "heic", "jfif", "jpe", "jpeg", "jpg", "png", "tif", "tiff", "webp"})

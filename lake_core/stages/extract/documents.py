@@ -56,7 +56,7 @@ def read_documents(
     for file in files:
         number, name = file.number, file.name
         with file.open() as content:
-            for record in _records(file, content):
+            for record in records_in(file, content):
                 said = signals_of(record) if signals else None  # a policy counts even while its capture is held
                 if file.describes and record.reason != "erased":
                     record.reason, record.detail = "skipped", "it describes the dataset"
@@ -80,7 +80,7 @@ def read_documents(
         yield _batch(rows, schema, settings, modality)
 
 
-def _records(file: InputFile, content: BinaryIO) -> Iterator[RawRecord]:
+def records_in(file: InputFile, content: BinaryIO) -> Iterator[RawRecord]:
     if file.draws:
         return drawn(content, file.name, file.draws, file.edition)
     return read_records(content, file.name, file.piece, file.edition)

@@ -7,11 +7,12 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.base.drop import Drop
+from lake_core.base.drop import Drop, MadeFrom
 from lake_core.base.keys import cache_key, library_versions
 from lake_core.runtime.chunks import BASE_COLUMNS, ERASED, Chunk, StageOutput, kept_in_memory, output_path, write_output
 from lake_core.runtime.markers import marker_path, read_marker, write_marker
 from lake_core.runtime.one_pass import Queue, Step, run_steps
+from lake_core.runtime.parents import ParentShard
 from lake_core.runtime.statistics import Stopwatch, compare, count_values
 from lake_core.runtime.workspace import Workspace
 from lake_core.settings.reading import ReadingSettings
@@ -22,6 +23,7 @@ from lake_core.stages.extract.input_file import InputFile
 from lake_core.stages.extract.raw import Landed
 from lake_core.stages.extract.remarks import NO_URL
 from lake_core.stages.modality import Modality
+from lake_format.schema import column_type
 from lake_format.storage import Store
 
 STAGE = "extracted"
@@ -117,7 +119,8 @@ def split_drop(
         read = {number for part in own for number in (part.number, *part.captioned_by)}
         held = tuple((file, record) for file, record, _ in drop.held if file in read)
         key = cache_key(identity, drop.digest, (*left_out, *held), [(p.number, p.piece, p.captioned_by) for p in own])
-        tasks.append(TaskInput(settings, modality, drop.folder, drop.name, key, own, left_out, held, signals))
+        task = TaskInput(settings, modality, drop.folder, drop.name, key, own, left_out, held, signals)
+        tasks.append(replace(task, parent=ParentShard.of(drop.made_from, workspace.versions)))
     return tasks
 
 
@@ -149,6 +152,11 @@ class TaskInput:
     set_aside: tuple[int, ...]
     held: tuple[tuple[int, int], ...]
     signals: bool
+    parent: ParentShard | None = None
+
+    @property
+    def made_from(self) -> MadeFrom | None:
+        return self.parts[0].landed.drop.made_from
 
     @property
     def where(self) -> str:
@@ -182,12 +190,19 @@ def extract(store: Store, task: TaskInput, steps: Sequence[Step] = (), queue: Qu
 
 
 def _tables(task: TaskInput) -> Iterator[pa.Table]:
+    from lake_core.stages.extract.derived import derived_documents
     from lake_core.stages.extract.documents import document_schema, read_documents
 
     files = (part.opened() for part in task.parts if part.number not in task.set_aside)
     pending: list[pa.RecordBatch] = []
     size = rows = 0
-    read = read_documents(files, task.settings, task.modality, frozenset(task.held), task.signals)
+    schema = document_schema(task.settings, task.modality, task.signals)
+    if task.made_from:
+        more = {contract.GIVEN_SPLIT: "string", **dict.fromkeys(contract.SCORES, "float"), **task.made_from.columns}
+        schema = pa.schema([*schema, *((name, column_type(kind)) for name, kind in more.items())])
+        read = derived_documents(files, schema, task.parent, frozenset(task.held))
+    else:
+        read = read_documents(files, task.settings, task.modality, frozenset(task.held), task.signals)
     for batch in (one.slice(at, CHUNK_ROWS) for one in read for at in range(0, len(one), CHUNK_ROWS)):
         pending.append(batch)
         size, rows = size + batch.nbytes, rows + len(batch)
@@ -198,7 +213,7 @@ def _tables(task: TaskInput) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(pending)
     if task.set_aside:
         notes = [{"file": n, "record": 0, "reason": SET_ASIDE, "raw_bytes": 0, "key": 0} for n in task.set_aside]
-        yield pa.Table.from_pylist(notes, document_schema(task.settings, task.modality, task.signals))
+        yield pa.Table.from_pylist(notes, schema)
 
 
 def _with_given(task: TaskInput, documents: pa.Table) -> pa.Table:
@@ -215,9 +230,10 @@ def _with_given(task: TaskInput, documents: pa.Table) -> pa.Table:
 def _write(store: Store, task: TaskInput, documents: pa.Table, watch: Stopwatch) -> Chunk:
     # Erased records take no room, so extracting again may cut elsewhere. A key must always mean the same records.
     key = cache_key(task.key, documents["file"][0].as_py(), documents["record"][0].as_py(), len(documents))
-    documents = _with_given(task, documents)
+    documents = documents if task.made_from else _with_given(task, documents)
     rules, raw_bytes = documents["reason"], documents["raw_bytes"]
-    reasons = pc.if_else(pc.equal(rules, ERASED), rules, pc.binary_join_element_wise(STAGE, rules, ":"))
+    is_whole = pc.or_(pc.equal(rules, ERASED), pc.match_substring(rules, ":"))  # it names the stage that made the drop
+    reasons = pc.if_else(is_whole, rules, pc.binary_join_element_wise(STAGE, rules, ":"))
     sizes = pc.binary_length(documents[task.modality.content]).cast(pa.int64())
     base = pa.table([documents["file"], documents["record"], reasons, pc.fill_null(sizes, 0)], BASE_COLUMNS)
     columns = [name for name in documents.column_names if name not in (*BASE_COLUMNS, "raw_bytes", contract.REMARKS)]

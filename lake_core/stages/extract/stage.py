@@ -86,6 +86,7 @@ class Extraction(Stage):
     modality: Modality
     max_unreadable: float
     signals: bool = False  # whether it notes what records say about training
+    inherited: Mapping[str, str] | None = None  # the columns that its drops add, if they are made from a version
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -93,12 +94,19 @@ class Extraction(Stage):
 
     @property
     def writes(self) -> tuple[str, ...]:
-        content = ("text", "messages", "metadata", self.modality.content, *[contract.SIGNALS] * self.signals)
+        content: tuple[str, ...] = (
+            "text",
+            "messages",
+            "metadata",
+            self.modality.content,
+            *[contract.SIGNALS] * self.signals,
+        )
+        content += () if self.inherited is None else contract.SCORES
         return ("detail", "key", "source_id", "url", "license", contract.GIVEN_SPLIT, *content, *self.columns)
 
     @property
     def columns(self) -> Mapping[str, str]:
-        return CONVERSATION_COLUMNS if self.settings.has_conversations else {}
+        return (CONVERSATION_COLUMNS if self.settings.has_conversations else {}) | {**(self.inherited or {})}
 
     @property
     def libraries(self) -> tuple[str, ...]:
@@ -108,6 +116,8 @@ class Extraction(Stage):
         return self.settings.identity() | {"max_unreadable": self.max_unreadable, "signals": self.signals}
 
     def setting_behind(self, rule: str) -> str:
+        if self.inherited is not None:
+            return "chat" if self.settings.has_conversations else "from_dataset"
         return "modality" if rule in NO_DOCUMENT else "chat" if self.settings.has_conversations else "text_field"
 
     def advice(self, rule: str, statistics: Sequence[Statistics]) -> str | None:

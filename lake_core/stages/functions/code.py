@@ -18,6 +18,7 @@ import orjson
 
 from lake_core.runtime.artifacts import Artifact, Artifacts
 from lake_core.runtime.loaded import loaded
+from lake_core.stages.functions.reach import code_key
 from lake_format.errors import SettingsError
 from lake_format.names import did_you_mean
 
@@ -31,6 +32,10 @@ class Code(ABC):
 
     @abstractmethod
     def _is_own(self, filename: str) -> bool: ...
+
+    def key_of(self, function: str) -> str:
+        """Stands for the code that the function can depend on."""
+        return self.source.sha256
 
     def function(self, name: str) -> Any:
         module = loaded(("code", self.source.name, self.source.sha256), self._load)
@@ -66,6 +71,9 @@ class Code(ABC):
 
 class File(Code):
     """It stands alone, so workers run the lake's own copy."""
+
+    def key_of(self, function: str) -> str:
+        return code_key(self.source.read(), function)
 
     def _run(self) -> ModuleType:
         module = ModuleType(f"lake_code_{self.source.sha256}")

@@ -5,6 +5,7 @@ import keyword
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from types import GenericAlias
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,15 @@ from pydantic import TypeAdapter, ValidationError
 from lake_core.runtime.document_stage import Measure
 from lake_core.settings.section import Gpus, Size
 from lake_format.errors import SettingsError
+from lake_format.schema import column_type
 
 PLACES = ("language", "heuristics", "perplexity", "classifier", "screened")
+LARGEST_GROUP = 16_000_000  # bytes of text that a function gets at once. Joined, they still fit in one record
 
 _TYPES: dict[object, str] = {str: "string", int: "int64", float: "double", bool: "bool"}
 _TYPES |= {pa.type_for_alias(name): name for name in (*_TYPES.values(), "float")}
+_TYPES |= {list[kind]: f"list<{_TYPES[kind]}>" for kind in (str, int, float, bool)}  # type: ignore[valid-type]
+_TYPES |= {column_type(name): name for name in _TYPES.values()}
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,62}")
 
 
@@ -43,6 +48,9 @@ class Declaration:
     files: Sequence[str]
     libraries: Sequence[str]
     settings: Mapping[str, bool]  # each with whether it is required
+    cache: bool = False
+    group_by: str | None = None
+    group_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -75,12 +83,20 @@ def stage(
     gpus: float = 0,
     memory: int | str = 0,
     measure: Callable[..., list[Measure]] | None = None,
+    cache: bool | None = None,
+    group_by: str | None = None,
+    group_size: int | str = LARGEST_GROUP,
 ) -> Any:
     """Make a function a stage. docs/stages.md describes each argument."""
     if function is not None and not callable(function):
         raise SettingsError('`stage` takes its options by name, as in @stage(columns={"title": str}).')
     if before not in PLACES:
-        raise SettingsError(f"`before` is one of {', '.join(PLACES)}, not {before!r}. No stage runs after screening.")
+        raise SettingsError(
+            f"`before` is one of {', '.join(PLACES)}, not {before!r}. No stage runs after screening. To work on "
+            "screened and deduplicated documents, give the stage to a source with `from_dataset`."
+        )
+    if group_by is not None and batched:
+        raise SettingsError("A stage with `group_by` gets the list of a group's documents, so leave out `batched`.")
     if files and load is None:
         raise SettingsError("`files` are given to `load`, and this stage has none. Add `load=FUNCTION`.")
 
@@ -91,7 +107,7 @@ def stage(
             name=_checked_name(name or function.__name__, "a stage"),
             description=(inspect.getdoc(function) or "").partition("\n")[0],
             version=_valid(int, version, "`version` is a whole number"),
-            columns={_checked_name(column, "a column"): _type_name(column, kind) for column, kind in _mapping(columns)},
+            columns={checked_column(column): _type_name(column, kind) for column, kind in _mapping(columns)},
             reads=None if reads is None else _listed(reads),
             edits=edits,
             batched=batched,
@@ -101,6 +117,9 @@ def stage(
             files=_listed(files),
             libraries=_listed(libraries),
             settings={one.name: one.default is one.empty for one in parameters if one.kind == one.KEYWORD_ONLY},
+            cache=load is not None if cache is None else _valid(bool, cache, "`cache` is True or False"),
+            group_by=group_by and _valid(str, group_by, "`group_by` names a column or a metadata field"),
+            group_size=_valid(Size, group_size, '`group_size` is a size such as "1MB"'),
         )
         return StageFunction(declared, function, load, measure)
 
@@ -145,10 +164,15 @@ def _mapping(columns: object) -> list[tuple[Any, Any]]:
     return list((columns or {}).items())
 
 
+def checked_column(name: str) -> str:
+    return _checked_name(name, "a column")
+
+
 def _type_name(column: str, kind: object) -> str:
-    if not isinstance(kind, type | pa.DataType) or kind not in _TYPES:
+    if not isinstance(kind, type | GenericAlias | pa.DataType) or kind not in _TYPES:
         raise SettingsError(
-            f"The column `{column}` cannot be a {kind!r}. Use str, int, float or bool; or JSON in a str."
+            f"The column `{column}` cannot be a {kind!r}. Use str, int, float, bool or a list of one, such as "
+            "list[str]; or JSON in a str."
         )
     return _TYPES[kind]
 

@@ -18,15 +18,26 @@ COLUMNS = ("text", "url", "source_id", "license", "language", "language_score", 
 _JSON = {"metadata": "{}", "messages": "null"}
 
 
-def documents_in(batch: pa.RecordBatch) -> list[Any]:
-    """Objects that cannot be changed, with an attribute for each column."""
+def documents_in(batch: pa.RecordBatch, asked: set[str] | None = None) -> list[Any]:
+    """Objects that cannot be changed, with an attribute for each column. They note in `asked` which are read."""
     columns = batch.to_pydict()
     for name in _JSON.keys() & columns.keys():
         columns[name] = [orjson.loads(value or _JSON[name]) for value in columns[name]]
-    document = _document_class(tuple(columns))
+    document = _document_class(tuple(columns)) if asked is None else _noting_class(tuple(columns), asked)
     return [document(*row) for row in zip(*columns.values(), strict=True)]
 
 
 @cache
 def _document_class(names: tuple[str, ...]) -> Any:
     return make_dataclass("Document", names, frozen=True)
+
+
+def _noting_class(names: tuple[str, ...], asked: set[str]) -> Any:
+    def attribute(document: object, name: str) -> Any:
+        if name == "__dict__":
+            asked.update(names)
+        elif not name.startswith("_"):
+            asked.add(name)
+        return object.__getattribute__(document, name)
+
+    return type("Document", (_document_class(names),), {"__getattribute__": attribute})

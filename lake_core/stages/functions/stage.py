@@ -56,8 +56,11 @@ class FunctionStage(DocumentStage):
     @abstractmethod
     def definition(self) -> StageFunction: ...
 
+    def changes(self) -> Changes:
+        return Changes(f"`{self.name}`", self._types, self.needs_text)
+
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
-        changes = Changes(f"`{self.name}`", self._types, self.needs_text)
+        changes = self.changes()
         if not self.declared.batched:
             return changes.of_documents(batch, self._of_documents(documents_in(batch)))
         return changes.of_batch(batch, self._of_batch(batch) if len(batch) else None)

@@ -2,36 +2,43 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import FrozenInstanceError, dataclass
-from functools import partial
-from typing import Any
+from dataclasses import FrozenInstanceError, dataclass, replace
+from functools import cache, partial
+from types import GeneratorType
+from typing import Any, Self
 
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
-from lake_core.base.keys import cache_key
+from lake_core.base.keys import cache_key, library_versions
 from lake_core.engine.pool import ProcessPool
+from lake_core.runtime.answers import Answers
 from lake_core.runtime.artifacts import Artifact, Artifacts, laid_out
 from lake_core.runtime.chunk_lists import ChunkList
-from lake_core.runtime.document_stage import Measure, RecordError
+from lake_core.runtime.document_stage import Measure, RecordError, Verdicts
 from lake_core.runtime.loaded import loaded
 from lake_core.runtime.markers import read_marker, write_marker
 from lake_core.runtime.one_pass import Step
 from lake_core.runtime.stage import Stage
-from lake_core.runtime.work import StageResult
+from lake_core.runtime.work import StageResult, Work
 from lake_core.settings.stages import StageEntry
+from lake_core.stages.functions.cache import Owners, cached_batch, cached_calls
+from lake_core.stages.functions.changes import Changes
 from lake_core.stages.functions.code import Code, pin_code
 from lake_core.stages.functions.definition import Declaration, NoAnswerError, StageFunction, as_stage
-from lake_core.stages.functions.document import COLUMNS, OWN_COLUMNS
+from lake_core.stages.functions.document import COLUMNS, OWN_COLUMNS, documents_in
 from lake_core.stages.functions.stage import FunctionStage
 from lake_format.errors import SettingsError
 from lake_format.names import did_you_mean
 from lake_format.schema import GENRE
+from lake_format.storage import Store
 
 _OFFERED_IF_WRITTEN = ("perplexity", "quality_score", "image", "width", "height")
 _NO_ASSET_NAMES = {"context", "conf", "config", "meta", "input", "output", "type", "int", "str", "float", "bool"}
 _NO_ASSET_NAMES |= {"dict", "arg_dict", "input_arg_dict", "output_arg_dict"}
 _KINDS: dict[str, Any] = {"bool": bool, "int": int | float, "float": float}
+_OWNER = "key"  # the column by which an erasure finds the answers that a record led to
+_DECLARATION_FORMAT = 2
 _FIX = (
     'Make it cope with that record, or return {"drop": "a_reason"} for it. '
     "Run again with LAKE_DEBUG=1 to see the exception's message."
@@ -46,6 +53,15 @@ class UserStage(FunctionStage):
     function: str
     files: tuple[Pinned, ...] = ()
     setting: str = "stages"  # the one that lists it
+    answers: Answers | None = None  # of a stage with `cache=True`, once it knows its source
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (*self.given, _OWNER) if self.declared.cache else self.given
+
+    @property
+    def is_repeatable(self) -> bool:
+        return not self.declared.cache
 
     @property
     def description(self) -> str:
@@ -66,6 +82,46 @@ class UserStage(FunctionStage):
         """It has tasks of its own, so that a failure or a crash is reported as its own."""
         return None
 
+    def with_answers(self, raw: Store, origin: str) -> Self:
+        if not self.declared.cache:
+            return self
+        identity = {**self.identity(), "code": self.code.key_of(self.function)}
+        key = cache_key(self.version, identity, library_versions(self.libraries))
+        return replace(self, answers=Answers.of(raw, origin, f"{self.name}-{key}"))
+
+    def run(self, work: Work) -> StageResult:
+        if not (self.declared.cache and work.unfinished):
+            return super().run(work)
+        stage = self.with_answers(work.workspace.raw, work.drops[0].source)
+        assert stage.answers
+        result = FunctionStage.run(stage, work)
+        stage.answers.merge()
+        return result
+
+    def judge(self, batch: pa.RecordBatch) -> Verdicts:
+        if self.answers is None:
+            return super().judge(batch.select(self.given))
+        owners = [[str(key)] for key in batch[_OWNER].to_pylist()]
+        batch, changes = batch.select(self.given), self.changes()
+        return changes.of_documents(batch, self.results(batch, owners, changes))
+
+    def results(self, batch: pa.RecordBatch, owners: Owners, changes: Changes) -> list[object]:
+        """What the function gives for each document, or for the one group that the batch is."""
+        if self.declared.batched:
+            call = partial(self._results_of_rows, batch, changes)
+            return cached_batch(self.answers, batch, owners, call) if self.answers else call(list(range(len(batch))))
+        is_group = self.declared.group_by is not None
+        if self.answers:
+            return cached_calls(self.answers, batch, owners, partial(self._call, cache(self._bound)), is_group=is_group)
+        return self._of_documents([documents_in(batch)] if is_group else documents_in(batch))
+
+    def _results_of_rows(self, batch: pa.RecordBatch, changes: Changes, rows: list[int]) -> list[object]:
+        some = batch.take(pa.array(rows, pa.int64()))
+        try:
+            return pa.table(changes.columns_of_batch(some, self._of_batch(some) if rows else None)).to_pylist()
+        except RecordError as error:
+            raise RecordError(error.problem, error.fix, rows[error.row]) from None
+
     def definition(self) -> StageFunction:
         return _definition(self.code, self.function)
 
@@ -83,13 +139,17 @@ class UserStage(FunctionStage):
         return [*found, Measure(rule or "drop", "dropped" if rule else "kept", "kept", not rule)]
 
     def _of_documents(self, documents: list[Any]) -> list[object]:
-        function = self._bound()
-        results: list[object] = []
+        function = cache(self._bound)
+        return [self._call(function, row, document) for row, document in enumerate(documents)]
+
+    def _call(self, function: Callable[[], Callable[[Any], object]], row: int, document: Any) -> object:
+        """`function` gives the one to call, so that no model is loaded while every result is stored."""
+        bound = function()
         try:
-            results.extend(map(function, documents))
+            result = bound(document)
+            return list(result) if isinstance(result, GeneratorType) else result
         except (Exception, SystemExit) as error:
-            raise self._failure(error, len(results)) from None
-        return results
+            raise self._failure(error, row) from None
 
     def _of_batch(self, batch: pa.RecordBatch) -> object:
         function = self._bound()
@@ -207,7 +267,7 @@ class Declared:
     def of(cls, entry: StageEntry, artifacts: Artifacts) -> "Declared":
         """The code runs in a process of its own, once: never in a sensor, nor in a code location."""
         code = pin_code(entry.code, artifacts)
-        marker = f"stages/{cache_key(code.source.sha256, entry.function)}.json"
+        marker = f"stages/{cache_key(code.source.sha256, entry.function, _DECLARATION_FORMAT)}.json"
         if found := read_marker(artifacts.store, marker):
             return cls(entry, code, Declaration(**found))
         with ProcessPool(1) as pool:
@@ -219,33 +279,41 @@ class Declared:
         self, earlier: Sequence[Stage], taken: Collection[str], editable: str, needs_text: bool, artifacts: Artifacts
     ) -> UserStage:
         """It follows the stages `earlier`. `taken` are the names that it cannot have."""
+        if self.declaration.group_by:
+            raise self._error(
+                "`group_by` gathers published documents, so it needs a source with `from_dataset`. Publish this "
+                "source in a dataset, and give the stage to a second source."
+            )
+        written = {column for stage in earlier for column in stage.writes}
+        offered = [*COLUMNS, *(name for name in _OFFERED_IF_WRITTEN if name in written)]
+        offered += dict.fromkeys(column for stage in earlier for column in stage.columns if column not in offered)
+        added = {name: kind for one in earlier if isinstance(one, UserStage) for name, kind in one.columns.items()}
+        built_in = {name for stage in earlier if not isinstance(stage, UserStage) for name in stage.columns}
+        # An old version may have a user's `genre`. The planner refuses a new one.
+        self.check_columns(added, (OWN_COLUMNS | built_in) - {GENRE})
+        stage = self.given(offered, {*taken, *(stage.name for stage in earlier)}, artifacts)
+        return replace(stage, editable=editable if self.declaration.edits else None, needs_text=needs_text)
+
+    def given(self, offered: Sequence[str], taken: Collection[str], artifacts: Artifacts) -> UserStage:
+        """As a stage that gets those of these columns which it reads."""
         declared = self.declaration
-        if declared.name in {*taken, *(stage.name for stage in earlier)}:
+        if declared.name in taken:
             raise self._error(f"another stage is called `{declared.name}`. Give it another `name`.")
         if declared.name in _NO_ASSET_NAMES:
             raise self._error(f"Dagster allows no asset called `{declared.name}`. Give it another `name`.")
         self._check_settings()
-        self._check_columns(earlier)
+        for name in declared.reads or ():
+            if name not in offered:
+                raise self._error(f"it reads `{name}`, which no stage before it writes.{did_you_mean(name, offered)}")
         return UserStage(
             declared,
             self.entry.settings,
-            self._given(earlier),
-            editable if declared.edits else None,
-            needs_text,
+            tuple(declared.reads or offered),
             code=self.code,
             function=self.entry.function,
             setting=self.setting,
             files=tuple(_pin(name, artifacts) for name in declared.files),
         )
-
-    def _given(self, earlier: Sequence[Stage]) -> tuple[str, ...]:
-        written = {column for stage in earlier for column in stage.writes}
-        offered = [*COLUMNS, *(name for name in _OFFERED_IF_WRITTEN if name in written)]
-        offered += dict.fromkeys(column for stage in earlier for column in stage.columns if column not in offered)
-        for name in self.declaration.reads or ():
-            if name not in offered:
-                raise self._error(f"it reads `{name}`, which no stage before it writes.{did_you_mean(name, offered)}")
-        return tuple(self.declaration.reads or offered)
 
     def _check_settings(self) -> None:
         known = self.declaration.settings
@@ -254,10 +322,8 @@ class Declared:
         for name in {name for name, required in known.items() if required} - self.entry.settings.keys():
             raise self._error(f"it needs a setting: {{stage: {self.entry.stage}, settings: {{{name}: ...}}}}")
 
-    def _check_columns(self, earlier: Sequence[Stage]) -> None:
-        added = {name: kind for one in earlier if isinstance(one, UserStage) for name, kind in one.columns.items()}
-        built_in = {name for stage in earlier if not isinstance(stage, UserStage) for name in stage.columns}
-        own = OWN_COLUMNS | (built_in - {GENRE})  # An old version may have a user's. The planner refuses a new one.
+    def check_columns(self, added: Mapping[str, str], own: Collection[str]) -> None:
+        """`added` are the earlier stages', and `own` the lake's."""
         for name, kind in self.declaration.columns.items():
             if name in own:
                 hint = " A stage edits it without declaring it." if name in ("text", "messages") else ""

@@ -21,6 +21,7 @@ from lake_core.stages.extract.problems import is_for_verifier
 from lake_core.stages.privacy.identifiers import content_ids
 from lake_core.stages.privacy.names import NameModel, pin_name_model
 from lake_core.stages.privacy.own_recognizers import OwnRecognizer
+from lake_format.schema import column_type
 
 if TYPE_CHECKING:
     from lake_core.stages.privacy.documents import Screened
@@ -44,6 +45,7 @@ class ScreeningStage(DocumentStage):
     fields: tuple[str, ...] | None = None  # that `metadata` holds, if the settings tell
     recognizers: tuple[OwnRecognizer, ...] = ()
     rescans: bool = True  # false while a version that other rules screened is reproduced
+    lists: tuple[str, ...] = ()  # users' columns that are lists of strings, which are screened as JSON
 
     @property
     def is_chat(self) -> bool:
@@ -59,7 +61,11 @@ class ScreeningStage(DocumentStage):
 
     @property
     def json_columns(self) -> tuple[str, ...]:
-        return ("metadata", *(name for name in ("messages", "tools", "rejected") if name in self.identified_by))
+        return (
+            "metadata",
+            *(name for name in ("messages", "tools", "rejected") if name in self.identified_by),
+            *self.lists,
+        )
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -130,6 +136,9 @@ class ScreeningStage(DocumentStage):
         for row in screened.failed:
             rules[row] = FAILED
         columns = {name: screened.changes(name) for name in self.text_columns}
+        for name in self.lists:
+            values = [value and json.loads(value)["items"] for value in columns[name].to_pylist()]
+            columns[name] = pa.array(values, column_type("list<string>"))
         ids = self.ids(lambda name: screened.without_failed(screened.column(name)))
         # The hash of text that is still unscreened would give that text away to anyone who can guess it.
         columns["id"] = pa.array([None if row in screened.failed else id for row, id in enumerate(ids)], pa.string())
@@ -170,7 +179,10 @@ class ScreeningStage(DocumentStage):
         from lake_core.stages.privacy.redaction import Redactor
 
         redactor = Redactor(self.pii, self.names if with_names else None, self.recognizers, code=self.code)
-        exempt = set(self.added).intersection(self.pii.keep_fields)
+        for name in self.lists:
+            values = [json.dumps({"items": own}, ensure_ascii=False) for own in batch[name].to_pylist()]
+            batch = batch.set_column(batch.schema.get_field_index(name), name, pa.array(values, pa.string()))
+        exempt = {*self.added, *self.lists}.intersection(self.pii.keep_fields)
         columns = [name for name in self.text_columns if name not in exempt]
         return screen_documents(batch, columns, redactor, self.json_columns, self._source_files(batch))
 
@@ -183,10 +195,11 @@ def screening_stage(
     *,
     code: bool = False,
     fields: tuple[str, ...] | None = None,
+    lists: tuple[str, ...] = (),
 ) -> ScreeningStage:
     names = pin_name_model(pii.names, artifacts) if pii.names else None
     recognizers = tuple(OwnRecognizer.pinned(*entry, artifacts) for entry in sorted(pii.recognizers.items()))
-    return ScreeningStage(pii, identified_by, added, names, code, fields, recognizers)
+    return ScreeningStage(pii, identified_by, added, names, code, fields, recognizers, lists=lists)
 
 
 def rescan(

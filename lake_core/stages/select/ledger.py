@@ -31,6 +31,7 @@ from lake_core.runtime.work import Inputs, StageResult, Work
 from lake_core.stages.paragraphs.tasks import DECISIONS
 from lake_core.stages.select.placement import in_sample
 from lake_format.errors import REPAIR, DamagedError
+from lake_format.schema import PARENTS
 from lake_format.storage import Store
 
 OUTPUT = "ledger"
@@ -88,6 +89,8 @@ def conclude(
     }
     if DECISIONS[0] in chunk.columns:
         columns |= zip(DECISIONS, read_columns(store, chunk, DECISIONS, every).columns, strict=True)
+    if PARENTS in chunk.outputs[0].columns:
+        columns[PARENTS] = read_columns(store, chunk.up_to("extracted"), [PARENTS], every)[0]
     table = base.set_column(2, "reason", reasons)
     for name, values in columns.items():
         table = table.append_column(name, values)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.extract.contract import GIVEN_SPLIT
-from lake_core.stages.select.placement import split_names, split_numbers
+from lake_core.stages.select.placement import Splits, split_names
 from lake_core.stages.select.upsample import Upsample
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.schema import LOSS_MASK, REPEATS, shard_schema
@@ -27,7 +27,7 @@ class RowShape:
     source: str
     modality: str
     license: str  # of the documents that state none
-    splits: Mapping[str, float]
+    splits: Splits
     tokenizer: Tokenizer | None
     columns: Mapping[str, str] = field(default_factory=dict)  # that its stages add
     upsample: Upsample | None = None
@@ -65,7 +65,7 @@ class RowShape:
         """The stored columns that `build` needs for these."""
         made_from = _MADE_FROM | ({REPEATS: None} if self._makes_repeats else {})
         found = [made_from.get(name, name) for name in columns if name != LOSS_MASK]
-        found += [GIVEN_SPLIT] * ("split" in columns)
+        found += [GIVEN_SPLIT, *self.splits.reads] if "split" in columns else []
         found += ("messages", "tools", "label") if self.is_masked and "token_count" in columns else ()
         return list(dict.fromkeys(filter(None, found)))
 
@@ -74,14 +74,15 @@ class RowShape:
         tokenizer = self.tokenizer and self.tokenizer.identity()
         if self.conversations and self.tokenizer and self.tokenizer.template:
             tokenizer = tokenizer, self.tokenizer.template.identity()
-        settings = {"source": self.source, "license": self.license, "split": self.splits, "token_count": tokenizer}
+        settings: dict[str, Any] = {"source": self.source, "license": self.license, "token_count": tokenizer}
+        settings["split"] = self.splits.identity()
         settings[REPEATS] = self.upsample and self.upsample.text
         return {name: settings.get(name) for name in columns}
 
     def build(self, stored: pa.RecordBatch, columns: Sequence[str]) -> dict[str, pa.Array]:
         made = {"source": pa.repeat(self.source, len(stored))}
         if "split" in columns:
-            drawn = pc.take(split_names(self.splits), split_numbers(stored["key"].to_numpy(), self.splits))
+            drawn = pc.take(split_names(self.splits.shares), self.splits.numbers(stored))
             made["split"] = pc.coalesce(stored[GIVEN_SPLIT], drawn)
         if "license" in columns:
             stated = pa.nulls(len(stored), pa.string()) if self.license_for_all else stored["license"]

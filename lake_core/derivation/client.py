@@ -1,0 +1,244 @@
+"""`generate`: sending requests to an OpenAI-compatible server, and storing each reply as it comes.
+
+A request keeps its place among those in flight until its reply is stored. So a build that is killed loses only those.
+"""
+
+import asyncio
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import httpx2
+import openai
+import orjson
+
+from lake_core.derivation.prompts import Prompt, Request
+from lake_core.derivation.replies import MALFORMED, REFUSED, REJECTED, UNANSWERED
+from lake_core.runtime.answers import Answer, Answers
+from lake_format.errors import LakeError, SettingsError
+
+_CONNECT_SECONDS, _CHECK_SECONDS = 10, 5
+_FILES_A_MERGE = 256
+_FAILURES_IN_A_ROW = 20
+_USUAL_ANSWER_TOKENS = 1000
+_TRIES_FOR_RUBBISH = 3
+
+
+class Asking:
+    """One pass over the requests that have no stored reply."""
+
+    def __init__(self, source: str, prompt: Prompt, stored: Answers, failures: Answers, in_flight: int) -> None:
+        self._source, self._settings, self._job, self._most = source, prompt.settings, prompt.job, in_flight
+        self._stored, self._failures = stored, failures
+        self._calls, self._tokens = stored.spent(prompt.job)
+        self._open: dict[bytes, int] = {}  # the requests in flight, each with the tokens that it may take
+        self._reserved = 0
+        self._finished: list[tuple[Answer, Answers]] = []
+        self._to_store, self._room = asyncio.Event(), asyncio.Event()
+        self._in_a_row, self._rejection = 0, ""
+        self._advance: Callable[[int], None] = lambda _: None
+        self.answered = 0
+        self.unanswered = Counter[str]()  # by cause
+
+    def run(
+        self, batches: Iterator[Sequence[Request]], advance: Callable[[int], None], check: Callable[[], None]
+    ) -> None:
+        """`check` is called now and then, and raises if the work has to give way."""
+        self._advance = advance
+        try:
+            asyncio.run(self._run(batches, check))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            self._store(self._finished)
+        if self._rejection and not self._calls:
+            raise self._all_rejected()
+
+    async def _run(self, batches: Iterator[Sequence[Request]], check: Callable[[], None]) -> None:
+        async with self._client() as client, asyncio.TaskGroup() as tasks:
+            storing = tasks.create_task(self._keep_storing(check))
+            sent: set[bytes] = set()
+            coming = asyncio.ensure_future(asyncio.to_thread(self._next_unknown, batches))
+            stop = None
+            while not stop and (batch := await coming) is not None:
+                # The next batch is looked up while this one is sent, so it may have the same requests again.
+                earlier, sent = sent.union(self._open), set()
+                coming = asyncio.ensure_future(asyncio.to_thread(self._next_unknown, batches))
+                self._advance(batch[0])
+                for request in batch[1]:
+                    if request.key in earlier or request.key in sent:
+                        self._advance(1)
+                    elif stop := await self._wait_for_room(request):
+                        break
+                    else:
+                        sent.add(request.key)
+                        tasks.create_task(self._ask(client, request))
+            await coming
+            while self._open:
+                await self._change()
+            storing.cancel()
+        if stop:
+            raise stop
+
+    def _client(self) -> openai.AsyncOpenAI:
+        settings = self._settings
+        limits = httpx2.Limits(max_connections=self._most, max_keepalive_connections=self._most)
+        return openai.AsyncOpenAI(
+            base_url=settings.endpoint,
+            api_key=os.environ.get(settings.api_key_env) or "none",
+            max_retries=settings.retries,
+            timeout=httpx2.Timeout(settings.timeout, connect=_CONNECT_SECONDS, pool=None),
+            http_client=openai.DefaultAioHttpClient(limits=limits, follow_redirects=False),
+        )
+
+    def _next_unknown(self, batches: Iterator[Sequence[Request]]) -> tuple[int, list[Request]] | None:
+        """Of the next batch: how many have a reply, and the others."""
+        batch = next(batches, None)
+        if batch is None:
+            return None
+        keys = [request.key for request in batch]
+        known = self._stored.known(keys) | self._failures.known(keys)
+        unknown = [request for request in batch if request.key not in known]
+        return len(batch) - len(unknown), unknown
+
+    async def _wait_for_room(self, request: Request) -> LakeError | None:
+        """Gives an error if the budget has none."""
+        budget, parameters = self._settings.budget, self._settings.parameters
+        longest = parameters.get("max_completion_tokens") or parameters.get("max_tokens")
+        tokens = request.prompt_tokens + (longest if isinstance(longest, int) else _USUAL_ANSWER_TOKENS)
+        while True:
+            is_over = (budget.calls and self._calls + len(self._open) >= budget.calls) or (
+                budget.tokens and self._tokens + self._reserved + tokens > budget.tokens
+            )
+            if not is_over and len(self._open) < self._most:
+                self._open[request.key] = tokens
+                self._reserved += tokens
+                return None
+            if not self._open:
+                return LakeError(
+                    f"`{self._source}` has reached its `generate.budget`, with {self._calls:,} calls and "
+                    f"{self._tokens:,} tokens, so nothing was published. The answers are kept. Raise the budget to go "
+                    "on; `lake build --plan` says how much is left."
+                )
+            await self._change()
+
+    async def _change(self) -> None:
+        self._room.clear()
+        await self._room.wait()
+
+    async def _ask(self, client: openai.AsyncOpenAI, request: Request) -> None:
+        try:
+            reply, tokens = await self._reply(client, request)
+        except openai.APIError as error:
+            reply, tokens = self._failure(error), 0
+        if reply is None:
+            self._close([request.key])
+            return
+        answer = Answer(request.key, request.owners, json.dumps(reply), self._job, tokens)
+        self._finished.append((answer, self._failures if "failure" in reply else self._stored))
+        self._to_store.set()
+
+    async def _reply(self, client: openai.AsyncOpenAI, request: Request) -> tuple[dict[str, Any] | None, int]:
+        """The typed methods would take several times the CPU, to check what the server checks again."""
+        for _ in range(_TRIES_FOR_RUBBISH):
+            response = await client.post("/chat/completions", cast_to=httpx2.Response, body=request.body)
+            if parsed := _parsed(response.content):
+                self._in_a_row = 0
+                reply, tokens = parsed
+                return reply, tokens or request.prompt_tokens + len(reply["content"] or "") // 4
+        self._count_failure("its replies are no chat completions. Does the endpoint end in /v1?")
+        self._rejection = "something that is no chat completion"
+        return {"failure": MALFORMED, "detail": "the server's reply is no chat completion"}, 0
+
+    def _failure(self, error: openai.APIError) -> dict[str, Any] | None:
+        """None leaves the request for another pass."""
+        status = error.status_code if isinstance(error, openai.APIStatusError) else None
+        cause = f"status {status}" if status else "no answer in time"
+        if not status and not isinstance(error, openai.APITimeoutError):
+            cause = "no connection"
+        if status in (401, 403):
+            raise self._error(f"refuses the key ({cause}). Put a valid one in {self._settings.api_key_env}.")
+        if status in (402, 404, 405) or (status or 400) < 400:
+            raise self._error(f"answers with {cause}. Check `endpoint`, which usually ends in /v1, and `model`.")
+        if status in (400, 413, 422):
+            # The server's own message may quote the document, and logs are beyond erasure.
+            said = f": {error.message}" if os.environ.get("LAKE_DEBUG") else ""
+            self._rejection = cause + said
+            if not self._calls and not self.answered:
+                self._count_failure("")
+            return {
+                "failure": REJECTED,
+                "detail": f"the server answered with {cause}, as it does if a prompt is too long",
+            }
+        self._count_failure(f"has failed many times in a row ({cause}). Check it, and `generate.endpoint`.")
+        if self._settings.skip_unanswered and status != 429 and cause != "no connection":
+            return {"failure": UNANSWERED, "detail": cause}
+        self.unanswered[cause] += 1
+        return None
+
+    def _count_failure(self, problem: str) -> None:
+        self._in_a_row += 1
+        if self._in_a_row >= max(_FAILURES_IN_A_ROW, self._most):
+            raise self._error(f"{problem} The answers so far are kept.") if problem else self._all_rejected()
+
+    def _all_rejected(self) -> LakeError:
+        return self._error(
+            f"has answered every request with {self._rejection}. Check `model` and `parameters`, and that the prompts "
+            "fit the model. LAKE_DEBUG=1 shows the server's message."
+        )
+
+    def _error(self, problem: str) -> LakeError:
+        return SettingsError(f"The server that `{self._source}` generates with {problem}")
+
+    async def _keep_storing(self, check: Callable[[], None]) -> None:
+        """Whatever has come in during one write goes into the next."""
+        checked, files = time.monotonic(), 0
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._to_store.wait(), _CHECK_SECONDS)
+            self._to_store.clear()
+            finished, self._finished = self._finished, []
+            await asyncio.to_thread(self._store, finished)
+            paid = [answer.tokens for answer, place in finished if place is self._stored]
+            self._calls, self._tokens = self._calls + len(paid), self._tokens + sum(paid)
+            self.answered += len(paid)
+            self._close([answer.key for answer, _ in finished])
+            files += 1
+            if files % _FILES_A_MERGE == 0:
+                await asyncio.to_thread(self._stored.merge)
+            if time.monotonic() - checked > _CHECK_SECONDS:
+                await asyncio.to_thread(check)
+                checked = time.monotonic()
+
+    def _store(self, finished: Sequence[tuple[Answer, Answers]]) -> None:
+        for place in (self._stored, self._failures):
+            place.add([answer for answer, own in finished if own is place])
+
+    def _close(self, keys: Sequence[bytes]) -> None:
+        self._reserved -= sum(self._open.pop(key) for key in keys)
+        self._advance(len(keys))
+        self._room.set()
+
+
+def _parsed(data: bytes) -> tuple[dict[str, Any], int] | None:
+    """The reply and its tokens. None if it is no chat completion."""
+    try:
+        values = orjson.loads(data)
+        choice, usage = values["choices"][0], values.get("usage") or {}
+        message = choice["message"]
+        content, reasoning = message.get("content"), message.get("reasoning_content") or message.get("reasoning")
+        finish = REFUSED if message.get("refusal") else choice.get("finish_reason")
+        tokens = int(usage.get("total_tokens") or usage.get("prompt_tokens", 0) + usage.get("completion_tokens", 0))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    if not isinstance(content, str | None) or finish in ("abort", "error"):
+        return None
+    return {
+        "content": content,
+        "reasoning": reasoning if isinstance(reasoning, str) else None,
+        "finish": finish,
+    }, tokens

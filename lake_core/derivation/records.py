@@ -1,0 +1,102 @@
+"""Writing what was made as a raw file."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import orjson
+import xxhash
+
+from lake_core.derivation.rows import Row, all_licenses, removed
+from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.chat.converter import ConversationConverter
+from lake_core.stages.extract.contract import SCORES
+from lake_core.stages.extract.derived import UNCHANGED
+from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord
+from lake_core.stages.shards.rows import UNKNOWN_LICENSE
+from lake_format.errors import SettingsError
+from lake_format.schema import CONVERSATION_COLUMNS, OPT_OUT, PARENTS
+from lake_format.storage import Store
+
+_TOO_LARGE = f"it is over the limit of {MAX_RECORD_BYTES >> 20} MiB a record; return several smaller documents"
+
+
+@dataclass(frozen=True)
+class MadeFile:
+    sha256: str  # which is also its key in scratch space
+    bytes: int
+    records: int  # the sum of their hashes
+
+
+def hash_of_record(line: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(line.strip()).digest()[:16])
+
+
+@dataclass(frozen=True)
+class RecordWriter:
+    source: str
+    reading: ReadingSettings
+    license: str  # the source's own
+    columns: Mapping[str, str]
+
+    def write(self, scratch: Store, rows: Iterable[Row]) -> MadeFile:
+        digest, records = hashlib.sha256(), 0
+        with tempfile.TemporaryFile() as file:
+            for line in self._lines(rows):
+                file.write(line)
+                digest.update(line)
+                records += hash_of_record(line)
+            size = file.tell()
+            file.seek(0)
+            scratch.write(digest.hexdigest(), file)
+        return MadeFile(digest.hexdigest(), size, records)
+
+    def _lines(self, rows: Iterable[Row]) -> Iterator[bytes]:
+        converter = ConversationConverter(self.reading) if self.reading.has_conversations else None
+        for row in rows:
+            if not row["reason"]:
+                self._check_kind(row)
+                if converter and "messages" not in row[UNCHANGED]:
+                    row = _in_the_one_form(converter, row)
+            line = self._line(row)
+            yield line if len(line) <= MAX_RECORD_BYTES else self._line(removed(row, "too_large", _TOO_LARGE))
+
+    def _check_kind(self, row: Row) -> None:
+        has_messages = row.get("messages") is not None
+        if self.reading.has_conversations and not has_messages:
+            raise SettingsError(
+                f"`{self.source}` holds conversations, and what it made from the document {row[PARENTS][0]} is a text. "
+                "Return `messages` for it, or set `kind: prose` on the source."
+            )
+        if has_messages and not self.reading.has_conversations and "messages" not in row[UNCHANGED]:
+            raise SettingsError(f"A stage of `{self.source}` returned `messages`. Set `kind: chat` on the source.")
+
+    def _line(self, row: Row) -> bytes:
+        record = {PARENTS: row[PARENTS], "id": row["source_id"], "url": row.get("url")}
+        record["key"] = xxhash.xxh3_64_intdigest(orjson.dumps([row[PARENTS], row["source_id"]]))
+        if row["reason"]:
+            record |= {"reason": row["reason"], "detail": row.get("detail")}
+        else:
+            content = ["text", "metadata", "image"]
+            content += ["messages", *CONVERSATION_COLUMNS] if self.reading.has_conversations else []
+            record |= {
+                name: row.get(name) for name in (*content, *SCORES, "split", OPT_OUT) if name not in row[UNCHANGED]
+            }
+            record["license"] = row["license"]
+            if self.license != UNKNOWN_LICENSE:
+                record["license"] = all_licenses([row["license"], self.license], replaces_unknown=True)
+            record["columns"] = {name: row.get(name) for name in self.columns if name != PARENTS} or None
+            record[UNCHANGED] = [name for name in row[UNCHANGED] if name in content] or None
+        given = {name: value for name, value in record.items() if value is not None}
+        return orjson.dumps(given, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _in_the_one_form(converter: ConversationConverter, row: Row) -> Row:
+    """It is checked and laid out as a landed conversation is."""
+    fields = {name: orjson.loads(row[name]) for name in ("messages", "tools") if row.get(name)}
+    body = orjson.dumps(fields)
+    reason, detail, *_, text, messages, _, _ = converter.convert(RawRecord("json", len(body), body, fields), "")
+    if reason:
+        return removed(row, reason, detail)
+    return row | {"text": text, "messages": messages, "tools": converter.more()[0]}

@@ -1,0 +1,95 @@
+"""Finding and erasing stored answers: those that an erased record led to, and those that hold what was searched for."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from lake_core.base.tasks import Engine
+from lake_core.erasure.selectors import Selectors
+from lake_core.erasure.text.patterns import TextMatcher
+from lake_core.erasure.tombstones import Tombstones
+from lake_core.runtime.answers import FOLDER, SCHEMA, write_answers
+from lake_core.runtime.chunks import read_stored
+from lake_core.runtime.hashed import file_batches
+from lake_format.errors import DamagedError, MissingObjectError
+from lake_format.storage import Store
+
+
+@dataclass(frozen=True)
+class AnswerFiles:
+    """Those that one task reads. A key begins with the source's name."""
+
+    store: Store
+    keys: Sequence[str]
+
+    @property
+    def where(self) -> str:
+        return self.keys[0]
+
+
+def hash_of_owner(blank: Tombstones, owner: str, source: str = "") -> str:
+    """Without a source, it stands for the answers of all."""
+    return blank.hash("answer", f"{source} {owner}")
+
+
+def answer_files(raw: Store) -> list[AnswerFiles]:
+    store = raw.child(FOLDER)
+    entries = sorted((entry for entry in store.list() if entry.key.endswith(".parquet")), key=lambda entry: entry.key)
+    return [AnswerFiles(store, [entry.key for entry in some]) for some in file_batches(entries, lambda e: e.size)]
+
+
+def search_answers(files: AnswerFiles, selectors: Selectors, blank: Tombstones) -> set[str]:
+    """A model may have written a name that none of its input had, in an answer that made no document."""
+    matcher, found = TextMatcher(selectors), set()
+    for key in files.keys:
+        try:
+            table = read_stored(files.store, key, ["key", "value"], None)
+        except (DamagedError, MissingObjectError):
+            continue  # the rewrite deletes it
+        for row in table.to_pylist():
+            if matcher.within("\n|\n".join(_strings(json.loads(row["value"])))):
+                found.add(hash_of_owner(blank, row["key"].hex()))
+    return found
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+    elif value is not None:
+        yield str(value)
+
+
+def erase_answers(raw: Store, engine: Engine, hashes: Collection[str], tombstones: Tombstones) -> None:
+    """With all those of the sources that go whole. It can be repeated."""
+    for source in tombstones.sources:
+        raw.delete_folder(f"{FOLDER}/{source}")
+    if hashes:
+        erase = partial(_erase_from, frozenset(hashes), Tombstones(tombstones.salt))
+        engine.map("rewriting stored answers", erase, answer_files(raw))
+
+
+def _erase_from(hashes: frozenset[str], blank: Tombstones, files: AnswerFiles) -> None:
+    for key in files.keys:
+        try:
+            table = read_stored(files.store, key, SCHEMA.names, None)
+        except MissingObjectError:
+            continue
+        except DamagedError:
+            files.store.delete(key)  # it cannot be searched
+            continue
+        stays = pa.array(map(partial(_stays, hashes, blank, key.partition("/")[0]), table.select([0, 1]).to_pylist()))
+        if stays.true_count == len(table):
+            continue
+        if stays.true_count:  # under another name, since processes remember which row of a file has which answer
+            write_answers(files.store.child(key.rpartition("/")[0]), table.filter(stays).cast(SCHEMA))
+        files.store.delete(key)
+
+
+def _stays(hashes: frozenset[str], blank: Tombstones, source: str, row: dict[str, Any]) -> bool:
+    own = (hash_of_owner(blank, owner, scope) for owner in row["owners"] for scope in ("", source))
+    return hashes.isdisjoint(own) and hash_of_owner(blank, row["key"].hex()) not in hashes

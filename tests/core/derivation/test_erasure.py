@@ -1,0 +1,172 @@
+"""Erasing what was made from a record, and mending it."""
+
+import codecs
+import random
+import re
+import shutil
+
+import pytest
+
+from lake_core.audit.repair.scrub import scrub_lake
+from lake_core.base.tasks import InlineEngine
+from lake_format.errors import WithdrawnError
+from tests.support.deriving import STAGES, build_both, generating, pages, with_derived
+from tests.support.erasing import erase, problems, reproduced, train
+from tests.support.lakes import Sandbox
+from tests.support.model_server import serving
+from tests.support.traces import files_holding, readings
+
+# Each generation spells its words anew, so that no search of text could find a descendant.
+SHIFT = """
+
+@stage(cache=True)
+def shifted(document, *, by):
+    text = "".join(chr((ord(c) - 97 + by) % 26 + 97) if "a" <= c <= "z" else c for c in document.text)
+    return [{"text": part} for part in text.split("\\n\\n")]
+"""
+
+
+def enciphered(text):
+    return codecs.encode(text, "rot13")
+
+
+def shifted(text, by):
+    return re.sub("[a-z]", lambda found: chr((ord(found[0]) - 97 + by) % 26 + 97), text)
+
+
+def every_byte(*boxes):
+    files = (path for box in boxes for path in box.folder.rglob("*") if path.is_file())
+    return b" ".join(one for path in files for one in readings(path.read_bytes())).replace(b"\0", b"").decode("latin-1")
+
+
+def marked(count, dice):
+    """Pages whose paragraphs each begin with a word of their own."""
+    records = pages(count, dice.randrange(1000), repositories=dice.randint(1, 5))
+    for record in records:
+        record["words"] = ["".join(dice.choices("bcdfghjklm", k=14)) for _ in range(3)]
+        record["text"] = "\n\n".join(map(" ".join, zip(record["words"], record["text"].split("\n\n"), strict=True)))
+    return records
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+def test_an_erasure_takes_all_descendants_and_nothing_else_over_three_generations_and_two_lakes(box, tmp_path, seed):
+    dice, other = random.Random(seed), Sandbox(tmp_path / "other")
+    records = marked(dice.randint(6, 14), dice)
+    small = {"shard_size": dice.choice(["6KB", "256MB"])}
+    for lake in (box, other):
+        (lake.folder / "mine.py").write_text(STAGES + SHIFT)
+    (box.folder / "prompt.jinja").write_text("{{ text }}")
+
+    with serving(enciphered) as server:
+        generate = {"endpoint": server.url, "model": "tiny", "prompt": "prompt.jinja"}
+        steps = [{"stages": "mine.py:join_files"}, {"stages": [{"stage": "mine.py:shifted", "settings": {"by": 1}}]}]
+        dice.shuffle(steps)
+        box.configure(
+            {"pages": {"extra_fields": ["repository"]}, "s1": {"from_dataset": "web", "generate": generate}}
+            | {"s2": {"from_dataset": "first"} | steps[0]},
+            {"web": {"sources": ["pages"], "splits": {"validation": 0.3}} | small}
+            | {"first": {"sources": ["s1"]} | small, "second": {"sources": ["s2"]} | small},
+        )
+        theirs = {"name": "second", "lake": str(box.folder)}
+        other.configure({"s3": {"from_dataset": theirs} | steps[1]}, {"third": {"sources": ["s3"]}})
+        line = [(box, "web"), (box, "first"), (box, "second"), (other, "third")]
+        box.land("pages", [{name: one[name] for name in ("id", "url", "text", "repository")} for one in records])
+        for lake, name in line:
+            lake.build(name)
+        train(box, "second", "student")
+
+        gone = dice.choice(records)
+        receipt = erase(box, url=gone["url"])
+        assert receipt["models"] == ["student"] and receipt["lakes"] == [other.lake.zones.published.url()]
+        with pytest.raises(WithdrawnError):
+            other.rows("third")
+        for lake, name in line:
+            lake.build(name)
+        assert len(server.requests) == len(records)
+
+    def spellings(word):
+        return word, enciphered(word), shifted(enciphered(word), 1)
+
+    stored = every_byte(box, other)
+    assert not [one for word in gone["words"] for one in spellings(word) if one in stored]
+    splits = {}
+    for lake, name in line:
+        rows = lake.rows(name)
+        text = " ".join(row["text"] for row in rows)
+        for word in (word for record in records if record is not gone for word in record["words"]):
+            assert any(one in text for one in spellings(word)), f"{name} has lost a paragraph"
+        assert all(splits[id] == row["split"] for row in rows for id in row.get("parents", ()))
+        splits |= {row["id"]: row["split"] for row in rows}
+        assert not problems(lake, name) and reproduced(lake, name)["same"]
+
+
+def test_a_name_that_only_a_model_wrote_is_erased_and_not_asked_for_again(box):
+    records = pages(5)
+    with serving(lambda text: enciphered(text) + " Ask Zyxquorble." * (text == records[0]["text"])) as server:
+        generating(box, server).land("pages", records)
+        build_both(box)
+        erase(box, containing="Zyxquorble")
+        assert not files_holding(box.folder, "Zyxquorble")
+        assert (len(box.rows("web")), len(box.rows("out"))) == (5, 4)
+
+        generating(box, server, source={"stages": "mine.py:count"})
+        assert box.build("out").documents == 4 and not files_holding(box.folder, "Zyxquorble")
+
+
+def test_a_cached_result_of_a_landed_source_goes_with_its_record(box):
+    with_derived(box, {}, pages={"stages": "own.py:title"})
+    (box.folder / "own.py").write_text(
+        "from lake_core.plugins import stage\n@stage(cache=True, columns={'title': str})\n"
+        "def title(document):\n    return {'title': document.text[:10][::-1]}\n"
+    )
+    records = pages(4)
+    records[0]["text"] = f"Zyxquorble {records[0]['text']}"
+    box.land("pages", records)
+    build_both(box)
+    assert any("answers" in name for name in files_holding(box.folder, "elbrouqxyZ"))
+
+    erase(box, url=records[0]["url"])
+    assert not files_holding(box.folder, "elbrouqxyZ") and not files_holding(box.folder, "Zyxquorble")
+    assert build_both(box).documents == 3 and reproduced(box, "web")["same"] and reproduced(box, "out")["same"]
+
+
+def test_erasing_a_source_takes_what_was_made_from_it(box):
+    with serving(enciphered) as server:
+        generating(box, server).land("pages", records := pages(4))
+        build_both(box)
+    erase(box, source="pages")
+    assert not [one for one in records if files_holding(box.folder, enciphered(one["text"][:60]))]
+
+
+def test_withdrawing_a_version_withdraws_what_was_made_from_it(box):
+    with_derived(box, {"stages": "mine.py:backwards"}).land("pages", pages(4))
+    build_both(box)
+    assert box.cli("withdraw", "web@1", "--reason", "a mistake").status == 0
+    with pytest.raises(WithdrawnError):
+        box.rows("out@1")
+
+
+@pytest.mark.parametrize("stage", ["count", "join_files"])
+def test_repair_makes_lost_shards_and_stage_outputs_of_both_generations_again(box, stage):
+    with_derived(box, {"stages": f"mine.py:{stage}"}).land("pages", pages(8))
+    build_both(box)
+    rows = box.rows("out")
+    for dataset in ("web", "out"):
+        shutil.rmtree(box.folder / "published" / dataset / "shards")
+    for path in (box.folder / "curated").rglob("extracted-*.parquet"):
+        path.unlink()
+
+    scrub_lake(box.lake, InlineEngine(), mend=True)
+    assert box.rows("out") == rows and not problems(box, "out")
+
+
+def test_a_mix_holds_pages_beside_what_was_made_from_them(box):
+    with_derived(box, {"stages": "mine.py:backwards"}, splits={"validation": 0.2}).land("pages", records := pages(20))
+    with (box.folder / "lake.yaml").open("a") as file:
+        file.write("mixes: {blend: {web: 0.5, out: 0.5}}\n")
+    build_both(box)
+    box.build("blend")
+    train(box, "blend", "student")
+
+    assert erase(box, url=records[0]["url"])["models"] == ["student"]
+    assert len(box.rows("blend")) == 38
