@@ -13,6 +13,7 @@ SPEED = (
     "exchange",
     "paragraphs",
     "preview",
+    "derived",
     "search",
     "reader",
     "reader_s3",

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 
@@ -69,11 +69,21 @@ def erase_answers(raw: Store, engine: Engine, hashes: Collection[str], tombstone
     for source in tombstones.sources:
         raw.delete_folder(f"{FOLDER}/{source}")
     if hashes:
-        erase = partial(_erase_from, frozenset(hashes), Tombstones(tombstones.salt))
+        erase = partial(erase_from_files, frozenset(hashes), Tombstones(tombstones.salt))
         engine.map("rewriting stored answers", erase, answer_files(raw))
 
 
-def _erase_from(hashes: frozenset[str], blank: Tombstones, files: AnswerFiles) -> None:
+def files_with_erased(hashes: frozenset[str], tombstones: Tombstones, files: AnswerFiles) -> AnswerFiles:
+    found = []
+    for key in files.keys:
+        with suppress(MissingObjectError, DamagedError):
+            table = read_stored(files.store, key, ["key", "owners"], None)
+            if _staying(hashes, tombstones, key, table).false_count:
+                found.append(key)
+    return AnswerFiles(files.store, found)
+
+
+def erase_from_files(hashes: frozenset[str], tombstones: Tombstones, files: AnswerFiles) -> None:
     for key in files.keys:
         try:
             table = read_stored(files.store, key, SCHEMA.names, None)
@@ -82,14 +92,22 @@ def _erase_from(hashes: frozenset[str], blank: Tombstones, files: AnswerFiles) -
         except DamagedError:
             files.store.delete(key)  # it cannot be searched
             continue
-        stays = pa.array(map(partial(_stays, hashes, blank, key.partition("/")[0]), table.select([0, 1]).to_pylist()))
-        if stays.true_count == len(table):
+        stays = _staying(hashes, tombstones, key, table)
+        if not stays.false_count:
             continue
         if stays.true_count:  # under another name, since processes remember which row of a file has which answer
-            write_answers(files.store.child(key.rpartition("/")[0]), table.filter(stays).cast(SCHEMA))
+            folder, _, name = key.rpartition("/")
+            write_answers(files.store.child(folder), table.filter(stays).cast(SCHEMA), like=name)
         files.store.delete(key)
 
 
-def _stays(hashes: frozenset[str], blank: Tombstones, source: str, row: dict[str, Any]) -> bool:
-    own = (hash_of_owner(blank, owner, scope) for owner in row["owners"] for scope in ("", source))
-    return hashes.isdisjoint(own) and hash_of_owner(blank, row["key"].hex()) not in hashes
+def _staying(hashes: frozenset[str], tombstones: Tombstones, file: str, table: pa.Table) -> pa.BooleanArray:
+    source = file.partition("/")[0]
+
+    def stays(key: bytes, owners: Sequence[str]) -> bool:
+        own = (hash_of_owner(tombstones, owner, scope) for owner in owners for scope in ("", source))
+        return hashes.isdisjoint(own) and hash_of_owner(tombstones, key.hex()) not in hashes
+
+    if source in tombstones.sources:
+        return pa.repeat(False, len(table))
+    return pa.array(map(stays, table["key"].to_pylist(), table["owners"].to_pylist()), pa.bool_())

@@ -57,11 +57,17 @@ def answer_key(*asked: object) -> bytes:
     return bytes.fromhex(cache_key(*asked))
 
 
-def write_answers(store: Store, table: pa.Table) -> str:
-    """Returns the new file's name."""
-    name = f"{time.time_ns():x}-{uuid.uuid4().hex[:12]}.parquet"
+def write_answers(store: Store, table: pa.Table, like: str | None = None) -> str:
+    """Returns the new file's name. It counts as written when the file `like` was."""
+    time_part = like.partition("-")[0] if like else f"{time.time_ns():x}"
+    name = f"{time_part}-{uuid.uuid4().hex[:12]}.parquet"
     store.write(name, encode_output(table, _GROUP_ROWS))
     return name
+
+
+def written_at(key: str) -> float:
+    """In seconds since 1970. It is in the name, which a backup keeps."""
+    return int(key.rpartition("/")[2].partition("-")[0], 16) / 1e9
 
 
 @dataclass(frozen=True)

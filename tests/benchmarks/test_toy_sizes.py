@@ -25,6 +25,7 @@ PRINTED = {
     "growth": [r"^ratios: ", r"1,000 shards, to the first batch"],
     "paragraphs": [r"it equals the reference"],
     "preview": [r"(?s)^1 KB documents.*heuristics passes"],
+    "derived": [r"^40 requests for 40 documents", r"^2 workers: 100 files in 4 documents", "shards are identical"],
     "search": [r"^ +1,000 +-?[\d.]+"],
     "reader": [r"^8 ranks, 64 rows", r"^First batch, 100 shards"],
     "reader_s3": [r"^5% of requests fail"],

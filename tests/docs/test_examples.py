@@ -41,6 +41,7 @@ ELSEWHERE = {
     "backup": "core/history/test_record.py",
     "clouds": "services/test_iceberg_catalogs.py",
     "dagster": "app/test_component.py",
+    "derived": "docs/test_derived.py",
     "fine-tuning": "neighbours/test_fine_tuning.py",
     "frameworks": "neighbours/test_frameworks.py",
     "stages": "support/stages.py",

@@ -1,11 +1,13 @@
 """The order of a repair: each step relies on what the steps before it have mended."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 from lake_core.audit.iceberg import check_tables
 from lake_core.audit.rebuilt import with_own_catalog
 from lake_core.audit.repair import catalog, history
+from lake_core.audit.repair.answers import mend_answers
 from lake_core.audit.repair.artifacts import mend_artifacts
 from lake_core.audit.repair.attempts import restore_attempts
 from lake_core.audit.repair.findings import Scrub
@@ -104,13 +106,31 @@ def _mend_zones(scrub: Scrub, lake: Lake) -> None:
 def _mend_data(scrub: Scrub, lake: Lake, usable: bool) -> None:
     versions = Versions(scrub)
     mend_raw(scrub, versions)
+    mend_answers(scrub)
     _record(scrub, lake, last=False)
     mend_artifacts(scrub, versions)
-    mend_outputs(scrub, versions)
-    mend_published(scrub, versions)
+    _mend_outputs_and_shards(scrub, versions)
     mend_row_facts(scrub)
     if usable:
         _mend_tables(scrub, lake, versions)
+
+
+def _mend_outputs_and_shards(scrub: Scrub, versions: Versions) -> None:
+    """A source's stage outputs can need its parent's shards, so it takes a round for each generation that is lost."""
+    has_generations = any(one.manifest.parents for one in versions.all)
+    while scrub.mending and has_generations:
+        attempt = replace(scrub, giving_up=False, faults=[], lost=set(scrub.lost))
+        mend_outputs(attempt, versions)
+        mend_published(attempt, versions)
+        mended = [fault for fault in attempt.faults if fault.state == "mended"]
+        scrub.faults += mended
+        if len(mended) == len(attempt.faults):
+            scrub.lost = attempt.lost
+            return
+        if not any(fault.kind == "shard" for fault in mended):
+            break
+    mend_outputs(scrub, versions)
+    mend_published(scrub, versions)
 
 
 def _mend_tables(scrub: Scrub, lake: Lake, versions: Versions) -> None:

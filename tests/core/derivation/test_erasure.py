@@ -170,3 +170,17 @@ def test_a_mix_holds_pages_beside_what_was_made_from_them(box):
 
     assert erase(box, url=records[0]["url"])["models"] == ["student"]
     assert len(box.rows("blend")) == 38
+
+
+def test_repair_erases_the_answers_that_a_backup_brought_back(box, tmp_path):
+    with serving(enciphered) as server:
+        generating(box, server).land("pages", records := pages(4))
+        build_both(box)
+    answers = box.folder / "raw/.lake/answers"
+    shutil.copytree(answers, tmp_path / "backup")
+    erase(box, url=records[0]["url"])
+    assert not scrub_lake(box.lake, InlineEngine()).faults
+
+    shutil.copytree(tmp_path / "backup", answers, dirs_exist_ok=True)
+    assert {fault.kind for fault in scrub_lake(box.lake, InlineEngine(), mend=True).faults} == {"erased"}
+    assert [bool(files_holding(answers, enciphered(one["text"][:60]))) for one in records] == [False, True, True, True]

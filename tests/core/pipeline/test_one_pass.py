@@ -33,8 +33,8 @@ def test_a_run_of_stages_decodes_no_text_and_stores_what_they_would_alone(box, t
         for stage in build.specs.source("a").chain.by_name:
             run_source_stage(build, "a", stage)
 
-    decoded, real = [], chunks._read_stored
-    monkeypatch.setattr(chunks, "_read_stored", lambda *given: decoded.extend(given[2] or ()) or real(*given))
+    decoded, real = [], chunks.read_stored
+    monkeypatch.setattr(chunks, "read_stored", lambda *given: decoded.extend(given[2] or ()) or real(*given))
     box.land("a", TEXTS)
     with Build(box.lake, InlineEngine()) as build:
         for stage in (stages := build.specs.source("a").chain.by_name):

@@ -13,7 +13,7 @@ from tests.support.pictures import photo
 
 NAME = re.compile("qzor[a-z]{7}")
 ADDRESS = "private.inbox@example.com"
-DATASETS = ("web", "news", "pictures")
+DATASETS = ("web", "news", "pictures", "rewrites", "bundles")
 # Two sources of articles, a crawl, pictures with captions, and a table with a label for each article of `a`.
 SOURCES = ("a", "b", "crawl", "photos", "ratings")
 # Records of one template are told apart by their numbers, and screening leaves those alone.
@@ -22,6 +22,34 @@ _PROBLEM = (
     "Question: {0} has {1} crates of {2} pears. How many pears is that?\nAnswer: {1}*{2}={3}, so there are +{3}."
 )
 _CODE = "def {0}(q, k):\n    scale = {1}e+{2}\n    if k is None:\n        return {3}\n    return q@k.mT / scale\n"
+# `rewrites` has a document for each of `news`, and `bundles` one for each group of those. Each generation spells the
+# names anew, so only lineage can lead an erasure to it.
+_GENERATIONS = {"rewrites": 1, "bundles": 2}
+_STAGES = """
+import re
+
+from lake_core.plugins import stage
+
+
+def respelt(text):
+    name = re.search("qzor([a-z]{7})", text)[1]
+    return "qzor" + "".join(chr((ord(letter) - 96) % 26 + 97) for letter in name)
+
+
+@stage(cache=True, columns={"bundle": int})
+def rewrite(document):
+    name = respelt(document.text)
+    return [{"text": f"{name} said so. " * 6, "bundle": ord(name[-1]) % 3}]
+
+
+@stage(group_by="bundle")
+def join(documents):
+    return {"text": "".join(f"{respelt(one.text)} agreed. " * 6 for one in documents)}
+"""
+
+
+def respelt(name, generations):
+    return name[:4] + "".join(chr((ord(letter) - 97 + generations) % 26 + 97) for letter in name[4:])
 
 
 @dataclass(frozen=True)
@@ -100,9 +128,14 @@ class Settings:
             "web": {"sources": ["a", "b", "crawl"], "where": "source = 'a'" if self.only_a else "true"} | shared,
             "news": {"sources": ["a"], "labels": [{"source": "ratings", "of": "a"}]} | shared,
             "pictures": {"sources": ["photos"]},
+            "rewrites": {"sources": ["rewritten"], "shard_size": self.shard_size},
+            "bundles": {"sources": ["joined"]},
         }
         sources = {"a": {}, "b": {} if self.filters_b else {"quality": "none"}}
         sources |= {"photos": {"modality": "image"}, "ratings": {"modality": "table"}}
+        sources |= {"rewritten": {"from_dataset": "news", "stages": "soak.py:rewrite"}}
+        sources |= {"joined": {"from_dataset": "rewrites", "stages": "soak.py:join"}}
+        (box.folder / "soak.py").write_text(_STAGES)
         box.configure(sources, datasets, top | {"erasure": {}, "mixes": {"blend": {"web": 0.5, "news": 0.5}}})
 
 
@@ -130,7 +163,7 @@ class Model:
             "web": ("a", "b", "crawl")[: 1 if self.settings.only_a else 3],
             "news": ["a"],
             "pictures": ["photos"],
-        }
+        } | {name: ["a"] for name in _GENERATIONS}
         return {
             record.name
             for source, drop in self.landed
@@ -142,8 +175,13 @@ class Model:
     def with_labels(self, names):
         return names | {record.name for record in self.records(self.offered) if record.of in names}
 
+    def with_descendants(self, names):
+        return {respelt(name, generations) for name in names for generations in (0, *_GENERATIONS.values())}
+
     def names_in(self, version):
-        return {NAME.search(text)[0] for _, text, _ in self.versions[version]}
+        """Of the landed records that it has, or was made from."""
+        generations = _GENERATIONS.get(version.partition("@")[0], 0)
+        return {respelt(name, -generations) for _, text, _ in self.versions[version] for name in NAME.findall(text)}
 
     def live(self):
         return sorted(self.versions.keys() - self.withdrawn)

@@ -92,20 +92,20 @@ class Promises:
         model = self._model
         if version in model.retracted or version in model.withdrawn:
             return True
-        if parts := self._lake.published.manifest(version).parts:
-            return any(self._may_be_withdrawn(part.version) for part in parts)
+        manifest = self._lake.published.manifest(version)
+        if manifest.parts:
+            return any(self._may_be_withdrawn(part.version) for part in manifest.parts)
+        if manifest.parents and model.retracted:
+            return True
         return bool(model.asked & model.names_in(version) if version in model.versions else model.asked)
 
     def _every_record_is_accounted_for(self, version):
         ledger = self._box.ledger(version)
         places = sorted((row["source"], row["drop"], row["record"]) for row in ledger)
         drops = {place[:2] for place in places}
-        due = sorted((*key, number) for key in drops for number in range(len(self._model.offered[key])))
-        hold(
-            3,
-            places == due or version.startswith("pictures"),
-            f"the ledger of {version} does not list each record of its drops once",
-        )
+        if version.startswith(("web", "news")):
+            due = sorted((*key, number) for key in drops for number in range(len(self._model.offered[key])))
+            hold(3, places == due, f"the ledger of {version} does not list each record of its drops once")
         kept = sorted(row["id"] for row in ledger if row["reason"] is None)
         hold(3, kept == [row[0] for row in self._model.versions[version]], f"{version} differs from its ledger")
 
@@ -127,12 +127,13 @@ class Promises:
             hold(5, self._model.models.keys() <= reached, f"the source leads only to {reached}")
 
     def _what_is_erased_is_gone(self):
-        erased = self._model.with_labels(self._model.erased)
+        erased = self._model.with_descendants(self._model.with_labels(self._model.erased))
         found = {key: names & erased for key, names in self._files.items() if names & erased}
         hold(6, not found, f"erased names remain: {found}")
 
     def _the_record_is_whole(self):
-        landed = {(drop.source, drop.name) for drops in self._lake.history.drops().values() for drop in drops}
+        drops = (drop for own in self._lake.history.drops().values() for drop in own)
+        landed = {(drop.source, drop.name) for drop in drops if not drop.made_from}
         hold(8, self._model.landed <= landed <= self._model.offered.keys(), f"the lake has the drops {landed}")
         self._model.landed |= landed
         checked = self._box.cli("log", "--check")
