@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -46,7 +47,7 @@ def built(box):
 
 
 def test_rephrasing(box, server):
-    server.answer = lambda prompt: " ".join(sorted(prompt.split(), key=lambda word: hash((word, prompt[:20]))))
+    server.answer = lambda prompt: " ".join(random.Random(prompt).choices(prompt.split(), k=60))
     recipe(box, "rephrase").land("crawl", public_records("web-text/scrapinghub.jsonl.gz")[:12])
     built(box)
 
@@ -81,7 +82,7 @@ def test_repositories(box):
     modules = sorted((ROOT / "lake_format").glob("[a-z]*.py"))[:12]
     files = {f"repo{number % 6}/src/{path.name}": path.read_bytes() for number, path in enumerate(modules)}
     files |= {f"repo{number}/LICENSE": MIT.encode() for number in range(5)}
-    recipe(box, "repositories", ("bigcode/starcoder2-3b", "{name: tokenizer.json, eos_token: <|endoftext|>}"))
+    recipe(box, "repositories", ("bigcode/starcoder2-3b", "{name: tokenizer.json, eos: <|endoftext|>}"))
     box.land("code", files=files)
     built(box)
 

@@ -80,7 +80,7 @@ def test_a_group_becomes_one_document_with_a_list_column(box, processes):
     assert box.cli("sql", sql, "--json").json == [{"files": 3}]
 
 
-@pytest.mark.parametrize("form", ["parquet", "jsonl", "webdataset", "tfrecord"])
+@pytest.mark.parametrize("form", ["parquet", "jsonl", "webdataset", "tfrecord", "mds"])
 def test_list_columns_are_exported(box, form, tmp_path):
     with_derived(box, {"stages": "mine.py:join_files"}).land("pages", pages(8))
     build_both(box)
