@@ -6,7 +6,7 @@ from typing import Any
 
 from lake_core.base.markdown import as_table, as_text
 from lake_core.catalog.versions import description_of, sources_in
-from lake_format.manifest import Manifest, StageStatistics
+from lake_format.manifest import Manifest, Parent, StageStatistics
 from lake_format.published import Notice, manifest_key
 from lake_format.storage import Store
 
@@ -72,10 +72,16 @@ def facts_of(manifest: Manifest) -> dict[str, str]:
         "Labels": ", ".join(f"{table.source} on {table.rows:,} documents" for table in manifest.labels),
         "Opt-outs": ", ".join(f"{name} {count:,}" for name, count in opt_outs(manifest.stages).items()),
         "Not screened": exemptions_in_words(exemptions([manifest])),
+        "Made from": "; ".join(dict.fromkeys(map(_parent_in_words, manifest.parents))),
         "Succeeds": ", ".join(f"{manifest.dataset}@{number}" for number in manifest.predecessors[-1:]),
         "Fingerprint": manifest.fingerprint,
     }
     return {name: value for name, value in facts.items() if value}
+
+
+def _parent_in_words(parent: Parent) -> str:
+    place = f" of {parent.lake}" if parent.lake else ""
+    return parent.version + place + (f", by {parent.generated['model']}" if parent.generated else "")
 
 
 def _blocks(manifest: Manifest, notice: Notice | None) -> Iterable[str]:

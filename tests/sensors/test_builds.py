@@ -9,6 +9,7 @@ from lake_core.pipeline.build import Build
 from lake_core.stages.extract.stage import SourceError
 from lake_format.storage.usage import USAGE
 from lake_sensors import builds
+from tests.support.deriving import pages, with_derived
 from tests.support.erasing import erase
 from tests.support.lakes import articles, curate_all, jsonl
 from tests.support.sensors import own_runs
@@ -142,3 +143,16 @@ def test_an_idle_tick_costs_no_more_after_more_erasures(box, tick):
         assert tick() == [] and pending(box.lake.history) == []
         costs.append(USAGE.requests - before)
     assert costs[0] == costs[-1] > 0
+
+
+def test_a_source_that_reads_a_dataset_follows_each_new_version(box, tick):
+    with_derived(box, {"stages": "mine.py:backwards"})
+    for drop in range(2):
+        box.land("pages", pages(3, seed=drop), f"d{drop}")
+        assert wanted(tick()) == ["pages"]
+        box.build()
+        assert wanted(tick()) == ["made"]
+        curate(box, "made")
+        assert wanted(tick()) == ["publish_out"]
+        assert box.build("out").documents == 3 * (drop + 1)
+        assert tick() == []

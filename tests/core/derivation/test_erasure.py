@@ -14,6 +14,7 @@ from tests.support.deriving import STAGES, build_both, generating, pages, with_d
 from tests.support.erasing import erase, problems, reproduced, train
 from tests.support.lakes import Sandbox
 from tests.support.model_server import serving
+from tests.support.pictures import photo
 from tests.support.traces import files_holding, readings
 
 # Each generation spells its words anew, so that no search of text could find a descendant.
@@ -184,3 +185,18 @@ def test_repair_erases_the_answers_that_a_backup_brought_back(box, tmp_path):
     shutil.copytree(tmp_path / "backup", answers, dirs_exist_ok=True)
     assert {fault.kind for fault in scrub_lake(box.lake, InlineEngine(), mend=True).faults} == {"erased"}
     assert [bool(files_holding(answers, enciphered(one["text"][:60]))) for one in records] == [False, True, True, True]
+
+
+def test_a_picture_with_a_new_caption_is_read_from_its_parent_and_erased_with_it(box):
+    with_derived(box, {"stages": "mine.py:backwards", "modality": "image"}, pages={"modality": "image"})
+    captions = {"a": "The harbour of Zyxquorble", "b": "A kiln at dusk"}
+    box.land(
+        "pages", files={f"{n}.jpg": photo(n) for n in captions} | {f"{n}.txt": c.encode() for n, c in captions.items()}
+    )
+    build_both(box)
+    assert box.texts("out") == ["Zyxquorble of harbour The", "dusk at kiln A"]
+    assert sorted(row["image"] for row in box.rows("out")) == sorted(row["image"] for row in box.rows("web"))
+
+    erase(box, containing="harbour of Zyxquorble")
+    assert box.texts("out") == ["dusk at kiln A"] and not files_holding(box.folder, "Zyxquorble")
+    assert reproduced(box, "out")["same"]

@@ -197,3 +197,11 @@ def test_provenance_leads_from_a_model_to_the_raw_source_and_back(box, server):
         f"made by tiny from {parent} in web@1: pages, drop d1, data.jsonl"
         in box.cli("explain", "out", "--id", child["id"]).out
     )
+
+
+@pytest.mark.parametrize("form", ["eu", "ab2013", "croissant"])
+def test_a_disclosure_names_the_model_that_wrote_the_data(box, server, form):
+    generating(box, server, model="writer-7b").land("pages", pages(4))
+    build_both(box)
+    said = [box.cli("disclose", name, "--format", form, "--workers", 1).out for name in ("web", "out")]
+    assert "writer-7b" in said[1] and "synthetic" in said[1].lower() and "writer-7b" not in said[0]

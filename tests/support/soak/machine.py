@@ -17,7 +17,7 @@ _WEIGHTS |= {"repair": 2, "verify": 6, "reproduce": 2, "damage": 2}
 _ALONE = ("change", "damage", "repair")
 _FAULT_SHARE, _PAIR_SHARE = 0.42, 0.12
 # About how many writes each command makes, among which its fault is placed.
-_WRITES = {"ingest": 12, "build": 120, "train": 3, "erase": 90, "withdraw": 14, "gc": 10, "repair": 12}
+_WRITES = {"ingest": 12, "build": 200, "train": 3, "erase": 150, "withdraw": 14, "gc": 10, "repair": 12}
 
 
 @dataclass
@@ -136,7 +136,8 @@ class Machine:
         return records + dice.sample(copied, bool(copied) and dice.random() < 0.3)
 
     def _build(self):
-        return Step(("build", *DATASETS), refusal="The settings remove all")
+        lacks_parent = "|Its source `\\w+` reads .* was withdrawn" if self.model.retracted else ""
+        return Step(("build", *DATASETS), refusal="The settings remove all" + lacks_parent)
 
     def _change(self):
         self.model.settings = Settings.draw(self._dice)
