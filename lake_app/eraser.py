@@ -5,12 +5,14 @@ from typing import Any
 
 from lake_app.terminal import note
 from lake_core.base.tasks import Engine
+from lake_core.engine.choice import make_engine
 from lake_core.erasure.find.hits import SUSPECTED, Cause
 from lake_core.erasure.find.result import SearchResult
 from lake_core.erasure.journal import pending, read_receipt, read_request
 from lake_core.erasure.report.receipts import preview
 from lake_core.erasure.selectors import Choices, Selector
-from lake_core.erasure.steps import dry_run, submit
+from lake_core.erasure.steps import carry_out, dry_run, submit
+from lake_core.erasure.upstream import follow_erasures, is_behind
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 
@@ -41,6 +43,16 @@ def erase(lake: Lake, engine: Engine, selectors: Sequence[Selector], reason: str
     _name_unmatched(result)
     run_job(lake, engine, result.request.id)  # rewrite and report: the job calls `steps.carry_out`
     return read_receipt(lake.history, result.request.id)
+
+
+def follow_other_lakes(lake: Lake) -> None:
+    """Erase what was made from the documents that they have erased."""
+    if is_behind(lake):
+        lake.prepare()
+        with make_engine(lake.settings) as engine:
+            with lake.in_use():
+                follow_erasures(lake, engine)
+            carry_out(lake, engine)
 
 
 def _is_repeat(lake: Lake, result: SearchResult, earlier_id: str) -> bool:

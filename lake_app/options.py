@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lake_format.envelope import PublicKey
+from lake_format.errors import StorageError
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
+
+# These work on a lake that is damaged or cannot be written. Any other first follows the erasures of other lakes.
+_OF_THE_LAKE_AS_IT_IS = ("key", "log", "repair", "verify")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
 workers_option = click.option("--workers", type=click.IntRange(min=1), help="Default: one per core.")
@@ -42,6 +46,21 @@ def with_lake(function: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--lake", "lake_folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
     @functools.wraps(function)
     def opened(lake_folder: str | None, **options: Any) -> Any:
-        return function(open_lake(lake_folder), **options)
+        lake = open_lake(lake_folder)
+        if click.get_current_context().command.name not in _OF_THE_LAKE_AS_IT_IS and _reads_another_lake(lake):
+            from lake_app.eraser import follow_other_lakes
+
+            follow_other_lakes(lake)
+        return function(lake, **options)
 
     return opened
+
+
+def _reads_another_lake(lake: "Lake") -> bool:
+    from lake_core.base.zones import FOLLOWED
+    from lake_core.lake import impatient
+
+    try:
+        return impatient(lake.zones.curated).exists(FOLLOWED)
+    except StorageError:  # a trainer has no access, and the reader refuses by itself
+        return False

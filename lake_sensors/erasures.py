@@ -5,7 +5,9 @@ import time
 import dagster as dg
 
 from lake_assets.erasure import erasure_config
+from lake_core.base.tasks import InlineEngine
 from lake_core.erasure.journal import pending
+from lake_core.erasure.upstream import follow_erasures, is_behind
 from lake_core.lake import Lake
 from lake_sensors.runs import OwnRuns
 
@@ -14,6 +16,10 @@ _RETRY_SECONDS = 300
 
 def pending_erasures(runs: OwnRuns, context: dg.SensorEvaluationContext, lake: Lake) -> list[dg.RunRequest]:
     """A terminated erasure is started again too: nothing is published until it is finished."""
+    if is_behind(lake):  # another lake has erased something that this one was made from
+        lake.prepare()
+        with lake.in_use():
+            follow_erasures(lake, InlineEngine())
     job, waiting = runs.names.erase_job, pending(lake.history)
     if not waiting or (job, "") in runs.under_way(context.instance, lake.catalog):
         return []

@@ -48,11 +48,13 @@ def print_path(path: Mapping[str, Any]) -> None:
 
 def _print_parents(parents: Sequence[Mapping[str, Any]], depth: int) -> None:
     for one in parents:
-        by = f" by {one['generated']['model']}" if one["generated"] else ""
+        how = "made"
+        if generated := one["generated"]:
+            how = f"{'labelled' if generated['columns'] else 'made'} by {generated['model']}"
         place = f" of {one['lake']}" if one["lake"] else ""
         if "source" in one:
             place = f": {one['source']}, drop {one['drop']}, {one['file']}, record {one['record']}"
-        say(f"{'  ' * depth}made{by} from {one['id']} in {one['version']}{place}")
+        say(f"{'  ' * depth}{how} from {one['id']} in {one['version']}{place}")
         _print_parents(one.get("made_from", ()), depth + 1)
 
 

@@ -21,6 +21,7 @@ from lake_format.errors import REPAIR, LakeError, MissingObjectError, StorageErr
 from lake_format.manifest import Manifest
 from lake_format.published import Published, labels_key, shard_key
 from lake_format.schema import COPIES, shard_schema
+from lake_reader.upstream import upstreams_of
 
 _UNKNOWN_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
 _LEDGER = "/ledger"
@@ -94,6 +95,8 @@ def _attach(lake: Lake, database: duckdb.DuckDBPyConnection, ref: str, query: st
     selects = []
     for part in data_manifests(published, published.live_manifest(ref)):
         published.check_live(part.dataset, part.number)
+        for upstream in upstreams_of(published, [part]):
+            upstream.check()
         # These names are made of checked names and numbers alone.
         database.register(f"{part.name} shards", _shards(published, part, failures))
         columns, joins = "*", ""

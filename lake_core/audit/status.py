@@ -32,9 +32,7 @@ def lake_status(lake: Lake) -> dict[str, Any]:
     for one in plan.all():
         item: dict[str, Any] = {"name": one.name, "state": one.state, "message": one.message}
         if one.kind == "source":
-            drops: Sequence[Drop] = plan.specs.drops.get(lake.settings.origin(one.name), [])
-            if one.state != "invalid" and lake.settings.source(one.name).from_dataset:
-                drops = plan.specs.source(one.name).drops
+            drops = plan.specs.drops.get(lake.settings.origin(one.name), [])
             item |= {"drops": len(drops), "files": sum(d.files for d in drops), "bytes": sum(d.bytes for d in drops)}
             if one.state != "invalid" and plan.is_erased(plan.specs.source(one.name)):
                 item |= {"state": "erased", "bytes": 0, "message": "It was erased, as is whatever lands in it."}

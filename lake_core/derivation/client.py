@@ -4,21 +4,22 @@ A request keeps its place among those in flight until its reply is stored. So a 
 """
 
 import asyncio
+import gc
 import json
 import os
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager
 from typing import Any
 
 import httpx2
 import openai
 import orjson
 
-from lake_core.derivation.prompts import Prompt, Request
-from lake_core.derivation.replies import MALFORMED, REFUSED, REJECTED, UNANSWERED
+from lake_core.derivation.prompts import Request
+from lake_core.derivation.replies import MALFORMED, REFUSED, REJECTED, UNANSWERED, Replies
 from lake_core.runtime.answers import Answer, Answers
+from lake_core.settings.load import VARIABLE
 from lake_format.errors import LakeError, SettingsError
 
 _CONNECT_SECONDS, _CHECK_SECONDS = 10, 5
@@ -26,14 +27,17 @@ _FILES_A_MERGE = 256
 _FAILURES_IN_A_ROW = 20
 _USUAL_ANSWER_TOKENS = 1000
 _TRIES_FOR_RUBBISH = 3
+_NO_CONNECTION = "no connection"
 
 
 class Asking:
     """One pass over the requests that have no stored reply."""
 
-    def __init__(self, source: str, prompt: Prompt, stored: Answers, failures: Answers, in_flight: int) -> None:
+    def __init__(self, source: str, replies: Replies, others: Sequence[Answers], in_flight: int) -> None:
+        """`others` are the answers of other sources, which may have made the same requests."""
+        prompt, stored = replies.prompt, replies.stored
         self._source, self._settings, self._job, self._most = source, prompt.settings, prompt.job, in_flight
-        self._stored, self._failures = stored, failures
+        self._stored, self._failures, self._others = stored, replies.failures, others
         self._calls, self._tokens = stored.spent(prompt.job)
         self._open: dict[bytes, int] = {}  # the requests in flight, each with the tokens that it may take
         self._reserved = 0
@@ -50,7 +54,8 @@ class Asking:
         """`check` is called now and then, and raises if the work has to give way."""
         self._advance = advance
         try:
-            asyncio.run(self._run(batches, check))
+            with _collecting_often():
+                asyncio.run(self._run(batches, check))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
@@ -60,7 +65,7 @@ class Asking:
 
     async def _run(self, batches: Iterator[Sequence[Request]], check: Callable[[], None]) -> None:
         async with self._client() as client, asyncio.TaskGroup() as tasks:
-            storing = tasks.create_task(self._keep_storing(check))
+            chores = [tasks.create_task(self._keep_storing()), tasks.create_task(self._keep_tidying(check))]
             sent: set[bytes] = set()
             coming = asyncio.ensure_future(asyncio.to_thread(self._next_unknown, batches))
             stop = None
@@ -80,7 +85,8 @@ class Asking:
             await coming
             while self._open:
                 await self._change()
-            storing.cancel()
+            for chore in chores:
+                chore.cancel()
         if stop:
             raise stop
 
@@ -103,6 +109,12 @@ class Asking:
         keys = [request.key for request in batch]
         known = self._stored.known(keys) | self._failures.known(keys)
         unknown = [request for request in batch if request.key not in known]
+        for other in self._others:
+            found = other.find([request.key for request in unknown])
+            self._stored.add([Answer(one.key, one.owners, found[one.key]) for one in unknown if one.key in found])
+            unknown = [request for request in unknown if request.key not in found]
+        if unknown and (unset := VARIABLE.search(self._settings.endpoint or "")):
+            raise SettingsError(f"`generate.endpoint` needs the environment variable {unset[1]}, which is not set.")
         return len(batch) - len(unknown), unknown
 
     async def _wait_for_room(self, request: Request) -> LakeError | None:
@@ -157,9 +169,9 @@ class Asking:
     def _failure(self, error: openai.APIError) -> dict[str, Any] | None:
         """None leaves the request for another pass."""
         status = error.status_code if isinstance(error, openai.APIStatusError) else None
-        cause = f"status {status}" if status else "no answer in time"
-        if not status and not isinstance(error, openai.APITimeoutError):
-            cause = "no connection"
+        cause = f"status {status}" if status else _NO_CONNECTION
+        if isinstance(error.__cause__, httpx2.ReadTimeout):
+            cause = "no answer in time"
         if status in (401, 403):
             raise self._error(f"refuses the key ({cause}). Put a valid one in {self._settings.api_key_env}.")
         if status in (402, 404, 405) or (status or 400) < 400:
@@ -175,7 +187,7 @@ class Asking:
                 "detail": f"the server answered with {cause}, as it does if a prompt is too long",
             }
         self._count_failure(f"has failed many times in a row ({cause}). Check it, and `generate.endpoint`.")
-        if self._settings.skip_unanswered and status != 429 and cause != "no connection":
+        if self._settings.skip_unanswered and status != 429 and cause != _NO_CONNECTION:
             return {"failure": UNANSWERED, "detail": cause}
         self.unanswered[cause] += 1
         return None
@@ -183,7 +195,8 @@ class Asking:
     def _count_failure(self, problem: str) -> None:
         self._in_a_row += 1
         if self._in_a_row >= max(_FAILURES_IN_A_ROW, self._most):
-            raise self._error(f"{problem} The answers so far are kept.") if problem else self._all_rejected()
+            message = f"The server that `{self._source}` generates with {problem} The answers so far are kept."
+            raise LakeError(message) if problem else self._all_rejected()
 
     def _all_rejected(self) -> LakeError:
         return self._error(
@@ -194,12 +207,10 @@ class Asking:
     def _error(self, problem: str) -> LakeError:
         return SettingsError(f"The server that `{self._source}` generates with {problem}")
 
-    async def _keep_storing(self, check: Callable[[], None]) -> None:
+    async def _keep_storing(self) -> None:
         """Whatever has come in during one write goes into the next."""
-        checked, files = time.monotonic(), 0
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._to_store.wait(), _CHECK_SECONDS)
+            await self._to_store.wait()
             self._to_store.clear()
             finished, self._finished = self._finished, []
             await asyncio.to_thread(self._store, finished)
@@ -207,12 +218,12 @@ class Asking:
             self._calls, self._tokens = self._calls + len(paid), self._tokens + sum(paid)
             self.answered += len(paid)
             self._close([answer.key for answer, _ in finished])
-            files += 1
-            if files % _FILES_A_MERGE == 0:
-                await asyncio.to_thread(self._stored.merge)
-            if time.monotonic() - checked > _CHECK_SECONDS:
-                await asyncio.to_thread(check)
-                checked = time.monotonic()
+
+    async def _keep_tidying(self, check: Callable[[], None]) -> None:
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            await asyncio.to_thread(check)
+            await asyncio.to_thread(self._stored.merge, _FILES_A_MERGE)
 
     def _store(self, finished: Sequence[tuple[Answer, Answers]]) -> None:
         for place in (self._stored, self._failures):
@@ -222,6 +233,19 @@ class Asking:
         self._reserved -= sum(self._open.pop(key) for key in keys)
         self._advance(len(keys))
         self._room.set()
+
+
+@contextmanager
+def _collecting_often() -> Iterator[None]:
+    """Each request leaves cycles of objects. A command collects seldom, so they would pile up and then halt all."""
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(20_000, 5, 5)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
 
 
 def _parsed(data: bytes) -> tuple[dict[str, Any], int] | None:

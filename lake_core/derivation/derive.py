@@ -1,19 +1,20 @@
 """Making and landing the drops that a source lacks for its parent's version."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import islice
 
 from lake_core.base import clock
 from lake_core.base.drop import Drop, MadeFrom
-from lake_core.base.keys import cache_key
+from lake_core.base.keys import cache_key, stored_sha256
 from lake_core.base.listing import EDITION, RawFile, encode_listing, listing_path
 from lake_core.base.parallel import batched, each
 from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
 from lake_core.derivation.groups import write_groups
 from lake_core.derivation.maker import Maker, needs_of
+from lake_core.derivation.prompts import STAGE as GENERATE
 from lake_core.derivation.records import MadeFile, hash_of_record
 from lake_core.derivation.rows import Piece
 from lake_core.derivation.spec import Derivation, Unit
@@ -22,6 +23,7 @@ from lake_core.erasure.find.files import StoredFile, files_of_drop
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
 from lake_core.lake import Lake
+from lake_core.runtime.answers import Answers
 from lake_core.stages.extract.files import read_records
 from lake_format.errors import DamagedError, LakeError, MissingObjectError
 from lake_format.storage import Store
@@ -51,7 +53,8 @@ def make_files(
     for stage in (function.stage for function in maker.functions):
         engine.require(stage.name, stage.needs)
     if maker.replies:
-        _ask(engine, maker, pieces, partial(_check_may_go_on, lake.history, derivation))
+        others = Answers.of_other_sources(lake.zones.raw, derivation.origin, GENERATE)
+        _ask(engine, maker, pieces, others, partial(_check_may_go_on, lake.history, derivation))
     if maker.group_at is None:
         label = ", ".join(function.stage.name for function in maker.functions) or f"reading {derivation.parent.name}"
         files = engine.map(label, partial(maker.write, scratch), pieces, needs=needs_of(maker.functions))
@@ -63,7 +66,9 @@ def make_files(
     return files
 
 
-def _ask(engine: Engine, maker: Maker, pieces: Sequence[Piece], check: Callable[[], None]) -> None:
+def _ask(
+    engine: Engine, maker: Maker, pieces: Sequence[Piece], others: Sequence[Answers], check: Callable[[], None]
+) -> None:
     """In this process, which keeps the key off the workers and the limits exact. Each further pass is gentler."""
     from lake_core.derivation.client import Asking  # the library is slow to import
 
@@ -72,7 +77,7 @@ def _ask(engine: Engine, maker: Maker, pieces: Sequence[Piece], check: Callable[
     settings, in_flight = replies.prompt.settings, replies.prompt.settings.in_flight
     total = sum(piece.about_rows for piece in pieces) * settings.per_document
     while True:
-        asking = Asking(source, replies.prompt, replies.stored, replies.failures, in_flight)
+        asking = Asking(source, replies, others, in_flight)
         with engine.progress.bar(f"generating {source}", total) as advance:
             asking.run(maker.requests(pieces), advance, check)
         if not asking.unanswered:
@@ -113,7 +118,13 @@ def _land(
         fact, metadata = Fact("reuse", f"{source}/{same.name}", {"drops": [change]}), {}
     else:
         files = [RawFile(f"{n:05d}.jsonl", one.sha256, one.bytes, edition=EDITION) for n, one in enumerate(made)]
-        list(each(scratch, partial(_copy_to_raw, scratch, history.zones.raw), files))
+        list(
+            each(
+                scratch,
+                partial(_copy_to_raw, scratch, history.zones.raw, history.hashes(file.path for file in files)),
+                files,
+            )
+        )
         name = f"{len(history.drops().get(source, ())) + 1:06d}"
         digest, size = cache_key([file.sha256 for file in files]), sum(file.bytes for file in files)
         drop = Drop(source, name, digest, len(files), size, clock.now(), made_from=made_from)
@@ -126,9 +137,9 @@ def _land(
         history.append(fact, metadata)
 
 
-def _copy_to_raw(scratch: Store, raw: Store, file: RawFile) -> None:
-    """One that is there stays as it is, since an erasure may have rewritten it."""
-    if not raw.exists(file.key):
+def _copy_to_raw(scratch: Store, raw: Store, rewritten: Mapping[str, str], file: RawFile) -> None:
+    """One that is there and whole stays as it is, since an erasure may have rewritten it."""
+    if stored_sha256(raw, file.key) != rewritten.get(file.path, file.sha256):
         with scratch.open(file.sha256) as content:
             raw.write(file.key, content)
 

@@ -30,10 +30,10 @@ class Calls:
 def calls_left(raw: Store, derivation: Derivation) -> Calls:
     """Exact for a small version, and else from a sample. Tokens are taken as four bytes each."""
     pieces, share = _sample(derivation, derivation.missing, _MOST_COUNTED)
-    stored = Answers.of(raw, derivation.origin, STAGE)
+    stored = [Answers.of(raw, derivation.origin, STAGE), *Answers.of_other_sources(raw, derivation.origin, STAGE)]
     tokens: dict[bytes, int] = {}
     for requests in derivation.maker.requests(pieces):
-        known = stored.known([request.key for request in requests])
+        known = {key for one in stored for key in one.known([request.key for request in requests])}
         tokens |= {request.key: request.prompt_tokens for request in requests if request.key not in known}
     return Calls(round(len(tokens) / share), round(sum(tokens.values()) / share))
 

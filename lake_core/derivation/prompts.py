@@ -50,6 +50,10 @@ class Prompt:
         template = artifacts.pin(settings.prompt, "prompt")
         for name in sorted(_variables(template) - {*columns, *_OTHER_VARIABLES}):
             raise SettingsError(f"{template.name} uses `{name}`, which a document lacks.{did_you_mean(name, columns)}")
+        if not _variables(template) - {"number"}:
+            raise SettingsError(
+                f"{template.name} uses nothing of the document. Put {{{{ text }}}} where its text goes."
+            )
         return cls(settings, template)
 
     def described(self) -> dict[str, Any]:

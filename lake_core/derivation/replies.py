@@ -29,7 +29,8 @@ _SCALARS: dict[str, Any] = {
     "bool": bool,
 }
 _PYTHON_TYPES = _SCALARS | {f"list[{name}]": list[kind] for name, kind in _SCALARS.items()}  # type: ignore[valid-type]
-_THOUGHT = re.compile(r"\A\s*<think>(.*?)</think>", re.DOTALL)
+# Some chat templates put the opening tag into the prompt. The closing one then has a line to itself.
+_THOUGHT = re.compile(r"\A\s*<think>(.*?)</think>|\A((?:(?!<think>).)*?)^</think>$", re.DOTALL | re.MULTILINE)
 _REFUSAL = re.compile(
     r"(?:(?:i'm|i am) (?:\w+ )?sorry|sorry|i apologi[sz]e|unfortunately)?[,.]? ?(?:but )?(?:as an ai[\w ]*, )?"
     r"(?:i (?:can't|cannot|can not|won't|will not|am (?:unable|not able) to)|i'm (?:unable|not able) to) "
@@ -64,7 +65,7 @@ class Replies:
         settings = self.prompt.settings
         content, thought = reply.get("content") or "", reply.get("reasoning")
         if found := _THOUGHT.match(content):
-            content, thought = content[found.end() :], found[1].strip()
+            content, thought = content[found.end() :], (found[1] or found[2] or "").strip()
         content = content.strip()
         if rule := reply.get("failure") or _fault(settings, content, reply["finish"]):
             return removed(row, f"{STAGE}:{rule}", reply.get("detail"))
@@ -73,7 +74,7 @@ class Replies:
             if values is None:
                 rule = REFUSED if _is_refusal(content) else MALFORMED
                 return removed(
-                    row, f"{STAGE}:{rule}", f"the answer gives no {', '.join(settings.columns)} of that type"
+                    row, f"{STAGE}:{rule}", f"one of {', '.join(settings.columns)} is missing, or of another type"
                 )
             return row | values
         if not self.is_chat:  # in a conversation, a refusal may be the very thing to learn
@@ -87,7 +88,7 @@ class Replies:
 def _fault(settings: GenerateSettings, content: str, finish: str | None) -> str | None:
     if finish in ("content_filter", REFUSED):
         return REFUSED
-    if finish == "length" and (not settings.keep_cut_off or content.startswith("<think>")):
+    if (finish == "length" and not settings.keep_cut_off) or content.startswith("<think>"):
         return CUT_OFF
     return None if content else EMPTY
 

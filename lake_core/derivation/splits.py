@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lake_core.base.progress import log
 from lake_core.settings.model import DatasetSettings
 from lake_format.errors import SettingsError
 from lake_format.manifest import Parent
@@ -16,8 +15,6 @@ def check_splits(
     published: Published, name: str, settings: DatasetSettings, origins: Sequence[str], parents: Sequence[Parent]
 ) -> None:
     """`origins` are those of its sources that have landed drops, and `parents` the versions that the others read."""
-    if parents and settings.splits and not origins:
-        log.warning("`splits` does nothing in `%s`: what is made from a version stays in its parents' split.", name)
     drawn: dict[str, tuple[str, _Drawn]] = dict.fromkeys(origins, (f"`{name}`", (settings.splits, settings.split_by)))
     for origin, version, own in _ancestors(published, parents):
         other, theirs = drawn.setdefault(origin, (version, own))

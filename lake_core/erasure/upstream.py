@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
+from lake_core.base.zones import FOLLOWED
 from lake_core.erasure import journal
 from lake_core.erasure.find.cache import TaskCache
 from lake_core.erasure.find.files import all_file_sets
@@ -18,8 +19,6 @@ from lake_format.published import Published
 from lake_format.storage import Store, open_store
 from lake_reader.runs import TrainingRun
 
-# It has, by `upstream_name`, the last erasure there that has been recorded here.
-_FOLLOWED = f"{journal.FOLDER}/followed.json"
 _LONGEST_RUN_NAME = 200
 
 
@@ -33,7 +32,7 @@ def announce(lake: Lake, upstream: Published, version: Manifest) -> None:
     upstream.check_live(version.dataset, version.number)  # an erasure may have missed the report
     with journal.requests_lock(lake.history):
         if name not in _upstreams(lake):
-            write_marker(lake.zones.curated, _FOLLOWED, _followed(lake) | {name: max(earlier, default="")})
+            write_marker(lake.zones.curated, FOLLOWED, _followed(lake) | {name: max(earlier, default="")})
 
 
 def is_behind(lake: Lake) -> bool:
@@ -59,7 +58,7 @@ def follow_erasures(lake: Lake, engine: Engine) -> bool:
         request = make_request(search, search.tombstones, "the lake that it reads", f"{reason}.")
         journal.record_request(lake.history, replace(request, searched={}))
         log.warning("%s. Erasure %s takes out the %d records made from it.", reason, request.id, request.documents)
-        write_marker(lake.zones.curated, _FOLLOWED, _followed(lake) | {n: max(own) for n, own in new.items() if own})
+        write_marker(lake.zones.curated, FOLLOWED, _followed(lake) | {n: max(own) for n, own in new.items() if own})
     return True
 
 
@@ -78,7 +77,7 @@ def show_followed(lake: Lake) -> None:
 
 
 def _followed(lake: Lake) -> dict[str, str]:
-    return read_marker(lake.zones.curated, _FOLLOWED) or {}
+    return read_marker(lake.zones.curated, FOLLOWED) or {}
 
 
 def _upstreams(lake: Lake) -> dict[str, tuple[Store, str]]:

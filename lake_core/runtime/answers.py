@@ -80,6 +80,11 @@ class Answers:
     def of(cls, raw: Store, source: str, stage: str) -> Self:
         return cls(raw.child(f"{FOLDER}/{source}/{stage}"))
 
+    @classmethod
+    def of_other_sources(cls, raw: Store, source: str, stage: str) -> list[Self]:
+        stores = (cls.of(raw, other, stage) for other in sorted(raw.folders(FOLDER)) if other != source)
+        return [one for one in stores if next(iter(one.store.list()), None)]
+
     def add(self, answers: Sequence[Answer]) -> None:
         if answers:
             self._write(pa.table(list(map(list, zip(*answers, strict=True))), schema=SCHEMA))

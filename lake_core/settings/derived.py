@@ -52,7 +52,7 @@ class Budget(Section):
 
 
 class GenerateSettings(Section):
-    endpoint: str | None = Field(default=None, pattern=r"^https?://\S+$", exclude=True, repr=False)
+    endpoint: str | None = Field(default=None, pattern=r"^(https?://|\$\{)\S+$", exclude=True, repr=False)
     """An OpenAI-compatible server, such as `http://127.0.0.1:8000/v1`. It is required, and no record has it."""
     model: str = Field(min_length=1)
     """Its name on that server."""

@@ -17,7 +17,8 @@ from lake_format.errors import SettingsError
 from lake_format.names import Ref, did_you_mean, is_name
 
 SETTINGS_FILE = "lake.yaml"
-_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_ENDPOINT = ("generate", "endpoint")
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _EXPECTED = {
     "dict_type": "a mapping of keys to values",
     "model_type": "a mapping of keys to values",
@@ -59,14 +60,16 @@ def _expand(document: Document, value: Any, place: Place) -> Any:
         return [_expand(document, item, (*place, number)) for number, item in enumerate(value)]
     if not isinstance(value, str) or not _is_address(place):
         return value
-    if unset := [name for name in _VARIABLE.findall(value) if name not in os.environ]:
+    if unset := [name for name in VARIABLE.findall(value) if name not in os.environ]:
+        if place[2:] == _ENDPOINT:  # only a build that has something to ask needs it
+            return value
         raise document.error(place, f"the environment variable {unset[0]} is not set. Set it, or write the value here.")
-    return _VARIABLE.sub(lambda found: os.environ[found[1]], value)
+    return VARIABLE.sub(lambda found: os.environ[found[1]], value)
 
 
 def _is_address(place: Place) -> bool:
     if place[:1] == ("sources",):
-        return place[2:3] == ("kafka",) or place[2:] in (("generate", "endpoint"), ("from_dataset", "lake"))
+        return place[2:3] == ("kafka",) or place[2:] in (_ENDPOINT, ("from_dataset", "lake"))
     return bool(place) and place[0] not in ("datasets", "mixes")
 
 
@@ -159,6 +162,10 @@ def _check_references(document: Document, settings: LakeSettings) -> None:
 
 
 def _check_parents(document: Document, settings: LakeSettings) -> None:
+    for name, dataset in settings.datasets.items():
+        if dataset.splits and all(settings.source(source).from_dataset for source in dataset.sources):
+            problem = "what is made from a version stays in its parents' split. Set `splits` on the parent."
+            raise document.error(("datasets", name, "splits"), problem)
     for name, source in settings.sources.items():
         if source.generate and not source.generate.endpoint:
             raise document.error(("sources", name, "generate"), "`endpoint` is required.")

@@ -144,12 +144,14 @@ def _lost(
             aside[one.folder].add(at)
 
     drop, number, file = places[0]
+    again = f"land the same file again: lake ingest {drop.source} FILE --drop {shlex.quote(drop.name)}"
+    if drop.made_from:
+        again = "accept the loss, after which `lake build` makes the drop again from its parent and the stored answers"
     scrub.beyond_repair(
         "raw",
         file.path,
         f"File {number} of drop {drop.name} of `{drop.source}`, {scrub.lake.zones.url(file.path)}, {how}.",
-        f"Restore it from a backup, or land the same file again: lake ingest {drop.source} FILE --drop "
-        f"{shlex.quote(drop.name)}. Published versions can be read, but not reproduced.",
+        f"Restore it from a backup, or {again}. Published versions can be read, but not reproduced.",
         {name for one, _, _ in places for name in versions.built_from(one.folder)},
         give_up,
     )

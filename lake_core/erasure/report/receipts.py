@@ -16,6 +16,7 @@ from lake_core.erasure.report.reach import reached_otherwise, users, versions_wi
 from lake_core.erasure.rewrite.zones import Rewritten
 from lake_core.history.entries import Fact
 from lake_core.lake import Lake
+from lake_core.lineage.family import LINKS
 from lake_core.publishing.iceberg.registration import catalogs_behind
 from lake_format.errors import UsageError
 from lake_format.names import Ref
@@ -31,10 +32,15 @@ _OUT_OF_REACH = (
 
 def report(lake: Lake, engine: Engine, request: Request, done: Rewritten) -> None:
     """Write the receipt. With it, the erasure is finished."""
-    receipt = _summary(lake, engine, request, done.affected, done.successors, done.left) | {"finished": clock.now()}
+    receipt = _summary(lake, engine, request, done.affected, done.successors, done.left)
+    receipt["finished"] = clock.now()
+    made = {link["child"] for link in done.links if link["child"] != link["parent"]}
+    receipt["ids"].sort(key=made.__contains__)  # a trace of the first then leads to what was made from it
     files = journal.metadata_file(request.id, "receipt", receipt)
     if done.domains["sizes"]:
         files |= journal.metadata_file(request.id, "domains", done.domains)
+    if done.links:
+        files |= journal.metadata_file(request.id, LINKS, {LINKS: done.links})
     files |= lists_of_erased(lake, request, done.affected)
     lake.history.append(Fact("erased", request.id), files)
 

@@ -25,6 +25,7 @@ from lake_core.erasure.rewrite.successors import replace_versions
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
 from lake_core.lake import Lake
+from lake_core.lineage.family import LINKS, links_to_parents
 from lake_core.publishing.inventory import delete_unlisted_data, discard_leftovers
 from lake_core.publishing.signed import check_all_versions
 from lake_core.runtime.hashed import hash_in_name
@@ -40,6 +41,7 @@ class Rewritten:
     successors: dict[str, str]  # by their predecessors
     left: list[str]  # a line for each place that still holds some of it
     domains: dict[str, Any]  # see `erased_domains`
+    links: list[dict[str, Any]]  # from the erased documents to their parents
 
 
 def rewrite(lake: Lake, engine: Engine, request: Request) -> Rewritten:
@@ -67,7 +69,7 @@ def rewrite(lake: Lake, engine: Engine, request: Request) -> Rewritten:
     domains = plan.get("domains", {"sizes": [], "names": []})
     if domains["names"] and "domain" in request.selectors:
         left.append("The list of the largest crawled domains, which disclosures need. It has only names and sizes.")
-    return Rewritten(affected, successors, left, domains)
+    return Rewritten(affected, successors, left, domains, plan.get(LINKS, []))
 
 
 def _plan(lake: Lake, engine: Engine, request: Request, rewriter: Rewriter) -> dict[str, Any]:
@@ -81,6 +83,7 @@ def _plan(lake: Lake, engine: Engine, request: Request, rewriter: Rewriter) -> d
         "versions": affected,
         "elsewhere": files_elsewhere(lake, affected),
         "domains": erased_domains(lake, engine, request, [one.version for one in affected]),
+        LINKS: links_to_parents(lake, [*request.ids, *request.shared_ids], {drop.folder for drop in request.drops}),
         "raw": plan_raw_edits(lake.history, request),
         "revisions": {drop.folder: revisions.get(drop.folder) for drop in request.drops},
     }

@@ -4,17 +4,23 @@ import codecs
 import random
 import re
 import shutil
+from pathlib import Path
 
+import dagster as dg
 import pytest
 
 from lake_core.audit.repair.scrub import scrub_lake
 from lake_core.base.tasks import InlineEngine
+from lake_core.erasure.steps import carry_out
+from lake_core.lineage.trace import trace
 from lake_format.errors import WithdrawnError
-from tests.support.deriving import STAGES, build_both, generating, pages, with_derived
+from lake_sensors.erasures import pending_erasures
+from tests.support.deriving import STAGES, build_both, generating, pages, rewritten, with_derived
 from tests.support.erasing import erase, problems, reproduced, train
 from tests.support.lakes import Sandbox
 from tests.support.model_server import serving
 from tests.support.pictures import photo
+from tests.support.sensors import own_runs
 from tests.support.traces import files_holding, readings
 
 # Each generation spells its words anew, so that no search of text could find a descendant.
@@ -200,3 +206,53 @@ def test_a_picture_with_a_new_caption_is_read_from_its_parent_and_erased_with_it
     erase(box, containing="harbour of Zyxquorble")
     assert box.texts("out") == ["dusk at kiln A"] and not files_holding(box.folder, "Zyxquorble")
     assert reproduced(box, "out")["same"]
+
+
+def test_an_erased_page_still_traces_to_the_models_that_read_what_was_made_from_it(box):
+    with_derived(box, {"stages": "mine.py:paragraphs"}).land("pages", records := pages(6))
+    build_both(box)
+    train(box, "out", "student")
+    [page] = [row["id"] for row in box.rows() if row["url"] == records[0]["url"]]
+    before = trace(box.lake, id=page)
+
+    assert erase(box, url=records[0]["url"])["ids"][0] == page
+    after = trace(box.lake, id=page)
+    assert after["models"] == ["student"] and after["made_into"] == before["made_into"] != []
+    assert [one["id"] for one in trace(box.lake, id=after["made_into"][0]["id"])["made_from"]] == [page]
+
+
+@pytest.mark.parametrize("by", ["command", "sensor"])
+def test_another_lake_follows_an_erasure_with_no_build(box, tmp_path, by):
+    with_derived(box, {}).land("pages", records := pages(4))
+    box.build()
+    other = Sandbox(tmp_path / "other")
+    with_derived(other, {"from_dataset": {"name": "web", "lake": str(box.folder)}, "stages": "mine.py:backwards"})
+    other.build("out")
+    made = rewritten(records[0]["text"])[:80]
+    assert files_holding(other.folder, made)
+
+    erase(box, url=records[0]["url"])
+    if by == "sensor":
+        with dg.DagsterInstance.ephemeral() as instance:
+            assert pending_erasures(own_runs(other), dg.build_sensor_context(instance=instance), other.lake)
+        carry_out(other.lake, InlineEngine())
+    assert other.cli("sql", "SELECT count(*) n FROM out", "--json").json == [{"n": 3}]
+    assert not files_holding(other.folder, made)
+
+    box.cli("withdraw", "web", "--reason", "a mistake")
+    assert "was withdrawn" in other.cli("sql", "SELECT text FROM out").err
+
+
+@pytest.mark.parametrize("accident", [Path.unlink, lambda path: path.write_bytes(b"{}")])
+def test_a_lost_file_of_generated_records_is_made_again_from_the_stored_answers(box, accident):
+    with serving(enciphered) as server:
+        generating(box, server).land("pages", pages(4))
+        build_both(box)
+    texts, [drop] = box.texts("out"), box.lake.history.drops()["made"]
+    accident(box.folder / box.lake.history.listing(drop.folder)[0].path)
+
+    [fault] = scrub_lake(box.lake, InlineEngine(), mend=True).faults
+    assert "`lake build` makes the drop again" in fault.advice
+    scrub_lake(box.lake, InlineEngine(), mend=True, accept_losses=True)
+    box.build("out")
+    assert box.texts("out") == texts and reproduced(box, "out")["same"]

@@ -157,7 +157,13 @@ def test_a_wrong_setting_stops_the_build_with_its_fix(box, server, status, advic
 
 
 @pytest.mark.parametrize(
-    ("prompt", "message"), [("{{ txet }}", "`text`"), ("{% if %}", "line 1"), ("{{ metadata.nope }}", "nope")]
+    ("prompt", "message"),
+    [
+        ("{{ txet }}", "`text`"),
+        ("{% if %}", "line 1"),
+        ("Rewrite {text}", "uses nothing of"),
+        ("{{ metadata.nope }}", "nope"),
+    ],
 )
 def test_a_wrong_prompt_sends_nothing(box, server, prompt, message):
     generating(box, server, prompt).land("pages", pages(2))
@@ -205,3 +211,48 @@ def test_a_disclosure_names_the_model_that_wrote_the_data(box, server, form):
     build_both(box)
     said = [box.cli("disclose", name, "--format", form, "--workers", 1).out for name in ("web", "out")]
     assert "writer-7b" in said[1] and "synthetic" in said[1].lower() and "writer-7b" not in said[0]
+
+
+@pytest.mark.parametrize(
+    ("answer", "text"),
+    [
+        ("<think>Hm.</think> It is so.", "It is so."),
+        ("Hm.\n</think>\n\nIt is so.", "It is so."),
+        ("Such models write </think> at the end.", "Such models write </think> at the end."),
+        ("<think>Hm, and so", None),
+    ],
+)
+def test_reasoning_is_no_part_of_a_text(box, server, answer, text):
+    records = pages(2)
+    server.answer = lambda prompt: answer if prompt == records[0]["text"] else rewritten(prompt)
+    generating(box, server).land("pages", records)
+    build_both(box)
+    assert {row["source_id"]: row["text"] for row in box.rows("out")}.get("p0-0") == text
+
+
+def test_a_source_under_a_new_name_needs_neither_calls_nor_the_variable_of_its_endpoint(box, server):
+    generating(box, server).land("pages", pages(4))
+    build_both(box)
+    settings = box.folder / "lake.yaml"
+    settings.write_text(settings.read_text().replace("made", "renamed").replace(server.url, "${NO_SUCH_SERVER}"))
+    assert box.build("out").counts["source"] == {"renamed": 4} and len(server.requests) == 4
+
+    box.land("pages", pages(1, seed=1), "d2")
+    assert "out: follows web, which is due" in box.cli("build", "--plan").out
+    with pytest.raises(SettingsError, match="NO_SUCH_SERVER, which is not set"):
+        build_both(box)
+
+
+def test_a_server_that_is_gone_is_not_taken_for_a_slow_one(box):
+    with serving(rewritten) as server:
+        generating(box, server, retries=0, skip_unanswered=True).land("pages", pages(2))
+    with pytest.raises(LakeError, match="no connection"):
+        build_both(box)
+
+
+def test_a_request_that_always_hangs_can_be_skipped(box, server):
+    records = pages(2)
+    server.answer = lambda text: asyncio.sleep(60) if text == records[0]["text"] else rewritten(text)
+    generating(box, server, retries=0, timeout=3, skip_unanswered=True).land("pages", records)
+    build_both(box)
+    assert reasons(box) == {"p0-0": "generate:unanswered", "p0-1": None}
