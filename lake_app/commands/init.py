@@ -15,22 +15,33 @@ if TYPE_CHECKING:
 
 @click.command("init")
 @click.argument("folder", metavar="DIR", required=False)
+@click.option("--from", "other", metavar="DIR_OR_URL", help="Make a sandbox, which reads versions of that lake.")
+@click.option(
+    "--dataset", "datasets", metavar="REF", multiple=True, help="One that the sandbox reads. May be repeated."
+)
+@click.option("--storage", metavar="URL", help="Where the sandbox keeps its data. Default: in DIR.")
 @json_option
-def command(folder: str | None, as_json: bool) -> None:
+def command(
+    folder: str | None, other: str | None, datasets: tuple[str, ...], storage: str | None, as_json: bool
+) -> None:
     """Make a lake with a commented lake.yaml.
 
     The first time after an install, it also compiles the stages for this machine, so that no build waits for that.
     """
-    from lake_core.deployment.creation import create_lake
+    from lake_core.deployment.creation import create_lake, sandbox_settings
 
-    lake = create_lake(Path(chosen_folder(folder) or os.environ.get("LAKE_HOME") or "."))
+    if bool(other) != bool(datasets) or (storage and not other):
+        raise click.UsageError("A sandbox needs both --from and --dataset. For any other lake, edit lake.yaml.")
+    settings = sandbox_settings(other, datasets, storage) if other else None
+    lake = create_lake(Path(chosen_folder(folder) or os.environ.get("LAKE_HOME") or "."), settings)
     if not any(Path(lake_core.__file__).parent.glob("stages/**/*.nbi")):  # Numba's cache
         _compile(lake)
     if as_json:
         terminal.print_json({"lake": str(lake.folder)})
         return
     terminal.say(f"Made a lake in {lake.folder}. Next:")
-    terminal.say(f"  cd {shlex.quote(str(lake.folder))}\n  lake ingest SOURCE PATH...\n  lake build")
+    terminal.say(f"  cd {shlex.quote(str(lake.folder))}")
+    terminal.say("  lake build" if other else "  lake ingest SOURCE PATH...\n  lake build")
 
 
 def _compile(lake: "Lake") -> None:

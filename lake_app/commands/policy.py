@@ -10,9 +10,16 @@ from lake_core.base.words import plural
 
 
 @click.command("policy")
-@click.argument("role", type=click.Choice(["trainer", "producer", "pipeline"]))
-@click.option("--dataset", "datasets", metavar="NAME", multiple=True, help="Limit a trainer to it. May be repeated.")
+@click.argument("role", type=click.Choice(["trainer", "researcher", "producer", "pipeline"]))
+@click.option(
+    "--dataset",
+    "datasets",
+    metavar="NAME",
+    multiple=True,
+    help="Limit a trainer or a researcher to it. May be repeated.",
+)
 @click.option("--source", "sources", metavar="NAME", multiple=True, help="Limit a producer to it. May be repeated.")
+@click.option("--sandbox", metavar="URL", help="Where a researcher has a lake of their own.")
 @click.option("--part", type=click.IntRange(min=1), help="Print this piece of a policy that is too long for IAM.")
 @click.option("--cloud", type=click.Choice(["s3", "gcs", "azure"]), help="For a role with zones on several clouds.")
 @click.option("--lake", "folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
@@ -21,6 +28,7 @@ def command(
     role: str,
     datasets: tuple[str, ...],
     sources: tuple[str, ...],
+    sandbox: str | None,
     part: int | None,
     cloud: str | None,
     folder: str | None,
@@ -28,22 +36,25 @@ def command(
 ) -> None:
     """Print the permissions that give a role what it needs of this lake, and no more."""
     from lake_core.deployment.policies import aws, azure, google
-    from lake_core.deployment.policies.grants import grants_of, with_parts
+    from lake_core.deployment.policies.grants import grants_of, sandbox_store, with_parts
     from lake_core.lake import Lake
 
-    if (datasets and role != "trainer") or (sources and role != "producer"):
-        raise click.UsageError("--dataset is for a trainer, and --source for a producer.")
+    if (datasets and role not in ("trainer", "researcher")) or (sources and role != "producer"):
+        raise click.UsageError("--dataset is for a trainer or a researcher, and --source for a producer.")
+    if bool(sandbox) != (role == "researcher"):
+        raise click.UsageError("A researcher, and no other role, needs --sandbox, such as s3://bucket/sandboxes/NAME.")
     # Policies are needed before anyone has credentials.
     lake = Lake(chosen_folder(folder) or os.environ.get("LAKE_HOME") or ".", contact=False)
     readable = with_parts(lake.published, lake.settings, datasets)
     if added := [name for name in readable if name not in datasets]:
         terminal.note(f"A mix is read from its parts, so the policy also covers all of {', '.join(added)}.")
     names = [*readable, *sources]
-    cloud = grants_of(role, lake.zones, names, cloud)[0].store.cloud
+    own = sandbox_store(sandbox, lake.zones) if sandbox else None
+    cloud = grants_of(role, lake.zones, names, cloud, own)[0].store.cloud
     write = {"s3": aws.policy, "gcs": google.policy, "azure": azure.policy}[cloud]
 
     def make(some: Sequence[str]) -> dict[str, Any]:
-        return write(role, grants_of(role, lake.zones, some, cloud))
+        return write(grants_of(role, lake.zones, some, cloud, own))
 
     pieces = aws.in_pieces(make, names) if cloud == "s3" else [make(names)]
     if part and part > len(pieces):

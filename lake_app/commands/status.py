@@ -12,14 +12,21 @@ if TYPE_CHECKING:
 
 @click.command("status")
 @click.option("--check", is_flag=True, help="Exit with status 1 if a person is needed.")
+@click.option("--metrics", is_flag=True, help="Print gauges in Prometheus's text format.")
 @json_option
 @with_lake
-def command(lake: "Lake", check: bool, as_json: bool) -> int:
+def command(lake: "Lake", check: bool, metrics: bool, as_json: bool) -> int:
     """Say what is waiting, stale or failed, and why."""
     from lake_core.audit.status import lake_status
 
+    if metrics and as_json:
+        raise click.UsageError("Give --metrics or --json, not both.")
     status = lake_status(lake)
-    if as_json:
+    if metrics:
+        from lake_core.audit.metrics import lake_metrics
+
+        click.echo(lake_metrics(lake, status), nl=False)
+    elif as_json:
         terminal.print_json(status)
     else:
         _print_status(status)

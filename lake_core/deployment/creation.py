@@ -1,12 +1,23 @@
 """Making a new lake."""
 
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
-from lake_core.lake import Lake, check_folder
+import yaml
+
+from lake_core.lake import Lake, check_folder, impatient
 from lake_core.settings.load import SETTINGS_FILE
 from lake_format.errors import UsageError
+from lake_format.names import Ref
+from lake_format.published import Published
 from lake_format.storage import LocalStore
+from lake_reader.location import find_published
+
+_SANDBOX = (
+    "# Each source reads a version of another lake. Add your own stages, `where` or tokenizer, and run `lake build`.\n"
+)
 
 
 def create_lake(folder: Path, settings: str | None = None) -> Lake:
@@ -21,3 +32,21 @@ def create_lake(folder: Path, settings: str | None = None) -> Lake:
     lake = Lake(folder)
     lake.make_zones()  # no catalog and no key yet, since lake.yaml may come to name others
     return lake
+
+
+def sandbox_settings(url: str, names: Sequence[str], storage: str | None) -> str:
+    """A lake.yaml with a source and a dataset for each of these versions of another lake, which must be readable."""
+    published = find_published(url)
+    quick, place = Published(impatient(published.store)), published.store.url()
+    sources: dict[str, Any] = {}
+    for name in names:
+        parent = quick.live_manifest(quick.successor(Ref.parse(name)))
+        if parent.parts:
+            raise UsageError(f"{name} is a mix. Name its parts: {', '.join(part.version for part in parent.parts)}.")
+        if parent.dataset in sources:
+            raise UsageError(f"`{parent.dataset}` is named twice. Add a second source for it in lake.yaml.")
+        modality = {} if parent.modality == "text" else {"modality": parent.modality}
+        sources[parent.dataset] = {"from_dataset": {"name": name, "lake": place}} | modality
+    datasets = {name: {"sources": [name]} for name in sources}
+    settings = ({"storage": storage} if storage else {}) | {"sources": sources, "datasets": datasets}
+    return _SANDBOX + yaml.safe_dump(settings, sort_keys=False)

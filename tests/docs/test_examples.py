@@ -35,7 +35,7 @@ STORIES = {
     "tutorials/auditor.md": ["succeeded by web@3", "CC0-1.0"],
 }
 HOW_TO = ("drops", "erasure", "exports", "filters", "history", "images", "lineage", "opt-outs", "privacy", "proof")
-HOW_TO += ("training", "tuning")
+HOW_TO += ("monitoring", "training", "tuning")
 # Pages whose examples need a neighbour or a lake of their own, with the test that takes them from the page.
 ELSEWHERE = {
     "backup": "core/history/test_record.py",
@@ -44,6 +44,7 @@ ELSEWHERE = {
     "derived": "docs/test_derived.py",
     "fine-tuning": "neighbours/test_fine_tuning.py",
     "frameworks": "neighbours/test_frameworks.py",
+    "sandboxes": "services/test_permissions.py",
     "stages": "support/stages.py",
     "upgrade": "compatibility/test_released_lakes.py",
 }

@@ -12,11 +12,15 @@ from pathlib import Path
 import pytest
 
 from lake_core.lineage.run_reports import take_reports
-from lake_format.errors import AccessDeniedError
+from lake_format.errors import AccessDeniedError, WithdrawnError
 from lake_format.published import manifest_key, shard_key
-from lake_reader import open_version, training_run
+from lake_format.storage import open_store
+from lake_reader import open_version, training_run, watch
 from tests.support import ROOT
+from tests.support.erasing import MARKER, erase
 from tests.support.lakes import Sandbox, articles, cli, jsonl
+from tests.support.manual import blocks
+from tests.support.traces import holds
 
 DATASETS = {"web": {}, "web2": {}, "code": {}}
 
@@ -237,3 +241,50 @@ def test_a_missing_object_is_told_from_a_forbidden_one_where_s3_denies_both(box,
         assert not published.exists("web/withdrawn/000001.json")
         with pytest.raises(AccessDeniedError):
             published.exists(manifest_key("web", 1))
+
+
+def test_a_researcher_works_in_a_sandbox_which_an_erasure_in_production_reaches(
+    minio, identity, bucket, tmp_path, monkeypatch
+):
+    production, texts = Sandbox(tmp_path / "production"), articles(12)
+    production.configure(datasets=DATASETS, top={"storage": f"{bucket}/lake"})
+    production.land("news", [f"{texts[0]} {MARKER}", *texts[1:]])
+    for name in ("web", "code"):
+        production.build(name)
+    page = blocks(ROOT / "docs/sandboxes.md", "sh")
+    [policy], [init, build] = (
+        [line.split()[1:] for line in text.replace("s3://bucket", bucket).splitlines()] for _, text in page
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(watch, "TRUST_SECONDS", 0)
+    policy = production.cli(*policy).json
+
+    def with_the_marker():
+        store = open_store(f"{bucket}/sandboxes/mine")
+        return [entry.key for entry in store.list() if holds(store.read(entry.key), MARKER)]
+
+    with identity(policy):
+        assert "denied" in cli("init", "other", "--from", f"{bucket}/lake", "--dataset", "code").err
+        assert cli(*init).status == 0 and (built := cli(*build, "--workers", 1)).status == 0, built.err
+        sandbox = Sandbox.at(tmp_path / "my-sandbox")
+        assert len(sandbox.rows()) == 12 and with_the_marker()
+        for store in (production.lake.zones.raw, production.lake.zones.curated, production.lake.zones.published):
+            with pytest.raises(AccessDeniedError):
+                store.write("web/x", b"")
+        with pytest.raises(AccessDeniedError):
+            list(production.lake.zones.raw.list())
+        job = iter(open_version("web", sandbox.folder).tokens(16, 1))
+        next(job)
+
+    assert erase(production, containing=MARKER)["lakes"] == [f"{bucket}/sandboxes/mine/published"]
+    with identity(policy):
+        with pytest.raises(WithdrawnError):
+            list(job)
+        assert sandbox.cli("status").status == 0
+        assert len(sandbox.rows()) == 11 and not with_the_marker()
+
+
+@pytest.mark.parametrize("place", ["", "/lake", "/lake/curated/mine"])
+def test_a_sandbox_that_overlaps_a_zone_gets_no_policy(box, place):
+    bucket = box.lake.settings.storage.removesuffix("/lake")
+    assert "overlaps this lake's" in box.cli("policy", "researcher", "--sandbox", bucket + place).err

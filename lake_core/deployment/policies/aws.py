@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from lake_core.deployment.policies.grants import Grant, is_folder
+from lake_core.deployment.policies.grants import Grant, is_folder, of_writers
 from lake_format.storage import BucketStore
 from lake_format.storage.s3 import S3Store
 
@@ -21,15 +21,14 @@ _ACTIONS = {
 }
 
 
-def policy(role: str, grants: Sequence[Grant]) -> dict[str, Any]:
+def policy(grants: Sequence[Grant]) -> dict[str, Any]:
     statements = [statement for grant in grants for statement in _statements(grant)]
     statements += [
         _allow("KeepHistory", _ACTIONS["read"], _objects(grant, [grant.hidden])) | {"Effect": "Deny"}
         for grant in grants
         if grant.hidden
     ]
-    if role == "pipeline":  # this action takes no condition on the prefix
-        buckets = sorted({_bucket(grant.store) for grant in grants})
+    if buckets := sorted({_bucket(grant.store) for grant in of_writers(grants)}):  # it takes no condition on the prefix
         statements.append(_allow("FindAbandonedUploads", ["s3:ListBucketMultipartUploads"], buckets))
     return {"Version": "2012-10-17", "Statement": [*statements, *_encryption(grants[0].store)]}
 

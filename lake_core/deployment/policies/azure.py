@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from lake_core.deployment.policies.grants import Grant, is_folder
+from lake_core.deployment.policies.grants import Grant, is_folder, of_writers
 from lake_format.errors import UsageError
 from lake_format.storage.azure import AzureStore
 
@@ -23,7 +23,7 @@ _INSPECT = "Lake inspect"  # tells whether soft delete is on
 _GROUP = "/subscriptions/$SUBSCRIPTION/resourceGroups/$GROUP"
 
 
-def policy(role: str, grants: Sequence[Grant]) -> dict[str, Any]:
+def policy(grants: Sequence[Grant]) -> dict[str, Any]:
     roles: dict[str, dict[str, list[str]]] = {}
     assignments: list[dict[str, Any]] = []
     for grant in _joined(grants):
@@ -31,9 +31,9 @@ def policy(role: str, grants: Sequence[Grant]) -> dict[str, Any]:
         roles[name] = {"Actions": [], "DataActions": actions}
         scope = f"{_account(grant)}/blobServices/default/containers/{grant.store.bucket}"
         assignments.append({"scope": scope, "role": name, "condition": _condition(grant)})
-    if role == "pipeline":
+    if accounts := sorted({*map(_account, of_writers(grants))}):
         roles[_INSPECT] = {"Actions": [f"{_SERVICE}/read"], "DataActions": []}
-        assignments += [{"scope": one, "role": _INSPECT, "condition": None} for one in sorted({*map(_account, grants)})]
+        assignments += [{"scope": one, "role": _INSPECT, "condition": None} for one in accounts]
     commands = [*(_define(name, actions) for name, actions in roles.items()), *(_assign(**one) for one in assignments)]
     return {"roles": roles, "assignments": assignments, "commands": commands}
 

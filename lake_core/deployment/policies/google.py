@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lake_core.deployment.policies.grants import Grant, is_folder
+from lake_core.deployment.policies.grants import Grant, is_folder, of_writers
 
 _PERMISSIONS = {
     "list": "storage.objects.list",
@@ -20,10 +20,9 @@ _PERMISSIONS = {
 }
 
 
-def policy(role: str, grants: Sequence[Grant]) -> dict[str, Any]:
+def policy(grants: Sequence[Grant]) -> dict[str, Any]:
     found = [binding for grant in grants for binding in _bindings(grant)]
-    if role == "pipeline":
-        found += [(bucket, ("inspect",), None) for bucket in sorted({grant.store.bucket_url for grant in grants})]
+    found += [(bucket, ("inspect",), None) for bucket in sorted({one.store.bucket_url for one in of_writers(grants)})]
     roles = {_role(actions): [_PERMISSIONS[action] for action in actions] for _, actions, _ in found}
     bindings = [{"resource": place, "role": _role(actions), "condition": when} for place, actions, when in found]
     commands = [

@@ -8,7 +8,7 @@ from lake_core.settings.model import LakeSettings
 from lake_format.errors import UsageError
 from lake_format.names import Ref, check_name, did_you_mean
 from lake_format.published import LAKE_FILE, Published
-from lake_format.storage import BucketStore, Store
+from lake_format.storage import BucketStore, Store, open_store
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,18 @@ def is_folder(key: str) -> bool:
     return key[-1:] in ("", "/")
 
 
-def grants_of(role: str, zones: Zones, names: Sequence[str] = (), cloud: str | None = None) -> list[Grant]:
-    """Those on one cloud. `names` limits a trainer to these datasets, and a producer to these sources."""
+def grants_of(
+    role: str, zones: Zones, names: Sequence[str] = (), cloud: str | None = None, sandbox: Store | None = None
+) -> list[Grant]:
+    """Those on one cloud. `names` limits a reader to these datasets, and a producer to these sources."""
     wanted: list[tuple[str, str, Store, tuple[str, ...], tuple[str, ...], str | None]]
-    if role == "trainer":
+    if role in ("trainer", "researcher"):
         keys = (LAKE_FILE, ZONES_FILE, *(f"{name}/" for name in names)) if names else ("",)
         wanted = [
             ("Read", "Published", zones.published, ("list", "read"), keys, None if names else f"{OWN}/"),
             ("Report", "Runs", zones.runs, ("write",), ("",), None),
         ]
+        wanted += [("Use", "Sandbox", sandbox, ("list", "read", "delete", "write"), ("",), None)] if sandbox else []
     elif role == "producer":  # listing lets a copy that was cut short go on
         keys = tuple(f"{check_name(name, 'source')}/" for name in names) or ("",)
         wanted = [("Add", "Drops", zones.inbox, ("list", "write"), keys, None)]
@@ -52,6 +55,25 @@ def grants_of(role: str, zones: Zones, names: Sequence[str] = (), cloud: str | N
         if isinstance(store, BucketStore)
     ]
     return _on_one_cloud(grants, cloud)
+
+
+def of_writers(grants: Sequence[Grant]) -> list[Grant]:
+    """Those for a lake that the role builds and erases in, which takes some rights on the whole bucket."""
+    return [grant for grant in grants if "delete" in grant.actions]
+
+
+def sandbox_store(url: str, zones: Zones) -> Store:
+    sandbox = open_store(url)
+    if not isinstance(sandbox, BucketStore):
+        raise UsageError(
+            "--sandbox is a place in a bucket. For one on the researcher's own disk, use `lake policy trainer`."
+        )
+    own = sandbox.url().rstrip("/") + "/"
+    for name, store in zones:
+        zone = store.url().rstrip("/") + "/"
+        if zone.startswith(own) or own.startswith(zone):
+            raise UsageError(f"{url} overlaps this lake's {name} zone. Give the sandbox a prefix of its own.")
+    return sandbox
 
 
 def _on_one_cloud(grants: list[Grant], cloud: str | None) -> list[Grant]:
