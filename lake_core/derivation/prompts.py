@@ -118,7 +118,7 @@ def _environment() -> "Environment":
 
 def _source_of(template: Artifact) -> str:
     try:
-        return template.read().decode("utf-8-sig")
+        return template.read().decode("utf-8-sig").rstrip()
     except UnicodeDecodeError:
         raise SettingsError(f"{template.name} is not UTF-8. Save it as that.") from None
 

@@ -256,3 +256,10 @@ def test_a_request_that_always_hangs_can_be_skipped(box, server):
     generating(box, server, retries=0, timeout=3, skip_unanswered=True).land("pages", records)
     build_both(box)
     assert reasons(box) == {"p0-0": "generate:unanswered", "p0-1": None}
+
+
+def test_a_prompt_that_an_editor_has_saved_again_makes_no_new_request(box, server):
+    generating(box, server, "Rewrite:\n{{ text }}").land("pages", pages(2))
+    build_both(box)
+    (box.folder / "prompt.jinja").write_bytes(b"\xef\xbb\xbfRewrite:\r\n{{ text }} \r\n\r\n")
+    assert box.build("out").documents == len(server.requests) == 2
