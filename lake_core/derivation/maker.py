@@ -53,7 +53,7 @@ class Maker:
     replies: Replies | None = None  # once it has its stores
 
     @classmethod
-    def of(cls, name: str, settings: SourceSettings, parent: Manifest, artifacts: Artifacts) -> Self:
+    def of(cls, name: str, settings: SourceSettings, parent: Manifest, artifacts: Artifacts, lifts: int) -> Self:
         is_chat, added = settings.has_conversations, _inherited(parent)
         own = {*OWN_COLUMNS, *BOOKKEEPING, GENRE, *(CONVERSATION_COLUMNS if is_chat else ())}
         for column in sorted(own.intersection(added)):
@@ -82,7 +82,8 @@ class Maker:
             raise SettingsError(f"`{grouping[0]}` and `{grouping[1]}` both group. Give each a source of its own.")
         if grouping and parent.modality != "text":
             raise SettingsError(f"`{grouping[0]}` groups documents, and pictures cannot be joined.")
-        writer = RecordWriter(name, settings.reading, settings.license, {PARENTS: BOOKKEEPING[PARENTS], **added})
+        columns = {PARENTS: BOOKKEEPING[PARENTS], **added}
+        writer = RecordWriter(name, settings.reading, settings.license, columns, bool(prompt), lifts)
         honors = settings.opt_outs.action == "honor"
         return cls(given, types | added | BOOKKEEPING, honors, prompt, tuple(functions), writer)
 
@@ -90,7 +91,7 @@ class Maker:
     def key(self) -> str:
         """Stands for all that decides the records, but for the parent's rows."""
         writer, stages = self.writer, [stage_key(one.stage) for one in self.functions]
-        settings = writer.reading.identity(), writer.license, writer.columns, self.honors_opt_outs
+        settings = writer.reading.identity(), writer.license, writer.columns, writer.lifts, self.honors_opt_outs
         return cache_key(VERSION, settings, self.prompt and self.prompt.identity(), stages)
 
     @property

@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -12,7 +12,7 @@ from lake_core.derivation.rows import Row, all_licenses, removed
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.chat.converter import ConversationConverter
 from lake_core.stages.extract.contract import SCORES
-from lake_core.stages.extract.derived import UNCHANGED
+from lake_core.stages.extract.derived import GENERATED, UNCHANGED
 from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord
 from lake_core.stages.shards.rows import UNKNOWN_LICENSE
 from lake_format.errors import SettingsError
@@ -39,6 +39,8 @@ class RecordWriter:
     reading: ReadingSettings
     license: str  # the source's own
     columns: Mapping[str, str]
+    is_generated: bool = False  # whether a model's answers decide the records
+    lifts: int = 0  # of erasures. A file is named by its hash, so one that an erasure rewrote must come back as another
 
     def write(self, scratch: Store, rows: Iterable[Row]) -> MadeFile:
         digest, records = hashlib.sha256(), 0
@@ -87,9 +89,17 @@ class RecordWriter:
             if self.license != UNKNOWN_LICENSE:
                 record["license"] = all_licenses([row["license"], self.license], replaces_unknown=True)
             record["columns"] = {name: row.get(name) for name in self.columns if name != PARENTS} or None
-            record[UNCHANGED] = [name for name in row[UNCHANGED] if name in content] or None
+            if unchanged := [name for name in row[UNCHANGED] if name in content]:
+                # The parent's id does not cover all of them, and other values must make another drop.
+                record |= {UNCHANGED: unchanged, "unchanged_hash": _hash_of([row[name] for name in unchanged])}
+        record |= {GENERATED: self.is_generated or None, "lifts": self.lifts or None}
         given = {name: value for name, value in record.items() if value is not None}
         return orjson.dumps(given, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _hash_of(values: Sequence[str | bytes]) -> str:
+    parts = (value if isinstance(value, bytes) else value.encode() for value in values)
+    return xxhash.xxh3_64_hexdigest(b"".join(map(xxhash.xxh3_64_digest, parts)))
 
 
 def _in_the_one_form(converter: ConversationConverter, row: Row) -> Row:

@@ -8,7 +8,7 @@ from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
 from lake_core.derivation.maker import Maker
 from lake_core.derivation.rows import Piece
-from lake_core.erasure.journal import erased_sources
+from lake_core.erasure.journal import erased_sources, erasures, lifted
 from lake_core.lake import Lake, impatient
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.parents import ParentShard
@@ -54,7 +54,9 @@ class Derivation:
         if parent.modality != settings.modality:
             raise SettingsError(f"{parent.name} has `modality: {parent.modality}`. Set that on `{name}` too.")
         url = None if published.store.url() == lake.zones.published.url() else published.store.url()
-        maker = Maker.of(name, settings, parent, artifacts)
+        # What an erasure took out of its drops may land again once that is lifted, so they are then made anew.
+        lifts = len(lifted(lake.history, [*erasures(lake.history)])) if any(drop.revision for drop in drops) else 0
+        maker = Maker.of(name, settings, parent, artifacts, lifts)
         shards = [shard for shard in parent.shards if shard.documents]
         units = [Unit(shard.content, [shard]) for shard in shards]
         if maker.group_at is not None:

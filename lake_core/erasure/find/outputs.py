@@ -1,6 +1,7 @@
 """Finding records in stage outputs, which have their ids and what dedup decided about them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class RecordId(NamedTuple):
     id: str | None
     twin: str | None  # the id of the kept document for which dedup removed it
     is_kept: bool | None = None  # by a ledger
+    output: str = ""  # the path that it was read from
 
 
 def output_groups(store: Store, folder: str, *stages: str) -> list[OutputGroup]:
@@ -70,7 +72,17 @@ def read_ids(
         by_id = pc.or_(pc.is_in(table["id"], wanted), pc.is_in(table["duplicate_of"], originals)).to_numpy()
         for row in table.filter(by_id | rows_among(table, records)).to_pylist():
             is_kept = row["reason"] is None if is_ledger else None
-            found.add(RecordId((at, row["file"]), row["record"], row["id"], row["duplicate_of"], is_kept))
+            found.add(RecordId((at, row["file"]), row["record"], row["id"], row["duplicate_of"], is_kept, path))
+    return found
+
+
+def read_keys(group: OutputGroup, records: Records) -> set[int]:
+    """Of these records, as extraction gave them. A record's key can come from its sidecar."""
+    found: set[int] = set()
+    for path in group.paths:
+        with suppress(DamagedError):
+            table = read_output(group.store, path, ["file", "record", "key"])
+            found.update(table.filter(rows_among(table, records))["key"].drop_null().to_pylist())
     return found
 
 

@@ -15,7 +15,7 @@ from lake_core.erasure.text.patterns import NearNames, TextMatcher
 from lake_core.erasure.text.suppression import Suppressed
 from lake_core.erasure.tombstones import Features, NearCopies, Tombstones
 from lake_core.runtime.chunks import ERASED
-from lake_core.stages.extract.derived import parents_of
+from lake_core.stages.extract.derived import GENERATED, UNCHANGED, parents_of
 from lake_core.stages.extract.search_text import readings_of, searchable
 from lake_core.stages.extract.signals import policy_of
 from lake_core.stages.extract.threads import thread_of
@@ -169,7 +169,7 @@ class _Scanner:
             if mark in tombstones.hashes:
                 yield self._hit_by(mark, Cause.LABEL if is_sure else Cause.MAYBE_LABEL)
         addresses = (tombstones.hash(one.kind, one.value) for one in content.addresses())
-        child = [self._hash_of_child(content)] if self.group.is_derived else []
+        child = self._hashes_of_child(content) if self.group.is_derived else []
         if not tombstones.hashes.isdisjoint((*content.record_hashes(tombstones), *addresses, *child)):
             yield Hit(Cause.AGAIN)
         elif marks := content.copied_hashes(tombstones):
@@ -180,9 +180,12 @@ class _Scanner:
         elif any(tombstones.hash(one.kind, one.value) in tombstones.hashes for one in content.similar_addresses()):
             yield Hit(Cause.NEAR, content.urls[0])
 
-    def _hash_of_child(self, content: RecordContent) -> str:
-        """It stands for the record's place among its parents' children, whatever a model would write there next."""
-        return self.blank.hash("child", f"{self.group.source} {(content.record.fields or {}).get('key')}")
+    def _hashes_of_child(self, content: RecordContent) -> list[str]:
+        """For its content under these parents; and for its place among their children, if a model would write anew."""
+        fields = content.record.fields or {}
+        own = [fields.get(name) for name in ("text", "messages") if name not in fields.get(UNCHANGED, ())]
+        marks = [ascii((parents_of(content.record), own)), *([fields.get("key")] if fields.get(GENERATED) else [])]
+        return [self.blank.hash("child", f"{self.group.source} {mark}") for mark in marks]
 
     def _hit_by(self, mark: str | bytes, cause: str) -> Hit:
         return Hit(cause, selectors=self.query.behind.get(mark, frozenset()))
@@ -234,7 +237,7 @@ class _Scanner:
         self._note_labels(content, hit, found)
         if hit.cause == Cause.MADE_FROM:
             return hit
-        found.marks.append(replace(self.blank, hashes=frozenset([self._hash_of_child(content)])))
+        found.marks.append(replace(self.blank, hashes=frozenset(self._hashes_of_child(content))))
         if self.query.copies and self._takes_copies(content, hit):
             hit = replace(hit, takes_copies=True)
             self._mark_as_original(content, hit, found)
@@ -245,6 +248,8 @@ class _Scanner:
         if not self.group.is_derived:
             return [str(key) for _, _, key, *_ in content.converted]
         parents = [] if hit.cause == Cause.MADE_FROM else parents_of(content.record)
+        if hit.cause == "containing":  # one finds a group's own result; the members' answers are searched for the words
+            parents = parents[:1]
         return [str((content.record.fields or {}).get("key")), *parents]
 
     def _takes_copies(self, content: RecordContent, hit: Hit) -> bool:

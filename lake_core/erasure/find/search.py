@@ -9,10 +9,18 @@ from typing import Any
 from lake_core.base.parallel import batched
 from lake_core.erasure.answers import answer_files, hash_of_owner, search_answers
 from lake_core.erasure.find.cache import TaskCache
+from lake_core.erasure.find.descendants import ANY_DATASET, as_parents
 from lake_core.erasure.find.files import FileSet, Place, current_readings, files_of_drop
 from lake_core.erasure.find.hits import Cause, Hit, Hits, ScanResult
 from lake_core.erasure.find.labels import label_keys
-from lake_core.erasure.find.outputs import RecordId, children_in_outputs, output_groups, read_ids, scan_outputs
+from lake_core.erasure.find.outputs import (
+    RecordId,
+    children_in_outputs,
+    output_groups,
+    read_ids,
+    read_keys,
+    scan_outputs,
+)
 from lake_core.erasure.find.reading import file_groups
 from lake_core.erasure.find.scan import Query, scan_files
 from lake_core.erasure.find.sidecars import Caption, captions_of, pictures_of, rows_in_shard_tables
@@ -105,28 +113,51 @@ class Search:
             *self.file_sets,
             *(files_of_drop(self.history, d, current_readings(self.settings, d.source)) for d in more),
         ]
-        places = {place for place in self._places() if self.file_sets[place[0]].is_derived} - self.whole
-        done: set[str] = set()
-        while new := {id: own for id, own in ({**(parents or {})} | self._published_ids()).items() if id not in done}:
-            done.update(new)
-            self.found.answers.update(hash_of_owner(self._blank, id) for id in new)
-            self._scan("finding descendants", places, parents=new)
-            self._add_descendants_of_damaged_files(new)
+        reads = {drop.folder: drop.made_from.dataset for drop in derived if drop.made_from}
+        done: defaultdict[str, set[str]] = defaultdict(set)
+        while True:
+            self.describe()  # it adds replies, and the pictures of captions
+            going = self._parents_by_dataset()
+            going[ANY_DATASET] |= parents or {}
+            new = {name: {id: own[id] for id in own.keys() - done[name]} for name, own in going.items()}
+            if not any(new.values()):
+                break
+            for dataset, ids in (item for item in new.items() if item[1]):
+                done[dataset].update(ids)
+                folders = {folder for folder, read in reads.items() if dataset in (ANY_DATASET, read)}
+                self._add_children([at for at, one in enumerate(self.file_sets) if one.folder in folders], ids)
+                sources = {drop.source for drop in derived if drop.folder in folders} if dataset else {""}
+                self.found.answers.update(hash_of_owner(self._blank, id, source) for id in ids for source in sources)
+        self._add_cached_results()
 
-    def _published_ids(self) -> dict[str, Selectors]:
-        """Of the records that go. Where a ledger kept someone else's record of the same id, the children are theirs."""
-        own = self.identify(with_whole_files=True)
-        in_a_ledger = {(one.place, one.record) for one in own if one.is_kept is not None}
-        found: defaultdict[str, Selectors] = defaultdict(frozenset)
-        for one in own:
-            if one.id and (one.is_kept or (one.place, one.record) not in in_a_ledger):
-                asking = self._erased_sources.get(self.file_sets[one.place[0]].source, frozenset())
-                found[one.id] |= self.hit_of(one).selectors | asking
+    def _parents_by_dataset(self) -> defaultdict[str, dict[str, Selectors]]:
+        """The ids of the records that go, each with what asked for it."""
+        going = self.identify(with_whole_files=True)
+        others = self.identify(frozenset(one.id for one in going if one.id))
+        staying = (one for one in others if not self.hit_of(one).cause and one.place not in self.whole)
+        shared = {one.id for one in staying if one.id and not self.file_sets[one.place[0]].is_derived}
+        found: defaultdict[str, dict[str, Selectors]] = defaultdict(dict)
+        for dataset, one in as_parents(self.history, going, shared):
+            id, source = str(one.id), self.file_sets[one.place[0]].source
+            asking = self.hit_of(one).selectors | self._erased_sources.get(source, frozenset())
+            found[dataset][id] = asking.union(found[dataset].get(id, ()))
         return found
 
-    def _add_descendants_of_damaged_files(self, parents: Mapping[str, Selectors]) -> None:
+    def _add_cached_results(self) -> None:
+        store, with_answers = self.history.zones.curated, set(self.history.zones.raw.folders(ANSWERS))
+        for at, records in self._going(with_whole_files=True).items():
+            source, folder = self.file_sets[at].source, self.file_sets[at].folder
+            if folder and source in with_answers and source not in self._erased_sources:
+                calls = [(group, records) for group in output_groups(store, folder, "extracted")]
+                for keys in self._tasks.starmap("finding cached results", read_keys, calls):
+                    self.found.answers.update(hash_of_owner(self._blank, str(key), source) for key in keys)
+
+    def _add_children(self, file_sets: Collection[int], parents: Mapping[str, Selectors]) -> None:
+        """Those of damaged files are found in the stage outputs."""
+        places = {(at, number) for at in file_sets for number in range(len(self.file_sets[at].files))}
+        self._scan("finding descendants", places - self.whole, parents=parents)
         store, calls = self.history.zones.curated, []
-        for at in sorted({at for at, _ in self.found.damaged if self.file_sets[at].is_derived}):
+        for at in sorted({at for at, _ in self.found.damaged}.intersection(file_sets)):
             groups = output_groups(store, self.file_sets[at].folder or "", "extracted", LEDGER)
             calls += [(group, at, self._damaged_files(at), parents) for group in groups]
         for result in self._tasks.starmap("finding descendants in stage outputs", children_in_outputs, calls):
@@ -258,17 +289,22 @@ class Search:
     ) -> list[RecordId]:
         """The records that were found, those with these ids, and the copies of `twins`."""
         store, calls = self.history.zones.curated, []
-        by_file_set: dict[int, dict[int, list[int] | None]] = {}
-        for (at, number), own in self.found.records.items():
-            by_file_set.setdefault(at, {})[number] = sorted(own)
-        for at, number in self.whole if with_whole_files else ():
-            by_file_set.setdefault(at, {})[number] = None
+        by_file_set = self._going(with_whole_files=with_whole_files)
         for at, file_set in enumerate(self.file_sets):
             # Different people's label rows can be the same once their keys are redacted.
             if file_set.folder and any(MODALITIES[reading.modality].holds_documents for reading in file_set.readings):
                 groups = output_groups(store, file_set.folder, "screened", LEDGER) if at in by_file_set or ids else ()
                 calls += [(group, at, by_file_set.get(at, {}), ids, twins) for group in groups]
         return [one for found in self._tasks.starmap("finding ids", read_ids, calls) for one in found]
+
+    def _going(self, *, with_whole_files: bool) -> dict[int, dict[int, list[int] | None]]:
+        """The numbers of the records that were found, by file set and file. None is all of a file's."""
+        found: dict[int, dict[int, list[int] | None]] = {}
+        for (at, number), own in self.found.records.items():
+            found.setdefault(at, {})[number] = sorted(own)
+        for at, number in self.whole if with_whole_files else ():
+            found.setdefault(at, {})[number] = None
+        return found
 
     @cached_property
     def _sidecars(self) -> set[Place]:

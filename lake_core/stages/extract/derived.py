@@ -19,6 +19,7 @@ from lake_format.schema import PARENTS, TRAIN_SPLIT
 
 RECORD_START = b'{"parents":['
 UNCHANGED = "unchanged"  # in a record: the names of the columns that it takes from its parent
+GENERATED = "generated"  # in a record: true if a model answered for it
 
 _BATCH_BYTES, _BATCH_RECORDS = 2 << 20, 2000
 

@@ -28,7 +28,16 @@ def _is_remark(statement: ast.stmt) -> bool:
 def _may_matter(statement: ast.stmt, needed: set[str]) -> bool:
     """One that does more than give names their values may change anything."""
     names = set(_only_binds(statement))
-    return not names or not needed.isdisjoint(names | _SEE_EVERYTHING)
+    return not names or not needed.isdisjoint(names | _SEE_EVERYTHING | set(_acts_on(statement)))
+
+
+def _acts_on(statement: ast.stmt) -> Iterator[str]:
+    """The names that it may change as it runs: a call can change what it is given, and a class its bases."""
+    if isinstance(statement, ast.ClassDef):
+        parts: list[ast.AST] = [*statement.bases, *statement.keywords]
+    else:
+        parts = [one for one in ast.walk(statement) if isinstance(one, ast.Call) and isinstance(statement, ast.Assign)]
+    return (node.id for part in parts for node in ast.walk(part) if isinstance(node, ast.Name))
 
 
 def _only_binds(statement: ast.stmt) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Erasing what was made from a record, and mending it."""
 
 import codecs
+import json
 import random
 import re
 import shutil
@@ -11,6 +12,7 @@ import pytest
 
 from lake_core.audit.repair.scrub import scrub_lake
 from lake_core.base.tasks import InlineEngine
+from lake_core.erasure.decisions import lift_tombstones
 from lake_core.erasure.steps import carry_out
 from lake_core.lineage.trace import trace
 from lake_format.errors import WithdrawnError
@@ -256,3 +258,75 @@ def test_a_lost_file_of_generated_records_is_made_again_from_the_stored_answers(
     scrub_lake(box.lake, InlineEngine(), mend=True, accept_losses=True)
     box.build("out")
     assert box.texts("out") == texts and reproduced(box, "out")["same"]
+
+
+@pytest.mark.parametrize("gone", ["mirror", "pages"])
+def test_the_children_of_a_page_that_two_sources_have_go_only_with_the_one_that_they_came_from(box, gone):
+    with_derived(box, {"stages": "mine.py:backwards"})
+    with (box.folder / "lake.yaml").open("a") as file:
+        file.write("  other: {sources: [mirror], tokenizer: bytes}\n")
+    box.land("pages", records := pages(3))
+    box.land("mirror", records)
+    box.build("other")
+    build_both(box)
+
+    erase(box, source=gone)
+    assert bool(files_holding(box.folder, rewritten(records[0]["text"])[:80])) == (gone == "mirror")
+    assert gone == "pages" or len(box.rows("out@1")) == 3
+
+
+def test_an_erased_piece_stays_erased_and_takes_no_other_when_the_pieces_are_numbered_anew(box):
+    with_derived(box, {"stages": "mine.py:paragraphs"}).land("pages", pages(2))
+    build_both(box)
+    texts = box.texts("out")
+    [first] = [row for row in box.rows("out") if row["source_id"] == "p0-0/0"]
+    erase(box, id=first["id"])
+
+    code = box.folder / "mine.py"
+    code.write_text(code.read_text().replace(r'split("\n\n")]', r'split("\n\n")[::-1]]'))
+    box.build("out")
+    assert box.texts("out") == [text for text in texts if text != first["text"]]
+    assert "p0-0/0" in [row["source_id"] for row in box.rows("out")]
+
+
+def test_the_cached_result_of_a_picture_with_a_sidecar_goes_with_it(box):
+    with_derived(box, {}, pages={"stages": "own.py:seen", "modality": "image"})
+    (box.folder / "own.py").write_text(
+        "from lake_core.plugins import stage\n@stage(cache=True, columns={'seen': str})\n"
+        "def seen(document):\n    return {'seen': document.text[::-1]}\n"
+    )
+    captions = {"a": "Zyxquorble", "b": "A kiln"}
+    sidecars = {
+        f"{n}.json": json.dumps({"caption": c, "url": f"https://a.com/{n}"}).encode() for n, c in captions.items()
+    }
+    box.land("pages", files={f"{n}.jpg": photo(n) for n in captions} | sidecars)
+    box.build()
+
+    erase(box, id=next(row["id"] for row in box.rows() if row["seen"] == "elbrouqxyZ"))
+    assert not files_holding(box.folder, "elbrouqxyZ") and files_holding(box.folder / "raw", "nlik A")
+
+
+@pytest.mark.parametrize("stage", ["backwards", "join_files"])
+def test_a_page_that_lands_again_after_a_lift_has_its_descendants_again(box, stage):
+    with_derived(box, {"stages": f"mine.py:{stage}"}).land("pages", records := pages(8))
+    build_both(box)
+    texts = box.texts("out")
+    receipt = erase(box, url=records[0]["url"])
+    build_both(box)
+
+    lift_tombstones(box.lake, receipt["erasure"], "a mistake")
+    box.land("pages", records[:1], "d2")
+    build_both(box)
+    assert box.texts("out") == texts
+
+
+def test_words_in_a_group_cost_the_other_members_hardly_any_answers(box):
+    records = pages(8, repositories=1)
+    records[3]["text"] += " Ask Zyxquorble now."
+    with serving(rewritten) as server:
+        generating(box, server, source={"stages": "mine.py:join_files"}).land("pages", records)
+        build_both(box)
+        erase(box, containing="Zyxquorble")
+        build_both(box)
+    assert len(server.requests) <= 9 and not files_holding(box.folder, "Zyxquorble")
+    assert [len(row["parents"]) for row in box.rows("out")] == [7]

@@ -7,6 +7,7 @@ import pytest
 
 from lake_core.base.tasks import InlineEngine
 from lake_core.engine.pool import ProcessPool
+from lake_core.stages.functions.reach import code_key
 from lake_format.errors import SettingsError
 from tests.support.deriving import build_both, pages, with_derived
 from tests.support.erasing import problems, reproduced, stored
@@ -172,3 +173,26 @@ def test_another_lake_is_read_with_only_its_published_and_runs_zones(box, tmp_pa
 def test_a_dataset_that_is_made_from_itself_is_refused(box):
     with pytest.raises(SettingsError, match="made from itself"):
         with_derived(box, {"from_dataset": "out"}).build("out")
+
+
+def test_metadata_that_changes_under_the_same_id_is_followed(box):
+    records = [one | {"author": "Kim"} for one in pages(3)]
+    with_derived(box, {}, pages={"extra_fields": ["repository", "author"]}).land("pages", records)
+    build_both(box)
+    with_derived(box, {}, pages={"extra_fields": ["repository"]})
+    build_both(box)
+    assert {key for row in box.rows("out") for key in json.loads(row["metadata"])} == {"repository"}
+
+
+@pytest.mark.parametrize(
+    ("statement", "matters"),
+    [
+        ("added = WORDS.add(N)", True),
+        ("class More(Rule): limit = N", True),
+        ("LIMIT = N", True),
+        ("other = max(N, 0)", False),
+    ],
+)
+def test_the_key_of_cached_code_covers_what_can_change_its_results(statement, matters):
+    code = f"WORDS = set()\nclass Rule: pass\n{statement}\ndef mine(d): return WORDS, Rule.__subclasses__(), LIMIT\n"
+    assert len({code_key(code.replace("N", n).encode(), "mine") for n in "12"}) == 1 + matters
