@@ -159,7 +159,7 @@ def test_a_batch_may_come_back_with_columns_added(box):
     [
         ({"columns": "{'url': str}"}, "the lake has its own column `url`"),
         ({"columns": "{'Title': str}"}, "mine.py, line 2: 'Title' cannot name a column"),
-        ({"columns": "{'v': list}"}, "Use str, int, float or bool"),
+        ({"columns": "{'v': list}"}, "Use str, int, float, bool or a list of one"),
         ({"name": "'language'"}, "another stage is called `language`"),
         ({"reads": "['txt']"}, "Did you mean `text`"),
         ({"before": "'shards'"}, "No stage runs after screening"),
