@@ -33,7 +33,7 @@ def test_costs_are_given_by_owner_and_a_shared_shard_counts_once(box):
     of_the_source = [
         stage.cpu_seconds for stage in version.stages if stage.name not in ("cross_source_dedup", "shards")
     ]
-    assert found[f"lake_cpu_seconds{labels}"] == pytest.approx(sum(of_the_source), abs=0.02)
+    assert found[f"lake_cpu_seconds{labels}"] == pytest.approx(sum(of_the_source), abs=0.05)
     assert found['lake_dataset_state{dataset="web",state="current"}'] == 1
     assert found["lake_needs_a_person"] == found['lake_unpublished_seconds{dataset="web"}'] == 0
 

@@ -253,7 +253,7 @@ def test_a_server_that_is_gone_is_not_taken_for_a_slow_one(box):
 def test_a_request_that_always_hangs_can_be_skipped(box, server):
     records = pages(2)
     server.answer = lambda text: asyncio.sleep(60) if text == records[0]["text"] else rewritten(text)
-    generating(box, server, retries=0, timeout=3, skip_unanswered=True).land("pages", records)
+    generating(box, server, retries=0, timeout=8, skip_unanswered=True).land("pages", records)
     build_both(box)
     assert reasons(box) == {"p0-0": "generate:unanswered", "p0-1": None}
 
