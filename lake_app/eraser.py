@@ -12,7 +12,7 @@ from lake_core.erasure.journal import pending, read_receipt, read_request
 from lake_core.erasure.report.receipts import preview
 from lake_core.erasure.selectors import Choices, Selector
 from lake_core.erasure.steps import carry_out, dry_run, submit
-from lake_core.erasure.upstream import follow_erasures, is_behind
+from lake_core.erasure.upstream import follow_erasures
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 
@@ -47,12 +47,11 @@ def erase(lake: Lake, engine: Engine, selectors: Sequence[Selector], reason: str
 
 def follow_other_lakes(lake: Lake) -> None:
     """Erase what was made from the documents that they have erased."""
-    if is_behind(lake):
-        lake.prepare()
-        with make_engine(lake.settings) as engine:
-            with lake.in_use():
-                follow_erasures(lake, engine)
-            carry_out(lake, engine)
+    lake.prepare()
+    with make_engine(lake.settings) as engine:
+        with lake.in_use():
+            follow_erasures(lake, engine)
+        carry_out(lake, engine)
 
 
 def _is_repeat(lake: Lake, result: SearchResult, earlier_id: str) -> bool:

@@ -47,8 +47,8 @@ def with_lake(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def opened(lake_folder: str | None, **options: Any) -> Any:
         lake = open_lake(lake_folder)
-        if click.get_current_context().command.name not in _OF_THE_LAKE_AS_IT_IS and _reads_another_lake(lake):
-            from lake_app.eraser import follow_other_lakes
+        if click.get_current_context().command.name not in _OF_THE_LAKE_AS_IT_IS and _is_behind_another_lake(lake):
+            from lake_app.eraser import follow_other_lakes  # it loads the parsers
 
             follow_other_lakes(lake)
         return function(lake, **options)
@@ -56,11 +56,15 @@ def with_lake(function: Callable[..., Any]) -> Callable[..., Any]:
     return opened
 
 
-def _reads_another_lake(lake: "Lake") -> bool:
+def _is_behind_another_lake(lake: "Lake") -> bool:
     from lake_core.base.zones import FOLLOWED
     from lake_core.lake import impatient
 
     try:
-        return impatient(lake.zones.curated).exists(FOLLOWED)
+        if not impatient(lake.zones.curated).exists(FOLLOWED):
+            return False
     except StorageError:  # a trainer has no access, and the reader refuses by itself
         return False
+    from lake_core.erasure.upstream import is_behind
+
+    return is_behind(lake)

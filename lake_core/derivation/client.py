@@ -16,7 +16,7 @@ import httpx2
 import openai
 import orjson
 
-from lake_core.derivation.prompts import Request
+from lake_core.derivation.prompts import BYTES_A_TOKEN, Request
 from lake_core.derivation.replies import MALFORMED, REFUSED, REJECTED, UNANSWERED, Replies
 from lake_core.runtime.answers import Answer, Answers
 from lake_core.settings.load import VARIABLE
@@ -161,7 +161,7 @@ class Asking:
             if parsed := _parsed(response.content):
                 self._in_a_row = 0
                 reply, tokens = parsed
-                return reply, tokens or request.prompt_tokens + len(reply["content"] or "") // 4
+                return reply, tokens or request.prompt_tokens + len(reply["content"] or "") // BYTES_A_TOKEN
         self._count_failure("its replies are no chat completions. Does the endpoint end in /v1?")
         self._rejection = "something that is no chat completion"
         return {"failure": MALFORMED, "detail": "the server's reply is no chat completion"}, 0
@@ -180,7 +180,7 @@ class Asking:
             # The server's own message may quote the document, and logs are beyond erasure.
             said = f": {error.message}" if os.environ.get("LAKE_DEBUG") else ""
             self._rejection = cause + said
-            if not self._calls and not self.answered:
+            if not self._calls:
                 self._count_failure("")
             return {
                 "failure": REJECTED,

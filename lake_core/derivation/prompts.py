@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment, Template
 
 STAGE = "generate"
-_BYTES_A_TOKEN = 4
+BYTES_A_TOKEN = 4
 _OTHER_VARIABLES = ("document", "number")
 
 
@@ -32,7 +32,7 @@ class Request(NamedTuple):
     @property
     def prompt_tokens(self) -> int:
         """An estimate."""
-        return len(orjson.dumps(self.body["messages"])) // _BYTES_A_TOKEN
+        return len(orjson.dumps(self.body["messages"])) // BYTES_A_TOKEN
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,7 @@ def make_request(search: Search, tombstones: Tombstones, requested_by: str, reas
     # An id is shared if someone else's record has the same content, and stays.
     own = search.identify()
     ids = frozenset(one.id for one in own if one.id)
-    staying = (one for one in search.identify(ids) if not search.hit_of(one).cause and one.place not in search.whole)
-    shared = {one.id or "" for one in staying}
+    shared = {one.id or "" for one in search.staying_with(ids)}
     return Request(
         id=next_id(search.history),
         requested=clock.now(),

@@ -133,8 +133,7 @@ class Search:
     def _parents_by_dataset(self) -> defaultdict[str, dict[str, Selectors]]:
         """The ids of the records that go, each with what asked for it."""
         going = self.identify(with_whole_files=True)
-        others = self.identify(frozenset(one.id for one in going if one.id))
-        staying = (one for one in others if not self.hit_of(one).cause and one.place not in self.whole)
+        staying = self.staying_with(frozenset(one.id for one in going if one.id))
         shared = {one.id for one in staying if one.id and not self.file_sets[one.place[0]].is_derived}
         found: defaultdict[str, dict[str, Selectors]] = defaultdict(dict)
         for dataset, one in as_parents(self.history, going, shared):
@@ -296,6 +295,10 @@ class Search:
                 groups = output_groups(store, file_set.folder, "screened", LEDGER) if at in by_file_set or ids else ()
                 calls += [(group, at, by_file_set.get(at, {}), ids, twins) for group in groups]
         return [one for found in self._tasks.starmap("finding ids", read_ids, calls) for one in found]
+
+    def staying_with(self, ids: frozenset[str]) -> list[RecordId]:
+        """The records that have one of these ids, and do not go."""
+        return [one for one in self.identify(ids) if not self.hit_of(one).cause and one.place not in self.whole]
 
     def _going(self, *, with_whole_files: bool) -> dict[int, dict[int, list[int] | None]]:
         """The numbers of the records that were found, by file set and file. None is all of a file's."""
