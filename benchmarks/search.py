@@ -1,4 +1,4 @@
-"""The search of `lake erase --containing`, beside that of the first release, as whole commands."""
+"""The search of `lake erase --containing`, beside that of commit 75ea173, as whole commands."""
 
 import json
 import random

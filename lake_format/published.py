@@ -64,7 +64,7 @@ class LakeInfo:
     kms_key: str | None = None  # that run reports are encrypted with
 
     def to_json(self) -> bytes:
-        # The first release's readers refuse a key that they do not know.
+        # Readers of format 1 refuse a key that they do not know.
         return orjson.dumps({name: value for name, value in vars(self).items() if value is not None})
 
 

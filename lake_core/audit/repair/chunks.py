@@ -163,7 +163,7 @@ class Rebuilder:
             self._scrub.engine.map(_LABEL, judge, [chunk], [output.key], needs=stage.needs)
 
     def _accept_ledger(self, path: str, sha256: str, made: Store, *, exact: bool) -> None:
-        """The first release encoded ledgers otherwise, and one that an erasure found damaged has no hash."""
+        """Ledgers of format 1 are encoded otherwise, and one that an erasure found damaged has no hash."""
         due = self._scrub.chain.hashes().get(f"curated/{path}")
         if due and due != sha256 and exact:
             raise DamagedError("the stage outputs below it give another ledger than the history records.")

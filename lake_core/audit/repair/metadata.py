@@ -80,7 +80,7 @@ def mend_signatures_and_cards(scrub: Scrub) -> None:
                 published.notice(manifest.dataset, manifest.number),
                 card_key(manifest.dataset, manifest.number),
             )
-            # The first release worded its cards otherwise.
+            # Cards of format 1 are worded otherwise.
             if (found := _read(published.store, key)) != card_of(manifest, notice) and (
                 manifest.format > 1 or not found
             ):

@@ -97,7 +97,7 @@ def _rewrite_outputs_and_raw(
 ) -> None:
     """One entry commits the new hashes, listings and revisions together."""
     hashes = erase_from_outputs(history, engine, rewriter, {drop.folder: drop.records for drop in request.drops})
-    # The first release left no notes, so files of an erasure that it began may be rewritten already.
+    # An erasure that was begun in format 1 has no notes, so its files may be rewritten already.
     edits, checked = [RawEdit(**one) for one in plan["raw"]], "format" not in plan
     raw, listings = rewrite_raw(history, engine, rewriter, request.drops, edits, checked=checked)
     drops = [{"source": d.source, "name": d.name, "revision": plan["revisions"][d.folder] or 1} for d in request.drops]

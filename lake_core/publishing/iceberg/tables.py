@@ -227,7 +227,7 @@ class _Mirror:
     def keep_only(self, live: list[int], latest: int | None) -> None:
         """Point the main branch at the latest version, and forget every snapshot that no live version has."""
         refs, tags = self.table.refs(), {tag_of(number) for number in live}
-        # The first release wrote older versions on a branch of their own.
+        # A table of format 1 has its older versions on a branch of their own.
         stale = [name for name in refs if name == "staging" or (_is_tag(name) and name not in tags)]
         updates: list[TableUpdate] = [RemoveSnapshotRefUpdate(ref_name=name) for name in stale]
         head = refs.get(tag_of(latest)) if latest else None
