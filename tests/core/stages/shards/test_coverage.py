@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers
 
 from lake_core.runtime.tokenizers import Encoder
 from lake_core.settings.model import DatasetSettings
 from lake_format.errors import SettingsError
+from tests.support import need_module
 from tests.support.erasing import reproduced
 from tests.support.lakes import Sandbox, articles
 
@@ -19,6 +20,9 @@ SMOL, FILE = "HuggingFaceTB/SmolLM2-135M-Instruct", "<repo_name>demo<file_sep>a.
 
 def trained(kind):
     """On English alone."""
+    need_module("tokenizers.trainers")  # 1.x has none
+    from tokenizers import trainers
+
     special = {"special_tokens": ["</s>", "<unk>"], "show_progress": False}
     bytewise = pre_tokenizers.ByteLevel(add_prefix_space=False)
     model, splitter, trainer = {
