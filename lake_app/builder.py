@@ -17,7 +17,9 @@ from lake_core.pipeline.build import Build
 from lake_core.pipeline.plan import Plan, Status, check_names
 from lake_core.pipeline.specs import SourceSpec
 from lake_core.pipeline.warm_up import preload
+from lake_core.publishing.candidates import Candidate, candidate_numbered
 from lake_core.publishing.commit import finish_publishing
+from lake_core.team.applying import apply_settings
 from lake_format.errors import LakeError
 from lake_format.manifest import Manifest
 
@@ -31,12 +33,16 @@ _LATE_MODULES = ("lake_core.publishing.iceberg.tables", "lake_core.events.transp
 @dataclass
 class Outcome:
     versions: list[tuple[Manifest, bool]] = field(default_factory=list)  # each with whether it is new
+    candidates: list[tuple[Candidate, bool]] = field(default_factory=list)  # the same, in place of a version
     failures: list[LakeError] = field(default_factory=list)
 
 
 def build_lake(lake: Lake, engine: Engine, names: Sequence[str] = ()) -> Outcome:
     """Bring the named datasets and mixes up to date, or all. One that fails does not hold up those apart from it."""
+    applied = apply_settings(lake)
     check_names(lake.settings, names)
+    if applied.changed is not None and not lake.is_alone(applied.record):
+        log.info(str(applied))
     with ExitStack() as stack:
         outcome = _Builder(stack, stack.enter_context(Build(lake, engine)), engine, names).run()
     catch_up(lake)
@@ -115,20 +121,24 @@ class _Builder:
     def _publish(self, name: str, status_of: Callable[[Plan, str], Status]) -> None:
         published, status = self._lake.published, status_of(self._plan, name)
         finish_publishing(self._lake, name)
-        before = published.numbers(name)
+        before, earlier = published.numbers(name), candidate_numbered(self._lake.history, name)
         if status.state == "waiting":
             self._waiting.append(f"`{name}` cannot be built yet. {status.message}")
         elif status.state == "erased":
             log.warning("`%s` is not built. %s", name, status.message)
         elif status.state == "current" or self._try(self._runs.publish, name):
             self._warn(status_of(self._plan, name))
-            manifest = published.latest(name) or published.manifest(f"{name}@{published.numbers(name)[-1]}")
-            self._outcome.versions.append((manifest, manifest.number not in before))
+            candidate, numbers = candidate_numbered(self._lake.history, name), published.numbers(name)
+            if candidate and candidate.state != "discarded" and candidate.number > max(numbers, default=0):
+                self._outcome.candidates.append((candidate, candidate != earlier))
+            elif numbers:
+                manifest = published.latest(name) or published.manifest(f"{name}@{numbers[-1]}")
+                self._outcome.versions.append((manifest, manifest.number not in before))
 
     def _report_waiting(self, has_drops: bool) -> None:
         """A dataset that waits for its first drop is a failure only if it was asked for, or nothing else was built."""
         for message in self._waiting:
-            if self._named or (has_drops and not self._outcome.versions):
+            if self._named or (has_drops and not (self._outcome.versions or self._outcome.candidates)):
                 self._outcome.failures.append(LakeError(message))
             else:
                 log.warning(message)

@@ -11,6 +11,7 @@ from lake_assets.datasets import dataset_definitions
 from lake_assets.erasure import erasure_definitions
 from lake_assets.lineage import lineage_specs
 from lake_assets.mixes import mix_definitions
+from lake_assets.reviews import review_definitions
 from lake_assets.scrub import scrub_definitions
 from lake_assets.settings import settings_definitions
 from lake_assets.sources import source_definitions
@@ -22,6 +23,7 @@ from lake_sensors.builds import new_drops, stale_datasets
 from lake_sensors.erasures import pending_erasures
 from lake_sensors.lineage import GraphWatch, lineage_delivery, run_reports
 from lake_sensors.reload import RELOAD_BY_HAND, reload_definitions
+from lake_sensors.reviews import report_reviews
 from lake_sensors.runs import OwnRuns
 from lake_sensors.settings import UnaffectedSources, check_settings
 from lake_sensors.streams import topic_messages
@@ -89,7 +91,12 @@ def all_definitions(names: Names, resources: dict[str, object], *, reload: bool)
             partial(check_settings, names),
         ),
     ]
+    if reviewed := drawn.shape.reviewed:
+        publishing = [jobs[names.publish_job(name)] for name in reviewed]
+        report = partial(report_reviews, names, drawn.shape)
+        sensors.append(running_sensor(names, "reviews", "Shows candidates, and decisions on them.", report, publishing))
+    reviews = [review_definitions(names, drawn.shape, name) for name in reviewed]
     own = dg.Definitions(assets=specs, sensors=sensors, resources=resources)
     return dg.Definitions.merge(
-        computed, settings_definitions(names), scrub_definitions(names, drawn.scrub_schedule), own
+        computed, settings_definitions(names), scrub_definitions(names, drawn.scrub_schedule), *reviews, own
     )

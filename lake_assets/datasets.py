@@ -140,11 +140,14 @@ class _DatasetRun:
             manifest = publication.manifest
             version = self._build.lake.event_names.version(manifest.name, manifest.fingerprint)
             for source, _ in sources_in(manifest):
-                if source.name in steps:
+                if source.name in steps and not publication.candidate:
                     steps[source.name].outputs = [version]
         settings = manifest.provenance.get("settings_key", spec.settings_key)
         stamps = {s: replace(self._stamp(PUBLISHED, manifest.name, s), code=settings) for s in self._sources}
-        yield from self._results.published(key, stamps, version_metadata(publication))
+        if publication.candidate:
+            self._results.observed(key, version_metadata(publication))
+        else:
+            yield from self._results.published(key, stamps, version_metadata(publication))
         whole = replace(manifest.stages[0], records_out=manifest.documents, removed=removed_by_rule(manifest.stages))
         yield from self._results.checked(checks.balance_result(key, [whole]))
 

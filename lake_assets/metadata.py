@@ -34,7 +34,7 @@ def stage_metadata(report: StageReport) -> dict[str, Any]:
 
 def version_metadata(publication: Publication) -> dict[str, Any]:
     # Dagster goes on showing it, so it says what the run did, and not how things stand.
-    is_same = not (publication.new or publication.withdrawn)
+    is_same = not (publication.new or publication.withdrawn or publication.candidate)
     outcome = (
         f"The run found the rows of {publication.manifest.name}, and published nothing." if is_same else publication
     )

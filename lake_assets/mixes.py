@@ -31,9 +31,12 @@ def mix_definitions(names: Names, mix: str, node: Node) -> dg.Definitions:
             publication = publish_version(results.build, mix)
             manifest = publication.manifest
             step.inputs = [version(part.version, part.fingerprint) for part in manifest.parts]
-            step.outputs = [version(manifest.name, manifest.fingerprint)]
+            step.outputs = [] if publication.candidate else [version(manifest.name, manifest.fingerprint)]
         stamp, metadata = Stamp(manifest.name, node.code_version, frozenset(parts)), version_metadata(publication)
-        yield from results.published(key, {None: stamp}, metadata)
+        if publication.candidate:
+            results.observed(key, metadata)
+        else:
+            yield from results.published(key, {None: stamp}, metadata)
 
     job = dg.define_asset_job(names.publish_job(mix), [asset], tags=names.run_tags)
     return dg.Definitions(assets=[asset], jobs=[job])

@@ -95,13 +95,16 @@ class Results:
         run's is reported only if its own rows have changed.
         """
         if _BACKFILL not in self._context.run.tags and self.is_known(key, stamps):
-            for partition in self.own(key):
-                observed = dg.AssetObservation(key, partition=partition, metadata={"outcome": metadata["outcome"]})
-                self._context.log_event(observed)
+            self.observed(key, metadata)
             return
         changed = self._changed_partitions(key, stamps) | set(self.own(key)).intersection(stamps)
         due = {partition: stamps[partition] for partition in stamps if partition in changed}
         yield from self.materialized(key, due or stamps, lambda _: metadata)
+
+    def observed(self, key: dg.AssetKey, metadata: Metadata) -> None:
+        for partition in self.own(key):
+            observed = dg.AssetObservation(key, partition=partition, metadata={"outcome": metadata["outcome"]})
+            self._context.log_event(observed)
 
     def _changed_partitions(self, key: dg.AssetKey, stamps: Stamps) -> set[Any]:
         """Those that are out of date in anything but the version's name."""

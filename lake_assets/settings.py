@@ -2,7 +2,10 @@
 
 import dagster as dg
 
+from lake_core.lake import Lake
 from lake_core.pipeline.shape import Shape
+from lake_core.team.applying import apply_if_alone
+from lake_core.team.comparison import Comparison
 from lake_format.errors import SettingsError
 from lake_resources.lake import LakeResource
 from lake_resources.names import Names
@@ -13,9 +16,21 @@ ASSET, CHECK = "lake_yaml", "can_be_used"
 def settings_problem(resource: LakeResource) -> str:
     """Empty if there is none."""
     try:
-        return "\n".join(Shape.of(resource.open()).problems)
+        lake = resource.open()
+        apply_if_alone(lake)
+        return "\n".join(Shape.of(lake).problems) or _unapplied(lake)
     except SettingsError as error:
         return str(error)
+
+
+def _unapplied(lake: Lake) -> str:
+    """Being behind is no problem, since the sensors build from the record."""
+    if lake.record and (comparison := Comparison.of(lake)).has_edits:
+        return (
+            f"This folder has edits that are not in the settings of record, {comparison.record}, which the sensors "
+            "build from. See `lake settings diff`."
+        )
+    return ""
 
 
 def problem_metadata(problem: str) -> dict[str, dg.TextMetadataValue]:

@@ -2,7 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,13 +13,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lake_core.base import clock
+from lake_core.base.checkout import Checkout
 from lake_core.base.openlineage import EventNames
 from lake_core.base.tasks import Engine
 from lake_core.base.zones import MARKER, OWN, PRIVATE_ZONES, ZONES_FILE, Zones
 from lake_core.runtime.artifacts import Artifacts
-from lake_core.settings.load import SETTINGS_FILE, load_settings
+from lake_core.settings.document import Document
+from lake_core.settings.load import SETTINGS_FILE, load_settings, settings_of
+from lake_core.settings.model import LakeSettings
+from lake_core.settings.shared import with_own_values
 from lake_format.envelope import PublicKey
-from lake_format.errors import DamagedError, MissingObjectError, SettingsError, StorageError, UsageError
+from lake_format.errors import (
+    AccessDeniedError,
+    DamagedError,
+    MissingObjectError,
+    SettingsError,
+    StorageError,
+    UsageError,
+)
 from lake_format.published import LAKE_FILE, LakeInfo, Published
 from lake_format.storage import BucketStore, LocalStore, Store, open_store
 from lake_format.storage.s3 import S3Store
@@ -25,6 +39,7 @@ from lake_format.storage.s3_client import STANDARD, Connection
 if TYPE_CHECKING:
     from lake_core.catalog.database import Catalog
     from lake_core.history.log import History
+    from lake_core.history.settings import Record
     from lake_core.runtime.workspace import Workspace
 
 # Other users may add files to the runs zone, but not list it or replace each other's.
@@ -48,6 +63,9 @@ class Lake:
         check_folder(self.folder)
         self._s3, self.opened = s3, clock.now()
         self.settings, self.document = load_settings(self.folder / SETTINGS_FILE)
+        self.checkout, self.own_document = Checkout(self.folder), self.document
+        self.record: Record | None = None  # that it follows, in place of the folder's settings
+        self.files_of_record: Mapping[str, str] = {}  # that stand in for the folder's
         self.zones = Zones(**{name: self._zone(name) for name in _MODES})
         self.published = Published(self.zones.published)
         self.event_names = EventNames(self.zones, self.settings.lineage.namespace)
@@ -59,8 +77,36 @@ class Lake:
             self.contact()
 
     def reopened(self) -> "Lake":
-        """With lake.yaml as it is now."""
-        return Lake(self.folder, contact=False, s3=self._s3)
+        """With the settings as they are now."""
+        return Lake(self.folder, contact=False, s3=self._s3).follow_record()
+
+    def is_alone(self, record: "Record") -> bool:
+        """Whether one person has the lake, and last applied its settings from this folder. Then lake.yaml counts."""
+        head = self.history.head()
+        return not (head and head.people.is_team) and self.checkout.seen().get(record.id, False)
+
+    def follow_record(self) -> "Lake":
+        """Go by the settings of record, and by lake.yaml only for how to reach the lake."""
+        if record := self._binding_record():
+            self.settings, self.document = self.settings_of(record)
+            self.record, self.files_of_record = record, record.paths
+        return self
+
+    def settings_in_force(self) -> LakeSettings:
+        """As of now, for a decision that a build makes long after it began."""
+        record = self._binding_record()
+        return self.settings_of(record)[0] if record and record != self.record else self.settings
+
+    def settings_of(self, record: "Record") -> tuple[LakeSettings, Document]:
+        values = with_own_values(record.values, self.own_document)
+        document = Document(self.own_document.path, values, title=f"The settings of record, {record}")
+        return settings_of(document).model_copy(update={"engine": self.settings.engine}), document
+
+    def _binding_record(self) -> "Record | None":
+        from lake_core.history.settings import newest_record
+
+        record = newest_record(self.history)
+        return None if record is None or self.is_alone(record) else record
 
     def contact(self) -> None:
         """Raise if the storage cannot be reached, or holds a lake of a newer format."""
@@ -75,7 +121,9 @@ class Lake:
     def history(self) -> "History":
         from lake_core.history.log import History
 
-        return History(self.zones, self.catalog, self.key_path)
+        history = History(self.zones, self.catalog, self.key_path)
+        history.read_only = self.read_only
+        return history
 
     @property
     def key_path(self) -> Path:
@@ -91,13 +139,29 @@ class Lake:
         return Catalog(url, migrate=migrate)
 
     def for_reading(self) -> "Lake":
-        """On storage that cannot be written, it works from a copy of the catalog, beside which it can take locks."""
+        """For an identity that may not write, such as an auditor's, scratch files go to a temporary folder."""
         from lake_core.catalog.database import Catalog
+        from lake_core.runtime.overlay import Overlay
 
-        file = self.open_catalog(migrate=False).file
-        if file and not os.access(file.parent, os.W_OK):
+        if self.read_only:
+            return self
+        file, curated = self.open_catalog(migrate=False).file, self.zones.curated
+        if file and not os.access(file.parent, os.W_OK):  # a copy, beside which it can take locks
             self.catalog, self.read_only = Catalog.temporary(copy_of=file), True
+        if _is_closed_to_writing(curated):
+            folder = Path(tempfile.mkdtemp(prefix="lake-reading-"))
+            self.zones = replace(self.zones, curated=Overlay(LocalStore(folder, durable=False), curated))
+            weakref.finalize(self.zones.curated, shutil.rmtree, folder, ignore_errors=True)
+            self.settings = self.settings.model_copy(update={"engine": "local"})  # no other machine sees that folder
+            self.read_only = True
         return self
+
+    def use_copy_of_catalog(self) -> None:
+        """So that a reader can take in the run reports that no writer has yet."""
+        self.history.check()
+        with self.history.lock():
+            self.catalog = self.history.catalog = self.catalog.copy()
+        self.history.is_snapshot = True
 
     def workspace(self, engine: Engine) -> "Workspace":
         from lake_core.runtime.workspace import Workspace  # with Arrow, which a search does without
@@ -107,7 +171,11 @@ class Lake:
         return Workspace(engine, *stores, self.history, versions=zones.published)
 
     def artifacts(self, recorded: dict[str, str] | None = None) -> Artifacts:
-        return Artifacts(self.zones.curated.child("artifacts"), self.folder, recorded)
+        return Artifacts(self.zones.curated.child("artifacts"), self.folder, recorded, self.files_of_record)
+
+    def own_artifacts(self) -> Artifacts:
+        """With the files as this folder has them."""
+        return Artifacts(self.zones.curated.child("artifacts"), self.folder)
 
     @contextmanager
     def in_use(self, *, exclusive: bool = False) -> Iterator[None]:
@@ -123,11 +191,17 @@ class Lake:
             finally:
                 self._held = None
 
-    def prepare(self) -> None:
+    def prepare(self, *, needs_key: bool = True, informs_readers: bool = True) -> None:
         """Every writer starts with this. It refuses if the catalog is not in step with storage."""
+        if self.read_only:
+            raise AccessDeniedError("This identity may only read the lake, so nothing was changed.")
         self.check_repaired()
         self.make_zones()
         self.history.ready()
+        if needs_key:
+            self.history.require_key()
+        if needs_key and informs_readers:
+            self.write_info()
         self._is_writer = True
 
     def check_repaired(self) -> None:
@@ -152,24 +226,29 @@ class Lake:
             _keep(self.zones.published, ZONES_FILE, directions)
         elif self.zones.published.exists(ZONES_FILE):
             self.zones.published.delete(ZONES_FILE)
-        _keep(self.zones.published, LAKE_FILE, self.info().to_json())
+        if not self.zones.published.exists(LAKE_FILE):
+            self.zones.published.write(LAKE_FILE, self.info(self.settings).to_json())
         if self.zones.published.local_path() == self.folder / "published":
             LocalStore(self.folder).delete(".published")
         else:
             _keep(LocalStore(self.folder), ".published", f"{self.zones.published.url()}\n".encode())
 
     def public_key(self) -> PublicKey:
-        """Of the key that signs the history. A lake that has none yet gets one."""
+        """The admin's key that vouches for the others. A lake that has none yet gets one."""
         self.history.check()
         if (head := self.history.head()) is None:
             self.prepare()
             return self.public_key()
         return PublicKey(bytes.fromhex(head.public_key))
 
-    def info(self) -> LakeInfo:
+    def write_info(self) -> None:
+        _keep(self.zones.published, LAKE_FILE, self.info(self.settings_in_force()).to_json())
+
+    def info(self, settings: LakeSettings) -> LakeInfo:
         published, runs = self.zones.published.local_path(), self.zones.runs.local_path()
         where = os.path.relpath(runs, published) if published and runs else self.zones.runs.url()
-        return LakeInfo(runs=where, require_run=self.settings.require_run, kms_key=self.settings.s3.kms_key)
+        require_run = settings.require_run or settings.policy.require_run
+        return LakeInfo(runs=where, require_run=require_run, kms_key=settings.s3.kms_key)
 
     def _zone(self, name: str) -> Store:
         own = getattr(self.settings.zones, name)
@@ -208,6 +287,12 @@ class Lake:
 
 def impatient(store: Store) -> Store:
     return store.impatient(_FIRST_CONTACT_SECONDS) if isinstance(store, BucketStore) else store
+
+
+def _is_closed_to_writing(store: Store) -> bool:
+    if isinstance(store, BucketStore):
+        return not store.impatient(_FIRST_CONTACT_SECONDS).may_write()
+    return os.path.isdir(store.url()) and not os.access(store.url(), os.W_OK, effective_ids=True)
 
 
 def _keep(store: Store, key: str, data: bytes) -> None:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import orjson
 
+from lake_format.certificates import read_certificates, vouched_for
 from lake_format.envelope import Envelope, PublicKey, SignatureError
 from lake_format.errors import (
     REPAIR,
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 LAKE_FORMAT, NOTICE_FORMAT = 1, 2
 LAKE_FILE = "lake.json"
+_HOW_TO_PUBLISH = " Run `lake build` to publish one, and `lake approve` if it needs review."
 SIGNATURE_TYPE = "application/vnd.training-data-lake.version+json"
 
 
@@ -179,11 +181,13 @@ class Published:
         return best
 
     def statement(self, dataset: str, number: int) -> dict[str, Any] | None:
-        """What the version's signature says, if it has one: with `public_key`, one by that key."""
+        """What the version's signature says, if it has one: with `public_key`, one by a key that it vouches for."""
         try:
             envelope = Envelope.parse(self.store.read(signature_key(dataset, number)))
             if self.public_key and not envelope.is_signed_by(self.public_key):
-                return None
+                writers = vouched_for([self.public_key], read_certificates(self.store))
+                if not any(map(envelope.is_signed_by, writers)):
+                    return None
             return orjson.loads(envelope.payload) if envelope.payload_type == SIGNATURE_TYPE else None
         except (MissingObjectError, SignatureError, orjson.JSONDecodeError):
             return None
@@ -218,5 +222,5 @@ class Published:
     def _unknown(self, ref: Ref) -> UnknownVersionError:
         if numbers := self.numbers(ref.dataset):
             return UnknownVersionError(f"There is no version {ref}. The last one is {ref.dataset}@{numbers[-1]}.")
-        hint = did_you_mean(ref.dataset, set(self.datasets()) - {ref.dataset}) or " Run `lake build` to publish one."
+        hint = did_you_mean(ref.dataset, set(self.datasets()) - {ref.dataset}) or _HOW_TO_PUBLISH
         return UnknownVersionError(f"No version of `{ref.dataset}` is published in {self.store.url()}.{hint}")

@@ -13,9 +13,12 @@ def run_lock(run_id: str) -> str:
 
 
 class LakeResource(dg.ConfigurableResource[None]):
-    """The lake whose lake.yaml is in `folder`. Its settings are read anew for every run and sensor tick."""
+    """The lake whose lake.yaml is in `folder`. The settings of record are read anew for every run and sensor tick."""
 
     folder: str
 
     def open(self) -> Lake:
+        return self.checkout().follow_record()
+
+    def checkout(self) -> Lake:
         return Lake(self.folder)

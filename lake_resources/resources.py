@@ -10,6 +10,7 @@ from lake_core.base.tasks import Engine
 from lake_core.engine.choice import make_engine
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
+from lake_core.team.applying import apply_if_alone
 from lake_format.errors import LakeError
 from lake_format.storage.s3 import S3Store
 from lake_resources.lake import LakeResource, run_lock
@@ -52,6 +53,8 @@ def _build_resource(names: Names, shared: Build | None) -> dg.ResourceDefinition
 
     @contextmanager
     def own(context: dg.InitResourceContext, lake: Lake) -> Iterator[Build]:
+        with suppress(LakeError):  # the check of lake_yaml tells of it, and an erasure must go on
+            apply_if_alone(lake)
         with getattr(context.resources, names.of("engine")).open(lake) as engine, Build(lake, engine) as build:
             yield build
 

@@ -29,7 +29,7 @@ class S3LakeResource(LakeResource):
 
     s3: S3Resource
 
-    def open(self) -> Lake:
+    def checkout(self) -> Lake:
         if self.s3.use_unsigned_session or self.s3.verify is False or not self.s3.use_ssl:
             raise SettingsError(
                 "A lake's requests are always signed and verified. For a server of your own, set AWS_CA_BUNDLE, "

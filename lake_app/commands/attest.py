@@ -42,7 +42,7 @@ def command(
     if [bool(model and output), bool(check and key), public_key_only].count(True) != 1:
         raise click.UsageError("Give MODEL -o FILE, or --check FILE --public-key PEM, or --public-key-only.")
     if public_key_only:
-        terminal.say(open_lake(folder).public_key().pem().rstrip())
+        terminal.say(open_lake(folder).for_reading().public_key().pem().rstrip())
     elif check and key:
         statement = read_attestation(check, [key])
         if weights:
@@ -56,7 +56,7 @@ def command(
                 terminal.say(f"It has the hashes of {plural(files, 'file')} of weights. {compared} them.")
             _describe(statement["predicate"])
     elif model and output:
-        envelope = attest(open_lake(folder), model, run, weights)
+        envelope = attest(open_lake(folder).for_reading(), model, run, weights)
         output.write_bytes(envelope.to_json() + b"\n")
         if as_json:
             terminal.print_json({"model": model, "file": str(output), "key": envelope.signatures[0][0]})

@@ -29,6 +29,7 @@ def command(
 ) -> int:
     """Land the inbox, curate what is new, and publish what has changed.
 
+    It first applies this checkout's settings, unless those of record have changed since it saw them.
     A source that fails holds up only the datasets that use it.
     """
     from lake_app.bars import Bars
@@ -61,10 +62,21 @@ def _report(lake: "Lake", outcome: "Outcome", as_json: bool) -> int:
     from lake_app.output.versions import file_line, headline, print_funnel
     from lake_core.audit.status import lake_status
     from lake_core.audit.summary import summarize_version
+    from lake_core.publishing.candidates import manifest_of
+    from lake_core.publishing.staging import with_candidates
 
     if as_json:
-        terminal.print_json([summarize_version(lake, manifest) | {"new": new} for manifest, new in outcome.versions])
+        versions = [summarize_version(lake, manifest) | {"new": new} for manifest, new in outcome.versions]
+        for candidate, new in (pair for pair in outcome.candidates if pair[0].state == "waiting"):
+            versions.append(summarize_version(with_candidates(lake), manifest_of(lake, candidate)) | {"new": new})
+        terminal.print_json(versions)
     else:
+        for candidate, new in outcome.candidates:
+            if new and candidate.state == "waiting":
+                terminal.say(f"Made the candidate {candidate.name}: {headline(manifest_of(lake, candidate))}.")
+                terminal.say(f"Trainers cannot read it until it is approved. See `lake review {candidate.dataset}`.")
+            else:
+                terminal.say(f"Nothing new for {candidate.dataset}. {candidate.fate}")
         for manifest, new in outcome.versions:
             if new:
                 terminal.say(f"Published {manifest.name}: {headline(manifest)}.")

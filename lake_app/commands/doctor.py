@@ -1,4 +1,3 @@
-import os
 from dataclasses import asdict
 
 import click
@@ -11,7 +10,7 @@ from lake_core.base.words import plural
 @click.command("doctor")
 @click.option(
     "--role",
-    type=click.Choice(["trainer", "producer", "pipeline"]),
+    type=click.Choice(["trainer", "researcher", "auditor", "producer", "pipeline"]),
     help="What this identity is meant to be. Default: what its permissions suggest.",
 )
 @click.option("--dataset", "datasets", metavar="NAME", multiple=True, help="One that a trainer must be able to read.")
@@ -19,10 +18,10 @@ from lake_core.base.words import plural
 @click.option("--lake", "folder", metavar="DIR_OR_URL", help="Default: LAKE_HOME, else the current folder.")
 @json_option
 def command(role: str | None, datasets: tuple[str, ...], source: str | None, folder: str | None, as_json: bool) -> int:
-    """Check storage, catalog, engine and models; or prove what a trainer can and cannot reach."""
+    """Check storage, catalog, key, engine and models; or prove what a role can and cannot reach."""
     from lake_core.deployment.doctor import examine
 
-    role, diagnoses = examine(chosen_folder(folder) or os.environ.get("LAKE_HOME") or ".", role, datasets, source)
+    role, diagnoses = examine(chosen_folder(folder), role, datasets, source)
     found = []
     if not as_json:
         terminal.say(f"Role: {role}")

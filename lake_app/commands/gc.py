@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 def command(lake: "Lake", yes: bool, as_json: bool) -> None:
     """Show what no live version or current build needs; with --yes, free it."""
     from lake_core.audit.garbage import collect_garbage
+    from lake_core.settings.load import settings_of
 
     garbage, spared, retired = collect_garbage(lake, delete=yes)
+    if lake.record and lake.settings.retention != settings_of(lake.own_document).retention:
+        terminal.note("warning: `retention` is that of the settings of record, and not this checkout's.")
     kinds = [(one.kind, len(one.entries), sum(entry.size for entry in one.entries)) for one in garbage if one.entries]
     files, size = sum(kind[1] for kind in kinds), sum(kind[2] for kind in kinds)
     if as_json:

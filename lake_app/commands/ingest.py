@@ -43,7 +43,9 @@ def command(
     from lake_core.engine.choice import make_engine
     from lake_core.landing.ingest import find
     from lake_core.landing.patterns import Patterns
+    from lake_core.team.applying import check_source_applied
 
+    check_source_applied(lake, source)
     patterns = Patterns(include, exclude, gitignore=not no_gitignore)
     found = find(lake, source, paths, drop, in_place=in_place, patterns=patterns, split=split)
     if dry_run:

@@ -1,4 +1,3 @@
-import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,9 +19,15 @@ if TYPE_CHECKING:
     "--dataset", "datasets", metavar="REF", multiple=True, help="One that the sandbox reads. May be repeated."
 )
 @click.option("--storage", metavar="URL", help="Where the sandbox keeps its data. Default: in DIR.")
+@click.option("--region", metavar="NAME", help="Where the sandbox is, if the data must stay in a region.")
 @json_option
 def command(
-    folder: str | None, other: str | None, datasets: tuple[str, ...], storage: str | None, as_json: bool
+    folder: str | None,
+    other: str | None,
+    datasets: tuple[str, ...],
+    storage: str | None,
+    region: str | None,
+    as_json: bool,
 ) -> None:
     """Make a lake with a commented lake.yaml.
 
@@ -30,10 +35,10 @@ def command(
     """
     from lake_core.deployment.creation import create_lake, sandbox_settings
 
-    if bool(other) != bool(datasets) or (storage and not other):
+    if bool(other) != bool(datasets) or ((storage or region) and not other):
         raise click.UsageError("A sandbox needs both --from and --dataset. For any other lake, edit lake.yaml.")
-    settings = sandbox_settings(other, datasets, storage) if other else None
-    lake = create_lake(Path(chosen_folder(folder) or os.environ.get("LAKE_HOME") or "."), settings)
+    settings = sandbox_settings(other, datasets, storage, region) if other else None
+    lake = create_lake(Path(chosen_folder(folder)), settings)
     if not any(Path(lake_core.__file__).parent.glob("stages/**/*.nbi")):  # Numba's cache
         _compile(lake)
     if as_json:

@@ -3,33 +3,108 @@ from typing import TYPE_CHECKING
 import click
 
 from lake_app import terminal
-from lake_app.options import json_option, with_lake
+from lake_app.options import chosen_folder, json_option, open_lake
+from lake_format.envelope import PublicKey
 
 if TYPE_CHECKING:
     from lake_core.lake import Lake
 
 
 @click.command("key")
-@click.option("--rotate", is_flag=True, help="Make a new key, which the old one vouches for.")
+@click.option("--new", is_flag=True, help="Make your own key, unless you have one, and print its public half.")
+@click.option("--enrol", "--enroll", "enrol", metavar="NAME", help="As an admin: let this person's key write.")
+@click.option(
+    "--public-key", "pem", metavar="PEM", help="With --enrol: their file. Without it, your own key gets the name."
+)
+@click.option(
+    "--admin", is_flag=True, help="With --enrol: make them an admin. With --replace: every admin's key is lost."
+)
+@click.option("--revoke", metavar="NAME_OR_ID", help="As an admin: stop this key from writing.")
+@click.option("--rotate", is_flag=True, help="Change your key for a new one, which the old one vouches for.")
 @click.option("--replace", is_flag=True, help="Make a new key in place of a lost one. The history shows the break.")
+@click.option("--lake", "folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
 @json_option
-@with_lake
-def command(lake: "Lake", rotate: bool, replace: bool, as_json: bool) -> None:
-    """Show the key that signs the history, or change it."""
-    from lake_core.history.rotation import change_key
+def command(
+    new: bool,
+    enrol: str | None,
+    pem: str | None,
+    admin: bool,
+    revoke: str | None,
+    rotate: bool,
+    replace: bool,
+    folder: str | None,
+    as_json: bool,
+) -> None:
+    """Show who may write to the lake, or change a key."""
+    from lake_core.history import enrolment
+    from lake_core.team.applying import apply_if_alone
 
-    if rotate and replace:
-        raise click.UsageError("Give --rotate or --replace, not both.")
-    if rotate or replace:
-        lake.prepare()
-        change_key(lake.history, lost=replace)
-    key, at_hand = lake.public_key(), lake.history.can_sign()
-    if as_json:
-        terminal.print_json({"id": key.id, "pem": key.pem(), "file": str(lake.key_path), "at_hand": at_hand})
+    if sum((new, enrol is not None, revoke is not None, rotate, replace)) > 1:
+        raise click.UsageError("Give only one of --new, --enrol, --revoke, --rotate and --replace.")
+    if (pem and enrol is None) or (admin and enrol is None and not replace):
+        raise click.UsageError("--public-key and --admin go with --enrol NAME.")
+    if new:
+        _make_key(folder, as_json)
         return
-    terminal.say(
-        f"The history is signed with the key {key.id}, which is {'' if at_hand else 'not '}at {lake.key_path}."
-    )
-    if rotate or replace:
-        terminal.say("Back that file up, and give it to every writer. Readers and auditors need the new public key:")
+    lake = open_lake(folder)
+    if enrol is None and revoke is None and not (rotate or replace):
+        _show(lake.for_reading(), as_json)
+        return
+    lake.prepare(needs_key=not replace)
+    before = lake.public_key()
+    if enrol is not None:
+        key = None if pem is None else PublicKey.load(pem)
+        if key:
+            apply_if_alone(lake)  # so that the first to build cannot decide what the settings are
+        terminal.note(f"Enrolled the key {enrolment.enrol(lake.history, enrol, key, admin=admin).id} as {enrol}.")
+    elif revoke is not None:
+        enrolment.revoke(lake.history, revoke)
+        terminal.note(f"Revoked {revoke}. Take away their credentials for the storage and the catalog too.")
+    elif rotate:
+        enrolment.rotate(lake.history)
+        terminal.note(f"Your new key is in {lake.key_path}. Back that file up.")
+    else:
+        enrolment.replace_lost(lake.history, as_admin=admin)
+        terminal.note(f"Your new key is in {lake.key_path}. Back that file up. The old key still works, in case")
+        terminal.note(f"someone has it. If nobody should, run: lake key --revoke {before.id}")
+    if lake.public_key() != before:
+        terminal.note("Readers and auditors need the lake's new public key.")
+    _show(lake, as_json)
+
+
+def _make_key(folder: str | None, as_json: bool) -> None:
+    """It needs no credentials."""
+    from lake_core.history.keys import KeyFile
+    from lake_core.lake import Lake
+
+    path = Lake(chosen_folder(folder), contact=False).key_path
+    key = KeyFile(path).first().public
+    if as_json:
+        terminal.print_json({"id": key.id, "pem": key.pem(), "file": str(path)})
+        return
+    terminal.say(key.pem().rstrip())
+    terminal.note(f"Your key {key.id} is in {path}. Keep that file to yourself, and give an admin what was printed.")
+
+
+def _show(lake: "Lake", as_json: bool) -> None:
+    key, head = lake.public_key(), lake.history.head()
+    assert head
+    own = {one.public for one in lake.history.key_file.present()}
+    people = [
+        {"name": person.name, "id": other.id, "admin": person.admin, "yours": other in own}
+        for other, person in head.people.keys.items()
+    ]
+    at_hand = any(one["yours"] for one in people)
+    if as_json:
+        facts = {"id": key.id, "pem": key.pem(), "file": str(lake.key_path), "at_hand": at_hand}
+        terminal.print_json(facts | {"people": people})
+        return
+    rows = [
+        (one["name"] or "(no name)", one["id"], "admin" if one["admin"] else "writer", "yours" if one["yours"] else "")
+        for one in people
+    ]
+    terminal.print_table(("name", "key", "role", ""), rows)
+    if not at_hand:
+        terminal.say(f"None of these is at {lake.key_path}.")
+    terminal.say(f"Readers and auditors check the lake with the key {key.id}:")
     terminal.say(key.pem().rstrip())

@@ -28,13 +28,13 @@ def command(
     from lake_core.audit.attestation import missing_from
     from lake_core.audit.signatures import Proof
 
-    proof = Proof(lake.for_reading().history, key)
+    proof = Proof(lake.history, key)
     problems, head = list(proof.of_history()), proof.chain.head
     if against and (problem := missing_from(proof.chain, against)):
         problems.append(problem)
     entries, checking = list(proof.chain.entries.values())[-(last or 0) :], bool(check or against or key)
     if as_json:
-        ending = head and {"number": head.number, "sha256": head.sha256, "key": head.next_key.id}
+        ending = head and {"number": head.number, "sha256": head.sha256, "key": proof.chain.people.public_key.id}
         listed = [entry_as_json(entry) for entry in entries]
         terminal.print_json({"ok": not problems, "problems": problems, "head": ending, "entries": listed})
     elif not checking:
@@ -45,7 +45,8 @@ def command(
         terminal.say("\n  ".join(["The history fails its check:", *problems]))
     elif head:
         terminal.say(f"The history is whole, up to entry {head.number}, whose hash is {head.sha256}.")
-        terminal.say(f"Its key is {head.next_key.id}." + " No key was at hand to compare it with." * (not proof.keys))
+        unchecked = "" if proof.keys else " No key was at hand to compare it with. Give --public-key."
+        terminal.say(f"Its key is {proof.chain.people.public_key.id}.{unchecked}")
         if against:
             terminal.say(f"It still holds the entry at which {against} was signed, and all before it.")
         for entry, fact in proof.chain.facts("replace-key", "repair"):

@@ -1,4 +1,3 @@
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from lake_core.base.words import plural
 
 
 @click.command("policy")
-@click.argument("role", type=click.Choice(["trainer", "researcher", "producer", "pipeline"]))
+@click.argument("role", type=click.Choice(["trainer", "researcher", "auditor", "producer", "pipeline"]))
 @click.option(
     "--dataset",
     "datasets",
@@ -44,10 +43,12 @@ def command(
     if bool(sandbox) != (role == "researcher"):
         raise click.UsageError("A researcher, and no other role, needs --sandbox, such as s3://bucket/sandboxes/NAME.")
     # Policies are needed before anyone has credentials.
-    lake = Lake(chosen_folder(folder) or os.environ.get("LAKE_HOME") or ".", contact=False)
+    lake = Lake(chosen_folder(folder), contact=False)
     readable = with_parts(lake.published, lake.settings, datasets)
     if added := [name for name in readable if name not in datasets]:
         terminal.note(f"A mix is read from its parts, so the policy also covers all of {', '.join(added)}.")
+    if role == "auditor":
+        terminal.note("An auditor also reads the catalog. In PostgreSQL: GRANT pg_read_all_data TO their_role")
     names = [*readable, *sources]
     own = sandbox_store(sandbox, lake.zones) if sandbox else None
     cloud = grants_of(role, lake.zones, names, cloud, own)[0].store.cloud

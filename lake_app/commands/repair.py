@@ -25,7 +25,7 @@ def command(lake: "Lake", yes: bool, accept_losses: bool, workers: int | None, a
     if accept_losses and not yes:
         raise click.UsageError("--accept-losses changes the lake, so it needs --yes.")
     with make_engine(lake.settings, workers, Bars()) as engine:
-        scrub = scrub_lake(lake if yes else lake.for_reading(), engine, mend=yes, accept_losses=accept_losses)
+        scrub = scrub_lake(lake, engine, mend=yes, accept_losses=accept_losses)
     lost = any(fault.state == "lost" for fault in scrub.faults)
     if as_json:
         terminal.print_json({"repaired": yes, "beyond_repair": lost, **faults_as_json(scrub)})

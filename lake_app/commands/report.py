@@ -23,6 +23,8 @@ def command(lake: "Lake", ref: str, output: Path | None, as_json: bool) -> None:
     from lake_core.reports.page import report_page
 
     manifest = lake.published.manifest(ref)
+    if manifest.number not in lake.published.numbers(manifest.dataset):
+        raise click.UsageError(f"{manifest.name} is a candidate. `lake review {manifest.name}` writes its page.")
     path = (output or lake.folder / "reports" / f"{manifest.name}.html").resolve()
     with announcing_reports(lake):
         page = report_page(lake, manifest)

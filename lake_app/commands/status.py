@@ -61,6 +61,9 @@ def _print_status(status: dict[str, Any]) -> None:
             terminal.say(f"  {file_line(file)}")
     if any(erasure["state"] == "pending" for erasure in status["erasures"]):
         terminal.say("Nothing is published until the pending erasure is finished. `lake build` finishes it.")
+    if (settings := status["settings"]) and settings["checkout"] != "same":
+        how = "is behind them" if settings["checkout"] == "behind" else "has edits that are not applied"
+        terminal.say(f"This is by the settings of record. This checkout {how}: see `lake settings diff`.")
     if status["held"]:
         terminal.say(f"Held on suspicion: {plural(len(status['held']), 'record')}. `lake held` lists them.")
     for problem in status["problems"]:

@@ -28,7 +28,7 @@ def command(
 
     if everything == (ref is not None):
         raise click.UsageError("Name a version, such as web@3, or give --all.")
-    with make_engine(lake.for_reading().settings, workers, Bars()) as engine:
+    with make_engine(lake.settings, workers, Bars()) as engine:
         if ref is None:
             return _verify_all(lake, engine, key, as_json)
         name, problems = verify(lake, engine, ref, key)
@@ -41,7 +41,7 @@ def command(
         terminal.say(f"{name} is intact: its shards, indexes, manifest, Iceberg tag, catalog and ledger agree.")
         if lake.history.head() is None:
             terminal.say("It is not signed: this lake gets its history at its next write.")
-        elif key is None and not lake.history.key_file.present():
+        elif key is None and not lake.history.can_sign():
             terminal.say("It is signed, but with no key at hand, nothing shows by whom. Give --public-key.")
     return int(bool(problems))
 

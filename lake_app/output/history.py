@@ -7,6 +7,7 @@ from typing import Any
 from lake_app.terminal import print_table, say, size
 from lake_core.base.words import plural
 from lake_core.history.entries import Entry, Fact
+from lake_format.envelope import PublicKey
 
 
 def entry_as_json(entry: Entry) -> dict[str, Any]:
@@ -37,7 +38,17 @@ def _summary(fact: Fact) -> str:
             return "it has the records that its parent's new shard gives"
         case "set-aside":
             return f"{plural(len(details['drops'][0]['set_aside']), 'file')} now aside"
-        case "publish":
+        case "publish" if "approved" in details:
+            return f"approved: {details['approved']}"
+        case "reject" | "discard":
+            return str(details["reason"])
+        case "settings":
+            return ", ".join(details["changed"])
+        case "enrol" | "revoke":
+            return f"the key {PublicKey(bytes.fromhex(details['key'])).id}" + (
+                ", admin" if details.get("admin") else ""
+            )
+        case "publish" | "candidate":
             return f"fingerprint {details['fingerprint'][:16]}"
         case "hold" | "release":
             return plural(details["records"], "record")

@@ -110,6 +110,8 @@ def _print_reach(account: Mapping[str, Any]) -> None:
     if account["not_landed"]:
         say(f"Not landed yet: {plural(account['not_landed'], 'document')}.")
     _print_list("Versions", [f"{version}: {fate(version)}" for version in account["held_by"]], "none")
+    discarded = "Candidates that were discarded" if account["finished"] else "Candidates that would be discarded"
+    _print_list(f"{discarded}, for `lake build` to make anew", account.get("candidates", ()))
     _print_list("Models trained on it", account["models"], "none")
     if account["models"] and account["ids"]:
         more = " --json has the other ids." if len(account["ids"]) > 1 else ""

@@ -11,14 +11,15 @@ from lake_core.audit.rebuilt import add_runs, add_versions, with_own_catalog
 from lake_core.audit.signatures import Proof
 from lake_core.base import clock
 from lake_core.base.keys import sha256_of
-from lake_core.base.people import current_user
 from lake_core.catalog.versions import sources_in
 from lake_core.erasure import journal
 from lake_core.history.chain import Chain
+from lake_core.history.keys import MissingKeyError, Signer
 from lake_core.lake import Lake
 from lake_core.lineage.run_reports import take_reports
 from lake_core.lineage.trace import answer_for_model
 from lake_core.publishing.signed import check_all_versions
+from lake_format.certificates import decode_certificates, encode_certificates, read_certificates, vouched_for
 from lake_format.envelope import Envelope, PublicKey, SignatureError
 from lake_format.errors import REPAIR, DamagedError, UsageError
 from lake_format.manifest import Manifest
@@ -33,7 +34,9 @@ _MOST_BYTES = 256 << 20
 def attest(lake: Lake, model: str, run: str | None = None, weights: Path | None = None) -> Envelope:
     """Every fact in it comes from the signed history, and none from the catalog."""
     subjects = list(_files(weights)) if weights else []
-    lake.prepare()
+    if not lake.read_only:
+        lake.prepare()
+    signer = _signer(lake)
     take_reports(lake)
     with lake.in_use():
         proof = Proof(lake.history)
@@ -51,10 +54,16 @@ def attest(lake: Lake, model: str, run: str | None = None, weights: Path | None 
     logged = [one for record in answer["records"] for one in record["models"] if one["name"] == model]
     own = {"name": model, "digest": {"sha256": sha256_of(orjson.dumps(logged, option=orjson.OPT_SORT_KEYS))}}
     statement = {"_type": STATEMENT, "subject": [own, *subjects], "predicateType": PREDICATE, "predicate": predicate}
-    assert proof.chain.head
-    return lake.history.key_file.matching(proof.chain.head.next_key).sign(
-        Envelope(PAYLOAD_TYPE, orjson.dumps(statement))
-    )
+    return signer.sign(Envelope(PAYLOAD_TYPE, orjson.dumps(statement)))
+
+
+def _signer(lake: Lake) -> Signer:
+    """An auditor signs with a key of their own, which the lake does not know."""
+    if (head := lake.history.head()) and not lake.read_only:
+        return lake.history.signer(head)
+    if not (present := lake.history.key_file.present()):
+        raise MissingKeyError("An attestation is signed. Make a key of your own with `lake key --new > NAME.pem`.")
+    return present[0]
 
 
 def read_attestation(path: Path, keys: Sequence[PublicKey] | None) -> dict[str, Any]:
@@ -66,12 +75,19 @@ def read_attestation(path: Path, keys: Sequence[PublicKey] | None) -> dict[str, 
         statement = orjson.loads(envelope.payload) if envelope.payload_type == PAYLOAD_TYPE else {}
     except (SignatureError, orjson.JSONDecodeError):
         raise SignatureError(f"{path} is not a whole attestation. Ask for the file that `lake attest` wrote.") from None
-    if keys is not None and not any(map(envelope.is_signed_by, keys)):
+    if keys is not None and not any(map(envelope.is_signed_by, vouched_for(keys, _certificates_in(statement)))):
         named = " or ".join(key.id for key in keys[:3]) or "of this lake"
         raise SignatureError(f"{path} is not signed by the key {named}, or has changed since. Do not rely on it.")
     if not isinstance(statement, dict) or statement.get("predicateType") != PREDICATE:
         raise SignatureError(f"{path} is not an attestation of training data.")
     return statement
+
+
+def _certificates_in(statement: Any) -> list[Envelope]:
+    try:
+        return decode_certificates(orjson.dumps(statement["predicate"]["certificates"]))
+    except (KeyError, TypeError):
+        return []
 
 
 def check_weights(statement: dict[str, Any], weights: Path) -> None:
@@ -90,7 +106,9 @@ def missing_from(chain: Chain, path: Path) -> str | None:
     if entry is None or entry.sha256 != seen["sha256"]:
         cause = "has another entry in its place" if entry else "has lost it"
         return f"{path} was made at entry {seen['number']}, and the history {cause}: it was cut short or rewritten."
-    read_attestation(path, [entry.next_key])
+    envelope = Envelope.parse(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    if not any(map(envelope.is_signed_by, chain.people_at(entry.number).keys)):
+        return f"{path} is not signed by a key that was enrolled at entry {entry.number}, or has changed since."
     return None
 
 
@@ -125,7 +143,8 @@ def _predicate(lake: Lake, chain: Chain, model: str, answer: dict[str, Any]) -> 
         "model": model,
         "models": answer["models"],
         "attested": clock.now(),
-        "attested_by": current_user(),
+        "attested_by": lake.history.user(),
+        "certificates": orjson.loads(encode_certificates(read_certificates(lake.zones.published))),
         "history": {"number": chain.head.number, "sha256": chain.head.sha256, "given_up": sorted(chain.excused())},
         "versions": [version(lake.published.manifest(name)) for name in names],
         "sources": answer["sources"],

@@ -5,6 +5,7 @@ for a build, which may go on from it.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 
@@ -12,10 +13,12 @@ from lake_core.audit.retention import past_retention
 from lake_core.base import clock
 from lake_core.base.parallel import each
 from lake_core.base.tasks import NoEngine, NotStoredError
+from lake_core.history.settings import newest_record
 from lake_core.lake import Lake
 from lake_core.lineage.run_reports import take_reports
 from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
 from lake_core.pipeline.plan import Plan
+from lake_core.publishing.candidates import manifest_of, unlisted_staged, waiting_candidates
 from lake_core.publishing.commit import RETIRED
 from lake_core.publishing.inventory import (
     all_data_keys,
@@ -27,8 +30,9 @@ from lake_core.publishing.inventory import (
     stored_data,
     withdrawn_names,
 )
-from lake_core.publishing.recipe import recipe_path
+from lake_core.publishing.recipe import read_recipe, recipe_path
 from lake_core.publishing.signed import check_all_versions
+from lake_core.publishing.staging import files_of, staging, workspace_for
 from lake_core.publishing.withdrawal import post_notices
 from lake_core.runtime.chunks import Chunk
 from lake_core.runtime.markers import outputs_in, read_marker
@@ -37,7 +41,8 @@ from lake_core.runtime.totals import forget_totals
 from lake_core.runtime.work import StageResult
 from lake_core.runtime.workspace import SCRATCH
 from lake_core.stages.dedup.index import FOLDER as BANDS
-from lake_format.errors import LakeError
+from lake_core.team.applying import apply_if_alone
+from lake_format.errors import DamagedError, LakeError, MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import Notice, index_key
 from lake_format.storage import Entry, Store
@@ -57,6 +62,7 @@ def collect_garbage(lake: Lake, *, delete: bool) -> tuple[list[Garbage], list[st
     """
     if delete:
         lake.prepare()
+        apply_if_alone(lake)
         if lake.settings.retention:
             take_reports(lake)
     with lake.in_use(exclusive=delete):
@@ -90,6 +96,11 @@ class _Needs:
         self.unbuilt_sources: set[str] = set()
         self.unbuilt_datasets: set[str] = set()
         self._add_versions(all_manifests(lake.published), withdrawn_names(lake.published).union(retiring))
+        for candidate in waiting_candidates(lake.history):
+            with suppress(DamagedError, MissingObjectError):  # approval would discard it
+                self._add_candidate(manifest_of(lake, candidate))
+        if record := newest_record(lake.history):
+            self._add_artifacts(*record.paths.values())
         plan = Plan(lake)
         self.folders = {drop.folder: drop.source for drops in plan.specs.drops.values() for drop in drops}
         for name in plan.specs.source_names():
@@ -124,6 +135,18 @@ class _Needs:
                     *(chunk.path(chunk.top) for chunk in recipe.ledgers()),
                 }
 
+    def _add_candidate(self, manifest: Manifest) -> None:
+        self.published.update(files_of(manifest))
+        if manifest.recipe:
+            recipe = read_recipe(self._lake.zones.curated, manifest)
+            self._add_artifacts(
+                *manifest.provenance["artifacts"].values(), manifest.tokenizer.sha256 if manifest.tokenizer else None
+            )
+            self.curated.add(recipe_path(manifest.recipe))
+            for source in (*recipe.sources, *recipe.tables):
+                self.curated.update(key for key, _ in source.walk(set()))
+                self._add_outputs(source.chunks())
+
     def _add_source(self, executor: SourceExecutor) -> None:
         if executor.spec.waits_for:
             raise NotStoredError
@@ -136,7 +159,7 @@ class _Needs:
             return
         if state != "current":
             raise NotStoredError
-        executor = DatasetExecutor(self._workspace, plan.specs.runnable(name))
+        executor = DatasetExecutor(workspace_for(self._lake, self._workspace, name), plan.specs.runnable(name))
         tokenizer = executor.spec.tokenizer
         self._add_artifacts(*executor.spec.artifacts.values(), tokenizer.info.sha256 if tokenizer else None)
         for own in executor.spec.stages.values():
@@ -180,6 +203,8 @@ def _garbage(lake: Lake, needs: _Needs) -> Iterator[Garbage]:
         and (entry.key in needs.withdrawn or entry.key.partition("/")[0] not in needs.unbuilt_datasets)
     ]
     yield Garbage("shards and labels", published, files)
+    staged = [entry for entry in unlisted_staged(lake) if entry.key.partition("/")[0] not in needs.unbuilt_datasets]
+    yield Garbage("files of past candidates", staging(lake.zones), staged)
     yield Garbage("recipes", curated, [entry for entry in curated.list("recipes") if entry.key not in needs.curated])
     if not (needs.unbuilt_sources or needs.unbuilt_datasets):
         copies = [e for e in curated.list("artifacts") if e.key.count("/") == 1 and e.key not in needs.curated]

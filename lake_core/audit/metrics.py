@@ -13,6 +13,7 @@ from lake_core.lake import Lake
 from lake_core.landing.inbox import look
 from lake_core.pipeline.executor import SourceExecutor
 from lake_core.pipeline.plan import Plan
+from lake_core.publishing.candidates import waiting_candidates
 from lake_core.publishing.inventory import all_manifests, distinct_shards, withdrawn_names
 from lake_format.errors import SettingsError
 
@@ -26,6 +27,7 @@ GAUGES = {
     "lake_erasure_pending_seconds": "The age of the oldest erasure that is not finished.",
     "lake_inbox_waiting_seconds": "How long a source's oldest drop has lain unchanged in the inbox.",
     "lake_unpublished_seconds": "The age of the oldest drop that a dataset has not been built with.",
+    "lake_candidate_waiting_seconds": "The age of a candidate that waits for review.",
     "lake_raw_bytes": "A source's drops, as they landed.",
     "lake_published_bytes": "A source's shards in the live versions of all datasets.",
     "lake_cpu_seconds": "What a source's stages took, with its present drops and settings.",
@@ -69,8 +71,11 @@ def _waiting(lake: Lake, plan: Plan, status: Mapping[str, Any]) -> Iterator[Samp
 
     for item in status["datasets"]:
         if item["name"] in lake.settings.datasets and item["state"] != "invalid":
-            seconds = 0 if item["state"] == "current" else _unpublished_seconds(lake, plan, item["name"])
+            is_published = item["state"] == "current" and not item["candidate"]
+            seconds = 0 if is_published else _unpublished_seconds(lake, plan, item["name"])
             yield "lake_unpublished_seconds", {"dataset": item["name"]}, seconds
+    for candidate in waiting_candidates(lake.history):
+        yield "lake_candidate_waiting_seconds", {"dataset": candidate.dataset}, clock.seconds_since(candidate.created)
 
 
 def _unpublished_seconds(lake: Lake, plan: Plan, dataset: str) -> float:

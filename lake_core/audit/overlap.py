@@ -39,15 +39,25 @@ def _scan_shard(published: Store, stage: DecontaminationStage, key: str) -> tupl
     return count, items, matches
 
 
+def documents_with_items(lake: Lake, engine: Engine, manifest: Manifest, stage: DecontaminationStage) -> int:
+    return sum(count for count, _, _ in _scan(lake, engine, manifest, stage))
+
+
+def _scan(
+    lake: Lake, engine: Engine, manifest: Manifest, stage: DecontaminationStage
+) -> Sequence[tuple[int, set[str], list[dict[str, Any]]]]:
+    parts = data_manifests(lake.published, manifest)
+    keys = [shard_key(part.dataset, shard.sha256) for part in parts for shard in part.shards]
+    return engine.map("overlap", partial(_scan_shard, lake.zones.published, stage), keys)
+
+
 def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fields: Sequence[str]) -> dict[str, Any]:
     """JSON values. A document is counted once, under the item that it holds most of."""
     with lake.in_use(), lake.workspace(engine).scratch() as scratch:
         stage = decontamination_stage([EvalSet(path=str(path), fields=tuple(fields))], Artifacts(scratch, Path.cwd()))
         assert isinstance(stage, DecontaminationStage)
         [(looked_for, items_in_file)] = stage.coverage().values()
-        parts = data_manifests(lake.published, manifest)
-        keys = [shard_key(part.dataset, shard.sha256) for part in parts for shard in part.shards]
-        results = engine.map("overlap", partial(_scan_shard, lake.zones.published, stage), keys)
+        results = _scan(lake, engine, manifest, stage)
     return {
         "version": manifest.name,
         "sha256": stage.sets[0].file.sha256,

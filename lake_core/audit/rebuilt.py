@@ -17,6 +17,7 @@ def with_own_catalog(lake: Lake, chain: Chain) -> Lake:
     other = copy.copy(lake)
     other.catalog = Catalog.temporary()
     other.history = History(lake.zones, other.catalog, lake.key_path)
+    other.history.read_only, other.history.is_snapshot = lake.read_only, lake.history.is_snapshot
     with other.catalog.write() as connection:
         for entry in chain.entries.values():
             index.take_in(connection, entry)

@@ -19,8 +19,8 @@ class Proof:
 
     def __init__(self, history: History, key: PublicKey | None = None) -> None:
         self._history, self._zones, self._head = history, history.zones, history.head()
-        self.keys: Sequence[PublicKey] = [key] if key else [one.public for one in history.key_file.present()]
         self.chain = Chain.read(history.zones, up_to=self._head.number if self._head else None)
+        self.keys: Sequence[PublicKey] = [key] if key else history.own_keys(self.chain)
 
     @cached_property
     def hashes(self) -> Mapping[str, str]:
@@ -50,7 +50,7 @@ class Proof:
                 key = manifest_key(manifest.dataset, manifest.number)
                 yield f"{self._zones.published.url(key)} is not in the history."
             return
-        if not stored_signature(self._zones.published, *found[0]).is_signed_by(self.chain.head.next_key):
+        if not any(map(stored_signature(self._zones.published, *found[0]).is_signed_by, self.chain.people.keys)):
             place = self._zones.published.url(signature_key(manifest.dataset, manifest.number))
             yield f"The signature {place} is missing or damaged."
         for listed in (manifest.shards, *(source.drops for source in manifest.sources)):

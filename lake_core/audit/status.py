@@ -11,6 +11,9 @@ from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.landing.inbox import look
 from lake_core.pipeline.plan import Plan, Status
+from lake_core.publishing.candidates import candidate_numbered
+from lake_core.publishing.policy import breaches
+from lake_core.team.comparison import Comparison
 
 _MOST_FILES = 10
 
@@ -38,14 +41,39 @@ def lake_status(lake: Lake) -> dict[str, Any]:
                 item |= {"state": "erased", "bytes": 0, "message": "It was erased, as is whatever lands in it."}
             status["sources"].append(item | {"files_named": list(_files_named(lake.history, one, drops))})
         else:
-            latest = lake.published.latest(one.name)
-            if latest is None and one.state == "current":
-                item["message"] = (
-                    "Its latest version is withdrawn, so its name means none. The same rows are not published again: "
-                    "change its drops or settings, or go back to an older version with `lake withdraw REF --roll-back`."
-                )
-            status["datasets"].append(item | {"latest": latest and latest.name})
+            status["datasets"].append(item | _versions(lake, one))
+    status["settings"] = _settings(lake)
     return status | {"needs_a_person": list(_needs_a_person(status))}
+
+
+def _versions(lake: Lake, status: Status) -> dict[str, Any]:
+    latest, lines = lake.published.latest(status.name), status.message.splitlines()
+    candidate = candidate_numbered(lake.history, status.name)
+    if candidate and candidate.state != "approved" and candidate.number > (latest.number if latest else 0):
+        lines.append(candidate.fate)
+    elif latest is None and status.state == "current":
+        lines = [
+            "Its latest version is withdrawn, so its name means none. The same rows are not published again: "
+            "change its drops or settings, or go back to an older version with `lake withdraw REF --roll-back`."
+        ]
+    breach = latest and next(breaches(lake.settings, lake.published, latest), None)
+    if latest and breach:
+        lines.append(f"{latest.name} holds {breach}. Publish a version without that, and withdraw this one.")
+    return {
+        "message": "\n".join(lines),
+        "latest": latest and latest.name,
+        "candidate": candidate.name if candidate and candidate.state == "waiting" else None,
+        "breaks_policy": bool(breach),
+    }
+
+
+def _settings(lake: Lake) -> dict[str, Any] | None:
+    """None while lake.yaml is what counts."""
+    if lake.record is None:
+        return None
+    comparison = Comparison.of(lake)
+    state = "behind" if comparison.is_behind else "same" if comparison.own == comparison.of_record else "edited"
+    return {"number": lake.record.number, "by": lake.record.by, "time": lake.record.time, "checkout": state}
 
 
 def _needs_a_person(status: Mapping[str, Any]) -> Iterator[str]:
@@ -53,8 +81,12 @@ def _needs_a_person(status: Mapping[str, Any]) -> Iterator[str]:
     for item in (*status["sources"], *status["datasets"]):
         if item["state"] in ("failed", "invalid", "blocked"):
             yield f"{item['name']} is {item['state']}"
+        elif item.get("candidate"):
+            yield f"{item['candidate']} waits for review"
         elif item["state"] == "current" and item.get("latest", "") is None:
             yield f"{item['name']} means no version"
+        if item.get("breaks_policy"):
+            yield f"{item['latest']} breaks the policy"
     yield from (f"erasure {one['id']} is not finished" for one in status["erasures"] if one["state"] == "pending")
     if status["held"]:
         yield "records are held"

@@ -34,7 +34,8 @@ def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
     notice, parts = lake.published.notice(manifest.dataset, manifest.number), data_manifests(lake.published, manifest)
     url, workers = lake.zones.published.url, _workers(lake.zones.curated, manifest)
 
-    locations = table_locations(lake.catalog, manifest.dataset)
+    is_candidate = manifest.number not in lake.published.numbers(manifest.dataset)
+    locations = {} if is_candidate else table_locations(lake.catalog, manifest.dataset)
 
     def iceberg(namespace: str, table: str) -> dict[str, str | None]:
         location = None if manifest.parts else locations.get((namespace, table))
@@ -42,7 +43,7 @@ def summarize_version(lake: Lake, manifest: Manifest) -> dict[str, Any]:
 
     return {
         "version": manifest.name,
-        "status": WITHDRAWN if notice else LIVE,
+        "status": WITHDRAWN if notice else "candidate" if is_candidate else LIVE,
         "replaced_by": notice and notice.replaced_by,
         "withdrawn": notice and {"reason": notice.reason, "time": notice.withdrawn, "erasure": notice.erasure},
         "succeeds": [f"{manifest.dataset}@{number}" for number in manifest.predecessors],

@@ -11,10 +11,12 @@ from lake_format.storage import BucketStore, Store, open_store
 
 FORMAT = 1
 PRIVATE_ZONES = ("inbox", "raw", "curated")
-# In each private zone in a bucket. S3 refuses to read a missing key for want of the right to list, so only a refusal
-# of an object that exists shows that reading is denied.
 # In the curated zone of a lake that reads others: by dataset, the last erasure there that has been recorded here.
 FOLLOWED = "erasures/followed.json"
+# In the curated zone: the files of versions that may not be published yet.
+STAGING = "staging"
+# In each private zone in a bucket. S3 refuses to read a missing key for want of the right to list, so only a refusal
+# of an object that exists shows that reading is denied.
 MARKER = ".lake-zone"
 # In the published zone, if the private zones are not beside it.
 ZONES_FILE = "zones.json"

@@ -38,3 +38,9 @@ def record_attempt(catalog: Catalog, kind: Kind, name: str, key: str, outcome: O
         tries = (last.tries if last else 0) + (outcome == "started")
         connection.execute(attempts.delete().where(this))
         connection.execute(attempts.insert(), asdict(Attempt(kind, name, key, outcome, tries, message, clock.now())))
+
+
+def forget_attempt(catalog: Catalog, name: str) -> None:
+    """Of a dataset or a mix, so that it is due again."""
+    with catalog.lock("the record of attempts"), catalog.write() as connection:
+        connection.execute(attempts.delete().where(attempts.c.kind != "source", attempts.c.name == name))

@@ -79,6 +79,15 @@ class Catalog:
                 tables.metadata.create_all(connection, checkfirst=False)
         return catalog
 
+    def copy(self) -> "Catalog":
+        """A temporary one with the same rows, but for Iceberg's."""
+        other = Catalog.temporary()
+        with self.read() as source, other.write() as target:
+            for table in tables.metadata.sorted_tables:
+                for rows in source.execute(sa.select(table)).mappings().partitions(5000):
+                    target.execute(table.insert(), [dict(row) for row in rows])
+        return other
+
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         with self.explained(), self._engine.connect() as connection:
@@ -100,6 +109,12 @@ class Catalog:
     def confirm_locks(self) -> None:
         """Raise if a lock has been lost with its connection. Call it just before a write that relies on one."""
         self._advisory.confirm()
+
+    def may_write(self) -> bool:
+        if self.file:
+            return os.access(self.file, os.W_OK, effective_ids=True)
+        with self.read() as connection:
+            return bool(connection.scalar(sa.select(sa.func.has_table_privilege("history", "INSERT, UPDATE, DELETE"))))
 
     def is_locked(self, name: str) -> bool:
         """Whether anyone holds it. The probe is exclusive, since a shared one would pass a shared holder."""

@@ -20,9 +20,10 @@ history_head = Table(
     metadata,
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("sha256", String, nullable=False),
-    Column("public_key", String, nullable=False),  # that signs the next
+    Column("public_key", String, nullable=False),  # that readers are given
     Column("drops", String, nullable=False),  # the sum of the hashes of the rows of `drops`
     Column("writing", Boolean, nullable=False),  # whether the next may be in storage, its writer having died
+    Column("team", JSON(none_as_null=True)),  # the keys that may sign the next, unless that is only the one above
 )
 
 # What the history last said of each file that it names.

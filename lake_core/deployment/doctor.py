@@ -1,11 +1,12 @@
 """`lake doctor`: which role the present identity has, and the checks for that role."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from lake_core.base.zones import Zones
 from lake_core.deployment import roles
-from lake_core.deployment.diagnoses import Diagnosis
+from lake_core.deployment.diagnoses import Diagnosis, check
 from lake_core.lake import Lake
 from lake_format.errors import LakeError, SettingsError, UsageError
 from lake_format.names import check_name
@@ -38,7 +39,9 @@ def examine(
             from lake_core.deployment.services import check_services
 
             yield from check_services(lake)
-        elif role == "trainer" and "read" in access["published"]:
+        elif role == "auditor" and lake and all(diagnosis.ok for diagnosis in checked):
+            yield check("catalog", partial(roles.try_reading_catalog, lake))
+        elif role in ("trainer", "researcher") and "read" in access["published"]:
             yield from roles.check_datasets(Published(zones.published), named)
             if zones.published.local_path() and _has_settings(location):
                 yield roles.check_settings_closed(Path(location).expanduser().resolve())

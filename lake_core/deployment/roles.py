@@ -8,16 +8,18 @@ from pathlib import Path
 from lake_core.base.zones import MARKER, PRIVATE_ZONES, Zones
 from lake_core.deployment.access import ACTIONS, allowed, can_change_below
 from lake_core.deployment.diagnoses import Diagnosis, check
-from lake_core.lake import impatient
+from lake_core.lake import Lake, impatient
 from lake_format.errors import AccessDeniedError, LakeError
 from lake_format.published import LAKE_FILE, Published, index_key, shard_key
 
 Access = dict[str, set[str]]  # the allowed actions, by zone
 
-_ALL = set(ACTIONS)
+_ALL, _READ = set(ACTIONS), {"list", "read"}
 # By zone: what the role needs, and what else does no harm. A policy that is limited to some datasets lists only those.
 _ROLES: dict[str, dict[str, tuple[set[str], set[str]]]] = {
     "trainer": {"published": ({"read"}, {"list"}), "runs": ({"write"}, set())},
+    "researcher": {"published": ({"read"}, {"list"}), "runs": ({"write"}, set())},
+    "auditor": dict.fromkeys((*PRIVATE_ZONES, "published"), (_READ, _READ)) | {"runs": (_READ, _ALL - {"delete"})},
     "producer": {"inbox": ({"write"}, _ALL), "published": (set(), {"list", "read"}), "runs": (set(), {"write"})},
     "pipeline": dict.fromkeys((*PRIVATE_ZONES, "published"), (_ALL, _ALL)) | {"runs": (_ALL - {"write"}, _ALL)},
 }
@@ -36,6 +38,8 @@ def find_access(zones: Zones, source: str | None = None) -> Access:
 def likely_role(access: Access) -> str:
     if "write" in access["raw"] | access["curated"]:
         return "pipeline"
+    if access["raw"] >= _READ and access["curated"] >= _READ:
+        return "auditor"
     if "read" in access["published"] and "write" in access["runs"]:
         return "trainer"
     return "producer" if "write" in access["inbox"] else "trainer" if "read" in access["published"] else "pipeline"
@@ -48,8 +52,9 @@ def check_zones(zones: Zones, access: Access, role: str) -> Iterator[Diagnosis]:
         detail = f"{store.url()}: " + "; ".join(
             f"{verb} {_words(actions)}" for verb, actions in (("can", can), ("cannot", _ALL - can)) if actions
         )
-        detail += f". A {role} must be able to {_words(lacking)}" if lacking else ""
-        detail += f". A {role} must not be able to {_words(extra)}" if extra else ""
+        who = "An auditor" if role == "auditor" else f"A {role}"
+        detail += f". {who} must be able to {_words(lacking)}" if lacking else ""
+        detail += f". {who} must not be able to {_words(extra)}" if extra else ""
         if lacking or extra:
             detail += ". Check the folder's owner and mode" if store.local_path() else f". See `lake policy {role}`"
         yield Diagnosis(name, not (lacking or extra), f"{detail}.")
@@ -71,6 +76,14 @@ def check_settings_closed(folder: Path) -> Diagnosis:
     if writable := [path for path in (folder, *folder.glob("*.*")) if os.access(path, os.W_OK, effective_ids=True)]:
         return Diagnosis("lake folder", False, f"This user can change {writable[0]}. Only the lake's owner should.")
     return Diagnosis("lake folder", True, f"{folder}: cannot change the settings or the catalog.")
+
+
+def try_reading_catalog(lake: Lake) -> str:
+    catalog = lake.open_catalog(migrate=False)
+    lake.for_reading().history.check()
+    if catalog.may_write():
+        raise LakeError(f"An auditor must not be able to change {catalog}. Give them a role that only reads it.")
+    return f"{catalog}: can read; cannot write."
 
 
 def _try_dataset(published: Published, name: str) -> str:

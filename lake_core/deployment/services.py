@@ -23,6 +23,7 @@ from lake_core.publishing.iceberg.registration import register_in
 from lake_core.runtime.document_stage import DocumentStage
 from lake_core.runtime.workspace import SCRATCH
 from lake_core.stages.shards.tokenizer_files import find_tokenizer
+from lake_core.team.comparison import Comparison
 from lake_format.errors import LakeError, MissingObjectError, StorageError
 from lake_format.storage import Store
 
@@ -38,6 +39,9 @@ def check_services(lake: Lake) -> Iterator[Diagnosis]:
     yield storage
     catalog = check("catalog", partial(_catalog, lake))
     yield catalog
+    if storage.ok and catalog.ok:
+        yield check("key", partial(_key, lake))
+        yield check("settings", partial(_settings, lake))
     if storage.ok:
         yield from (Diagnosis("soft delete", True, f"Warning: {one}") for one in lake.zones.keeping_deleted())
     for name in lake.settings.iceberg_catalogs if storage.ok and catalog.ok else ():
@@ -55,7 +59,7 @@ def check_services(lake: Lake) -> Iterator[Diagnosis]:
 
 
 def _storage(lake: Lake) -> str:
-    lake.prepare()
+    lake.prepare(needs_key=False)
     for name in PRIVATE_ZONES:
         if (folder := getattr(lake.zones, name).local_path()) and folder.stat().st_mode & stat.S_IRWXO:
             raise LakeError(f"The {name} zone is open to every user of this machine. Run: chmod o= {folder}")
@@ -91,6 +95,25 @@ def _catalog(lake: Lake) -> str:
     if not drops and (published := lake.published.datasets()):
         raise LakeError(f"{catalog} is empty, yet `{published[0]}` is published. Set `catalog` to this lake's own.")
     return f"{catalog}: its schema is current, and locks hold."
+
+
+def _key(lake: Lake) -> str:
+    lake.history.require_key()
+    person, key = lake.history.person(), lake.history.own_key()
+    whose = f"is {person.name}'s" if person.name else "has no name"
+    return f"{key.id} {whose}, and may write{' as an admin' if person.admin else ''}."
+
+
+def _settings(lake: Lake) -> str:
+    """The later checks are then of what a build would use."""
+    comparison = Comparison.of(lake)
+    if comparison.record is None:
+        return "There are no settings of record yet. The first build makes them."
+    if comparison.is_behind:
+        lake.follow_record()
+        return f"Warning: this checkout lacks changes of record, {comparison.record}. Run `lake settings pull`."
+    lake.files_of_record = comparison.absent_files
+    return f"This checkout has seen those of record, {comparison.record}."
 
 
 def _iceberg_catalog(lake: Lake, name: str) -> str:

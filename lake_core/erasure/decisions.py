@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from lake_core.base.people import current_user
 from lake_core.base.tasks import Engine
 from lake_core.erasure import held, journal
 from lake_core.erasure.find.cache import TaskCache
@@ -61,7 +60,7 @@ def request_erasure(lake: Lake, engine: Engine, records: Sequence[Held], reason:
         search, _ = _read(lake, engine, records)
         search.add_descendants()
         search.add_labels()
-        request = make_request(search, search.tombstones, current_user(), check_reason(reason))
+        request = make_request(search, search.tombstones, lake.history.user(), check_reason(reason))
         journal.record_request(lake.history, replace(request, searched={}))
     return request.id
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lake_core.base import clock
-from lake_core.base.people import current_user
 from lake_core.exports.destination import LeftBehindError
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
@@ -16,7 +15,7 @@ def recorded_export(history: History, manifest: Manifest, format: str, location:
     """The entry comes first, so that a copy left by a killed export is on record too."""
     with history.locked() as head:
         details = {"id": head.number + 1, "version": manifest.name, "fingerprint": manifest.fingerprint}
-        details |= {"format": format, "location": location, "exported": clock.now(), "exported_by": current_user()}
+        details |= {"format": format, "location": location, "exported": clock.now(), "exported_by": history.user()}
         history.write(head, history.signer(head), Fact("export", manifest.name, details), {})
     try:
         yield

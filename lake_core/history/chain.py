@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 
 from lake_core.base.zones import Zones
 from lake_core.history.entries import Entry, Fact, entry_key, replicas, stored_entry, stored_numbers
+from lake_core.history.people import People, people_after
 from lake_format.envelope import PublicKey, SignatureError
 from lake_format.storage import Store
 
@@ -18,7 +19,7 @@ _THREADS = 16
 
 @dataclass(frozen=True)
 class Chain:
-    entries: Mapping[int, Entry]  # in order; each is signed, by the key that the one before it names
+    entries: Mapping[int, Entry]  # in order; each is signed by a key that those before it allow
     last: int  # the highest number that anything has
     faulty: Sequence[tuple[Store, int, str]]  # each stored copy that is not its entry, and how
 
@@ -33,13 +34,14 @@ class Chain:
                 dict(zip(numbers, threads.map(partial(stored_entry, store), numbers), strict=True)) for store in stores
             ]
         entries: dict[int, Entry] = {}
+        people: People | None = None
         for number in numbers:
             votes = Counter(filter(None, [*(own[number] for own in copies), spare.get(number)]))
             for data, _ in votes.most_common():
                 with suppress(SignatureError):
                     entry = Entry.parse(data)
-                    if entry.number == number and _may_follow(entry, entries):
-                        entries[number] = entry
+                    if entry.number == number and _may_follow(entry, entries.get(number - 1), people):
+                        entries[number], people = entry, people_after(people, entry)
                         break
         faulty = [
             (store, number, "is missing" if own[number] is None else "has been altered")
@@ -52,6 +54,16 @@ class Chain:
     @property
     def head(self) -> Entry | None:
         return self.entries[max(self.entries)] if self.entries else None
+
+    @cached_property
+    def people(self) -> People:
+        """As of the head, which it must have."""
+        return self.people_at(self.last or 1)
+
+    def people_at(self, number: int) -> People:
+        found = reduce(people_after, (entry for entry in self.entries.values() if entry.number <= number), None)
+        assert found
+        return found
 
     def gaps(self) -> list[range]:
         """The numbers that have no entry."""
@@ -80,22 +92,37 @@ class Chain:
         return {path for _, fact in self.facts("repair") for path in fact.details.get("given_up", ())}
 
     def distrust(self, keys: Sequence[PublicKey]) -> str | None:
-        """Why none of these keys vouches for the head, if none does. A key vouches for those that it was rotated to."""
-        trusted = False
+        """Why none of these keys vouches for the head, if none does.
+
+        A key vouches for all before its entries, and for all after them up to a break. Its holder may write on without
+        noticing a break, so only their change of keys vouches for one.
+        """
+        trusted, has_signed, intruder = False, False, None
         for entry in self.entries.values():
-            follows = entry.number - 1 in self.entries and entry.fact.action != "replace-key"
-            trusted = entry.key in keys or (trusted and follows)
+            is_own = entry.key in keys
+            if entry.fact.action == "replace-key":
+                trusted, intruder = is_own, entry if has_signed and not is_own else None
+            elif is_own and (intruder is None or entry.fact.action in ("enrol", "revoke", "rotate-key")):
+                trusted, intruder = True, None
+            else:
+                trusted = trusted and entry.number - 1 in self.entries
+            has_signed |= is_own
         if trusted or self.head is None:
             return None
-        return f"The history ends signed by the key {self.head.next_key.id}, which {keys[0].id} does not vouch for."
+        if intruder:
+            return (
+                f"At entry {intruder.number}, {intruder.by} made {intruder.key.id} an admin's key with `lake key "
+                f"--replace`, which {keys[0].id} does not vouch for. Its holder can revoke that key, or accept it with "
+                "`lake key --rotate`."
+            )
+        return f"The history ends signed by the key {self.head.key.id}, which {keys[0].id} does not vouch for."
 
 
 def describe(gap: range) -> str:
     return f"entry {gap.start}" if len(gap) == 1 else f"entries {gap.start} to {gap[-1]}"
 
 
-def _may_follow(entry: Entry, earlier: Mapping[int, Entry]) -> bool:
-    before = earlier.get(entry.number - 1)
-    if before is None:
+def _may_follow(entry: Entry, before: Entry | None, people: People | None) -> bool:
+    if before is None or people is None:
         return entry.number > 1 or not entry.previous
-    return entry.previous == before.sha256 and (entry.key == before.next_key or entry.fact.action == "replace-key")
+    return entry.previous == before.sha256 and people.may_sign(entry)

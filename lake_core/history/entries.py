@@ -21,13 +21,13 @@ FOLDER = f"{OWN}/history"
 Action = Literal[
     "begin", "land", "set-aside", "store", "publish", "withdraw", "erase", "rewrite", "erased", "lift", "hold",
     "release", "train-filter", "export", "export-failed", "runs", "repair", "rotate-key", "accept-key", "replace-key",
-    "reuse",
+    "reuse", "enrol", "revoke", "settings", "candidate", "reject", "discard",
 ]  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Fact:
-    """It holds no text, no file's name and no searched value."""
+    """It holds no document's text, no landed file's name and no searched value."""
 
     action: Action
     subject: str = ""
@@ -69,11 +69,6 @@ class Entry:
     @cached_property
     def sha256(self) -> str:
         return sha256_of(self.envelope.payload)
-
-    @property
-    def next_key(self) -> PublicKey:
-        rotated = self.fact.action == "rotate-key"
-        return PublicKey(bytes.fromhex(self.fact.details["new_key"])) if rotated else self.key
 
     def facts(self) -> Iterator[Fact]:
         """Its own, then any that it found in a lake older than its history."""

@@ -13,6 +13,7 @@ from lake_core.catalog import tables
 from lake_core.catalog.lookups import among, rows_with
 from lake_core.catalog.tables import drops, erased, erasures, exports, hashes, history_head, losses
 from lake_core.history.entries import Entry, Fact
+from lake_core.history.people import People, people_after
 
 TABLES = (tables.history, history_head, hashes, erasures, erased, losses, drops, exports)
 _CHANGING_DROPS = ("set-aside", "rewrite", "hold", "release", "reuse")
@@ -25,6 +26,11 @@ class Head:
     public_key: str
     drops: str
     writing: bool = False
+    team: Mapping[str, Any] | None = None
+
+    @property
+    def people(self) -> People:
+        return People.from_json(self.public_key, self.team)
 
 
 def read_head(connection: sa.Connection) -> Head | None:
@@ -46,7 +52,10 @@ def take_in(connection: sa.Connection, entry: Entry) -> None:
         _apply(connection, fact)
     connection.execute(tables.history.insert(), {"number": entry.number, "envelope": entry.envelope.to_json().decode()})
     connection.execute(history_head.delete())
-    head = Head(entry.number, entry.sha256, entry.next_key.raw.hex(), f"{total % (1 << 128):x}")
+    people = people_after(head.people if head else None, entry)
+    head = Head(
+        entry.number, entry.sha256, people.public_key.raw.hex(), f"{total % (1 << 128):x}", team=people.to_json()
+    )
     connection.execute(history_head.insert(), asdict(head))
 
 

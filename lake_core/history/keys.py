@@ -1,10 +1,12 @@
-"""The private key that signs the history. It lies outside the zones."""
+"""A writer's private key, which signs their entries of the history. It lies outside the zones."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import orjson
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -15,7 +17,7 @@ from lake_format.storage import LocalStore
 
 
 class MissingKeyError(LakeError):
-    """This process does not have the key that the history is signed with."""
+    """This process has no key that may sign the history."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class KeyFile:
         """A new key waits here until the history names it."""
         return self.path.with_name(f"{self.path.name}.next")
 
+    @property
+    def _known(self) -> Path:
+        return self.path.with_name(f"{self.path.name}.lakes")
+
     def present(self) -> list[Signer]:
         return [signer for path in (self.path, self._next) if (signer := _read(path))]
 
@@ -52,18 +58,27 @@ class KeyFile:
             return signer
         raise MissingKeyError(f"{self.path} is not an Ed25519 private key in PEM that this user can read. Replace it.")
 
-    def matching(self, public: PublicKey) -> Signer:
+    def among(self, keys: Collection[PublicKey]) -> Signer | None:
         for path in (self.path, self._next):
-            if (signer := _read(path)) and signer.public == public:
+            if (signer := _read(path)) and signer.public in keys:
                 if path != self.path:
                     self.promote()
                 return signer
-        found = "holds another key" if _read(self.path) else "is missing, damaged or closed to this user"
-        raise MissingKeyError(
-            f"The lake's history is signed with the key {public.id}, and {self.path} {found}. Put that key there, or "
-            "name it with `signing_key` in lake.yaml. If it is lost for good, run `lake key --replace`. "
-            "To check the lake without it, give `lake verify` the --public-key."
-        )
+        return None
+
+    def first_key_of(self, lake: str) -> str | None:
+        """The id of the key that had begun the history at this URL, when this key last wrote to it."""
+        return self._known_lakes().get(lake)
+
+    def remember(self, lake: str, first_key: str) -> None:
+        with suppress(StorageError):  # the key may lie in a secret that is mounted read-only
+            LocalStore(self.path.parent).write(self._known.name, orjson.dumps(self._known_lakes() | {lake: first_key}))
+
+    def _known_lakes(self) -> dict[str, str]:
+        try:
+            return dict(orjson.loads(self._known.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
 
     def prepare_next(self) -> Signer:
         with suppress(OSError):

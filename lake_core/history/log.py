@@ -21,10 +21,12 @@ from lake_core.catalog.database import Catalog
 from lake_core.catalog.drops import drops_by_source
 from lake_core.catalog.tables import drops, exports, history, history_head, losses
 from lake_core.history import index
+from lake_core.history.chain import Chain
 from lake_core.history.entries import Entry, Fact, entry_key, replicas, stored_entry, stored_numbers
 from lake_core.history.first_format import Findings, is_catalog_whole
 from lake_core.history.index import Head
-from lake_core.history.keys import KeyFile, Signer
+from lake_core.history.keys import KeyFile, MissingKeyError, Signer
+from lake_core.history.people import People, Person
 from lake_core.history.signatures import sign_versions
 from lake_format.envelope import Envelope, PublicKey, SignatureError
 from lake_format.errors import REPAIR, DamagedError, LakeError, MissingObjectError
@@ -36,6 +38,10 @@ class OutOfStepError(DamagedError):
     """The catalog and storage disagree, so nothing may be decided from the catalog."""
 
 
+class NotAllowedError(LakeError):
+    """The lake's policy, or this person's role, forbids it."""
+
+
 def is_metadata_file(path: str) -> bool:
     return not path.startswith("raw/") and not path.endswith(".parquet")
 
@@ -43,6 +49,8 @@ def is_metadata_file(path: str) -> bool:
 class History:
     def __init__(self, zones: Zones, catalog: Catalog, key: Path) -> None:
         self.zones, self.catalog, self.key_file = zones, catalog, KeyFile(key)
+        self.read_only = False  # an auditor's: nothing is signed
+        self.is_snapshot = False  # whether the catalog is a copy, which writers leave behind
 
     def head(self) -> Head | None:
         with self.catalog.read() as connection:
@@ -50,7 +58,7 @@ class History:
 
     def check(self) -> None:
         """Raise unless the catalog ends where every zone's history does. It is a few requests, and no write."""
-        if self._disagreement():
+        if not self.is_snapshot and self._disagreement():
             with self.lock():  # a writer may have been between the two
                 self._refuse_disagreement()
 
@@ -88,7 +96,74 @@ class History:
             return self.write(head, self.signer(head), fact, metadata or {}, by)
 
     def signer(self, head: Head) -> Signer:
-        return self.key_file.matching(PublicKey(bytes.fromhex(head.public_key)))
+        signer = None if self.read_only else self.key_file.among(head.people.keys)
+        if signer is None:
+            raise self._no_key(head.people)
+        return signer
+
+    def own_key(self) -> PublicKey:
+        head = self.head()
+        assert head
+        return self.signer(head).public
+
+    def person(self) -> Person:
+        """Whose key is at hand. Whoever begins the history is an admin."""
+        head = self.head()
+        signer = head and self.key_file.among(head.people.keys)
+        return head.people.keys[signer.public] if head and signer else Person(None, admin=head is None)
+
+    def user(self) -> str:
+        """A key that was never enrolled goes by the name of the system's user."""
+        return self.person().name or current_user()
+
+    def require_key(self) -> None:
+        """Before a writer's work, so that it does not fail at the end."""
+        own, first, url = self.own_key(), self._first_key(), self.zones.curated.url()
+        known = self.key_file.first_key_of(url)
+        if first and known != first.id:
+            # Anyone can write another history that enrols this key, and its next entry would vouch for that.
+            if known and own != first:
+                raise SignatureError(
+                    f"The history at {url} now begins with the key {first.id}, and began with {known} when you last "
+                    f"wrote to it, so it was rewritten. If the lake was made anew, delete {self.key_file.path}.lakes."
+                )
+            self.key_file.remember(url, first.id)
+
+    def require_admin(self, what: str) -> None:
+        """`what` follows "Only an admin can"."""
+        if (head := self.head()) and not self.person().admin:
+            raise NotAllowedError(f"Only an admin can {what}, and {self.user()} is not one. Ask {head.people.admins}.")
+
+    def own_keys(self, chain: Chain) -> list[PublicKey]:
+        """Those at hand, by which to check the history. One that is new to the lake vouches for nothing yet."""
+        keys = [one.public for one in self.key_file.present()]
+        if chain.head is None or self.key_file.first_key_of(self.zones.curated.url()) not in (None, _first_id(chain)):
+            return keys
+        signers = {entry.key for entry in chain.entries.values()}
+        return [key for key in keys if key in signers or not (self.read_only or key in chain.people.keys)]
+
+    def _first_key(self) -> PublicKey | None:
+        with self.catalog.read() as connection:
+            envelope = connection.scalar(sa.select(history.c.envelope).where(history.c.number == 1))
+        with suppress(SignatureError):
+            return Entry.parse(envelope.encode()).key if envelope else None
+        return None
+
+    def _no_key(self, people: People) -> MissingKeyError:
+        path, present = self.key_file.path, self.key_file.present()
+        if self.read_only:
+            return MissingKeyError("This identity may only read the lake, so nothing was changed.")
+        if present:
+            cause = f"The key {present[0].public.id} in {path} is not enrolled in this lake, or was revoked."
+        else:
+            cause = f"Your signing key {path} is missing, damaged or closed to this user."
+        fix = (
+            "If you have an enrolled key, put it there or name it with `signing_key` in lake.yaml. If not, run "
+            f"`lake key --new > NAME.pem` and have an admin enrol that file: {people.admins}."
+        )
+        if not people.is_team:
+            fix += " If the lake is yours alone and its key is lost for good, run `lake key --replace`."
+        return MissingKeyError(f"{cause} {fix} To check the lake with no key, give `lake verify` the --public-key.")
 
     def begin(self, findings: "Findings") -> Entry:
         """The caller holds the lock."""
@@ -102,6 +177,7 @@ class History:
         if folder := self.zones.published.local_path(OWN):  # in a bucket, the trainers' policy keeps them out
             with suppress(OSError):
                 folder.mkdir(mode=0o700, parents=True)
+        self.key_file.remember(self.zones.curated.url(), signer.public.id)
         return self.write(None, signer, Fact("begin", details={"found": found} if found else {}), {})
 
     def write(
@@ -112,9 +188,12 @@ class History:
             self.zones.copies.write(path, data)
         fact = replace(fact, files={**fact.files, **{path: sha256_of(data) for path, data in metadata.items()}})
         number, previous = (head.number + 1, head.sha256) if head else (1, "")
-        data = signer.sign(
-            Entry.unsigned(number, previous, clock.now(), by or current_user(), signer.public, fact)
-        ).to_json()
+        person = head.people.keys.get(signer.public) if head else None
+        by = (person and person.name) or by or current_user()
+        data = signer.sign(Entry.unsigned(number, previous, clock.now(), by, signer.public, fact)).to_json()
+        entry = Entry.parse(data)
+        if head and not head.people.may_sign(entry):
+            raise NotAllowedError(f"Only an admin can make this change, and {by} is not one. Ask {head.people.admins}.")
         with self.catalog.write() as connection:
             if head is None:
                 connection.execute(history_head.insert(), vars(Head(0, "", signer.public.raw.hex(), "0", writing=True)))
@@ -124,7 +203,6 @@ class History:
                 f"Another process wrote entry {number} of the history at the same moment, so the two use different "
                 f"catalogs. Give every writer of this lake the same `catalog`. {REPAIR}"
             )
-        entry = Entry.parse(data)
         self._finish(entry, signer, metadata)
         return entry
 
@@ -181,7 +259,9 @@ class History:
 
     def can_sign(self) -> bool:
         head = self.head()
-        return head is None or head.public_key in [one.public.raw.hex() for one in self.key_file.present()]
+        return not self.read_only and (
+            head is None or any(one.public in head.people.keys for one in self.key_file.present())
+        )
 
     def drops(self) -> dict[str, list[Drop]]:
         """Each source's, in order, once they are seen to be those that the history has."""
@@ -234,12 +314,13 @@ class History:
             raise OutOfStepError(
                 f"Entry {head.number + 1} of the history was left unfinished, and is damaged. {REPAIR}"
             ) from None
-        follows = entry.previous == head.sha256 and (
-            entry.key.raw.hex() == head.public_key or entry.fact.action == "replace-key"
-        )
+        follows = entry.previous == head.sha256 and head.people.may_sign(entry)
         if not follows or any(sha256_of(data) != entry.fact.files[path] for path, data in metadata.items()):
             raise OutOfStepError(f"Entry {entry.number} of the history was left unfinished, and is damaged. {REPAIR}")
-        self._finish(entry, self.key_file.matching(entry.key), metadata)
+        signer = None if self.read_only else self.key_file.among({*head.people.keys, *head.people.after(entry).keys})
+        if signer is None:
+            raise self._no_key(head.people)
+        self._finish(entry, signer, metadata)
 
     def _refuse_disagreement(self) -> None:
         if problem := self._disagreement():
@@ -266,3 +347,7 @@ def _hash_of(data: bytes | None) -> str | None:
         return sha256_of(Envelope.parse(data).payload) if data else None
     except SignatureError:
         return None
+
+
+def _first_id(chain: Chain) -> str:
+    return next(iter(chain.entries.values())).key.id

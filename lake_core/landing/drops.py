@@ -12,7 +12,7 @@ from lake_core.base.listing import RawFile, encode_listing, listing_path
 from lake_core.base.progress import log
 from lake_core.base.tasks import Engine, InlineEngine
 from lake_core.history.entries import Fact
-from lake_core.history.log import History
+from lake_core.history.log import History, NotAllowedError
 from lake_core.lake import Lake
 from lake_core.landing.copies import Incoming, bring_in
 from lake_core.landing.erased_files import ErasedFiles
@@ -81,6 +81,8 @@ def check_target(lake: Lake, source: str, name: str) -> None:
         raise UsageError(f"`{source}` was made from a version, and takes no files. Land them in another source.")
     if parent := lake.settings.source(source).derived_from:
         raise UsageError(f"`{source}` is derived from `{parent}` and has no drops of its own. Land them in `{parent}`.")
+    if refusal := lake.settings.refusal_of(source):
+        raise NotAllowedError(refusal)
 
 
 def _namesakes(drops: Sequence[Drop], name: str) -> list[Drop]:

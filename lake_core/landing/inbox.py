@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 
 from lake_core.base.drop import Drop
 from lake_core.base.drop_names import drop_order, name_from_time, usable_name
@@ -79,7 +80,7 @@ class Inbox:
 
 def look(inbox: Store, settings: LakeSettings, source: str | None = None) -> Inbox:
     grouped: dict[tuple[str, str], list[Entry]] = {}
-    problems = set()
+    problems, refusal_of = set(), cache(settings.refusal_of)
     for entry in inbox.list(source or ""):
         top, *rest = entry.key.split("/")
         if is_skipped(top):
@@ -92,6 +93,8 @@ def look(inbox: Store, settings: LakeSettings, source: str | None = None) -> Inb
             problems.add(f"`{top}` is made from `{version.name}` and takes no drops. Move them to another source.")
         elif parent := settings.source(top).derived_from:
             problems.add(f"`{top}` is derived from `{parent}` and takes no drops. Move them to inbox/{parent}/.")
+        elif refusal := refusal_of(top):
+            problems.add(f"The drops of `{top}` stay in the inbox. {refusal}")
         elif len(rest) == 1 or not (is_skipped(rest[0]) or is_skipped(f"{rest[0]}/file")):
             grouped.setdefault((top, rest[0] if len(rest) > 1 else ""), []).append(entry)
     arrivals = [

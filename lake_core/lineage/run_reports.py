@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from lake_core.base.progress import log
-from lake_core.base.zones import Zones
 from lake_core.catalog.outbox import enqueue
 from lake_core.catalog.runs import record_reports
 from lake_core.events.delivery import deliver
@@ -30,11 +29,14 @@ def take_reports(lake: Lake) -> int:
     if not _waiting(lake.zones.runs):
         return 0
     lake.history.check()
+    if lake.read_only and not lake.history.is_snapshot:
+        lake.use_copy_of_catalog()
     opened: set[str] = set()
     with lake.catalog.lock("the run reports"):
         keys = _waiting(lake.zones.runs)
         taken = sum(_take(lake, keys[first : first + _AT_ONCE], opened) for first in range(0, len(keys), _AT_ONCE))
-    _index_versions(lake, opened)
+    if not lake.read_only:
+        _index_versions(lake, opened)
     return taken
 
 
@@ -67,7 +69,7 @@ def announcing_reports(lake: Lake) -> Iterator[None]:
     try:
         yield
     finally:
-        if taken:
+        if taken and not lake.read_only:
             deliver(lake)
 
 
@@ -89,7 +91,7 @@ def _take(lake: Lake, keys: Sequence[str], opened: set[str]) -> int:
     """The versions that their runs have read are added to `opened`."""
     from lake_core.lineage.run_events import run_events
 
-    reports = {key: report for key in keys if (report := _read(lake.zones, key))}
+    reports = {key: report for key in keys if (report := _read(lake, key))}
     if not reports:
         return 0
     lines = b"".join(report.to_json() + b"\n" for report in reports.values())
@@ -109,8 +111,8 @@ def _take(lake: Lake, keys: Sequence[str], opened: set[str]) -> int:
     return len(reports)
 
 
-def _read(zones: Zones, key: str) -> RunReport | None:
-    zone = zones.runs
+def _read(lake: Lake, key: str) -> RunReport | None:
+    zones, zone = lake.zones, lake.zones.runs
     try:
         data = zone.read_range(key, 0, MOST_BYTES + 1)
     except MissingObjectError:
@@ -124,6 +126,9 @@ def _read(zones: Zones, key: str) -> RunReport | None:
     except NewerFormatError as error:
         log.warning("The run report %s is left for later. %s", zone.url(key), error)
     except LakeError as error:
+        if lake.read_only:
+            log.warning("The run report %s is malformed. %s", zone.url(key), error)
+            return None
         place = f"{SET_ASIDE}/{hashlib.sha256(os.fsencode(key) + data).hexdigest()[:32]}"
         log.warning("A malformed run report was set aside as %s. %s", zones.curated.url(place), error)
         with suppress(MissingObjectError), zone.open(key) as file:

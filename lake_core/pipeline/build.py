@@ -18,6 +18,8 @@ from lake_core.pipeline.attempts import Attempts
 from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
 from lake_core.pipeline.specs import Specs
 from lake_core.pipeline.warm_up import warm_up
+from lake_core.publishing.policy import check_screening
+from lake_core.publishing.staging import workspace_for
 from lake_core.publishing.withdrawal import remove_withdrawn_data
 from lake_format.errors import LakeError
 
@@ -125,11 +127,11 @@ class Build:
             with self.lake.document.located(("datasets", name, "sources")):
                 origins = [source.origin for source in spec.sources if not source.derivation]
                 check_splits(self.lake.published, name, spec.settings, origins, spec.parents)
+            check_screening(self.lake.settings, name, {source.name: source.settings for source in spec.inputs})
             for source in spec.inputs:
                 self.warm_up(source.name)
-            self._datasets[name] = DatasetExecutor(
-                self._workspace, spec, [self.source(one.name) for one in spec.inputs]
-            )
+            workspace = workspace_for(self.lake, self._workspace, name)
+            self._datasets[name] = DatasetExecutor(workspace, spec, [self.source(one.name) for one in spec.inputs])
         return self._datasets[name]
 
     def finish_erasures(self) -> None:

@@ -44,7 +44,10 @@ def draft_recipe(executor: DatasetExecutor, statistics: Mapping[str, Sequence[St
 
 
 def draft_manifest(
-    executor: DatasetExecutor, statistics: Mapping[str, Sequence[Statistics]], settings_key: str, settings_file: Path
+    executor: DatasetExecutor,
+    statistics: Mapping[str, Sequence[Statistics]],
+    settings_key: str,
+    settings_file: Path | None,
 ) -> Manifest:
     spec, results = executor.spec, executor.published()
     pages = [page for result in results for page in pages_of(result.shards)]
@@ -89,10 +92,12 @@ def _costs(statistics: Mapping[str, Sequence[Statistics]]) -> dict[str, dict[str
     return {s: {"requests": round(f.requests), "bytes_written": round(f.bytes_written)} for s, f in totals.items()}
 
 
-def provenance(spec: DatasetSpec, settings_file: Path) -> dict[str, Any]:
+def provenance(spec: DatasetSpec, settings_file: Path | None) -> dict[str, Any]:
+    """`settings_file` is None if the settings are those of record."""
     stages = [stage for chain in spec.chains.values() for stage in chain.stages]
-    settings, template = commit_of(settings_file), spec.tokenizer and spec.tokenizer.template
-    return ({"chat_template": template.source.sha256} if template else {}) | {
+    settings, template = settings_file and commit_of(settings_file), spec.tokenizer and spec.tokenizer.template
+    optional = {"chat_template": template and template.source.sha256, "regions": spec.regions}
+    return {name: value for name, value in optional.items() if value} | {
         "settings": {
             "dataset": public_values(spec.settings),
             "sources": {source.name: public_values(source.settings) for source in spec.inputs},

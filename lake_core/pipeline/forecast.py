@@ -9,6 +9,7 @@ from lake_core.derivation.spec import Derivation
 from lake_core.lake import Lake
 from lake_core.pipeline.executor import DatasetExecutor, SourceExecutor
 from lake_core.pipeline.plan import Plan
+from lake_core.publishing.staging import workspace_for
 from lake_core.runtime.stage import Stage
 from lake_core.runtime.work import Work
 from lake_format.manifest import Manifest
@@ -59,7 +60,7 @@ def forecast(lake: Lake, names: Sequence[str] = ()) -> Iterator[Estimate]:
                 stage.warm_up()
         if any(source.lacks_drops for source in spec.sources):
             continue
-        for name, planned in DatasetExecutor(workspace, spec).plan().items():
+        for name, planned in DatasetExecutor(workspace_for(lake, workspace, dataset), spec).plan().items():
             yield from estimate(dataset, stages[name], planned)
 
 

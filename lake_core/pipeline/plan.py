@@ -15,6 +15,7 @@ from lake_core.catalog.attempts import Attempt, Kind, last_attempts
 from lake_core.erasure.journal import erased_sources
 from lake_core.lake import Lake
 from lake_core.pipeline.specs import SourceSpec, Specs, WaitingError, unknown_dataset
+from lake_core.publishing.candidates import candidate_numbered
 from lake_core.publishing.mixes import UnpublishedPartError, resolve_parts
 from lake_core.settings.mixes import MixSettings
 from lake_core.settings.model import LakeSettings
@@ -124,6 +125,8 @@ class Plan:
         except UnpublishedPartError as error:
             unbuilt = error.dataset in self._lake.settings.datasets and not self._lake.published.numbers(error.dataset)
             advice = f"Its part `{error.dataset}` is not published. Run `lake build {error.dataset} {name}`."
+            if unbuilt and self._lake.settings.needs_review(error.dataset):
+                advice = f"Its part `{error.dataset}` has no approved version. See `lake review {error.dataset}`."
             return Status("mix", name, "waiting", advice if unbuilt else str(error))
         except LakeError as error:
             return Status("mix", name, "blocked", str(error))
@@ -153,6 +156,9 @@ class Plan:
             return Status(kind, name, "stale", "Drops, settings, an erasure or an upgrade have changed it.")
         if last.outcome == "started":
             return Status(kind, name, "stale", "A build is under way, or was stopped.", last)
-        if last.outcome == "done" and kind != "source" and not self._lake.published.numbers(name):
+        if last.outcome == "done" and kind != "source" and not self._has_outcome(name):
             return Status(kind, name, "stale", "Its versions are missing from the published zone.")
         return Status(kind, name, "current" if last.outcome == "done" else "failed", last.message, last)
+
+    def _has_outcome(self, name: str) -> bool:
+        return bool(self._lake.published.numbers(name) or candidate_numbered(self._lake.history, name))

@@ -15,6 +15,7 @@ from lake_core.pipeline.specs import DatasetSpec, Specs
 from lake_core.publishing.commit import Publication, publish
 from lake_core.publishing.leaks import check_no_leaks
 from lake_core.publishing.mixes import data_manifests, draft_mix, resolve_parts
+from lake_core.publishing.policy import check_screening
 from lake_core.publishing.recipe import Recipe
 from lake_core.publishing.signed import check_versions, signed
 from lake_core.stages.losses import near_copies_lost, nothing_left, source_left_out
@@ -36,17 +37,18 @@ def _publish_dataset(build: Build, name: str) -> Publication:
     with build.attempts.of("dataset", name, outline.key):
         executor = build.dataset(name)
         statistics = stage_statistics(executor)
-        draft = draft_manifest(executor, statistics, outline.settings_key, lake.document.path)
+        draft = draft_manifest(executor, statistics, outline.settings_key, None if lake.record else lake.document.path)
         if not draft.documents:
             raise nothing_left(name, executor.published())
 
         def finish() -> Recipe:
             journal.refuse_if_pending(lake.history)
+            check_screening(lake.settings_in_force(), name, {one.name: one.settings for one in executor.spec.inputs})
             for derivation in filter(None, (source.derivation for source in executor.spec.sources)):
                 derivation.published.check_live(derivation.parent.dataset, derivation.parent.number)
             return draft_recipe(executor, statistics)
 
-        publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline))
+        publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline), build.engine)
         warnings = [str(publication)] if publication.withdrawn else []
         for stage in executor.spec.stages:
             for source, result in executor.run(stage).items():
@@ -88,6 +90,8 @@ def _publish_mix(build: Build, name: str) -> Publication:
             draft = with_sharing(lake, build.engine, draft, blend.parts)
             own = list({part.name: part for part in named.values()}.values())
             check_no_leaks(lake.workspace(build.engine), own, lake.artifacts)
+        if mix.review == "required":
+            draft = replace(draft, provenance={**draft.provenance, "settings_key": mix_key(mix, {})})
         publication = publish(lake, draft, finish, is_outdated)
         parts = data_manifests(lake.published, publication.manifest)
         build.attempts.finish("mix", name, key, list(mix_warnings(mix, publication.manifest, parts)))

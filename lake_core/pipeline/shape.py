@@ -44,6 +44,7 @@ class Shape:
     datasets: dict[str, DatasetShape] = field(default_factory=dict)
     mixes: dict[str, Node] = field(default_factory=dict)  # their inputs are datasets
     problems: list[str] = field(default_factory=list)
+    reviewed: list[str] = field(default_factory=list)  # the datasets and mixes that have `review: required`
 
     @classmethod
     def of(cls, lake: Lake, last: "Shape | None" = None) -> "Shape":
@@ -78,7 +79,8 @@ class Shape:
             name: _with_withdrawal(_mix_node(mix, list(datasets)), lake.published, name)
             for name, mix in settings.mixes.items()
         }
-        return cls(nodes, datasets, mixes, list(dict.fromkeys(problems)))
+        reviewed = [name for name in (*datasets, *mixes) if settings.needs_review(name)]
+        return cls(nodes, datasets, mixes, list(dict.fromkeys(problems)), reviewed)
 
 
 def landed_inputs(specs: Specs, dataset: str) -> list[str]:

@@ -12,6 +12,7 @@ from lake_core.base.keys import cache_key
 from lake_core.derivation.spec import Derivation, NoParentError, before_its_parent
 from lake_core.lake import Lake
 from lake_core.pipeline.graph import StageChain, merged_order
+from lake_core.publishing.policy import NO_REGION, regions_of
 from lake_core.publishing.recipe import Recipe, SourceRecipe
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.stage import Stage, published_columns
@@ -62,6 +63,12 @@ class SourceSpec:
     def lacks_drops(self) -> bool:
         """Whether some are still to be made from its parent."""
         return bool(self.derivation and self.derivation.missing)
+
+    @property
+    def regions(self) -> list[str]:
+        """Those of its data. A region that it states adds to its parent's, and hides none."""
+        own = {self.settings.region} if self.settings.region else set()
+        return sorted(own | regions_of(self.derivation.parent) if self.derivation else own or {NO_REGION})
 
     @property
     def has_input(self) -> bool:
@@ -136,6 +143,11 @@ class DatasetSpec:
         return [source.derivation.described for source in self.sources if source.derivation]
 
     @property
+    def regions(self) -> dict[str, list[str]]:
+        """Of the sources that have any."""
+        return {source.name: source.regions for source in self.inputs if any(source.regions)}
+
+    @property
     def modality(self) -> str:
         return self.sources[0].settings.modality
 
@@ -167,11 +179,13 @@ class DatasetSpec:
             for one in self.sources
             if one.derivation
         ]
-        return cache_key(chains, self.settings.model_dump(mode="json", exclude={"auto_publish", "description"}))
+        chains += self.regions.items()
+        settings = self.settings.model_dump(mode="json", exclude={"auto_publish", "description", "review"})
+        return cache_key(chains, settings)
 
     @cached_property
     def key(self) -> str:
-        return cache_key(self.settings_key, [source.key for source in self.inputs])
+        return cache_key(self.settings_key, [source.key for source in self.inputs], self.settings.review)
 
 
 class Specs:
@@ -211,6 +225,8 @@ class Specs:
                 landed = [drop for drop in drops if not drop.made_from]
                 spec = SourceSpec.make(name, origin, settings, landed, self._artifacts())
             registry.check_columns(spec.source)
+            for region in set(spec.regions) - {NO_REGION, self._settings.region} if spec.has_input else ():
+                raise SettingsError(self._settings.region_problem(name, region))
             return spec
 
     def outline(self, name: str) -> DatasetSpec:

@@ -5,20 +5,32 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 
+from lake_core.base.keys import cache_key
 from lake_core.base.openlineage import Event
+from lake_core.base.tasks import Engine, InlineEngine
 from lake_core.catalog.database import Catalog
 from lake_core.catalog.versions import in_step, numbers_with_other_rows, sync_versions
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.publishing.announcements import version_events
+from lake_core.publishing.candidates import (
+    Candidate,
+    candidate_numbered,
+    discard,
+    manifest_of,
+    propose,
+    waiting_candidate,
+)
 from lake_core.publishing.card import write_card
 from lake_core.publishing.iceberg.names import moved_tables
 from lake_core.publishing.iceberg.registration import catalogs_due, register_tables
 from lake_core.publishing.metadata import NewMetadata
+from lake_core.publishing.policy import check_allowed
 from lake_core.publishing.recipe import Recipe, encode_recipe, recipe_path
 from lake_core.publishing.signed import check_versions, next_number, signed
-from lake_format.errors import SettingsError
+from lake_core.publishing.staging import promote, unstage
+from lake_format.errors import DamagedError, SettingsError
 from lake_format.manifest import Manifest
 from lake_format.names import Ref
 from lake_format.published import Notice, Published, manifest_key
@@ -31,8 +43,13 @@ class Publication:
     manifest: Manifest
     new: bool  # else it is the version that already holds the same
     withdrawn: bool = False
+    candidate: Candidate | None = None  # what it is, in place of a version
 
     def __str__(self) -> str:
+        if self.candidate and self.candidate.state == "rejected":
+            return f"{self.candidate.fate} Its rows and settings have not changed, so there is no new candidate."
+        if self.candidate:
+            return self.candidate.fate
         if self.withdrawn:
             return f"{self.manifest.name} was withdrawn and its rows have not changed, so nothing was published."
         return f"Published {self.manifest.name}." if self.new else f"{self.manifest.name} is up to date."
@@ -47,6 +64,7 @@ def publish(
     draft: Manifest,
     finish: Callable[[], Recipe | None] = lambda: None,
     is_outdated: Callable[[Manifest], bool] = lambda latest: False,
+    engine: Engine | None = None,
 ) -> Publication:
     """Give the draft the next number, unless it would add nothing, or the latest version has overtaken it.
 
@@ -59,23 +77,59 @@ def publish(
         latest = published.latest(dataset)
         latest = latest and signed(lake.history, latest)
         withdrawn = (signed(lake.history, old) for old in _withdrawn_by_hand(lake, draft))
-        if latest and (_essence(latest) == _essence(draft) or _overtaken(draft, latest) or is_outdated(latest)):
+        if latest and _essence(latest) == _essence(draft):
+            result = Publication(latest, new=False)
+            _discard_candidate(lake, dataset, f"a later build gave the rows of {latest.name} again")
+        elif latest and (_overtaken(draft, latest) or is_outdated(latest)):
             result = Publication(latest, new=False)
         elif same := next((old for old in withdrawn if _content(old) == _content(draft)), None):
             result = Publication(same, new=False, withdrawn=True)
+            _discard_candidate(lake, dataset, f"a later build gave the rows of {same.name} again")
         else:
             if draft.columns and not (latest and latest.columns == draft.columns):
                 _check_types(published, draft)
-            number = next_number(lake.history, dataset)
-            result = Publication(
-                commit(lake.history, replace(draft, number=number, position=number), finish()), new=True
-            )
+            result = _publish_new(lake, engine or InlineEngine(), draft, finish)
         derive(lake, dataset)
     return result
 
 
-def commit(history: History, manifest: Manifest, recipe: Recipe | None = None) -> Manifest:
-    """The history's entry makes the version. The caller holds the dataset's lock."""
+def _publish_new(lake: Lake, engine: Engine, draft: Manifest, finish: Callable[[], Recipe | None]) -> Publication:
+    settings, number = lake.settings_in_force(), next_number(lake.history, draft.dataset)
+    check_allowed(settings, lake.published, draft)
+    manifest = replace(draft, number=number, position=number)
+    if not settings.needs_review(draft.dataset):
+        staged = promote(lake.zones, engine, manifest)
+        manifest = commit(lake.history, manifest, finish())
+        if staged:
+            unstage(lake.zones, manifest, staged)
+        return Publication(manifest, new=True)
+    essence, last = cache_key(_essence(draft)), candidate_numbered(lake.history, draft.dataset)
+    if last and last.essence == essence:
+        is_refused = last.state == "rejected" and last.settings_key == draft.provenance.get("settings_key", "")
+        if is_refused or (last.state == "waiting" and _is_as_drafted(lake, last, draft)):
+            return Publication(replace(draft, number=last.number, position=last.number), new=False, candidate=last)
+    return Publication(manifest, new=True, candidate=propose(lake, manifest, finish(), essence))
+
+
+def _is_as_drafted(lake: Lake, candidate: Candidate, draft: Manifest) -> bool:
+    """Approval compares a candidate's settings with the present ones, so the same rows are not enough."""
+    try:
+        manifest = manifest_of(lake, candidate)
+    except DamagedError:
+        return False
+    return manifest.provenance.get("settings_key") == draft.provenance.get("settings_key")
+
+
+def _discard_candidate(lake: Lake, dataset: str, reason: str) -> None:
+    if candidate := waiting_candidate(lake.history, dataset):
+        discard(lake, candidate, reason)
+
+
+def commit(history: History, manifest: Manifest, recipe: Recipe | None = None, approval: str | None = None) -> Manifest:
+    """The history's entry makes the version. The caller holds the dataset's lock.
+
+    `approval` is the reason for which a candidate was approved.
+    """
     new = NewMetadata(history, manifest.name)
     manifest = new.add_manifest(manifest)
     if recipe:
@@ -83,7 +137,8 @@ def commit(history: History, manifest: Manifest, recipe: Recipe | None = None) -
         key, data = encode_recipe(recipe)
         manifest, new.metadata[f"curated/{recipe_path(key)}"] = replace(manifest, recipe=key), data
     new.metadata[f"published/{manifest_key(manifest.dataset, manifest.number)}"] = manifest.to_json()
-    history.append(Fact("publish", manifest.name, {"fingerprint": manifest.fingerprint}, new.ledgers), new.metadata)
+    details = {"fingerprint": manifest.fingerprint} | ({"approved": approval} if approval else {})
+    history.append(Fact("publish", manifest.name, details, new.ledgers), new.metadata)
     return manifest
 
 
@@ -149,9 +204,9 @@ def _essence(manifest: Manifest) -> object:
     """What has to differ for a new version to be worth publishing."""
     shard_size = manifest.provenance.get("settings", {}).get("dataset", {}).get("shard_size")
     tokenizer = manifest.tokenizer and replace(manifest.tokenizer, name="")
-    licences = {(s.name, s.license) for s in manifest.sources if s.name in manifest.counts.get("source", ())}
+    licences = sorted((s.name, s.license) for s in manifest.sources if s.name in manifest.counts.get("source", ()))
     copies = sum(table.others for table in manifest.copies or ())
-    return _content(manifest), shard_size, tokenizer, licences, copies
+    return _content(manifest), shard_size, tokenizer, licences, copies, manifest.provenance.get("regions")
 
 
 def _overtaken(draft: Manifest, latest: Manifest) -> bool:

@@ -3,9 +3,12 @@
 from lake_core.base.keys import stored_sha256
 from lake_core.base.parallel import each
 from lake_core.history.log import History, OutOfStepError
+from lake_format.certificates import KEYS_FILE
 from lake_format.errors import REPAIR
 from lake_format.manifest import Manifest
 from lake_format.published import Published, manifest_key, notice_key
+
+REVIEWS = "curated/reviews/"  # where the history has each dataset's candidates
 
 
 def recorded_numbers(history: History, dataset: str, folder: str = "manifests") -> set[int]:
@@ -13,13 +16,14 @@ def recorded_numbers(history: History, dataset: str, folder: str = "manifests") 
 
 
 def recorded_datasets(history: History) -> set[str]:
-    return {path.split("/")[1] for path in history.hashes_below("published/")}
+    return {path.split("/")[1] for path in history.hashes_below("published/")} - {KEYS_FILE}
 
 
 def next_number(history: History, dataset: str) -> int:
-    """The number of a version that is lost is not used again."""
+    """The number of a version that is lost, or of a candidate, is not used again."""
     stored = Published(history.zones.published).numbers(dataset)
-    return max([0, *recorded_numbers(history, dataset), *stored]) + 1
+    candidates = map(_number, history.hashes_below(f"{REVIEWS}{dataset}/"))
+    return max([0, *recorded_numbers(history, dataset), *stored, *candidates]) + 1
 
 
 def disagreement(history: History, dataset: str) -> str | None:
@@ -65,4 +69,4 @@ def check_all_versions(history: History) -> None:
 
 
 def _number(path: str) -> int:
-    return int(path.rpartition("/")[2].removesuffix(".json"))
+    return int(path.rpartition("/")[2].removesuffix(".json").removesuffix("-ended"))

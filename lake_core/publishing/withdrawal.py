@@ -8,8 +8,10 @@ import orjson
 from lake_core.base import clock
 from lake_core.history.entries import Fact
 from lake_core.lake import Lake
+from lake_core.publishing.candidates import discard, waiting_candidate
 from lake_core.publishing.commit import dataset_lock, derive
 from lake_core.publishing.inventory import all_manifests, delete_unlisted_data, is_live, withdrawn_names
+from lake_core.publishing.policy import check_may_withdraw
 from lake_core.publishing.signed import check_all_versions
 from lake_format.contact_details import without_contact_details
 from lake_format.errors import UsageError
@@ -39,6 +41,8 @@ def withdraw(lake: Lake, ref: str, reason: str, *, roll_back: bool = False) -> l
         check_all_versions(lake.history)
         going = _with_dependents(lake.published, ref)
         live = [manifest.name for manifest in going if is_live(lake.published, manifest)]
+        check_may_withdraw(lake, (manifest for manifest in going if manifest.name in live))
+        _discard_candidates(lake, going)
         targets = _targets(lake.published, going) if roll_back else {}
         post_notices(lake, [(one, replace(notice, rolled_back_to=targets.get(one.name))) for one in going])
     remove_withdrawn_data(lake)
@@ -52,6 +56,7 @@ def roll_back(lake: Lake, ref: str) -> None:
         check_all_versions(lake.history)
         going = _with_dependents(lake.published, ref)
         targets = _targets(lake.published, going)
+        check_may_withdraw(lake, (manifest for manifest in going if manifest.name in targets))
         notices = [(one, lake.published.notice(one.dataset, one.number)) for one in going if one.name in targets]
         post_notices(
             lake, [(one, replace(notice, rolled_back_to=targets[one.name])) for one, notice in notices if notice]
@@ -62,6 +67,14 @@ def remove_withdrawn_data(lake: Lake) -> None:
     """A notice stops the reader, and whoever has a trainer's keys needs no reader. It waits for running builds."""
     with lake.in_use(exclusive=True):
         delete_unlisted_data(lake.history)
+
+
+def _discard_candidates(lake: Lake, going: Sequence[Manifest]) -> None:
+    """Those that may share files with the versions. Approval refuses any that is made from one."""
+    for dataset in dict.fromkeys(manifest.dataset for manifest in going):
+        with dataset_lock(lake.catalog, dataset):
+            if candidate := waiting_candidate(lake.history, dataset):
+                discard(lake, candidate, f"{going[0].name} was withdrawn")
 
 
 def _with_dependents(published: Published, ref: str) -> list[Manifest]:

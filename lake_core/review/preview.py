@@ -45,7 +45,7 @@ def preview(lake: Lake, engine: Engine, dataset: str, records: int, seed: int) -
     """JSON values. Users' scripts rely on these keys."""
     if dataset in lake.settings.mixes:
         raise UsageError(f"`{dataset}` is a mix, which removes nothing. Preview the datasets that it is made of.")
-    lake.prepare()
+    lake.prepare(needs_key=False)
     workspace, latest = lake.workspace(engine), lake.published.latest(dataset)
     with lake.in_use(), workspace.scratch() as scratch:
         specs = Specs(lake)

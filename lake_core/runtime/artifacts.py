@@ -60,25 +60,47 @@ class Artifact:
 class Artifacts:
     """Turns the names in settings into artifacts, and remembers which were used."""
 
-    def __init__(self, store: Store, folder: Path, recorded: Mapping[str, str] | None = None) -> None:
-        """With `recorded` hashes, names mean what they meant in that earlier build, whatever is on disk now."""
+    def __init__(
+        self,
+        store: Store,
+        folder: Path,
+        recorded: Mapping[str, str] | None = None,
+        of_record: Mapping[str, str] | None = None,
+    ) -> None:
+        """With `recorded` hashes, names mean what they meant in that earlier build, whatever is on disk now.
+
+        `of_record` are the hashes, by path, of files of the settings of record that stand in for the folder's.
+        """
         self.store = store
         self._folder = folder
-        self._recorded = recorded
+        self._recorded, self._of_record = recorded, of_record or {}
         self.used: dict[str, str] = {}
+
+    def with_files(self, of_record: Mapping[str, str]) -> "Artifacts":
+        return Artifacts(self.store, self._folder, self._recorded, of_record)
 
     def locate(self, name: str) -> Path:
         """Where a path in lake.yaml points."""
-        return self._folder / Path(name).expanduser()
+        if not (files := files_at(name, self._of_record)):
+            return self._folder / Path(name).expanduser()
+        path = os.path.normpath(name)
+        own = f"files/{Path(path).name}".removesuffix("/..")  # a library may go by the suffix
+        below = ((own + one.removeprefix(path), Artifact(one, sha256, self.store)) for one, sha256 in files.items())
+        return laid_out(below) / own
 
     def recorded(self, name: str) -> bool:
         """Whether the name comes from an earlier build, so that the disk has no say about it."""
         return self._recorded is not None and name in self._recorded
 
+    def is_file_of_record(self, name: str) -> bool:
+        return os.path.normpath(name) in self._of_record
+
     def pin(self, name: str, what: str, fetch: Callable[[], Path] | None = None) -> Artifact:
         """The file at the path `name`, or the one that `fetch` provides. `what` names the setting in errors."""
         if self._recorded is not None and name in self._recorded:
             self.used[name] = self._recorded[name]
+        elif self.is_file_of_record(name):
+            self.used[name] = self._of_record[os.path.normpath(name)]
         elif name not in self.used:
             path = fetch() if fetch else self.locate(name)
             try:
@@ -103,27 +125,37 @@ class Artifacts:
     def pin_folder(self, name: str, what: str, find: Callable[[], Path]) -> tuple[tuple[str, Artifact], ...]:
         """Each file by its path in the folder. The list of them is kept too, so that a rebuild needs nothing else."""
         folder = Path() if self.recorded(name) else find()
-        paths = json.loads(self.pin_bytes(name, lambda: _listing(folder)).read())
+        paths = json.loads(self.pin_bytes(name, lambda: json.dumps(files_in(folder)).encode()).read())
         return tuple((path, self.pin(f"{name}/{path}", what, partial(folder.joinpath, path))) for path in paths)
 
-    def _keep(self, path: Path) -> str:
-        # Hashing a model of several gigabytes at every sensor tick would be too slow.
+    def sha256_of_file(self, path: Path) -> str:
+        """It is cached, since hashing a model of several gigabytes at every sensor tick would be too slow."""
         found = path.stat()
         seen = f"{path.resolve()}|{found.st_ino}|{found.st_size}|{found.st_mtime_ns}|{found.st_ctime_ns}"
         marker = f"seen/{hashlib.sha256(os.fsencode(seen)).hexdigest()}"
-        try:
+        with suppress(MissingObjectError):
             sha256, _, check = self.store.read(marker).decode(errors="replace").partition(" ")
-            if check == cache_key(marker, sha256) and self.store.exists(sha256):
+            if check == cache_key(marker, sha256):
                 return sha256
-        except MissingObjectError:
-            pass
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            if not self.store.exists(sha256):
-                file.seek(0)
-                self.store.write(sha256, file)
         self.store.write(marker, f"{sha256} {cache_key(marker, sha256)}".encode())
         return sha256
+
+    def _keep(self, path: Path) -> str:
+        with path.open("rb") as file:  # first, since an editor may put another file in its place
+            sha256 = self.sha256_of_file(path)
+            if not self.store.exists(sha256):
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+                file.seek(0)
+                self.store.write(sha256, file)
+        return sha256
+
+
+def files_at(name: str, hashes: Mapping[str, str]) -> dict[str, str]:
+    """Of the hashes by path, that of the file of this name, or those of the files in this folder."""
+    own = os.path.normpath(name)
+    return {path: sha256 for path, sha256 in hashes.items() if path == own or path.startswith(f"{own}/")}
 
 
 def laid_out(files: Iterable[tuple[str, Artifact]]) -> Path:
@@ -153,6 +185,6 @@ def _local_folder() -> Path:
     return folder
 
 
-def _listing(folder: Path) -> bytes:
+def files_in(folder: Path) -> list[str]:
     paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return json.dumps([path for path in paths if not re.search(r"(^|/)(\.|__pycache__)", path)]).encode()
+    return [path for path in paths if not re.search(r"(^|/)(\.|__pycache__)", path)]

@@ -61,6 +61,7 @@ class Document:
     path: Path
     values: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
+    title: str = ""  # for values that are not those of the file, and so have no lines
 
     @classmethod
     def read(cls, path: Path) -> "Document":
@@ -68,6 +69,10 @@ class Document:
             data = file.read(_MOST_BYTES + 1)
         if len(data) > _MOST_BYTES:
             raise SettingsError(f"{path} is over {_MOST_BYTES >> 20} MiB. Put long lists in files of their own.")
+        return cls.parse(path, data)
+
+    @classmethod
+    def parse(cls, path: Path, data: bytes) -> "Document":
         document = cls(path)
         try:
             loader = _Loader(data)
@@ -92,6 +97,8 @@ class Document:
 
     def describe(self, place: Place, problem: str) -> str:
         """The problem, after the line and key of the deepest part of `place` that the file has."""
+        if self.title:
+            return f"{self.title}: {'.'.join(map(str, place))}: {problem}"
         known: Place = ()
         for step in place:  # pydantic adds steps of its own, such as the member of a union
             if (*known, step) in self.lines:
@@ -108,7 +115,7 @@ class Document:
         try:
             yield
         except SettingsError as error:
-            if str(error).startswith(str(self.path)):
+            if str(error).startswith(self.title or str(self.path)):
                 raise
             named = [own for own, path in _paths(self.values, ()) if own[: len(place)] == place and path in str(error)]
             raise type(error)(self.describe(named[0] if named else place, str(error))) from None

@@ -39,7 +39,15 @@ def load_settings(path: Path) -> tuple[LakeSettings, Document]:
         ) from None
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
-    values = _expand(document, {} if document.values is None else document.values, ())
+    return settings_of(document), document
+
+
+def expanded_values(document: Document) -> Any:
+    return _expand(document, {} if document.values is None else document.values, ())
+
+
+def settings_of(document: Document) -> LakeSettings:
+    values = expanded_values(document)
     if isinstance(values, dict) and isinstance(sources := values.get("sources"), dict):
         values["sources"] = {name: _inherit(document, sources, name, ()) for name in sources}
     try:
@@ -49,7 +57,7 @@ def load_settings(path: Path) -> tuple[LakeSettings, Document]:
         raise SettingsError("\n".join(list(dict.fromkeys(problems))[:10])) from None
     _check_references(document, settings)
     _check_parents(document, settings)
-    return settings, document
+    return settings
 
 
 def _expand(document: Document, value: Any, place: Place) -> Any:
@@ -70,7 +78,7 @@ def _expand(document: Document, value: Any, place: Place) -> Any:
 def _is_address(place: Place) -> bool:
     if place[:1] == ("sources",):
         return place[2:3] == ("kafka",) or place[2:] in (_ENDPOINT, ("from_dataset", "lake"))
-    return bool(place) and place[0] not in ("datasets", "mixes")
+    return bool(place) and place[0] not in ("datasets", "mixes", "policy")
 
 
 def _inherit(document: Document, sources: dict[str, Any], name: str, children: tuple[str, ...]) -> Any:

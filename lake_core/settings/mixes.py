@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 
-from lake_core.settings.section import Count, Section
+from lake_core.settings.section import Count, Review, Section
 from lake_format.names import Ref
 
 Weights = Annotated[
@@ -40,6 +40,8 @@ class MixSettings(Section):
     """The run that this mix [goes on from](mixes.md#continuing-a-run)."""
     max_epochs: Annotated[float, Field(gt=0)] = 4
     """A part that is read more often gives a warning."""
+    review: Review = "none"
+    """With `required`, a build makes a [candidate](review.md), which `lake approve` makes live."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -50,6 +52,8 @@ class MixSettings(Section):
         else:
             if isinstance(value, dict) and "max_epochs" in value:  # a dataset of that name can be given with its number
                 raise ValueError("`max_epochs` needs the long form: {weights: {web: 0.7, code: 0.3}, max_epochs: 8}")
+            if isinstance(value, dict) and value.get("review") in ("required", "none"):
+                raise ValueError("`review` needs the long form: {weights: {web: 0.7, code: 0.3}, review: required}")
             mix = validate({"weights": TypeAdapter(Weights).validate_python(value)})
         if bool(mix.weights) == bool(mix.phases):
             raise ValueError("give either `weights` or `phases`")

@@ -20,20 +20,24 @@ from lake_core.settings.kafka import KafkaSettings
 from lake_core.settings.lineage import LineageSettings
 from lake_core.settings.mixes import MixSettings
 from lake_core.settings.opt_outs import OptOutSettings
+from lake_core.settings.policy import Policy
 from lake_core.settings.privacy import PiiSettings
 from lake_core.settings.reading import ReadingSettings
-from lake_core.settings.section import ONE_OR_MORE, PRIVATE, SWITCH, Count, FieldName, Section, Share, Size
+from lake_core.settings.section import (
+    ONE_OR_MORE,
+    PRIVATE,
+    SWITCH,
+    Count,
+    FieldName,
+    Name,
+    Review,
+    Section,
+    Share,
+    Size,
+)
 from lake_core.settings.stages import StageEntry
-from lake_format.names import NAME_RULE, TRAIN_SPLIT, is_name
+from lake_format.names import TRAIN_SPLIT, is_name
 
-
-def _name(text: str) -> str:
-    if not is_name(text):
-        raise ValueError(f"{text!r} cannot be a name: use {NAME_RULE}")
-    return text
-
-
-Name = Annotated[str, AfterValidator(_name)]
 Threshold = Annotated[float, Field(ge=0.3, le=1)]
 
 
@@ -61,6 +65,8 @@ class SourceSettings(ReadingSettings, FilterSettings):
     """That of each record that has none of its own."""
     owner: str = "unknown"
     """Who answers for it."""
+    region: Name | None = None
+    """It is then [stored and built](policy.md#regions) only in a lake with this `region`."""
     near_dedup: Annotated[NearDedup | None, SWITCH] = NearDedup()
     """Removes [near copies](dedup.md). `false` switches it off."""
     paragraph_dedup: Annotated[ParagraphDedup | None, SWITCH] = None
@@ -232,6 +238,8 @@ class DatasetSettings(Section):
     """Shares by name. The rest is `train`."""
     split_by: FieldName | None = None
     """`domain`, a column or a metadata field. Documents with [one value](derived.md#splits) stay in one split."""
+    review: Review = "none"
+    """With `required`, a build makes a [candidate](review.md), which `lake approve` makes live."""
     auto_publish: bool = True
     """Whether sensors publish when the sources or settings change."""
 
@@ -316,7 +324,11 @@ class LakeSettings(Section):
     lineage: LineageSettings = LineageSettings()
     """Where [OpenLineage events](lineage.md#openlineage) go, and how much the UI draws."""
     signing_key: str = ".keys/signing.pem"
-    """The file of the [history's key](history.md#keys)."""
+    """The file of [your key](history.md#keys)."""
+    region: Name | None = None
+    """Where the lake's storage and machines are, such as `eu`. Only admins change it."""
+    policy: Policy = Policy()
+    """[Rules](policy.md) that only admins change."""
     scrub_schedule: Annotated[str, AfterValidator(check_cron)] | None = None
     """When Dagster [checks every file](backup.md#scrubbing), as five cron fields in UTC."""
     retention: Retention | None = None
@@ -334,7 +346,7 @@ class LakeSettings(Section):
     mixes: dict[Name, MixSettings] = Field(default_factory=dict)
     """By name. Each is a [version made of others](mixes.md)."""
 
-    @field_validator("zones", "iceberg_catalogs", "sources", "datasets", "mixes", mode="before")
+    @field_validator("zones", "iceberg_catalogs", "policy", "sources", "datasets", "mixes", mode="before")
     @classmethod
     def _empty_section(cls, value: Any) -> object:
         return {} if value is None else value
@@ -380,6 +392,34 @@ class LakeSettings(Section):
             found.append([name for name in self.datasets if name in ready])
             sorter.done(*ready)
         return found
+
+    def needs_review(self, name: str) -> bool:
+        """Of a dataset or a mix."""
+        own = self.datasets.get(name) or self.mixes.get(name)
+        return own is not None and own.review == "required"
+
+    def refusal_of(self, source: str) -> str | None:
+        """Why no drop may land in it, if none may."""
+        own = self.source(source)
+        if own.region and own.region != self.region:
+            return self.region_problem(source, own.region)
+        if source not in self.sources and self.policy.undeclared_sources == "refuse":
+            return (
+                f"`{source}` is not declared, and the policy refuses undeclared sources. Add it under `sources` in "
+                "lake.yaml, with its `license` and `owner`, and run `lake settings apply`."
+            )
+        for key, demand in self.policy.shortfalls(own.pii, own.opt_outs):
+            return (
+                f"The policy asks of `{source}` {demand}. Set `sources.{source}.{key}`, and run `lake settings apply`."
+            )
+        return None
+
+    def region_problem(self, source: str, region: str) -> str:
+        here = f"is in `{self.region}`" if self.region else "states no `region`"
+        return (
+            f"`{source}` has data of the region `{region}`, and this lake {here}. Use a lake that is in that region, "
+            f"and says so with `region: {region}` at the top of lake.yaml."
+        )
 
     def named_versions(self) -> set[str]:
         """What mixes and sources ask for of this lake."""

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from lake_format.names import NAME_RULE, is_name
+
 # Marks a field whose values may be personal or secret: `Field(json_schema_extra=PRIVATE)`.
 # Manifests, which are widely read and beyond erasure, leave its values out.
 PRIVATE: dict[str, Any] = {"private": True}
@@ -55,6 +57,16 @@ Size = Annotated[int, Field(gt=0), _scaled(_BYTES, "a size such as 256MB")]
 Count = Annotated[
     int, Field(gt=0), _scaled({"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}, "a count such as 1B")
 ]
+
+
+def _name(text: str) -> str:
+    if not is_name(text):
+        raise ValueError(f"{text!r} cannot be a name: use {NAME_RULE}")
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Review = Literal["none", "required"]
 # A field's name, or a path through nested fields such as `meta.url`.
 FieldName = Annotated[str, Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]

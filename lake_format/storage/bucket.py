@@ -173,10 +173,17 @@ class BucketStore(Store):
         trials: dict[str, Callable[[], object]] = {
             "list": lambda: next(self.folders(), None),
             "read": lambda: self.read_range(known_key, 0, 1),
-            "write": lambda: self.request("check", nothing, lambda client: self._probe_write(client, nothing)),
+            "write": self._try_writing,
             "delete": lambda: self._probe_delete(nothing),
         }
         return {action for action, trial in trials.items() if _is_allowed(trial)}
+
+    def may_write(self) -> bool:
+        return _is_allowed(self._try_writing)
+
+    def _try_writing(self) -> None:
+        nothing = f".lake-probe-{uuid.uuid4().hex}"
+        self.request("check", nothing, lambda client: self._probe_write(client, nothing))
 
     def client(self) -> Any:
         try:

@@ -19,6 +19,7 @@ def mend_artifacts(scrub: Scrub, versions: Versions) -> None:
     entries = [entry for entry in store.list() if re.fullmatch("[0-9a-f]{64}", entry.key)]
     found = hash_files(scrub.engine, "checking models and lists", store, entries)
     needed = {sha256: name for one in versions.all if one.live for sha256, name in _artifacts(one).items()}
+    needed |= {sha256: path for path, sha256 in scrub.lake.files_of_record.items()}
     faulty = [sha256 for sha256 in sorted({*found, *needed}) if found.get(sha256) != sha256]
     if faulty and scrub.mending:
         for sha256 in faulty:
@@ -49,7 +50,7 @@ def _needs(sha256: str, version: Version) -> bool:
 
 
 def _has_changed(scrub: Scrub, name: str, sha256: str) -> bool:
-    path = scrub.lake.artifacts().locate(name)
+    path = scrub.lake.own_artifacts().locate(name)
     return path.is_file() and stored_sha256(LocalStore(path.parent), path.name) != sha256
 
 
@@ -63,7 +64,10 @@ def _pin_again(scrub: Scrub, versions: Versions) -> None:
                 store.write(sha256, lake.zones.published.read(key))
             elif not store.exists(sha256):
                 with suppress(LakeError):
-                    lake.artifacts().pin(name, "file")
+                    lake.own_artifacts().pin(name, "file")
+    for path in (path for path, sha256 in lake.files_of_record.items() if not store.exists(sha256)):
+        with suppress(LakeError):
+            lake.own_artifacts().pin(path, "file")
     specs = Specs(lake)
     for spec, names in ((specs.source, specs.source_names()), (specs.outline, lake.settings.datasets)):
         for name in names:

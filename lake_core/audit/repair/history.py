@@ -28,10 +28,11 @@ def read_chain(history: History, *, with_catalog: bool) -> Chain:
     if with_catalog:
         with history.catalog.read() as connection:
             spare = {row.number: str(row.envelope).encode() for row in connection.execute(sa.select(tables.history))}
-    chain, keys = Chain.read(history.zones, spare), [one.public for one in history.key_file.present()]
+    chain = Chain.read(history.zones, spare)
+    keys = history.own_keys(chain)
     head = history.head() if with_catalog else None
     # A key file that is merely the wrong one must not stand in the way, so the catalog may vouch as well.
-    vouched = head and chain.head and head.public_key == chain.head.next_key.raw.hex()
+    vouched = head and chain.head and head.public_key == chain.people.public_key.raw.hex()
     if keys and not vouched and (problem := chain.distrust(keys)):
         raise SignatureError(
             f"{problem} Nothing is rebuilt from a history that may be forged. Put the lake's key at "
@@ -59,9 +60,10 @@ def mend_copies(scrub: Scrub) -> None:
 
 
 def check_key(scrub: Scrub) -> None:
-    if (head := scrub.chain.head) and scrub.lake.history.head() and not scrub.lake.history.can_sign():
+    history = scrub.lake.history
+    if scrub.chain.head and (head := history.head()) and not history.read_only:
         try:
-            scrub.lake.history.key_file.matching(head.next_key)
+            history.signer(head)
         except MissingKeyError as error:
             scrub.beyond_repair("key", "key", "The signing key is not at hand.", str(error))
 

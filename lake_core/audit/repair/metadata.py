@@ -12,8 +12,9 @@ from lake_core.base.keys import sha256_of
 from lake_core.base.listing import RegisteredFile, decode_listing, encode_listing, listing_path
 from lake_core.base.zones import OWN
 from lake_core.erasure import journal
+from lake_core.history.entries import Entry as HistoryEntry
 from lake_core.history.entries import Fact
-from lake_core.history.log import is_metadata_file
+from lake_core.history.log import History, is_metadata_file
 from lake_core.history.signatures import sign_versions, stored_signature, version_of
 from lake_core.landing.aside import set_aside_fact
 from lake_core.publishing.card import card_key, card_of, write_card
@@ -31,6 +32,7 @@ _LOSSES = {
     "/pages/": "The versions that list it cannot be read, and have to be withdrawn.",
     "request.json": "Its records stay erased, but its tombstones are gone: erase again if that content lands again.",
     "receipt.json": "The erasure is done, but has no receipt.",
+    "/settings/": "If they are the newest, have an admin run `lake settings apply` in a checkout that is up to date.",
     "/run-reports/": "The runs and models that it reported are on no trace and no receipt.",
 }
 
@@ -66,11 +68,12 @@ def mend_metadata(scrub: Scrub) -> None:
 
 
 def mend_signatures_and_cards(scrub: Scrub) -> None:
-    history, published, head = scrub.lake.history, scrub.lake.published, scrub.chain.head
-    if head and scrub.chain.last and history.can_sign():
+    history, published = scrub.lake.history, scrub.lake.published
+    if scrub.chain.head and scrub.chain.last and (history.can_sign() or history.read_only):
+        writers = scrub.chain.people.keys
         for entry, fact in scrub.chain.facts("publish"):
-            if not stored_signature(published.store, entry, fact).is_signed_by(head.next_key):
-                sign = partial(sign_versions, published.store, history.key_file.matching(head.next_key), entry)
+            if not any(map(stored_signature(published.store, entry, fact).is_signed_by, writers)):
+                sign = partial(_sign, history, entry)
                 scrub.found(
                     "signature", f"{published.store.url(signature_key(*version_of(fact)))} is missing or damaged.", sign
                 )
@@ -86,6 +89,12 @@ def mend_signatures_and_cards(scrub: Scrub) -> None:
             ):
                 write = partial(write_card, published.store, manifest, notice)
                 scrub.found("card", f"{published.store.url(key)} is missing or out of date.", write)
+
+
+def _sign(history: History, entry: HistoryEntry) -> None:
+    head = history.head()
+    assert head
+    sign_versions(history.zones.published, history.signer(head), entry)
 
 
 def _hashes(scrub: Scrub, store: Store, keys: list[str]) -> Iterator[tuple[str, str | None]]:

@@ -16,6 +16,7 @@ from lake_core.audit.repair.outputs import mend_outputs
 from lake_core.audit.repair.raw import mend_raw
 from lake_core.audit.repair.shards import mend_published, mend_row_facts
 from lake_core.audit.repair.versions import Versions
+from lake_core.base.keys import sha256_of, stored_sha256
 from lake_core.base.tasks import Engine
 from lake_core.catalog.tables import attempts
 from lake_core.history.chain import Chain
@@ -25,7 +26,7 @@ from lake_core.publishing.commit import dataset_lock
 from lake_core.publishing.iceberg.names import moved_tables
 from lake_core.runtime.totals import forget_totals
 from lake_format.envelope import PublicKey
-from lake_format.errors import DamagedError, LakeError, MissingObjectError
+from lake_format.errors import LakeError
 from lake_format.published import LAKE_FILE
 
 
@@ -59,7 +60,7 @@ def scrub_lake(lake: Lake, engine: Engine, *, mend: bool = False, accept_losses:
 def verify_all(lake: Lake, engine: Engine, key: PublicKey | None = None) -> Scrub:
     """Who only checks need not hold the private key, and can name the public one."""
     scrub = scrub_lake(lake, engine)
-    keys = [key] if key else [one.public for one in lake.history.key_file.present()]
+    keys = [key] if key else lake.history.own_keys(scrub.chain)
     scrub.faults = [fault for fault in scrub.faults if fault.kind != "key" or not key]
     if keys and scrub.chain.last and (problem := scrub.chain.distrust(keys)):
         scrub.beyond_repair("history", "key", problem, "Check the key. If it is right, the history is forged.")
@@ -85,19 +86,28 @@ def _mend_records(scrub: Scrub, lake: Lake) -> bool:
         history.check_key(scrub)
     mend_metadata(scrub)
     _record(scrub, lake, last=False)
+    _mend_info(scrub, lake)
+    with scrub.despite_damage():
+        scrub.lake.follow_record()
     mend_signatures_and_cards(scrub)
     if usable:
         catalog.mend_derived_rows(scrub, rebuilt, lake)
     return usable
 
 
+def _mend_info(scrub: Scrub, lake: Lake) -> None:
+    """It says what the settings of record do, so it comes after those."""
+    with scrub.despite_damage():
+        due = lake.info(scrub.lake.settings_in_force()).to_json()
+        if stored_sha256(lake.zones.published, LAKE_FILE) != sha256_of(due):
+            write = partial(lake.zones.published.write, LAKE_FILE, due)
+            scrub.found("record", f"{lake.zones.published.url(LAKE_FILE)} is missing, damaged or out of date.", write)
+
+
 def _mend_zones(scrub: Scrub, lake: Lake) -> None:
-    try:
-        if lake.published.info() != lake.info():
-            raise DamagedError
-    except (DamagedError, MissingObjectError):
-        scrub.found("record", f"{lake.zones.published.url(LAKE_FILE)} is missing, damaged or out of date.")
     if scrub.mending:
+        if not lake.zones.published.exists(LAKE_FILE):
+            scrub.found("record", f"{lake.zones.published.url(LAKE_FILE)} is missing.")
         lake.make_zones()
         lake.zones.curated.write(REPAIRING, b"")
         forget_totals(lake.zones.curated)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lake_core.base.zones import OWN, ZONES_FILE, Zones
 from lake_core.settings.model import LakeSettings
+from lake_format.certificates import KEYS_FILE
 from lake_format.errors import UsageError
 from lake_format.names import Ref, check_name, did_you_mean
 from lake_format.published import LAKE_FILE, Published
@@ -35,7 +36,7 @@ def grants_of(
     """Those on one cloud. `names` limits a reader to these datasets, and a producer to these sources."""
     wanted: list[tuple[str, str, Store, tuple[str, ...], tuple[str, ...], str | None]]
     if role in ("trainer", "researcher"):
-        keys = (LAKE_FILE, ZONES_FILE, *(f"{name}/" for name in names)) if names else ("",)
+        keys = (LAKE_FILE, ZONES_FILE, KEYS_FILE, *(f"{name}/" for name in names)) if names else ("",)
         wanted = [
             ("Read", "Published", zones.published, ("list", "read"), keys, None if names else f"{OWN}/"),
             ("Report", "Runs", zones.runs, ("write",), ("",), None),
@@ -44,6 +45,8 @@ def grants_of(
     elif role == "producer":  # listing lets a copy that was cut short go on
         keys = tuple(f"{check_name(name, 'source')}/" for name in names) or ("",)
         wanted = [("Add", "Drops", zones.inbox, ("list", "write"), keys, None)]
+    elif role == "auditor":
+        wanted = [("Audit", name.title(), store, ("list", "read"), ("",), None) for name, store in zones]
     else:  # erasure rewrites files in all zones but runs
         wanted = [
             ("Use", name.title(), store, ("list", "read", "delete") + ("write",) * (name != "runs"), ("",), None)

@@ -9,6 +9,7 @@ from lake_core.erasure.find.scan import Query, scan_files
 from lake_core.erasure.selectors import Selector, Selectors, folded
 from lake_core.erasure.text.patterns import TextMatcher
 from lake_core.erasure.tombstones import Tombstones
+from lake_core.history.settings import read_record, record_ids
 from lake_core.lake import Lake
 from lake_core.publishing.inventory import all_recipes
 from lake_core.settings.reading import ReadingSettings
@@ -26,6 +27,8 @@ def find_mentions(
     if not owners:
         return {}
     texts = {"lake.yaml. Edit it.": lake.document.path.read_text(errors="replace")}
+    for record in filter(None, (read_record(lake.history, number) for number in record_ids(lake.history).values())):
+        texts[f"the settings of record, number {record.number}."] = str(record.values)
     for manifest, recipe in all_recipes(lake.history):
         settings = [recipe.settings, *(source.settings for source in (*recipe.sources, *recipe.tables))]
         texts[f"the recorded settings of {manifest.name}."] = str(settings)

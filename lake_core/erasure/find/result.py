@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lake_core.base.people import current_user
 from lake_core.erasure import journal
 from lake_core.erasure.find.cache import TaskCache
 from lake_core.erasure.find.files import all_file_sets
@@ -72,7 +71,7 @@ def find(
     sources = {Selector("source", search.file_sets[at].source) for (at, _), _ in search.edits()}
     matched = (search.found.matched | sources).intersection(selectors)
     tombstones, suppressed = _tombstones(search, blank, selectors, matched, choices.suppress)
-    request = make_request(search, tombstones, current_user(), redact(reason, selectors))
+    request = make_request(search, tombstones, lake.history.user(), redact(reason, selectors))
     mentions, suspects = find_mentions(lake, tasks, file_sets, selectors), search.suspects()
     request = replace(
         request,

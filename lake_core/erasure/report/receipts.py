@@ -13,6 +13,7 @@ from lake_core.erasure.held import Held, outcomes
 from lake_core.erasure.journal import Request
 from lake_core.erasure.report.downstream import lists_of_erased
 from lake_core.erasure.report.reach import reached_otherwise, users, versions_with
+from lake_core.erasure.rewrite.candidates import reached_candidates
 from lake_core.erasure.rewrite.zones import Rewritten
 from lake_core.history.entries import Fact
 from lake_core.lake import Lake
@@ -85,6 +86,7 @@ def _summary(
         "withdrawn": [one.version for one in affected if one.live],
         "published": list(successors.values()),
         "replaced_by": successors,
+        "candidates": [one.name for one in reached_candidates(lake, request, affected)],
         **users(lake, {one.version for one in affected}),
         **reached_otherwise(lake, engine, request, {one.version for one in affected}),
         "pictures_not_read": request.pictures,

@@ -16,6 +16,7 @@ from lake_core.erasure import journal
 from lake_core.erasure.answers import erase_answers
 from lake_core.erasure.find.versions import Affected, affected_versions
 from lake_core.erasure.journal import Request
+from lake_core.erasure.rewrite.candidates import erase_from_candidates
 from lake_core.erasure.rewrite.domains import erased_domains
 from lake_core.erasure.rewrite.iceberg import erase_foreign_files, files_elsewhere
 from lake_core.erasure.rewrite.outputs import drop_notes, erase_from_outputs
@@ -30,6 +31,7 @@ from lake_core.publishing.inventory import delete_unlisted_data, discard_leftove
 from lake_core.publishing.signed import check_all_versions
 from lake_core.runtime.hashed import hash_in_name
 from lake_core.runtime.markers import read_marker, write_marker
+from lake_core.runtime.totals import forget_totals
 from lake_core.settings.model import LakeSettings
 
 
@@ -51,6 +53,8 @@ def rewrite(lake: Lake, engine: Engine, request: Request) -> Rewritten:
     plan = _plan(lake, engine, request, rewriter)
     affected, elsewhere = [Affected(**one) for one in plan["versions"]], plan.get("elsewhere", ())
 
+    forget_totals(lake.zones.curated)
+    erase_from_candidates(lake, request, affected)
     successors = replace_versions(lake, engine, request, affected)
     left = [*elsewhere, *erase_foreign_files(lake, request, affected, bool(elsewhere))]
     delete_unlisted_data(history)

@@ -8,17 +8,17 @@ from lake_core.runtime.artifacts import Artifact, Artifacts
 from lake_core.settings.filters import ClassifierSettings
 from lake_format.errors import SettingsError
 
-_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+ENCODER_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_ENDINGS = (".bin", ".ftz", ".model", ".filter", ".safetensors", ".json")
 
 
 def names_an_encoder(settings: ClassifierSettings, artifacts: Artifacts) -> bool:
     """Whether `model` is a folder or a name on the hub. A mistyped path must not be sent to the hub as a name."""
-    if artifacts.recorded(settings.model):
+    if artifacts.recorded(settings.model) or artifacts.is_file_of_record(settings.model):
         return False
     path = artifacts.locate(settings.model)
-    if artifacts.recorded(_name(settings, _FILES[0])) or path.is_dir():
+    if artifacts.recorded(_name(settings, ENCODER_FILES[0])) or path.is_dir():
         return True
     return bool(_HUB_NAME.fullmatch(settings.model)) and path.suffix not in _FILE_ENDINGS and not path.parent.exists()
 
@@ -26,7 +26,7 @@ def names_an_encoder(settings: ClassifierSettings, artifacts: Artifacts) -> bool
 def pin_encoder(settings: ClassifierSettings, artifacts: Artifacts) -> dict[str, Artifact]:
     return {
         file: artifacts.pin(_name(settings, file), "classifier's file", partial(_fetch, settings, artifacts, file))
-        for file in _FILES
+        for file in ENCODER_FILES
     }
 
 
@@ -49,5 +49,5 @@ def _fetch(settings: ClassifierSettings, artifacts: Artifacts, file: str) -> Pat
     except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
         raise SettingsError(
             f"The classifier {settings.model} is not a path here, and its {file} cannot be fetched from the Hugging "
-            f"Face hub ({type(error).__name__}). Check the name, or name a folder that has {', '.join(_FILES)}."
+            f"Face hub ({type(error).__name__}). Check the name, or name a folder that has {', '.join(ENCODER_FILES)}."
         ) from None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import orjson
@@ -20,6 +20,7 @@ from lake_format.storage import Store
 
 _BYTES = TokenizerInfo("bytes", None, vocabulary=257, bos=None, eos=256, width=2)
 _CONFIGS = ("tokenizer_config.json", "special_tokens_map.json", "config.json")
+_TEMPLATES = ("chat_template.json", "chat_template.jinja", "additional_chat_templates/tool_use.jinja")
 _HUB_NAME = re.compile(r"[\w.-]+(/[\w.-]+)?")
 
 
@@ -27,7 +28,7 @@ def tokenizer_identity(settings: TokenizerSettings, artifacts: Artifacts) -> str
     """Changes when the settings or a local tokenizer's files do. It asks nothing of the network."""
     if not (path := local_file(settings, artifacts)):
         return cache_key(settings.model_dump())
-    configs = [read_config(path.with_name(name)) for name in _CONFIGS]
+    configs = [read_config(file_beside(settings, artifacts, name)) for name in _CONFIGS]
     return cache_key(settings.model_dump(), artifacts.pin(settings.name, "tokenizer", lambda: path).sha256, configs)
 
 
@@ -49,7 +50,7 @@ def find_tokenizer(settings: TokenizerSettings, artifacts: Artifacts) -> Tokeniz
         return recorded_tokenizer(TokenizerInfo(**found), artifacts.store)
     if path := local_file(settings, artifacts):
         file = artifacts.pin(settings.name, "tokenizer", lambda: path)
-        info = _describe(settings, file, lambda name: read_config(path.with_name(name)))
+        info = _describe(settings, file, lambda name: read_config(file_beside(settings, artifacts, name)))
     else:
         file = artifacts.pin(settings.name, "tokenizer", lambda: _download_tokenizer(settings))
         info = _describe(settings, file, lambda name: read_config(_download(settings, name)))
@@ -70,9 +71,23 @@ def recorded_tokenizer(info: TokenizerInfo, artifacts: Store) -> Tokenizer:
 
 def file_beside(settings: TokenizerSettings, artifacts: Artifacts, name: str) -> Path | None:
     """Another of the tokenizer's files, if it has that."""
-    if path := local_file(settings, artifacts):
-        return beside if (beside := path.parent / name).is_file() else None
+    if local_file(settings, artifacts):
+        beside = artifacts.locate(f"{_folder_of(settings, artifacts)}/{name}")
+        return beside if beside.is_file() else None
     return None if settings.name == "bytes" else _download(settings, name)
+
+
+def local_names(settings: TokenizerSettings, artifacts: Artifacts) -> list[str]:
+    """The paths, as lake.yaml would write them, of the files that a local tokenizer may have."""
+    if not local_file(settings, artifacts):
+        return []
+    folder = _folder_of(settings, artifacts)
+    own = f"{folder}/tokenizer.json" if folder == settings.name else settings.name
+    return [own, *(f"{folder}/{name}" for name in (*_CONFIGS, *_TEMPLATES))]
+
+
+def _folder_of(settings: TokenizerSettings, artifacts: Artifacts) -> str:
+    return settings.name if artifacts.locate(settings.name).is_dir() else str(PurePath(settings.name).parent)
 
 
 def local_file(settings: TokenizerSettings, artifacts: Artifacts) -> Path | None:

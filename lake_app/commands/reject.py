@@ -1,0 +1,25 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from lake_app import terminal
+from lake_app.options import json_option, with_lake
+
+if TYPE_CHECKING:
+    from lake_core.lake import Lake
+
+
+@click.command("reject")
+@click.argument("ref")
+@click.option("--reason", default="", help="Why. The history keeps it.")
+@json_option
+@with_lake
+def command(lake: "Lake", ref: str, reason: str, as_json: bool) -> None:
+    """Turn a candidate down. A dataset's name means its newest."""
+    from lake_core.team.decisions import reject
+
+    candidate = reject(lake, ref, reason)
+    if as_json:
+        terminal.print_json({"rejected": candidate.name})
+    else:
+        terminal.say(f"Rejected {candidate.name}. The next candidate comes when its drops or settings change.")
