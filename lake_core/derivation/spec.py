@@ -114,9 +114,9 @@ def _parent_of(lake: Lake, name: str, settings: SourceSettings) -> tuple[Publish
         parent = quick.live_manifest(quick.successor(wanted.ref))
     except UnknownVersionError as error:
         if not wanted.lake and wanted.ref.dataset in lake.settings.datasets and wanted.ref.number is None:
-            approve = ", and approve it," if lake.settings.needs_review(wanted.ref.dataset) else ""
+            approve = ", and approve it" if lake.settings.needs_review(wanted.ref.dataset) else ""
             raise NoParentError(
-                f"`{name}` reads `{wanted.name}`. Run `lake build {wanted.name}`{approve} first."
+                f"`{name}` reads `{wanted.name}`. Run `lake build {wanted.name}` first{approve}."
             ) from None
         raise NoParentError(f"`{name}` reads `{wanted.name}`. {error}") from None
     except LakeError as error:

@@ -126,10 +126,10 @@ class DatasetExecutor:
         return self._run_up_to(stage)[source] if stage in self.spec.stages else self.sources[source].run(stage)
 
     def _plan_stage(self, name: str, results: Mapping[str, Results]) -> list[Work]:
-        given = [
-            (stage, self.sources[source].inputs(self.spec.chains[source], name, results[source]))
-            for source, stage in self.spec.stages[name].items()
-        ]
+        given = []
+        for source, stage in self.spec.stages[name].items():
+            inputs = self.sources[source].inputs(self.spec.chains[source], name, results[source])
+            given.append((stage, replace(inputs, workspace=self.workspace)))  # which says where its shards go
         return self._kind(name).plan_together(given)
 
     def _kind(self, stage: str) -> type[Stage]:

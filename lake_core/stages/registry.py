@@ -93,7 +93,8 @@ class Dataset:
         control_tokens = self.settings.control_tokens_of(source.name)
         tokenizer = self.tokenizer and replace(self.tokenizer, control_tokens=control_tokens)
         shape = RowShape(source.name, source.modality.name, source.settings.license, splits, tokenizer, columns)
-        for_all = source.settings.license != UNKNOWN_LICENSE and not source.settings.license_field
+        rows_have_one = source.settings.license_field or source.settings.from_dataset
+        for_all = source.settings.license != UNKNOWN_LICENSE and not rows_have_one
         conversations = source.settings.has_conversations and "rejected" in columns  # an old version may lack it
         return replace(shape, conversations=conversations, license_for_all=for_all)
 

@@ -196,3 +196,8 @@ def test_metadata_that_changes_under_the_same_id_is_followed(box):
 def test_the_key_of_cached_code_covers_what_can_change_its_results(statement, matters):
     code = f"WORDS = set()\nclass Rule: pass\n{statement}\ndef mine(d): return WORDS, Rule.__subclasses__(), LIMIT\n"
     assert len({code_key(code.replace("N", n).encode(), "mine") for n in "12"}) == 1 + matters
+
+
+def test_a_source_s_own_licence_joins_its_parents_and_never_replaces_it(box):
+    with_derived(box, {"license": "MIT"}, pages={"license": "CC-BY-NC-4.0"}).land("pages", pages(3))
+    assert build_both(box).counts["license"] == {"CC-BY-NC-4.0 AND MIT": 3}

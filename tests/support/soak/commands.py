@@ -15,7 +15,7 @@ from lake_core.pipeline.publication import publish_version
 from lake_format.errors import LakeError
 from tests.support.erasing import SHAPE, train
 from tests.support.faults import Injector
-from tests.support.lakes import Result, curate_all
+from tests.support.lakes import Result, Sandbox, curate_all
 
 KILLED, CRASHED = -signal.SIGKILL, 99
 _SECONDS = 300
@@ -27,10 +27,12 @@ class Command:
     through_dagster: bool = False
     fault: Injector | None = None
     on_ray: bool = False
+    box: Sandbox | None = None  # the checkout that runs it, if not the first
 
     def __str__(self):
         fault = f" [{self.fault.kind} at {self.fault.at}]" if self.fault else ""
-        return " ".join(map(str, self.arguments)) + " [Dagster]" * self.through_dagster + " [Ray]" * self.on_ray + fault
+        words = [f"{self.box.folder.name}:", *self.arguments] if self.box else self.arguments
+        return " ".join(map(str, words)) + " [Dagster]" * self.through_dagster + " [Ray]" * self.on_ray + fault
 
 
 class _Direct:
@@ -91,10 +93,15 @@ def _run(box, command):
 def run_together(box, commands, *, apart=False):
     """Each one's result, and whether its fault was reached. With `apart`, none runs in this process."""
     if len(commands) == 1 and not (commands[0].fault or apart):
-        return [(_run(box, commands[0]), False)]
+        return [(_run(commands[0].box or box, commands[0]), False)]
+    return start_together([(command.box or box, command) for command in commands])
+
+
+def start_together(pairs):
+    """Each command in a child of its own, in the checkout that it comes with."""
     with ExitStack() as stack:
-        answers = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in commands]
-        children = [_start(box, command, answer) for command, answer in zip(commands, answers, strict=True)]
+        answers = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in pairs]
+        children = [_start(*pair, answer) for pair, answer in zip(pairs, answers, strict=True)]
         return [_outcome(child, answer) for child, answer in zip(children, answers, strict=True)]
 
 
