@@ -15,6 +15,10 @@ groups:
         expr: lake_unpublished_seconds > 86400
         annotations:
           summary: "{{ $labels.dataset }} lacks a drop that landed over a day ago."
+      - alert: CandidateNotReviewed
+        expr: lake_candidate_waiting_seconds > 86400
+        annotations:
+          summary: "A candidate of {{ $labels.dataset }} has waited for over a day. See `lake review`."
       - alert: DropNotLanded
         expr: lake_inbox_waiting_seconds > 86400
         annotations:

@@ -72,6 +72,8 @@ _PAGES = {
     "opt-outs.md": "disclose",
     "proof.md": "verify reproduce diff withdraw gc",
     "history.md": "log attest key",
+    "checkouts.md": "settings",
+    "review.md": "review approve reject",
     "backup.md": "repair",
     "deployment.md": "doctor policy lifecycle",
 }

@@ -19,6 +19,7 @@ from tests.support import ROOT
 from tests.support.erasing import MARKER, SHAPE, erase, erase_held, problems, reproduced
 from tests.support.lakes import Sandbox, articles
 from tests.support.manual import blocks, run_commands
+from tests.support.team import Checkout
 from tests.support.traces import files_holding
 
 pytestmark = pytest.mark.slow
@@ -148,3 +149,19 @@ def test_the_steps_of_the_upgrade_page_leave_its_versions_as_they_were(old):
     [(_, steps)] = blocks(ROOT / "docs/upgrade.md", "sh")
     run_commands(old, steps)
     assert old.rows("web") == before and old.cli("log", "--check").status == 0 and old.lake.key_path.exists()
+
+
+def test_its_one_key_is_the_first_admin_s(old):
+    admin = Checkout.at(old.folder).edit(storage=str(old.folder), catalog=f"sqlite:///{old.folder}/catalog.db")
+    pem = admin.ok("attest", "--public-key-only").out
+    admin.ok("key", "--enrol", "admin")
+    colleague = admin.enrol("colleague")
+    admin.edit(policy={"protected": ["web"]}, datasets__web__review="required").ok("settings", "apply")
+    assert "lake settings pull" in colleague.refused("build", "web")
+    colleague.ok("settings", "pull")
+    colleague.land("news", articles(1, seed="new"), "d3")
+    assert "Made the candidate web@5" in colleague.ok("build", "web").out and admin.ok("review", "web")
+    colleague.ok("approve", "web", "--reason", "fine")
+    assert "Ask admin" in colleague.refused("withdraw", "web", "--reason", "old")
+    assert all(open_version(ref, old.folder, public_key=pem).name == ref for ref in ("web@3", "web@5"))
+    assert admin.ok("log", "--check", "--public-key", pem) and admin.ok("verify", "web")

@@ -35,7 +35,7 @@ STORIES = {
     "tutorials/auditor.md": ["succeeded by web@3", "CC0-1.0"],
 }
 HOW_TO = ("drops", "erasure", "exports", "filters", "history", "images", "lineage", "opt-outs", "privacy", "proof")
-HOW_TO += ("monitoring", "training", "tuning")
+HOW_TO += ("checkouts", "monitoring", "review", "training", "tuning")
 # Pages whose examples need a neighbour or a lake of their own, with the test that takes them from the page.
 ELSEWHERE = {
     "backup": "core/history/test_record.py",
@@ -46,6 +46,7 @@ ELSEWHERE = {
     "frameworks": "neighbours/test_frameworks.py",
     "sandboxes": "services/test_permissions.py",
     "stages": "support/stages.py",
+    "team": "services/test_team.py",
     "upgrade": "compatibility/test_released_lakes.py",
 }
 # These need an account, or this repository's URL. Other tests do the same on emulators and with a local URL.
@@ -123,6 +124,8 @@ def test_the_examples_of_a_how_to_page_run(name, example_lake, tmp_path, monkeyp
     monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path))
     monkeypatch.setattr("lake_core.engine.choice.ProcessPool", lambda *_: InlineEngine())
     names = {"open_version": open_version, "io": io, "Image": Image, "ImageOps": ImageOps, "row": {"image": photo(0)}}
+    if name in ("checkouts", "review"):
+        box.configure(datasets={"web": {"sources": ["news"], "review": "required"}}).cli("settings", "apply")
     for language, text in blocks(DOCS / f"{name}.md", "sh", "console", "python"):
         for given, own in STAND_INS.items():
             text = text.replace(given, own)

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import missing, need_module
 from tests.support.clouds import azurite, gcs, place  # noqa: F401
-from tests.support.minio import bucket, free_port, minio  # noqa: F401
+from tests.support.minio import bucket, free_port, identity, minio  # noqa: F401
 from tests.support.postgres import find_postgres, running_postgres
 from tests.support.ray_cluster import running_ray
 

@@ -119,3 +119,34 @@ def bucket(minio, monkeypatch):
     for name, value in minio.environment.items():
         monkeypatch.setenv(name, value)
     return minio.new_bucket()
+
+
+@pytest.fixture(scope="module")
+def identity(minio):
+    """Acts, within a `with` block, as a new user who has the policy."""
+    from minio import MinioAdmin
+    from minio.credentials import StaticProvider
+
+    keys = StaticProvider(minio.access_key, minio.secret_key)
+    admin = MinioAdmin(endpoint=f"127.0.0.1:{minio.port}", credentials=keys, secure=False)
+
+    @contextlib.contextmanager
+    def acting_with(policy):
+        name = f"user-{uuid.uuid4().hex[:12]}"
+        admin.user_add(name, f"{name}-secret")
+        admin.policy_add(name, policy=policy)
+        admin.policy_set(name, user=name)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("AWS_ACCESS_KEY_ID", name)
+            patch.setenv("AWS_SECRET_ACCESS_KEY", f"{name}-secret")
+            yield
+
+    return acting_with
+
+
+def everything(minio, box):
+    """Each version and delete marker in the lake's buckets."""
+    listings = [minio.client().list_object_versions(Bucket=b) for b in {store.bucket for _, store in box.lake.zones}]
+    return {
+        (v["Key"], v["VersionId"]) for one in listings for v in one.get("Versions", []) + one.get("DeleteMarkers", [])
+    }

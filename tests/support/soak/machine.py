@@ -6,18 +6,22 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from lake_core.publishing.candidates import waiting_candidate
 from tests.support.faults import FAULTS, Injector
 from tests.support.lakes import Sandbox
 from tests.support.soak.commands import KILLED, Command, run_together
 from tests.support.soak.model import DATASETS, SOURCES, Model, Record, Settings, files_of
 from tests.support.soak.promises import Contents, Promises, hold
+from tests.support.soak.writers import Writers
 
 _WEIGHTS = {"land": 24, "build": 18, "change": 5, "mix": 5, "train": 9, "erase": 9, "withdraw": 3, "gc": 9}
 _WEIGHTS |= {"repair": 2, "verify": 6, "reproduce": 2, "damage": 2}
-_ALONE = ("change", "damage", "repair")
+_OF_A_TEAM = {"change": 10, "pull": 10, "decide": 14}
+_ALONE = ("change", "pull", "damage", "repair")
 _FAULT_SHARE, _PAIR_SHARE = 0.42, 0.12
 # About how many writes each command makes, among which its fault is placed.
 _WRITES = {"ingest": 12, "build": 200, "train": 3, "erase": 150, "withdraw": 14, "gc": 10, "repair": 12}
+_WRITES |= {"approve": 40, "reject": 8}
 
 
 @dataclass
@@ -35,21 +39,26 @@ class Machine:
         self._contents, self._incoming = Contents(), folder / "incoming"
         self._built = None  # the settings and the drops of the last whole build, while nothing has been taken out
         self.model.settings.write(self.box, self._top)
+        self.model.is_reviewed = seed % 2 == 1
+        self._writers = Writers(self.box, self._top, self._output) if self.model.is_reviewed else None
+        self._weights = _WEIGHTS | _OF_A_TEAM if self._writers else _WEIGHTS
         for source, count in zip(SOURCES, (8, 2, 2, 2, 2), strict=True):
             self._run([self._land(source, count)], faults=False)
         self._lasting = {record.name for record in self.model.records()}  # so that no dataset runs empty
 
     def step(self):
-        names = self._dice.choices(list(_WEIGHTS), _WEIGHTS.values(), k=1 + (self._dice.random() < _PAIR_SHARE))
+        names = self._dice.choices([*self._weights], self._weights.values(), k=1 + (self._dice.random() < _PAIR_SHARE))
         if self.model.needs_repair:
             names = ["repair"]
         elif not self.model.live():
-            names = [self._dice.choice(["land", "build"])]
+            names = [self._dice.choice(["land", "build", *["pull"] * bool(self._writers)])]
         elif any(name in _ALONE for name in names):
             names = names[:1]
         self.counts.update(["steps", *names, *["at once"] * (len(names) > 1)])
         steps = [step for name in names if (step := getattr(self, f"_{name}")())]
         is_undisturbed = self._run(steps)
+        if self._writers and not self.model.needs_repair:
+            self.model.settings = self._writers.of_record()
         promises = Promises(self.box, self.model, self._contents)
         promises.check()
         if names == ["build"] and is_undisturbed:
@@ -61,6 +70,8 @@ class Machine:
             Command(step.arguments, self._dice.random() < self._dagster_share, self._fault(step) if faults else None)
             for step in steps
         ]
+        for command in commands if self._writers else ():
+            command.box = self._dice.choice(self._writers.boxes)
         for command in commands if self._ray_share else ():
             command.on_ray = self._dice.random() < self._ray_share
         self.counts["on Ray"] += sum(command.on_ray for command in commands)
@@ -75,12 +86,18 @@ class Machine:
                 step.done()
                 continue
             said = result.out + result.err
+            self.counts["refused as behind"] += "lake settings pull" in said
             is_clear = result.status == KILLED or (result.status in (1, 2) and "Traceback" not in said)
             is_due = (
                 reached or (step.refusal and re.search(step.refusal, said)) or (len(steps) > 1 and "withdraw" in said)
             )
             assert is_clear and is_due, f"`{command}` failed: {said}"
         return not is_disturbed and all(result.status == 0 for result, _ in outcomes)
+
+    def _output(self, box, *arguments):
+        [(result, _)] = run_together(box, [Command(arguments)], apart=bool(self._top))
+        assert result.status == 0, result.err
+        return result.out
 
     def _fault(self, step):
         if step.arguments[0] not in _WRITES or self._dice.random() > _FAULT_SHARE:
@@ -97,7 +114,7 @@ class Machine:
         promises.built(before)
         latest = self.box.lake.published.latest("news")
         self._built = latest and (model.settings, {shard.sha256 for shard in latest.shards})
-        if not (model.asked or model.retracted) and self._dice.random() < 0.3:
+        if not (model.asked or model.retracted or model.is_reviewed) and self._dice.random() < 0.3:
             hold(2, promises.same_as_a_new_lake(), "a new lake gives the same rows in other shards")
             self.counts["built anew"] += 1
 
@@ -137,15 +154,39 @@ class Machine:
 
     def _build(self):
         lacks_parent = "|Its source `\\w+` reads .* was withdrawn" if self.model.retracted else ""
-        return Step(("build", *DATASETS), refusal="The settings remove all" + lacks_parent)
+        return Step(("build", *DATASETS), refusal="The settings remove all" + lacks_parent + self._behind())
+
+    def _behind(self):
+        return "|lacks changes of the settings of record" if self._writers else ""
 
     def _change(self):
-        self.model.settings = Settings.draw(self._dice)
-        self.model.settings.write(self.box, self._top)
-        self.log.append(str(self.model.settings))
+        settings = Settings.draw(self._dice)
+        if self._writers:
+            box = self._dice.choice(self._writers.boxes)
+            self._writers.edit(box, settings)
+            self.log.append(f"{box.folder.name}: {settings}")
+            return
+        self.model.settings = settings
+        settings.write(self.box, self._top)
+        self.log.append(str(settings))
+
+    def _pull(self):
+        self._writers.pull(box := self._dice.choice(self._writers.boxes))
+        self.log.append(f"{box.folder.name} pulls")
+
+    def _decide(self):
+        if not (candidate := waiting_candidate(self.box.lake.history, "web")):
+            return None
+        refusal = "was (discarded|approved|rejected)" + "|(?i:erasure)" * bool(self._unfinished())
+        if self._dice.random() < 0.2:
+            return Step(("reject", candidate.name, "--reason", "no"), refusal=refusal)
+        self.model.approved.add(candidate.name)
+        self.model.approved_names |= Promises(self.box, self.model, self._contents).staged_names()
+        return Step(("approve", candidate.name, "--reason", "yes"), lambda: self.counts.update(["approved"]), refusal)
 
     def _mix(self):
-        return Step(("build", "blend"), refusal="no live version|holds out|held out|withdrawn|cannot be built yet")
+        refusal = "no live version|holds out|held out|withdrawn|cannot be built yet"
+        return Step(("build", "blend"), refusal=refusal + self._behind())
 
     def _train(self):
         if not (versions := [name for name in self.model.live() if not name.startswith("pictures")]):

@@ -122,7 +122,13 @@ class Settings:
     def draw(cls, dice):
         return cls(dice.random() < 0.7, dice.random() < 0.2, dice.choice(["256MB", "8KB"]), dice.choice([0, 0, 0.1]))
 
-    def write(self, box, top):
+    @classmethod
+    def of(cls, settings):
+        web = settings.datasets["web"]
+        size = "8KB" if web.shard_size == 8000 else "256MB"
+        return cls(settings.sources["b"].quality != "none", web.where != "true", size, web.splits.get("validation", 0))
+
+    def write(self, box, top, *, reviewed=False):
         shared = {"shard_size": self.shard_size, "splits": {"validation": self.validation} if self.validation else {}}
         datasets = {
             "web": {"sources": ["a", "b", "crawl"], "where": "source = 'a'" if self.only_a else "true"} | shared,
@@ -131,6 +137,7 @@ class Settings:
             "rewrites": {"sources": ["rewritten"], "shard_size": self.shard_size},
             "bundles": {"sources": ["joined"]},
         }
+        datasets["web"] |= {"review": "required"} if reviewed else {}
         sources = {"a": {}, "b": {} if self.filters_b else {"quality": "none"}}
         sources |= {"photos": {"modality": "image"}, "ratings": {"modality": "table"}}
         sources |= {"rewritten": {"from_dataset": "news", "stages": "soak.py:rewrite"}}
@@ -153,6 +160,9 @@ class Model:
     accounted: set = field(default_factory=set)  # the versions whose ledgers have been checked
     models: dict = field(default_factory=dict)  # by name: the version that each was trained on
     needs_repair: bool = False
+    is_reviewed: bool = False  # whether `web` needs review
+    approved: set = field(default_factory=set)  # the candidates whose approval was begun
+    approved_names: set = field(default_factory=set)  # those in their texts
 
     def records(self, drops=None):
         return [record for key in sorted(self.landed if drops is None else drops) for record in self.offered[key]]

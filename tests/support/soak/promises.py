@@ -5,6 +5,7 @@ from functools import cached_property
 
 from lake_core.audit.status import lake_status
 from lake_core.lineage.trace import trace
+from lake_core.publishing.candidates import candidate_numbered
 from lake_format.errors import DamagedError, LakeError, MissingObjectError, WithdrawnError
 from lake_format.storage import LocalStore
 from tests.support.lakes import Sandbox
@@ -52,6 +53,7 @@ class Promises:
         self._versions_never_change()
         self._nothing_unscreened_is_published()
         self._nothing_reserved_is_published()
+        self._nothing_unapproved_is_published()
         self._what_is_erased_is_gone()
         self._nothing_else_is_destroyed()
         if not self._model.needs_repair:
@@ -118,6 +120,25 @@ class Promises:
         found = [key for key, names in self._files.items() if names & reserved and key.startswith("published/")]
         hold(11, not found, f"a reserved page is in {found}")
 
+    def staged_names(self):
+        return set().union(*(names for key, names in self._files.items() if key.startswith("curated/staging/web/")))
+
+    def _nothing_unapproved_is_published(self):
+        model, published = self._model, self._lake.published
+        if model.is_reviewed:
+            found = [
+                key
+                for key, names in self._files.items()
+                if key.startswith("published/web/") and names - model.approved_names
+            ]
+            hold(4, not found, f"what nobody approved is in {found}")
+            for version in (f"web@{number}" for number in published.numbers("web")):
+                hold(
+                    4,
+                    version in model.approved or published.manifest(version).predecessors,
+                    f"nobody approved {version}",
+                )
+
     def _models_trace(self):
         for name, version in list(self._model.models.items())[-2:]:
             answer = trace(self._lake, model=name)
@@ -150,6 +171,13 @@ class Promises:
         model, published = self._model, self._lake.published
         for dataset in DATASETS:
             due, latest = model.expected(dataset), published.latest(dataset)
+            candidate = candidate_numbered(self._lake.history, dataset)
+            if candidate and candidate.state == "waiting":
+                rows = self._box.cli("sql", f'SELECT text FROM "{candidate.name}"', "--json").json
+                found = set(NAME.findall(str(rows))) - (model.asked - model.erased)
+                hold(10, found == due, f"{candidate.name} lacks {due - found}, and has {found - due}")
+            if candidate and candidate.state in ("waiting", "rejected"):
+                continue
             retracted = [v for v in model.retracted if v.startswith(dataset) and v in model.versions]
             if not any(model.names_in(version) - model.asked == due for version in retracted):
                 found = latest and model.names_in(latest.name) - (model.asked - model.erased)
@@ -161,7 +189,7 @@ class Promises:
         if before:
             now = {shard.sha256 for shard in published.latest("news").shards}
             hold(7, before <= now, "a small drop made the build rewrite earlier shards")
-        said = " ".join(source["message"] for source in lake_status(self._lake)["sources"])
+        said = " ".join(source["message"] for source in lake_status(self._box.lake.follow_record())["sources"])
         has_note = any(record.has_note and record.name not in model.asked for record in model.records())
         hold(9, "`note`" in said or not has_note, "nothing tells of the field that is not used")
 
