@@ -28,7 +28,7 @@ start_ray() {
 
 wait_for_nodes() {
     for _ in $(seq 100); do
-        kill -0 "${steps[@]}"
+        for step in "${steps[@]}"; do kill -0 "$step"; done
         [ "$(timeout 30 ray status 2>/dev/null | grep -c '^ *[0-9]* node_')" -lt "$1" ] || return 0
         sleep 3
     done

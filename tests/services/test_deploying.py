@@ -59,7 +59,7 @@ def test_the_slurm_script_starts_ray_builds_and_stops_it(bucket, database, tmp_p
     need_module("ray")
     box = first_checkout(tmp_path / "admin", storage=bucket, catalog=database, engine="ray")
     box.land("news", articles(3))
-    stand_ins = {"scontrol": "echo one; echo two", "srun": 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@"'}
+    stand_ins = {"scontrol": "echo one", "srun": 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@"'}
     for name, body in stand_ins.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
@@ -69,7 +69,7 @@ def test_the_slurm_script_starts_ray_builds_and_stops_it(bucket, database, tmp_p
         environment |= {"SLURM_JOB_NODELIST": "all", "LAKE_HEAD_ADDRESS": "127.0.0.1", "LAKE_RAY_PORT": str(port)}
         with (tmp_path / "job.log").open("w") as log:
             command = [EXAMPLES / "build.sbatch", "web"]
-            done = subprocess.run(command, cwd=box.folder, env=environment, stdout=log, stderr=log, timeout=500)
+            done = subprocess.run(command, cwd=box.folder, env=environment, stdout=log, stderr=log, timeout=300)
     said = (tmp_path / "job.log").read_text()
     assert done.returncode == 0 and "Published web@1" in said and "this machine alone" not in said, said
     assert not answers(f"127.0.0.1:{port}")

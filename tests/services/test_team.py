@@ -74,9 +74,9 @@ class Team:
     def _write_settings(self, text):
         (self.folder / "admin/lake.yaml").write_text(text)
         connection = "".join(text.splitlines(keepends=True)[:2])
-        for name in ("engineer1", "engineer2", "trainer"):
-            (self.folder / name / "lake.yaml").write_text(connection)
-        (self.folder / "auditor/lake.yaml").write_text(connection.replace("//lake@", f"//{self._auditor}@"))
+        users = {"engineer1": "lake", "engineer2": "lake", "auditor": self._auditor, "trainer": "nobody"}
+        for name, user in users.items():
+            (self.folder / name / "lake.yaml").write_text(connection.replace("//lake@", f"//{user}@"))
 
     def _run(self, box, language, text):
         if language == "python":
@@ -148,7 +148,7 @@ COMMANDS = {
                 "diff prod@1 prod",
                 "ledger prod",
                 "find council",
-                "explain prod --url https://site5.example/",
+                "explain prod --url https://site6.example/",
             ),
             *("verify prod", "verify --all", "reproduce prod", "report prod", "overlap prod ../items.jsonl"),
             *("trace --model tiny", "seen tiny --step 0", "disclose tiny --format eu", "attest tiny -o tiny.json"),
@@ -218,7 +218,7 @@ def test_each_accident_is_refused_with_its_fix(team):
         assert "second person" in engineer.refused("approve", "prod", "--reason", "mine")
     with team.acting_as("auditor") as auditor:
         assert auditor.ok("review", "prod", "--json").json["removed"] == 1
-        assert "access is denied" in auditor.refused("approve", "prod", "--reason", "fine")
+        assert "not enrolled" in auditor.refused("approve", "prod", "--reason", "fine")
     with team.acting_as("trainer") as trainer:
         assert "There is no version" in trainer.run("sql", f'FROM "{candidate}"').err
         with pytest.raises(AccessDeniedError):
