@@ -127,9 +127,10 @@ class _Builder:
         elif status.state == "erased":
             log.warning("`%s` is not built. %s", name, status.message)
         elif status.state == "current" or self._try(self._runs.publish, name):
-            self._warn(status_of(self._plan, name))
+            self._warn(status := status_of(self._plan, name))
             candidate, numbers = candidate_numbered(self._lake.history, name), published.numbers(name)
-            if candidate and candidate.state != "discarded" and candidate.number > max(numbers, default=0):
+            is_rejected = candidate and candidate.state == "rejected" and candidate.fate in status.message
+            if candidate and (candidate.state == "waiting" or is_rejected):
                 self._outcome.candidates.append((candidate, candidate != earlier))
             elif numbers:
                 manifest = published.latest(name) or published.manifest(f"{name}@{numbers[-1]}")

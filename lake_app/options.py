@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from lake_app.terminal import note
 from lake_format.envelope import PublicKey
-from lake_format.errors import StorageError
+from lake_format.errors import DamagedError, SettingsError, StorageError
 from lake_format.names import is_name
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def with_lake(function: Callable[..., Any]) -> Callable[..., Any]:
 
             follow_other_lakes(lake.reopened())
         if name in _BY_THE_RECORD:
-            lake.follow_record()
+            _follow_record(lake, or_else_lake_yaml=name == "erase")
         if name in _OF_CANDIDATES_TOO and _names_a_candidate(lake, options.values()):
             from lake_core.publishing.staging import with_candidates
 
@@ -77,6 +78,15 @@ def with_lake(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(lake, **options)
 
     return opened
+
+
+def _follow_record(lake: "Lake", *, or_else_lake_yaml: bool) -> None:
+    try:
+        lake.follow_record()
+    except (DamagedError, SettingsError) as error:
+        if not or_else_lake_yaml:
+            raise
+        note(f"warning: {error} An erasure must not wait for that, so this one goes by lake.yaml.")
 
 
 def _names_a_candidate(lake: "Lake", values: Iterable[object]) -> bool:

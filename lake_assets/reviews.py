@@ -48,5 +48,6 @@ def candidate_metadata(lake: Lake, candidate: Candidate) -> dict[str, Any]:
     found = counts_compared(lake, candidate)
     facts = {"candidate": candidate.name, "by": " and ".join(candidate.authors), "live": found["live"] or "none"}
     facts["not_screened"] = found["not_screened"]["candidate"] or "nothing"
+    facts["warnings"] = " ".join(found["warnings"]) or "none"
     tables = {key: table(found[key]) for key in ("totals", *TABLES) if found[key]}
     return {key: dg.MetadataValue.text(value) for key, value in facts.items()} | tables

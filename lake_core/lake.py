@@ -105,7 +105,12 @@ class Lake:
     def _binding_record(self) -> "Record | None":
         from lake_core.history.settings import newest_record
 
-        record = newest_record(self.history)
+        record, head = newest_record(self.history), self.history.head()
+        if record is None and head and head.people.settings and head.people.is_team:
+            raise SettingsError(
+                "The settings of record were given up as lost. Have an admin run `lake settings apply` in a checkout "
+                "that is up to date."
+            )
         return None if record is None or self.is_alone(record) else record
 
     def contact(self) -> None:
@@ -191,7 +196,7 @@ class Lake:
             finally:
                 self._held = None
 
-    def prepare(self, *, needs_key: bool = True, informs_readers: bool = True) -> None:
+    def prepare(self, *, needs_key: bool = True) -> None:
         """Every writer starts with this. It refuses if the catalog is not in step with storage."""
         if self.read_only:
             raise AccessDeniedError("This identity may only read the lake, so nothing was changed.")
@@ -200,8 +205,8 @@ class Lake:
         self.history.ready()
         if needs_key:
             self.history.require_key()
-        if needs_key and informs_readers:
-            self.write_info()
+            with suppress(DamagedError, SettingsError):  # what needs the settings of record says so
+                self.write_info()
         self._is_writer = True
 
     def check_repaired(self) -> None:

@@ -56,7 +56,12 @@ def command(
                 terminal.say(f"It has the hashes of {plural(files, 'file')} of weights. {compared} them.")
             _describe(statement["predicate"])
     elif model and output:
-        envelope = attest(open_lake(folder).for_reading(), model, run, weights)
+        lake = open_lake(folder).for_reading()
+        envelope = attest(lake, model, run, weights)
+        if not lake.history.can_sign():
+            terminal.note(
+                "The lake does not vouch for your key, so `--check` needs the one that `lake key --new` prints."
+            )
         output.write_bytes(envelope.to_json() + b"\n")
         if as_json:
             terminal.print_json({"model": model, "file": str(output), "key": envelope.signatures[0][0]})

@@ -83,7 +83,7 @@ def _make_key(folder: str | None, as_json: bool) -> None:
         terminal.print_json({"id": key.id, "pem": key.pem(), "file": str(path)})
         return
     terminal.say(key.pem().rstrip())
-    terminal.note(f"Your key {key.id} is in {path}. Keep that file to yourself, and give an admin what was printed.")
+    terminal.note(f"Your key {key.id} is in {path}. Keep that file to yourself. What was printed is public.")
 
 
 def _show(lake: "Lake", as_json: bool) -> None:

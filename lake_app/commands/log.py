@@ -30,7 +30,9 @@ def command(
 
     proof = Proof(lake.history, key)
     problems, head = list(proof.of_history()), proof.chain.head
-    if against and (problem := missing_from(proof.chain, against)):
+    if against and (
+        problem := missing_from(proof.chain, against, [one.public for one in lake.history.key_file.present()])
+    ):
         problems.append(problem)
     entries, checking = list(proof.chain.entries.values())[-(last or 0) :], bool(check or against or key)
     if as_json:

@@ -23,3 +23,4 @@ def command(lake: "Lake", ref: str, reason: str, as_json: bool) -> None:
         terminal.print_json({"rejected": candidate.name})
     else:
         terminal.say(f"Rejected {candidate.name}. The next candidate comes when its drops or settings change.")
+        terminal.say("It will hold the same data, unless you leave that out with `lake set-aside` or a setting.")

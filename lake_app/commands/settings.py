@@ -63,13 +63,21 @@ def _pull(lake: "Lake", discard: bool, as_json: bool) -> None:
 
     pulled = pull_settings(lake, discard=discard)
     if as_json:
-        terminal.print_json({"number": pulled.record.number, "changed": pulled.changed, "saved": pulled.saved})
+        terminal.print_json(
+            {"number": pulled.record.number} | {key: getattr(pulled, key) for key in ("changed", "overruled", "saved")}
+        )
         return
     terminal.say(f"This checkout is up to date with the settings of record, {pulled.record}.")
     for name in pulled.changed:
         terminal.say(f"  {name}")
+    if pulled.overruled:
+        terminal.note(f"warning: your edits gave way to the record in: {', '.join(pulled.overruled)}.")
+    if pulled.lost_comments:
+        terminal.note(
+            "warning: the change splits values that shared an anchor, so lake.yaml was written anew, with no comments."
+        )
     for path in pulled.saved:
-        terminal.note(f"warning: where a file differed, the record won. Yours is kept as {path}.")
+        terminal.note(f"Your {path.name} is kept as {path}.")
 
 
 def _apply(lake: "Lake", force: bool, as_json: bool) -> None:

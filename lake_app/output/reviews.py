@@ -22,6 +22,8 @@ def print_review(review: Mapping[str, Any]) -> None:
     against = f"against {review['live']}" if review["live"] else "the first of its dataset"
     say(f"{review['candidate']}, by {' and '.join(review['authors'])}, {against}:")
     say("{added:,} documents added, {removed:,} removed, {unchanged:,} unchanged.".format_map(review))
+    for warning in review["warnings"]:
+        say(f"Warning: {warning}")
     tables: dict[tuple[str, ...], list[Sequence[object]]] = {
         ("", "source", "why the other lacks them", "documents"): [
             (change, *row.values()) for change in ("added", "removed") for row in review[f"{change}_by"]

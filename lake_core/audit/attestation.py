@@ -99,16 +99,19 @@ def check_weights(statement: dict[str, Any], weights: Path) -> None:
         raise SignatureError(f"{weights} is not what was attested: {other[0]} differs, or only one of the two has it.")
 
 
-def missing_from(chain: Chain, path: Path) -> str | None:
-    """What shows that the history was cut short or rewritten since the attestation was made, if anything does."""
+def missing_from(chain: Chain, path: Path, keys: Sequence[PublicKey]) -> str | None:
+    """What shows that the history was cut short or rewritten since the attestation was made, if anything does.
+
+    `keys` may have signed it too, as an auditor's has.
+    """
     seen = read_attestation(path, None)["predicate"]["history"]
     entry = chain.entries.get(seen["number"])
     if entry is None or entry.sha256 != seen["sha256"]:
         cause = "has another entry in its place" if entry else "has lost it"
         return f"{path} was made at entry {seen['number']}, and the history {cause}: it was cut short or rewritten."
     envelope = Envelope.parse(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-    if not any(map(envelope.is_signed_by, chain.people_at(entry.number).keys)):
-        return f"{path} is not signed by a key that was enrolled at entry {entry.number}, or has changed since."
+    if not any(map(envelope.is_signed_by, [*keys, *chain.people_at(entry.number).keys])):
+        return f"{path} has changed, or its key is neither yours nor one that was enrolled at entry {entry.number}."
     return None
 
 

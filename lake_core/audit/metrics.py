@@ -26,7 +26,7 @@ GAUGES = {
     "lake_held_records": "The records that wait for a decision.",
     "lake_erasure_pending_seconds": "The age of the oldest erasure that is not finished.",
     "lake_inbox_waiting_seconds": "How long a source's oldest drop has lain unchanged in the inbox.",
-    "lake_unpublished_seconds": "The age of the oldest drop that a dataset has not been built with.",
+    "lake_unpublished_seconds": "The age of the oldest drop that no version of a dataset has.",
     "lake_candidate_waiting_seconds": "The age of a candidate that waits for review.",
     "lake_raw_bytes": "A source's drops, as they landed.",
     "lake_published_bytes": "A source's shards in the live versions of all datasets.",
@@ -71,7 +71,7 @@ def _waiting(lake: Lake, plan: Plan, status: Mapping[str, Any]) -> Iterator[Samp
 
     for item in status["datasets"]:
         if item["name"] in lake.settings.datasets and item["state"] != "invalid":
-            is_published = item["state"] == "current" and not item["candidate"]
+            is_published = item["state"] == "current" and not (item["candidate"] or item["rejected"])
             seconds = 0 if is_published else _unpublished_seconds(lake, plan, item["name"])
             yield "lake_unpublished_seconds", {"dataset": item["name"]}, seconds
     for candidate in waiting_candidates(lake.history):

@@ -49,9 +49,13 @@ def lake_status(lake: Lake) -> dict[str, Any]:
 def _versions(lake: Lake, status: Status) -> dict[str, Any]:
     latest, lines = lake.published.latest(status.name), status.message.splitlines()
     candidate = candidate_numbered(lake.history, status.name)
-    if candidate and candidate.state != "approved" and candidate.number > (latest.number if latest else 0):
+    if candidate and (candidate.state == "approved" or candidate.number < (latest.position if latest else 0)):
+        candidate = None
+    if candidate and candidate.state == "discarded" and status.state == "stale":
+        lines = [f"{candidate.fate} `lake build {status.name}` makes another."]
+    elif candidate and candidate.state == "waiting":
         lines.append(candidate.fate)
-    elif latest is None and status.state == "current":
+    elif latest is None and status.state == "current" and candidate is None:
         lines = [
             "Its latest version is withdrawn, so its name means none. The same rows are not published again: "
             "change its drops or settings, or go back to an older version with `lake withdraw REF --roll-back`."
@@ -63,6 +67,9 @@ def _versions(lake: Lake, status: Status) -> dict[str, Any]:
         "message": "\n".join(lines),
         "latest": latest and latest.name,
         "candidate": candidate.name if candidate and candidate.state == "waiting" else None,
+        "rejected": candidate.name
+        if candidate and candidate.state == "rejected" and candidate.fate in status.message
+        else None,
         "breaks_policy": bool(breach),
     }
 
@@ -72,7 +79,8 @@ def _settings(lake: Lake) -> dict[str, Any] | None:
     if lake.record is None:
         return None
     comparison = Comparison.of(lake)
-    state = "behind" if comparison.is_behind else "same" if comparison.own == comparison.of_record else "edited"
+    is_same = comparison.own == comparison.of_record or not comparison.values  # such as an auditor's, which has none
+    state = "same" if is_same else "behind" if comparison.is_behind else "edited"
     return {"number": lake.record.number, "by": lake.record.by, "time": lake.record.time, "checkout": state}
 
 
@@ -83,6 +91,8 @@ def _needs_a_person(status: Mapping[str, Any]) -> Iterator[str]:
             yield f"{item['name']} is {item['state']}"
         elif item.get("candidate"):
             yield f"{item['candidate']} waits for review"
+        elif item.get("rejected") and item["state"] == "current":
+            yield f"{item['rejected']} was rejected, so newer drops and settings are in no version"
         elif item["state"] == "current" and item.get("latest", "") is None:
             yield f"{item['name']} means no version"
         if item.get("breaks_policy"):

@@ -137,6 +137,8 @@ class Catalog:
             fix = "Check `catalog` in lake.yaml, and that this user can reach it and write to it."
             if _DAMAGE.search(cause):
                 raise DamagedCatalogError(f"The catalog at {self} is damaged: {cause}. {REPAIR}") from None
+            if "password" in cause:
+                fix = "Set PGPASSWORD to the password of the user that `catalog` in lake.yaml names."
             if "is full" in cause or "No space" in cause:
                 fix = "Free some space and run it again."
             raise CatalogError(f"The catalog at {self} failed: {cause}. {fix}") from None

@@ -40,7 +40,8 @@ class People:
 
     @property
     def is_team(self) -> bool:
-        return sum(one.name is not None for one in self.keys.values()) > 1
+        people = self.keys.values()
+        return sum(one.name is not None for one in people) > 1 or not all(one.admin for one in people)
 
     @property
     def admins(self) -> str:

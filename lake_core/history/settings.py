@@ -25,7 +25,8 @@ class Record:
     time: str
     values: Mapping[str, Any]
     files: Files
-    affects: Sequence[str] = ()  # the datasets and mixes whose settings differ from those before
+    affects: Sequence[str]  # the datasets and mixes whose settings differ from those before
+    folder: str  # stands for the checkout that applied it
 
     def to_json(self) -> bytes:
         return orjson.dumps({name: getattr(self, name) for name in self.__dataclass_fields__})

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from lake_core.erasure import journal
+from lake_core.history.log import NotAllowedError
 from lake_core.lake import Lake
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.drafts import draft_manifest, draft_recipe
@@ -12,12 +13,13 @@ from lake_core.pipeline.funnel import stage_statistics
 from lake_core.pipeline.mixes import blend_for, mix_warnings, with_sharing
 from lake_core.pipeline.plan import mix_key
 from lake_core.pipeline.specs import DatasetSpec, Specs
-from lake_core.publishing.commit import Publication, publish
+from lake_core.publishing.commit import Publication, dataset_lock, publish
 from lake_core.publishing.leaks import check_no_leaks
 from lake_core.publishing.mixes import data_manifests, draft_mix, resolve_parts
 from lake_core.publishing.policy import check_screening
 from lake_core.publishing.recipe import Recipe
 from lake_core.publishing.signed import check_versions, signed
+from lake_core.publishing.staging import take_back
 from lake_core.stages.losses import near_copies_lost, nothing_left, source_left_out
 from lake_format.manifest import Manifest
 
@@ -48,8 +50,19 @@ def _publish_dataset(build: Build, name: str) -> Publication:
                 derivation.published.check_live(derivation.parent.dataset, derivation.parent.number)
             return draft_recipe(executor, statistics)
 
-        publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline), build.engine)
-        warnings = [str(publication)] if publication.withdrawn else []
+        def keep_from_trainers() -> None:
+            if executor.workspace.published is lake.zones.published:
+                with dataset_lock(lake.catalog, name):
+                    take_back(lake.zones, draft)
+
+        try:
+            publication = publish(lake, draft, finish, partial(_is_outdated, lake, outline), build.engine)
+        except NotAllowedError:
+            keep_from_trainers()
+            raise
+        if publication.candidate:
+            keep_from_trainers()
+        warnings = publication.warnings
         for stage in executor.spec.stages:
             for source, result in executor.run(stage).items():
                 warnings += [*result.warnings, *near_copies_lost(source, result)]
@@ -94,7 +107,9 @@ def _publish_mix(build: Build, name: str) -> Publication:
             draft = replace(draft, provenance={**draft.provenance, "settings_key": mix_key(mix, {})})
         publication = publish(lake, draft, finish, is_outdated)
         parts = data_manifests(lake.published, publication.manifest)
-        build.attempts.finish("mix", name, key, list(mix_warnings(mix, publication.manifest, parts)))
+        build.attempts.finish(
+            "mix", name, key, [*publication.warnings, *mix_warnings(mix, publication.manifest, parts)]
+        )
     return publication
 
 

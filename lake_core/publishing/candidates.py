@@ -13,7 +13,7 @@ import orjson
 
 from lake_core.base import clock
 from lake_core.base.keys import sha256_of
-from lake_core.catalog.attempts import forget_attempt
+from lake_core.catalog.attempts import forget_attempt, last_attempts, record_attempt
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
 from lake_core.history.settings import newest_number, read_record
@@ -85,6 +85,15 @@ def waiting_candidate(history: History, dataset: str) -> Candidate | None:
     return newest if newest and newest.state == "waiting" else None
 
 
+def rejected_before(lake: Lake, candidate: Candidate) -> list[Candidate]:
+    """Those since the last approval. What they were rejected for may well be in this one too."""
+    newest, folder = lake.published.newest(candidate.dataset), f"{REVIEWS}{candidate.dataset}/"
+    ended = (re.search(r"/([0-9]+)-ended\.json$", path) for path in lake.history.hashes_below(folder))
+    numbers = sorted(int(found[1]) for found in ended if found and int(found[1]) > (newest.position if newest else 0))
+    earlier = (candidate_numbered(lake.history, candidate.dataset, number) for number in numbers)
+    return [one for one in earlier if one and one.state == "rejected"]
+
+
 def newest_candidates(history: History) -> Iterator[Candidate]:
     """One for each dataset that has had any."""
     datasets = sorted({path.removeprefix(REVIEWS).partition("/")[0] for path in history.hashes_below(REVIEWS)})
@@ -139,8 +148,14 @@ def propose(lake: Lake, manifest: Manifest, recipe: Recipe | None, essence: str)
 
 
 def reject(lake: Lake, candidate: Candidate, reason: str) -> None:
-    """The caller holds the dataset's lock."""
-    _end(lake, Fact("reject", candidate.name, {"reason": reason}), replace(candidate, state="rejected", reason=reason))
+    """It is the outcome of the last build, until one gives other rows. The caller holds the dataset's lock."""
+    ended = replace(candidate, state="rejected", reason=reason, ended_by=lake.history.user())
+    _end(lake, Fact("reject", candidate.name, {"reason": reason}), ended)
+    for last in last_attempts(lake.catalog).values():
+        if last.kind != "source" and (last.name, last.outcome) == (candidate.dataset, "done"):
+            record_attempt(
+                lake.catalog, last.kind, last.name, last.key, "done", f"{last.message}\n{ended.fate}".strip()
+            )
 
 
 def discard(lake: Lake, candidate: Candidate, reason: str, erasure: str | None = None) -> None:
@@ -158,7 +173,8 @@ def _end(lake: Lake, fact: Fact, ended: Candidate) -> None:
 
 def _last_editor(lake: Lake, dataset: str) -> list[str]:
     """A sensor is no second pair of eyes. So what it builds is also the work of whoever changed the settings."""
-    latest = lake.published.newest(dataset)
+    newest = lake.published.newest(dataset)
+    latest = newest and lake.published.manifest(f"{dataset}@{newest.position}")  # nobody has reviewed a successor
     for number in range(newest_number(lake.history), 0, -1) if lake.record else ():
         record = read_record(lake.history, number)
         if record and latest and record.time < latest.created:

@@ -45,6 +45,11 @@ class Publication:
     withdrawn: bool = False
     candidate: Candidate | None = None  # what it is, in place of a version
 
+    @property
+    def warnings(self) -> list[str]:
+        """If a person's decision keeps these rows from being published."""
+        return [str(self)] if self.withdrawn or (self.candidate and self.candidate.state == "rejected") else []
+
     def __str__(self) -> str:
         if self.candidate and self.candidate.state == "rejected":
             return f"{self.candidate.fate} Its rows and settings have not changed, so there is no new candidate."
@@ -98,8 +103,9 @@ def _publish_new(lake: Lake, engine: Engine, draft: Manifest, finish: Callable[[
     check_allowed(settings, lake.published, draft)
     manifest = replace(draft, number=number, position=number)
     if not settings.needs_review(draft.dataset):
+        recipe = finish()
         staged = promote(lake.zones, engine, manifest)
-        manifest = commit(lake.history, manifest, finish())
+        manifest = commit(lake.history, manifest, finish() if staged else recipe)  # copying takes time
         if staged:
             unstage(lake.zones, manifest, staged)
         return Publication(manifest, new=True)

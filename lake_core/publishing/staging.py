@@ -5,6 +5,7 @@ The place has the layout of the published zone, and only what that lacks.
 
 import copy
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,11 +14,11 @@ from lake_core.base.parallel import each
 from lake_core.base.tasks import Engine
 from lake_core.base.zones import STAGING, Zones
 from lake_core.lake import Lake
-from lake_core.publishing.inventory import data_keys, index_keys
+from lake_core.publishing.inventory import all_data_keys, data_keys, index_keys
 from lake_core.runtime.hashed import DatasetStore, file_batches, hash_in_name, store_by_hash
 from lake_core.runtime.overlay import Overlay
 from lake_core.runtime.workspace import Workspace
-from lake_format.errors import DamagedError
+from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.pages import page_key, pages_of
 from lake_format.published import Published, manifest_key, tokenizer_key
@@ -31,7 +32,8 @@ def staging(zones: Zones) -> Store:
 def workspace_for(lake: Lake, workspace: Workspace, dataset: str) -> Workspace:
     """One that writes nothing to the published zone, if a person or the policy may yet refuse the version."""
     staged = staging(lake.zones)
-    may_be_refused = lake.settings.needs_review(dataset) or dataset in lake.settings.policy.datasets
+    both = lake.settings, lake.settings_in_force()
+    may_be_refused = any(one.needs_review(dataset) or dataset in one.policy.datasets for one in both)
     if not may_be_refused and next(staged.list(dataset), None) is None:  # cached totals may name what is there
         return workspace
     return replace(workspace, published=Overlay(staged, workspace.published), copies=Overlay(staged, workspace.copies))
@@ -70,6 +72,16 @@ def promote(zones: Zones, engine: Engine, manifest: Manifest) -> list[str]:
         batches = [[entry.key for entry in some] for some in file_batches(entries, lambda entry: entry.size)]
         engine.map("publishing", partial(_copy, staging(zones), target), batches)
     return [entry.key for entry in entries]
+
+
+def take_back(zones: Zones, draft: Manifest) -> None:
+    """Stage the data that only the draft has. Its build began before a rule was made that now stops it."""
+    published, dataset = Published(zones.published), draft.dataset
+    live = set(published.numbers(dataset)) - set(published.withdrawn_numbers(dataset))
+    for key in set(data_keys(draft)) - all_data_keys([published.manifest(f"{dataset}@{number}") for number in live]):
+        with suppress(MissingObjectError):
+            staging(zones).write(key, zones.published.read(key))
+            zones.delete_published(key)
 
 
 def unstage(zones: Zones, manifest: Manifest, keys: list[str]) -> None:

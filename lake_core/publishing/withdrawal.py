@@ -42,7 +42,7 @@ def withdraw(lake: Lake, ref: str, reason: str, *, roll_back: bool = False) -> l
         going = _with_dependents(lake.published, ref)
         live = [manifest.name for manifest in going if is_live(lake.published, manifest)]
         check_may_withdraw(lake, (manifest for manifest in going if manifest.name in live))
-        _discard_candidates(lake, going)
+        _discard_candidates(lake, [manifest for manifest in going if manifest.name in live])
         targets = _targets(lake.published, going) if roll_back else {}
         post_notices(lake, [(one, replace(notice, rolled_back_to=targets.get(one.name))) for one in going])
     remove_withdrawn_data(lake)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from lake_core.audit.diff import compare_versions
+from lake_core.audit.diff import compare_versions, differences
 from lake_core.audit.overlap import documents_with_items
 from lake_core.base.tasks import Engine
 from lake_core.lake import Lake
-from lake_core.publishing.candidates import Candidate, manifest_of
+from lake_core.publishing.candidates import Candidate, manifest_of, rejected_before
 from lake_core.publishing.card import exemptions, exemptions_in_words, personal_data, removed_by_rule
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
@@ -15,7 +15,9 @@ from lake_core.publishing.staging import with_candidates
 from lake_core.reports.templates import templates
 from lake_core.runtime.statistics import add_counts
 from lake_core.settings.eval_sets import EvalSet
+from lake_core.settings.model import SourceSettings
 from lake_core.stages.decontaminate.stage import DecontaminationStage, decontamination_stage
+from lake_core.team.decisions import outdated_because
 from lake_format.manifest import Manifest
 
 _EVAL_RULE = f"{DecontaminationStage.name}:"
@@ -45,6 +47,7 @@ def counts_compared(lake: Lake, candidate: Candidate) -> dict[str, Any]:
         "live": live and live.name,
         "created": candidate.created,
         "authors": candidate.authors,
+        "warnings": [f"{one.fate} This one may hold the same." for one in rejected_before(lake, candidate)],
         "totals": rows(lambda one: {"documents": one.documents, "tokens": one.tokens}),
         **{key: rows(counts) for key, (_, counts) in TABLES.items()},
         "not_screened": dict(
@@ -68,13 +71,27 @@ def review_of(lake: Lake, engine: Engine, candidate: Candidate) -> dict[str, Any
         }
         if live:
             compared = compare_versions(both.published, lake.zones.curated, live, new)
-            changes = {key: compared[key] for key in changes}
+            changes = {key: compared[key] for key in changes} | {"settings": [*map(_shortened, compared["settings"])]}
+        if cause := outdated_because(lake, candidate):
+            found["warnings"].insert(0, f"It cannot be approved, since {cause}. Run `lake build {candidate.dataset}`.")
         return found | changes | {"eval_sets": list(_eval_sets(both, engine, live, new))}
 
 
 def review_page(review: Mapping[str, Any]) -> str:
     tables = {title: review[key] for key, (title, _) in TABLES.items()}
     return templates(__package__).get_template("candidate.html").render(review=review, tables=tables)
+
+
+def _shortened(change: Mapping[str, Any]) -> dict[str, Any]:
+    """A source that only one has is shown by what sets it apart."""
+
+    def short(value: Any) -> Any:
+        if change["name"].startswith("sources.") and change["name"].count(".") == 1 and value:
+            usual = SourceSettings().model_dump(mode="json")
+            return {one["name"]: one["to"] for one in differences(usual, value)}
+        return value
+
+    return {"name": change["name"], "from": short(change["from"]), "to": short(change["to"])}
 
 
 def _eval_sets(lake: Lake, engine: Engine, live: Manifest | None, new: Manifest) -> Iterator[dict[str, Any]]:

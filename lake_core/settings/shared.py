@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
+
 from lake_core.settings.document import Document
 from lake_core.settings.load import expanded_values
 
@@ -25,6 +27,28 @@ class Change:
     @property
     def name(self) -> str:
         return ".".join(self.place)
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """A mapping whose order counts, such as a mix's parts. It is compared and merged as one value."""
+
+    json: bytes
+
+
+def comparable(values: Any, place: tuple[str, ...] = ()) -> Any:
+    if not isinstance(values, Mapping):
+        return values
+    if (place[:1] == ("mixes",) and len(place) == 2) or place[2:] in (("scores",), ("splits",)):
+        return Ordered(orjson.dumps(values))
+    return {key: comparable(value, (*place, key)) for key, value in values.items()}
+
+
+def plain(value: Any) -> Any:
+    """The inverse of `comparable`."""
+    if isinstance(value, Ordered):
+        return orjson.loads(value.json)
+    return {key: plain(own) for key, own in value.items()} if isinstance(value, Mapping) else value
 
 
 def shared_values(document: Document) -> dict[str, Any]:

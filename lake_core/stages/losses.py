@@ -45,10 +45,13 @@ def check_losses(
     setting = stage.setting_behind(rule) if stage else "generate" if name == "generate" else "stages"
     records = f"{f'{lost:,} of the' if kept else 'all'} {lost + kept:,} records of `{source}`"
     most = f"{removed[reason]:,} of them as {reason}"
+    is_blocked = setting == "block"
+    if is_blocked and not settings.block:
+        setting = "block_lists"
     message = f"The settings remove {records}, {most}. See `sources.{source}.{setting}` in lake.yaml."
     if isinstance(stage, Extraction) and (advice := stage.advice(rule, results[name].statistics)):
         message = f"Reading leaves out {records}, {most}. {advice}"
-    if name == Heuristics.name and settings.kind == "prose":
+    if name == Heuristics.name and settings.kind == "prose" and not is_blocked:
         message += " `lake browse` shows them, and `quality: none` turns the rules off."
     # If an erasure took the documents that passed, the settings are not to blame.
     if not kept and not was_erased_from:

@@ -30,20 +30,25 @@ class Applied:
     def __str__(self) -> str:
         if self.changed is None:
             return f"Nothing to apply: this checkout has the settings of record, {self.record}."
-        return f"Applied as settings of record {self.record.number}: {', '.join(self.changed) or 'the order of keys'}."
+        return f"Applied as settings of record {self.record.number}: {', '.join(self.changed) or 'no setting'}."
 
 
 def apply_settings(lake: Lake, *, force: bool = False) -> Applied:
     """It refuses a checkout that lacks changes of record, unless `force` says to undo those."""
     assert lake.record is None
-    lake.prepare(informs_readers=False)
+    lake.prepare()
     with lake.in_use(), lake.history.turn("the settings of record"):
         comparison = _compared(lake, force)
         if comparison.is_behind and not force:
             raise _behind(comparison)
         lake.files_of_record = comparison.absent_files
         if comparison.record and comparison.is_same:
-            lake.checkout.remember(comparison.record.id)
+            # A folder that was restored or cloned anew is still the one that applied it.
+            holds_the_lake = lake.zones.raw.url().startswith(f"{lake.folder}/")
+            is_same_folder = not lake.checkout.seen() and (
+                holds_the_lake or comparison.record.folder == lake.checkout.id
+            )
+            lake.checkout.remember(comparison.record.id, applied=is_same_folder)
             applied = Applied(comparison.record, None)
         else:
             applied = _append(lake, comparison)
@@ -89,6 +94,8 @@ def _append(lake: Lake, comparison: Comparison) -> Applied:
     history, head = lake.history, lake.history.head()
     landed = [name for name, drops in history.drops().items() if not all(drop.made_from for drop in drops)]
     before, after = _settings_before(lake, comparison.record, landed), Settings(lake.settings, comparison.files, landed)
+    if comparison.record is None and newest_number(history):
+        history.require_admin("replace settings of record that are lost")
     for change in needing_an_admin(before, after) if before else ():
         try:
             history.require_admin(change)
@@ -107,7 +114,13 @@ def _append(lake: Lake, comparison: Comparison) -> Applied:
     files = {key: {path: artifacts.pin(path, "file").sha256 for path in own} for key, own in comparison.files.items()}
     number = newest_number(history) + 1
     record = Record(
-        number=number, by=history.user(), time=clock.now(), values=comparison.values, files=files, affects=names
+        number=number,
+        by=history.user(),
+        time=clock.now(),
+        values=comparison.values,
+        files=files,
+        affects=names,
+        folder=lake.checkout.id,
     )
     places = (change.place for change in changes(comparison.of_record, comparison.own))
     changed = list(dict.fromkeys(FILES if place[0] == FILES else ".".join(place[:2]) for place in places))
@@ -125,7 +138,9 @@ def _settings_before(lake: Lake, record: Record | None, landed: Sequence[str]) -
 
 
 def _behind(comparison: Comparison) -> BehindError:
-    fix = "Run `lake settings pull`, which keeps your own edits, and try again."
+    fix = (
+        "Run `lake settings pull` and try again. It keeps your own edits, unless the record has changed the same value."
+    )
     if comparison.base is None:
         fix = (
             "This checkout has never seen them, so nothing shows which side changed. Run `lake settings pull` to take "

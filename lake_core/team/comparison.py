@@ -10,16 +10,17 @@ import orjson
 from lake_core.history.settings import Files, Record, by_path, newest_record, read_record, record_ids
 from lake_core.lake import Lake
 from lake_core.settings.load import settings_of
-from lake_core.settings.shared import ABSENT, Change, changes, merged, shared_values
+from lake_core.settings.shared import ABSENT, Change, changes, comparable, merged, plain, shared_values
 from lake_core.team.files import named_files
 
 FILES = "files"  # in a state, beside the keys of lake.yaml
 _MOST_LINES, _WIDEST = 20, 70
+_MOST_RECORDS = 200  # that are read to find the one that a checkout equals
 State = Mapping[str, Any]
 
 
 def state_of(values: Mapping[str, Any], files: Files) -> dict[str, Any]:
-    return {**values, FILES: by_path(files)}
+    return {**comparable(values), FILES: by_path(files)}
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,7 @@ class Comparison:
 
     @property
     def is_same(self) -> bool:
-        """The order of keys counts, since it is that of a mix's parts."""
-        record = self.record
-        return bool(record and self.files == record.files and orjson.dumps(self.values) == orjson.dumps(record.values))
+        return bool(self.record and self.files == self.record.files and self.own == self.of_record)
 
     @property
     def absent_files(self) -> dict[str, str]:
@@ -59,13 +58,17 @@ class Comparison:
 
     @cached_property
     def base(self) -> State | None:
-        """The newest record that the checkout has seen."""
-        seen = self.lake.checkout.seen()
+        """The newest record that the checkout has seen, or has got through git."""
+        seen, history = self.lake.checkout.seen(), self.lake.history
         if self.record is None or self.record.id in seen:
             return self.of_record
-        numbers = [number for id, number in record_ids(self.lake.history).items() if id in seen]
-        record = read_record(self.lake.history, max(numbers)) if numbers else None
-        return state_of(record.values, record.files) if record else None
+        last = max((number for id, number in record_ids(history).items() if id in seen), default=0)
+        for number in (*range(self.record.number, last, -1)[:_MOST_RECORDS], last):
+            record = read_record(history, number)
+            state = state_of(record.values, record.files) if record else None
+            if number == last or state == self.own:
+                return state
+        return None
 
     @property
     def merged(self) -> State:
@@ -79,22 +82,16 @@ class Comparison:
 
     @property
     def has_edits(self) -> bool:
-        """Whether it differs from the newest record and from the one that it saw. With none seen, any may be meant."""
-        if self.own == self.of_record:
-            return False
-        if self.base is not None:
-            return self.merged != self.of_record
-        history = self.lake.history
-        records = filter(None, (read_record(history, number) for number in record_ids(history).values()))
-        return bool(self.values) and all(self.own != state_of(one.values, one.files) for one in records)
+        """With no record seen, any setting may be one."""
+        return bool(self.values) if self.base is None else self.merged != self.of_record
 
     def differences(self) -> list[dict[str, Any]]:
         """JSON values."""
         return [
             {
                 "setting": change.name,
-                "record": None if change.before is ABSENT else change.before,
-                "checkout": None if change.after is ABSENT else change.after,
+                "record": None if change.before is ABSENT else plain(change.before),
+                "checkout": None if change.after is ABSENT else plain(change.after),
                 "changed_in": self._side(change),
             }
             for change in changes(self.of_record, self.own)
@@ -117,7 +114,7 @@ class Comparison:
 def shown(value: Any, *, is_file: bool = False) -> str:
     if value is ABSENT or value is None:
         return "not there" if is_file else "not set"
-    text = f"SHA-256 {value[:12]}" if is_file else orjson.dumps(value).decode()
+    text = f"SHA-256 {value[:12]}" if is_file else orjson.dumps(plain(value)).decode()
     return text if len(text) <= _WIDEST else f"{text[:_WIDEST]}..."
 
 

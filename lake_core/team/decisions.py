@@ -25,6 +25,8 @@ from lake_core.settings.model import SourceSettings
 from lake_format.errors import DamagedError, LakeError, MissingObjectError, UsageError, WithdrawnError
 from lake_format.manifest import Manifest
 from lake_format.names import Ref, did_you_mean
+from lake_format.published import Published
+from lake_format.storage import open_store
 
 
 class OutdatedError(LakeError):
@@ -62,7 +64,7 @@ def approve(lake: Lake, engine: Engine, ref: str, reason: str) -> Manifest:
             _check_files(lake, manifest)
             staged = promote(lake.zones, engine, manifest)
         except (OutdatedError, WithdrawnError, DamagedError, MissingObjectError) as error:
-            cause = str(error) if isinstance(error, OutdatedError) else _cause(error)
+            cause = _cause(error)
             discard(lake, candidate, cause)
             raise OutdatedError(
                 f"{candidate.name} was discarded, since {cause}. Run `lake build {candidate.dataset}` for a new one."
@@ -72,6 +74,16 @@ def approve(lake: Lake, engine: Engine, ref: str, reason: str) -> Manifest:
         derive(lake, manifest.dataset)
         unstage(lake.zones, manifest, staged)
     return manifest
+
+
+def outdated_because(lake: Lake, candidate: Candidate) -> str | None:
+    """Why approval would discard it, if its settings, drops or parents already show that."""
+    try:
+        manifest = manifest_of(lake, candidate)
+        _check_is_current(lake, manifest, read_recipe(lake.zones.curated, manifest) if manifest.recipe else None)
+    except (OutdatedError, WithdrawnError, DamagedError) as error:
+        return _cause(error)
+    return None
 
 
 def reject(lake: Lake, ref: str, reason: str) -> Candidate:
@@ -105,8 +117,10 @@ def _check_second_person(lake: Lake, candidate: Candidate) -> None:
 def _check_is_current(lake: Lake, manifest: Manifest, recipe: Recipe | None) -> None:
     """New drops can wait for the next candidate. What has been left out since must not be published."""
     name, settings = manifest.dataset, lake.settings
-    for version in (*(part.version for part in manifest.parts), *(p.version for p in manifest.parents if not p.lake)):
-        lake.published.live_manifest(version)
+    for part in manifest.parts:
+        lake.published.live_manifest(part.version)
+    for parent in manifest.parents:
+        (Published(open_store(parent.lake)) if parent.lake else lake.published).live_manifest(parent.version)
     if name not in (settings.mixes if recipe is None else settings.datasets):
         raise OutdatedError("the settings no longer have it")
     specs = Specs(lake)
@@ -133,4 +147,6 @@ def _check_files(lake: Lake, manifest: Manifest) -> None:
 
 
 def _cause(error: LakeError) -> str:
+    if isinstance(error, OutdatedError):
+        return str(error)
     return "a version that it is made from was withdrawn" if isinstance(error, WithdrawnError) else "it has lost a file"

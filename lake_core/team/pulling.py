@@ -2,7 +2,6 @@
 
 import io
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,7 +16,7 @@ from lake_core.lake import Lake
 from lake_core.runtime.artifacts import Artifact
 from lake_core.settings.document import Document
 from lake_core.settings.load import settings_of
-from lake_core.settings.shared import ABSENT, changes, merged, shared_values, with_own_values
+from lake_core.settings.shared import ABSENT, changes, comparable, merged, plain, shared_values, with_own_values
 from lake_core.team.comparison import FILES, Comparison, State
 from lake_format.errors import SettingsError, UsageError
 from lake_format.storage import LocalStore
@@ -27,7 +26,9 @@ from lake_format.storage import LocalStore
 class Pulled:
     record: Record
     changed: Sequence[str]  # settings and files
-    saved: Sequence[Path]  # the copies of files whose own edits gave way
+    overruled: Sequence[str]  # those of them whose own edits gave way
+    saved: Sequence[Path]  # the copies of files as they were, where anything of them is lost
+    lost_comments: bool
 
 
 def pull_settings(lake: Lake, *, discard: bool = False) -> Pulled:
@@ -40,7 +41,8 @@ def pull_settings(lake: Lake, *, discard: bool = False) -> Pulled:
     base, own = comparison.base, comparison.own
     # Merged the other way round, the checkout's edits would win. What then differs is an edit that gives way.
     with_edits = own if base is None else merged(base, wanted, own)
-    overruled = {change.place[:2] for change in changes(with_edits, wanted)}
+    edits = [one for one in changes(with_edits, wanted) if base is not None or one.before is not ABSENT]
+    overruled = {change.place[:2] for change in edits}
 
     due = {path: sha256 for path, sha256 in wanted[FILES].items() if _needs_writing(lake, path, sha256)}
     for path in due:
@@ -49,21 +51,24 @@ def pull_settings(lake: Lake, *, discard: bool = False) -> Pulled:
     for path, sha256 in due.items():
         place = lake.folder / path
         if place.exists() and ((FILES, path) in overruled or path not in own[FILES]):
-            saved.append(_save(place))
+            saved.append(lake.checkout.keep_copy(place))
         with Artifact(path, sha256, lake.artifacts().store).path().open("rb") as file:
             LocalStore(place.parent).write(place.name, file)
     text, is_whole = _edited(document, _values(wanted))
     if text is not None:
         if not is_whole or any(place[0] != FILES for place in overruled):
-            saved.append(_save(document.path))
+            saved.append(lake.checkout.keep_copy(document.path))
         LocalStore(document.path.parent).write(document.path.name, text)
     saved += _remove_from_folders(lake, own[FILES].keys() - wanted[FILES].keys())
     lake.checkout.remember(comparison.record.id)
-    return Pulled(comparison.record, [*(one.name for one in changes(_values(own), _values(wanted))), *due], saved)
+    changed = [*(one.name for one in changes(own, wanted) if one.place[0] != FILES), *due]
+    return Pulled(
+        comparison.record, changed, [one.name.removeprefix(f"{FILES}.") for one in edits], saved, not is_whole
+    )
 
 
 def _values(state: State) -> dict[str, Any]:
-    return {key: value for key, value in state.items() if key != FILES}
+    return {key: plain(value) for key, value in state.items() if key != FILES}
 
 
 def _can_be_used(state: State, document: Document) -> bool:
@@ -101,26 +106,21 @@ def _remove_from_folders(lake: Lake, paths: set[str]) -> list[Path]:
     saved = []
     for path in sorted(paths & after.keys()):
         if _is_inside(lake, path) and (lake.folder / path).exists():
-            saved.append(_save(lake.folder / path))
+            saved.append(lake.checkout.keep_copy(lake.folder / path))
             os.unlink(lake.folder / path)
     return saved
 
 
-def _save(path: Path) -> Path:
-    """Under a hidden name, which no setting takes from a folder."""
-    names = (path.with_name(f".{path.name}.orig{number or ''}") for number in range(1 << 20))
-    return Path(shutil.copy2(path, next(name for name in names if not name.exists())))
-
-
 def _edited(document: Document, shared: Mapping[str, Any]) -> tuple[bytes | None, bool]:
     """lake.yaml with these values, if it has others, and whether it has kept its comments."""
-    own = shared_values(document)
-    if own == shared:
+    own, wanted = comparable(shared_values(document)), comparable(shared)
+    if own == wanted:
         return None, True
     writer = _writer()
-    tree = writer.load(document.path.read_bytes()) or {}
+    original = document.path.read_bytes()
+    tree = writer.load(original.replace(b"\r\n", b"\n")) or {}
     whole = with_own_values(shared, document)
-    for change in changes(own, shared):
+    for change in changes(own, wanted):
         *above, key = change.place
         branch, source = tree, whole
         for step in above:
@@ -130,9 +130,10 @@ def _edited(document: Document, shared: Mapping[str, Any]) -> tuple[bytes | None
         else:
             branch[_spelled(branch, key)] = source[key]
     text = _dumped(writer, tree)
-    if shared_values(Document.parse(document.path, text)) == shared:
-        return text, True
-    return _dumped(writer, whole), False  # through an alias, an edit reached two places
+    is_whole = comparable(shared_values(Document.parse(document.path, text))) == wanted
+    if not is_whole:  # through an alias, an edit reached two places
+        text = _dumped(writer, whole)
+    return text.replace(b"\n", b"\r\n") if b"\r\n" in original else text, is_whole
 
 
 def _spelled(branch: Mapping[Any, Any], key: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from lake_core.history.settings import Files
 from lake_core.settings.document import Document
 from lake_core.settings.model import LakeSettings, SourceSettings
+from lake_core.settings.shared import comparable
 from lake_format.names import Ref, did_you_mean
 
 _LABELS = ("license", "license_field", "region")
@@ -31,7 +32,8 @@ class Settings:
             parents = [Ref.parse(part) for part in settings.mixes[name].parts]
         elif name in settings.datasets and f"datasets.{name}" not in found:
             self._add(f"datasets.{name}", settings.datasets[name], found)
-            sources = [*settings.sources_of(name, self.landed), *(one.source for one in settings.datasets[name].labels)]
+            matching = settings.sources_of(name, {*self.landed, *settings.sources})  # a drop may land at any time
+            sources = [*matching, *(one.source for one in settings.datasets[name].labels)]
             for source in sources:
                 self._add(f"sources.{source}", settings.source(source), found)
             wanted = (settings.source(source).from_dataset for source in sources)
@@ -43,7 +45,8 @@ class Settings:
                 self._add_version(parent.dataset, found)
 
     def _add(self, key: str, section: Any, found: dict[str, Any]) -> None:
-        found[key] = section.model_dump_json(), self.files.get(key)
+        values = section.model_dump(mode="json")
+        found[key] = comparable(values, tuple(key.split("."))), self.files.get(key)
 
 
 def affected(before: Settings | None, after: Settings) -> list[str]:
@@ -76,14 +79,18 @@ def _relabellings(before: Settings, after: Settings) -> Iterator[str]:
     """Data that has landed under one licence or region must not come to pass for another, also under a new name."""
     old, new = before.settings, after.settings
     limits_licenses = any(rules.licenses for rules in old.policy.datasets.values())
+    limits_regions = any(rules.regions for rules in old.policy.datasets.values())
     for name in dict.fromkeys([*old.sources, *new.sources]):
         origin = new.origin(name)
         is_as_before = name in old.sources and old.origin(name) == origin
         then, now = old.source(name if is_as_before else origin), new.source(name)
         for key in _LABELS if origin in before.landed else ():
-            is_stated = then.region if key == "region" else limits_licenses and _states_a_license(then)
-            if is_stated and getattr(then, key) != getattr(now, key):
-                yield f"give the data of `{origin}` another `{key}`, as `sources.{name}` does"
+            is_fixed = (
+                (then.region or limits_regions) if key == "region" else (limits_licenses and _states_a_license(then))
+            )
+            if is_fixed and getattr(then, key) != getattr(now, key):
+                how = f"as `sources.{name}` does" if name in new.sources else f"as taking out `sources.{name}` does"
+                yield f"give the data of `{origin}` another `{key}`, {how}"
 
 
 def _states_a_license(source: SourceSettings) -> bool:

@@ -152,7 +152,7 @@ COMMANDS = {
             ),
             *("verify prod", "verify --all", "reproduce prod", "report prod", "overlap prod ../items.jsonl"),
             *("trace --model tiny", "seen tiny --step 0", "disclose tiny --format eu", "attest tiny -o tiny.json"),
-            *("erase --url https://site5.example/", "erase --receipt 1 --letter"),
+            *("log --against tiny.json", "erase --url https://site5.example/", "erase --receipt 1 --letter"),
         ],
         AUDITORS,
     ),
@@ -189,7 +189,7 @@ def test_which_commands_each_role_can_run(team, minio, postgres, name):
     wrong = {
         command: done.err or done.out
         for command, done in results.items()
-        if (done.status == 0) != (name in COMMANDS[command]) or (done.status and "error: " not in done.err)
+        if (done.status == 0) != (name in COMMANDS[command]) or (done.status and "error: " not in done.err.lower())
     }
     assert wrong == {} and (traced.status == 0) == (name in AUDITORS)
     assert name in WRITERS or state() == before

@@ -1,6 +1,7 @@
 """Where a searched value stands in things that people wrote, which an erasure reports and does not edit."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from lake_core.erasure.find.cache import TaskCache
 from lake_core.erasure.find.files import FileSet, StoredFile
@@ -13,6 +14,7 @@ from lake_core.history.settings import read_record, record_ids
 from lake_core.lake import Lake
 from lake_core.publishing.inventory import all_recipes
 from lake_core.settings.reading import ReadingSettings
+from lake_format.errors import DamagedError
 
 
 def find_mentions(
@@ -27,8 +29,10 @@ def find_mentions(
     if not owners:
         return {}
     texts = {"lake.yaml. Edit it.": lake.document.path.read_text(errors="replace")}
-    for record in filter(None, (read_record(lake.history, number) for number in record_ids(lake.history).values())):
-        texts[f"the settings of record, number {record.number}."] = str(record.values)
+    for number in record_ids(lake.history).values():
+        with suppress(DamagedError):  # an erasure does not wait for its repair
+            record = read_record(lake.history, number)
+            texts[f"the settings of record, number {number}."] = str(record.values) if record else ""
     for manifest, recipe in all_recipes(lake.history):
         settings = [recipe.settings, *(source.settings for source in (*recipe.sources, *recipe.tables))]
         texts[f"the recorded settings of {manifest.name}."] = str(settings)

@@ -175,3 +175,22 @@ def test_no_checkout_lifts_the_need_for_a_run(admin, one):
     one.ok("preview", "web")
     with pytest.raises(UsageError, match="training run"):
         open_version("web", one.folder).tokens(16, 1)
+
+
+def test_a_source_that_a_protected_pattern_will_match_is_protected_too(admin, one):
+    ruled(admin.edit(datasets__web__sources=["*"]), one, protected=["web"])
+    assert "`web` is protected" in one.edit(sources__mine={"pii": {"actions": {"email": "keep"}}}).refused("build")
+
+
+def test_only_an_admin_gives_landed_data_the_region_that_a_dataset_needs(admin, one):
+    ruled(admin.edit(region="eu"), one, datasets={"web": {"regions": ["eu"]}})
+    assert "another `region`" in one.edit(sources__news__region="eu").refused("build")
+
+
+def test_a_writer_is_never_alone_with_the_policy(admin, one):
+    ruled(admin, one, protected=["web"])
+    admin.lake.key_path.unlink()
+    admin.ok("key", "--replace", "--admin")
+    admin.ok("key", "--revoke", "admin")
+    one.edit(sources__other={}).ok("settings", "apply")
+    assert "protected" in one.edit(policy=None).refused("withdraw", "web", "--reason", "old")

@@ -1,16 +1,21 @@
 """Candidates, and the decisions on them."""
 
+import contextlib
 from pathlib import Path
 
 import pytest
 
+from lake_core.base.tasks import InlineEngine
+from lake_core.history.log import NotAllowedError
+from lake_core.pipeline.build import Build
+from lake_core.pipeline.publication import publish_version
 from lake_core.publishing.staging import staging
 from lake_core.stages.shards import lists
 from lake_format.errors import UnknownVersionError
 from lake_reader import open_version
 from tests.support.erasing import MARKER, erase, reproduced
 from tests.support.lakes import articles, jsonl
-from tests.support.team import by_a_sensor
+from tests.support.team import Checkout, by_a_sensor
 from tests.support.traces import files_holding
 
 NEW = [f"{articles(1, seed=1)[0]} Signed by {MARKER}, at ann@example.org.", *articles(2, seed=2)]
@@ -83,12 +88,15 @@ def test_a_number_means_one_candidate_for_good(waiting, two):
     waiting.ok("build")
     assert "The one that waits is web@3" in two.refused("approve", "web@2", "--reason", "I read it")
     two.ok("reject", "web", "--reason", "Spam")
+    assert "web@3 was rejected" in two.run("status", "--check").err
+    assert 'lake_unpublished_seconds{dataset="web"} 0\n' not in two.ok("status", "--metrics").out
     said = waiting.ok("build").out + waiting.ok("status").out
     assert said.count("web@3 was rejected by two: Spam") == 2 and two.ok("review", "--json").json == []
     assert "files of past candidates" in two.ok("gc", "--yes").out and not list(staging(two.lake.zones).list())
     waiting.ok("set-aside", "news", "d3")
     waiting.ok("build")
     two.ok("gc", "--yes")
+    assert "web@3 was rejected by two: Spam" in two.ok("review", "web").out
     two.ok("approve", "web", "--reason", "Better")
     assert two.lake.published.numbers("web") == [1, 4] and len(two.rows()) == 11 and two.ok("verify", "--all")
 
@@ -97,6 +105,8 @@ def test_what_a_sensor_builds_is_the_work_of_whoever_changed_the_settings(admin,
     waiting.edit(datasets__web__where="id < '8'").ok("settings", "apply")
     assert by_a_sensor(admin).publish().candidate.authors == ["admin", "one"]
     assert "second person" in waiting.refused("approve", "web", "--reason", "mine")
+    erase(two, url="https://site3.example/")
+    assert by_a_sensor(admin).publish().candidate.authors == ["admin", "one"]
     two.ok("approve", "web", "--reason", "fine")
 
 
@@ -118,6 +128,8 @@ def test_a_candidate_that_is_out_of_date_is_not_published(admin, waiting, two, c
         "damaged": lambda: staged.write(shard, b"other"),
         "policy": lambda: admin.edit(policy={"datasets": {"web": {"regions": "eu"}}}).ok("settings", "apply"),
     }[change]()
+    if change in ("settings", "set aside"):
+        assert "cannot be approved" in two.ok("review", "web").out
     assert two.run("approve", "web", "--reason", "fine").status == 1 and published_files(two) == before
     if change != "policy":
         assert "Made the candidate web@3" in admin.ok("build").out
@@ -132,6 +144,7 @@ def test_a_candidate_goes_when_the_rows_are_live_again_or_its_dataset_loses_a_ve
     admin.ok("withdraw", "web@1", "--reason", "bad")
     assert "web@3 was discarded: web@1 was withdrawn" in admin.ok("status").out
     waiting.ok("build")
+    waiting.ok("withdraw", "web@1", "--reason", "again")
     assert admin.ok("approve", "web@4", "--reason", "fine") and admin.ok("verify", "--all")
 
 
@@ -180,3 +193,34 @@ def test_pages_of_shards_are_published_when_review_is_switched_off(admin, monkey
     assert list(staging(admin.lake.zones).list("web/pages"))
     admin.edit(datasets__web__review=None).ok("build")
     assert admin.lake.published.numbers("web") == [1, 3] and len(admin.rows()) == 38 and admin.ok("verify", "--all")
+
+
+@pytest.mark.parametrize(
+    "rule", [{"datasets__web__review": "required"}, {"policy": {"datasets": {"web": {"regions": "eu"}}}}]
+)
+def test_a_rule_that_is_made_during_a_build_keeps_its_shards_from_trainers(admin, one, rule, tmp_path):
+    one.land("news", NEW, "d2")
+    with Build(one.lake, InlineEngine()) as build:
+        build.dataset("web").published()
+        admin.edit(**rule).ok("settings", "apply")
+        with contextlib.suppress(NotAllowedError):
+            publish_version(build, "web")
+    assert not files_holding(tmp_path / "store/published", MARKER) and len(one.rows()) == 8
+    if "policy" not in rule:
+        assert admin.ok("approve", "web", "--reason", "fine") and admin.ok("verify", "--all") and len(one.rows()) == 11
+
+
+def test_a_candidate_is_not_approved_once_another_lake_has_withdrawn_its_parent(admin, tmp_path):
+    source = {"from_dataset": {"name": "web@1", "lake": str(admin.folder)}}
+    sandbox = Checkout(tmp_path / "sandbox").configure({"read": source}, over=["read"], review="required")
+    sandbox.ok("build")
+    admin.ok("withdraw", "web@1", "--reason", "bad")
+    assert "was withdrawn" in sandbox.run(
+        "approve", "web", "--reason", "fine"
+    ).err and not sandbox.lake.published.numbers("web")
+
+
+def test_a_rejection_is_over_once_its_data_is_left_out(waiting, two):
+    two.ok("reject", "web", "--reason", "Spam")
+    two.ok("set-aside", "news", "d2")
+    assert "Nothing new to publish" in waiting.ok("build").out and two.ok("status", "--check")

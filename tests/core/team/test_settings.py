@@ -50,7 +50,8 @@ def test_a_shared_key_does_not_hide_a_second_checkout(box):
     first.ok("build")
     second = first.clone("second").edit(signing_key=str(first.lake.key_path))
     first.edit(datasets__web__where="id < '8'").ok("build")
-    assert "never seen" in second.refused("build")
+    assert "lake settings pull" in second.refused("build")
+    assert "never seen" in second.edit(datasets__web__description="Mine").refused("build")
     second.edit(retention={"days": 0}).ok("gc", "--yes")
     assert first.lake.published.withdrawn_numbers("web") == []
 
@@ -114,7 +115,9 @@ datasets:
         **dict.fromkeys(["retention", "sources.news.owner", "sources.2024"], "record"),
     }
 
-    [saved] = one.ok("settings", "pull", "--json").json["saved"]
+    pulled = one.ok("settings", "pull", "--json").json
+    [saved], data = pulled["saved"], (one.folder / "lake.yaml").read_bytes()
+    assert pulled["overruled"] == ["datasets.web.description"] and data.count(b"\n") == data.count(b"\r\n")
     now, settings = (one.folder / "lake.yaml").read_text(), one.lake.settings
     assert (
         all(comment in now for comment in ("# Mine.", "# quoted", "# checked")) and "Mine}" in Path(saved).read_text()
@@ -136,7 +139,7 @@ def test_a_pull_changes_one_of_two_values_that_share_an_alias(admin, one):
     head = json.dumps({key: value for key, value in values.items() if key != "sources"})[:-1]
     (one.folder / "lake.yaml").write_text(head + ", sources: {news: &same {license: MIT}, blogs: *same}}")
     admin.edit(sources__blogs__license="CC0-1.0").ok("settings", "apply")
-    assert "is kept as" in one.ok("settings", "pull").err
+    assert "no comments" in one.ok("settings", "pull").err
     assert [source.license for source in one.lake.settings.sources.values()] == ["MIT", "CC0-1.0"]
 
 
@@ -149,6 +152,7 @@ def test_no_password_is_recorded(admin):
     assert "asked" in record.values["sources"] and b"hunter2" not in record.to_json()
     bare = admin.clone("bare").edit(sources=None, datasets=None, lineage=None)
     assert by_a_sensor(bare).lake.settings.sources["asked"].generate.endpoint == "${OPENAI_BASE_URL}"
+    assert bare.edit(erasure=None, settle_seconds=None).ok("settings", "pull").err == ""
 
 
 _STAGE = """
@@ -260,3 +264,43 @@ def test_repair_mends_the_record_and_an_erasure_names_it(admin, one):
 )
 def test_a_merge_keeps_both_changes_and_the_record_wins_a_conflict(base, ours, theirs, result):
     assert merged(base, ours, theirs) == result
+
+
+def test_a_pull_gives_a_mix_its_parts_in_the_order_of_record(admin, one):
+    plain = {"sources": ["news"], "tokenizer": "bytes"}
+    admin.edit(datasets__b=plain, datasets__c=dict(plain), mixes__m={"web": 1, "c": 1}, policy={"protected": ["m"]})
+    admin.ok("settings", "apply")
+    one.ok("settings", "pull")
+    for parts in (["web", "b", "c"], ["c", "b", "web"]):
+        admin.edit(mixes__m=dict.fromkeys(parts, 1)).ok("settings", "apply")
+        assert "mixes.m" in one.refused("settings", "apply")
+        one.ok("settings", "pull")
+        assert one.lake.settings.mixes["m"].parts == parts and "Nothing to apply" in one.ok("settings", "apply").out
+
+
+def test_a_change_that_came_through_git_does_not_undo_its_revert(admin, one):
+    admin.edit(datasets__web__where="id < '8'").ok("settings", "apply")
+    shutil.copy(admin.folder / "lake.yaml", one.folder)
+    admin.edit(datasets__web__where=None).ok("settings", "apply")
+    assert "lake settings pull" in one.refused("build")
+    one.ok("settings", "pull")
+    assert one.lake.settings.datasets["web"].where == "true"
+
+
+def test_one_person_who_restores_their_folder_is_alone_again(tmp_path):
+    box = Checkout(tmp_path / "lake")
+    box.land("news", articles(3))
+    box.ok("build")
+    shutil.rmtree(box.folder / ".checkout")
+    box.ok("build")
+    assert by_a_sensor(box.edit(sources__code={"kind": "code"})).lake.settings.source("code").kind == "code"
+
+
+def test_a_record_that_is_lost_stops_no_erasure_and_only_an_admin_replaces_it(admin, one):
+    admin.lake.zones.curated.delete("settings/000001.json")
+    admin.lake.zones.copies.delete("curated/settings/000001.json")
+    assert "goes by lake.yaml" in one.ok("erase", "--url", BLOCKED, "--reason", "asked", "--yes").err
+    one.ok("repair", "--yes", "--accept-losses")
+    assert "Only an admin" in one.refused("build") and "lost" in one.refused("withdraw", "web", "--reason", "old")
+    admin.ok("settings", "apply")
+    assert one.ok("build") and BLOCKED not in urls(one)
