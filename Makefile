@@ -55,7 +55,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.development: .venv/.product
-	$(INSTALL) --editable '.[azure,dev,gcs,kafka,postgres,ray,trafilatura]'
+	$(INSTALL) --editable '.[azure,dev,gcs,images,kafka,postgres,ray,trafilatura]'
 	@touch $@
 
 # PyTorch is large, and KenLM needs a C++ compiler. transformers takes tokenizers back to 0.23, so 1.x is kept apart.

@@ -17,6 +17,7 @@ SPEED = (
     "search",
     "reader",
     "reader_s3",
+    "image_reader",
     "packing",
     "faults",
     "accidents",

@@ -101,6 +101,7 @@ _STREAM_OPTIONS: dict[str, Callable[[object, str], object]] = {
     "part": _check_number,
     "packing": check_text,
     "long_documents": check_text,
+    "unit": check_text,
 }
 
 

@@ -15,15 +15,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from lake_format.errors import LakeError, UsageError
+from lake_format.errors import LakeError
 from lake_format.index import IndexHead
-from lake_format.names import did_you_mean
-from lake_format.schema import COPIES, shard_schema
 from lake_reader.arguments import check_rank, check_resumable, identity, whole_number
+from lake_reader.columns import ColumnReader, checked_columns
 from lake_reader.opened import Opened
 from lake_reader.order import Extent, Order, Window, permutation
 from lake_reader.parts import check_split, layout_digest
-from lake_reader.rows import Labels, RowReader
 from lake_reader.watch import Watch
 
 _POOL_GROUPS = 8  # the rows of this many groups are shuffled together
@@ -63,7 +61,7 @@ class DocumentStream:
         self._rank, self._world_size = check_rank(rank, world_size, opened.manifest, opened.numbered)
         self._opened, self._settings = opened, settings
         self._batch_size = whole_number("batch_size", batch_size, 1)
-        self._columns = _checked_columns(opened, columns)
+        self._columns = checked_columns(opened, columns)
         self._step = whole_number("start_step", start_step, 0)
         self._earlier: list[list[int]] = []  # [world size, documents read by each rank], for each earlier sitting
         self._size = sum(s.documents + s.erased_documents for part in opened.parts for s in part.shards(settings.split))
@@ -124,9 +122,7 @@ class DocumentStream:
 
 class _Reader:
     def __init__(self, opened: Opened, settings: DocumentSettings, columns: list[str]) -> None:
-        self._opened, self._columns = opened, columns
         self._fetcher = opened.fetcher()
-        self._rows = RowReader(self._fetcher)
         self._shards = [
             (part.manifest, shard)
             for part in opened.parts
@@ -134,13 +130,8 @@ class _Reader:
         ]
         key = f"documents seed {settings.seed} epoch {settings.epoch}" if settings.shuffle else None
         self._order = Order(Extent.of([shard for _, shard in self._shards], "documents"), key, self._heads)
-        stored = shard_schema(opened.manifest.modality, opened.manifest.columns)
-        labels = [name for name in columns if name not in stored.names]
-        self._labels = Labels(self._fetcher, [part.manifest for part in opened.parts], labels)
-        self._stored = [name for name in stored.names if name in columns or (labels and name == "id")]
-        self.schema = pa.schema(
-            [(name, self._labels.types[name]) if name in labels else stored.field(name) for name in columns]
-        )
+        self._columns = ColumnReader(opened, self._fetcher, columns)
+        self.schema = self._columns.schema
 
     def batches(self, spans: list[range], size: int, steps: int, watch: Watch) -> Generator[pa.RecordBatch, None, None]:
         tables = self._tables(spans)
@@ -199,18 +190,11 @@ class _Reader:
             places = window.heads[shard].places(group)
             rows.append(np.where(places >= 0, places + before, -1))
             if count := np.count_nonzero(places >= 0):
-                groups.append(self._fetcher.pool.submit(self._read, shard, window.heads[shard], group))
+                groups.append(
+                    self._fetcher.pool.submit(self._columns.read, *self._shards[shard], window.heads[shard], group)
+                )
                 before += int(count)
         return groups, np.concatenate(rows)
-
-    def _read(self, number: int, head: IndexHead, group: int) -> pa.Table:
-        manifest, shard = self._shards[number]
-        table = self._rows.read(manifest.name, shard, head, group, self._stored)
-        for name in set(self._stored).difference(table.column_names):  # another source's stages added it
-            table = table.append_column(name, pa.nulls(len(table)))
-        if self._labels.types:
-            table = self._labels.joined(manifest.name, table)
-        return table.select(self._columns).cast(self.schema)
 
     def _heads(self, numbers: list[int]) -> list[IndexHead]:
         chosen = [self._shards[number] for number in numbers]
@@ -236,18 +220,3 @@ def _share(spans: list[range], rank: int, ranks: int, skip: int) -> list[range]:
             found.append(piece)
         start, stop = start - len(span), stop - len(span)
     return found
-
-
-def _checked_columns(opened: Opened, columns: Sequence[str] | None) -> list[str]:
-    labels = [name for part in opened.parts for table in part.manifest.labels for name in table.columns]
-    known = list(dict.fromkeys([*shard_schema(opened.manifest.modality, opened.manifest.columns).names, *labels]))
-    if columns is None:
-        return known
-    known += [COPIES] * any(part.manifest.offers_copies for part in opened.parts)
-    wanted = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
-    if not wanted:
-        raise UsageError("`columns` is empty. Name at least one column, or leave it out to get them all.")
-    for name in wanted:
-        if name not in known:
-            raise UsageError(f"{opened.manifest.name} has no column {name!r}.{did_you_mean(str(name), known)}")
-    return wanted

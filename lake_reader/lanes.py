@@ -67,9 +67,8 @@ class Lane:
         return np.sort(_offsets()[self.offsets.start : self.offsets.stop])  # reversing bits is its own inverse
 
 
-def lay_lanes(weights: Sequence[float], global_batch: int, order: int) -> list[list[Lane]]:
-    """Each part's lanes, by row. One of no weight has none."""
-    band = 1
+def lay_lanes(weights: Sequence[float], global_batch: int, order: int, band: int = 1) -> list[list[Lane]]:
+    """Each part's lanes, by row. One of no weight has none. At least `band` neighbouring rows share a lane."""
     while order > 1 and global_batch > band * _MOST_LANES:
         band *= 2
     # Neighbouring cells go to distant rows, so that each rank's own rows are near the weights too.

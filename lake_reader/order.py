@@ -27,6 +27,7 @@ from lake_format.pages import pages_of, rest_of
 ORDER_FORMAT = 1
 
 Ints = npt.NDArray[np.int64]
+Unit = Literal["tokens", "documents"]
 HeadReader = Callable[[list[int]], list[IndexHead]]
 
 
@@ -43,13 +44,13 @@ def permutation(key: str, count: int) -> Ints:
 class Extent:
     """A list of shards, measured in tokens or in documents. Holes count."""
 
-    unit: Literal["tokens", "documents"]
+    unit: Unit
     sizes: Ints
     sources: Ints
 
     @classmethod
-    def of(cls, shards: Sequence[Shard], unit: Literal["tokens", "documents"]) -> "Extent":
-        sizes = [s.tokens + s.erased_tokens if unit == "tokens" else s.documents + s.erased_documents for s in shards]
+    def of(cls, shards: Sequence[Shard], unit: Unit) -> "Extent":
+        sizes = [_size(shard, unit) for shard in shards]
         numbers: dict[str, int] = {}
         sources = [numbers.setdefault(shard.source, len(numbers)) for shard in shards]
         return cls(unit, np.array(sizes, np.int64), np.array(sources, np.int64))
@@ -75,10 +76,12 @@ class FixedWindows(Extent):
     copies: Ints  # which of its readings in a pass it is
 
     @classmethod
-    def of_shards(cls, shards: Sequence[Shard]) -> "FixedWindows":
+    def of_shards(cls, shards: Sequence[Shard], unit: Unit = "tokens") -> "FixedWindows":
+        if unit == "documents":
+            shards = list(shards)  # a manifest's pages sum up only tokens
         runs = [(page.source, page.repeats, page.count, page.windows) for page in pages_of(shards)]
         for stratum, run in groupby(rest_of(shards), key=lambda shard: (shard.source, shard.repeats)):
-            lengths = [shard.tokens + shard.erased_tokens for shard in run]
+            lengths = [_size(shard, unit) for shard in run]
             runs.append((*stratum, len(lengths), window_sums(lengths)))
         totals: Counter[tuple[str, int]] = Counter()
         for source, repeats, _, windows in runs:
@@ -92,7 +95,7 @@ class FixedWindows(Extent):
         sizes = np.array([size for *_, windows in runs for size in windows], np.int64)
         strata, readings = np.repeat(strata, steps), np.repeat(readings, steps)
         sizes, strata, ranges = (np.repeat(values, readings, axis=0) for values in (sizes, strata, ranges))
-        return cls("tokens", sizes, strata, ranges, _counted_within(readings))
+        return cls(unit, sizes, strata, ranges, _counted_within(readings))
 
     def stratum_ends(self) -> list[int]:
         """Where each ends in the order, whatever the seed."""
@@ -127,6 +130,10 @@ class Piece:
         """The group's documents as first published, by place, in the order in which they are read."""
         count = int(self.head.groups["documents"][self.group]) + len(self.head.holes_in(self.group))
         return permutation(f"{self.key} documents {self.shard} {self.group}", count)
+
+    def rows(self) -> Ints:
+        """Where slots are documents: each one's row in the group as it is stored, or -1 if it was erased."""
+        return self.head.places(self.group)[self.document_order()[self.start : self.stop]]
 
 
 class Order:
@@ -202,6 +209,10 @@ class Order:
         if isinstance(self.extent, FixedWindows):
             key += f" copy {self.extent.copies[self._members[number, 0]]}"
         return Window(shards[order], groups[order], edges, dict(zip(members, heads, strict=True)), key)
+
+
+def _size(shard: Shard, unit: Unit) -> int:
+    return shard.tokens + shard.erased_tokens if unit == "tokens" else shard.documents + shard.erased_documents
 
 
 def _edges(sizes: Ints) -> Ints:

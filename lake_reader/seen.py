@@ -1,8 +1,8 @@
-"""Which documents a token stream reads at which steps. Manifests and indexes suffice, so withdrawn versions answer."""
+"""Which documents a stream reads at which steps. Manifests and indexes suffice, so withdrawn versions answer."""
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -35,7 +35,11 @@ def documents_in_steps(published: Published, manifest: Manifest, settings: Strea
         packed = _Packed(plan, fetcher)
         for strand in plan.strands(steps):
             for piece in strand.pieces(steps):
-                found = packed.rows_in(strand.lane.part, piece) if isinstance(piece, Rows) else [(piece.shard, piece)]
+                found: Sequence[tuple[int, Piece | Ints]]
+                if isinstance(piece, Rows):
+                    found = packed.rows_in(strand.lane.part, piece)
+                else:
+                    found = [(piece.shard, _pictures_in(piece) if plan.of_images else piece)]
                 for number, own in found:
                     wanted[strand.lane.part, number].append(own)
         tables = [_SCHEMA.empty_table()]
@@ -71,6 +75,8 @@ def steps_of_document(
                 rows = head.rows_of(group)
                 if plan.settings.packing == "best_fit":
                     ranges = partial(_Packed(plan, fetcher).ranges, part, number, group, int(row))
+                elif plan.of_images:
+                    ranges = partial(_picture_ranges, number, group, int(row) - rows.start)
                 else:
                     ranges = partial(_ranges, number, group, records["tokens"][rows], row - rows.start)
                 found.update(_steps(plan, part, ranges, steps))
@@ -108,6 +114,16 @@ def _ranges(shard: int, group: int, counts: Records, row: int, order: EpochOrder
     length = int(counts[row])
     laid = [(start, *reading_order(piece, counts)) for start, piece in order.readings_of(shard, group)]
     return [(start + int(ends[numbers == row][0]) - length, length) for start, numbers, ends in laid]
+
+
+def _pictures_in(piece: Piece) -> Ints:
+    rows = piece.rows()
+    return piece.head.rows_of(piece.group).start + rows[rows >= 0]
+
+
+def _picture_ranges(shard: int, group: int, row: int, order: EpochOrder) -> list[tuple[int, int]]:
+    assert isinstance(order, Order)
+    return [(start + piece.rows().tolist().index(row), 1) for start, piece in order.readings_of(shard, group)]
 
 
 def _steps(plan: Plan, part: int, ranges: Callable[[EpochOrder], list[tuple[int, int]]], steps: range) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""A token stream's settings."""
+"""The settings of a stream of tokens or pictures."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -8,7 +8,11 @@ from lake_format.schema import TRAIN_SPLIT
 from lake_reader.arguments import whole_number
 
 _ALWAYS_SAVED = ("seq_len", "global_batch", "seed", "split")
-_CHOICES = {"packing": ("concat", "best_fit"), "long_documents": ("split", "truncate", "drop", "error")}
+_CHOICES = {
+    "unit": ("tokens", "images"),
+    "packing": ("concat", "best_fit"),
+    "long_documents": ("split", "truncate", "drop", "error"),
+}
 
 Form = Literal["tokens", "boundaries", "dict"]
 
@@ -26,6 +30,7 @@ class StreamSettings:
     part: int = 0
     packing: str = "concat"
     long_documents: str = "split"
+    unit: str = "tokens"  # with `images`, a row is one document, and `seq_len` is 1
 
     def __post_init__(self) -> None:
         for name, least in (("seq_len", 1), ("global_batch", 1), ("seed", None), ("part", 0)):
@@ -54,7 +59,7 @@ class ReadOptions:
     epochs: int | None
     rank: int
     world_size: int
-    form: Form
     follow_erasures: bool
-    verify: bool
     timeout: float
+    verify: bool = True
+    form: Form = "tokens"

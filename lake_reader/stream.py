@@ -1,12 +1,13 @@
-"""The token stream that a training loop iterates over."""
+"""The streams that a training loop iterates over."""
 
 import os
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from lake_format.errors import LakeError, UsageError, WithdrawnError
 from lake_format.schema import TRAIN_SPLIT
@@ -33,10 +34,16 @@ class StreamStats:
     wait_seconds: float  # all later waits
 
 
-class TokenStream:
-    """An iterator over one rank's batches. `Version.tokens` makes it; no token is read before the first batch."""
+class BatchSource(Protocol):
+    def next_batches(self) -> Iterator[Any]: ...
 
-    _prefetcher: Prefetcher | None = None
+    def close(self) -> None: ...
+
+
+class Stream(ABC):
+    """An iterator over one rank's batches. Nothing of a shard is read before the first one."""
+
+    _prefetcher: BatchSource | None = None
     _observer: StreamObserver | None = None
 
     def __init__(self, opened: Opened, settings: StreamSettings, options: ReadOptions, start_step: int | None) -> None:
@@ -83,12 +90,6 @@ class TokenStream:
     def stats(self) -> StreamStats:
         read, cached, requests = self._reads()
         return StreamStats(self._given, read, cached, requests, self._startup, self._waited)
-
-    @property
-    def packing(self) -> PackingStats | None:
-        """What best-fit packing made of the split, over all parts."""
-        packed = [extent.stats for extent in self._plan.extents if isinstance(extent, Bundles)]
-        return sum(packed, NO_STATS) if packed else None
 
     def state_dict(self) -> dict[str, Any]:
         """Plain values, the same on every rank."""
@@ -149,6 +150,9 @@ class TokenStream:
         if self._prefetcher and not is_finalizing():
             self.close()
 
+    @abstractmethod
+    def _prefetch(self, steps: range) -> BatchSource: ...
+
     @cached_property
     def _layout(self) -> str:
         return layout_digest(self._opened.manifest, self._opened.parts, self._settings.split)
@@ -196,8 +200,7 @@ class TokenStream:
             if self._fetcher.closed:
                 self._earlier_reads = self._reads()
                 self._read_from(self._opened)
-            steps = range(self._step, self._stop)
-            self._prefetcher = Prefetcher(self._plan, self._fetcher, self._rows, steps, options.form)
+            self._prefetcher = self._prefetch(range(self._step, self._stop))
         self._batches = self._prefetcher.next_batches()
         if self._given:
             self._waited += time.perf_counter() - began
@@ -239,3 +242,16 @@ class TokenStream:
         self._earlier_reads = self._reads()
         self._read_from(opened)
         return True
+
+
+class TokenStream(Stream):
+    """`Version.tokens` makes it."""
+
+    @property
+    def packing(self) -> PackingStats | None:
+        """What best-fit packing made of the split, over all parts."""
+        packed = [extent.stats for extent in self._plan.extents if isinstance(extent, Bundles)]
+        return sum(packed, NO_STATS) if packed else None
+
+    def _prefetch(self, steps: range) -> BatchSource:
+        return Prefetcher(self._plan, self._fetcher, self._rows, steps, self._options.form)

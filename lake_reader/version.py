@@ -14,6 +14,7 @@ from lake_reader.arguments import whole_number
 from lake_reader.cache import Cache
 from lake_reader.documents import DocumentSettings, DocumentStream
 from lake_reader.fetch import TIMEOUT
+from lake_reader.images import ImageOptions, ImageStream
 from lake_reader.location import Location, find_published
 from lake_reader.opened import ObserverFactory, Opened
 from lake_reader.parts import check_split, parts_of
@@ -138,8 +139,69 @@ class Version:
         if not as_dict and any(part.manifest.provenance.get("chat_template") for part in self._opened.parts):
             warnings.warn(f"{self.name} has loss masks, which only `as_dict=True` gives, as `labels`.", stacklevel=2)
         if self._opened.observe is None:
-            self._outside_a_run()
+            self._outside_a_run("Tokens")
         return stream
+
+    def images(
+        self,
+        size: int | tuple[int, int] = 224,
+        *,
+        global_batch: int,
+        seed: int = 0,
+        epochs: int | None = 1,
+        rank: int = 0,
+        world_size: int = 1,
+        start_step: int | None = None,
+        split: str = TRAIN_SPLIT,
+        crop: str = "center",
+        flip: bool = False,
+        columns: Sequence[str] | None = None,
+        decode: bool = True,
+        threads: int | None = None,
+        follow_erasures: bool = False,
+        timeout: float = TIMEOUT,
+    ) -> ImageStream:
+        """Shuffled batches of pictures, as dicts. `images` is upright uint8 RGB, of shape (rows, height, width, 3).
+
+        `size` is a side, or (height, width). `crop="random"` and `flip` are seeded. A batch also has `id`, `present`,
+        which is false where a picture was erased, and `columns`: by default `text` and the attached labels.
+        With `decode=False`, `images` is a list of the files' bytes. The other arguments are those of `tokens`.
+        """
+        wanted = ImageOptions(size=size, columns=columns, decode=decode, threads=threads, crop=crop, flip=flip)
+        settings = StreamSettings(unit="images", seq_len=1, global_batch=global_batch, seed=seed, split=split)
+        follows = follow_erasures or self._follows
+        options = ReadOptions(epochs=epochs, rank=rank, world_size=world_size, follow_erasures=follows, timeout=timeout)
+        stream = ImageStream(self._opened, settings, options, start_step, wanted)
+        if self._opened.observe is None:
+            self._outside_a_run("Pictures")
+        return stream
+
+    def validation_images(
+        self,
+        size: int | tuple[int, int] = 224,
+        *,
+        global_batch: int,
+        split: str = "validation",
+        rank: int = 0,
+        world_size: int = 1,
+        columns: Sequence[str] | None = None,
+        decode: bool = True,
+        threads: int | None = None,
+        timeout: float = TIMEOUT,
+    ) -> dict[str, ImageStream]:
+        """For each source, named as in `validation`, a stream of every picture that it has in the split, once.
+
+        Batches are as those of `images`. The last is padded with rows that are not `present`.
+        """
+        wanted = ImageOptions(size=size, columns=columns, decode=decode, threads=threads)
+        settings = StreamSettings(unit="images", seq_len=1, global_batch=global_batch, split=split)
+        options = ReadOptions(
+            epochs=1, rank=rank, world_size=world_size, follow_erasures=self._follows, timeout=timeout
+        )
+        streams = {name: ImageStream(self._opened, own, options, 0, wanted) for name, own in self._by_source(settings)}
+        if self._opened.observe is None:
+            self._outside_a_run("Pictures")
+        return streams
 
     def validation(
         self,
@@ -158,36 +220,20 @@ class Version:
         Batches are as with `as_dict`. The last is padded, with labels of -100. Where several parts of a mix have a
         source, its name is followed by `#` and the part's number, from 1.
         """
-        check_split(self.name, self._opened.parts, split)
-        found = [
-            (number, source)
-            for number, part in enumerate(self._opened.parts)
-            for source in sorted({one.source for one in summands(part.manifest.shards) if one.split == split})
-        ]
+        settings = StreamSettings(
+            seq_len=seq_len, global_batch=global_batch, split=split, packing=packing, long_documents=long_documents
+        )
         options = ReadOptions(
             epochs=1,
             rank=rank,
             world_size=world_size,
             form="dict",
             follow_erasures=self._follows,
-            verify=True,
             timeout=timeout,
         )
-        parts_with, streams = Counter(source for _, source in found), {}
-        for part, source in found:
-            settings = StreamSettings(
-                seq_len=seq_len,
-                global_batch=global_batch,
-                split=split,
-                source=source,
-                part=part,
-                packing=packing,
-                long_documents=long_documents,
-            )
-            name = source if parts_with[source] == 1 else f"{source}#{part + 1}"
-            streams[name] = TokenStream(self._opened, settings, options, 0)
+        streams = {name: TokenStream(self._opened, own, options, 0) for name, own in self._by_source(settings)}
         if self._opened.observe is None:
-            self._outside_a_run()
+            self._outside_a_run("Tokens")
         return streams
 
     def documents(
@@ -217,10 +263,23 @@ class Version:
             self._opened.observe.documents_opened(self.manifest, split)
         return stream
 
-    def _outside_a_run(self) -> None:
+    def _by_source(self, settings: StreamSettings) -> Iterator[tuple[str, StreamSettings]]:
+        """The name and the settings of each validation stream."""
+        check_split(self.name, self._opened.parts, settings.split)
+        found = [
+            (number, source)
+            for number, part in enumerate(self._opened.parts)
+            for source in sorted({one.source for one in summands(part.manifest.shards) if one.split == settings.split})
+        ]
+        parts_with = Counter(source for _, source in found)
+        for part, source in found:
+            name = source if parts_with[source] == 1 else f"{source}#{part + 1}"
+            yield name, replace(settings, source=source, part=part)
+
+    def _outside_a_run(self, what: str) -> None:
         self._refuse_outside_a_run()
         warnings.warn(
-            f"Tokens of {self.name} are read outside a training run, so no lineage is kept. {_IN_A_RUN}", stacklevel=3
+            f"{what} of {self.name} are read outside a training run, so no lineage is kept. {_IN_A_RUN}", stacklevel=3
         )
 
     def _refuse_outside_a_run(self) -> None:
@@ -248,7 +307,7 @@ class Version:
         return Version(replace(self._opened, manifest=replace(self.manifest, shards=()), parts=parts), self._follows)
 
     def _observed_by(self, observe: ObserverFactory) -> "Version":
-        """The same version, whose token streams each report to an observer."""
+        """The same version, whose streams of tokens and pictures each report to an observer."""
         return Version(replace(self._opened, observe=observe), self._follows)
 
     def __repr__(self) -> str:

@@ -81,9 +81,10 @@ def _print_record(record: Mapping[str, Any]) -> None:
             else f"from step {stream['start']:,}"
         )
         steps += "" if stream["closed"] else " and perhaps on"
+        rows = "pictures" if stream["options"].get("unit") == "images" else f"x {stream['seq_len']} tokens"
         say(
             f"  read   {stream['version']} ({stream['split']}), {steps}, "
-            f"{stream['global_batch']} x {stream['seq_len']} tokens, seed {stream['seed']}"
+            f"{stream['global_batch']} {rows}, seed {stream['seed']}"
             + (f"; switched from {stream['succeeds']}" if stream["succeeds"] else "")
         )
     for model in record["models"][-_MOST_NAMES:]:

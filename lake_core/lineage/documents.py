@@ -107,7 +107,8 @@ class Document:
     def _find_steps(self, reading: Reading, start: int, stop: int) -> list[int] | None:
         """None if they cannot be worked out."""
         manifest = self._manifest(reading.version)
-        most = _MOST_EPOCHS * (manifest.tokens // (reading.seq_len * reading.global_batch) + 1)
+        size = manifest.documents if reading.order.unit == "images" else manifest.tokens
+        most = _MOST_EPOCHS * (size // (reading.seq_len * reading.global_batch) + 1)
         steps = range(start, min(stop, start + most))
         try:
             found = steps_of_document(self._published, manifest, reading.order, self._id, steps) if steps else []

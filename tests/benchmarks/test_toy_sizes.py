@@ -29,6 +29,7 @@ PRINTED = {
     "search": [r"^ +1,000 +-?[\d.]+"],
     "reader": [r"^8 ranks, 64 rows", r"^First batch, 100 shards"],
     "reader_s3": [r"^5% of requests fail"],
+    "image_reader": [r"^images\(decode=False\) +\d"],
     "packing": [r"^conversations: \d+ rows, \d\d", r"^web text: \d+ rows, 9\d"],
     "accidents": [r"^disk: 1 accidents to \d\d+ kinds"],
     "catalog": [r"^lake search set-4 .* 1 versions", r"model-44 .* 2 models", r"code location .* \d+ assets"],

@@ -47,6 +47,7 @@ ELSEWHERE = {
     "sandboxes": "services/test_permissions.py",
     "stages": "support/stages.py",
     "team": "services/test_team.py",
+    "training-on-images": "neighbours/test_vision.py",
     "upgrade": "compatibility/test_released_lakes.py",
 }
 # These need an account, or this repository's URL. Other tests do the same on emulators and with a local URL.

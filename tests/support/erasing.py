@@ -37,7 +37,11 @@ def erase_held(box):
 
 def train(box, ref, model):
     with training_run(f"run-{model}", lake=box.folder) as run:
-        next(iter(run.open(ref).tokens(**SHAPE)))
+        version = run.open(ref)
+        if version.manifest.modality == "image":
+            next(version.images(global_batch=1, decode=False, timeout=SHAPE.get("timeout", 600)))
+        else:
+            next(version.tokens(**SHAPE))
         run.log_model(model, step=1)
 
 

@@ -56,6 +56,18 @@ class Zone:
             self.source_of[id] = source
         return rows
 
+    def pictures(self, count, source="photos", split="train"):
+        """Rows whose file is their caption's bytes."""
+        rows = self.rows(count, source, split)
+        return make_rows(
+            [np.frombuffer(tokens, f"<u{self.width}").tolist() for tokens in rows["tokens"].to_pylist()],
+            source,
+            split,
+            self.width,
+            "image",
+            image=[text.encode() for text in rows["text"].to_pylist()],
+        )
+
     def publish(self, dataset, tables, group_bytes=2048, repeats=None, **fields):
         pairs = zip(tables, repeats or [1] * len(tables), strict=True)
         encoded = (encode_shard(rows, self.width, repeats=times, group_bytes=group_bytes) for rows, times in pairs)
@@ -83,7 +95,9 @@ class Zone:
             index = self.store.read(keys.index_key(old.dataset, entry.index))
             shards.append(self._put(old.dataset, without_documents(entry, data, index, ids, self.width)))
         earlier = (*old.predecessors, old.number)
-        new = self._commit(old.dataset, shards, position=old.position, predecessors=earlier, columns=old.columns)
+        new = self._commit(
+            old.dataset, shards, position=old.position, predecessors=earlier, columns=old.columns, modality=old.modality
+        )
         self.withdraw(ref, new.name)
         for sha256 in {s.sha256 for s in old.shards} - {s.sha256 for s in shards}:
             self.store.delete(keys.shard_key(old.dataset, sha256))

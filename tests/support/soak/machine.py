@@ -189,7 +189,7 @@ class Machine:
         return Step(("build", "blend"), refusal=refusal + self._behind())
 
     def _train(self):
-        if not (versions := [name for name in self.model.live() if not name.startswith("pictures")]):
+        if not (versions := list(self.model.live())):
             return None
         version, name = self._dice.choice(versions), f"model-{self.counts['train']}"
         return Step(("train", version, name), lambda: self.model.models.update({name: version}))

@@ -143,9 +143,11 @@ class Promises:
         for name, version in list(self._model.models.items())[-2:]:
             answer = trace(self._lake, model=name)
             hold(5, version in answer["versions"] and answer["files"], f"{name} does not lead to {version}")
-        if self._model.models:
-            reached = set(trace(self._lake, source="a")["models"])
-            hold(5, self._model.models.keys() <= reached, f"the source leads only to {reached}")
+        of_pictures = {name for name, version in self._model.models.items() if version.startswith("pictures")}
+        for source, models in (("a", self._model.models.keys() - of_pictures), ("photos", of_pictures)):
+            if models:
+                reached = set(trace(self._lake, source=source)["models"])
+                hold(5, models <= reached, f"{source} leads only to {reached}")
 
     def _what_is_erased_is_gone(self):
         erased = self._model.with_descendants(self._model.with_labels(self._model.erased))
