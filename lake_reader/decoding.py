@@ -112,7 +112,7 @@ def _resize_into(out: Array, pixels: Array) -> None:
         cv2.resize(pixels, size, out, interpolation=cv2.INTER_AREA)
         return
     if max(shrinking) > 1:
-        pixels = cv2.sepFilter2D(pixels, -1, *map(_triangle, shrinking))
+        pixels = cv2.sepFilter2D(pixels, -1, _triangle(shrinking[0]), _triangle(shrinking[1]))
     cv2.resize(pixels, size, out, interpolation=cv2.INTER_LINEAR)
 
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from lake_format.errors import UsageError
 from lake_reader.arguments import whole_number
+from lake_reader.buffers import Buffers
 from lake_reader.columns import ColumnReader, checked_columns, label_columns
 from lake_reader.fetch import Fetcher
 from lake_reader.opened import Opened
@@ -101,6 +100,7 @@ class _Decoder:
         self._gathering = ThreadPoolExecutor(1, "lake-prefetch")
         self._decoding = ThreadPoolExecutor(options.threads or min(os.cpu_count() or 1, _MOST_THREADS), "lake-decode")
         length = -(-_BLOCK_ROWS // len(rows))
+        self._buffers = Buffers((len(rows), *options.shape, 3), "u1", (_BLOCKS_AHEAD + 2) * length)
         self._blocks = (range(at, min(at + length, steps.stop)) for at in range(steps.start, steps.stop, length))
         self._ahead: deque[Future[list[tuple[Batch, list[Future[None]]]]]] = deque()
         for _ in range(_BLOCKS_AHEAD):
@@ -136,7 +136,7 @@ class _Decoder:
             return {"images": files} | batch, []
         from lake_reader.decoding import DRAWS
 
-        pixels = np.empty((len(files), *self._options.shape, 3), np.uint8)
+        pixels = self._buffers.get()
         # By step and row, so that a picture's crop depends neither on the world size nor on what was erased.
         words = random_words(f"seed {self._settings.seed} step {step} crops", self._rows.stop * DRAWS)
         draws = (words.reshape(-1, DRAWS)[self._rows.start :] >> 11) / (1 << 53)

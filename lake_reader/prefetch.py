@@ -3,19 +3,17 @@
 import contextlib
 import queue
 import threading
-import weakref
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import Any
 
-import numpy as np
-
 from lake_reader.batches import FORM_BYTES, batches_of
+from lake_reader.buffers import Buffers
 from lake_reader.fetch import Fetcher
 from lake_reader.filling import Block, StrandReader
 from lake_reader.groups import Groups
-from lake_reader.packing import IGNORED, Array
+from lake_reader.packing import IGNORED
 from lake_reader.plan import Plan
 from lake_reader.settings import Form
 from lake_reader.strands import Strand
@@ -32,28 +30,6 @@ _AHEAD_BYTES = 128 << 20
 _AHEAD_GROUPS = 160
 
 
-class _Buffers:
-    """Arrays that are used again once no view of them is left, because fresh memory costs a page fault a page."""
-
-    def __init__(self, shape: tuple[int, ...], kind: str, most: int) -> None:
-        self._shape, self._kind = shape, kind
-        self._owners: deque[Array] = deque(maxlen=most)
-        self._lent: deque[weakref.ref[Array]] = deque(maxlen=most)
-
-    def get(self) -> Array:
-        free = next((i for i, lent in enumerate(self._lent) if lent() is None), None)
-        if free is None:
-            owner = np.empty(self._shape, self._kind)
-        else:
-            owner = self._owners[free]
-            del self._owners[free], self._lent[free]
-        # Made through a memoryview, so that every view derived from it keeps `lease` alive rather than `owner`.
-        lease = np.frombuffer(owner.data, self._kind)
-        self._owners.append(owner)
-        self._lent.append(weakref.ref(lease))
-        return lease.reshape(self._shape)
-
-
 class Prefetcher:
     """A thread that makes the batches of a block of steps at a time."""
 
@@ -67,7 +43,7 @@ class Prefetcher:
         ahead = min(plan.steps_per_epoch, min(_ROW_BYTES, _MOST_BEGUN_BYTES // len(rows)) // (seq_len * width))
         self._span = 1 + -(-ahead // self._block_steps)  # how many blocks are being written at a time
         shape, kinds = (self._block_steps * len(rows) + 1, seq_len), [f"u{width}", *["u1"] * (form != "tokens")]
-        self._buffers = [_Buffers(shape, kind, depth + 2 + self._span) for kind in kinds]
+        self._buffers = [Buffers(shape, kind, depth + 2 + self._span) for kind in kinds]
         self._begun: deque[Block] = deque()
         self._groups = Groups(plan, fetcher, marked=form != "tokens")
         self._readers: dict[tuple[int, ...], StrandReader] = {}

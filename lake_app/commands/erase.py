@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 @click.option("--domain", multiple=True, help="A domain, with its subdomains.")
 @click.option("--source", multiple=True, help="A whole source. Other sources keep their own copies.")
 @click.option("--containing", multiple=True, metavar="TEXT", help="Words, an address or a phone number, in any value.")
+@click.option(
+    "--image",
+    "images",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A picture, with its resized, mirrored and lightly cropped copies.",
+)
 @click.option("--substring", is_flag=True, help="Let --containing match within words, and in field names.")
 @click.option("--with-copies/--no-copies", "copies", default=None, help="Whether like records of others go too.")
 @click.option("--suppress/--no-suppress", default=True, help="Whether later records that match --containing are held.")
@@ -40,6 +48,7 @@ if TYPE_CHECKING:
 def command(
     lake: "Lake",
     files: tuple[Path, ...],
+    images: tuple[Path, ...],
     reason: str,
     ticket: str | None,
     yes: bool,
@@ -66,6 +75,7 @@ def command(
     from lake_core.erasure.selectors import Choices, Selector, read_selectors
 
     selectors = [Selector.of(kind, text, substring=substring) for kind, texts in given.items() for text in texts]
+    selectors += map(Selector.of_image, images)
     selectors = [replace(selector, ticket=ticket or "") for selector in selectors]
     for number, file in enumerate(files, 1):
         of_file = f" of file {number}" if len(files) > 1 else ""

@@ -12,7 +12,7 @@ from lake_core.erasure.variants import short_name
 from lake_format.errors import UsageError
 from lake_format.names import check_name
 
-KINDS = ("id", "url", "domain", "source", "containing", "substring")
+KINDS = ("id", "url", "domain", "source", "containing", "substring", "image")
 
 _DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*|\[[0-9a-f:.]+\]")
 _LINE = re.compile(rf"(?:--)?\"?({'|'.join(KINDS)})\"?(?:\s*[,;:=]\s*|\s+|$)(.*)", re.I)
@@ -39,6 +39,13 @@ class Selector:
     value: str  # in the form that is compared
     ticket: str = field(default="", compare=False)  # the request that it is part of, where there are several
     without_middle: str | None = field(default=None, compare=False)  # of a name that has a middle name or initial
+    thumbnail: bytes = b""  # of an image, whose `value` is only the path by which it was given
+
+    @classmethod
+    def of_image(cls, path: Path) -> "Selector":
+        from lake_core.erasure.find.pictures import given_thumbnail  # it loads slow libraries
+
+        return cls("image", str(path), thumbnail=given_thumbnail(path))
 
     @classmethod
     def of(cls, kind: str, text: str, *, substring: bool = False) -> "Selector":
@@ -67,7 +74,8 @@ class Selector:
 
     @property
     def is_personal(self) -> bool:
-        return self.kind not in ("id", "source")
+        """Whether its value is text that must be sought in records, and kept out of what the lake stores."""
+        return self.kind not in ("id", "source", "image")
 
 
 Selectors = frozenset[Selector]
@@ -99,7 +107,10 @@ def read_selectors(path: Path, *, substring: bool = False, ticket: str = "", of_
             continue
         try:
             kind, value, own = table.row(line) if table else _parse_line(line)
-            selector = Selector.of(kind, value, substring=substring)
+            if kind == "image":
+                selector = Selector.of_image(path.parent / value)
+            else:
+                selector = Selector.of(kind, value, substring=substring)
         except UsageError as error:
             raise UsageError(f"{path}, line {number}: {error}") from None
         selectors.append(replace(selector, ticket=own or ticket or f"line {number}{of_file}"))

@@ -70,6 +70,7 @@ def test_a_ray_cluster_that_does_not_answer(box):
     need_module("ray")
     address = f"127.0.0.1:{free_port()}"
     box.configure(top={"engine": "ray", "ray": {"address": address}}).land("news", articles(2))
+    assert box.cli("settings", "apply").status == 0  # or the build would record them first
     before = contents(box)
     result = box.cli("build")
     assert result.status == 1 and f"Ray cluster at {address} does not answer" in result.err

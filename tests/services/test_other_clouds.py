@@ -155,7 +155,11 @@ def test_googles_policies_keep_each_role_to_its_folders(tmp_path):
     ]
     assert granted("trainer", "--dataset", "web") == [
         ("gs://data/my lake/published/web/", ["list", "get"], None),
-        ("gs://data", ["get"], f'resource.name == {name}lake.json" || resource.name == {name}zones.json"'),
+        (
+            "gs://data",
+            ["get"],
+            " || ".join(f'resource.name == {name}{file}.json"' for file in ("lake", "zones", "keys")),
+        ),
         runs,
     ]
     assert granted("producer", "--source", "news") == [("gs://data/my lake/inbox/news/", ["list", "create"], None)]

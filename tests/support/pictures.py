@@ -3,7 +3,7 @@
 import io
 import random
 
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageDraw, ImageOps
 
 # Scale, format and quality.
 COPIES = [
@@ -44,3 +44,22 @@ def pictures_with_copies(folder, copies=COPIES):
         for number, (scale, kind, quality) in enumerate(copies):
             files[f"{file.stem}+{number}.{kind.lower()}"] = copy_of(file.read_bytes(), scale, kind, quality)
     return files
+
+
+def cropped(image, generator, most):
+    """A JPEG of any size and quality, with up to the share `most` cut from each side."""
+    left, top, right, bottom = (generator.random() * most for _ in range(4))
+    part = image.crop((left * image.width, top * image.height, (1 - right) * image.width, (1 - bottom) * image.height))
+    return encoded(ImageOps.scale(part, generator.uniform(0.4, 1)), quality=generator.randint(40, 90))
+
+
+def screenshot(seed, font_size=14):
+    """All have the same layout, and each its own words."""
+    generator, image = random.Random(seed), Image.new("RGB", (800, 600), "white")
+    draw = ImageDraw.Draw(image)
+    draw.rectangle((0, 0, 800, 70), "navy")
+    draw.rectangle((0, 70, 150, 600), "grey")
+    for top in range(100, 560, 2 * font_size):
+        words = ("".join(generator.choices("abcdefghilmnoprstu", k=generator.randint(2, 9))) for _ in range(9))
+        draw.text((170, top), " ".join(words), "black", font_size=font_size)
+    return encoded(image, "PNG")

@@ -16,7 +16,6 @@ from lake_core.base.urls import similar_pages
 from lake_core.erasure.find.files import StoredFile
 from lake_core.erasure.selectors import Selector, folded, selectors_of_url
 from lake_core.erasure.tombstones import Features, Tombstones
-from lake_core.settings.images import ImageSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.chat.plain import render, turn
 from lake_core.stages.extract.conversion import Document
@@ -65,6 +64,12 @@ class RecordContent:
         """Its texts and images. A caption is left out: unrelated pictures share theirs."""
         found = {image or text for *_, text, _, _, image in self.converted if image or text}
         return found.union(self._landed_turns())
+
+    @property
+    def pictures(self) -> set[bytes]:
+        """Also a picture's file in a source of text, which makes no document of it."""
+        loose = [self.record.body] if self.record.form == "image" else []
+        return {one for one in (*self.documents, *loose) if isinstance(one, bytes)}
 
     def _landed_turns(self) -> Iterator[str]:
         """A broken conversation has no other text, and stored tombstones know a conversation by this one."""
@@ -171,19 +176,12 @@ def features(contents: Sequence[RecordContent], kind: str) -> tuple[list[int], F
         from lake_core.stages.dedup.minhash import shingle_sets
 
         return [at for at, _ in found], *shingle_sets(pa.array([text for _, text in found], pa.string()))
+    from lake_core.erasure.find.pictures import grey_thumbnail
     from lake_core.stages.images import likeness
 
-    hashes = [(at, value) for at, image in found if isinstance(image, bytes) and (value := _picture_hash(image))]
+    greys = [(at, grey_thumbnail(image)) for at, image in found if isinstance(image, bytes)]
+    hashes = [(at, likeness.picture_hash(grey)) for at, grey in greys if grey is not None]
     return [at for at, _ in hashes], *likeness.features(pa.array([value for _, value in hashes], pa.binary()))
-
-
-def _picture_hash(image: bytes) -> bytes | None:
-    from lake_core.stages.images import likeness, pictures
-
-    with suppress(pictures.TooManyPixels, pictures.Undecodable):
-        thumbnail = pictures.decode(image, ImageSettings().max_pixels).thumbnail
-        return likeness.picture_hash(np.asarray(thumbnail.convert("L")))
-    return None
 
 
 def _word_count(text: str) -> int:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lake_core.base.parallel import batched
 from lake_core.erasure.find.files import Place
-from lake_core.erasure.find.hits import Cause, Hit, ScanResult
+from lake_core.erasure.find.hits import SUSPECTED, Cause, Hit, ScanResult
 from lake_core.erasure.selectors import Selectors, selectors_of_url
 from lake_core.erasure.text.patterns import TextMatcher
 from lake_core.runtime.chunks import (
@@ -89,6 +89,7 @@ def read_keys(group: OutputGroup, records: Records) -> set[int]:
 def scan_outputs(group: OutputGroup, at: int, files: set[int], selectors: Selectors) -> ScanResult:
     """The records of these files of the file set `at` that match a selector, as they were extracted."""
     found, matcher = ScanResult(), TextMatcher(selectors)
+    images = frozenset(one for one in selectors if one.kind == "image")
     for path in group.paths:
         try:
             table = read_output(group.store, path)
@@ -99,6 +100,12 @@ def scan_outputs(group: OutputGroup, at: int, files: set[int], selectors: Select
             for one in selectors.intersection([*selectors_of_url(row.get("url") or ""), *matcher.within(text)]):
                 found.note((at, row["file"]), row["record"], Hit(one.kind, selectors=frozenset([one])))
                 found.matched.add(one)
+            if images and row.get("image"):
+                from lake_core.erasure.find.pictures import picture_hits  # it loads slow libraries
+
+                for hit in picture_hits([row["image"]], images):
+                    found.note((at, row["file"]), row["record"], hit)
+                    found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
     return found
 
 

@@ -36,7 +36,9 @@ class SearchResult:
 def check_selectors(lake: Lake, selectors: Collection[Selector]) -> None:
     check_tickets(selectors)
     if not selectors:
-        raise UsageError("Say what to erase, with --id, --url, --domain, --source, --containing or --from-file.")
+        raise UsageError(
+            "Say what to erase, with --id, --url, --domain, --source, --containing, --image or --from-file."
+        )
     for name in (one.value for one in selectors if one.kind == "source"):
         origin = lake.settings.origin(name)
         if origin != name:
@@ -100,7 +102,12 @@ def _tombstones(
         sources=frozenset(one.value for one in matched if one.kind == "source"),
         suppressed=frozenset(entry for own in entries.values() for entry in own),
     )
-    sketches = search.found.sketches if words else ()
+    images = [one for one in selectors if one.kind == "image"]
+    sketches = list(search.found.sketches) if words or images else []
+    if images:
+        from lake_core.erasure.find.pictures import picture_tombstones  # it loads slow libraries
+
+        sketches.append(picture_tombstones(blank, images))
     return named.joined([search.tombstones, *sketches]), {one for one in words if entries[one]}
 
 

@@ -39,6 +39,7 @@ class Query:
     copies: bool | None = None  # whether matches take their copies along; by default, those of distinct documents do
     sidecars: frozenset[Place] = frozenset()  # they get no tombstone: `3` may be any picture's class
     selectors: frozenset[Selector] = frozenset()
+    images: frozenset[Selector] = frozenset()
     labels: LabelKeys | None = None  # if the files are a table
     parents: Mapping[str, Selectors] = field(default_factory=dict)  # ids whose children go, with what asked for each
     given: Hits = field(default_factory=dict)
@@ -89,7 +90,8 @@ class _Scanner:
                 found.unsearched.add(place)
                 found.lost.add(place)
             hits: dict[int, Hit] = {}
-            for row, hit in (*self._by_selectors(batch, place, in_name, found), *self._by_tombstones(batch)):
+            selected = *self._by_selectors(batch, place, in_name, found), *self._by_images(batch, found)
+            for row, hit in (*selected, *self._by_tombstones(batch)):
                 hits[row] = hits[row].joined(hit) if row in hits else hit
             _add_replies(batch, hits, going)
             for row, hit in sorted(hits.items()):
@@ -137,6 +139,16 @@ class _Scanner:
             # A record without fields of its own is known by the file's name.
             if place in found.named and content.record.form not in ("json", "row"):
                 yield row, Hit(Cause.NAME, selectors=in_name)
+
+    def _by_images(self, batch: Sequence[RecordContent], found: ScanResult) -> Iterator[tuple[int, Hit]]:
+        if not self.query.images:
+            return
+        from lake_core.erasure.find.pictures import picture_hits  # it loads slow libraries
+
+        for row, content in enumerate(batch):
+            for hit in picture_hits(content.pictures, self.query.images):
+                found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
+                yield row, hit
 
     def _by_tombstones(self, batch: Sequence[RecordContent]) -> Iterator[tuple[int, Hit]]:
         tombstones = self.query.tombstones

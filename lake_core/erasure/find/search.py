@@ -63,9 +63,11 @@ class Search:
     def select(self, selectors: Collection[Selector]) -> None:
         self._add_sources({one.value for one in selectors if one.kind == "source"})
         personal = frozenset(one for one in selectors if one.is_personal)
+        images = frozenset(one for one in selectors if one.kind == "image")
+        if personal or images:
+            self._scan("searching", self._places(), selectors=personal, images=images)
+            self._scan_outputs(personal | images)
         if personal:
-            self._scan("searching", self._places(), selectors=personal)
-            self._scan_outputs(personal)
             calls = [(files, personal, self._blank) for files in answer_files(self.history.zones.raw)]
             self.found.answers.update(*self._tasks.starmap("searching stored answers", search_answers, calls))
         ids = frozenset(one.value for one in selectors if one.kind == "id")
@@ -78,7 +80,7 @@ class Search:
     def match(self, tombstones: Tombstones) -> None:
         """Add what the tombstones of earlier erasures stand for."""
         self._add_sources(tombstones.sources)
-        if tombstones.hashes or tombstones.suppressed:
+        if tombstones.hashes or tombstones.suppressed or tombstones.sketches:
             self._scan("checking drops", set(self._places()) - self.whole, tombstones=tombstones)
 
     def reasons(self, places: Iterable[Place], tombstones: Tombstones) -> Hits:

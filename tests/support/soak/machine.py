@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from lake_core.publishing.candidates import waiting_candidate
 from tests.support.faults import FAULTS, Injector
 from tests.support.lakes import Sandbox
+from tests.support.pictures import photo
 from tests.support.soak.commands import KILLED, Command, run_together
 from tests.support.soak.model import DATASETS, SOURCES, Model, Record, Settings, files_of
 from tests.support.soak.promises import Contents, Promises, hold
@@ -201,6 +202,10 @@ class Machine:
         if not (names := sorted(model.asked - model.erased) or sorted(fresh)):
             return None
         search = ("erase", "--containing", name := self._dice.choice(names))
+        pictures = {one.name for key in model.landed if key[0] == "photos" for one in model.offered[key]}
+        if name in pictures and sum(name.encode()) % 2:
+            (file := self._incoming / "asked.jpg").write_bytes(photo(name, quality=60))
+            search = ("erase", "--image", file)
         [(preview, _)] = run_together(self.box, [Command((*search, "--json"))], apart=bool(self._top))
         count = () if preview.status else ("--expect", preview.json["documents"])
         model.asked.add(name)

@@ -1,0 +1,68 @@
+"""Finding the pictures that `--image` gives, and their copies."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from lake_core.erasure.find.hits import Cause, Hit
+from lake_core.erasure.selectors import Selector, Selectors
+from lake_core.erasure.tombstones import Tombstones
+from lake_core.settings.images import ImageSettings
+from lake_core.stages.images import likeness
+from lake_core.stages.images.crops import CopyFinder, Likeness
+from lake_core.stages.images.pictures import TooManyPixels, Undecodable, decode
+from lake_format.errors import UsageError
+
+Grey = npt.NDArray[np.uint8]
+
+_MOST_BYTES = 512 << 20
+
+
+def grey_thumbnail(image: bytes) -> Grey | None:
+    with suppress(TooManyPixels, Undecodable):
+        return np.asarray(decode(image, ImageSettings().max_pixels).thumbnail.convert("L"))
+    return None
+
+
+def given_thumbnail(path: Path) -> bytes:
+    if not path.is_file():
+        raise UsageError(f"--image takes a picture's file, and there is none at {path}.")
+    grey = grey_thumbnail(path.read_bytes()) if path.stat().st_size <= _MOST_BYTES else None
+    if grey is None:
+        raise UsageError(
+            f"{path} cannot be read as a picture. Save it as JPEG or PNG, "
+            f"with at most {ImageSettings().max_pixels:,} pixels."
+        )
+    if np.ptp(grey) < ImageSettings().min_contrast:
+        raise UsageError(f"{path} is all but blank, so its copies cannot be told from other pictures. Use --id.")
+    return grey.tobytes()
+
+
+def picture_hits(images: Iterable[bytes], selectors: Selectors) -> Iterator[Hit]:
+    """For the pictures of one record. One that is only alike is left for a person to judge."""
+    for grey in (one for one in map(grey_thumbnail, images) if one is not None):
+        for selector, finder in _finders(selectors):
+            found = Likeness.SAME if grey.tobytes() == selector.thumbnail else finder.likeness(grey)
+            if found:
+                yield Hit("image" if found == Likeness.SAME else Cause.NEAR, selectors=frozenset([selector]))
+
+
+def picture_tombstones(blank: Tombstones, selectors: Iterable[Selector]) -> Tombstones:
+    """By these, a given picture is held if it lands later."""
+    hashes = pa.array([likeness.picture_hash(_grey(one)) for one in selectors], pa.binary())
+    sketches = frozenset(sketch.tobytes() for sketch in blank.sketch(*likeness.features(hashes)))
+    return Tombstones(blank.salt, sketches={"picture": sketches})
+
+
+@lru_cache(maxsize=1)
+def _finders(selectors: Selectors) -> list[tuple[Selector, CopyFinder]]:
+    return [(one, CopyFinder(_grey(one))) for one in sorted(selectors)]
+
+
+def _grey(selector: Selector) -> Grey:
+    return np.frombuffer(selector.thumbnail, np.uint8).reshape(likeness.SIDE, likeness.SIDE)
