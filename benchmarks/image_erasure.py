@@ -7,8 +7,8 @@ from itertools import permutations
 from PIL import Image, ImageEnhance, ImageOps
 
 from benchmarks.data import public_data, sized
-from lake_core.erasure.find.pictures import grey_thumbnail
 from lake_core.stages.images.crops import CopyFinder, Likeness
+from lake_core.stages.images.pictures import grey_thumbnail
 from tests.support.pictures import cropped, encoded, screenshot
 
 

@@ -46,6 +46,7 @@ def documents_with_items(lake: Lake, engine: Engine, manifest: Manifest, stage: 
 def _scan(
     lake: Lake, engine: Engine, manifest: Manifest, stage: DecontaminationStage
 ) -> Sequence[tuple[int, set[str], list[dict[str, Any]]]]:
+    stage = replace(stage, pictures=manifest.modality == "image")
     parts = data_manifests(lake.published, manifest)
     keys = [shard_key(part.dataset, shard.sha256) for part in parts for shard in part.shards]
     return engine.map("overlap", partial(_scan_shard, lake.zones.published, stage), keys)
@@ -56,7 +57,7 @@ def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fie
     with lake.in_use(), lake.workspace(engine).scratch() as scratch:
         stage = decontamination_stage([EvalSet(path=str(path), fields=tuple(fields))], Artifacts(scratch, Path.cwd()))
         assert isinstance(stage, DecontaminationStage)
-        [(looked_for, items_in_file)] = stage.coverage().values()
+        [(looked_for, items_in_file)] = replace(stage, pictures=manifest.modality == "image").coverage().values()
         results = _scan(lake, engine, manifest, stage)
     return {
         "version": manifest.name,

@@ -65,7 +65,10 @@ def _check_eval_sets(
     for at, (part, recipe) in enumerate(zip(parts, recipes, strict=True)):
         for owner, eval_set in (value for key, value in owners.items() if key not in _eval_sets(recipe)):
             stage = decontamination_stage(
-                [eval_set], artifacts(dict(recipes[owner].artifacts)), _has_conversations(recipe)
+                [eval_set],
+                artifacts(dict(recipes[owner].artifacts)),
+                _has_conversations(recipe),
+                part.modality == "image",
             )
             assert stage
             search = partial(_count_contaminated, workspace.outputs, stage)

@@ -261,13 +261,22 @@ class FilterSettings(Content):
         "rules",
         "clean_lines",
         "stop_words",
-        "scores",
         "by_language",
     )
     @classmethod
     def _only_for_text(cls, value: object, info: ValidationInfo) -> object:
         if value and (modality := info.data.get("modality", "text")) != "text":
             raise ValueError(f"this applies only to text, and the source has `modality: {modality}`")
+        return value
+
+    @field_validator("scores")
+    @classmethod
+    def _fit_the_modality(cls, value: dict[str, ScoreSettings | None], info: ValidationInfo) -> object:
+        modality = info.data.get("modality", "text")
+        if value and modality == "table":
+            raise ValueError("this applies only to text and images, and the source has `modality: table`")
+        if modality == "image" and any(one and (one.type == "perplexity" or one.languages) for one in value.values()):
+            raise ValueError("a picture's score comes from a Hugging Face model. Remove `type` and `languages`")
         return value
 
 

@@ -16,3 +16,5 @@ class ImageSettings(Section):
     """The long side over the short one. Banners and rules lie beyond the default."""
     min_contrast: Annotated[int, Field(ge=0, le=255)] = 8
     """The range of levels in a small copy of the picture, below which it is blank. 0 keeps blank ones."""
+    resize: Annotated[int, Field(ge=16)] | None = None
+    """[Shrink](images.md#resizing) a larger picture until its shorter side has this many pixels."""

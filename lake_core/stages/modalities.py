@@ -7,6 +7,7 @@ from lake_core.settings.model import SourceSettings
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.dedup.policy import PictureSignatures, TextSignatures
 from lake_core.stages.filters.stages import TEXT_FILTERS
+from lake_core.stages.images.scores import picture_scores
 from lake_core.stages.images.stage import ImageChecks
 from lake_core.stages.modality import Modality
 from lake_format.schema import CONVERSATION_COLUMNS
@@ -58,7 +59,7 @@ IMAGE = Modality(
     "image",
     _image_converter,
     _image_identity,
-    {"heuristics": _image_checks},
+    {"heuristics": _image_checks, "scores": picture_scores},
     PictureSignatures,
     binary="image",
     sidecars=True,

@@ -199,7 +199,10 @@ def _selection(dataset: Dataset) -> Stage | None:
 def _decontamination(dataset: Dataset) -> Stage | None:
     if not dataset.source.modality.holds_documents:
         return None
-    return decontamination_stage(dataset.settings.decontaminate, dataset.artifacts, dataset.shape.conversations)
+    pictures = dataset.source.modality.binary is not None
+    return decontamination_stage(
+        dataset.settings.decontaminate, dataset.artifacts, dataset.shape.conversations, pictures
+    )
 
 
 def _copies_across_sources(dataset: Dataset) -> Stage | None:

@@ -1,7 +1,7 @@
 """The files that settings name. They are part of the record: a block list decides as much as a line of lake.yaml."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from lake_core.runtime.artifacts import Artifacts, files_at, files_in
@@ -10,7 +10,7 @@ from lake_core.settings.model import DatasetSettings, LakeSettings, SourceSettin
 from lake_core.settings.opt_outs import OptOutSettings
 from lake_core.settings.privacy import PiiSettings
 from lake_core.settings.stages import StageEntry
-from lake_core.stages.filters.model_files import ENCODER_FILES
+from lake_core.stages.filters.model_files import ENCODER_FILES, PICTURE_MODEL_FILES, TOKENIZER_FILE
 from lake_core.stages.functions.users import Declared
 from lake_core.stages.shards.tokenizer_files import local_names
 from lake_format.errors import SettingsError
@@ -55,7 +55,11 @@ def _of_filters(filters: FilterSettings, artifacts: Artifacts) -> Iterator[str]:
         yield from _of_stage(StageEntry(stage=name), artifacts)
     for scorer in filter(None, (filters.perplexity, filters.classifier, *filters.scores.values())):
         is_folder = not artifacts.is_file_of_record(scorer.model) and artifacts.locate(scorer.model).is_dir()
-        yield from [f"{scorer.model}/{file}" for file in ENCODER_FILES] if is_folder else [scorer.model]
+        files: Sequence[str] = ENCODER_FILES
+        if is_folder and filters.modality == "image":
+            has_tokenizer = (artifacts.locate(scorer.model) / TOKENIZER_FILE).exists()
+            files = [*PICTURE_MODEL_FILES, *([TOKENIZER_FILE] if has_tokenizer else [])]
+        yield from [f"{scorer.model}/{file}" for file in files] if is_folder else [scorer.model]
 
 
 def _of_stage(entry: StageEntry, artifacts: Artifacts) -> Iterator[str]:

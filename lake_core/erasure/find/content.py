@@ -176,8 +176,8 @@ def features(contents: Sequence[RecordContent], kind: str) -> tuple[list[int], F
         from lake_core.stages.dedup.minhash import shingle_sets
 
         return [at for at, _ in found], *shingle_sets(pa.array([text for _, text in found], pa.string()))
-    from lake_core.erasure.find.pictures import grey_thumbnail
     from lake_core.stages.images import likeness
+    from lake_core.stages.images.pictures import grey_thumbnail
 
     greys = [(at, grey_thumbnail(image)) for at, image in found if isinstance(image, bytes)]
     hashes = [(at, likeness.picture_hash(grey)) for at, grey in greys if grey is not None]

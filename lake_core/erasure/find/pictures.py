@@ -1,7 +1,6 @@
 """Finding the pictures that `--image` gives, and their copies."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,18 +14,12 @@ from lake_core.erasure.tombstones import Tombstones
 from lake_core.settings.images import ImageSettings
 from lake_core.stages.images import likeness
 from lake_core.stages.images.crops import CopyFinder, Likeness
-from lake_core.stages.images.pictures import TooManyPixels, Undecodable, decode
+from lake_core.stages.images.pictures import grey_thumbnail
 from lake_format.errors import UsageError
 
 Grey = npt.NDArray[np.uint8]
 
 _MOST_BYTES = 512 << 20
-
-
-def grey_thumbnail(image: bytes) -> Grey | None:
-    with suppress(TooManyPixels, Undecodable):
-        return np.asarray(decode(image, ImageSettings().max_pixels).thumbnail.convert("L"))
-    return None
 
 
 def given_thumbnail(path: Path) -> bytes:

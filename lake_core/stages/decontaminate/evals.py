@@ -36,14 +36,16 @@ class Overlap(NamedTuple):
 @dataclass(frozen=True)
 class LoadedSet:
     labels: list[str]
-    index: Index
+    index: Index | None  # None if it has no text to look for
 
     @property
     def coverage(self) -> tuple[int, int]:
-        return len(np.unique(self.index.item[self.index.texts])), len(self.labels)
+        return (len(np.unique(self.index.item[self.index.texts])) if self.index else 0), len(self.labels)
 
     def overlaps(self, words: U64, offsets: I64) -> dict[int, Overlap]:
         """By document, for those that share five words in a row with an item: the item that they are closest to."""
+        if self.index is None:
+            return {}
         closest = closest_texts(words, offsets, self.index)
         rows = np.flatnonzero(closest[:, TEXT] >= 0)
         return {
@@ -52,18 +54,19 @@ class LoadedSet:
         }
 
 
-def load_set(file: Artifact, fields: tuple[str, ...]) -> LoadedSet:
+def load_set(file: Artifact, fields: tuple[str, ...], has_pictures: bool = False) -> LoadedSet:
+    """`has_pictures` says that some of its pictures are looked for, so that it needs no text."""
     key = (file.sha256, file.name, fields)
     if key not in _loaded:
         items = _read_items(file, fields)
         index = build_index(items)
-        if not len(index.grams):
-            raise SettingsError(
-                f"The eval set {file.name} has no item to look for, so it would clear every document. An item needs "
-                f"{SHORTEST} words or more that are not a stock phrase. Check the file"
-                + (" and its `fields`." if fields else ".")
-            )
-        _loaded[key] = LoadedSet([item.label for item in items], index)
+        _loaded[key] = LoadedSet([item.label for item in items], index if len(index.grams) else None)
+    if _loaded[key].index is None and not has_pictures:
+        raise SettingsError(
+            f"The eval set {file.name} has no item to look for, so it would clear every document. An item needs "
+            f"{SHORTEST} words or more that are not a stock phrase. Check the file"
+            + (" and its `fields`." if fields else ".")
+        )
     return _loaded[key]
 
 
@@ -86,6 +89,8 @@ def _values(record: RawRecord, name: str) -> Iterator[dict[str, Any]]:
     elif record.form == "text":
         text = encodings.decode(record.body, encodings.legacy_encoding(record.body))
         yield from ({"text": line} for line in text.splitlines() if line.strip())
+    elif record.form == "image":
+        yield from (value for sidecar in record.attached for value in _values(sidecar, name))
     elif (bare := _bare_json(record.body)) is not None:
         yield {"text": bare}
     elif record.reason not in ("skipped", "no_text"):

@@ -17,6 +17,7 @@ from lake_core.stages.chat.plain import render
 
 if TYPE_CHECKING:
     from lake_core.stages.decontaminate.evals import LoadedSet, Overlap
+    from lake_core.stages.decontaminate.pictures import EvalPictures
 
 _SUFFIXES = re.compile(r"(?:\.[A-Za-z][A-Za-z0-9]{0,6}){1,2}$")
 
@@ -27,10 +28,15 @@ class PinnedSet:
     file: Artifact
     fields: tuple[str, ...]
 
-    def load(self) -> "LoadedSet":
+    def load(self, with_pictures: bool) -> "LoadedSet":
         from lake_core.stages.decontaminate.evals import load_set
 
-        return load_set(self.file, self.fields)
+        return load_set(self.file, self.fields, with_pictures and len(self.pictures().hashes) > 0)
+
+    def pictures(self) -> "EvalPictures":
+        from lake_core.stages.decontaminate.pictures import load_pictures
+
+        return load_pictures(self.file)
 
 
 @dataclass(frozen=True)
@@ -41,25 +47,34 @@ class DecontaminationStage(DocumentStage):
 
     sets: tuple[PinnedSet, ...]
     conversations: bool = False  # whether documents have tools and rejected answers
+    pictures: bool = False  # whether they are images
 
     @property
     def reads(self) -> tuple[str, ...]:
+        if self.pictures:
+            return ("text", "image")
         return ("text", "rejected", "tools") if self.conversations else ("text",)
 
     def setting_behind(self, rule: str) -> str:
         return "decontaminate"
 
     def identity(self) -> Mapping[str, Any]:
-        return {
-            "sets": [{"name": one.name, "sha256": one.file.sha256, "fields": list(one.fields)} for one in self.sets]
-        }
+        sets = [{"name": one.name, "sha256": one.file.sha256, "fields": list(one.fields)} for one in self.sets]
+        return {"sets": sets} | ({"pictures": True} if self.pictures else {})
 
     def warm_up(self) -> None:
         list(self._overlaps(pa.array([""])))
 
     def coverage(self) -> dict[str, tuple[int, int]]:
         """By set: how many of its items are looked for, and how many it has. The rest are too plain, or repeats."""
-        return {one.name: one.load().coverage for one in self.sets}
+        found = {}
+        for one in self.sets:
+            (looked_for, items), pictures = (
+                one.load(self.pictures).coverage,
+                len(one.pictures().hashes) if self.pictures else 0,
+            )
+            found[one.name] = looked_for + pictures, items + pictures
+        return found
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         """A document with items of several sets is put down to the first of them."""
@@ -69,15 +84,33 @@ class DecontaminationStage(DocumentStage):
             for row, overlap in overlaps.items():
                 if overlap.contained and rules[row] is None:
                     rules[row], details[row] = name, overlap.item
+        for row, name, item, _, is_copy in self._closest_pictures(batch):
+            if is_copy and rules[row] is None:
+                rules[row], details[row] = name, item
         return Verdicts(pa.array(rules, pa.string()), {"detail": pa.array(details, pa.string())})
 
     def measure(self, document: pa.RecordBatch) -> list[Measure]:
-        return [
+        of_pictures = [
+            Measure(name, round(similarity, 2), f"no copy of {item}", not is_copy)
+            for _, name, item, similarity, is_copy in self._closest_pictures(document)
+        ]
+        return of_pictures + [
             Measure(name, found.words, f"under {found.needed} words of {found.item}", not found.contained)
             if (found := overlaps.get(0))
             else Measure(name, 0, "no item's words", True)
             for name, overlaps in self._overlaps(self._texts(document))
         ]
+
+    def _closest_pictures(self, batch: pa.RecordBatch) -> Iterator[tuple[int, str, str, float, bool]]:
+        """For each row and each set with pictures: the most similar one, how similar, and whether that is a copy."""
+        if not (sets := [one for one in self.sets if self.pictures and len(one.pictures().hashes)]):
+            return
+        from lake_core.stages.decontaminate.pictures import THRESHOLD, hash_of
+
+        for row, own in enumerate(map(hash_of, batch["image"].to_pylist())):
+            for one in sets if own else ():
+                item, similarity = one.pictures().closest(own or b"")
+                yield row, one.name, item, similarity, similarity >= THRESHOLD
 
     def _texts(self, batch: pa.RecordBatch) -> pa.Array:
         if not self.conversations:
@@ -93,11 +126,11 @@ class DecontaminationStage(DocumentStage):
         from lake_core.stages.dedup.words import word_hashes
 
         words, offsets = word_hashes(texts)
-        return ((one.name, one.load().overlaps(words, offsets)) for one in self.sets)
+        return ((one.name, one.load(self.pictures).overlaps(words, offsets)) for one in self.sets)
 
 
 def decontamination_stage(
-    sets: Sequence[EvalSet], artifacts: Artifacts, conversations: bool = False
+    sets: Sequence[EvalSet], artifacts: Artifacts, conversations: bool = False, pictures: bool = False
 ) -> DocumentStage | None:
     """A set is named after its file, as in `gsm8k`, or after its whole path if another file has the same name."""
     if not sets:
@@ -108,4 +141,5 @@ def decontamination_stage(
     return DecontaminationStage(
         tuple(PinnedSet(names[one.path], artifacts.pin(one.path, "eval set"), one.fields) for one in sets),
         conversations,
+        pictures,
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
+import torch
 
 from lake_core.runtime.model_runner import ModelRunner
 from lake_core.runtime.tokenizers import Encoder
@@ -33,10 +34,13 @@ class SequenceClassifier:
         self._problem = model.config.problem_type
 
     def score(self, texts: Sequence[str]) -> npt.NDArray[np.float32]:
-        """A row for each text: the labels' probabilities, or the raw outputs of a regression."""
-        logits = self.runner.logits(texts)
-        if self._problem == "multi_label_classification":
-            return logits.double().sigmoid().float().numpy()
-        if self._problem == "regression" or len(self.labels) == 1:
-            return logits.numpy()
-        return logits.softmax(1).numpy()
+        return scores_of(self.runner.logits(texts), self._problem)
+
+
+def scores_of(logits: torch.Tensor, problem: str | None) -> npt.NDArray[np.float32]:
+    """For each row, the labels' probabilities, or the raw outputs of a regression."""
+    if problem == "multi_label_classification":
+        return logits.double().sigmoid().float().numpy()
+    if problem == "regression" or logits.shape[1] == 1:
+        return logits.numpy()
+    return logits.softmax(1).numpy()

@@ -1,6 +1,7 @@
 """Finds a Hugging Face model's files, in a folder or on the hub, and pins them by hash."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from lake_core.settings.filters import ClassifierSettings
 from lake_format.errors import SettingsError
 
 ENCODER_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+PICTURE_MODEL_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+TOKENIZER_FILE = ENCODER_FILES[1]
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_ENDINGS = (".bin", ".ftz", ".model", ".filter", ".safetensors", ".json")
 
@@ -23,10 +26,12 @@ def names_an_encoder(settings: ClassifierSettings, artifacts: Artifacts) -> bool
     return bool(_HUB_NAME.fullmatch(settings.model)) and path.suffix not in _FILE_ENDINGS and not path.parent.exists()
 
 
-def pin_encoder(settings: ClassifierSettings, artifacts: Artifacts) -> dict[str, Artifact]:
+def pin_encoder(
+    settings: ClassifierSettings, artifacts: Artifacts, files: Sequence[str] = ENCODER_FILES
+) -> dict[str, Artifact]:
     return {
         file: artifacts.pin(_name(settings, file), "classifier's file", partial(_fetch, settings, artifacts, file))
-        for file in ENCODER_FILES
+        for file in files
     }
 
 
@@ -49,5 +54,5 @@ def _fetch(settings: ClassifierSettings, artifacts: Artifacts, file: str) -> Pat
     except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
         raise SettingsError(
             f"The classifier {settings.model} is not a path here, and its {file} cannot be fetched from the Hugging "
-            f"Face hub ({type(error).__name__}). Check the name, or name a folder that has {', '.join(ENCODER_FILES)}."
+            f"Face hub ({type(error).__name__}). Check the name, or name a folder that has the model's files."
         ) from None

@@ -1,6 +1,6 @@
 """The `scores` stage: several models' scores as columns, with no cut."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,10 @@ from lake_core.runtime.one_pass import Step
 from lake_core.runtime.stage import stage_key
 from lake_core.runtime.statistics import Stopwatch, charged
 from lake_core.runtime.work import StageResult, Work
+from lake_core.settings.filters import ClassifierSettings, FilterSettings, PerplexitySettings
 from lake_core.stages.filters.scores import ScoringStage
+from lake_core.stages.functions.document import OWN_COLUMNS
+from lake_format.errors import SettingsError
 from lake_format.storage import Store
 
 
@@ -83,6 +86,15 @@ class NamedScores(DocumentStage):
         for chunk in result.chunks.below.read():
             for model in self.models.values():
                 yield output_path(chunk.folder, model.name, output_key(stage_key(model), chunk))
+
+
+def named_scores(
+    settings: FilterSettings, model_of: Callable[[PerplexitySettings | ClassifierSettings], ScoringStage]
+) -> NamedScores | None:
+    for name in OWN_COLUMNS.intersection(settings.scores):
+        raise SettingsError(f"The lake has its own column `{name}`. Give that score another name.")
+    models = {name: model_of(one.as_filter) for name, one in sorted(settings.scores.items()) if one}
+    return NamedScores(models) if models else None
 
 
 def _verdicts(columns: Mapping[str, pa.Array]) -> Verdicts:

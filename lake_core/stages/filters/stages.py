@@ -17,11 +17,10 @@ from lake_core.stages.filters.cleaning import Cleaning
 from lake_core.stages.filters.heuristics import Heuristics
 from lake_core.stages.filters.language import USUAL, Language, language
 from lake_core.stages.filters.model_files import names_an_encoder, pin_encoder
-from lake_core.stages.filters.named_scores import NamedScores
+from lake_core.stages.filters.named_scores import named_scores
 from lake_core.stages.filters.perplexity import Perplexity
 from lake_core.stages.filters.scores import ScoringStage
-from lake_core.stages.functions.document import OWN_COLUMNS
-from lake_format.errors import MissingExtraError, SettingsError
+from lake_format.errors import MissingExtraError
 
 _Make = Callable[[FilterSettings, Artifacts], DocumentStage | None]
 
@@ -74,10 +73,7 @@ def _classifier(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage
 
 
 def _scores(settings: FilterSettings, artifacts: Artifacts) -> DocumentStage | None:
-    for name in OWN_COLUMNS.intersection(settings.scores):
-        raise SettingsError(f"The lake has its own column `{name}`. Give that score another name.")
-    models = {name: _model(one.as_filter, artifacts) for name, one in sorted(settings.scores.items()) if one}
-    return NamedScores(models) if models else None
+    return named_scores(settings, lambda one: _model(one, artifacts))
 
 
 def _model(settings: PerplexitySettings | ClassifierSettings, artifacts: Artifacts) -> ScoringStage:

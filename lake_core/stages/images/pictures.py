@@ -4,16 +4,20 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import numpy.typing as npt
 from PIL import ExifTags, Image
 
+from lake_core.settings.images import ImageSettings
 from lake_core.stages.images.likeness import SIDE
 from lake_core.stages.images.metadata_removal import MALFORMED, STRIPPERS
 
 # Pillow's other decoders are little used on untrusted files, and one of them runs Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_JPEG_QUALITY = 95
+_LONGEST_JPEG = 65500
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -76,6 +80,44 @@ def decode(data: bytes, max_pixels: int) -> Picture:
         return Picture(width, height, thumbnail, _stripped(data, image, orientation))
 
 
+def grey_thumbnail(data: bytes) -> npt.NDArray[np.uint8] | None:
+    """What pictures are compared by. None for a file that the default rules would not decode."""
+    with suppress(TooManyPixels, Undecodable):
+        return np.asarray(decode(data, ImageSettings().max_pixels).thumbnail.convert("L"))
+    return None
+
+
+def resized(picture: Picture, short_side: int) -> Picture:
+    """Upright. A photograph's format gives JPEG, and any other PNG, which keeps sharp edges and transparency."""
+    scale, out = short_side / min(picture.width, picture.height), io.BytesIO()
+    width, height = round(picture.width * scale), round(picture.height * scale)
+    with opened(picture.stripped) as image:
+        image.draft(None, (2 * short_side, 2 * short_side))
+        is_photograph = image.format in ("JPEG", "WEBP") and not image.has_transparency_data
+        profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
+        small = _upright(_plain(image), _orientation(image)).resize((width, height), Image.Resampling.LANCZOS)
+    small.info = {}
+    if is_photograph and max(width, height) <= _LONGEST_JPEG:
+        small.save(out, "JPEG", quality=_JPEG_QUALITY, icc_profile=profile)
+    else:
+        small.save(out, "PNG", icc_profile=profile)
+    return replace(picture, width=width, height=height, stripped=out.getvalue())
+
+
+def as_shown(data: bytes) -> Image.Image:
+    """Upright RGB, for a model."""
+    with opened(data) as image:
+        upright = _upright(_plain(image), _orientation(image))
+    return _on_a_ground(upright.convert("RGBA")) if upright.has_transparency_data else upright.convert("RGB")
+
+
+def _plain(image: Image.Image) -> Image.Image:
+    """Grey or RGB of eight bits, with any transparency as a channel."""
+    image = _eight_bits(image)
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    return image.convert(f"{mode}A" if image.has_transparency_data else mode)
+
+
 def _orientation(image: Image.Image) -> int:
     try:
         value = image.getexif().get(ExifTags.Base.Orientation)
@@ -101,10 +143,14 @@ def _thumbnail(image: Image.Image, box: tuple[float, float, float, float] | None
     image = _eight_bits(image)
     mode = "RGBA" if image.has_transparency_data else "RGB"
     small = (image if image.mode == mode else image.convert(mode)).resize((SIDE, SIDE), Image.Resampling.BILINEAR, box)
-    if mode == "RGB":
-        return small
-    # On white, as copies in formats without transparency have it, unless the picture is itself white.
-    white, black = (Image.alpha_composite(Image.new(mode, small.size, colour), small) for colour in ("white", "black"))
+    return small if mode == "RGB" else _on_a_ground(small)
+
+
+def _on_a_ground(image: Image.Image) -> Image.Image:
+    """On white, as copies in formats without transparency have it, unless the picture is itself white."""
+    white, black = (
+        Image.alpha_composite(Image.new("RGBA", image.size, colour), image) for colour in ("white", "black")
+    )
     return (white if _contrast(white) * 8 >= _contrast(black) else black).convert("RGB")
 
 

@@ -1,5 +1,6 @@
 """The `heuristics` stage of a source of images."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -39,26 +40,32 @@ class ImageChecks(DocumentStage):
         return _RULE_SETTINGS.get(rule, "images")
 
     def identity(self) -> Mapping[str, Any]:
-        return {"images": self.settings.model_dump(mode="json")}
+        return {"images": self.settings.model_dump(mode="json", exclude_none=True)}
 
     def warm_up(self) -> None:
         import lake_core.stages.images.pictures  # noqa: F401
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
+        from lake_core.stages.images.pictures import resized
+
         rules: list[str | None] = []
         rows: list[tuple[Any, ...]] = []
+        counts, side = Counter(metadata_stripped=0), self.settings.resize
         for data in batch["image"].to_pylist():
             picture, measures = self._examine(data)
             rules.append(next((measure.rule for measure in measures if not measure.passed), None))
             if picture is None or rules[-1]:
                 rows.append((None, None, None, None))
-            else:
-                changed = picture.stripped if picture.stripped != data else None
-                likeness = picture_hash(np.asarray(picture.thumbnail.convert("L")))
-                rows.append((changed, picture.width, picture.height, likeness))
+                continue
+            counts["metadata_stripped"] += picture.stripped != data
+            if side and min(picture.width, picture.height) > side:
+                picture = resized(picture, side)
+                counts["resized"] += 1
+            changed = picture.stripped if picture.stripped != data else None
+            likeness = picture_hash(np.asarray(picture.thumbnail.convert("L")))
+            rows.append((changed, picture.width, picture.height, likeness))
         columns = {name: pa.array([row[n] for row in rows], kind) for n, (name, kind) in enumerate(_COLUMNS.items())}
-        stripped = len(rows) - columns["image"].null_count
-        return Verdicts(pa.array(rules, pa.string()), columns, {"metadata_stripped": stripped})
+        return Verdicts(pa.array(rules, pa.string()), columns, dict(counts))
 
     def measure(self, document: pa.RecordBatch) -> list[Measure]:
         return self._examine(document["image"][0].as_py())[1]
