@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import pyarrow as pa
 
@@ -63,7 +64,7 @@ class EncoderClassifier(ScoringStage):
     name = "classifier"
     column = "quality_score"
     version = 2
-    libraries = ("tokenizers", "torch", "transformers")
+    libraries: ClassVar[tuple[str, ...]] = ("tokenizers", "torch", "transformers")
     batch_bytes = 64 << 20  # a whole chunk, since a GPU is idle at the start of each batch
     is_repeatable = False  # on a GPU a score depends on the other texts, and a version does not say where it ran
 
