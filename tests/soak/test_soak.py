@@ -64,8 +64,9 @@ def test_gc_that_waited_for_a_writer_who_died_keeps_its_version(built):
     in_use = Lake.in_use
 
     def after_another_writer(lake, *, exclusive=False):
-        with mock.patch.object(Lake, "in_use", in_use), dying_within("publish"):
-            assert built.cli(*ERASE).status == 1
+        if exclusive:
+            with mock.patch.object(Lake, "in_use", in_use), dying_within("publish"):
+                assert built.cli(*ERASE).status == 1
         return in_use(lake, exclusive=exclusive)
 
     with mock.patch.object(Lake, "in_use", after_another_writer):
