@@ -6,9 +6,11 @@ from pydantic import Field
 
 from lake_core.settings.section import Count, Section
 
+MOST_PIXELS = 175_000_000  # Pillow refuses a few million more
+
 
 class ImageSettings(Section):
-    max_pixels: Annotated[Count, Field(le=175_000_000)] = 64_000_000
+    max_pixels: Annotated[Count, Field(le=MOST_PIXELS)] = 64_000_000
     """Checked before decoding. At 4 bytes a pixel, the default keeps a worker well under 2 GB."""
     min_side: Annotated[int, Field(ge=1)] = 32
     """In pixels. Smaller pictures are mostly icons and tracking pixels."""

@@ -103,7 +103,7 @@ def scan_outputs(group: OutputGroup, at: int, files: set[int], selectors: Select
             if images and row.get("image"):
                 from lake_core.erasure.find.pictures import picture_hits  # it loads slow libraries
 
-                for hit in picture_hits([row["image"]], images):
+                for hit in picture_hits(row["image"], images) or ():
                     found.note((at, row["file"]), row["record"], hit)
                     found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
     return found

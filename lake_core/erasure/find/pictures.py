@@ -1,6 +1,6 @@
 """Finding the pictures that `--image` gives, and their copies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 from lake_core.erasure.find.hits import Cause, Hit
 from lake_core.erasure.selectors import Selector, Selectors
 from lake_core.erasure.tombstones import Tombstones
-from lake_core.settings.images import ImageSettings
+from lake_core.settings.images import MOST_PIXELS, ImageSettings
 from lake_core.stages.images import likeness
 from lake_core.stages.images.crops import CopyFinder, Likeness
 from lake_core.stages.images.pictures import grey_thumbnail
@@ -28,21 +28,23 @@ def given_thumbnail(path: Path) -> bytes:
     grey = grey_thumbnail(path.read_bytes()) if path.stat().st_size <= _MOST_BYTES else None
     if grey is None:
         raise UsageError(
-            f"{path} cannot be read as a picture. Save it as JPEG or PNG, "
-            f"with at most {ImageSettings().max_pixels:,} pixels."
+            f"{path} cannot be read as a picture. Save it as JPEG or PNG, with at most {MOST_PIXELS:,} pixels."
         )
     if np.ptp(grey) < ImageSettings().min_contrast:
         raise UsageError(f"{path} is all but blank, so its copies cannot be told from other pictures. Use --id.")
     return grey.tobytes()
 
 
-def picture_hits(images: Iterable[bytes], selectors: Selectors) -> Iterator[Hit]:
-    """For the pictures of one record. One that is only alike is left for a person to judge."""
-    for grey in (one for one in map(grey_thumbnail, images) if one is not None):
-        for selector, finder in _finders(selectors):
-            found = Likeness.SAME if grey.tobytes() == selector.thumbnail else finder.likeness(grey)
-            if found:
-                yield Hit("image" if found == Likeness.SAME else Cause.NEAR, selectors=frozenset([selector]))
+def picture_hits(image: bytes, selectors: Selectors) -> list[Hit] | None:
+    """None if it cannot be decoded. One that is only alike is left for a person to judge."""
+    if (grey := grey_thumbnail(image)) is None:
+        return None
+    hits = []
+    for selector, finder in _finders(selectors):
+        found = Likeness.SAME if grey.tobytes() == selector.thumbnail else finder.likeness(grey)
+        if found:
+            hits.append(Hit("image" if found == Likeness.SAME else Cause.NEAR, selectors=frozenset([selector])))
+    return hits
 
 
 def picture_tombstones(blank: Tombstones, selectors: Iterable[Selector]) -> Tombstones:

@@ -90,7 +90,7 @@ class _Scanner:
                 found.unsearched.add(place)
                 found.lost.add(place)
             hits: dict[int, Hit] = {}
-            selected = *self._by_selectors(batch, place, in_name, found), *self._by_images(batch, found)
+            selected = *self._by_selectors(batch, place, in_name, found), *self._by_images(batch, place, found)
             for row, hit in (*selected, *self._by_tombstones(batch)):
                 hits[row] = hits[row].joined(hit) if row in hits else hit
             _add_replies(batch, hits, going)
@@ -140,15 +140,18 @@ class _Scanner:
             if place in found.named and content.record.form not in ("json", "row"):
                 yield row, Hit(Cause.NAME, selectors=in_name)
 
-    def _by_images(self, batch: Sequence[RecordContent], found: ScanResult) -> Iterator[tuple[int, Hit]]:
+    def _by_images(self, batch: Sequence[RecordContent], place: Place, found: ScanResult) -> Iterator[tuple[int, Hit]]:
         if not self.query.images:
             return
         from lake_core.erasure.find.pictures import picture_hits  # it loads slow libraries
 
         for row, content in enumerate(batch):
-            for hit in picture_hits(content.pictures, self.query.images):
-                found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
-                yield row, hit
+            for image in content.pictures:
+                if (hits := picture_hits(image, self.query.images)) is None:
+                    found.unsearched.add(place)
+                for hit in hits or ():
+                    found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
+                    yield row, hit
 
     def _by_tombstones(self, batch: Sequence[RecordContent]) -> Iterator[tuple[int, Hit]]:
         tombstones = self.query.tombstones

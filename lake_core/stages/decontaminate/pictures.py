@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from lake_core.runtime.artifacts import Artifact
-from lake_core.settings.images import ImageSettings
+from lake_core.settings.images import MOST_PIXELS
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.images.likeness import HASH_BYTES, picture_hash
 from lake_core.stages.images.pictures import grey_thumbnail
@@ -53,7 +53,7 @@ def _hashes_in(file: Artifact) -> Iterator[bytes]:
             if (found := hash_of(data)) is None:
                 raise SettingsError(
                     f"Picture {number} of the eval set {file.name} cannot be decoded, or has over "
-                    f"{ImageSettings().max_pixels:,} pixels, so its copies would stay. Mend it, or take it out."
+                    f"{MOST_PIXELS:,} pixels, so its copies would stay. Mend it, or take it out."
                 )
             yield found
 

@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 from PIL import ExifTags, Image
 
-from lake_core.settings.images import ImageSettings
+from lake_core.settings.images import MOST_PIXELS
 from lake_core.stages.images.likeness import SIDE
 from lake_core.stages.images.metadata_removal import MALFORMED, STRIPPERS
 
@@ -81,9 +81,9 @@ def decode(data: bytes, max_pixels: int) -> Picture:
 
 
 def grey_thumbnail(data: bytes) -> npt.NDArray[np.uint8] | None:
-    """What pictures are compared by. None for a file that the default rules would not decode."""
+    """What pictures are compared by. None for a file that no settings would decode."""
     with suppress(TooManyPixels, Undecodable):
-        return np.asarray(decode(data, ImageSettings().max_pixels).thumbnail.convert("L"))
+        return np.asarray(decode(data, MOST_PIXELS).thumbnail.convert("L"))
     return None
 
 

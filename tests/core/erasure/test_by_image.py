@@ -137,3 +137,11 @@ def test_a_turned_file_is_compared_upright(album):
     ANN.transpose(Image.Transpose.ROTATE_90).save(out, "JPEG", exif=exif)
 
     assert erase(album, "--image", given(album, out.getvalue()))["documents"] == 4
+
+
+def test_a_picture_that_cannot_be_decoded_is_named_as_not_searched(album):
+    album.land("photos", files={"cut-short.jpg": encoded(ANN)[:9000]}, drop="d2")
+
+    [named] = erase(album, "--image", given(album, encoded(ANN)))["not_searched"]
+
+    assert "cut-short.jpg" in named
