@@ -15,17 +15,21 @@ def epoch_tokens(version: Manifest) -> int:
     )
 
 
+def epoch_pictures(version: Manifest) -> int:
+    return sum(one.repeats * one.documents for one in summands(version.shards) if one.split == TRAIN_SPLIT)
+
+
 def phases_of(mix: Manifest, parts: Sequence[Manifest]) -> Sequence[Phase]:
     """A mix without phases has one, as long as its parts together. `parts` is in the order of `mix.parts`."""
     return mix.phases or [Phase(sum(map(epoch_tokens, parts)), [part.weight for part in mix.parts] or [1.0])]
 
 
 def phase_epochs(mix: Manifest, parts: Sequence[Manifest]) -> list[list[float]]:
-    """How many times each phase reads each part's training split."""
-    sizes = [epoch_tokens(part) for part in parts]
+    """How many times each phase reads each part's training split. A mix of images counts pictures."""
+    sizes = [epoch_pictures(part) if part.modality == "image" else epoch_tokens(part) for part in parts]
     return [
         [weight * phase.tokens / size if size else 0.0 for weight, size in zip(phase.weights, sizes, strict=True)]
-        for phase in phases_of(mix, parts)
+        for phase in mix.phases or [Phase(sum(sizes), [part.weight for part in mix.parts] or [1.0])]
     ]
 
 

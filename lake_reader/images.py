@@ -1,6 +1,7 @@
 """The stream of pictures: batches that threads decode ahead of the consumer."""
 
 import os
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,12 +12,12 @@ from typing import Any
 from lake_format.errors import UsageError
 from lake_reader.arguments import whole_number
 from lake_reader.buffers import Buffers
-from lake_reader.columns import ColumnReader, checked_columns, label_columns
+from lake_reader.columns import checked_columns, label_columns
 from lake_reader.fetch import Fetcher
 from lake_reader.opened import Opened
 from lake_reader.order import random_words
 from lake_reader.packing import Array
-from lake_reader.picture_rows import IMAGE, Columns, PictureRows
+from lake_reader.picture_rows import FIELD, IMAGE, Columns, PictureRows, stored_columns
 from lake_reader.plan import Plan
 from lake_reader.settings import ReadOptions, StreamSettings
 from lake_reader.stream import BatchSource, Stream
@@ -46,6 +47,8 @@ class ImageOptions:
             raise UsageError(f"`size` may be {_LONGEST_SIDE:,} pixels at most, not {self.size}.")
         if self.crop not in ("center", "random"):
             raise UsageError(f"`crop` must be 'center' or 'random', not {self.crop!r}.")
+        if not isinstance(self.flip, bool):
+            raise UsageError(f"`flip` must be True or False, not {self.flip!r}.")
         if self.threads is not None:
             whole_number("threads", self.threads, 1)
         if self.decode:
@@ -72,14 +75,27 @@ class ImageStream(Stream):
         images: ImageOptions,
     ) -> None:
         super().__init__(opened, settings, options, start_step)
-        wanted = ["text", *label_columns(opened)] if images.columns is None else images.columns
-        wanted = [wanted] if isinstance(wanted, str) else wanted
-        self._images, self._columns = images, checked_columns(opened, [IMAGE, "id", *wanted])
-        for name in {"images", "present"}.intersection(self._columns):
-            raise UsageError(f"A batch has `{name}` of its own. Name the others in `columns`, or rename that column.")
+        self._images, self._columns = images, _checked(opened, images.columns)
 
     def _prefetch(self, steps: range) -> BatchSource:
         return _Decoder(self._opened, self._plan, self._fetcher, self._rows, steps, self._columns, self._images)
+
+
+def _checked(opened: Opened, columns: Sequence[str] | None) -> list[str]:
+    labels = label_columns(opened)
+    wanted = ["text", *labels] if columns is None else [columns] if isinstance(columns, str) else columns
+    wanted = list(dict.fromkeys([IMAGE, "id", *wanted]))
+    try:
+        checked_columns(opened, stored_columns(wanted))
+    except UsageError as error:
+        raise UsageError(f"{error} One of a source's `extra_fields` is `{FIELD}NAME`.") from None
+    for name in {"images", "present"}.intersection(wanted):
+        raise UsageError(f"A batch has `{name}` of its own. Name the others in `columns`, or rename that column.")
+    for part in opened.parts:
+        own = {name for table in part.manifest.labels for name in table.columns}
+        for name in sorted(set(labels).intersection(wanted) - own):
+            warnings.warn(f"{part.manifest.name} has no `{name}`, so its pictures come without one.", stacklevel=4)
+    return wanted
 
 
 class _Decoder:
@@ -96,7 +112,7 @@ class _Decoder:
         options: ImageOptions,
     ) -> None:
         self._settings, self._fetcher, self._rows, self._options = plan.settings, fetcher, rows, options
-        self._pictures = PictureRows(plan, fetcher, ColumnReader(opened, fetcher, columns), rows, steps.stop)
+        self._pictures = PictureRows(opened, plan, fetcher, columns, rows, steps.stop)
         self._gathering = ThreadPoolExecutor(1, "lake-prefetch")
         self._decoding = ThreadPoolExecutor(options.threads or min(os.cpu_count() or 1, _MOST_THREADS), "lake-decode")
         length = -(-_BLOCK_ROWS // len(rows))

@@ -1,7 +1,7 @@
 """The rows of a rank's batches of pictures, from groups that are read ahead."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -9,22 +9,29 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
+import orjson
 import pyarrow as pa
 
 from lake_reader.batches import NOT_LEARNED
 from lake_reader.columns import ColumnReader
 from lake_reader.fetch import Fetcher
+from lake_reader.opened import Opened
 from lake_reader.order import Ints, Piece
 from lake_reader.packing import Array
 from lake_reader.plan import Plan
 from lake_reader.strands import Strand
 
 IMAGE = "image"
+FIELD = "metadata."  # begins the name of an extra field
 _PIECES_HELD = 2  # by a strand: the one that it is in, and the next
 # A strand begins in the group that its neighbour ends in. One of fewer groups than this keeps it for the neighbour.
 _SHORT_STRAND_GROUPS = 8
 
 Columns = dict[str, Array]
+
+
+def stored_columns(wanted: list[str]) -> list[str]:
+    return list(dict.fromkeys("metadata" if name.startswith(FIELD) else name for name in wanted))
 
 
 def _blank(kind: pa.DataType) -> tuple[Any, Any]:
@@ -45,13 +52,12 @@ def _files(column: pa.ChunkedArray) -> Iterator[Array]:
         yield from (whole[start:stop] for start, stop in pairwise(edges))
 
 
-def _as_arrays(table: pa.Table) -> Columns:
-    arrays = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        kind, blank = _blank(column.type)
-        values = _files(column) if name == IMAGE else (blank if one is None else one for one in column.to_pylist())
-        arrays[name] = np.fromiter(values, kind, len(column))
-    return arrays
+def _values(table: pa.Table, name: str) -> Iterable[Any]:
+    if name == IMAGE:
+        return _files(table[name])
+    if name.startswith(FIELD):
+        return (orjson.loads(one or "{}").get(name.removeprefix(FIELD)) for one in table["metadata"].to_pylist())
+    return table[name].to_pylist()
 
 
 @dataclass
@@ -72,8 +78,13 @@ class _Cursor:
 class PictureRows:
     """Used by one thread, which asks for consecutive steps."""
 
-    def __init__(self, plan: Plan, fetcher: Fetcher, columns: ColumnReader, rows: range, stop: int) -> None:
-        self._plan, self._fetcher, self._columns, self._rows, self._stop = plan, fetcher, columns, rows, stop
+    def __init__(
+        self, opened: Opened, plan: Plan, fetcher: Fetcher, columns: list[str], rows: range, stop: int
+    ) -> None:
+        self._plan, self._fetcher, self._rows, self._stop = plan, fetcher, rows, stop
+        self._columns = ColumnReader(opened, fetcher, stored_columns(columns))
+        types = {field.name: field.type for field in self._columns.schema}
+        self._blanks = {name: _blank(types.get(name, pa.null())) for name in columns}
         self._cursors: dict[tuple[int, ...], _Cursor] = {}
         self._groups: WeakValueDictionary[tuple[int, int, int], Future[Columns]] = WeakValueDictionary()
 
@@ -81,9 +92,7 @@ class PictureRows:
         """Each column as an array of steps by rows, and `present`, which is false for erased pictures and padding."""
         shape = len(steps), len(self._rows)
         block = {"present": np.zeros(shape, bool)}
-        for field in self._columns.schema:
-            kind, blank = _blank(field.type)
-            block[field.name] = np.full(shape, blank, kind)
+        block |= {name: np.full(shape, blank, kind) for name, (kind, blank) in self._blanks.items()}
         strands = list(self._plan.strands(steps, self._rows))
         self._cursors = {one.name: self._cursors.get(one.name) or self._begin(one, steps.start) for one in strands}
         for cursor in self._cursors.values():  # after all the first groups, which the first batch waits for
@@ -135,4 +144,8 @@ class PictureRows:
 
     def _read(self, part: int, piece: Piece) -> Columns:
         manifest, shard = self._plan.parts[part].manifest, self._plan.shards[part][piece.shard]
-        return _as_arrays(self._columns.read(manifest, shard, piece.head, piece.group))
+        table = self._columns.read(manifest, shard, piece.head, piece.group)
+        return {
+            name: np.fromiter((blank if one is None else one for one in _values(table, name)), kind, len(table))
+            for name, (kind, blank) in self._blanks.items()
+        }

@@ -42,6 +42,12 @@ def _paragraphs(receipt: Mapping[str, Any]) -> Iterator[str]:
             "New data that holds the details you gave will be held back from training. For this we keep them in a "
             "scrambled form, which can only be recognised by someone who has them."
         )
+    if receipt["selectors"].get("image"):
+        later = " A copy that arrives later will be held back from training, unless it is cropped or otherwise edited."
+        yield (
+            "We searched for the pictures that you gave and for copies of them, but not for other pictures of the same "
+            f"person.{'' if receipt['lifted'] else later}"
+        )
     if receipt["not_searched"]:
         yield f"We could not search all of {plural(len(receipt['not_searched']), 'file')}."
     if receipt.get("pictures_not_read"):

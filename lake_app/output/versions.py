@@ -66,9 +66,10 @@ def print_version(manifest: Manifest, summary: Mapping[str, Any], workers: bool)
     }
     print_facts(facts)
     say()
+    unit = "pictures" if manifest.modality == "image" else "tokens"
     if manifest.parts:
         rows = [(part["version"], f"{part['weight']:.1%}", f"{part['epochs']:.2f}") for part in summary["parts"]]
-        print_table(("part", "share of tokens", "epochs"), rows)
+        print_table(("part", f"share of {unit}", "epochs"), rows)
     if manifest.phases:
         say()
         phases = [
@@ -77,7 +78,7 @@ def print_version(manifest: Manifest, summary: Mapping[str, Any], workers: bool)
             for part, weight, epochs in zip(manifest.parts, phase["weights"], phase["epochs"], strict=True)
             if weight
         ]
-        print_table(("phase", "tokens", "part", "share of tokens", "epochs"), phases)
+        print_table(("phase", unit, "part", f"share of {unit}", "epochs"), phases)
     print_funnel(manifest)
     if workers:
         say()

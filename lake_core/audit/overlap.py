@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
+from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
 from lake_core.lake import Lake
 from lake_core.publishing.mixes import data_manifests
@@ -57,7 +58,10 @@ def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fie
     with lake.in_use(), lake.workspace(engine).scratch() as scratch:
         stage = decontamination_stage([EvalSet(path=str(path), fields=tuple(fields))], Artifacts(scratch, Path.cwd()))
         assert isinstance(stage, DecontaminationStage)
-        [(looked_for, items_in_file)] = replace(stage, pictures=manifest.modality == "image").coverage().values()
+        stage = replace(stage, pictures=manifest.modality == "image")
+        [(looked_for, items_in_file)] = stage.coverage().values()
+        for name in stage.sets_without_pictures():
+            log.warning("%s holds no picture, so only captions were compared. Give a zip of its pictures too.", name)
         results = _scan(lake, engine, manifest, stage)
     return {
         "version": manifest.name,

@@ -251,7 +251,9 @@ def _labels(dataset: Dataset) -> Stage | None:
     name, taken = dataset.source.name, dataset.taken
     for table in dataset.settings.labels:
         if name == table.source:
-            return Labels(dataset.name, taken, table, dataset.source.screening)
+            return Labels(
+                dataset.name, taken, table, dataset.source.screening, dataset.sources[0].modality.binary is not None
+            )
         if name == (table.of or dataset.sources[0].name):
             return Labels(dataset.name, taken)
     return None

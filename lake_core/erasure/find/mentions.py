@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from lake_core.erasure.find.cache import TaskCache
-from lake_core.erasure.find.files import FileSet, StoredFile
-from lake_core.erasure.find.reading import file_groups
+from lake_core.erasure.find.files import FileSet, Place, StoredFile
+from lake_core.erasure.find.reading import FileGroup, file_groups
 from lake_core.erasure.find.scan import Query, scan_files
 from lake_core.erasure.selectors import Selector, Selectors, folded
 from lake_core.erasure.text.patterns import TextMatcher
@@ -26,8 +26,9 @@ def find_mentions(
         for one in selectors
         if one.is_personal
     }
+    of_pictures = _pictures_in_eval_sets(lake, tasks, frozenset(one for one in selectors if one.kind == "image"))
     if not owners:
-        return {}
+        return of_pictures
     texts = {"lake.yaml. Edit it.": lake.document.path.read_text(errors="replace")}
     for number in record_ids(lake.history).values():
         with suppress(DamagedError):  # an erasure does not wait for its repair
@@ -41,13 +42,33 @@ def find_mentions(
     matcher = TextMatcher(owners)
     places = {place: frozenset(matcher.within(text)) for place, text in texts.items()}
 
-    store = lake.artifacts().store
-    files = tuple(StoredFile("file", entry.key, entry.size) for entry in store.list() if "/" not in entry.key)
-    artifacts = FileSet("", "", None, store, files, (ReadingSettings(),))
-    groups = file_groups([artifacts], ((0, number) for number in range(len(files))))
+    copies, groups = _artifacts(lake)
     query = Query(Tombstones("00"), copies=False, selectors=frozenset(owners))
     for found in tasks.starmap("searching lists and eval sets", scan_files, [(group, query) for group in groups]):
         for place in found.records.keys() - found.named.keys():
-            copy = f"{store.url(files[place[1]].key)}, the copy of a file that lake.yaml names or once named."
-            places[copy] = frozenset(one for hit in found.records[place].values() for one in hit.selectors)
-    return {place: frozenset(owners[one] for one in found) for place, found in places.items() if found}
+            places[copies[place]] = frozenset(one for hit in found.records[place].values() for one in hit.selectors)
+    named = {place: frozenset(owners[one] for one in found) for place, found in places.items() if found}
+    return named | {place: found.union(named.get(place, ())) for place, found in of_pictures.items()}
+
+
+def _pictures_in_eval_sets(lake: Lake, tasks: TaskCache, images: Selectors) -> dict[str, Selectors]:
+    if not images:
+        return {}
+    from lake_core.erasure.find.pictures import pictures_in_files  # it loads slow libraries
+
+    copies, groups = _artifacts(lake)
+    results = tasks.starmap(
+        "searching eval sets for pictures", pictures_in_files, [(group, images) for group in groups]
+    )
+    return {copies[place]: found for result in results for place, found in result.items() if found}
+
+
+def _artifacts(lake: Lake) -> tuple[dict[Place, str], list[FileGroup]]:
+    """Each one's line for the receipt, and all in groups to be read."""
+    store = lake.artifacts().store
+    files = tuple(StoredFile("file", entry.key, entry.size) for entry in store.list() if "/" not in entry.key)
+    lines = {
+        (0, number): f"{store.url(file.key)}, the copy of a file that lake.yaml names or once named."
+        for number, file in enumerate(files)
+    }
+    return lines, list(file_groups([FileSet("", "", None, store, files, (ReadingSettings(),))], lines))

@@ -1,6 +1,7 @@
 """Finding the pictures that `--image` gives, and their copies."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,14 +9,17 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from lake_core.erasure.find.files import Place
 from lake_core.erasure.find.hits import Cause, Hit
+from lake_core.erasure.find.reading import FileGroup
 from lake_core.erasure.selectors import Selector, Selectors
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.settings.images import MOST_PIXELS, ImageSettings
+from lake_core.stages.decontaminate.pictures import pictures_of
 from lake_core.stages.images import likeness
 from lake_core.stages.images.crops import CopyFinder, Likeness
 from lake_core.stages.images.pictures import grey_thumbnail
-from lake_format.errors import UsageError
+from lake_format.errors import DamagedError, MissingObjectError, UsageError
 
 Grey = npt.NDArray[np.uint8]
 
@@ -47,9 +51,21 @@ def picture_hits(image: bytes, selectors: Selectors) -> list[Hit] | None:
     return hits
 
 
+def pictures_in_files(group: FileGroup, selectors: Selectors) -> dict[Place, Selectors]:
+    """For eval sets: the selectors that a picture of each file matches."""
+    found: dict[Place, Selectors] = {}
+    for place in group.files:
+        with suppress(MissingObjectError, DamagedError):  # an erasure does not wait for its repair
+            images = (image for batch in group.batches(place) for one in batch for image in pictures_of(one.record))
+            hits = (hit for image in images for hit in picture_hits(image, selectors) or ())
+            found[place] = frozenset(one for hit in hits if hit.cause != Cause.NEAR for one in hit.selectors)
+    return found
+
+
 def picture_tombstones(blank: Tombstones, selectors: Iterable[Selector]) -> Tombstones:
-    """By these, a given picture is held if it lands later."""
-    hashes = pa.array([likeness.picture_hash(_grey(one)) for one in selectors], pa.binary())
+    """By these, a given picture is held if it lands later, mirrored or not."""
+    greys = (grey for one in selectors for grey in (_grey(one), _grey(one)[:, ::-1]))
+    hashes = pa.array(map(likeness.picture_hash, greys), pa.binary())
     sketches = frozenset(sketch.tobytes() for sketch in blank.sketch(*likeness.features(hashes)))
     return Tombstones(blank.salt, sketches={"picture": sketches})
 

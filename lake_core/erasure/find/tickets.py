@@ -77,7 +77,7 @@ def tickets_of(
             selectors=dict(Counter(one.kind for one in sorted(tally.selectors))),
             documents=tally.documents,
             held=tally.held,
-            suppressed=any(one in suppressed or one.kind in ("url", "domain", "image") for one in tally.selectors),
+            suppressed=any(one in suppressed or one.kind in ("url", "domain") for one in tally.selectors),
             ids=sorted(tally.ids),
             twins=sorted(tally.twins),
             sources=sorted(request.tombstones.sources & {one.value for one in tally.selectors if one.kind == "source"}),

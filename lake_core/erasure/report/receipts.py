@@ -127,7 +127,8 @@ def receipts_by_ticket(lake: Lake, engine: Engine, id: str, name: str | None = N
     found = []
     for ticket in tickets:
         own = counted | {
-            key: getattr(ticket, key) for key in ("ticket", "documents", "suppressed", "not_owned", "still_in")
+            key: getattr(ticket, key)
+            for key in ("ticket", "selectors", "documents", "suppressed", "not_owned", "still_in")
         }
         own["held"] = Counter(outcomes(lake.history, [Held(*place) for place in ticket.held]).values())
         if len(request.tickets) > 1:

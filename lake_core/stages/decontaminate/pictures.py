@@ -11,11 +11,10 @@ import numpy.typing as npt
 from lake_core.runtime.artifacts import Artifact
 from lake_core.settings.images import MOST_PIXELS
 from lake_core.stages.extract.files import read_records
+from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.images.likeness import HASH_BYTES, picture_hash
 from lake_core.stages.images.pictures import grey_thumbnail
 from lake_format.errors import SettingsError
-
-THRESHOLD = 0.8
 
 _loaded: dict[tuple[str, str], "EvalPictures"] = {}
 
@@ -48,14 +47,17 @@ def load_pictures(file: Artifact) -> EvalPictures:
 def _hashes_in(file: Artifact) -> Iterator[bytes]:
     with file.path().open("rb") as content:
         records = read_records(content, PurePath(file.name).name)
-        files = (data for one in records for data in ([one.body] if one.form == "image" else _binary(one.fields)))
-        for number, data in enumerate(files, 1):
+        for number, data in enumerate((data for record in records for data in pictures_of(record)), 1):
             if (found := hash_of(data)) is None:
                 raise SettingsError(
                     f"Picture {number} of the eval set {file.name} cannot be decoded, or has over "
                     f"{MOST_PIXELS:,} pixels, so its copies would stay. Mend it, or take it out."
                 )
             yield found
+
+
+def pictures_of(record: RawRecord) -> list[bytes]:
+    return [record.body] if record.form == "image" else list(_binary(record.fields))
 
 
 def _binary(value: Any) -> Iterator[bytes]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lake_core.stages.decontaminate.evals import LoadedSet, Overlap
     from lake_core.stages.decontaminate.pictures import EvalPictures
 
+_SIMILARITY = 0.8  # from which a picture is a copy
 _SUFFIXES = re.compile(r"(?:\.[A-Za-z][A-Za-z0-9]{0,6}){1,2}$")
 
 
@@ -76,6 +77,10 @@ class DecontaminationStage(DocumentStage):
             found[one.name] = looked_for + pictures, items + pictures
         return found
 
+    def sets_without_pictures(self) -> list[str]:
+        """A file that only names pictures looks like any other, and would seem to have been checked."""
+        return [one.file.name for one in self.sets if self.pictures and not len(one.pictures().hashes)]
+
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         """A document with items of several sets is put down to the first of them."""
         rules: list[str | None] = [None] * batch.num_rows
@@ -91,7 +96,7 @@ class DecontaminationStage(DocumentStage):
 
     def measure(self, document: pa.RecordBatch) -> list[Measure]:
         of_pictures = [
-            Measure(name, round(similarity, 2), f"no copy of {item}", not is_copy)
+            Measure(name, round(similarity, 2), f"under {_SIMILARITY} to {item}", not is_copy)
             for _, name, item, similarity, is_copy in self._closest_pictures(document)
         ]
         return of_pictures + [
@@ -105,12 +110,12 @@ class DecontaminationStage(DocumentStage):
         """For each row and each set with pictures: the most similar one, how similar, and whether that is a copy."""
         if not (sets := [one for one in self.sets if self.pictures and len(one.pictures().hashes)]):
             return
-        from lake_core.stages.decontaminate.pictures import THRESHOLD, hash_of
+        from lake_core.stages.decontaminate.pictures import hash_of
 
         for row, own in enumerate(map(hash_of, batch["image"].to_pylist())):
             for one in sets if own else ():
                 item, similarity = one.pictures().closest(own or b"")
-                yield row, one.name, item, similarity, similarity >= THRESHOLD
+                yield row, one.name, item, similarity, similarity >= _SIMILARITY
 
     def _texts(self, batch: pa.RecordBatch) -> pa.Array:
         if not self.conversations:

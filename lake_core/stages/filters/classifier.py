@@ -96,4 +96,6 @@ def choose_label(settings: ClassifierSettings, labels: Sequence[str]) -> int:
     if wanted in labels:
         return labels.index(wanted)
     problem = f"has no label `{wanted}`" if wanted else "needs `classifier.label`, the label that means good text"
-    raise SettingsError(f"The classifier {settings.model} {problem}.{did_you_mean(wanted, labels)}")
+    listing = [label for label in labels if wanted in label.split(", ")]  # as ImageNet's `tabby, tabby cat`
+    hint = f" Did you mean `{listing[0]}`?" if listing else did_you_mean(wanted, labels)
+    raise SettingsError(f"The classifier {settings.model} {problem}.{hint}")

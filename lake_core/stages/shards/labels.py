@@ -37,6 +37,7 @@ class Attachment:
     screening: ScreeningStage
     table: ChunkList  # as screened
     ledgers: ChunkList | None  # of the source that it describes
+    of_pictures: bool = False
 
 
 def write_labels(
@@ -47,7 +48,7 @@ def write_labels(
     for one in attachments:
         check_size(one.settings.source, one.table.read())
         taken = (*BUILT_IN_COLUMNS, *columns, *(column for table, _ in tables for column in table.columns))
-        inputs = one.table.key, one.ledgers and one.ledgers.key
+        inputs = one.table.key, one.ledgers and one.ledgers.key, *(["pictures"] if one.of_pictures else [])
         marker = marker_path(
             f"segments/{dataset}", "labels", cache_key(VERSION, one.settings.model_dump(), taken, inputs)
         )
@@ -58,7 +59,7 @@ def write_labels(
         else:
             ledgers = list(one.ledgers.read()) if one.ledgers else []
             rows = one.settings, one.screening, list(one.table.read())
-            match = partial(_match, workspace.outputs, workspace.dataset_store(dataset), taken, *rows)
+            match = partial(_match, workspace.outputs, workspace.dataset_store(dataset), taken, one.of_pictures, *rows)
             [(table, warnings)] = workspace.engine.map(f"the labels of {one.settings.source}", match, [ledgers])
             write_marker(workspace.outputs, marker, vars(table) | {"warnings": warnings})
             tables.append((table, warnings))
@@ -69,6 +70,7 @@ def _match(
     store: Store,
     dataset_store: DatasetStore,
     taken: Sequence[str],
+    of_pictures: bool,
     settings: LabelSettings,
     screening: ScreeningStage,
     rows: Sequence[Chunk],
@@ -76,7 +78,14 @@ def _match(
 ) -> tuple[LabelTable, list[str]]:
     """`rows` are the table's, `ledgers` those of the source that it describes, and `taken` column names."""
     table = read_table(store, settings, screening, rows)
-    matches = _matches(store, table, ledgers)
+    matches, warnings = _matches(store, table, ledgers), list(table.warnings)
+    unmatched = table.count - len(matches["row"].unique())
+    if of_pictures and len(shared := _rows_of_several(matches)):
+        matches = matches.filter(pc.invert(pc.is_in(matches["row"], shared)))
+        warnings.append(
+            f"Keys of `{settings.source}` that name several different pictures, which get no label: {len(shared):,}. "
+            "Drops reuse file names. Land them again in folders that differ, and put the folders in the keys."
+        )
     # A document takes the kept record's own row, or else that of the first of its exact copies.
     first = matches.sort_by([("id", "ascending"), ("is_copy", "ascending")]).combine_chunks()
     is_first = np.ones(len(first), bool)
@@ -87,9 +96,14 @@ def _match(
     names = table.column_names(source, taken)
     columns = {free: typed(table.columns[name].take(first["row"])) for free, name in names.items()}
     sha256, size = store_labels(dataset_store, pa.table({"id": first["id"].combine_chunks(), **columns}))
-    unmatched = table.count - len(matches["row"].unique())
     types = [str(column.type) for column in columns.values()]
-    return LabelTable(source, sha256, size, len(first), list(columns), unmatched, types), table.warnings
+    return LabelTable(source, sha256, size, len(first), list(columns), unmatched, types), warnings
+
+
+def _rows_of_several(matches: pa.Table) -> pa.Array:
+    """A text's id is reused for its next edition, but a camera's `IMG_1.jpg` for another picture."""
+    counts = matches.group_by("row").aggregate([("id", "count_distinct")])
+    return counts["row"].filter(pc.greater(counts["id_count_distinct"], 1)).combine_chunks()
 
 
 def _matches(store: Store, table: LabelRows, ledgers: Sequence[Chunk]) -> pa.Table:

@@ -23,13 +23,16 @@ class Labels(JointStage):
     # These two are None for a source that is described.
     table: LabelSettings | None = None
     screening: ScreeningStage | None = None
+    of_pictures: bool = False
 
     @property
     def reads(self) -> tuple[str, ...]:
         return ("id", *self.screening.reads) if self.screening else ()
 
     def identity(self) -> Mapping[str, Any]:
-        return {"table": self.table and self.table.model_dump(), "taken": self.taken}
+        return {"table": self.table and self.table.model_dump(), "taken": self.taken} | (
+            {"pictures": True} if self.of_pictures else {}
+        )
 
     def plan(self, inputs: Inputs) -> Work:
         return Work(inputs, inputs.chunks)
@@ -40,7 +43,9 @@ class Labels(JointStage):
         ledgers = {work.inputs.source: work.chunks for stage, work in sources if not stage.table}
         only = next(iter(ledgers), "")
         attachments = [
-            Attachment(stage.table, stage.screening, work.chunks, ledgers.get(stage.table.of or only))
+            Attachment(
+                stage.table, stage.screening, work.chunks, ledgers.get(stage.table.of or only), stage.of_pictures
+            )
             for stage, work in sources
             if stage.table and work.chunks.drops
         ]

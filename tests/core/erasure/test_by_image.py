@@ -2,7 +2,10 @@
 
 import io
 import random
+import zipfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
@@ -88,7 +91,11 @@ def test_a_picture_that_agrees_only_in_part_is_held_and_another_screenshot_stays
 
 def test_a_picture_that_is_not_there_yet_is_held_when_it_lands(album):
     done = album.cli("erase", "--image", given(album, encoded(scene(9), "PNG")), "--reason", "T-1", "--yes")
-    album.land("photos", files=captioned({"late.jpg": encoded(scene(9)), "new.jpg": encoded(scene(10))}), drop="d2")
+    album.land(
+        "photos",
+        files=captioned({"late.jpg": encoded(ImageOps.mirror(scene(9))), "new.jpg": encoded(scene(10))}),
+        drop="d2",
+    )
     album.build()
 
     assert done.status == 0 and "nothing in the lake matches --image" in done.err
@@ -112,7 +119,8 @@ def test_a_table_of_requests_names_pictures_from_its_own_folder(album):
     table = given(album, b"ticket,kind,value\nT-7,image,ann-lee.jpg\nT-8,containing,Nobody Here\n", "requests.csv")
 
     assert erase(album, "--from-file", table)["documents"] == 4
-    assert "4 records" in album.cli("erase", "--receipt", "1", "--letter", "--ticket", "T-7").out
+    mine, other = (album.cli("erase", "--receipt", "1", "--letter", "--ticket", one).out for one in ("T-7", "T-8"))
+    assert "4 records" in mine and "unless it is cropped" in " ".join(mine.split()) and "cropped" not in other
 
 
 @pytest.mark.parametrize(
@@ -144,4 +152,18 @@ def test_a_picture_that_cannot_be_decoded_is_named_as_not_searched(album):
 
     [named] = erase(album, "--image", given(album, encoded(ANN)))["not_searched"]
 
-    assert "cut-short.jpg" in named
+    assert named == "file 0 of drop d2 of photos"
+
+
+@pytest.mark.parametrize("kind", ["zip", "parquet"])
+def test_the_receipt_names_an_eval_set_that_still_has_the_picture(album, kind):
+    if kind == "zip":
+        with zipfile.ZipFile(album.folder / "val.zip", "w") as archive:
+            archive.writestr("1.jpg", encoded(ANN))
+    else:
+        pq.write_table(pa.table({"image": [{"bytes": encoded(ANN)}]}), album.folder / "val.parquet")
+    album.configure({"photos": {"modality": "image"}}, over=["photos"], decontaminate=[f"val.{kind}"]).build()
+
+    [place] = erase(album, "--image", given(album, encoded(ANN)))["still_in"]
+
+    assert "the copy of a file that lake.yaml names" in place

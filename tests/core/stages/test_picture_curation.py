@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from lake_format.errors import SettingsError
+from lake_format.errors import SettingsError, UsageError
+from lake_reader import open_version
 from tests.support.erasing import reproduced
-from tests.support.lakes import articles
+from tests.support.lakes import articles, jsonl
 from tests.support.pictures import copy_of, encoded, has_gps, photo
 
 QUESTION = "Which marsupial is sitting beside the rusty tractor in this photograph of a farm?"
@@ -133,3 +134,59 @@ def test_a_mix_is_refused_if_another_part_has_an_eval_picture(album):
 
     with pytest.raises(SettingsError, match=r"all@1 trains on 1 document with items of val\.zip"):
         album.build("both")
+
+
+def test_overlap_says_so_if_an_eval_file_only_names_its_pictures(album):
+    album.build()
+    (album.folder / "names.jsonl").write_bytes(jsonl([{"image": "1.jpg", "question": QUESTION}]))
+
+    assert "holds no picture" in album.cli("overlap", "web", album.folder / "names.jsonl").err
+
+
+def test_different_pictures_with_one_file_name_get_no_label_and_a_warning(box):
+    sources = {"photos": {"modality": "image"}, "classes": {"modality": "table"}}
+    box.configure(sources, over=["photos"], labels=[{"source": "classes", "key": "file"}])
+    for month, seed in (("jan", 0), ("feb", 1)):
+        box.land(
+            "photos",
+            files={"IMG_1.jpg": photo(seed), "again.jpg": photo(5), f"{month}.jpg": photo(seed + 2)},
+            drop=month,
+        )
+        table = f"file,label\nIMG_1.jpg,{seed}\nagain.jpg,5\n{month}.jpg,{seed}\n"
+        box.land("classes", files={"classes.csv": table.encode()}, drop=month)
+
+    built = box.cli("build")
+
+    assert "name several different pictures, which get no label: 1" in built.out + built.err
+    assert sorted((row["source_id"], row["label"]) for row in box.rows() if row["label"] is not None) == [
+        ("again.jpg", 5),
+        ("feb.jpg", 1),
+        ("jan.jpg", 0),
+    ]
+    assert reproduced(box, "web")["same"]
+
+
+@pytest.mark.filterwarnings("ignore:Pictures of")
+def test_a_mix_counts_epochs_in_pictures_and_its_batches_have_extra_fields_and_labels(box):
+    sources = {"hub": {"modality": "image", "extra_fields": ["class"]}, "photos": {"modality": "image"}}
+    labelled = {"sources": ["photos"], "labels": [{"source": "classes", "key": "file"}]}
+    datasets, mixes = {"one": {"sources": ["hub"]}, "two": labelled}, {"both": {"one": 1, "two": 1}}
+    box.configure(sources | {"classes": {"modality": "table"}}, datasets, {"mixes": mixes})
+    rows = [{"image": photo(n), "class": n, "caption": f"{n}. {QUESTION}"} for n in range(2)]
+    pq.write_table(pa.Table.from_pylist(rows), out := io.BytesIO())
+    box.land("hub", files={"train.parquet": out.getvalue()})
+    box.land("photos", files={f"{n}.jpg": photo(n) for n in range(2, 8)})
+    box.land("classes", files={"classes.csv": b"file,label\n" + b"".join(b"%d.jpg,7\n" % n for n in range(2, 8))})
+    for name in ("one", "two", "both"):
+        box.build(name)
+    version = open_version("both", box.folder)
+
+    with pytest.warns(UserWarning, match="one@1 has no `label`"):
+        batch = next(version.images(global_batch=4, decode=False, columns=["label", "metadata.class"]))
+
+    assert sorted(zip(batch["label"], batch["metadata.class"], strict=True), key=str) == sorted(
+        [(np.int64(-100), 0), (np.int64(-100), 1), (np.int64(7), None), (np.int64(7), None)], key=str
+    )
+    assert [part["epochs"] for part in box.cli("show", "both", "--json").json["parts"]] == pytest.approx([2, 2 / 3])
+    with pytest.raises(UsageError, match=r"no column 'class'.*`metadata.NAME`"):
+        version.images(global_batch=4, decode=False, columns=["class"])
