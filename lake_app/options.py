@@ -45,9 +45,13 @@ public_key_option = click.option(
 )
 
 
+def named_folder(folder: str | None) -> str | None:
+    """The lake that --lake names, before the command or after it."""
+    return folder or click.get_current_context().find_root().obj
+
+
 def chosen_folder(folder: str | None) -> str:
-    """The lake that --lake names, before the command or after it, or else the usual one."""
-    return folder or click.get_current_context().find_root().obj or os.environ.get("LAKE_HOME") or "."
+    return named_folder(folder) or os.environ.get("LAKE_HOME") or "."
 
 
 def open_lake(folder: str | None) -> "Lake":

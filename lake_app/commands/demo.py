@@ -6,7 +6,7 @@ import click
 
 from lake_app import terminal
 from lake_app.demo import DEMO_FOLDER
-from lake_app.options import chosen_folder, json_option
+from lake_app.options import json_option, named_folder
 
 
 @click.command("demo")
@@ -22,6 +22,6 @@ def command(folder: str | None, storage: str | None, as_json: bool) -> None:
     from lake_core.audit.summary import summarize_version
 
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        lake = run_demo(Path(chosen_folder(folder) or DEMO_FOLDER).expanduser(), storage)
+        lake = run_demo(Path(named_folder(folder) or DEMO_FOLDER).expanduser(), storage)
     if as_json:
         terminal.print_json(summarize_version(lake, lake.published.manifest("web")))

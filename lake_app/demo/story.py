@@ -82,7 +82,7 @@ def _clear(folder: Path) -> None:
         strangers = [
             path
             for path in folder.iterdir()
-            if path.name not in own and not path.name.startswith((".dagster", ".catalog", ".keys"))
+            if path.name not in own and not path.name.startswith((".dagster", ".catalog", ".checkout", ".keys"))
         ]
         if drops <= {"first-crawl"} and not strangers and not any(lake.zones.inbox.list()):
             shutil.rmtree(folder)

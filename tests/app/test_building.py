@@ -152,13 +152,15 @@ def test_a_stopped_build_leaves_no_process_and_the_next_one_finishes(box, how):
     assert box.build().documents == 5
 
 
-def test_the_demo_runs_from_a_wheel_and_leaves_other_folders_alone(tmp_path):
+def test_the_demo_runs_from_a_wheel_replaces_an_earlier_one_and_leaves_other_folders_alone(tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
     subprocess.run(
         [sys.executable, "-m", "zipfile", "--extract", next(tmp_path.glob("*.whl")), tmp_path / "site"], check=True
     )
-    result = cli_process("demo", tmp_path / "demo", cwd=tmp_path / "site")
-    assert result.status == 0, result.err
+    for _ in range(2):
+        result = cli_process("demo", cwd=tmp_path / "site")
+        assert result.status == 0, result.err
+    assert (tmp_path / "site/demo-lake/lake.yaml").exists()
     for words in (
         "Published web@1",
         "near_dedup",
