@@ -9,11 +9,13 @@ from pathlib import Path
 
 from lake_core.base.urls import page_of, split_url
 from lake_core.erasure.variants import short_name
+from lake_core.settings.images import MOST_PIXELS, ImageSettings
 from lake_format.errors import UsageError
 from lake_format.names import check_name
 
 KINDS = ("id", "url", "domain", "source", "containing", "substring", "image")
 
+_MOST_IMAGE_BYTES = 512 << 20
 _DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*|\[[0-9a-f:.]+\]")
 _LINE = re.compile(rf"(?:--)?\"?({'|'.join(KINDS)})\"?(?:\s*[,;:=]\s*|\s+|$)(.*)", re.I)
 _HEADER = re.compile(r"\W*(kind|type|selector)\W+value\W*", re.I)
@@ -43,9 +45,7 @@ class Selector:
 
     @classmethod
     def of_image(cls, path: Path) -> "Selector":
-        from lake_core.erasure.find.pictures import given_thumbnail  # it loads slow libraries
-
-        return cls("image", str(path), thumbnail=given_thumbnail(path))
+        return cls("image", str(path), thumbnail=_thumbnail(path))
 
     @classmethod
     def of(cls, kind: str, text: str, *, substring: bool = False) -> "Selector":
@@ -115,6 +115,21 @@ def read_selectors(path: Path, *, substring: bool = False, ticket: str = "", of_
             raise UsageError(f"{path}, line {number}: {error}") from None
         selectors.append(replace(selector, ticket=own or ticket or f"line {number}{of_file}"))
     return selectors
+
+
+def _thumbnail(path: Path) -> bytes:
+    from lake_core.stages.images.pictures import grey_thumbnail  # it loads slow libraries
+
+    if not path.is_file():
+        raise UsageError(f"--image takes a picture's file, and there is none at {path}.")
+    grey = grey_thumbnail(path.read_bytes()) if path.stat().st_size <= _MOST_IMAGE_BYTES else None
+    if grey is None:
+        raise UsageError(
+            f"{path} cannot be read as a picture. Save it as JPEG or PNG, with at most {MOST_PIXELS:,} pixels."
+        )
+    if grey.max() - grey.min() < ImageSettings().min_contrast:
+        raise UsageError(f"{path} is all but blank, so its copies cannot be told from other pictures. Use --id.")
+    return grey.tobytes()
 
 
 def _parse_line(line: str) -> tuple[str, str, str]:

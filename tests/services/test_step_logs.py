@@ -8,7 +8,6 @@ import pytest
 
 from lake_format.errors import AccessDeniedError
 from lake_resources.instance import dagster_home, terminal_overrides
-from tests.services.test_permissions import identity  # noqa: F401
 from tests.support.lakes import articles, jsonl
 from tests.support.minio import KMS_KEY
 
@@ -22,7 +21,7 @@ def fussy(document):
 """
 
 
-def test_a_runs_output_goes_where_only_the_pipeline_can_read_it(box, bucket, minio, identity):  # noqa: F811
+def test_a_runs_output_goes_where_only_the_pipeline_can_read_it(box, bucket, minio, identity):
     top = {"storage": f"{bucket}/lake"}
     # MinIO takes no policy that names a key of AWS, so these are made without one.
     policies = {role: box.configure(top=top).cli("policy", role).json for role in ("pipeline", "trainer")}

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
@@ -14,29 +13,13 @@ from lake_core.erasure.find.hits import Cause, Hit
 from lake_core.erasure.find.reading import FileGroup
 from lake_core.erasure.selectors import Selector, Selectors
 from lake_core.erasure.tombstones import Tombstones
-from lake_core.settings.images import MOST_PIXELS, ImageSettings
 from lake_core.stages.decontaminate.pictures import pictures_of
 from lake_core.stages.images import likeness
 from lake_core.stages.images.crops import CopyFinder, Likeness
 from lake_core.stages.images.pictures import grey_thumbnail
-from lake_format.errors import DamagedError, MissingObjectError, UsageError
+from lake_format.errors import DamagedError, MissingObjectError
 
 Grey = npt.NDArray[np.uint8]
-
-_MOST_BYTES = 512 << 20
-
-
-def given_thumbnail(path: Path) -> bytes:
-    if not path.is_file():
-        raise UsageError(f"--image takes a picture's file, and there is none at {path}.")
-    grey = grey_thumbnail(path.read_bytes()) if path.stat().st_size <= _MOST_BYTES else None
-    if grey is None:
-        raise UsageError(
-            f"{path} cannot be read as a picture. Save it as JPEG or PNG, with at most {MOST_PIXELS:,} pixels."
-        )
-    if np.ptp(grey) < ImageSettings().min_contrast:
-        raise UsageError(f"{path} is all but blank, so its copies cannot be told from other pictures. Use --id.")
-    return grey.tobytes()
 
 
 def picture_hits(image: bytes, selectors: Selectors) -> list[Hit] | None:

@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from tokenizers import Tokenizer, models, pre_tokenizers
 
 from lake_core.history.settings import newest_record
 from lake_core.settings.shared import ABSENT, merged
@@ -166,15 +165,15 @@ def sign(document, ending):
 
 
 def test_sensors_and_other_checkouts_have_every_file_from_the_record(admin, one):
-    tokenizer = Tokenizer(models.BPE({c: n for n, c in enumerate([*pre_tokenizers.ByteLevel.alphabet(), "<e>"])}, []))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel()
+    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)} | {"<e>": 256}
+    model = {"type": "BPE", "vocab": vocabulary, "merges": [], "byte_fallback": True}
     files = {
         "mine.py": _STAGE,
         "words/ending.txt": " The end.",
         "robots/site1.example.txt": "User-agent: *\nDisallow: /\n",
         "robots/site2.example.txt": "User-agent: *\nDisallow: /\n",
         "evals/items.jsonl": jsonl(articles(8)[5:6]).decode(),
-        "model/tokenizer.json": tokenizer.to_str(),
+        "model/tokenizer.json": json.dumps({"version": "1.0", "added_tokens": [], "model": model}),
         "model/tokenizer_config.json": '{"eos_token": "<e>"}',
         "model/weights.bin": "not needed",
     }
