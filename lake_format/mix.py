@@ -21,7 +21,11 @@ def epoch_pictures(version: Manifest) -> int:
 
 def phases_of(mix: Manifest, parts: Sequence[Manifest]) -> Sequence[Phase]:
     """A mix without phases has one, as long as its parts together. `parts` is in the order of `mix.parts`."""
-    return mix.phases or [Phase(sum(map(epoch_tokens, parts)), [part.weight for part in mix.parts] or [1.0])]
+    return mix.phases or [_only_phase(mix, sum(map(epoch_tokens, parts)))]
+
+
+def _only_phase(mix: Manifest, length: int) -> Phase:
+    return Phase(length, [part.weight for part in mix.parts] or [1.0])
 
 
 def phase_epochs(mix: Manifest, parts: Sequence[Manifest]) -> list[list[float]]:
@@ -29,7 +33,7 @@ def phase_epochs(mix: Manifest, parts: Sequence[Manifest]) -> list[list[float]]:
     sizes = [epoch_pictures(part) if part.modality == "image" else epoch_tokens(part) for part in parts]
     return [
         [weight * phase.tokens / size if size else 0.0 for weight, size in zip(phase.weights, sizes, strict=True)]
-        for phase in mix.phases or [Phase(sum(sizes), [part.weight for part in mix.parts] or [1.0])]
+        for phase in mix.phases or [_only_phase(mix, sum(sizes))]
     ]
 
 

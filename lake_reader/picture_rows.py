@@ -121,11 +121,12 @@ class PictureRows:
                 self._read_ahead(cursor)
 
     def _begin(self, strand: Strand, step: int) -> _Cursor:
-        pieces = (self._request(strand.lane.part, piece) for piece in strand.pieces(range(step, self._stop)))
-        cursor = _Cursor(pieces, deque(islice(pieces, 1)))
+        pieces = strand.pieces(range(step, self._stop))
+        cursor = _Cursor((self._request(strand.lane.part, piece) for piece in pieces), deque())
         pictures = sum(span.sequences for span in strand.spans)
-        for piece in islice(strand.pieces(range(step, self._stop)), 1):
+        for piece in islice(pieces, 1):
             assert isinstance(piece, Piece)
+            cursor.held.append(self._request(strand.lane.part, piece))
             if pictures < _SHORT_STRAND_GROUPS * piece.head.groups["documents"][piece.group]:
                 cursor.first_group = cursor.held[0].group
         return cursor

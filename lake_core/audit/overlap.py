@@ -41,13 +41,13 @@ def _scan_shard(published: Store, stage: DecontaminationStage, key: str) -> tupl
 
 
 def documents_with_items(lake: Lake, engine: Engine, manifest: Manifest, stage: DecontaminationStage) -> int:
+    stage = replace(stage, pictures=manifest.modality == "image")
     return sum(count for count, _, _ in _scan(lake, engine, manifest, stage))
 
 
 def _scan(
     lake: Lake, engine: Engine, manifest: Manifest, stage: DecontaminationStage
 ) -> Sequence[tuple[int, set[str], list[dict[str, Any]]]]:
-    stage = replace(stage, pictures=manifest.modality == "image")
     parts = data_manifests(lake.published, manifest)
     keys = [shard_key(part.dataset, shard.sha256) for part in parts for shard in part.shards]
     return engine.map("overlap", partial(_scan_shard, lake.zones.published, stage), keys)

@@ -29,10 +29,10 @@ class PinnedSet:
     file: Artifact
     fields: tuple[str, ...]
 
-    def load(self, with_pictures: bool) -> "LoadedSet":
+    def load(self, has_pictures: bool) -> "LoadedSet":
         from lake_core.stages.decontaminate.evals import load_set
 
-        return load_set(self.file, self.fields, with_pictures and len(self.pictures().hashes) > 0)
+        return load_set(self.file, self.fields, has_pictures)
 
     def pictures(self) -> "EvalPictures":
         from lake_core.stages.decontaminate.pictures import load_pictures
@@ -70,16 +70,14 @@ class DecontaminationStage(DocumentStage):
         """By set: how many of its items are looked for, and how many it has. The rest are too plain, or repeats."""
         found = {}
         for one in self.sets:
-            (looked_for, items), pictures = (
-                one.load(self.pictures).coverage,
-                len(one.pictures().hashes) if self.pictures else 0,
-            )
+            pictures = self._pictures_in(one)
+            looked_for, items = one.load(pictures > 0).coverage
             found[one.name] = looked_for + pictures, items + pictures
         return found
 
     def sets_without_pictures(self) -> list[str]:
         """A file that only names pictures looks like any other, and would seem to have been checked."""
-        return [one.file.name for one in self.sets if self.pictures and not len(one.pictures().hashes)]
+        return [one.file.name for one in self.sets if self.pictures and not self._pictures_in(one)]
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         """A document with items of several sets is put down to the first of them."""
@@ -106,9 +104,13 @@ class DecontaminationStage(DocumentStage):
             for name, overlaps in self._overlaps(self._texts(document))
         ]
 
+    def _pictures_in(self, one: PinnedSet) -> int:
+        """How many are looked for. In documents of text, none."""
+        return len(one.pictures().hashes) if self.pictures else 0
+
     def _closest_pictures(self, batch: pa.RecordBatch) -> Iterator[tuple[int, str, str, float, bool]]:
         """For each row and each set with pictures: the most similar one, how similar, and whether that is a copy."""
-        if not (sets := [one for one in self.sets if self.pictures and len(one.pictures().hashes)]):
+        if not (sets := [one for one in self.sets if self._pictures_in(one)]):
             return
         from lake_core.stages.decontaminate.pictures import hash_of
 
@@ -131,7 +133,7 @@ class DecontaminationStage(DocumentStage):
         from lake_core.stages.dedup.words import word_hashes
 
         words, offsets = word_hashes(texts)
-        return ((one.name, one.load(self.pictures).overlaps(words, offsets)) for one in self.sets)
+        return ((one.name, one.load(self._pictures_in(one) > 0).overlaps(words, offsets)) for one in self.sets)
 
 
 def decontamination_stage(
