@@ -56,6 +56,7 @@ $(BIN)/python:
 
 .venv/.development: .venv/.product
 	$(INSTALL) --editable '.[azure,dev,gcs,images,kafka,postgres,ray,trafilatura]'
+	$(BIN)/python scripts/image_models.py .venv/image-models
 	@touch $@
 
 # PyTorch is large, and KenLM needs a C++ compiler. transformers takes tokenizers back to 0.23, so 1.x is kept apart.

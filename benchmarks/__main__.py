@@ -37,6 +37,7 @@ ACCURACY = (
     "filters",
     "extraction",
     "images",
+    "image_screening",
     "image_erasure",
     "erasure",
 )

@@ -16,12 +16,12 @@ from tests.support.pictures import COPIES, encoded, has_gps, pictures_with_copie
 PHOTOGRAPHS = sized(5000, 5)
 
 
-def build(files: Iterable[tuple[str, bytes]]) -> tuple[Path, Usage]:
+def build(files: Iterable[tuple[str, bytes]], **images: str) -> tuple[Path, Usage]:
     shutil.rmtree(incoming := WORK / "images", ignore_errors=True)
     incoming.mkdir(parents=True)
     for name, data in files:
         (incoming / name).write_bytes(data)
-    folder = new_lake("images", {"modality": "image"})
+    folder = new_lake("images", {"modality": "image", "images": images})
     return folder, land_and_build(folder, [incoming], 1)
 
 
@@ -52,9 +52,13 @@ def main() -> None:
         f"files with GPS tags          {sum(map(has_gps, files.values()))} before, {sum(map(has_gps, published))} after"
     )
 
-    (_, start), (_, whole) = build(photographs(10)), build(photographs(PHOTOGRAPHS + 10))
-    rate = PHOTOGRAPHS / (whole.cpu_seconds - start.cpu_seconds)
-    print(f"500 x 400 JPEG a CPU-second  {rate:.0f}, landed to published; {whole.version['documents']:,} kept")
+    unscreened = {"faces": "keep", "text": "keep"}
+    for name, count, images in (("screened", PHOTOGRAPHS // 5, {}), ("unscreened", PHOTOGRAPHS, unscreened)):
+        (_, start), (_, whole) = (build(photographs(10 + more), **images) for more in (0, count))
+        rate = count / (whole.cpu_seconds - start.cpu_seconds)
+        print(
+            f"500 x 400 JPEG a CPU-second  {rate:.1f} {name}, landed to published; {whole.version['documents']:,} kept"
+        )
 
 
 if __name__ == "__main__":

@@ -65,6 +65,9 @@ def _delimited(column: pa.Array) -> pa.Array:
 
 
 def _joined(lists: pa.Array) -> pa.Array:
-    items = _delimited(lists.values).fill_null("-")
+    values = lists.values
+    if values.type == pa.binary():  # files, which count by their hashes
+        values = pa.array([hashlib.sha256(file).hexdigest() for file in values.to_pylist()], pa.string())
+    items = _delimited(values).fill_null("-")
     offsets = pa.array(lists.offsets.to_numpy())
     return pc.binary_join(pa.ListArray.from_arrays(offsets, items, mask=lists.is_null()), "")

@@ -37,6 +37,8 @@ COPIES = "copies"  # how many records a document stands for; it is joined to the
 REPEATS = "repeats"  # how often an epoch reads a document; it is there if the dataset has `upsample`
 # What a source of conversations adds. The first two are JSON.
 CONVERSATION_COLUMNS = {"tools": "string", "rejected": "string", "label": "bool"}
+IMAGES = "images"  # the files of a conversation's pictures, in the order of its parts of the type `image`
+CHAT_COLUMNS = CONVERSATION_COLUMNS | {IMAGES: "list<binary>"}  # versions of format 2 lack the last
 CHOSEN = "chosen"  # marks the turn of `messages` at which `rejected` branches off, unless that is the last
 LOSS_MASK = "loss_mask"  # a byte for each token, 1 if it is learned; conversations have it
 _OF_MODALITY = {"image": _IMAGE}

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -116,6 +117,12 @@ def _stored_groups(file: pq.ParquetFile, head: IndexHead) -> Iterator[pa.Table]:
         stored += bool(documents)
 
 
+def bytes_in_lists(lists: pa.Array | pa.ChunkedArray) -> npt.NDArray[np.int64]:
+    """For each list of files, the sum of their lengths."""
+    lengths = pc.binary_length(pc.list_flatten(lists)).to_numpy()
+    return np.bincount(pc.list_parent_indices(lists).to_numpy(), lengths, len(lists)).astype(np.int64)
+
+
 def _cuts(rows: pa.Table, group_bytes: int) -> list[int]:
     """Row numbers that divide the rows into groups of even size, so that there is no runt at the end."""
     added = [field.name for field in rows.schema if field.name not in BUILT_IN_COLUMNS and field.type == pa.string()]
@@ -124,6 +131,7 @@ def _cuts(rows: pa.Table, group_bytes: int) -> list[int]:
         for name in ("id", "text", "messages", "metadata", "image", "tokens", *added)
         if name in rows.schema.names
     }
+    sizes |= {one.name: bytes_in_lists(rows[one.name]) for one in rows.schema if one.type == pa.list_(pa.binary())}
     ends = np.cumsum(np.maximum(sizes["tokens"] * _ROW_BYTES_FACTOR, sum(sizes.values())))
     count = max(1, int(ends[-1]) // (group_bytes * _ROW_BYTES_FACTOR))
     inner = np.searchsorted(ends, np.arange(1, count) * (ends[-1] // count)) + 1

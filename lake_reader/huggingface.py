@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 from lake_format.errors import MissingExtraError, UsageError
-from lake_format.schema import TRAIN_SPLIT
+from lake_format.schema import IMAGES, TRAIN_SPLIT
 from lake_reader import conversations
 from lake_reader.arguments import check_numbered
 from lake_reader.launch import rank_in_job
@@ -42,7 +43,8 @@ def conversation_dataset(
 ) -> Any:
     """The conversations that have this form: "pairs" for DPO, "labelled" for KTO, "prompts" for RL, or "messages"."""
     conversations.check_form(version.manifest, form)
-    columns = [*conversations.COLUMNS, "metadata"]
+    pictures = [IMAGES] * _has_pictures(version)
+    columns = [*conversations.COLUMNS, "metadata", *pictures]
     options = {"columns": columns, "split": split, "shuffle": shuffle, "seed": seed}
 
     def gives_any(examples: _Examples) -> bool:
@@ -63,8 +65,20 @@ def conversation_dataset(
         return _dataset(version, options, examples, None)  # the library's JSON feature would round an answer
     turns = datasets.List(datasets.Json())
     own = {name: datasets.Value("bool") if name == "label" else turns for name in conversations.FORMS[form]}
+    own |= {name: datasets.List(datasets.Image()) for name in pictures}
     features = datasets.Features({"id": datasets.Value("string"), **own, "tools": datasets.Value("string")})
     return _dataset(version, options, examples, features)
+
+
+def _has_pictures(version: Version) -> bool:
+    """TRL takes a dataset with the column for one of pictures, and then needs a vision model."""
+    if not conversations.may_have_pictures(version.manifest):
+        return False
+    if not any(len(batch[0].drop_null()) for batch in version._pinned().documents([IMAGES], None)):
+        return False
+    if not find_spec("PIL"):
+        raise MissingExtraError.of_package("pillow", "Reading conversations with pictures")
+    return True
 
 
 def row_dataset(version: Version, seq_len: int, global_batch: int, **options: Any) -> Any:

@@ -10,6 +10,7 @@ from tests.support import QUIET_ENVIRONMENT, ROOT
 
 os.environ.update(QUIET_ENVIRONMENT)
 os.environ.pop("LAKE_HOME", None)
+os.environ["LAKE_IMAGE_MODELS"] = os.path.join(sys.prefix, "image-models")  # which `make test` lays out
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

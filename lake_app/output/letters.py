@@ -51,7 +51,7 @@ def _paragraphs(receipt: Mapping[str, Any]) -> Iterator[str]:
     if receipt["not_searched"]:
         yield f"We could not search all of {plural(len(receipt['not_searched']), 'file')}."
     if receipt.get("pictures_not_read"):
-        yield "We did not look for writing or faces inside pictures."
+        yield f"We could not look for writing inside {plural(receipt['pictures_not_read'], 'picture')}."
     if receipt["still_in"]:
         yield f"Your details remain in {plural(receipt['still_in'], 'place')} that a person has to edit."
     if receipt["exports"] or receipt["not_owned"]:

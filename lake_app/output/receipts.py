@@ -70,7 +70,7 @@ def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
         say(f"Its tombstones were lifted {lifted['lifted']}: {lifted['reason']}")
         say("What they held before stays held until `lake held --release`.")
     if pictures := account.get("pictures_not_read"):
-        say(f"No writing or face was looked for in {plural(pictures, 'picture')}.")
+        say(f"No writing was looked for in {plural(pictures, 'picture')}.")
     _print_list("Could not be searched in full", account["not_searched"])
     _print_list("Rewritten without bytes that could not be read", account["unreadable_bytes_dropped"])
     _print_list("Registered in place, so their owner has to erase from them", account.get("not_owned", ()))

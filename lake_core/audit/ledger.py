@@ -1,6 +1,7 @@
 """Reading a version's ledger: the fate of every input record."""
 
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
@@ -71,6 +72,7 @@ class LedgerTable:
         """What was removed before screening is screened now. It is null where that fails, or the record has none."""
         stage, parts = self._stages[version, source][ScreeningStage.name], []
         assert isinstance(stage, ScreeningStage)
+        stage = replace(stage, pictures=None)
         records = read_columns(self._curated, chunk, stage.reads, np.arange(chunk.rows))
         rows = np.flatnonzero(records["text"].is_valid().to_numpy())
         for batch in batches(records.take(rows)) if len(rows) else ():

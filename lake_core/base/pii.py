@@ -15,6 +15,7 @@ IP = "IP_ADDRESS"
 SECRET = "SECRET"
 PERSON = "PERSON"
 LOCATION = "LOCATION"
+FACE = "FACE"  # in a picture
 
 # Where two kinds claim the same stretch of text, the earlier one names it.
 BUILT_IN = (SECRET, EMAIL, IBAN, NATIONAL_ID, PASSPORT, BIRTH_DATE, CARD, SSN, IP, PHONE)

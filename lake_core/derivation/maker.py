@@ -24,6 +24,7 @@ from lake_core.stages.registry import TAKEN
 from lake_format.errors import SettingsError
 from lake_format.manifest import Manifest
 from lake_format.schema import (
+    CHAT_COLUMNS,
     CONVERSATION_COLUMNS,
     GENRE,
     LOSS_MASK,
@@ -55,7 +56,7 @@ class Maker:
     @classmethod
     def of(cls, name: str, settings: SourceSettings, parent: Manifest, artifacts: Artifacts, lifts: int) -> Self:
         is_chat, added = settings.has_conversations, _inherited(parent)
-        own = {*OWN_COLUMNS, *BOOKKEEPING, GENRE, *(CONVERSATION_COLUMNS if is_chat else ())}
+        own = {*OWN_COLUMNS, *BOOKKEEPING, GENRE, *(CHAT_COLUMNS if is_chat else ())}
         for column in sorted(own.intersection(added)):
             raise SettingsError(
                 f"{parent.name} has a column `{column}`, and `{name}` needs that name. Rename it there."
@@ -63,7 +64,7 @@ class Maker:
         stored = shard_schema(parent.modality, {GENRE: "string", OPT_OUT: "string", **parent.columns})
         types = {one.name: type_name(one.type) for one in stored if one.name not in _NOT_GIVEN}
         given = tuple(types)
-        types |= CONVERSATION_COLUMNS if is_chat else {}
+        types |= CHAT_COLUMNS if is_chat else {}
 
         prompt = Prompt.of(settings.generate, artifacts, given) if settings.generate else None
         for column, kind in settings.generate.columns.items() if settings.generate else ():
@@ -141,7 +142,7 @@ def _inherited(parent: Manifest) -> dict[str, str]:
     """The columns that users' stages gave it."""
     made_anew = {GENRE, OPT_OUT, PARENTS, LOSS_MASK}
     if CONVERSATION_COLUMNS.items() <= parent.columns.items():
-        made_anew.update(CONVERSATION_COLUMNS)
+        made_anew.update(name for name, _ in CHAT_COLUMNS.items() & parent.columns.items())
     if parent.provenance["settings"]["dataset"].get("upsample"):
         made_anew.add(REPEATS)
     return {name: kind for name, kind in parent.columns.items() if name not in made_anew}

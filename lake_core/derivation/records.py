@@ -1,6 +1,7 @@
 """Writing what was made as a raw file."""
 
 import hashlib
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,12 +12,12 @@ import xxhash
 from lake_core.derivation.rows import Row, all_licenses, removed
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.chat.converter import ConversationConverter
-from lake_core.stages.extract.contract import SCORES
+from lake_core.stages.extract.contract import NO_PICTURE, SCORES
 from lake_core.stages.extract.derived import GENERATED, UNCHANGED
 from lake_core.stages.extract.records import MAX_RECORD_BYTES, RawRecord
 from lake_core.stages.shards.rows import UNKNOWN_LICENSE
 from lake_format.errors import SettingsError
-from lake_format.schema import CONVERSATION_COLUMNS, OPT_OUT, PARENTS
+from lake_format.schema import CHAT_COLUMNS, IMAGES, OPT_OUT, PARENTS
 from lake_format.storage import Store
 
 _TOO_LARGE = f"it is over the limit of {MAX_RECORD_BYTES >> 20} MiB a record; return several smaller documents"
@@ -81,7 +82,7 @@ class RecordWriter:
             record |= {"reason": row["reason"], "detail": row.get("detail")}
         else:
             content = ["text", "metadata", "image"]
-            content += ["messages", *CONVERSATION_COLUMNS] if self.reading.has_conversations else []
+            content += ["messages", *CHAT_COLUMNS] if self.reading.has_conversations else []
             record |= {
                 name: row.get(name) for name in (*content, *SCORES, "split", OPT_OUT) if name not in row[UNCHANGED]
             }
@@ -97,8 +98,9 @@ class RecordWriter:
         return orjson.dumps(given, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def _hash_of(values: Sequence[str | bytes]) -> str:
-    parts = (value if isinstance(value, bytes) else value.encode() for value in values)
+def _hash_of(values: Sequence[str | bytes | list[bytes]]) -> str:
+    flat = (one for value in values for one in (value if isinstance(value, list) else [value]))
+    parts = (value if isinstance(value, bytes) else value.encode() for value in flat)
     return xxhash.xxh3_64_hexdigest(b"".join(map(xxhash.xxh3_64_digest, parts)))
 
 
@@ -106,7 +108,14 @@ def _in_the_one_form(converter: ConversationConverter, row: Row) -> Row:
     """It is checked and laid out as a landed conversation is."""
     fields = {name: orjson.loads(row[name]) for name in ("messages", "tools") if row.get(name)}
     body = orjson.dumps(fields)
-    reason, detail, *_, text, messages, _, _ = converter.convert(RawRecord("json", len(body), body, fields), "")
+    # It keeps its parent's pictures if it still has a place for them.
+    pictures = row[IMAGES] if IMAGES in row[UNCHANGED] and re.search(rb'"type":"image"|<image>', body) else []
+    record = RawRecord("json", len(body), body, fields | {converter.picture_fields[0]: pictures})
+    reason, detail, *_, text, messages, _, _ = converter.convert(record, "")
+    if not reason and converter.pictures != pictures:
+        reason, detail = NO_PICTURE, "it can have only its parent's pictures, in their order"
     if reason:
         return removed(row, reason, detail)
-    return row | {"text": text, "messages": messages, "tools": converter.more()[0]}
+    unchanged = [name for name in row[UNCHANGED] if name != IMAGES or pictures]
+    own = {"text": text, "messages": messages, "tools": converter.more()[0], IMAGES: pictures or None}
+    return row | own | {UNCHANGED: unchanged}

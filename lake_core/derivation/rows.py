@@ -10,11 +10,11 @@ from lake_core.runtime.parents import ParentShard
 from lake_core.stages.extract.contract import SCORES
 from lake_core.stages.extract.derived import UNCHANGED
 from lake_core.stages.shards.rows import UNKNOWN_LICENSE
-from lake_format.schema import CONVERSATION_COLUMNS, OPT_OUT, PARENTS
+from lake_format.schema import CHAT_COLUMNS, IMAGES, OPT_OUT, PARENTS
 
 Row = dict[str, Any]
 
-CONTENT = ("text", "messages", "tools", "rejected", "metadata", "image")  # a record leaves these with its parent
+CONTENT = ("text", "messages", "tools", "rejected", "metadata", "image", IMAGES)  # left with the parent
 # What a row has beside the columns that a stage gets.
 BOOKKEEPING = {PARENTS: "list<string>", UNCHANGED: "list<string>", "reason": "string", "detail": "string"}
 _WORDS = {"text", "messages", "tools", "rejected"}
@@ -46,9 +46,14 @@ class Piece:
             absent = dict.fromkeys(set(columns).difference(table.column_names))  # only other sources have them
             for row in rows:
                 row |= absent
-                row[PARENTS], row[UNCHANGED] = [row["id"]], [name for name in CONTENT if row.get(name) is not None]
+                row[PARENTS], row[UNCHANGED] = [row["id"]], [name for name in CONTENT if _is_content(row, name)]
                 row["reason"] = f"opt_outs:{row[OPT_OUT]}" if honors_opt_outs and row.get(OPT_OUT) else None
             yield rows
+
+
+def _is_content(row: Row, name: str) -> bool:
+    """In a version of texts, a user's column may be named like that of a conversation's pictures."""
+    return row.get(name) is not None and (name != IMAGES or row.get("messages") is not None)
 
 
 def changed(row: Row, changes: Mapping[str, Any]) -> Row:
@@ -58,10 +63,11 @@ def changed(row: Row, changes: Mapping[str, Any]) -> Row:
         new["license"] = all_licenses([row["license"], new["license"]], replaces_unknown=True)
     unchanged = [name for name in row[UNCHANGED] if name not in new]
     if not _WORDS.isdisjoint(new):
-        unchanged = [name for name in unchanged if name == "image"]
+        unchanged = [name for name in unchanged if name in ("image", IMAGES)]
         new = dict.fromkeys(SCORES) | new
     if "text" in new and changes.get("messages") is None and row.get("messages"):
-        new = dict.fromkeys(("messages", *CONVERSATION_COLUMNS)) | new
+        new = dict.fromkeys(("messages", *CHAT_COLUMNS)) | new
+        unchanged = [name for name in unchanged if name != IMAGES]
     return row | new | {UNCHANGED: unchanged}
 
 
@@ -89,7 +95,7 @@ def joined(rows: Sequence[Row], source_id: str) -> Row:
         PARENTS: sorted({id for row in rows for id in row[PARENTS]}),
         UNCHANGED: [],
     }
-    return shared | dict.fromkeys(_WORDS | {"label"} if first.get("messages") else _WORDS) | own
+    return shared | dict.fromkeys(_WORDS | {"label", IMAGES} if first.get("messages") else _WORDS) | own
 
 
 def all_licenses(names: Sequence[str], *, replaces_unknown: bool = False) -> str:

@@ -65,6 +65,8 @@ def _bytes(value: str | bytes) -> bytes:
 def _list(kind: pa.DataType, values: Sequence[Any]) -> bytes:
     if pa.types.is_string(kind):
         return _field(_BYTES_LIST, b"".join(_field(1, value.encode()) for value in values))
+    if pa.types.is_binary(kind):
+        return _field(_BYTES_LIST, b"".join(_field(1, value) for value in values))
     if pa.types.is_floating(kind):
         return _float(values)
     return _field(_INT64_LIST, _field(1, b"".join(_varint(value % (1 << 64)) for value in values)))

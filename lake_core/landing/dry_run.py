@@ -19,6 +19,7 @@ from lake_core.stages.extract import compression, contract
 from lake_core.stages.extract.captions import Table, caption_files, plan_lookups
 from lake_core.stages.extract.documents import document_schema, read_documents
 from lake_core.stages.extract.input_file import InputFile
+from lake_core.stages.extract.picture_files import PictureFiles, is_picture_file
 from lake_core.stages.extract.remarks import warnings
 from lake_core.stages.extract.stage import Extraction
 from lake_core.stages.modalities import MODALITIES
@@ -61,6 +62,9 @@ def kinds_of(files: Sequence[Incoming], source: str, settings: SourceSettings) -
     inputs = _as_inputs(files)
     if stage.modality.sidecars:
         inputs = _with_captions(inputs)
+    if settings.has_conversations:
+        pictures = PictureFiles({one.name: one.open for one in inputs if is_picture_file(one.name)})
+        inputs = [replace(one, pictures=pictures) for one in inputs]
     kinds: dict[tuple[str, str | None], list[InputFile]] = defaultdict(list)
     for file, one in zip(files, inputs, strict=True):
         kinds[_suffix(file.name), None if file.describes else file.split or TRAIN_SPLIT].append(one)

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from lake_core.base.markdown import as_table, as_text
+from lake_core.base.pii import FACE
 from lake_core.catalog.versions import description_of, sources_in
 from lake_format.manifest import Manifest, Parent, StageStatistics
 from lake_format.published import Notice, manifest_key
+from lake_format.schema import CHAT_COLUMNS, IMAGES
 from lake_format.storage import Store
 
 _MOST_ROWS = 50
@@ -27,9 +29,13 @@ def write_card(published: Store, manifest: Manifest, notice: Notice | None) -> N
 
 def screening_limits(manifest: Manifest) -> str:
     limits = "Screening finds personal data and secrets by rules, and can miss some."
-    return limits + " Captions are screened. Faces and text inside pictures are not screened." * (
-        manifest.modality == "image"
-    )
+    if not _has_pictures(manifest):
+        return limits
+    return f"{limits} So can the models that find faces and text in pictures, unless those are not screened."
+
+
+def _has_pictures(manifest: Manifest) -> bool:
+    return manifest.modality == "image" or manifest.columns.get(IMAGES) == CHAT_COLUMNS[IMAGES]
 
 
 def exemptions(versions: Iterable[Manifest]) -> list[dict[str, Any]]:
@@ -38,10 +44,18 @@ def exemptions(versions: Iterable[Manifest]) -> list[dict[str, Any]]:
     for version in versions:
         for source, settings in version.provenance.get("settings", {}).get("sources", {}).items():
             kinds = [kind for kind, action in settings["pii"]["actions"].items() if action == "keep"]
+            kinds += _kept_in_pictures(settings) if _has_pictures(version) else []
             fields = settings["pii"].get("keep_fields", [])
             if kinds or fields:
                 found.append({"version": version.name, "source": source, "kinds": kinds, "fields": fields})
     return found
+
+
+def _kept_in_pictures(source: Mapping[str, Any]) -> list[str]:
+    """Formats 1 and 2 have no such settings, and screened no picture."""
+    images = source.get("images", {}) if source["modality"] == "image" or source.get("kind") == "chat" else None
+    kinds = {"faces": FACE, "text": "TEXT_IN_PICTURES"}
+    return [kind for name, kind in kinds.items() if images is not None and images.get(name, "keep") == "keep"]
 
 
 def exemptions_in_words(exempt: Iterable[Mapping[str, Any]]) -> str:

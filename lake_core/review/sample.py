@@ -52,7 +52,7 @@ class Sampled(Extraction):
     @classmethod
     def of(cls, stage: Extraction, sample: Sample) -> "Sampled":
         # Whether too much is unreadable can be told only from a whole drop.
-        return cls(stage.settings, stage.modality, 1, stage.signals, stage.inherited, sample.parts)
+        return cls(stage.settings, stage.modality, 1, stage.signals, stage.inherited, parts=sample.parts)
 
     def task_inputs(self, workspace: Workspace, drop: Drop) -> list[TaskInput]:
         parts, held = tuple(self.parts[drop.name]), tuple((file, record) for file, record, _ in drop.held)
@@ -67,7 +67,9 @@ class _Bytes:
     def __init__(self, workspace: Workspace, spec: SourceSpec, seed: int) -> None:
         self._drops, self._seed, self._size = spec.drops, seed, sum(drop.bytes for drop in spec.drops)
         self._is_local = workspace.raw.local_path() is not None
-        self._files = cache(lambda at: parts_of(workspace, spec.source.modality, spec.drops[at]))
+        self._files = cache(
+            lambda at: parts_of(workspace, spec.source.settings.reading, spec.source.modality, spec.drops[at])
+        )
 
     def sample(self, records: int) -> Sample:
         pilot = self._parts(self._ranges(_PILOT_RANGES, _PILOT_BYTES), 2 * _PILOT_BYTES)

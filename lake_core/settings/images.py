@@ -1,6 +1,6 @@
 """A source's `images:` mapping."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,10 @@ MOST_PIXELS = 175_000_000  # Pillow refuses a few million more
 
 
 class ImageSettings(Section):
+    faces: Literal["blur", "drop", "keep"] = "blur"
+    """What to do with [faces](images.md#screening). `drop` removes the record."""
+    text: Literal["redact", "drop", "keep"] = "redact"
+    """The same, for personal data that is written in a picture."""
     max_pixels: Annotated[Count, Field(le=MOST_PIXELS)] = 64_000_000
     """Checked before decoding. At 4 bytes a pixel, the default keeps a worker well under 2 GB."""
     min_side: Annotated[int, Field(ge=1)] = 32

@@ -127,7 +127,8 @@ class SourceSettings(ReadingSettings, FilterSettings):
         then = {"opt_outs": "ignore", "undetermined_below": 0}
         pii = {name: value for name, value in values["pii"].items() if name != "rules"}
         chat = {name: value for name, value in values.get("chat", {}).items() if name != "as_given"}
-        return cls.model_validate({**then, **values, "pii": pii, "chat": chat})
+        images = {"faces": "keep", "text": "keep", **values.get("images", {})}
+        return cls.model_validate({**then, **values, "pii": pii, "chat": chat, "images": images})
 
 
 # Among the `control_tokens` of a version of format 1 or 2: all that its tokenizer does not mark as special.

@@ -16,7 +16,7 @@ class ReadingSettings(Content):
     messages_field: FieldName = "messages"
     """The field with a conversation's turns."""
     image_field: FieldName = "image"
-    """The field with a picture."""
+    """The field with a picture, or with a [conversation's](conversations.md#pictures)."""
     id_field: FieldName = "id"
     """The field with the record's own id."""
     url_field: FieldName = "url"
@@ -29,6 +29,8 @@ class ReadingSettings(Content):
     """Fields that are left out with no warning."""
     extractor: Literal["lake", "resiliparse", "trafilatura"] = "lake"
     """What finds the [main text](web-pages.md) of an HTML page."""
+    ocr: bool = False
+    """Whether to read the [scanned pages](formats.md#scanned-pdfs) of PDFs. It needs the extra `images`."""
     chat: ChatSettings = ChatSettings()
     """How [conversations](conversations.md#layouts) are laid out."""
 
@@ -43,4 +45,5 @@ class ReadingSettings(Content):
         return self.modality == "text" and self.kind == "chat"
 
     def identity(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude=set() if self.has_conversations else {"chat"})
+        unused = {"chat": not self.has_conversations, "ocr": not self.ocr}
+        return self.model_dump(mode="json", exclude={name for name in unused if unused[name]})

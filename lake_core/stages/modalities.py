@@ -10,7 +10,7 @@ from lake_core.stages.filters.stages import TEXT_FILTERS
 from lake_core.stages.images.scores import picture_scores
 from lake_core.stages.images.stage import ImageChecks
 from lake_core.stages.modality import Modality
-from lake_format.schema import CONVERSATION_COLUMNS
+from lake_format.schema import CHAT_COLUMNS
 
 if TYPE_CHECKING:
     from lake_core.stages.extract.conversion import Converter
@@ -38,7 +38,7 @@ def _table_converter(settings: ReadingSettings) -> "Converter":
 
 def _text_identity(settings: ReadingSettings) -> tuple[str, ...]:
     if settings.has_conversations:
-        return ("messages", *CONVERSATION_COLUMNS)
+        return ("messages", *CHAT_COLUMNS)
     return ("text",)
 
 

@@ -23,6 +23,7 @@ from lake_core.stages.modalities import MODALITIES
 from lake_core.stages.modality import Modality
 from lake_core.stages.opt_outs.stage import opt_outs_stage
 from lake_core.stages.paragraphs.stage import RepeatedParagraphs
+from lake_core.stages.privacy.pictures import PictureScreening
 from lake_core.stages.privacy.stage import ScreeningStage, screening_stage
 from lake_core.stages.select.expression import Expression
 from lake_core.stages.select.labelled import LabelledWhere, TableOfLabels
@@ -36,7 +37,7 @@ from lake_core.stages.shards.stage import Shards
 from lake_core.stages.shards.tokenizer import Tokenizer
 from lake_format.errors import SettingsError
 from lake_format.names import did_you_mean
-from lake_format.schema import COPIES, GENRE, LOSS_MASK, PARENTS, REPEATS
+from lake_format.schema import COPIES, GENRE, IMAGES, LOSS_MASK, PARENTS, REPEATS
 
 Context = TypeVar("Context")
 
@@ -154,6 +155,7 @@ def _screening(source: Source) -> Stage:
     added = {name: kind for name, kind in (source.inherited or {}).items() if name != PARENTS} | published_columns(own)
     strings, lists = (tuple(name for name in added if added[name] == kind) for kind in ("string", "list<string>"))
     identified_by = source.modality.identified_by(source.settings)
+    column = next((name for name in ("image", IMAGES) if name in identified_by), None)
     is_plain = source.modality.holds_documents and not (own or source.inherited)
     return screening_stage(
         source.settings.pii,
@@ -163,6 +165,7 @@ def _screening(source: Source) -> Stage:
         code=source.settings.kind == "code",
         fields=source.settings.extra_fields if is_plain else None,
         lists=lists,
+        pictures=PictureScreening.of(column, source.settings.images) if column else None,
     )
 
 

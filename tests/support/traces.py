@@ -28,6 +28,8 @@ def files_holding(folder, marker):
 
 def holds(data, marker):
     # Without zero bytes, UTF-16 and the ids of the `bytes` tokenizer read as text. SQLite's free pages are plain bytes.
+    if isinstance(marker, bytes):
+        return any(marker in one for one in readings(data))
     return any(marker.lower().encode() in one.replace(b"\0", b"").lower() for one in readings(data))
 
 

@@ -33,6 +33,7 @@ class Readings:
     def __init__(self, settings: Sequence[ReadingSettings]) -> None:
         self.converters = [MODALITIES[one.modality].converter(one) for one in settings]
         self.url_fields = [UrlField(name, anywhere=True) for name in sorted({one.url_field for one in settings})]
+        self.reads_scans = any(one.ocr for one in settings)
         turns = {one.messages_field for one in settings if one.has_conversations}
         self.turn_fields = [Field(name, MESSAGES_NAMES) for name in sorted(turns)]
 
@@ -69,7 +70,16 @@ class RecordContent:
     def pictures(self) -> set[bytes]:
         """Also a picture's file in a source of text, which makes no document of it."""
         loose = [self.record.body] if self.record.form == "image" else []
-        return {one for one in (*self.documents, *loose) if isinstance(one, bytes)}
+        return {one for one in (*self.documents, *loose, *self.named_pictures) if isinstance(one, bytes)}
+
+    @cached_property
+    def named_pictures(self) -> list[bytes | str]:
+        """A conversation's: files, or their paths."""
+        found: list[bytes | str] = []
+        for converter in self.readings.converters if self.readings.turn_fields else ():
+            converter.convert(self.record, self.file.name)
+            found += converter.pictures
+        return found
 
     def _landed_turns(self) -> Iterator[str]:
         """A broken conversation has no other text, and stored tombstones know a conversation by this one."""

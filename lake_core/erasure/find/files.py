@@ -71,6 +71,10 @@ class FileSet:
     def has_sidecars(self) -> bool:
         return any(MODALITIES[reading.modality].sidecars for reading in self.readings)
 
+    @property
+    def has_conversations(self) -> bool:
+        return any(reading.has_conversations for reading in self.readings)
+
     def describe(self, number: int) -> str:
         """Without the file's name, which can be personal."""
         if self.folder:

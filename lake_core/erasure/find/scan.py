@@ -10,13 +10,14 @@ from lake_core.erasure.find.files import Place
 from lake_core.erasure.find.hits import SUSPECTED, Cause, Hit, Hits, ScanResult
 from lake_core.erasure.find.labels import LabelKeys, hash_of_key
 from lake_core.erasure.find.reading import FileGroup
+from lake_core.erasure.find.recognised import searchable_with_pictures
 from lake_core.erasure.selectors import Selector, Selectors
 from lake_core.erasure.text.patterns import NearNames, TextMatcher
 from lake_core.erasure.text.suppression import Suppressed
 from lake_core.erasure.tombstones import Features, NearCopies, Tombstones
 from lake_core.runtime.chunks import ERASED
 from lake_core.stages.extract.derived import GENERATED, UNCHANGED, parents_of
-from lake_core.stages.extract.search_text import readings_of, searchable
+from lake_core.stages.extract.search_text import readings_of
 from lake_core.stages.extract.signals import policy_of
 from lake_core.stages.extract.threads import thread_of
 from lake_format.errors import DamagedError, MissingObjectError
@@ -40,6 +41,8 @@ class Query:
     sidecars: frozenset[Place] = frozenset()  # they get no tombstone: `3` may be any picture's class
     selectors: frozenset[Selector] = frozenset()
     images: frozenset[Selector] = frozenset()
+    reads_pictures: bool = False
+    recognised: Mapping[Place, int] = field(default_factory=dict)  # a bit for each record whose pictures a build read
     labels: LabelKeys | None = None  # if the files are a table
     parents: Mapping[str, Selectors] = field(default_factory=dict)  # ids whose children go, with what asked for each
     given: Hits = field(default_factory=dict)
@@ -126,12 +129,14 @@ class _Scanner:
                 matches = {one: one.value for one in content.addresses() if one in self.query.selectors}
                 near = {one: content.urls[0] for one in content.similar_addresses() if one in self.query.selectors}
             if self._matcher:
-                reading = searchable(content.record, keys=self._matcher.wants_keys)
+                was_read = bool(self.query.recognised.get(place, 0) >> content.record.number & 1)
+                recognise = self.query.reads_pictures and not was_read
+                reading = searchable_with_pictures(content, keys=self._matcher.wants_keys, recognise=recognise)
                 matches |= self._matcher.within(reading.text)
                 near |= self._near_names.within(reading.text)
                 if not reading.complete:
                     found.unsearched.add(place)
-                if reading.has_picture:
+                if reading.has_picture and not was_read:
                     found.pictures[place] = found.pictures.get(place, 0) + 1
             found.matched.update(matches)
             yield from ((row, Hit(one.kind, excerpt, frozenset([one]))) for one, excerpt in matches.items())
@@ -209,7 +214,8 @@ class _Scanner:
         if not self._suppressed:
             return None
         name = readings_of(content.file.name) if content.record.form not in ("json", "row") else []
-        return self._suppressed.excerpt("\n|\n".join([searchable(content.record).text, *name]))
+        reading = searchable_with_pictures(content, recognise=self.query.reads_pictures)
+        return self._suppressed.excerpt("\n|\n".join([reading.text, *name]))
 
     def _note(self, content: RecordContent, place: Place, hit: Hit, found: ScanResult) -> None:
         """Add a record to the result, with its tombstones if it goes."""

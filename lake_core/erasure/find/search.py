@@ -22,8 +22,16 @@ from lake_core.erasure.find.outputs import (
     scan_outputs,
 )
 from lake_core.erasure.find.reading import file_groups
+from lake_core.erasure.find.recognised import reads_pictures, search_recognised
 from lake_core.erasure.find.scan import Query, scan_files
-from lake_core.erasure.find.sidecars import Caption, captions_of, pictures_of, rows_in_shard_tables
+from lake_core.erasure.find.sidecars import (
+    Caption,
+    Record,
+    captions_of,
+    conversations_of,
+    pictures_of,
+    rows_in_shard_tables,
+)
 from lake_core.erasure.held import Held
 from lake_core.erasure.journal import FileErasure
 from lake_core.erasure.selectors import Selector, Selectors
@@ -58,12 +66,16 @@ class Search:
         self.whole: set[Place] = set()  # the files of erased sources, and sidecars
         self._erased_sources: dict[str, Selectors] = {}  # with the label tables that are about them alone
         self._captions: dict[int, dict[int, list[Caption]]] = {}  # by file set
+        self._conversations: dict[int, dict[Record, set[int]]] = {}  # by file set: each one's loose pictures
+        self._recognised: defaultdict[Place, int] = defaultdict(int)
         self._looked_up: set[tuple[Place, int]] = set()  # the records whose rows in a shard's table have been sought
 
     def select(self, selectors: Collection[Selector]) -> None:
         self._add_sources({one.value for one in selectors if one.kind == "source"})
         personal = frozenset(one for one in selectors if one.is_personal)
         images = frozenset(one for one in selectors if one.kind == "image")
+        if personal:
+            self._search_recognised(personal)
         if personal or images:
             self._scan("searching", self._places(), selectors=personal, images=images)
             self._scan_outputs(personal | images)
@@ -179,6 +191,7 @@ class Search:
     def describe(self) -> None:
         """Read the records that were found by their numbers alone, and count those of files that go whole."""
         self._join_sidecars()
+        self._join_conversations()
         found = self.found
         given: Hits = {}
         for place, hits in found.records.items():
@@ -263,6 +276,18 @@ class Search:
                 self._erased_sources.setdefault(table, frozenset(Selector("source", name) for name in described))
         self.whole |= {place for place in self._places() if self.file_sets[place[0]].source in self._erased_sources}
 
+    def _search_recognised(self, selectors: Selectors) -> None:
+        calls = []
+        for at, own in enumerate(self.file_sets):
+            if own.folder and (own.has_sidecars or own.has_conversations):
+                calls += [
+                    (one, at, selectors) for one in output_groups(self.history.zones.curated, own.folder, "screened")
+                ]
+        for result, read in self._tasks.starmap("searching text in pictures", search_recognised, calls):
+            self.found.add(result)
+            for place, records in read.items():
+                self._recognised[place] |= records
+
     def _scan_outputs(self, selectors: Selectors) -> None:
         """What was read from a file that has since been lost or damaged, or from another lake, is still in this one."""
         calls = []
@@ -281,7 +306,10 @@ class Search:
         for group in file_groups(self.file_sets, places):
             sidecars, labels = frozenset(self._sidecars & group.files.keys()), self._label_keys.get(group.source)
             own = {place: given[place] for place in group.files if place in given}
-            calls.append((group, Query(self._blank, self._copies, sidecars, labels=labels, given=own, **wanted)))
+            query = Query(self._blank, self._copies, sidecars, labels=labels, given=own, **wanted)
+            recognised = {place: self._recognised[place] for place in self._recognised.keys() & group.files.keys()}
+            reads = reads_pictures(self.settings, group.source)
+            calls.append((group, replace(query, reads_pictures=reads, recognised=recognised)))
         for result in self._tasks.starmap(label, scan_files, calls):
             self.found.add(result)
 
@@ -343,6 +371,23 @@ class Search:
                     selectors = frozenset(one for hit in hits if hit for one in hit.selectors)
                     self.found.note((at, file), row, Hit(Cause.SIDECAR, selectors=selectors))
             self._join_shard_tables(at)
+
+    def _join_conversations(self) -> None:
+        """A picture that goes takes its conversations along. A conversation takes the pictures that no other needs."""
+        records = self.found.records
+        for at in sorted({at for at, _ in records if self.file_sets[at].has_conversations}):
+            if at not in self._conversations:
+                self._conversations[at] = conversations_of(self.file_sets[at], self._damaged_files(at))
+            hits: defaultdict[int, list[Hit | None]] = defaultdict(list)  # by picture: those of its conversations
+            for (file, row), pictures in self._conversations[at].items():
+                for hit in filter(None, (records.get((at, picture), {}).get(0) for picture in pictures)):
+                    self.found.note((at, file), row, Hit(Cause.SIDECAR, selectors=hit.selectors))
+                for picture in pictures:
+                    hits[picture].append(records.get((at, file), {}).get(row))
+            for picture, own in hits.items():
+                if all(own):
+                    selectors = frozenset(one for hit in own if hit for one in hit.selectors)
+                    self.found.note((at, picture), 0, Hit(Cause.SIDECAR, selectors=selectors))
 
     def _join_shard_tables(self, at: int) -> None:
         records = self.found.records

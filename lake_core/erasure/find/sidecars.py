@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 from functools import partial
 
+from lake_core.erasure.find.content import Readings, RecordContent
 from lake_core.erasure.find.files import FileSet
 from lake_core.stages.extract.captions import Table, plan_shared_lookups
 from lake_core.stages.extract.contract import pair_sidecars, sample_of
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.img2dataset import is_row, table_beside
+from lake_core.stages.extract.picture_files import PictureFiles, is_picture_file
 from lake_core.stages.extract.records import RawRecord
 
 Record = tuple[int, int]  # a file's number, and its own
@@ -34,6 +36,19 @@ def captions_of(file_set: FileSet, damaged: Container[int]) -> dict[int, list[Ca
     for image, lookup in plan_shared_lookups(names, table).items():
         captions[image] += [(number, row.number) for number, row in lookup.rows(names[image])]
     return dict(captions)
+
+
+def conversations_of(file_set: FileSet, damaged: Container[int]) -> dict[Record, set[int]]:
+    """Each that names loose pictures, with their numbers."""
+    numbers = {file.name: number for number, file in enumerate(file_set.files) if is_picture_file(file.name)}
+    pictures, readings, found = PictureFiles(dict.fromkeys(numbers)), Readings(file_set.readings), {}
+    for number, file in enumerate(file_set.files if numbers else ()):
+        for record in () if file.name in numbers or number in damaged else _records(file_set, number):
+            paths = (one for one in RecordContent(record, file, readings).named_pictures if isinstance(one, str))
+            fitting = (pictures.find(path, file.name) for path in paths)
+            if own := {numbers[names[0]] for names in fitting if len(names) == 1}:
+                found[number, record.number] = own
+    return found
 
 
 def rows_in_shard_tables(

@@ -7,6 +7,7 @@ from typing import Any
 import xxhash
 
 from lake_core.settings.reading import ReadingSettings
+from lake_core.stages.chat import pictures
 from lake_core.stages.chat.faults import faults
 from lake_core.stages.chat.layouts import Conversation, Layout
 from lake_core.stages.chat.parts import text_of
@@ -30,11 +31,12 @@ class ConversationConverter(Converter):
         named += [settings.id_field, settings.url_field, settings.license_field or "", *ID_NAMES, *URL_NAMES[:1]]
         self._kept_elsewhere = {fold(name).partition(".")[0] for name in named}
         self._reads_trees = not chat.prompt and settings.messages_field == "messages"
+        self.picture_fields = pictures.FIELDS if settings.image_field == "image" else (fold(settings.image_field),)
         self._last: tuple[Conversation, list[str]] | None = None
 
     def convert(self, record: RawRecord, name: str) -> Document:
         """Its key follows its first question, so that all answers to one prompt fall in one split."""
-        self._last = None
+        self._last, self.pictures = None, []
         read = as_conversation(record) if self._reads_trees else record
         document = super().convert(read, name)
         if document[0] or self._last is None:
@@ -57,10 +59,13 @@ class ConversationConverter(Converter):
         return self._last[1] if self._last else []
 
     def _content(self, record: RawRecord, fields: dict[str, Any]) -> Content:
+        if record.form == "image":
+            raise Refused("skipped", "a picture, which is read with the conversations that name it")
         if record.form not in ("json", "row"):
             raise Refused("skipped", "not a record with fields; a conversation is a JSON object with `messages`")
         layout = Layout(exactly(record, fields, dict), self._settings)
         conversation = layout.conversation()
+        conversation, self.pictures = pictures.with_pictures(conversation, self._picture_field(layout))
         if all(is_blank(turn) and len(turn) == 2 for turn in conversation.messages):
             raise Refused("no_text", "no message has any content")
         for rule, detail in faults(conversation):
@@ -75,6 +80,10 @@ class ConversationConverter(Converter):
         except ValueError:
             raise Refused("unreadable", "a number in it has thousands of digits; write it as a string") from None
         return render(turns, reasoning=True), messages, None
+
+    def _picture_field(self, layout: Layout) -> Any:
+        names = (name for name in self.picture_fields if name in layout.left and name not in self._kept_elsewhere)
+        return next(filter(None, (layout.fields[layout.left.pop(name)] for name in names)), None)
 
     def _for_verifier(self, layout: Layout, conversation: Conversation) -> dict[str, Any]:
         """The fields that say whether an answer is right, as they landed."""

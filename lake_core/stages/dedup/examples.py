@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import xxhash
+
 from lake_core.stages.chat.plain import REASONING, turn
 from lake_core.stages.dedup.courtesies import without_courtesies
 from lake_core.stages.dedup.targets import parse, target_values
-from lake_format.schema import CHOSEN
+from lake_format.schema import CHOSEN, IMAGES
 
 _LONG_ANSWER = 400  # characters
 # A mark that ends a clause, though not a factorial's; or else any other sign.
@@ -80,6 +82,8 @@ def conversation(row: dict[str, Any]) -> Example:
         example.exact += [call.get("function") for call in _listed(keys.get("tool_calls"))]
         example.exact += [keys["weight"]] if keys.get("weight", "1") != "1" else []
         example.pictures += _beside_the_text(keys)
+    if isinstance(row.get(IMAGES), list):
+        example.pictures += [xxhash.xxh3_128_hexdigest(file) for file in row[IMAGES]]
     if is_judged or row["tools"]:
         example.exact += [len(messages), row["label"], row["tools"]]
     return example

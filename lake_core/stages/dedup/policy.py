@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from lake_core.runtime.document_stage import DocumentStage, Verdicts
 from lake_core.stages.dedup.bands import Banding, choose_banding
 from lake_core.stages.images import likeness
-from lake_format.schema import CONVERSATION_COLUMNS, GENRE
+from lake_format.schema import CHAT_COLUMNS, GENRE
 from lake_format.storage import Store
 
 if TYPE_CHECKING:  # it loads the kernels
@@ -109,7 +109,7 @@ class TextSignatures(Signatures):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return ("text", GENRE, "metadata", "messages", *CONVERSATION_COLUMNS)
+        return ("text", GENRE, "metadata", "messages", *CHAT_COLUMNS)
 
     def comparison(self, batch: pa.RecordBatch) -> "Comparison":
         from lake_core.stages.dedup.comparison import of_texts

@@ -13,6 +13,7 @@ VERSION = 3
 # `erased`. An erased record has no `raw_bytes`, so take the share against the size of the files as they landed.
 UNREADABLE = frozenset({"unreadable", "no_field"})
 UNDECODABLE = "undecodable"
+NO_PICTURE = "no_picture"  # of a conversation whose pictures cannot all be placed
 # The column with what a record says about training, joined by commas; or a site's policy, on two lines.
 SIGNALS = "signals"
 REMARKS = "remarks"  # the column with what a person should hear of; only its counts are stored

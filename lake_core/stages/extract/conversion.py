@@ -43,6 +43,7 @@ class Converter(ABC):
         self._license = Field(settings.license_field) if settings.license_field else None
         self._extra = [Field(name) for name in settings.extra_fields]
         self._has_metadata = bool(self._extra)
+        self.pictures: list[bytes | str] = []  # of the conversation that was last converted: files, or their paths
         self._answers = _NO_FIELDS  # that `_content` has found for a verifier, and that go into the metadata
         taken = (settings.id_field, settings.url_field, settings.license_field or "", *names.ID_NAMES, *names.URL_NAMES)
         self._unused = UnusedFields((*taken, *settings.extra_fields, *settings.ignore_fields, *self._taken()))

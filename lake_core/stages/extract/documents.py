@@ -9,15 +9,19 @@ import pyarrow as pa
 from lake_core.settings.reading import ReadingSettings
 from lake_core.stages.extract.captions import file_named
 from lake_core.stages.extract.contract import HELD, REMARKS, SIDECAR_SUFFIXES, SIGNALS, suffix_of
+from lake_core.stages.extract.conversion import Document
 from lake_core.stages.extract.draws import drawn
 from lake_core.stages.extract.files import read_records
 from lake_core.stages.extract.input_file import InputFile
+from lake_core.stages.extract.pdf.scans import with_scans_read
+from lake_core.stages.extract.picture_files import NoPicture
 from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.extract.remarks import TEXT_BESIDE
 from lake_core.stages.extract.signals import signals_of
 from lake_core.stages.extract.undecodable import without_undecodable
+from lake_core.stages.images.screening_models import TextModels
 from lake_core.stages.modality import Modality
-from lake_format.schema import CONVERSATION_COLUMNS
+from lake_format.schema import CHAT_COLUMNS, column_type
 
 _BATCH_BYTES = 2 << 20
 _ROW_OVERHEAD = 128
@@ -36,7 +40,7 @@ _OF_EVERY_RECORD = ("file", "record", "raw_bytes", "key", "source_id", "url", SI
 
 def document_schema(settings: ReadingSettings, modality: Modality, signals: bool = False) -> pa.Schema:
     binary = [pa.field(modality.binary, pa.binary())] if modality.binary else []
-    chat = [*map(pa.field, CONVERSATION_COLUMNS, CONVERSATION_COLUMNS.values())] * settings.has_conversations
+    chat = [pa.field(name, column_type(kind)) for name, kind in CHAT_COLUMNS.items()] * settings.has_conversations
     remarks = pa.field(REMARKS, pa.list_(pa.string()))
     return pa.schema([*_COLUMNS, *binary, *[pa.field(SIGNALS, pa.string())] * signals, remarks, *chat])
 
@@ -64,9 +68,14 @@ def read_documents(
                     record.reason = HELD
                 if file.caption or file.lookup or file.is_caption:
                     _join_captions(record, file, held)
+                if settings.ocr and record.scans and record.reason in (None, "no_text"):
+                    record = with_scans_read(record, TextModels.pinned())
                 document = converter.convert(record, name)
-                *_, text, messages, metadata, image = document
                 more = converter.more()
+                if settings.has_conversations:
+                    document, pictures = _with_pictures(document, converter.pictures, file)
+                    more, size = (*more, pictures or None), size + sum(map(len, pictures))
+                *_, text, messages, metadata, image = document
                 remarks = (*record.remarks, *converter.remarks(record, document)) or None
                 rows.append((number, record.number, record.raw_bytes, *document, said, remarks, *more))
                 size += _ROW_OVERHEAD + len(text or "")
@@ -78,6 +87,13 @@ def read_documents(
                     rows, size = [], 0
     if rows:
         yield _batch(rows, schema, settings, modality)
+
+
+def _with_pictures(document: Document, named: list[bytes | str], file: InputFile) -> tuple[Document, list[bytes]]:
+    try:
+        return document, [] if document[0] else file.pictures.read(named, file.name)
+    except NoPicture as refusal:
+        return (*refusal.args, *document[2:5], *[None] * 5), []
 
 
 def records_in(file: InputFile, content: BinaryIO) -> Iterator[RawRecord]:
@@ -105,7 +121,7 @@ def _join_captions(record: RawRecord, file: InputFile, held: Container[tuple[int
 def _batch(
     rows: list[tuple[Any, ...]], schema: pa.Schema, settings: ReadingSettings, modality: Modality
 ) -> pa.RecordBatch:
-    names = [*(field.name for field in _COLUMNS), "", SIGNALS, REMARKS, *CONVERSATION_COLUMNS]
+    names = [*(field.name for field in _COLUMNS), "", SIGNALS, REMARKS, *CHAT_COLUMNS]
     columns = dict(zip(names, zip(*rows, strict=True), strict=False))
     arrays = [pa.array(columns.get(field.name, columns[""]), field.type) for field in schema]
     batch = pa.RecordBatch.from_arrays(arrays, schema=schema)

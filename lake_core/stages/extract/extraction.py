@@ -20,10 +20,13 @@ from lake_core.stages.extract import contract
 from lake_core.stages.extract.captions import Lookup, caption_files, plan_lookups
 from lake_core.stages.extract.contract import Draws, RecordRange
 from lake_core.stages.extract.input_file import InputFile
+from lake_core.stages.extract.picture_files import PictureFiles, is_picture_file
 from lake_core.stages.extract.raw import Landed
 from lake_core.stages.extract.remarks import NO_URL
+from lake_core.stages.images.screening_models import TextModels
 from lake_core.stages.modality import Modality
-from lake_format.schema import column_type
+from lake_format.schema import IMAGES, column_type
+from lake_format.shard import bytes_in_lists
 from lake_format.storage import Store
 
 STAGE = "extracted"
@@ -35,7 +38,7 @@ TASK_FILES = 2000
 CHUNK_BYTES = 20 << 20  # of documents
 CHUNK_ROWS = 50_000
 _NOTES = 5
-_NOTED = contract.UNREADABLE | {"too_large", contract.UNDECODABLE}
+_NOTED = contract.UNREADABLE | {"too_large", contract.UNDECODABLE, contract.NO_PICTURE}
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Part:
     draws: Draws | None = None
     lookup: Lookup | None = None
     is_caption: bool = False
+    pictures: PictureFiles | None = None
 
     @property
     def number(self) -> int:
@@ -62,6 +66,7 @@ class Part:
         caption = self.caption.in_memory() if self.caption else None
         suffix = contract.suffix_of(self.caption.file.name) if self.caption else ""
         read = InputFile(self.number, file.name, file.bytes, content, self.piece, caption, self.draws, file.edition)
+        read = replace(read, pictures=self.pictures) if self.pictures else read
         return replace(
             read, describes=file.describes, caption_suffix=suffix, lookup=self.lookup, is_caption=self.is_caption
         )
@@ -75,17 +80,22 @@ class Part:
 
 def extraction_key(settings: ReadingSettings, signals: bool) -> str:
     libraries = library_versions(contract.libraries(settings))
-    return cache_key(STAGE, contract.VERSION, settings.identity(), libraries, *[contract.SIGNALS] * signals)
+    models = TextModels.pinned().hashes if settings.ocr else ()
+    return cache_key(STAGE, contract.VERSION, settings.identity(), libraries, *[contract.SIGNALS] * signals, *models)
 
 
-def parts_of(workspace: Workspace, modality: Modality, drop: Drop) -> list[Part]:
+def parts_of(workspace: Workspace, settings: ReadingSettings, modality: Modality, drop: Drop) -> list[Part]:
     """Each of a drop's files, whole."""
     files, aside = workspace.history.listing(drop.folder), set(drop.set_aside)
     rewritten = workspace.history.hashes(file.path for file in files)
     landed = [Landed(workspace.raw, drop, n, file, file.hash_now(rewritten)) for n, file in enumerate(files)]
+    names, held = [file.name for file in files], {file for file, _, _ in drop.held}
+    if settings.has_conversations and any(map(is_picture_file, names)):
+        left_out, own = aside | held, (one for one in landed if is_picture_file(one.file.name))
+        pictures = PictureFiles({one.file.name: None if one.number in left_out else one.checked for one in own})
+        return [Part(one, pictures=None if one.file.name in pictures.files else pictures) for one in landed]
     if not modality.sidecars:
         return [Part(one) for one in landed]
-    names, held = [file.name for file in files], {file for file, _, _ in drop.held}
     pairs = contract.pair_captions(names)
     captions = {image: landed[at] for image, at in pairs.items() if at not in aside and at not in held}
     lookups = plan_lookups(names, lambda at: None if at in aside else landed[at].as_table())
@@ -96,7 +106,7 @@ def parts_of(workspace: Workspace, modality: Modality, drop: Drop) -> list[Part]
 def split_drop(
     workspace: Workspace, settings: ReadingSettings, modality: Modality, drop: Drop, signals: bool
 ) -> list["TaskInput"]:
-    parts, aside = parts_of(workspace, modality, drop), set(drop.set_aside)
+    parts, aside = parts_of(workspace, settings, modality, drop), set(drop.set_aside)
     identity = extraction_key(settings, signals)
     large = [part for part in parts if part.landed.file.bytes > TASK_BYTES * 1.5 and part.number not in aside]
     cuts = workspace.engine.map("planning", partial(_cut, workspace.outputs), large)
@@ -119,6 +129,8 @@ def split_drop(
         read = {number for part in own for number in (part.number, *part.captioned_by)}
         held = tuple((file, record) for file, record, _ in drop.held if file in read)
         key = cache_key(identity, drop.digest, (*left_out, *held), [(p.number, p.piece, p.captioned_by) for p in own])
+        if any(part.pictures for part in own):
+            key = cache_key(key, drop.left_out)
         task = TaskInput(settings, modality, drop.folder, drop.name, key, own, left_out, held, signals)
         tasks.append(replace(task, parent=ParentShard.of(drop.made_from, workspace.versions)))
     return tasks
@@ -235,6 +247,8 @@ def _write(store: Store, task: TaskInput, documents: pa.Table, watch: Stopwatch)
     is_whole = pc.or_(pc.equal(rules, ERASED), pc.match_substring(rules, ":"))  # it names the stage that made the drop
     reasons = pc.if_else(is_whole, rules, pc.binary_join_element_wise(STAGE, rules, ":"))
     sizes = pc.binary_length(documents[task.modality.content]).cast(pa.int64())
+    if task.settings.has_conversations:
+        sizes = pc.add(sizes, bytes_in_lists(documents[IMAGES]))
     base = pa.table([documents["file"], documents["record"], reasons, pc.fill_null(sizes, 0)], BASE_COLUMNS)
     columns = [name for name in documents.column_names if name not in (*BASE_COLUMNS, "raw_bytes", contract.REMARKS)]
     table = pa.table(base.columns + documents.select(columns).columns, [*BASE_COLUMNS, *columns])

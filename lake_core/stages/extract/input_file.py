@@ -1,12 +1,13 @@
 """A file as `read_documents` takes it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from lake_core.base.listing import EDITION
 from lake_core.stages.extract.captions import Lookup
 from lake_core.stages.extract.contract import Draws, RecordRange
+from lake_core.stages.extract.picture_files import PictureFiles
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,4 @@ class InputFile:
     caption_suffix: str = ""
     lookup: Lookup | None = None  # of an image: the tables that may have its caption
     is_caption: bool = False  # it is a sidecar or such a table
+    pictures: PictureFiles = field(default_factory=PictureFiles)  # of its drop, if it may hold conversations

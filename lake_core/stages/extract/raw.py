@@ -40,9 +40,9 @@ class Landed:
         return partial(io.BytesIO, data or b"")
 
     def as_table(self) -> Table:
-        return Table(self.number, self.file.name, self.sha256, self.file.edition, self._checked)
+        return Table(self.number, self.file.name, self.sha256, self.file.edition, self.checked)
 
-    def _checked(self) -> BinaryIO:
+    def checked(self) -> BinaryIO:
         return self.in_memory()()
 
     def _compare(self, found: str | None) -> None:

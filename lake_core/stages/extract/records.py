@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 # Larger records are refused. A worker holds several copies of a document while it screens and tokenizes it.
 MAX_RECORD_BYTES = 32 << 20
@@ -13,6 +13,11 @@ NO_TEXT_TYPE = "neither HTML nor plain text"  # the detail of a capture that suc
 Form = Literal["json", "row", "text", "html", "image", "none"]
 
 _CHARSET = re.compile(rb"""(?:charset|coding)\s*[=:]\s*["']?([-\w]{2,30})""", re.IGNORECASE)
+
+
+class Scans(NamedTuple):
+    pdf: bytes
+    pages: tuple[int, ...]  # those that are only a picture
 
 
 @dataclass(slots=True)
@@ -28,6 +33,7 @@ class RawRecord:
     lost: bool = False  # the file holds bytes for it that `body` does not
     attached: tuple["RawRecord", ...] = ()  # an image's sidecars, a page's request, or `shown`; erased with it
     remarks: tuple[str, ...] = ()  # what its reader has to tell a person; see `remarks`
+    scans: Scans | None = field(default=None, compare=False)
     # Set by a reader for `gathering`, which attaches the records of a group to the one that leads it.
     group: str | None = field(default=None, compare=False)
     leads: bool = field(default=False, compare=False)

@@ -37,7 +37,7 @@ _TAGS = re.compile(r"<[^<>]*+>")
 class Searchable:
     text: str  # every reading of every part, one after another
     complete: bool  # False if the file holds bytes of this record that could not be turned into text
-    has_picture: bool = False  # in which no writing or face is looked for
+    has_picture: bool = False  # whose writing is not in `text`
 
 
 def searchable(record: RawRecord, *, keys: bool = False, depth: int = _FILES_WITHIN_FILES) -> Searchable:

@@ -30,9 +30,10 @@ from lake_core.stages.extract.extraction import (
     split_drop,
 )
 from lake_core.stages.extract.remarks import EMPTY_FILE, NO_MAIN_TEXT, PAGES_WITHOUT_TEXT, warnings
+from lake_core.stages.images.screening_models import TextModels
 from lake_core.stages.modality import Modality
 from lake_format.errors import LakeError
-from lake_format.schema import CONVERSATION_COLUMNS
+from lake_format.schema import CHAT_COLUMNS, CONVERSATION_COLUMNS
 from lake_format.storage import Store
 
 # Rules that remove what lies beside the documents, and not a document.
@@ -40,6 +41,7 @@ NO_DOCUMENT = ("skipped", "not_a_page", "caption")
 PAGE_TASKS = 128
 _HELPERS_A_FILE = 16  # more than one reader can keep busy
 _BAD_FILES = {
+    contract.NO_PICTURE: "Their pictures cannot be found. `lake ledger` has each one's cause.",
     "unreadable": "They cannot be read. `lake preview` says what is wrong with each.",
     "too_large": "They are past a limit of their format, which `lake preview` names. Split the files.",
     contract.UNDECODABLE: "Their text cannot be decoded. Run OCR on a PDF whose text layer has no map to Unicode, and "
@@ -48,7 +50,7 @@ _BAD_FILES = {
 _NO_TEXT = {
     EMPTY_FILE: "The files are empty. Check the copy or the download that made them.",
     NO_MAIN_TEXT: "The pages have no main text, as when a script writes it. Another `extractor` may find some.",
-    PAGES_WITHOUT_TEXT: "The PDFs have no text layer. Run OCR on them first.",
+    PAGES_WITHOUT_TEXT: "The PDFs have no text layer. Set `ocr: true` on the source to read their scans.",
 }
 
 
@@ -87,6 +89,7 @@ class Extraction(Stage):
     max_unreadable: float
     signals: bool = False  # whether it notes what records say about training
     inherited: Mapping[str, str] | None = None  # the columns that its drops add, if they are made from a version
+    publishes_pictures: bool = True  # of conversations; false for a version that has no column for them
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -106,7 +109,8 @@ class Extraction(Stage):
 
     @property
     def columns(self) -> Mapping[str, str]:
-        return (CONVERSATION_COLUMNS if self.settings.has_conversations else {}) | {**(self.inherited or {})}
+        own = CHAT_COLUMNS if self.publishes_pictures else CONVERSATION_COLUMNS
+        return (own if self.settings.has_conversations else {}) | {**(self.inherited or {})}
 
     @property
     def libraries(self) -> tuple[str, ...]:
@@ -135,6 +139,8 @@ class Extraction(Stage):
         from lake_core.stages.extract.main_text import check_extractor
 
         check_extractor(self.settings.extractor)
+        if self.settings.ocr:
+            TextModels.pinned().reader()
 
     def task_inputs(self, workspace: Workspace, drop: Drop) -> list[TaskInput]:
         return split_drop(workspace, self.settings, self.modality, drop, self.signals)

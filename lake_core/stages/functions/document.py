@@ -10,7 +10,19 @@ import pyarrow as pa
 from lake_format.schema import BUILT_IN_COLUMNS, LOSS_MASK
 
 # Names that layers, the ledger and `where` have a use for.
-OWN_COLUMNS = {"file", "record", "reason", "size", "key", "detail", "drop", "redactions", "bands", "picture_hash"}
+OWN_COLUMNS = {
+    "file",
+    "record",
+    "reason",
+    "size",
+    "key",
+    "detail",
+    "drop",
+    "redactions",
+    "bands",
+    "picture_hash",
+    "recognised_text",
+}
 OWN_COLUMNS |= {"duplicate_of", "twin_key", "similarity", "copies", "opt_out", "signals", LOSS_MASK, *BUILT_IN_COLUMNS}
 OWN_COLUMNS |= {"cleaned_lines", "seen_lines", "seen_share", "landed_id"}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import numpy.typing as npt
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageSequence
 
 from lake_core.settings.images import MOST_PIXELS
 from lake_core.stages.images.likeness import SIDE
@@ -88,27 +88,50 @@ def grey_thumbnail(data: bytes) -> npt.NDArray[np.uint8] | None:
 
 
 def resized(picture: Picture, short_side: int) -> Picture:
-    """Upright. A photograph's format gives JPEG, and any other PNG, which keeps sharp edges and transparency."""
-    scale, out = short_side / min(picture.width, picture.height), io.BytesIO()
+    """Upright."""
+    scale = short_side / min(picture.width, picture.height)
     width, height = round(picture.width * scale), round(picture.height * scale)
     with opened(picture.stripped) as image:
         image.draft(None, (2 * short_side, 2 * short_side))
+        small = _upright(_plain(image), _orientation(image)).resize((width, height), Image.Resampling.LANCZOS)
+    return replace(picture, width=width, height=height, stripped=encoded_like(picture.stripped, small))
+
+
+def encoded_like(original: bytes, picture: Image.Image) -> bytes:
+    """A photograph's format gives JPEG, and any other PNG, which keeps sharp edges and transparency."""
+    with opened(original) as image:
         is_photograph = image.format in ("JPEG", "WEBP") and not image.has_transparency_data
         profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
-        small = _upright(_plain(image), _orientation(image)).resize((width, height), Image.Resampling.LANCZOS)
-    small.info = {}
-    if is_photograph and max(width, height) <= _LONGEST_JPEG:
-        small.save(out, "JPEG", quality=_JPEG_QUALITY, icc_profile=profile)
+    out, picture.info = io.BytesIO(), {}
+    if is_photograph and max(picture.size) <= _LONGEST_JPEG:
+        picture.save(out, "JPEG", quality=_JPEG_QUALITY, icc_profile=profile)
     else:
-        small.save(out, "PNG", icc_profile=profile)
-    return replace(picture, width=width, height=height, stripped=out.getvalue())
+        picture.save(out, "PNG", icc_profile=profile)
+    return out.getvalue()
+
+
+def frames(data: bytes) -> Iterator[Image.Image]:
+    """Upright, in grey or RGB, with any transparency."""
+    with opened(data) as image:
+        image.load()  # Pillow turns a TIFF as it loads
+        orientation = _orientation(image)
+        for frame in ImageSequence.Iterator(image):
+            yield _upright(_plain(frame), orientation)
+
+
+def views(frame: Image.Image) -> list[Image.Image]:
+    """In RGB: as it is shown, and with what its transparent parts hide, which many loaders give."""
+    if not frame.has_transparency_data:
+        return [frame.convert("RGB")]
+    bare = frame.convert("RGB")
+    hidden = np.asarray(bare)[np.asarray(frame.getchannel("A")) < 128]
+    shown = _on_a_ground(frame.convert("RGBA"))
+    return [shown, bare] if len(hidden) and np.ptp(hidden, axis=0).any() else [shown]
 
 
 def as_shown(data: bytes) -> Image.Image:
     """Upright RGB, for a model."""
-    with opened(data) as image:
-        upright = _upright(_plain(image), _orientation(image))
-    return _on_a_ground(upright.convert("RGBA")) if upright.has_transparency_data else upright.convert("RGB")
+    return views(next(frames(data)))[0]
 
 
 def _plain(image: Image.Image) -> Image.Image:

@@ -40,7 +40,7 @@ class ImageChecks(DocumentStage):
         return _RULE_SETTINGS.get(rule, "images")
 
     def identity(self) -> Mapping[str, Any]:
-        return {"images": self.settings.model_dump(mode="json", exclude_none=True)}
+        return {"images": self.settings.model_dump(mode="json", exclude_none=True, exclude={"faces", "text"})}
 
     def warm_up(self) -> None:
         import lake_core.stages.images.pictures  # noqa: F401

@@ -20,6 +20,8 @@ def content_ids(columns: Sequence[pa.Array]) -> list[str]:
 
 
 def _values(column: pa.Array) -> list[memoryview]:
+    if pa.types.is_list(column.type):
+        return [memoryview(b"".join(hashlib.sha256(one).digest() for one in own or ())) for own in column.to_pylist()]
     column = column.cast(pa.string()) if column.type == pa.bool_() else column
     data, offsets = as_buffers(column.fill_null("") if column.null_count else column)
     view, bounds = data.data, offsets.tolist()

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lake_core.base.pii import FACE
 from lake_core.base.words import plural
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
@@ -21,13 +22,17 @@ from lake_core.stages.extract.problems import is_for_verifier
 from lake_core.stages.privacy.identifiers import content_ids
 from lake_core.stages.privacy.names import NameModel, pin_name_model
 from lake_core.stages.privacy.own_recognizers import OwnRecognizer
+from lake_core.stages.privacy.pictures import RECOGNISED, PictureScreening, ScreenedPictures
+from lake_format.errors import LakeError
 from lake_format.schema import column_type
 
 if TYPE_CHECKING:
     from lake_core.stages.privacy.documents import Screened
+    from lake_core.stages.privacy.redaction import Redactor
 
 FAILED = "failed"
 PERSONAL_ANSWER = "personal_answer"
+_PICTURE_FAULTS = {"Undecodable": "undecodable_picture", "TooManyPixels": "too_many_pixels"}  # by the error's type
 # What `rescan` reports for an `id`, or a conversation's `text`, that does not follow from the content.
 MISMATCH = "mismatch"
 
@@ -46,6 +51,7 @@ class ScreeningStage(DocumentStage):
     recognizers: tuple[OwnRecognizer, ...] = ()
     rescans: bool = True  # false while a version that other rules screened is reproduced
     lists: tuple[str, ...] = ()  # users' columns that are lists of strings, which are screened as JSON
+    pictures: PictureScreening | None = None
 
     @property
     def is_chat(self) -> bool:
@@ -75,18 +81,22 @@ class ScreeningStage(DocumentStage):
     @property
     def libraries(self) -> tuple[str, ...]:
         of_names = self.names.libraries if self.names else ()
-        return ("presidio-analyzer", "phonenumbers", "python-stdnum", "tldextract", *of_names)
+        of_pictures = ("onnxruntime", "opencv-python-headless", "pillow") if self.pictures and not self.is_chat else ()
+        return ("presidio-analyzer", "phonenumbers", "python-stdnum", "tldextract", *of_names, *of_pictures)
 
     @property
     def writes(self) -> tuple[str, ...]:
-        return (*self.text_columns, "id", "redactions")
+        of_pictures = (self.pictures.column, RECOGNISED) if self.pictures else ()
+        return (*self.text_columns, *of_pictures, "id", "redactions")
 
     def setting_behind(self, rule: str) -> str:
+        if self.pictures and rule in self._kinds and self.pictures.drops(rule):
+            return "images.faces" if rule == FACE else "images.text"
         return "pii"
 
     def identity(self) -> Mapping[str, Any]:
         private = json.dumps([sorted(self.pii.allow), self.pii.patterns], sort_keys=True)
-        return {
+        identity = {
             "identified_by": list(self.identified_by),
             "drops": [kind for kind in self.pii.kinds if self.pii.drops(kind)],
             "keeps": [self.pii.kept_kinds, sorted(self.pii.keep_fields)],
@@ -94,11 +104,12 @@ class ScreeningStage(DocumentStage):
             "names": self.names.identity() if self.names else None,
             "code": self.code,
         } | ({"recognizers": [one.identity() for one in self.recognizers]} if self.recognizers else {})
+        return identity | ({"pictures": self.pictures.identity()} if self.pictures else {})
 
     def warm_up(self) -> None:
-        from lake_core.stages.privacy.redaction import Redactor
-
-        Redactor(self.pii, self.names, self.recognizers).warm_up()
+        self._redactor().warm_up()
+        if self.pictures and not self.is_chat:  # most conversations have none, and need no model
+            self.pictures.models()
 
     def run(self, work: Work) -> StageResult:
         result, source = super().run(work), work.inputs.source
@@ -124,26 +135,58 @@ class ScreeningStage(DocumentStage):
 
     def judge(self, batch: pa.RecordBatch) -> Verdicts:
         screened = self._screen(batch)
+        pictures = self._screen_pictures(batch, screened)
         rules: list[str | None] = [None] * batch.num_rows
         redactions: list[str | None] = [None] * batch.num_rows
         counts: Counter[str] = Counter()
         for row, found in screened.counts.items():
-            rules[row] = next((kind for kind in self.pii.kinds if kind in found and self.pii.drops(kind)), None)
+            in_pictures = pictures[row].found if row in pictures else Counter()
+            rules[row] = next((kind for kind in self._kinds if self._drops(kind, found, in_pictures)), None)
             redactions[row] = json.dumps(found, sort_keys=True, separators=(",", ":"))
             counts.update(found)
         for row in self._personal_answers(screened):
             rules[row] = rules[row] or PERSONAL_ANSWER
         for row in screened.failed:
-            rules[row] = FAILED
+            rules[row] = _PICTURE_FAULTS.get(screened.failed[row], FAILED)
         columns = {name: screened.changes(name) for name in self.text_columns}
         for name in self.lists:
             values = [value and json.loads(value)["items"] for value in columns[name].to_pylist()]
             columns[name] = pa.array(values, column_type("list<string>"))
-        ids = self.ids(lambda name: screened.without_failed(screened.column(name)))
+        content = {name: screened.column(name) for name in {*self.identified_by, "metadata"}}
+        if self.pictures:
+            name = self.pictures.column
+            columns |= self.pictures.columns(batch, pictures)
+            content[name] = pc.coalesce(columns[name], batch[name])
+        ids = self.ids(lambda name: screened.without_failed(content[name]))
         # The hash of text that is still unscreened would give that text away to anyone who can guess it.
         columns["id"] = pa.array([None if row in screened.failed else id for row, id in enumerate(ids)], pa.string())
         columns["redactions"] = pa.array(redactions, pa.string())
         return Verdicts(pa.array(rules, pa.string()), columns, dict(sorted(counts.items())))
+
+    @property
+    def _kinds(self) -> tuple[str, ...]:
+        return (*self.pii.kinds, FACE) if self.pictures else self.pii.kinds
+
+    def _drops(self, kind: str, found: Counter[str], in_pictures: Counter[str]) -> bool:
+        if self.pictures and kind in in_pictures and self.pictures.drops(kind):
+            return True
+        return kind in found and kind != FACE and self.pii.drops(kind)
+
+    def _screen_pictures(self, batch: pa.RecordBatch, screened: "Screened") -> dict[int, ScreenedPictures]:
+        """By row. It adds what it finds to the counts of `screened`."""
+        results = {}
+        for row, files in self.pictures.files(batch) if self.pictures else ():
+            assert self.pictures
+            try:
+                results[row] = self.pictures.screen(files, self._redactor().findings)
+            except (LakeError, MemoryError, ImportError, OSError):
+                raise  # The machine or the settings are at fault, and a verdict would be cached for good.
+            except Exception as error:
+                screened.failed[row] = type(error).__name__
+            else:
+                if results[row].found:
+                    screened.counts[row].update(results[row].found)
+        return results
 
     def ids(self, column: Callable[[str], pa.Array]) -> list[str]:
         """A target or a picture in an extra field makes another document of the same text."""
@@ -154,15 +197,23 @@ class ScreeningStage(DocumentStage):
 
     def measure(self, document: pa.RecordBatch) -> list[Measure]:
         screened = self._screen(document)
+        pictures = self._screen_pictures(document, screened)
         if screened.failed:
-            return [Measure(FAILED, screened.failed[0], "screened without an error", False)]
-        found = screened.counts.get(0, Counter())
-        measures = [
-            Measure(kind, found[kind], "none", not found[kind])
-            if self.pii.drops(kind)
-            else Measure(kind, found[kind], "redacted", True)
-            for kind in self.pii.kinds
-        ]
+            return [
+                Measure(
+                    _PICTURE_FAULTS.get(screened.failed[0], FAILED),
+                    screened.failed[0],
+                    "screened without an error",
+                    False,
+                )
+            ]
+        found, in_pictures = screened.counts.get(0, Counter()), pictures[0].found if pictures else Counter()
+        measures = []
+        for kind in self._kinds:
+            any_found = Counter([kind])
+            is_limited = self._drops(kind, any_found, any_found if pictures else Counter())
+            passed = not self._drops(kind, found, in_pictures)
+            measures.append(Measure(kind, found[kind], "none" if is_limited else "redacted", passed))
         return [*measures, *(Measure(PERSONAL_ANSWER, 1, "none", False) for _ in self._personal_answers(screened))]
 
     def _personal_answers(self, screened: "Screened") -> list[int]:
@@ -174,11 +225,15 @@ class ScreeningStage(DocumentStage):
             return ()
         return pc.indices_nonzero(pc.equal(batch["genre"].cast(pa.string()), "code").fill_null(False)).to_pylist()
 
-    def _screen(self, batch: pa.RecordBatch, *, with_names: bool = True) -> "Screened":
-        from lake_core.stages.privacy.documents import screen_documents
+    def _redactor(self, *, with_names: bool = True) -> "Redactor":
         from lake_core.stages.privacy.redaction import Redactor
 
-        redactor = Redactor(self.pii, self.names if with_names else None, self.recognizers, code=self.code)
+        return Redactor(self.pii, self.names if with_names else None, self.recognizers, code=self.code)
+
+    def _screen(self, batch: pa.RecordBatch, *, with_names: bool = True) -> "Screened":
+        from lake_core.stages.privacy.documents import screen_documents
+
+        redactor = self._redactor(with_names=with_names)
         for name in self.lists:
             values = [json.dumps({"items": own}, ensure_ascii=False) for own in batch[name].to_pylist()]
             batch = batch.set_column(batch.schema.get_field_index(name), name, pa.array(values, pa.string()))
@@ -196,10 +251,11 @@ def screening_stage(
     code: bool = False,
     fields: tuple[str, ...] | None = None,
     lists: tuple[str, ...] = (),
+    pictures: PictureScreening | None = None,
 ) -> ScreeningStage:
     names = pin_name_model(pii.names, artifacts) if pii.names else None
     recognizers = tuple(OwnRecognizer.pinned(*entry, artifacts) for entry in sorted(pii.recognizers.items()))
-    return ScreeningStage(pii, identified_by, added, names, code, fields, recognizers, lists=lists)
+    return ScreeningStage(pii, identified_by, added, names, code, fields, recognizers, lists=lists, pictures=pictures)
 
 
 def rescan(

@@ -23,7 +23,7 @@ from lake_core.stages.shards.rows import RowShape
 from lake_format.errors import LakeError
 from lake_format.manifest import Shard
 from lake_format.schema import REPEATS
-from lake_format.shard import encode_shard
+from lake_format.shard import bytes_in_lists, encode_shard
 from lake_format.storage import Store
 
 # Rows travel in buckets: one per split and per value of the first bits of the id.
@@ -81,6 +81,8 @@ def stored_sizes(rows: pa.Table) -> npt.NDArray[np.int64]:
         if field.type in (pa.string(), pa.binary()):
             lengths = pc.binary_length(rows[field.name]).fill_null(0).to_numpy()
             sizes += lengths * (_COMPRESSED_SHARE if field.type == pa.string() else 1)
+        elif field.type == pa.list_(pa.binary()):
+            sizes += bytes_in_lists(rows[field.name])
     return sizes.astype(np.int64) + 16
 
 

@@ -11,7 +11,7 @@ from tests.support.faults import FAULTS, Injector
 from tests.support.lakes import Sandbox
 from tests.support.pictures import photo
 from tests.support.soak.commands import KILLED, Command, run_together
-from tests.support.soak.model import DATASETS, SOURCES, Model, Record, Settings, files_of
+from tests.support.soak.model import DATASETS, SOURCES, Model, Record, Settings, files_of, is_asked_for_by_picture
 from tests.support.soak.promises import Contents, Promises, hold
 from tests.support.soak.writers import Writers
 
@@ -203,7 +203,7 @@ class Machine:
             return None
         search = ("erase", "--containing", name := self._dice.choice(names))
         pictures = {one.name for key in model.landed if key[0] == "photos" for one in model.offered[key]}
-        if name in pictures and sum(name.encode()) % 2:
+        if name in pictures and is_asked_for_by_picture(name):
             (file := self._incoming / "asked.jpg").write_bytes(photo(name, quality=60))
             search = ("erase", "--image", file)
         [(preview, _)] = run_together(self.box, [Command((*search, "--json"))], apart=bool(self._top))

@@ -9,7 +9,8 @@ from benchmarks.filters import reasons
 from lake_app.demo.samples import article
 from tests.support.crawls import capture, robots
 from tests.support.lakes import jsonl
-from tests.support.pictures import photo
+from tests.support.pictures import encoded, photo
+from tests.support.screening import decoded, written_on
 
 NAME = re.compile("qzor[a-z]{7}")
 ADDRESS = "private.inbox@example.com"
@@ -88,11 +89,22 @@ class Record:
         return cls(name, text, is_junk=reasons([text]) != [None], has_note=kind > 0.9)
 
 
+def is_asked_for_by_picture(name):
+    return sum(name.encode()) % 2 == 1
+
+
+def picture_of(name):
+    """The others show their name, which screening then recognises and stores."""
+    if is_asked_for_by_picture(name):
+        return photo(name)
+    return encoded(written_on(decoded(photo(name)), name, name)[0])
+
+
 def files_of(source, drop, records):
     if source == "ratings":
         return {"labels.jsonl": jsonl({"id": one.text, "remark": one.name} for one in records)}
     if source == "photos":
-        pictures = {f"{one.key}.jpg": photo(one.name) for one in records}
+        pictures = {f"{one.key}.jpg": picture_of(one.name) for one in records}
         if len(records) % 2:
             return pictures | {f"{one.key}.txt": one.text.encode() for one in records}
         return pictures | {

@@ -1,0 +1,85 @@
+"""The text in pictures and scans. What a build has recognised is searched where it lies, and the rest is read now."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from lake_core.erasure.find.content import RecordContent
+from lake_core.erasure.find.files import Place
+from lake_core.erasure.find.hits import Cause, Hit, ScanResult
+from lake_core.erasure.find.outputs import OutputGroup
+from lake_core.erasure.selectors import Selectors
+from lake_core.erasure.text.patterns import NearNames, TextMatcher
+from lake_core.runtime.chunks import read_output
+from lake_core.settings.images import MOST_PIXELS
+from lake_core.settings.model import LakeSettings
+from lake_core.stages.extract.search_text import Searchable, searchable
+from lake_core.stages.images.screening_models import TextModels
+from lake_core.stages.privacy.pictures import RECOGNISED
+from lake_format.errors import DamagedError, SettingsError
+
+_BASE64_PICTURE = re.compile("data:image|/9j/|iVBORw0KGgo|R0lGOD|UklGR")  # JPEG, PNG, GIF and WebP
+
+
+def reads_pictures(settings: LakeSettings, origin: str) -> bool:
+    names = [origin, *(name for name in settings.sources if settings.origin(name) == origin)]
+    return any(settings.source(name).images.text != "keep" for name in names)
+
+
+def search_recognised(group: OutputGroup, at: int, selectors: Selectors) -> tuple[ScanResult, dict[Place, int]]:
+    """The matches in the file set `at`; and for each file, a bit for each record whose pictures were read."""
+    found, read = ScanResult(), defaultdict[Place, int](int)
+    matcher, near_names = TextMatcher(selectors), NearNames(selectors)
+    for path in group.paths:
+        with suppress(DamagedError):  # as is one without the column
+            table = read_output(group.store, path, ["file", "record", RECOGNISED])
+            for file, record, text in zip(*table.drop_null().to_pydict().values(), strict=True):
+                read[at, file] |= 1 << record
+                for one, excerpt in matcher.within(text).items() if text else ():
+                    found.note((at, file), record, Hit(one.kind, excerpt, frozenset([one])))
+                    found.matched.add(one)
+                for one, excerpt in near_names.within(text).items() if text else ():
+                    found.note((at, file), record, Hit(Cause.NEAR, excerpt, frozenset([one])))
+    return found, dict(read)
+
+
+def searchable_with_pictures(content: RecordContent, *, keys: bool = False, recognise: bool = True) -> Searchable:
+    """It `has_picture` only if one could not be read."""
+    record = content.record
+    if record.scans and content.readings.reads_scans and (models := _models()):
+        from lake_core.stages.extract.pdf.scans import with_scans_read
+
+        record = with_scans_read(record, models)
+    reading = searchable(record, keys=keys)
+    reading = replace(reading, has_picture=True) if record.scans else reading
+    may_hide_one = content.readings.turn_fields and _BASE64_PICTURE.search(reading.text)
+    if not (recognise and (reading.has_picture or may_hide_one) and content.pictures):
+        return reading
+    from lake_core.stages.images.pictures import TooManyPixels, Undecodable
+
+    if models := _models():
+        with suppress(TooManyPixels, Undecodable):
+            texts = [text for file in sorted(content.pictures) for text in _texts_in(file, models)]
+            return replace(reading, text="\n|\n".join([reading.text, *texts]), has_picture=False)
+    return replace(reading, has_picture=True)
+
+
+def _texts_in(file: bytes, models: TextModels) -> Iterator[str]:
+    from lake_core.stages.images import pictures
+
+    pictures.decode(file, MOST_PIXELS)
+    for frame in pictures.frames(file):
+        yield from map(models.reader().text, pictures.views(frame))
+
+
+@cache
+def _models() -> TextModels | None:
+    """An erasure goes on without them, and its receipt counts the pictures that were not read."""
+    with suppress(SettingsError):
+        models = TextModels.pinned()
+        models.reader()
+        return models
+    return None

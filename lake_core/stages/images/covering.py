@@ -1,0 +1,84 @@
+"""Finding the faces and the personal data in one picture, and covering them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from PIL import Image, ImageDraw
+
+from lake_core.base.pii import FACE, Finding
+from lake_core.stages.images import pictures
+from lake_core.stages.images.faces import Box, FaceDetector, blur
+from lake_core.stages.images.ocr import Corners, Line, TextReader, text_of
+
+FindInText = Callable[[str], list[Finding]]  # in bytes
+
+MOST_FRAMES = 200
+UNSCREENED_FRAMES = "UNSCREENED_FRAMES"  # counted as a kind, so that the ledger shows which animations were cut
+
+
+@dataclass(frozen=True)
+class Covered:
+    file: bytes | None  # None if the picture keeps its bytes
+    found: Counter[str]
+    text: str
+
+
+@dataclass
+class _Places:
+    faces: list[Box] = field(default_factory=list)
+    texts: list[Corners] = field(default_factory=list)
+    found: Counter[str] = field(default_factory=Counter)
+    read: list[str] = field(default_factory=list)
+
+
+def covered(data: bytes, faces: FaceDetector | None, reader: TextReader | None, find: FindInText) -> Covered:
+    """An animation that has anything to cover, or more frames than are looked at, becomes its first frame."""
+    frames = pictures.frames(data)
+    first = next(frames)
+    places = _places_in(first, faces, reader, find)
+    found, texts, count = places.found, places.read, 1
+    for count, frame in enumerate(frames, 2):
+        if count > MOST_FRAMES:
+            break
+        own = _places_in(frame, faces, reader, find)
+        found, texts = found | own.found, texts + own.read
+    text = "\n\n".join(dict.fromkeys(filter(None, texts)))
+    if count > MOST_FRAMES:
+        found[UNSCREENED_FRAMES] = 1
+    if not found:
+        return Covered(None, found, text)
+    for face in places.faces:
+        blur(first, face)
+    for corners in places.texts:
+        ImageDraw.Draw(first).polygon(corners.flatten().tolist(), "black")
+    return Covered(pictures.encoded_like(data, first), found, text)
+
+
+def _places_in(frame: Image.Image, faces: FaceDetector | None, reader: TextReader | None, find: FindInText) -> _Places:
+    places = _Places()
+    for view in pictures.views(frame):
+        boxes, rows = faces.find(view) if faces else [], reader.rows(view) if reader else []
+        found = Counter({FACE: len(boxes)})
+        # A cue or a number may run over several pieces, and two columns may run into one number.
+        for layout in (rows, [[line] for row in rows for line in row]) if rows else ():
+            findings = list(_personal_data(layout, find))
+            places.texts += [corners for _, own in findings for corners in own]
+            found |= Counter(kind for kind, _ in findings)
+        places.faces += boxes
+        places.found |= found
+        places.read.append(text_of(rows))
+    return places
+
+
+def _personal_data(rows: Sequence[Sequence[Line]], find: FindInText) -> Iterator[tuple[str, list[Corners]]]:
+    text = text_of(rows)
+    data = text.encode()
+    for first_byte, end_byte, kind in find(text):
+        start, end = (len(data[:place].decode(errors="ignore")) for place in (first_byte, end_byte))
+        corners = []
+        for line in (line for row in rows for line in row):
+            if start < len(line.text) and end > 0:
+                corners.append(line.around(max(0, start), min(end, len(line.text))))
+            start, end = start - len(line.text) - 1, end - len(line.text) - 1
+        yield kind, corners

@@ -1,0 +1,156 @@
+"""Reading the text in a picture with PP-OCR: one model finds the lines, and a second reads each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import numpy.typing as npt
+import onnxruntime
+import yaml
+from PIL import Image
+
+Pixels = npt.NDArray[np.uint8]  # blue, green, red
+Corners = npt.NDArray[np.float32]  # clockwise, from the top left of the text
+
+# Detection. The normalisation and the thresholds are those of the model's makers.
+_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
+_IS_TEXT, _IS_LINE, _GROWTH = 0.2, 0.45, 1.4
+_SIDE_STEP, _MOST_PIXELS, _FEWEST_PIXELS = 32, 4 << 20, 320 * 320
+# Recognition.
+_HEIGHT, _NARROWEST, _WIDEST = 48, 96, 4096
+_SURE, _LEGIBLE = 0.85, 0.5  # mean probabilities. Below the first, a line is also read upside down
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    corners: Corners
+    places: Sequence[float]  # of each character's middle, from 0 to 1
+    confidence: float
+
+    @property
+    def height(self) -> float:
+        return float(np.linalg.norm(self.corners[3] - self.corners[0]))
+
+    @property
+    def direction(self) -> Corners:
+        along = self.corners[1] - self.corners[0]
+        return along / np.linalg.norm(along)
+
+    def around(self, start: int, end: int) -> Corners:
+        """The corners of these characters, with a margin."""
+        top_left, top_right, _, bottom_left = self.corners
+        along, down = top_right - top_left, bottom_left - top_left
+        margin = 0.4 * self.height / float(np.linalg.norm(along))
+        left = (self.places[start] if start else 0) - margin
+        right = (self.places[end - 1] if end < len(self.text) else 1) + margin
+        shares = [(left, -0.1), (right, -0.1), (right, 1.1), (left, 1.1)]
+        return np.array([top_left + x * along + y * down for x, y in shares], np.float32)
+
+
+class TextReader:
+    def __init__(self, detection: Path, recognition: Path, alphabet: Path) -> None:
+        cv2.setNumThreads(1)
+        self._detection, self._recognition = _session(detection), _session(recognition)
+        listed = yaml.load(alphabet.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self._alphabet = ["", *map(str, listed["PostProcess"]["character_dict"]), " "]
+
+    def rows(self, picture: Image.Image) -> list[list[Line]]:
+        """From the top down, each with the pieces of text that continue one another."""
+        pixels = np.ascontiguousarray(np.asarray(picture)[:, :, ::-1])
+        lines = (self._either_way_up(pixels, corners) for corners in self._find(pixels))
+        return _in_rows([line for line in lines if line.text.strip() and line.confidence >= _LEGIBLE])
+
+    def text(self, picture: Image.Image) -> str:
+        return text_of(self.rows(picture))
+
+    def _find(self, pixels: Pixels) -> Iterator[Corners]:
+        size = np.array(pixels.shape[1::-1])
+        scale = (np.clip(size.prod(), _FEWEST_PIXELS, _MOST_PIXELS) / size.prod()) ** 0.5
+        scaled = np.maximum(1, np.round(size * scale / _SIDE_STEP)).astype(int) * _SIDE_STEP
+        resized = cv2.resize(pixels, scaled.tolist(), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+        [chances] = _run(
+            self._detection, ((resized / np.float32(255) - _MEAN) / _DEVIATION).astype(np.float32, copy=False)
+        )
+        contours, _ = cv2.findContours((chances > _IS_TEXT).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        for contour in contours:
+            middle, (width, height), angle = cv2.minAreaRect(contour)
+            if min(width, height) >= 2 and _mean_within(chances, contour) >= _IS_LINE:
+                growth = _GROWTH * width * height / (width + height)  # the model marks only a line's core
+                corners = cv2.boxPoints((middle, (width + growth, height + growth), angle))
+                yield _along_its_length((corners * size / scaled).astype(np.float32))
+
+    def _either_way_up(self, pixels: Pixels, corners: Corners) -> Line:
+        line = self._read(pixels, corners)
+        is_long = np.linalg.norm(corners[1] - corners[0]) > 2.5 * line.height
+        is_steep = abs(line.direction[1]) > abs(line.direction[0])
+        if is_long and (is_steep or line.confidence < _SURE):
+            return max(line, self._read(pixels, np.roll(corners, 2, axis=0)), key=lambda one: one.confidence)
+        return line
+
+    def _read(self, pixels: Pixels, corners: Corners) -> Line:
+        width, height = (max(1, round(float(np.linalg.norm(corners[at] - corners[0])))) for at in (1, 3))
+        level = np.array([(0, 0), (width, 0), (0, height)], np.float32)
+        turn = cv2.getAffineTransform(corners[[0, 1, 3]], level)
+        strip = cv2.warpAffine(pixels, turn, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        width = int(np.clip(round(width * _HEIGHT / height), 8, _WIDEST))
+        padded = np.zeros((_HEIGHT, max(width, _NARROWEST), 3), np.float32)
+        how = cv2.INTER_AREA if height > _HEIGHT else cv2.INTER_LINEAR
+        padded[:, :width] = cv2.resize(strip, (width, _HEIGHT), interpolation=how) / 127.5 - 1
+        chances = _run(self._recognition, padded)
+        best = chances.argmax(axis=1)
+        steps = np.flatnonzero((best != 0) & (best != np.concatenate([[0], best[:-1]])))
+        characters = [self._alphabet[number] for number in best[steps]]
+        places = np.repeat((steps + 0.5) / len(best) * padded.shape[1] / width, [*map(len, characters)])
+        confidence = float(chances[steps, best[steps]].mean()) if len(steps) else 0
+        return Line("".join(characters), corners, places.tolist(), confidence)
+
+
+def text_of(rows: Sequence[Sequence[Line]]) -> str:
+    return "\n".join(" ".join(line.text for line in row) for row in rows)
+
+
+def _session(model: Path) -> Any:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # a worker has one core
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _run(session: Any, picture: npt.NDArray[np.float32]) -> npt.NDArray[np.float32]:
+    return session.run(None, {session.get_inputs()[0].name: picture.transpose(2, 0, 1)[None]})[0][0]
+
+
+def _mean_within(chances: npt.NDArray[np.float32], contour: Any) -> float:
+    left, top, width, height = cv2.boundingRect(contour)
+    mask = cv2.fillPoly(np.zeros((height, width), np.uint8), [contour - (left, top)], (1,))
+    return float(chances[top : top + height, left : left + width][mask > 0].mean())
+
+
+def _along_its_length(clockwise: Corners) -> Corners:
+    """Starting at the corner from which the text runs most nearly to the right. A short word may be tall."""
+    starts = [np.roll(clockwise, -at, axis=0) for at in range(4)]
+    lengths = [float(np.linalg.norm(one[1] - one[0])) for one in starts]
+    fitting = [at for at in range(4) if 1.5 * lengths[at] >= max(lengths)]
+    return starts[max(fitting, key=lambda at: (starts[at][1, 0] - starts[at][0, 0]) / lengths[at])]
+
+
+def _in_rows(lines: Sequence[Line]) -> list[list[Line]]:
+    rows: list[list[Line]] = []
+    for line in sorted(lines, key=lambda one: float(one.corners[0] @ np.round(one.direction))):
+        row = next((row for row in reversed(rows) if _continues(row[-1], line)), None)
+        if row is None:
+            rows.append([line])
+        else:
+            row.append(line)
+    return sorted(rows, key=lambda row: float(row[0].corners[0, 1]))
+
+
+def _continues(first: Line, second: Line) -> bool:
+    along = first.direction
+    gap = (second.corners[0] + second.corners[3] - first.corners[1] - first.corners[2]) / 2
+    aside = abs(along[0] * gap[1] - along[1] * gap[0])
+    return bool(along @ second.direction > 0.9 and aside < max(first.height, second.height) / 2)
