@@ -51,7 +51,7 @@ def with_webdataset(tar: Path) -> Iterable[int]:
 
 def main() -> None:
     warnings.filterwarnings("ignore", "Pictures of")
-    version = open_version("web", build(photographs(PHOTOGRAPHS))[0])
+    version = open_version("web", build(photographs(PHOTOGRAPHS), faces="keep", text="keep")[0])
     tar, size = as_tar(version), version.manifest.bytes / version.manifest.documents
 
     def ours(**options: object) -> Iterable[int]:

@@ -17,6 +17,7 @@ def print_path(path: Mapping[str, Any]) -> None:
             "raw file": path["raw_file"],
             **{name: path[name] for name in ("source_id", "url", "id")},
             "begins": path["preview"] and " ".join(path["preview"].split())[:100],
+            "pictures": path.get("pictures"),
             "redactions": ", ".join(f"{kind} {count}" for kind, count in path["redactions"].items()),
             "twin": copy and f"{copy}{origin}, similarity {path['similarity']:.3f}",
             "shard": path["shard"] and f"{path['shard']} ({path['split']})",

@@ -102,7 +102,6 @@ def _listed(counts: Mapping[str, int], most: int = 6) -> str:
 
 def _why(removed: Mapping[str, int], counts: Mapping[str, int]) -> str:
     rules = _listed({reason.rpartition(":")[2]: count for reason, count in removed.items()}, 3)
-    counted = _listed(
-        {name: count for name, count in counts.items() if not name.startswith(("unreadable", "characters"))}, 3
-    )
+    shown = {name: count for name, count in counts.items() if not name.startswith(("unreadable", "characters"))}
+    counted = _listed(shown, len(shown) if all(map(str.isupper, shown)) else 3)  # every kind of personal data
     return f"{rules} ({counted})".strip() if counted else rules

@@ -22,7 +22,7 @@ from lake_core.stages.chat import plain, tokens
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import Published, shard_key
-from lake_format.schema import PARENTS
+from lake_format.schema import IMAGES, PARENTS
 from lake_format.storage import Store
 
 FREED = "`lake gc` has freed this version's stage outputs, so only the ledger can tell of it."
@@ -95,7 +95,8 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
         and _twin(lake.published, lake.zones.curated, found.manifest, entry["duplicate_of"]),
     }
     try:
-        [last] = read_columns(store, chunk, ["text", "redactions"], rows).to_pylist()
+        [last] = read_columns(store, chunk, ["text", "redactions", IMAGES], rows).to_pylist()
+        path |= {"pictures": len(last[IMAGES])} if isinstance(last[IMAGES], list) else {}
         path["preview"] = last["text"] and last["text"][:_PREVIEW]
         path["redactions"] = orjson.loads(last["redactions"] or "{}")
         path["stages"] = list(_stages(lake, found))

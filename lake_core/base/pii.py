@@ -16,6 +16,8 @@ SECRET = "SECRET"
 PERSON = "PERSON"
 LOCATION = "LOCATION"
 FACE = "FACE"  # in a picture
+# Counted like kinds, so that the ledger shows which pictures have lost much.
+MOSTLY_BLURRED, UNSCREENED_FRAMES = "MOSTLY_BLURRED", "UNSCREENED_FRAMES"
 
 # Where two kinds claim the same stretch of text, the earlier one names it.
 BUILT_IN = (SECRET, EMAIL, IBAN, NATIONAL_ID, PASSPORT, BIRTH_DATE, CARD, SSN, IP, PHONE)

@@ -47,6 +47,7 @@ PRINTED = {
     "filters": [r"^GSM8K, as chat +1319 of 1319", r"^classifier: from train-filter +\d+"],
     "extraction": [r"^web-html, F1 +0\.[89]", r"^1 KB text files +\d+"],
     "images": [r"^copies removed +3 of 3", r"2 before, 0 after"],
+    "image_screening": [r"^faces that .* (\d+) of \1,", r"^covered: phone +1 of 1"],
     "image_erasure": [r"^resized and recompressed +3 +0 +0", r"^other photographs +0 +0 +6"],
     "erasure": [r"^0.85-1.00 +\d+ +(9\d|100)\.\d\d%"],
 }

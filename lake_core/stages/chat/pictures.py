@@ -96,6 +96,8 @@ def _is_remote(picture: Picture | None) -> bool:
 def _picture_in(value: Any) -> Picture | None:
     if isinstance(value, dict):
         own = by_bare_name(value)
+        for key in (key for key in _HOLDERS[:3] if isinstance(own.get(key), str) and not own[key].startswith("data:")):
+            own[key] = own[key] and f"data:,{own[key]}"  # these hold nothing but base64
         return next(filter(None, (_picture_in(own.get(key)) for key in _HOLDERS)), None)
     if not isinstance(value, str):
         return value if isinstance(value, bytes) else None

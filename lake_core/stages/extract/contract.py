@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lake_core.settings.reading import ReadingSettings
 
 # Raise it whenever `read_documents` gives other rows, or `plan_pieces` other pieces, for the same file.
-VERSION = 3
+VERSION = 4
 
 # The reasons that count towards `max_unreadable`: bytes that could not be parsed, and records without the field
 # that holds their content. The others are `no_text`, `undecodable`, `too_large`, `not_a_page`, `caption`, `skipped` and

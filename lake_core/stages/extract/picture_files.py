@@ -44,6 +44,8 @@ class PictureFiles:
 
     def _read(self, given: str, beside: str) -> bytes:
         found = self.find(given, beside)
+        if not found and "://" in given:
+            raise NoPicture(NO_PICTURE, f"its picture is a URL, which the lake does not fetch. {_FIX}")
         if len(found) > 1:
             raise NoPicture(NO_PICTURE, f"the path of its picture fits {len(found)} files; give more of its folders")
         opener = self.files[found[0]] if found else None

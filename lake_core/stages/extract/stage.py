@@ -41,7 +41,7 @@ NO_DOCUMENT = ("skipped", "not_a_page", "caption")
 PAGE_TASKS = 128
 _HELPERS_A_FILE = 16  # more than one reader can keep busy
 _BAD_FILES = {
-    contract.NO_PICTURE: "Their pictures cannot be found. `lake ledger` has each one's cause.",
+    contract.NO_PICTURE: "Their pictures cannot all be placed. `lake ledger` has each one's cause.",
     "unreadable": "They cannot be read. `lake preview` says what is wrong with each.",
     "too_large": "They are past a limit of their format, which `lake preview` names. Split the files.",
     contract.UNDECODABLE: "Their text cannot be decoded. Run OCR on a PDF whose text layer has no map to Unicode, and "

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from PIL import Image, ImageDraw
 
-from lake_core.base.pii import FACE, Finding
+from lake_core.base.pii import FACE, MOSTLY_BLURRED, UNSCREENED_FRAMES, Finding
 from lake_core.stages.images import pictures
 from lake_core.stages.images.faces import Box, FaceDetector, blur
 from lake_core.stages.images.ocr import Corners, Line, TextReader, text_of
@@ -14,7 +15,8 @@ from lake_core.stages.images.ocr import Corners, Line, TextReader, text_of
 FindInText = Callable[[str], list[Finding]]  # in bytes
 
 MOST_FRAMES = 200
-UNSCREENED_FRAMES = "UNSCREENED_FRAMES"  # counted as a kind, so that the ledger shows which animations were cut
+_BREAKS = ("@", ".", "-", "_")  # after which an address is wrapped
+_MOSTLY = 0.6
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ def covered(data: bytes, faces: FaceDetector | None, reader: TextReader | None, 
         found[UNSCREENED_FRAMES] = 1
     if not found:
         return Covered(None, found, text)
-    for face in places.faces:
-        blur(first, face)
+    if sum(blur(first, face) for face in places.faces) > _MOSTLY:
+        found[MOSTLY_BLURRED] = 1
     for corners in places.texts:
         ImageDraw.Draw(first).polygon(corners.flatten().tolist(), "black")
     return Covered(pictures.encoded_like(data, first), found, text)
@@ -60,9 +62,9 @@ def _places_in(frame: Image.Image, faces: FaceDetector | None, reader: TextReade
     for view in pictures.views(frame):
         boxes, rows = faces.find(view) if faces else [], reader.rows(view) if reader else []
         found = Counter({FACE: len(boxes)})
-        # A cue or a number may run over several pieces, and two columns may run into one number.
-        for layout in (rows, [[line] for row in rows for line in row]) if rows else ():
-            findings = list(_personal_data(layout, find))
+        lines = [line for row in rows for line in row]
+        for separators in _ways_to_join(rows):
+            findings = list(_personal_data(lines, separators, find))
             places.texts += [corners for _, own in findings for corners in own]
             found |= Counter(kind for kind, _ in findings)
         places.faces += boxes
@@ -71,14 +73,27 @@ def _places_in(frame: Image.Image, faces: FaceDetector | None, reader: TextReade
     return places
 
 
-def _personal_data(rows: Sequence[Sequence[Line]], find: FindInText) -> Iterator[tuple[str, list[Corners]]]:
-    text = text_of(rows)
-    data = text.encode()
-    for first_byte, end_byte, kind in find(text):
+def _ways_to_join(rows: Sequence[Sequence[Line]]) -> set[tuple[str, ...]]:
+    """Each has what follows each piece of text. A value may run over pieces and rows, and columns into one number."""
+    pieces = [(line.text, line is row[-1]) for row in rows for line in row]
+    by_row = tuple("\n" if is_last else " " for _, is_last in pieces)
+    wrapped = tuple(
+        "" if is_last and (text.endswith(_BREAKS) or after.startswith("@")) else " "
+        for (text, is_last), (after, _) in pairwise([*pieces, ("", True)])
+    )
+    return {by_row, wrapped, ("\n",) * len(pieces)} if pieces else set()
+
+
+def _personal_data(
+    lines: Sequence[Line], separators: Sequence[str], find: FindInText
+) -> Iterator[tuple[str, list[Corners]]]:
+    texts = [line.text + separator for line, separator in zip(lines, separators, strict=True)]
+    data = "".join(texts).encode()
+    for first_byte, end_byte, kind in find(data.decode()):
         start, end = (len(data[:place].decode(errors="ignore")) for place in (first_byte, end_byte))
         corners = []
-        for line in (line for row in rows for line in row):
+        for line, text in zip(lines, texts, strict=True):
             if start < len(line.text) and end > 0:
                 corners.append(line.around(max(0, start), min(end, len(line.text))))
-            start, end = start - len(line.text) - 1, end - len(line.text) - 1
+            start, end = start - len(text), end - len(text)
         yield kind, corners

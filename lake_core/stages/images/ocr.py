@@ -18,9 +18,11 @@ Corners = npt.NDArray[np.float32]  # clockwise, from the top left of the text
 # Detection. The normalisation and the thresholds are those of the model's makers.
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
 _IS_TEXT, _IS_LINE, _GROWTH = 0.2, 0.45, 1.4
+_FIRST_LOOK, _MAY_BE_TEXT = 0.62, 0.2  # the scale at which most photographs are seen to have no text
 _SIDE_STEP, _MOST_PIXELS, _FEWEST_PIXELS = 32, 4 << 20, 320 * 320
 # Recognition.
 _HEIGHT, _NARROWEST, _WIDEST = 48, 96, 4096
+_IS_SPACE = 0.1
 _SURE, _LEGIBLE = 0.85, 0.5  # mean probabilities. Below the first, a line is also read upside down
 
 
@@ -70,18 +72,24 @@ class TextReader:
     def _find(self, pixels: Pixels) -> Iterator[Corners]:
         size = np.array(pixels.shape[1::-1])
         scale = (np.clip(size.prod(), _FEWEST_PIXELS, _MOST_PIXELS) / size.prod()) ** 0.5
-        scaled = np.maximum(1, np.round(size * scale / _SIDE_STEP)).astype(int) * _SIDE_STEP
-        resized = cv2.resize(pixels, scaled.tolist(), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
-        [chances] = _run(
-            self._detection, ((resized / np.float32(255) - _MEAN) / _DEVIATION).astype(np.float32, copy=False)
-        )
+        if self._chances(pixels, _FIRST_LOOK * scale).max() < _MAY_BE_TEXT:
+            return
+        chances = self._chances(pixels, scale)
         contours, _ = cv2.findContours((chances > _IS_TEXT).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         for contour in contours:
             middle, (width, height), angle = cv2.minAreaRect(contour)
             if min(width, height) >= 2 and _mean_within(chances, contour) >= _IS_LINE:
                 growth = _GROWTH * width * height / (width + height)  # the model marks only a line's core
                 corners = cv2.boxPoints((middle, (width + growth, height + growth), angle))
-                yield _along_its_length((corners * size / scaled).astype(np.float32))
+                yield _along_its_length((corners * size / chances.shape[::-1]).astype(np.float32))
+
+    def _chances(self, pixels: Pixels, scale: float) -> npt.NDArray[np.float32]:
+        """That each pixel of a scaled copy is in the core of a line."""
+        size = [max(1, round(side * scale / _SIDE_STEP)) * _SIDE_STEP for side in pixels.shape[1::-1]]
+        resized = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+        return _run(self._detection, ((resized / np.float32(255) - _MEAN) / _DEVIATION).astype(np.float32, copy=False))[
+            0
+        ]
 
     def _either_way_up(self, pixels: Pixels, corners: Corners) -> Line:
         line = self._read(pixels, corners)
@@ -102,10 +110,11 @@ class TextReader:
         padded[:, :width] = cv2.resize(strip, (width, _HEIGHT), interpolation=how) / 127.5 - 1
         chances = _run(self._recognition, padded)
         best = chances.argmax(axis=1)
+        best[(best == 0) & (chances[:, -1] > _IS_SPACE)] = len(self._alphabet) - 1  # the model is slow to see a space
         steps = np.flatnonzero((best != 0) & (best != np.concatenate([[0], best[:-1]])))
         characters = [self._alphabet[number] for number in best[steps]]
         places = np.repeat((steps + 0.5) / len(best) * padded.shape[1] / width, [*map(len, characters)])
-        confidence = float(chances[steps, best[steps]].mean()) if len(steps) else 0
+        confidence = float(chances[steps].max(axis=1).mean()) if len(steps) else 0
         return Line("".join(characters), corners, places.tolist(), confidence)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lake_core.base.pii import FACE
+from lake_core.base.pii import FACE, MOSTLY_BLURRED
 from lake_core.base.words import plural
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.document_stage import DocumentStage, Measure, Verdicts
@@ -92,7 +92,7 @@ class ScreeningStage(DocumentStage):
     def setting_behind(self, rule: str) -> str:
         if self.pictures and rule in self._kinds and self.pictures.drops(rule):
             return "images.faces" if rule == FACE else "images.text"
-        return "pii"
+        return "images" if rule in _PICTURE_FAULTS.values() else "pii"
 
     def identity(self) -> Mapping[str, Any]:
         private = json.dumps([sorted(self.pii.allow), self.pii.patterns], sort_keys=True)
@@ -124,6 +124,11 @@ class ScreeningStage(DocumentStage):
                 f"In {plural(lost, 'record')} of `{source}`, an answer or a test reads as personal data. With a "
                 "placeholder it would be wrong, so each is removed. If it is nobody's, keep its field with "
                 "`pii.keep_fields`, or its kind with `pii.actions`."
+            )
+        if blurred := sum(one.counts.get(MOSTLY_BLURRED, 0) for one in result.statistics):
+            warnings.append(
+                f"In `{source}`, blurring leaves little of {plural(blurred, 'picture')}, which the ledger counts as "
+                f"{MOSTLY_BLURRED}. `images: {{faces: drop}}` removes pictures with faces, and `keep` leaves them."
             )
         return replace(result, warnings=[*result.warnings, *warnings])
 

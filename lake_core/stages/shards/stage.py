@@ -143,5 +143,5 @@ class Shards(JointStage):
         if self.shape.conversations and tokenizer and tokenizer.file and not tokenizer.template:
             yield (
                 f"The conversations of `{self.shape.source}` are tokenized as plain `role: content` text. For a "
-                f"model's own tokens, set `chat_template: tokenizer` on `{self.dataset}`."
+                f"model's own tokens, set `chat_template: tokenizer` on `{self.dataset}`, unless they have pictures."
             )

@@ -45,7 +45,7 @@ def test_the_card_has_figures_no_document_text_and_no_markup_of_the_users(built)
     assert not any(words in text for words in (TEXTS[0][:30], "ada.quill", "<script>", "![x]", "Faces"))
     manifest = replace(built.lake.published.manifest("web"), modality="image")
     write_card(built.lake.zones.published, manifest, None)
-    assert "Faces and text inside pictures are not screened" in card(built)
+    assert "models that find faces and text in pictures" in card(built)
 
 
 @pytest.mark.parametrize("ref", ["web", "prod"])

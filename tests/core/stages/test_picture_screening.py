@@ -62,6 +62,27 @@ def test_text_is_covered_whichever_way_up_it_is(box, angle):
     assert is_blacked_out(rows["a.png"]["image"], np.rot90(SIGN_MASK, angle // 90))
 
 
+@pytest.mark.parametrize("angle", [90, 180, 270])
+def test_faces_are_blurred_in_a_picture_that_is_turned_and_has_no_tag(box, portrait, angle):
+    _, rows = built(box, {"a.jpg": encoded(portrait.crop((280, 80, 512, 400)).rotate(angle, expand=True))})
+    assert faces_in(encoded(decoded(rows["a.jpg"]["image"]).rotate(-angle, expand=True)), 0.3) == []
+
+
+def test_a_close_portrait_counts_once_and_is_warned_of(box, portrait):
+    box.configure({"photos": {"modality": "image"}}, over=["photos"])
+    box.land("photos", files={"a.jpg": encoded(portrait.crop((390, 165, 490, 290)).resize((1200, 1500)))})
+    done = box.cli("build", "--workers", 1)
+    assert "blurring leaves little of 1 picture" in done.err and "FACE 1," in box.cli("show", "web").out
+
+
+@pytest.mark.parametrize("parts", [("4532 0151", "1283 0366"), ("ida.brenner@", "northfield.co.uk")])
+def test_a_value_that_wraps_is_covered_on_both_lines(box, parts):
+    picture, first = written_on(decoded(photo(1)).resize((400, 200)), f"It is {parts[0]}", parts[0], (20, 60))
+    picture, second = written_on(picture, f"{parts[1]} now", parts[1], (20, 90))
+    _, rows = built(box, {"a.png": encoded(picture, "PNG")})
+    assert is_blacked_out(rows["a.png"]["image"], first | second)
+
+
 def test_later_frames_and_transparent_pixels_hide_nothing(box, monkeypatch):
     monkeypatch.setattr(covering, "MOST_FRAMES", 3)
     grounds = [decoded(photo(seed)).resize(SIGN.size) for seed in range(3, 10)]
@@ -116,7 +137,7 @@ def test_an_erasure_finds_a_name_in_pictures_whether_or_not_a_build_read_them(bo
     banner = encoded(decoded(note("Ida Brenner, plumber")).crop((0, 45, 480, 100)), "PNG")
     files = {"card.png": note("Ask for Ida Brenner"), "banner.png": banner, "other.png": note("Ask for Omar Haddad")}
     assert set(built(box, files | {f"{seed}.jpg": photo(seed) for seed in range(3)})[1]) >= {"card.png", "other.png"}
-    box.land("photos", drop="unbuilt", files={"new.jpg": note("By Ida Brenner", "JPEG")})
+    box.land("photos", drop="unbuilt", files={"new.jpg": note("By IdaBrenner", "JPEG")})
     assert files_holding(box.folder, "Ida Brenner")
 
     receipt = erase(box, "Ida Brenner")

@@ -247,7 +247,8 @@ def test_bytes_stay_out_of_the_text():
         {"type": "document", "source": {"type": "text", "data": Q}},
     ]
     row = converted({"messages": [turn("user", parts), ANSWER]})
-    assert row["text"] == f"user: {Q}\n\nassistant: {A}" and json.dumps(row["messages"]).count("QUJD") == 3
+    assert row["text"] == f"user: {Q}\n\nassistant: {A}" and json.dumps(row["messages"]).count("QUJD") == 1
+    assert row["images"] == [b"ABC", b"ABC"]
 
 
 def built(box, records):

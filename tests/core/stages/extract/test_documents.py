@@ -156,4 +156,4 @@ def test_a_change_of_output_needs_a_new_version():
     sources = [{"extra_fields": ["id"]}, {"kind": "code"}, {"kind": "chat"}, {"modality": "table"}]
     # Sizes are left out, since they follow the libraries that wrote the samples.
     rows = [row | {"raw_bytes": 0} for source in sources for row in read_files(files, **source)]
-    assert (VERSION, hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]) == (3, "91c12309c4fa8319")
+    assert (VERSION, hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]) == (4, "4ee4bb5fb9a71be9")

@@ -136,7 +136,7 @@ def test_a_workbooks_numbers_and_dates_are_as_it_shows_them():
 def test_pages_without_a_text_layer_are_remarked_on():
     (partly,), (wholly,) = read("a.pdf", papers.pdf(FIRST, None)), read("a.pdf", papers.pdf(None))
     assert (partly["text"], partly["remarks"]) == (FIRST, ["pages_without_text"])
-    assert wholly["reason"] == "no_text" and "OCR" in wholly["detail"]
+    assert wholly["reason"] == "no_text" and "`ocr: true`" in wholly["detail"]
     assert not searchable(next(read_records(io.BytesIO(papers.pdf(None)), "a.pdf"))).complete
 
 

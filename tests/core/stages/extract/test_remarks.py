@@ -78,7 +78,7 @@ def test_a_build_tells_of_all_that_it_left(box):
         ("a.jsonl", b"", "The files are empty"),
         ("a.csv", b"id,text\n", "The files are empty"),
         ("a.html", b"<html><body><script>draw()</script></body></html>", "no main text"),
-        ("a.pdf", papers.pdf(None), "OCR"),
+        ("a.pdf", papers.pdf(None), "ocr: true"),
         ("a.jsonl", b'{"text": "", "words": "Here they are"}\n', "text_field"),
     ],
 )
