@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import numpy.typing as npt
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 
 Box = tuple[float, float, float, float]  # left, top, width, height
 Pixels = npt.NDArray[np.uint8]
@@ -40,7 +40,20 @@ class FaceDetector:
         for turns in (1, 2, 3):
             turned = turned.transpose(Image.Transpose.ROTATE_90)
             boxes += [_turned_back(box, turned.size, turns) for box in self._upright(turned, scale, _SURE_SCORE)]
-        return _outermost(boxes)
+        return _outermost(boxes + self._filling(picture))
+
+    def _filling(self, picture: Image.Image) -> list[Box]:
+        """A face that fills the picture is seen only with a border round it."""
+        scale, border = _CLOSE_UP / 2 / max(picture.size), _CLOSE_UP // 6
+        small = picture.resize(
+            [max(1, round(side * scale)) for side in picture.size], Image.Resampling.BILINEAR, reducing_gap=1
+        )
+        found = self._in_tile(np.asarray(ImageOps.expand(small, border))[:, :, ::-1])
+        return [
+            ((x - border) / scale, (y - border) / scale, width / scale, height / scale)
+            for x, y, width, height, *_, score in found
+            if score >= _SURE_SCORE
+        ]
 
     def _upright(self, picture: Image.Image, first_scale: float, confirming: float) -> list[Box]:
         boxes: list[Box] = []

@@ -70,7 +70,7 @@ def test_faces_are_blurred_in_a_picture_that_is_turned_and_has_no_tag(box, portr
 
 def test_a_close_portrait_counts_once_and_is_warned_of(box, portrait):
     box.configure({"photos": {"modality": "image"}}, over=["photos"])
-    box.land("photos", files={"a.jpg": encoded(portrait.crop((390, 165, 490, 290)).resize((1200, 1500)))})
+    box.land("photos", files={"a.jpg": encoded(portrait.crop((365, 195, 490, 350)).resize((1000, 1240)))})
     done = box.cli("build", "--workers", 1)
     assert "blurring leaves little of 1 picture" in done.err and "FACE 1," in box.cli("show", "web").out
 
