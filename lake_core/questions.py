@@ -3,6 +3,7 @@
 from lake_core.lake import Lake
 from lake_core.lineage.batches import seen
 from lake_core.lineage.search import search
+from lake_core.lineage.texts import trace_text
 from lake_core.lineage.trace import trace
 
-__all__ = ["Lake", "search", "seen", "trace"]
+__all__ = ["Lake", "search", "seen", "trace", "trace_text"]

@@ -48,6 +48,10 @@ def index_key(dataset: str, sha256: str) -> str:
     return f"{dataset}/indexes/{sha256}.index"
 
 
+def passages_key(dataset: str, shard_sha256: str) -> str:
+    return f"{dataset}/passages/{shard_sha256}.passages"
+
+
 def labels_key(dataset: str, sha256: str) -> str:
     return f"{dataset}/labels/{sha256}.parquet"
 

@@ -1,4 +1,7 @@
-from typing import TYPE_CHECKING, Any
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -17,18 +20,55 @@ if TYPE_CHECKING:
 @click.option("--source", metavar="NAME", help="Forward to versions and models.")
 @click.option("--version", metavar="REF", help="Both ways.")
 @click.option("--id", metavar="ID", help="A document: forward, and whether each run read it.")
+@click.option(
+    "--text", type=click.File("rb"), help="A text's passages: documents, models and steps. - is standard input."
+)
+@click.option("--limit", type=click.IntRange(min=1), default=10, show_default=True, help="Documents for each passage.")
 @click.option("--all-files", is_flag=True, help="List every raw file. Default: 10, or 1,000 with --json.")
 @json_option
 @with_lake
-def command(lake: "Lake", all_files: bool, as_json: bool, **subject: Any) -> None:
-    """Follow lineage between sources, versions and models."""
+def command(lake: "Lake", text: BinaryIO | None, limit: int, all_files: bool, as_json: bool, **subject: Any) -> None:
+    """Follow lineage between texts, sources, versions and models."""
     from lake_app.output.traces import print_trace
     from lake_core.lineage.run_reports import announcing_reports
     from lake_core.lineage.trace import trace
 
+    if text and any(subject.values()):
+        raise click.UsageError("--text is traced alone. Its answer names every model that read a passage.")
     with announcing_reports(lake):
-        answer = trace(lake, **subject, most_files=None if all_files else 1000 if as_json else 10)
-        if as_json:
-            terminal.print_json(answer)
+        if text:
+            _trace_text(lake, text, limit, as_json)
         else:
-            print_trace(answer)
+            answer = trace(lake, **subject, most_files=None if all_files else 1000 if as_json else 10)
+            (terminal.print_json if as_json else print_trace)(answer)
+
+
+def _trace_text(lake: "Lake", file: BinaryIO, limit: int, as_json: bool) -> None:
+    from lake_app.bars import Bars
+    from lake_app.output.passages import print_passages
+    from lake_core.engine.choice import make_engine
+    from lake_core.lineage.texts import MOST_CHARACTERS, trace_text
+    from lake_core.stages.extract.encodings import decode, is_binary, wide_encoding
+
+    data = file.read(4 * MOST_CHARACTERS + 4)
+    if is_binary(data) and not wide_encoding(data):
+        raise click.UsageError("--text takes a file of plain text. Save the text as one.")
+    with make_engine(lake.settings, None, Bars()) as engine:
+        answer = trace_text(lake, _without_json(decode(data)), most=limit, engine=engine)
+    (terminal.print_json if as_json else print_passages)(answer)
+
+
+def _without_json(text: str) -> str:
+    """Outputs are often logged as JSON or JSON Lines, whose escapes would break up the words."""
+    for parts in ([text], text.strip().split("\n")):
+        with suppress(ValueError, RecursionError):
+            return "\n\n".join(_strings([json.loads(part) for part in parts if part.strip()]))
+    return text
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)

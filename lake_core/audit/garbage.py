@@ -27,6 +27,7 @@ from lake_core.publishing.inventory import (
     delete_data,
     discard_leftovers,
     distinct_shards,
+    passage_keys,
     stored_data,
     withdrawn_names,
 )
@@ -118,7 +119,8 @@ class _Needs:
     def _add_versions(self, manifests: Sequence[Manifest], withdrawn: set[str]) -> None:
         live = [one for one in manifests if one.name not in withdrawn]
         self.published = all_data_keys(live) | {index_key(m.dataset, s.index) for m, s in distinct_shards(manifests)}
-        self.withdrawn = all_data_keys(manifests) - self.published
+        self.published |= passage_keys(live)
+        self.withdrawn = (all_data_keys(manifests) | passage_keys(manifests)) - self.published
         for manifest in (one for one in live if one.recipe):
             self._add_artifacts(
                 *manifest.provenance["artifacts"].values(), manifest.tokenizer.sha256 if manifest.tokenizer else None
@@ -136,7 +138,7 @@ class _Needs:
                 }
 
     def _add_candidate(self, manifest: Manifest) -> None:
-        self.published.update(files_of(manifest))
+        self.published.update(files_of(manifest), passage_keys([manifest]))
         if manifest.recipe:
             recipe = read_recipe(self._lake.zones.curated, manifest)
             self._add_artifacts(
@@ -198,7 +200,7 @@ def _garbage(lake: Lake, needs: _Needs) -> Iterator[Garbage]:
     yield Garbage("stage outputs", curated, outputs)
     files = [
         entry
-        for entry in stored_data(lake.published, ("shards", "labels", "indexes"))
+        for entry in stored_data(lake.published, ("shards", "labels", "indexes", "passages"))
         if entry.key not in needs.published
         and (entry.key in needs.withdrawn or entry.key.partition("/")[0] not in needs.unbuilt_datasets)
     ]

@@ -15,6 +15,7 @@ from lake_core.catalog.tables import versions
 from lake_core.catalog.versions import LIVE
 from lake_core.erasure import journal
 from lake_core.lake import Lake
+from lake_core.passages.store import IndexedShard, is_damaged
 from lake_core.publishing.commit import finish_publishing
 from lake_core.publishing.iceberg.names import moved_tables
 from lake_core.publishing.inventory import is_live
@@ -88,7 +89,9 @@ def _check_shard(store: Store, dataset: str, shard: Shard) -> list[str]:
     if missing:
         return missing
     problems = check_shard(shard, store.read(data), store.read(index))
-    return [f"{store.url(index if problem.startswith('the index') else data)}: {problem}." for problem in problems]
+    found = [f"{store.url(index if problem.startswith('the index') else data)}: {problem}." for problem in problems]
+    indexed = IndexedShard(store, dataset, shard)
+    return found + [f"{store.url(indexed.key)}: the passage index does not match its checksums."] * is_damaged(indexed)
 
 
 def _differing(published: Published, manifest: Manifest, due: Mapping[str, object]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import orjson
 
 from lake_format.errors import MissingObjectError, check_format
-from lake_format.published import Published
+from lake_format.published import Published, passages_key
 from lake_format.storage import BucketStore, Store, open_store
 
 FORMAT = 1
@@ -66,6 +66,10 @@ class Zones:
         return self.copies.child("published")
 
     def delete_published(self, key: str) -> None:
+        """A shard's passage index goes with it, and first, so that it never outlives it."""
+        dataset, _, name = key.partition("/shards/")
+        if name:
+            self.published.delete(passages_key(dataset, name.removesuffix(".parquet")))
         self.published_copies.delete(key)
         self.published.delete(key)
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from lake_core.catalog.runs import RecordedRun, Row
 from lake_core.lineage.readings import Reading, readings_of
-from lake_core.publishing.holders import holders
+from lake_core.publishing.holders import holders_by_id
+from lake_core.publishing.inventory import all_manifests
 from lake_format.errors import LakeError, UsageError
 from lake_format.manifest import Shard
 from lake_format.published import Published
@@ -25,15 +26,12 @@ _MOST_EPOCHS = 1000  # a report can claim any number of steps
 _MOST_STEPS_SHOWN = 100
 
 
-def holders_of(published: Published, id: str) -> dict[str, Shard]:
-    """The versions that hold the document, withdrawn ones too, each with its shard there."""
-    if not re.fullmatch(r"[0-9a-fA-F]{32}", id):
+def holders_of(published: Published, ids: Collection[str]) -> dict[str, dict[str, Shard]]:
+    """For each document: the versions that hold it, withdrawn ones too, each with its shard there."""
+    if not all(re.fullmatch(r"[0-9a-f]{32}", id) for id in ids):
         raise UsageError("A document's id is 32 hexadecimal digits. `lake explain REF --url URL` finds one.")
-    found: dict[str, Shard] = {}
-    for dataset in published.datasets():
-        manifests = [published.manifest(f"{dataset}@{number}") for number in published.numbers(dataset)]
-        found |= {manifest.name: shard for manifest, shard in holders(published, manifests, id.lower())}
-    return found
+    found = holders_by_id(published, all_manifests(published), ids) if ids else {}
+    return {id: {manifest.name: shard for manifest, shard in own} for id, own in found.items()}
 
 
 class Document:

@@ -50,14 +50,15 @@ class _Ledger:
             yield Link(child, parent, self.source, versions, made_from)
 
 
-def relatives_of(lake: Lake, id: str) -> dict[str, list[dict[str, Any]]]:
-    """JSON values: each one's `id`, `versions` and `generation`, and the source `through` which it is joined."""
+def relatives_of(lake: Lake, ids: Collection[str]) -> Iterator[dict[str, list[dict[str, Any]]]]:
+    """As JSON, for each: every relative's `id`, `versions` and `generation`, and the source `through` which."""
     ledgers = _ledgers(lake)
     erased = list(_erased_links(lake)) if ledgers else []
-    return {
-        "made_from": list(_generations(lake.zones.curated, ledgers, erased, id, onward=False)),
-        "made_into": list(_generations(lake.zones.curated, ledgers, erased, id, onward=True)),
-    }
+    for id in ids:
+        yield {
+            "made_from": list(_generations(lake.zones.curated, ledgers, erased, id, onward=False)),
+            "made_into": list(_generations(lake.zones.curated, ledgers, erased, id, onward=True)),
+        }
 
 
 def links_to_parents(lake: Lake, ids: Collection[str], folders: Collection[str]) -> list[Link]:

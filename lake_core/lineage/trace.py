@@ -1,6 +1,7 @@
 """`lake trace`: from a model back to raw files, and from a source, version or document forward to models."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -49,7 +50,7 @@ def trace(
         raise UsageError("Name one thing to trace: a model, a run, a source, a version or a document's id.")
     take_reports(lake)
     if id is not None:
-        return _from_document(lake, id)
+        return next(from_documents(lake, [id.lower()]))
     if version is not None:
         return _from_version(lake, version, most_files)
     return (
@@ -140,24 +141,31 @@ def _from_version(lake: Lake, ref: str, most_files: int | None) -> Answer:
     return answer | origins_of(lake, behind, most_files)
 
 
-def _from_document(lake: Lake, id: str) -> Answer:
-    """The versions, runs and models are its own and those of what was made from it. The readings are its own."""
+def from_documents(lake: Lake, ids: Sequence[str]) -> Iterator[Answer]:
+    """The versions, runs and models are each one's own and those of what was made from it. The readings are its own."""
     from lake_core.lineage.documents import Document, holders_of
     from lake_core.lineage.family import relatives_of
 
-    published, holders = lake.published, holders_of(lake.published, id)
-    relatives, sources = relatives_of(lake, id.lower()), {shard.source for shard in holders.values()}
-    for relative in relatives["made_from"][:_MOST_ANCESTORS]:
-        sources.update(shard.source for shard in holders_of(published, relative["id"]).values())
-    sources.update(relative["through"] for relative in (*relatives["made_from"], *relatives["made_into"]))
-    of_children = {name for relative in relatives["made_into"] for name in relative["versions"]}
-    with lake.catalog.read() as connection:
-        names = edges.with_mixes(connection, holders)
-        onward = edges.with_mixes(connection, {*holders, *of_children})
-        answer = _answer(connection, sources, onward, *_forward(connection, onward))
-        records = load_runs(connection, list(_forward(connection, names)[0]))
-        outside = _outside(connection, [model["parent"] for run in records.values() for model in run.models.values()])
-    return answer | relatives | Document(published, id, holders, names).reads(records.values(), outside)
+    @cache
+    def in_catalog(
+        sources: frozenset[str], versions: frozenset[str], of_children: frozenset[str]
+    ) -> tuple[Answer, Collection[str], list[RecordedRun], list[str]]:
+        with lake.catalog.read() as connection:
+            names = edges.with_mixes(connection, versions)
+            onward = edges.with_mixes(connection, versions | of_children)
+            answer = _answer(connection, sources, onward, *_forward(connection, onward))
+            records = list(load_runs(connection, list(_forward(connection, names)[0])).values())
+            parents = [model["parent"] for run in records for model in run.models.values()]
+            return answer, names, records, _outside(connection, parents)
+
+    holders = holders_of(lake.published, ids)
+    for id, relatives in zip(ids, relatives_of(lake, ids), strict=True):
+        ancestors = holders_of(lake.published, [one["id"] for one in relatives["made_from"][:_MOST_ANCESTORS]])
+        sources = {shard.source for own in (holders[id], *ancestors.values()) for shard in own.values()}
+        sources.update(relative["through"] for relative in (*relatives["made_from"], *relatives["made_into"]))
+        of_children = frozenset(name for relative in relatives["made_into"] for name in relative["versions"])
+        answer, names, records, outside = in_catalog(frozenset(sources), frozenset(holders[id]), of_children)
+        yield answer | relatives | Document(lake.published, id, holders[id], names).reads(records, outside)
 
 
 def _outside(connection: sa.Connection, parents: Collection[str | None]) -> list[str]:

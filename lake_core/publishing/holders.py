@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.base.parallel import each
@@ -17,16 +18,25 @@ def holders(
     published: Published, manifests: Collection[Manifest], id: str, source: str | None = None
 ) -> Iterator[tuple[Manifest, Shard]]:
     """Each of these versions that holds the document, with the shard that it is in."""
+    return iter(holders_by_id(published, manifests, [id], source)[id])
 
-    def holds(place: tuple[Manifest, Shard]) -> bool:
-        index = published.store.read(index_key(place[0].dataset, place[1].index))
-        return bool(pc.any(pc.equal(document_table(place[1], index)["id"], id)).as_py())
 
-    possible = [(m, s) for m, s in distinct_shards(manifests) if source in (None, s.source) and s.may_hold([id])]
-    found = [
-        (m.dataset, s) for (m, s), held in zip(possible, each(published.store, holds, possible), strict=True) if held
-    ]
-    return ((manifest, shards[0]) for manifest, shards in among_versions(manifests, found) if shards)
+def holders_by_id(
+    published: Published, manifests: Collection[Manifest], ids: Collection[str], source: str | None = None
+) -> dict[str, list[tuple[Manifest, Shard]]]:
+    """The same for several. Each index is read once."""
+
+    def held(place: tuple[Manifest, Shard]) -> set[str]:
+        own = document_table(place[1], published.store.read(index_key(place[0].dataset, place[1].index)))["id"]
+        return set(own.filter(pc.is_in(own, pa.array(ids, pa.string()))).to_pylist())
+
+    ids = sorted(ids)
+    possible = [(m, s) for m, s in distinct_shards(manifests) if source in (None, s.source) and s.may_hold(ids)]
+    shards: dict[str, list[tuple[str, Shard]]] = {id: [] for id in ids}
+    for (manifest, shard), own in zip(possible, each(published.store, held, possible), strict=True):
+        for id in own:
+            shards[id].append((manifest.dataset, shard))
+    return {id: [(m, some[0]) for m, some in among_versions(manifests, own) if some] for id, own in shards.items()}
 
 
 def among_versions(

@@ -13,7 +13,7 @@ from lake_core.runtime.totals import forget_totals
 from lake_core.runtime.workspace import SCRATCH
 from lake_format.manifest import Manifest, Shard
 from lake_format.pages import unseen
-from lake_format.published import Published, index_key, labels_key, shard_key
+from lake_format.published import Published, index_key, labels_key, passages_key, shard_key
 from lake_format.storage import Entry, Store
 
 
@@ -36,6 +36,10 @@ def distinct_shards(manifests: Iterable[Manifest]) -> Iterator[tuple[Manifest, S
 def all_data_keys(manifests: Sequence[Manifest]) -> set[str]:
     labels = {labels_key(manifest.dataset, table.sha256) for manifest in manifests for table in manifest.side_tables}
     return labels.union(shard_key(manifest.dataset, shard.sha256) for manifest, shard in distinct_shards(manifests))
+
+
+def passage_keys(manifests: Sequence[Manifest]) -> set[str]:
+    return {passages_key(manifest.dataset, shard.sha256) for manifest, shard in distinct_shards(manifests)}
 
 
 def all_recipes(history: History, manifests: Iterable[Manifest] | None = None) -> Iterator[tuple[Manifest, Recipe]]:
@@ -94,11 +98,14 @@ def delete_data(zones: Zones, keys: Collection[str]) -> None:
 
 
 def unlisted_data(zones: Zones) -> list[str]:
-    """The shards and label files, or their copies, that no live version has."""
+    """The shards, passage indexes and label files, or their copies, that no live version has."""
     published = Published(zones.published)
     withdrawn = withdrawn_names(published)
-    needed = all_data_keys([one for one in all_manifests(published) if one.name not in withdrawn])
-    stored = stored_data(published, ("shards", "labels")) + stored_data(Published(zones.published_copies), ["labels"])
+    live = [one for one in all_manifests(published) if one.name not in withdrawn]
+    needed = all_data_keys(live) | passage_keys(live)
+    stored = stored_data(published, ("shards", "labels", "passages")) + stored_data(
+        Published(zones.published_copies), ["labels"]
+    )
     return sorted({entry.key for entry in stored} - needed)
 
 

@@ -13,6 +13,7 @@ from lake_core.audit.repair.attempts import restore_attempts
 from lake_core.audit.repair.findings import Scrub
 from lake_core.audit.repair.metadata import mend_metadata, mend_signatures_and_cards
 from lake_core.audit.repair.outputs import mend_outputs
+from lake_core.audit.repair.passages import mend_passages
 from lake_core.audit.repair.raw import mend_raw
 from lake_core.audit.repair.shards import mend_published, mend_row_facts
 from lake_core.audit.repair.versions import Versions
@@ -120,6 +121,7 @@ def _mend_data(scrub: Scrub, lake: Lake, usable: bool) -> None:
     _record(scrub, lake, last=False)
     mend_artifacts(scrub, versions)
     _mend_outputs_and_shards(scrub, versions)
+    mend_passages(scrub, versions)
     mend_row_facts(scrub)
     if usable:
         _mend_tables(scrub, lake, versions)

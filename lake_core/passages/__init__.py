@@ -1,0 +1,1 @@
+"""The index of passages beside each shard, and the search by it."""
