@@ -55,7 +55,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.development: .venv/.product
-	$(INSTALL) --editable '.[azure,dev,gcs,images,kafka,postgres,ray,trafilatura]'
+	$(INSTALL) --editable '.[azure,dev,embeddings,gcs,images,kafka,postgres,ray,trafilatura]'
 	$(BIN)/python scripts/image_models.py .venv/image-models
 	@touch $@
 

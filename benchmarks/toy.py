@@ -14,8 +14,8 @@ from contextlib import ExitStack
 
 from benchmarks.__main__ import ACCURACY, SPEED
 
-# `agreement` is nothing but a comparison with a peer, and the other two have small tests of their own.
-_LEFT_OUT = ("agreement", "exchange", "harm")
+# `agreement` is nothing but a comparison with a peer, and the others have small tests of their own.
+_LEFT_OUT = ("agreement", "exchange", "harm", "paraphrases", "semantic_dedup")
 # A child can crash on the threads that other benchmarks have left, so those that fork go first.
 _FORKING = ("fuzz", "faults", "soak", "limits")
 NAMES = (*_FORKING, *(name for name in (*SPEED, *ACCURACY) if name not in (*_FORKING, *_LEFT_OUT)))

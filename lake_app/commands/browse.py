@@ -19,11 +19,14 @@ def command(lake: "Lake", ref: str, port: int) -> None:
 
     It prints a link with a token, which LAKE_TOKEN can set.
     """
-    from lake_core.review.browser.pages import Site
-    from lake_core.review.browser.server import Server
+    from lake_app.bars import Bars
+    from lake_core.engine.choice import make_engine
+    from lake_core.review.browser.server import listen, serve
+    from lake_core.review.browser.site import Site
     from lake_core.review.records import CURATED
 
-    with Server(Site(lake, ref), port) as server, contextlib.suppress(KeyboardInterrupt):
-        click.echo(server.token.link)  # it flushes
+    with make_engine(lake.settings, None, Bars()) as engine, contextlib.suppress(KeyboardInterrupt):
+        site, (listener, token) = Site(lake, engine, ref), listen(port)
+        click.echo(token.link)  # it flushes
         terminal.note(f"{CURATED} Keep the link to yourself. Ctrl-C stops it.")
-        server.serve_forever()
+        serve(site, listener, token)

@@ -13,10 +13,13 @@ if TYPE_CHECKING:
 @click.argument("ref")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @click.option("--field", "fields", multiple=True, metavar="NAME", help="Default: every field that holds text.")
+@click.option("--paraphrases", is_flag=True, help="Also in other words. It needs the extra `embeddings`.")
 @workers_option
 @json_option
 @with_lake
-def command(lake: "Lake", ref: str, file: str, fields: tuple[str, ...], workers: int | None, as_json: bool) -> int:
+def command(
+    lake: "Lake", ref: str, file: str, fields: tuple[str, ...], paraphrases: bool, workers: int | None, as_json: bool
+) -> int:
     """Find the documents of a version that hold items of an eval set. The exit status is 1 if there are any."""
     from pathlib import Path
 
@@ -26,7 +29,7 @@ def command(lake: "Lake", ref: str, file: str, fields: tuple[str, ...], workers:
 
     manifest = lake.published.live_manifest(ref)
     with make_engine(lake.settings, workers, Bars()) as engine:
-        found = find_overlap(lake, engine, manifest, Path(file), fields)
+        found = find_overlap(lake, engine, manifest, Path(file), fields, paraphrases)
     if as_json:
         terminal.print_json(found)
         return int(found["documents"] > 0)

@@ -20,11 +20,13 @@ def print_preview(found: Mapping[str, Any]) -> None:
 
 
 def _print_funnel(source: Mapping[str, Any]) -> None:
-    records, share = max(source["records"], 1), source["share_sampled"]
+    share = source["share_sampled"]
     basis = f"all {source['records']:,} records"
     if share < 1:
         basis = f"a sample of {source['records']:,} records ({share * 100:.2g}%, ±{source['margin'] * 100:.1f} points)"
-    say(f"{source['source']}: {source['kept'] / records:.1%} kept, of {basis}")
+    if beside := source["records"] - source["documents"]:
+        basis += f", not counting {beside:,} such as captions that are no documents"
+    say(f"{source['source']}: {source['kept'] / max(source['documents'], 1):.1%} kept, of {basis}")
     if count := source["files_read_in_part"]:
         say(f"Only the start of {plural(count, 'file')}, or of their row groups, was read. The rest may differ.")
     rows = []

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lake_core.base.listing import read_listing
+from lake_core.base.snippets import phrase_pattern
 from lake_core.lake import Lake
 from lake_core.pipeline.specs import recorded_spec
 from lake_core.publishing.holders import holders
@@ -22,7 +23,7 @@ from lake_core.stages.chat import plain, tokens
 from lake_format.errors import MissingObjectError
 from lake_format.manifest import Manifest
 from lake_format.published import Published, shard_key
-from lake_format.schema import IMAGES, PARENTS
+from lake_format.schema import IMAGES, LOSS_MASK, PARENTS
 from lake_format.storage import Store
 
 FREED = "`lake gc` has freed this version's stage outputs, so only the ledger can tell of it."
@@ -58,7 +59,10 @@ def _search(published: Published, curated: Store, manifest: Manifest, by: str, v
 def rows_with(curated: Store, chunk: Chunk, by: str, value: str) -> Rows:
     hits = np.zeros(chunk.rows, np.bool_)
     for column in _searched(curated, chunk, by):
-        found = pc.match_substring(column, value, ignore_case=True) if by == "text" else pc.equal(column, value)
+        if by == "text":
+            found = pc.match_substring_regex(column, phrase_pattern(value, r"[\s\pZ]"), ignore_case=True)
+        else:
+            found = pc.equal(column, value)
         hits |= found.fill_null(False).to_numpy()
     return np.flatnonzero(hits)
 
@@ -100,7 +104,9 @@ def _path(lake: Lake, found: _Found) -> dict[str, Any]:
         path["preview"] = last["text"] and last["text"][:_PREVIEW]
         path["redactions"] = orjson.loads(last["redactions"] or "{}")
         path["stages"] = list(_stages(lake, found))
-        path |= {} if entry["reason"] else _as_the_model_sees_it(lake, found)
+        if not entry["reason"] and found.source.has_conversation_columns:
+            seen = as_the_model_sees_it(lake, found.manifest, found.source.name, chunk, found.row)
+            path |= {"conversation": seen} if seen else {}
     except MissingObjectError:
         path |= {"preview": None, "redactions": {}, "stages": [], "note": FREED}
     if PARENTS in entry:
@@ -153,19 +159,18 @@ def _stages(lake: Lake, found: _Found) -> Iterator[dict[str, Any]]:
                 return
 
 
-def _as_the_model_sees_it(lake: Lake, found: _Found) -> dict[str, Any]:
-    spec = recorded_spec(found.manifest, found.recipe, lake.artifacts)
-    if not (spec.tokenizer and found.source.has_conversation_columns):
-        return {}
-    [row] = read_columns(
-        lake.zones.curated, found.chunk, [*tokens.READS, "rejected"], np.array([found.row])
-    ).to_pylist()
-    tokenizer = replace(spec.tokenizer, control_tokens=spec.settings.control_tokens_of(found.source.name))
+def as_the_model_sees_it(lake: Lake, manifest: Manifest, source: str, chunk: Chunk, at: int) -> dict[str, Any] | None:
+    """A kept conversation in pieces that are learned or not. None if the version has no masks."""
+    spec = recorded_spec(manifest, read_recipe(lake.zones.curated, manifest), lake.artifacts)
+    if not (spec.tokenizer and LOSS_MASK in manifest.columns):
+        return None
+    [row] = read_columns(lake.zones.curated, chunk, [*tokens.READS, "rejected"], np.array([at])).to_pylist()
+    tokenizer = replace(spec.tokenizer, control_tokens=spec.settings.control_tokens_of(source))
     encoded = tokens.encode(tokenizer, row)
     pieces = [{"text": text, "learned": learned} for text, learned in tokens.stretches(tokenizer, encoded)]
     counts = {"tokens": len(encoded.ids), "learned": int(encoded.mask.sum())}
     rejected = row["rejected"] and plain.render(orjson.loads(row["rejected"]), reasoning=True)
-    return {"conversation": counts | {"pieces": pieces, "rejected": rejected}}
+    return counts | {"pieces": pieces, "rejected": rejected}
 
 
 def _twin(published: Published, curated: Store, manifest: Manifest, id: str) -> dict[str, Any] | None:

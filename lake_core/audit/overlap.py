@@ -14,7 +14,7 @@ from lake_core.lake import Lake
 from lake_core.publishing.mixes import data_manifests
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.settings.eval_sets import EvalSet
-from lake_core.stages.decontaminate.stage import DecontaminationStage, decontamination_stage
+from lake_core.stages.decontaminate.stage import IN_OTHER_WORDS, DecontaminationStage, decontamination_stage
 from lake_format.manifest import Manifest
 from lake_format.published import shard_key
 from lake_format.schema import CONVERSATION_COLUMNS
@@ -53,10 +53,13 @@ def _scan(
     return engine.map("overlap", partial(_scan_shard, lake.zones.published, stage), keys)
 
 
-def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fields: Sequence[str]) -> dict[str, Any]:
+def find_overlap(
+    lake: Lake, engine: Engine, manifest: Manifest, path: Path, fields: Sequence[str], paraphrases: bool = False
+) -> dict[str, Any]:
     """JSON values. A document is counted once, under the item that it holds most of."""
     with lake.in_use(), lake.workspace(engine).scratch() as scratch:
-        stage = decontamination_stage([EvalSet(path=str(path), fields=tuple(fields))], Artifacts(scratch, Path.cwd()))
+        eval_set = EvalSet(path=str(path), fields=tuple(fields), paraphrases=paraphrases)
+        stage = decontamination_stage([eval_set], Artifacts(scratch, Path.cwd()))
         assert isinstance(stage, DecontaminationStage)
         stage = replace(stage, pictures=manifest.modality == "image")
         [(looked_for, items_in_file)] = stage.coverage().values()
@@ -68,7 +71,7 @@ def find_overlap(lake: Lake, engine: Engine, manifest: Manifest, path: Path, fie
         "sha256": stage.sets[0].file.sha256,
         "items": items_in_file,
         "items_looked_for": looked_for,
-        "items_found": len({item for _, items, _ in results for item in items}),
+        "items_found": len({item.removesuffix(IN_OTHER_WORDS) for _, items, _ in results for item in items}),
         "documents": sum(count for count, _, _ in results),
         "matches": [match for _, _, matches in results for match in matches][:MOST_LISTED],
     }

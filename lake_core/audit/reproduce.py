@@ -38,7 +38,7 @@ from lake_format.manifest import CopyTable, Manifest
 from lake_format.published import shard_key
 from lake_format.storage import Entry, Store
 
-_DECIDED = ("exact_dedup", "near_dedup", "cross_source_dedup", "selected", "top")
+_DECIDED = ("exact_dedup", "near_dedup", "cross_source_dedup", "semantic_dedup", "selected", "top")
 
 
 def reproduce(lake: Lake, engine: Engine, ref: str) -> list[dict[str, Any]]:

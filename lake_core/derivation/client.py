@@ -19,10 +19,11 @@ import orjson
 from lake_core.derivation.prompts import BYTES_A_TOKEN, Request
 from lake_core.derivation.replies import MALFORMED, REFUSED, REJECTED, UNANSWERED, Replies
 from lake_core.runtime.answers import Answer, Answers
+from lake_core.runtime.model_server import client_of
 from lake_core.settings.load import VARIABLE
 from lake_format.errors import LakeError, SettingsError
 
-_CONNECT_SECONDS, _CHECK_SECONDS = 10, 5
+_CHECK_SECONDS = 5
 _FILES_A_MERGE = 256
 _FAILURES_IN_A_ROW = 20
 _USUAL_ANSWER_TOKENS = 1000
@@ -64,7 +65,7 @@ class Asking:
             raise self._all_rejected()
 
     async def _run(self, batches: Iterator[Sequence[Request]], check: Callable[[], None]) -> None:
-        async with self._client() as client, asyncio.TaskGroup() as tasks:
+        async with client_of(self._settings, self._most) as client, asyncio.TaskGroup() as tasks:
             chores = [tasks.create_task(self._keep_storing()), tasks.create_task(self._keep_tidying(check))]
             sent: set[bytes] = set()
             coming = asyncio.ensure_future(asyncio.to_thread(self._next_unknown, batches))
@@ -89,17 +90,6 @@ class Asking:
                 chore.cancel()
         if stop:
             raise stop
-
-    def _client(self) -> openai.AsyncOpenAI:
-        settings = self._settings
-        limits = httpx2.Limits(max_connections=self._most, max_keepalive_connections=self._most)
-        return openai.AsyncOpenAI(
-            base_url=settings.endpoint,
-            api_key=os.environ.get(settings.api_key_env) or "none",
-            max_retries=settings.retries,
-            timeout=httpx2.Timeout(settings.timeout, connect=_CONNECT_SECONDS, pool=None),
-            http_client=openai.DefaultAioHttpClient(limits=limits, follow_redirects=False),
-        )
 
     def _next_unknown(self, batches: Iterator[Sequence[Request]]) -> tuple[int, list[Request]] | None:
         """Of the next batch: how many have a reply, and the others."""

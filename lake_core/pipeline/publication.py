@@ -7,6 +7,7 @@ from functools import partial
 from lake_core.erasure import journal
 from lake_core.history.log import NotAllowedError
 from lake_core.lake import Lake
+from lake_core.passages.store import shards_of, write_missing
 from lake_core.pipeline.build import Build
 from lake_core.pipeline.drafts import draft_manifest, draft_recipe
 from lake_core.pipeline.funnel import stage_statistics
@@ -62,6 +63,8 @@ def _publish_dataset(build: Build, name: str) -> Publication:
             raise
         if publication.candidate:
             keep_from_trainers()
+        elif executor.spec.settings.passage_index == "publish":
+            write_missing(build.engine, shards_of(lake.zones.published, [publication.manifest]))
         warnings = publication.warnings
         for stage in executor.spec.stages:
             for source, result in executor.run(stage).items():

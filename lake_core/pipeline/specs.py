@@ -180,7 +180,9 @@ class DatasetSpec:
             if one.derivation
         ]
         chains += self.regions.items()
-        settings = self.settings.model_dump(mode="json", exclude={"auto_publish", "description", "review"})
+        settings = self.settings.model_dump(
+            mode="json", exclude={"auto_publish", "description", "passage_index", "review"}
+        )
         return cache_key(chains, settings)
 
     @cached_property

@@ -208,11 +208,14 @@ def _content(manifest: Manifest) -> object:
 
 def _essence(manifest: Manifest) -> object:
     """What has to differ for a new version to be worth publishing."""
-    shard_size = manifest.provenance.get("settings", {}).get("dataset", {}).get("shard_size")
+    settings = manifest.provenance.get("settings", {}).get("dataset", {})
+    # `lake find --like` reads a version's own stage outputs.
+    embeddings = "embedded" in manifest.provenance.get("stage_versions", ()), settings.get("embeddings")
     tokenizer = manifest.tokenizer and replace(manifest.tokenizer, name="")
     licences = sorted((s.name, s.license) for s in manifest.sources if s.name in manifest.counts.get("source", ()))
     copies = sum(table.others for table in manifest.copies or ())
-    return _content(manifest), shard_size, tokenizer, licences, copies, manifest.provenance.get("regions")
+    regions = manifest.provenance.get("regions")
+    return _content(manifest), settings.get("shard_size"), tokenizer, licences, copies, regions, embeddings
 
 
 def _overtaken(draft: Manifest, latest: Manifest) -> bool:

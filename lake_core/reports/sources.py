@@ -28,7 +28,9 @@ def source_funnels(curated: Store, parts: Sequence[Manifest]) -> Iterator[Plot]:
             continue
         for source in sources:
             name = f"{source.name} in {part.name}" if len(parts) > 1 else source.name
-            yield funnel_of(f"Funnel of {name}", Fates.of_ledgers(source.chunks()), [one.name for one in part.stages])
+            yield funnel_of(
+                f"Funnel of {name}", Fates.of_version(curated, part, source.chunks()), [one.name for one in part.stages]
+            )
 
 
 def funnel_of(title: str, fates: Fates, stages: Sequence[str]) -> Plot:
@@ -36,5 +38,5 @@ def funnel_of(title: str, fates: Fates, stages: Sequence[str]) -> Plot:
     for step in fates.funnel(stages):
         lost = step.records_in - step.records_out
         rows.append((step.stage, step.records_out, lost, f"{step.records_out:,} (−{lost:,})"))
-    note = f"{fates.kept / max(fates.records, 1):.1%} kept. Stages that removed nothing are left out."
+    note = f"{fates.kept / max(fates.documents, 1):.1%} kept. Stages that removed nothing are left out."
     return Plot(title, note, svg.bars(title, rows))

@@ -22,7 +22,9 @@ def picture(width: float, height: float, title: str, shapes: Iterable[str]) -> s
 
 
 def text(x: float, y: float, words: str, anchor: str = "start", colour: str = INK, most: int = 80) -> str:
-    shown = words if len(words) <= most else words[: most - 1] + "…"
+    shown = (
+        words if len(words) <= most else words[: most // 2 - 1] + "…" + words[-(most // 2) :]
+    )  # names differ at either end
     whole = f"<title>{_safe(words)}</title>" if shown != words else ""
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="{colour}">{whole}{_safe(shown)}</text>'
 
@@ -66,15 +68,16 @@ def histogram(
     marks: Sequence[tuple[str, float]] = (),
 ) -> str:
     """Bins are drawn equally wide, so edges that double make a logarithmic axis. `beyond` of each height is orange."""
-    top, each = max(2, *heights), (_WIDTH - _LEFT - 24) / len(heights)
-    top += top % 2
+    half = _round_step(max(2, *heights) / 2)
+    top, each = 2 * half, (_WIDTH - _LEFT - 24) / len(heights)
     shapes = _axes(unit, lambda share: short(share * top))
     for colour, own in ((BLUE, heights), (ORANGE, beyond)):
         for at, height in enumerate(own):
             tall = height and max(1.0, height / top * (_BOTTOM - _TOP))
             shapes.append(box(_LEFT + at * each + 0.5, _BOTTOM - tall, each - 1, tall, colour, ""))
-    for at in range(0, len(edges), -(-len(heights) // 5)):
-        shapes.append(text(_LEFT + at * each, _BOTTOM + 16, short(edges[at]), "middle", GREY))
+    for tick in _ticks(edges):
+        x = _LEFT + each * float(np.interp(tick, edges, range(len(edges))))
+        shapes += [box(x, _BOTTOM, 1, 4, GREY, ""), text(x, _BOTTOM + 16, short(tick), "middle", GREY)]
     places = [_LEFT + each * float(np.interp(value, edges, range(len(edges)))) for _, value in marks]
     shapes += [f'<path d="M{x:.1f} {_TOP}V{_BOTTOM}" stroke="{INK}" stroke-dasharray="4 3"/>' for x in places]
     for at, ((label, _), x) in enumerate(zip(marks, places, strict=True)):
@@ -82,6 +85,26 @@ def histogram(
         halo = '<g stroke="#fff" stroke-width="3" paint-order="stroke">'
         shapes.append(f"{halo}{text(x + side, _TOP + 12 + 15 * at, label, anchor)}</g>")
     return picture(_WIDTH, _HEIGHT, title, shapes)
+
+
+def _round_step(least: float) -> float:
+    """The smallest of 1, 2 and 5 times a power of ten that reaches it."""
+    power = 10.0 ** np.floor(np.log10(least))
+    return float(next(step * power for step in (1, 2, 5, 10) if step * power >= least * 0.9999))
+
+
+def _ticks(edges: Sequence[float]) -> list[float]:
+    """Round numbers, far enough apart for their labels."""
+    low, high = edges[0], edges[-1]
+    if np.isclose(edges[1] - low, high - edges[-2]):
+        step = _round_step((high - low) / 6)
+        return [number * step + 0.0 for number in range(int(np.ceil(low / step - 1e-9)), int(high / step + 1e-9) + 1)]
+    chosen: dict[float, float] = {}  # by place, from 0 to 1
+    for tick in (0, *(first * 10.0**power for first in (1, 5, 2) for power in range(16))):
+        place = float(np.interp(tick, edges, np.linspace(0, 1, len(edges))))
+        if low <= tick <= high and all(abs(place - other) > 0.11 for other in chosen):
+            chosen[place] = tick
+    return sorted(chosen.values())
 
 
 def curves(title: str, lines: Sequence[tuple[str, float, Callable[[float], float]]], unit: str) -> str:

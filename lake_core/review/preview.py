@@ -142,6 +142,7 @@ def _of_source(
     found = {
         "source": records.source,
         "records": fates.records,
+        "documents": fates.documents,
         "kept": fates.kept,
         "share_sampled": sample.share,
         "margin": 0.98 * sqrt((1 - sample.share) / max(fates.records, 1)),  # of a share, 19 times in 20

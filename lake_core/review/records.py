@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from math import ceil
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -24,14 +25,14 @@ from lake_core.runtime.statistics import stage_of
 from lake_core.stages.fates import removed_in
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_format.errors import MissingObjectError
+from lake_format.schema import IMAGES
 from lake_format.storage import Store
 
 KEPT = "kept"  # in place of a reason
-CURATED = (
-    "This reads the curated zone. Text that was removed before screening shows as it landed, personal data and all."
-)
+CURATED = "This reads the curated zone, where text and pictures can show as they landed, personal data and all."
 Place = tuple[int, int]  # a chunk's among its source's, and a row's in its chunk
 _SHOWN = ("drop", "source_id", "url", "language", "id", "duplicate_of", "similarity", "detail", "text")
+_OF_CONTENT = ("redactions", "image", IMAGES)
 _OF_CONVERSATIONS = ("messages", "tools", "rejected")
 
 
@@ -70,7 +71,7 @@ class Records:
             chunk = self.chunks[number]
             rows = np.flatnonzero(np.random.default_rng(number).random(chunk.rows) < share)
             places += [(number, row) for row in rows.tolist()]
-            with _unless_freed():
+            with unless_freed():
                 fates += self._fates(chunk).take(rows).to_pylist()
                 metrics.append(read_metrics(self.store, self.stages, chunk, rows))
         return Measured(places, np.array(fates, object), joined(metrics))
@@ -93,6 +94,15 @@ class Records:
                 before = after
         return cut
 
+    def before_screening(self, place: Place) -> dict[str, tuple[str, str]]:
+        """By column that screening changed: its value before, and after."""
+        screened, rows = self.chunks[place[0]].up_to(ScreeningStage.name), np.array(place[1:])
+        stage = self.stages[ScreeningStage.name]
+        assert isinstance(stage, ScreeningStage)
+        chunks = replace(screened, outputs=screened.outputs[:-1]), screened
+        [before], [after] = (read_columns(self.store, one, stage.text_columns, rows).to_pylist() for one in chunks)
+        return {name: (str(before[name]), str(after[name])) for name in before if before[name] != after[name]}
+
     def with_fate(self, fate: str) -> Iterator[Place]:
         """Of a version, whose statistics say which ledgers to read."""
         for number, chunk in enumerate(self.chunks):
@@ -111,12 +121,13 @@ class Records:
         found = {}
         for number, own in groupby(sorted(set(places)), key=lambda place: place[0]):
             chunk, rows = self.chunks[number], np.array([row for _, row in own])
-            with _unless_freed():
+            with unless_freed():
                 base = read_output(self.store, chunk.path(chunk.top), ["file", "record", "reason"], rows).to_pylist()
-                more = read_columns(self.store, chunk, _SHOWN + _OF_CONVERSATIONS, rows).to_pylist()
+                more = read_columns(self.store, chunk, _SHOWN + _OF_CONVERSATIONS + _OF_CONTENT, rows).to_pylist()
             for row, entry, columns in zip(rows.tolist(), base, more, strict=True):
                 facts = {"source": self.source, "place": (number, row), "screened": self._is_screened(entry["reason"])}
-                found[number, row] = facts | entry | columns
+                facts |= {"pictures": len(pictures_in(columns)), "found": orjson.loads(columns["redactions"] or "{}")}
+                found[number, row] = facts | entry | {name: columns[name] for name in _SHOWN + _OF_CONVERSATIONS}
         return [found[place] for place in places]
 
     def setting_behind(self, reason: str, dataset: str) -> str | None:
@@ -139,13 +150,19 @@ class Records:
         return read_top(self.store, chunk, ["reason"])[0].fill_null(KEPT)
 
 
+def pictures_in(values: Mapping[str, Any]) -> list[bytes]:
+    """Of a row with the columns `image` and `images`."""
+    files = values[IMAGES] if isinstance(values[IMAGES], list) else [values["image"]]
+    return [file for file in files if isinstance(file, bytes)]
+
+
 def in_brief(document: Mapping[str, Any]) -> dict[str, Any]:
     facts = {name: document[name] for name in ("drop", "source_id", "url", "reason", "detail")}
     return facts | {"text": snippet(document["text"] or "")}
 
 
 @contextmanager
-def _unless_freed() -> Iterator[None]:
+def unless_freed() -> Iterator[None]:
     try:
         yield
     except MissingObjectError:

@@ -51,11 +51,20 @@ class Budget(Section):
     """The same, in the tokens of prompts and answers."""
 
 
-class GenerateSettings(Section):
+class Server(Section):
     endpoint: str | None = Field(default=None, pattern=r"^(https?://|\$\{)\S+$", exclude=True, repr=False)
     """An OpenAI-compatible server, such as `http://127.0.0.1:8000/v1`. It is required, and no record has it."""
     model: str = Field(min_length=1)
     """Its name on that server."""
+    api_key_env: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]{0,62}$", exclude=True)
+    """The environment variable that holds the key, if the server needs one."""
+    timeout: Annotated[float, Field(gt=0)] = 600
+    """The seconds to wait for an answer."""
+    retries: Annotated[int, Field(ge=0, le=100)] = 6
+    """How often a request is repeated, with longer and longer pauses."""
+
+
+class GenerateSettings(Server):
     prompt: str | None = None
     """A Jinja file, which gives the user's message. Without one, a conversation is sent as it is."""
     system: str | None = Field(default=None, json_schema_extra=PRIVATE)
@@ -70,14 +79,8 @@ class GenerateSettings(Section):
     """A regular expression with a named group for each column. By default the answer is read as JSON."""
     keep_cut_off: bool = False
     """Keep an answer that ran into `max_tokens`."""
-    api_key_env: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]{0,62}$", exclude=True)
-    """The environment variable that holds the key, if the server needs one."""
     in_flight: Annotated[int, Field(ge=1, le=10_000)] = 64
     """The most requests at a time."""
-    timeout: Annotated[float, Field(gt=0)] = 600
-    """The seconds to wait for an answer."""
-    retries: Annotated[int, Field(ge=0, le=100)] = 6
-    """How often a request is repeated, with longer and longer pauses."""
     skip_unanswered: bool = False
     """Go on without the documents on which the server keeps failing. By default the build stops."""
     budget: Budget = Budget()

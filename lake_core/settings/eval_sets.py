@@ -1,7 +1,10 @@
 """An entry of a dataset's `decontaminate` list."""
 
+from typing import Self
+
 from pydantic import Field, field_validator, model_validator
 
+from lake_core.settings.derived import Server
 from lake_core.settings.section import Section
 
 
@@ -12,6 +15,17 @@ class EvalSet(Section):
     """The file."""
     fields: tuple[str, ...] = ()
     """Such as `question` or `meta.prompt`. With none named, every field that holds text counts."""
+
+    paraphrases: bool = False
+    """Also look for its items [in other words](decontamination.md#paraphrases). It needs the extra `embeddings`."""
+    judge: Server | None = None
+    """With `paraphrases`: a model that decides on each passage that comes close."""
+
+    @model_validator(mode="after")
+    def _a_judge_needs_candidates(self) -> Self:
+        if self.judge and not self.paraphrases:
+            raise ValueError("`judge` decides on paraphrases, so set `paraphrases: true`")
+        return self
 
     @model_validator(mode="before")
     @classmethod

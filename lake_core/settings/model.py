@@ -13,6 +13,7 @@ from lake_core.settings.chat import TemplateSettings
 from lake_core.settings.cleaning import ParagraphDedup
 from lake_core.settings.deployment import IcebergCatalog, RaySettings, S3Settings, check_cron
 from lake_core.settings.derived import FromDataset, GenerateSettings
+from lake_core.settings.embeddings import EmbeddingSettings, SemanticDedupSettings
 from lake_core.settings.eval_sets import EvalSet
 from lake_core.settings.filters import FilterSettings
 from lake_core.settings.images import ImageSettings
@@ -221,6 +222,10 @@ class DatasetSettings(Section):
     """SQL for [how often an epoch reads](mixes.md#upsampling) each document."""
     near_dedup: Annotated[NearDedupAcross | None, SWITCH] = NearDedupAcross()
     """Removes near copies across sources. `false` switches it off."""
+    embeddings: Annotated[EmbeddingSettings | None, SWITCH] = None
+    """[Embeds](search.md#embeddings) each document, for `lake find --like`. `true` takes the default model."""
+    semantic_dedup: Annotated[SemanticDedupSettings | None, SWITCH] = None
+    """Removes documents that [mean the same](dedup.md#semantic-dedup) as a kept one. It implies `embeddings`."""
     decontaminate: Annotated[tuple[EvalSet, ...], ONE_OR_MORE] = ()
     """[Eval files](decontamination.md) whose items must not be trained on."""
     labels: Annotated[tuple[LabelSettings, ...], ONE_OR_MORE] = ()
@@ -239,6 +244,8 @@ class DatasetSettings(Section):
     """Shares by name. The rest is `train`."""
     split_by: FieldName | None = None
     """`domain`, a column or a metadata field. Documents with [one value](derived.md#splits) stay in one split."""
+    passage_index: Literal["first_use", "publish"] = "first_use"
+    """When the [index of passages](search.md#the-index) is made."""
     review: Review = "none"
     """With `required`, a build makes a [candidate](review.md), which `lake approve` makes live."""
     auto_publish: bool = True

@@ -5,9 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from lake_core.runtime.chunks import ERASED, Chunk
-from lake_core.runtime.statistics import add_counts, stage_of
+from lake_core.runtime.chunks import ERASED, Chunk, read_base
+from lake_core.runtime.statistics import add_counts, count_values, stage_of
+from lake_core.stages.extract.stage import NO_DOCUMENT, Extraction
 from lake_core.stages.privacy.stage import ScreeningStage
+from lake_format.manifest import Manifest
+from lake_format.storage import Store
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,24 @@ class Fates:
             removed[ERASED] += max(0, chunk.rows - chunk.top.statistics.records_out - sum(own.values()))
         return cls(records, add_counts([+removed]))
 
+    @classmethod
+    def of_version(cls, store: Store, manifest: Manifest, chunks: Iterable[Chunk]) -> Self:
+        """An erasure's successor has its predecessor's statistics, so its ledgers are read."""
+        if not manifest.predecessors:
+            return cls.of_ledgers(chunks)
+        reasons = [read_base(store, chunk)["reason"] for chunk in chunks]
+        return cls(sum(map(len, reasons)), add_counts(count_values(own.drop_null()) for own in reasons))
+
+    @property
+    def documents(self) -> int:
+        """The records, but for captions and whatever else only lies beside the documents."""
+        return self.records - beside_documents(self.removed)
+
+    @property
+    def losses(self) -> list[str]:
+        """The reasons for which documents went, the commonest first."""
+        return [reason for reason in self.removed if not beside_documents({reason: 1})]
+
     @property
     def kept(self) -> int:
         return self.records - sum(self.removed.values())
@@ -49,3 +70,7 @@ class Fates:
 def removed_in(chunk: Chunk) -> dict[str, int]:
     """The ledger counts all that was removed after screening."""
     return add_counts(output.statistics.removed for output in (*chunk.up_to(ScreeningStage.name).outputs, chunk.top))
+
+
+def beside_documents(removed: Mapping[str, int]) -> int:
+    return sum(removed.get(f"{Extraction.name}:{rule}", 0) for rule in NO_DOCUMENT)

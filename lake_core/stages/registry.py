@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.stage import Stage, published_columns
+from lake_core.settings.embeddings import EmbeddingSettings
 from lake_core.settings.model import DatasetSettings, SourceSettings
 from lake_core.settings.stages import StageEntry
 from lake_core.stages.chat.stage import Templated
@@ -31,6 +32,9 @@ from lake_core.stages.select.placement import Splits
 from lake_core.stages.select.top import Places, Top
 from lake_core.stages.select.upsample import Upsample
 from lake_core.stages.select.where import Where
+from lake_core.stages.semantic.dedup import SemanticCopies
+from lake_core.stages.semantic.model import EmbeddingModel
+from lake_core.stages.semantic.stage import Embedded
 from lake_core.stages.shards.labels_stage import Labels
 from lake_core.stages.shards.rows import UNKNOWN_LICENSE, RowShape
 from lake_core.stages.shards.stage import Shards
@@ -103,6 +107,12 @@ class Dataset:
     def common_shape(self) -> RowShape:
         """As SQL in its settings sees a document: with null for the columns of other sources' stages."""
         return replace(self.shape, columns=self.columns)
+
+    @property
+    def rank(self) -> int:
+        """Of its source. The copy in a source with a lower one stays."""
+        prefer = self.settings.prefer
+        return prefer.index(self.source.name) if self.source.name in prefer else len(prefer)
 
     @property
     def taken(self) -> tuple[str, ...]:
@@ -204,7 +214,11 @@ def _decontamination(dataset: Dataset) -> Stage | None:
         return None
     pictures = dataset.source.modality.binary is not None
     return decontamination_stage(
-        dataset.settings.decontaminate, dataset.artifacts, dataset.shape.conversations, pictures
+        dataset.settings.decontaminate,
+        dataset.artifacts,
+        dataset.shape.conversations,
+        pictures,
+        dataset.settings.embeddings,
     )
 
 
@@ -213,9 +227,23 @@ def _copies_across_sources(dataset: Dataset) -> Stage | None:
     across = dataset.settings.near_dedup if len(dataset.sources) > 1 else None
     if signatures is None:
         return None
-    prefer, source = dataset.settings.prefer, dataset.source
-    rank = prefer.index(source.name) if source.name in prefer else len(prefer)
-    return CopiesAcrossSources(signatures, source.settings.near_dedup, across.threshold if across else None, rank)
+    near = dataset.source.settings.near_dedup
+    return CopiesAcrossSources(signatures, near, across.threshold if across else None, dataset.rank)
+
+
+def _embedding(dataset: Dataset) -> Stage | None:
+    settings = dataset.settings
+    if not ((settings.embeddings or settings.semantic_dedup) and dataset.source.modality.holds_documents):
+        return None
+    return Embedded(EmbeddingModel.pinned(settings.embeddings or EmbeddingSettings(), dataset.artifacts))
+
+
+def _semantic_copies(dataset: Dataset) -> Stage | None:
+    if not (dataset.settings.semantic_dedup and dataset.source.modality.holds_documents):
+        return None
+    if dataset.source.modality.binary:
+        raise SettingsError("`semantic_dedup` compares texts, and different pictures share captions. Take it out.")
+    return SemanticCopies(dataset.settings.semantic_dedup.threshold, dataset.rank)
 
 
 def _top(dataset: Dataset) -> Stage | None:
@@ -285,6 +313,13 @@ DATASET_STAGES: tuple[Registered[Dataset], ...] = (
     Registered("decontaminated", _decontamination, "The documents that hold no item of the dataset's eval sets."),
     Registered(
         "cross_source_dedup", _copies_across_sources, "One copy of each document, over all of the dataset's sources."
+    ),
+    Registered(Embedded.name, _embedding, "The documents with their embeddings.", optional=True),
+    Registered(
+        SemanticCopies.name,
+        _semantic_copies,
+        "The documents that mean something else than any earlier one.",
+        optional=True,
     ),
     Registered("top", _top, "The best documents, by the dataset's `top`.", optional=True),
     Registered("shards", _shards, "The sample, tokenized and written as Parquet shards by source and split."),

@@ -27,6 +27,7 @@ PRINTED = {
     "preview": [r"(?s)^1 KB documents.*heuristics passes"],
     "derived": [r"^40 requests for 40 documents", r"^2 workers: 100 files in 4 documents", "shards are identical"],
     "search": [r"^ +1,000 +-?[\d.]+"],
+    "passages": [r"^  20 words +3 of 3 found, 3 of them whole; 0 that"],
     "reader": [r"^8 ranks, 64 rows", r"^First batch, 100 shards"],
     "reader_s3": [r"^5% of requests fail"],
     "image_reader": [r"^images\(decode=False\) +\d"],

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+from contextlib import contextmanager
 
 import psutil
 import pytest
@@ -163,3 +164,14 @@ def browser_page():
         page = browser.new_page(viewport={"width": 1400, "height": 900})
         page.set_default_timeout(PATIENCE * 400)
         yield page
+
+
+@contextmanager
+def browsing(box, ref):
+    """The link of a running `lake browse`."""
+    command = lake_command("--lake", box.folder, "browse", ref, "--port", 0)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"LAKE_TOKEN": TOKEN}) as run:
+        try:
+            yield run.stdout.readline().decode().strip()
+        finally:
+            run.terminate()

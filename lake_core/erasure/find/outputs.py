@@ -19,6 +19,7 @@ from lake_core.runtime.chunks import (
     rows_among,
 )
 from lake_core.stages.select.ledger import OUTPUT as LEDGER
+from lake_core.stages.semantic.dedup import STAGE as SEMANTIC
 from lake_format.errors import DamagedError
 from lake_format.schema import PARENTS
 from lake_format.storage import Store
@@ -69,6 +70,10 @@ def read_ids(
             continue  # the rewrite deletes it
         if not is_ledger:
             table = table.append_column("duplicate_of", pa.nulls(len(table), pa.string()))
+        else:  # a text that only means the same is someone else's, and no copy
+            is_semantic = pc.starts_with(table["reason"], SEMANTIC).fill_null(False)
+            copied = pc.if_else(is_semantic, None, table["duplicate_of"])
+            table = table.drop_columns("duplicate_of").append_column("duplicate_of", copied)
         by_id = pc.or_(pc.is_in(table["id"], wanted), pc.is_in(table["duplicate_of"], originals)).to_numpy()
         for row in table.filter(by_id | rows_among(table, records)).to_pylist():
             is_kept = row["reason"] is None if is_ledger else None

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lake_core.reports import svg
+from lake_core.review.reasons import measure_in_words
 from lake_core.review.records import KEPT, Measured
 from lake_core.runtime.metrics import Metric
+from lake_core.runtime.statistics import stage_of
 
 _BINS = 30
 _LONG_TAIL = 20  # times the median, from where the axis is logarithmic
@@ -29,7 +31,7 @@ def histogram(metric: Metric, tried: float | None = None) -> str:
     heights, beyond = (
         np.histogram(own.clip(low, edges[-1]), edges)[0] for own in (values, values[metric.fails[known]])
     )
-    unit = (metric.rule.measure if metric.rule else metric.name).replace("_", " ")
+    unit = measure_in_words(metric.rule.measure if metric.rule else metric.name)
     return svg.histogram(metric.key, edges.tolist(), heights.tolist(), unit, beyond.tolist(), marks)
 
 
@@ -53,6 +55,9 @@ def try_limit(measured: Measured, metric: Metric, limit: float) -> Trial:
     others = [one for one in measured.metrics if one.stage == metric.stage and one is not metric]
     place = [one is metric for one in measured.metrics if one.stage == metric.stage].index(True)
     earlier = np.any([np.zeros_like(fails), *(one.fails for one in others[:place])], axis=0)
+    # Before its limits, the stage has rules that measure nothing, such as a block list.
+    measuring = {one.reason for one in (metric, *others)}
+    earlier |= np.array([stage_of(fate) == metric.stage and fate not in measuring for fate in measured.fates], bool)
     left, caught = its_own & ~fails, Counter[str]()
     for other in others[place:]:
         caught[other.rule.name if other.rule else ""] += int((left & other.fails).sum())

@@ -2,74 +2,75 @@
 
 import os
 import re
+import socket
 import threading
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
-from lake_core.base.access_token import HOST, REFUSAL, AccessToken
-from lake_core.review.browser.pages import Site
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from lake_core.base.access_token import HOST, AccessToken
+from lake_core.base.token_check import RequireToken
+from lake_core.review.browser.site import Site
 from lake_format.errors import LakeError, UsageError
 
 # Another site can point its own name at loopback, but its requests then carry that name. A tunnel may change the port.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src 'self'; form-action 'self'",
     "X-Frame-Options": "DENY",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",  # a browser's cache is beyond erasure
 }
+_LARGEST_FORM = 24 << 20
 
 
-class Server(ThreadingHTTPServer):
-    def __init__(self, site: Site, port: int) -> None:
-        self.site, self.turn = site, threading.Lock()
-        try:
-            super().__init__((HOST, port), _Handler)
-        except OSError as error:
-            problem = os.strerror(error.errno or 0)
-            raise LakeError(f"Cannot listen on port {port}: {problem}. Choose another with --port.") from None
-        self.token = AccessToken(self.server_port)
+def listen(port: int) -> tuple[socket.socket, AccessToken]:
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        problem = os.strerror(error.errno or 0)
+        raise LakeError(f"Cannot listen on port {port}: {problem}. Choose another with --port.") from None
+    return listener, AccessToken(listener.getsockname()[1])
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: Server
+def serve(site: Site, listener: socket.socket, token: AccessToken) -> None:
+    """Until a signal comes. It logs no request, since an address can hold the words of a search."""
+    turn = threading.Lock()
 
-    def do_GET(self) -> None:
-        host, site, address = self.headers.get("Host", ""), self.server.site, urlsplit(self.path)
-        is_own = self.headers.get("Origin", f"http://{host}") == f"http://{host}"
-        is_own &= self.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
-        if not (is_own and _OWN_HOST.fullmatch(host)):
-            self._answer(
-                HTTPStatus.FORBIDDEN, "Paste the link that the command printed into the address bar.\n", "plain"
-            )
-            return
-        if not self.server.token.admits({name.lower(): value for name, value in self.headers.items()}, address.query):
-            self._answer(HTTPStatus.UNAUTHORIZED, REFUSAL, "plain")
-            return
-        query = {name: value for name, value in parse_qsl(address.query) if name != "token"}
-        with self.server.turn:
+    def answer(path: str, query: dict[str, str]) -> Response:
+        with turn:
             try:
-                status, page = HTTPStatus.OK, site.page(address.path, query)
+                if path == "/picture":
+                    return Response(site.picture(query), media_type="image/webp", headers=_HEADERS)
+                status, page = HTTPStatus.OK, site.page(path, query)
             except LakeError as error:
                 status = HTTPStatus.BAD_REQUEST if isinstance(error, UsageError) else HTTPStatus.NOT_FOUND
                 page = site.problem(str(error))
-        self._answer(status, page, "html")
+        return HTMLResponse(page.encode(errors="replace"), status, _HEADERS)
 
-    def log_message(self, *_: object, **__: object) -> None:
-        """An address can hold the words of a search."""
+    async def handle(request: Request) -> Response:
+        if not _is_own(request):
+            return PlainTextResponse("Paste the link that the command printed into the address bar.\n", 403)
+        if int(request.headers.get("content-length", 0)) > _LARGEST_FORM:
+            return PlainTextResponse("The text is too long. Split it.\n", 413)
+        fields = [*request.query_params.items(), *parse_qsl((await request.body()).decode(errors="replace"))]
+        query = {name: value for name, value in fields if name != "token" and value}
+        return await run_in_threadpool(answer, request.url.path, query)
 
-    def _answer(self, status: HTTPStatus, text: str, kind: str) -> None:
-        body = text.encode(errors="replace")
-        self.send_response(status)
-        cookie = self.server.token.response_headers(urlsplit(self.path).query)
-        for name, value in (cookie | _HEADERS | {"Content-Type": f"text/{kind}; charset=utf-8"}).items():
-            self.send_header(name, value)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        try:
-            self.wfile.write(body)
-        except ConnectionError:
-            self.close_connection = True  # the reader has gone on to another page
+    app = RequireToken(Starlette(routes=[Route("/{page:path}", handle, methods=["GET", "POST"])]), token)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)).run([listener])
+
+
+def _is_own(request: Request) -> bool:
+    host, headers = request.headers.get("host", ""), request.headers
+    is_from_here = headers.get("origin", f"http://{host}") == f"http://{host}"
+    is_from_here &= headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+    return is_from_here and bool(_OWN_HOST.fullmatch(host))

@@ -58,7 +58,7 @@ def load_set(file: Artifact, fields: tuple[str, ...], has_pictures: bool = False
     """`has_pictures` says that some of its pictures are looked for, so that it needs no text."""
     key = (file.sha256, file.name, fields)
     if key not in _loaded:
-        items = _read_items(file, fields)
+        items = read_items(file, fields)
         index = build_index(items)
         _loaded[key] = LoadedSet([item.label for item in items], index if len(index.grams) else None)
     if _loaded[key].index is None and not has_pictures:
@@ -70,7 +70,7 @@ def load_set(file: Artifact, fields: tuple[str, ...], has_pictures: bool = False
     return _loaded[key]
 
 
-def _read_items(file: Artifact, fields: tuple[str, ...]) -> list[Item]:
+def read_items(file: Artifact, fields: tuple[str, ...]) -> list[Item]:
     with file.path().open("rb") as content:
         records = list(read_records(content, PurePath(file.name).name))
     values = [value for record in records for value in _values(record, file.name)]

@@ -57,6 +57,10 @@ def make_items(records: Iterable[Any], fields: Sequence[str], name: str) -> list
     return items
 
 
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, inner in value.items():
@@ -91,7 +95,7 @@ def _chosen(record: list[tuple[str, str]], fields: Sequence[str]) -> dict[tuple[
 
 
 def _usable(texts: dict[tuple[str, int], str], sharing: Counter[str], item_count: int) -> tuple[str, ...]:
-    words = {text: _WORD.findall(text.lower()) for text in texts.values()}
+    words = {text: words_in(text) for text in texts.values()}
     own = [text for text in words if sharing[text] <= MOST_ITEMS]
     named = (text for wanted in _QUESTION_FIELDS for (path, _), text in texts.items() if wanted in path.split("."))
     # A long question may come several times, with other answers. An instruction comes with much of the set.

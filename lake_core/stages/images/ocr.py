@@ -8,9 +8,10 @@ from typing import Any
 import cv2
 import numpy as np
 import numpy.typing as npt
-import onnxruntime
 import yaml
 from PIL import Image
+
+from lake_core.runtime.onnx import session_of
 
 Pixels = npt.NDArray[np.uint8]  # blue, green, red
 Corners = npt.NDArray[np.float32]  # clockwise, from the top left of the text
@@ -56,7 +57,7 @@ class Line:
 class TextReader:
     def __init__(self, detection: Path, recognition: Path, alphabet: Path) -> None:
         cv2.setNumThreads(1)
-        self._detection, self._recognition = _session(detection), _session(recognition)
+        self._detection, self._recognition = session_of(detection), session_of(recognition)
         listed = yaml.load(alphabet.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self._alphabet = ["", *map(str, listed["PostProcess"]["character_dict"]), " "]
 
@@ -120,13 +121,6 @@ class TextReader:
 
 def text_of(rows: Sequence[Sequence[Line]]) -> str:
     return "\n".join(" ".join(line.text for line in row) for row in rows)
-
-
-def _session(model: Path) -> Any:
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1  # a worker has one core
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _run(session: Any, picture: npt.NDArray[np.float32]) -> npt.NDArray[np.float32]:

@@ -37,7 +37,17 @@ from lake_format.storage import Store
 OUTPUT = "ledger"
 FORMAT = 2
 # The stages whose removals it counts, in the order of the funnel.
-STAGES = ("exact_dedup", "near_dedup", "templated", "selected", "decontaminated", "cross_source_dedup", "top")
+STAGES = (
+    "exact_dedup",
+    "near_dedup",
+    "templated",
+    "selected",
+    "decontaminated",
+    "cross_source_dedup",
+    "embedded",
+    "semantic_dedup",
+    "top",
+)
 _AS_LANDED = ("source_id", "url", "key")
 _AS_LAST_WRITTEN = ("id", "duplicate_of", "similarity", "detail", "twin_key")
 READS = _AS_LANDED + _AS_LAST_WRITTEN

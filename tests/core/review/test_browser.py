@@ -1,14 +1,11 @@
 import http.client
-import os
-import signal
-import subprocess
 
 import pytest
 
 from tests.core.stages.filters.samples import ARTICLE, GERMAN
 from tests.support.erasing import MARKER, erase
-from tests.support.lakes import Sandbox, articles, lake_command
-from tests.support.ui import AUTHORIZATION, TOKEN, browser_page
+from tests.support.lakes import Sandbox, articles
+from tests.support.ui import AUTHORIZATION, TOKEN, browser_page, browsing
 
 pytestmark = pytest.mark.slow
 
@@ -26,16 +23,8 @@ def site(tmp_path_factory):
     box.land("news", [*SHORT, GERMAN, long, f"{long} Thanks.", hostile, f"{articles(1, 3)[0]} {MARKER}"])
     box.land("chat", [{"messages": [{"role": "user", "content": HOSTILE}, {"role": "assistant", "content": "No."}]}])
     box.build()
-    with subprocess.Popen(
-        lake_command("--lake", box.folder, "browse", "web", "--port", 0),
-        stdout=subprocess.PIPE,
-        env=os.environ | {"LAKE_TOKEN": TOKEN},
-    ) as run:
-        try:
-            link = run.stdout.readline().decode().strip()
-            yield box, link.partition("?")[0], link
-        finally:
-            run.send_signal(signal.SIGTERM)
+    with browsing(box, "web") as link:
+        yield box, link.partition("?")[0], link
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,8 @@
 """`lake find`, the ledger in SQL, and `lake diff` of a derived source."""
 
-from lake_core.review.browser.pages import Site
+from lake_core.base.tasks import InlineEngine
+from lake_core.review.browser.site import Site
+from lake_core.review.find import records_of
 from tests.core.stages.filters.samples import ARTICLE, GERMAN
 from tests.support.erasing import erase
 from tests.support.lakes import articles
@@ -61,11 +63,11 @@ def test_a_limit_covers_the_languages_that_inherit_it_and_a_page_shows_cut_lines
     repeated = first.split("\n")[0]
     box.configure({"a": own}).land("a", [first, f"{second}\nShare this page\n{repeated}", GERMAN])
     box.build()
-    site = Site(box.lake, "web")
+    site = Site(box.lake, InlineEngine(), "web")
     tried = site.page("/measure", {"source": "a", "key": "heuristics:too_long", "limit": "6"})
     assert "would remove <b>3</b>" in tried
     assert "a limit of their own: de" in site.page("/measure", {"source": "a", "key": "heuristics:too_short"})
-    assert site.records("web@1")["a"].lines_cut((0, 1)) == {
+    assert records_of(box.lake, box.lake.published.manifest("web"))["a"].lines_cut((0, 1)) == {
         "cleaned": ["Share this page"],
         "paragraph_dedup": [repeated],
     }

@@ -16,7 +16,7 @@ from tests.support.soak.promises import Contents, Promises, hold
 from tests.support.soak.writers import Writers
 
 _WEIGHTS = {"land": 24, "build": 18, "change": 5, "mix": 5, "train": 9, "erase": 9, "withdraw": 3, "gc": 9}
-_WEIGHTS |= {"repair": 2, "verify": 6, "reproduce": 2, "damage": 2}
+_WEIGHTS |= {"repair": 2, "verify": 6, "reproduce": 2, "damage": 2, "trace": 7}
 _OF_A_TEAM = {"change": 10, "pull": 10, "decide": 14}
 _ALONE = ("change", "pull", "damage", "repair")
 _FAULT_SHARE, _PAIR_SHARE = 0.42, 0.12
@@ -229,6 +229,15 @@ class Machine:
     def _reproduce(self):
         return Step(("reproduce", self._dice.choice(self.model.live())), refusal=self._unfinished())
 
+    def _trace(self):
+        """It makes the passage indexes, which erasure, `gc` and `repair` then have to deal with."""
+        records = sorted((one for one in self.model.records() if len(one.text.split()) > 30), key=lambda one: one.name)
+        if not records:
+            return None
+        self._incoming.mkdir(parents=True, exist_ok=True)
+        (file := self._incoming / "output.txt").write_text(self._dice.choice(records).text)
+        return Step(("trace", "--text", file))
+
     def _unfinished(self):
         return "(?i)erasure" if self.model.asked - self.model.erased else ""
 
@@ -240,7 +249,9 @@ class Machine:
             self.log.append("the catalog is lost")
         else:
             store = self._dice.choice([lake.zones.published, lake.zones.curated])
-            derived = re.compile(r"/shards/.*parquet$|/(language|heuristics|screened|signatures)-\w+\.parquet$")
+            derived = re.compile(
+                r"/shards/.*parquet$|\.passages$|/(language|heuristics|screened|signatures)-\w+\.parquet$"
+            )
             if not (keys := sorted(entry.key for entry in store.list() if derived.search(entry.key))):
                 return
             store.delete(key := self._dice.choice(keys))

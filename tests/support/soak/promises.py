@@ -153,6 +153,11 @@ class Promises:
         erased = self._model.with_descendants(self._model.with_labels(self._model.erased))
         found = {key: names & erased for key, names in self._files.items() if names & erased}
         hold(6, not found, f"erased names remain: {found}")
+        shards = {key.replace("/shards/", "/passages/").removesuffix(".parquet") for key in self._files}
+        alone = [
+            key for key in self._files if key.endswith(".passages") and key.removesuffix(".passages") not in shards
+        ]
+        hold(6, self._model.needs_repair or not alone, f"passage indexes have outlived their shards: {alone}")
 
     def _the_record_is_whole(self):
         drops = (drop for own in self._lake.history.drops().values() for drop in own)
