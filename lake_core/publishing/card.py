@@ -7,12 +7,13 @@ from typing import Any
 from lake_core.base.markdown import as_table, as_text
 from lake_core.base.pii import FACE
 from lake_core.catalog.versions import description_of, sources_in
-from lake_format.manifest import Manifest, Parent, StageStatistics
+from lake_format.manifest import FORMAT, Manifest, Parent, StageStatistics
 from lake_format.published import Notice, manifest_key
 from lake_format.schema import CHAT_COLUMNS, IMAGES
 from lake_format.storage import Store
 
 _MOST_ROWS = 50
+_WITHDRAWN = "**Withdrawn**"
 
 
 def card_key(dataset: str, number: int) -> str:
@@ -21,6 +22,13 @@ def card_key(dataset: str, number: int) -> str:
 
 def card_of(manifest: Manifest, notice: Notice | None) -> bytes:
     return "\n\n".join(_blocks(manifest, notice)).encode() + b"\n"
+
+
+def is_current(card: bytes | None, manifest: Manifest, notice: Notice | None) -> bool:
+    """The card of an earlier format is worded otherwise, and only has to tell of a withdrawal."""
+    if card and manifest.format < FORMAT:
+        return not notice or _WITHDRAWN.encode() in card
+    return card == card_of(manifest, notice)
 
 
 def write_card(published: Store, manifest: Manifest, notice: Notice | None) -> None:
@@ -102,7 +110,7 @@ def _blocks(manifest: Manifest, notice: Notice | None) -> Iterable[str]:
     yield f"# {as_text(manifest.name)}"
     if notice:
         successor = f"Its successor is {as_text(notice.replaced_by)}." if notice.replaced_by else "It has no successor."
-        yield f"**Withdrawn** on {notice.withdrawn[:10]}. It can no longer be read or reproduced. {successor}"
+        yield f"{_WITHDRAWN} on {notice.withdrawn[:10]}. It can no longer be read or reproduced. {successor}"
     if description := description_of(manifest):
         yield f"Description: {as_text(description)}"
     sizes = {"Documents": manifest.documents, "Tokens": manifest.tokens, "Bytes": manifest.bytes}

@@ -17,7 +17,7 @@ from lake_core.history.entries import Fact
 from lake_core.history.log import History, is_metadata_file
 from lake_core.history.signatures import sign_versions, stored_signature, version_of
 from lake_core.landing.aside import set_aside_fact
-from lake_core.publishing.card import card_key, card_of, write_card
+from lake_core.publishing.card import card_key, is_current, write_card
 from lake_core.publishing.inventory import all_manifests
 from lake_core.runtime.hashed import hash_files
 from lake_format.errors import DamagedError, LakeError, MissingObjectError
@@ -79,14 +79,9 @@ def mend_signatures_and_cards(scrub: Scrub) -> None:
                 )
     with scrub.despite_damage():
         for manifest in all_manifests(published):
-            notice, key = (
-                published.notice(manifest.dataset, manifest.number),
-                card_key(manifest.dataset, manifest.number),
-            )
-            # Cards of format 1 are worded otherwise.
-            if (found := _read(published.store, key)) != card_of(manifest, notice) and (
-                manifest.format > 1 or not found
-            ):
+            notice = published.notice(manifest.dataset, manifest.number)
+            key = card_key(manifest.dataset, manifest.number)
+            if not is_current(_read(published.store, key), manifest, notice):
                 write = partial(write_card, published.store, manifest, notice)
                 scrub.found("card", f"{published.store.url(key)} is missing or out of date.", write)
 

@@ -219,7 +219,7 @@ def test_pictures_and_arguments_within_turns_count_and_the_ids_of_calls_do_not(b
         return {"messages": [{"role": "user", "content": RULES}, {"role": "assistant", "tool_calls": [call]}]}
 
     box.configure({"a": CHAT}, tokenizer="none").land(
-        "a", [shown("a.png"), shown("b.png"), called("x", 3), called("x", -3)]
+        "a", [shown("https://x.example/a.png"), shown("https://x.example/b.png"), called("x", 3), called("x", -3)]
     )
     box.land("a", [called("y", 3)], "d2")
     box.build()
