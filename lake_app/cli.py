@@ -34,9 +34,12 @@ class _Commands(click.Group):
 @click.version_option(package_name="training-data-lake")
 @click.pass_context
 def cli(context: click.Context, folder: str | None) -> None:
-    """Raw drops in; screened, deduplicated, tokenized versions out. Start with `lake demo` or `lake init DIR`.
+    """Turn raw files into screened, deduplicated, tokenized versions of a dataset.
 
-    REF is a version such as web@3, or web for the latest live one.
+    Start with `lake demo` to see it work on sample data, or with `lake init DIR` to make your own lake.
+
+    Where a command takes REF, give a version such as web@3, or a dataset's name such as web for its latest live
+    version.
     """
     context.obj = folder
 

@@ -32,8 +32,10 @@ _THAT_CHANGE_THE_LAKE = ("yes", "lift", "erase", "release")
 # To these, a candidate that waits is a version.
 _OF_CANDIDATES_TOO = ("browse", "diff", "explain", "find", "ledger", "overlap", "report", "show", "sql")
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
-workers_option = click.option("--workers", type=click.IntRange(min=1), help="Default: one per core.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
+workers_option = click.option(
+    "--workers", type=click.IntRange(min=1), help="How many tasks run at once. Default: one per core."
+)
 
 
 def _public_key(context: click.Context, parameter: click.Parameter, pem: str | None) -> PublicKey | None:
@@ -41,7 +43,11 @@ def _public_key(context: click.Context, parameter: click.Parameter, pem: str | N
 
 
 public_key_option = click.option(
-    "--public-key", "key", metavar="PEM", callback=_public_key, help="The file of the public key to trust."
+    "--public-key",
+    "key",
+    metavar="PEM",
+    callback=_public_key,
+    help="The PEM file of the public key that signatures are checked against.",
 )
 
 
@@ -63,7 +69,9 @@ def open_lake(folder: str | None) -> "Lake":
 def with_lake(function: Callable[..., Any]) -> Callable[..., Any]:
     """Adds --lake, and passes the opened lake as the first argument."""
 
-    @click.option("--lake", "lake_folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
+    @click.option(
+        "--lake", "lake_folder", metavar="DIR", help="The lake's folder. Default: LAKE_HOME, else the current folder."
+    )
     @functools.wraps(function)
     def opened(lake_folder: str | None, **options: Any) -> Any:
         lake, name = open_lake(lake_folder), click.get_current_context().command.name

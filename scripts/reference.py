@@ -20,7 +20,15 @@ _NOTICE = "<!-- Written by `make docs`. Edit the code, or scripts/reference.py. 
 _SETTINGS = """\
 # Settings
 
-A lake is a folder with a `lake.yaml`. Only a dataset's `sources` is required.
+This page lists every key of `lake.yaml`, the settings file in a lake's folder. Most of the file describes three things:
+
+- A **source** is a named stream of raw files. Its settings say how the files are read, filtered and screened. Files
+  that are added to a source together are called a drop.
+- A **dataset** selects documents from sources and tokenizes them. It is published as numbered versions, like `web@3`.
+- A **mix** combines versions, and gives each a share of the tokens.
+
+The [glossary](glossary.md) has the lake's other words. To get a version, you need only a dataset with its `sources`.
+This example sets a little more:
 
 ```yaml
 sources:
@@ -38,23 +46,43 @@ mixes:
   prod: {web@3: 0.7, trial: 0.3}
 ```
 
-- A mistake is reported with its line and the nearest valid name.
-- Paths are relative to the file. Unquoted values stay as typed: `no` is Norwegian and `007` keeps its zeros.
+Each table below covers one mapping of the file, and its heading is the path to that mapping. `NAME` stands for a name
+that you choose. A linked key has a table of its own. A key marked "required" is needed only if you write its mapping.
+
+These rules hold throughout the file:
+
+- Paths are relative to `lake.yaml`.
+- Unquoted values stay as you typed them: `no` is the code for Norwegian, and `007` keeps its zeros.
 - Names of sources, datasets and splits have up to 100 letters, digits, `_` and `-`.
-- `${VARIABLES}` are expanded in the lake's own keys and under a source's `kafka`. They are not expanded in the
-  settings that shape the data, since manifests record those.
-- A build warns when the settings remove 90% of a source, naming the rule and its setting. It fails when they
-  remove all.
+- Sizes can have a unit, as in `256MB` or `1GiB`. Counts of tokens can end in `K`, `M`, `B` or `T`, as in `10B`.
+- Environment variables, written as `${VARIABLE}`, are expanded everywhere outside `sources`, `datasets`, `mixes` and
+  `policy`. In a source they are expanded only in `kafka`, `generate.endpoint` and `from_dataset.lake`. They are not
+  expanded in the settings that shape the data, because each version's manifest records those settings.
+- A mistake is reported with its line number and the nearest valid name.
+- If a source's settings remove a fifth of its records or more, the build warns, and names the rule that removed most
+  and its setting. If they remove every record, the build fails.
 """
 _COMMANDS = """\
 # Commands
 
-The lake is the folder named by `--lake DIR`, else `LAKE_HOME`, else the current one. `REF` is `web@3`, or `web` for the
-latest live version.
+This page lists every `lake` command with its options. `lake COMMAND --help` prints the same help. The everyday
+commands are [`init`](#lake-init), [`ingest`](#lake-ingest), [`build`](#lake-build) and [`status`](#lake-status). The
+[glossary](glossary.md) explains the lake's own words, such as drop, ledger and zone.
 
-Results go to standard output, and progress and warnings to standard error. With `--json`, standard output holds JSON
-alone; later releases may add keys, and keep those that there are. The exit status is 0 when done, 1 on a failure, 2 for
-bad usage or settings, and 130 after Ctrl-C. A stopped command keeps its finished work.
+- **Choosing the lake.** A command works on the folder that `--lake DIR` names. Without that option it uses the
+  environment variable `LAKE_HOME`, or else the current folder.
+- **Naming a version.** `REF` is a version such as `web@3`, or a dataset's name such as `web` for its latest live
+  version. A live version is one that is published and has not been withdrawn.
+- **Output.** Results go to standard output. Progress and warnings go to standard error. With `--json`, standard output
+  holds only JSON. Later releases may add keys to that JSON, but will keep the existing keys.
+- **Stopping.** A command that you stop keeps its finished work. Run it again to go on.
+
+| exit status | meaning |
+|---|---|
+| 0 | The command succeeded |
+| 1 | The command failed |
+| 2 | The command line or the settings are wrong |
+| 130 | The command was stopped with Ctrl-C |
 """
 # The page that explains each command.
 _PAGES = {
@@ -139,7 +167,7 @@ def _values(field: FieldInfo) -> str:
     rules = [*field.metadata, *(rule for kind in kinds if isinstance(kind, FieldInfo) for rule in kind.metadata)]
     bounds = [(words, getattr(rule, name, None)) for rule in rules for name, words in _BOUNDS.items()]
     limits = " and ".join(f"{words} {value:,}" for words, value in bounds if value is not None and value < 1 << 40)
-    return f" One of {', '.join(choices)}." if len(choices) > 1 else f" It is {limits}." if limits else ""
+    return f" Choices: {', '.join(choices)}." if len(choices) > 1 else f" Range: {limits}." if limits else ""
 
 
 def commands_page() -> str:

@@ -11,12 +11,16 @@ if TYPE_CHECKING:
 
 @click.command("approve")
 @click.argument("ref")
-@click.option("--reason", default="", help="Why. The history keeps it.")
+@click.option("--reason", default="", help="Why you approve it. Required. The history records this.")
 @workers_option
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str, reason: str, workers: int | None, as_json: bool) -> None:
-    """Publish a candidate. A dataset's name means its newest."""
+    """Publish a version that is waiting for review.
+
+    Run it once you have checked the candidate with `lake review`. REF is a candidate such as web@4, or a dataset's name
+    for its newest candidate.
+    """
     from lake_app.bars import Bars
     from lake_app.output.versions import headline
     from lake_core.audit.summary import summarize_version

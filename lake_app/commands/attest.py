@@ -11,19 +11,25 @@ from lake_format.envelope import PublicKey
 
 @click.command("attest")
 @click.argument("model", required=False)
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
-@click.option("--run", metavar="NAME", help="Which run's model, if several logged this name.")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write the attestation to."
+)
+@click.option(
+    "--run", metavar="NAME", help="The run that logged the model, if several runs logged a model of this name."
+)
 @click.option(
     "--weights",
     type=click.Path(exists=True, path_type=Path),
-    help="The model's files, to add their hashes or to check them.",
+    help="The model's weights, as a file or folder. Their hashes are added, or with --check compared.",
 )
 @click.option(
-    "--check", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Check one. No lake is needed."
+    "--check",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Check this attestation file. Needs --public-key, but no lake.",
 )
 @public_key_option
-@click.option("--public-key-only", is_flag=True, help="Print the lake's public key, as PEM.")
-@click.option("--lake", "folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
+@click.option("--public-key-only", is_flag=True, help="Print the lake's public key as PEM, to give to an auditor.")
+@click.option("--lake", "folder", metavar="DIR", help="The lake's folder. Default: LAKE_HOME, else the current folder.")
 @json_option
 def command(
     model: str | None,
@@ -36,7 +42,11 @@ def command(
     folder: str | None,
     as_json: bool,
 ) -> None:
-    """Write signed evidence of what a model was trained on, or check such evidence."""
+    """Write or check signed evidence of a model's training data.
+
+    `lake attest MODEL -o FILE` writes the evidence, which is called an attestation. An auditor can then check it with
+    `lake attest --check FILE --public-key PEM`, without access to the lake.
+    """
     from lake_core.audit.attestation import attest, check_weights, read_attestation
 
     if [bool(model and output), bool(check and key), public_key_only].count(True) != 1:

@@ -12,12 +12,19 @@ if TYPE_CHECKING:
 
 @click.command("browse")
 @click.argument("ref")
-@click.option("--port", type=click.IntRange(0, 65535), default=3001, show_default=True, help="0 takes a free one.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=3001,
+    show_default=True,
+    help="The port to listen on. 0 takes any free port.",
+)
 @with_lake
 def command(lake: "Lake", ref: str, port: int) -> None:
-    """Read a version's kept and removed documents in a browser, on loopback.
+    """Read a version's kept and removed documents in a browser.
 
-    It prints a link with a token, which LAKE_TOKEN can set.
+    Use it to see what the filters and dedup did to real documents. The server listens on loopback only, and prints a
+    link with an access token. Set LAKE_TOKEN to choose the token.
     """
     from lake_app.bars import Bars
     from lake_core.engine.choice import make_engine

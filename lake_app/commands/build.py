@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 @click.command("build")
 @click.argument("datasets", metavar="[DATASET]...", nargs=-1)
-@click.option("--plan", is_flag=True, help="Say what would run and estimate its costs. Nothing is built.")
+@click.option("--plan", is_flag=True, help="Show what would run and estimate its cost, without building.")
 @click.option(
     "--timeline",
     type=click.File("w", lazy=False),
     metavar="FILE",
-    help="Write when each task ran, and on which worker, for a trace viewer such as Perfetto.",
+    help="Write to FILE when each task ran and on which worker, for a trace viewer such as Perfetto.",
 )
 @workers_option
 @json_option
@@ -27,10 +27,14 @@ if TYPE_CHECKING:
 def command(
     lake: "Lake", datasets: tuple[str, ...], plan: bool, timeline: TextIO | None, workers: int | None, as_json: bool
 ) -> int:
-    """Land the inbox, curate what is new, and publish what has changed.
+    """Process new data and publish the datasets that changed.
 
-    It first applies this checkout's settings, unless those of record have changed since it saw them.
-    A source that fails holds up only the datasets that use it.
+    Run it after you add data or edit lake.yaml. It takes in the files that wait in the inbox, runs the stages on
+    whatever is new, and publishes a version of each dataset that has changed. Name datasets or mixes to build only
+    those. A source that fails holds up only the datasets that use it.
+
+    The build first applies your lake.yaml, as `lake settings apply` does. It is refused if the lake's recorded settings
+    have a change that you have not pulled.
     """
     from lake_app.bars import Bars
     from lake_core.engine.choice import make_engine

@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 @json_option
 @with_lake
 def command(lake: "Lake", before: str, after: str, as_json: bool) -> None:
-    """Say which documents and settings changed from version A to version B."""
+    """Show what changed from version A to version B.
+
+    It counts the documents that were added and removed, by source and reason, and lists the settings that differ. Use
+    it to see what new data or a changed setting did.
+    """
     from lake_core.audit.diff import compare_versions
 
     found = compare_versions(

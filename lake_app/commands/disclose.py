@@ -13,14 +13,29 @@ if TYPE_CHECKING:
 @click.command("disclose")
 @click.argument("subject", metavar="MODEL_OR_REF")
 @click.option(
-    "--format", "form", type=click.Choice(["eu", "ab2013", "croissant"]), required=True, help="The kind of disclosure."
+    "--format",
+    "form",
+    type=click.Choice(["eu", "ab2013", "croissant"]),
+    required=True,
+    help="The EU AI Act's summary of training content, California's AB 2013 disclosure, or Croissant metadata.",
 )
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output.")
-@click.option("--run", metavar="NAME", help="Which run's model, if several logged this name.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write. Default: standard output.",
+)
+@click.option(
+    "--run", metavar="NAME", help="The run that logged the model, if several runs logged a model of this name."
+)
 @workers_option
 @with_lake
 def command(lake: "Lake", subject: str, form: str, output: Path | None, run: str | None, workers: int | None) -> None:
-    """Draft a disclosure of the training data: the EU's summary, California's AB 2013, or Croissant metadata."""
+    """Draft a disclosure of a model's or a version's training data.
+
+    Use it when you have to publish what a model was trained on. The draft draws on the lake's records and on each
+    source's `about` settings, and marks what a person must fill in.
+    """
     from lake_app.bars import Bars
     from lake_core.engine.choice import make_engine
     from lake_core.reports.disclosure.california import california_disclosure

@@ -11,14 +11,30 @@ from lake_core.base.words import plural
 @click.option(
     "--role",
     type=click.Choice(["trainer", "researcher", "auditor", "producer", "pipeline"]),
-    help="What this identity is meant to be. Default: what its permissions suggest.",
+    help="The role that your credentials are meant to have. Default: the role that their permissions suggest.",
 )
-@click.option("--dataset", "datasets", metavar="NAME", multiple=True, help="One that a trainer must be able to read.")
-@click.option("--source", metavar="NAME", help="The one that a producer is limited to.")
-@click.option("--lake", "folder", metavar="DIR_OR_URL", help="Default: LAKE_HOME, else the current folder.")
+@click.option(
+    "--dataset",
+    "datasets",
+    metavar="NAME",
+    multiple=True,
+    help="A dataset that the trainer must be able to read. May be repeated.",
+)
+@click.option("--source", metavar="NAME", help="The source that the producer is limited to.")
+@click.option(
+    "--lake",
+    "folder",
+    metavar="DIR_OR_URL",
+    help="The lake's folder, or its storage URL. Default: LAKE_HOME, else the current folder.",
+)
 @json_option
 def command(role: str | None, datasets: tuple[str, ...], source: str | None, folder: str | None, as_json: bool) -> int:
-    """Check storage, catalog, key, engine and models; or prove what a role can and cannot reach."""
+    """Check the lake's set-up, or the permissions of a role.
+
+    Run it after you deploy a lake or hand out credentials. It tests what your credentials can and cannot do in each
+    zone of the storage. For the pipeline role it also checks the catalog, the signing key, the engine and the models.
+    The exit status is 1 if a check fails.
+    """
     from lake_core.deployment.doctor import examine
 
     role, diagnoses = examine(chosen_folder(folder), role, datasets, source)

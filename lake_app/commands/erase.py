@@ -12,36 +12,71 @@ if TYPE_CHECKING:
 
 
 @click.command("erase")
-@click.option("--id", multiple=True, help="A document's id.")
-@click.option("--url", multiple=True, help="A page's address.")
-@click.option("--domain", multiple=True, help="A domain, with its subdomains.")
-@click.option("--source", multiple=True, help="A whole source. Other sources keep their own copies.")
-@click.option("--containing", multiple=True, metavar="TEXT", help="Words, an address or a phone number, in any value.")
+@click.option("--id", multiple=True, help="Select the document with this id.")
+@click.option("--url", multiple=True, help="Select the records with this URL.")
+@click.option("--domain", multiple=True, help="Select the records from this domain and its subdomains.")
+@click.option(
+    "--source", multiple=True, help="Select every record of this source. Other sources keep their own copies."
+)
+@click.option(
+    "--containing",
+    multiple=True,
+    metavar="TEXT",
+    help="Select the records that have these words, this email address or this phone number in any value.",
+)
 @click.option(
     "--image",
     "images",
     multiple=True,
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="A picture, with its resized, mirrored and lightly cropped copies.",
+    help="Select this picture, and its resized, mirrored and lightly cropped copies.",
 )
-@click.option("--substring", is_flag=True, help="Let --containing match within words, and in field names.")
-@click.option("--with-copies/--no-copies", "copies", default=None, help="Whether like records of others go too.")
-@click.option("--suppress/--no-suppress", default=True, help="Whether later records that match --containing are held.")
-@click.option("--expect", type=click.IntRange(0), metavar="N", help="Erase only if it is this many records.")
+@click.option("--substring", is_flag=True, help="Let --containing also match within words, and in the names of fields.")
+@click.option(
+    "--with-copies/--no-copies",
+    "copies",
+    default=None,
+    help="Whether exact and near copies of the selected records are erased too. Default: it depends on the selector "
+    "and the length of the text.",
+)
+@click.option(
+    "--suppress/--no-suppress",
+    default=True,
+    help="Whether records that arrive later and match --containing are held out of builds. Default: they are.",
+)
+@click.option(
+    "--expect",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Erase only if the preview's count of records is N. Required for an erasure above `erasure.max_share`.",
+)
 @click.option(
     "--from-file",
     "files",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Selectors, one a line, as in: url https://example.org/page. Or a table with the columns ticket,kind,value.",
+    help="Read selectors from a file: one a line, as in `url https://example.org/page`, or a table with the columns "
+    "ticket,kind,value.",
 )
-@click.option("--reason", default="", help="Why, such as a ticket number. The receipt keeps it.")
-@click.option("--ticket", metavar="NAME", help="The request that the selectors belong to. With --letter: whose letter.")
-@click.option("--yes", is_flag=True, help="Erase. This cannot be undone.")
-@click.option("--receipt", metavar="ID", help="Show the receipt of an earlier erasure instead.")
-@click.option("--letter", is_flag=True, help="With --receipt: as a letter for each person who asked.")
-@click.option("--lift", metavar="ID", help="Stop an erasure's tombstones from blocking what lands. It needs --reason.")
+@click.option(
+    "--reason",
+    default="",
+    help="Why the records are erased. Required with --yes. The receipt keeps it, so give a ticket number and no name.",
+)
+@click.option(
+    "--ticket",
+    metavar="NAME",
+    help="The request that the selectors belong to. With --letter: the request to write the letter for.",
+)
+@click.option("--yes", is_flag=True, help="Carry out the erasure. This cannot be undone.")
+@click.option("--receipt", metavar="ID", help="Show the receipt of this earlier erasure, and erase nothing.")
+@click.option("--letter", is_flag=True, help="With --receipt: print the receipt as a letter to each person who asked.")
+@click.option(
+    "--lift",
+    metavar="ID",
+    help="Stop this earlier erasure from blocking data that arrives later. Nothing is restored. Needs --reason.",
+)
 @workers_option
 @json_option
 @with_lake
@@ -63,7 +98,12 @@ def command(
     as_json: bool,
     **given: tuple[str, ...],
 ) -> None:
-    """Show what an erasure would reach; with --yes, erase it from every zone. Each selector may be repeated."""
+    """Delete records from the whole lake, for a deletion request.
+
+    Choose the records with selectors: --id, --url, --domain, --source, --containing, --image and --from-file. You can
+    repeat and combine them. Without --yes, the command only shows the records, versions and models that the erasure
+    would reach. With --yes, it erases the records from every zone and prints a receipt.
+    """
     from lake_app.bars import Bars
     from lake_app.eraser import erase, show_impact
     from lake_app.output.letters import print_letters

@@ -11,16 +11,24 @@ if TYPE_CHECKING:
 
 @click.command("explain")
 @click.argument("ref")
-@click.option("--id", "id_", metavar="ID", help="A document's id.")
-@click.option("--url", metavar="URL", help="The record's URL.")
-@click.option("--text", metavar="WORDS", help="Text that it holds, as landed or as published, in any case.")
-@click.option("--limit", type=click.IntRange(min=1), default=5, show_default=True, help="The most records to follow.")
+@click.option("--id", "id_", metavar="ID", help="Find the document by its id.")
+@click.option("--url", metavar="URL", help="Find the document by its URL.")
+@click.option(
+    "--text", metavar="WORDS", help="Find the document by words in its raw or published text. Case is ignored."
+)
+@click.option(
+    "--limit", type=click.IntRange(min=1), default=5, show_default=True, help="The most matching records to show."
+)
 @json_option
 @with_lake
 def command(
     lake: "Lake", ref: str, id_: str | None, url: str | None, text: str | None, limit: int, as_json: bool
 ) -> None:
-    """Follow one document from its raw file to its shard, or to the rule that removed it."""
+    """Show what each stage did to one document.
+
+    It follows the document from its raw file to its shard, or to the rule that removed it. Use it when a document is
+    missing from a version or looks wrong. Give one of --id, --url and --text.
+    """
     from lake_app.output.paths import print_path
     from lake_core.audit.explain import explain
     from lake_format.errors import LakeError

@@ -14,9 +14,13 @@ if TYPE_CHECKING:
 @click.argument("ref")
 @click.argument("folder", metavar="DIR")
 @click.option(
-    "--format", "format_", required=True, metavar="F", help="parquet, jsonl, tfrecord, webdataset, mds or megatron."
+    "--format",
+    "format_",
+    required=True,
+    metavar="F",
+    help="The format to write: parquet, jsonl, tfrecord, webdataset, mds or megatron.",
 )
-@click.option("--split", help="Default: train; for parquet, every split.")
+@click.option("--split", help="The split to export. Default: train, or every split for parquet.")
 @click.option("--all-splits", is_flag=True, help="Export every split.")
 @workers_option
 @json_option
@@ -31,9 +35,10 @@ def command(
     workers: int | None,
     as_json: bool,
 ) -> None:
-    """Copy a version to a folder or a bucket, in another tool's format.
+    """Copy a version to a folder or bucket in another format.
 
-    The history records it, because erasure cannot reach it.
+    Use it for a tool that cannot read the lake itself. An erasure cannot reach the copy, so the history records every
+    export.
     """
     import socket
     from dataclasses import asdict

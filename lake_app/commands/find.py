@@ -18,10 +18,14 @@ _KEYS = ("source", "drop", "record", "source_id", "url", "id", "reason", "screen
 @click.argument("text", required=False)
 @click.argument("ref", required=False)
 @click.option(
-    "--like", metavar="TEXT", help="In place of TEXT: the kept documents that are closest to this in meaning."
+    "--like",
+    metavar="TEXT",
+    help="Search by meaning, in place of TEXT: list the closest kept documents. The dataset needs `embeddings`.",
 )
 @click.option(
-    "--kept", is_flag=True, help="Leave out removed documents. For 14 words or more, the index then suffices."
+    "--kept",
+    is_flag=True,
+    help="Leave out removed documents. A search for 14 words or more is then answered from the index.",
 )
 @click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True, help="The most documents to show.")
 @json_option
@@ -29,7 +33,11 @@ _KEYS = ("source", "drop", "record", "source_id", "url", "id", "reason", "screen
 def command(
     lake: "Lake", text: str | None, ref: str | None, like: str | None, kept: bool, limit: int, as_json: bool
 ) -> None:
-    """Find kept and removed documents by their words, URL or id. Default: each dataset's latest version."""
+    """Find documents by their words, URL, id or meaning.
+
+    Use it to learn whether a text is in a version, or why it was removed: both kept and removed documents are listed.
+    Without REF, it searches each dataset's latest version.
+    """
     from lake_core.publishing.mixes import data_manifests
     from lake_core.review.records import CURATED
 

@@ -10,11 +10,15 @@ if TYPE_CHECKING:
 
 
 @click.command("gc")
-@click.option("--yes", is_flag=True, help="Delete the files. It waits for running builds.")
+@click.option("--yes", is_flag=True, help="Delete the files, after waiting for running builds to finish.")
 @json_option
 @with_lake
 def command(lake: "Lake", yes: bool, as_json: bool) -> None:
-    """Show what no live version or current build needs; with --yes, free it."""
+    """Free the storage that the lake does not need.
+
+    It finds the files that no live version or current build needs. Without --yes, it only shows how much would be
+    freed. If `retention` is set, --yes first withdraws the old versions that it covers.
+    """
     from lake_core.audit.garbage import collect_garbage
     from lake_core.settings.load import settings_of
 

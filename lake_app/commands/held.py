@@ -12,18 +12,26 @@ if TYPE_CHECKING:
 
 @click.command("held")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@click.option("--erase", is_flag=True, help="Erase them. This cannot be undone.")
-@click.option("--release", is_flag=True, help="Let the next build take them.")
-@click.option("--reason", default="It was held, and a person decided to erase it.", help="For the receipt.")
+@click.option("--erase", is_flag=True, help="Erase the records. This cannot be undone.")
+@click.option("--release", is_flag=True, help="Release the records, so that the next build takes them.")
+@click.option(
+    "--reason",
+    default="It was held, and a person decided to erase it.",
+    help="With --erase: the reason to put on the receipt.",
+)
 @workers_option
 @json_option
 @with_lake
 def command(
     lake: "Lake", names: tuple[str, ...], erase: bool, release: bool, reason: str, workers: int | None, as_json: bool
 ) -> None:
-    """List the records that are held on suspicion, or decide on them.
+    """List held records, and erase or release them.
 
-    NAME is one from the list, or its start, such as SOURCE/DROP. With none, all are meant.
+    A record is held when it resembles something that was erased, and it stays out of builds until a person decides. Run
+    this when `lake status` or an erasure's receipt reports held records.
+
+    NAME is a name from the list, or the start of one, such as SOURCE/DROP. With no NAME, the command acts on every held
+    record.
     """
     from lake_app.bars import Bars
     from lake_app.eraser import run_job

@@ -14,13 +14,30 @@ if TYPE_CHECKING:
 @click.command("ingest")
 @click.argument("source")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option("--drop", metavar="NAME", help="Drops sort by name. Default: the UTC time.")
-@click.option("--in-place", is_flag=True, help="Register the files where they lie, and copy nothing.")
-@click.option("--include", metavar="PATTERN", multiple=True, help="Only the files that match one, as in .gitignore.")
-@click.option("--exclude", metavar="PATTERN", multiple=True, help="Not the files that match one.")
-@click.option("--no-gitignore", is_flag=True, help="Also the files that a checkout's .gitignore names.")
-@click.option("--split", metavar="NAME", help="The split of all the files. Default: what the dataset or the names say.")
-@click.option("--dry-run", is_flag=True, help="Land nothing, and show how each kind of file would be read.")
+@click.option(
+    "--drop", metavar="NAME", help="The drop's name. A source's drops are ordered by name. Default: the time in UTC."
+)
+@click.option(
+    "--in-place",
+    is_flag=True,
+    help="Register the files where they are, without copying them. They must stay there unchanged.",
+)
+@click.option(
+    "--include",
+    metavar="PATTERN",
+    multiple=True,
+    help="Take only the files that match this pattern, written as in .gitignore. May be repeated.",
+)
+@click.option(
+    "--exclude", metavar="PATTERN", multiple=True, help="Leave out the files that match this pattern. May be repeated."
+)
+@click.option("--no-gitignore", is_flag=True, help="Also take the files that a git checkout's .gitignore leaves out.")
+@click.option(
+    "--split",
+    metavar="NAME",
+    help="Put all the files in this split. Default: the split that their dataset card or their names give.",
+)
+@click.option("--dry-run", is_flag=True, help="Show how each kind of file would be read, and add nothing.")
 @workers_option
 @json_option
 @with_lake
@@ -38,7 +55,11 @@ def command(
     workers: int | None,
     as_json: bool,
 ) -> None:
-    """Land files, folders, bucket URLs or hf://datasets/OWNER/NAME as a drop. The originals are left alone."""
+    """Add files to a source.
+
+    Each PATH is a file, a folder, a bucket URL or hf://datasets/OWNER/NAME. The files are copied into the lake as one
+    batch, called a drop, and the originals are left alone. Run `lake build` afterwards to process them.
+    """
     from lake_app.bars import Bars
     from lake_core.engine.choice import make_engine
     from lake_core.landing.ingest import find

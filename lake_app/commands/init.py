@@ -14,12 +14,21 @@ if TYPE_CHECKING:
 
 @click.command("init")
 @click.argument("folder", metavar="DIR", required=False)
-@click.option("--from", "other", metavar="DIR_OR_URL", help="Make a sandbox, which reads versions of that lake.")
 @click.option(
-    "--dataset", "datasets", metavar="REF", multiple=True, help="One that the sandbox reads. May be repeated."
+    "--from",
+    "other",
+    metavar="DIR_OR_URL",
+    help="Make a sandbox that reads versions of the lake at this folder or URL.",
+)
+@click.option(
+    "--dataset",
+    "datasets",
+    metavar="REF",
+    multiple=True,
+    help="A dataset or version for the sandbox to read. May be repeated.",
 )
 @click.option("--storage", metavar="URL", help="Where the sandbox keeps its data. Default: in DIR.")
-@click.option("--region", metavar="NAME", help="Where the sandbox is, if the data must stay in a region.")
+@click.option("--region", metavar="NAME", help="The sandbox's region. Needed if the data must stay in a region.")
 @json_option
 def command(
     folder: str | None,
@@ -29,9 +38,11 @@ def command(
     region: str | None,
     as_json: bool,
 ) -> None:
-    """Make a lake with a commented lake.yaml.
+    """Make a new lake, with a commented lake.yaml.
 
-    The first time after an install, it also compiles the stages for this machine, so that no build waits for that.
+    With --from and --dataset it makes a sandbox: a lake of your own that reads another lake's versions.
+
+    The first run after an install also compiles the stages for this machine, so that no build has to wait for that.
     """
     from lake_core.deployment.creation import create_lake, sandbox_settings
 

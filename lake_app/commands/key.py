@@ -11,18 +11,37 @@ if TYPE_CHECKING:
 
 
 @click.command("key")
-@click.option("--new", is_flag=True, help="Make your own key, unless you have one, and print its public half.")
-@click.option("--enrol", "--enroll", "enrol", metavar="NAME", help="As an admin: let this person's key write.")
 @click.option(
-    "--public-key", "pem", metavar="PEM", help="With --enrol: their file. Without it, your own key gets the name."
+    "--new",
+    is_flag=True,
+    help="Make your own key, unless you have one, and print its public key for an admin to enrol.",
 )
 @click.option(
-    "--admin", is_flag=True, help="With --enrol: make them an admin. With --replace: every admin's key is lost."
+    "--enrol",
+    "--enroll",
+    "enrol",
+    metavar="NAME",
+    help="Let a person's key write to the lake, under this name. For admins only.",
 )
-@click.option("--revoke", metavar="NAME_OR_ID", help="As an admin: stop this key from writing.")
-@click.option("--rotate", is_flag=True, help="Change your key for a new one, which the old one vouches for.")
-@click.option("--replace", is_flag=True, help="Make a new key in place of a lost one. The history shows the break.")
-@click.option("--lake", "folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
+@click.option(
+    "--public-key",
+    "pem",
+    metavar="PEM",
+    help="With --enrol: the file of that person's public key. Without it, your own key gets the name.",
+)
+@click.option(
+    "--admin",
+    is_flag=True,
+    help="With --enrol: make that person an admin. With --replace: recover when every admin's key is lost.",
+)
+@click.option("--revoke", metavar="NAME_OR_ID", help="Stop this key from writing. For admins only.")
+@click.option("--rotate", is_flag=True, help="Change your key for a new one. The old key signs the change.")
+@click.option(
+    "--replace",
+    is_flag=True,
+    help="Make a new key in place of a lost one. The history shows the break in the chain of keys.",
+)
+@click.option("--lake", "folder", metavar="DIR", help="The lake's folder. Default: LAKE_HOME, else the current folder.")
 @json_option
 def command(
     new: bool,
@@ -35,7 +54,11 @@ def command(
     folder: str | None,
     as_json: bool,
 ) -> None:
-    """Show who may write to the lake, or change a key."""
+    """List or change the keys that may write to the lake.
+
+    Each writer signs their changes with a key of their own. With no option, the command lists the writers and prints
+    the lake's public key. Use the options when someone joins or leaves, or when a key is lost.
+    """
     from lake_core.history import enrolment
     from lake_core.team.applying import apply_if_alone
 

@@ -13,11 +13,19 @@ _SHOWN = ("source", "drop", "file", "record", "source_id", "outcome", "reason", 
 
 @click.command("ledger")
 @click.argument("ref")
-@click.option("--reason", metavar="PREFIX", help="Only records dropped for this, such as heuristics or near_dedup.")
+@click.option(
+    "--reason",
+    metavar="PREFIX",
+    help="List only the records whose reason for removal starts with this, such as heuristics or near_dedup.",
+)
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str, reason: str | None, as_json: bool) -> None:
-    """List the fate of every input record: tab-separated, or as JSON Lines."""
+    """List what happened to every input record of a version.
+
+    Each line says whether a record was kept or removed, and why. The output is tab-separated, or JSON Lines with
+    --json, so that other tools can count or filter it.
+    """
     import pyarrow.compute as pc
 
     from lake_core.audit.ledger import ledger_tables

@@ -10,11 +10,15 @@ if TYPE_CHECKING:
 
 
 @click.command("lifecycle")
-@click.option("--yes", is_flag=True, help="Set the rule on the bucket. Its other rules stay.")
+@click.option("--yes", is_flag=True, help="Set the rule on the bucket. The bucket's other rules stay.")
 @json_option
 @with_lake
 def command(lake: "Lake", yes: bool, as_json: bool) -> None:
-    """Show or set the S3 rule that moves old raw files to a cheaper class, as `s3.cold_raw` says."""
+    """Show or set the S3 rule that makes old raw files cheaper.
+
+    The bucket's lifecycle rule moves raw files to a cheaper storage class, as `s3.cold_raw` in lake.yaml says. Run the
+    command with --yes after you change that setting.
+    """
     from lake_core.deployment.lifecycle import apply_rules, wanted_rules
 
     raw, rules = wanted_rules(lake.zones.raw, lake.settings)

@@ -14,16 +14,27 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command("log")
-@click.option("--check", is_flag=True, help="Verify the chain, its signatures and each zone's copy of it.")
-@click.option("--against", "--attestation", type=_FILE, help="Also check that it holds what this attestation saw.")
+@click.option(
+    "--check", is_flag=True, help="Verify the history's hash chain, its signatures and each zone's copy of it."
+)
+@click.option(
+    "--against",
+    "--attestation",
+    type=_FILE,
+    help="Also check that the history still has the entry at which this attestation was signed.",
+)
 @public_key_option
-@click.option("--last", type=click.IntRange(min=1), help="Show only so many entries. Default: all.")
+@click.option("--last", type=click.IntRange(min=1), help="Show only this many of the newest entries. Default: all.")
 @json_option
 @with_lake
 def command(
     lake: "Lake", check: bool, against: Path | None, key: "PublicKey | None", last: int | None, as_json: bool
 ) -> int:
-    """Show the signed history: who landed, published, withdrew, erased, exported and repaired what."""
+    """Show or check the signed history of the lake.
+
+    The history says who added, published, withdrew, erased, exported and repaired what. In an audit, use --check to
+    confirm that it has not been altered.
+    """
     from lake_app.output.history import entry_as_json, print_entries
     from lake_core.audit.attestation import missing_from
     from lake_core.audit.signatures import Proof

@@ -12,15 +12,25 @@ if TYPE_CHECKING:
 @click.command("overlap")
 @click.argument("ref")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
-@click.option("--field", "fields", multiple=True, metavar="NAME", help="Default: every field that holds text.")
-@click.option("--paraphrases", is_flag=True, help="Also in other words. It needs the extra `embeddings`.")
+@click.option(
+    "--field",
+    "fields",
+    multiple=True,
+    metavar="NAME",
+    help="A field of the eval items to look for. May be repeated. Default: every field that holds text.",
+)
+@click.option("--paraphrases", is_flag=True, help="Also find items that are reworded. Needs the `embeddings` extra.")
 @workers_option
 @json_option
 @with_lake
 def command(
     lake: "Lake", ref: str, file: str, fields: tuple[str, ...], paraphrases: bool, workers: int | None, as_json: bool
 ) -> int:
-    """Find the documents of a version that hold items of an eval set. The exit status is 1 if there are any."""
+    """Find the documents of a version that contain eval items.
+
+    FILE is the eval set. Use it to check a published version for contamination before you report a score. The exit
+    status is 1 if any document contains an item.
+    """
     from pathlib import Path
 
     from lake_app.bars import Bars

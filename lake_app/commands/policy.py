@@ -15,13 +15,23 @@ from lake_core.base.words import plural
     "datasets",
     metavar="NAME",
     multiple=True,
-    help="Limit a trainer or a researcher to it. May be repeated.",
+    help="Limit a trainer or a researcher to this dataset. May be repeated.",
 )
-@click.option("--source", "sources", metavar="NAME", multiple=True, help="Limit a producer to it. May be repeated.")
-@click.option("--sandbox", metavar="URL", help="Where a researcher has a lake of their own.")
-@click.option("--part", type=click.IntRange(min=1), help="Print this piece of a policy that is too long for IAM.")
-@click.option("--cloud", type=click.Choice(["s3", "gcs", "azure"]), help="For a role with zones on several clouds.")
-@click.option("--lake", "folder", metavar="DIR", help="Default: LAKE_HOME, else the current folder.")
+@click.option(
+    "--source", "sources", metavar="NAME", multiple=True, help="Limit a producer to this source. May be repeated."
+)
+@click.option("--sandbox", metavar="URL", help="The URL of the researcher's own lake. Required for that role.")
+@click.option(
+    "--part",
+    type=click.IntRange(min=1),
+    help="Print only this part of a policy that is too long for IAM, counting from 1.",
+)
+@click.option(
+    "--cloud",
+    type=click.Choice(["s3", "gcs", "azure"]),
+    help="The cloud to print permissions for, if the role's zones are on several clouds.",
+)
+@click.option("--lake", "folder", metavar="DIR", help="The lake's folder. Default: LAKE_HOME, else the current folder.")
 @json_option
 def command(
     role: str,
@@ -33,7 +43,11 @@ def command(
     folder: str | None,
     as_json: bool,
 ) -> None:
-    """Print the permissions that give a role what it needs of this lake, and no more."""
+    """Print the cloud permissions that a role needs.
+
+    The permissions give the role what it needs of this lake's storage, and no more. Grant them in your cloud when you
+    set up a person or a job, then test them with `lake doctor`. This command is unrelated to `policy` in lake.yaml.
+    """
     from lake_core.deployment.policies import aws, azure, google
     from lake_core.deployment.policies.grants import grants_of, sandbox_store, with_parts
     from lake_core.lake import Lake

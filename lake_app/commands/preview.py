@@ -12,13 +12,26 @@ if TYPE_CHECKING:
 @click.command("preview")
 @click.argument("dataset")
 @click.option(
-    "--records", type=click.IntRange(1, 100_000), default=5000, show_default=True, help="About so many of each source."
+    "--records",
+    type=click.IntRange(1, 100_000),
+    default=5000,
+    show_default=True,
+    help="About how many records to sample from each source.",
 )
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Another draws another sample.")
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    help="The sample's seed. Change it to draw another sample.",
+)
 @json_option
 @with_lake
 def command(lake: "Lake", dataset: str, records: int, seed: int, as_json: bool) -> None:
-    """Try the present settings on a sample of a dataset's sources. Nothing is published."""
+    """Try your settings on a sample of a dataset's sources.
+
+    Use it to see what an edit to lake.yaml would keep and remove, before you run a full build. Nothing is published.
+    """
     from lake_app.output.previews import print_preview
     from lake_core.base.tasks import InlineEngine
     from lake_core.engine.choice import make_engine

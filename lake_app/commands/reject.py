@@ -11,11 +11,15 @@ if TYPE_CHECKING:
 
 @click.command("reject")
 @click.argument("ref")
-@click.option("--reason", default="", help="Why. The history keeps it.")
+@click.option("--reason", default="", help="Why you reject it. Required. The history records this.")
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str, reason: str, as_json: bool) -> None:
-    """Turn a candidate down. A dataset's name means its newest."""
+    """Turn down a version that is waiting for review.
+
+    Run it when `lake review` shows that the candidate should not be published. REF is a candidate such as web@4, or a
+    dataset's name for its newest candidate.
+    """
     from lake_core.team.decisions import reject
 
     candidate = reject(lake, ref, reason)

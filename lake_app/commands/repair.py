@@ -10,13 +10,21 @@ if TYPE_CHECKING:
 
 
 @click.command("repair")
-@click.option("--yes", is_flag=True, help="Rebuild it. It waits for running builds.")
-@click.option("--accept-losses", is_flag=True, help="With --yes: record what is beyond repair, and go on without it.")
+@click.option("--yes", is_flag=True, help="Rebuild what can be rebuilt, after waiting for running builds to finish.")
+@click.option(
+    "--accept-losses",
+    is_flag=True,
+    help="With --yes: record what is beyond repair as lost for good, so that the lake can go on without it.",
+)
 @workers_option
 @json_option
 @with_lake
 def command(lake: "Lake", yes: bool, accept_losses: bool, workers: int | None, as_json: bool) -> int:
-    """Say what is lost or damaged; with --yes, rebuild it. The exit status is 1 if anything is beyond repair."""
+    """Find lost or damaged files, and rebuild them.
+
+    Run it when another command reports damage, or after you restore a backup. Without --yes, it only says what is
+    wrong. The exit status is 1 if anything is beyond repair.
+    """
     from lake_app.bars import Bars
     from lake_app.output.faults import faults_as_json, print_faults
     from lake_core.audit.repair.scrub import scrub_lake

@@ -13,12 +13,18 @@ if TYPE_CHECKING:
 @click.command("report")
 @click.argument("ref")
 @click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: reports/REF.html in the lake."
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write. Default: reports/REF.html in the lake's folder.",
 )
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str, output: Path | None, as_json: bool) -> None:
-    """Write one self-contained HTML page on a version, and print its path."""
+    """Write an HTML report on a version, and print its path.
+
+    The report is one self-contained page, so it opens in a browser without access to the lake.
+    """
     from lake_core.lineage.run_reports import announcing_reports
     from lake_core.reports.page import report_page
 

@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str, workers: int | None, as_json: bool) -> int:
-    """Build a version again from raw, with its recorded settings and no cached output, and compare."""
+    """Build a version again from its raw files, and compare.
+
+    Use it to show that the raw files and the recorded settings really give this version. It does not use the cache of
+    stage outputs, except where its output says so, and so costs as much as a full build. The exit status is 1 if the
+    result differs.
+    """
     from lake_app.bars import Bars
     from lake_core.audit.reproduce import reproduce
     from lake_core.engine.choice import make_engine

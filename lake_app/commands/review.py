@@ -13,13 +13,21 @@ if TYPE_CHECKING:
 @click.command("review")
 @click.argument("ref", required=False)
 @click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: reports/REF-review.html."
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The HTML file to write. Default: reports/REF-review.html in the lake's folder.",
 )
 @workers_option
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str | None, output: Path | None, workers: int | None, as_json: bool) -> None:
-    """Show what a candidate changes against the live version, and write its page. With no REF, list those that wait."""
+    """Show what a version that waits for review would change.
+
+    A dataset with `review: required` is built as a candidate, which trainers cannot read yet. This command compares the
+    candidate with the live version, and also writes the comparison as an HTML page. Run it before `lake approve` or
+    `lake reject`. With no REF, it lists the candidates that are waiting.
+    """
     from lake_app.bars import Bars
     from lake_app.output.reviews import print_candidates, print_review
     from lake_core.engine.choice import make_engine

@@ -12,11 +12,15 @@ if TYPE_CHECKING:
 
 @click.command("screen")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--source", metavar="NAME", help="Whose `pii` settings to use. Default: the usual ones.")
+@click.option("--source", metavar="NAME", help="Use this source's `pii` settings. Default: the built-in settings.")
 @json_option
 @with_lake
 def command(lake: "Lake", file: Path, source: str | None, as_json: bool) -> None:
-    """Measure screening's recall and precision on a labelled file. Nothing is stored."""
+    """Measure how well screening finds personal data.
+
+    FILE holds texts in which you have labelled the personal data. The command prints recall and precision for each
+    kind, so that you can test `pii` settings on your own data. Nothing is stored.
+    """
     from lake_core.stages.privacy.accuracy import measure, read_labelled
     from lake_core.stages.privacy.redaction import Redactor
     from lake_core.stages.privacy.stage import screening_stage

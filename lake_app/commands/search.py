@@ -14,17 +14,25 @@ _MOST_ROWS = 200
 
 @click.command("search")
 @click.argument("words", metavar="[WORD]...", nargs=-1)
-@click.option("--modality", type=click.Choice(["text", "image", "table"], case_sensitive=False), help="What it holds.")
-@click.option("--language", metavar="CODE", help="It holds documents in this language, such as en.")
-@click.option("--license", metavar="NAME", help="It holds documents under this licence.")
-@click.option("--owner", metavar="NAME", help="One of its sources has this owner.")
-@click.option("--min-size", metavar="SIZE", help="Published bytes, such as 500MB.")
-@click.option("--max-size", metavar="SIZE", help="Published bytes, such as 2GB.")
-@click.option("--all", "all_versions", is_flag=True, help="Also older and withdrawn versions.")
+@click.option(
+    "--modality",
+    type=click.Choice(["text", "image", "table"], case_sensitive=False),
+    help="Only versions with this kind of data.",
+)
+@click.option("--language", metavar="CODE", help="Only versions with documents in this language, such as en.")
+@click.option("--license", metavar="NAME", help="Only versions with documents under this licence.")
+@click.option("--owner", metavar="NAME", help="Only versions with a source that has this owner.")
+@click.option("--min-size", metavar="SIZE", help="Only versions of at least this published size, such as 500MB.")
+@click.option("--max-size", metavar="SIZE", help="Only versions of at most this published size, such as 2GB.")
+@click.option("--all", "all_versions", is_flag=True, help="Also list older and withdrawn versions.")
 @json_option
 @with_lake
 def command(lake: "Lake", words: tuple[str, ...], as_json: bool, **conditions: Any) -> None:
-    """Find datasets by name, description, source, owner, language, licence or size."""
+    """Find datasets by name, description or other properties.
+
+    Each WORD must match part of a name, description, source, owner, language or licence. The command lists the latest
+    live version of each dataset that matches. To search within documents, use `lake find`.
+    """
     from lake_core.lineage.search import search
 
     found = search(lake, words, **conditions)

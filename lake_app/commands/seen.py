@@ -13,13 +13,31 @@ if TYPE_CHECKING:
 
 @click.command("seen")
 @click.argument("name", metavar="MODEL_OR_RUN")
-@click.option("--step", "--steps", required=True, metavar="N|FIRST-LAST", help="Steps count from 0. LAST is included.")
-@click.option("--split", metavar="NAME", help="Which of the run's streams. Default: the training split.")
-@click.option("--previews", type=click.IntRange(min=0), default=1000, show_default=True, help="How many get a preview.")
+@click.option(
+    "--step",
+    "--steps",
+    required=True,
+    metavar="N|FIRST-LAST",
+    help="One step, or a range that includes LAST. Steps count from 0.",
+)
+@click.option(
+    "--split", metavar="NAME", help="The split whose batches to list, such as validation. Default: the training split."
+)
+@click.option(
+    "--previews",
+    type=click.IntRange(min=0),
+    default=1000,
+    show_default=True,
+    help="How many of the documents are shown with the start of their text.",
+)
 @json_option
 @with_lake
 def command(lake: "Lake", name: str, step: str, split: str | None, previews: int, as_json: bool) -> None:
-    """List the documents in a step's global batch, or in a range of steps."""
+    """List the documents that a run read at a training step.
+
+    It lists every document in the global batch of one step, or of a range of steps. Use it to look into a loss spike,
+    for example.
+    """
     from lake_core.lineage.batches import seen
     from lake_core.lineage.run_reports import announcing_reports
 

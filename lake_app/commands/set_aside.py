@@ -13,12 +13,22 @@ if TYPE_CHECKING:
 @click.command("set-aside")
 @click.argument("source")
 @click.argument("drop")
-@click.option("--file", "files", multiple=True, metavar="NAME_OR_NUMBER", help="Default: every file of the drop.")
-@click.option("--undo", is_flag=True, help="Take the files back in.")
+@click.option(
+    "--file",
+    "files",
+    multiple=True,
+    metavar="NAME_OR_NUMBER",
+    help="A file of the drop, by name or number. May be repeated. Default: every file of the drop.",
+)
+@click.option("--undo", is_flag=True, help="Let builds use the files again.")
 @json_option
 @with_lake
 def command(lake: "Lake", source: str, drop: str, files: tuple[str, ...], undo: bool, as_json: bool) -> None:
-    """Leave a bad file or drop out of later builds. It stays in the raw zone, and the ledger says so."""
+    """Leave a bad file or a whole drop out of later builds.
+
+    Use it when unreadable files make a source fail, or when the wrong files were added. The files stay in the raw zone,
+    and the ledger lists them as set aside.
+    """
     from lake_core.landing.aside import set_aside
 
     names = set_aside(lake, source, drop, files, undo)

@@ -11,13 +11,24 @@ if TYPE_CHECKING:
 
 @click.command("settings")
 @click.argument("action", type=click.Choice(["diff", "pull", "apply"]))
-@click.option("--discard", is_flag=True, help="With pull: undo this checkout's edits. It keeps a copy of them.")
-@click.option("--force", is_flag=True, help="With apply: also undo the changes of record that this checkout lacks.")
-@click.option("--check", is_flag=True, help="With diff: exit with status 1 if the two differ.")
+@click.option(
+    "--discard", is_flag=True, help="With pull: undo your own edits too. A copy of them is kept in .checkout/saved."
+)
+@click.option(
+    "--force",
+    is_flag=True,
+    help="With apply: go ahead even if the record has changes that your checkout lacks, and undo those changes.",
+)
+@click.option("--check", is_flag=True, help="With diff: exit with status 1 if your checkout differs from the record.")
 @json_option
 @with_lake
 def command(lake: "Lake", action: str, discard: bool, force: bool, check: bool, as_json: bool) -> int:
-    """Compare this checkout with the settings of record, take their changes, or make it the record."""
+    """Keep your lake.yaml in step with the lake's settings.
+
+    When several people share a lake, each has a folder with a lake.yaml, called a checkout, and the lake keeps the
+    settings of record in its history. `diff` shows how your checkout differs from the record. `pull` brings the
+    record's changes into your checkout. `apply` makes your checkout's settings the record.
+    """
     if (discard and action != "pull") or (force and action != "apply") or (check and action != "diff"):
         raise click.UsageError("--discard goes with pull, --force with apply, and --check with diff.")
     if action == "diff":

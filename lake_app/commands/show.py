@@ -11,11 +11,14 @@ if TYPE_CHECKING:
 
 @click.command("show")
 @click.argument("ref")
-@click.option("--by-worker", is_flag=True, help="Add each worker's statistics for each stage.")
+@click.option("--by-worker", is_flag=True, help="Also show each worker's statistics for each stage.")
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str, by_worker: bool, as_json: bool) -> None:
-    """Describe one version, with its funnel."""
+    """Describe one version.
+
+    Use it to see what a version holds, and how many records each stage of its build took in and kept.
+    """
     from lake_app.output.versions import print_version
     from lake_core.audit.summary import summarize_version
 

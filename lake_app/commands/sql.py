@@ -17,7 +17,11 @@ _SHOWN_ROWS = 200
 @json_option
 @with_lake
 def command(lake: "Lake", query: str, as_json: bool) -> None:
-    """Query versions with DuckDB, as in: SELECT count(*) FROM "web@3". Its ledger is "web@3/ledger"."""
+    """Query versions with DuckDB's SQL.
+
+    Each version is a table, as in `SELECT count(*) FROM "web@3"`. The table `"web@3/ledger"` says what happened to each
+    input record of that version, so use it to count removals.
+    """
     from itertools import islice
 
     from lake_core.audit.sql import run_query

@@ -11,12 +11,20 @@ if TYPE_CHECKING:
 
 
 @click.command("status")
-@click.option("--check", is_flag=True, help="Exit with status 1 if a person is needed.")
-@click.option("--metrics", is_flag=True, help="Print gauges in Prometheus's text format.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit with status 1 if something needs a person, such as a failed source or a held record.",
+)
+@click.option("--metrics", is_flag=True, help="Print metrics in Prometheus's text format.")
 @json_option
 @with_lake
 def command(lake: "Lake", check: bool, metrics: bool, as_json: bool) -> int:
-    """Say what is waiting, stale or failed, and why."""
+    """Show what is waiting, out of date or failed, and why.
+
+    It covers the inbox, the sources, the datasets and the erasures. Run it to see whether a build is due or why one
+    failed, or from a monitoring job with --check or --metrics.
+    """
     from lake_core.audit.status import lake_status
 
     if metrics and as_json:

@@ -13,22 +13,39 @@ if TYPE_CHECKING:
 
 
 @click.command("trace")
-@click.option("--model", metavar="NAME", help="Back to versions, sources, drops and raw files.")
+@click.option("--model", metavar="NAME", help="Trace a model back to its versions, sources, drops and raw files.")
 @click.option(
-    "--run", metavar="NAME", help="The same for a run, by its id or name. With --model, it picks one of that name."
+    "--run",
+    metavar="NAME",
+    help="Trace a training run back in the same way, by its id or name. With --model: the run that logged the model, "
+    "if several runs logged that name.",
 )
-@click.option("--source", metavar="NAME", help="Forward to versions and models.")
-@click.option("--version", metavar="REF", help="Both ways.")
-@click.option("--id", metavar="ID", help="A document: forward, and whether each run read it.")
+@click.option("--source", metavar="NAME", help="Trace a source forward to versions and models.")
+@click.option("--version", metavar="REF", help="Trace a version back to its sources and forward to models.")
 @click.option(
-    "--text", type=click.File("rb"), help="A text's passages: documents, models and steps. - is standard input."
+    "--id", metavar="ID", help="Trace a document forward to versions and models, and say whether each run read it."
 )
-@click.option("--limit", type=click.IntRange(min=1), default=10, show_default=True, help="Documents for each passage.")
-@click.option("--all-files", is_flag=True, help="List every raw file. Default: 10, or 1,000 with --json.")
+@click.option(
+    "--text",
+    type=click.File("rb"),
+    help="Trace the passages of this text file to documents, models and steps. Give - for standard input.",
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    default=10,
+    show_default=True,
+    help="With --text: the most documents to list for each passage.",
+)
+@click.option("--all-files", is_flag=True, help="List every raw file. Default: up to 10, or 1,000 with --json.")
 @json_option
 @with_lake
 def command(lake: "Lake", text: BinaryIO | None, limit: int, all_files: bool, as_json: bool, **subject: Any) -> None:
-    """Follow lineage between texts, sources, versions and models."""
+    """Follow lineage between sources, versions and models.
+
+    Use it to learn what a model was trained on, or which models a source, a document or a passage of text went into.
+    The option that you give says where the trace starts.
+    """
     from lake_app.output.traces import print_trace
     from lake_core.lineage.run_reports import announcing_reports
     from lake_core.lineage.trace import trace

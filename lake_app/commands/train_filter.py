@@ -11,14 +11,25 @@ if TYPE_CHECKING:
 
 
 @click.command("train-filter")
-@click.option("--good", required=True, metavar="SOURCE", help="A source of the documents that you want more of.")
-@click.option("--ordinary", required=True, metavar="SOURCE", help="A source of the usual kind.")
-@click.option("--out", "--output", "out", required=True, metavar="FILE", help="Where to write the model.")
+@click.option(
+    "--good", required=True, metavar="SOURCE", help="A source with the kind of documents that you want more of."
+)
+@click.option(
+    "--ordinary",
+    required=True,
+    metavar="SOURCE",
+    help="A source with typical documents, to contrast with the good ones.",
+)
+@click.option("--out", "--output", "out", required=True, metavar="FILE", help="The file to write the model to.")
 @workers_option
 @json_option
 @with_lake
 def command(lake: "Lake", good: str, ordinary: str, out: str, workers: int | None, as_json: bool) -> None:
-    """Fit a fast quality classifier from two sources, and report its held-out AUC."""
+    """Train a fast quality classifier from two sources.
+
+    The classifier learns to tell the good source's documents from the ordinary source's, and the command reports its
+    AUC on held-out documents. To score or filter a source with it, name the file in that source's `classifier`.
+    """
     from dataclasses import asdict
     from pathlib import Path
 

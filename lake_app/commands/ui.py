@@ -16,12 +16,21 @@ if TYPE_CHECKING:
 
 
 @click.command("ui")
-@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, help="On 127.0.0.1.")
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    default=3000,
+    show_default=True,
+    help="The port to listen on, at 127.0.0.1.",
+)
 @with_lake
 def command(lake: "Lake", port: int) -> None:
-    """Run Dagster's UI and the sensors, on loopback.
+    """Run Dagster's UI, and build automatically as data arrives.
 
-    It prints a link with a token, which LAKE_TOKEN can set. Scripts send the header `Authorization: Bearer TOKEN`.
+    While it runs, Dagster's sensors take in the files that you copy to the inbox, and publish new versions.
+
+    It listens on loopback only, and prints a link with an access token. Set LAKE_TOKEN to choose the token. Scripts
+    send the token in the header `Authorization: Bearer TOKEN`.
     """
     import yaml
 

@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 
 @click.command("verify")
 @click.argument("ref", required=False)
-@click.option("--all", "everything", is_flag=True, help="Read every file of the lake, raw included.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Check every file of the lake, raw files included, in place of one version.",
+)
 @public_key_option
 @workers_option
 @json_option
@@ -21,7 +26,11 @@ if TYPE_CHECKING:
 def command(
     lake: "Lake", ref: str | None, everything: bool, key: "PublicKey | None", workers: int | None, as_json: bool
 ) -> int:
-    """Check a version's bytes, manifest, ledger, Iceberg tag and catalog row against the signed history."""
+    """Check that a version, or the whole lake, is intact.
+
+    It checks the version's bytes, manifest, ledger, Iceberg tag and catalog row against the signed history. Run it for
+    an audit, or when you suspect damage. It repairs nothing, and the exit status is 1 if it finds a fault.
+    """
     from lake_app.bars import Bars
     from lake_core.audit.verify import verify
     from lake_core.engine.choice import make_engine

@@ -11,16 +11,20 @@ if TYPE_CHECKING:
 
 @click.command("withdraw")
 @click.argument("ref")
-@click.option("--reason", default="", help="Why. Readers of the lake see it.")
+@click.option("--reason", default="", help="Why you withdraw it. Required. Everyone who can read the lake sees this.")
 @click.option(
-    "--roll-back", is_flag=True, help="Let the dataset's name mean the version before. It also works afterwards."
+    "--roll-back",
+    is_flag=True,
+    help="Point the dataset's name at the previous version. This also works after the withdrawal.",
 )
 @json_option
 @with_lake
 def command(lake: "Lake", ref: str, reason: str, roll_back: bool, as_json: bool) -> None:
-    """Stop all reading of a version, and of the mixes that hold it. This cannot be undone.
+    """Stop all reading of a version. This cannot be undone.
 
-    If it is the latest, the dataset's name means no version until the next is published.
+    Use it when a published version turns out to be bad. The versions that were made from it and the mixes that hold it
+    are withdrawn too. If it is the latest version, the dataset's name alone opens no version until the next is
+    published, unless you give --roll-back.
     """
     from lake_core.erasure.report.reach import users
     from lake_core.events.delivery import deliver

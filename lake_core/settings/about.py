@@ -11,22 +11,22 @@ class About(Section):
     description: str | None = None
     """What the data is."""
     url: str | None = None
-    """Where it is published or described."""
+    """Where the data is published or described."""
     obtained: Obtained | None = None
-    """How it was obtained."""
+    """How the data was obtained."""
     purpose: str | None = None
-    """Why it serves the model."""
+    """Why the data is used to train the model."""
     collected_from: str | None = None
-    """A date, a month or a year."""
+    """When collection began, as a date, a month or a year."""
     collected_until: str | None = None
-    """The same, for the end."""
+    """When collection ended, as a date, a month or a year."""
     crawler: str | None = None
-    """The name of the crawler that collected it."""
+    """The name of the crawler that collected the data."""
     copyrighted: bool | None = None
-    """Whether it holds protected works."""
+    """Whether the data includes works that are protected by copyright."""
     purchased_or_licensed: bool | None = None
-    """Whether it was bought or licensed."""
+    """Whether the data was bought or licensed."""
     personal_information: bool | None = None
-    """Whether it holds any."""
+    """Whether the data includes personal information."""
     aggregate_consumer_information: bool | None = None
-    """Whether it holds any."""
+    """Whether the data includes aggregate consumer information, which California's AB 2013 asks about."""

@@ -18,29 +18,29 @@ class ChatSettings(Section):
     prompt: FieldName | None = None
     """The field with the question."""
     context: Annotated[tuple[FieldName, ...], ONE_OR_MORE] = ()
-    """Fields whose text goes with the question."""
+    """Fields whose text is added to the question, as further paragraphs."""
     answer: FieldName | None = None
     """The field with the answer."""
     reasoning: FieldName | None = None
     """The field with the reasoning before the answer."""
     chosen: FieldName | None = None
-    """The field with the better answer of a pair."""
+    """The field with the better answer of a preference pair."""
     rejected: FieldName | None = None
-    """The field with the worse one."""
+    """The field with the worse answer of a pair."""
     label: FieldName | None = None
-    """The field with a thumbs up or down."""
+    """The field that rates the answer as good or bad: true, false, 1 or 0."""
     tools: FieldName | None = None
     """The field with the tools' definitions."""
     role: FieldName | None = None
-    """The key of the speaker, within a turn."""
+    """The key within a turn that names the speaker."""
     content: FieldName | None = None
-    """The key of the text, within a turn."""
+    """The key within a turn that holds the text."""
     roles: dict[str, Literal["system", "user", "assistant", "tool"]] = Field(default={}, json_schema_extra=PRIVATE)
-    """The role that each other name of a speaker stands for."""
+    """Maps your data's names for speakers to the standard roles, such as `{guest: user}`."""
     ignore: Annotated[tuple[FieldName, ...], ONE_OR_MORE] = ()
-    """Fields that are left out with no warning."""
+    """Fields to leave out of the conversation without a warning."""
     allow: Annotated[tuple[Fault, ...], ONE_OR_MORE] = ()
-    """Faults for which a conversation is not removed."""
+    """[Faults](conversations.md#layouts) to tolerate. By default a conversation with any of them is removed."""
 
     @model_validator(mode="before")
     @classmethod
@@ -60,9 +60,9 @@ class TemplateSettings(Section):
     file: str = Field(default="tokenizer", min_length=1)
     """`tokenizer` for the tokenizer's own template, or a .jinja file."""
     date: datetime.date | None = None
-    """What `strftime_now` gives."""
+    """The date that the template's `strftime_now` gives. Without it, the template cannot call that function."""
     variables: dict[str, JsonValue] = Field(default_factory=dict)
-    """More values that the template can use."""
+    """More variables for the template, by name."""
 
     @model_validator(mode="before")
     @classmethod

@@ -13,19 +13,19 @@ class LineCleaning(Section):
     """The defaults are C4's."""
 
     min_words: Annotated[int, Field(ge=0, le=10**9)] = 3
-    """A line with fewer words goes."""
+    """A line with fewer words is removed."""
     max_word_length: Annotated[int, Field(ge=1, le=10**9)] = 1000
-    """A line with a longer word goes."""
+    """A line is removed if it has a word of more characters than this."""
     end_punctuation: bool = True
-    """Whether a line has to end as a sentence does."""
+    """`true` removes a line that does not end as a sentence does."""
     phrases: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], ONE_OR_MORE] = ("javascript", *_POLICIES)
-    """A line with one of these goes."""
+    """A line that contains any of these phrases is removed. Case is ignored."""
     citations: bool = True
-    """Whether marks such as `[1]` are cut."""
+    """`true` removes citation marks such as `[1]` and `[citation needed]`."""
 
 
 class ParagraphDedup(Section):
     ngram: Annotated[int, Field(ge=2, le=200)] = 13
-    """The words in each run that is compared."""
+    """The length, in words, of the n-grams that are compared."""
     threshold: Annotated[float, Field(ge=0, lt=1)] = 0.8
-    """A line goes if more than this share of its runs was seen before."""
+    """A line is removed if more than this share of its n-grams appeared earlier in the source."""

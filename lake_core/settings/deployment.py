@@ -22,11 +22,12 @@ class StorageClasses(Section):
     """The class of new objects, by zone. One name stands for raw and published: much of curated lives for minutes."""
 
     raw: StorageClass | None = None
-    """Such as `INTELLIGENT_TIERING`. Its objects must be readable at once."""
+    """The storage class of new raw files, such as `INTELLIGENT_TIERING`. `GLACIER` and `DEEP_ARCHIVE` are refused for
+    every zone, because their objects cannot be read at once."""
     curated: StorageClass | None = None
-    """The same, for the curated zone."""
+    """The storage class of new files in the curated zone. Many of these are deleted within minutes."""
     published: StorageClass | None = None
-    """The same, for the published zone."""
+    """The storage class of new files in the published zone."""
 
     @model_validator(mode="before")
     @classmethod
@@ -36,9 +37,9 @@ class StorageClasses(Section):
 
 class ColdRaw(Section):
     after_days: Annotated[int, Field(ge=0)] = 90
-    """The age at which a raw file moves."""
+    """How many days old a raw file is when it moves."""
     storage_class: StorageClass = "GLACIER_IR"
-    """The class that it moves to."""
+    """The storage class that the file moves to."""
 
     @model_validator(mode="after")
     def _old_enough(self) -> Self:
@@ -49,20 +50,20 @@ class ColdRaw(Section):
 
 class S3Settings(Section):
     storage_class: StorageClasses = StorageClasses()
-    """The class of new objects."""
+    """The storage class of new objects, by zone. A single name sets it for the raw and published zones."""
     cold_raw: ColdRaw | None = None
-    """`lake lifecycle` turns it into a rule of the bucket."""
+    """Moves old raw files to a cheaper storage class. It takes effect when you run `lake lifecycle --yes`."""
     kms_key: str | None = None
     """The id, ARN or alias of the KMS key that new objects are encrypted with."""
     retry_seconds: Annotated[float, Field(ge=0)] = 30
-    """For how long a failing request is tried again, on any cloud."""
+    """For how many seconds a failing storage request is retried. This applies on every cloud."""
 
 
 class RaySettings(Section):
     address: str | None = None
-    """By default RAY_ADDRESS, else the cluster that this machine is part of."""
+    """The head node's `HOST:PORT`. By default it is `RAY_ADDRESS`, or else the cluster that this machine is part of."""
     node_wait_seconds: Annotated[float, Field(ge=0)] = 600
-    """How long an autoscaler may take to add a node that a stage needs."""
+    """How many seconds a build waits for an autoscaler to add a node with the GPUs or memory that a stage needs."""
 
     @field_validator("address")
     @classmethod
@@ -78,11 +79,11 @@ class IcebergCatalog(Section):
     type: Literal["rest", "glue"]
     """The kind of catalog."""
     uri: str | None = Field(default=None, repr=False)
-    """Its address. For Glue, an endpoint other than the region's."""
+    """The catalog's URL. `rest` requires it. For `glue`, set it only to use an endpoint other than the region's."""
     namespace: str = "lake"
-    """That of the datasets. Label tables go in NAMESPACE_labels."""
+    """The namespace for the datasets' tables. Label tables go in `NAMESPACE_labels`."""
     properties: dict[str, JsonValue] = Field(default_factory=dict, repr=False)
-    """More of pyiceberg's properties, such as a token."""
+    """More catalog properties to pass to pyiceberg, such as `token`."""
 
     @field_validator("uri")
     @classmethod

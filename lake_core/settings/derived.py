@@ -21,9 +21,9 @@ _SET_BY_THE_LAKE = {
 
 class FromDataset(Section):
     name: str
-    """`web` follows the latest version, and `web@3` stays. The setting can be just this."""
+    """The version to read. `web` follows the dataset's latest version, and `web@3` stays on that version."""
     lake: str | None = None
-    """Another lake's folder or URL, as a training job names it."""
+    """The folder or URL of [another lake](derived.md#another-lake) that has the version. By default it is this lake."""
 
     @property
     def ref(self) -> Ref:
@@ -46,45 +46,49 @@ class FromDataset(Section):
 
 class Budget(Section):
     calls: Count | None = None
-    """The most requests to have answered, over all builds with this model, prompt and parameters."""
+    """The most answered requests, counted over all builds with the same model, prompt and parameters."""
     tokens: Count | None = None
-    """The same, in the tokens of prompts and answers."""
+    """The most tokens of prompts and answers, counted over the same builds."""
 
 
 class Server(Section):
     endpoint: str | None = Field(default=None, pattern=r"^(https?://|\$\{)\S+$", exclude=True, repr=False)
-    """An OpenAI-compatible server, such as `http://127.0.0.1:8000/v1`. It is required, and no record has it."""
+    """The URL of an OpenAI-compatible server, such as `http://127.0.0.1:8000/v1`. It is required, and is left out of
+    manifests."""
     model: str = Field(min_length=1)
-    """Its name on that server."""
+    """The model's name on that server."""
     api_key_env: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]{0,62}$", exclude=True)
-    """The environment variable that holds the key, if the server needs one."""
+    """The environment variable that holds the API key, if the server needs one."""
     timeout: Annotated[float, Field(gt=0)] = 600
-    """The seconds to wait for an answer."""
+    """How many seconds to wait for an answer."""
     retries: Annotated[int, Field(ge=0, le=100)] = 6
-    """How often a request is repeated, with longer and longer pauses."""
+    """How many times a failed request is retried, with longer and longer pauses."""
 
 
 class GenerateSettings(Server):
     prompt: str | None = None
-    """A Jinja file, which gives the user's message. Without one, a conversation is sent as it is."""
+    """The Jinja file that makes the user's message from a document. Conversations need none: they are sent as they are.
+    """
     system: str | None = Field(default=None, json_schema_extra=PRIVATE)
     """The system message."""
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     """Further fields of each request, such as `temperature` and `max_tokens`."""
     per_document: Annotated[int, Field(ge=1, le=1000)] = 1
-    """How many answers to ask for."""
+    """How many answers to ask for about each document."""
     columns: dict[str, ColumnType] = Field(default_factory=dict)
-    """With these, the document stays and the answer [fills in columns](derived.md#a-judge)."""
+    """Makes the model a [judge](derived.md#a-judge): the document stays as it is, and the answer fills in these
+    columns. Map each column's name to its type, such as `{score: int}`."""
     pattern: str | None = None
-    """A regular expression with a named group for each column. By default the answer is read as JSON."""
+    """A regular expression that reads the answer, with a named group for each of `columns`. By default the answer is
+    read as JSON."""
     keep_cut_off: bool = False
-    """Keep an answer that ran into `max_tokens`."""
+    """`true` keeps an answer that was cut off at `max_tokens`. By default such an answer makes no document."""
     in_flight: Annotated[int, Field(ge=1, le=10_000)] = 64
-    """The most requests at a time."""
+    """The most requests that are in progress at once."""
     skip_unanswered: bool = False
-    """Go on without the documents on which the server keeps failing. By default the build stops."""
+    """`true` leaves out the documents on which the server keeps failing. By default the build stops."""
     budget: Budget = Budget()
-    """The build stops there, and keeps the answers so far."""
+    """Limits on requests and tokens. At a limit the build stops, publishes nothing, and keeps the answers so far."""
 
     @field_validator("parameters", mode="before")
     @classmethod

@@ -9,9 +9,10 @@ from lake_core.settings.section import Section
 
 class EmbeddingSettings(Section):
     model: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)
-    """A folder or a name on the Hugging Face Hub, with [these files](search.md#embeddings)."""
+    """The embedding model: a folder or a name on the Hugging Face Hub. It needs [an ONNX file and a
+    tokenizer](search.md#embeddings)."""
     revision: str | None = None
-    """That of a name on the Hub."""
+    """The revision to download, if `model` is on the Hugging Face Hub."""
 
     @model_validator(mode="before")
     @classmethod
@@ -21,4 +22,4 @@ class EmbeddingSettings(Section):
 
 class SemanticDedupSettings(Section):
     threshold: Annotated[float, Field(ge=0.5, le=1)] = 0.95
-    """The cosine from which a document is a copy of a kept one."""
+    """A document is removed if its cosine similarity to a kept document is at least this."""

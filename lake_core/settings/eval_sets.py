@@ -12,14 +12,15 @@ class EvalSet(Section):
     """A file of eval items, written as a path or as a mapping."""
 
     path: str = Field(min_length=1)
-    """The file."""
+    """The [file of eval items](decontamination.md#eval-files)."""
     fields: tuple[str, ...] = ()
-    """Such as `question` or `meta.prompt`. With none named, every field that holds text counts."""
+    """The fields of each item to look for, such as `question` or `meta.prompt`. By default, every field that holds
+    text."""
 
     paraphrases: bool = False
-    """Also look for its items [in other words](decontamination.md#paraphrases). It needs the extra `embeddings`."""
+    """`true` also looks for [reworded items](decontamination.md#paraphrases). Needs the `embeddings` extra."""
     judge: Server | None = None
-    """With `paraphrases`: a model that decides on each passage that comes close."""
+    """A model that decides whether each close passage really is a reworded item. Needs `paraphrases: true`."""
 
     @model_validator(mode="after")
     def _a_judge_needs_candidates(self) -> Self:

@@ -79,7 +79,7 @@ class _Model(Section):
     model: str = Field(min_length=1)
     """The model's file or folder. A classifier can also be a name on the Hugging Face Hub."""
     languages: Languages = ()
-    """Text in other languages gets no score and is kept. With none named, all text is scored."""
+    """The languages to score. Text in other languages gets no score and is kept. By default all text is scored."""
 
     @model_validator(mode="before")
     @classmethod
@@ -89,7 +89,7 @@ class _Model(Section):
 
 class ModelSettings(_Model):
     min: float | None = None
-    """A document with a lower score is removed. With neither limit, the score is only published."""
+    """A document with a lower score is removed. Without `min` or `max`, the score is published and removes nothing."""
     max: float | None = None
     """A document with a higher score is removed."""
 
@@ -102,16 +102,16 @@ class ModelSettings(_Model):
 
 class PerplexitySettings(ModelSettings):
     lowercase: bool = False
-    """For a model that was trained on lower-cased text."""
+    """`true` lower-cases the text before scoring it, for a model that was trained on lower-cased text."""
 
 
 class ClassifierSettings(ModelSettings):
     label: str | None = Field(None, coerce_numbers_to_str=True)
     """The class whose probability is the score."""
     revision: str | None = None
-    """That of a model on the Hugging Face Hub."""
+    """The revision to download, if `model` is on the Hugging Face Hub."""
     gpus: Gpus = 0
-    """GPUs for each worker that runs a Hugging Face model."""
+    """How many GPUs each worker gets to run a Hugging Face model. It can be a fraction of one GPU."""
 
 
 class ScoreSettings(_Model):
@@ -120,13 +120,13 @@ class ScoreSettings(_Model):
     type: Literal["classifier", "perplexity"] = "classifier"
     """The kind of model."""
     label: str | None = Field(None, coerce_numbers_to_str=True)
-    """As for `classifier`."""
+    """For a classifier: the class whose probability is the score."""
     revision: str | None = None
-    """As for `classifier`."""
+    """For a classifier on the Hugging Face Hub: the revision to download."""
     gpus: Gpus = 0
-    """As for `classifier`."""
+    """For a Hugging Face classifier: how many GPUs each worker gets. It can be a fraction of one GPU."""
     lowercase: bool = False
-    """As for `perplexity`."""
+    """For a perplexity model: `true` lower-cases the text before scoring it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -150,35 +150,41 @@ class ScoreSettings(_Model):
 
 class FilterSettings(Content):
     languages: Languages = ()
-    """The [languages](filters.md#language) to keep, such as `en`. With none named, all are kept."""
+    """The [languages](filters.md#language) to keep, such as `[en, de]`. By default all are kept."""
     min_language_score: Share | None = None
-    """The least confidence in a document's language. By default the preset decides."""
+    """A document is removed unless the confidence in its language is above this. The default is 0.65 with `quality:
+    fineweb`, and otherwise 0."""
     undetermined_below: Share = 0.5
-    """With less confidence, a kept document's language is `und`."""
+    """If the confidence in a kept document's language is below this, its language is published as `und` (undetermined).
+    """
     clean_lines: Annotated[LineCleaning | None, SWITCH] = None
-    """`true` [cuts lines](filters.md#line-cleaning) as C4 does."""
+    """`true` [removes boilerplate lines](filters.md#line-cleaning) as C4 does. A mapping changes the rules."""
     quality: Preset = "auto"
-    """The [preset](filters.md#presets-and-rules) of rules. For code and chat, the default is their own."""
+    """The [preset of quality rules](filters.md#presets-and-rules) to apply. The default is `code` for `kind: code`,
+    `chat` for `kind: chat`, and `none` for a source with `from_dataset`."""
     stop_words: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _ONE_OR_MANY] = ()
-    """In place of the English ones."""
+    """The stop words that the quality rules count, in place of the English ones."""
     rules: dict[str, float | Literal["off"]] = Field(default_factory=dict)
-    """Other limits for the preset's rules, such as `{too_short: 20, hashes: off}`."""
+    """Changes the limits of the preset's rules, or switches rules off, such as `{too_short: 20, hashes: off}`."""
     block: Annotated[tuple[Annotated[str, AfterValidator(_blocked)], ...], _ONE_OR_MANY] = Field(
         (), json_schema_extra=PRIVATE
     )
-    """Domains and URLs to [leave out](filters.md#block-lists)."""
+    """Domains and URLs whose documents are [removed](filters.md#block-lists)."""
     block_lists: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()
-    """Files that list more of them."""
+    """Files of more domains and URLs to block, one a line."""
     filters: Annotated[tuple[Annotated[str, AfterValidator(_function)], ...], _ONE_OR_MANY] = ()
-    """[Functions](filters.md#your-own-filters) that say yes or no to a document, as `file.py:name`."""
+    """[Your own functions](filters.md#your-own-filters), each as `file.py:name`, that return `True` to keep a document.
+    """
     perplexity: PerplexitySettings | None = None
-    """A [KenLM model](filters.md#learned-quality) that scores each document."""
+    """A [KenLM model](filters.md#learned-quality) that scores each document, in the column `perplexity`."""
     classifier: ClassifierSettings | None = None
-    """A [classifier](filters.md#learned-quality) that scores each document."""
+    """A [classifier](filters.md#learned-quality) that scores each document, in the column `quality_score`."""
     scores: dict[Annotated[str, AfterValidator(_column)], ScoreSettings | None] = Field(default_factory=dict)
-    """More [scores](filters.md#named-scores), each published under its name."""
+    """More [scoring models](filters.md#named-scores), each under the name of the column that it fills. They remove
+    nothing."""
     by_language: dict[Language, dict[str, JsonValue]] = Field(default_factory=dict)
-    """Other filter settings for [one language](filters.md#rules-by-language)."""
+    """Overrides filter settings for [single languages](filters.md#rules-by-language), such as `{de: {quality: none}}`.
+    """
 
     def in_language(self, code: str) -> "FilterSettings":
         return _overridden({name: getattr(self, name) for name in FilterSettings.model_fields}, self.by_language[code])

@@ -9,14 +9,15 @@ from lake_core.settings.section import PRIVATE, Section, Size
 
 class KafkaSettings(Section):
     topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
-    """The topic to land."""
+    """The topic to read. Each message becomes one record."""
     servers: str = Field(min_length=1)
-    """`host:port`, separated by commas."""
+    """The brokers, each as `host:port`, separated by commas."""
     drop_size: Annotated[Size, Field(le=1 << 30)] = 128_000_000
-    """Messages land once this many bytes wait."""
+    """A sensor takes the waiting messages as a drop once they reach this size, such as `128MB`."""
     drop_seconds: Annotated[float, Field(ge=0)] = 300
-    """They also land once the oldest has waited this long."""
+    """A sensor also takes the waiting messages once the oldest has waited this many seconds."""
     schema_registry: str | None = Field(None, pattern=r"^(none$|https?://\S+$)", repr=False, json_schema_extra=PRIVATE)
-    """The URL of a Schema Registry, or `none`."""
+    """The URL of a Schema Registry, for Avro messages. `none` takes every message as it is, without looking for a
+    schema's id in its first bytes."""
     options: dict[str, str | int | bool] = Field(default_factory=dict, repr=False)
-    """More of librdkafka's settings, such as `sasl.password`."""
+    """More settings to pass to librdkafka, such as `sasl.password`."""

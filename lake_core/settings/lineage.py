@@ -9,13 +9,15 @@ from lake_core.settings.section import Section
 
 class LineageSettings(Section):
     namespace: str = Field(default="lake", min_length=1)
-    """That of OpenLineage's jobs and models."""
+    """The OpenLineage namespace of the lake's jobs and models."""
     transport: dict[str, Any] | None = Field(default=None, repr=False)
-    """As in openlineage.yml. It may hold a key, so it is never shown."""
+    """Where to send events, written like `transport` in openlineage.yml. It may hold an API key, so it is never shown.
+    """
     graph_versions: int = Field(default=300, ge=0)
-    """The most versions that the UI draws, each dataset's latest apart."""
+    """If the lake has more versions than this, the [UI's graph](lineage.md#the-graph) shows only each dataset's latest
+    version and the versions behind the models that it shows."""
     graph_models: int = Field(default=300, ge=0)
-    """The most models that the UI draws."""
+    """How many of the newest models the UI's graph shows. It adds up to as many of their ancestors."""
 
     @field_validator("transport")
     @classmethod

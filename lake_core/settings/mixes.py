@@ -19,29 +19,32 @@ Weights = Annotated[
 
 class PhaseSettings(Section):
     tokens: Annotated[Count, Field(lt=1 << 60)]
-    """How long the phase is, such as `900B`."""
+    """The length of the phase in tokens, such as `900B`."""
     weights: Weights
-    """Each version's share of its tokens."""
+    """Each version's share of the phase's tokens."""
 
 
 class Continues(Section):
     run: str = Field(min_length=1, max_length=400)
-    """Its id or name, or the name of one of its models."""
+    """The run's id or name, or the name of one of its models."""
     step: Annotated[int, Field(ge=1, lt=1 << 40)]
-    """The first that the mix's own phases fill."""
+    """The step at which this mix's own phases begin. The steps before it are those that the run read."""
 
 
 class MixSettings(Section):
     weights: Weights | None = None
-    """Each version's share of the tokens. A mix with no other setting can be just this mapping."""
+    """Each version's share of the tokens, such as `{web@3: 0.7, code: 0.3}`. A mix with no other setting can be written
+    as just this mapping."""
     phases: tuple[PhaseSettings, ...] = Field(default=(), max_length=100)
-    """In place of `weights`, for shares that [change during a run](mixes.md#epochs-and-phases)."""
+    """A list of phases, for shares that [change during a run](mixes.md#epochs-and-phases). Give either this or
+    `weights`."""
     continues: Continues | None = None
-    """The run that this mix [goes on from](mixes.md#continuing-a-run)."""
+    """An earlier training run that this mix [continues](mixes.md#continuing-a-run). Needs `phases`."""
     max_epochs: Annotated[float, Field(gt=0)] = 4
-    """A part that is read more often gives a warning."""
+    """The build warns if the mix reads one of its versions more than this many times."""
     review: Review = "none"
-    """With `required`, a build makes a [candidate](review.md), which `lake approve` makes live."""
+    """With `required`, a build makes a [candidate](review.md), which trainers cannot read until `lake approve`
+    publishes it."""
 
     @model_validator(mode="wrap")
     @classmethod

@@ -44,12 +44,12 @@ Threshold = Annotated[float, Field(ge=0.3, le=1)]
 
 class NearDedupAcross(Section):
     threshold: Threshold = 0.8
-    """The similarity from which a document is a copy."""
+    """The Jaccard similarity of word 5-grams at or above which two documents are [near copies](dedup.md)."""
 
 
 class NearDedup(NearDedupAcross):
     scope: Literal["source", "drop"] = "source"
-    """What a document is compared with: all of its source, or its own drop."""
+    """Whether a document is compared with its whole source, or only with its own drop."""
 
 
 _OF_ANY_SOURCE = ("modality", "kind", "chat")
@@ -57,35 +57,41 @@ _OF_ANY_SOURCE = ("modality", "kind", "chat")
 
 class SourceSettings(ReadingSettings, FilterSettings):
     derived_from: Name | None = Field(default=None, alias="from")
-    """Read another source's drops, with its settings under those given here. Equal stages are shared."""
+    """The name of another source, whose raw files this source reads. It inherits that source's settings, and those
+    given here override them. Stages that are the same in both run only once."""
     from_dataset: FromDataset | None = None
-    """Make its documents [from a published version](derived.md), in place of drops."""
+    """Takes the source's documents [from a published version](derived.md), in place of raw files. `from_dataset: web`
+    is short for `{name: web}`."""
     generate: GenerateSettings | None = None
-    """[Ask a model](derived.md#generating) about each document of that version."""
+    """[Sends each document to a model](derived.md#generating), to rewrite or judge it. Needs `from_dataset`."""
     license: str = "unknown"
-    """That of each record that has none of its own."""
+    """The licence of every record that does not state its own in `license_field`."""
     owner: str = "unknown"
-    """Who answers for it."""
+    """The person or team that is responsible for the source."""
     region: Name | None = None
-    """It is then [stored and built](policy.md#regions) only in a lake with this `region`."""
+    """The [region](policy.md#regions) that the data must stay in. Only a lake with the same `region` stores or builds
+    it."""
     near_dedup: Annotated[NearDedup | None, SWITCH] = NearDedup()
-    """Removes [near copies](dedup.md). `false` switches it off."""
+    """Removes [near copies](dedup.md) within the source. It is on by default, and `false` switches it off."""
     paragraph_dedup: Annotated[ParagraphDedup | None, SWITCH] = None
-    """`true` removes [lines that earlier documents had](dedup.md#paragraphs)."""
+    """`true` removes [lines that repeat earlier text](dedup.md#paragraphs) of the source. A mapping sets the limits."""
     stages: Annotated[tuple[StageEntry, ...], ONE_OR_MORE] = ()
-    """[Python functions](stages.md) that edit text, add columns or drop documents."""
+    """[Your own Python functions](stages.md) that edit text, add columns or remove documents."""
     about: About = Field(default=About(), json_schema_extra=PRIVATE)
-    """Facts for [disclosures](opt-outs.md#disclosures)."""
+    """Facts about the source that `lake disclose` puts in [disclosures](opt-outs.md#disclosures)."""
     opt_outs: OptOutSettings = OptOutSettings()
-    """What to do with pages whose owners [reserve them](opt-outs.md)."""
+    """What to do with pages whose owners have [opted out of training](opt-outs.md). `opt_outs: mark` is short for
+    `{action: mark}`."""
     pii: PiiSettings = PiiSettings()
-    """How personal data is [screened](privacy.md). Screening cannot be switched off."""
+    """How personal data and secrets are [found and replaced](privacy.md). This screening cannot be switched off."""
     images: ImageSettings = ImageSettings()
-    """The rules for [pictures](images.md#rules)."""
+    """How [pictures](images.md#rules) are filtered, screened and resized."""
     max_unreadable: Share = 0.1
-    """The share of a drop's bytes that may be unreadable before the source fails."""
+    """The source's build fails if more than this share of a drop's bytes [cannot be read](drops.md#when-a-file-is-bad).
+    """
     kafka: KafkaSettings | None = Field(default=None, exclude=True)
-    """A [topic to land](drops.md#from-kafka). It holds credentials, so no record of a build has it."""
+    """A [Kafka topic](drops.md#from-kafka) to take records from. These settings hold credentials, so no build records
+    them."""
 
     @field_validator("paragraph_dedup")
     @classmethod
@@ -138,11 +144,11 @@ UNMARKED_TOKENS = ""
 
 class Sample(Section):
     tokens: Count | None = None
-    """About this many, such as `1B`, as estimated from up to 4,000 documents of each source."""
+    """About how many tokens to keep, such as `1B`. The count is estimated from up to 4,000 documents of each source."""
     fraction: Annotated[float, Field(gt=0, le=1)] | None = None
-    """In place of `tokens`, a share of the documents."""
+    """The share of the documents to keep. Give either this or `tokens`."""
     seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
-    """Another gives another sample."""
+    """The sample's seed. Change it to draw another sample."""
 
     @model_validator(mode="after")
     def _one_measure(self) -> Self:
@@ -153,13 +159,13 @@ class Sample(Section):
 
 class TopSettings(Section):
     by: str = Field(min_length=1, json_schema_extra=PRIVATE)
-    """SQL. The highest values are the best."""
+    """The SQL expression to rank documents by, such as `quality_score`. The highest values are kept."""
     tokens: Count | None = None
-    """How many tokens to keep."""
+    """The most tokens to keep, such as `10B`."""
     fraction: Annotated[float, Field(gt=0, le=1)] | None = None
-    """In place of `tokens`, the share to keep."""
+    """The share of the documents to keep. Give either this or `tokens`."""
     per: Literal["source", "language"] | None = None
-    """Rank within each of these."""
+    """Ranks each source or each language separately, and applies `tokens` or `fraction` to each."""
 
     @model_validator(mode="after")
     def _one_measure(self) -> Self:
@@ -170,13 +176,15 @@ class TopSettings(Section):
 
 class TokenizerSettings(Section):
     name: str = Field(default="openai-community/gpt2", min_length=1)
-    """A Hugging Face name, a tokenizer.json or its folder, `bytes` or `none`."""
+    """A name on the Hugging Face Hub, or a tokenizer.json or its folder. `bytes` makes each byte a token and needs no
+    download. `none` publishes no tokens."""
     revision: str | None = None
-    """That of a name on the Hub."""
+    """The revision to download, if `name` is on the Hugging Face Hub."""
     bos: bool | int | str | None = None
-    """A token or its id, `true` or `false`. By default the tokenizer's own files decide."""
+    """The token that begins each document, as text or an id. `true` adds the tokenizer's own, and `false` adds none. By
+    default the tokenizer's files decide."""
     eos: int | str | None = None
-    """A token or its id. By default the tokenizer's own files decide."""
+    """The token that ends each document, as text or an id. By default the tokenizer's files decide."""
 
     @model_validator(mode="before")
     @classmethod
@@ -186,13 +194,14 @@ class TokenizerSettings(Section):
 
 class LabelSettings(Section):
     source: Name
-    """The table."""
+    """The source that holds the table of labels. It must have `modality: table`."""
     of: Name | None = None
-    """The source whose record ids the keys are. It may be left out if the dataset has one source."""
+    """The source whose documents the labels describe. It may be left out if the dataset has one source."""
     key: str = "id"
-    """The table's column that holds them."""
+    """The table's column that holds the id of the record that each row describes."""
     decimal_comma: bool = False
-    """Read `4,5` and `1.203,25` as numbers. Otherwise such a column stays text, and the build says so."""
+    """`true` reads `4,5` and `1.203,25` as numbers. Otherwise a column of such values stays text, and the build says
+    so."""
 
     @model_validator(mode="before")
     @classmethod
@@ -207,49 +216,64 @@ class LabelSettings(Section):
 
 class DatasetSettings(Section):
     sources: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)]
-    """Names, or patterns such as `"*"`: the text sources that have drops and are not derived, in order of name."""
+    """The sources to take documents from, as names or as patterns such as `"*"`. A pattern matches, in order of name,
+    the text sources that have drops and have neither `from` nor `from_dataset`."""
     description: str = ""
-    """For the card and for `lake search`."""
+    """A description for the dataset card, which `lake search` also searches."""
     where: str = Field(default="true", min_length=1, json_schema_extra=PRIVATE)
-    """A DuckDB [condition](recipes.md#selecting-by-condition) that a document must meet."""
+    """A [SQL condition](recipes.md#selecting-by-condition), in DuckDB's dialect, that a document must meet to be kept.
+    """
     prefer: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
-    """The sources [whose copy stays](dedup.md#which-copy-stays), before the order of drops and of `sources`."""
+    """The sources [whose copy is kept](dedup.md#which-copy-stays) when documents are duplicates, best first. Without
+    it, the order of the drops decides, and then the order of `sources`."""
     top: TopSettings | None = None
-    """Keeps the [best documents](recipes.md#selecting-by-rank)."""
+    """Keeps only the [highest-ranked documents](recipes.md#selecting-by-rank)."""
     sample: Sample | None = None
-    """Keeps a random part."""
+    """Keeps only a random sample of the documents."""
     upsample: str | None = Field(default=None, min_length=1, json_schema_extra=PRIVATE)
-    """SQL for [how often an epoch reads](mixes.md#upsampling) each document."""
+    """A SQL expression for [how many times an epoch reads](mixes.md#upsampling) each document, from 1 to 100."""
     near_dedup: Annotated[NearDedupAcross | None, SWITCH] = NearDedupAcross()
-    """Removes near copies across sources. `false` switches it off."""
+    """Removes [near copies](dedup.md) across the dataset's sources. It is on by default, and `false` switches it off.
+    """
     embeddings: Annotated[EmbeddingSettings | None, SWITCH] = None
-    """[Embeds](search.md#embeddings) each document, for `lake find --like`. `true` takes the default model."""
+    """Computes an [embedding](search.md#embeddings) of each document, for `lake find --like`. `true` uses the default
+    model."""
     semantic_dedup: Annotated[SemanticDedupSettings | None, SWITCH] = None
-    """Removes documents that [mean the same](dedup.md#semantic-dedup) as a kept one. It implies `embeddings`."""
+    """`true` removes documents that [mean the same](dedup.md#semantic-dedup) as a kept one. It switches `embeddings` on
+    too."""
     decontaminate: Annotated[tuple[EvalSet, ...], ONE_OR_MORE] = ()
-    """[Eval files](decontamination.md) whose items must not be trained on."""
+    """A list of [eval files](decontamination.md), each a path or a mapping. Documents that contain their items are
+    removed."""
     labels: Annotated[tuple[LabelSettings, ...], ONE_OR_MORE] = ()
-    """[Tables](labels.md) whose columns go with the documents."""
+    """A list of [tables of labels](labels.md) whose columns are attached to the documents."""
     tokenizer: TokenizerSettings = TokenizerSettings()
-    """A [tokenizer](tokenizers.md)'s name, or a mapping."""
+    """The [tokenizer](tokenizers.md). `tokenizer: bytes` is short for `{name: bytes}`."""
     max_unknown: Share = 0.01
-    """The share of a source's characters that the tokenizer [may fail to express](tokenizers.md#unknown-text)."""
+    """The build stops if the tokenizer [cannot encode](tokenizers.md#unknown-text) more than this share of a source's
+    characters."""
     control_tokens: dict[str, Annotated[tuple[str, ...], ONE_OR_MORE]] = Field(default_factory=dict)
-    """By source: the [control tokens](tokenizers.md#control-tokens) that get their own ids. A list is for all."""
+    """The [control tokens](tokenizers.md#control-tokens) that get their special ids when a document spells them out.
+    Map each source's name to a list, or give one list for all sources."""
     chat_template: TemplateSettings | None = None
-    """`tokenizer`, a .jinja file or a mapping; see [templates](conversations.md#templates)."""
+    """The [template](conversations.md#templates) that renders conversations for tokenizing: `tokenizer` for the
+    tokenizer's own, a .jinja file, or a mapping."""
     shard_size: Size = 256_000_000
-    """From 1KB to 1GiB. Writing a shard takes about five times its size in memory."""
+    """The target size of each published Parquet file, from `1KB` to `1GiB`. Writing a shard takes about five times its
+    size in memory."""
     splits: dict[Name, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
-    """Shares by name. The rest is `train`."""
+    """The share of the documents for each held-out split, such as `{validation: 0.001}`. The rest is `train`."""
     split_by: FieldName | None = None
-    """`domain`, a column or a metadata field. Documents with [one value](derived.md#splits) stay in one split."""
+    """Keeps documents that [share a value](derived.md#splits) in the same split. Give a column, a metadata field, or
+    `domain` for the URL's domain."""
     passage_index: Literal["first_use", "publish"] = "first_use"
-    """When the [index of passages](search.md#the-index) is made."""
+    """When the [index for text search](search.md#the-index) is made: at the first search, or when a version is
+    published."""
     review: Review = "none"
-    """With `required`, a build makes a [candidate](review.md), which `lake approve` makes live."""
+    """With `required`, a build makes a [candidate](review.md), which trainers cannot read until `lake approve`
+    publishes it."""
     auto_publish: bool = True
-    """Whether sensors publish when the sources or settings change."""
+    """Whether [Dagster's sensors](dagster.md#sensors-and-runs) publish a new version when the sources or settings
+    change. `lake build` publishes either way."""
 
     @field_validator("where", mode="before")
     @classmethod
@@ -289,70 +313,79 @@ class DatasetSettings(Section):
 
 class Zones(Section):
     inbox: str | None = None
-    """A folder or a bucket's URL, in place of `storage`/inbox."""
+    """The folder or bucket URL where new files arrive. By default it is `inbox` under `storage`."""
     raw: str | None = None
-    """The same, for raw files."""
+    """The folder or bucket URL for the original files. By default it is `raw` under `storage`."""
     curated: str | None = None
-    """The same, for stage outputs."""
+    """The folder or bucket URL for the stages' outputs. By default it is `curated` under `storage`."""
     published: str | None = None
-    """The same, for versions."""
+    """The folder or bucket URL for published versions. By default it is `published` under `storage`."""
     runs: str | None = None
-    """The same, for the reports of training jobs."""
+    """The folder or bucket URL for the reports of training jobs. By default it is `runs` under `storage`."""
 
 
 class Retention(Section):
     """`lake gc` withdraws the versions that are past both, unless a run or a mix has used them."""
 
     days: Annotated[float, Field(ge=0)]
-    """The age that a version must have."""
+    """How many days old a version must be before it can be withdrawn."""
     versions: Annotated[int, Field(ge=1)] = 1
-    """How many of each dataset's newest always stay."""
+    """How many of each dataset's newest versions are always kept."""
 
 
 class ErasureSettings(Section):
     max_share: Annotated[float, Field(gt=0, le=1)] | None = 0.05
-    """An [erasure](erasure.md#procedure) of a larger share of the lake's records needs `--expect`. 1 lets any pass."""
+    """An [erasure](erasure.md#procedure) of more than this share of the lake's records must be confirmed with
+    `--expect`. 1 switches the guard off."""
 
 
 class LakeSettings(Section):
     storage: str = "."
-    """A folder, `s3://bucket/prefix`, or [another cloud's location](clouds.md), which holds the zones."""
+    """Where the lake keeps its data: a folder, `s3://bucket/prefix`, or [another cloud's location](clouds.md). Each of
+    the five [zones](architecture.md#zones) is a folder in it."""
     zones: Zones = Zones()
-    """Other places for single zones."""
+    """Puts single zones somewhere other than `storage`."""
     catalog: str = Field(default="sqlite:///catalog.db", repr=False)
-    """Or a [PostgreSQL](deployment.md#postgresql) URL."""
+    """The URL of the SQL database that indexes drops, versions and runs: SQLite or
+    [PostgreSQL](deployment.md#postgresql)."""
     engine: Literal["local", "ray"] = "local"
-    """What runs the work: processes on this machine, or a [Ray cluster](deployment.md#ray)."""
+    """What runs a build's tasks: processes on this machine, or a [Ray cluster](deployment.md#ray)."""
     s3: S3Settings = S3Settings()
-    """How objects are kept on [S3](deployment.md#s3)."""
+    """Storage classes, encryption and retries on [S3](deployment.md#s3)."""
     ray: RaySettings = RaySettings()
-    """How the cluster is reached."""
+    """How to reach the [Ray cluster](deployment.md#ray), with `engine: ray`."""
     iceberg_catalogs: dict[Name, IcebergCatalog] = Field(default_factory=dict)
-    """[REST or Glue catalogs](clouds.md#iceberg-catalogs) that get the Iceberg tables too."""
+    """Other [REST or Glue catalogs](clouds.md#iceberg-catalogs) to register the datasets' Iceberg tables in, by name.
+    """
     lineage: LineageSettings = LineageSettings()
-    """Where [OpenLineage events](lineage.md#openlineage) go, and how much the UI draws."""
+    """Where [OpenLineage events](lineage.md#openlineage) go, and how large the UI's lineage graph may be."""
     signing_key: str = ".keys/signing.pem"
-    """The file of [your key](history.md#keys)."""
+    """The file of the [private key](history.md#keys) that signs your changes. It must be outside the zones."""
     region: Name | None = None
-    """Where the lake's storage and machines are, such as `eu`. Only admins change it."""
+    """The [region](policy.md#regions) of the lake's storage and machines, such as `eu`. Only an admin can change it."""
     policy: Policy = Policy()
-    """[Rules](policy.md) that only admins change."""
+    """[Rules for the whole lake](policy.md), which only an admin can change."""
     scrub_schedule: Annotated[str, AfterValidator(check_cron)] | None = None
-    """When Dagster [checks every file](backup.md#scrubbing), as five cron fields in UTC."""
+    """When Dagster [checks every file](backup.md#scrubbing) for damage, as five cron fields in UTC: `"0 3 * * 0"`."""
     retention: Retention | None = None
-    """Which old versions [`lake gc`](proof.md#lake-gc---yes) withdraws."""
+    """Lets [`lake gc`](proof.md#lake-gc---yes) withdraw old versions. A version is withdrawn only if it is past both
+    limits and no run, mix or source has used it."""
     erasure: ErasureSettings = ErasureSettings()
-    """A guard on erasures."""
+    """A guard against erasing too much by mistake."""
     require_run: bool = False
-    """Whether reading tokens or documents outside a training run is an error."""
+    """`true` makes it an error to read tokens, pictures or documents outside a [recorded training
+    run](lineage.md#recording-a-run)."""
     settle_seconds: Annotated[float, Field(ge=0)] = 5
-    """How long a drop in the [inbox](drops.md#through-the-inbox) must lie unchanged."""
+    """How many seconds a drop in the [inbox](drops.md#through-the-inbox) must stay unchanged before the lake takes it.
+    """
     sources: dict[Name, SourceSettings] = Field(default_factory=dict)
-    """By name. One that is not declared is landed and curated with the defaults."""
+    """Each source's settings, under its name. A source that is not listed here gets the defaults."""
     datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
-    """By name. Each gives numbered versions."""
+    """Each dataset's settings, under its name. A dataset selects from sources, and is published as numbered versions.
+    """
     mixes: dict[Name, MixSettings] = Field(default_factory=dict)
-    """By name. Each is a [version made of others](mixes.md)."""
+    """Each [mix](mixes.md), under its name. A mix combines versions of datasets, and gives each a share of the tokens.
+    """
 
     @field_validator("zones", "iceberg_catalogs", "policy", "sources", "datasets", "mixes", mode="before")
     @classmethod

@@ -17,13 +17,14 @@ class OptOutSettings(Section):
     action: Annotated[
         Literal["honor", "mark", "ignore"], BeforeValidator(lambda word: "honor" if word == "honour" else word)
     ] = "honor"
-    """Remove them, only fill the column `opt_out`, or do neither."""
+    """`honor` removes the pages that have opted out. `mark` keeps them, and says why in the column `opt_out`. `ignore`
+    does not look for opt-outs."""
     crawlers: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)] = AI_CRAWLERS
-    """A page is reserved if robots.txt shuts out any of these."""
+    """A page counts as opted out if its site's robots.txt forbids it to any of these crawlers."""
     domains: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
-    """Files of domains that have opted out, written like block lists."""
+    """Files that list domains which have opted out, written like [block lists](filters.md#block-lists)."""
     robots: str | None = None
-    """A folder of robots.txt files, each named HOST.txt or HOST/robots.txt."""
+    """A folder of robots.txt files to apply, each named `HOST.txt` or `HOST/robots.txt`."""
 
     @model_validator(mode="before")
     @classmethod

@@ -15,28 +15,32 @@ _OPT_OUT_ACTIONS = ("ignore", "mark", "honor")
 
 class DatasetPolicy(Section):
     licenses: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)] | None = None
-    """The only licences that its documents and labels may have."""
+    """The only [licences](policy.md#licences) that the dataset's documents and labels may have."""
     regions: Annotated[tuple[Name, ...], ONE_OR_MORE, Field(min_length=1)] | None = None
-    """The only regions that its sources may have. A source with no `region` is in none of them."""
+    """The only [regions](policy.md#regions) that the dataset's sources may have. A source with no `region` is refused.
+    """
 
 
 class Policy(Section):
     protected: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
-    """Datasets and mixes that only admins change or withdraw, with all that they are made from."""
+    """Datasets and mixes that [only an admin can change or withdraw](policy.md#protected-datasets). This also covers
+    everything that they are made from."""
     datasets: dict[Name, DatasetPolicy] = Field(default_factory=dict)
-    """By dataset or mix: what it may hold."""
+    """The licences and regions that a dataset or mix may hold, under its name."""
     pii: PiiSettings | None = None
-    """The least screening for every source, written like a source's `pii`. `{}` forbids every exemption."""
+    """The minimum screening that every source must have, written like a source's `pii`. `{}` forbids every exemption.
+    """
     opt_outs: OptOutSettings | None = None
-    """The least for every source, written like a source's `opt_outs`, such as `honor`."""
+    """The minimum handling of opt-outs that every source must have, written like a source's `opt_outs`, such as
+    `honor`."""
     undeclared_sources: Literal["allow", "refuse"] = "allow"
-    """Whether a drop may land in a source that is not under `sources`."""
+    """Whether files may be added to a source that is not listed under `sources`."""
     require_run: bool = False
-    """Whether reading tokens or documents outside a training run is an error."""
+    """Does the same as the top-level `require_run`, but only an admin can switch it off."""
     second_person: bool = False
-    """Whether a candidate has to be approved by someone who did not make it."""
+    """`true` means that a [candidate](review.md#deciding) must be approved by someone who did not make it."""
     approvers: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
-    """Who may approve or reject candidates, besides admins. With none named, every writer may."""
+    """The people who may approve or reject candidates, besides admins. By default every writer may."""
 
     def shortfalls(self, pii: PiiSettings, opt_outs: OptOutSettings) -> Iterator[tuple[str, str]]:
         """Where a source's settings are less strict: the key, and what the policy asks of it."""

@@ -25,11 +25,12 @@ class NameSettings(Section):
     """The model that finds names and places."""
 
     engine: Literal["spacy", "transformers"] = "spacy"
-    """The library that runs it."""
+    """The library that runs the model."""
     model: str = Field("en_core_web_sm", min_length=1)
-    """An installed spaCy package, a name on the Hugging Face Hub, or a folder."""
+    """An installed spaCy package, a name on the Hugging Face Hub, or a folder. With `engine: transformers`, the default
+    is `dslim/bert-base-NER`."""
     kinds: tuple[Literal["PERSON", "LOCATION"], ...] = Field(("PERSON", "LOCATION"), min_length=1)
-    """What it replaces."""
+    """What to replace: the names of people, the names of places, or both."""
 
     @model_validator(mode="before")
     @classmethod
@@ -46,19 +47,24 @@ class NameSettings(Section):
 
 class PiiSettings(Section):
     action: Literal["redact", "drop"] = "redact"
-    """Replace what is found, or remove the whole document."""
+    """What to do with personal data. `redact` replaces it with a placeholder, and `drop` removes the whole document."""
     actions: dict[str, Literal["redact", "drop", "keep"]] = Field({})
-    """A mapping of [kinds](privacy.md) to other actions, such as `{card: drop}`. `keep` exempts a kind."""
+    """Overrides `action` for single [kinds of personal data](privacy.md), such as `{card: drop}`. `keep` leaves that
+    kind as it is."""
     keep_fields: Annotated[tuple[FieldName, ...], ONE_OR_MORE] = ()
-    """Extra fields, or columns of a table or a stage, that are [not screened](privacy.md#exemptions)."""
+    """Fields that are [not screened](privacy.md#exemptions): extra fields, a table's columns, or columns that your own
+    stage adds."""
     allow: tuple[str, ...] = Field((), json_schema_extra=PRIVATE)
-    """Values that stay as they are. `@example.org` stands for every address at that domain."""
+    """Values that are never replaced. `@example.org` stands for every address at that domain."""
     patterns: dict[str, str] = Field({}, json_schema_extra=PRIVATE)
-    """More kinds, such as `{STAFF_ID: 'E[0-9]{6}'}`. RE2 runs them, because its time is linear in the text."""
+    """More kinds to find, each with a regular expression, such as `{STAFF_ID: 'E[0-9]{6}'}`. The syntax is that of RE2,
+    which runs in linear time."""
     recognizers: dict[str, str] = Field({})
-    """More kinds, each with [your own recognizer](privacy.md#your-own-recognizer), such as `mine.py:staff_ids`."""
+    """More kinds to find, each with [your own recognizer](privacy.md#your-own-recognizer), such as `{STAFF_ID:
+    mine.py:staff_ids}`."""
     names: NameSettings | None = None
-    """`true`, a spaCy model's name or a mapping, to replace [names and places](privacy.md#names-and-places)."""
+    """Also replaces [names of people and places](privacy.md#names-and-places), with a model. Give `true`, a spaCy
+    model's name, or a mapping."""
 
     @property
     def kinds(self) -> tuple[str, ...]:

@@ -12,27 +12,29 @@ class ReadingSettings(Content):
     """Everything that shapes how a raw record becomes a document, and nothing else: it is in the cache key."""
 
     text_field: FieldName = "text"
-    """The [field](formats.md#fields) with the text or caption. This and the next four default to the usual names."""
+    """The field of a record that holds its text or caption. If this or one of the next four settings is left at its
+    default, [other common names](formats.md#fields) for the field are recognised too."""
     messages_field: FieldName = "messages"
     """The field with a conversation's turns."""
     image_field: FieldName = "image"
-    """The field with a picture, or with a [conversation's](conversations.md#pictures)."""
+    """The field with a picture, or with the [pictures of a conversation](conversations.md#pictures)."""
     id_field: FieldName = "id"
     """The field with the record's own id."""
     url_field: FieldName = "url"
-    """The field with its URL."""
+    """The field with the record's URL."""
     license_field: FieldName | None = None
-    """The field with its licence."""
+    """The field with the record's own licence."""
     extra_fields: tuple[FieldName, ...] = ()
-    """Fields that are carried into the `metadata` column."""
+    """More fields to keep. They are published in the `metadata` column."""
     ignore_fields: tuple[FieldName, ...] = ()
-    """Fields that are left out with no warning."""
+    """Fields to leave out without the build's warning about unused fields."""
     extractor: Literal["lake", "resiliparse", "trafilatura"] = "lake"
-    """What finds the [main text](web-pages.md) of an HTML page."""
+    """The extractor that finds the [main text](web-pages.md) of an HTML page."""
     ocr: bool = False
-    """Whether to read the [scanned pages](formats.md#scanned-pdfs) of PDFs. It needs the extra `images`."""
+    """`true` reads the [scanned pages](formats.md#scanned-pdfs) of PDFs with OCR. Needs the `images` extra."""
     chat: ChatSettings = ChatSettings()
-    """How [conversations](conversations.md#layouts) are laid out."""
+    """Which fields hold the parts of a [conversation](conversations.md#layouts), for `kind: chat`. A field that you do
+    not name is looked for under its common names."""
 
     @model_validator(mode="after")
     def _chat_is_for_conversations(self) -> Self:

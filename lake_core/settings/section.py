@@ -29,9 +29,10 @@ class Content(Section):
     """What a source holds, which chooses the defaults of its other settings."""
 
     modality: Literal["text", "image", "table"] = "text"
-    """What its records are: documents, [pictures](images.md) or rows of [labels](labels.md)."""
+    """What the source's records are: text documents, [pictures](images.md), or rows of a table of [labels](labels.md).
+    """
     kind: Literal["prose", "code", "chat"] = "prose"
-    """It chooses how files are read, and the default rules."""
+    """What kind of text the source holds. This decides how its files are read, and the default for `quality`."""
 
 
 def _scaled(units: dict[str, int], example: str) -> BeforeValidator:

@@ -7,9 +7,9 @@ from lake_core.settings.section import PRIVATE, Section
 
 class StageEntry(Section):
     stage: str
-    """`file.py:name` or `package.module:name`. An entry with no settings can be just this."""
+    """The function, as `file.py:name` or `package.module:name`. An entry with no `settings` can be just this text."""
     settings: dict[str, JsonValue] = Field({}, json_schema_extra=PRIVATE)
-    """The function's keyword arguments."""
+    """Keyword arguments to pass to the function."""
 
     @property
     def code(self) -> str:
