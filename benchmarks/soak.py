@@ -19,7 +19,7 @@ from tests.support import QUIET_ENVIRONMENT
 from tests.support.minio import running_minio
 from tests.support.postgres import running_postgres
 from tests.support.ray_cluster import running_ray
-from tests.support.soak.machine import Machine
+from tests.support.soak.machine import machine_of
 
 
 def services(stack: ExitStack) -> Callable[[], dict[str, str]]:
@@ -31,8 +31,10 @@ def services(stack: ExitStack) -> Callable[[], dict[str, str]]:
 
 
 def live(seed: int, steps: int, top: dict[str, str], dagster_share: float, ray_share: float) -> Counter[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        machine = Machine(Path(folder), seed, top, dagster_share, ray_share)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        machine_of(Path(folder), seed, top, dagster_share, ray_share) as machine,
+    ):
         try:
             for _ in range(steps):
                 machine.step()

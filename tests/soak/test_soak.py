@@ -12,7 +12,7 @@ from lake_core.stages.select import ledger
 from lake_format.errors import StorageError
 from tests.support.erasing import record, train
 from tests.support.lakes import articles, jsonl
-from tests.support.soak.machine import Machine
+from tests.support.soak.machine import machine_of
 from tests.support.soak.promises import BrokenPromiseError
 
 ERASE = ("erase", "--containing", "Zephyrine", "--reason", "asked", "--yes")
@@ -22,17 +22,17 @@ ERASE = ("erase", "--containing", "Zephyrine", "--reason", "asked", "--yes")
 def test_a_few_lives_under_faults_break_no_promise(tmp_path):
     counts = Counter()
     for seed in range(3):
-        machine = Machine(tmp_path / str(seed), seed)
-        for _ in range(25):
-            machine.step()
+        with machine_of(tmp_path / str(seed), seed) as machine:
+            for _ in range(25):
+                machine.step()
         counts += machine.counts
     assert counts["faults"] >= 10 and counts["erase"] and counts["at once"]
 
 
 @pytest.mark.forks
 def test_it_notices_an_erasure_that_leaves_the_stage_outputs(tmp_path):
-    machine = Machine(tmp_path, 2)
     with (
+        machine_of(tmp_path, 2) as machine,
         mock.patch("lake_core.erasure.rewrite.zones.erase_from_outputs", lambda *_: {}),
         pytest.raises(BrokenPromiseError, match=r"Promise [36]"),
     ):

@@ -40,6 +40,8 @@ def train(box, ref, model):
         version = run.open(ref)
         if version.manifest.modality == "image":
             next(version.images(global_batch=1, decode=False, timeout=SHAPE.get("timeout", 600)))
+        elif version.manifest.tokenizer is None:
+            next(iter(version.documents()))
         else:
             next(version.tokens(**SHAPE))
         run.log_model(model, step=1)

@@ -12,6 +12,7 @@ from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2
 from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 
 from lake_core.catalog.drops import drops_by_source
+from lake_core.engine import ray_workers
 from lake_core.landing.inbox import land_inbox
 from lake_core.landing.ingest import ingest
 from lake_format.errors import LakeError, StorageError
@@ -29,6 +30,14 @@ class Injector:
     def __init__(self, kind, at):
         self.kind, self.at, self.count = kind, at, 0
 
+    @property
+    def is_reached(self):
+        return self.count >= self.at
+
+    def _counted(self):
+        self.count += 1
+        return self.count
+
     def install(self):
         for name in ("replace", "link", "unlink"):
             setattr(os, name, self._guarded(getattr(os, name)))
@@ -45,16 +54,45 @@ class Injector:
 
         def guarded(*arguments, **options):
             if not frees_space or os.path.lexists(arguments[0]):
-                self.count += 1
-                if self.count == self.at and self.kind == "kill":
+                count = self._counted()
+                if count == self.at and self.kind == "kill":
                     os.kill(os.getpid(), signal.SIGKILL)
-                if self.count == self.at and self.kind == "lost answer":
+                if count == self.at and self.kind == "lost answer":
                     operation(*arguments, **options)
-                if self.count == self.at or (self.count > self.at and code == errno.ENOSPC and not frees_space):
+                if count == self.at or (count > self.at and code == errno.ENOSPC and not frees_space):
                     raise error or OSError(code, os.strerror(code))
             return operation(*arguments, **options)
 
         return guarded
+
+
+class RayInjector(Injector):
+    """It strikes in Ray's workers, and not in the driver. They count together: a byte of `tally` for each step."""
+
+    def __init__(self, kind, at, tally):
+        super().__init__(kind, at)
+        self._tally = tally
+        tally.write_bytes(b"")
+
+    @property
+    def is_reached(self):
+        return self._tally.stat().st_size >= self.at
+
+    def _counted(self):
+        with self._tally.open("ab", buffering=0) as file:
+            file.write(b".")
+            return file.tell()
+
+    def install(self):
+        injector = self
+
+        def faulty_work(pickled):
+            # A worker serves one driver, so the fault ends with the command.
+            if os.replace.__name__ != "guarded":
+                Injector.install(injector)
+            return ray_workers.work(pickled)
+
+        ray_workers.work = faulty_work
 
 
 @dataclass
@@ -116,7 +154,7 @@ class Scenario:
         try:
             injector.install()
             self.work()
-            status = _FINISHED if injector.count >= injector.at else _NOT_REACHED
+            status = _FINISHED if injector.is_reached else _NOT_REACHED
         except LakeError:
             status = _REFUSED
         except BaseException:

@@ -58,9 +58,15 @@ def _inside(data):
             yield from (archive.extractfile(member).read() for member in archive if member.isfile())
     elif data.startswith(b"PAR1"):
         for column in pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False).columns:
-            yield b"-" + b"\n".join(v if isinstance(v, bytes) else str(v).encode() for v in column.to_pylist())
+            yield b"-" + b"\n".join(map(_as_bytes, column.to_pylist()))
     elif data.startswith(b"Obj\x01"):
         yield from _avro_blocks(data)
+
+
+def _as_bytes(value):
+    if value and isinstance(value, list) and isinstance(value[0], bytes):
+        return b"\n".join(value)
+    return value if isinstance(value, bytes) else str(value).encode()
 
 
 def _avro_blocks(data):

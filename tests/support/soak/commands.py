@@ -30,7 +30,7 @@ class Command:
     box: Sandbox | None = None  # the checkout that runs it, if not the first
 
     def __str__(self):
-        fault = f" [{self.fault.kind} at {self.fault.at}]" if self.fault else ""
+        fault = f" [{type(self.fault).__name__}: {self.fault.kind} at {self.fault.at}]" if self.fault else ""
         words = [f"{self.box.folder.name}:", *self.arguments] if self.box else self.arguments
         return " ".join(map(str, words)) + " [Dagster]" * self.through_dagster + " [Ray]" * self.on_ray + fault
 
@@ -116,7 +116,7 @@ def _start(box, command, answer):
             result = _run(box, command)
         except BaseException:
             result = Result(CRASHED, "", traceback.format_exc())
-        json.dump([vars(result), bool(command.fault and command.fault.count >= command.fault.at)], answer)
+        json.dump([vars(result), bool(command.fault and command.fault.is_reached)], answer)
         answer.flush()
     finally:
         os._exit(0)

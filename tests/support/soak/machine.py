@@ -1,28 +1,46 @@
 """One lake's life, a seeded step at a time."""
 
+import os
 import random
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from unittest import mock
 
 from lake_core.publishing.candidates import waiting_candidate
-from tests.support.faults import FAULTS, Injector
+from tests.support.faults import FAULTS, Injector, RayInjector
 from tests.support.lakes import Sandbox
+from tests.support.model_server import serving
 from tests.support.pictures import photo
 from tests.support.soak.commands import KILLED, Command, run_together
-from tests.support.soak.model import DATASETS, SOURCES, Model, Record, Settings, files_of, is_asked_for_by_picture
-from tests.support.soak.promises import Contents, Promises, hold
+from tests.support.soak.contents import Contents
+from tests.support.soak.model import (
+    DATASETS,
+    ENDPOINT,
+    NAME,
+    SOURCES,
+    Model,
+    Record,
+    Settings,
+    answer_to,
+    files_of,
+    is_asked_for_by_picture,
+)
+from tests.support.soak.promises import Promises, hold
+from tests.support.soak.researcher import Researcher
 from tests.support.soak.writers import Writers
 
 _WEIGHTS = {"land": 24, "build": 18, "change": 5, "mix": 5, "train": 9, "erase": 9, "withdraw": 3, "gc": 9}
-_WEIGHTS |= {"repair": 2, "verify": 6, "reproduce": 2, "damage": 2, "trace": 7}
+_WEIGHTS |= {"repair": 2, "verify": 6, "reproduce": 2, "damage": 2, "trace": 6, "like": 2, "sandbox": 10}
 _OF_A_TEAM = {"change": 10, "pull": 10, "decide": 14}
 _ALONE = ("change", "pull", "damage", "repair")
-_FAULT_SHARE, _PAIR_SHARE = 0.42, 0.12
+_FAULT_SHARE, _PAIR_SHARE = 0.62, 0.12
 # About how many writes each command makes, among which its fault is placed.
 _WRITES = {"ingest": 12, "build": 200, "train": 3, "erase": 150, "withdraw": 14, "gc": 10, "repair": 12}
-_WRITES |= {"approve": 40, "reject": 8}
+_WRITES |= {"approve": 40, "reject": 8, "trace": 4}
+_SANDBOX_WRITES, _WORKERS_WRITES = 50, 25
 
 
 @dataclass
@@ -30,20 +48,29 @@ class Step:
     arguments: tuple
     done: Callable = lambda: None
     refusal: str = ""  # a pattern for the errors that are right even with no fault
+    box: Sandbox | None = None  # if it is not for production
+
+
+@contextmanager
+def machine_of(folder, seed, *arguments):
+    with serving(answer_to) as server, mock.patch.dict(os.environ, {ENDPOINT: server.url}):
+        yield Machine(server, folder, seed, *arguments)
 
 
 class Machine:
-    def __init__(self, folder, seed, top=None, dagster_share=0.05, ray_share=0.2):
+    def __init__(self, server, folder, seed, top=None, dagster_share=0.05, ray_share=0.2):
         self.box, self.model, self.log, self.counts = Sandbox(folder / "lake"), Model(), [], Counter()
         self._dice, self._top, self._dagster_share = random.Random(seed), top or {}, dagster_share
         self._ray_share = ray_share if self._top.get("engine") == "ray" else 0
-        self._contents, self._incoming = Contents(), folder / "incoming"
+        self._contents, self._incoming = Contents(folder / "letters"), folder / "incoming"
+        self._server, self._paid_for = server, set()  # the names whose answers a whole build has stored
+        self._researcher = Researcher(self.box, self._top)
         self._built = None  # the settings and the drops of the last whole build, while nothing has been taken out
         self.model.settings.write(self.box, self._top)
         self.model.is_reviewed = seed % 2 == 1
         self._writers = Writers(self.box, self._top, self._output) if self.model.is_reviewed else None
         self._weights = _WEIGHTS | _OF_A_TEAM if self._writers else _WEIGHTS
-        for source, count in zip(SOURCES, (8, 2, 2, 2, 2), strict=True):
+        for source, count in zip(SOURCES, (8, 2, 2, 2, 2, 2), strict=True):
             self._run([self._land(source, count)], faults=False)
         self._lasting = {record.name for record in self.model.records()}  # so that no dataset runs empty
 
@@ -62,19 +89,16 @@ class Machine:
             self.model.settings = self._writers.of_record()
         promises = Promises(self.box, self.model, self._contents)
         promises.check()
+        self._check_answers(is_whole=names == ["build"] and is_undisturbed)
+        self._researcher.check(self.model, self._contents)
         if names == ["build"] and is_undisturbed:
             self._check_build(promises)
+        if names == ["sandbox"] and is_undisturbed and steps[0].arguments == ("build",):
+            self._researcher.built(self.model, self.box.lake.published.latest("news"))
 
     def _run(self, steps, faults=True):
         """Whether all went well, with no fault."""
-        commands = [
-            Command(step.arguments, self._dice.random() < self._dagster_share, self._fault(step) if faults else None)
-            for step in steps
-        ]
-        for command in commands if self._writers else ():
-            command.box = self._dice.choice(self._writers.boxes)
-        for command in commands if self._ray_share else ():
-            command.on_ray = self._dice.random() < self._ray_share
+        commands = [self._command(step, faults) for step in steps]
         self.counts["on Ray"] += sum(command.on_ray for command in commands)
         self.counts["through Dagster"] += sum(command.through_dagster for command in commands)
         self.log.append(" & ".join(map(str, commands)))
@@ -82,7 +106,8 @@ class Machine:
         is_disturbed = any(reached for _, reached in outcomes)
         for step, command, (result, reached) in zip(steps, commands, outcomes, strict=True):
             self.log[-1] += f" -> {result.status}"
-            self.counts.update(["faults", command.fault.kind] * reached if reached else [])
+            self.counts.update(["faults", command.fault.kind] if reached else [])
+            self.counts["faults in Ray's workers"] += reached and isinstance(command.fault, RayInjector)
             if result.status == 0:
                 step.done()
                 continue
@@ -100,11 +125,28 @@ class Machine:
         assert result.status == 0, result.err
         return result.out
 
-    def _fault(self, step):
-        if step.arguments[0] not in _WRITES or self._dice.random() > _FAULT_SHARE:
-            return None
-        at = 1 + int(self._dice.random() ** 1.5 * _WRITES[step.arguments[0]])
-        return Injector(self._dice.choice(FAULTS), at)
+    def _command(self, step, may_fail):
+        dice, name = self._dice, step.arguments[0]
+        command = Command(step.arguments, dice.random() < self._dagster_share, box=step.box)
+        if not step.box:
+            command.box = dice.choice(self._writers.boxes) if self._writers else None
+            command.on_ray = dice.random() < self._ray_share
+        if may_fail and name in _WRITES and dice.random() < _FAULT_SHARE:
+            kind, place = dice.choice(FAULTS), dice.random() ** 1.5
+            if command.on_ray and name in ("build", "erase"):
+                tally = self._incoming / f"tally-{dice.getrandbits(32)}"
+                command.fault = RayInjector(kind, 1 + int(place * _WORKERS_WRITES), tally)
+            else:
+                writes = min(_WRITES[name], _SANDBOX_WRITES) if step.box else _WRITES[name]
+                command.fault = Injector(kind, 1 + int(place * writes))
+        return command
+
+    def _check_answers(self, is_whole):
+        names = {NAME.search(prompt)[0] for prompt in self._server.prompts}
+        self.counts["answers"] += len(self._server.requests)
+        self._server.requests.clear()
+        hold(7, not names & self._paid_for, f"the model was asked again about {names & self._paid_for}")
+        self._paid_for |= names if is_whole else set()
 
     def _check_build(self, promises):
         model, before = self.model, None
@@ -128,6 +170,7 @@ class Machine:
         else:
             key = source or dice.choice([*"ab", *SOURCES]), f"d{len(model.offered)}"
             model.offered[key] = self._draw(key[0], count or dice.randint(2, 4))
+            self._contents.expect(*key, model.offered[key])
             model.in_place.update([key] * (dice.random() < 0.25))
         if key not in model.landed and any({one.name, one.of} & model.asked for one in model.offered[key]):
             return None  # it would lie in raw until the next build, as the manual says
@@ -150,7 +193,7 @@ class Machine:
         records = [Record.draw(dice, source) for _ in range(count)]
         if source == "crawl":
             return [replace(Record.draw(dice, source), reserved_by="itself"), *records]
-        copied = earlier("a", "b") if source != "photos" else []
+        copied = earlier("a", "b") if source in ("a", "b") else []
         return records + dice.sample(copied, bool(copied) and dice.random() < 0.3)
 
     def _build(self):
@@ -178,7 +221,7 @@ class Machine:
     def _decide(self):
         if not (candidate := waiting_candidate(self.box.lake.history, "web")):
             return None
-        refusal = "was (discarded|approved|rejected)" + "|(?i:erasure)" * bool(self._unfinished())
+        refusal = "was (discarded|approved|rejected)" + self._or_unfinished()
         if self._dice.random() < 0.2:
             return Step(("reject", candidate.name, "--reason", "no"), refusal=refusal)
         self.model.approved.add(candidate.name)
@@ -237,6 +280,20 @@ class Machine:
         self._incoming.mkdir(parents=True, exist_ok=True)
         (file := self._incoming / "output.txt").write_text(self._dice.choice(records).text)
         return Step(("trace", "--text", file))
+
+    def _like(self):
+        return Step(
+            ("find", "--like", "said so", "rewrites"), refusal="no (live )?version|withdrawn" + self._or_unfinished()
+        )
+
+    def _sandbox(self):
+        researcher, erased = self._researcher, set(self.model.erased)
+        arguments = self._dice.choice([("build",), ("build",), ("gc", "--yes"), ("status",)])
+        refusal = "no (live )?version|withdrawn"
+        return Step(arguments, lambda: researcher.told.update(erased), refusal, researcher.box)
+
+    def _or_unfinished(self):
+        return "|(?i:erasure)" if self._unfinished() else ""
 
     def _unfinished(self):
         return "(?i)erasure" if self.model.asked - self.model.erased else ""

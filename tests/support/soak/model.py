@@ -8,25 +8,29 @@ from dataclasses import dataclass, field
 from benchmarks.filters import reasons
 from lake_app.demo.samples import article
 from tests.support.crawls import capture, robots
+from tests.support.embedding_model import write_embedding_model
 from tests.support.lakes import jsonl
 from tests.support.pictures import encoded, photo
 from tests.support.screening import decoded, written_on
 
 NAME = re.compile("qzor[a-z]{7}")
 ADDRESS = "private.inbox@example.com"
-DATASETS = ("web", "news", "pictures", "rewrites", "bundles")
-# Two sources of articles, a crawl, pictures with captions, and a table with a label for each article of `a`.
-SOURCES = ("a", "b", "crawl", "photos", "ratings")
+DATASETS = ("web", "news", "pictures", "rewrites", "bundles", "answers", "talks")
+# Two sources of articles, a crawl, pictures with captions, conversations about pictures, and a table with a label for
+# each article of `a`.
+SOURCES = ("a", "b", "crawl", "photos", "chats", "ratings")
+SOURCE_OF = {"pictures": "photos", "talks": "chats"}  # all other datasets have records of `a`
+ENDPOINT = "SOAK_ENDPOINT"  # the variable that names the model's server
 # Records of one template are told apart by their numbers, and screening leaves those alone.
 _PROBLEM = (
     "Solve the following problem step by step, and put the result on a line of its own.\n"
     "Question: {0} has {1} crates of {2} pears. How many pears is that?\nAnswer: {1}*{2}={3}, so there are +{3}."
 )
 _CODE = "def {0}(q, k):\n    scale = {1}e+{2}\n    if k is None:\n        return {3}\n    return q@k.mT / scale\n"
-# `rewrites` has a document for each of `news`, and `bundles` one for each group of those. Each generation spells the
-# names anew, so only lineage can lead an erasure to it.
-_GENERATIONS = {"rewrites": 1, "bundles": 2}
-_STAGES = """
+# `rewrites` has a document for each of `news`, and `bundles` one for each group of those. `answers` has a model's
+# answer to each of `news`. Each spells the names in a way of its own, so only lineage can lead an erasure to it.
+_GENERATIONS = {"rewrites": 1, "bundles": 2, "answers": 3}
+STAGES = """
 import re
 
 from lake_core.plugins import stage
@@ -53,6 +57,15 @@ def respelt(name, generations):
     return name[:4] + "".join(chr((ord(letter) - 97 + generations) % 26 + 97) for letter in name[4:])
 
 
+def rewritten(name):
+    """What the stage `rewrite` makes of a record."""
+    return f"{respelt(name, _GENERATIONS['rewrites'])} said so. " * 6
+
+
+def answer_to(prompt):
+    return f"{respelt(NAME.search(prompt)[0], _GENERATIONS['answers'])} was asked, and gave this answer. " * 3
+
+
 @dataclass(frozen=True)
 class Record:
     name: str
@@ -73,7 +86,7 @@ class Record:
     @classmethod
     def draw(cls, dice, source):
         name, kind = "qzor" + "".join(dice.choices(string.ascii_lowercase, k=7)), dice.random()
-        if source == "photos":
+        if source in SOURCE_OF.values():
             return cls(name, f"The harbour at dusk, as seen by {name}")
         if source == "crawl":
             text = f"{' '.join(article(dice, 3).split())} It was signed by {name} at noon."
@@ -110,10 +123,18 @@ def files_of(source, drop, records):
         return pictures | {
             "metadata.jsonl": jsonl({"file_name": f"{one.key}.jpg", "text": one.text} for one in records)
         }
+    if source == "chats":
+        pictures = {f"{one.key}.jpg": photo(one.name) for one in records}
+        return pictures | {"chats.jsonl": jsonl(map(_conversation, records))}
     if source == "crawl":
         return {"pages.warc": b"".join(_capture(f"https://{drop}.example", one) for one in records)}
     notes = {True: {"note": "Seen by the editor"}, False: {}}
     return {"data.jsonl": jsonl({"id": one.key, "text": one.text} | notes[one.has_note] for one in records)}
+
+
+def _conversation(record):
+    turns = [{"from": "human", "value": "<image>\nWhat does this show?"}, {"from": "gpt", "value": f"{record.text}."}]
+    return {"id": record.key, "image": f"{record.key}.jpg", "conversations": turns}
 
 
 def _capture(site, record):
@@ -146,15 +167,21 @@ class Settings:
             "web": {"sources": ["a", "b", "crawl"], "where": "source = 'a'" if self.only_a else "true"} | shared,
             "news": {"sources": ["a"], "labels": [{"source": "ratings", "of": "a"}]} | shared,
             "pictures": {"sources": ["photos"]},
-            "rewrites": {"sources": ["rewritten"], "shard_size": self.shard_size},
+            "rewrites": {"sources": ["rewritten"], "shard_size": self.shard_size, "embeddings": {"model": "letters"}},
             "bundles": {"sources": ["joined"]},
+            "answers": {"sources": ["answered"], "passage_index": "publish"},
+            "talks": {"sources": ["chats"], "tokenizer": "none"},
         }
         datasets["web"] |= {"review": "required"} if reviewed else {}
         sources = {"a": {}, "b": {} if self.filters_b else {"quality": "none"}}
         sources |= {"photos": {"modality": "image"}, "ratings": {"modality": "table"}}
         sources |= {"rewritten": {"from_dataset": "news", "stages": "soak.py:rewrite"}}
         sources |= {"joined": {"from_dataset": "rewrites", "stages": "soak.py:join"}}
-        (box.folder / "soak.py").write_text(_STAGES)
+        generate = {"endpoint": f"${{{ENDPOINT}}}", "model": "tiny", "prompt": "prompt.jinja"}
+        sources |= {"answered": {"from_dataset": "news", "generate": generate}, "chats": {"kind": "chat"}}
+        (box.folder / "soak.py").write_text(STAGES)
+        (box.folder / "prompt.jinja").write_text("{{ text }}")
+        write_embedding_model(box.folder / "letters")
         box.configure(sources, datasets, top | {"erasure": {}, "mixes": {"blend": {"web": 0.5, "news": 0.5}}})
 
 
@@ -181,11 +208,14 @@ class Model:
 
     def expected(self, dataset):
         """The names that a build publishes now, those whose erasure was begun aside."""
-        sources = {
-            "web": ("a", "b", "crawl")[: 1 if self.settings.only_a else 3],
-            "news": ["a"],
-            "pictures": ["photos"],
-        } | {name: ["a"] for name in _GENERATIONS}
+        sources = (
+            {
+                "web": ("a", "b", "crawl")[: 1 if self.settings.only_a else 3],
+                "news": ["a"],
+            }
+            | {name: [source] for name, source in SOURCE_OF.items()}
+            | {name: ["a"] for name in _GENERATIONS}
+        )
         return {
             record.name
             for source, drop in self.landed

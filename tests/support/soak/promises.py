@@ -9,10 +9,8 @@ from lake_core.publishing.candidates import candidate_numbered
 from lake_format.errors import DamagedError, LakeError, MissingObjectError, WithdrawnError
 from lake_format.storage import LocalStore
 from tests.support.lakes import Sandbox
-from tests.support.soak.model import ADDRESS, DATASETS, NAME, files_of
-from tests.support.traces import readings
-
-_UNSCREENED = "unscreened"
+from tests.support.soak.contents import UNSCREENED
+from tests.support.soak.model import DATASETS, NAME, SOURCE_OF, files_of
 
 
 class BrokenPromiseError(AssertionError):
@@ -22,25 +20,6 @@ class BrokenPromiseError(AssertionError):
 def hold(number, is_kept, problem):
     if not is_kept:
         raise BrokenPromiseError(f"Promise {number}: {problem}")
-
-
-class Contents:
-    """The names in every file of a lake. A file is read again only when it has changed."""
-
-    def __init__(self):
-        self._known = {}
-
-    def of(self, store):
-        """By key. Half-written files count too."""
-        entries = store._walk("") if isinstance(store, LocalStore) else store.list()
-        return {entry.key: self._names(store, entry) for entry in entries}
-
-    def _names(self, store, entry):
-        place = store.url(entry.key), entry
-        if place not in self._known:
-            text = b" ".join(readings(store.read(entry.key))).replace(b"\0", b"").decode("latin-1").lower()
-            self._known[place] = {*NAME.findall(text), *[_UNSCREENED] * (ADDRESS in text)}
-        return self._known[place]
 
 
 class Promises:
@@ -112,7 +91,7 @@ class Promises:
         hold(3, kept == [row[0] for row in self._model.versions[version]], f"{version} differs from its ledger")
 
     def _nothing_unscreened_is_published(self):
-        found = [key for key, names in self._files.items() if _UNSCREENED in names and key.startswith("published/")]
+        found = [key for key, names in self._files.items() if UNSCREENED in names and key.startswith("published/")]
         hold(4, not found, f"an address is in {found}")
 
     def _nothing_reserved_is_published(self):
@@ -143,8 +122,9 @@ class Promises:
         for name, version in list(self._model.models.items())[-2:]:
             answer = trace(self._lake, model=name)
             hold(5, version in answer["versions"] and answer["files"], f"{name} does not lead to {version}")
-        of_pictures = {name for name, version in self._model.models.items() if version.startswith("pictures")}
-        for source, models in (("a", self._model.models.keys() - of_pictures), ("photos", of_pictures)):
+        sources = {name: SOURCE_OF.get(version.partition("@")[0], "a") for name, version in self._model.models.items()}
+        for source in ("a", *SOURCE_OF.values()):
+            models = {name for name in sources if sources[name] == source}
             if models:
                 reached = set(trace(self._lake, source=source)["models"])
                 hold(5, models <= reached, f"{source} leads only to {reached}")
