@@ -56,8 +56,9 @@ These rules hold throughout the file:
 - Names of sources, datasets and splits have up to 100 letters, digits, `_` and `-`.
 - Sizes can have a unit, as in `256MB` or `1GiB`. Counts of tokens can end in `K`, `M`, `B` or `T`, as in `10B`.
 - Environment variables, written as `${VARIABLE}`, are expanded everywhere outside `sources`, `datasets`, `mixes` and
-  `policy`. In a source they are expanded only in `kafka`, `generate.endpoint` and `from_dataset.lake`. They are not
-  expanded in the settings that shape the data, because each version's manifest records those settings.
+  `policy`. In a source they are expanded only in `kafka`, `generate.endpoint` and `from_dataset.lake`, and in a
+  dataset only in a judge's `endpoint`. They are not expanded in the settings that shape the data, because each
+  version's manifest records those settings.
 - A mistake is reported with its line number and the nearest valid name.
 - If a source's settings remove a fifth of its records or more, the build warns, and names the rule that removed most
   and its setting. If they remove every record, the build fails.

@@ -41,8 +41,18 @@ _PERSONAL = (
 )
 _JUNK = ("Click here!", "Buy now, best price, buy now.\n" * 40, "#sale #deal #win #free " * 30, "404 page not found")
 
-# The demo later erases the article that holds this address.
+# The page that the demo follows, from its summary and a model's output to its erasure.
 REQUESTER = "former.resident@example.org"
+OPENING = "For eleven years I kept bees"
+PAGE_URL = "https://news.example.com/3"
+_PAGE = f"""\
+{OPENING} on the roof of the old customs house, and sold their honey to the sailors who wintered in our port. \
+It tasted of lime blossom in June and of heather by September.
+
+When my knees gave out, I carried the hives down one by one and left them with a niece who farms inland. \
+She tells me that the colonies have doubled, and that they still swarm towards the sea.
+
+I miss the noise of them more than the honey. The author can be reached at {REQUESTER} for questions."""
 
 
 def article(generator: random.Random, paragraphs: int = 4) -> str:
@@ -59,7 +69,7 @@ def write_samples(inbox: Store) -> None:
     news, blogs = [article(generator) for _ in range(400)], [article(generator, 3) for _ in range(200)]
     for number in range(40):
         news[number * 7] += " " + _PERSONAL[number % len(_PERSONAL)].format(n=number)
-    news[3] += f" The author can be reached at {REQUESTER} for questions."
+    news[3] = _PAGE
     news += news[100:125] + [f"{text} Updated at noon." for text in news[200:220]] + list(_JUNK) * 8
     blogs += news[300:310] + [f"Reposted with thanks. {text}" for text in news[320:330]] + list(_JUNK) * 3
     for source, texts in (("news", news), ("blogs", blogs)):

@@ -4,16 +4,17 @@ import json
 import shlex
 import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 from lake_app.bars import Bars
 from lake_app.builder import build_lake
 from lake_app.demo.erasing import erase_on_request
-from lake_app.demo.samples import write_samples
+from lake_app.demo.samples import PAGE_URL, write_samples
 from lake_app.demo.training import train_and_trace
 from lake_app.output.versions import headline, print_funnel
 from lake_app.terminal import say
-from lake_core.catalog.drops import drops_by_source
+from lake_core.base.words import plural
 from lake_core.deployment.creation import create_lake
 from lake_core.engine.choice import make_engine
 from lake_core.lake import Lake, impatient
@@ -28,11 +29,25 @@ _SETTINGS = """\
 sources:
   news: {license: CC0-1.0, owner: newsroom, languages: [en]}
   blogs: {license: CC0-1.0, owner: community, languages: [en]}
+  summarised: {from_dataset: web, stages: [summaries.py:summarise]}
 datasets:
+  summaries:
+    sources: [summarised]
+    tokenizer: bytes
   web:
     sources: ["*"]
     tokenizer: bytes                # needs no download; the default is openai-community/gpt2
     splits: {validation: 0.05}
+"""
+_STAGE_FILE = "summaries.py"
+_STAGE = """\
+from lake_core.plugins import stage
+
+
+@stage
+def summarise(document):
+    openings = [paragraph.split(". ")[0].rstrip(".") for paragraph in document.text.split("\\n\\n")]
+    return {"text": f"In brief: {'. '.join(openings)}."}
 """
 
 
@@ -40,13 +55,18 @@ def run_demo(folder: Path, storage: str | None = None) -> Lake:
     settings = _SETTINGS + (f"storage: {json.dumps(_unused(storage))}\n" if storage else "")
     _clear(folder)
     lake = create_lake(folder, settings)
+    (lake.folder / _STAGE_FILE).write_text(_STAGE)
     _heading(f"Two sample drops go into {lake.zones.inbox.url()}, with duplicates, junk and invented personal data")
     write_samples(lake.zones.inbox)
     manifest = _build(lake)
     _show_redactions(lake, manifest)
-    _heading("A tiny model is trained, and traced both ways")
+    _heading(f"The stage in {_STAGE_FILE} has rewritten each page")
+    _show_page(lake)
+    _heading("A tiny model is trained, and its output is traced")
     train_and_trace(lake, manifest)
     erase_on_request(lake)
+    _heading("The page is gone, and so is its summary")
+    _show_page(lake)
     _say_next(lake, manifest)
     return lake
 
@@ -66,9 +86,10 @@ def _clear(folder: Path) -> None:
     settings = folder / SETTINGS_FILE
     if settings.is_file() and settings.read_bytes() == _SETTINGS.encode():
         lake = Lake(folder)
-        drops = {drop.name for drops in drops_by_source(lake.catalog).values() for drop in drops}
+        drops = {drop.name for drops in lake.history.drops().values() for drop in drops if not drop.made_from}
         own = {
             SETTINGS_FILE,
+            _STAGE_FILE,
             "catalog.db",
             "inbox",
             "raw",
@@ -84,7 +105,9 @@ def _clear(folder: Path) -> None:
             for path in folder.iterdir()
             if path.name not in own and not path.name.startswith((".dagster", ".catalog", ".checkout", ".keys"))
         ]
-        if drops <= {"first-crawl"} and not strangers and not any(lake.zones.inbox.list()):
+        stage = folder / _STAGE_FILE
+        is_edited = stage.exists() and stage.read_bytes() != _STAGE.encode()
+        if drops <= {"first-crawl"} and not (strangers or is_edited) and not any(lake.zones.inbox.list()):
             shutil.rmtree(folder)
             return
     raise UsageError(
@@ -102,9 +125,10 @@ def _build(lake: Lake) -> Manifest:
         outcome = build_lake(lake, engine)
     if outcome.failures:
         raise outcome.failures[0]
-    [(manifest, _)] = outcome.versions
+    [(manifest, _), (summaries, _)] = outcome.versions
     say(f"Published {manifest.name}: {headline(manifest)}.")
     print_funnel(manifest)
+    say(f"Published {summaries.name}: {headline(summaries)}.")
     return manifest
 
 
@@ -115,6 +139,16 @@ def _show_redactions(lake: Lake, manifest: Manifest) -> None:
     ]
     for sentence in sorted({text.rpartition(". ")[2] for text in texts if "<" in text.rpartition(". ")[2]}):
         say(f"  ... {sentence}")
+
+
+def _show_page(lake: Lake) -> None:
+    for dataset in ("web", "summaries"):
+        version = open_version(dataset, lake.folder)
+        rows = (row for batch in version.documents(["url", "text"], split=None) for row in batch.to_pylist())
+        texts = [row["text"] for row in rows if row["url"] == PAGE_URL]
+        say(f"{version.name} has {plural(len(texts), 'document')} from {PAGE_URL}")
+        for text in texts:
+            say(textwrap.indent(textwrap.fill(" ".join(text.split()), 100), "  "))
 
 
 def _say_next(lake: Lake, manifest: Manifest) -> None:

@@ -1,45 +1,58 @@
-"""The demo's stand-in for a training job: a table of which token follows which, counted with NumPy."""
+"""The demo's stand-in for a training job: a model that learns by heart which token follows each run of 16."""
+
+import zlib
 
 import numpy as np
 
+from lake_app.demo.samples import OPENING
+from lake_app.output.passages import print_passages
 from lake_app.output.traces import print_trace
-from lake_app.terminal import print_table, say
+from lake_app.terminal import say
 from lake_core.lake import Lake
 from lake_core.lineage.run_reports import catch_up
-from lake_core.questions import seen, trace
+from lake_core.questions import trace, trace_text
 from lake_format.manifest import Manifest
 from lake_reader import training_run
 
 MODEL = "tiny"
-_SEQ_LEN, _BATCH, _STEPS, _STATES = 256, 4, 100, 512
+_SEQ_LEN, _BATCH, _CONTEXT, _MOST_OUTPUT = 1024, 8, 16, 400
+
+Model = dict[int, int]  # the next token, by the checksum of the tokens before it
 
 
 def train_and_trace(lake: Lake, manifest: Manifest) -> None:
-    losses = _train(lake, manifest)
+    model = _train(lake, manifest)
     catch_up(lake)
-    say(f"{len(losses)} steps on {manifest.name}. The loss fell from {losses[0]:.2f} to {losses[-1]:.2f}.")
     say(f"\n$ lake trace --model {MODEL}")
-    back = trace(lake, model=MODEL, most_files=10)
-    print_trace(back)
-    say(f"\n$ lake trace --source {back['sources'][0]}")
-    print_trace(trace(lake, source=back["sources"][0]))
-    spike = 1 + int(np.argmax(np.diff(losses)))
-    say(f"\n$ lake seen {MODEL} --step {spike}      # where the loss rose most")
-    documents = seen(lake, MODEL, spike)["documents"]
-    print_table(("id", "source", "preview"), [(d["id"], d["source"], d["preview"]) for d in documents], widest=60)
+    print_trace(trace(lake, model=MODEL, most_files=10))
+    output = _continued(model, OPENING)
+    say(f'\nAsked to go on from "{OPENING}", the model writes:\n  {output}')
+    say("\n$ lake trace --text output.txt")
+    print_passages(trace_text(lake, output))
 
 
-def _train(lake: Lake, manifest: Manifest) -> list[float]:
-    follows, losses = np.ones((_STATES, _STATES)), []
-    with training_run("demo", lake.folder, params={"model": "bigram", "states": _STATES}) as run:
-        stream = run.open(manifest.name).tokens(_SEQ_LEN, _BATCH, epochs=None)
-        for _ in range(_STEPS):
-            states = next(stream) % _STATES
-            before, after = states[:, :-1], states[:, 1:]
-            losses.append(float(-np.log(follows[before, after] / follows.sum(axis=1)[before]).mean()))
-            np.add.at(follows, (before, after), 1)
+def _train(lake: Lake, manifest: Manifest) -> Model:
+    model: Model = {}
+    with training_run("demo", lake.folder, params={"context": _CONTEXT}) as run:
+        stream = run.open(manifest.name).tokens(_SEQ_LEN, _BATCH)
+        for batch in stream:
+            for row in batch.astype(np.uint8):  # under the tokenizer `bytes`, a token is a byte
+                tokens = row.tobytes()
+                model |= {zlib.crc32(tokens[at - _CONTEXT : at]): tokens[at] for at in range(_CONTEXT, len(tokens))}
         path = lake.folder / "models" / f"{MODEL}.npy"
         path.parent.mkdir(exist_ok=True)
-        np.save(path, follows.astype(np.float32))
-        run.log_model(MODEL, uri=path, step=_STEPS, metrics={"loss": losses[-1]})
-    return losses
+        np.save(path, np.array(list(model.items()), np.uint32))
+        run.log_model(MODEL, uri=path, step=stream.step, metrics={"contexts": len(model)})
+    say(f"{stream.step} steps on {manifest.name}.")
+    return model
+
+
+def _continued(model: Model, opening: str) -> str:
+    """To the end of the paragraph, or as far as the model knows."""
+    text = bytearray(opening.encode())
+    while len(text) < _MOST_OUTPUT and not text.endswith(b"\n"):
+        following = model.get(zlib.crc32(text[-_CONTEXT:]))
+        if following is None:
+            break
+        text.append(following)
+    return text.decode(errors="replace").strip()

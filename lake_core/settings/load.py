@@ -17,7 +17,7 @@ from lake_format.errors import SettingsError
 from lake_format.names import Ref, did_you_mean, is_name
 
 SETTINGS_FILE = "lake.yaml"
-_ENDPOINT = ("generate", "endpoint")
+_ENDPOINT, _JUDGE_ENDPOINT = ("generate", "endpoint"), ("judge", "endpoint")
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _EXPECTED = {
     "dict_type": "a mapping of keys to values",
@@ -69,7 +69,7 @@ def _expand(document: Document, value: Any, place: Place) -> Any:
     if not isinstance(value, str) or not _is_address(place):
         return value
     if unset := [name for name in VARIABLE.findall(value) if name not in os.environ]:
-        if place[2:] == _ENDPOINT:  # only a build that has something to ask needs it
+        if place[-2:] in (_ENDPOINT, _JUDGE_ENDPOINT):  # only a build that has something to ask needs it
             return value
         raise document.error(place, f"the environment variable {unset[0]} is not set. Set it, or write the value here.")
     return VARIABLE.sub(lambda found: os.environ[found[1]], value)
@@ -78,7 +78,9 @@ def _expand(document: Document, value: Any, place: Place) -> Any:
 def _is_address(place: Place) -> bool:
     if place[:1] == ("sources",):
         return place[2:3] == ("kafka",) or place[2:] in (_ENDPOINT, ("from_dataset", "lake"))
-    return bool(place) and place[0] not in ("datasets", "mixes", "policy")
+    if place[:1] == ("datasets",):
+        return place[2:3] == ("decontaminate",) and place[-2:] == _JUDGE_ENDPOINT
+    return bool(place) and place[0] not in ("mixes", "policy")
 
 
 def _inherit(document: Document, sources: dict[str, Any], name: str, children: tuple[str, ...]) -> Any:

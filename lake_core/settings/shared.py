@@ -57,6 +57,8 @@ def shared_values(document: Document) -> dict[str, Any]:
         source.pop("kafka", None)
         if source.get("generate"):
             source["generate"].pop("endpoint", None)
+    for judge in _judges(values).values():
+        judge.pop("endpoint", None)
     return values
 
 
@@ -72,6 +74,9 @@ def with_own_values(shared: Mapping[str, Any], document: Document) -> dict[str, 
         endpoint = (here.get("generate") or {}).get("endpoint")
         if source.get("generate") and (endpoint or "from" not in source):
             source["generate"]["endpoint"] = endpoint or _USUAL_ENDPOINT
+    own_judges = _judges(own)
+    for place, judge in _judges(values).items():
+        judge["endpoint"] = own_judges.get(place, {}).get("endpoint") or _USUAL_ENDPOINT
     return values
 
 
@@ -97,3 +102,14 @@ def merged(base: Any, ours: Any, theirs: Any) -> Any:
 
 def _sources(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     return {name: own for name, own in (values.get("sources") or {}).items() if isinstance(own, dict)}
+
+
+def _judges(values: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, Any]]:
+    """By the dataset's name and the eval file's path."""
+    found = {}
+    for name, dataset in (values.get("datasets") or {}).items():
+        entries = dataset.get("decontaminate") if isinstance(dataset, dict) else None
+        for entry in entries if isinstance(entries, list) else [entries]:
+            if isinstance(entry, dict) and isinstance(entry.get("judge"), dict):
+                found[name, str(entry.get("path"))] = entry["judge"]
+    return found

@@ -166,7 +166,12 @@ def test_the_demo_runs_from_a_wheel_replaces_an_earlier_one_and_leaves_other_fol
         "near_dedup",
         "<EMAIL_ADDRESS>",
         "lake trace --model",
+        "summaries@1 has 1 document",
+        "In brief: For eleven years",
+        "Models that read it: tiny",
         "Receipt of erasure",
+        "web@2 has 0 documents",
+        "summaries@2 has 0 documents",
         "ui ",
     ):
         assert words in result.out

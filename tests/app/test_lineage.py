@@ -33,7 +33,7 @@ def test_a_build_tells_of_every_partition_and_the_demo_model_is_traced(box, caps
     assert box.cli("build", "--workers", 1).status == 1
     train_and_trace(box.lake, box.lake.published.manifest("web"))
     assert f"models    {MODEL}" in capsys.readouterr().out
-    assert trace(box.lake, model=MODEL)["records"][0]["models"][0]["metrics"]["loss"] < 4
+    assert trace(box.lake, model=MODEL)["records"][0]["models"][0]["metrics"]["contexts"] > 1000
 
     events, kinds = written_events(box.folder), defaultdict(list)
     assert {"dataQualityAssertions", "errorMessage", "outputStatistics", "parent"} <= validate(events)

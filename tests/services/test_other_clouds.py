@@ -38,7 +38,7 @@ def test_the_demo_gives_the_same_fingerprints_everywhere(place, tmp_path):
         versions = [(m.name, m.fingerprint, [s.sha256 for s in m.shards]) for m in all_manifests(lake.published)]
         batches = np.stack(list(open_version("web@2", lake.zones.published.url()).tokens(256, 4)))
         stories.append((versions, batches.tobytes(), (lake.folder / "models/tiny.npy").read_bytes()))
-    assert len(stories[0][0]) == 2 and all(story == stories[0] for story in stories)
+    assert len(stories[0][0]) == 4 and all(story == stories[0] for story in stories)
 
     again = cli("demo", tmp_path / "again", *storages["gs"])
     assert again.status == 2 and "is not empty" in again.err and not (tmp_path / "again").exists()

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from lake_core.history.settings import newest_record
-from lake_core.settings.shared import ABSENT, merged
+from lake_core.settings.load import load_settings
+from lake_core.settings.shared import ABSENT, merged, shared_values, with_own_values
 from tests.support.erasing import MARKER, erase
-from tests.support.lakes import articles, jsonl
+from tests.support.lakes import Sandbox, articles, jsonl
 from tests.support.soak.commands import Command, start_together
 from tests.support.team import Checkout, by_a_sensor
 
@@ -152,6 +153,19 @@ def test_no_password_is_recorded(admin):
     bare = admin.clone("bare").edit(sources=None, datasets=None, lineage=None)
     assert by_a_sensor(bare).lake.settings.sources["asked"].generate.endpoint == "${OPENAI_BASE_URL}"
     assert bare.edit(erasure=None, settle_seconds=None).ok("settings", "pull").err == ""
+
+
+def test_a_judge_s_endpoint_is_the_checkout_s_own(tmp_path, monkeypatch):
+    def document(endpoint):
+        judged = {"path": "sums.jsonl", "paraphrases": True, "judge": {"endpoint": endpoint, "model": "m"}}
+        Sandbox(tmp_path).configure(decontaminate=[judged])
+        return load_settings(tmp_path / "lake.yaml")
+
+    monkeypatch.setenv("JUDGE", "http://user:hunter2@127.0.0.1:1/v1")
+    settings, named = document("${JUDGE}")
+    assert settings.datasets["web"].decontaminate[0].judge.endpoint == "http://user:hunter2@127.0.0.1:1/v1"
+    assert "127.0.0.1" not in str(shared := shared_values(named))
+    assert with_own_values(shared, named)["datasets"] == named.values["datasets"]
 
 
 _STAGE = """
