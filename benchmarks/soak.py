@@ -12,6 +12,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 
 from benchmarks.data import sized
@@ -20,6 +21,7 @@ from tests.support.minio import running_minio
 from tests.support.postgres import running_postgres
 from tests.support.ray_cluster import running_ray
 from tests.support.soak.machine import machine_of
+from tests.support.soak.model import DATASETS
 
 
 def services(stack: ExitStack) -> Callable[[], dict[str, str]]:
@@ -44,6 +46,15 @@ def live(seed: int, steps: int, top: dict[str, str], dagster_share: float, ray_s
         return machine.counts
 
 
+def warm_up() -> None:
+    """Most commands run in a fork of this process, and would each load the libraries, kernels and models anew."""
+    import_module("lake_app.runs")
+    with tempfile.TemporaryDirectory() as folder, machine_of(Path(folder), 0) as machine:
+        name = machine.model.records()[0].name
+        machine.output(machine.box, "build", *DATASETS)
+        machine.output(machine.box, "erase", "--containing", name)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -57,6 +68,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", "Tokens of |The record of the run")
     counts = Counter[str]()
     with ExitStack() as stack:
+        warm_up()
         new_place = services(stack) if options.services else dict
         try:
             for seed in range(options.first, options.first + options.lives):

@@ -76,7 +76,7 @@ def main(arguments: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else the flush at exit fails as well
         return 1
     except OSError as error:
-        fix = " Free some space and run it again." * (error.errno in (errno.ENOSPC, errno.EDQUOT))
+        fix = " Free some space and run it again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
         terminal.fail(LakeError(f"{error.filename or 'The system'}: {error.strerror or error}.{fix}"))
         return 1
     return status if isinstance(status, int) else 0

@@ -9,6 +9,7 @@ import orjson
 
 from lake_format.errors import REPAIR, DamagedError, check_format
 from lake_format.pages import Page, Read, paged, pages_of, rest_of
+from lake_format.schema import CHAT_COLUMNS, IMAGES
 
 FORMAT = 3
 ORDER = 2  # of the versions that this release publishes
@@ -224,6 +225,11 @@ class Manifest:
     # How it was made: `settings`, `stage_versions`, `libraries`, `artifacts` (hashes by name) and `commits`.
     provenance: Mapping[str, Any] = field(default_factory=dict)
     recipe: str | None = None  # key of the curated zone's record of the build, which leads to the ledger
+
+    @property
+    def has_picture_column(self) -> bool:
+        """Whether its conversations are stored with their pictures."""
+        return self.columns.get(IMAGES) == CHAT_COLUMNS[IMAGES]
 
     @property
     def name(self) -> str:

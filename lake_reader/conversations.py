@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from lake_format.errors import UsageError
 from lake_format.manifest import Manifest
-from lake_format.schema import CHAT_COLUMNS, CHOSEN, CONVERSATION_COLUMNS, IMAGES
+from lake_format.schema import CHOSEN, CONVERSATION_COLUMNS, IMAGES
 
 COLUMNS = ["id", "messages", *CONVERSATION_COLUMNS]
 # The keys of each form's examples, beside `id` and `tools`.
@@ -27,10 +27,6 @@ def check_form(manifest: Manifest, form: str) -> None:
         raise UsageError(f"`form` must be one of {', '.join(map(repr, FORMS))}, not {form!r}.")
     if not CONVERSATION_COLUMNS.items() <= manifest.columns.items():
         raise UsageError(f"{manifest.name} has no conversations in the one form. Build it from a `kind: chat` source.")
-
-
-def may_have_pictures(manifest: Manifest) -> bool:
-    return manifest.columns.get(IMAGES) == CHAT_COLUMNS[IMAGES]
 
 
 def _turns(text: str | None, row: dict[str, Any]) -> Any:

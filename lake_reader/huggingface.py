@@ -72,7 +72,7 @@ def conversation_dataset(
 
 def _has_pictures(version: Version) -> bool:
     """TRL takes a dataset with the column for one of pictures, and then needs a vision model."""
-    if not conversations.may_have_pictures(version.manifest):
+    if not version.manifest.has_picture_column:
         return False
     if not any(len(batch[0].drop_null()) for batch in version._pinned().documents([IMAGES], None)):
         return False

@@ -85,7 +85,7 @@ def _describe(said: dict[str, Any]) -> None:
     terminal.say(f"  {said['model']} comes from {', '.join(run['run'] for run in said['runs']) or 'no recorded run'}.")
     for one in said["versions"]:
         sources = ", ".join(f"{source['name']} ({source['license']})" for source in one["sources"])
-        name = one["version"] + " (now withdrawn)" * one["withdrawn"]
+        name = one["version"] + (" (now withdrawn)" if one["withdrawn"] else "")
         terminal.say(f"  {name}, fingerprint {one['fingerprint']}, from {sources}")
     for stream in (stream for run in said["runs"] for stream in run["streams"]):
         steps = plural(stream["stop"] - stream["start"], "step")

@@ -64,7 +64,7 @@ def command(
         fate += f", similarity {one['similarity']:.3f}" if "similarity" in one else ""
         terminal.say(f"{one['version']}, {one['source']}, {one['url'] or one['source_id'] or one['drop']}: {fate}")
         terminal.say(
-            f"  {one['snippet']}" + "\n  (It had the words before a stage edited it.)" * bool(one["as_landed"])
+            f"  {one['snippet']}" + ("\n  (It had the words before a stage edited it.)" if one["as_landed"] else "")
         )
     if not found:
         terminal.note(f"No document of {', '.join(version.name for version in versions)} has those words.")

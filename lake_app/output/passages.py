@@ -15,7 +15,9 @@ def print_passages(answer: Mapping[str, Any]) -> None:
         say(f"{plural(passage['words'], 'word')}: {snippet(passage['text'])}")
         for document in map(documents.__getitem__, passage["ids"]):
             say(f"  {document['id']}  {document['url'] or ''}".rstrip())
-            versions = (name + " (withdrawn)" * (name in document["withdrawn"]) for name in document["versions"])
+            versions = (
+                name + (" (withdrawn)" if name in document["withdrawn"] else "") for name in document["versions"]
+            )
             say(f"    from {document['source']}, licence {document['license']}, in {', '.join(versions)}")
             for line in readers_in_words(document):
                 say(f"    {line}")

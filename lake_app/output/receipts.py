@@ -115,7 +115,7 @@ def _print_reach(account: Mapping[str, Any]) -> None:
     _print_list("Models trained on it", account["models"], "none")
     if account["models"] and account["ids"]:
         more = " --json has the other ids." if len(account["ids"]) > 1 else ""
-        say(f"A run may have stopped before it. For the steps, run `lake trace --id {account['ids'][0]}`.{more}")
+        say(f"To see whether their training reached it, run `lake trace --id {account['ids'][0]}`.{more}")
     _print_list("Runs that read it, and have no model yet", account.get("runs_without_model", ()))
     for key, way in (
         ("through_twins", "a like document that stays"),

@@ -9,7 +9,11 @@ _BEFORE = 60
 def snippet(text: str, at: int = 0) -> str:
     """On one line, from a little before the character `at`."""
     start = max(0, at - _BEFORE)
-    return "…" * bool(start) + " ".join(text[start : start + _LENGTH].split()) + "…" * (len(text) > start + _LENGTH)
+    return (
+        ("…" if start else "")
+        + " ".join(text[start : start + _LENGTH].split())
+        + ("…" if len(text) > start + _LENGTH else "")
+    )
 
 
 def phrase_pattern(words: str, space: str) -> str:

@@ -33,7 +33,7 @@ def tell_given(files: Sequence[Incoming], place: str, settings: SourceSettings) 
         log.info("Files by split in %s: %s.", place, ", ".join(f"{name} {count:,}" for name, count in splits.items()))
     if licences := licenses_of(files):
         stated = settings.license != UNKNOWN_LICENSE
-        overruled = f" The source's `license`, {settings.license}, comes first." * stated
+        overruled = f" The source's `license`, {settings.license}, comes first." if stated else ""
         log.info("The licence that the dataset in %s states: %s.%s", place, ", ".join(licences), overruled)
     if count := sum(file.describes for file in files):
         log.info("Files in %s that describe a dataset, and are no documents: %d.", place, count)

@@ -67,7 +67,7 @@ def _walk(tree: Tree, sieve: Sieve, folder: Path, prefix: str, above: tuple[Path
         raise UsageError(f"Cannot list {folder}: {error.strerror}. Mend that, or --exclude it.") from None
     for path in map(folder.joinpath, names):
         is_folder = path.is_dir()
-        name = prefix + path.name + "/" * is_folder
+        name = prefix + path.name + ("/" if is_folder else "")
         if cause := sieve.cause(name):
             tree.left_out[name] = cause
         if path.is_file():

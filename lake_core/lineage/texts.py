@@ -62,7 +62,7 @@ def _joined(documents: Sequence[dict[str, Any]], name: str) -> list[str]:
 def readers_in_words(document: Mapping[str, Any]) -> Iterator[str]:
     """A line for each run that opened one of its versions, and one for the models."""
     for one in document["reads"]:
-        steps = ", ".join(map(str, one["steps"][:_STEPS_SHOWN])) + ", ..." * (len(one["steps"]) > _STEPS_SHOWN)
+        steps = ", ".join(map(str, one["steps"][:_STEPS_SHOWN])) + (", ..." if len(one["steps"]) > _STEPS_SHOWN else "")
         verb = {True: f"read it at step{'s' * (len(one['steps']) > 1)} {steps}", False: "did not read it"}
         yield f"The run {one['run']} {verb.get(one['read'], 'may have read it')}."
     for answer, words in ((True, "read it"), (None, "may have read it")):

@@ -9,7 +9,6 @@ from lake_core.base.pii import FACE
 from lake_core.catalog.versions import description_of, sources_in
 from lake_format.manifest import FORMAT, Manifest, Parent, StageStatistics
 from lake_format.published import Notice, manifest_key
-from lake_format.schema import CHAT_COLUMNS, IMAGES
 from lake_format.storage import Store
 
 _MOST_ROWS = 50
@@ -43,7 +42,7 @@ def screening_limits(manifest: Manifest) -> str:
 
 
 def _has_pictures(manifest: Manifest) -> bool:
-    return manifest.modality == "image" or manifest.columns.get(IMAGES) == CHAT_COLUMNS[IMAGES]
+    return manifest.modality == "image" or manifest.has_picture_column
 
 
 def exemptions(versions: Iterable[Manifest]) -> list[dict[str, Any]]:

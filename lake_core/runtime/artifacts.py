@@ -170,8 +170,13 @@ def laid_out(files: Iterable[tuple[str, Artifact]]) -> Path:
 
 
 def _is_named_by_hash(path: Path) -> bool:
+    return local_sha256(path) == path.name
+
+
+def local_sha256(path: Path) -> str | None:
+    """None if there is no such file. It is read again only when it has changed."""
     entry = LocalStore(path.parent).stat(path.name)
-    return entry is not None and _hash_once(path, entry) == path.name
+    return _hash_once(path, entry) if entry else None
 
 
 @cache

@@ -8,12 +8,12 @@ from lake_core.stages.extract.stage import Extraction, StoredTurns
 from lake_core.stages.filters.language import Language
 from lake_core.stages.privacy.stage import ScreeningStage
 from lake_format.manifest import Manifest
-from lake_format.schema import CHAT_COLUMNS, IMAGES
+from lake_format.schema import IMAGES
 
 
 def with_its_columns(stages: Sequence[Stage], manifest: Manifest, *, turns_alone: bool) -> tuple[Stage, ...]:
     """`turns_alone` is for a version that stores none of a conversation's further columns."""
-    if manifest.columns.get(IMAGES) != CHAT_COLUMNS[IMAGES]:
+    if not manifest.has_picture_column:
         stages = [_without_pictures(stage) for stage in stages]
     if turns_alone:
         stages = [_with_turns_alone(stage) for stage in stages]

@@ -78,7 +78,7 @@ def _objects(grant: Grant, keys: Sequence[str]) -> list[str]:
 
 def _patterns(grant: Grant, keys: Sequence[str]) -> list[str]:
     # The substitution is how IAM writes these signs as themselves.
-    return [re.sub(r"[*?$]", r"${\g<0>}", name) + "*" * is_folder(name) for name in grant.names(keys)]
+    return [re.sub(r"[*?$]", r"${\g<0>}", name) + ("*" if is_folder(name) else "") for name in grant.names(keys)]
 
 
 def _bucket(store: BucketStore) -> str:

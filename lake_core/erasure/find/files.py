@@ -82,9 +82,14 @@ class FileSet:
         return f"a file in {self.store.url(self.source)} that has not landed"
 
 
-def current_readings(settings: LakeSettings, origin: str) -> list[ReadingSettings]:
+def sources_reading(settings: LakeSettings, origin: str) -> list[SourceSettings]:
+    """The source that has the drops, and those that take them with `from`."""
     names = [origin, *(name for name in settings.sources if settings.origin(name) == origin)]
-    return list(dict.fromkeys(settings.source(name).reading for name in names))
+    return [settings.source(name) for name in names]
+
+
+def current_readings(settings: LakeSettings, origin: str) -> list[ReadingSettings]:
+    return list(dict.fromkeys(source.reading for source in sources_reading(settings, origin)))
 
 
 def reading_key(settings: LakeSettings, origin: str) -> str:

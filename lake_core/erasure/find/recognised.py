@@ -10,7 +10,7 @@ from functools import cache
 import regex
 
 from lake_core.erasure.find.content import RecordContent
-from lake_core.erasure.find.files import Place
+from lake_core.erasure.find.files import Place, sources_reading
 from lake_core.erasure.find.hits import Cause, Hit, ScanResult
 from lake_core.erasure.find.outputs import OutputGroup
 from lake_core.erasure.selectors import Selectors
@@ -28,8 +28,7 @@ _BASE64_PICTURE = re.compile("data:image|/9j/|iVBORw0KGgo|R0lGOD|UklGR")  # JPEG
 
 
 def reads_pictures(settings: LakeSettings, origin: str) -> bool:
-    names = [origin, *(name for name in settings.sources if settings.origin(name) == origin)]
-    return any(settings.source(name).images.text != "keep" for name in names)
+    return any(source.images.text != "keep" for source in sources_reading(settings, origin))
 
 
 def search_recognised(group: OutputGroup, at: int, selectors: Selectors) -> tuple[ScanResult, dict[Place, int]]:

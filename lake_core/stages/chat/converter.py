@@ -70,7 +70,7 @@ class ConversationConverter(Converter):
             raise Refused("no_text", "no message has any content")
         for rule, detail in faults(conversation):
             if rule not in self._settings.chat.allow:
-                raise Refused(rule, detail + f". The record has: {listed(fields)}" * (rule == "no_answer"))
+                raise Refused(rule, detail + (f". The record has: {listed(fields)}" if rule == "no_answer" else ""))
         self._answers = self._for_verifier(layout, conversation)
         self._last = conversation, sorted({*layout.remarks, *map(unused_field, self._left_out(layout, conversation))})
         messages = to_json(conversation.messages)

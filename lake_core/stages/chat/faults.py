@@ -18,7 +18,10 @@ def faults(conversation: Conversation) -> Iterator[tuple[str, str]]:
         if turn["role"] in ("user", "assistant") and is_blank(turn):
             place = f"turn {number}" if number <= len(messages) else "a rejected turn"
             has_other_keys = any(isinstance(turn[key], str) for key in turn.keys() - {"role", "content", "name"})
-            yield "empty_turn", f"{place} is empty" + "; `chat: {content: KEY}` names its text's key" * has_other_keys
+            yield (
+                "empty_turn",
+                f"{place} is empty" + ("; `chat: {content: KEY}` names its text's key" if has_other_keys else ""),
+            )
     if not any(turn["role"] == "assistant" for turn in messages) and messages[-1]["role"] != "user":
         yield "no_answer", "no turn is the assistant's, and the last is not the user's; `chat` can map `roles`"
     asking: Turn | None = None

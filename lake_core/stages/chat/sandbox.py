@@ -96,7 +96,7 @@ class Sandbox:
             if kind == "enter":
                 loops.append("")
             elif kind == "leave":
-                return "\ud800leave\ud801" * bool(loops.pop())
+                return "\ud800leave\ud801" if loops.pop() else ""
             elif kind in ("round", "set"):
                 turn = next((numbers[id(one)] for one in values if id(one) in numbers), None)
                 # In a loop over turns, `set` only looks at a neighbour.

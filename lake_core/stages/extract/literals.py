@@ -18,7 +18,7 @@ def from_printed(value: Any) -> Any:
     if not isinstance(value, str) or not value.lstrip().startswith(("[", "{", "array([")):
         return value
     # numpy prints no commas, and Python would join the neighbouring strings.
-    source = _TOKEN.sub(lambda found: (found["end"] or "") + "," * bool(found["gap"]), value.strip())
+    source = _TOKEN.sub(lambda found: (found["end"] or "") + ("," if found["gap"] else ""), value.strip())
     try:
         with warnings.catch_warnings(action="ignore"):
             parsed = ast.literal_eval(source)

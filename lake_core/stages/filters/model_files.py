@@ -12,7 +12,7 @@ from lake_format.errors import SettingsError
 ENCODER_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 PICTURE_MODEL_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 TOKENIZER_FILE = ENCODER_FILES[1]
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_ENDINGS = (".bin", ".ftz", ".model", ".filter", ".safetensors", ".json")
 
 
@@ -23,7 +23,7 @@ def names_an_encoder(settings: ClassifierSettings, artifacts: Artifacts) -> bool
     path = artifacts.locate(settings.model)
     if artifacts.recorded(_name(settings, ENCODER_FILES[0])) or path.is_dir():
         return True
-    return bool(_HUB_NAME.fullmatch(settings.model)) and path.suffix not in _FILE_ENDINGS and not path.parent.exists()
+    return bool(HUB_NAME.fullmatch(settings.model)) and path.suffix not in _FILE_ENDINGS and not path.parent.exists()
 
 
 def pin_encoder(

@@ -111,9 +111,9 @@ class Changes:
         due = "a dict" if name == "metadata" else _PYTHON_NAMES[self._types[name]]
         due = "a list of messages" if self._is_turns(name) else due
         found = type(listed[row]).__name__
-        problem = f"a value of type {found}" + " that is out of range or not valid" * (found == due)
-        fix = f"Return {due} or None" + ", or declare another type in `columns`" * (
-            name not in (DROP, "text", "messages", "metadata")
+        problem = f"a value of type {found}" + (" that is out of range or not valid" if found == due else "")
+        fix = f"Return {due} or None" + (
+            ", or declare another type in `columns`" if name not in (DROP, "text", "messages", "metadata") else ""
         )
         if name == DROP:
             fix = 'Return a reason, as in {"drop": "too_short"}, or None to keep it'

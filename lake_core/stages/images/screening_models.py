@@ -1,13 +1,12 @@
 """The models that screen pictures: from their makers' repositories on the Hugging Face Hub, or from a folder."""
 
-import hashlib
 import os
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from lake_core.runtime.artifacts import local_sha256
 from lake_core.runtime.loaded import loaded
 from lake_format.errors import MissingExtraError, SettingsError
 
@@ -27,7 +26,7 @@ class ModelFile:
     def pinned(self) -> Self:
         """With the hash of the folder's file, if there is one. It needs no network."""
         own = self._in_folder()
-        return replace(self, sha256=_sha256(own)) if own and own.is_file() else self
+        return replace(self, sha256=local_sha256(own.resolve()) or self.sha256) if own else self
 
     def path(self) -> Path:
         if not (find_spec("cv2") and find_spec("onnxruntime")):
@@ -35,7 +34,7 @@ class ModelFile:
         path = self._in_folder() or self._downloaded()
         if not path.is_file():
             raise SettingsError(f"{FOLDER_VARIABLE} is set, and {path} is missing. Fetch it with: {self._command}")
-        if _sha256(path) != self.sha256:
+        if local_sha256(path.resolve()) != self.sha256:
             raise SettingsError(
                 f"{path} does not have the SHA-256 {self.sha256}. Delete it and fetch it again. "
                 f"If {FOLDER_VARIABLE} is set, it must give the same files on every machine of a build."
@@ -109,14 +108,3 @@ class TextModels:
         from lake_core.stages.images.ocr import TextReader
 
         return TextReader(*paths)
-
-
-def _sha256(path: Path) -> str:
-    found = path.stat()
-    return _hash_once(path, (found.st_size, found.st_mtime_ns))
-
-
-@cache
-def _hash_once(path: Path, unchanged_since: tuple[int, int]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

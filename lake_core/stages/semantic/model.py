@@ -1,6 +1,5 @@
 """An embedding model's files, from a folder or the Hugging Face Hub, pinned by hash."""
 
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 from lake_core.runtime.artifacts import Artifact, Artifacts
 from lake_core.runtime.loaded import loaded
 from lake_core.settings.embeddings import EmbeddingSettings
+from lake_core.stages.filters.model_files import HUB_NAME
 from lake_format.errors import MissingExtraError, SettingsError
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 LIBRARIES = ("onnxruntime",)
 _GRAPH, _TOKENIZER, _POOLING = "onnx/model.onnx", "tokenizer.json", "1_Pooling/config.json"
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def check_extra() -> None:
 
 def _fetch(settings: EmbeddingSettings, artifacts: Artifacts, file: str) -> Path:
     folder = artifacts.locate(settings.model)
-    if folder.is_dir() or folder.parent.exists() or not _HUB_NAME.fullmatch(settings.model):
+    if folder.is_dir() or folder.parent.exists() or not HUB_NAME.fullmatch(settings.model):
         return folder / file  # a mistyped path must not be sent to the Hub as a name
     if found := _from_hub(settings.model, file, settings.revision):
         return found

@@ -1,4 +1,4 @@
-"""Any mix of what people do to a lake keeps the seven promises of docs/architecture.md."""
+"""Any mix of what people do to a lake keeps the promises of docs/architecture.md."""
 
 import os
 import shutil

@@ -68,7 +68,7 @@ class Machine:
         self._built = None  # the settings and the drops of the last whole build, while nothing has been taken out
         self.model.settings.write(self.box, self._top)
         self.model.is_reviewed = seed % 2 == 1
-        self._writers = Writers(self.box, self._top, self._output) if self.model.is_reviewed else None
+        self._writers = Writers(self.box, self._top, self.output) if self.model.is_reviewed else None
         self._weights = _WEIGHTS | _OF_A_TEAM if self._writers else _WEIGHTS
         for source, count in zip(SOURCES, (8, 2, 2, 2, 2, 2), strict=True):
             self._run([self._land(source, count)], faults=False)
@@ -120,7 +120,7 @@ class Machine:
             assert is_clear and is_due, f"`{command}` failed: {said}"
         return not is_disturbed and all(result.status == 0 for result, _ in outcomes)
 
-    def _output(self, box, *arguments):
+    def output(self, box, *arguments):
         [(result, _)] = run_together(box, [Command(arguments)], apart=bool(self._top))
         assert result.status == 0, result.err
         return result.out

@@ -184,7 +184,7 @@ def _unwrapped(text: str, *, drop_space: bool) -> str:
         words = line[depth:].removeprefix(" ")
         is_signature = words == "-- "
         if depth != open_depth or is_signature:
-            pieces.append("\n" + ">" * depth + " " * bool(depth and words))
+            pieces.append("\n" + ">" * depth + (" " if depth and words else ""))
         flows = words.endswith(" ") and not is_signature
         pieces.append(words[:-1] if flows and drop_space else words)
         open_depth = depth if flows else None

@@ -38,7 +38,7 @@ def as_script(tag: str, text: str) -> str:
     term = " ".join(text.split())
     if not term or (tag == "sup" and _ORNAMENT.fullmatch(term)):
         return text
-    return ("^" if tag == "sup" else "_") + grouped(term) + " " * text[-1].isspace()
+    return ("^" if tag == "sup" else "_") + grouped(term) + (" " if text[-1].isspace() else "")
 
 
 def script_styled(style: str) -> str | None:

@@ -16,7 +16,7 @@ def with_words_joined(text: str) -> str:
         return text
     breaks = [(_word(one[:-61:-1])[::-1], _word(other)) for one, other in pairwise(pieces)]
     evidence = _Evidence(text, breaks)
-    hyphens = ["-" * evidence.has_hyphen(*halves) for halves in breaks]
+    hyphens = ["-" if evidence.has_hyphen(*halves) else "" for halves in breaks]
     return "".join(piece + hyphen for piece, hyphen in zip(pieces, [*hyphens, ""], strict=True))
 
 

@@ -86,7 +86,7 @@ def with_scripts(spans: list[Span], page: Characters, depth: int = 0) -> str:
         if last:
             parts.append(_separator(last, right, span))
         if after and _is_script_before(span, after):
-            parts.append(as_script("sup", span.text) + " " * after.text[0].isdigit())
+            parts.append(as_script("sup", span.text) + (" " if after.text[0].isdigit() else ""))
             span, at = after, at + 1
         scripts = _scripts_of(span, spans, at + 1) if depth < _DEEPEST else []
         parts.append(span.text)
@@ -166,5 +166,5 @@ def _marked(base: Span, scripts: list[Span], page: Characters, depth: int) -> st
     if above and below:
         left, right = min(one.left for one in scripts), max(one.right for one in scripts)
         if page.has_rule(left, right, below[0].y, above[0].y + above[0].size / 2):
-            return " " * base.text[-1].isalnum() + f"{grouped(upper)}/{grouped(lower)}"
+            return (" " if base.text[-1].isalnum() else "") + f"{grouped(upper)}/{grouped(lower)}"
     return as_script("sub", lower) + as_script("sup", upper)

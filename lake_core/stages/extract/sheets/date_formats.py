@@ -36,7 +36,7 @@ def as_date(days: float, tokens: list[Token], is_1904: bool) -> str | None:
     start = date(1904, 1, 1) if is_1904 else date(1899, 12, 31 if days < 60 else 30)
     day = start + timedelta(seconds // 86400)
     has_halves = "am/pm" in codes or "a/p" in codes
-    parts, at = ["-" * (days < 0)], 0
+    parts, at = ["-" if days < 0 else ""], 0
     for kind, text in tokens:
         if kind == "D":
             parts.append(_of_time(text, seconds, has_halves) if _is_of_time(codes, at) else _of_day(codes[at], day))

@@ -126,7 +126,11 @@ def _decimal_writer(tokens: list[Token]) -> Callable[[Decimal], str]:
 
     def write(value: Decimal) -> str:
         before, _, after = f"{value.scaleb(shift).quantize(step, context=_EXACT):f}".partition(".")
-        return _integer(before.lstrip("0"), whole, is_grouped) + "." * (point < len(kinds)) + _decimals(after, decimals)
+        return (
+            _integer(before.lstrip("0"), whole, is_grouped)
+            + ("." if point < len(kinds) else "")
+            + _decimals(after, decimals)
+        )
 
     return write
 

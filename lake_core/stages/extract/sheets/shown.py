@@ -205,7 +205,7 @@ def _ods_cells(row: Any, scripts: Mapping[str | None, str]) -> dict[int, str]:
 def _ods_text(cell: Any, line: Any, scripts: Mapping[str | None, str]) -> str | None:
     runs = [("", line.text or "")]
     for part in line:
-        text = " " * (local_name(part) in ("s", "tab")) + "".join(part.itertext())
+        text = (" " if local_name(part) in ("s", "tab") else "") + "".join(part.itertext())
         runs += [(scripts.get(attribute(part, "style-name"), ""), text), ("", part.tail or "")]
     if attribute(cell, "value-type") in ("string", "error", None):
         return _with_scripts(run for run in runs if run[1])

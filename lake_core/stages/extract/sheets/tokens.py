@@ -28,7 +28,7 @@ def _read(text: str) -> list[Token]:
     if first in '"\\':
         return [Token("'", text.strip('"') if first == '"' else text[1:])]
     if first in "_*":  # room for alignment
-        return [Token("'", " " * (text == "_ "))]
+        return [Token("'", " " if text == "_ " else "")]
     if text.startswith("[$"):
         currency, _, language = text[2:-1].partition("-")
         return [Token("'", currency), Token("[", f"${language}")]

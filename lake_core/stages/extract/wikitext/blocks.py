@@ -142,7 +142,7 @@ class _Blocks:
 
     def _table_line(self, line: str) -> None:
         if line.startswith("|}"):
-            self._start("</table>" * bool(self._tables) + line[2:])
+            self._start(("</table>" if self._tables else "") + line[2:])
             self._tables = max(self._tables - 1, 0)
         elif line.startswith("|-"):
             self._start("<tr>" if self._tables else "<table><tr>")  # a template may have begun it

@@ -33,7 +33,7 @@ def convert(call: Call) -> str:
     while len(rest) > 1 and _NUMBER.fullmatch(rest[-1]) and rest[-2][:1].isalpha():
         text += f" {rest.pop()} {_unit(rest.pop())}"
     if call["adj"] == "mid" and rest and not _NUMBER.fullmatch(rest[0]):  # as in `10|m|ft|adj=mid|-long`
-        text += rest[0] if rest[0].startswith("-") else f" {rest[0]}" * (len(rest) > 1)
+        text += rest[0] if rest[0].startswith("-") else (f" {rest[0]}" if len(rest) > 1 else "")
     return re.sub(r"(?<=\d)\+(?=\d+/)", " ", text)
 
 
@@ -64,7 +64,7 @@ def measure(call: Call) -> str:
     """The French `unité`: a number, and units that may each have a power."""
     text = call[1]
     for word in ("à", "et", "ou"):
-        text += f" {word} {call[word]}" * bool(call[word])
+        text += f" {word} {call[word]}" if call[word] else ""
     text += "".join(f"{sign}{call[sign]}" for sign in "–/×±" if call[sign])
     text = _times_ten(text, call["e"])
     for part in filter(None, call.positional[1:]):
@@ -147,7 +147,7 @@ def century(call: Call) -> str:
     if not _ROMAN.fullmatch(call[1]):
         return HOLE
     text = " et ".join(words[:2]) + " siècles" if "2" in name else " ".join(words[: 3 if "p" in name else 1])
-    return text + " siècle" * ("2" not in name) + " av. J.-C." * name.startswith("-")
+    return text + (" siècle" if "2" not in name else "") + (" av. J.-C." if name.startswith("-") else "")
 
 
 def _ordinal(numeral: str) -> str:

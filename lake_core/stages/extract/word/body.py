@@ -110,7 +110,7 @@ class Body:
                 tex = as_tex(element).strip()
                 mark = "$$" if local_name(element.getparent()) == "oMathPara" else "$"
                 is_apart = mark == "$$" and bool(paragraph.pieces)
-                paragraph.pieces.append(("", "\n" * is_apart + mark + tex + mark if tex else ""))
+                paragraph.pieces.append(("", ("\n" if is_apart else "") + mark + tex + mark if tex else ""))
             case "fldSimple" if not len(element):
                 paragraph.pieces.append(("", _symbol_of_field(attribute(element, "instr") or "")))
             case "txbxContent":

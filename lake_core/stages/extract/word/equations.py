@@ -77,7 +77,11 @@ def _structure(name: str, element: Any) -> str:
         case "func":
             function = parts.get("fName", "")
             is_name = function.isascii() and function.isalpha() and len(function) > 1
-            return (rf"\operatorname{{{function}}}" if is_name else function) + " " * (base[:1] not in "([") + base
+            return (
+                (rf"\operatorname{{{function}}}" if is_name else function)
+                + (" " if base[:1] not in "([" else "")
+                + base
+            )
         case "limLow" | "limUpp":
             return _limit(base, parts.get("lim", ""), name == "limLow")
         case "acc":

@@ -112,5 +112,5 @@ def _written(number: int, kind: str) -> str:
         return chr(ord("①") + number - 1)
     if _COUNTED_IN_HAN.match(kind) and number < 100:
         tens, ones = (" 一二三四五六七八九"[digit].strip() for digit in divmod(number, 10))
-        return tens.removeprefix("一") + "十" * bool(tens) + ones
+        return tens.removeprefix("一") + ("十" if tens else "") + ones
     return f"{number:02}" if kind == "decimalZero" else str(number)

@@ -28,7 +28,7 @@ def own_properties(formatting: Any) -> Properties:
     for element in () if formatting is None else formatting:
         match name := local_name(element):
             case "vanish":
-                found[name] = "on" * is_on(element)
+                found[name] = "on" if is_on(element) else ""
             case "vertAlign" | "position" | "rStyle" | "pStyle":
                 found[name] = attribute(element) or ""
             case "rFonts":
