@@ -48,11 +48,12 @@ def live(seed: int, steps: int, top: dict[str, str], dagster_share: float, ray_s
 
 def warm_up() -> None:
     """Most commands run in a fork of this process, and would each load the libraries, kernels and models anew."""
-    import_module("lake_app.runs")
+    for module in ("lake_app.runs", "ray"):
+        import_module(module)
     with tempfile.TemporaryDirectory() as folder, machine_of(Path(folder), 0) as machine:
-        name = machine.model.records()[0].name
-        machine.output(machine.box, "build", *DATASETS)
-        machine.output(machine.box, "erase", "--containing", name)
+        search = ("erase", "--containing", machine.model.records()[0].name)
+        for command in (("build", *DATASETS), ("repair", "--yes"), ("gc", "--yes"), search, ("verify", "web")):
+            machine.output(machine.box, *command)
 
 
 def main() -> None:
