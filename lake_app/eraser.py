@@ -22,6 +22,8 @@ def show_impact(
 ) -> dict[str, Any]:
     result = dry_run(lake, engine, selectors, reason, choices)
     _name_unmatched(result)
+    if result.request.answers and not result.request.documents:
+        note("No record matches, but stored answers of a model do. The erasure deletes those.")
     return preview(lake, engine, result.request) | {
         "matches": [one for one in result.why if one["cause"] not in (Cause.COPY, *SUSPECTED)],
         "copies": [one for one in result.why if one["cause"] == Cause.COPY],

@@ -61,6 +61,7 @@ def _paragraphs(receipt: Mapping[str, Any]) -> Iterator[str]:
         )
     if lakes := receipt.get("lakes"):
         yield f"Copies in {plural(len(lakes), 'other store')} can no longer be trained on, and go when it is next used."
+        yield "Models that were trained there are not counted in this letter."
     yield "This erasure does not reach backups, or other copies outside the store."
 
 

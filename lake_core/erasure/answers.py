@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 
 from lake_core.base.tasks import Engine
-from lake_core.erasure.selectors import Selectors
+from lake_core.erasure.selectors import Selector, Selectors
 from lake_core.erasure.text.patterns import TextMatcher
 from lake_core.erasure.tombstones import Tombstones
 from lake_core.runtime.answers import FOLDER, SCHEMA, write_answers
@@ -42,18 +42,22 @@ def answer_files(raw: Store) -> list[AnswerFiles]:
     return [AnswerFiles(store, [entry.key for entry in some]) for some in file_batches(entries, lambda e: e.size)]
 
 
-def search_answers(files: AnswerFiles, selectors: Selectors, blank: Tombstones) -> set[str]:
-    """A model may have written a name that none of its input had, in an answer that made no document."""
-    matcher, found = TextMatcher(selectors), set()
+def search_answers(files: AnswerFiles, selectors: Selectors, blank: Tombstones) -> tuple[set[str], set[Selector]]:
+    """The answers that match, and the selectors that do.
+
+    A model may have written a name that none of its input had, in an answer that made no document.
+    """
+    matcher, found, matched = TextMatcher(selectors), set(), set[Selector]()
     for key in files.keys:
         try:
             table = read_stored(files.store, key, ["key", "value"], None)
         except (DamagedError, MissingObjectError):
             continue  # the rewrite deletes it
         for row in table.to_pylist():
-            if matcher.within("\n|\n".join(_strings(json.loads(row["value"])))):
+            if own := matcher.within("\n|\n".join(_strings(json.loads(row["value"])))):
+                matched.update(own)
                 found.add(hash_of_owner(blank, row["key"].hex()))
-    return found
+    return found, matched
 
 
 def _strings(value: object) -> Iterator[str]:

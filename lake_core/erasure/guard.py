@@ -11,6 +11,7 @@ from functools import cache, partial
 from lake_core.base.drop import Drop
 from lake_core.base.progress import log
 from lake_core.base.tasks import Engine
+from lake_core.base.words import plural
 from lake_core.erasure import journal
 from lake_core.erasure.find.cache import TaskCache
 from lake_core.erasure.find.files import current_readings, files_of_drop, reading_key
@@ -84,7 +85,9 @@ def _check(
         if request.drops:
             journal.record_request(history, request)
             log.warning(
-                "Erased content has landed again. Erasure %s takes out %d records.", request.id, request.documents
+                "Erased content has landed again. Erasure %s takes out %s.",
+                request.id,
+                plural(request.documents, "record"),
             )
     done = {drop.folder: [since[-1], key] for drop, key, since in drops if drop.folder not in unread}
     write_marker(history.zones.curated, _CHECKED, {"drops": _checked(history.zones.curated) | done})

@@ -94,18 +94,19 @@ def _erased_links(lake: Lake) -> Iterator[Link]:
 def _generations(
     store: Store, ledgers: Sequence[_Ledger], erased: Sequence[Link], id: str, *, onward: bool
 ) -> Iterator[dict[str, Any]]:
-    """A document that a source passes on unchanged is its own parent, and is not listed."""
-    known, last, generation = {id}, {id}, 1
+    """A source may pass a document on unchanged, as a judge does. That is no new relative, but a further version."""
+    relatives: dict[str, dict[str, Any]] = {}
+    versions, last, generation = defaultdict[str, set[str]](set), {id}, 1
     while last:
         links = [link for ledger in ledgers for link in ledger.links(store, last, of_parents=onward)]
         links += [link for link in erased if (link.parent if onward else link.child) in last]
-        through, versions = {}, defaultdict[str, set[str]](set)
+        through = {}
         for link in links:
-            if (one := link.child if onward else link.parent) not in known:
+            one = link.child if onward else link.parent
+            versions[one].update(link.versions if onward else link.parent_versions)
+            if one != id and one not in relatives:
                 through[one] = link.source
-                versions[one].update(link.versions if onward else link.parent_versions)
-        for one in sorted(through):
-            held = sorted(versions[one], key=version_order)
-            yield {"id": one, "versions": held, "generation": generation, "through": through[one]}
-        known.update(through)
+        relatives |= {one: {"generation": generation, "through": through[one]} for one in sorted(through)}
         last, generation = set(through), generation + 1
+    for one, relation in relatives.items():
+        yield {"id": one, "versions": sorted(versions[one], key=version_order)} | relation

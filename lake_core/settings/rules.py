@@ -110,7 +110,7 @@ _AUTO = (
     *_only_for(("prose",), _most("sales_words", 0.06, share=True)),
     *_only_for((*_WRITING, "maths"), _most("repeated_text", 0.5, "repeated_10_grams", share=True)),
     *_only_for(("code",), _most("minified", 300, "mean_line")),
-    *_only_for(("code", "table"), _most("encoded_data", 0.5, share=True)),
+    *_only_for(("maths", "code", "table"), _most("encoded_data", 0.5, share=True)),
     *_only_for(("code", "table"), _most("repeated_data", 0.85, "repeated_10_grams", share=True)),
 )
 

@@ -1,3 +1,6 @@
+import base64
+import random
+
 import pytest
 
 from lake_format.errors import UsageError, WithdrawnError
@@ -85,3 +88,13 @@ def test_a_mix_is_refused_if_a_part_trains_on_a_near_copy_of_a_held_out_page(box
     refused = mixed(box)
     assert refused.status and "near copies of what a@1 holds out" in refused.out + refused.err
     assert mixed(box, b={"where": "text NOT LIKE '%Edited.'"}).status == 0
+
+
+def test_a_phone_after_a_figure_goes_a_host_after_a_password_stays_and_base64_is_no_mathematics(box):
+    phone, address = articles(2)
+    blobs = [base64.encodebytes(random.Random(seed).randbytes(400)).decode() for seed in range(8)]
+    texts = [f"{phone}\n\nOpen 24/7(239) 932-2959", f"{address}\n\nhttps://jo:he%2F%2Fo@files.example.com/simple"]
+    box.land("news", [*texts, *blobs])
+    box.build()
+    ends = sorted(text.rpartition("\n")[2] for text in box.texts())
+    assert ends == ["Open 24/7<PHONE_NUMBER>", "https://jo:<SECRET>@files.example.com/simple"]

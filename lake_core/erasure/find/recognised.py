@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import regex
 
@@ -24,6 +25,7 @@ from lake_core.stages.privacy.pictures import RECOGNISED
 from lake_format.errors import DamagedError, SettingsError
 
 _APART = f"\n{' ' * 100}|\n"  # so far that an excerpt shows nothing of a file's bytes
+_ADDRESS_OR_NUMBER = re.compile(r"[@/\d]")
 _BASE64_PICTURE = re.compile("data:image|/9j/|iVBORw0KGgo|R0lGOD|UklGR")  # JPEG, PNG, GIF and WebP
 
 
@@ -40,7 +42,7 @@ def search_recognised(group: OutputGroup, at: int, selectors: Selectors) -> tupl
             table = read_output(group.store, path, ["file", "record", RECOGNISED])
             for file, record, text in zip(*table.drop_null().to_pydict().values(), strict=True):
                 read[at, file] |= 1 << record
-                text = _with_words_apart(text)
+                text = _with_other_readings(text)
                 for one, excerpt in matcher.within(text).items() if text else ():
                     found.note((at, file), record, Hit(one.kind, excerpt, frozenset([one])))
                     found.matched.add(one)
@@ -58,7 +60,7 @@ def searchable_with_pictures(content: RecordContent, *, keys: bool = False, reco
         record = with_scans_read(record, models)
     reading = searchable(record, keys=keys)
     if record is not content.record:
-        reading = replace(reading, text=_with_words_apart(reading.text))
+        reading = replace(reading, text=_with_other_readings(reading.text))
     reading = replace(reading, has_picture=True) if record.scans else reading
     may_hide_one = content.readings.turn_fields and _BASE64_PICTURE.search(reading.text)
     if not (recognise and (reading.has_picture or may_hide_one) and content.pictures):
@@ -68,14 +70,18 @@ def searchable_with_pictures(content: RecordContent, *, keys: bool = False, reco
     if models := _models():
         with suppress(TooManyPixels, Undecodable):
             texts = [text for file in sorted(content.pictures) for text in _texts_in(file, models)]
-            return replace(reading, text=_APART.join([*map(_with_words_apart, texts), reading.text]), has_picture=False)
+            return replace(
+                reading, text=_APART.join([*map(_with_other_readings, texts), reading.text]), has_picture=False
+            )
     return replace(reading, has_picture=True)
 
 
-def _with_words_apart(text: str) -> str:
-    """Recognition can miss a space, as in `IdaBrenner`."""
+def _with_other_readings(text: str) -> str:
+    """Recognition can miss a space, as in `IdaBrenner`, and an address or a number can wrap anywhere."""
     apart = regex.sub(r"(?<=\p{Ll})(?=\p{Lu})", " ", text)
-    return text if apart == text else text + _APART + apart
+    rows = [row.split() for row in text.splitlines()]
+    joined = (row[-1] + below[0] for row, below in pairwise(rows) if row and below)
+    return _APART.join(dict.fromkeys([text, apart, *filter(_ADDRESS_OR_NUMBER.search, joined)]))
 
 
 def _texts_in(file: bytes, models: TextModels) -> Iterator[str]:

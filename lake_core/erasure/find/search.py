@@ -14,6 +14,7 @@ from lake_core.erasure.find.files import FileSet, Place, current_readings, files
 from lake_core.erasure.find.hits import Cause, Hit, Hits, ScanResult
 from lake_core.erasure.find.labels import label_keys
 from lake_core.erasure.find.outputs import (
+    OutputGroup,
     RecordId,
     children_in_outputs,
     output_groups,
@@ -76,12 +77,16 @@ class Search:
         images = frozenset(one for one in selectors if one.kind == "image")
         if personal:
             self._search_recognised(personal)
+        if images:
+            self._search_covered(images)
         if personal or images:
             self._scan("searching", self._places(), selectors=personal, images=images)
             self._scan_outputs(personal | images)
         if personal:
             calls = [(files, personal, self._blank) for files in answer_files(self.history.zones.raw)]
-            self.found.answers.update(*self._tasks.starmap("searching stored answers", search_answers, calls))
+            for answers, matched in self._tasks.starmap("searching stored answers", search_answers, calls):
+                self.found.answers.update(answers)
+                self.found.matched.update(matched)
         ids = frozenset(one.value for one in selectors if one.kind == "id")
         for one in self.identify(ids) if ids else ():
             if one.id in ids:
@@ -276,13 +281,20 @@ class Search:
                 self._erased_sources.setdefault(table, frozenset(Selector("source", name) for name in described))
         self.whole |= {place for place in self._places() if self.file_sets[place[0]].source in self._erased_sources}
 
-    def _search_recognised(self, selectors: Selectors) -> None:
-        calls = []
+    def _screened_pictures(self) -> Iterator[tuple[OutputGroup, int]]:
         for at, own in enumerate(self.file_sets):
             if own.folder and (own.has_sidecars or own.has_conversations):
-                calls += [
-                    (one, at, selectors) for one in output_groups(self.history.zones.curated, own.folder, "screened")
-                ]
+                yield from ((one, at) for one in output_groups(self.history.zones.curated, own.folder, "screened"))
+
+    def _search_covered(self, selectors: Selectors) -> None:
+        from lake_core.erasure.find.pictures import search_covered  # it loads slow libraries
+
+        calls = [(group, at, selectors) for group, at in self._screened_pictures()]
+        for result in self._tasks.starmap("searching screened pictures", search_covered, calls):
+            self.found.add(result)
+
+    def _search_recognised(self, selectors: Selectors) -> None:
+        calls = [(group, at, selectors) for group, at in self._screened_pictures()]
         for result, read in self._tasks.starmap("searching text in pictures", search_recognised, calls):
             self.found.add(result)
             for place, records in read.items():

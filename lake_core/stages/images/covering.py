@@ -81,7 +81,11 @@ def _ways_to_join(rows: Sequence[Sequence[Line]]) -> set[tuple[str, ...]]:
         "" if is_last and (text.endswith(_BREAKS) or after.startswith("@")) else " "
         for (text, is_last), (after, _) in pairwise([*pieces, ("", True)])
     )
-    return {by_row, wrapped, ("\n",) * len(pieces)} if pieces else set()
+    in_domain = tuple(
+        "" if is_last and "@" in text.rpartition(" ")[2] else separator
+        for (text, is_last), separator in zip(pieces, wrapped, strict=True)
+    )
+    return {by_row, wrapped, in_domain, ("\n",) * len(pieces)} if pieces else set()
 
 
 def _personal_data(

@@ -20,7 +20,7 @@ from lake_sensors.erasures import pending_erasures
 from tests.support.deriving import STAGES, build_both, generating, pages, rewritten, with_derived
 from tests.support.erasing import erase, problems, reproduced, train
 from tests.support.lakes import Sandbox
-from tests.support.model_server import serving
+from tests.support.model_server import completion, serving
 from tests.support.pictures import photo
 from tests.support.sensors import own_runs
 from tests.support.traces import files_holding, readings
@@ -221,6 +221,39 @@ def test_an_erased_page_still_traces_to_the_models_that_read_what_was_made_from_
     after = trace(box.lake, id=page)
     assert after["models"] == ["student"] and after["made_into"] == before["made_into"] != []
     assert [one["id"] for one in trace(box.lake, id=after["made_into"][0]["id"])["made_from"]] == [page]
+
+
+def test_a_page_traces_to_the_models_behind_a_source_that_only_scores_its_children(box):
+    with_derived(box, {})
+    sources = {"made": {"from_dataset": "web", "stages": "mine.py:paragraphs"}}
+    sources |= {"scored": {"from_dataset": "out", "stages": "mine.py:count"}}
+    box.configure(
+        sources, {"web": {"sources": ["pages"]}, "out": {"sources": ["made"]}, "best": {"sources": ["scored"]}}
+    )
+    box.land("pages", records := pages(6))
+    build_both(box)
+    box.build("best")
+    train(box, "best", "student")
+    [page] = [row["id"] for row in box.rows() if row["url"] == records[0]["url"]]
+    assert trace(box.lake, id=page)["models"] == ["student"]
+    erase(box, url=records[0]["url"])
+    assert trace(box.lake, id=page)["models"] == ["student"]
+
+
+def test_a_search_tells_of_words_that_only_a_stored_answer_has(box):
+    records = pages(3)
+
+    def answer(text):
+        return completion("Ask Zyxquorble", "length") if text == records[0]["text"] else enciphered(text)
+
+    with serving(answer) as server:
+        generating(box, server).land("pages", records)
+        build_both(box)
+    search = ("erase", "--containing", "Zyxquorble", "--workers", 1)
+    found = box.cli(*search)
+    assert "stored answers" in found.out + found.err and "nothing in the lake" not in found.err
+    erase(box, containing="Zyxquorble")
+    assert "nothing in the lake" in box.cli(*search).err and not files_holding(box.folder, "Zyxquorble")
 
 
 @pytest.mark.parametrize("by", ["command", "sensor"])

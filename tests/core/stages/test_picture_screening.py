@@ -75,12 +75,30 @@ def test_a_close_portrait_counts_once_and_is_warned_of(box, portrait):
     assert "blurring leaves little of 1 picture" in done.err and "FACE 1," in box.cli("show", "web").out
 
 
-@pytest.mark.parametrize("parts", [("4532 0151", "1283 0366"), ("ida.brenner@", "northfield.co.uk")])
+@pytest.mark.parametrize(
+    "parts", [("4532 0151", "1283 0366"), ("ida.brenner@", "northfield.co.uk"), ("ida.brenner@north", "field.co.uk")]
+)
 def test_a_value_that_wraps_is_covered_on_both_lines(box, parts):
     picture, first = written_on(decoded(photo(1)).resize((400, 200)), f"It is {parts[0]}", parts[0], (20, 60))
     picture, second = written_on(picture, f"{parts[1]} now", parts[1], (20, 90))
     _, rows = built(box, {"a.png": encoded(picture, "PNG")})
     assert is_blacked_out(rows["a.png"]["image"], first | second)
+
+
+@pytest.mark.parametrize("parts", [("ida.", "brenner@northfield.co.uk"), ("ida.brenner@north", "field.co.uk")])
+def test_an_address_that_wraps_is_erased(box, parts):
+    picture, _ = written_on(decoded(photo(1)).resize((400, 200)), f"It is {parts[0]}", parts[0], (20, 60))
+    picture, _ = written_on(picture, f"{parts[1]} now", parts[1], (20, 90))
+    built(box, {"a.png": encoded(picture, "PNG"), "b.jpg": photo(2)})
+    erase(box, ADDRESS)
+    assert [row["source_id"] for row in box.rows()] == ["b.jpg"]
+
+
+def test_a_picture_is_erased_by_its_published_copy(box, portrait):
+    _, rows = built(box, {"a.jpg": encoded(portrait.crop((330, 150, 512, 380))), "b.jpg": photo(2)})
+    (given := box.folder.with_name("given.jpg")).write_bytes(rows["a.jpg"]["image"])
+    assert box.cli("erase", "--image", given, "--reason", "T-1", "--yes", "--workers", 1).status == 0
+    assert [row["source_id"] for row in box.rows()] == ["b.jpg"]
 
 
 def test_later_frames_and_transparent_pixels_hide_nothing(box, monkeypatch):

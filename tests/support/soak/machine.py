@@ -283,13 +283,13 @@ class Machine:
 
     def _like(self):
         return Step(
-            ("find", "--like", "said so", "rewrites"), refusal="no (live )?version|withdrawn" + self._or_unfinished()
+            ("find", "--like", "said so", "rewrites"), refusal="[Nn]o (live )?version|withdrawn" + self._or_unfinished()
         )
 
     def _sandbox(self):
         researcher, erased = self._researcher, set(self.model.erased)
         arguments = self._dice.choice([("build",), ("build",), ("gc", "--yes"), ("status",)])
-        refusal = "no (live )?version|withdrawn"
+        refusal = "[Nn]o (live )?version|withdrawn"
         return Step(arguments, lambda: researcher.told.update(erased), refusal, researcher.box)
 
     def _or_unfinished(self):

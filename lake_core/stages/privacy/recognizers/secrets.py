@@ -52,7 +52,7 @@ KEY_LENGTH = 16_384
 _URL_PASSWORD = re.compile(r"""://[^\s:/?#"<>]{0,64}+:([^\s/"<>]{1,96})@(?=[\w\[])""")
 # People paste a password with a slash into a database's address as it is, and some drivers take it.
 _URL_PASSWORD_WITH_SLASH = re.compile(
-    r"""://(?!git:)\w{1,64}:(?!\d+/)([^\s"<>${}/:]{1,48}/[^\s"<>${}/:]{1,48})@(?=[\w\[])"""
+    r"""://(?!git:)\w{1,64}:(?!\d+/)([^\s"<>${}/:]{1,48}/{1,4}[^\s"<>${}/:]{1,48})@(?=[\w\[])"""
 )
 _PORT_AND_QUERY = re.compile(r"\d+[?#].*")
 _TEMPLATE = re.compile(r"\$\{?[A-Za-z_]+\}?|\{.*\}|\[.*\]|%s|%\(.*|\*+|\.+|[xX]+")
