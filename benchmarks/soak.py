@@ -48,8 +48,7 @@ def live(seed: int, steps: int, top: dict[str, str], dagster_share: float, ray_s
 
 def warm_up() -> None:
     """Most commands run in a fork of this process, and would each load the libraries, kernels and models anew."""
-    for module in ("lake_app.runs", "ray"):
-        import_module(module)
+    import_module("lake_app.runs")  # but not Ray, which reads its settings for loopback when it is imported
     with tempfile.TemporaryDirectory() as folder, machine_of(Path(folder), 0) as machine:
         search = ("erase", "--containing", machine.model.records()[0].name)
         for command in (("build", *DATASETS), ("repair", "--yes"), ("gc", "--yes"), search, ("verify", "web")):

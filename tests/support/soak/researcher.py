@@ -31,7 +31,9 @@ class Researcher:
                 hold(6, not self._names(f"mine@{number}") & erased, f"mine@{number} gives what was erased")
 
     def built(self, model, news):
-        """After a build that ran alone and undisturbed."""
+        """After a build that ran alone and undisturbed. `news` is None while it has no live version."""
+        if news is None:
+            return
         unsettled = _made_from(model.asked - model.erased)
         due, found = _made_from(model.names_in(news.name)) - unsettled, self._names("mine") - unsettled
         hold(10, found == due, f"the sandbox lacks {due - found}, and has {found - due}")
