@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -21,7 +22,7 @@ from lake_core.runtime.chunks import (
 from lake_core.stages.select.ledger import OUTPUT as LEDGER
 from lake_core.stages.semantic.dedup import STAGE as SEMANTIC
 from lake_format.errors import DamagedError
-from lake_format.schema import PARENTS
+from lake_format.schema import IMAGES, PARENTS
 from lake_format.storage import Store
 
 _OUTPUTS_A_TASK = 32
@@ -110,6 +111,22 @@ def scan_outputs(group: OutputGroup, at: int, files: set[int], selectors: Select
 
                 for hit in picture_hits(row["image"], images) or ():
                     found.note((at, row["file"]), row["record"], hit)
+                    found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
+    return found
+
+
+def search_covered(group: OutputGroup, at: int, selectors: Selectors) -> ScanResult:
+    """Among the pictures as screening has changed them, since whoever asks may have only the published one."""
+    from lake_core.erasure.find.pictures import picture_hits  # it loads slow libraries
+
+    found = ScanResult()
+    for path, column in product(group.paths, ("image", IMAGES)):
+        with suppress(DamagedError):  # as is one without the column
+            table = read_output(group.store, path, ["file", "record", column])
+            for file, record, value in zip(*table.drop_null().to_pydict().values(), strict=True):
+                images = value if column == IMAGES else [value]
+                for hit in (hit for image in images for hit in picture_hits(image, selectors) or ()):
+                    found.note((at, file), record, hit)
                     found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
     return found
 

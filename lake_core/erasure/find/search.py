@@ -21,6 +21,7 @@ from lake_core.erasure.find.outputs import (
     read_ids,
     read_keys,
     scan_outputs,
+    search_covered,
 )
 from lake_core.erasure.find.reading import file_groups
 from lake_core.erasure.find.recognised import reads_pictures, search_recognised
@@ -287,8 +288,6 @@ class Search:
                 yield from ((one, at) for one in output_groups(self.history.zones.curated, own.folder, "screened"))
 
     def _search_covered(self, selectors: Selectors) -> None:
-        from lake_core.erasure.find.pictures import search_covered  # it loads slow libraries
-
         calls = [(group, at, selectors) for group, at in self._screened_pictures()]
         for result in self._tasks.starmap("searching screened pictures", search_covered, calls):
             self.found.add(result)
