@@ -21,7 +21,7 @@ Model = dict[int, int]  # the next token, by the checksum of the tokens before i
 
 
 def train_and_trace(lake: Lake, manifest: Manifest) -> None:
-    model = _train(lake, manifest)
+    model = train(lake, manifest)
     catch_up(lake)
     say(f"\n$ lake trace --model {MODEL}")
     print_trace(trace(lake, model=MODEL, most_files=10))
@@ -31,7 +31,7 @@ def train_and_trace(lake: Lake, manifest: Manifest) -> None:
     print_passages(trace_text(lake, output))
 
 
-def _train(lake: Lake, manifest: Manifest) -> Model:
+def train(lake: Lake, manifest: Manifest) -> Model:
     model: Model = {}
     with training_run("demo", lake.folder, params={"context": _CONTEXT}) as run:
         stream = run.open(manifest.name).tokens(_SEQ_LEN, _BATCH)

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import dagster as dg
 
-from lake_app.demo.training import MODEL, train_and_trace
+from lake_app.demo.training import MODEL, train
 from lake_app.wiring import lake_definitions
 from lake_core.lineage.run_reports import take_reports
 from lake_core.publishing.withdrawal import withdraw
@@ -26,13 +26,13 @@ def above(node):
     return {key.to_user_string() for key in node.parent_keys}
 
 
-def test_a_build_tells_of_every_partition_and_the_demo_model_is_traced(box, capsys):
+def test_a_build_tells_of_every_partition_and_the_demo_model_is_traced(box):
     box.configure(datasets={"web": {"sources": ["news", "blogs"]}, "none": {"sources": ["junk"]}})
     for source, texts in {"news": articles(12, seed=1), "blogs": articles(12, seed=2), "junk": ["x"] * 50}.items():
         box.land(source, texts)
     assert box.cli("build", "--workers", 1).status == 1
-    train_and_trace(box.lake, box.lake.published.manifest("web"))
-    assert f"models    {MODEL}" in capsys.readouterr().out
+    train(box.lake, box.lake.published.manifest("web"))
+    assert f"models    {MODEL}" in box.cli("trace", "--model", MODEL).out
     assert trace(box.lake, model=MODEL)["records"][0]["models"][0]["metrics"]["contexts"] > 1000
 
     events, kinds = written_events(box.folder), defaultdict(list)
