@@ -107,28 +107,28 @@ def scan_outputs(group: OutputGroup, at: int, files: set[int], selectors: Select
                 found.note((at, row["file"]), row["record"], Hit(one.kind, selectors=frozenset([one])))
                 found.matched.add(one)
             if images and row.get("image"):
-                from lake_core.erasure.find.pictures import picture_hits  # it loads slow libraries
-
-                for hit in picture_hits(row["image"], images) or ():
-                    found.note((at, row["file"]), row["record"], hit)
-                    found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
+                _note_pictures(found, (at, row["file"]), row["record"], [row["image"]], images)
     return found
 
 
 def search_covered(group: OutputGroup, at: int, selectors: Selectors) -> ScanResult:
     """Among the pictures as screening has changed them, since whoever asks may have only the published one."""
-    from lake_core.erasure.find.pictures import picture_hits  # it loads slow libraries
-
     found = ScanResult()
     for path, column in product(group.paths, ("image", IMAGES)):
         with suppress(DamagedError):  # as is one without the column
             table = read_output(group.store, path, ["file", "record", column])
             for file, record, value in zip(*table.drop_null().to_pydict().values(), strict=True):
-                images = value if column == IMAGES else [value]
-                for hit in (hit for image in images for hit in picture_hits(image, selectors) or ()):
-                    found.note((at, file), record, hit)
-                    found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
+                _note_pictures(found, (at, file), record, value if column == IMAGES else [value], selectors)
     return found
+
+
+def _note_pictures(found: ScanResult, place: Place, record: int, images: Sequence[bytes], selectors: Selectors) -> None:
+    from lake_core.erasure.find.pictures import picture_hits  # it loads slow libraries
+
+    for image in images:
+        for hit in picture_hits(image, selectors) or ():
+            found.note(place, record, hit)
+            found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
 
 
 def children_in_outputs(group: OutputGroup, at: int, files: set[int], parents: Mapping[str, Selectors]) -> ScanResult:
