@@ -62,6 +62,13 @@ def _articles() -> Iterator[str]:
     yield from (one["text"] for one in records("web-text/wikitext2.jsonl.gz"))
 
 
+def _with_menus() -> Iterator[str]:
+    """All the visible text of articles' pages."""
+    types = {f"wcxb_dev/{one['id']}": one["page_type"] for one in records("web-pages/ground-truth.jsonl.gz")}
+    types |= {f"scrapinghub/{name}": "article" for name in _news()}
+    return (page["text"] for page in records("web-text") if types.get(page["id"]) == "article")
+
+
 def _forums() -> Iterator[str]:
     """Threads, and their parts of about 300 words."""
     for text in _pages("forum"):
@@ -108,6 +115,7 @@ def _written(*kinds: str) -> Iterator[str]:
 
 PUBLIC: dict[str, Texts] = {
     "articles": _articles,
+    "articles with their pages' menus": _with_menus,
     "forums": _forums,
     "manuals: web pages": lambda: _pages("documentation"),
     "maths in LaTeX: competitions": lambda: (f"{one['problem']}\n\n{one['solution']}" for one in records("maths")),

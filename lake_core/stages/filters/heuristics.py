@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Heuristics(DocumentStage):
     name = "heuristics"
-    version = 3
+    version = 4
     libraries = ("regex",)  # for its Unicode tables
 
     rules: tuple[Rule, ...]

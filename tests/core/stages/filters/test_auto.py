@@ -94,6 +94,12 @@ def test_junk_goes_by_its_rule(filters, text):
     assert filters.reasons([text]) == [f"heuristics:{JUNK[text]}"]
 
 
+def test_a_few_paragraphs_are_kept_under_a_long_menu_and_a_notice_is_not(filters):
+    menu, words = "\n".join([MENU] * 3 + [f"Aisle {n}" for n in range(400)]), " ".join(articles(3)).split()
+    page, notice = (f"{menu}\n{' '.join(words[:count])}." for count in (200, 45))
+    assert filters.reasons([page, notice]) == [None, "heuristics:fragments"]
+
+
 def test_an_article_outweighs_the_menus_round_it_and_a_book_is_not_too_long(filters):
     assert filters.reasons([f"{MENU}\n{articles(1)[0]}\n{MENU}"]) == [None]
     assert filters.reasons([" ".join(f"The bell {n} of tower {n // 7} rang at {n * 3}." for n in range(15_000))]) == [
