@@ -14,13 +14,12 @@ from typing import Any
 
 import httpx2
 import openai
-import orjson
 
 from lake_core.derivation.prompts import BYTES_A_TOKEN, Request
-from lake_core.derivation.replies import MALFORMED, REFUSED, REJECTED, UNANSWERED, Replies
+from lake_core.derivation.replies import MALFORMED, REFUSED, REJECTED, SUPPRESSED, UNANSWERED, Replies
+from lake_core.erasure.text.suppression import Suppressed
 from lake_core.runtime.answers import Answer, Answers
-from lake_core.runtime.model_server import client_of
-from lake_core.settings.load import VARIABLE
+from lake_core.runtime.model_server import check_endpoint, client_of
 from lake_format.errors import LakeError, SettingsError
 
 _CHECK_SECONDS = 5
@@ -34,11 +33,14 @@ _NO_CONNECTION = "no connection"
 class Asking:
     """One pass over the requests that have no stored reply."""
 
-    def __init__(self, source: str, replies: Replies, others: Sequence[Answers], in_flight: int) -> None:
+    def __init__(
+        self, source: str, replies: Replies, others: Sequence[Answers], in_flight: int, suppressed: Suppressed | None
+    ) -> None:
         """`others` are the answers of other sources, which may have made the same requests."""
         prompt, stored = replies.prompt, replies.stored
         self._source, self._settings, self._job, self._most = source, prompt.settings, prompt.job, in_flight
         self._stored, self._failures, self._others = stored, replies.failures, others
+        self._suppressed = suppressed
         self._calls, self._tokens = stored.spent(prompt.job)
         self._open: dict[bytes, int] = {}  # the requests in flight, each with the tokens that it may take
         self._reserved = 0
@@ -103,8 +105,8 @@ class Asking:
             found = other.find([request.key for request in unknown])
             self._stored.add([Answer(one.key, one.owners, found[one.key]) for one in unknown if one.key in found])
             unknown = [request for request in unknown if request.key not in found]
-        if unknown and (unset := VARIABLE.search(self._settings.endpoint or "")):
-            raise SettingsError(f"`generate.endpoint` needs the environment variable {unset[1]}, which is not set.")
+        if unknown:
+            check_endpoint(self._settings, "generate")
         return len(batch) - len(unknown), unknown
 
     async def _wait_for_room(self, request: Request) -> LakeError | None:
@@ -151,10 +153,17 @@ class Asking:
             if parsed := _parsed(response.content):
                 self._in_a_row = 0
                 reply, tokens = parsed
+                if self._has_erased_words(reply):
+                    return {"failure": SUPPRESSED, "detail": "the answer has the words of an earlier erasure"}, 0
                 return reply, tokens or request.prompt_tokens + len(reply["content"] or "") // BYTES_A_TOKEN
         self._count_failure("its replies are no chat completions. Does the endpoint end in /v1?")
         self._rejection = "something that is no chat completion"
         return {"failure": MALFORMED, "detail": "the server's reply is no chat completion"}, 0
+
+    def _has_erased_words(self, reply: dict[str, Any]) -> bool:
+        """Such a reply is never stored. It may make no document, so nothing would hold it for a person to decide."""
+        texts = filter(None, (reply["content"], reply["reasoning"]))
+        return self._suppressed is not None and any(map(self._suppressed.excerpt, texts))
 
     def _failure(self, error: openai.APIError) -> dict[str, Any] | None:
         """None leaves the request for another pass."""
@@ -241,7 +250,7 @@ def _collecting_often() -> Iterator[None]:
 def _parsed(data: bytes) -> tuple[dict[str, Any], int] | None:
     """The reply and its tokens. None if it is no chat completion."""
     try:
-        values = orjson.loads(data)
+        values = json.loads(data)  # unlike orjson, it takes half of a character, as a cut-off emoji leaves
         choice, usage = values["choices"][0], values.get("usage") or {}
         message = choice["message"]
         content, reasoning = message.get("content"), message.get("reasoning_content") or message.get("reasoning")
@@ -252,7 +261,11 @@ def _parsed(data: bytes) -> tuple[dict[str, Any], int] | None:
     if not isinstance(content, str | None) or finish in ("abort", "error"):
         return None
     return {
-        "content": content,
-        "reasoning": reasoning if isinstance(reasoning, str) else None,
+        "content": content and _without_half_characters(content),
+        "reasoning": _without_half_characters(reasoning) if isinstance(reasoning, str) else None,
         "finish": finish,
     }, tokens
+
+
+def _without_half_characters(text: str) -> str:
+    return text.encode(errors="ignore").decode()

@@ -1,6 +1,6 @@
 """Making and landing the drops that a source lacks for its parent's version."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import islice
@@ -53,8 +53,7 @@ def make_files(
     for stage in (function.stage for function in maker.functions):
         engine.require(stage.name, stage.needs)
     if maker.replies:
-        others = Answers.of_other_sources(lake.zones.raw, derivation.origin, GENERATE)
-        _ask(engine, maker, pieces, others, partial(_check_may_go_on, lake.history, derivation))
+        _ask(lake, engine, derivation, maker, pieces)
     if maker.group_at is None:
         label = ", ".join(function.stage.name for function in maker.functions) or f"reading {derivation.parent.name}"
         files = engine.map(label, partial(maker.write, scratch), pieces, needs=needs_of(maker.functions))
@@ -66,18 +65,20 @@ def make_files(
     return files
 
 
-def _ask(
-    engine: Engine, maker: Maker, pieces: Sequence[Piece], others: Sequence[Answers], check: Callable[[], None]
-) -> None:
+def _ask(lake: Lake, engine: Engine, derivation: Derivation, maker: Maker, pieces: Sequence[Piece]) -> None:
     """In this process, which keeps the key off the workers and the limits exact. Each further pass is gentler."""
-    from lake_core.derivation.client import Asking  # the library is slow to import
+    from lake_core.derivation.client import Asking  # these load slow libraries
+    from lake_core.erasure.text.suppression import Suppressed
 
     replies, source = maker.replies, maker.writer.source
     assert replies
     settings, in_flight = replies.prompt.settings, replies.prompt.settings.in_flight
     total = sum(piece.about_rows for piece in pieces) * settings.per_document
+    others = Answers.of_other_sources(lake.zones.raw, derivation.origin, GENERATE)
+    erased, check = journal.tombstones_in_force(lake.history), partial(_check_may_go_on, lake.history, derivation)
+    suppressed = Suppressed(erased.salt, erased.suppressed) if erased.suppressed else None
     while True:
-        asking = Asking(source, replies, others, in_flight)
+        asking = Asking(source, replies, others, in_flight, suppressed)
         with engine.progress.bar(f"generating {source}", total) as advance:
             asking.run(maker.requests(pieces), advance, check)
         if not asking.unanswered:

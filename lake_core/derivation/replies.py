@@ -20,7 +20,7 @@ from lake_format.errors import LakeError
 
 # A reply is stored as JSON: its `content`, `reasoning` and `finish`; or else a `failure`, which is a rule.
 CUT_OFF, REFUSED, MALFORMED, EMPTY = "cut_off", "refused", "malformed", "empty"
-REJECTED, UNANSWERED = "rejected", "unanswered"
+REJECTED, UNANSWERED, SUPPRESSED = "rejected", "unanswered", "suppressed"
 
 _SCALARS: dict[str, Any] = {
     "str": str,

@@ -35,8 +35,7 @@ def described(lake: Lake, engine: Engine, records: Sequence[Held]) -> list[dict[
     """JSON values, with the start of each text and what it matched. They are for the terminal only."""
     with lake.in_use():
         search, places = _read(lake, engine, records)
-        blank, ids = journal.no_tombstones(lake.history), journal.with_tombstones(lake.history)
-        tombstones = blank.joined(journal.read_request(lake.history, id).tombstones for id in ids)
+        blank, tombstones = journal.no_tombstones(lake.history), journal.tombstones_in_force(lake.history)
         reasons = Search(lake.history, lake.settings, TaskCache(engine), search.file_sets, blank).reasons(
             set(places), tombstones
         )

@@ -199,6 +199,10 @@ def no_tombstones(history: History) -> Tombstones:
     return Tombstones(read_request(history, ids[0]).tombstones.salt if ids else secrets.token_hex(16))
 
 
+def tombstones_in_force(history: History) -> Tombstones:
+    return no_tombstones(history).joined(read_request(history, id).tombstones for id in with_tombstones(history))
+
+
 def record_request(history: History, request: Request) -> None:
     """The entry has the records' numbers and ids too, so that they stay erased even if the request is lost."""
     details = {"documents": request.documents, "drops": request.drops, "ids": request.ids}

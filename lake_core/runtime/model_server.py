@@ -6,8 +6,17 @@ import httpx2
 import openai
 
 from lake_core.settings.derived import Server
+from lake_core.settings.load import VARIABLE
+from lake_format.errors import SettingsError
 
 _CONNECT_SECONDS = 10
+
+
+def check_endpoint(server: Server, setting: str) -> None:
+    """Before a request is sent, and no sooner: a build that has all its answers needs no server."""
+    unset = VARIABLE.search(server.endpoint or "")
+    if unset:
+        raise SettingsError(f"`{setting}.endpoint` needs the environment variable {unset[1]}, which is not set.")
 
 
 def client_of(server: Server, connections: int) -> openai.AsyncOpenAI:

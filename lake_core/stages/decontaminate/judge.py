@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 import openai
 
-from lake_core.runtime.model_server import client_of
+from lake_core.runtime.model_server import check_endpoint, client_of
 from lake_core.settings.derived import Server
-from lake_core.settings.load import VARIABLE
 from lake_core.stages.decontaminate.paraphrases import Candidate
 from lake_format.errors import LakeError, SettingsError
 
@@ -27,10 +26,11 @@ Passage:
 def are_the_same(server: Server, candidates: Sequence[Candidate]) -> list[bool]:
     if not server.endpoint:
         raise SettingsError("The `judge` has no `endpoint`. Give that of an OpenAI-compatible server.")
-    if candidates and (unset := VARIABLE.search(server.endpoint)):
-        raise SettingsError(f"`judge.endpoint` needs the environment variable {unset[1]}, which is not set.")
+    if not candidates:
+        return []
+    check_endpoint(server, "judge")
     try:
-        return asyncio.run(_ask_all(server, candidates)) if candidates else []
+        return asyncio.run(_ask_all(server, candidates))
     except openai.OpenAIError as error:  # its message may quote the passage
         raise LakeError(
             f"The judge {server.model} did not answer ({type(error).__name__}). Check its `endpoint` and `model`, and "

@@ -240,6 +240,25 @@ def test_a_page_traces_to_the_models_behind_a_source_that_only_scores_its_childr
     assert trace(box.lake, id=page)["models"] == ["student"]
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [completion("Ask Zyxquorble", "length"), "<think>Zyxquorble knows.</think>Ask a friend.", "Ask ZYXQUORBLE today."],
+    ids=["cut off", "reasoning", "a document"],
+)
+def test_erased_words_that_a_model_writes_again_are_not_stored(box, reply):
+    records, replies = pages(4), {}
+    with serving(lambda text: replies.get(text) or enciphered(text)) as server:
+        generating(box, server).land("pages", records[:3])
+        build_both(box)
+        erase(box, containing="Zyxquorble")
+        replies[records[3]["text"]] = reply
+        box.land("pages", records[3:])
+        build_both(box)
+    assert not files_holding(box.folder, "Zyxquorble") and not files_holding(box.folder, "ZYXQUORBLE")
+    assert sorted(filter(None, (one["reason"] for one in box.ledger("out")))) == ["generate:suppressed"]
+    assert len(box.rows("out")) == 3 and reproduced(box, "out")["same"]
+
+
 def test_a_search_tells_of_words_that_only_a_stored_answer_has(box):
     records = pages(3)
 

@@ -263,3 +263,10 @@ def test_a_prompt_that_an_editor_has_saved_again_makes_no_new_request(box, serve
     build_both(box)
     (box.folder / "prompt.jinja").write_bytes(b"\xef\xbb\xbfRewrite:\r\n{{ text }} \r\n\r\n")
     assert box.build("out").documents == len(server.requests) == 2
+
+
+def test_an_answer_that_ends_in_half_an_emoji_is_kept_without_it(box):
+    with serving(lambda text: "The tide is high today. \ud83c") as server:
+        generating(box, server).land("pages", pages(1))
+        build_both(box)
+    assert [row["text"] for row in box.rows("out")] == ["The tide is high today."]
