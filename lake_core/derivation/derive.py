@@ -16,7 +16,7 @@ from lake_core.derivation.groups import write_groups
 from lake_core.derivation.maker import Maker, needs_of
 from lake_core.derivation.prompts import STAGE as GENERATE
 from lake_core.derivation.records import MadeFile, hash_of_record
-from lake_core.derivation.rows import Piece
+from lake_core.derivation.rows import RowGroups
 from lake_core.derivation.spec import Derivation, Unit
 from lake_core.erasure import journal
 from lake_core.erasure.find.files import StoredFile, files_of_drop
@@ -46,7 +46,7 @@ def derive(lake: Lake, engine: Engine, derivation: Derivation) -> None:
 
 
 def make_files(
-    lake: Lake, engine: Engine, derivation: Derivation, pieces: Sequence[Piece], scratch: Store
+    lake: Lake, engine: Engine, derivation: Derivation, pieces: Sequence[RowGroups], scratch: Store
 ) -> list[MadeFile]:
     """In scratch space: one for each piece, or for each partition of groups."""
     maker = derivation.maker.with_stores(lake.zones.raw, derivation.origin, scratch)
@@ -65,7 +65,7 @@ def make_files(
     return files
 
 
-def _ask(lake: Lake, engine: Engine, derivation: Derivation, maker: Maker, pieces: Sequence[Piece]) -> None:
+def _ask(lake: Lake, engine: Engine, derivation: Derivation, maker: Maker, pieces: Sequence[RowGroups]) -> None:
     """In this process, which keeps the key off the workers and the limits exact. Each further pass is gentler."""
     from lake_core.derivation.client import Asking  # these load slow libraries
     from lake_core.erasure.text.suppression import Suppressed

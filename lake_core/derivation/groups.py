@@ -19,7 +19,7 @@ from lake_core.base.tasks import Engine
 from lake_core.base.words import plural
 from lake_core.derivation.maker import Maker, needs_of, through
 from lake_core.derivation.records import MadeFile
-from lake_core.derivation.rows import Piece, Row
+from lake_core.derivation.rows import Row, RowGroups
 from lake_core.stages.select.groups import GroupKey
 from lake_format.errors import SettingsError
 from lake_format.schema import column_type
@@ -35,7 +35,7 @@ _KEY = pa.schema(_ORDER | {"size": _NUMBER, "name": _TEXT})
 _PLACE = pa.schema({"row": _NUMBER, "of part": pa.uint64(), "of name": _TEXT, "of rank": _NUMBER})
 
 
-def write_groups(engine: Engine, scratch: Store, maker: Maker, pieces: Sequence[Piece]) -> list[MadeFile]:
+def write_groups(engine: Engine, scratch: Store, maker: Maker, pieces: Sequence[RowGroups]) -> list[MadeFile]:
     at = maker.group_at
     assert at is not None
     stage, numbers = maker.functions[at].stage, range(len(pieces))
@@ -78,7 +78,7 @@ def _row_schema(maker: Maker) -> pa.Schema:
     return pa.schema({name: column_type(kind) for name, kind in maker.types.items()})
 
 
-def _send_keys(scratch: Store, maker: Maker, keys: Shuffle, piece: Piece, number: int) -> Counter[str]:
+def _send_keys(scratch: Store, maker: Maker, keys: Shuffle, piece: RowGroups, number: int) -> Counter[str]:
     """It leaves the piece's rows in scratch space. One that is removed already, or in no group, stands alone."""
     assert maker.group_at is not None
     function, rows = maker.functions[maker.group_at], list(maker.rows(piece))

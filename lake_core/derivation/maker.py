@@ -12,7 +12,7 @@ from lake_core.derivation.prompts import STAGE as GENERATE
 from lake_core.derivation.prompts import Prompt, Request
 from lake_core.derivation.records import MadeFile, RecordWriter
 from lake_core.derivation.replies import Replies
-from lake_core.derivation.rows import BOOKKEEPING, Piece, Row
+from lake_core.derivation.rows import BOOKKEEPING, Row, RowGroups
 from lake_core.runtime.answers import Answers
 from lake_core.runtime.artifacts import Artifacts
 from lake_core.runtime.stage import stage_key
@@ -107,19 +107,19 @@ class Maker:
         replies = Replies(self.prompt, is_chat, stored, failures) if self.prompt else None
         return replace(self, functions=functions, replies=replies)
 
-    def requests(self, pieces: Sequence[Piece]) -> Iterator[list[Request]]:
+    def requests(self, pieces: Sequence[RowGroups]) -> Iterator[list[Request]]:
         assert self.prompt
         for piece in pieces:
             for rows in piece.rows(self.given, self.honors_opt_outs):
                 yield [request for row in rows if not row["reason"] for request in self.prompt.requests(row)]
 
-    def rows(self, piece: Piece) -> Iterator[Row]:
+    def rows(self, piece: RowGroups) -> Iterator[Row]:
         """As they are before any grouping."""
         for rows in piece.rows(self.given, self.honors_opt_outs):
             rows = list(self.replies.applied(rows)) if self.replies else rows
             yield from through(self.functions[: self.group_at], rows)
 
-    def write(self, scratch: Store, piece: Piece) -> MadeFile:
+    def write(self, scratch: Store, piece: RowGroups) -> MadeFile:
         return self.writer.write(scratch, self.rows(piece))
 
 

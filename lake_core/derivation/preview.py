@@ -9,7 +9,7 @@ from lake_core.base.listing import EDITION, RawFile
 from lake_core.base.tasks import Engine
 from lake_core.derivation.derive import make_files
 from lake_core.derivation.prompts import STAGE
-from lake_core.derivation.rows import Piece
+from lake_core.derivation.rows import RowGroups
 from lake_core.derivation.spec import Derivation, Unit
 from lake_core.lake import Lake
 from lake_core.runtime.answers import Answers
@@ -57,7 +57,7 @@ def sample_drops(
     return parts, share
 
 
-def _sample(derivation: Derivation, units: Sequence[Unit], documents: int) -> tuple[list[Piece], float]:
+def _sample(derivation: Derivation, units: Sequence[Unit], documents: int) -> tuple[list[RowGroups], float]:
     """With its share. A shard is sorted by a hash, so its first rows are a random sample."""
     every = [piece for unit in units for piece in derivation.pieces(unit)]
     total = sum(piece.about_rows for piece in every)

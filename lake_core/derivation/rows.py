@@ -21,7 +21,7 @@ _WORDS = {"text", "messages", "tools", "rejected"}
 
 
 @dataclass(frozen=True)
-class Piece:
+class RowGroups:
     """The row groups of a parent's shard that one task reads."""
 
     shard: ParentShard

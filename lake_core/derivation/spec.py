@@ -7,7 +7,7 @@ from typing import Self
 from lake_core.base.drop import Drop
 from lake_core.base.keys import cache_key
 from lake_core.derivation.maker import Maker
-from lake_core.derivation.rows import Piece
+from lake_core.derivation.rows import RowGroups
 from lake_core.erasure.journal import erased_sources, erasures, lifted
 from lake_core.lake import Lake, impatient
 from lake_core.runtime.artifacts import Artifacts
@@ -87,13 +87,13 @@ class Derivation:
         generated = self.maker.prompt.described() if self.maker.prompt else None
         return Parent(self.parent.name, self.parent.fingerprint, self.lake, generated)
 
-    def pieces(self, unit: Unit) -> Iterator[Piece]:
+    def pieces(self, unit: Unit) -> Iterator[RowGroups]:
         for shard in unit.shards:
             own, step = (
                 ParentShard(self.published.store, self.parent.dataset, shard),
                 _GROUPS_A_TASK if shard.tokens else 1,
             )
-            yield from (Piece(own, range(at, min(at + step, shard.groups))) for at in range(0, shard.groups, step))
+            yield from (RowGroups(own, range(at, min(at + step, shard.groups))) for at in range(0, shard.groups, step))
 
 
 def before_its_parent(settings: LakeSettings, name: str) -> SourceSettings:

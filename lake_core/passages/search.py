@@ -90,7 +90,9 @@ def _confirmed(query: Query, shards: Sequence[IndexedShard], blocks: Sequence[Bl
     waiting = [_Candidate(at, block, own) for at, some in enumerate(blocks) for block, own in some.items()]
     waiting.sort(key=lambda one: (-len(one.fingerprints), one.shard, one.block))
     found: list[Match] = []
-    quota, is_complete, tries = 1, True, Counter[int]()
+    quota = 1  # how many blocks a round reads for each fingerprint
+    tries = Counter[int]()  # by fingerprint: the blocks read so far
+    is_complete = True
     while waiting:
         chosen, claimed, later = defaultdict(list), Counter[int](), []
         for one in waiting:
@@ -102,10 +104,11 @@ def _confirmed(query: Query, shards: Sequence[IndexedShard], blocks: Sequence[Bl
         found += [match for at, own in chosen.items() for match in _in_blocks(query, shards[at], own)]
         tries.update(claimed)
         given_up = {fingerprint for fingerprint, count in tries.items() if count >= _MOST_TRIES + most}
-        waiting, are_more = _still_useful(query, later, found, most)
-        are_more |= any(one.fingerprints <= given_up for one in waiting)
-        waiting = [one for one in waiting if not one.fingerprints <= given_up]
-        quota, is_complete = min(3 * quota, most) if found else 3 * quota, is_complete and not are_more
+        useful, are_more = _still_useful(query, later, found, most)
+        waiting = [one for one in useful if not one.fingerprints <= given_up]
+        if are_more or len(waiting) < len(useful):
+            is_complete = False
+        quota = min(3 * quota, most) if found else 3 * quota
     return Matches(found, is_complete)
 
 

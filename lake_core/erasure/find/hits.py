@@ -66,6 +66,9 @@ class ScanResult:
         own = (self.suspects if hit.cause in SUSPECTED else self.records).setdefault(place, {})
         own[number] = own[number].joined(hit) if number in own else hit
 
+    def damaged_files(self, file_set: int) -> set[int]:
+        return {number for of, number in self.damaged if of == file_set}
+
     def credit(self, marks: Iterable[str | bytes], selectors: Selectors) -> None:
         for mark in marks:
             self.selectors[mark] = self.selectors.get(mark, frozenset()) | selectors

@@ -8,6 +8,7 @@ from typing import Any
 
 from lake_core.base.parallel import batched
 from lake_core.erasure.answers import answer_files, hash_of_owner, search_answers
+from lake_core.erasure.find.attachments import Attachments
 from lake_core.erasure.find.cache import TaskCache
 from lake_core.erasure.find.descendants import ANY_DATASET, as_parents
 from lake_core.erasure.find.files import FileSet, Place, current_readings, files_of_drop
@@ -26,14 +27,6 @@ from lake_core.erasure.find.outputs import (
 from lake_core.erasure.find.reading import file_groups
 from lake_core.erasure.find.recognised import reads_pictures, search_recognised
 from lake_core.erasure.find.scan import Query, scan_files
-from lake_core.erasure.find.sidecars import (
-    Caption,
-    Record,
-    captions_of,
-    conversations_of,
-    pictures_of,
-    rows_in_shard_tables,
-)
 from lake_core.erasure.held import Held
 from lake_core.erasure.journal import FileErasure
 from lake_core.erasure.selectors import Selector, Selectors
@@ -67,10 +60,8 @@ class Search:
         self.found = ScanResult()
         self.whole: set[Place] = set()  # the files of erased sources, and sidecars
         self._erased_sources: dict[str, Selectors] = {}  # with the label tables that are about them alone
-        self._captions: dict[int, dict[int, list[Caption]]] = {}  # by file set
-        self._conversations: dict[int, dict[Record, set[int]]] = {}  # by file set: each one's loose pictures
+        self._attachments = Attachments(self.found, self.whole)
         self._recognised: defaultdict[Place, int] = defaultdict(int)
-        self._looked_up: set[tuple[Place, int]] = set()  # the records whose rows in a shard's table have been sought
 
     def select(self, selectors: Collection[Selector]) -> None:
         self._add_sources({one.value for one in selectors if one.kind == "source"})
@@ -178,7 +169,7 @@ class Search:
         store, calls = self.history.zones.curated, []
         for at in sorted({at for at, _ in self.found.damaged}.intersection(file_sets)):
             groups = output_groups(store, self.file_sets[at].folder or "", "extracted", LEDGER)
-            calls += [(group, at, self._damaged_files(at), parents) for group in groups]
+            calls += [(group, at, self.found.damaged_files(at), parents) for group in groups]
         for result in self._tasks.starmap("finding descendants in stage outputs", children_in_outputs, calls):
             self.found.add(result)
 
@@ -196,8 +187,7 @@ class Search:
 
     def describe(self) -> None:
         """Read the records that were found by their numbers alone, and count those of files that go whole."""
-        self._join_sidecars()
-        self._join_conversations()
+        self._attachments.join(self.file_sets)
         found = self.found
         given: Hits = {}
         for place, hits in found.records.items():
@@ -303,14 +293,11 @@ class Search:
         """What was read from a file that has since been lost or damaged, or from another lake, is still in this one."""
         calls = []
         for at, file_set in enumerate(self.file_sets):
-            if files := set(range(len(file_set.files))) if file_set.parent else self._damaged_files(at):
+            if files := set(range(len(file_set.files))) if file_set.parent else self.found.damaged_files(at):
                 groups = output_groups(self.history.zones.curated, file_set.folder or "", "extracted")
                 calls += [(group, at, files, selectors) for group in groups]
         for result in self._tasks.starmap("searching stage outputs", scan_outputs, calls):
             self.found.add(result)
-
-    def _damaged_files(self, at: int) -> set[int]:
-        return {number for of, number in self.found.damaged if of == at}
 
     def _scan(self, label: str, places: Iterable[Place], given: Mapping[Place, Any] = {}, **wanted: Any) -> None:
         calls = []
@@ -359,51 +346,3 @@ class Search:
             for numbers in pair_sidecars([file.name for file in file_set.files]).values()
             for number in numbers
         }
-
-    def _join_sidecars(self) -> None:
-        """A caption that goes takes its pictures along. A picture takes only the captions that no other needs."""
-        records = self.found.records
-        for at in sorted({at for at, _ in records if self.file_sets[at].has_sidecars}):
-            if at not in self._captions:
-                self._captions[at] = captions_of(self.file_sets[at], self._damaged_files(at))
-            described = pictures_of(self._captions[at])
-            for (file, row), pictures in described.items():
-                own = records.get((at, file), {})
-                for hit in filter(None, list(own.values()) if row is None else [own.get(row)]):
-                    for picture in pictures:
-                        self.found.note((at, picture), 0, Hit(Cause.SIDECAR, selectors=hit.selectors))
-            for (file, row), pictures in described.items():
-                hits = [records.get((at, picture), {}).get(0) for picture in pictures]
-                if not all(hits):
-                    continue
-                if row is None:
-                    self.whole.add((at, file))
-                else:
-                    selectors = frozenset(one for hit in hits if hit for one in hit.selectors)
-                    self.found.note((at, file), row, Hit(Cause.SIDECAR, selectors=selectors))
-            self._join_shard_tables(at)
-
-    def _join_conversations(self) -> None:
-        """A picture that goes takes its conversations along. A conversation takes the pictures that no other needs."""
-        records = self.found.records
-        for at in sorted({at for at, _ in records if self.file_sets[at].has_conversations}):
-            if at not in self._conversations:
-                self._conversations[at] = conversations_of(self.file_sets[at], self._damaged_files(at))
-            hits: defaultdict[int, list[Hit | None]] = defaultdict(list)  # by picture: those of its conversations
-            for (file, row), pictures in self._conversations[at].items():
-                for hit in filter(None, (records.get((at, picture), {}).get(0) for picture in pictures)):
-                    self.found.note((at, file), row, Hit(Cause.SIDECAR, selectors=hit.selectors))
-                for picture in pictures:
-                    hits[picture].append(records.get((at, file), {}).get(row))
-            for picture, own in hits.items():
-                if all(own):
-                    selectors = frozenset(one for hit in own if hit for one in hit.selectors)
-                    self.found.note((at, picture), 0, Hit(Cause.SIDECAR, selectors=selectors))
-
-    def _join_shard_tables(self, at: int) -> None:
-        records = self.found.records
-        due = {(place, number) for place, own in records.items() if place[0] == at for number in own} - self._looked_up
-        self._looked_up |= due
-        erased = {file: records[at, file] for (_, file), _ in due}
-        for (file, number), (table, row) in rows_in_shard_tables(self.file_sets[at], erased, self._damaged_files(at)):
-            self.found.note((at, table), row, Hit(Cause.SIDECAR, selectors=records[at, file][number].selectors))

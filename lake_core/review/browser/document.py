@@ -5,7 +5,7 @@ from itertools import accumulate
 from lake_core.audit.explain import as_the_model_sees_it
 from lake_core.lineage.family import relatives_of
 from lake_core.review.browser.failing_lines import failing_lines
-from lake_core.review.browser.marks import Piece, marked, with_differences, with_phrase, with_redactions
+from lake_core.review.browser.marks import MarkedText, marked, with_differences, with_phrase, with_redactions
 from lake_core.review.browser.request import Request, Values
 from lake_core.review.browser.table import redactions_of
 from lake_core.review.records import Place, Records
@@ -37,7 +37,7 @@ def document(request: Request) -> Values:
     }
 
 
-def _marked(records: Records, document: Values, phrase: str) -> list[Piece]:
+def _marked(records: Records, document: Values, phrase: str) -> list[MarkedText]:
     text = (document["text"] or "")[:_MOST_CHARACTERS]
     if phrase.strip():
         return with_phrase(text, phrase)

@@ -14,7 +14,7 @@ _MOST_COMPARED = 4000  # lines, or tokens of lines that differ. Comparing takes 
 _CONTEXT = 70
 
 
-class Piece(NamedTuple):
+class MarkedText(NamedTuple):
     text: str
     mark: str = ""  # a class of the style sheet
     original: str = ""  # of a redaction
@@ -31,50 +31,53 @@ class Change(NamedTuple):
 
 class Redaction(NamedTuple):
     kind: str | None  # None where a stand-in in code does not tell it
-    pieces: list[Piece]  # with the text around it
+    pieces: list[MarkedText]  # with the text around it
 
 
-def marked(text: str, spans: Iterable[tuple[int, int, str]]) -> list[Piece]:
+def marked(text: str, spans: Iterable[tuple[int, int, str]]) -> list[MarkedText]:
     """The spans are in order, and may overlap."""
     pieces, done = [], 0
     for start, end, mark in spans:
         if end > done:
-            pieces += [Piece(text[done:start]), Piece(text[max(done, start) : end], mark)]
+            pieces += [MarkedText(text[done:start]), MarkedText(text[max(done, start) : end], mark)]
             done = end
-    return [piece for piece in (*pieces, Piece(text[done:])) if piece.text]
+    return [piece for piece in (*pieces, MarkedText(text[done:])) if piece.text]
 
 
-def with_phrase(text: str, words: str) -> list[Piece]:
+def with_phrase(text: str, words: str) -> list[MarkedText]:
     """Of a phrase that is longer than the text, the beginning is marked."""
     for some in (words, " ".join(words.split()[:8])):
         if found := [(*one.span(), "hit") for one in re.finditer(phrase_pattern(some, r"\s"), text, re.IGNORECASE)]:
             return marked(text, found)
-    return [Piece(text)]
+    return [MarkedText(text)]
 
 
-def with_differences(one: str, other: str) -> tuple[list[Piece], list[Piece]]:
+def with_differences(one: str, other: str) -> tuple[list[MarkedText], list[MarkedText]]:
     found = changes(one, other)
     return marked(one, [(*own[:2], "differs") for own in found]), marked(
         other, [(*own[2:], "differs") for own in found]
     )
 
 
-def with_redactions(original: str, screened: str) -> list[Piece]:
+def with_redactions(original: str, screened: str) -> list[MarkedText]:
     pieces, done = [], 0
     for start, end, new_start, new_end in changes(original, screened):
-        pieces += [Piece(screened[done:new_start]), Piece(screened[new_start:new_end], "redacted", original[start:end])]
+        pieces += [
+            MarkedText(screened[done:new_start]),
+            MarkedText(screened[new_start:new_end], "redacted", original[start:end]),
+        ]
         done = new_end
-    return [*pieces, Piece(screened[done:])]
+    return [*pieces, MarkedText(screened[done:])]
 
 
 def redactions_in(original: str, screened: str) -> Iterator[Redaction]:
     for start, end, new_start, new_end in changes(original, screened):
-        own = Piece(screened[new_start:new_end], "redacted", original[start:end])
+        own = MarkedText(screened[new_start:new_end], "redacted", original[start:end])
         before, after = screened[max(0, new_start - _CONTEXT) : new_start], screened[new_end : new_end + _CONTEXT]
         before = re.sub(r"^\S*", "…", before) if new_start > _CONTEXT else before
         after = re.sub(r"\S*\Z", "…", after, count=1) if new_end + _CONTEXT < len(screened) else after
         kind = _PLACEHOLDER.search(own.text)
-        yield Redaction(kind[1] if kind else None, [Piece(before), own, Piece(after)])
+        yield Redaction(kind[1] if kind else None, [MarkedText(before), own, MarkedText(after)])
 
 
 def changes(old: str, new: str) -> list[Change]:

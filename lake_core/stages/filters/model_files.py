@@ -1,18 +1,17 @@
 """Finds a Hugging Face model's files, in a folder or on the hub, and pins them by hash."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from lake_core.runtime.artifacts import Artifact, Artifacts
+from lake_core.runtime.hub import HUB_NAME, HubError, hub_file
 from lake_core.settings.filters import ClassifierSettings
 from lake_format.errors import SettingsError
 
 ENCODER_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 PICTURE_MODEL_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 TOKENIZER_FILE = ENCODER_FILES[1]
-HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_ENDINGS = (".bin", ".ftz", ".model", ".filter", ".safetensors", ".json")
 
 
@@ -42,17 +41,10 @@ def _name(settings: ClassifierSettings, file: str) -> str:
 def _fetch(settings: ClassifierSettings, artifacts: Artifacts, file: str) -> Path:
     if (folder := artifacts.locate(settings.model)).is_dir():
         return folder / file
-
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     try:
-        # The copy at hand wins, so that `lake status` needs no network and an update on the hub rescores nothing.
-        cached = try_to_load_from_cache(settings.model, file, revision=settings.revision)
-        return Path(
-            cached if isinstance(cached, str) else hf_hub_download(settings.model, file, revision=settings.revision)
-        )
-    except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
+        return hub_file(settings.model, file, settings.revision)
+    except HubError as error:
         raise SettingsError(
             f"The classifier {settings.model} is not a path here, and its {file} cannot be fetched from the Hugging "
-            f"Face hub ({type(error).__name__}). Check the name, or name a folder that has the model's files."
+            f"Face hub ({error}). Check the name, or name a folder that has the model's files."
         ) from None

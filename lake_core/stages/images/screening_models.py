@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from lake_core.runtime.artifacts import local_sha256
+from lake_core.runtime.hub import HubError, hub_file
 from lake_core.runtime.loaded import loaded
 from lake_format.errors import MissingExtraError, SettingsError
 
@@ -51,14 +52,12 @@ class ModelFile:
         return Path(folder, self.repository, self.name).expanduser() if folder else None
 
     def _downloaded(self) -> Path:
-        from huggingface_hub import hf_hub_download
-
         try:
-            return Path(hf_hub_download(self.repository, self.name, revision=self.revision))
-        except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
+            return hub_file(self.repository, self.name, self.revision)
+        except HubError as error:
             raise SettingsError(
                 f"Pictures cannot be screened: the model {self.repository} cannot be fetched from the Hugging Face "
-                f"Hub ({type(error).__name__}). Check the connection, or set {FOLDER_VARIABLE} to a folder with the "
+                f"Hub ({error}). Check the connection, or set {FOLDER_VARIABLE} to a folder with the "
                 "models, as docs/images.md describes. `images: {faces: keep, text: keep}` publishes them unscreened."
             ) from None
 

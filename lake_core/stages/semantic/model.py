@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from lake_core.runtime.artifacts import Artifact, Artifacts
+from lake_core.runtime.hub import HUB_NAME, HubError, cached_file, hub_file
 from lake_core.runtime.loaded import loaded
 from lake_core.settings.embeddings import EmbeddingSettings
-from lake_core.stages.filters.model_files import HUB_NAME
 from lake_format.errors import MissingExtraError, SettingsError
 
 if TYPE_CHECKING:
@@ -83,15 +83,12 @@ def _fetch(settings: EmbeddingSettings, artifacts: Artifacts, file: str) -> Path
 
 @cache
 def _from_hub(model: str, file: str, revision: str | None) -> Path | None:
-    """A copy at hand wins, so an update on the Hub embeds nothing again. Some mirrors have only Xenova's exports."""
-    from huggingface_hub import hf_hub_download
-
+    """Some mirrors have only Xenova's exports. One of those at hand wins too, and so needs no network."""
     owner, _, name = model.partition("/")
     exported = [f"Xenova/{name}"] if owner == "sentence-transformers" and file == _GRAPH and not revision else []
-    for at_hand in (True, False):
-        for repository in (model, *exported):
-            with suppress(Exception):  # the hub's client raises its own errors and those of its HTTP library
-                return Path(hf_hub_download(repository, file, revision=revision, local_files_only=at_hand))
+    for repository in sorted((model, *exported), key=lambda one: cached_file(one, file, revision) is None):
+        with suppress(HubError):
+            return hub_file(repository, file, revision)
     return None
 
 

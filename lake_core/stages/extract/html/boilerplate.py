@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from lake_core.stages.extract.html.marks import Mark
 from lake_core.stages.extract.html.measures import Totals, covered
-from lake_core.stages.extract.html.page import Box, Page
+from lake_core.stages.extract.html.page import Box, WebPage
 
 # What a character of a short line or a link counts for, beside one of prose.
 _SHORT_WEIGHT = 0.3
@@ -22,7 +22,7 @@ _LEAST_IN_MAIN = 0.2
 _LEAST_ARTICLE = 1000
 
 
-def boilerplate(page: Page, prose: list[int]) -> list[bool]:
+def boilerplate(page: WebPage, prose: list[int]) -> list[bool]:
     """For each line, whether it is left out."""
     weights = [size or _SHORT_WEIGHT * len(line.text) for size, line in zip(prose, page.lines, strict=True)]
     text, all_prose = Totals(weights), Totals(prose)
@@ -49,7 +49,7 @@ def boilerplate(page: Page, prose: list[int]) -> list[bool]:
     return left_out
 
 
-def _marked(page: Page) -> dict[Mark, list[Box]]:
+def _marked(page: WebPage) -> dict[Mark, list[Box]]:
     # Code comes in wrappers with names like `toolbar`, and in tabs that are hidden.
     code = Totals(line.kind == "code" for line in page.lines)
     marked: dict[Mark, list[Box]] = {mark: [] for mark in Mark}

@@ -1,7 +1,7 @@
 """Which of a page's boxes holds its content."""
 
 from lake_core.stages.extract.html.measures import Totals
-from lake_core.stages.extract.html.page import Box, Line, Page
+from lake_core.stages.extract.html.page import Box, Line, WebPage
 from lake_core.stages.extract.html.tags import PARAGRAPHS
 
 # The smallest box with this share of the best one's worth is taken, which sheds the scraps around the content.
@@ -21,7 +21,7 @@ def worth(line: Line, prose: int, left_out: bool) -> float:
     return 0.6 * unlinked - 0.3 * line.linked - (0 if is_text else 5)
 
 
-def container(page: Page, worths: Totals) -> Box:
+def container(page: WebPage, worths: Totals) -> Box:
     of_boxes = worths.of_each(page.boxes)
     best = max(of_boxes)
     if best <= 0:
@@ -30,7 +30,7 @@ def container(page: Page, worths: Totals) -> Box:
     return _widened(page, core, worths)
 
 
-def _widened(page: Page, core: Box, worths: Totals) -> Box:
+def _widened(page: WebPage, core: Box, worths: Totals) -> Box:
     """One long paragraph, chapter or post can be nearly all of a text, and its neighbours are no scraps."""
     ancestors = {box.depth: box for box in page.boxes if box.depth <= core.depth and box.holds(core)}
     widest = core

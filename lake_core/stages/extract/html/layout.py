@@ -5,7 +5,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from lake_core.stages.extract.html import formulas, lists, scripts, tags
 from lake_core.stages.extract.html.code import code_text, is_code_block, is_gutter
 from lake_core.stages.extract.html.marks import Mark, mark_of
-from lake_core.stages.extract.html.page import Box, Kind, Line, Page
+from lake_core.stages.extract.html.page import Box, Kind, Line, WebPage
 from lake_core.stages.extract.html.skimming import skim
 from lake_core.stages.extract.html.tables import Row, Spans, Table
 from lake_core.stages.extract.html.tags import Attributes
@@ -25,7 +25,7 @@ _SKIMMED = (Mark.FRAME, Mark.EXTRA)
 _EMPTY = tags.TEXTLESS - {"script"}
 
 
-def lay_out(html: str | bytes, *, hidden: bool = True, skims: bool = False) -> Page:
+def lay_out(html: str | bytes, *, hidden: bool = True, skims: bool = False) -> WebPage:
     """Bytes are UTF-8. `hidden` keeps the blocks that the page hides, which on the web a click often shows.
 
     With `skims`, what is marked as a frame or an extra gives only lines of about the right size.
@@ -35,7 +35,7 @@ def lay_out(html: str | bytes, *, hidden: bool = True, skims: bool = False) -> P
     # With events, the parser does work for each `option` that grows with the number before it.
     body = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).body
     lines, boxes = _Layout(Spans(len(html)), hidden, skims).of(body) if body is not None else ([], [])
-    return Page(lines, boxes, html)
+    return WebPage(lines, boxes, html)
 
 
 class _Layout:

@@ -49,7 +49,7 @@ class Box:
 
 
 @dataclass
-class Page:
+class WebPage:
     lines: list[Line]
     boxes: list[Box]  # each comes after those inside it, so the body is the last
     html: bytes

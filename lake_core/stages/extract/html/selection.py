@@ -4,7 +4,7 @@ from lake_core.stages.extract.html.boilerplate import boilerplate
 from lake_core.stages.extract.html.container import container, worth
 from lake_core.stages.extract.html.layout import lay_out
 from lake_core.stages.extract.html.measures import SENTENCE, Totals, prose_in
-from lake_core.stages.extract.html.page import Box, Line, Page
+from lake_core.stages.extract.html.page import Box, Line, WebPage
 
 # A page is a listing if its prose is both short, and a small share of its text.
 _LISTING_PROSE = 1500
@@ -36,7 +36,7 @@ def main_lines(html: str | bytes, *, skims: bool = True) -> list[Line]:
     return _without_last_headings(_without_repeats(lines))
 
 
-def _title_before(page: Page, content: Box) -> list[int]:
+def _title_before(page: WebPage, content: Box) -> list[int]:
     """The line of the nearest `h1`, unless the content has its own. One that is a link is the site's name."""
     titles = [box.start for box in page.boxes if box.tag == "h1" and box.start < content.end]
     if not titles or titles[-1] >= content.start or page.lines[titles[-1]].linked:
