@@ -10,7 +10,7 @@ from lake_core.stages.filters.line_kinds import KINDS
 
 MEASURES = ("pieces", "fragments", "common_words", "odd_pieces", "sales_words")
 _SHORT = 100  # words, below which a problem or a snippet of code shows few of the usual signs
-_ARTICLE = 50  # words in paragraphs, from which a text is worth keeping for those alone
+_PARAGRAPH_WORDS = 50  # so many words in paragraphs halve the measure of fragments, however long the menus
 _ENOUGH_WORDS = 40  # below which a share says little
 
 
@@ -38,7 +38,7 @@ def measure_counts(counts: Mapping[str, Values]) -> dict[str, Values]:
     enough = np.where(counts["words"] < _ENOUGH_WORDS, np.nan, counts["words"])
     # Running text and code weigh more, so that an article outweighs the menus round it.
     weight = pieces + 5 * counts["paragraph_pieces"] + 2 * (counts["code_pieces"] + counts["function_words"])
-    weight *= np.maximum(1, counts["paragraph_pieces"] / _ARTICLE)
+    weight *= 1 + counts["paragraph_pieces"] / _PARAGRAPH_WORDS
     with np.errstate(invalid="ignore", divide="ignore"):
         return {
             "pieces": pieces + np.ceil(counts["unspaced_characters"] / 2),  # so that each of those counts in full

@@ -40,7 +40,7 @@ _FAULT_SHARE, _PAIR_SHARE = 0.62, 0.12
 # About how many writes each command makes, among which its fault is placed.
 _WRITES = {"ingest": 12, "build": 200, "train": 3, "erase": 150, "withdraw": 14, "gc": 10, "repair": 12}
 _WRITES |= {"approve": 40, "reject": 8, "trace": 4}
-_SANDBOX_WRITES, _WORKERS_WRITES = 50, 25
+_SANDBOX_WRITES, _WORKERS_WRITES = 50, 12
 
 
 @dataclass
