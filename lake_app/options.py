@@ -84,7 +84,7 @@ def with_lake(function: Callable[..., Any]) -> Callable[..., Any]:
         if name in _BY_THE_RECORD:
             _follow_record(lake, or_else_lake_yaml=name == "erase")
         if name in _OF_CANDIDATES_TOO and _names_a_candidate(lake, options.values()):
-            from lake_core.publishing.staging import with_candidates
+            from lake_core.publishing.candidates import with_candidates
 
             lake = with_candidates(lake)
         return function(lake, **options)
@@ -102,14 +102,15 @@ def _follow_record(lake: "Lake", *, or_else_lake_yaml: bool) -> None:
 
 
 def _names_a_candidate(lake: "Lake", values: Iterable[object]) -> bool:
-    from lake_core.base.zones import STAGING
+    from lake_core.base.zones import review_key
     from lake_format.published import manifest_key
 
     refs = re.findall(r"([A-Za-z0-9][\w-]*)@([0-9]{1,9})", " ".join(map(str, values)), re.ASCII)
-    keys = [manifest_key(dataset, int(number)) for dataset, number in refs if is_name(dataset)]
+    versions = [(dataset, int(number)) for dataset, number in refs if is_name(dataset)]
     try:
         return any(
-            not lake.zones.published.exists(key) and lake.zones.curated.exists(f"{STAGING}/{key}") for key in keys
+            not lake.zones.published.exists(manifest_key(*one)) and lake.zones.curated.exists(review_key(*one))
+            for one in versions
         )
     except StorageError:  # a trainer may not see candidates
         return False

@@ -124,11 +124,11 @@ class Published:
                 self._check_name_is_live(ref.dataset, newest.number if newest else numbers[-1])
             if newest:
                 return newest
-            raise self._unknown(ref)
+            raise self.unknown(ref)
         try:
             return self._read(ref.dataset, ref.number)
         except MissingObjectError:
-            raise self._unknown(ref) from None
+            raise self.unknown(ref) from None
 
     def successor(self, ref: Ref) -> Ref:
         """What stands for a numbered version now, after any erasures."""
@@ -223,7 +223,7 @@ class Published:
         stems = (name[:-5] for name in self.store.names(folder) if name.endswith(".json"))
         return sorted(int(stem) for stem in stems if stem.isascii() and stem.isdigit())
 
-    def _unknown(self, ref: Ref) -> UnknownVersionError:
+    def unknown(self, ref: Ref) -> UnknownVersionError:
         if numbers := self.numbers(ref.dataset):
             return UnknownVersionError(f"There is no version {ref}. The last one is {ref.dataset}@{numbers[-1]}.")
         hint = did_you_mean(ref.dataset, set(self.datasets()) - {ref.dataset}) or _HOW_TO_PUBLISH

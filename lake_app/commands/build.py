@@ -66,8 +66,7 @@ def _report(lake: "Lake", outcome: "Outcome", as_json: bool) -> int:
     from lake_app.output.versions import file_line, headline, print_funnel
     from lake_core.audit.status import lake_status
     from lake_core.audit.summary import summarize_version
-    from lake_core.publishing.candidates import manifest_of
-    from lake_core.publishing.staging import with_candidates
+    from lake_core.publishing.candidates import manifest_of, with_candidates
 
     if as_json:
         versions = [summarize_version(lake, manifest) | {"new": new} for manifest, new in outcome.versions]

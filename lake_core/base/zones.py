@@ -15,6 +15,7 @@ PRIVATE_ZONES = ("inbox", "raw", "curated")
 FOLLOWED = "erasures/followed.json"
 # In the curated zone: the files of versions that may not be published yet.
 STAGING = "staging"
+REVIEWS = "reviews"
 # In each private zone in a bucket. S3 refuses to read a missing key for want of the right to list, so only a refusal
 # of an object that exists shows that reading is denied.
 MARKER = ".lake-zone"
@@ -84,3 +85,8 @@ class Zones:
         root = self.published.url().rpartition("/")[0]
         usual = all(url == f"{root}/{name}" for name, url in places.items())
         return None if usual else orjson.dumps({"format": FORMAT, **places})
+
+
+def review_key(dataset: str, number: int, ending: str = "") -> str:
+    """In the curated zone: the history's file about a candidate."""
+    return f"{REVIEWS}/{dataset}/{number:06d}{ending}.json"

@@ -3,6 +3,7 @@
 The history has who made each, and what came of it. The candidate's own files are staged, and can be made again.
 """
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ import orjson
 
 from lake_core.base import clock
 from lake_core.base.keys import sha256_of
+from lake_core.base.zones import review_key
 from lake_core.catalog.attempts import forget_attempt, last_attempts, record_attempt
 from lake_core.history.entries import Fact
 from lake_core.history.log import History
@@ -22,9 +24,10 @@ from lake_core.publishing.recipe import Recipe, encode_recipe, recipe_path
 from lake_core.publishing.signed import REVIEWS, recorded_numbers
 from lake_core.publishing.staging import files_of, staging
 from lake_core.runtime.overlay import Overlay
-from lake_format.errors import DamagedError, MissingObjectError, check_format
+from lake_format.errors import DamagedError, MissingObjectError, UnknownVersionError, check_format
 from lake_format.manifest import Manifest
-from lake_format.published import manifest_key
+from lake_format.names import Ref
+from lake_format.published import Published, manifest_key
 from lake_format.storage import Entry
 
 FORMAT = 1
@@ -112,6 +115,29 @@ def manifest_of(lake: Lake, candidate: Candidate) -> Manifest:
     return Manifest.from_json(data, staged.url(key), Overlay(staged, lake.zones.published).read)
 
 
+@dataclass(frozen=True, kw_only=True)
+class _WithCandidates(Published):
+    history: History
+
+    def numbers(self, dataset: str) -> list[int]:
+        assert isinstance(self.store, Overlay)
+        return Published(self.store.lower).numbers(dataset)
+
+    def unknown(self, ref: Ref) -> UnknownVersionError:
+        candidate = candidate_numbered(self.history, ref.dataset, ref.number)
+        return (
+            UnknownVersionError(f"There is no version {ref}. {candidate.fate}") if candidate else super().unknown(ref)
+        )
+
+
+def with_candidates(lake: Lake) -> Lake:
+    """For reading: a candidate that waits is there by its number, and a dataset's name still means the live version."""
+    other = copy.copy(lake)
+    other.zones = replace(lake.zones, published=Overlay(staging(lake.zones), lake.zones.published))
+    other.published = _WithCandidates(other.zones.published, history=lake.history)
+    return other
+
+
 def unlisted_staged(lake: Lake) -> list[Entry]:
     """The staged files that no waiting candidate has."""
     needed: set[str] = set()
@@ -185,4 +211,4 @@ def _last_editor(lake: Lake, dataset: str) -> list[str]:
 
 
 def _path(dataset: str, number: int, ending: str = "") -> str:
-    return f"{REVIEWS}{dataset}/{number:06d}{ending}.json"
+    return f"curated/{review_key(dataset, number, ending)}"

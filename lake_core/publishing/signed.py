@@ -1,5 +1,6 @@
 """The published zone, compared with what the history says of it."""
 
+from lake_core.base import zones
 from lake_core.base.keys import stored_sha256
 from lake_core.base.parallel import each
 from lake_core.history.log import History, OutOfStepError
@@ -8,7 +9,7 @@ from lake_format.errors import REPAIR
 from lake_format.manifest import Manifest
 from lake_format.published import Published, manifest_key, notice_key
 
-REVIEWS = "curated/reviews/"  # where the history has each dataset's candidates
+REVIEWS = f"curated/{zones.REVIEWS}/"  # where the history has each dataset's candidates
 
 
 def recorded_numbers(history: History, dataset: str, folder: str = "manifests") -> set[int]:

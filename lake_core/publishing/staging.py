@@ -3,10 +3,9 @@
 The place has the layout of the published zone, and only what that lacks.
 """
 
-import copy
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from lake_core.base.keys import sha256_of
@@ -37,21 +36,6 @@ def workspace_for(lake: Lake, workspace: Workspace, dataset: str) -> Workspace:
     if not may_be_refused and next(staged.list(dataset), None) is None:  # cached totals may name what is there
         return workspace
     return replace(workspace, published=Overlay(staged, workspace.published), copies=Overlay(staged, workspace.copies))
-
-
-@dataclass(frozen=True)
-class _WithCandidates(Published):
-    def numbers(self, dataset: str) -> list[int]:
-        assert isinstance(self.store, Overlay)
-        return Published(self.store.lower).numbers(dataset)
-
-
-def with_candidates(lake: Lake) -> Lake:
-    """For reading: a candidate that waits is there by its number, and a dataset's name still means the live version."""
-    other = copy.copy(lake)
-    other.zones = replace(lake.zones, published=Overlay(staging(lake.zones), lake.zones.published))
-    other.published = _WithCandidates(other.zones.published)
-    return other
 
 
 def files_of(manifest: Manifest) -> Iterator[str]:

@@ -7,11 +7,10 @@ from lake_core.audit.diff import compare_versions, differences
 from lake_core.audit.overlap import documents_with_items
 from lake_core.base.tasks import Engine
 from lake_core.lake import Lake
-from lake_core.publishing.candidates import Candidate, manifest_of, rejected_before
+from lake_core.publishing.candidates import Candidate, manifest_of, rejected_before, with_candidates
 from lake_core.publishing.card import exemptions, exemptions_in_words, personal_data, removed_by_rule
 from lake_core.publishing.mixes import data_manifests
 from lake_core.publishing.recipe import read_recipe
-from lake_core.publishing.staging import with_candidates
 from lake_core.reports.templates import templates
 from lake_core.runtime.statistics import add_counts
 from lake_core.settings.eval_sets import EvalSet

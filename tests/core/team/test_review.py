@@ -152,6 +152,7 @@ def test_an_erasure_reaches_a_candidate_and_its_successors_need_no_approval(admi
     assert "would be discarded" in two.ok("erase", "--containing", MARKER).out
     assert erase(two, containing=MARKER)["candidates"] == ["web@2"] and not files_holding(tmp_path / "store", MARKER)
     assert "erasure 000001 reached it" in two.refused("approve", "web", "--reason", "fine")
+    assert "erasure 000001 reached it" in two.refused("sql", 'FROM "web@2"')
     waiting.ok("build")
     receipt = erase(two, url="https://site3.example/")
     assert (receipt["published"], receipt["candidates"], len(two.rows())) == (["web@4"], ["web@3"], 7)
