@@ -107,7 +107,9 @@ def _settings(curated: Store, manifest: Manifest) -> dict[str, Any]:
     if manifest.parts:
         phases = {f"{number}": vars(phase) for number, phase in enumerate(manifest.phases, 1)}
         return {"parts": {part.version: part.weight for part in manifest.parts}, "phases": phases}
-    recipe = read_recipe(curated, manifest)
+    recipe, files = read_recipe(curated, manifest), dict(manifest.provenance.get("artifacts", {}))
+    if manifest.tokenizer and manifest.tokenizer.sha256:  # one from the Hub is listed only by the build that fetched it
+        files.setdefault(manifest.tokenizer.name, manifest.tokenizer.sha256)
     return {
         "dataset": DatasetSettings.recorded(recipe.settings).model_dump(mode="json"),
         "sources": {
@@ -115,7 +117,7 @@ def _settings(curated: Store, manifest: Manifest) -> dict[str, Any]:
             source.name: SourceSettings.recorded(source.settings).model_dump(mode="json")
             for source in (*recipe.sources, *recipe.tables)
         },
-        "files": manifest.provenance.get("artifacts", {}),
+        "files": files,
         "labels": {table.source: table.sha256 for table in manifest.labels},
     }
 

@@ -110,7 +110,8 @@ def preview(lake: Lake, engine: Engine, request: Request) -> dict[str, Any]:
     with lake.in_use():
         affected = affected_versions(lake, engine, request)
     due = [one.version for one in affected if one.live and one.succeeded]
-    return _summary(lake, engine, request, affected, {}) | {"erasure": None, "finished": None, "due_a_successor": due}
+    not_yet = dict.fromkeys(("erasure", "finished", "lifted"))
+    return _summary(lake, engine, request, affected, {}) | not_yet | {"due_a_successor": due}
 
 
 def receipts_by_ticket(lake: Lake, engine: Engine, id: str, name: str | None = None) -> list[dict[str, Any]]:

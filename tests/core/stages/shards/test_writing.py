@@ -31,6 +31,14 @@ def test_gpt2_tokens_decode_to_the_text_and_only_the_last_ends_it(box):
     assert manifest.tokens == sum(row["token_count"] for row in box.rows())
 
 
+def test_a_tokenizer_that_only_the_first_build_fetched_is_no_difference(box):
+    box.configure({"a": {"quality": "none"}}, tokenizer=GPT2)
+    for seed in (1, 2):
+        box.land("a", articles(1, seed=seed))
+        box.build()
+    assert not box.cli("diff", "web@1", "web@2", "--json").json["settings"]
+
+
 def test_a_large_vocabulary_gets_32_bits_and_its_own_begin_and_end_tokens(box):
     box.configure({"a": {"quality": "none"}}, tokenizer="FacebookAI/xlm-roberta-base").land("a", [AWKWARD])
     manifest = box.build()
