@@ -55,7 +55,7 @@ def print_account(lake: Lake, account: Mapping[str, Any]) -> None:
         "Near matches, which would be held until you decide with `lake held`", account.get("near_matches", ())
     )
     if done and account.get("held"):
-        say(f"Held as near matches: {plural(len(account['held']), 'record')}. Live versions still have them.")
+        say(f"Held as near matches: {plural(len(account['held']), 'record')}. Live versions that have them keep them.")
         say("Decide with `lake held`. Until then, builds leave them out.")
     if len(tickets := account.get("tickets", ())) > 1:
         rows = [(one["ticket"] or "(none)", one["documents"], one["held"]) for one in tickets]

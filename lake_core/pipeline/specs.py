@@ -243,7 +243,13 @@ class Specs:
         """The outline of one that can be built."""
         spec = self.outline(name)
         if not self._settings.sources_of(name, self._landed):
-            raise WaitingError("None of its sources has a drop. Land one with `lake ingest SOURCE PATH`.")
+            pictures = sorted(one for one in self._landed if self._settings.source(one).modality == "image")
+            hint = (
+                f" A pattern takes only text, so give pictures a dataset with `sources: [{pictures[0]}]`."
+                if pictures
+                else ""
+            )
+            raise WaitingError(f"None of its sources has a drop. Land one with `lake ingest SOURCE PATH`.{hint}")
         if empty := [source for source in spec.sources if not source.has_input]:
             if empty[0].waits_for:
                 raise WaitingError(f"Its source {empty[0].waits_for}")

@@ -10,7 +10,7 @@ from lake_core.runtime.work import StageResult
 from lake_core.settings.model import SourceSettings
 from lake_core.stages.extract.contract import HELD
 from lake_core.stages.extract.extraction import SET_ASIDE, STAGE
-from lake_core.stages.extract.remarks import NO_URL
+from lake_core.stages.extract.remarks import FOR_PICTURES, NO_URL, PICTURE
 from lake_core.stages.extract.stage import NO_DOCUMENT, Extraction, SourceError
 from lake_core.stages.filters.heuristics import Heuristics
 from lake_format.errors import LakeError
@@ -53,6 +53,9 @@ def check_losses(
         message = f"Reading leaves out {records}, {most}. {advice}"
     if name == Heuristics.name and settings.kind == "prose" and not is_blocked:
         message += " `lake browse` shows them, and `quality: none` turns the rules off."
+    pictures = _counted(results, PICTURE)
+    if 2 * pictures > lost + kept:
+        message += f" It is a source of text, but has {plural(pictures, 'picture')}. {FOR_PICTURES}."
     # If an erasure took the documents that passed, the settings are not to blame.
     if not kept and not was_erased_from:
         raise SourceError(message)
@@ -95,9 +98,14 @@ def _advice(reason: str, dataset: str) -> str:
 
 
 def _unblockable(source: str, settings: SourceSettings, results: Mapping[str, StageResult]) -> Iterator[str]:
-    statistics = results[STAGE].statistics if STAGE in results else ()
-    if (settings.block or settings.block_lists) and (count := sum(one.counts.get(NO_URL, 0) for one in statistics)):
+    count = _counted(results, NO_URL)
+    if count and (settings.block or settings.block_lists):
         yield (
             f"`{source}` has a block list, which cannot apply to its {plural(count, 'record')} with no URL. "
             f"If the address is in another field, set `sources.{source}.url_field`."
         )
+
+
+def _counted(results: Mapping[str, StageResult], remark: str) -> int:
+    statistics = results[STAGE].statistics if STAGE in results else ()
+    return sum(one.counts.get(remark, 0) for one in statistics)

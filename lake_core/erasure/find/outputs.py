@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from lake_core.base.parallel import batched
 from lake_core.erasure.find.files import Place
-from lake_core.erasure.find.hits import SUSPECTED, Cause, Hit, ScanResult
+from lake_core.erasure.find.hits import Cause, Hit, ScanResult
 from lake_core.erasure.selectors import Selectors, selectors_of_url
 from lake_core.erasure.text.patterns import TextMatcher
 from lake_core.runtime.chunks import (
@@ -22,7 +21,7 @@ from lake_core.runtime.chunks import (
 from lake_core.stages.select.ledger import OUTPUT as LEDGER
 from lake_core.stages.semantic.dedup import STAGE as SEMANTIC
 from lake_format.errors import DamagedError
-from lake_format.schema import IMAGES, PARENTS
+from lake_format.schema import PARENTS
 from lake_format.storage import Store
 
 _OUTPUTS_A_TASK = 32
@@ -107,28 +106,10 @@ def scan_outputs(group: OutputGroup, at: int, files: set[int], selectors: Select
                 found.note((at, row["file"]), row["record"], Hit(one.kind, selectors=frozenset([one])))
                 found.matched.add(one)
             if images and row.get("image"):
-                _note_pictures(found, (at, row["file"]), row["record"], [row["image"]], images)
+                from lake_core.erasure.find.pictures import note_picture  # it loads slow libraries
+
+                note_picture(found, (at, row["file"]), row["record"], row["image"], images)
     return found
-
-
-def search_covered(group: OutputGroup, at: int, selectors: Selectors) -> ScanResult:
-    """Among the pictures as screening has changed them, since whoever asks may have only the published one."""
-    found = ScanResult()
-    for path, column in product(group.paths, ("image", IMAGES)):
-        with suppress(DamagedError):  # as is one without the column
-            table = read_output(group.store, path, ["file", "record", column])
-            for file, record, value in zip(*table.drop_null().to_pydict().values(), strict=True):
-                _note_pictures(found, (at, file), record, value if column == IMAGES else [value], selectors)
-    return found
-
-
-def _note_pictures(found: ScanResult, place: Place, record: int, images: Sequence[bytes], selectors: Selectors) -> None:
-    from lake_core.erasure.find.pictures import picture_hits  # it loads slow libraries
-
-    for image in images:
-        for hit in picture_hits(image, selectors) or ():
-            found.note(place, record, hit)
-            found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
 
 
 def children_in_outputs(group: OutputGroup, at: int, files: set[int], parents: Mapping[str, Selectors]) -> ScanResult:

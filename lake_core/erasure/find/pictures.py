@@ -9,7 +9,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from lake_core.erasure.find.files import Place
-from lake_core.erasure.find.hits import Cause, Hit
+from lake_core.erasure.find.hits import SUSPECTED, Cause, Hit, ScanResult
 from lake_core.erasure.find.reading import FileGroup
 from lake_core.erasure.selectors import Selector, Selectors
 from lake_core.erasure.tombstones import Tombstones
@@ -34,6 +34,12 @@ def picture_hits(image: bytes, selectors: Selectors) -> list[Hit] | None:
     return hits
 
 
+def note_picture(found: ScanResult, place: Place, record: int, image: bytes, selectors: Selectors) -> None:
+    for hit in picture_hits(image, selectors) or ():
+        found.note(place, record, hit)
+        found.matched.update(() if hit.cause in SUSPECTED else hit.selectors)
+
+
 def pictures_in_files(group: FileGroup, selectors: Selectors) -> dict[Place, Selectors]:
     """For eval sets: the selectors that a picture of each file matches."""
     found: dict[Place, Selectors] = {}
@@ -47,7 +53,10 @@ def pictures_in_files(group: FileGroup, selectors: Selectors) -> dict[Place, Sel
 
 def picture_tombstones(blank: Tombstones, selectors: Iterable[Selector]) -> Tombstones:
     """By these, a given picture is held if it lands later, mirrored or not."""
-    greys = (grey for one in selectors for grey in (_grey(one), _grey(one)[:, ::-1]))
+    return sketched(blank, (grey for one in selectors for grey in (_grey(one), _grey(one)[:, ::-1])))
+
+
+def sketched(blank: Tombstones, greys: Iterable[Grey]) -> Tombstones:
     hashes = pa.array(map(likeness.picture_hash, greys), pa.binary())
     sketches = frozenset(sketch.tobytes() for sketch in blank.sketch(*likeness.features(hashes)))
     return Tombstones(blank.salt, sketches={"picture": sketches})

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
 
 import regex
 
@@ -25,6 +24,7 @@ from lake_core.stages.privacy.pictures import RECOGNISED
 from lake_format.errors import DamagedError, SettingsError
 
 _APART = f"\n{' ' * 100}|\n"  # so far that an excerpt shows nothing of a file's bytes
+_MOST_ROWS = 4  # that one value is wrapped over
 _ADDRESS_OR_NUMBER = re.compile(r"[@/\d]")
 _BASE64_PICTURE = re.compile("data:image|/9j/|iVBORw0KGgo|R0lGOD|UklGR")  # JPEG, PNG, GIF and WebP
 
@@ -79,9 +79,19 @@ def searchable_with_pictures(content: RecordContent, *, keys: bool = False, reco
 def _with_other_readings(text: str) -> str:
     """Recognition can miss a space, as in `IdaBrenner`, and an address or a number can wrap anywhere."""
     apart = regex.sub(r"(?<=\p{Ll})(?=\p{Lu})", " ", text)
-    rows = [row.split() for row in text.splitlines()]
-    joined = (row[-1] + below[0] for row, below in pairwise(rows) if row and below)
-    return _APART.join(dict.fromkeys([text, apart, *filter(_ADDRESS_OR_NUMBER.search, joined)]))
+    return _APART.join(dict.fromkeys([text, apart, *filter(_ADDRESS_OR_NUMBER.search, _unwrapped(text))]))
+
+
+def _unwrapped(text: str) -> Iterator[str]:
+    """Each row's last word, joined to the first word of the next rows, for as long as those have no other."""
+    rows = [row.split() or [""] for row in text.splitlines()]
+    for at, row in enumerate(rows):
+        joined = row[-1]
+        for below in rows[at + 1 : at + _MOST_ROWS]:
+            joined += below[0] or " "
+            yield joined
+            if len(below) > 1:
+                break
 
 
 def _texts_in(file: bytes, models: TextModels) -> Iterator[str]:

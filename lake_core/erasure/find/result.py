@@ -108,7 +108,10 @@ def _tombstones(
         from lake_core.erasure.find.pictures import picture_tombstones  # it loads slow libraries
 
         sketches.append(picture_tombstones(blank, images))
-    return named.joined([search.tombstones, *sketches]), {one for one in words if entries[one]}
+    tombstones = named.joined([search.tombstones, *sketches])
+    if tombstones.sketches.get("picture"):
+        tombstones = tombstones.joined(search.published_pictures())
+    return tombstones, {one for one in words if entries[one]}
 
 
 def _excess_share(search: Search, documents: int, most: float) -> float | None:

@@ -22,7 +22,6 @@ from lake_core.erasure.find.outputs import (
     read_ids,
     read_keys,
     scan_outputs,
-    search_covered,
 )
 from lake_core.erasure.find.reading import file_groups
 from lake_core.erasure.find.recognised import reads_pictures, search_recognised
@@ -272,12 +271,22 @@ class Search:
                 self._erased_sources.setdefault(table, frozenset(Selector("source", name) for name in described))
         self.whole |= {place for place in self._places() if self.file_sets[place[0]].source in self._erased_sources}
 
-    def _screened_pictures(self) -> Iterator[tuple[OutputGroup, int]]:
+    def _screened_pictures(self, among: Collection[int] | None = None) -> Iterator[tuple[OutputGroup, int]]:
         for at, own in enumerate(self.file_sets):
-            if own.folder and (own.has_sidecars or own.has_conversations):
+            if own.folder and (among is None or at in among) and (own.has_sidecars or own.has_conversations):
                 yield from ((one, at) for one in output_groups(self.history.zones.curated, own.folder, "screened"))
 
+    def published_pictures(self) -> list[Tombstones]:
+        """Those of the records that go, in which screening covered something."""
+        from lake_core.erasure.find.covered import covered_tombstones  # it loads slow libraries
+
+        going = self._going(with_whole_files=False)
+        calls = [(group, going[at], self._blank) for group, at in self._screened_pictures(going)]
+        return self._tasks.starmap("reading screened pictures", covered_tombstones, calls)
+
     def _search_covered(self, selectors: Selectors) -> None:
+        from lake_core.erasure.find.covered import search_covered  # it loads slow libraries
+
         calls = [(group, at, selectors) for group, at in self._screened_pictures()]
         for result in self._tasks.starmap("searching screened pictures", search_covered, calls):
             self.found.add(result)

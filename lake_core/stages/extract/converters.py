@@ -44,7 +44,9 @@ class TextConverter(Converter):
             return () if reason or not record.fields else self._unused.of(record.fields, text)
         if reason == "no_text" and not record.remarks:
             return [remarks.NO_MAIN_TEXT if record.form == "html" else remarks.EMPTY_FILE]
-        if reason or record.fields or record.form == "image":  # captures and documents have fields of their own
+        if record.form == "image":
+            return [remarks.PICTURE] if reason else [remarks.PICTURE, remarks.ONLY_CAPTION]
+        if reason or record.fields:  # captures and documents have fields of their own
             return ()
         is_known = wide_encoding(record.body) or record.body.isascii() or labelled(record.declared_encoding)
         guess = None if is_known else legacy_encoding(record.body)

@@ -10,14 +10,16 @@ MANY_IN_ONE, PAGES_WITHOUT_TEXT, ATTACHMENTS = "many_in_one", "pages_without_tex
 UNDECODABLE_LINES, EMBEDDED_OBJECTS = "undecodable_lines", "embedded_objects"
 LONG_NUMBERS, FORMATS_NOT_READ = "long_numbers", "formats_not_read"
 HOLES, MOJIBAKE_REPAIRED = "sentences_with_holes", "mojibake_repaired"
-NO_CAPTION, TEXT_BESIDE = "no_caption", "text_beside_images"
+NO_CAPTION, TEXT_BESIDE, ONLY_CAPTION = "no_caption", "text_beside_images", "only_caption"
 # These are not said by themselves, but tell which advice is the right one.
-EMPTY_FILE, NO_MAIN_TEXT, NO_URL = "empty_file", "no_main_text", "no_url"
+EMPTY_FILE, NO_MAIN_TEXT, NO_URL, PICTURE = "empty_file", "no_main_text", "no_url", "picture_among_text"
 
 # Of conversations.
 GUESSED_ROLES, UNKNOWN_ROLES, NUMERIC_LABELS = "guessed_roles", "unknown_roles", "numeric_labels"
 PROMPTS, OTHER_CHOICES, CONTINUED, BRANCHES = "prompts", "other_choices", "continued", "branches"
 _UNUSED_IN_CHAT, _PART = "unused_field:", "left_out_part:"
+
+FOR_PICTURES = "To publish the pictures, set `modality: image` on the source, and name it in a dataset's `sources`"
 
 _MOST_NAMED = 12
 _FOR_UNUSED_IN_CHAT = (
@@ -51,6 +53,7 @@ _SAID = {
         "document",
         "had mojibake, such as `Ã©` for `é`, which was undone. The program that wrote the files read UTF-8 as Latin-1",
     ),
+    ONLY_CAPTION: ("picture", f"gave only the text that lies beside them. {FOR_PICTURES}"),
     ATTACHMENTS: ("message", "had attachments, which are left out. Land them as files to have them read"),
     HOLES: (
         "sentence",

@@ -1,5 +1,6 @@
 """Finding the faces and the personal data in one picture, and covering them."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,12 +11,15 @@ from PIL import Image, ImageDraw
 from lake_core.base.pii import FACE, MOSTLY_BLURRED, UNSCREENED_FRAMES, Finding
 from lake_core.stages.images import pictures
 from lake_core.stages.images.faces import Box, FaceDetector, blur
-from lake_core.stages.images.ocr import Corners, Line, TextReader, text_of
+from lake_core.stages.images.layout import Corners, Line, Rows, reading_orders, text_of
+from lake_core.stages.images.ocr import TextReader
 
 FindInText = Callable[[str], list[Finding]]  # in bytes
 
 MOST_FRAMES = 200
 _BREAKS = ("@", ".", "-", "_")  # after which an address is wrapped
+# A line's last word that is more like the start of an address than like a word or a site: `ann.le`, `annl84`.
+_NAME_BEGINS = re.compile(r"(?i)(?:^|[\s:<])(?!www\.)[a-z]+[._+\d][\w.+-]*(?<!\.com)(?<!\.org)(?<!\.net)$")
 _MOSTLY = 0.6
 
 
@@ -62,18 +66,19 @@ def _places_in(frame: Image.Image, faces: FaceDetector | None, reader: TextReade
     for view in pictures.views(frame):
         boxes, rows = faces.find(view) if faces else [], reader.rows(view) if reader else []
         found = Counter({FACE: len(boxes)})
-        lines = [line for row in rows for line in row]
-        for separators in _ways_to_join(rows):
-            findings = list(_personal_data(lines, separators, find))
-            places.texts += [corners for _, own in findings for corners in own]
-            found |= Counter(kind for kind, _ in findings)
+        for order in reading_orders(rows):
+            lines = [line for row in order for line in row]
+            for separators in _ways_to_join(order):
+                findings = list(_personal_data(lines, separators, find))
+                places.texts += [corners for _, own in findings for corners in own]
+                found |= Counter(kind for kind, _ in findings)
         places.faces += boxes
         places.found |= found
         places.read.append(text_of(rows))
     return places
 
 
-def _ways_to_join(rows: Sequence[Sequence[Line]]) -> set[tuple[str, ...]]:
+def _ways_to_join(rows: Rows) -> set[tuple[str, ...]]:
     """Each has what follows each piece of text. A value may run over pieces and rows, and columns into one number."""
     pieces = [(line.text, line is row[-1]) for row in rows for line in row]
     by_row = tuple("\n" if is_last else " " for _, is_last in pieces)
@@ -85,7 +90,11 @@ def _ways_to_join(rows: Sequence[Sequence[Line]]) -> set[tuple[str, ...]]:
         "" if is_last and "@" in text.rpartition(" ")[2] else separator
         for (text, is_last), separator in zip(pieces, wrapped, strict=True)
     )
-    return {by_row, wrapped, in_domain, ("\n",) * len(pieces)} if pieces else set()
+    in_name = tuple(
+        "" if is_last and _NAME_BEGINS.search(text) and "@" in after.partition(" ")[0] else separator
+        for ((text, is_last), (after, _)), separator in zip(pairwise([*pieces, ("", True)]), in_domain, strict=True)
+    )
+    return {by_row, wrapped, in_domain, in_name, ("\n",) * len(pieces)} if pieces else set()
 
 
 def _personal_data(

@@ -1,7 +1,6 @@
 """Reading the text in a picture with PP-OCR: one model finds the lines, and a second reads each."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,9 @@ import yaml
 from PIL import Image
 
 from lake_core.runtime.onnx import session_of
+from lake_core.stages.images.layout import Corners, Line, in_rows, text_of
 
 Pixels = npt.NDArray[np.uint8]  # blue, green, red
-Corners = npt.NDArray[np.float32]  # clockwise, from the top left of the text
 
 # Detection. The normalisation and the thresholds are those of the model's makers.
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
@@ -25,33 +24,6 @@ _SIDE_STEP, _MOST_PIXELS, _FEWEST_PIXELS = 32, 4 << 20, 320 * 320
 _HEIGHT, _NARROWEST, _WIDEST = 48, 96, 4096
 _IS_SPACE = 0.1
 _SURE, _LEGIBLE = 0.85, 0.5  # mean probabilities. Below the first, a line is also read upside down
-
-
-@dataclass(frozen=True)
-class Line:
-    text: str
-    corners: Corners
-    places: Sequence[float]  # of each character's middle, from 0 to 1
-    confidence: float
-
-    @property
-    def height(self) -> float:
-        return float(np.linalg.norm(self.corners[3] - self.corners[0]))
-
-    @property
-    def direction(self) -> Corners:
-        along = self.corners[1] - self.corners[0]
-        return along / np.linalg.norm(along)
-
-    def around(self, start: int, end: int) -> Corners:
-        """The corners of these characters, with a margin."""
-        top_left, top_right, _, bottom_left = self.corners
-        along, down = top_right - top_left, bottom_left - top_left
-        margin = 0.4 * self.height / float(np.linalg.norm(along))
-        left = (self.places[start] if start else 0) - margin
-        right = (self.places[end - 1] if end < len(self.text) else 1) + margin
-        shares = [(left, -0.1), (right, -0.1), (right, 1.1), (left, 1.1)]
-        return np.array([top_left + x * along + y * down for x, y in shares], np.float32)
 
 
 class TextReader:
@@ -65,7 +37,7 @@ class TextReader:
         """From the top down, each with the pieces of text that continue one another."""
         pixels = np.ascontiguousarray(np.asarray(picture)[:, :, ::-1])
         lines = (self._either_way_up(pixels, corners) for corners in self._find(pixels))
-        return _in_rows([line for line in lines if line.text.strip() and line.confidence >= _LEGIBLE])
+        return in_rows([line for line in lines if line.text.strip() and line.confidence >= _LEGIBLE])
 
     def text(self, picture: Image.Image) -> str:
         return text_of(self.rows(picture))
@@ -119,10 +91,6 @@ class TextReader:
         return Line("".join(characters), corners, places.tolist(), confidence)
 
 
-def text_of(rows: Sequence[Sequence[Line]]) -> str:
-    return "\n".join(" ".join(line.text for line in row) for row in rows)
-
-
 def _run(session: Any, picture: npt.NDArray[np.float32]) -> npt.NDArray[np.float32]:
     return session.run(None, {session.get_inputs()[0].name: picture.transpose(2, 0, 1)[None]})[0][0]
 
@@ -139,21 +107,3 @@ def _along_its_length(clockwise: Corners) -> Corners:
     lengths = [float(np.linalg.norm(one[1] - one[0])) for one in starts]
     fitting = [at for at in range(4) if 1.5 * lengths[at] >= max(lengths)]
     return starts[max(fitting, key=lambda at: (starts[at][1, 0] - starts[at][0, 0]) / lengths[at])]
-
-
-def _in_rows(lines: Sequence[Line]) -> list[list[Line]]:
-    rows: list[list[Line]] = []
-    for line in sorted(lines, key=lambda one: float(one.corners[0] @ np.round(one.direction))):
-        row = next((row for row in reversed(rows) if _continues(row[-1], line)), None)
-        if row is None:
-            rows.append([line])
-        else:
-            row.append(line)
-    return sorted(rows, key=lambda row: float(row[0].corners[0, 1]))
-
-
-def _continues(first: Line, second: Line) -> bool:
-    along = first.direction
-    gap = (second.corners[0] + second.corners[3] - first.corners[1] - first.corners[2]) / 2
-    aside = abs(along[0] * gap[1] - along[1] * gap[0])
-    return bool(along @ second.direction > 0.9 and aside < max(first.height, second.height) / 2)

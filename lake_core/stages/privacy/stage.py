@@ -40,7 +40,7 @@ MISMATCH = "mismatch"
 @dataclass(frozen=True)
 class ScreeningStage(DocumentStage):
     name = "screened"
-    version = 3
+    version = 4
 
     pii: PiiSettings
     identified_by: tuple[str, ...] = ("text",)  # the columns that a document's `id` is the hash of

@@ -94,6 +94,54 @@ def test_an_address_that_wraps_is_erased(box, parts):
     assert [row["source_id"] for row in box.rows()] == ["b.jpg"]
 
 
+@pytest.mark.parametrize(
+    ("parts", "beside"),
+    [
+        (("ida.brenner@", "northfield.co.uk"), ("Opening hours", "Monday to Friday")),
+        (("ida.bren", "ner@northfield.co.uk"), ()),
+        (("ida.bren", "ner@northf", "ield.co.uk"), ("Hours", "Monday", "Friday")),
+    ],
+)
+def test_an_address_that_wraps_anywhere_in_its_column_is_covered_and_erased(box, parts, beside):
+    picture, mask = Image.new("RGB", (560, 220), "white"), False
+    for row, part in enumerate(parts):
+        picture, own = written_on(picture, part, part, (20, 50 + 32 * row))
+        mask |= own
+    for row, line in enumerate(beside):
+        picture, _ = written_on(picture, line, line, (340, 50 + 32 * row))
+    _, rows = built(box, {"a.png": encoded(picture, "PNG"), "b.jpg": photo(2)})
+    published = np.asarray(decoded(rows["a.png"]["image"]))
+    assert is_blacked_out(rows["a.png"]["image"], mask)
+    assert np.array_equal(published[:, 330:], np.asarray(picture)[:, 330:])
+    erase(box, ADDRESS)
+    assert [row["source_id"] for row in box.rows()] == ["b.jpg"]
+
+
+@pytest.mark.parametrize("above", ["Ida writes from", "www.northfield.co.uk", "northfield.com"])
+def test_the_line_above_an_address_is_left_alone(box, above):
+    picture, _ = written_on(Image.new("RGB", (560, 220), "white"), above, above, (20, 50))
+    picture, mask = written_on(picture, ADDRESS, ADDRESS, (20, 90))
+    _, rows = built(box, {"a.png": encoded(picture, "PNG")})
+    assert is_blacked_out(rows["a.png"]["image"], mask)
+    assert np.array_equal(np.asarray(decoded(rows["a.png"]["image"]))[:76], np.asarray(picture)[:76])
+
+
+def test_the_published_copy_of_an_erased_picture_is_held_if_it_lands(box):
+    _, rows = built(box, {"a.png": note(f"Write to {ADDRESS}"), "b.jpg": photo(2)})
+    erase(box, ADDRESS)
+    box.land("photos", files={"again.png": rows["a.png"]["image"], "c.jpg": photo(3)})
+    box.build()
+    assert sorted(row["source_id"] for row in box.rows()) == ["b.jpg", "c.jpg"]
+
+
+def test_pictures_in_a_source_of_text_get_the_setting_that_publishes_them(box):
+    box.land("photos", files={"a.jpg": photo(1), "a.txt": b"A harbour at dusk."})
+    assert "set `modality: image`" in box.cli("build", "--workers", 1).err
+    box.configure({"photos": {"modality": "image"}})
+    done = box.cli("build", "--workers", 1)
+    assert "`sources: [photos]`" in done.out + done.err
+
+
 def test_a_picture_is_erased_by_its_published_copy(box, portrait):
     _, rows = built(box, {"a.jpg": encoded(portrait.crop((330, 150, 512, 380))), "b.jpg": photo(2)})
     (given := box.folder.with_name("given.jpg")).write_bytes(rows["a.jpg"]["image"])

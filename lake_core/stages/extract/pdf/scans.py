@@ -15,7 +15,7 @@ from lake_core.stages.extract.records import RawRecord
 from lake_core.stages.images.screening_models import TextModels
 
 if TYPE_CHECKING:
-    from lake_core.stages.images.ocr import Line
+    from lake_core.stages.images.layout import Line
 
 _LONG_SIDE = 1760  # pixels: 150 to the inch on A4
 _SECONDS_A_PAGE = 30

@@ -215,7 +215,7 @@ def test_a_change_of_output_needs_a_new_version():
     pieces = PIECES + MORE_PIECES + ARCHIVE_PIECES
     rows = [{"text": left + right, "metadata": json.dumps({left: right})} for left in pieces for right in pieces]
     found = digest(json.dumps(screen(make_stage(), *rows).to_pylist()).encode())
-    assert (make_stage().version, found) == (3, "cbee44b85d3b9e24fc484c7ca8530a73")
+    assert (make_stage().version, found) == (4, "cbee44b85d3b9e24fc484c7ca8530a73")
 
 
 @pytest.fixture
