@@ -73,10 +73,8 @@ def explained_storage(lake: Lake) -> Iterator[None]:
     except LakeError:
         raise
     except Exception as error:
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, sa.exc.OperationalError):
-            cause = cause.__cause__ or cause.__context__
-        if not isinstance(cause, sa.exc.OperationalError):
+        cause = next((one for one in _causes(error) if isinstance(one, sa.exc.OperationalError)), None)
+        if cause is None:
             raise
         if lake.catalog.file:
             raise StorageError(
@@ -138,3 +136,11 @@ def _database(lake: Lake) -> str:
             connection.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
     url = lake.catalog.url
     return url.update_query_dict({"plugin": "lake_dagster_schema"}, append=True).render_as_string(hide_password=False)
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    """The error, and what led to it. The chain can be a loop, as when an error is raised again out of its group."""
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    return chain

@@ -17,6 +17,7 @@ from pyiceberg.table import StaticTable
 
 from lake_core.stages.extract.files import read_records
 from lake_reader import open_version
+from lake_resources.instance import explained_storage
 from tests.support import ROOT, public_data
 from tests.support.lakes import Sandbox, articles, cli, cli_process, lake_command
 from tests.support.tokens import decoder
@@ -178,3 +179,10 @@ def test_the_demo_runs_from_a_wheel_replaces_an_earlier_one_and_leaves_other_fol
     Sandbox(tmp_path / "mine")
     assert cli("demo", tmp_path / "mine").status == 2
     assert (tmp_path / "mine/lake.yaml").exists()
+
+
+def test_an_error_whose_causes_form_a_loop_is_raised(box):
+    error, group = ValueError("own"), RuntimeError("group")
+    error.__context__, group.__context__ = group, error
+    with pytest.raises(ValueError, match="own"), explained_storage(box.lake):
+        raise error

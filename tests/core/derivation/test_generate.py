@@ -1,6 +1,7 @@
 """`generate`, against a stand-in for a server."""
 
 import asyncio
+import base64
 import hashlib
 import json
 from collections import Counter
@@ -270,3 +271,18 @@ def test_an_answer_that_ends_in_half_an_emoji_is_kept_without_it(box):
         generating(box, server).land("pages", pages(1))
         build_both(box)
     assert [row["text"] for row in box.rows("out")] == ["The tide is high today."]
+
+
+def test_a_password_in_the_endpoint_is_sent_and_not_stored(box, server):
+    generating(box, server, endpoint=server.url.replace("//", "//me:Zyxquorble%21@")).land("pages", pages(2))
+    assert build_both(box).documents == 2
+    assert server.keys == {"Basic " + base64.b64encode(b"me:Zyxquorble!").decode()}
+    assert files_holding(box.folder, "Zyxquorble") == ["lake.yaml"]
+
+
+@pytest.mark.parametrize("endpoint", ["http://127.0.0.1:80a0/v1", "http://me:Zyx/quorble@127.0.0.1:1/v1", "http:///v1"])
+def test_an_endpoint_that_is_no_url_is_refused_and_not_quoted(box, server, endpoint):
+    generating(box, server, endpoint=endpoint).land("pages", pages(2))
+    with pytest.raises(SettingsError, match="is no URL") as error:
+        build_both(box)
+    assert "Zyx" not in str(error.value)

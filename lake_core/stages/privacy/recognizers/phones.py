@@ -42,6 +42,12 @@ _NOT_A_PHONE = re.compile(
     r"|(?:\d+\D+)*?(?:\d\D+){3}\d.*"  # page links and scores
     r"|(?:\d{1,3}\.){3}\d{1,3}/\d\d?"  # networks
 )
+# A number that belongs to the word before it, as in "room 12 020 7946 0321".
+_OWN_NUMBER = re.compile(r"\d{1,5} ")
+_NUMBERED_PLACE = re.compile(
+    r"\b(?:room|rm|floor|level|apt|apartment|flat|suite|ste|unit|building|bldg|block|office|desk|lab|ward|gate|stand"
+    r"|booth|hall|box|bureau|salle|étage|zimmer|raum|etage|piso|sala|oficina|stanza|kamer)\.? #?\Z"
+)
 _AMOUNT_BEFORE = re.compile(r"(?:[$€£¥₹#*×^]|\d\\,|\d\{,\}|\d[,:]|\d ?[=+]|\b(?:usd|eur|gbp|rs\.?|isbn\S{0,4}))\Z")
 _AMOUNT_AFTER = re.compile(
     r"[A-Za-z0-9]|[,:]\d\d?(?!\d)|,\d{3}(?!\d)| ?(?:[%€$£₹×円元]|[=*+] ?\d{1,6}(?![\d (.-])"
@@ -192,7 +198,11 @@ def count_digits(run: str) -> int:
 
 def _national_spans(text: str, first: int, last: int) -> list[tuple[int, int]]:
     written = text[first:last]
-    digits = count_digits(written)
+    digits, own = count_digits(written), _OWN_NUMBER.match(written)
+    if own and _NATIONAL.fullmatch(written, own.end()) and not _NATIONAL.fullmatch(written):
+        before = text[max(0, first - _REACH) : first].lower()
+        if _NUMBERED_PLACE.search(before) or (re.fullmatch(f"{_YEAR} ", own[0]) and re.search(r"[a-z] \Z", before)):
+            return _national_spans(text, first + own.end(), last)
     if digits > _MOST_DIGITS:  # perhaps two numbers, as in "555 0100 / 555 0101"
         parts = [part.span() for part in re.finditer(r"[\d(](?:[\d().-]| (?![/-]))*+", written[:_REACH])]
         fitting = [(first + left, first + right) for left, right in parts if right - left < len(written[:_REACH])]

@@ -40,6 +40,11 @@ FOUND = {
         "Email: «jo @ example.com»",
     ],
     "PHONE_NUMBER": [
+        "Tel. floor 3 «020 7946 0123»",
+        "Apt 7 «702 555 0155» call after six",
+        "Ring room 18 «07911 123456» tonight.",
+        "Bureau 12 «01 42 68 53 00» (téléphone)",
+        "Our line has been since 2019 «020 7946 0123».",
         "«(415) 555-0132»",
         "«415.555.0132», «1-800-555-0199 ext. 12»",
         "«415‑555‑0132»",
@@ -108,6 +113,8 @@ FOUND = {
 }
 
 UNTOUCHED = [
+    "The bytes are 12 01 42 68 53 00 in all.",
+    "Totals 7 702 555 1550",
     "It costs $1,299,000.00, or 1 200 000 € or 12.500.000 €.",
     "The phone costs 1299000 won; phone sales were 12 000 000.",
     "Call on 2024-01-15 or 15.01.2024 or 01/15/2024 10:30, as in 2019-2020.",
