@@ -3,7 +3,7 @@
 import re
 
 from lake_core.stages.extract.html.layout import lay_out
-from lake_core.stages.extract.html.page import Line, Page, joined
+from lake_core.stages.extract.html.page import Line, WebPage, joined
 from lake_core.stages.extract.html.tables import BETWEEN_CELLS
 from lake_core.stages.extract.html.tags import HEADINGS, names
 from lake_core.stages.extract.main_text import beyond_limits
@@ -79,7 +79,7 @@ def _ends_sentence(stop: re.Match[str]) -> bool:
     return len(word) > (2 if word.isdecimal() else 1) and word.lower() not in _ABBREVIATIONS
 
 
-def _without_empty_sections(page: Page) -> list[Line]:
+def _without_empty_sections(page: WebPage) -> list[Line]:
     """Such as that of the references."""
     levels = {box.start: int(box.tag[1]) for box in page.boxes if box.tag in HEADINGS}
     kept: list[Line] = []
