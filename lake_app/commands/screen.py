@@ -26,7 +26,7 @@ def command(lake: "Lake", file: Path, source: str | None, as_json: bool) -> None
     from lake_core.stages.privacy.stage import screening_stage
     from lake_format.names import did_you_mean
 
-    if source and source not in lake.settings.sources:
+    if source and source not in lake.settings.sources and source not in lake.history.drops():
         raise click.UsageError(f"lake.yaml has no source `{source}`.{did_you_mean(source, lake.settings.sources)}")
     stage = screening_stage(lake.settings.source(source or "").pii, lake.artifacts())
     result = measure(Redactor(stage.pii, stage.names, stage.recognizers), read_labelled(file))

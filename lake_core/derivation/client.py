@@ -20,6 +20,7 @@ from lake_core.derivation.replies import MALFORMED, REFUSED, REJECTED, SUPPRESSE
 from lake_core.erasure.text.suppression import Suppressed
 from lake_core.runtime.answers import Answer, Answers
 from lake_core.runtime.model_server import check_endpoint, client_of
+from lake_core.stages.extract.search_text import readings_of
 from lake_format.errors import LakeError, SettingsError
 
 _CHECK_SECONDS = 5
@@ -162,7 +163,7 @@ class Asking:
 
     def _has_erased_words(self, reply: dict[str, Any]) -> bool:
         """Such a reply is never stored. It may make no document, so nothing would hold it for a person to decide."""
-        texts = filter(None, (reply["content"], reply["reasoning"]))
+        texts = (own for text in filter(None, (reply["content"], reply["reasoning"])) for own in readings_of(text))
         return self._suppressed is not None and any(map(self._suppressed.excerpt, texts))
 
     def _failure(self, error: openai.APIError) -> dict[str, Any] | None:
@@ -172,6 +173,8 @@ class Asking:
         if isinstance(error.__cause__, httpx2.ReadTimeout):
             cause = "no answer in time"
         if status in (401, 403):
+            if "@" in (self._settings.endpoint or ""):
+                raise self._error(f"refuses the user and password in `endpoint` ({cause}). Correct them.")
             raise self._error(f"refuses the key ({cause}). Put a valid one in {self._settings.api_key_env}.")
         if status in (402, 404, 405) or (status or 400) < 400:
             raise self._error(f"answers with {cause}. Check `endpoint`, which usually ends in /v1, and `model`.")

@@ -15,6 +15,7 @@ from lake_core.erasure.tombstones import Tombstones
 from lake_core.runtime.answers import FOLDER, SCHEMA, write_answers
 from lake_core.runtime.chunks import read_stored
 from lake_core.runtime.hashed import file_batches
+from lake_core.stages.extract.search_text import readings_of
 from lake_format.errors import DamagedError, MissingObjectError
 from lake_format.storage import Store
 
@@ -65,7 +66,7 @@ def _strings(value: object) -> Iterator[str]:
         for item in value.values() if isinstance(value, dict) else value:
             yield from _strings(item)
     elif value is not None:
-        yield str(value)
+        yield from readings_of(str(value))  # a reply may itself be JSON, with escapes
 
 
 def erase_answers(raw: Store, engine: Engine, hashes: Collection[str], tombstones: Tombstones) -> None:

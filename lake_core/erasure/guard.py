@@ -62,6 +62,7 @@ def _check(
     groups: defaultdict[tuple[str, ...], list[Drop]] = defaultdict(list)
     for drop, key, since in drops:
         groups[tuple(id for id in since if request_of(id).searched.get(drop.folder) != key)].append(drop)
+    derived = {drop.folder for drop, _, _ in drops if drop.made_from}
     unread: set[str | None] = set()  # a file that is mended later has to be searched then
     for ids, own in groups.items():
         blank = journal.no_tombstones(history)
@@ -85,7 +86,8 @@ def _check(
         if request.drops:
             journal.record_request(history, request)
             log.warning(
-                "Erased content has landed again. Erasure %s takes out %s.",
+                "Erased content %s again. Erasure %s takes out %s.",
+                "was made" if derived.issuperset(one.folder for one in request.drops) else "has landed",
                 request.id,
                 plural(request.documents, "record"),
             )

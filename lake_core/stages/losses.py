@@ -19,7 +19,7 @@ _MUCH, _FEW_COPIES = 0.2, 10
 _NEAR_COPIES = ("near_dedup", "cross_source_dedup:near")
 _NULL_GOES = {"selected:where": "where", "top:no_value": "top.by"}
 # These say nothing about the settings: what a person took out, and what lies beside the documents, if there are any.
-_TAKEN_OUT = {ERASED, f"{STAGE}:{SET_ASIDE}", f"{STAGE}:{HELD}"}
+_TAKEN_OUT = {ERASED, f"{STAGE}:{SET_ASIDE}", f"{STAGE}:{HELD}", "generate:suppressed"}
 _NO_DOCUMENTS = {f"{STAGE}:{rule}" for rule in NO_DOCUMENT}
 
 

@@ -259,6 +259,17 @@ def test_erased_words_that_a_model_writes_again_are_not_stored(box, reply):
     assert len(box.rows("out")) == 3 and reproduced(box, "out")["same"]
 
 
+def test_a_name_with_escapes_in_a_judges_reply_is_erased_and_not_stored_again(box):
+    with serving(lambda text: json.dumps({"score": 4, "why": "says Ida\nZyxquorble"})) as server:
+        generating(box, server, columns={"score": "int"}).land("pages", pages(3)[:2])
+        build_both(box)
+        erase(box, containing="Ida Zyxquorble")
+        assert not files_holding(box.folder, "Zyxquorble")
+        box.land("pages", pages(3)[2:])
+        build_both(box)
+    assert not files_holding(box.folder, "Zyxquorble")
+
+
 def test_a_search_tells_of_words_that_only_a_stored_answer_has(box):
     records = pages(3)
 

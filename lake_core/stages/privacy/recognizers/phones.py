@@ -43,7 +43,7 @@ _NOT_A_PHONE = re.compile(
     r"|(?:\d{1,3}\.){3}\d{1,3}/\d\d?"  # networks
 )
 # A number that belongs to the word before it, as in "room 12 020 7946 0321".
-_OWN_NUMBER = re.compile(r"\d{1,5} ")
+_OWN_NUMBER = re.compile(r"(\d{1,5})(?: [/-])? ")
 _NUMBERED_PLACE = re.compile(
     r"\b(?:room|rm|floor|level|apt|apartment|flat|suite|ste|unit|building|bldg|block|office|desk|lab|ward|gate|stand"
     r"|booth|hall|box|bureau|salle|étage|zimmer|raum|etage|piso|sala|oficina|stanza|kamer)\.? #?\Z"
@@ -201,7 +201,7 @@ def _national_spans(text: str, first: int, last: int) -> list[tuple[int, int]]:
     digits, own = count_digits(written), _OWN_NUMBER.match(written)
     if own and _NATIONAL.fullmatch(written, own.end()) and not _NATIONAL.fullmatch(written):
         before = text[max(0, first - _REACH) : first].lower()
-        if _NUMBERED_PLACE.search(before) or (re.fullmatch(f"{_YEAR} ", own[0]) and re.search(r"[a-z] \Z", before)):
+        if _NUMBERED_PLACE.search(before) or (re.fullmatch(_YEAR, own[1]) and re.search(r"[a-z] \Z", before)):
             return _national_spans(text, first + own.end(), last)
     if digits > _MOST_DIGITS:  # perhaps two numbers, as in "555 0100 / 555 0101"
         parts = [part.span() for part in re.finditer(r"[\d(](?:[\d().-]| (?![/-]))*+", written[:_REACH])]

@@ -41,6 +41,8 @@ FOUND = {
     ],
     "PHONE_NUMBER": [
         "Tel. floor 3 «020 7946 0123»",
+        "Flat 9 - «07700 900682»",
+        "Tel. flat 9 – «020 7946 0684»",
         "Apt 7 «702 555 0155» call after six",
         "Ring room 18 «07911 123456» tonight.",
         "Bureau 12 «01 42 68 53 00» (téléphone)",
