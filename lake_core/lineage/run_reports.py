@@ -41,16 +41,27 @@ def take_reports(lake: Lake) -> int:
 
 
 def _index_versions(lake: Lake, opened: set[str]) -> None:
-    """A job can open a version whose writer died before the catalog had it. No source would lead to its models."""
-    with lake.catalog.read() as connection:
-        unknown = opened - edges.version_rows(connection, opened).keys()
-    for dataset in sorted({name.partition("@")[0] for name in unknown}):
+    """A writer can die before the catalog has its version, which jobs and other versions then read all the same.
+
+    No source would lead to those jobs' models.
+    """
+    tried: set[str] = set()
+    while datasets := _datasets_behind(lake, opened) - tried:
         from lake_core.publishing.commit import finish_publishing  # with Arrow, which a trace does without
 
-        try:
-            finish_publishing(lake, dataset)
-        except LakeError as error:
-            log.warning("The catalog lacks a version of `%s` that a run has read. %s", dataset, error)
+        tried |= datasets
+        for dataset in sorted(datasets):
+            try:
+                finish_publishing(lake, dataset)
+            except LakeError as error:
+                log.warning("The catalog lacks a version of `%s` that a run has read. %s", dataset, error)
+
+
+def _datasets_behind(lake: Lake, opened: set[str]) -> set[str]:
+    """Those of which the catalog lacks one of these versions, a part of one, or a version that one was made from."""
+    with lake.catalog.read() as connection:
+        names = edges.with_ancestors(connection, opened)
+        return {name.partition("@")[0] for name in names - edges.version_rows(connection, names).keys()}
 
 
 def catch_up(lake: Lake) -> None:

@@ -10,6 +10,7 @@ from lake_core.history.log import History
 from lake_core.lake import Lake
 from lake_core.stages.select import ledger
 from lake_format.errors import StorageError
+from tests.support.deriving import pages, with_derived
 from tests.support.erasing import record, train
 from tests.support.lakes import articles, jsonl
 from tests.support.soak.machine import machine_of
@@ -90,6 +91,15 @@ def test_a_model_is_traced_though_its_version_s_writer_died_before_the_catalog_h
         assert built.cli("build").status == 1
     train(built, "web@2", "tiny")
     assert built.cli("trace", "--source", "news", "--json").json["models"] == ["tiny"]
+
+
+def test_a_model_is_traced_though_the_catalog_lacks_the_version_that_its_own_was_made_from(box):
+    with_derived(box, {}).land("pages", pages(3))
+    with mock.patch("lake_core.publishing.commit.derive"):
+        box.build("web")
+    box.build("out")
+    train(box, "out@1", "tiny")
+    assert box.cli("trace", "--source", "pages", "--json").json["models"] == ["tiny"]
 
 
 @pytest.mark.parametrize(
